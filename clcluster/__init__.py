@@ -1,0 +1,46 @@
+"""Clustering on any vendor's GPU, or a CPU, through OpenCL.
+
+Names load on first use, so importing the package opens no device and does not import scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from clcluster.errors import CollapseWarning, DeviceError, PrecisionWarning
+
+if TYPE_CHECKING:
+    from clcluster.io import read_table
+    from clcluster.mixture import GaussianMixture, MixtureSearch
+    from clcluster.runtime import Device, context, devices
+
+__version__ = "0.1.0"
+__all__ = [
+    "CollapseWarning",
+    "Device",
+    "DeviceError",
+    "GaussianMixture",
+    "MixtureSearch",
+    "PrecisionWarning",
+    "context",
+    "devices",
+    "read_table",
+]
+
+_HOMES = {
+    "Device": "runtime",
+    "GaussianMixture": "mixture",
+    "MixtureSearch": "mixture",
+    "context": "runtime",
+    "devices": "runtime",
+    "read_table": "io",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'clcluster' has no attribute {name!r}")
+    return getattr(import_module(f"clcluster.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

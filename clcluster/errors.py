@@ -1,0 +1,36 @@
+"""The errors and warnings of clcluster's own. Bad data and bad arguments raise ValueError or TypeError."""
+
+import os
+import sys
+import warnings
+from types import FrameType
+
+
+class DeviceError(RuntimeError):
+    """No OpenCL device can do the work: none is installed or matches, or the chosen one failed."""
+
+
+class BuildError(DeviceError):
+    """The driver could not compile a kernel."""
+
+
+class DeviceMemoryError(DeviceError, MemoryError):
+    """The device cannot hold a buffer that the work needs."""
+
+
+class CollapseWarning(UserWarning):
+    """A mixture component is empty, or has no spread along some columns."""
+
+
+class PrecisionWarning(UserWarning):
+    """Double-precision data is computed in single precision, because the device has no other."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Issue a warning that points at the first caller outside this package."""
+    package = os.path.dirname(__file__) + os.sep
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
