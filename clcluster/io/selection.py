@@ -1,0 +1,84 @@
+"""Which of a table's columns to cluster on."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from clcluster.io import names
+from clcluster.io.table import LeftOut, Table
+
+_SHORTEST_COUNTER = 20  # fewer consecutive numbers may well be measurements
+
+
+def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
+    """The positions of the columns with these names or marker names. An exact spelling comes first."""
+    positions: dict[int, str] = {}
+    for name in wanted:
+        position = _find(table, name)
+        if position in positions:
+            raise ValueError(f"{positions[position]!r} and {name!r} are the same column")
+        positions[position] = name
+    return list(positions)
+
+
+def default_columns(table: Table) -> tuple[list[int], list[LeftOut]]:
+    """The positions of the columns that hold measurements, and the other columns with the reason for each."""
+    reasons = [_bookkeeping(table, position) for position in range(len(table.columns))]
+    if table.markers is not None or any(map(names.is_from_cytometer, table.columns)):
+        reasons = _channel_reasons(table, reasons)
+    left_out = [LeftOut(title, why) for title, why in zip(table.titles, reasons, strict=True) if why]
+    return [position for position, why in enumerate(reasons) if not why], left_out
+
+
+def _bookkeeping(table: Table, position: int) -> str | None:
+    name, column = table.columns[position], table.values[:, position]
+    for reason, is_named_so in (("identifier", names.is_identifier), ("labels", names.is_label)):
+        if is_named_so(name) and np.array_equal(column, np.round(column), equal_nan=True):
+            return reason
+    could_count = position == 0 and len(table.columns) > 1 and len(column) >= _SHORTEST_COUNTER
+    if could_count and column[0] in (0, 1) and np.array_equal(column, column[0] + np.arange(len(column))):
+        return "row counter"
+    return None
+
+
+def _channel_reasons(table: Table, bookkeeping: list[str | None]) -> list[str | None]:
+    channels = list(zip(table.columns, table.markers or [""] * len(table.columns), strict=True))
+    reasons = [
+        names.channel_role(*channel) or why for channel, why in zip(channels, bookkeeping, strict=True)
+    ]
+
+    # Where most detectors are given a marker, those without one had no stain.
+    candidates = [position for position, why in enumerate(reasons) if not why]
+    unstained = [position for position in candidates if not names.names_a_stain(*channels[position])]
+    if 2 * len(unstained) < len(candidates):
+        for position in unstained:
+            reasons[position] = "no marker"
+    return reasons
+
+
+def _find(table: Table, name: str) -> int:
+    markers = table.markers or []
+    for spell in (str, names.fold):
+        for known in (table.columns, markers):
+            matches = [position for position, other in enumerate(known) if spell(other) == spell(name)]
+            if name and len(matches) == 1:
+                return matches[0]
+            if name and matches:
+                raise ValueError(_ambiguity(table, name, matches))
+
+    for column, reason in table.left_out:
+        if names.fold(column) == names.fold(name):
+            raise ValueError(f"column {column!r} holds no numbers to cluster on ({reason})")
+    choices = list(dict.fromkeys(filter(None, [*table.columns, *markers])))
+    if close := get_close_matches(name, choices, n=3):
+        raise ValueError(f"no column is named {name!r}; the nearest names are {', '.join(close)}")
+    listed = ", ".join(table.titles[:60]) + (", ..." if len(table.columns) > 60 else "")
+    raise ValueError(f"no column is named {name!r}; there are {listed}")
+
+
+def _ambiguity(table: Table, name: str, matches: list[int]) -> str:
+    columns = [table.columns[position] for position in matches]
+    if len(set(columns)) == len(columns):
+        return f"{name!r} is ambiguous: name one of {', '.join(columns)}"
+    return f"{name!r} is ambiguous: {len(matches)} columns have that name"

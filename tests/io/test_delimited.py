@@ -1,0 +1,189 @@
+import gzip
+import pickle
+
+import numpy as np
+import pytest
+
+from clcluster import read_table
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+CLEAN = "name,x,µ\nAnné,1.5,-20\nb,2.25,1400\nc,0.125,7\n"
+VALUES = [[1.5, -20], [2.25, 1400], [0.125, 7]]
+
+SAVED_OTHERWISE = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned": CLEAN.replace(",", "   ").replace("\nb", "\n  b"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'name,x,µ\nAnné,"1,5",-20\nb,"2,25",1400\nc,"0,125",7\n',
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "spaces before commas": CLEAN.replace(",", " ,"),
+    "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.split()),
+    "quoted after spaces": 'x, "name", µ\n1.5, "Anné", -20\n2.25, "b", 1400\n0.125, "c", 7\n',
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
+    "line of spaces": CLEAN.replace("\nb", "\n  \nb"),
+    "comments": '# made by "someone, 1,2\n' + CLEAN.replace("\nb", "\n# a,1,2\n#note\nb"),
+    "trailing delimiters": CLEAN.replace("\n", ",\n"),
+    "trailing delimiters in rows": CLEAN.replace("\n", ",\n").replace("µ,", "µ"),
+    "trailing delimiter in header": CLEAN.replace("µ", "µ,"),
+    "bare delimiters below": CLEAN + ",,\n,,\n",
+    "exponents": CLEAN.replace("1400", "+1.4E3"),
+    "header one short": CLEAN.removeprefix("name,"),
+    "empty corner": CLEAN.removeprefix("name"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_OTHERWISE)
+def test_one_table_however_it_is_saved(read, form):
+    table = read(SAVED_OTHERWISE[form])
+    assert (table.values.tolist(), table.columns, table.index) == (VALUES, ["x", "µ"], ["Anné", "b", "c"])
+
+
+@pytest.mark.parametrize("title", ["Results\n\n", "Results,,\n,,\n", "Run,12\nBy,me\n", "sep=,\n"])
+def test_titles_are_skipped_with_a_warning(read, title):
+    with pytest.warns(UserWarning, match=f"above line {title.count(chr(10)) + 1} is taken for a title"):
+        table = read(title + CLEAN)
+    assert (table.values.tolist(), table.columns) == (VALUES, ["x", "µ"])
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "columns", "index"),
+    [
+        ("1,2\n3,4\n", [[1, 2], [3, 4]], ["column1", "column2"], None),
+        ("\ufeff1,2\n3,4\n", [[1, 2], [3, 4]], ["column1", "column2"], None),
+        ("0,1\n3,4\n", [[0, 1], [3, 4]], ["column1", "column2"], None),
+        ("a,1,2\nb,3,4\n", [[1, 2], [3, 4]], ["column2", "column3"], ["a", "b"]),
+        ("1.5,2\n", [[1.5, 2]], ["column1", "column2"], None),
+        ("1\n2\n", [[1], [2]], ["column1"], None),
+        ("wait time\n1\n2\n\n", [[1], [2]], ["wait time"], None),
+        ("x\n 1.5\n 2\n", [[1.5], [2]], ["x"], None),
+        ("gene 0 10\nga 1 2\ngb 3 4\n", [[1, 2], [3, 4]], ["0", "10"], ["ga", "gb"]),
+        ("0 10\nga 1 2\ngb 3 4\n", [[1, 2], [3, 4]], ["0", "10"], ["ga", "gb"]),
+        ('"x","y"\n"1",5,6\n"2",7,8\n', [[5, 6], [7, 8]], ["x", "y"], ["1", "2"]),
+        (",x\n0,5\n1,6\n", [[5], [6]], ["x"], ["0", "1"]),
+        (",x\n0.5,5\n1,6\n", [[0.5, 5], [1, 6]], ["column1", "x"], None),
+        ("id,x\n007,5\n010,6\n", [[7, 5], [10, 6]], ["id", "x"], ["007", "010"]),
+        ("id,x\n1,5\n2,6\n2b,7\n", [[5], [6], [7]], ["x"], ["1", "2", "2b"]),
+        ("n,x\nNA,1\nMARCH1,2\n1e5,3\nb,4\n", [[1], [2], [3], [4]], ["x"], ["NA", "MARCH1", "1e5", "b"]),
+        ('n,x\n"a,""b""\nc",1\n#d,2\n', [[1], [2]], ["x"], ['a,"b"\nc', "#d"]),
+        ("n,x,y\na;b;c,1,2\nd;e;f,3,4\n", [[1, 2], [3, 4]], ["x", "y"], ["a;b;c", "d;e;f"]),
+        ("x,x\n1,2\n", [[1, 2]], ["x", "x"], None),
+        ("1,5;2,5\n3,5;4,5\n", [[1.5, 2.5], [3.5, 4.5]], ["column1", "column2"], None),
+    ],
+)
+def test_headers_and_row_names(read, text, values, columns, index):
+    table = read(text)
+    assert (table.values.tolist(), table.columns, table.index) == (values, columns, index)
+
+
+@pytest.mark.parametrize("header", ["0,1", "x,2020"])
+def test_a_header_of_numbers_is_announced(read, header):
+    with pytest.warns(UserWarning, match="line 1 holds numbers but is taken for the header"):
+        table = read(header + "\n" + "0.5,1.5\n" * 6)
+    assert (table.columns, len(table.values)) == (header.split(","), 6)
+
+
+def test_other_columns_are_left_out_and_named(read):
+    table = read("kind,x,who,day,note\nu,1,a,2024-01-02,\nu,2,b,2024-01-03,\nu,3,c,2024-01-04,\n")
+    assert (table.columns, table.index, table.index_name) == (["x"], ["a", "b", "c"], "who")
+    assert table.left_out == [("kind", "text"), ("who", "row names"), ("day", "text"), ("note", "empty")]
+
+
+@pytest.mark.parametrize("spelling", ["", "NA", "n/a", "NaN", "#N/A", "null", " NA "])
+@pytest.mark.parametrize("ending", ["", ",\n"], ids=["regular", "irregular"])
+def test_missing_values_are_nan_and_can_be_located(read, spelling, ending):
+    table = read(f"x,y\n1,2\n\n3,{spelling}\n5,6\n{ending}")
+    np.testing.assert_array_equal(table.values, [[1, 2], [3, np.nan], [5, 6]])
+    with pytest.raises(ValueError, match="line 4, column 'y': the value is missing"):
+        pickle.loads(pickle.dumps(table)).require_finite()
+    table.take([0]).require_finite()
+
+
+@pytest.mark.parametrize("text", ["a,NA,NA\nb,1,2\nc,3,4\n", "NA,NA\n1,2\n3,4\n", "x,y\n1,2\nNA,NA\n3,4\n"])
+def test_a_row_of_missing_values_is_kept(read, text):
+    assert np.isnan(read(text).values).all(axis=1).sum() == 1
+
+
+def test_infinity_is_located(read):
+    with pytest.raises(ValueError, match="line 3, column 'x': the value is infinite"):
+        read("x,y\n1,2\n-Inf,4\n").require_finite()
+
+
+@pytest.mark.parametrize("text", ["x,y\n1,2\n,\n3,4\n", "x\n1\n\n3\n"])
+def test_an_empty_row_between_others_is_announced(read, text):
+    with pytest.warns(UserWarning, match="skipped the empty row on line 3"):
+        assert read(text).values[:, 0].tolist() == [1, 3]
+
+
+def test_a_row_of_totals_is_announced(read):
+    with pytest.warns(UserWarning, match="last row is named 'Total'"):
+        assert len(read(CLEAN + "Total,3.875,1387\n").values) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n1,2\n3,oops\n5,6\n", "line 3, column 'y': 'oops' is not a plain number"),
+        ("x,y\nmm,s\n1,2\n3,4\n", "line 2, column 'x': 'mm'"),
+        ("1.5,oops\n3,4\n5,6\n", "line 1, column 'column2': 'oops'"),
+        ("x\n1\n#DIV/0!\n3\n", "line 3, column 'x': '#DIV/0!'"),
+        ('n,x\n"a\nb",1\n\nc,2\nd,?!\n', "line 6, column 'x'"),
+        ('x,y\n"1,234",2\n"5,678",4\n', "line 2, column 'x': '1,234'"),
+        ("x;y\n1,5;2\n1.234,5;4\n", "line 3, column 'x': '1.234,5'"),
+        ("x,y\n5%,2\n6%,4\n", "line 2, column 'x': '5%'"),
+        ("x,y\n1,2\n3\n5,6\n", "line 3 has 1 field, but the table has 2"),
+        ("x,y\n1,2\n3,4,9\n5,6\n", "line 3 has 3 fields, but the table has 2"),
+        ("1,2\n3,4,5\n6,7,8\n", "line 1 has 2 fields"),
+        ("x,y,z\n1,2\n3,4\n", "line 1 has 3 fields"),
+        ("x\n1,5\n2,5\n", "line 1 has 1 field"),
+        ('x,n\n1,a\n2,"b\n3,c\n', "line 3: a quoted field is not closed"),
+        ("x,y\n", "a header but no rows"),
+        ("", "the file is empty"),
+        ("\n \n", "no rows"),
+        ("a,b\nc,d\n", "no column holds numbers"),
+        (b"PK\x03\x04....", "xlsx"),
+        (b"\x7fELF\x02\x01\x01\0\0\0", "binary file"),
+        (b"\x81\x8d\xff\xfa", "not text"),
+        (gzip.compress(CLEAN.encode())[:-9], "gzip data is damaged"),
+    ],
+)
+def test_faults_are_named(read, text, message):
+    with pytest.raises(ValueError, match=rf"table\.csv: .*{message}"):
+        read(text, "table.csv")
+
+
+def test_a_column_is_judged_by_all_its_rows(read):
+    rows = "1,2,3\n" * 1000
+    with pytest.raises(ValueError, match="line 1002, column 'z': 'oops'"):
+        read(f"x,y,z\n{rows}1,2,oops\n")
+    table = read(f"x,y,z\n{rows}" + "1.5,2,word\n" * 2000)
+    assert (table.columns, table.values[-1].tolist()) == (["x", "y"], [1.5, 2])
+
+
+def test_a_late_windows_character(read):
+    table = read(("n,x\n" + "".join(f"r{n},1\n" for n in range(5000)) + "é,2\n").encode("cp1252"))
+    assert (table.index[-1], len(table.values)) == ("é", 5001)
+
+
+@pytest.mark.parametrize("ending", ["", ",,\n"], ids=["regular", "irregular"])
+def test_a_long_file_keeps_every_digit_and_its_order(read, ending):
+    values = np.random.default_rng(0).normal(size=(100_000, 3))
+    text = "".join(f"{x!r},{y!r},{z!r}\n" for x, y, z in values.tolist())
+    assert np.array_equal(read(text + ending).values, values)
+
+
+def test_paths_that_are_not_files(tmp_path):
+    with pytest.raises(ValueError, match="a folder, not a file"):
+        read_table(tmp_path)
+    with pytest.raises(FileNotFoundError):
+        read_table(str(tmp_path / "absent.csv"))

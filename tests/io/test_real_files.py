@@ -1,0 +1,101 @@
+"""Real instruments' files, against the facts recorded beside them and against flowio."""
+
+import flowio
+import numpy as np
+import pytest
+from scipy.stats import spearmanr
+
+from clcluster import read_table
+from clcluster.io import compensate, default_columns, find_columns
+
+pytestmark = pytest.mark.shared
+
+CALIBUR = ["FL1-H", "FL2-H", "FL3-H", "FL1-A", "FL4-H"]
+DIVA = ["GFP", "CD8", "TCRyd", "CD45", "TCRb", "NK1/1", "CD4", "CD19", "CD3"]
+
+
+@pytest.fixture
+def real(shared):
+    return lambda name: read_table(shared / "data/cytometry" / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("diva_mouse_raw.fcs", (19225, 18)),
+        ("diva_mouse_logicle.fcs", (19225, 18)),
+        ("calibur_B08.fcs", (10000, 8)),
+        ("calibur_E07.fcs", (10000, 8)),
+        ("cytof_stim.fcs", (15942, 53)),
+        ("accuri_c6.fcs", (1589, 14)),
+        ("macsquant_offset.fcs", (8129, 9)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:::flowio")
+def test_values_agree_with_flowio(shared, real, name, shape):
+    table = real(name)
+    oracle = flowio.FlowData(str(shared / "data/cytometry" / name), ignore_offset_error=True)
+    clock = np.array([column == "Time" for column in table.columns])
+    assert table.values.shape == shape
+    np.testing.assert_allclose(table.values[:, ~clock], oracle.as_array()[:, ~clock], rtol=1e-12)
+    np.testing.assert_array_equal(table.values[:, clock], oracle.as_array(preprocess=False)[:, clock])
+    if not name.startswith("calibur"):
+        assert table.columns == oracle.pnn_labels
+
+
+def test_calibur_names_and_log_channels(real):
+    table = real("calibur_B08.fcs")
+    assert table.columns == real("calibur_E07.fcs").columns == ["FSC-H", "SSC-H", *CALIBUR, "Time"]
+    expected = [382, 77, 259.455, 1, 10 ** (225 / 256), 55, 10 ** (286 / 256), 1]
+    assert table.values[0] == pytest.approx(expected, rel=1e-5)
+
+
+def test_cytek_24_bit(real):
+    stored = real("cytek_24bit.fcs").values
+    stored[:, 3:] = np.round(256 * np.log10(stored[:, 3:]))
+    assert stored.shape == (23126, 8)
+    assert stored[0].tolist() == [0, 286, 164, 154, 54, 470, 1023, 770]
+    sums = [210494488, 10661373, 5706801, 2853743, 4425607, 2848196, 4227662, 2245788]
+    assert stored.sum(axis=0).tolist() == sums
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("diva_mouse_raw.fcs", DIVA),
+        ("diva_mouse_logicle.fcs", DIVA),
+        ("calibur_B08.fcs", CALIBUR),
+        ("cytek_24bit.fcs", ["FL1", "FL2", "FL3", "FL4 red", "FL5 red"]),
+        ("macsquant_offset.fcs", ["GFP/FITC-A", "GFP/FITC-H"]),
+        ("accuri_c6.fcs", [f"{dye}-{pulse}" for pulse in "AH" for dye in ("FITC", "PE", "PerCP", "APC")]),
+    ],
+)
+def test_default_channels(real, name, expected):
+    table = real(name)
+    assert table.take(default_columns(table)[0]).titles == expected
+
+
+def test_cytof_markers(real):
+    table = real("cytof_stim.fcs")
+    assert default_columns(table)[0] == [8, *range(10, 50)]
+    with pytest.raises(ValueError, match=r"\(Cd112\)Di, \(Cd114\)Di"):
+        find_columns(table, ["CD14"])
+
+
+def test_samusik_event_and_gate_are_left_out(real):
+    positions, left_out = default_columns(real("samusik_2000.csv"))
+    assert (len(positions), left_out) == (36, [("event", "identifier"), ("gate", "labels")])
+
+
+def test_compensation_agrees_with_the_preprocessed_copy(real):
+    ours, theirs = compensate(real("diva_mouse_raw.fcs")), real("diva_mouse_logicle.fcs")
+    for channel in range(7, 18):
+        assert spearmanr(ours.values[:, channel], theirs.values[:, channel]).statistic > 0.99999999
+    with pytest.warns(UserWarning, match="already transformed"):
+        compensate(theirs)
+
+
+def test_a_matrix_for_some_channels_leaves_the_others(real):
+    table = real("accuri_c6.fcs")
+    changed = (compensate(table).values != table.values).any(axis=0)
+    assert changed.tolist() == [column.startswith("FL") for column in table.columns]
