@@ -176,7 +176,8 @@ def _as_numbers(column: pa.ChunkedArray, decimal: str) -> tuple[pa.ChunkedArray 
         near = pc.sum(pc.match_substring_regex(others, f"^({NEAR_NUMBER}|{number_pattern('.,')})$")).as_py()
         if pc.sum(is_number).as_py() + near < len(others) - near:
             return None, None
-        stray = Stray(pc.index(is_stray, True).as_py(), others[0].as_py())
+        fault = f"{others[0].as_py()[:40]!r} is not a plain number such as -1234{decimal}5"
+        stray = Stray(pc.index(is_stray, True).as_py(), fault)
     cells = pc.if_else(is_number, column, None)
     return (cells if decimal == "." else pc.replace_substring(cells, decimal, ".")).cast(pa.float64()), stray
 

@@ -22,7 +22,7 @@ class Stray(NamedTuple):
     """The first cell of a numeric column that holds something else than a number."""
 
     row: int
-    text: str
+    fault: str
 
 
 def _row_number(row: int) -> str:
@@ -82,8 +82,8 @@ class Table:
     def require_numbers(self) -> None:
         """Raise ValueError at the first cell that is neither a number nor missing."""
         if self.strays:
-            position, (row, text) = min(self.strays.items(), key=lambda item: item[1].row)
-            raise ValueError(f"{self._place(row, position)}: {text[:40]!r} is not a plain number")
+            position, (row, fault) = min(self.strays.items(), key=lambda item: item[1].row)
+            raise ValueError(f"{self._place(row, position)}: {fault}")
 
     def require_finite(self) -> None:
         """Raise ValueError at the first cell that is not a finite number."""
