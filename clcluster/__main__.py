@@ -1,0 +1,3 @@
+from clcluster.cli import main
+
+raise SystemExit(main())

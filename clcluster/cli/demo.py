@@ -1,0 +1,62 @@
+"""`clcluster demo`: one fit on real data, timed beside scikit-learn's."""
+
+import time
+import warnings
+from typing import Any
+
+import clcluster
+from clcluster.cli import options
+from clcluster.cli.console import fact
+from clcluster.cli.devices import describe
+
+EXAMPLE = "Example: clcluster demo --device cpu"
+_COMPONENTS = 8
+_ITERATIONS = 10
+
+
+def demo(device: options.Device = None) -> None:
+    """Cluster a photograph's colours, and time it beside scikit-learn."""
+    print(fact("Device", describe(device)), flush=True)
+
+    import numpy as np
+    from sklearn.datasets import load_sample_image
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    from clcluster.cli.populations import Populations, print_populations
+
+    pixels = load_sample_image("china.jpg").reshape(-1, 3).astype(np.float32)
+    print(fact("Data", f"the {len(pixels):,} pixels of china.jpg, a photograph that scikit-learn ships"))
+    work = (
+        f"{_COMPONENTS} full-covariance Gaussians, {_ITERATIONS} iterations from one start, single precision"
+    )
+    print(fact("Work", work), flush=True)
+
+    by_brightness = np.array_split(pixels[np.argsort(pixels.sum(axis=1))], _COMPONENTS)
+    settings: dict[str, Any] = {
+        "n_components": _COMPONENTS,
+        "max_iter": _ITERATIONS,
+        "tol": 0,
+        "reg_covar": 1.0,  # colours are whole numbers, so no component is narrower than one level
+        "init_params": "random_from_data",  # the cheapest, where a release computes a start it does not use
+        "means_init": np.array([band.mean(axis=0) for band in by_brightness]),
+        "weights_init": np.full(_COMPONENTS, 1 / _COMPONENTS, np.float32),
+        "precisions_init": np.tile(np.eye(3, dtype=np.float32) / 20**2, (_COMPONENTS, 1, 1)),
+    }
+
+    def timed(model: Any) -> tuple[Any, float]:
+        started = time.perf_counter()
+        return model.fit_predict(pixels), time.perf_counter() - started
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # tol=0 makes both do every iteration
+        _, first = timed(clcluster.GaussianMixture(**settings, device=device))
+        labels, warm = timed(clcluster.GaussianMixture(**settings, device=device))
+        peer_labels, peer = timed(GaussianMixture(**settings))
+
+    print()
+    print_populations(Populations.of(pixels, labels), ["red", "green", "blue"])
+    print()
+    print(f"clcluster     {warm:7.3f} s  (first call {first:.3f} s, with building or loading the kernels)")
+    print(f"scikit-learn  {peer:7.3f} s  ({peer / warm:.1f} times as long)")
+    print(f"The two give the same label to {np.mean(labels == peer_labels):.2%} of the pixels.")
