@@ -1,0 +1,24 @@
+"""Column names for a plain array, and for messages about columns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+_MAX_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Named:
+    """A 2-D array whose columns have names, which errors and warnings then use."""
+
+    values: NDArray[Any]
+    columns: Sequence[str]
+
+
+def list_columns(indices: Iterable[int], names: Sequence[str] | None) -> str:
+    """A phrase such as "column 2" or "columns CD4, CD8"."""
+    labels = [str(index if names is None else names[index]) for index in indices]
+    more = f" and {len(labels) - _MAX_LISTED} more" if len(labels) > _MAX_LISTED else ""
+    return f"column{'s' if len(labels) > 1 else ''} {', '.join(labels[:_MAX_LISTED])}{more}"

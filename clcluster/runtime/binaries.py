@@ -1,0 +1,34 @@
+"""Compiled programs on disk. A missing, read-only, full or damaged cache only costs a build."""
+
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def folder() -> Path:
+    return Path(os.environ.get("CLCLUSTER_CACHE_DIR") or platformdirs.user_cache_dir("clcluster"))
+
+
+def load(key: str) -> bytes | None:
+    try:
+        content = (folder() / f"{key}.bin").read_bytes()
+    except OSError:
+        return None
+    # Some drivers crash on a damaged binary instead of refusing it, so each is stored behind its digest.
+    digest, binary = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+    return binary if hashlib.sha256(binary).digest() == digest else None
+
+
+def store(key: str, binary: bytes) -> None:
+    with suppress(OSError):
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder()) as scratch:
+            draft = Path(scratch) / key
+            draft.write_bytes(hashlib.sha256(binary).digest() + binary)
+            draft.replace(folder() / f"{key}.bin")

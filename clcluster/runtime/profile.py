@@ -1,0 +1,78 @@
+"""What templates and launch shapes know of a device."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyopencl as cl
+
+from clcluster.runtime.discovery import Device
+
+SEGMENT = 512
+"""Rows that one work-group takes. Blocks of rows are padded to a multiple of it."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    kind: str
+    """ "gpu": many work-items share tiles in local memory. "cpu": a group is one work-item with wide vectors."""
+    compute_units: int
+    max_group_size: int
+    local_memory: int
+    memory: int
+    max_allocation: int
+    fp64: bool
+    many_registers: bool
+    """Whether a work-item has about 256 registers (GPU), or 32 vector registers of 64 bytes (CPU)."""
+
+    @classmethod
+    def of(cls, device: Device, handle: cl.Device) -> "Profile":
+        cpu = device.kind == "cpu"
+        return cls(
+            kind="cpu" if cpu else "gpu",
+            compute_units=handle.max_compute_units,
+            max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
+            local_memory=handle.local_mem_size,
+            memory=handle.global_mem_size,
+            max_allocation=handle.max_mem_alloc_size,
+            fp64=device.fp64,
+            many_registers=handle.native_vector_width_float >= 16
+            if cpu
+            else device.make in ("nvidia", "amd"),
+        )
+
+    @property
+    def gpu(self) -> bool:
+        return self.kind == "gpu"
+
+    @property
+    def group_size(self) -> int:
+        """The work-group size that a kernel is first built for: a power of two."""
+        return min(128, 1 << (self.max_group_size.bit_length() - 1)) if self.gpu else 1
+
+    @property
+    def tile_vectors(self) -> int:
+        """How many vectors of one column lie together in a block: see templates/rows.mako."""
+        return 32 if self.gpu else 1
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The most that one temporary buffer should take. A CPU's stays near the size of its caches."""
+        wanted = 256 << 20 if self.gpu else max(32, 2 * self.compute_units) << 20
+        return min(wanted, self.memory // 16, self.max_allocation)
+
+    def vector_width(self, dtype: np.dtype[np.floating]) -> int:
+        """The rows that a work-item holds in one vector."""
+        return (16 if self.gpu else 64) // dtype.itemsize
+
+    def segments_per_launch(self, work_per_row: int, scratch_per_row: int = 1) -> int:
+        """Bound a launch by its multiply-adds, so that it ends well within a second, and by its scratch."""
+        rows = min(self.compute_units * 10**9 // work_per_row, self.scratch_bytes // scratch_per_row)
+        return max(1, rows // SEGMENT)
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def round_up(a: int, multiple: int) -> int:
+    return ceil_div(a, multiple) * multiple

@@ -1,0 +1,81 @@
+"""Build each rendered source once: kept in memory for a context, and on disk for a device and driver."""
+
+import hashlib
+import platform
+import threading
+from contextlib import suppress
+from typing import Any
+
+import pyopencl as cl
+
+from clcluster.errors import BuildError
+from clcluster.runtime import binaries
+from clcluster.runtime.source import quote_lines
+
+# -w: PoCL writes its count of warnings straight to standard error.
+OPTIONS = "-cl-std=CL1.2 -cl-denorms-are-zero -w"
+
+
+class Programs:
+    """The programs of one device in one context. Threads share them, but not their Kernel objects."""
+
+    def __init__(self, context: cl.Context, handle: cl.Device) -> None:
+        self._context, self._handle = context, handle
+        self._built: dict[str, Any] = {}
+        self._lock = threading.Lock()
+
+    def kernel(self, source: str, entry: str, options: str = OPTIONS) -> cl.Kernel:
+        """A new Kernel object for the function `entry` of `source`."""
+        key = self.key(source, options)
+        with self._lock:
+            if key not in self._built:
+                self._built[key] = self._load(key, entry, options) or self._build(key, source, entry, options)
+            return cl.Kernel(self._built[key], entry)
+
+    def key(self, source: str, options: str) -> str:
+        handle = self._handle
+        driver = (handle.platform.name, handle.platform.version, handle.version, handle.driver_version)
+        system = (platform.system(), platform.release(), platform.machine())
+        return hashlib.sha256(repr((source, options, handle.name, driver, system)).encode()).hexdigest()
+
+    def _load(self, key: str, entry: str, options: str) -> Any:
+        if binary := binaries.load(key):
+            with suppress(cl.Error):  # whatever is wrong with a stored binary, the source is still good
+                program = self._program([self._handle], [binary])
+                self._compile(program, entry, options)
+                return program
+        return None
+
+    def _build(self, key: str, source: str, entry: str, options: str) -> Any:
+        program = self._program(source)
+        try:
+            self._compile(program, entry, options)
+        except cl.Error as error:
+            raise BuildError(self._report(program, source, entry, error)) from None
+        with suppress(cl.Error):
+            position = program.get_info(cl.program_info.DEVICES).index(self._handle)
+            binaries.store(key, program.get_info(cl.program_info.BINARIES)[position])
+        return program
+
+    # pyopencl's public Program warns of any build log and keeps a binary cache of its own, which fails on
+    # some drivers. These two methods are the only use of the private class beneath it.
+    def _program(self, *content: Any) -> Any:
+        private: Any = cl._cl
+        return private._Program(self._context, *content)
+
+    def _compile(self, program: Any, entry: str, options: str) -> None:
+        program._build(options=options.encode(), devices=[self._handle])
+        cl.Kernel(program, entry)  # some drivers report a fault only here
+
+    def _report(self, program: Any, source: str, entry: str, error: cl.Error) -> str:
+        log = ""
+        with suppress(cl.Error):
+            log = program.get_build_info(self._handle, cl.program_build_info.LOG).strip()
+        parts = [f"The kernel {entry!r} did not build on {self._handle.name}.", log or str(error)]
+        if "unknown target CPU" in log:
+            parts.append(
+                "This PoCL is older than the processor. Install a newer one, such as pocl-opencl-icd."
+            )
+        if quoted := quote_lines(source, log):
+            parts.append(f"In the rendered source:\n{quoted}")
+        return "\n".join(parts)

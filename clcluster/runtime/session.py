@@ -1,0 +1,202 @@
+"""One call's hold on one device: its queue, its kernels and its buffers."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import DTypeLike, NDArray
+
+from clcluster.errors import DeviceError, DeviceMemoryError
+from clcluster.runtime.discovery import check_not_forked
+from clcluster.runtime.probe import check_toolchain
+from clcluster.runtime.profile import Profile
+from clcluster.runtime.programs import Programs
+from clcluster.runtime.selection import DeviceSelector, Target, settings, target_of_queue, targets
+from clcluster.runtime.source import render, scalar_types
+from clcluster.runtime.transfer import Staging
+
+_MAX_PENDING_WRITES = 64
+
+
+class Kernel:
+    """A built kernel, whose launches are counted in work-groups."""
+
+    def __init__(self, kernel: cl.Kernel, group_size: int) -> None:
+        self._kernel, self.name, self.group_size = kernel, kernel.function_name, group_size
+
+    def __call__(self, queue: cl.CommandQueue, groups: int | tuple[int, int], *arguments: Any) -> cl.Event:
+        first, second = groups if isinstance(groups, tuple) else (groups, 1)
+        return self._kernel(queue, (first * self.group_size, second), (self.group_size, 1), *arguments)
+
+
+class Session:
+    """Used by one thread at a time. Queues, kernels and pinned memory outlive a call; buffers do not."""
+
+    def __init__(self, host: "_Host") -> None:
+        self.device, self.profile = host.target.device, host.profile
+        self.queue = self._own_queue = cl.CommandQueue(host.context, host.target.handle)
+        self.staging = Staging(cl.CommandQueue(host.context, host.target.handle))
+        self.peak_bytes = 0
+        self._host = host
+        self._kernels: dict[object, Kernel] = {}
+        self._buffers: dict[str, cl.Buffer] = {}
+        self._writes: list[cl.Event] = []
+        self._paced: cl.Event | None = None
+
+    def kernel(self, name: str, dtype: np.dtype[np.floating], **values: Any) -> Kernel:
+        """The kernel of kernels_cl/`name`.cl, rendered with `values`. Its function is named as its file."""
+        key = (name, dtype, self.profile, *values.items())
+        if key not in self._kernels:
+            self._kernels[key] = self._build(name, dtype, values)
+        return self._kernels[key]
+
+    def _build(self, name: str, dtype: np.dtype[np.floating], values: dict[str, Any]) -> Kernel:
+        entry, handle = name.rpartition("/")[2], self._host.target.handle
+        group_size = self.profile.group_size
+        while True:
+            source = render(name, self.profile, dtype, group_size, **values)
+            kernel = self._host.programs.kernel(source, entry)
+            allowed = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, handle)
+            local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, handle)
+            if group_size <= allowed and local <= self.profile.local_memory:
+                kernel.set_scalar_arg_dtypes(scalar_types(source, entry, dtype))
+                return Kernel(kernel, group_size)
+            if group_size == 1:
+                raise DeviceError(f"The kernel {entry!r} needs more local memory than {self.device} has.")
+            group_size //= 2
+
+    def buffer(self, name: str, n_bytes: int) -> cl.Buffer:
+        """The buffer of this name, with room for `n_bytes`. Its content is lost if it has to grow."""
+        if name not in self._buffers or self._buffers[name].size < n_bytes:
+            if n_bytes > self.profile.max_allocation:
+                raise DeviceMemoryError(
+                    f"The buffer {name!r} needs {n_bytes:,} bytes, and {self.device} allows "
+                    f"{self.profile.max_allocation:,} in one. Use fewer features or components."
+                )
+            self.release(name)
+            self.peak_bytes = max(
+                self.peak_bytes, n_bytes + sum(held.size for held in self._buffers.values())
+            )
+            self._buffers[name] = cl.Buffer(self._host.context, cl.mem_flags.READ_WRITE, n_bytes)
+        return self._buffers[name]
+
+    def release(self, *names: str) -> None:
+        """Give these buffers back, once the queued work that uses them is done."""
+        for name in names:
+            if name in self._buffers:
+                self._buffers.pop(name).release()
+
+    def write(self, name: str, values: NDArray[Any]) -> cl.Buffer:
+        """Queue a copy of `values`, which must not change until the next read, to the buffer of this name."""
+        buffer = self.buffer(name, values.nbytes)
+        # The event holds the host array, and waits for the copy when it is dropped.
+        self._writes.append(
+            cl.enqueue_copy(self.queue, buffer, np.ascontiguousarray(values), is_blocking=False)
+        )
+        del self._writes[:-_MAX_PENDING_WRITES]
+        return buffer
+
+    def read(self, buffer: cl.Buffer, shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        """Wait for the queue, and return the start of `buffer`."""
+        values = np.empty(shape, dtype)
+        # A blocking copy can hide a failed launch; waiting on the event does not.
+        cl.enqueue_copy(self.queue, values, buffer, is_blocking=False).wait()
+        self._writes.clear()
+        return values
+
+    def download(self, buffer: cl.Buffer, dtype: DTypeLike, out: NDArray[Any]) -> None:
+        """Wait for the queue, and fill the contiguous array `out` from `buffer`, which holds `dtype`."""
+        self.staging.download(self.queue, buffer, np.dtype(dtype), out)
+
+    def pace(self) -> None:
+        """Wait for the work queued before the last call: the device stays busy, yet Ctrl-C finds little queued."""
+        earlier, self._paced = self._paced, cl.enqueue_marker(self.queue)
+        if earlier is not None:
+            self.queue.flush()
+            earlier.wait()
+
+    def _begin(self, target: Target) -> None:
+        changes = dict(settings().profile_changes)
+        if limit := settings().memory_limit:
+            changes["memory"] = min(limit, self._host.profile.memory)
+        self.profile = replace(self._host.profile, **changes)
+        self.peak_bytes = 0
+        out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        if target.queue is not None and not target.queue.properties & out_of_order:
+            self.queue = target.queue
+
+    def _end(self) -> None:
+        self.staging.queue.finish()
+        self.queue.finish()
+        self._writes.clear()
+        self.release(*self._buffers)
+        self.queue, self._paced = self._own_queue, None
+
+
+class _Host:
+    """A context on one device, with its programs and its idle sessions."""
+
+    def __init__(self, target: Target) -> None:
+        check_toolchain(target.device)
+        self.target = target
+        try:
+            self.context = target.context or cl.Context([target.handle])
+        except cl.Error as error:
+            raise DeviceError(
+                f"{target.device} could not be opened: {error}. With PoCL, set POCL_CACHE_DIR to a writable folder."
+            ) from error
+        self.profile = Profile.of(target.device, target.handle)
+        self.programs = Programs(self.context, target.handle)
+        self.idle: list[Session] = []
+
+
+_host = lru_cache(maxsize=32)(_Host)
+_lock = threading.Lock()
+
+
+@contextmanager
+def _session(target: Target) -> Iterator[Session]:
+    with _lock:
+        host = _host(replace(target, queue=None))
+        session = host.idle.pop() if host.idle else Session(host)
+    session._begin(target)
+    try:
+        yield session
+    except cl.MemoryError as error:
+        raise DeviceMemoryError(
+            f"{target.device} ran out of memory, with {session.peak_bytes:,} bytes asked for. "
+            "Inside clcluster.context(memory_limit=BYTES), rows are streamed instead."
+        ) from error
+    except cl.Error as error:
+        raise DeviceError(f"OpenCL failed on {target.device}: {error}") from error
+    finally:
+        with suppress(cl.Error):  # a session whose queue has failed is not used again
+            session._end()
+            host.idle.append(session)
+
+
+@contextmanager
+def open_sessions(
+    device: DeviceSelector, data_queue: cl.CommandQueue | None = None
+) -> Iterator[list[Session]]:
+    """A session on each chosen device; or, for data that is on a device already, on that one."""
+    check_not_forked()
+    if data_queue is None:
+        chosen = targets(device)
+    else:
+        chosen = (target_of_queue(data_queue),)
+        if device is not None and chosen[0].handle not in [target.handle for target in targets(device)]:
+            raise ValueError(f"X is on {chosen[0].device}, but device={device!r} names another device.")
+    with ExitStack() as stack:
+        yield [stack.enter_context(_session(target)) for target in chosen]
+
+
+def last_peak_bytes(device: DeviceSelector = None) -> int:
+    """The most buffer memory that the latest call held at once on the chosen devices."""
+    hosts = [_host(replace(target, queue=None)) for target in targets(device)]
+    return sum(host.idle[-1].peak_bytes for host in hosts if host.idle)

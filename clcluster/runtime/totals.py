@@ -1,0 +1,32 @@
+"""Sums that gather on the device over many launches, and are read back once."""
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.session import Session
+
+
+class Totals:
+    """`size` compensated sums. Every one must be added to before they are read."""
+
+    def __init__(self, session: Session, dtype: np.dtype[np.floating], size: int) -> None:
+        self._session, self._dtype, self._size = session, dtype, size
+        self._kernel = session.kernel("runtime/add_parts", dtype)
+        self._buffer = session.buffer("totals", 2 * size * dtype.itemsize)
+        self._begun: set[int] = set()
+
+    def add(self, parts: cl.Buffer, n_parts: int, n_columns: int, first: int = 0) -> cl.Event:
+        """Add the column sums of the matrix `parts` to the totals from number `first` on."""
+        span = min(32, self._kernel.group_size)
+        while span > 1 and n_columns < 4 * span * self._session.profile.compute_units:
+            span //= 2
+        fresh = first not in self._begun
+        self._begun.add(first)
+        arguments = (parts, n_parts, n_columns, span, self._buffer, first, fresh)
+        return self._kernel(self._session.queue, ceil_div(n_columns, span), *arguments)
+
+    def read(self) -> NDArray[np.float64]:
+        pairs = self._session.read(self._buffer, (self._size, 2), self._dtype)
+        return np.add(pairs[:, 0], pairs[:, 1], dtype=np.float64)

@@ -1,0 +1,21 @@
+## Every kernel starts with this. `real` is the precision; a `vec` holds one column of WIDTH rows.
+<% whole = "int" if real == "float" else "long" %>\
+% if real == "double":
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+% endif
+typedef ${real} real;
+typedef ${real}4 real4;
+typedef ${real}${width} vec;
+typedef ${whole}${width} ivec;  // what comparing two vecs gives
+#define as_vec as_${real}${width}
+#define as_ivec as_${whole}${width}
+#define load_vec vload${width}
+#define store_vec vstore${width}
+#define REAL_MAX ${"FLT_MAX" if real == "float" else "DBL_MAX"}
+#define WIDTH ${width}
+#define GROUP ${group_size}
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+
+static inline real sum_lanes(vec v) {
+    return ${" + ".join(f"v.s{lane:x}" for lane in range(width))};
+}
