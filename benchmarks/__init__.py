@@ -1,0 +1,1 @@
+"""Named workloads, each run beside its peers in one process: `python -m benchmarks --help`."""

@@ -1,0 +1,125 @@
+"""Mixture workloads. Every contender runs the same number of iterations from the same start."""
+
+import runpy
+import warnings
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+
+import numpy as np
+import sklearn.mixture
+from sklearn.exceptions import ConvergenceWarning
+
+import clcluster
+from benchmarks.harness import Contender
+from clcluster.runtime.session import last_peak_bytes
+
+PARAMETERS = ("weights", "means", "covariances")
+
+
+@dataclass(frozen=True)
+class MixtureWorkload:
+    n_rows: int
+    n_features: int
+    n_components: int
+    n_iter: int
+    covariance_type: str = "full"
+    dtype: str = "float32"
+    kmeans_start: bool = False
+    """Each library runs its own default start, so only the likelihoods reached can be compared."""
+
+    def __str__(self):
+        start = "each library's k-means" if self.kmeans_start else "spaced rows"
+        return (
+            f"{self.n_rows:,} x {self.n_features} {self.dtype}, {self.n_components} components, "
+            f"{self.covariance_type}, {self.n_iter} iterations from {start}"
+        )
+
+    def resized(self, n_rows):
+        return replace(self, n_rows=n_rows or self.n_rows)
+
+    @property
+    def tolerance(self):
+        return 1e-2 if self.kmeans_start else 1e-3 if self.dtype == "float32" else 1e-8
+
+    def difference(self, answer, ours):
+        """The largest difference in any parameter, as a share of that parameter's largest value."""
+        names = ["lower_bound"] if self.kmeans_start else PARAMETERS
+        return max(np.abs(answer[name] - ours[name]).max() / np.abs(ours[name]).max() for name in names)
+
+    def rows(self):
+        """Unit Gaussians about standard normal centres. The spaced rows lie one in each."""
+        rng = np.random.default_rng(0)
+        centres = rng.standard_normal((self.n_components, self.n_features), self.dtype)
+        labels = rng.integers(self.n_components, size=self.n_rows)
+        labels[self.spaced()] = np.arange(self.n_components)
+        return centres[labels] + rng.standard_normal((self.n_rows, self.n_features), self.dtype)
+
+    def spaced(self):
+        spacing = np.float32(self.n_rows - 1) / np.float32(self.n_components - 1)
+        return np.minimum(
+            (np.arange(self.n_components, dtype=np.float32) * spacing).astype(int), self.n_rows - 1
+        )
+
+    def contenders(self, device, originals):
+        """Ours first. A CPU meets scikit-learn; a GPU meets the peers that can use it."""
+        X, full = self.rows(), self.covariance_type == "full"
+        yield Contender("clcluster", self.estimator_fit(clcluster.GaussianMixture, X), last_peak_bytes)
+        if device.kind != "gpu" or self.kmeans_start:
+            yield Contender(
+                "scikit-learn", self.estimator_fit(sklearn.mixture.GaussianMixture, X), max_repeats=1
+            )
+            return
+        if find_spec("torch"):
+            from benchmarks.torch_mixture import torch_contender
+
+            yield torch_contender(X, X[self.spaced()], full)
+        else:
+            print("torch is not installed, so it is left out.")
+        if originals and self.dtype == "float32":
+            yield original_contender(originals, X, self.n_components, full)
+
+    def estimator_fit(self, estimator, X):
+        k, d = self.n_components, self.n_features
+        identity = np.tile(np.eye(d), (k, 1, 1)) if self.covariance_type == "full" else np.ones((k, d))
+        start = {
+            "weights_init": np.full(k, 1 / k),
+            "means_init": X[self.spaced()],
+            "precisions_init": identity,
+        }
+        start = {} if self.kmeans_start else {name: value.astype(X.dtype) for name, value in start.items()}
+
+        def fit(n_iter):
+            model = estimator(
+                k, covariance_type=self.covariance_type, max_iter=n_iter, tol=0, random_state=0, **start
+            )
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                model.fit(X)
+            return {name: getattr(model, f"{name}_") for name in (*PARAMETERS, "lower_bound")}
+
+        return fit
+
+
+def original_contender(folder, X, n_components, full):
+    """Its driver also reads back every responsibility, so its whole fit is no fair figure; its iteration is."""
+    import cupy
+
+    driver, timings = runpy.run_path(str(folder / "drivers.py"))["gmm"], []
+
+    def fit(n_iter):
+        answer = driver(X, n_components, n_iter, diag=not full)
+        timings.append(answer["seconds"] / n_iter)
+        return answer if full else answer | {"covariances": np.einsum("kii->ki", answer["covariances"])}
+
+    return Contender(
+        "original kernels", fit, cupy.get_default_memory_pool().total_bytes, lambda: min(timings), 1
+    )
+
+
+WORKLOADS = {
+    "gmm": MixtureWorkload(1 << 22, 16, 32, 20),
+    "gmm-double": MixtureWorkload(1 << 22, 16, 32, 20, dtype="float64"),
+    "gmm-wide": MixtureWorkload(1 << 20, 128, 1024, 5, "diag"),
+    "gmm-cpu": MixtureWorkload(200_000, 16, 32, 20),
+    "gmm-cpu-double": MixtureWorkload(200_000, 16, 32, 20, dtype="float64"),
+    "gmm-cpu-kmeans": MixtureWorkload(200_000, 16, 32, 10, kmeans_start=True),
+}

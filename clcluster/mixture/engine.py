@@ -1,0 +1,98 @@
+"""The mixture's tasks: one pass over one shard, giving sums that add up across shards, or rows of a result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.mixture.model import Floats, Model
+from clcluster.mixture.responsibilities import Assigning, Assignment, Expectation, Expected
+from clcluster.mixture.scatter import Scatter
+from clcluster.runtime import SEGMENT
+from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.totals import Totals
+from clcluster.shards import Block, Shard
+
+_ROW_SCRATCH = 5  # reals for each row beside its scores: top, scale, best, density and label
+_PROBABILITY_SPAN = 32
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """With r = weight x responsibility and d = x - centre, each component's sums of r, r d and r d d'."""
+
+    counts: Floats
+    offsets: Floats
+    scatters: Floats
+    log_likelihood: float
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(
+            self.counts + other.counts,
+            self.offsets + other.offsets,
+            self.scatters + other.scatters,
+            self.log_likelihood + other.log_likelihood,
+        )
+
+
+def accumulate(
+    shard: Shard, source: Model | Assignment, centres: NDArray[np.floating], full: bool
+) -> Statistics:
+    """`centres` has the shard's type. An Assignment has no likelihood, and gives 0."""
+    step = Expectation(shard, source) if isinstance(source, Model) else Assigning(shard, source)
+    scatter = Scatter(shard, centres, full)
+    totals = Totals(shard.session, shard.dtype, scatter.size + isinstance(step, Expectation))
+    for chunk in _chunks(shard, max(step.work_per_row, scatter.size), step.n_scores):
+        if isinstance(step, Expectation):
+            shares, _, _, likelihoods = step.run(chunk, keep_scores=True)
+            totals.add(likelihoods, chunk.n_segments, 1, first=scatter.size)
+        else:
+            shares = step.run(chunk)
+        scatter.add(chunk, shares, totals)
+    sums = totals.read()
+    slots = sums[: scatter.size].reshape(-1, len(centres)).T.copy()
+    offsets, scatters = (
+        slots.take(places, axis=1) for places in (scatter.layout.sums, scatter.layout.products)
+    )
+    return Statistics(slots[:, 0], offsets, scatters, float(sums[scatter.size :].sum()))
+
+
+def log_likelihood(shard: Shard, model: Model) -> float:
+    totals = Totals(shard.session, shard.dtype, 1)
+    for chunk, expected in _expected(shard, model):
+        totals.add(expected.likelihoods, chunk.n_segments, 1)
+    return float(totals.read()[0])
+
+
+def fill_labels(shard: Shard, model: Model, out: NDArray[np.int64]) -> None:
+    for chunk, expected in _expected(shard, model):
+        shard.session.download(expected.labels, np.int32, out[chunk.rows])
+
+
+def fill_densities(shard: Shard, model: Model, out: NDArray[np.floating]) -> None:
+    for chunk, expected in _expected(shard, model):
+        shard.session.download(expected.densities, shard.dtype, out[chunk.rows])
+
+
+def fill_probabilities(shard: Shard, model: Model, out: NDArray[np.floating]) -> None:
+    session, n_components = shard.session, len(model.weights)
+    kernel = session.kernel("mixture/probabilities", shard.dtype)
+    for chunk, expected in _expected(shard, model, keep_scores=True):
+        result = session.buffer(
+            "probabilities", chunk.n_segments * SEGMENT * n_components * shard.dtype.itemsize
+        )
+        groups = (chunk.n_segments, ceil_div(n_components, _PROBABILITY_SPAN))
+        kernel(session.queue, groups, *expected.shares, n_components, _PROBABILITY_SPAN, result)
+        session.download(result, shard.dtype, out[chunk.rows])
+
+
+def _expected(shard: Shard, model: Model, keep_scores: bool = False) -> Iterator[tuple[Block, Expected]]:
+    step = Expectation(shard, model)
+    for chunk in _chunks(shard, step.work_per_row, step.n_scores if keep_scores else 0):
+        yield chunk, step.run(chunk, keep_scores)
+
+
+def _chunks(shard: Shard, work_per_row: int, n_scores: int) -> Iterator[Block]:
+    scratch_per_row = max(n_scores, _ROW_SCRATCH) * shard.dtype.itemsize
+    return shard.chunks(shard.session.profile.segments_per_launch(work_per_row, scratch_per_row))

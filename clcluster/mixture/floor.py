@@ -1,0 +1,86 @@
+"""Keep covariances positive definite, at the least cost that the precision allows.
+
+A component collapses in two ways. Its variance in a column can vanish (saturated or zero values): that is
+held at a tiny share of the column's variance in the data. Or its columns can depend on each other: the
+eigenvalues of its correlation matrix are held just above the rounding noise of the sums. Both floors scale
+with the data, and neither touches a covariance that the precision can resolve.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.mixture.model import Floats, Form, diagonals, factors_of_covariances
+
+# By the bytes of a real: the share of a column's variance, the least variance, and the least eigenvalue.
+_VARIANCE_SHARE = {4: 2.0**-46, 8: 1e-24}
+_LEAST_VARIANCE = {4: 1e-30, 8: 1e-280}
+_LEAST_EIGENVALUE = {4: 2e-6, 8: 1e-12}
+_LOADING = 1e-3  # a column takes part in a dependence if it holds this share of the largest column's part
+
+
+@dataclass(frozen=True)
+class Floor:
+    scales: Floats
+    """Each column's variance in the data; 1 for a constant column."""
+    variances: Floats
+    eigenvalue: float
+
+    @classmethod
+    def for_data(cls, data_variances: Floats, form: Form, dtype: np.dtype[np.floating]) -> "Floor":
+        size = dtype.itemsize
+        if not form.full:
+            data_variances = form.pool(data_variances[None], np.ones(1))[0]
+        scales = np.where(data_variances > 0, data_variances, 1)
+        variances = np.maximum(_VARIANCE_SHARE[size] * scales, _LEAST_VARIANCE[size])
+        # Noise in every entry of a matrix moves its eigenvalues by the root of its size.
+        return cls(scales, variances, _LEAST_EIGENVALUE[size] * max(1, len(scales) / 16) ** 0.5)
+
+    def factors(self, covariances: Floats, added: float = 0.0) -> Floats:
+        """The precision factors of the covariances, with `added` on their diagonals, raised to the floors."""
+        held = covariances.copy()
+        np.maximum(diagonals(held) + added, self.variances, out=diagonals(held))
+        factors, suspects = self._factors_and_suspects(held)
+        if factors is not None and not suspects.any():
+            return factors
+        values, vectors, deviations = self._spectra(held[suspects])
+        # Raising only the small eigenvalues gives the likeliest covariance above the floor. Unlike adding a
+        # ridge, it leaves no noise in the determinant to keep a fit from converging.
+        directions = (
+            vectors * deviations[:, :, None] * np.sqrt(np.maximum(self.eigenvalue - values, 0))[:, None]
+        )
+        held[suspects] += directions @ directions.transpose(0, 2, 1)
+        return factors_of_covariances(held)
+
+    def collapsed(
+        self, covariances: Floats, negligible: float
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """For each covariance and column: whether it is flat, and whether it depends on other columns."""
+        flat = diagonals(covariances) <= np.maximum(self.variances, negligible)
+        dependent = np.zeros_like(flat)
+        if covariances.ndim == 3:
+            rest = covariances * ~flat[:, :, None] * ~flat[:, None, :]
+            diagonals(rest)[flat] = 1
+            suspects = self._factors_and_suspects(rest)[1]
+            values, vectors, _ = self._spectra(rest[suspects])
+            parts = (vectors**2 * (values < self.eigenvalue)[:, None]).sum(axis=2)
+            dependent[suspects] = parts > _LOADING * parts.max(axis=1, keepdims=True)
+        return flat, dependent
+
+    def _factors_and_suspects(self, covariances: Floats) -> tuple[Floats | None, NDArray[np.bool_]]:
+        try:
+            factors = factors_of_covariances(covariances)
+        except np.linalg.LinAlgError:
+            return None, np.ones(len(covariances), bool)
+        if covariances.ndim == 2:
+            return factors, np.zeros(len(covariances), bool)
+        # The trace of the inverse correlation matrix is at least 1 / its least eigenvalue.
+        traces = np.einsum("kij,kij,kii->k", factors, factors, covariances)
+        return factors, ~(traces * self.eigenvalue < 1)
+
+    @staticmethod
+    def _spectra(covariances: Floats) -> tuple[Floats, Floats, Floats]:
+        deviations = np.sqrt(diagonals(covariances))
+        values, vectors = np.linalg.eigh(covariances / deviations[:, :, None] / deviations[:, None, :])
+        return values, vectors, deviations

@@ -1,0 +1,314 @@
+"""The GaussianMixture estimator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import DensityMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from clcluster import grouping
+from clcluster.base import DeviceEstimator, generator
+from clcluster.mixture import engine
+from clcluster.mixture.diagnosis import warn_of_faults
+from clcluster.mixture.em import EM, Run
+from clcluster.mixture.model import FORMS, Floats, Form, Model
+from clcluster.mixture.sampling import draw_rows
+from clcluster.mixture.starts import STARTS, check_given, starting_model
+from clcluster.progress import Report, progress_bar
+from clcluster.runtime import DeviceSelector, open_sessions
+from clcluster.shards import Shards, Table, check_table, choose_dtype, open_shards, record_features
+
+
+class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
+    """A Gaussian mixture, fitted by expectation-maximisation on an OpenCL device.
+
+    It takes the place of `sklearn.mixture.GaussianMixture`. A component that empties or collapses does not
+    fail the fit: its variance is held at a floor, and a `CollapseWarning` names the columns.
+
+    Parameters
+    ----------
+    n_components : int, default=1
+    covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
+        A matrix for each component, one matrix for all, a diagonal for each, or one variance for each.
+    tol : float, default=1e-3
+        Stop once the mean log-likelihood changes by less than this.
+    reg_covar : float, default=1e-6
+        Added to the diagonal of every covariance.
+    max_iter : int, default=100
+        With 0, the fit is its start.
+    n_init : int, default=1
+        Starts to run. The one with the highest likelihood is kept.
+    init_params : {"kmeans", "k-means++", "random", "random_from_data", "spaced"}, default="kmeans"
+        "spaced" has means at evenly spaced rows, identity covariances and equal weights.
+    weights_init, means_init, precisions_init : array-like, default=None
+        Each replaces its part of the start, and has the shape of the fitted attribute.
+    random_state : int, RandomState or None, default=None
+        For starts and `sample`. A seed does not give the same start as it does in scikit-learn.
+    warm_start : bool, default=False
+        Let `fit` go on from the fitted model.
+    verbose : int, default=0
+        If true, show a progress bar on standard error.
+    verbose_interval : int, default=10
+        Iterations between updates of the log-likelihood beside the bar.
+    dynamic_range : float, default=None
+        Add the features' mean variance, divided by this, to the diagonal of each component's scatter
+        before that is divided by the component's size.
+    device : str, Device, list or None, default=None
+        See `clcluster.context`.
+    precision : {"auto", "single", "double"}, default="auto"
+        "auto" computes float64 input in double precision, and anything else in single.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_components,)
+    means_ : ndarray of shape (n_components, n_features)
+    covariances_, precisions_, precisions_cholesky_ : ndarray
+        Of shape (n_components, n_features, n_features) if full, (n_features, n_features) if tied,
+        (n_components, n_features) if diag, and (n_components,) if spherical.
+    converged_ : bool
+    n_iter_ : int
+    lower_bound_ : float
+        The mean log-likelihood before the last update.
+    lower_bounds_ : list of float
+        The same for every iteration.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had column names.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **DeviceEstimator._parameter_constraints,
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "covariance_type": [StrOptions(set(FORMS))],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "reg_covar": [Interval(Real, 0, None, closed="left")],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "init_params": [StrOptions(set(STARTS))],
+        "weights_init": ["array-like", None],
+        "means_init": ["array-like", None],
+        "precisions_init": ["array-like", None],
+        "warm_start": ["boolean"],
+        "verbose_interval": [Interval(Integral, 1, None, closed="left")],
+        "dynamic_range": [Interval(Real, 0, None, closed="neither"), None],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-3,
+        reg_covar: float = 1e-6,
+        max_iter: int = 100,
+        n_init: int = 1,
+        init_params: str = "kmeans",
+        weights_init: ArrayLike | None = None,
+        means_init: ArrayLike | None = None,
+        precisions_init: ArrayLike | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        dynamic_range: float | None = None,
+        device: DeviceSelector = None,
+        precision: str = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
+        self.dynamic_range = dynamic_range
+        self.device = device
+        self.precision = precision
+
+    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the mixture to the rows of X. A row of weight 2 counts as two rows."""
+        with self._fitting(X, sample_weight):
+            return self
+
+    def fit_predict(
+        self, X: Any, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> NDArray[np.int64]:
+        """`fit`, then `predict`, with one transfer of X."""
+        with self._fitting(X, sample_weight) as shards:
+            return self._labels(shards)
+
+    def predict(self, X: Any) -> NDArray[np.int64]:
+        """The likeliest component of each row."""
+        with self._open(X) as shards:
+            return self._labels(shards)
+
+    def predict_proba(self, X: Any) -> NDArray[np.floating]:
+        """Each component's probability for each row: (rows, components)."""
+        with self._open(X) as shards:
+            out = np.empty((shards.table.n_rows, len(self.weights_)), _result_dtype(shards))
+            shards.each(engine.fill_probabilities, self._model(), out)
+            return out
+
+    def score_samples(self, X: Any) -> NDArray[np.floating]:
+        """The log of the mixture's density at each row."""
+        with self._open(X) as shards:
+            out = np.empty(shards.table.n_rows, _result_dtype(shards))
+            shards.each(engine.fill_densities, self._model(), out)
+            return out
+
+    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """The mean log-likelihood of the rows."""
+        total, n_rows = self._log_likelihood(X, sample_weight)
+        return total / n_rows
+
+    def bic(self, X: Any) -> float:
+        """The Bayesian information criterion on X. Lower is better."""
+        total, n_rows = self._log_likelihood(X)
+        return -2 * total + self._n_parameters() * float(np.log(n_rows))
+
+    def aic(self, X: Any) -> float:
+        """Akaike's information criterion on X. Lower is better."""
+        return -2 * self._log_likelihood(X)[0] + 2 * self._n_parameters()
+
+    def sample(self, n_samples: int = 1) -> tuple[Floats, NDArray[np.int64]]:
+        """Random rows from the mixture, ordered by component, and the component of each."""
+        check_is_fitted(self)
+        if not isinstance(n_samples, Integral) or n_samples < 1:
+            raise ValueError(
+                f"Invalid value for 'n_samples': {n_samples!r}. It must be a whole number, at least 1."
+            )
+        model, rng = self._model(), generator(self.random_state)
+        counts = rng.multinomial(n_samples, model.weights / model.weights.sum())
+        with open_sessions(self.device) as sessions:
+            dtype = choose_dtype(self.precision, np.asarray(self.means_).dtype, sessions[:1])
+            rows = draw_rows(sessions[0], dtype, model, counts, int(rng.integers(2**63)))
+        return rows, np.repeat(np.arange(len(counts)), counts)
+
+    def metacluster(self, n: int) -> NDArray[np.int64]:
+        """A group for each component, by average linkage of the means: `metacluster(n)[predict(X)]` labels rows."""
+        check_is_fitted(self)
+        return grouping.metacluster(self.means_, n)
+
+    @contextmanager
+    def _fitting(self, X: Any, sample_weight: ArrayLike | None) -> Iterator[Shards]:
+        """Fit, and keep the rows on the device for the body."""
+        self._validate_params()
+        resuming = self.warm_start and hasattr(self, "converged_")
+        table = check_table(self, X, sample_weight, fitted=resuming, min_rows=2)
+        given = self._check_start(table)
+        with open_shards(table, self.device, self.precision) as shards:
+            em = self._em(shards)
+            with progress_bar(bool(self.verbose)) as report:
+                run = self._resume(em, report) if resuming else self._best_run(em, given, report)
+            warn_of_faults(em, run)
+            self._publish(X, shards, run)
+            yield shards
+
+    def _check_start(self, table: Table) -> dict[str, Floats]:
+        n_usable = table.n_rows if table.weights is None else np.count_nonzero(table.weights)
+        if n_usable < self.n_components:
+            raise ValueError(
+                f"Expected n_samples >= n_components but got n_components = {self.n_components}, "
+                f"n_samples = {n_usable}{'' if n_usable == table.n_rows else ' of non-zero weight'}."
+            )
+        given = (self.weights_init, self.means_init, self.precisions_init)
+        return check_given(*given, self._form, self.n_components, table.n_features)
+
+    def _em(self, shards: Shards) -> EM:
+        return EM(shards, self._form, self.reg_covar, self.dynamic_range)
+
+    def _best_run(self, em: EM, given: dict[str, Floats], report: Report) -> Run:
+        rng = generator(self.random_state)
+
+        def run_start(number: int) -> Run:
+            title = f"{self.n_components} components" + (f", start {number + 1}" if self.n_init > 1 else "")
+            report(title, 0, self.max_iter)
+            return self._iterate(
+                em, starting_model(em, self.init_params, self.n_components, given, rng), report, title
+            )
+
+        return max(map(run_start, range(self.n_init)), key=lambda run: run.lower_bound)
+
+    def _resume(self, em: EM, report: Report) -> Run:
+        expected = self._form.shape(self.n_components, em.shards.table.n_features)
+        if len(self.weights_) != self.n_components or self.covariances_.shape != expected:
+            raise ValueError(
+                f"warm_start cannot go on from {len(self.weights_)} components with covariances of shape "
+                f"{self.covariances_.shape}, because n_components or covariance_type has changed."
+            )
+        return self._iterate(em, self._model(), report, f"{self.n_components} components", self.lower_bound_)
+
+    def _iterate(self, em: EM, model: Model, report: Report, title: str, previous: float = -np.inf) -> Run:
+        shown = title
+
+        def describe(text: str, done: int, total: int) -> None:
+            nonlocal shown
+            if done % self.verbose_interval == 0 or done == total:
+                shown = f"{title}: {text}"
+            report(shown, done, total)
+
+        return em.run(model, self.max_iter, self.tol, describe, previous)
+
+    def _publish(self, X: Any, shards: Shards, run: Run) -> None:
+        model, dtype = run.model, _result_dtype(shards)
+        shaped = (model.covariances, model.precisions, model.factors)
+        covariances, precisions, factors = (self._form.to_public(values).astype(dtype) for values in shaped)
+        record_features(self, X, shards.table)
+        self.weights_, self.means_ = model.weights.astype(dtype), model.means.astype(dtype)
+        self.covariances_, self.precisions_, self.precisions_cholesky_ = covariances, precisions, factors
+        self.converged_, self.n_iter_ = run.converged, len(run.lower_bounds)
+        self.lower_bound_, self.lower_bounds_ = run.lower_bound, run.lower_bounds
+
+    @property
+    def _form(self) -> Form:
+        return FORMS[self.covariance_type]
+
+    def _model(self) -> Model:
+        """From the public attributes, which a caller may have set by hand."""
+        weights, means = np.asarray(self.weights_, np.float64), np.asarray(self.means_, np.float64)
+        expected = self._form.shape(*means.shape)
+        if np.shape(self.precisions_cholesky_) != expected or weights.shape != means.shape[:1]:
+            raise ValueError(
+                f"The fitted attributes do not match: means_ {means.shape} and covariance_type="
+                f"{self.covariance_type!r} call for weights_ {means.shape[:1]} and precisions_cholesky_ {expected}."
+            )
+        return Model(weights, means, self._form.from_public(self.precisions_cholesky_, means.shape[1]))
+
+    @contextmanager
+    def _open(self, X: Any, sample_weight: ArrayLike | None = None) -> Iterator[Shards]:
+        check_is_fitted(self)
+        table = check_table(self, X, sample_weight, fitted=True)
+        if table.n_features != np.shape(self.means_)[1]:
+            raise ValueError(f"X has {table.n_features} features, but means_ has {np.shape(self.means_)[1]}.")
+        with open_shards(table, self.device, self.precision, one_pass=True) as shards:
+            yield shards
+
+    def _labels(self, shards: Shards) -> NDArray[np.int64]:
+        labels = np.empty(shards.table.n_rows, np.int64)
+        shards.each(engine.fill_labels, self._model(), labels)
+        return labels
+
+    def _log_likelihood(self, X: Any, sample_weight: ArrayLike | None = None) -> tuple[float, int]:
+        with self._open(X, sample_weight) as shards:
+            return shards.sum(engine.log_likelihood, self._model()), shards.table.n_rows
+
+    def _n_parameters(self) -> int:
+        return self._form.n_parameters(*self.means_.shape)
+
+
+def _result_dtype(shards: Shards) -> np.dtype[np.floating]:
+    """As in scikit-learn, results are float32 for float32 input and otherwise float64."""
+    single = shards.table.values.dtype.type is np.float32 and shards.dtype == np.float32
+    return np.dtype(np.float32 if single else np.float64)

@@ -1,0 +1,117 @@
+"""A mixture's parameters, and the four forms that its covariances can take.
+
+Inside the library, covariances are either matrices, (components or 1, features, features), or diagonals,
+(components, features). A Form turns those into scikit-learn's shapes and back.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg.lapack import dtrtri
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Form:
+    full: bool
+    """Whether covariances are matrices."""
+    axes: str
+    """The public shape: k for components, d for features."""
+    pool: Callable[[Floats, Floats], Floats]
+    """Makes each component's own covariance, given the components' sizes, obey the form."""
+
+    def shape(self, n_components: int, n_features: int) -> tuple[int, ...]:
+        return tuple(n_components if axis == "k" else n_features for axis in self.axes)
+
+    def to_public(self, values: Floats) -> Floats:
+        return values[:, 0] if "d" not in self.axes else values if "k" in self.axes else values[0]
+
+    def from_public(self, public: NDArray[Any], n_features: int) -> Floats:
+        values = np.asarray(public, np.float64)
+        if "d" not in self.axes:
+            return np.repeat(values[:, None], n_features, axis=1)
+        return values if "k" in self.axes else values[None]
+
+    def n_parameters(self, n_components: int, n_features: int) -> int:
+        each = n_features * (n_features + 1) // 2 if self.full else n_features if "d" in self.axes else 1
+        return each * (n_components if "k" in self.axes else 1) + n_components * (n_features + 1) - 1
+
+
+def _separate(covariances: Floats, sizes: Floats) -> Floats:
+    return covariances
+
+
+def _tied(covariances: Floats, sizes: Floats) -> Floats:
+    return np.tensordot(sizes / sizes.sum(), covariances, 1)[None]
+
+
+def _spherical(variances: Floats, sizes: Floats) -> Floats:
+    return np.repeat(variances.mean(axis=1, keepdims=True), variances.shape[1], axis=1)
+
+
+FORMS = {
+    "full": Form(True, "kdd", _separate),
+    "tied": Form(True, "dd", _tied),
+    "diag": Form(False, "kd", _separate),
+    "spherical": Form(False, "k", _spherical),
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    weights: Floats
+    means: Floats
+    factors: Floats
+    """Upper triangular U, or its diagonal, with U U' the inverse of the covariance."""
+
+    @property
+    def covariances(self) -> Floats:
+        if not self.full:
+            return self.factors**-2
+        inverse = _invert_upper(self.factors)
+        return inverse.transpose(0, 2, 1) @ inverse
+
+    @property
+    def precisions(self) -> Floats:
+        return self.factors @ self.factors.transpose(0, 2, 1) if self.full else self.factors**2
+
+    @property
+    def full(self) -> bool:
+        return self.factors.ndim == 3
+
+
+def diagonals(values: Floats) -> Floats:
+    """A writable view of the diagonals of matrices, or diagonals as they are."""
+    return np.einsum("kii->ki", values) if values.ndim == 3 else values
+
+
+def outer(rows: Floats, full: bool) -> Floats:
+    """Each row's outer product with itself, or that product's diagonal."""
+    return rows[:, :, None] * rows[:, None, :] if full else rows**2
+
+
+def per_component(values: Floats, like: Floats) -> Floats:
+    """One number for each component, shaped to multiply the covariances `like`."""
+    return values.reshape(-1, *[1] * (like.ndim - 1))
+
+
+def factors_of_covariances(covariances: Floats) -> Floats:
+    """Raises LinAlgError unless every matrix is positive definite."""
+    if covariances.ndim == 2:
+        return 1 / np.sqrt(covariances)
+    return _invert_upper(np.linalg.cholesky(covariances).transpose(0, 2, 1))
+
+
+def factors_of_precisions(precisions: Floats) -> Floats:
+    if precisions.ndim == 2:
+        return np.sqrt(precisions)
+    # Cholesky's L L' of the matrix with its features reversed is the U U' of the matrix itself.
+    return np.ascontiguousarray(np.linalg.cholesky(precisions[:, ::-1, ::-1])[:, ::-1, ::-1], np.float64)
+
+
+def _invert_upper(triangles: NDArray[Any]) -> Floats:
+    return np.array([dtrtri(triangle)[0] for triangle in triangles])

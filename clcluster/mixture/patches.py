@@ -1,0 +1,110 @@
+"""Cut a component's statistics into patches, each small enough for one work-item's registers.
+
+Features are split into equal blocks. A block has a "triangle" of products within itself, or for diagonal
+covariances only its "diagonal"; either also holds the count and the block's plain sums. The products of two
+blocks are one "rectangle", or two of half the breadth.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.runtime import Profile
+from clcluster.runtime.profile import ceil_div, round_up
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A kind of patch. Its columns are `height` features, and for a rectangle `breadth` earlier ones."""
+
+    shape: str
+    n_features: int
+    height: int
+    breadth: int = 0
+
+    @property
+    def has_sums(self) -> bool:
+        return self.shape != "rectangle"
+
+    @property
+    def n_columns(self) -> int:
+        return self.height + self.breadth
+
+    @cached_property
+    def products(self) -> dict[int, tuple[int, int]]:
+        """The two columns of each slot that holds a product. Slot 0 is the count, and plain sums follow it."""
+        own = range(self.height)
+        if self.shape == "rectangle":
+            return dict(enumerate((i, self.height + j) for i in own for j in range(self.breadth)))
+        pairs = [(i, j) for i in own for j in range(i + 1) if i == j or self.shape == "triangle"]
+        return dict(enumerate(pairs, 1 + self.height))
+
+    @property
+    def n_slots(self) -> int:
+        return max(self.products) + 1
+
+    @cached_property
+    def features(self) -> NDArray[np.intp]:
+        """(patches, columns), in the order of templates/patch.mako. The last block may run past the features."""
+        starts, own = range(0, self.n_features, self.height), np.arange(self.height)
+        if self.has_sums:
+            return np.add.outer(starts, own)
+        others = np.arange(self.breadth)
+        return np.array([np.r_[a + own, b + others] for a in starts for b in range(0, a, self.breadth)])
+
+    @property
+    def count(self) -> int:
+        return len(self.features)
+
+    @property
+    def size(self) -> int:
+        return self.count * self.n_slots
+
+
+@dataclass(frozen=True)
+class PatchLayout:
+    """Every patch of a component, one kind after another, and where each statistic lies among their slots."""
+
+    patches: tuple[Patch, ...]
+    sums: NDArray[np.intp]
+    products: NDArray[np.intp]
+
+    @property
+    def size(self) -> int:
+        return sum(patch.size for patch in self.patches)
+
+
+@lru_cache(maxsize=64)
+def patch_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -> PatchLayout:
+    # How many sums a work-item can hold, and the largest block whose triangle is within that.
+    room = (640 if profile.many_registers else 256) // itemsize if profile.gpu else 256
+    largest = min(16, int((2 * room) ** 0.5) - 1) if full else min(32, room // 4)
+    n_blocks = ceil_div(n_features, largest)
+    height = ceil_div(n_features, n_blocks)
+    if not full or n_blocks == 1:
+        return _lay_out(Patch("triangle" if full else "diagonal", n_features, height))
+    halved = height * height > room
+    height = round_up(height, 2) if halved else height
+    rectangle = Patch("rectangle", n_features, height, height // 2 if halved else height)
+    return _lay_out(Patch("triangle", n_features, height), rectangle)
+
+
+def _lay_out(*patches: Patch) -> PatchLayout:
+    first, n_features = patches[0], patches[0].n_features
+    padded = first.features.size
+    sums = (first.n_slots * np.arange(first.count)[:, None] + 1 + np.arange(first.height)).ravel()[
+        :n_features
+    ]
+    if first.shape == "diagonal":
+        return PatchLayout(patches, sums, sums + first.height)
+    products, start = np.zeros((padded, padded), np.intp), 0
+    for patch in patches:
+        slots = start + patch.n_slots * np.arange(patch.count)[:, None] + np.array(list(patch.products))
+        left, right = (
+            patch.features[:, list(columns)] for columns in zip(*patch.products.values(), strict=True)
+        )
+        products[left, right] = products[right, left] = slots
+        start += patch.size
+    return PatchLayout(patches, sums, products[:n_features, :n_features].copy())

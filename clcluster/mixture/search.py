@@ -1,0 +1,176 @@
+"""The MixtureSearch estimator."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import log
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import DensityMixin, clone
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from clcluster.base import DeviceEstimator
+from clcluster.mixture import engine
+from clcluster.mixture.diagnosis import warn_of_faults
+from clcluster.mixture.em import EM, Run
+from clcluster.mixture.gaussian import GaussianMixture
+from clcluster.mixture.merging import reduce_order
+from clcluster.mixture.model import Model
+from clcluster.progress import progress_bar
+from clcluster.runtime import DeviceSelector
+from clcluster.shards import Shards, check_table, open_shards, record_features
+
+# Of the log-likelihood and the numbers of free parameters, rows and features. Lower is better.
+CRITERIA: dict[str, Callable[[float, int, float, int], float]] = {
+    "mdl": lambda likelihood, free, rows, features: -likelihood + free * log(rows * features) / 2,
+    "bic": lambda likelihood, free, rows, features: -2 * likelihood + free * log(rows),
+    "aic": lambda likelihood, free, rows, features: -2 * likelihood + 2 * free,
+}
+
+
+class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
+    """Choose a mixture's number of components: fit many, then merge the closest pair and refit, down to few.
+
+    Parameters
+    ----------
+    max_components : int
+        The size of the first fit.
+    min_components : int, default=1
+    criterion : {"mdl", "bic", "aic"}, default="mdl"
+    estimator : GaussianMixture, default=None
+        The settings of every fit, and the start of the first. Its `n_components` is not used.
+    random_state, verbose, device, precision
+        As in GaussianMixture. Each that is not at its default replaces the estimator's.
+
+    Attributes
+    ----------
+    best_estimator_ : GaussianMixture
+        The fit with the lowest criterion; of equals, the smallest.
+    n_components_ : int
+    scores_ : dict
+        The criterion for each number of components. Numbers are passed over where components emptied.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had column names.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **DeviceEstimator._parameter_constraints,
+        "max_components": [Interval(Integral, 1, None, closed="left")],
+        "min_components": [Interval(Integral, 1, None, closed="left")],
+        "criterion": [StrOptions(set(CRITERIA))],
+        "estimator": [GaussianMixture, None],
+    }
+
+    def __init__(
+        self,
+        max_components: int,
+        min_components: int = 1,
+        criterion: str = "mdl",
+        estimator: GaussianMixture | None = None,
+        *,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+        device: DeviceSelector = None,
+        precision: str = "auto",
+    ) -> None:
+        self.max_components = max_components
+        self.min_components = min_components
+        self.criterion = criterion
+        self.estimator = estimator
+        self.random_state = random_state
+        self.verbose = verbose
+        self.device = device
+        self.precision = precision
+
+    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Search on the rows of X, which stay on the device throughout. A row of weight 2 counts as two rows."""
+        with self._fitting(X, sample_weight):
+            return self
+
+    def fit_predict(
+        self, X: Any, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> NDArray[np.int64]:
+        """`fit`, then `predict`, with one transfer of X."""
+        with self._fitting(X, sample_weight) as shards:
+            return self.best_estimator_._labels(shards)
+
+    def predict(self, X: Any) -> NDArray[np.int64]:
+        """The likeliest component of each row."""
+        return self._best().predict(X)
+
+    def predict_proba(self, X: Any) -> NDArray[np.floating]:
+        """Each component's probability for each row: (rows, components)."""
+        return self._best().predict_proba(X)
+
+    def score_samples(self, X: Any) -> NDArray[np.floating]:
+        """The log of the best mixture's density at each row."""
+        return self._best().score_samples(X)
+
+    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """The mean log-likelihood of the rows."""
+        return self._best().score(X, sample_weight=sample_weight)
+
+    def metacluster(self, n: int) -> NDArray[np.int64]:
+        """A group for each component of the best mixture."""
+        return self._best().metacluster(n)
+
+    def _best(self) -> GaussianMixture:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def _first_mixture(self) -> GaussianMixture:
+        self._validate_params()
+        if self.min_components > self.max_components:
+            raise ValueError(
+                f"min_components={self.min_components} exceeds max_components={self.max_components}."
+            )
+        mixture: GaussianMixture = GaussianMixture() if self.estimator is None else clone(self.estimator)
+        defaults = {"random_state": None, "verbose": 0, "device": None, "precision": "auto"}
+        own = {
+            name: getattr(self, name) for name, default in defaults.items() if getattr(self, name) != default
+        }
+        mixture.set_params(n_components=self.max_components, **own)._validate_params()
+        return mixture
+
+    @contextmanager
+    def _fitting(self, X: Any, sample_weight: ArrayLike | None) -> Iterator[Shards]:
+        """Search, and keep the rows on the device for the body."""
+        mixture = self._first_mixture()
+        table = check_table(self, X, sample_weight, fitted=False, min_rows=2)
+        given = mixture._check_start(table)
+        with open_shards(table, mixture.device, mixture.precision) as shards:
+            em, scores = mixture._em(shards), {}
+            with progress_bar(bool(mixture.verbose)) as report:
+                run = best = mixture._best_run(em, given, report)
+                while True:
+                    size = len(run.model.weights)
+                    scores[size] = self._criterion(em, run.model)
+                    best = run if scores[size] <= min(scores.values()) else best
+                    if size == self.min_components:
+                        break
+                    smaller = reduce_order(em, run.model, self.min_components)
+                    run = mixture._iterate(em, smaller, report, f"{len(smaller.weights)} components")
+            warn_of_faults(em, best)
+            self._publish(X, shards, mixture, best, scores)
+            yield shards
+
+    def _criterion(self, em: EM, model: Model) -> float:
+        table = em.shards.table
+        likelihood = em.shards.sum(engine.log_likelihood, model) * table.mean_weight
+        free = em.form.n_parameters(*model.means.shape)
+        return CRITERIA[self.criterion](likelihood, free, table.n_rows * table.mean_weight, table.n_features)
+
+    def _publish(
+        self, X: Any, shards: Shards, mixture: GaussianMixture, best: Run, scores: dict[int, float]
+    ) -> None:
+        # A start given for the first fit has the wrong size for any other.
+        size = len(best.model.weights)
+        mixture.set_params(n_components=size, weights_init=None, means_init=None, precisions_init=None)
+        mixture._publish(X, shards, best)
+        record_features(self, X, shards.table)
+        self.best_estimator_: GaussianMixture = mixture
+        self.n_components_, self.scores_ = size, dict(sorted(scores.items()))

@@ -1,0 +1,113 @@
+"""The model that a fit starts from: by `init_params`, and from parameters that the caller gives."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from clcluster.mixture.em import EM
+from clcluster.mixture.model import Floats, Form, Model, factors_of_precisions
+from clcluster.mixture.responsibilities import Assignment
+from clcluster.nearest import kmeans, kmeans_plus_plus
+
+
+def _from_kmeans(em: EM, n_components: int, rng: np.random.Generator) -> Model:
+    centres = kmeans(em.shards, kmeans_plus_plus(em.shards, n_components, rng), em.variances.mean())
+    return em.step(Assignment(centres), centres).model
+
+
+def _from_random_responsibilities(em: EM, n_components: int, rng: np.random.Generator) -> Model:
+    centres = np.tile(em.mean, (n_components, 1))
+    return em.step(Assignment(centres, seed=int(rng.integers(2**63))), centres).model
+
+
+def _from_seeds(em: EM, n_components: int, rng: np.random.Generator) -> Model:
+    return _at_points(em, kmeans_plus_plus(em.shards, n_components, rng))
+
+
+def _from_random_rows(em: EM, n_components: int, rng: np.random.Generator) -> Model:
+    table = em.shards.table
+    odds = None if table.weights is None else table.weights / table.weights.sum()
+    return _at_points(em, em.shards.take(rng.choice(table.n_rows, n_components, replace=False, p=odds)))
+
+
+def _from_spaced_rows(em: EM, n_components: int, rng: np.random.Generator) -> Model:
+    table = em.shards.table
+    eligible = None if table.weights is None else np.flatnonzero(table.weights)
+    n_rows = table.n_rows if eligible is None else len(eligible)
+    # In single precision, as in the original kernels: exact arithmetic can pick a neighbouring row.
+    spacing = np.float32(n_rows - 1) / np.float32(max(1, n_components - 1))
+    places = np.minimum((np.arange(n_components, dtype=np.float32) * spacing).astype(np.int64), n_rows - 1)
+    return em.round_model(em.shards.take(places if eligible is None else eligible[places]), 1.0)
+
+
+def _at_points(em: EM, points: Floats) -> Model:
+    """Components so narrow that the first E-step gives each row to its nearest point."""
+    return em.round_model(points, max(em.reg_covar, em.floor.variances.max()))
+
+
+STARTS = {
+    "kmeans": _from_kmeans,
+    "k-means++": _from_seeds,
+    "random": _from_random_responsibilities,
+    "random_from_data": _from_random_rows,
+    "spaced": _from_spaced_rows,
+}
+
+
+def starting_model(
+    em: EM, method: str, n_components: int, given: dict[str, Floats], rng: np.random.Generator
+) -> Model:
+    """`given` holds fields of a Model, from `check_given`. If it holds them all, no start is run."""
+    if given.keys() >= {"weights", "means", "factors"}:
+        return Model(**given)
+    return replace(STARTS[method](em, n_components, rng), **given)
+
+
+def check_given(
+    weights: Any, means: Any, precisions: Any, form: Form, n_components: int, n_features: int
+) -> dict[str, Floats]:
+    """The fields of a Model that `weights_init`, `means_init` and `precisions_init` settle."""
+    given = {}
+    if weights is not None:
+        given["weights"] = values = _check_shape(weights, (n_components,), "weights_init")
+        if values.min() < 0 or values.max() > 1:
+            raise ValueError(
+                f"weights_init should be in the range [0, 1], but runs from {values.min():g} to {values.max():g}."
+            )
+        if abs(values.sum() - 1) > 1e-6:
+            raise ValueError(f"weights_init should be normalized, but its sum is {values.sum():.8g}.")
+    if means is not None:
+        given["means"] = _check_shape(means, (n_components, n_features), "means_init")
+    if precisions is not None:
+        public = _check_shape(precisions, form.shape(n_components, n_features), "precisions_init")
+        given["factors"] = _check_precisions(form.from_public(public, n_features))
+    return given
+
+
+def _check_shape(values: Any, shape: tuple[int, ...], name: str) -> Floats:
+    array: Floats = check_array(
+        values, dtype=np.float64, ensure_2d=False, allow_nd=True, copy=True, input_name=name
+    )
+    if array.shape != shape:
+        raise ValueError(f"{name} should have the shape {shape}, not {array.shape}.")
+    return array
+
+
+def _check_precisions(precisions: Floats) -> Floats:
+    if precisions.ndim == 2:
+        if precisions.min() <= 0:
+            raise ValueError(f"precisions_init should be positive, but holds {precisions.min():g}.")
+        return factors_of_precisions(precisions)
+    refusal = ValueError("precisions_init should be symmetric, positive-definite.")
+    try:
+        factors = factors_of_precisions(precisions)
+    except np.linalg.LinAlgError:
+        raise refusal from None
+    roots = np.sqrt(np.einsum("kii->ki", precisions))
+    if (
+        np.abs(precisions - precisions.transpose(0, 2, 1)) > 1e-4 * roots[:, :, None] * roots[:, None, :]
+    ).any():
+        raise refusal
+    return factors

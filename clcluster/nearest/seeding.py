@@ -1,0 +1,55 @@
+"""Greedy k-means++ (Arthur and Vassilvitskii, 2007): each seed is the best of a few drawn with odds w d^2."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.runtime import SEGMENT
+from clcluster.shards import Shard, Shards
+
+
+def kmeans_plus_plus(shards: Shards, n_seeds: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    """Rows to start from. They repeat only if there are fewer distinct rows than seeds."""
+    # Every seed takes a pass, and a distance is kept for every row: both call for resident rows.
+    resident = shards.in_one_block(rng)
+    weights = resident.table.weights
+    first = rng.choice(resident.table.n_rows, p=None if weights is None else weights / weights.sum())
+    (indices,) = resident.each(_choose_rows, int(first), n_seeds, rng)
+    return resident.take(indices)
+
+
+def _choose_rows(shard: Shard, first: int, n_seeds: int, rng: np.random.Generator) -> NDArray[np.uint32]:
+    session, dtype = shard.session, shard.dtype
+    (block,) = shard.blocks()
+    try_seeds, draw_seeds = (session.kernel(f"nearest/{name}", dtype) for name in ("try_seeds", "draw_seeds"))
+    n_trials = 2 + int(np.log(n_seeds))
+    rows = (block.values, block.weights, shard.n_features)
+    picks = session.write("picks", np.full((n_seeds, n_trials), first, np.uint32))
+    closest = session.buffer("closest", block.n_segments * SEGMENT * dtype.itemsize)
+    potentials = session.buffer("parts", n_trials * block.n_segments * dtype.itemsize)
+
+    chosen = [0]  # places in picks, which stay on the device
+
+    def try_trials(first_trial: int, count: int) -> NDArray[np.float64]:
+        try_seeds(
+            session.queue, block.n_segments, *rows, picks, chosen[-1], first_trial, count, closest, potentials
+        )
+        return session.read(potentials, (count, block.n_segments), dtype).astype(np.float64)
+
+    (odds,) = try_trials(0, 1)
+    while len(chosen) < n_seeds and odds.any():
+        first_trial = len(chosen) * n_trials
+        segments = session.write(
+            "segments", rng.choice(len(odds), n_trials, p=odds / odds.sum()).astype(np.uint32)
+        )
+        fractions = session.write("fractions", rng.random(n_trials).astype(dtype))
+        draw_seeds(
+            session.queue, n_trials, *rows, closest, segments, fractions, picks, chosen[-1], first_trial
+        )
+        trials = try_trials(first_trial, n_trials)
+        best = int(trials.sum(axis=1).argmin())
+        chosen.append(first_trial + best)
+        odds = trials[best]
+
+    indices = session.read(picks, n_seeds * n_trials, np.uint32)[chosen]
+    session.release("closest")
+    return np.resize(indices, n_seeds)

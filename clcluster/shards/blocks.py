@@ -1,0 +1,133 @@
+"""Blocks of rows on a device, and how rows get into and out of them. templates/rows.mako has the layout."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from clcluster.columns import list_columns
+from clcluster.runtime import SEGMENT, Session
+from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.source import c_type
+from clcluster.runtime.transfer import PIECE_BYTES, Order
+from clcluster.shards.table import Table
+
+# Squared differences, summed over a billion rows, stay finite below these.
+LARGEST_VALUE = {4: 1e14, 8: 1e140}
+_NO_ROW = np.iinfo(np.uint32).max
+_COLUMNS_PER_GROUP = 32
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows `first_row` onwards of the table, which lie in the buffers from `first_segment` on."""
+
+    values: cl.Buffer
+    weights: cl.Buffer
+    first_row: int
+    n_rows: int
+    first_segment: int = 0
+
+    @property
+    def n_segments(self) -> int:
+        return ceil_div(self.n_rows, SEGMENT)
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first_row, self.first_row + self.n_rows)
+
+    def split(self, max_segments: int) -> Iterator["Block"]:
+        """Nearly equal parts, none over `max_segments`."""
+        step = ceil_div(self.n_segments, ceil_div(self.n_segments, max_segments))
+        for segment in range(0, self.n_segments, step):
+            n_rows = min(step * SEGMENT, self.n_rows - segment * SEGMENT)
+            first_row = self.first_row + segment * SEGMENT
+            yield replace(
+                self, first_row=first_row, n_rows=n_rows, first_segment=self.first_segment + segment
+            )
+
+
+def load_block(session: Session, name: str, table: Table, rows: range, dtype: np.dtype[np.floating]) -> Block:
+    """Bring `rows` into the buffers called `name`, on the upload queue, and refuse values that are not finite."""
+    queue, padded = session.staging.queue, round_up(len(rows), SEGMENT)
+    values = session.buffer(f"{name} values", padded * table.n_features * dtype.itemsize)
+    block = Block(values, session.buffer(f"{name} weights", padded * dtype.itemsize), rows.start, len(rows))
+    first_bad, flag = np.array([_NO_ROW], np.uint32), session.buffer("first bad row", 4)
+    cl.enqueue_copy(queue, flag, first_bad)
+
+    source_type = c_type(table.values.dtype if table.on_device else dtype)
+    arrange = session.kernel("rows/arrange", dtype, source=source_type)
+    pieces = _device_pieces(table, rows) if table.on_device else _host_pieces(session, table, rows, dtype)
+    for source, start, n_rows in pieces:
+        n_written = padded - start if start + n_rows == len(rows) else n_rows
+        groups = (ceil_div(n_written, SEGMENT), ceil_div(table.n_features, _COLUMNS_PER_GROUP))
+        shape = (start, n_rows, n_written, table.n_features, _COLUMNS_PER_GROUP)
+        arrange(queue, groups, *source, *shape, LARGEST_VALUE[dtype.itemsize], values, block.weights, flag)
+    if table.weights is not None:
+        cl.enqueue_copy(queue, block.weights, table.weights[block.rows].astype(dtype))
+
+    cl.enqueue_copy(queue, first_bad, flag, is_blocking=False).wait()
+    if first_bad[0] != _NO_ROW:
+        raise _bad_value(session, table, rows.start + int(first_bad[0]), dtype)
+    return block
+
+
+_Source = tuple[cl.Buffer, int, int, int]
+"""A buffer, and in elements: where its first value is, and the steps to the next row and the next column."""
+
+
+def _device_source(array: Any, first_row: int = 0) -> _Source:
+    cl.enqueue_marker(array.queue or cl.CommandQueue(array.context), wait_for=array.events or None).wait()
+    if array.queue is not None:
+        array.queue.finish()  # the application's own kernels need not have left their events on the array
+    size = array.dtype.itemsize
+    row_step, column_step = (stride // size for stride in array.strides)
+    return array.base_data, array.offset // size + first_row * row_step, row_step, column_step
+
+
+def _device_pieces(table: Table, rows: range) -> Iterator[tuple[_Source, int, int]]:
+    yield _device_source(table.values, rows.start), 0, len(rows)
+
+
+def _host_pieces(
+    session: Session, table: Table, rows: range, dtype: np.dtype[np.floating]
+) -> Iterator[tuple[_Source, int, int]]:
+    values, row_bytes = table.values[rows.start : rows.stop], table.n_features * dtype.itemsize
+    step = max(1, min(PIECE_BYTES, session.profile.scratch_bytes) // row_bytes)
+    pieces = [values[start : start + step] for start in range(0, len(rows), step)]
+    # Pieces keep the caller's order, so that the host never transposes.
+    order: Order = "F" if abs(values.strides[0]) < abs(values.strides[1]) else "C"
+    landing = session.buffer("landing", len(pieces[0]) * row_bytes)
+    for number in session.staging.upload(pieces, dtype, order, landing):
+        n_rows = len(pieces[number])
+        row_step, column_step = (1, n_rows) if order == "F" else (table.n_features, 1)
+        yield (landing, 0, row_step, column_step), number * step, n_rows
+
+
+def take_rows(session: Session, table: Table, indices: NDArray[np.integer]) -> NDArray[Any]:
+    """These rows of the table, on the host, in the table's own type."""
+    if not table.on_device:
+        return np.asarray(table.values[indices])
+    given, shape = table.values.dtype, (len(indices), table.n_features)
+    gather = session.kernel("rows/gather", np.dtype(np.float32), source=c_type(given))
+    taken = session.buffer("taken", shape[0] * shape[1] * given.itemsize)
+    chosen = session.write("indices", indices.astype(np.int64))
+    gather(session.queue, len(indices), *_device_source(table.values), chosen, table.n_features, taken)
+    return session.read(taken, shape, given)
+
+
+def _bad_value(session: Session, table: Table, row: int, dtype: np.dtype[np.floating]) -> ValueError:
+    values = take_rows(session, table, np.array([row]))[0].astype(np.longdouble)
+    column = int(np.abs(values).argmax())  # NaN counts as the largest
+    place = f"row {row}, {list_columns([column], table.columns)}"
+    if not np.isfinite(values[column]):
+        what = "NaN" if np.isnan(values[column]) else "infinity"
+        return ValueError(f"Input X contains {what}, first in {place}. Drop such rows, or fill them in.")
+    remedy = "Rescale the data" + (", or use precision='double'" if dtype.itemsize == 4 else "")
+    return ValueError(
+        f"Input X contains a value too large to square and sum in {dtype}: {float(values[column]):g} in "
+        f"{place}, where the limit is {LARGEST_VALUE[dtype.itemsize]:g}. {remedy}."
+    )

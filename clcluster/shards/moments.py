@@ -1,0 +1,38 @@
+"""The weighted mean and variance of each column."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.totals import Totals
+from clcluster.shards.shard import Shard
+from clcluster.shards.shards import Shards
+
+_SEGMENTS_PER_GROUP = 16
+_FAR = 100  # a squared shift of this many variances costs two digits
+
+
+def column_moments(shards: Shards) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Sums are taken about a row, and again about the mean if that row was far from it."""
+    weights = shards.table.weights
+    mean = shards.take(np.array([0 if weights is None else weights.argmax()]))[0]
+    for _ in range(2):
+        centre = np.nan_to_num(mean).astype(shards.dtype)
+        shift, square = shards.sum(_sums_about, centre) / shards.table.n_rows
+        mean, variance = centre + shift, np.maximum(square - shift**2, 0)
+        if (shift**2 <= _FAR * variance).all():
+            break
+    return mean, variance
+
+
+def _sums_about(shard: Shard, centre: NDArray[np.floating]) -> NDArray[np.float64]:
+    session, n_features = shard.session, shard.n_features
+    kernel = session.kernel("rows/moments", shard.dtype)
+    totals, centre_buffer = Totals(session, shard.dtype, 2 * n_features), session.write("centre", centre)
+    for chunk in shard.chunks(session.profile.segments_per_launch(16 * n_features)):
+        n_parts = ceil_div(chunk.n_segments, _SEGMENTS_PER_GROUP)
+        parts = session.buffer("parts", n_parts * 2 * n_features * shard.dtype.itemsize)
+        rows = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_segments)
+        kernel(session.queue, (n_features, n_parts), *rows, _SEGMENTS_PER_GROUP, centre_buffer, parts)
+        totals.add(parts, n_parts, 2 * n_features)
+    return totals.read().reshape(2, n_features)

@@ -1,0 +1,29 @@
+<%include file="/templates/real.mako"/>
+<%include file="/templates/rows.mako"/>
+<%include file="/templates/mixture.mako"/>
+% if at_random:
+<%include file="/templates/philox.mako"/>
+// The responsibilities of a start: uniform random numbers, scaled to add up to 1 in each row.
+% else:
+// The responsibilities of a start: 1 for each row's label, and 0 for the rest.
+% endif
+KERNEL void assign(global const real *restrict weights, uint first_segment, uint n_components,
+                   ${"ulong seed, ulong first_row" if at_random else "global const int *restrict labels"},
+                   global real *restrict scores, global real *restrict top, global real *restrict scale) {
+    const uint segment = get_group_id(0);
+    for (uint r = get_local_id(0); r < SEGMENT; r += GROUP) {
+        const uint row = segment * SEGMENT + r;
+        real sum = ${0 if at_random else 1};
+        for (uint k = 0; k < n_components; k++) {
+% if at_random:
+            const real share = to_uniform(philox(seed, first_row + row, k).x), score = log(share);
+            sum += share;
+% else:
+            const real score = labels[row] == (int)k ? 0 : -FARTHEST;
+% endif
+            scores[scores_start(segment, k, n_components) + r] = score;
+        }
+        top[row] = 0;
+        scale[row] = weights[first_segment * SEGMENT + row] / sum;
+    }
+}

@@ -1,0 +1,60 @@
+<%include file="/templates/real.mako"/>
+<%include file="/templates/rows.mako"/>
+<%include file="/templates/exp.mako"/>
+<%include file="/templates/mixture.mako"/>
+<%namespace name="distance" file="/templates/distance.mako"/>
+<% unit, pack_units = ("real4", layout.size // 4) if gpu else ("real", layout.size) %>\
+// score = log(weight x density) = constant - |U'(x - mean)|^2 / 2, for every row and component.
+// Work-group (s, r) takes segment s and range r of the packs. For each row it leaves the range's greatest
+// score, whose it is, and the sum of exp(score - greatest). The scores are stored only if n_scores > 0.
+KERNEL void expect(global const vec *restrict x, uint first_segment, global const ${unit} *restrict packs,
+                   uint n_packs, uint packs_per_range, global vec *restrict scores, uint n_scores,
+                   global vec *restrict tops, global vec *restrict sums, global ivec *restrict bests) {
+% if staged:
+    local real4 stage[${staged * pack_units}];
+% endif
+    const uint segment = get_group_id(0), range = get_group_id(1);
+    const uint first_pack = range * packs_per_range, last_pack = min(first_pack + packs_per_range, n_packs);
+    for (uint start = 0; start < SEGMENT_VECTORS; start += GROUP) {
+        const uint i = start + get_local_id(0);
+        global const vec *rows = x + vector_start((first_segment + segment) * SEGMENT_VECTORS + i, ${layout.n_features});
+% for f in range(layout.n_features if held else 0):
+        const vec x${f} = rows[${f} * TILE_VECTORS];
+% endfor
+        vec top = -REAL_MAX, sum = 0;
+        ivec best = 0;
+% if staged:
+        for (uint base = first_pack; base < last_pack; base += ${staged}) {
+          const uint end = min(base + ${staged}, last_pack);
+          barrier(CLK_LOCAL_MEM_FENCE);
+          for (uint j = get_local_id(0); j < (end - base) * ${pack_units}; j += GROUP)
+              stage[j] = packs[(ulong)base * ${pack_units} + j];
+          barrier(CLK_LOCAL_MEM_FENCE);
+          for (uint n = base; n < end; n++) {
+            local const real4 *pack = stage + (n - base) * ${pack_units};
+% else:
+        {
+          for (uint n = first_pack; n < last_pack; n++) {
+            global const ${unit} *pack = packs + (ulong)n * ${pack_units};
+% endif
+${distance.full() if layout.full else distance.diagonal()}\
+% for m in range(layout.members):
+            {
+                const int k = n * ${layout.members} + ${m};
+                const vec score = ${distance.at("pack", m)} - 0.5f * (q${m} < FARTHEST ? q${m} : (vec)FARTHEST);
+                if (n_scores) scores[scores_start(segment, k, n_scores) / WIDTH + i] = score;
+                const ivec higher = score > top;
+                const vec ratio = exp_negative_vec(higher ? top - score : score - top);
+                sum = higher ? sum * ratio + 1 : sum + ratio;
+                best = higher ? (ivec)k : best;
+                top = higher ? score : top;
+            }
+% endfor
+          }
+        }
+        const ulong out = ((ulong)range * get_num_groups(0) + segment) * SEGMENT_VECTORS + i;
+        tops[out] = top;
+        sums[out] = sum;
+        bests[out] = best;
+    }
+}

@@ -1,0 +1,86 @@
+<%include file="/templates/real.mako"/>
+<%include file="/templates/rows.mako"/>
+<%include file="/templates/exp.mako"/>
+<%include file="/templates/mixture.mako"/>
+<%namespace file="/templates/patch.mako" import="locate"/>
+<%
+    columns = range(patch.n_columns)
+    max_slab = min(32, group_size)
+    pitch = (-(-patch.n_columns // 4) | 1) * 4  # an odd number of real4s spreads rows over the memory banks
+    staged = group_size
+    while (staged * pitch + max_slab * (staged + 1)) * real_bytes > local_memory - 1024:
+        staged //= 2
+    turns = group_size // staged
+%>\
+// With r = weight x responsibility and d = x - centre: the sums of r, r d and r d d' for one patch.
+// A work-group takes one patch of a slab of components, and stages ${staged} rows at a time in local memory.
+// A work-item keeps one component's patch in registers, for every n_lanes-th of those rows, and writes it
+// to parts[split][lane][patch][slot][component].
+KERNEL void scatter_gpu(global const real *restrict x, uint first_segment, uint n_segments,
+                        global const real *restrict scores, uint n_scores, global const real *restrict top,
+                        global const real *restrict scale, global const real *restrict centres, uint n_components,
+                        uint slab, global real *restrict parts) {
+    local real4 tile[${staged}][${pitch // 4}];
+    local real shares[${max_slab}][${staged + 1}];
+    const uint id = get_local_id(0), number = get_group_id(0) % ${patch.count};
+    const uint first_k = get_group_id(0) / ${patch.count} * slab, n_here = min(slab, n_components - first_k);
+    const uint n_lanes = GROUP / slab, lane = id / slab, member = id % slab, k = first_k + member;
+    const bool active = lane < n_lanes && member < n_here;
+${locate("number")}\
+% for c in columns:
+    const real centre${c} = active ? centres[(ulong)k * ${patch.n_features} + FEATURE(${c})] : 0;
+% endfor
+    real ${", ".join(f"sum{slot} = 0" for slot in range(patch.n_slots))};
+
+    const uint mine = id % ${staged}, turn = id / ${staged};
+    for (uint base = get_group_id(1) * ${staged}; base < n_segments * SEGMENT; base += get_num_groups(1) * ${staged}) {
+        const uint row = base + mine;
+        global const real *values = x + row_start(first_segment * SEGMENT + row, ${patch.n_features});
+        global const real *score = scores + scores_start(row / SEGMENT, first_k, n_scores) + row % SEGMENT;
+        // Every load is issued before the first is used, and before the barrier.
+        const real row_top = top[row], row_scale = scale[row];
+% for i in range(-(-patch.n_columns // turns)):
+        const real value${i} = values[FEATURE(min(${i * turns} + turn, ${patch.n_columns - 1}u)) * TILE];
+% endfor
+% for i in range(-(-max_slab // turns)):
+        const real score${i} = ${i * turns} + turn < n_here ? score[(${i * turns} + turn) * SEGMENT] : 0;
+% endfor
+        barrier(CLK_LOCAL_MEM_FENCE);
+% for i in range(-(-patch.n_columns // turns)):
+        if (${i * turns} + turn < ${patch.n_columns}) ((local real *)tile[mine])[${i * turns} + turn] = value${i};
+% endfor
+% for i in range(-(-max_slab // turns)):
+        if (${i * turns} + turn < n_here) shares[${i * turns} + turn][mine] = exp_negative(score${i} - row_top) * row_scale;
+% endfor
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        for (uint r = active ? lane : ${staged}; r < ${staged}; r += n_lanes) {
+            const real share = shares[member][r];
+% for c in columns:
+            const real d${c} = ((local const real *)tile[r])[${c}] - centre${c};
+% endfor
+% if patch.has_sums:
+            sum0 += share;
+% endif
+% for i in range(patch.height):
+            const real weighted${i} = share * d${i};
+% if patch.has_sums:
+            sum${1 + i} += weighted${i};
+% endif
+% for slot, (left, right) in patch.products.items():
+% if left == i:
+            sum${slot} += weighted${i} * d${right};
+% endif
+% endfor
+% endfor
+        }
+    }
+
+    if (active) {
+        const ulong part = get_group_id(1) * n_lanes + lane;
+        global real *out = parts + (part * ${patch.count} + number) * ${patch.n_slots} * n_components + k;
+% for slot in range(patch.n_slots):
+        out[${slot} * n_components] = sum${slot};
+% endfor
+    }
+}
