@@ -69,8 +69,8 @@ def test_old_faithful_published_parameters(shared):
     assert np.sqrt(model.covariances_[order, 0, 0]) == pytest.approx([5.871241, 5.867718], abs=1e-4)
 
 
-def test_old_faithful_has_two_components(run, shared):
-    assert (
-        "2 components, the best"
-        in run("gmm", shared / "data/points/faithful.csv", "-k", "auto", "-o", "out").out
-    )
+@pytest.mark.parametrize("start", [(), ("--max-components", 6)], ids=["default", "from 6"])
+def test_old_faithful_has_two_components(run, shared, start):
+    """Waiting times are whole minutes, so a large start offers components that collapse onto one value."""
+    out = run("gmm", shared / "data/points/faithful.csv", "-k", "auto", *start, "-o", "out").out
+    assert "2 components, the best" in out
