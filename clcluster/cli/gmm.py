@@ -3,7 +3,7 @@
 import math
 import time
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -92,8 +92,13 @@ def gmm(
 
     from clcluster.columns import Named
 
-    settings = {"covariance_type": covariance_type.value, "max_iter": max_iter, "tol": tol, "n_init": n_init}
-    common = {"random_state": seed, "device": device, "precision": precision.value}
+    settings: dict[str, Any] = {
+        "covariance_type": covariance_type.value,
+        "max_iter": max_iter,
+        "tol": tol,
+        "n_init": n_init,
+    }
+    common: dict[str, Any] = {"random_state": seed, "device": device, "precision": precision.value}
     common["verbose"] = int(shows_progress(quiet))
     criterion = criterion or Criterion.mdl
     if k:
