@@ -12,6 +12,8 @@ typedef ${whole}${width} ivec;  // what comparing two vecs gives
 #define load_vec vload${width}
 #define store_vec vstore${width}
 #define REAL_MAX ${"FLT_MAX" if real == "float" else "DBL_MAX"}
+// b if a is NaN. A CPU runtime's fmin may work lane by lane.
+#define LESSER(a, b) ${"fmin(a, b)" if gpu else "((a) < (b) ? (a) : (b))"}
 #define WIDTH ${width}
 #define GROUP ${group_size}
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))

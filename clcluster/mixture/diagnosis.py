@@ -5,7 +5,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from clcluster.columns import list_columns
 from clcluster.errors import CollapseWarning, warn
-from clcluster.mixture.em import EM, EMPTY, Run
+from clcluster.mixture.em import EM, Run
+from clcluster.mixture.update import EMPTY
 
 _NEGLIGIBLE = 0.01  # a spread below this share of reg_covar is flat
 _DELIBERATE = 1e-4  # a reg_covar above this share of a column's variance is the caller's own floor
@@ -21,8 +22,8 @@ def warn_of_faults(em: EM, run: Run) -> None:
             ConvergenceWarning,
         )
     table, n_components = em.shards.table, len(run.model.weights)
-    flat, dependent = em.floor.collapsed(run.spreads, _NEGLIGIBLE * em.reg_covar)
-    unguarded = em.reg_covar < _DELIBERATE * em.floor.scales
+    flat, dependent = em.rule.floor.collapsed(run.spreads, _NEGLIGIBLE * em.rule.reg_covar)
+    unguarded = em.rule.reg_covar < _DELIBERATE * em.rule.floor.scales
     faults = []
     for found, fault in [(flat, "no spread in {}"), (dependent, "linearly dependent values in {}")]:
         if (found := found & unguarded).any():

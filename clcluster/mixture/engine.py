@@ -36,26 +36,39 @@ class Statistics:
         )
 
 
+class Pass:
+    """One sweep over a shard, which leaves the statistics in `totals`, followed by any log-likelihood."""
+
+    def __init__(
+        self, shard: Shard, step: Expectation | Assigning, centres: NDArray[np.floating], full: bool
+    ) -> None:
+        self._shard, self._step = shard, step
+        self.scatter = Scatter(shard, centres, full)
+        self.totals = Totals(shard.session, shard.dtype, self.scatter.size + isinstance(step, Expectation))
+
+    def enqueue(self) -> None:
+        step, scatter = self._step, self.scatter
+        self.totals.clear()
+        for chunk in _chunks(self._shard, max(step.work_per_row, scatter.size), step.n_scores):
+            if isinstance(step, Expectation):
+                shares, _, _, likelihoods = step.run(chunk, keep_scores=True)
+                self.totals.add(likelihoods, chunk.n_segments, 1, first=scatter.size)
+            else:
+                shares = step.run(chunk)
+            scatter.add(chunk, shares, self.totals)
+
+
 def accumulate(
     shard: Shard, source: Model | Assignment, centres: NDArray[np.floating], full: bool
 ) -> Statistics:
     """`centres` has the shard's type. An Assignment has no likelihood, and gives 0."""
     step = Expectation(shard, source) if isinstance(source, Model) else Assigning(shard, source)
-    scatter = Scatter(shard, centres, full)
-    totals = Totals(shard.session, shard.dtype, scatter.size + isinstance(step, Expectation))
-    for chunk in _chunks(shard, max(step.work_per_row, scatter.size), step.n_scores):
-        if isinstance(step, Expectation):
-            shares, _, _, likelihoods = step.run(chunk, keep_scores=True)
-            totals.add(likelihoods, chunk.n_segments, 1, first=scatter.size)
-        else:
-            shares = step.run(chunk)
-        scatter.add(chunk, shares, totals)
-    sums = totals.read()
-    slots = sums[: scatter.size].reshape(-1, len(centres)).T.copy()
-    offsets, scatters = (
-        slots.take(places, axis=1) for places in (scatter.layout.sums, scatter.layout.products)
-    )
-    return Statistics(slots[:, 0], offsets, scatters, float(sums[scatter.size :].sum()))
+    sweep = Pass(shard, step, centres, full)
+    sweep.enqueue()
+    sums, size, layout = sweep.totals.read(), sweep.scatter.size, sweep.scatter.layout
+    slots = sums[:size].reshape(-1, len(centres)).T.copy()
+    offsets, scatters = (slots.take(places, axis=1) for places in (layout.sums, layout.products))
+    return Statistics(slots[:, 0], offsets, scatters, float(sums[size:].sum()))
 
 
 def log_likelihood(shard: Shard, model: Model) -> float:

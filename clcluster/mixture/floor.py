@@ -37,13 +37,13 @@ class Floor:
         # Noise in every entry of a matrix moves its eigenvalues by the root of its size.
         return cls(scales, variances, _LEAST_EIGENVALUE[size] * max(1, len(scales) / 16) ** 0.5)
 
-    def factors(self, covariances: Floats, added: float = 0.0) -> Floats:
-        """The precision factors of the covariances, with `added` on their diagonals, raised to the floors."""
+    def factors(self, covariances: Floats, added: float = 0.0) -> tuple[Floats, bool]:
+        """Precision factors of the covariances plus `added` and the floors, and whether none was nearly singular."""
         held = covariances.copy()
         np.maximum(diagonals(held) + added, self.variances, out=diagonals(held))
         factors, suspects = self._factors_and_suspects(held)
         if factors is not None and not suspects.any():
-            return factors
+            return factors, True
         values, vectors, deviations = self._spectra(held[suspects])
         # Raising only the small eigenvalues gives the likeliest covariance above the floor. Unlike adding a
         # ridge, it leaves no noise in the determinant to keep a fit from converging.
@@ -51,7 +51,7 @@ class Floor:
             vectors * deviations[:, :, None] * np.sqrt(np.maximum(self.eigenvalue - values, 0))[:, None]
         )
         held[suspects] += directions @ directions.transpose(0, 2, 1)
-        return factors_of_covariances(held)
+        return factors_of_covariances(held), False
 
     def collapsed(
         self, covariances: Floats, negligible: float

@@ -20,7 +20,8 @@ def reduce_order(em: EM, model: Model, min_components: int) -> Model:
     merged = merge(sizes, means, covariances, first, slice(second, second + 1))
     sizes[first], means[first], covariances[first] = (values[0] for values in merged)
     sizes, means, covariances = (np.delete(values, second, axis=0) for values in (sizes, means, covariances))
-    return Model(sizes / sizes.sum(), means, em.floor.factors(em.form.pool(covariances, sizes)))
+    factors, _ = em.rule.floor.factors(em.rule.form.pool(covariances, sizes))
+    return Model(sizes / sizes.sum(), means, factors)
 
 
 def closest_pair(sizes: Floats, means: Floats, covariances: Floats) -> tuple[int, int]:

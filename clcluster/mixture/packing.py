@@ -48,10 +48,10 @@ class PackLayout:
 
     @property
     def size(self) -> int:
-        return len(self._order) if self.full else self.head + 3 * self.members * self.n_features
+        return len(self.order) if self.full else self.head + 3 * self.members * self.n_features
 
     @cached_property
-    def _order(self) -> NDArray[np.intp]:
+    def order(self) -> NDArray[np.intp]:
         """For each real of a full pack, its place in (constant, means, biases, U row by row). Padding is 0."""
         n = self.n_features
         means, biases = 1 + np.arange(n), 1 + n + np.arange(n)
@@ -85,7 +85,7 @@ class PackLayout:
             values[:, 0], values[:, 1 : 1 + n] = constants, rounded
             values[:, 1 + n : 1 + 2 * n] = (errors[:, None, :] @ model.factors)[:, 0]
             values[:, 1 + 2 * n :] = model.factors.reshape(-1, n * n)
-            return values.take(self._order, axis=1)
+            return values.take(self.order, axis=1)
         n_packs = ceil_div(n_components, self.members)
         heads = np.full(n_packs * self.members, _ABSENT[dtype.itemsize], dtype)
         heads[:n_components] = constants

@@ -41,9 +41,9 @@ class Expectation:
     def __init__(self, shard: Shard, model: Model) -> None:
         self._session, self._dtype = session, dtype = shard.session, shard.dtype
         profile = session.profile
-        layout = pack_layout(profile, shard.n_features, model.full)
+        self.layout = layout = pack_layout(profile, shard.n_features, model.full)
         packs = layout.pack(model, dtype)
-        self._packs, self._n_packs = session.write("packs", packs), len(packs)
+        self.packs, self._n_packs = session.write("packs", packs), len(packs)
         self.work_per_row, self.n_scores = packs.size + 32 * len(packs), len(packs) * layout.members
 
         staged = min(_STAGE_BYTES, profile.local_memory // 2) // packs[0].nbytes if profile.gpu else 0
@@ -68,7 +68,7 @@ class Expectation:
         densities, labels = session.buffer("densities", column_bytes), session.buffer("labels", column_bytes)
         likelihoods = session.buffer("likelihoods", n_segments * self._dtype.itemsize)
 
-        packs, ranges = (self._packs, self._n_packs, packs_per_range), (tops, sums, bests)
+        packs, ranges = (self.packs, self._n_packs, packs_per_range), (tops, sums, bests)
         rows = (chunk.values, chunk.first_segment)
         self._expect(session.queue, (n_segments, n_ranges), *rows, *packs, scores, n_scores, *ranges)
         weights = (chunk.weights, chunk.first_segment)

@@ -19,7 +19,7 @@ class Scatter:
 
     def __init__(self, shard: Shard, centres: NDArray[np.floating], full: bool) -> None:
         self._session, self._dtype, self._n_components = shard.session, shard.dtype, len(centres)
-        self._centres = shard.session.write("centres", centres)
+        self.centres = shard.session.write("centres", centres)
         self.layout = patch_layout(shard.session.profile, shard.dtype.itemsize, shard.n_features, full)
         self.size = self.layout.size * len(centres)
 
@@ -28,7 +28,7 @@ class Scatter:
         rows = (chunk.values, chunk.first_segment, chunk.n_segments)
         for patch in self.layout.patches:
             n_columns = patch.size * self._n_components
-            n_parts = launch(patch, chunk.n_segments, (*rows, *shares, self._centres, self._n_components))
+            n_parts = launch(patch, chunk.n_segments, (*rows, *shares, self.centres, self._n_components))
             totals.add(self._session.buffer("parts", 1), n_parts, n_columns, first)
             first += n_columns
 

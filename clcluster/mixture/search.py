@@ -161,7 +161,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def _criterion(self, em: EM, model: Model) -> float:
         table = em.shards.table
         likelihood = em.shards.sum(engine.log_likelihood, model) * table.mean_weight
-        free = em.form.n_parameters(*model.means.shape)
+        free = em.rule.form.n_parameters(*model.means.shape)
         return CRITERIA[self.criterion](likelihood, free, table.n_rows * table.mean_weight, table.n_features)
 
     def _publish(

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from clcluster.mixture.em import EM
-from clcluster.mixture.model import Floats, Form, Model, factors_of_precisions
+from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_precisions
 from clcluster.mixture.responsibilities import Assignment
 from clcluster.nearest import kmeans, kmeans_plus_plus
 
@@ -39,12 +39,21 @@ def _from_spaced_rows(em: EM, n_components: int, rng: np.random.Generator) -> Mo
     # In single precision, as in the original kernels: exact arithmetic can pick a neighbouring row.
     spacing = np.float32(n_rows - 1) / np.float32(max(1, n_components - 1))
     places = np.minimum((np.arange(n_components, dtype=np.float32) * spacing).astype(np.int64), n_rows - 1)
-    return em.round_model(em.shards.take(places if eligible is None else eligible[places]), 1.0)
+    return _round_model(em, em.shards.take(places if eligible is None else eligible[places]), 1.0)
 
 
 def _at_points(em: EM, points: Floats) -> Model:
     """Components so narrow that the first E-step gives each row to its nearest point."""
-    return em.round_model(points, max(em.reg_covar, em.floor.variances.max()))
+    return _round_model(em, points, max(em.rule.reg_covar, em.rule.floor.variances.max()))
+
+
+def _round_model(em: EM, means: Floats, variance: float) -> Model:
+    """Components of equal weight at `means`, with one variance in every direction."""
+    form, (n_components, n_features) = em.rule.form, means.shape
+    weights = np.full(n_components, 1 / n_components)
+    factors = np.zeros((n_components, n_features, n_features) if form.full else means.shape)
+    diagonals(factors)[:] = variance**-0.5
+    return Model(weights, means, form.pool(factors, weights))
 
 
 STARTS = {

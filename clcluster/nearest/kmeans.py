@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.nearest.search import NearestSearch
-from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Shard, Shards
 
@@ -33,7 +33,7 @@ def sum_by_nearest(shard: Shard, centres: NDArray[np.floating]) -> NDArray[np.fl
     totals = Totals(session, shard.dtype, n_centres * n_columns)
 
     # A part is cleared and added up whole, so it needs several rows for each centre to pay.
-    rows_per_part = max(256 if profile.gpu else 2048, 2 * n_centres)
+    rows_per_part = max(256 if profile.gpu else 2048, round_up(2 * n_centres, 16))
     part_bytes = n_centres * n_columns * shard.dtype.itemsize
     scratch_per_row = max(4, ceil_div(part_bytes, rows_per_part))
     for chunk in shard.chunks(profile.segments_per_launch(search.work_per_row, scratch_per_row)):

@@ -14,8 +14,11 @@ class Totals:
     def __init__(self, session: Session, dtype: np.dtype[np.floating], size: int) -> None:
         self._session, self._dtype, self._size = session, dtype, size
         self._kernel = session.kernel("runtime/add_parts", dtype)
-        self._buffer = session.buffer("totals", 2 * size * dtype.itemsize)
+        self.buffer = session.buffer("totals", 2 * size * dtype.itemsize)
         self._begun: set[int] = set()
+
+    def clear(self) -> None:
+        self._begun.clear()
 
     def add(self, parts: cl.Buffer, n_parts: int, n_columns: int, first: int = 0) -> cl.Event:
         """Add the column sums of the matrix `parts` to the totals from number `first` on."""
@@ -24,9 +27,9 @@ class Totals:
             span //= 2
         fresh = first not in self._begun
         self._begun.add(first)
-        arguments = (parts, n_parts, n_columns, span, self._buffer, first, fresh)
+        arguments = (parts, n_parts, n_columns, span, self.buffer, first, fresh)
         return self._kernel(self._session.queue, ceil_div(n_columns, span), *arguments)
 
     def read(self) -> NDArray[np.float64]:
-        pairs = self._session.read(self._buffer, (self._size, 2), self._dtype)
+        pairs = self._session.read(self.buffer, (self._size, 2), self._dtype)
         return np.add(pairs[:, 0], pairs[:, 1], dtype=np.float64)

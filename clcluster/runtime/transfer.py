@@ -11,9 +11,9 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-PIECE_BYTES = 4 << 20
+PIECE_BYTES = 8 << 20
 _N_THREADS = min(8, os.cpu_count() or 1)
-_N_SLOTS = 2 * _N_THREADS
+_N_SLOTS = _N_THREADS + 2
 _PINNED_FROM = 256 << 10  # below this, a thread and a pinned buffer cost more than they save
 
 Order = Literal["C", "F"]

@@ -30,6 +30,11 @@ class Shards:
     def __init__(self, table: Table, shards: list[Shard]) -> None:
         self.table, self.dtype, self._shards = table, shards[0].dtype, shards
 
+    @property
+    def lone(self) -> Shard | None:
+        """The shard, if there is only one: its statistics need not leave the device to be added up."""
+        return self._shards[0] if len(self._shards) == 1 else None
+
     def each(self, task: Callable[Concatenate[Shard, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
         """Run the task on every shard, all at once."""
         if len(self._shards) == 1:
@@ -51,7 +56,7 @@ class Shards:
     def in_one_block(self, rng: np.random.Generator) -> "Shards":
         """These very shards if they are one resident block; otherwise a random sample that is."""
         first, table = self._shards[0], self.table
-        if len(self._shards) == 1 and isinstance(first, ResidentShard) and len(first.held) == 1:
+        if isinstance(self.lone, ResidentShard) and len(self.lone.held) == 1:
             return self
         fitting = first.session.profile.scratch_bytes // (table.n_features * self.dtype.itemsize)
         size = max(1, min(fitting, _MAX_SAMPLE_ROWS) // SEGMENT) * SEGMENT

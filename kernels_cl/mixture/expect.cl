@@ -41,10 +41,10 @@ ${distance.full() if layout.full else distance.diagonal()}\
 % for m in range(layout.members):
             {
                 const int k = n * ${layout.members} + ${m};
-                const vec score = ${distance.at("pack", m)} - 0.5f * (q${m} < FARTHEST ? q${m} : (vec)FARTHEST);
+                const vec score = ${distance.at("pack", m)} - 0.5f * LESSER(q${m}, (vec)FARTHEST);
                 if (n_scores) scores[scores_start(segment, k, n_scores) / WIDTH + i] = score;
                 const ivec higher = score > top;
-                const vec ratio = exp_negative_vec(higher ? top - score : score - top);
+                const vec ratio = exp_negative_vec(-fabs(score - top));
                 sum = higher ? sum * ratio + 1 : sum + ratio;
                 best = higher ? (ivec)k : best;
                 top = higher ? score : top;

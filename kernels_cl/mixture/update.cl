@@ -1,0 +1,118 @@
+<%include file="/templates/real.mako"/>
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#define D ${layout.n_features}
+#define ENTRIES ${"(D * D)" if layout.full else "D"}
+// The M-step in double precision, for a model that stays on the device: the twin of Rule in
+// clcluster/mixture/update.py. Work-group k turns component k's totals into states[k] = (count, mean, spread, factor),
+// and into its centre and pack for the next pass. verdicts[k] is not 0 if the component needs the host's care:
+// it is empty, has moved far, or is nearly singular. verdicts[n_components] is the log-likelihood.
+
+static inline double total(global const real *totals, ulong slot) {
+    const ulong at = 2 * (slot * get_num_groups(0) + get_group_id(0));
+    return (double)totals[at] + totals[at + 1];
+}
+
+// Every work-item must call this, and gets the group's sum.
+static inline double sum_group(local double *terms, double term) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    terms[get_local_id(0)] = term;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    double sum = 0;
+    for (uint i = 0; i < min(GROUP, D); i++) sum += terms[i];  // callers loop over the features
+    return sum;
+}
+
+KERNEL void update(global const real *totals, ulong likelihood_at, global const uint *sum_slots,
+                   global const uint *product_slots, global const uint *pack_order, global const double *floors,
+                   double least_eigenvalue, double reg_covar, double ridge, double far, double empty, double n_rows,
+                   uint spherical, global real *centres, global real *packs, global double *states,
+                   global double *verdicts) {
+    local double terms[GROUP];
+    const uint id = get_local_id(0), k = get_group_id(0);
+    global double *state = states + (ulong)k * (1 + D + 2 * ENTRIES);
+    global double *mean = state + 1, *spread = mean + D, *factor = spread + ENTRIES;
+    const double count = total(totals, 0);
+    double doubts = !(count >= empty), log_determinant = 0, trace = 0;
+
+    for (uint f = id; f < D; f += GROUP) {
+        const uint at = ${"f * D + f" if layout.full else "f"};
+        const double move = total(totals, sum_slots[f]) / count;
+        const double variance = total(totals, product_slots[at]) / count - move * move;
+        global real *centre = centres + (ulong)k * D + f;
+        mean[f] = *centre + move;
+        doubts += move * move > far * (variance + floors[f] + reg_covar) && (real)mean[f] != *centre;
+        *centre = mean[f];
+        spread[at] = variance + ridge / count;
+        trace += spread[at];
+    }
+% if layout.full:
+    local double m[D][D], moves[D], errors[D], variances[D], roots[D], biases[D];
+    for (uint f = id; f < D; f += GROUP) {
+        moves[f] = total(totals, sum_slots[f]) / count;
+        errors[f] = (real)mean[f] - mean[f];
+        m[f][f] = variances[f] = fmax(spread[f * D + f] + reg_covar, floors[f]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint e = id; e < ENTRIES; e += GROUP) {
+        const uint i = e / D, c = e % D;
+        if (i != c) {
+            spread[e] = total(totals, product_slots[e]) / count - moves[i] * moves[c];
+            m[i][c] = c > i ? spread[e] : 0;
+        }
+    }
+    // Elimination of the covariance L P L', held above the diagonal, leaves P on the diagonal and 1 / L below it.
+    for (uint j = 0; j < D; j++) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        const double reciprocal = 1 / m[j][j];
+        for (uint e = (j + 1) * D + id; e < ENTRIES; e += GROUP) {
+            const uint i = e / D, c = e % D;
+            if (c <= j || c >= i) m[i][c] -= m[j][i] * reciprocal * (c == j ? 1 : m[j][c]);
+        }
+    }
+    trace = 0;  // now of the inverse correlation matrix
+    for (uint i = id; i < D; i += GROUP) {
+        roots[i] = rsqrt(m[i][i]);
+        log_determinant += log(roots[i]);
+        double bias = errors[i], inverse = variances[i];
+        for (uint c = 0; c < i; c++) {
+            bias += m[i][c] * errors[c];
+            inverse += m[i][c] * m[i][c] * variances[c];
+        }
+        biases[i] = bias * roots[i];
+        trace += inverse * roots[i] * roots[i];
+    }
+    doubts += !(sum_group(terms, trace) * least_eigenvalue < 1);
+% else:
+    const double mean_spread = sum_group(terms, trace) / D;
+    global real *pack = packs + (ulong)(k / ${layout.members}) * ${layout.size};
+    for (uint f = id; f < D; f += GROUP) {
+        if (spherical) spread[f] = mean_spread;
+        factor[f] = rsqrt(fmax(spread[f] + reg_covar, floors[f]));
+        log_determinant += log(factor[f]);
+        global real *term = pack + ${layout.head} + 3 * (f * ${layout.members} + k % ${layout.members});
+        term[0] = mean[f];
+        term[1] = factor[f];
+        term[2] = ((real)mean[f] - mean[f]) * factor[f];
+    }
+% endif
+
+    const double constant_term = log(count / n_rows) + sum_group(terms, log_determinant) - D * log(2 * M_PI) / 2;
+    doubts = sum_group(terms, doubts);
+% if layout.full:
+    barrier(CLK_GLOBAL_MEM_FENCE);
+#define FACTOR(e) ((e) / D > (e) % D ? 0 : roots[(e) % D] * ((e) / D == (e) % D ? 1 : m[(e) % D][(e) / D]))
+    for (uint e = id; e < ENTRIES; e += GROUP) factor[e] = FACTOR(e);
+    for (uint i = id; i < ${layout.size}; i += GROUP) {
+        const uint at = pack_order[i];
+        packs[(ulong)k * ${layout.size} + i] =
+            at == 0 ? constant_term : at <= D ? mean[at - 1] : at <= 2 * D ? biases[at - 1 - D] : FACTOR(at - 1 - 2 * D);
+    }
+% else:
+    if (id == 0) pack[k % ${layout.members}] = constant_term;
+% endif
+    if (id == 0) {
+        state[0] = count;
+        verdicts[k] = doubts;
+        if (k == 0) verdicts[get_num_groups(0)] = (double)totals[2 * likelihood_at] + totals[2 * likelihood_at + 1];
+    }
+}
