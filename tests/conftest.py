@@ -4,15 +4,30 @@ import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
+# A test with one of these markers runs only if the option of the same name is given.
+ON_REQUEST = {
+    "shared": "read the public data sets in ../shared",
+    "kernels": "build every branch of every kernel",
+    "oclgrind": "need the Oclgrind simulator: use scripts/oclgrind",
+    "install": "install the package into new virtual environments",
+}
+
 
 def pytest_addoption(parser):
-    parser.addoption("--shared", action="store_true", help="also run the tests that read ../shared")
+    for name, what in ON_REQUEST.items():
+        parser.addoption(f"--{name}", action="store_true", help=f"also run the tests that {what}")
+
+
+def pytest_configure(config):
+    for name, what in ON_REQUEST.items():
+        config.addinivalue_line("markers", f"{name}: deselected without --{name}; tests that {what}")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--shared"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("shared")])
-        items[:] = [item for item in items if not item.get_closest_marker("shared")]
+    unwanted = {name for name in ON_REQUEST if not config.getoption(f"--{name}")}
+    left_out = {item for item in items if any(mark.name in unwanted for mark in item.iter_markers())}
+    config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")
