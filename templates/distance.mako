@@ -7,7 +7,7 @@
 ## Parameter i after the pointer p. A GPU loads four at a time.
 <%def name="at(p, i)">${f"{p}[{i // 4}].s{i % 4}" if gpu else f"{p}[{i}]"}</%def>
 <%def name="step(n)">${n // 4 if gpu else n}</%def>
-<%def name="pointer()">${space} const ${"real4" if gpu else "real"} *</%def>
+<%def name="pointer()">${"local" if staged else "global"} const ${"real4" if gpu else "real"} *</%def>
 
 ## q0 += z^2 for `size` coordinates of z = U'd, from number `first` on. U is upper triangular, so they take
 ## a full rectangle of the earlier features and a triangle of their own.
@@ -18,7 +18,7 @@
 % if first != "0":
                 #pragma unroll 2
                 for (uint j = 0; j < ${first}; j++, p += ${step(padded)}) {
-                    const vec d = rows[j * TILE_VECTORS] - ((${space} const real *)pack)[4 + j];
+                    const vec d = rows[j * TILE_VECTORS] - ((${"local" if staged else "global"} const real *)pack)[4 + j];
 % for i in range(size):
                     z${i} += d * ${at("p", i)};
 % endfor
@@ -27,7 +27,7 @@
 <% place = 0 %>\
 % for j in range(size):
                 {
-                    const vec d = ${f"x{j}" if held else f"rows[({first} + {j}) * TILE_VECTORS]"} - ${at("p", place)};
+                    const vec d = rows[(${first} + ${j}) * TILE_VECTORS] - ${at("p", place)};
 % for i in range(j, size):
                     z${i} += d * ${at("p", place + 1 + i - j)};
 % endfor

@@ -1,6 +1,6 @@
 """Expectation-maximisation: the shards sum, and the model is updated from their sums."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from clcluster.shards import Shards
 from clcluster.shards.moments import column_moments
 
 _MAX_PASSES = 3
+_FAR_FROM_DONE = 3  # a change of this many tolerances is seldom followed by one under the tolerance
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,21 @@ class EM:
         if max_iter == 0:
             return Run(model, [], False, None)
         bounds: list[float] = []
-        for step in self._steps(model):
-            converged, previous = abs(step.lower_bound - previous) < tol, step.lower_bound
+        change = np.inf
+
+        def far_from_done() -> bool:
+            return len(bounds) + 1 < max_iter and change >= _FAR_FROM_DONE * tol
+
+        for step in self._steps(model, far_from_done):
+            change, previous = abs(step.lower_bound - previous), step.lower_bound
+            converged = bool(change < tol)
             bounds.append(previous)
             report(f"log-likelihood {previous:.5f}", len(bounds), len(bounds) if converged else max_iter)
             if converged or len(bounds) == max_iter:
                 break
         return Run(step.model, bounds, converged, step.spreads)
 
-    def _steps(self, model: Model) -> Iterator[Step]:
+    def _steps(self, model: Model, far_from_done: Callable[[], bool]) -> Iterator[Step]:
         """Without end. After a routine step, a lone device goes on by itself for as long as it can."""
         shard = self.shards.lone
         while True:
@@ -62,7 +69,7 @@ class EM:
             last = step = self.step(model, model.means)
             yield step
             if step.routine and shard is not None and can_update(shard, self.rule):
-                for last in steps_on_device(shard, self.rule, step.model):
+                for last in steps_on_device(shard, self.rule, step.model, far_from_done):
                     yield last
             model = last.model
 

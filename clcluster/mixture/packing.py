@@ -4,6 +4,7 @@ A pack holds one full component or several diagonal ones. Every part of it is pa
     full:      constant; means; then for each block of features: biases, a rectangle of U with one row for
                each earlier feature, and a triangle with one row (mean, U[j, j:]) for each feature of its own
     diagonal:  the members' constants; then for each feature and member: mean, 1 / deviation, bias
+    tensor:    constant; means; biases; the 8 x 8 blocks of U's triangle, each as templates/tensor.mako holds a b
 """
 
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ from clcluster.runtime.profile import ceil_div, round_up
 # The constant of a component without weight: below every score that templates/mixture.mako lets happen.
 _ABSENT = {4: -1e32, 8: -1e292}
 
+# With fewer, splitting and padding cost more than tensor cores gain; with more, the rows outgrow the registers.
+TENSOR_FEATURES = range(28, 57)
+
 
 @dataclass(frozen=True)
 class PackLayout:
@@ -27,6 +31,7 @@ class PackLayout:
     members: int
     block: int
     """Whitened coordinates that a work-item holds at once."""
+    tensor: bool = False
 
     @property
     def first_block(self) -> int:
@@ -56,6 +61,8 @@ class PackLayout:
         n = self.n_features
         means, biases = 1 + np.arange(n), 1 + n + np.arange(n)
         factor = 1 + 2 * n + np.arange(n * n).reshape(n, n)
+        if self.tensor:
+            return _tensor_order(means, biases, factor)
 
         def padded(places: NDArray[np.intp]) -> NDArray[np.intp]:
             places = np.atleast_2d(places)
@@ -96,10 +103,25 @@ class PackLayout:
         return np.hstack([heads.reshape(n_packs, -1), bodies])
 
 
+def _tensor_order(
+    means: NDArray[np.intp], biases: NDArray[np.intp], factor: NDArray[np.intp]
+) -> NDArray[np.intp]:
+    zero = factor[1, 0]  # below the diagonal
+    means, biases, factor = (
+        np.pad(part, (0, -len(part) % 8), constant_values=zero) for part in (means, biases, factor)
+    )
+    starts = range(0, len(means), 8)
+    blocks = [factor[i : i + 8, j : j + 8].reshape(2, 4, 8).T for i in starts for j in starts if j >= i]
+    parts = [np.zeros(4, np.intp), means.reshape(-1, 2, 4).transpose(0, 2, 1), biases, *blocks]
+    return np.concatenate([part.ravel() for part in parts])
+
+
 @lru_cache(maxsize=64)
-def pack_layout(profile: Profile, n_features: int, full: bool) -> PackLayout:
+def pack_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -> PackLayout:
     """The largest blocks whose vectors fit the device's registers."""
     roomy = profile.many_registers
     if not full:
         return PackLayout(n_features, False, members=8 if roomy else 4, block=1)
+    if profile.gpu and profile.tensor_cores and itemsize == 4 and n_features in TENSOR_FEATURES:
+        return PackLayout(n_features, True, members=1, block=8, tensor=True)
     return PackLayout(n_features, True, members=1, block=16 if roomy else 4 if profile.gpu else 6)

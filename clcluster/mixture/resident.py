@@ -1,6 +1,6 @@
 """Routine iterations with the model staying on the device, where the host's M-step would take as long as a pass."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -48,8 +48,13 @@ class DeviceStep:
         return self._fetched[1]
 
 
-def steps_on_device(shard: Shard, rule: Rule, model: Model) -> Iterator[DeviceStep]:
-    """Steps from `model` on. They end before the first that the host has to take."""
+def steps_on_device(
+    shard: Shard, rule: Rule, model: Model, far_from_done: Callable[[], bool]
+) -> Iterator[DeviceStep]:
+    """Steps from `model` on. They end before the first that the host has to take.
+
+    While the caller is `far_from_done`, the next pass is queued before a step is judged, so a GPU never waits.
+    """
     session, shape, n_components = shard.session, model.factors.shape, len(model.weights)
     expectation = Expectation(shard, model)
     sweep = Pass(shard, expectation, model.means.astype(shard.dtype), model.full)
@@ -75,10 +80,14 @@ def steps_on_device(shard: Shard, rule: Rule, model: Model) -> Iterator[DeviceSt
         session.buffer(f"states {turn}", 8 * n_components * _state_size(shape)) for turn in range(2)
     )
     verdicts = session.buffer("verdicts", 8 * (n_components + 1))
+    ahead = False
     while True:
-        sweep.enqueue()
-        kernel(session.queue, n_components, *arguments, states, verdicts)
-        found = session.read(verdicts, n_components + 1, np.float64)
+        if not ahead:
+            sweep.enqueue()
+        updated = kernel(session.queue, n_components, *arguments, states, verdicts)
+        if ahead := session.profile.gpu and far_from_done():
+            sweep.enqueue()
+        found = session.read(verdicts, n_components + 1, np.float64, after=updated)
         if found[:-1].any():
             return
         yield DeviceStep(session, states, shape, float(found[-1]) / rule.n_rows)

@@ -41,18 +41,24 @@ class Expectation:
     def __init__(self, shard: Shard, model: Model) -> None:
         self._session, self._dtype = session, dtype = shard.session, shard.dtype
         profile = session.profile
-        self.layout = layout = pack_layout(profile, shard.n_features, model.full)
+        self.layout = layout = pack_layout(profile, dtype.itemsize, shard.n_features, model.full)
         packs = layout.pack(model, dtype)
         self.packs, self._n_packs = session.write("packs", packs), len(packs)
         self.work_per_row, self.n_scores = packs.size + 32 * len(packs), len(packs) * layout.members
 
-        staged = min(_STAGE_BYTES, profile.local_memory // 2) // packs[0].nbytes if profile.gpu else 0
-        held = profile.gpu and layout.full and layout.n_features <= layout.block
-        options = {"staged": min(staged, 64), "space": "local" if staged else "global", "held": held}
-        self._expect = session.kernel("mixture/expect", dtype, layout=layout, **options)
+        if layout.tensor:
+            self._expect = session.kernel(
+                "mixture/expect_tensor", dtype, layout=layout, tensor_cores=profile.tensor_cores
+            )
+        else:
+            staged = (
+                min(64, min(_STAGE_BYTES, profile.local_memory // 2) // packs[0].nbytes) if profile.gpu else 0
+            )
+            self._expect = session.kernel("mixture/expect", dtype, layout=layout, staged=staged)
         self._normalise = session.kernel("mixture/normalise", dtype)
 
     def run(self, chunk: Block, keep_scores: bool) -> Expected:
+        """Fills in either the scores of the shares, or the densities and labels."""
         session, n_segments = self._session, chunk.n_segments
         # Few rows cannot fill the device, so the components are shared out too.
         wanted = ceil_div(session.profile.compute_units * (6 if session.profile.gpu else 2), n_segments)
@@ -73,7 +79,15 @@ class Expectation:
         self._expect(session.queue, (n_segments, n_ranges), *rows, *packs, scores, n_scores, *ranges)
         weights = (chunk.weights, chunk.first_segment)
         self._normalise(
-            session.queue, n_segments, *weights, n_ranges, *ranges, densities, labels, likelihoods
+            session.queue,
+            n_segments,
+            *weights,
+            n_ranges,
+            not keep_scores,
+            *ranges,
+            densities,
+            labels,
+            likelihoods,
         )
         return Expected(Shares(scores, n_scores, tops, sums), densities, labels, likelihoods)
 

@@ -11,6 +11,8 @@ from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 
 _MAX_TERMS = 4096  # that a GPU work-item adds up plainly, before compensated sums take over
+_SLABS = (32, 21, 16, 10, 4)  # components that a GPU work-group takes; each size is a build
+_STAGING_COST = 3  # of a slab's rows, in components' worth of arithmetic
 _CPU_SPLIT_SEGMENTS = 8  # rows that stay in a core's cache while the components take turns
 
 
@@ -37,10 +39,10 @@ class Scatter:
 
     def _on_gpu(self, patch: Patch, n_segments: int, arguments: tuple[object, ...]) -> int:
         session, profile = self._session, self._session.profile
-        kernel = session.kernel("mixture/scatter_gpu", self._dtype, patch=patch)
-        n_slabs = ceil_div(self._n_components, min(32, kernel.group_size))
-        slab = ceil_div(self._n_components, n_slabs)
-        n_lanes, n_groups = kernel.group_size // slab, n_slabs * patch.count
+        slab = min(_SLABS, key=lambda size: ceil_div(self._n_components, size) * (size + _STAGING_COST))
+        kernel = session.kernel("mixture/scatter_gpu", self._dtype, patch=patch, slab_size=slab)
+        slab = min(slab, kernel.group_size)
+        n_lanes, n_groups = kernel.group_size // slab, ceil_div(self._n_components, slab) * patch.count
 
         # Enough work-groups to fill the device once: the larger the patch, the fewer a compute unit holds.
         resident = profile.compute_units * (2 if patch.n_slots * self._dtype.itemsize > 256 else 4)
@@ -48,7 +50,7 @@ class Scatter:
         fitting = profile.scratch_bytes // (n_lanes * self._part_bytes(patch))
         n_splits = max(1, min(wanted, fitting, n_segments * SEGMENT // kernel.group_size))
         parts = session.buffer("parts", n_splits * n_lanes * self._part_bytes(patch))
-        kernel(session.queue, (n_groups, n_splits), *arguments, slab, parts)
+        kernel(session.queue, (n_groups, n_splits), *arguments, parts)
         return n_splits * n_lanes
 
     def _on_cpu(self, patch: Patch, n_segments: int, arguments: tuple[object, ...]) -> int:

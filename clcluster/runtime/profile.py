@@ -23,6 +23,8 @@ class Profile:
     fp64: bool
     many_registers: bool
     """Whether a work-item has about 256 registers (GPU), or 32 vector registers of 64 bytes (CPU)."""
+    tensor_cores: str = ""
+    """How kernels reach tensor cores, if they pay: "ptx", or "simulated" to check such kernels anywhere."""
 
     @classmethod
     def of(cls, device: Device, handle: cl.Device) -> "Profile":
@@ -38,6 +40,7 @@ class Profile:
             many_registers=handle.native_vector_width_float >= 16
             if cpu
             else device.make in ("nvidia", "amd"),
+            tensor_cores="ptx" if _is_hopper(device, handle) else "",
         )
 
     @property
@@ -68,6 +71,11 @@ class Profile:
         """Bound a launch by its multiply-adds, so that it ends well within a second, and by its scratch."""
         rows = min(self.compute_units * 10**9 // work_per_row, self.scratch_bytes // scratch_per_row)
         return max(1, rows // SEGMENT)
+
+
+def _is_hopper(device: Device, handle: cl.Device) -> bool:
+    """A product in three parts pays only where tensor cores are many times faster than plain arithmetic."""
+    return device.platform == "NVIDIA CUDA" and handle.compute_capability_major_nv == 9
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -101,12 +101,18 @@ class Session:
         del self._writes[:-_MAX_PENDING_WRITES]
         return buffer
 
-    def read(self, buffer: cl.Buffer, shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-        """Wait for the queue, and return the start of `buffer`."""
+    def read(
+        self, buffer: cl.Buffer, shape: int | tuple[int, ...], dtype: DTypeLike, after: cl.Event | None = None
+    ) -> NDArray[Any]:
+        """The start of `buffer`, once the whole queue is done or, if given, only the event `after`."""
         values = np.empty(shape, dtype)
+        if after is not None:
+            self.queue.flush()
+            after.wait()
         # A blocking copy can hide a failed launch; waiting on the event does not.
-        cl.enqueue_copy(self.queue, values, buffer, is_blocking=False).wait()
-        self._writes.clear()
+        cl.enqueue_copy(self.queue if after is None else self.staging.queue, values, buffer, is_blocking=False).wait()
+        if after is None:
+            self._writes.clear()
         return values
 
     def download(self, buffer: cl.Buffer, dtype: DTypeLike, out: NDArray[Any]) -> None:

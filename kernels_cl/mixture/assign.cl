@@ -11,19 +11,22 @@ KERNEL void assign(global const real *restrict weights, uint first_segment, uint
                    ${"ulong seed, ulong first_row" if at_random else "global const int *restrict labels"},
                    global real *restrict scores, global real *restrict top, global real *restrict scale) {
     const uint segment = get_group_id(0);
-    for (uint r = get_local_id(0); r < SEGMENT; r += GROUP) {
-        const uint row = segment * SEGMENT + r;
-        real sum = ${0 if at_random else 1};
-        for (uint k = 0; k < n_components; k++) {
-% if at_random:
-            const real share = to_uniform(philox(seed, first_row + row, k).x), score = log(share);
-            sum += share;
-% else:
-            const real score = labels[row] == (int)k ? 0 : -FARTHEST;
-% endif
-            scores[scores_start(segment, k, n_components) + r] = score;
-        }
+    const uint first = segment * SEGMENT + get_local_id(0), last = (segment + 1) * SEGMENT;
+    for (uint row = first; row < last; row += GROUP) {
         top[row] = 0;
-        scale[row] = weights[first_segment * SEGMENT + row] / sum;
+        scale[row] = ${0 if at_random else 1};  // for now, the sum of the row's shares
     }
+    for (uint k = 0; k < n_components; k++) {
+        global real *score = scores + scores_start(segment, k, n_components);
+        for (uint row = first; row < last; row += GROUP) {
+% if at_random:
+            const real share = to_uniform(philox(seed, first_row + row, k).x);
+            score[row % SEGMENT] = log(share);
+            scale[row] += share;
+% else:
+            score[row % SEGMENT] = labels[row] == (int)k ? 0 : -FARTHEST;
+% endif
+        }
+    }
+    for (uint row = first; row < last; row += GROUP) scale[row] = weights[first_segment * SEGMENT + row] / scale[row];
 }

@@ -18,9 +18,6 @@ KERNEL void expect(global const vec *restrict x, uint first_segment, global cons
     for (uint start = 0; start < SEGMENT_VECTORS; start += GROUP) {
         const uint i = start + get_local_id(0);
         global const vec *rows = x + vector_start((first_segment + segment) * SEGMENT_VECTORS + i, ${layout.n_features});
-% for f in range(layout.n_features if held else 0):
-        const vec x${f} = rows[${f} * TILE_VECTORS];
-% endfor
         vec top = -REAL_MAX, sum = 0;
         ivec best = 0;
 % if staged:

@@ -3,8 +3,9 @@
 <%include file="/templates/exp.mako"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
 // Joins the ranges that `expect` left. The first range's place in `tops` and `sums` then holds each row's top
-// and scale (see templates/mixture.mako), and parts[segment] the sum of w x log-density.
-KERNEL void normalise(global const vec *restrict weights, uint first_segment, uint n_ranges,
+// and scale (see templates/mixture.mako), and parts[segment] the sum of w x log-density. Densities and labels are
+// written only `for_rows`.
+KERNEL void normalise(global const vec *restrict weights, uint first_segment, uint n_ranges, uint for_rows,
                       global vec *restrict tops, global vec *restrict sums, global const ivec *restrict bests,
                       global vec *restrict densities, global int *restrict labels, global real *restrict parts) {
     local real totals[GROUP];
@@ -13,7 +14,7 @@ KERNEL void normalise(global const vec *restrict weights, uint first_segment, ui
     for (uint i = get_local_id(0); i < SEGMENT_VECTORS; i += GROUP) {
         const uint v = get_group_id(0) * SEGMENT_VECTORS + i;
         vec top = tops[v], sum = sums[v];
-        ivec best = bests[v];
+        ivec best = for_rows ? bests[v] : 0;
         for (ulong at = v + range_step; at < n_ranges * range_step; at += range_step) {
             const ivec higher = tops[at] > top;
             const vec ratio = exp_negative_vec(higher ? top - tops[at] : tops[at] - top);
@@ -24,8 +25,10 @@ KERNEL void normalise(global const vec *restrict weights, uint first_segment, ui
         const vec weight = weights[first_segment * SEGMENT_VECTORS + v], density = top + log(sum);
         tops[v] = top;
         sums[v] = weight / sum;
-        densities[v] = density;
-        store_vec(convert_int${width}(best), v, labels);
+        if (for_rows) {
+            densities[v] = density;
+            store_vec(convert_int${width}(best), v, labels);
+        }
         likelihood += weight * density;
     }
 ${group_sum("totals", "sum_lanes(likelihood)")}

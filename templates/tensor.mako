@@ -1,0 +1,53 @@
+## Matrix products on NVIDIA's tensor cores, at nearly single precision. The 32 work-items of a warp act
+## together: work-item 4 g + t holds, of a 16 x 8 matrix a, an 8 x 8 matrix b and their 16 x 8 product c,
+##     a = (a[g][t], a[g + 8][t], a[g][t + 4], a[g + 8][t + 4])      b = (b[t][g], b[t + 4][g])
+##     c = (c[g][2t], c[g][2t + 1], c[g + 8][2t], c[g + 8][2t + 1])
+## With tensor_cores = "simulated" the same functions go through `exchange`, a local float8 for each
+## work-item, so that any device can run and check a kernel that uses them.
+
+// A tensor core reads only the top 11 bits of a number, so a number goes in as high(x) and x - high(x).
+#define HIGH(x, n) as_float##n((as_uint##n(x) + 0x1000u) & 0xffffe000u)
+
+% if tensor_cores == "ptx":
+#define DECLARE_EXCHANGE
+
+static inline float4 multiply_add(float4 a, float2 b, float4 c) {
+    float c0, c1, c2, c3;
+    __asm__ __volatile__("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%11,%12,%13};"
+        : "=f"(c0), "=f"(c1), "=f"(c2), "=f"(c3)
+        : "r"(as_uint(a.s0)), "r"(as_uint(a.s1)), "r"(as_uint(a.s2)), "r"(as_uint(a.s3)),
+          "r"(as_uint(b.s0)), "r"(as_uint(b.s1)), "f"(c.s0), "f"(c.s1), "f"(c.s2), "f"(c.s3));
+    return (float4)(c0, c1, c2, c3);
+}
+
+// The value of the work-item whose number differs in this bit.
+static inline float swap(float value, uint bit) {
+    float other;
+    __asm__ __volatile__("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(bit));
+    return other;
+}
+% else:
+#define DECLARE_EXCHANGE local float8 exchange[GROUP];
+#define multiply_add(a, b, c) simulate_multiply_add(a, b, c, exchange)
+#define swap(value, bit) simulate_swap(value, bit, exchange)
+
+static float4 simulate_multiply_add(float4 a, float2 b, float4 c, local float8 *exchange) {
+    const uint id = get_local_id(0), warp = id / 32 * 32, t = id % 4;
+    exchange[id] = as_float8(as_uint8((float8)(a, b, b)) & 0xffffe000u);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint j = 0; j < 4; j++) {
+        const float8 row = exchange[id - t + j], even = exchange[warp + 8 * t + j], odd = exchange[warp + 8 * t + 4 + j];
+        c += row.s0011 * (float4)(even.s4, odd.s4, even.s4, odd.s4) + row.s2233 * (float4)(even.s5, odd.s5, even.s5, odd.s5);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return c;
+}
+
+static float simulate_swap(float value, uint bit, local float8 *exchange) {
+    exchange[get_local_id(0)] = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    value = exchange[get_local_id(0) ^ bit].s0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return value;
+}
+% endif
