@@ -1,5 +1,6 @@
 """The errors and warnings of clcluster's own. Bad data and bad arguments raise ValueError or TypeError."""
 
+import contextlib
 import os
 import sys
 import warnings
@@ -28,9 +29,10 @@ class PrecisionWarning(UserWarning):
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issue a warning that points at the first caller outside this package."""
-    package = os.path.dirname(__file__) + os.sep
+    # The body of a context manager is called by contextlib.
+    inside = (os.path.dirname(__file__) + os.sep, contextlib.__file__)
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    while frame is not None and frame.f_code.co_filename.startswith(inside):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
