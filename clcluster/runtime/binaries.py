@@ -9,6 +9,7 @@ from pathlib import Path
 import platformdirs
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_NO_FOLDER = (OSError, RuntimeError)  # the second, for a user without a home
 
 
 def folder() -> Path:
@@ -18,7 +19,7 @@ def folder() -> Path:
 def load(key: str) -> bytes | None:
     try:
         content = (folder() / f"{key}.bin").read_bytes()
-    except OSError:
+    except _NO_FOLDER:
         return None
     # Some drivers crash on a damaged binary instead of refusing it, so each is stored behind its digest.
     digest, binary = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
@@ -26,7 +27,7 @@ def load(key: str) -> bytes | None:
 
 
 def store(key: str, binary: bytes) -> None:
-    with suppress(OSError):
+    with suppress(*_NO_FOLDER):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder()) as scratch:
             draft = Path(scratch) / key

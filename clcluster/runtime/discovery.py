@@ -17,6 +17,8 @@ No OpenCL device was found. Install the driver for your hardware:
   any CPU     PoCL: sudo apt-get install pocl-opencl-icd
               (without root, on x86-64 with gcc: pip install 'pyopencl[pocl]')"""
 
+POCL = "Portable Computing Language"
+
 AFTER_FORK = (
     "This process was forked from one that had already used OpenCL, and OpenCL drivers hang after a fork. "
     "Start workers with multiprocessing.get_context('spawn'), or with joblib's default backend."
@@ -110,6 +112,10 @@ def _enumerate() -> dict[Device, cl.Device]:
                 found[_describe(handle, f"{p}:{d}")] = handle
     if not found:
         note = f"\nInstalled, but offering no device: {', '.join(silent)}." if silent else ""
+        if POCL in silent:
+            note += (
+                "\nPoCL offers none if it cannot write its cache: set POCL_CACHE_DIR to a writable folder."
+            )
         raise DeviceError(NO_DRIVER + note)
     return found
 

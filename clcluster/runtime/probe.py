@@ -10,16 +10,14 @@ import sys
 import tempfile
 
 from clcluster.errors import DeviceError
-from clcluster.runtime.discovery import Device
+from clcluster.runtime.discovery import POCL, Device
 
 _INSIDE_PROBE = "CLCLUSTER_INSIDE_PROBE"
 
 
 def check_toolchain(device: Device) -> None:
-    """PoCL links kernels with the system's tools. Where those seem to be missing, probe before trusting it."""
-    suspect = device.platform == "Portable Computing Language" and not (
-        shutil.which("ld") and shutil.which("gcc")
-    )
+    """PoCL links kernels with the system's tools. Where those seem to be missing, probe it first."""
+    suspect = device.platform == POCL and not (shutil.which("ld") and shutil.which("gcc"))
     if not suspect or device.id == "unlisted" or _INSIDE_PROBE in os.environ:
         return
     with tempfile.TemporaryDirectory() as empty:  # a cached kernel would need no linker

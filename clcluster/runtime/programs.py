@@ -2,18 +2,32 @@
 
 import hashlib
 import platform
+import sqlite3
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pyopencl as cl
 
-from clcluster.errors import BuildError
+from clcluster.errors import BuildError, DeviceError
 from clcluster.runtime import binaries
 from clcluster.runtime.source import quote_lines
 
 # -w: PoCL writes its count of warnings straight to standard error.
 OPTIONS = "-cl-std=CL1.2 -cl-denorms-are-zero -w"
+
+
+@contextmanager
+def _launcher_cache_explained() -> Iterator[None]:
+    """Making a Kernel opens a cache of pyopencl's, which it does not do without."""
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise DeviceError(
+            f"pyopencl cannot use its cache folder, 'pytools' among the user's caches: {error}. "
+            "Delete that folder, or set PYOPENCL_NO_CACHE=1."
+        ) from error
 
 
 class Programs:
@@ -27,7 +41,7 @@ class Programs:
     def kernel(self, source: str, entry: str, options: str = OPTIONS) -> cl.Kernel:
         """A new Kernel object for the function `entry` of `source`."""
         key = self.key(source, options)
-        with self._lock:
+        with self._lock, _launcher_cache_explained():
             if key not in self._built:
                 self._built[key] = self._load(key, entry, options) or self._build(key, source, entry, options)
             return cl.Kernel(self._built[key], entry)

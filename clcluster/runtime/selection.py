@@ -1,11 +1,13 @@
 """Decide which devices a call runs on: `device=`, `context()`, the environment, or the best one present."""
 
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import pyopencl as cl
@@ -71,7 +73,7 @@ def context(
     ------
     The devices chosen.
     """
-    if memory_limit is not None and not (isinstance(memory_limit, int | float) and memory_limit >= 1):
+    if memory_limit is not None and not _is_size(memory_limit):
         raise ValueError(f"memory_limit must be a positive number of bytes, not {memory_limit!r}.")
     if isinstance(device, cl.CommandQueue):
         chosen: tuple[Target, ...] = (target_of_queue(device),)
@@ -85,6 +87,10 @@ def context(
         targets=chosen, memory_limit=int(memory_limit) if memory_limit else settings().memory_limit
     ):
         yield [target.device for target in chosen]
+
+
+def _is_size(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 1 <= float(value) < math.inf
 
 
 @contextmanager

@@ -32,4 +32,5 @@ class Totals:
 
     def read(self) -> NDArray[np.float64]:
         pairs = self._session.read(self.buffer, (self._size, 2), self._dtype)
-        return np.add(pairs[:, 0], pairs[:, 1], dtype=np.float64)
+        sums: NDArray[np.float64] = np.add(pairs[:, 0], pairs[:, 1], dtype=np.float64)
+        return sums
