@@ -51,7 +51,7 @@ class Block:
 
 
 def load_block(session: Session, name: str, table: Table, rows: range, dtype: np.dtype[np.floating]) -> Block:
-    """Bring `rows` into the buffers called `name`, on the upload queue, and refuse values that are not finite."""
+    """Bring `rows` into the buffers called `name`, on the upload queue. Refuses NaN and infinity."""
     queue, padded = session.staging.queue, round_up(len(rows), SEGMENT)
     values = session.buffer(f"{name} values", padded * table.n_features * dtype.itemsize)
     block = Block(values, session.buffer(f"{name} weights", padded * dtype.itemsize), rows.start, len(rows))
@@ -67,7 +67,9 @@ def load_block(session: Session, name: str, table: Table, rows: range, dtype: np
         shape = (start, n_rows, n_written, table.n_features, _COLUMNS_PER_GROUP)
         arrange(queue, groups, *source, *shape, LARGEST_VALUE[dtype.itemsize], values, block.weights, flag)
     if table.weights is not None:
-        cl.enqueue_copy(queue, block.weights, table.weights[block.rows].astype(dtype))
+        weights = np.zeros(padded, dtype)
+        weights[: len(rows)] = table.weights[block.rows]
+        cl.enqueue_copy(queue, block.weights, weights)
 
     cl.enqueue_copy(queue, first_bad, flag, is_blocking=False).wait()
     if first_bad[0] != _NO_ROW:

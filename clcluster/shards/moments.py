@@ -17,7 +17,7 @@ def column_moments(shards: Shards) -> tuple[NDArray[np.float64], NDArray[np.floa
     weights = shards.table.weights
     mean = shards.take(np.array([0 if weights is None else weights.argmax()]))[0]
     for _ in range(2):
-        centre = np.nan_to_num(mean).astype(shards.dtype)
+        centre = mean.astype(shards.dtype)
         shift, square = shards.sum(_sums_about, centre) / shards.table.n_rows
         mean, variance = centre + shift, np.maximum(square - shift**2, 0)
         if (shift**2 <= _FAR * variance).all():

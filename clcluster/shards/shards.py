@@ -48,7 +48,8 @@ class Shards:
 
     def take(self, indices: NDArray[np.integer]) -> NDArray[np.float64]:
         """These rows, with the values that the kernels see."""
-        return self._take(indices).astype(self.dtype).astype(np.float64)
+        with np.errstate(over="ignore"):  # a streamed row is refused only when its block is loaded
+            return self._take(indices).astype(self.dtype).astype(np.float64)
 
     def _take(self, indices: NDArray[np.integer]) -> NDArray[Any]:
         return take_rows(self._shards[0].session, self.table, indices)

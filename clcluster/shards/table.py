@@ -79,7 +79,7 @@ def check_table(
 
 
 def record_features(estimator: Any, X: Any, table: Table) -> None:
-    """Store `n_features_in_` and `feature_names_in_`. A fit does so last, so that a failed one changes nothing."""
+    """Store `n_features_in_` and `feature_names_in_`. Call it last: a failed fit changes nothing."""
     named = hasattr(X, "columns") and not isinstance(X, Named)
     validate_data(estimator, X if named else table.values, reset=True, skip_check_array=True)
 
@@ -98,7 +98,8 @@ def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64]
         raise ValueError(f"Negative values in sample_weight: row {weights.argmin()} has {weights.min():g}.")
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero.")
-    mean = float(weights.mean())
+    largest = weights.max()
+    mean = float((weights / largest).mean() * largest)  # their plain sum can overflow
     return weights / mean, mean
 
 
