@@ -1,6 +1,11 @@
 from pathlib import Path
 
+import pyopencl as cl
 import pytest
+
+from clcluster.runtime import devices, open_sessions
+from clcluster.runtime.discovery import POCL
+from clcluster.runtime.selection import targets
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -35,3 +40,25 @@ def shared():
     """The folder of public data sets beside the checkout, for tests marked `shared`."""
     assert SHARED.is_dir(), f"{SHARED} is missing"
     return SHARED
+
+
+@pytest.fixture
+def queue():
+    """An application's own queue, in a context of its own on the default device."""
+    (target, *_) = targets(None)
+    return cl.CommandQueue(cl.Context([target.handle]))
+
+
+@pytest.fixture
+def session():
+    with open_sessions(None) as sessions:
+        yield sessions[0]
+
+
+@pytest.fixture(scope="session")
+def pocl():
+    """The id of a PoCL device, for tests that set PoCL's own variables. With no device at all, they fail."""
+    found = [device.id for device in devices() if device.platform == POCL]
+    if not found:
+        pytest.skip("needs PoCL beside this machine's driver")
+    return found[0]

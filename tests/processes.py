@@ -1,0 +1,25 @@
+"""Run Python in another process, for what is settled once in each: drivers, imports and forks."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def run_python(code, *, check=True, **variables):
+    """A variable given as None is removed from the environment."""
+    merged = {**os.environ, **variables}
+    environment = {name: str(value) for name, value in merged.items() if value is not None}
+    result = subprocess.run(
+        [sys.executable, "-c", dedent(code)],
+        cwd=ROOT,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=900,  # ends a hang
+    )
+    assert not check or result.returncode == 0, result.stderr
+    return result

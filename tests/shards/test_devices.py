@@ -1,0 +1,49 @@
+"""Rows split over two devices. PoCL offers two if it is told to before the process starts."""
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cl_array
+import pytest
+
+import clcluster
+from clcluster.runtime import SEGMENT
+from tests.fits import assert_same_fit, blobs, mixture
+from tests.processes import run_python
+from tests.shards.readback import shards_of
+
+
+def test_two_devices_give_what_one_does(pocl):
+    code = f"from {__name__} import check_two_devices; check_two_devices({pocl.split(':')[0]})"
+    run_python(code, POCL_DEVICES="pthread pthread", POCL_MAX_PTHREAD_COUNT=1)
+
+
+def check_two_devices(platform):
+    both = [f"{platform}:0", f"{platform}:1"]
+    X, weights = blobs(5000, np.float64), 1 + np.arange(5000) / 1000
+    with clcluster.context(both), shards_of(X) as shards:
+        shares = shards.each(lambda shard: (shard.session.device.id, shard.rows))
+    assert shares == [(both[0], range(5 * SEGMENT)), (both[1], range(5 * SEGMENT, 5000))]
+
+    def fit(device, n_rows=None, **settings):
+        model = mixture(device=device, random_state=0, **settings)
+        return model.fit(X[:n_rows], sample_weight=weights[:n_rows])
+
+    one, two = fit(both[0]), fit(both)
+    assert_same_fit(two, one, 1e-12)
+    np.testing.assert_array_equal(two.predict(X), one.predict(X))
+    np.testing.assert_allclose(two.predict_proba(X), one.predict_proba(X), rtol=0, atol=1e-10)
+    assert_same_fit(fit(both, init_params="random"), fit(both[0], init_params="random"), 1e-12)
+    assert_same_fit(fit(both, n_rows=100), fit(both[0], n_rows=100))  # the second device has no rows
+    with clcluster.context(memory_limit=128 << 10):
+        assert_same_fit(fit(both), one, 1e-12)
+
+    handles = cl.get_platforms()[platform].get_devices()
+    shared_context = cl.Context(handles)
+    with clcluster.context(shared_context):
+        assert_same_fit(fit(None), two)
+    with pytest.raises(ValueError, match="names another device"):
+        mixture(device=both[0]).fit(cl_array.to_device(cl.CommandQueue(shared_context, handles[1]), X))
+
+    X[4000, 1] = np.nan
+    with pytest.raises(ValueError, match="row 4000, column 1"):
+        two.predict(X)
