@@ -1,0 +1,236 @@
+"""Every kernel in its GPU and its CPU form, on cases small enough for a simulator."""
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cl_array
+import pytest
+from sklearn import mixture
+
+from clcluster import GaussianMixture
+from clcluster.runtime import SEGMENT, Session, force_profile, open_sessions
+from clcluster.runtime.__main__ import probe
+from tests.fits import FIXED_ITERATIONS, assert_same_fit
+
+pytestmark = [pytest.mark.kernels, FIXED_ITERATIONS]
+
+# One compute unit gives the fewest work-groups, and the longest loops within each.
+PROFILES = {
+    "large gpu": {"kind": "gpu", "many_registers": True, "local_memory": 32 << 10, "compute_units": 1},
+    "small gpu": {"kind": "gpu", "many_registers": False, "max_group_size": 32, "compute_units": 1},
+    "large cpu": {"kind": "cpu", "many_registers": True, "compute_units": 1},
+    "small cpu": {"kind": "cpu", "many_registers": False, "compute_units": 1},
+}
+TOLERANCE = {"single": 1e-4, "double": 1e-9}
+BOTH_KINDS = pytest.mark.parametrize(
+    ("profile", "precision"), [("large gpu", "single"), ("small cpu", "single")], indirect=["profile"]
+)
+BOTH_PRECISIONS = pytest.mark.parametrize(
+    ("profile", "precision"),
+    [("large gpu", "single"), ("small gpu", "double"), ("small cpu", "single"), ("large cpu", "double")],
+    indirect=["profile"],
+)
+
+
+@pytest.fixture
+def profile(request):
+    with force_profile(**PROFILES[request.param]):
+        yield request.param
+
+
+@pytest.fixture
+def used(monkeypatch):
+    """The kernels that a test asks for, each with the values that it is rendered with."""
+    found, original = [], Session.kernel
+
+    def kernel(session, name, dtype, **values):
+        found.append((name, values))
+        return original(session, name, dtype, **values)
+
+    monkeypatch.setattr(Session, "kernel", kernel)
+    return found
+
+
+def names(used):
+    return {name for name, _ in used}
+
+
+def blobs(n_rows, n_features, n_blobs, apart):
+    """Correlated rows, which single precision holds exactly, and the blob of each."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(n_rows) % n_blobs
+    mixing = np.eye(n_features) + rng.normal(size=(n_features, n_features)) / n_features
+    rows = rng.normal(size=(n_rows, n_features)) @ mixing + apart * labels[:, None]
+    return rows.astype(np.float32).astype(np.float64), labels
+
+
+def start(X, labels, covariance_type):
+    n, n_features = labels.max() + 1, X.shape[1]
+    identities = {
+        "full": np.tile(np.eye(n_features), (n, 1, 1)),
+        "diag": np.ones((n, n_features)),
+        "spherical": np.ones(n),
+    }
+    return {
+        "n_components": n,
+        "covariance_type": covariance_type,
+        "weights_init": np.full(n, 1 / n),
+        "means_init": np.array([X[labels == k].mean(axis=0) for k in range(n)]),
+        "precisions_init": identities[covariance_type],
+        "init_params": "random_from_data",
+        "max_iter": 3,  # one on the host, one that runs `update`, and one that reads what `update` packed
+        "tol": 0,
+    }
+
+
+def check_fit(n_rows, n_features, n_components, covariance_type, precision):
+    X, labels = blobs(n_rows, n_features, n_components, apart=3 / n_features**0.5)
+    settings = start(X, labels, covariance_type)
+    ours = GaussianMixture(**settings, precision=precision).fit(X)
+    assert_same_fit(ours, mixture.GaussianMixture(**settings).fit(X), TOLERANCE[precision])
+
+
+@BOTH_PRECISIONS
+@pytest.mark.parametrize("covariance_type", ["full", "diag"])
+def test_one_block_of_features(profile, precision, covariance_type, used):
+    check_fit(150, 3, 3, covariance_type, precision)
+    scatter = "mixture/scatter_gpu" if "gpu" in profile else "mixture/scatter_cpu"
+    assert names(used) >= {"mixture/expect", "mixture/normalise", scatter, "mixture/update", "rows/moments"}
+
+
+@pytest.mark.parametrize(
+    ("profile", "precision", "n_features"),
+    [("small gpu", "double", 9), ("small gpu", "single", 11), ("small cpu", "single", 17)],
+    indirect=["profile"],
+)
+def test_several_blocks_of_features(profile, precision, n_features, used):
+    check_fit(120, n_features, 2, "full", precision)
+    assert "rectangle" in {values["patch"].shape for _, values in used if "patch" in values}
+    assert "mixture/update" in names(used)
+
+
+@pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
+def test_several_diagonal_patches(profile, used):
+    check_fit(60, 9, 2, "diag", "double")
+    assert {values["patch"].count for _, values in used if "patch" in values} == {2}
+
+
+@BOTH_KINDS
+def test_spherical_components_on_more_than_one_segment(profile, precision):
+    check_fit(SEGMENT + 40, 3, 2, "spherical", precision)
+
+
+@BOTH_KINDS
+def test_streamed_blocks_of_weighted_rows_add_up(profile, precision):
+    X, _ = blobs(SEGMENT + 40, 3, 1, apart=0)
+    weights, settings = 1 + np.arange(len(X)) % 7, {"init_params": "spaced", "max_iter": 1, "reg_covar": 0}
+    with force_profile(memory=16 << 10):
+        model = GaussianMixture(**settings, precision=precision).fit(X, sample_weight=weights)
+    close = {"rtol": 0, "atol": TOLERANCE[precision]}
+    np.testing.assert_allclose(model.means_[0], np.average(X, axis=0, weights=weights), **close)
+    np.testing.assert_allclose(model.covariances_[0], np.cov(X.T, fweights=weights, bias=True), **close)
+
+
+@BOTH_PRECISIONS
+def test_k_means_start_is_the_blobs(profile, precision, used):
+    X, labels = blobs(90, 3, 3, apart=30)
+    model = GaussianMixture(3, max_iter=0, reg_covar=0, random_state=0, precision=precision).fit(X)
+    order, close = np.argsort(model.means_[:, 0]), {"rtol": 0, "atol": TOLERANCE[precision]}
+    np.testing.assert_allclose(model.means_[order], [X[labels == k].mean(axis=0) for k in range(3)], **close)
+    covariances = [np.cov(X[labels == k].T, bias=True) for k in range(3)]
+    np.testing.assert_allclose(model.covariances_[order], covariances, **close)
+    steps = {"try_seeds", "draw_seeds", "nearest", "sum_by_label"}
+    assert names(used) >= {"mixture/assign", *(f"nearest/{step}" for step in steps)}
+
+
+@BOTH_PRECISIONS
+def test_random_start_shares_every_row_out(profile, precision):
+    """Whatever the draws, the components together have the mean and the covariance of the data."""
+    X, _ = blobs(200, 3, 1, apart=0)
+    settings = {"init_params": "random", "max_iter": 0, "reg_covar": 0, "random_state": 0}
+    model = GaussianMixture(2, **settings, precision=precision).fit(X)
+    close, offsets = {"rtol": 0, "atol": TOLERANCE[precision]}, model.means_ - X.mean(axis=0)
+    np.testing.assert_allclose(model.weights_ @ offsets, 0, **close)
+    spreads = model.covariances_ + offsets[:, :, None] * offsets[:, None, :]
+    np.testing.assert_allclose(np.tensordot(model.weights_, spreads, 1), np.cov(X.T, bias=True), **close)
+    assert 0.4 < model.weights_[0] < 0.6
+    assert np.abs(offsets).max() > 1e-3
+
+
+def fitted_pair(X, labels, covariance_type, precision):
+    """Our estimator holding the parameters of scikit-learn's fit, and that fit."""
+    theirs = mixture.GaussianMixture(**start(X, labels, covariance_type)).fit(X)
+    ours = GaussianMixture(
+        theirs.n_components, covariance_type=covariance_type, precision=precision, random_state=0
+    )
+    for name in ("weights_", "means_", "covariances_", "precisions_cholesky_"):
+        setattr(ours, name, getattr(theirs, name))
+    return ours, theirs
+
+
+@BOTH_PRECISIONS
+def test_predictions(profile, precision):
+    X, labels = blobs(100, 3, 3, apart=2)
+    ours, theirs = fitted_pair(X, labels, "full", precision)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=TOLERANCE[precision])
+    np.testing.assert_allclose(ours.score_samples(X), theirs.score_samples(X), rtol=TOLERANCE[precision])
+    np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
+@pytest.mark.parametrize(("local_memory", "staged"), [(640, 2), (256, 0)], ids=["in turns", "never"])
+def test_components_staged_in_little_local_memory(profile, local_memory, staged, used):
+    X, labels = blobs(260, 3, 26, apart=2)
+    ours, theirs = fitted_pair(X, labels, "full", "double")
+    with force_profile(local_memory=local_memory, max_group_size=16):
+        np.testing.assert_allclose(ours.score_samples(X), theirs.score_samples(X), atol=TOLERANCE["double"])
+    assert {values["staged"] for name, values in used if name == "mixture/expect"} == {staged}
+
+
+@pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
+def test_simulated_tensor_cores(profile, used):
+    X, labels = blobs(200, 29, 2, apart=0.2)
+    ours, theirs = fitted_pair(X, labels, "full", "single")
+    with force_profile(tensor_cores="simulated"):
+        np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=TOLERANCE["single"])
+    assert "mixture/expect_tensor" in names(used)
+
+
+@BOTH_PRECISIONS
+@pytest.mark.parametrize("covariance_type", ["full", "diag"])
+def test_samples_whiten_to_standard_normals(profile, precision, covariance_type):
+    ours, theirs = fitted_pair(*blobs(100, 3, 2, apart=10), covariance_type, precision)
+    ours.means_, ours.precisions_cholesky_ = 3 * theirs.means_, theirs.precisions_cholesky_ / 3
+    rows, labels = ours.sample(400)
+    offsets, factors = rows - ours.means_[labels], ours.precisions_cholesky_[labels]
+    white = np.einsum("ni,nij->nj", offsets, factors) if covariance_type == "full" else offsets * factors
+    # Four standard errors of a mean, and of a variance.
+    np.testing.assert_allclose(white.mean(axis=0), 0, atol=4 / 400**0.5)
+    np.testing.assert_allclose(np.cov(white.T), np.eye(3), atol=4 * (2 / 400) ** 0.5)
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize("given", [np.int16, np.float64])
+def test_rows_that_are_on_the_device(profile, precision, given, used):
+    X = np.round(10 * blobs(80, 4, 1, apart=0)[0]).astype(given)
+    with open_sessions(None) as (session,):
+        queue = cl.CommandQueue(session.queue.context)
+    view = np.s_[3::2, 1:]
+    settings = {"init_params": "spaced", "max_iter": 1, "reg_covar": 0, "precision": precision}
+    model = GaussianMixture(**settings).fit(cl_array.to_device(queue, X)[view])
+    np.testing.assert_allclose(model.means_[0], X[view].mean(axis=0), atol=TOLERANCE[precision])
+    np.testing.assert_allclose(model.covariances_[0], np.cov(X[view].T, bias=True), rtol=TOLERANCE[precision])
+    assert "rows/gather" in names(used)
+
+
+@BOTH_KINDS
+def test_the_first_bad_row_is_found(profile, precision):
+    X = np.zeros((200, 3))
+    X[[70, 71, 190], [2, 0, 1]] = np.nan
+    with pytest.raises(ValueError, match="NaN, first in row 70, column 2"):
+        GaussianMixture(precision=precision).fit(X)
+
+
+@pytest.mark.parametrize("profile", ["large gpu", "small cpu"], indirect=True)
+def test_the_probe_passes(profile, used):
+    probe(None)
+    assert names(used) == {"runtime/probe"}
