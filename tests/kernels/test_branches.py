@@ -1,13 +1,12 @@
 """Every kernel in its GPU and its CPU form, on cases small enough for a simulator."""
 
 import numpy as np
-import pyopencl as cl
 import pyopencl.array as cl_array
 import pytest
 from sklearn import mixture
 
-from clcluster import GaussianMixture
-from clcluster.runtime import SEGMENT, Session, force_profile, open_sessions
+from clcluster import GaussianMixture, context
+from clcluster.runtime import SEGMENT, Session, force_profile
 from clcluster.runtime.__main__ import probe
 from tests.fits import FIXED_ITERATIONS, assert_same_fit
 
@@ -187,10 +186,13 @@ def test_components_staged_in_little_local_memory(profile, local_memory, staged,
 
 
 @pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
-def test_simulated_tensor_cores(profile, used):
+def test_simulated_tensor_cores(profile, used, monkeypatch, request):
+    # Oclgrind 21.10's check for unwritten values crashes on a vector that is built from shorter ones, as in
+    # (float4)(a.s01, b.s01). A context made without the variable has only the other checks.
+    monkeypatch.delenv("OCLGRIND_UNINITIALIZED", raising=False)
     X, labels = blobs(200, 29, 2, apart=0.2)
     ours, theirs = fitted_pair(X, labels, "full", "single")
-    with force_profile(tensor_cores="simulated"):
+    with context(request.getfixturevalue("queue")), force_profile(tensor_cores="simulated"):
         np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=TOLERANCE["single"])
     assert "mixture/expect_tensor" in names(used)
 
@@ -210,10 +212,8 @@ def test_samples_whiten_to_standard_normals(profile, precision, covariance_type)
 
 @BOTH_KINDS
 @pytest.mark.parametrize("given", [np.int16, np.float64])
-def test_rows_that_are_on_the_device(profile, precision, given, used):
+def test_rows_that_are_on_the_device(profile, precision, given, used, queue):
     X = np.round(10 * blobs(80, 4, 1, apart=0)[0]).astype(given)
-    with open_sessions(None) as (session,):
-        queue = cl.CommandQueue(session.queue.context)
     view = np.s_[3::2, 1:]
     settings = {"init_params": "spaced", "max_iter": 1, "reg_covar": 0, "precision": precision}
     model = GaussianMixture(**settings).fit(cl_array.to_device(queue, X)[view])
