@@ -135,5 +135,5 @@ def _parse_components(text: str) -> int | None:
 
 
 def _search_start(n_rows: int, n_columns: int, fewest: int) -> int:
-    """Fewer components than usual for a small table, in which they would collapse onto single rows."""
-    return max(fewest, min(_MAX_COMPONENTS, n_rows // (5 * (n_columns + 1))))
+    """Fewer components than usual for a small table, in which they would collapse onto a few rows or one value."""
+    return max(fewest, min(_MAX_COMPONENTS, n_rows // (10 * (n_columns + 1))))

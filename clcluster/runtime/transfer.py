@@ -31,10 +31,8 @@ class _Slot:
         self._buffer = cl.Buffer(
             queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, n_bytes
         )
-        flags = cl.map_flags.READ | cl.map_flags.WRITE
-        self.memory: NDArray[np.uint8] = cl.enqueue_map_buffer(
-            queue, self._buffer, flags, 0, (n_bytes,), np.uint8
-        )[0]
+        flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
+        self.memory, _ = cl.enqueue_map_buffer(queue, self._buffer, flags, 0, (n_bytes,), np.dtype(np.uint8))
         self.transfer: cl.Event | None = None
         self.copy: Future[None] | None = None
 

@@ -24,17 +24,8 @@ from tests.reference import COVARIANCE_TYPES, blobs, matrices, relative, start
 ESTIMATORS = [GaussianMixture(), GaussianMixture(n_init=2, max_iter=5), MixtureSearch(2)]
 
 
-def expected_failures(estimator):
-    reason = "Its k-means start draws other rows from weighted than from repeated data, as KMeans's does."
-    return (
-        {"check_sample_weight_equivalence_on_dense_data": reason}
-        if isinstance(estimator, MixtureSearch)
-        else {}
-    )
-
-
 @pytest.mark.filterwarnings("ignore::clcluster.CollapseWarning")
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@parametrize_with_checks(ESTIMATORS)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
