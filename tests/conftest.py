@@ -28,6 +28,11 @@ def pytest_configure(config):
         config.addinivalue_line("markers", f"{name}: deselected without --{name}; tests that {what}")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Parallel workers must agree on every id, and gzipped bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_collection_modifyitems(config, items):
     unwanted = {name for name in ON_REQUEST if not config.getoption(f"--{name}")}
     left_out = {item for item in items if any(mark.name in unwanted for mark in item.iter_markers())}
