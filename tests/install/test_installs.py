@@ -38,7 +38,7 @@ def from_wheel(folder):
     """With no option, `build` makes the wheel from the sdist."""
     run(sys.executable, "-m", "build", "--outdir", folder / "dist", ROOT, cwd=folder)
     (wheel,) = (folder / "dist").glob("*.whl")
-    return wheel.as_uri()
+    return wheel
 
 
 def from_git(folder):
@@ -54,9 +54,9 @@ def from_git(folder):
     return f"git+{repository.as_uri()}"
 
 
-def driver_extra():
+def driver():
     """Where this environment's driver came with the cpu extra, the new one needs it too."""
-    return "[cpu]" if any(metadata.distributions(name="pocl-binary-distribution")) else ""
+    return ["pyopencl[pocl]"] if any(metadata.distributions(name="pocl-binary-distribution")) else []
 
 
 @pytest.fixture(
@@ -71,8 +71,8 @@ def installed(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
     python = folder / "venv/bin/python"
     run(sys.executable, "-m", "venv", "--without-pip", folder / "venv", cwd=folder)
-    requirement = f"clcluster{driver_extra()} @ {request.param(folder)}"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", requirement, cwd=folder)
+    wanted = [request.param(folder), *driver()]
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *wanted, cwd=folder)
     yield python.parent
     shutil.rmtree(folder)
 
