@@ -14,7 +14,7 @@ SEGMENT = 512
 @dataclass(frozen=True)
 class Profile:
     kind: str
-    """ "gpu": many work-items share tiles in local memory. "cpu": a group is one work-item with wide vectors."""
+    """ "gpu": work-items share tiles in local memory. "cpu": a group is one work-item with wide vectors."""
     compute_units: int
     max_group_size: int
     local_memory: int

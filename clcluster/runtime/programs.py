@@ -86,6 +86,8 @@ class Programs:
         with suppress(cl.Error):
             log = program.get_build_info(self._handle, cl.program_build_info.LOG).strip()
         parts = [f"The kernel {entry!r} did not build on {self._handle.name}.", log or str(error)]
+        if log and error.code != cl.status_code.BUILD_PROGRAM_FAILURE:
+            parts.append(str(error))  # some drivers write a log of a build that went well
         if "unknown target CPU" in log:
             parts.append(
                 "This PoCL is older than the processor. Install a newer one, such as pocl-opencl-icd."

@@ -109,8 +109,9 @@ class Session:
         if after is not None:
             self.queue.flush()
             after.wait()
+        queue = self.queue if after is None else self.staging.queue
         # A blocking copy can hide a failed launch; waiting on the event does not.
-        cl.enqueue_copy(self.queue if after is None else self.staging.queue, values, buffer, is_blocking=False).wait()
+        cl.enqueue_copy(queue, values, buffer, is_blocking=False).wait()
         if after is None:
             self._writes.clear()
         return values
@@ -120,7 +121,7 @@ class Session:
         self.staging.download(self.queue, buffer, np.dtype(dtype), out)
 
     def pace(self) -> None:
-        """Wait for the work queued before the last call: the device stays busy, yet Ctrl-C finds little queued."""
+        """Wait for the work queued before the last call: the device stays busy, yet Ctrl-C is prompt."""
         earlier, self._paced = self._paced, cl.enqueue_marker(self.queue)
         if earlier is not None:
             self.queue.flush()
@@ -154,7 +155,8 @@ class _Host:
             self.context = target.context or cl.Context([target.handle])
         except cl.Error as error:
             raise DeviceError(
-                f"{target.device} could not be opened: {error}. With PoCL, set POCL_CACHE_DIR to a writable folder."
+                f"{target.device} could not be opened: {error}. "
+                "With PoCL, set POCL_CACHE_DIR to a writable folder."
             ) from error
         self.profile = Profile.of(target.device, target.handle)
         self.programs = Programs(self.context, target.handle)
