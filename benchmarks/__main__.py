@@ -22,9 +22,7 @@ def main():
     parser.add_argument("--device", help="as clcluster's device=")
     parser.add_argument("--rows", type=int, help="instead of the workload's own number")
     parser.add_argument("--repeats", type=int, default=5, help="warm runs; the median is shown (default 5)")
-    parser.add_argument(
-        "--originals", type=Path, help="a folder with the original kernels and their drivers.py"
-    )
+    parser.add_argument("--originals", type=Path, help="a folder with the original kernels and their drivers.py")
     parser.add_argument("--profile", action="store_true", help="show clcluster's time in each kernel instead")
     options = parser.parse_args()
 

@@ -56,18 +56,14 @@ class MixtureWorkload:
 
     def spaced(self):
         spacing = np.float32(self.n_rows - 1) / np.float32(self.n_components - 1)
-        return np.minimum(
-            (np.arange(self.n_components, dtype=np.float32) * spacing).astype(int), self.n_rows - 1
-        )
+        return np.minimum((np.arange(self.n_components, dtype=np.float32) * spacing).astype(int), self.n_rows - 1)
 
     def contenders(self, device, originals):
         """Ours first. A CPU meets scikit-learn; a GPU meets the peers that can use it."""
         X, full = self.rows(), self.covariance_type == "full"
         yield Contender("clcluster", self.estimator_fit(clcluster.GaussianMixture, X), last_peak_bytes)
         if device.kind != "gpu" or self.kmeans_start:
-            yield Contender(
-                "scikit-learn", self.estimator_fit(sklearn.mixture.GaussianMixture, X), max_repeats=1
-            )
+            yield Contender("scikit-learn", self.estimator_fit(sklearn.mixture.GaussianMixture, X), max_repeats=1)
             return
         if find_spec("torch"):
             from benchmarks.torch_mixture import torch_contender
@@ -89,9 +85,7 @@ class MixtureWorkload:
         start = {} if self.kmeans_start else {name: value.astype(X.dtype) for name, value in start.items()}
 
         def fit(n_iter):
-            model = estimator(
-                k, covariance_type=self.covariance_type, max_iter=n_iter, tol=0, random_state=0, **start
-            )
+            model = estimator(k, covariance_type=self.covariance_type, max_iter=n_iter, tol=0, random_state=0, **start)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 model.fit(X)
             return {name: getattr(model, f"{name}_") for name in (*PARAMETERS, "lower_bound")}
@@ -110,9 +104,7 @@ def original_contender(folder, X, n_components, full):
         timings.append(answer["seconds"] / n_iter)
         return answer if full else answer | {"covariances": np.einsum("kii->ki", answer["covariances"])}
 
-    return Contender(
-        "original kernels", fit, cupy.get_default_memory_pool().total_bytes, lambda: min(timings), 1
-    )
+    return Contender("original kernels", fit, cupy.get_default_memory_pool().total_bytes, lambda: min(timings), 1)
 
 
 WORKLOADS = {

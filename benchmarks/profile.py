@@ -26,11 +26,7 @@ def profile(contender, n_iter):
         contender.fit(1)
         with patch.object(Kernel, "__call__", recorded):
             whole = seconds(contender.fit, n_iter) * 1e3
-    times = {
-        name: sum(e.profile.end - e.profile.start for e in found) / 1e6 for name, found in events.items()
-    }
+    times = {name: sum(e.profile.end - e.profile.start for e in found) / 1e6 for name, found in events.items()}
     for name, spent in sorted(times.items(), key=lambda item: -item[1]):
         print(f"  {name:24}{len(events[name]):6} launches{spent:10.2f} ms")
-    print(
-        f"  {'transfers and the host':39}{whole - sum(times.values()):10.2f} ms\n  {'whole fit':39}{whole:10.2f} ms"
-    )
+    print(f"  {'transfers and the host':39}{whole - sum(times.values()):10.2f} ms\n  {'whole fit':39}{whole:10.2f} ms")

@@ -10,9 +10,7 @@ REG_COVAR = 1e-6
 @torch.compile
 def full_sums(x, constants, means, factors):
     k, d = means.shape
-    whitened = (x @ factors.transpose(0, 1).flatten(1)).unflatten(1, (k, d)) - (means[:, None] @ factors)[
-        :, 0
-    ]
+    whitened = (x @ factors.transpose(0, 1).flatten(1)).unflatten(1, (k, d)) - (means[:, None] @ factors)[:, 0]
     shares = (constants - whitened.square().sum(2) / 2).softmax(1)
     products = (x[:, :, None] * x[:, None]).flatten(1)
     return shares.sum(0), shares.T @ x, (shares.T @ products).unflatten(1, (d, d))
@@ -42,9 +40,7 @@ def torch_contender(X, start, full):
             weights, means = counts / len(x), sums / counts[:, None]
             if full:
                 covariances = (
-                    squares / counts[:, None, None]
-                    - means[:, :, None] * means[:, None]
-                    + REG_COVAR * identity
+                    squares / counts[:, None, None] - means[:, :, None] * means[:, None] + REG_COVAR * identity
                 )
                 lower = torch.linalg.cholesky_ex(covariances)[0]
                 factors = torch.linalg.solve_triangular(lower, identity, upper=False).mT.contiguous()

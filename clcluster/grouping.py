@@ -10,9 +10,7 @@ from scipy.cluster.hierarchy import linkage
 def metacluster(centres: NDArray[np.floating], n: int) -> NDArray[np.int64]:
     """A group from 0 to n - 1 for each centre, by average linkage, numbered in order of first appearance."""
     if not isinstance(n, Integral) or not 1 <= n <= len(centres):
-        raise ValueError(
-            f"The number of metaclusters must be a whole number from 1 to {len(centres)}, not {n!r}."
-        )
+        raise ValueError(f"The number of metaclusters must be a whole number from 1 to {len(centres)}, not {n!r}.")
     groups = np.arange(len(centres))
     if n < len(centres):
         # Replaying the merges gives exactly n groups, where cutting the tree at a height fails on ties.

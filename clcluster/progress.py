@@ -22,6 +22,4 @@ def progress_bar(shown: bool) -> Iterator[Report]:
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
         task = bar.add_task("starting", total=None)
-        yield lambda description, done, total: bar.update(
-            task, description=description, completed=done, total=total
-        )
+        yield lambda description, done, total: bar.update(task, description=description, completed=done, total=total)

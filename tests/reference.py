@@ -77,9 +77,7 @@ class PlainMixture:
             shares = np.exp(scores - densities)
             weights = shares.mean(0)
             means = np.array([X[0] + np.average(X - X[0], 0, share) for share in shares.T])
-            covariances = np.array(
-                [np.cov(X.T, aweights=share, ddof=0) + 1e-6 * identity for share in shares.T]
-            )
+            covariances = np.array([np.cov(X.T, aweights=share, ddof=0) + 1e-6 * identity for share in shares.T])
             if covariance_type == "tied":
                 covariances = matrices(np.average(covariances, 0, weights), *shape)
             elif covariance_type != "full":

@@ -27,9 +27,7 @@ def demo(device: options.Device = None) -> None:
 
     pixels = load_sample_image("china.jpg").reshape(-1, 3).astype(np.float32)
     print(fact("Data", f"the {len(pixels):,} pixels of china.jpg, a photograph that scikit-learn ships"))
-    work = (
-        f"{_COMPONENTS} full-covariance Gaussians, {_ITERATIONS} iterations from one start, single precision"
-    )
+    work = f"{_COMPONENTS} full-covariance Gaussians, {_ITERATIONS} iterations from one start, single precision"
     print(fact("Work", work), flush=True)
 
     by_brightness = np.array_split(pixels[np.argsort(pixels.sum(axis=1))], _COMPONENTS)

@@ -45,9 +45,7 @@ def gmm(
         int | None,
         typer.Option(metavar="N", min=1, help=f"Where -k auto starts.  [default: {_MAX_COMPONENTS}]"),
     ] = None,
-    criterion: Annotated[
-        Criterion | None, typer.Option(help="What -k auto minimises.  [default: mdl]")
-    ] = None,
+    criterion: Annotated[Criterion | None, typer.Option(help="What -k auto minimises.  [default: mdl]")] = None,
     max_iter: Annotated[int, typer.Option(metavar="N", min=1, help="The most iterations of a fit.")] = 100,
     tol: Annotated[
         float, typer.Option(metavar="X", min=0, help="Stop when the mean log-likelihood gains less.")
@@ -69,9 +67,7 @@ def gmm(
         raise typer.BadParameter("--max-components and --criterion only go with -k auto.")
     most = k or max_components or _MAX_COMPONENTS
     if metaclusters and metaclusters > most:
-        raise typer.BadParameter(
-            f"--metaclusters {metaclusters} is more than the {counted(most, 'component')}."
-        )
+        raise typer.BadParameter(f"--metaclusters {metaclusters} is more than the {counted(most, 'component')}.")
     if not math.isfinite(tol):
         raise typer.BadParameter(f"{tol} is not a finite number.", param_hint="'--tol'")
 

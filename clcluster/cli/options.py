@@ -44,9 +44,7 @@ Metaclusters = Annotated[
     int | None,
     typer.Option("--metaclusters", metavar="N", min=1, help="Label the rows by N groups of clusters."),
 ]
-Seed = Annotated[
-    int, typer.Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of the random start.")
-]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of the random start.")]
 Device = Annotated[
     str | None,
     typer.Option(

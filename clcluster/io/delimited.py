@@ -74,9 +74,7 @@ def _parse_quickly(layout: Layout) -> list[pa.ChunkedArray] | None:
                     block_size=max(1 << 20, layout.width << 12),
                 ),
                 pyarrow.csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=layout.width > 1),
-                pyarrow.csv.ConvertOptions(
-                    column_types=types, null_values=MISSING, decimal_point=layout.decimal
-                ),
+                pyarrow.csv.ConvertOptions(column_types=types, null_values=MISSING, decimal_point=layout.decimal),
             ).columns
     except (pa.ArrowInvalid, OSError):
         return None

@@ -106,9 +106,7 @@ def _count_events(keywords: Mapping[str, str], start: int, end_in_header: int, e
     lengths = [end - start + 1 for end in ends]
     if not keywords.get("$TOT"):  # optional in FCS 2.0
         if lengths[0] < event_bytes or lengths[0] % event_bytes > 1:
-            raise ValueError(
-                f"$TOT is missing, and {lengths[0]:,} bytes are not events of {event_bytes} each"
-            )
+            raise ValueError(f"$TOT is missing, and {lengths[0]:,} bytes are not events of {event_bytes} each")
         return lengths[0] // event_bytes
 
     n_events = whole_number(keywords, "$TOT")

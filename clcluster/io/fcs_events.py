@@ -34,9 +34,7 @@ class Channel:
         prefix = f"$P{number}"
         bits = whole_number(keywords, f"{prefix}B")
         if datatype in _FLOAT_BITS and bits != _FLOAT_BITS[datatype]:
-            raise ValueError(
-                f"{prefix}B is {bits}, but $DATATYPE {datatype} has {_FLOAT_BITS[datatype]} bits"
-            )
+            raise ValueError(f"{prefix}B is {bits}, but $DATATYPE {datatype} has {_FLOAT_BITS[datatype]} bits")
         if bits % 8 or not 8 <= bits <= 64:
             raise ValueError(f"{prefix}B is {bits}; only integers of 1 to 8 whole bytes can be read")
 

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-_STANDARD = re.compile(
-    r"\$(P\d+[BEGNRS]|PAR|TOT|MODE|BYTEORD|DATATYPE|NEXTDATA|SPILLOVER|(BEGIN|END)(DATA|STEXT))"
-)
+_STANDARD = re.compile(r"\$(P\d+[BEGNRS]|PAR|TOT|MODE|BYTEORD|DATATYPE|NEXTDATA|SPILLOVER|(BEGIN|END)(DATA|STEXT))")
 
 
 def parse_keywords(segment: bytes) -> dict[str, str]:

@@ -44,9 +44,7 @@ def _bookkeeping(table: Table, position: int) -> str | None:
 
 def _channel_reasons(table: Table, bookkeeping: list[str | None]) -> list[str | None]:
     channels = list(zip(table.columns, table.markers or [""] * len(table.columns), strict=True))
-    reasons = [
-        names.channel_role(*channel) or why for channel, why in zip(channels, bookkeeping, strict=True)
-    ]
+    reasons = [names.channel_role(*channel) or why for channel, why in zip(channels, bookkeeping, strict=True)]
 
     # Where most detectors are given a marker, those without one had no stain.
     candidates = [position for position, why in enumerate(reasons) if not why]

@@ -39,9 +39,7 @@ class Statistics:
 class Pass:
     """One sweep over a shard, which leaves the statistics in `totals`, followed by any log-likelihood."""
 
-    def __init__(
-        self, shard: Shard, step: Expectation | Assigning, centres: NDArray[np.floating], full: bool
-    ) -> None:
+    def __init__(self, shard: Shard, step: Expectation | Assigning, centres: NDArray[np.floating], full: bool) -> None:
         self._shard, self._step = shard, step
         self.scatter = Scatter(shard, centres, full)
         self.totals = Totals(shard.session, shard.dtype, self.scatter.size + isinstance(step, Expectation))
@@ -58,9 +56,7 @@ class Pass:
             scatter.add(chunk, shares, self.totals)
 
 
-def accumulate(
-    shard: Shard, source: Model | Assignment, centres: NDArray[np.floating], full: bool
-) -> Statistics:
+def accumulate(shard: Shard, source: Model | Assignment, centres: NDArray[np.floating], full: bool) -> Statistics:
     """`centres` has the shard's type. An Assignment has no likelihood, and gives 0."""
     step = Expectation(shard, source) if isinstance(source, Model) else Assigning(shard, source)
     sweep = Pass(shard, step, centres, full)
@@ -92,9 +88,7 @@ def fill_probabilities(shard: Shard, model: Model, out: NDArray[np.floating]) ->
     session, n_components = shard.session, len(model.weights)
     kernel = session.kernel("mixture/probabilities", shard.dtype)
     for chunk, expected in _expected(shard, model, keep_scores=True):
-        result = session.buffer(
-            "probabilities", chunk.n_segments * SEGMENT * n_components * shard.dtype.itemsize
-        )
+        result = session.buffer("probabilities", chunk.n_segments * SEGMENT * n_components * shard.dtype.itemsize)
         groups = (chunk.n_segments, ceil_div(n_components, _PROBABILITY_SPAN))
         kernel(session.queue, groups, *expected.shares, n_components, _PROBABILITY_SPAN, result)
         session.download(result, shard.dtype, out[chunk.rows])

@@ -47,15 +47,11 @@ class Floor:
         values, vectors, deviations = self._spectra(held[suspects])
         # Raising only the small eigenvalues gives the likeliest covariance above the floor. Unlike adding a
         # ridge, it leaves no noise in the determinant to keep a fit from converging.
-        directions = (
-            vectors * deviations[:, :, None] * np.sqrt(np.maximum(self.eigenvalue - values, 0))[:, None]
-        )
+        directions = vectors * deviations[:, :, None] * np.sqrt(np.maximum(self.eigenvalue - values, 0))[:, None]
         held[suspects] += directions @ directions.transpose(0, 2, 1)
         return factors_of_covariances(held), False
 
-    def collapsed(
-        self, covariances: Floats, negligible: float
-    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    def collapsed(self, covariances: Floats, negligible: float) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """For each covariance and column: whether it is flat, and whether it depends on other columns."""
         flat = diagonals(covariances) <= np.maximum(self.variances, negligible)
         dependent = np.zeros_like(flat)

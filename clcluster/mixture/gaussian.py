@@ -142,9 +142,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         with self._fitting(X, sample_weight):
             return self
 
-    def fit_predict(
-        self, X: Any, y: object = None, sample_weight: ArrayLike | None = None
-    ) -> NDArray[np.int64]:
+    def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
             return self._labels(shards)
@@ -186,9 +184,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         """Random rows from the mixture, ordered by component, and the component of each."""
         check_is_fitted(self)
         if not isinstance(n_samples, Integral) or n_samples < 1:
-            raise ValueError(
-                f"Invalid value for 'n_samples': {n_samples!r}. It must be a whole number, at least 1."
-            )
+            raise ValueError(f"Invalid value for 'n_samples': {n_samples!r}. It must be a whole number, at least 1.")
         model, rng = self._model(), generator(self.random_state)
         counts = rng.multinomial(n_samples, model.weights / model.weights.sum())
         with open_sessions(self.device) as sessions:
@@ -235,9 +231,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         def run_start(number: int) -> Run:
             title = f"{self.n_components} components" + (f", start {number + 1}" if self.n_init > 1 else "")
             report(title, 0, self.max_iter)
-            return self._iterate(
-                em, starting_model(em, self.init_params, self.n_components, given, rng), report, title
-            )
+            return self._iterate(em, starting_model(em, self.init_params, self.n_components, given, rng), report, title)
 
         return max(map(run_start, range(self.n_init)), key=lambda run: run.lower_bound)
 

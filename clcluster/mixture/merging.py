@@ -48,7 +48,5 @@ def merge(
 
 
 def _log_determinants(covariances: Floats) -> Floats:
-    values: Floats = (
-        np.linalg.slogdet(covariances)[1] if covariances.ndim == 3 else np.log(covariances).sum(axis=1)
-    )
+    values: Floats = np.linalg.slogdet(covariances)[1] if covariances.ndim == 3 else np.log(covariances).sum(axis=1)
     return values

@@ -41,11 +41,7 @@ class PackLayout:
     @property
     def head(self) -> int:
         """The reals before the first block or feature. Only rectangles read the means here."""
-        return (
-            4 + round_up(self.n_features - self.block, 4)
-            if self._has_rectangles
-            else round_up(self.members, 4)
-        )
+        return 4 + round_up(self.n_features - self.block, 4) if self._has_rectangles else round_up(self.members, 4)
 
     @property
     def _has_rectangles(self) -> bool:
@@ -81,11 +77,7 @@ class PackLayout:
         rounded = model.means.astype(dtype)
         errors = rounded - model.means
         with np.errstate(divide="ignore"):
-            constants = (
-                np.log(model.weights)
-                + np.log(diagonals(model.factors)).sum(axis=1)
-                - n / 2 * np.log(2 * np.pi)
-            )
+            constants = np.log(model.weights) + np.log(diagonals(model.factors)).sum(axis=1) - n / 2 * np.log(2 * np.pi)
         constants = np.maximum(constants, _ABSENT[dtype.itemsize])
         if self.full:
             values = np.empty((n_components, 1 + 2 * n + n * n), dtype)
@@ -103,9 +95,7 @@ class PackLayout:
         return np.hstack([heads.reshape(n_packs, -1), bodies])
 
 
-def _tensor_order(
-    means: NDArray[np.intp], biases: NDArray[np.intp], factor: NDArray[np.intp]
-) -> NDArray[np.intp]:
+def _tensor_order(means: NDArray[np.intp], biases: NDArray[np.intp], factor: NDArray[np.intp]) -> NDArray[np.intp]:
     zero = factor[1, 0]  # below the diagonal
     means, biases, factor = (
         np.pad(part, (0, -len(part) % 8), constant_values=zero) for part in (means, biases, factor)

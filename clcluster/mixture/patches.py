@@ -94,17 +94,13 @@ def patch_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -
 def _lay_out(*patches: Patch) -> PatchLayout:
     first, n_features = patches[0], patches[0].n_features
     padded = first.features.size
-    sums = (first.n_slots * np.arange(first.count)[:, None] + 1 + np.arange(first.height)).ravel()[
-        :n_features
-    ]
+    sums = (first.n_slots * np.arange(first.count)[:, None] + 1 + np.arange(first.height)).ravel()[:n_features]
     if first.shape == "diagonal":
         return PatchLayout(patches, sums, sums + first.height)
     products, start = np.zeros((padded, padded), np.intp), 0
     for patch in patches:
         slots = start + patch.n_slots * np.arange(patch.count)[:, None] + np.array(list(patch.products))
-        left, right = (
-            patch.features[:, list(columns)] for columns in zip(*patch.products.values(), strict=True)
-        )
+        left, right = (patch.features[:, list(columns)] for columns in zip(*patch.products.values(), strict=True))
         products[left, right] = products[right, left] = slots
         start += patch.size
     return PatchLayout(patches, sums, products[:n_features, :n_features].copy())

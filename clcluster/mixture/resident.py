@@ -26,9 +26,7 @@ def can_update(shard: Shard, rule: Rule) -> bool:
 class DeviceStep:
     """A step whose model is read back only if asked for, which must be before the step after the next."""
 
-    def __init__(
-        self, session: Session, states: cl.Buffer, shape: tuple[int, ...], lower_bound: float
-    ) -> None:
+    def __init__(self, session: Session, states: cl.Buffer, shape: tuple[int, ...], lower_bound: float) -> None:
         self._session, self._states, self._shape, self.lower_bound = session, states, shape, lower_bound
 
     @cached_property
@@ -48,9 +46,7 @@ class DeviceStep:
         return self._fetched[1]
 
 
-def steps_on_device(
-    shard: Shard, rule: Rule, model: Model, far_from_done: Callable[[], bool]
-) -> Iterator[DeviceStep]:
+def steps_on_device(shard: Shard, rule: Rule, model: Model, far_from_done: Callable[[], bool]) -> Iterator[DeviceStep]:
     """Steps from `model` on. They end before the first that the host has to take.
 
     While the caller is `far_from_done`, the next pass is queued before a step is judged, so a GPU never waits.
@@ -76,9 +72,7 @@ def steps_on_device(
         expectation.packs,
     )
     # Two sets of states take turns, so that a step which is refused leaves the one before it whole.
-    states, other = (
-        session.buffer(f"states {turn}", 8 * n_components * _state_size(shape)) for turn in range(2)
-    )
+    states, other = (session.buffer(f"states {turn}", 8 * n_components * _state_size(shape)) for turn in range(2))
     verdicts = session.buffer("verdicts", 8 * (n_components + 1))
     ahead = False
     while True:

@@ -51,9 +51,7 @@ class Expectation:
                 "mixture/expect_tensor", dtype, layout=layout, tensor_cores=profile.tensor_cores
             )
         else:
-            staged = (
-                min(64, min(_STAGE_BYTES, profile.local_memory // 2) // packs[0].nbytes) if profile.gpu else 0
-            )
+            staged = min(64, min(_STAGE_BYTES, profile.local_memory // 2) // packs[0].nbytes) if profile.gpu else 0
             self._expect = session.kernel("mixture/expect", dtype, layout=layout, staged=staged)
         self._normalise = session.kernel("mixture/normalise", dtype)
 
@@ -68,9 +66,7 @@ class Expectation:
         column_bytes = n_segments * SEGMENT * self._dtype.itemsize
         n_scores = self.n_scores if keep_scores else 0
         scores = session.buffer("scores", max(1, n_scores) * column_bytes)
-        tops, sums, bests = (
-            session.buffer(name, n_ranges * column_bytes) for name in ("top", "scale", "best")
-        )
+        tops, sums, bests = (session.buffer(name, n_ranges * column_bytes) for name in ("top", "scale", "best"))
         densities, labels = session.buffer("densities", column_bytes), session.buffer("labels", column_bytes)
         likelihoods = session.buffer("likelihoods", n_segments * self._dtype.itemsize)
 

@@ -91,9 +91,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         with self._fitting(X, sample_weight):
             return self
 
-    def fit_predict(
-        self, X: Any, y: object = None, sample_weight: ArrayLike | None = None
-    ) -> NDArray[np.int64]:
+    def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
             return self.best_estimator_._labels(shards)
@@ -125,14 +123,10 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def _first_mixture(self) -> GaussianMixture:
         self._validate_params()
         if self.min_components > self.max_components:
-            raise ValueError(
-                f"min_components={self.min_components} exceeds max_components={self.max_components}."
-            )
+            raise ValueError(f"min_components={self.min_components} exceeds max_components={self.max_components}.")
         mixture: GaussianMixture = GaussianMixture() if self.estimator is None else clone(self.estimator)
         defaults = {"random_state": None, "verbose": 0, "device": None, "precision": "auto"}
-        own = {
-            name: getattr(self, name) for name, default in defaults.items() if getattr(self, name) != default
-        }
+        own = {name: getattr(self, name) for name, default in defaults.items() if getattr(self, name) != default}
         mixture.set_params(n_components=self.max_components, **own)._validate_params()
         return mixture
 
@@ -164,9 +158,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         free = em.rule.form.n_parameters(*model.means.shape)
         return CRITERIA[self.criterion](likelihood, free, table.n_rows * table.mean_weight, table.n_features)
 
-    def _publish(
-        self, X: Any, shards: Shards, mixture: GaussianMixture, best: Run, scores: dict[int, float]
-    ) -> None:
+    def _publish(self, X: Any, shards: Shards, mixture: GaussianMixture, best: Run, scores: dict[int, float]) -> None:
         # A start given for the first fit has the wrong size for any other.
         size = len(best.model.weights)
         mixture.set_params(n_components=size, weights_init=None, means_init=None, precisions_init=None)

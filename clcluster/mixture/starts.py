@@ -65,9 +65,7 @@ STARTS = {
 }
 
 
-def starting_model(
-    em: EM, method: str, n_components: int, given: dict[str, Floats], rng: np.random.Generator
-) -> Model:
+def starting_model(em: EM, method: str, n_components: int, given: dict[str, Floats], rng: np.random.Generator) -> Model:
     """`given` holds fields of a Model, from `check_given`. If it holds them all, no start is run."""
     if given.keys() >= {"weights", "means", "factors"}:
         return Model(**given)
@@ -96,9 +94,7 @@ def check_given(
 
 
 def _check_shape(values: Any, shape: tuple[int, ...], name: str) -> Floats:
-    array: Floats = check_array(
-        values, dtype=np.float64, ensure_2d=False, allow_nd=True, copy=True, input_name=name
-    )
+    array: Floats = check_array(values, dtype=np.float64, ensure_2d=False, allow_nd=True, copy=True, input_name=name)
     if array.shape != shape:
         raise ValueError(f"{name} should have the shape {shape}, not {array.shape}.")
     return array
@@ -115,8 +111,6 @@ def _check_precisions(precisions: Floats) -> Floats:
     except np.linalg.LinAlgError:
         raise refusal from None
     roots = np.sqrt(np.einsum("kii->ki", precisions))
-    if (
-        np.abs(precisions - precisions.transpose(0, 2, 1)) > 1e-4 * roots[:, :, None] * roots[:, None, :]
-    ).any():
+    if (np.abs(precisions - precisions.transpose(0, 2, 1)) > 1e-4 * roots[:, :, None] * roots[:, None, :]).any():
         raise refusal
     return factors

@@ -41,8 +41,6 @@ def sum_by_nearest(shard: Shard, centres: NDArray[np.floating]) -> NDArray[np.fl
         parts = session.buffer("parts", n_parts * part_bytes)
         groups = ceil_div(n_parts * (n_columns if profile.gpu else 1), kernel.group_size)
         rows = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_rows, shard.n_features)
-        kernel(
-            session.queue, groups, *rows, search.labels(chunk), centre_buffer, n_centres, rows_per_part, parts
-        )
+        kernel(session.queue, groups, *rows, search.labels(chunk), centre_buffer, n_centres, rows_per_part, parts)
         totals.add(parts, n_parts, n_centres * n_columns)
     return totals.read().reshape(n_centres, n_columns)

@@ -19,9 +19,7 @@ class NearestSearch:
         self._n_packs = ceil_div(len(centres), pack)
         # The last pack is filled with copies of the last centre, which lose every tie.
         members = np.minimum(np.arange(self._n_packs * pack), len(centres) - 1).reshape(-1, pack)
-        self._centres = self._session.write(
-            "packed centres", centres[members].transpose(0, 2, 1).astype(shard.dtype)
-        )
+        self._centres = self._session.write("packed centres", centres[members].transpose(0, 2, 1).astype(shard.dtype))
         self._kernel = self._session.kernel("nearest/nearest", shard.dtype, pack=pack)
         self.work_per_row = 2 * members.size * shard.n_features
 

@@ -30,21 +30,15 @@ def _choose_rows(shard: Shard, first: int, n_seeds: int, rng: np.random.Generato
     chosen = [0]  # places in picks, which stay on the device
 
     def try_trials(first_trial: int, count: int) -> NDArray[np.float64]:
-        try_seeds(
-            session.queue, block.n_segments, *rows, picks, chosen[-1], first_trial, count, closest, potentials
-        )
+        try_seeds(session.queue, block.n_segments, *rows, picks, chosen[-1], first_trial, count, closest, potentials)
         return session.read(potentials, (count, block.n_segments), dtype).astype(np.float64)
 
     (odds,) = try_trials(0, 1)
     while len(chosen) < n_seeds and odds.any():
         first_trial = len(chosen) * n_trials
-        segments = session.write(
-            "segments", rng.choice(len(odds), n_trials, p=odds / odds.sum()).astype(np.uint32)
-        )
+        segments = session.write("segments", rng.choice(len(odds), n_trials, p=odds / odds.sum()).astype(np.uint32))
         fractions = session.write("fractions", rng.random(n_trials).astype(dtype))
-        draw_seeds(
-            session.queue, n_trials, *rows, closest, segments, fractions, picks, chosen[-1], first_trial
-        )
+        draw_seeds(session.queue, n_trials, *rows, closest, segments, fractions, picks, chosen[-1], first_trial)
         trials = try_trials(first_trial, n_trials)
         best = int(trials.sum(axis=1).argmin())
         chosen.append(first_trial + best)

@@ -113,9 +113,7 @@ def _enumerate() -> dict[Device, cl.Device]:
     if not found:
         note = f"\nInstalled, but offering no device: {', '.join(silent)}." if silent else ""
         if POCL in silent:
-            note += (
-                "\nPoCL offers none if it cannot write its cache: set POCL_CACHE_DIR to a writable folder."
-            )
+            note += "\nPoCL offers none if it cannot write its cache: set POCL_CACHE_DIR to a writable folder."
         raise DeviceError(NO_DRIVER + note)
     return found
 

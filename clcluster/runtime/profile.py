@@ -37,9 +37,7 @@ class Profile:
             memory=handle.global_mem_size,
             max_allocation=handle.max_mem_alloc_size,
             fp64=device.fp64,
-            many_registers=handle.native_vector_width_float >= 16
-            if cpu
-            else device.make in ("nvidia", "amd"),
+            many_registers=handle.native_vector_width_float >= 16 if cpu else device.make in ("nvidia", "amd"),
             tensor_cores="ptx" if _is_hopper(device, handle) else "",
         )
 

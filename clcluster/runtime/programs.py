@@ -89,9 +89,7 @@ class Programs:
         if log and error.code != cl.status_code.BUILD_PROGRAM_FAILURE:
             parts.append(str(error))  # some drivers write a log of a build that went well
         if "unknown target CPU" in log:
-            parts.append(
-                "This PoCL is older than the processor. Install a newer one, such as pocl-opencl-icd."
-            )
+            parts.append("This PoCL is older than the processor. Install a newer one, such as pocl-opencl-icd.")
         if quoted := quote_lines(source, log):
             parts.append(f"In the rendered source:\n{quoted}")
         return "\n".join(parts)

@@ -83,9 +83,7 @@ def context(
         chosen = (Target(describe(device), device),)
     else:
         chosen = targets(device)
-    with _changed(
-        targets=chosen, memory_limit=int(memory_limit) if memory_limit else settings().memory_limit
-    ):
+    with _changed(targets=chosen, memory_limit=int(memory_limit) if memory_limit else settings().memory_limit):
         yield [target.device for target in chosen]
 
 

@@ -79,9 +79,7 @@ class Session:
                     f"{self.profile.max_allocation:,} in one. Use fewer features or components."
                 )
             self.release(name)
-            self.peak_bytes = max(
-                self.peak_bytes, n_bytes + sum(held.size for held in self._buffers.values())
-            )
+            self.peak_bytes = max(self.peak_bytes, n_bytes + sum(held.size for held in self._buffers.values()))
             self._buffers[name] = cl.Buffer(self._host.context, cl.mem_flags.READ_WRITE, n_bytes)
         return self._buffers[name]
 
@@ -95,9 +93,7 @@ class Session:
         """Queue a copy of `values`, which must not change until the next read, to the buffer of this name."""
         buffer = self.buffer(name, values.nbytes)
         # The event holds the host array, and waits for the copy when it is dropped.
-        self._writes.append(
-            cl.enqueue_copy(self.queue, buffer, np.ascontiguousarray(values), is_blocking=False)
-        )
+        self._writes.append(cl.enqueue_copy(self.queue, buffer, np.ascontiguousarray(values), is_blocking=False))
         del self._writes[:-_MAX_PENDING_WRITES]
         return buffer
 
@@ -155,8 +151,7 @@ class _Host:
             self.context = target.context or cl.Context([target.handle])
         except cl.Error as error:
             raise DeviceError(
-                f"{target.device} could not be opened: {error}. "
-                "With PoCL, set POCL_CACHE_DIR to a writable folder."
+                f"{target.device} could not be opened: {error}. With PoCL, set POCL_CACHE_DIR to a writable folder."
             ) from error
         self.profile = Profile.of(target.device, target.handle)
         self.programs = Programs(self.context, target.handle)
@@ -189,9 +184,7 @@ def _session(target: Target) -> Iterator[Session]:
 
 
 @contextmanager
-def open_sessions(
-    device: DeviceSelector, data_queue: cl.CommandQueue | None = None
-) -> Iterator[list[Session]]:
+def open_sessions(device: DeviceSelector, data_queue: cl.CommandQueue | None = None) -> Iterator[list[Session]]:
     """A session on each chosen device; or, for data that is on a device already, on that one."""
     check_not_forked()
     if data_queue is None:

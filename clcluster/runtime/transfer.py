@@ -28,9 +28,7 @@ class _Slot:
     """A piece of pinned host memory, and the last transfer and host copy that used it."""
 
     def __init__(self, queue: cl.CommandQueue, n_bytes: int) -> None:
-        self._buffer = cl.Buffer(
-            queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, n_bytes
-        )
+        self._buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, n_bytes)
         flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
         self.memory, _ = cl.enqueue_map_buffer(queue, self._buffer, flags, 0, (n_bytes,), np.dtype(np.uint8))
         self.transfer: cl.Event | None = None
@@ -97,9 +95,7 @@ class Staging:
             yield number
             self.queue.flush()
 
-    def download(
-        self, queue: cl.CommandQueue, buffer: cl.Buffer, dtype: np.dtype[Any], out: NDArray[Any]
-    ) -> None:
+    def download(self, queue: cl.CommandQueue, buffer: cl.Buffer, dtype: np.dtype[Any], out: NDArray[Any]) -> None:
         """Fill the contiguous array `out` from `buffer`, which holds `dtype`, after the work on `queue`."""
         flat = out.reshape(-1)
         if flat.nbytes < _PINNED_FROM:

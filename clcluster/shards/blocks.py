@@ -45,9 +45,7 @@ class Block:
         for segment in range(0, self.n_segments, step):
             n_rows = min(step * SEGMENT, self.n_rows - segment * SEGMENT)
             first_row = self.first_row + segment * SEGMENT
-            yield replace(
-                self, first_row=first_row, n_rows=n_rows, first_segment=self.first_segment + segment
-            )
+            yield replace(self, first_row=first_row, n_rows=n_rows, first_segment=self.first_segment + segment)
 
 
 def load_block(session: Session, name: str, table: Table, rows: range, dtype: np.dtype[np.floating]) -> Block:

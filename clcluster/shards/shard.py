@@ -34,9 +34,7 @@ class Shard(ABC):
                 yield chunk
 
     def _block_rows(self, block_bytes: int) -> list[range]:
-        fitting = min(block_bytes, self.session.profile.max_allocation) // (
-            self.n_features * self.dtype.itemsize
-        )
+        fitting = min(block_bytes, self.session.profile.max_allocation) // (self.n_features * self.dtype.itemsize)
         step = max(1, min(fitting, _MAX_BLOCK_ROWS) // SEGMENT) * SEGMENT
         return [self.rows[start : start + step] for start in range(0, len(self.rows), step)]
 

@@ -66,15 +66,11 @@ class Shards:
         indices = np.sort(rng.choice(n_eligible, min(size, n_eligible), replace=False))
         indices = indices if eligible is None else eligible[indices]
         sample = Table(self._take(indices), None if table.weights is None else table.weights[indices])
-        return Shards(
-            sample, [ResidentShard(first.session, sample, range(len(indices)), self.dtype, "sample")]
-        )
+        return Shards(sample, [ResidentShard(first.session, sample, range(len(indices)), self.dtype, "sample")])
 
 
 @contextmanager
-def open_shards(
-    table: Table, device: DeviceSelector, precision: str, *, one_pass: bool = False
-) -> Iterator[Shards]:
+def open_shards(table: Table, device: DeviceSelector, precision: str, *, one_pass: bool = False) -> Iterator[Shards]:
     """Share the rows equally among the chosen devices. For `one_pass`, holding them would gain nothing."""
     with open_sessions(device, table.queue) as sessions:
         dtype = choose_dtype(precision, table.values.dtype, sessions)
@@ -84,9 +80,7 @@ def open_shards(
         yield Shards(table, [_place(session, table, rows, dtype, one_pass) for session, rows in placed])
 
 
-def _place(
-    session: Session, table: Table, rows: range, dtype: np.dtype[np.floating], one_pass: bool
-) -> Shard:
+def _place(session: Session, table: Table, rows: range, dtype: np.dtype[np.floating], one_pass: bool) -> Shard:
     # Beside its features, a row has a weight, and a distance while k-means++ runs.
     fits = len(rows) * (table.n_features + 2) * dtype.itemsize <= session.profile.memory // 2
     if fits and not one_pass:

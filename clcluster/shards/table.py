@@ -48,21 +48,15 @@ class Table:
         return replace(self, weights=None, mean_weight=1.0)
 
 
-def check_table(
-    estimator: Any, X: Any, sample_weight: Any = None, *, fitted: bool, min_rows: int = 1
-) -> Table:
+def check_table(estimator: Any, X: Any, sample_weight: Any = None, *, fitted: bool, min_rows: int = 1) -> Table:
     """The rows of X. If `fitted`, their features must be those that `record_features` stored."""
     columns = getattr(X, "columns", None)
     X = X.values if isinstance(X, Named) else X
     if fitted and columns is not None:
-        validate_data(
-            estimator, X, reset=False, skip_check_array=True
-        )  # wrong names explain more than wrong values
+        validate_data(estimator, X, reset=False, skip_check_array=True)  # wrong names explain more than wrong values
     if isinstance(X, cl_array.Array):
         if X.ndim != 2 or X.shape[0] < min_rows or X.shape[1] < 1:
-            raise ValueError(
-                f"X must be a 2D array of at least {min_rows} row(s) and 1 feature, not {X.shape}."
-            )
+            raise ValueError(f"X must be a 2D array of at least {min_rows} row(s) and 1 feature, not {X.shape}.")
         values = X
     else:
         # NaN and infinity are found on the device, as the rows arrive.

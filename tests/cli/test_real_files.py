@@ -41,19 +41,12 @@ def test_diva_populations_match_the_manual_gates(run, result, shared):
     options = "--compensate --arcsinh 150 --columns CD8,TCRyd,TCRb,NK1/1,CD4,CD19,CD3 -k 30 --metaclusters 10"
     scores = []
     for seed in range(5):
-        assert (
-            run("gmm", folder / "diva_mouse_raw.fcs", *options.split(), "--seed", seed, "-o", seed).status
-            == 0
-        )
-        scores.append(
-            adjusted_rand_score(gates[gated], np.array(result(f"{seed}/labels.csv")["label"])[gated])
-        )
+        assert run("gmm", folder / "diva_mouse_raw.fcs", *options.split(), "--seed", seed, "-o", seed).status == 0
+        scores.append(adjusted_rand_score(gates[gated], np.array(result(f"{seed}/labels.csv")["label"])[gated]))
     assert np.median(scores) >= 0.95, scores
 
 
-@pytest.mark.parametrize(
-    ("columns", "expected"), [("waiting", -1034.00175), ("eruptions,waiting", -1130.26396)]
-)
+@pytest.mark.parametrize(("columns", "expected"), [("waiting", -1034.00175), ("eruptions,waiting", -1130.26396)])
 def test_old_faithful_log_likelihood(run, shared, columns, expected):
     options = f"-k 2 --columns {columns} --tol 1e-10 --precision double -o out"
     out = run("gmm", shared / "data/points/faithful.csv", *options.split()).out

@@ -7,9 +7,7 @@ TEXT_START = 64
 
 def pack_integers(rows, widths, byteorder="big"):
     return b"".join(
-        int(value).to_bytes(width, byteorder)
-        for row in rows
-        for value, width in zip(row, widths, strict=True)
+        int(value).to_bytes(width, byteorder) for row in rows for value, width in zip(row, widths, strict=True)
     )
 
 

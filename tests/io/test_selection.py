@@ -34,9 +34,7 @@ def test_channels_that_are_not_markers(reason, channels):
 
 
 def test_markers_that_resemble_other_channels_are_kept():
-    table = panel(
-        "Gd157Di=TIM3", "DAPI-A=CD4", "Pd106Di=CD45", "FL1=Bcl-2", "FL2=BCL6", "FL3=IgD", "FL4=PD-1"
-    )
+    table = panel("Gd157Di=TIM3", "DAPI-A=CD4", "Pd106Di=CD45", "FL1=Bcl-2", "FL2=BCL6", "FL3=IgD", "FL4=PD-1")
     assert chosen(table) == table.markers
 
 

@@ -158,9 +158,7 @@ def test_random_start_shares_every_row_out(profile, precision):
 def fitted_pair(X, labels, covariance_type, precision):
     """Our estimator holding the parameters of scikit-learn's fit, and that fit."""
     theirs = mixture.GaussianMixture(**start(X, labels, covariance_type)).fit(X)
-    ours = GaussianMixture(
-        theirs.n_components, covariance_type=covariance_type, precision=precision, random_state=0
-    )
+    ours = GaussianMixture(theirs.n_components, covariance_type=covariance_type, precision=precision, random_state=0)
     for name in ("weights_", "means_", "covariances_", "precisions_cholesky_"):
         setattr(ours, name, getattr(theirs, name))
     return ours, theirs

@@ -28,9 +28,7 @@ def test_every_attribute_and_method_agrees_with_scikit_learn(covariance_type, dt
         assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name))
         assert relative(getattr(ours, name), getattr(theirs, name)) < tolerance, name
     for name in ["predict_proba", "score_samples", "score", "bic", "aic"]:
-        assert (
-            relative(getattr(ours, name)(new), getattr(theirs, name)(new.astype(np.float64))) < tolerance
-        ), name
+        assert relative(getattr(ours, name)(new), getattr(theirs, name)(new.astype(np.float64))) < tolerance, name
     assert (labels != their_labels).mean() <= tolerance
     assert np.array_equal(labels, ours.predict(X))
     assert (ours.n_iter_, ours.converged_, ours.lower_bound_) == (15, False, ours.lower_bounds_[-1])
@@ -73,9 +71,7 @@ def test_a_given_precision_matrix_starts_that_very_model():
     X = np.random.default_rng(2).multivariate_normal([0, 0], covariance, 300)
     given = {"means_init": [[0, 0]], "weights_init": [1], "precisions_init": [np.linalg.inv(covariance)]}
     model = GaussianMixture(max_iter=1, **given).fit(X)
-    assert model.lower_bound_ == pytest.approx(
-        multivariate_normal([0, 0], covariance).logpdf(X).mean(), rel=1e-12
-    )
+    assert model.lower_bound_ == pytest.approx(multivariate_normal([0, 0], covariance).logpdf(X).mean(), rel=1e-12)
 
 
 @pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
@@ -87,9 +83,7 @@ def test_a_weight_counts_as_repeated_rows(covariance_type):
     repeated = GaussianMixture(**arguments).fit(X.repeat(weights, axis=0))
     for name in ATTRIBUTES:
         assert relative(getattr(weighted, name), getattr(repeated, name)) < 1e-10, name
-    assert weighted.score(X, sample_weight=weights) == pytest.approx(
-        repeated.score(X.repeat(weights, axis=0))
-    )
+    assert weighted.score(X, sample_weight=weights) == pytest.approx(repeated.score(X.repeat(weights, axis=0)))
 
 
 def test_attributes_set_by_hand_predict_as_in_scikit_learn():

@@ -40,9 +40,7 @@ def test_a_channel_that_is_the_sum_of_two_others(dtype):
 @pytest.mark.parametrize("covariance_type", ["full", "tied"])
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_only_the_dependent_columns_are_named(dtype, covariance_type):
-    frame = pd.DataFrame(blobs(1000, 2, 2).astype(dtype), columns=["CD4", "CD8"]).assign(
-        twin=lambda f: 3 * f.CD4
-    )
+    frame = pd.DataFrame(blobs(1000, 2, 2).astype(dtype), columns=["CD4", "CD8"]).assign(twin=lambda f: 3 * f.CD4)
     with pytest.warns(CollapseWarning, match=r"dependent values in columns CD4, twin\."):
         assert_usable(GaussianMixture(2, covariance_type=covariance_type, random_state=0).fit(frame), frame)
 
@@ -86,9 +84,7 @@ def test_an_empty_component_stays_where_it_is(dtype, covariance_type):
 @pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
 def test_rows_that_are_all_the_same(covariance_type, init_params):
     X = np.full((50, 3), 7, np.float32)
-    model = GaussianMixture(
-        3, covariance_type=covariance_type, init_params=init_params, reg_covar=0, random_state=0
-    )
+    model = GaussianMixture(3, covariance_type=covariance_type, init_params=init_params, reg_covar=0, random_state=0)
     with pytest.warns(CollapseWarning, match="no spread in columns 0, 1, 2"):
         assert_usable(model.fit(X), X)
 

@@ -36,18 +36,14 @@ def test_column_names_are_checked(estimator):
 
 
 def test_takes_every_argument_of_scikit_learns_with_its_default():
-    ours, theirs = (
-        inspect.signature(cls).parameters for cls in (GaussianMixture, sklearn.mixture.GaussianMixture)
-    )
+    ours, theirs = (inspect.signature(cls).parameters for cls in (GaussianMixture, sklearn.mixture.GaussianMixture))
     for name, parameter in theirs.items():
         assert (ours[name].default, ours[name].kind) == (parameter.default, parameter.kind)
 
 
 def test_in_a_pipeline_searched_by_two_processes():
     X = blobs(900, 3, 3, spread=10)
-    pipeline = make_pipeline(
-        StandardScaler(), GaussianMixture(random_state=0, device=clcluster.runtime.select()[0])
-    )
+    pipeline = make_pipeline(StandardScaler(), GaussianMixture(random_state=0, device=clcluster.runtime.select()[0]))
     grid = {"gaussianmixture__n_components": [1, 2, 3]}
     search = GridSearchCV(pipeline, grid, n_jobs=2, cv=3, error_score="raise").fit(X)
     assert search.best_params_ == {"gaussianmixture__n_components": 3}
@@ -128,9 +124,7 @@ def test_bad_arguments_are_named(arguments, weights, message):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
 def test_samples_have_the_models_moments(covariance_type, dtype):
-    model = GaussianMixture(3, covariance_type=covariance_type, random_state=0).fit(
-        blobs(900, 3, 3).astype(dtype)
-    )
+    model = GaussianMixture(3, covariance_type=covariance_type, random_state=0).fit(blobs(900, 3, 3).astype(dtype))
     rows, labels = model.sample(200_000)
     assert (rows.shape, rows.dtype) == ((200_000, 3), np.float64)
     np.testing.assert_allclose(np.bincount(labels) / len(labels), model.weights_, atol=0.005)

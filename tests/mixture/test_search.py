@@ -69,9 +69,7 @@ def test_a_weight_counts_as_repeated_rows():
     X = blobs(800, 3, 3)
     weights = np.random.default_rng(0).integers(0, 4, len(X))
     search = MixtureSearch(4, estimator=GaussianMixture(**start(X, 4)))
-    assert search.fit(X, sample_weight=weights).scores_ == pytest.approx(
-        search.fit(X.repeat(weights, 0)).scores_
-    )
+    assert search.fit(X, sample_weight=weights).scores_ == pytest.approx(search.fit(X.repeat(weights, 0)).scores_)
 
 
 def test_the_rows_cross_to_the_device_once(monkeypatch):

@@ -108,8 +108,7 @@ def test_rows_without_weight_take_no_part(method):
 def test_a_seed_gives_the_same_bits_and_another_seed_another_start(method):
     X = blobs(3000, 3, 6).astype(np.float32)
     first, again, other = (
-        GaussianMixture(6, init_params=method, random_state=seed, max_iter=3).fit(X).covariances_
-        for seed in (1, 1, 2)
+        GaussianMixture(6, init_params=method, random_state=seed, max_iter=3).fit(X).covariances_ for seed in (1, 1, 2)
     )
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)

@@ -82,9 +82,7 @@ def test_a_device_of_another_machine_is_refused_though_its_id_exists():
         select(replace(clcluster.devices()[1], name="Tesla"))
 
 
-@pytest.mark.parametrize(
-    "selector", ["apple", "accelerator", "9:9", "voodoo", "", ["cpu", "voodoo"]], ids=str
-)
+@pytest.mark.parametrize("selector", ["apple", "accelerator", "9:9", "voodoo", "", ["cpu", "voodoo"]], ids=str)
 def test_no_match_lists_what_is_present(selector):
     with pytest.raises(DeviceError, match=r"matches no OpenCL device.*GeForce RTX 4090 \(1:1, gpu\)"):
         select(selector)

@@ -103,9 +103,7 @@ def test_a_memmap_is_read_where_it_lies(place, tmp_path, order):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize(
-    "view", [np.s_[:], np.s_[7:], np.s_[::2, 1:], np.s_[::-1], np.s_[-3:4:-3, ::-2]], ids=str
-)
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[7:], np.s_[::2, 1:], np.s_[::-1], np.s_[-3:4:-3, ::-2]], ids=str)
 def test_views_of_pyopencl_arrays(place, queue, view, order):
     X = np.asarray(numbered(100_001, 4), order=order)
     given = cl_array.to_device(queue, X)[view]
