@@ -24,7 +24,7 @@ class CollapseWarning(UserWarning):
 
 
 class PrecisionWarning(UserWarning):
-    """Double-precision data is computed in single precision, because the device has no other."""
+    """Data is computed in single precision, which cannot hold all of its digits."""
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

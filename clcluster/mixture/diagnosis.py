@@ -22,7 +22,7 @@ def warn_of_faults(em: EM, run: Run) -> None:
             ConvergenceWarning,
         )
     table, n_components = em.shards.table, len(run.model.weights)
-    flat, dependent = em.rule.floor.collapsed(run.spreads, _NEGLIGIBLE * em.rule.reg_covar)
+    flat, dependent = em.rule.floor.collapsed(run.spreads, run.model.means, _NEGLIGIBLE * em.rule.reg_covar)
     unguarded = em.rule.reg_covar < _DELIBERATE * em.rule.floor.scales
     faults = []
     for found, fault in [(flat, "no spread in {}"), (dependent, "linearly dependent values in {}")]:
@@ -35,6 +35,8 @@ def warn_of_faults(em: EM, run: Run) -> None:
             "Their variance there is held at a floor. Saturated values, redundant columns and components of "
             "very few rows do this: drop them, use fewer components, or raise reg_covar."
         )
+        if dependent.any() and em.shards.dtype == np.float32:
+            faults.append("Columns that are only nearly dependent may be resolved by precision='double'.")
     if n_empty := np.count_nonzero(run.model.weights * table.n_rows < 2 * EMPTY):
         faults.append(f"{n_empty} of {n_components} components are empty: no row belongs to them.")
     if faults:

@@ -1,9 +1,10 @@
 """Keep covariances positive definite, at the least cost that the precision allows.
 
-A component collapses in two ways. Its variance in a column can vanish (saturated or zero values): that is
-held at a tiny share of the column's variance in the data. Or its columns can depend on each other: the
-eigenvalues of its correlation matrix are held just above the rounding noise of the sums. Both floors scale
-with the data, and neither touches a covariance that the precision can resolve.
+A component collapses in two ways. Its variance in a column can vanish (saturated or zero values): once that is
+lost in the rounding of the component's own mean, it is set to a tiny share of the column's variance in the data.
+Or its columns can depend on each other: the eigenvalues of its correlation matrix are held just above the
+rounding noise of the sums. A variance that the precision resolves is never raised, however far outliers
+stretch the data's.
 """
 
 from dataclasses import dataclass
@@ -13,8 +14,9 @@ from numpy.typing import NDArray
 
 from clcluster.mixture.model import Floats, Form, diagonals, factors_of_covariances
 
-# By the bytes of a real: the share of a column's variance, the least variance, and the least eigenvalue.
-_VARIANCE_SHARE = {4: 2.0**-46, 8: 1e-24}
+_VARIANCE_SHARE = 2.0**-46
+# By the bytes of a real:
+_NOTHING_SHARE = {4: 1e-28, 8: 1e-44}
 _LEAST_VARIANCE = {4: 1e-30, 8: 1e-280}
 _LEAST_EIGENVALUE = {4: 2e-6, 8: 1e-12}
 _LOADING = 1e-3  # a column takes part in a dependence if it holds this share of the largest column's part
@@ -22,9 +24,14 @@ _LOADING = 1e-3  # a column takes part in a dependence if it holds this share of
 
 @dataclass(frozen=True)
 class Floor:
+    form: Form
     scales: Floats
     """Each column's variance in the data; 1 for a constant column."""
     variances: Floats
+    """What a lost variance is set to."""
+    nothing: Floats
+    """A variance that is lost even at a mean of 0."""
+    epsilon: float
     eigenvalue: float
 
     @classmethod
@@ -33,17 +40,32 @@ class Floor:
         if not form.full:
             data_variances = form.pool(data_variances[None], np.ones(1))[0]
         scales = np.where(data_variances > 0, data_variances, 1)
-        variances = np.maximum(_VARIANCE_SHARE[size] * scales, _LEAST_VARIANCE[size])
-        # Noise in every entry of a matrix moves its eigenvalues by the root of its size.
-        return cls(scales, variances, _LEAST_EIGENVALUE[size] * max(1, len(scales) / 16) ** 0.5)
+        return cls(
+            form,
+            scales,
+            variances=np.maximum(_VARIANCE_SHARE * scales, _LEAST_VARIANCE[size]),
+            nothing=np.maximum(_NOTHING_SHARE[size] * data_variances, _LEAST_VARIANCE[size]),
+            epsilon=float(np.finfo(dtype).eps),
+            # Noise in every entry of a matrix moves its eigenvalues by the root of its size.
+            eigenvalue=_LEAST_EIGENVALUE[size] * max(1, len(scales) / 16) ** 0.5,
+        )
 
-    def factors(self, covariances: Floats, added: float = 0.0) -> tuple[Floats, bool]:
-        """Precision factors of the covariances plus `added` and the floors, and whether none was nearly singular."""
+    def lost(self, variances: Floats, means: Floats) -> NDArray[np.bool_]:
+        """Which variances need the floor. One that components or columns share needs it only if all of them do."""
+        lost = variances < np.minimum((self.epsilon * means) ** 2 + self.nothing, self.variances)
+        shared = tuple(axis for axis, name in enumerate("kd") if name not in self.form.axes)
+        return np.broadcast_to(lost.all(axis=shared, keepdims=True), variances.shape)
+
+    def factors(self, covariances: Floats, means: Floats, added: float = 0.0) -> tuple[Floats, bool]:
+        """Precision factors of the covariances plus `added`, above the floors; and whether no floor was needed."""
         held = covariances.copy()
-        np.maximum(diagonals(held) + added, self.variances, out=diagonals(held))
+        variances = diagonals(held)
+        variances += added
+        lost = self.lost(variances, means)
+        np.copyto(variances, self.variances, where=lost)
         factors, suspects = self._factors_and_suspects(held)
         if factors is not None and not suspects.any():
-            return factors, True
+            return factors, not lost.any()
         values, vectors, deviations = self._spectra(held[suspects])
         # Raising only the small eigenvalues gives the likeliest covariance above the floor. Unlike adding a
         # ridge, it leaves no noise in the determinant to keep a fit from converging.
@@ -51,9 +73,11 @@ class Floor:
         held[suspects] += directions @ directions.transpose(0, 2, 1)
         return factors_of_covariances(held), False
 
-    def collapsed(self, covariances: Floats, negligible: float) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    def collapsed(
+        self, covariances: Floats, means: Floats, negligible: float
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """For each covariance and column: whether it is flat, and whether it depends on other columns."""
-        flat = diagonals(covariances) <= np.maximum(self.variances, negligible)
+        flat = self.lost(diagonals(covariances), means) | (diagonals(covariances) <= negligible)
         dependent = np.zeros_like(flat)
         if covariances.ndim == 3:
             rest = covariances * ~flat[:, :, None] * ~flat[:, None, :]

@@ -19,6 +19,7 @@ from clcluster.mixture.em import EM, Run
 from clcluster.mixture.model import FORMS, Floats, Form, Model
 from clcluster.mixture.sampling import draw_rows
 from clcluster.mixture.starts import STARTS, check_given, starting_model
+from clcluster.mixture.update import EMPTY
 from clcluster.progress import Report, progress_bar
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import Shards, Table, check_table, choose_dtype, open_shards, record_features
@@ -183,19 +184,20 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def sample(self, n_samples: int = 1) -> tuple[Floats, NDArray[np.int64]]:
         """Random rows from the mixture, ordered by component, and the component of each."""
         check_is_fitted(self)
-        if not isinstance(n_samples, Integral) or n_samples < 1:
+        if not isinstance(n_samples, Real) or n_samples < 1 or n_samples % 1:
             raise ValueError(f"Invalid value for 'n_samples': {n_samples!r}. It must be a whole number, at least 1.")
-        model, rng = self._model(), generator(self.random_state)
-        counts = rng.multinomial(n_samples, model.weights / model.weights.sum())
+        weights, means, covariances = self._parameters("covariances_")
+        rng = generator(self.random_state)
+        counts = rng.multinomial(int(n_samples), weights / weights.sum())
         with open_sessions(self.device) as sessions:
             dtype = choose_dtype(self.precision, np.asarray(self.means_).dtype, sessions[:1])
-            rows = draw_rows(sessions[0], dtype, model, counts, int(rng.integers(2**63)))
+            rows = draw_rows(sessions[0], dtype, means, covariances, counts, int(rng.integers(2**63)))
         return rows, np.repeat(np.arange(len(counts)), counts)
 
     def metacluster(self, n: int) -> NDArray[np.int64]:
         """A group for each component, by average linkage of the means: `metacluster(n)[predict(X)]` labels rows."""
         check_is_fitted(self)
-        return grouping.metacluster(self.means_, n)
+        return grouping.metacluster(self.means_, n, used=self.weights_ > 2 * EMPTY)
 
     @contextmanager
     def _fitting(self, X: Any, sample_weight: ArrayLike | None) -> Iterator[Shards]:
@@ -270,15 +272,18 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         return FORMS[self.covariance_type]
 
     def _model(self) -> Model:
-        """From the public attributes, which a caller may have set by hand."""
+        return Model(*self._parameters("precisions_cholesky_"))
+
+    def _parameters(self, shaped: str) -> tuple[Floats, Floats, Floats]:
+        """The weights, the means and the attribute `shaped`, any of which a caller may have set by hand."""
         weights, means = np.asarray(self.weights_, np.float64), np.asarray(self.means_, np.float64)
         expected = self._form.shape(*means.shape)
-        if np.shape(self.precisions_cholesky_) != expected or weights.shape != means.shape[:1]:
+        if np.shape(getattr(self, shaped)) != expected or weights.shape != means.shape[:1]:
             raise ValueError(
                 f"The fitted attributes do not match: means_ {means.shape} and covariance_type="
-                f"{self.covariance_type!r} call for weights_ {means.shape[:1]} and precisions_cholesky_ {expected}."
+                f"{self.covariance_type!r} call for weights_ {means.shape[:1]} and {shaped} {expected}."
             )
-        return Model(weights, means, self._form.from_public(self.precisions_cholesky_, means.shape[1]))
+        return weights, means, self._form.from_public(getattr(self, shaped), means.shape[1])
 
     @contextmanager
     def _open(self, X: Any, sample_weight: ArrayLike | None = None) -> Iterator[Shards]:

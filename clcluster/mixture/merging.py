@@ -4,23 +4,26 @@ import numpy as np
 
 from clcluster.mixture.em import EM
 from clcluster.mixture.model import Floats, Model, outer, per_component
+from clcluster.mixture.update import EMPTY
 
 _LEAST_ROWS = 0.5
 
 
 def reduce_order(em: EM, model: Model, min_components: int) -> Model:
-    """Drop the components that hold under half a row, then merge the closest pair of the rest."""
-    sizes = model.weights * em.shards.table.n_rows
-    n_kept = max(np.count_nonzero(sizes >= _LEAST_ROWS), min_components + 1)
+    """Drop the components that hold under half a row; if there are none, merge the closest pair."""
+    table = em.shards.table
+    sizes = np.maximum(model.weights * table.n_rows * table.mean_weight, EMPTY)
+    n_kept = max(np.count_nonzero(sizes >= _LEAST_ROWS), min_components)
     kept = np.sort(np.argsort(-sizes, kind="stable")[:n_kept])
     covariances = np.broadcast_to(model.covariances, (len(sizes), *model.factors.shape[1:]))
     sizes, means, covariances = sizes[kept], model.means[kept], covariances[kept]
 
-    first, second = closest_pair(sizes, means, covariances)
-    merged = merge(sizes, means, covariances, first, slice(second, second + 1))
-    sizes[first], means[first], covariances[first] = (values[0] for values in merged)
-    sizes, means, covariances = (np.delete(values, second, axis=0) for values in (sizes, means, covariances))
-    factors, _ = em.rule.floor.factors(em.rule.form.pool(covariances, sizes))
+    if n_kept == len(model.weights):
+        first, second = closest_pair(sizes, means, covariances)
+        merged = merge(sizes, means, covariances, first, slice(second, second + 1))
+        sizes[first], means[first], covariances[first] = (values[0] for values in merged)
+        sizes, means, covariances = (np.delete(values, second, axis=0) for values in (sizes, means, covariances))
+    factors, _ = em.rule.floor.factors(em.rule.form.pool(covariances, sizes), means)
     return Model(sizes / sizes.sum(), means, factors)
 
 

@@ -17,7 +17,7 @@ from clcluster.mixture.model import Model, diagonals
 from clcluster.runtime import Profile
 from clcluster.runtime.profile import ceil_div, round_up
 
-# The constant of a component without weight: below every score that templates/mixture.mako lets happen.
+# The constant of a component without weight: far below -FARTHEST / 2 of templates/mixture.mako.
 _ABSENT = {4: -1e32, 8: -1e292}
 
 # With fewer, splitting and padding cost more than tensor cores gain; with more, the rows outgrow the registers.

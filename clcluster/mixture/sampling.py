@@ -3,25 +3,30 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.mixture.model import Floats, Model
+from clcluster.mixture.model import Floats
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div
 
 
 def draw_rows(
-    session: Session, dtype: np.dtype[np.floating], model: Model, counts: NDArray[np.int64], seed: int
+    session: Session,
+    dtype: np.dtype[np.floating],
+    means: Floats,
+    covariances: Floats,
+    counts: NDArray[np.int64],
+    seed: int,
 ) -> Floats:
     """counts[k] rows from each component k, in that order."""
-    n_features = model.means.shape[1]
-    roots = np.linalg.cholesky(model.covariances) if model.full else np.sqrt(model.covariances)
+    n_features, full = means.shape[1], covariances.ndim == 3
+    roots = np.linalg.cholesky(covariances) if full else np.sqrt(covariances)
     parameters = (
         session.write("ends", counts.cumsum().astype(np.uint64)),
         len(counts),
         n_features,
-        session.write("means", model.means.astype(dtype)),
+        session.write("means", means.astype(dtype)),
         session.write("roots", roots.astype(dtype)),
         roots[0].size if len(roots) > 1 else 0,
-        model.full,
+        full,
     )
     kernel, row_bytes = session.kernel("mixture/sample", dtype), n_features * dtype.itemsize
     out = np.empty((counts.sum(), n_features))

@@ -1,6 +1,7 @@
 """Launch the kernels that sum each component's count, offsets and scatter."""
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.mixture.patches import Patch, patch_layout
@@ -30,14 +31,14 @@ class Scatter:
         rows = (chunk.values, chunk.first_segment, chunk.n_segments)
         for patch in self.layout.patches:
             n_columns = patch.size * self._n_components
-            n_parts = launch(patch, chunk.n_segments, (*rows, *shares, self.centres, self._n_components))
-            totals.add(self._session.buffer("parts", 1), n_parts, n_columns, first)
+            parts, n_parts = launch(patch, chunk.n_segments, (*rows, *shares, self.centres, self._n_components))
+            totals.add(parts, n_parts, n_columns, first)
             first += n_columns
 
     def _part_bytes(self, patch: Patch) -> int:
         return patch.size * self._n_components * self._dtype.itemsize
 
-    def _on_gpu(self, patch: Patch, n_segments: int, arguments: tuple[object, ...]) -> int:
+    def _on_gpu(self, patch: Patch, n_segments: int, arguments: tuple[object, ...]) -> tuple[cl.Buffer, int]:
         session, profile = self._session, self._session.profile
         slab = min(_SLABS, key=lambda size: ceil_div(self._n_components, size) * (size + _STAGING_COST))
         kernel = session.kernel("mixture/scatter_gpu", self._dtype, patch=patch, slab_size=slab)
@@ -51,9 +52,9 @@ class Scatter:
         n_splits = max(1, min(wanted, fitting, n_segments * SEGMENT // kernel.group_size))
         parts = session.buffer("parts", n_splits * n_lanes * self._part_bytes(patch))
         kernel(session.queue, (n_groups, n_splits), *arguments, parts)
-        return n_splits * n_lanes
+        return parts, n_splits * n_lanes
 
-    def _on_cpu(self, patch: Patch, n_segments: int, arguments: tuple[object, ...]) -> int:
+    def _on_cpu(self, patch: Patch, n_segments: int, arguments: tuple[object, ...]) -> tuple[cl.Buffer, int]:
         session, profile = self._session, self._session.profile
         # With 16 registers, a block of sums fits only in vectors of half the width. The rows' layout is the same.
         halves = 1 if profile.many_registers else 2
@@ -66,4 +67,4 @@ class Scatter:
         n_splits = max(1, min(ceil_div(n_segments, _CPU_SPLIT_SEGMENTS), fitting))
         parts = session.buffer("parts", n_splits * self._part_bytes(patch))
         kernel(session.queue, (patch.count * self._n_components, n_splits), *arguments, parts)
-        return n_splits
+        return parts, n_splits

@@ -136,6 +136,11 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         mixture = self._first_mixture()
         table = check_table(self, X, sample_weight, fitted=False, min_rows=2)
         given = mixture._check_start(table)
+        if (total := table.n_rows * table.mean_weight) < max(2, self.max_components):
+            raise ValueError(
+                f"The criteria take sample_weight as counts of rows, and its sum, {total:g}, is too few for "
+                f"{self.max_components} components. Scale the weights to add up to the number of observations."
+            )
         with open_shards(table, mixture.device, mixture.precision) as shards:
             em, scores = mixture._em(shards), {}
             with progress_bar(bool(mixture.verbose)) as report:

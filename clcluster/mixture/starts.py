@@ -11,6 +11,8 @@ from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_p
 from clcluster.mixture.responsibilities import Assignment
 from clcluster.nearest import kmeans, kmeans_plus_plus
 
+_POINT_WIDTH = 1e4  # times the least variance: distances across the data then stay within what kernels hold
+
 
 def _from_kmeans(em: EM, n_components: int, rng: np.random.Generator) -> Model:
     centres = kmeans(em.shards, kmeans_plus_plus(em.shards, n_components, rng), em.variances.mean())
@@ -44,16 +46,15 @@ def _from_spaced_rows(em: EM, n_components: int, rng: np.random.Generator) -> Mo
 
 def _at_points(em: EM, points: Floats) -> Model:
     """Components so narrow that the first E-step gives each row to its nearest point."""
-    return _round_model(em, points, max(em.rule.reg_covar, em.rule.floor.variances.max()))
+    return _round_model(em, points, max(em.rule.reg_covar, _POINT_WIDTH * em.rule.floor.nothing.max()))
 
 
 def _round_model(em: EM, means: Floats, variance: float) -> Model:
     """Components of equal weight at `means`, with one variance in every direction."""
     form, (n_components, n_features) = em.rule.form, means.shape
-    weights = np.full(n_components, 1 / n_components)
-    factors = np.zeros((n_components, n_features, n_features) if form.full else means.shape)
+    factors = form.from_public(np.zeros(form.shape(n_components, n_features)), n_features)
     diagonals(factors)[:] = variance**-0.5
-    return Model(weights, means, form.pool(factors, weights))
+    return Model(np.full(n_components, 1 / n_components), means, factors)
 
 
 STARTS = {

@@ -37,7 +37,7 @@ class HostStep:
     model: Model
     spreads: Floats
     routine: bool
-    """Whether no component was empty or nearly singular."""
+    """Whether no component was empty or needed a floor."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Rule:
         moves = sums.offsets / counts[:, None]
         means = centres + moves
         spreads = sums.scatters / per_component(counts, sums.scatters) - outer(moves, self.form.full)
-        far = moves**2 > FAR[centres.itemsize] * (diagonals(spreads) + self.floor.variances + self.reg_covar)
+        far = moves**2 > FAR[centres.itemsize] * (diagonals(spreads) + self.reg_covar)
         return means, spreads, not (far & (means.astype(centres.dtype) != centres)).any()
 
     def finish(self, sums: Statistics, means: Floats, spreads: Floats) -> HostStep:
@@ -65,6 +65,6 @@ class Rule:
         diagonals(spreads)[:] += self.ridge / counts[:, None]
         diagonals(spreads)[empty] = self.floor.scales  # as wide as the data, it can win rows back
         spreads = self.form.pool(spreads, counts)
-        factors, regular = self.floor.factors(spreads, self.reg_covar)
+        factors, regular = self.floor.factors(spreads, means, self.reg_covar)
         model = Model(counts / counts.sum(), means, factors)
         return HostStep(sums.log_likelihood / self.n_rows, model, spreads, regular and not empty.any())

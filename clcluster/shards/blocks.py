@@ -9,6 +9,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.columns import list_columns
+from clcluster.errors import PrecisionWarning, warn
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
@@ -17,6 +18,7 @@ from clcluster.shards.table import Table
 
 # Squared differences, summed over a billion rows, stay finite below these.
 LARGEST_VALUE = {4: 1e14, 8: 1e140}
+_LARGEST_EXACT_INTEGER = 1 << 24
 _NO_ROW = np.iinfo(np.uint32).max
 _COLUMNS_PER_GROUP = 32
 
@@ -53,8 +55,10 @@ def load_block(session: Session, name: str, table: Table, rows: range, dtype: np
     queue, padded = session.staging.queue, round_up(len(rows), SEGMENT)
     values = session.buffer(f"{name} values", padded * table.n_features * dtype.itemsize)
     block = Block(values, session.buffer(f"{name} weights", padded * dtype.itemsize), rows.start, len(rows))
-    first_bad, flag = np.array([_NO_ROW], np.uint32), session.buffer("first bad row", 4)
-    cl.enqueue_copy(queue, flag, first_bad)
+    found, flags = np.array([_NO_ROW, 0], np.uint32), session.buffer("flags", 8)
+    cl.enqueue_copy(queue, flags, found)
+    rounds = table.values.dtype.kind in "iu" and dtype == np.float32
+    limits = (LARGEST_VALUE[dtype.itemsize], _LARGEST_EXACT_INTEGER if rounds else LARGEST_VALUE[dtype.itemsize])
 
     source_type = c_type(table.values.dtype if table.on_device else dtype)
     arrange = session.kernel("rows/arrange", dtype, source=source_type)
@@ -63,15 +67,22 @@ def load_block(session: Session, name: str, table: Table, rows: range, dtype: np
         n_written = padded - start if start + n_rows == len(rows) else n_rows
         groups = (ceil_div(n_written, SEGMENT), ceil_div(table.n_features, _COLUMNS_PER_GROUP))
         shape = (start, n_rows, n_written, table.n_features, _COLUMNS_PER_GROUP)
-        arrange(queue, groups, *source, *shape, LARGEST_VALUE[dtype.itemsize], values, block.weights, flag)
+        arrange(queue, groups, *source, *shape, *limits, values, block.weights, flags)
     if table.weights is not None:
         weights = np.zeros(padded, dtype)
         weights[: len(rows)] = table.weights[block.rows]
         cl.enqueue_copy(queue, block.weights, weights)
 
-    cl.enqueue_copy(queue, first_bad, flag, is_blocking=False).wait()
-    if first_bad[0] != _NO_ROW:
-        raise _bad_value(session, table, rows.start + int(first_bad[0]), dtype)
+    cl.enqueue_copy(queue, found, flags, is_blocking=False).wait()
+    first_bad, inexact = found.tolist()
+    if first_bad != _NO_ROW:
+        raise _bad_value(session, table, rows.start + first_bad, dtype)
+    if inexact:
+        warn(
+            f"X holds integers beyond {_LARGEST_EXACT_INTEGER:,}, which single precision rounds. "
+            "Use precision='double', or subtract an offset first.",
+            PrecisionWarning,
+        )
     return block
 
 

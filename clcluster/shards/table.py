@@ -1,7 +1,7 @@
 """Check the caller's rows and weights, without copying the rows or reading their values."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -43,9 +43,6 @@ class Table:
     def queue(self) -> cl.CommandQueue | None:
         """The queue of rows that are on a device already."""
         return (self.values.queue or cl.CommandQueue(self.values.context)) if self.on_device else None
-
-    def unweighted(self) -> "Table":
-        return replace(self, weights=None, mean_weight=1.0)
 
 
 def check_table(estimator: Any, X: Any, sample_weight: Any = None, *, fitted: bool, min_rows: int = 1) -> Table:

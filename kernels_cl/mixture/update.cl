@@ -5,7 +5,9 @@
 // The M-step in double precision, for a model that stays on the device: the twin of Rule in
 // clcluster/mixture/update.py. Work-group k turns component k's totals into states[k] = (count, mean, spread, factor),
 // and into its centre and pack for the next pass. verdicts[k] is not 0 if the component needs the host's care:
-// it is empty, has moved far, or is nearly singular. verdicts[n_components] is the log-likelihood.
+// it is empty, has moved far, or needs a floor. verdicts[n_components] is the log-likelihood.
+
+#define LOST(variance, f) ((variance) < fmin(epsilon * mean[f] * epsilon * mean[f] + floors[f].s0, floors[f].s1))
 
 static inline double total(global const real *totals, ulong slot) {
     const ulong at = 2 * (slot * get_num_groups(0) + get_group_id(0));
@@ -23,8 +25,8 @@ static inline double sum_group(local double *terms, double term) {
 }
 
 KERNEL void update(global const real *totals, ulong likelihood_at, global const uint *sum_slots,
-                   global const uint *product_slots, global const uint *pack_order, global const double *floors,
-                   double least_eigenvalue, double reg_covar, double ridge, double far, double empty, double n_rows,
+                   global const uint *product_slots, global const uint *pack_order, global const double2 *floors,
+                   double epsilon, double least_eigenvalue, double reg_covar, double ridge, double far, double empty, double n_rows,
                    uint spherical, global real *centres, global real *packs, global double *states,
                    global double *verdicts) {
     local double terms[GROUP];
@@ -40,7 +42,7 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
         const double variance = total(totals, product_slots[at]) / count - move * move;
         global real *centre = centres + (ulong)k * D + f;
         mean[f] = *centre + move;
-        doubts += move * move > far * (variance + floors[f] + reg_covar) && (real)mean[f] != *centre;
+        doubts += move * move > far * (variance + reg_covar) && (real)mean[f] != *centre;
         *centre = mean[f];
         spread[at] = variance + ridge / count;
         trace += spread[at];
@@ -50,7 +52,8 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
     for (uint f = id; f < D; f += GROUP) {
         moves[f] = total(totals, sum_slots[f]) / count;
         errors[f] = (real)mean[f] - mean[f];
-        m[f][f] = variances[f] = fmax(spread[f * D + f] + reg_covar, floors[f]);
+        m[f][f] = variances[f] = spread[f * D + f] + reg_covar;
+        doubts += LOST(variances[f], f);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint e = id; e < ENTRIES; e += GROUP) {
@@ -87,7 +90,8 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
     global real *pack = packs + (ulong)(k / ${layout.members}) * ${layout.size};
     for (uint f = id; f < D; f += GROUP) {
         if (spherical) spread[f] = mean_spread;
-        factor[f] = rsqrt(fmax(spread[f] + reg_covar, floors[f]));
+        factor[f] = rsqrt(spread[f] + reg_covar);
+        doubts += LOST(spread[f] + reg_covar, f);
         log_determinant += log(factor[f]);
         global real *term = pack + ${layout.head} + 3 * (f * ${layout.members} + k % ${layout.members});
         term[0] = mean[f];

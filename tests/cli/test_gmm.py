@@ -49,7 +49,7 @@ def test_metaclusters_become_the_label(run, result):
 
 @pytest.mark.parametrize(
     ("extra", "by"),
-    [((), "1 to 30 by MDL"), (("--max-components", 6, "--criterion", "bic"), "1 to 6 by BIC")],
+    [((), "1 to 20 by MDL"), (("--max-components", 6, "--criterion", "bic"), "1 to 6 by BIC")],
 )
 def test_auto_finds_the_number(run, result, extra, by):
     assert f"3 components, the best of {by}" in run(*FIT, "-k", "auto", *extra).out

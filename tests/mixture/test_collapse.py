@@ -78,6 +78,22 @@ def test_an_empty_component_stays_where_it_is(dtype, covariance_type):
     assert_usable(model, X)
     assert model.means_[2].tolist() == [1e6] * 3
     assert set(model.predict(X)) == {0, 1}
+    assert model.metacluster(2)[:2].tolist() == [0, 1]
+
+
+@pytest.mark.filterwarnings("ignore::clcluster.CollapseWarning")
+@pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
+@pytest.mark.parametrize(("dtype", "outlier"), [(np.float32, 2**32 - 1), (np.float64, 1e14)])
+def test_a_far_outlier_widens_no_other_component(dtype, outlier, covariance_type):
+    X = blobs(900, 3, 3, spread=20).astype(dtype)
+    clean = GaussianMixture(3, covariance_type=covariance_type, random_state=0).fit(X)
+    model = GaussianMixture(4, covariance_type=covariance_type, random_state=0)
+    labels = model.fit_predict(np.r_[X, np.array([[outlier, 0, 0]], dtype)])
+    np.testing.assert_allclose(
+        matrices(model.covariances_, covariance_type, 4, 3)[labels[:3]],
+        matrices(clean.covariances_, covariance_type, 3, 3)[clean.predict(X[:3])],
+        rtol=2e-3,  # a tied covariance is averaged over one more row
+    )
 
 
 @pytest.mark.parametrize("init_params", ["kmeans", "k-means++", "random", "random_from_data", "spaced"])

@@ -60,7 +60,7 @@ def test_empty_components_are_dropped_but_not_below_the_minimum():
     X = blobs(1000, 3, 2, spread=10)
     arguments = start(X, 6)
     arguments["means_init"][3:] = 1e6
-    assert list(MixtureSearch(6, estimator=GaussianMixture(**arguments)).fit(X).scores_) == [1, 2, 6]
+    assert list(MixtureSearch(6, estimator=GaussianMixture(**arguments)).fit(X).scores_) == [1, 2, 3, 6]
     with pytest.warns(clcluster.CollapseWarning, match="empty"):
         assert list(MixtureSearch(6, 5, estimator=GaussianMixture(**arguments)).fit(X).scores_) == [5, 6]
 
@@ -70,6 +70,22 @@ def test_a_weight_counts_as_repeated_rows():
     weights = np.random.default_rng(0).integers(0, 4, len(X))
     search = MixtureSearch(4, estimator=GaussianMixture(**start(X, 4)))
     assert search.fit(X, sample_weight=weights).scores_ == pytest.approx(search.fit(X.repeat(weights, 0)).scores_)
+
+
+def test_half_a_row_is_measured_in_the_callers_weights():
+    X, weights = blobs(900, 3, 3, spread=10), np.r_[np.full(890, 1000), np.full(10, 10)]
+    X[890:] += 1000
+    assert list(MixtureSearch(4, random_state=0).fit(X, sample_weight=weights).scores_) == [1, 2, 3, 4]
+
+
+def test_weights_that_cannot_be_counts_are_refused():
+    with pytest.raises(ValueError, match="its sum, 1, is too few"):
+        MixtureSearch(4).fit(blobs(100, 3, 2), sample_weight=np.full(100, 0.01))
+
+
+def test_a_start_may_hold_components_of_weight_zero():
+    estimator = GaussianMixture(max_iter=0, weights_init=[1, 0, 0, 0], random_state=0)
+    assert list(MixtureSearch(4, 3, estimator=estimator).fit(blobs(300, 3, 4)).scores_) == [3, 4]
 
 
 def test_the_rows_cross_to_the_device_once(monkeypatch):
