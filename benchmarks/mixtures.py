@@ -71,8 +71,8 @@ class MixtureWorkload:
             yield torch_contender(X, X[self.spaced()], full)
         else:
             print("torch is not installed, so it is left out.")
-        if originals and self.dtype == "float32":
-            yield original_contender(originals, X, self.n_components, full)
+        if originals and full and self.dtype == "float32":
+            yield original_contender(originals, X, self.n_components)
 
     def estimator_fit(self, estimator, X):
         k, d = self.n_components, self.n_features
@@ -93,16 +93,16 @@ class MixtureWorkload:
         return fit
 
 
-def original_contender(folder, X, n_components, full):
+def original_contender(folder, X, n_components):
     """Its driver also reads back every responsibility, so its whole fit is no fair figure; its iteration is."""
     import cupy
 
     driver, timings = runpy.run_path(str(folder / "drivers.py"))["gmm"], []
 
     def fit(n_iter):
-        answer = driver(X, n_components, n_iter, diag=not full)
+        answer = driver(X, n_components, n_iter)
         timings.append(answer["seconds"] / n_iter)
-        return answer if full else answer | {"covariances": np.einsum("kii->ki", answer["covariances"])}
+        return answer
 
     return Contender("original kernels", fit, cupy.get_default_memory_pool().total_bytes, lambda: min(timings), 1)
 
@@ -111,7 +111,7 @@ WORKLOADS = {
     "gmm": MixtureWorkload(1 << 22, 16, 32, 20),
     "gmm-double": MixtureWorkload(1 << 22, 16, 32, 20, dtype="float64"),
     "gmm-wide": MixtureWorkload(1 << 20, 128, 1024, 5, "diag"),
-    "gmm-cpu": MixtureWorkload(200_000, 16, 32, 20),
-    "gmm-cpu-double": MixtureWorkload(200_000, 16, 32, 20, dtype="float64"),
-    "gmm-cpu-kmeans": MixtureWorkload(200_000, 16, 32, 10, kmeans_start=True),
+    "gmm-cpu": MixtureWorkload(200_000, 16, 32, 5),
+    "gmm-cpu-double": MixtureWorkload(200_000, 16, 32, 5, dtype="float64"),
+    "gmm-cpu-kmeans": MixtureWorkload(200_000, 16, 32, 5, kmeans_start=True),
 }

@@ -200,6 +200,7 @@ def test_simulated_tensor_cores(profile, used, monkeypatch, request):
 def test_samples_whiten_to_standard_normals(profile, precision, covariance_type):
     ours, theirs = fitted_pair(*blobs(100, 3, 2, apart=10), covariance_type, precision)
     ours.means_, ours.precisions_cholesky_ = 3 * theirs.means_, theirs.precisions_cholesky_ / 3
+    ours.covariances_ = 9 * theirs.covariances_
     rows, labels = ours.sample(400)
     offsets, factors = rows - ours.means_[labels], ours.precisions_cholesky_[labels]
     white = np.einsum("ni,nij->nj", offsets, factors) if covariance_type == "full" else offsets * factors

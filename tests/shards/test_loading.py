@@ -73,6 +73,7 @@ def test_feature_counts(n_features):
 
 
 @pytest.mark.parametrize("given", ["?", "i1", "u1", "i2", ">u2", "i4", "u4", "i8", "u8", "f2"])
+@pytest.mark.filterwarnings("ignore::clcluster.PrecisionWarning")  # negative values wrap to large unsigned ones
 def test_other_types_become_single(given):
     X = (numbered(700, dtype=np.int64) % 251 - 125).astype(given)
     X = X // 2**40 if given == "u8" else X
