@@ -65,13 +65,13 @@ class EM:
         """Without end. After a routine step, a lone device goes on by itself for as long as it can."""
         shard = self.shards.lone
         while True:
-            last: Step
-            last = step = self.step(model, model.means)
-            yield step
-            if step.routine and shard is not None and can_update(shard, self.rule):
-                for last in steps_on_device(shard, self.rule, step.model, far_from_done):
-                    yield last
-            model = last.model
+            on_host = self.step(model, model.means)
+            latest: Step = on_host
+            yield latest
+            if on_host.routine and shard is not None and can_update(shard, self.rule):
+                for latest in steps_on_device(shard, self.rule, on_host.model, far_from_done):
+                    yield latest
+            model = latest.model
 
     def step(self, source: Model | Assignment, means: Floats) -> HostStep:
         """The model that the responsibilities of `source` give. `means` are a guess at its means."""
