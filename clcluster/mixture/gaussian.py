@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from clcluster import grouping
 from clcluster.base import DeviceEstimator, generator
 from clcluster.mixture import engine
+from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import warn_of_faults
 from clcluster.mixture.em import EM, Run
 from clcluster.mixture.model import FORMS, Floats, Form, Model
@@ -174,12 +175,11 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
 
     def bic(self, X: Any) -> float:
         """The Bayesian information criterion on X. Lower is better."""
-        total, n_rows = self._log_likelihood(X)
-        return -2 * total + self._n_parameters() * float(np.log(n_rows))
+        return self._criterion("bic", X)
 
     def aic(self, X: Any) -> float:
         """Akaike's information criterion on X. Lower is better."""
-        return -2 * self._log_likelihood(X)[0] + 2 * self._n_parameters()
+        return self._criterion("aic", X)
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, NDArray[np.int64]]:
         """Random rows from the mixture, ordered by component, and the component of each."""
@@ -215,7 +215,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             yield shards
 
     def _check_start(self, table: Table) -> dict[str, Floats]:
-        n_usable = table.n_rows if table.weights is None else np.count_nonzero(table.weights)
+        n_usable = table.n_usable
         if n_usable < self.n_components:
             raise ValueError(
                 f"Expected n_samples >= n_components but got n_components = {self.n_components}, "
@@ -302,6 +302,10 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def _log_likelihood(self, X: Any, sample_weight: ArrayLike | None = None) -> tuple[float, int]:
         with self._open(X, sample_weight) as shards:
             return shards.sum(engine.log_likelihood, self._model()), shards.table.n_rows
+
+    def _criterion(self, name: str, X: Any) -> float:
+        total, n_rows = self._log_likelihood(X)
+        return CRITERIA[name](total, self._n_parameters(), n_rows, self.means_.shape[1])
 
     def _n_parameters(self) -> int:
         return self._form.n_parameters(*self.means_.shape)

@@ -11,8 +11,7 @@ _LEAST_ROWS = 0.5
 
 def reduce_order(em: EM, model: Model, min_components: int) -> Model:
     """Drop the components that hold under half a row; if there are none, merge the closest pair."""
-    table = em.shards.table
-    sizes = np.maximum(model.weights * table.n_rows * table.mean_weight, EMPTY)
+    sizes = np.maximum(model.weights * em.shards.table.total_weight, EMPTY)
     n_kept = max(np.count_nonzero(sizes >= _LEAST_ROWS), min_components)
     kept = np.sort(np.argsort(-sizes, kind="stable")[:n_kept])
     covariances = np.broadcast_to(model.covariances, (len(sizes), *model.factors.shape[1:]))

@@ -1,8 +1,7 @@
 """The MixtureSearch estimator."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from math import log
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster.base import DeviceEstimator
 from clcluster.mixture import engine
+from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import warn_of_faults
 from clcluster.mixture.em import EM, Run
 from clcluster.mixture.gaussian import GaussianMixture
@@ -22,13 +22,6 @@ from clcluster.mixture.model import Model
 from clcluster.progress import progress_bar
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, check_table, open_shards, record_features
-
-# Of the log-likelihood and the numbers of free parameters, rows and features. Lower is better.
-CRITERIA: dict[str, Callable[[float, int, float, int], float]] = {
-    "mdl": lambda likelihood, free, rows, features: -likelihood + free * log(rows * features) / 2,
-    "bic": lambda likelihood, free, rows, features: -2 * likelihood + free * log(rows),
-    "aic": lambda likelihood, free, rows, features: -2 * likelihood + 2 * free,
-}
 
 
 class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
@@ -136,10 +129,11 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         mixture = self._first_mixture()
         table = check_table(self, X, sample_weight, fitted=False, min_rows=2)
         given = mixture._check_start(table)
-        if (total := table.n_rows * table.mean_weight) < max(2, self.max_components):
+        if table.total_weight < max(2, self.max_components):
             raise ValueError(
-                f"The criteria take sample_weight as counts of rows, and its sum, {total:g}, is too few for "
-                f"{self.max_components} components. Scale the weights to add up to the number of observations."
+                f"The criteria take sample_weight as counts of rows, and its sum, {table.total_weight:g}, "
+                f"is too few for {self.max_components} components. "
+                "Scale the weights to add up to the number of observations."
             )
         with open_shards(table, mixture.device, mixture.precision) as shards:
             em, scores = mixture._em(shards), {}
@@ -161,7 +155,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         table = em.shards.table
         likelihood = em.shards.sum(engine.log_likelihood, model) * table.mean_weight
         free = em.rule.form.n_parameters(*model.means.shape)
-        return CRITERIA[self.criterion](likelihood, free, table.n_rows * table.mean_weight, table.n_features)
+        return CRITERIA[self.criterion](likelihood, free, table.total_weight, table.n_features)
 
     def _publish(self, X: Any, shards: Shards, mixture: GaussianMixture, best: Run, scores: dict[int, float]) -> None:
         # A start given for the first fit has the wrong size for any other.

@@ -30,18 +30,16 @@ def _from_seeds(em: EM, n_components: int, rng: np.random.Generator) -> Model:
 
 def _from_random_rows(em: EM, n_components: int, rng: np.random.Generator) -> Model:
     table = em.shards.table
-    odds = None if table.weights is None else table.weights / table.weights.sum()
-    return _at_points(em, em.shards.take(rng.choice(table.n_rows, n_components, replace=False, p=odds)))
+    return _at_points(em, em.shards.take(rng.choice(table.n_rows, n_components, replace=False, p=table.odds())))
 
 
 def _from_spaced_rows(em: EM, n_components: int, rng: np.random.Generator) -> Model:
     table = em.shards.table
-    eligible = None if table.weights is None else np.flatnonzero(table.weights)
-    n_rows = table.n_rows if eligible is None else len(eligible)
+    n_rows = table.n_usable
     # In single precision, as in the original kernels: exact arithmetic can pick a neighbouring row.
     spacing = np.float32(n_rows - 1) / np.float32(max(1, n_components - 1))
     places = np.minimum((np.arange(n_components, dtype=np.float32) * spacing).astype(np.int64), n_rows - 1)
-    return _round_model(em, em.shards.take(places if eligible is None else eligible[places]), 1.0)
+    return _round_model(em, em.shards.take(table.usable_rows(places)), 1.0)
 
 
 def _at_points(em: EM, points: Floats) -> Model:
@@ -111,7 +109,7 @@ def _check_precisions(precisions: Floats) -> Floats:
         factors = factors_of_precisions(precisions)
     except np.linalg.LinAlgError:
         raise refusal from None
-    roots = np.sqrt(np.einsum("kii->ki", precisions))
+    roots = np.sqrt(diagonals(precisions))
     if (np.abs(precisions - precisions.transpose(0, 2, 1)) > 1e-4 * roots[:, :, None] * roots[:, None, :]).any():
         raise refusal
     return factors

@@ -11,8 +11,7 @@ def kmeans_plus_plus(shards: Shards, n_seeds: int, rng: np.random.Generator) -> 
     """Rows to start from. They repeat only if there are fewer distinct rows than seeds."""
     # Every seed takes a pass, and a distance is kept for every row: both call for resident rows.
     resident = shards.in_one_block(rng)
-    weights = resident.table.weights
-    first = rng.choice(resident.table.n_rows, p=None if weights is None else weights / weights.sum())
+    first = rng.choice(resident.table.n_rows, p=resident.table.odds())
     (indices,) = resident.each(_choose_rows, int(first), n_seeds, rng)
     return resident.take(indices)
 

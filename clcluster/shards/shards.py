@@ -61,10 +61,8 @@ class Shards:
             return self
         fitting = first.session.profile.scratch_bytes // (table.n_features * self.dtype.itemsize)
         size = max(1, min(fitting, _MAX_SAMPLE_ROWS) // SEGMENT) * SEGMENT
-        eligible = None if table.weights is None else np.flatnonzero(table.weights)
-        n_eligible = table.n_rows if eligible is None else len(eligible)
-        indices = np.sort(rng.choice(n_eligible, min(size, n_eligible), replace=False))
-        indices = indices if eligible is None else eligible[indices]
+        places = rng.choice(table.n_usable, min(size, table.n_usable), replace=False)
+        indices = table.usable_rows(np.sort(places))
         sample = Table(self._take(indices), None if table.weights is None else table.weights[indices])
         return Shards(sample, [ResidentShard(first.session, sample, range(len(indices)), self.dtype, "sample")])
 

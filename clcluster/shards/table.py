@@ -36,6 +36,24 @@ class Table:
         return int(self.values.shape[1])
 
     @property
+    def total_weight(self) -> float:
+        """The number of rows, as the caller's weights count them."""
+        return self.n_rows * self.mean_weight
+
+    @property
+    def n_usable(self) -> int:
+        """The number of rows of non-zero weight."""
+        return self.n_rows if self.weights is None else int(np.count_nonzero(self.weights))
+
+    def usable_rows(self, places: NDArray[np.integer]) -> NDArray[np.integer]:
+        """The rows at these places among those of non-zero weight."""
+        return places if self.weights is None else np.flatnonzero(self.weights)[places]
+
+    def odds(self) -> NDArray[np.float64] | None:
+        """Each row's chance of being drawn, or None if all are equal."""
+        return None if self.weights is None else self.weights / self.weights.sum()
+
+    @property
     def on_device(self) -> bool:
         return isinstance(self.values, cl_array.Array)
 
