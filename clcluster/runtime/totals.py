@@ -11,10 +11,10 @@ from clcluster.runtime.session import Session
 class Totals:
     """`size` compensated sums. Every one must be added to before they are read."""
 
-    def __init__(self, session: Session, dtype: np.dtype[np.floating], size: int) -> None:
+    def __init__(self, session: Session, dtype: np.dtype[np.floating], size: int, name: str = "totals") -> None:
         self._session, self._dtype, self._size = session, dtype, size
         self._kernel = session.kernel("runtime/add_parts", dtype)
-        self.buffer = session.buffer("totals", 2 * size * dtype.itemsize)
+        self.buffer = session.buffer(name, 2 * size * dtype.itemsize)
         self._begun: set[int] = set()
 
     def clear(self) -> None:

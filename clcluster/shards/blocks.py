@@ -32,6 +32,8 @@ class Block:
     first_row: int
     n_rows: int
     first_segment: int = 0
+    has_missing: bool = False
+    """If not, no value is NaN."""
 
     @property
     def n_segments(self) -> int:
@@ -51,11 +53,11 @@ class Block:
 
 
 def load_block(session: Session, name: str, table: Table, rows: range, dtype: np.dtype[np.floating]) -> Block:
-    """Bring `rows` into the buffers called `name`, on the upload queue. Refuses NaN and infinity."""
+    """Bring `rows` into the buffers called `name`, on the upload queue. Refuses infinity, and NaN unless allowed."""
     queue, padded = session.staging.queue, round_up(len(rows), SEGMENT)
     values = session.buffer(f"{name} values", padded * table.n_features * dtype.itemsize)
     block = Block(values, session.buffer(f"{name} weights", padded * dtype.itemsize), rows.start, len(rows))
-    found, flags = np.array([_NO_ROW, 0], np.uint32), session.buffer("flags", 8)
+    found, flags = np.array([_NO_ROW, 0, 0], np.uint32), session.buffer("flags", 12)
     cl.enqueue_copy(queue, flags, found)
     rounds = table.values.dtype.kind in "iu" and dtype == np.float32
     limits = (LARGEST_VALUE[dtype.itemsize], _LARGEST_EXACT_INTEGER if rounds else LARGEST_VALUE[dtype.itemsize])
@@ -67,14 +69,14 @@ def load_block(session: Session, name: str, table: Table, rows: range, dtype: np
         n_written = padded - start if start + n_rows == len(rows) else n_rows
         groups = (ceil_div(n_written, SEGMENT), ceil_div(table.n_features, _COLUMNS_PER_GROUP))
         shape = (start, n_rows, n_written, table.n_features, _COLUMNS_PER_GROUP)
-        arrange(queue, groups, *source, *shape, *limits, values, block.weights, flags)
+        arrange(queue, groups, *source, *shape, *limits, table.allow_nan, values, block.weights, flags)
     if table.weights is not None:
         weights = np.zeros(padded, dtype)
         weights[: len(rows)] = table.weights[block.rows]
         cl.enqueue_copy(queue, block.weights, weights)
 
     cl.enqueue_copy(queue, found, flags, is_blocking=False).wait()
-    first_bad, inexact = found.tolist()
+    first_bad, inexact, missing = found.tolist()
     if first_bad != _NO_ROW:
         raise _bad_value(session, table, rows.start + first_bad, dtype)
     if inexact:
@@ -83,7 +85,21 @@ def load_block(session: Session, name: str, table: Table, rows: range, dtype: np
             "Use precision='double', or subtract an offset first.",
             PrecisionWarning,
         )
-    return block
+    return replace(block, has_missing=bool(missing))
+
+
+def arrange_rows(
+    session: Session, name: str, source: cl.Buffer, shape: tuple[int, int], dtype: np.dtype[np.floating]
+) -> cl.Buffer:
+    """Queue a copy of a model's matrix, which is stored row after row, in the layout of a block."""
+    (n_rows, n_features), padded, columns_per_group = shape, round_up(shape[0], SEGMENT), 4
+    values = session.buffer(name, padded * n_features * dtype.itemsize)
+    unread = (session.buffer(f"{name} weights", padded * dtype.itemsize), session.buffer(f"{name} flags", 12))
+    arrange = session.kernel("rows/arrange", dtype, source=c_type(dtype))
+    groups = (padded // SEGMENT, ceil_div(n_features, columns_per_group))
+    extent = (0, n_rows, padded, n_features, columns_per_group)
+    arrange(session.queue, groups, source, 0, n_features, 1, *extent, np.inf, np.inf, False, values, *unread)
+    return values
 
 
 _Source = tuple[cl.Buffer, int, int, int]
@@ -132,7 +148,7 @@ def take_rows(session: Session, table: Table, indices: NDArray[np.integer]) -> N
 
 def _bad_value(session: Session, table: Table, row: int, dtype: np.dtype[np.floating]) -> ValueError:
     values = take_rows(session, table, np.array([row]))[0].astype(np.longdouble)
-    column = int(np.abs(values).argmax())  # NaN counts as the largest
+    column = int((np.nanargmax if table.allow_nan else np.argmax)(np.abs(values)))  # NaN counts as the largest
     place = f"row {row}, {list_columns([column], table.columns)}"
     if not np.isfinite(values[column]):
         what = "NaN" if np.isnan(values[column]) else "infinity"

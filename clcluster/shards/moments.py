@@ -13,26 +13,32 @@ _FAR = 100  # a squared shift of this many variances costs two digits
 
 
 def column_moments(shards: Shards) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Sums are taken about a row, and again about the mean if that row was far from it."""
+    """Sums are taken about a row, and again about the mean if that row was far from it.
+
+    Missing values are left out, and a column that has no others gives NaN.
+    """
     weights = shards.table.weights
     mean = shards.take(np.array([0 if weights is None else weights.argmax()]))[0]
     for _ in range(2):
-        centre = mean.astype(shards.dtype)
-        shift, square = shards.sum(_sums_about, centre) / shards.table.n_rows
+        centre = np.where(np.isnan(mean), 0, mean).astype(shards.dtype)
+        sums = shards.sum(_sums_about, centre, shards.has_missing)
+        shift, square = sums[:2] / (
+            np.where(sums[2] > 0, sums[2], np.nan) if shards.has_missing else shards.table.n_rows
+        )
         mean, variance = centre + shift, np.maximum(square - shift**2, 0)
         if (shift**2 <= _FAR * variance).all():
             break
     return mean, variance
 
 
-def _sums_about(shard: Shard, centre: NDArray[np.floating]) -> NDArray[np.float64]:
-    session, n_features = shard.session, shard.n_features
-    kernel = session.kernel("rows/moments", shard.dtype)
-    totals, centre_buffer = Totals(session, shard.dtype, 2 * n_features), session.write("centre", centre)
+def _sums_about(shard: Shard, centre: NDArray[np.floating], missing: bool) -> NDArray[np.float64]:
+    session, n_features, n_sums = shard.session, shard.n_features, 2 + missing
+    kernel = session.kernel("rows/moments", shard.dtype, missing=missing)
+    totals, centre_buffer = Totals(session, shard.dtype, n_sums * n_features), session.write("centre", centre)
     for chunk in shard.chunks(session.profile.segments_per_launch(16 * n_features)):
         n_parts = ceil_div(chunk.n_segments, _SEGMENTS_PER_GROUP)
-        parts = session.buffer("parts", n_parts * 2 * n_features * shard.dtype.itemsize)
+        parts = session.buffer("parts", n_parts * n_sums * n_features * shard.dtype.itemsize)
         rows = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_segments)
         kernel(session.queue, (n_features, n_parts), *rows, _SEGMENTS_PER_GROUP, centre_buffer, parts)
-        totals.add(parts, n_parts, 2 * n_features)
-    return totals.read().reshape(2, n_features)
+        totals.add(parts, n_parts, n_sums * n_features)
+    return totals.read().reshape(n_sums, n_features)

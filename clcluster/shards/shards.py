@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -35,6 +35,16 @@ class Shards:
         """The shard, if there is only one: its statistics need not leave the device to be added up."""
         return self._shards[0] if len(self._shards) == 1 else None
 
+    @property
+    def session(self) -> Session:
+        """Where work on a model alone is done."""
+        return self._shards[0].session
+
+    @cached_property
+    def has_missing(self) -> bool:
+        """Whether any value is NaN. Streamed rows take a pass to tell."""
+        return self.table.allow_nan and any(self.each(lambda shard: any(b.has_missing for b in shard.blocks())))
+
     def each(self, task: Callable[Concatenate[Shard, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
         """Run the task on every shard, all at once."""
         if len(self._shards) == 1:
@@ -52,19 +62,20 @@ class Shards:
             return self._take(indices).astype(self.dtype).astype(np.float64)
 
     def _take(self, indices: NDArray[np.integer]) -> NDArray[Any]:
-        return take_rows(self._shards[0].session, self.table, indices)
+        return take_rows(self.session, self.table, indices)
 
     def in_one_block(self, rng: np.random.Generator) -> "Shards":
         """These very shards if they are one resident block; otherwise a random sample that is."""
-        first, table = self._shards[0], self.table
+        session, table = self.session, self.table
         if isinstance(self.lone, ResidentShard) and len(self.lone.held) == 1:
             return self
-        fitting = first.session.profile.scratch_bytes // (table.n_features * self.dtype.itemsize)
+        fitting = session.profile.scratch_bytes // (table.n_features * self.dtype.itemsize)
         size = max(1, min(fitting, _MAX_SAMPLE_ROWS) // SEGMENT) * SEGMENT
         places = rng.choice(table.n_usable, min(size, table.n_usable), replace=False)
         indices = table.usable_rows(np.sort(places))
-        sample = Table(self._take(indices), None if table.weights is None else table.weights[indices])
-        return Shards(sample, [ResidentShard(first.session, sample, range(len(indices)), self.dtype, "sample")])
+        weights = None if table.weights is None else table.weights[indices]
+        sample = Table(self._take(indices), weights, allow_nan=table.allow_nan)
+        return Shards(sample, [ResidentShard(session, sample, range(len(indices)), self.dtype, "sample")])
 
 
 @contextmanager

@@ -26,6 +26,8 @@ class Table:
     mean_weight: float = 1.0
     """What the weights were divided by."""
     columns: Sequence[str] | None = None
+    allow_nan: bool = False
+    """Whether NaN stands for a missing value, and so stays in the blocks."""
 
     @property
     def n_rows(self) -> int:
@@ -63,7 +65,9 @@ class Table:
         return (self.values.queue or cl.CommandQueue(self.values.context)) if self.on_device else None
 
 
-def check_table(estimator: Any, X: Any, sample_weight: Any = None, *, fitted: bool, min_rows: int = 1) -> Table:
+def check_table(
+    estimator: Any, X: Any, sample_weight: Any = None, *, fitted: bool, min_rows: int = 1, allow_nan: bool = False
+) -> Table:
     """The rows of X. If `fitted`, their features must be those that `record_features` stored."""
     columns = getattr(X, "columns", None)
     X = X.values if isinstance(X, Named) else X
@@ -84,7 +88,7 @@ def check_table(estimator: Any, X: Any, sample_weight: Any = None, *, fitted: bo
     if fitted and columns is None:
         validate_data(estimator, values, reset=False, skip_check_array=True)
     names = None if columns is None else [str(column) for column in columns]
-    return Table(values, *_check_weights(sample_weight, values.shape[0]), columns=names)
+    return Table(values, *_check_weights(sample_weight, values.shape[0]), columns=names, allow_nan=allow_nan)
 
 
 def record_features(estimator: Any, X: Any, table: Table) -> None:

@@ -4,24 +4,28 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 % endif
 // Copies n_rows strided rows into a block, from its row `start` on, each with weight 1, and pads them to
-// n_written with zeros. flags[0] becomes the first row with a value that is NaN or beyond `limit`, and
-// flags[1] is set if a value is beyond `exact`.
+// n_written with zeros. flags[0] becomes the first row with a value beyond `limit`, or a NaN that is not allowed.
+// flags[1] is set if a value is beyond `exact`, and flags[2] if one is NaN.
 KERNEL void arrange(global const ${source} *source, long offset, long row_step, long column_step,
                     uint start, uint n_rows, uint n_written, uint n_features, uint columns_per_group, real limit,
-                    real exact, global real *x, global real *weights, global uint *flags) {
+                    real exact, uint allow_nan, global real *x, global real *weights, global uint *flags) {
     const uint first = get_group_id(1) * columns_per_group, last = min(first + columns_per_group, n_features);
     const uint end = min((uint)(get_group_id(0) + 1) * SEGMENT, n_written);
+    int any_large = 0, any_missing = 0;
     for (uint row = get_group_id(0) * SEGMENT + get_local_id(0); row < end; row += GROUP) {
         global real *target = x + row_start(start + row, n_features);
-        int fine = 1, large = 0;
+        int bad = 0, missing = 0;
         for (uint f = first; f < last; f++) {
             const real value = row < n_rows ? (real)source[offset + row * row_step + f * column_step] : 0;
-            fine &= value <= limit && value >= -limit;
-            large |= value > exact || value < -exact;
+            bad |= value > limit || value < -limit;
+            missing |= value != value;
+            any_large |= value > exact || value < -exact;
             target[(ulong)f * TILE] = value;
         }
         if (first == 0) weights[start + row] = row < n_rows;
-        if (!fine) atomic_min(flags, start + row);
-        if (large) atomic_or(flags + 1, 1);
+        if (bad || (missing && !allow_nan)) atomic_min(flags, start + row);
+        any_missing |= missing;
     }
+    if (any_large) atomic_or(flags + 1, 1);
+    if (any_missing) atomic_or(flags + 2, 1);
 }
