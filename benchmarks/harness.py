@@ -20,6 +20,8 @@ class Contender:
     iteration_seconds: Callable | None = None
     """For a peer that times its own iterations."""
     max_repeats: int = 1000
+    max_iter: int = 1000
+    """For a peer too slow to run the workload's iterations. Only its iteration is then compared."""
 
 
 def describe_machine(device):
@@ -58,15 +60,17 @@ def compare(workload, contenders, repeats):
     )
     ours, agreed = None, True
     for contender in contenders:
-        answer, first, warm, iteration, host, device = measure(contender, workload.n_iter, repeats)
+        n_iter = min(workload.n_iter, contender.max_iter)
+        answer, first, warm, iteration, host, device = measure(contender, n_iter, repeats)
         ours = ours or (answer, warm, iteration)
-        difference = workload.difference(answer, ours[0])
-        agrees = difference <= workload.tolerance
+        difference = workload.difference(answer, ours[0])  # None where the peer computes something else
+        agrees = difference is None or difference <= workload.tolerance
         agreed &= agrees
+        whole = f"{first * 1e3:9.0f} ms{warm * 1e3:9.1f} ms{warm / ours[1]:7.1f}x" if n_iter == workload.n_iter else ""
         print(
-            f"{contender.name:18}{first * 1e3:9.0f} ms{warm * 1e3:9.1f} ms{warm / ours[1]:7.1f}x"
-            f"{iteration * 1e3:9.2f} ms{iteration / ours[2]:7.1f}x{host / 1e6:9.0f}{device / 1e6:11.0f}"
-            f"{difference:12.1e}{'' if agrees else '  DISAGREES'}",
+            f"{contender.name:18}{whole:32}{iteration * 1e3:9.2f} ms{iteration / ours[2]:7.1f}x"
+            f"{host / 1e6:9.0f}{device / 1e6:11.0f}{'' if difference is None else f'{difference:12.1e}'}"
+            f"{'' if agrees else '  DISAGREES'}",
             flush=True,
         )
     return agreed

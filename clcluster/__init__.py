@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from clcluster.io import read_table
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.runtime import Device, context, devices
+    from clcluster.som import SOM
 
 __version__ = "0.1.0"
 __all__ = [
+    "SOM",
     "CollapseWarning",
     "Device",
     "DeviceError",
@@ -30,6 +32,7 @@ _HOMES = {
     "Device": "runtime",
     "GaussianMixture": "mixture",
     "MixtureSearch": "mixture",
+    "SOM": "som",
     "context": "runtime",
     "devices": "runtime",
     "read_table": "io",

@@ -12,9 +12,13 @@ typedef ${whole}${width} ivec;  // what comparing two vecs gives
 #define load_vec vload${width}
 #define store_vec vstore${width}
 #define REAL_MAX ${"FLT_MAX" if real == "float" else "DBL_MAX"}
+#define REAL_MIN ${"FLT_MIN" if real == "float" else "DBL_MIN"}
+#define REAL_EPSILON ${"FLT_EPSILON" if real == "float" else "DBL_EPSILON"}
 // b if a is NaN. A CPU runtime's fmin may work lane by lane.
 #define LESSER(a, b) ${"fmin(a, b)" if gpu else "((a) < (b) ? (a) : (b))"}
+#define GREATER(a, b) ${"fmax(a, b)" if gpu else "((a) > (b) ? (a) : (b))"}
 #define WIDTH ${width}
+#define LANES ((ivec)(${", ".join(map(str, range(width)))}))
 #define GROUP ${group_size}
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 

@@ -2,6 +2,8 @@
 ## together: work-item 4 g + t holds, of a 16 x 8 matrix a, an 8 x 8 matrix b and their 16 x 8 product c,
 ##     a = (a[g][t], a[g + 8][t], a[g][t + 4], a[g + 8][t + 4])      b = (b[t][g], b[t + 4][g])
 ##     c = (c[g][2t], c[g][2t + 1], c[g + 8][2t], c[g + 8][2t + 1])
+## In half precision, a is 16 x 16 and b is 16 x 8, and each of those numbers is a pair of halves in a uint: places
+## t and t + 4 along the shared side stand for 4t, 4t + 1 and for 4t + 2, 4t + 3.
 ## With tensor_cores = "simulated" the same functions go through `exchange`, a local float8 for each
 ## work-item, so that any device can run and check a kernel that uses them.
 
@@ -20,6 +22,20 @@ static inline float4 multiply_add(float4 a, float2 b, float4 c) {
     return (float4)(c0, c1, c2, c3);
 }
 
+static inline float4 multiply_add_halves(uint4 a, uint2 b, float4 c) {
+    float c0, c1, c2, c3;
+    __asm__ __volatile__("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%11,%12,%13};"
+        : "=f"(c0), "=f"(c1), "=f"(c2), "=f"(c3)
+        : "r"(a.s0), "r"(a.s1), "r"(a.s2), "r"(a.s3), "r"(b.s0), "r"(b.s1), "f"(c.s0), "f"(c.s1), "f"(c.s2), "f"(c.s3));
+    return (float4)(c0, c1, c2, c3);
+}
+
+static inline uint to_halves(float first, float second) {
+    uint pair;
+    __asm__("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+    return pair;
+}
+
 // The value of the work-item whose number differs in this bit.
 static inline float swap(float value, uint bit) {
     float other;
@@ -29,6 +45,7 @@ static inline float swap(float value, uint bit) {
 % else:
 #define DECLARE_EXCHANGE local float8 exchange[GROUP];
 #define multiply_add(a, b, c) simulate_multiply_add(a, b, c, exchange)
+#define multiply_add_halves(a, b, c) simulate_multiply_add_halves(a, b, c, exchange)
 #define swap(value, bit) simulate_swap(value, bit, exchange)
 
 static float4 simulate_multiply_add(float4 a, float2 b, float4 c, local float8 *exchange) {
@@ -43,6 +60,46 @@ static float4 simulate_multiply_add(float4 a, float2 b, float4 c, local float8 *
     return c;
 }
 
+// A half's bits are those of a float 2^112 times smaller, but for its subnormals.
+static uint to_half(float value) {
+    const float size = fmin(fabs(value), 65536.0f);
+    const uint bits = as_uint(size) - (112u << 23);
+    return as_uint(value) >> 31 << 15 | (size < 0x1p-14f ? (uint)rint(size * 0x1p24f) : (bits + 0xfffu + (bits >> 13 & 1)) >> 13);
+}
+
+static float from_half(uint bits) {
+    const uint size = bits & 0x7fff;
+    return (bits & 0x8000 ? -1 : 1) * (size < 0x400 ? size * 0x1p-24f : size < 0x7c00 ? as_float((size << 13) + (112u << 23)) : INFINITY);
+}
+
+static uint to_halves(float first, float second) {
+    return to_half(first) | to_half(second) << 16;
+}
+
+static float dot_halves(uint a, uint b) {
+    return from_half(a) * from_half(b) + from_half(a >> 16) * from_half(b >> 16);
+}
+
+__attribute__((noinline)) static float4 add_products(float4 c, uint id, local const uint *held) {
+    for (uint j = 0; j < 4; j++) {
+        local const uint *row = held + 8 * (id / 4 * 4 + j), *even = held + 8 * (id / 32 * 32 + id % 4 * 8 + j), *odd = even + 32;
+        for (uint k = 0; k < 2; k++)
+            c += (float4)(dot_halves(row[2 * k], even[4 + k]), dot_halves(row[2 * k], odd[4 + k]),
+                          dot_halves(row[2 * k + 1], even[4 + k]), dot_halves(row[2 * k + 1], odd[4 + k]));
+    }
+    return c;
+}
+
+static float4 simulate_multiply_add_halves(uint4 a, uint2 b, float4 c, local float8 *exchange) {
+    local uint *held = (local uint *)exchange;
+    vstore4(a, 2 * get_local_id(0), held);
+    vstore2(b, 4 * get_local_id(0) + 2, held);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    c = add_products(c, get_local_id(0), held);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return c;
+}
+
 static float simulate_swap(float value, uint bit, local float8 *exchange) {
     exchange[get_local_id(0)] = value;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -51,3 +108,9 @@ static float simulate_swap(float value, uint bit, local float8 *exchange) {
     return value;
 }
 % endif
+
+// Two numbers as a pair of high halves and a pair of low ones.
+static inline uint2 split_halves(float first, float second) {
+    const float2 high = HIGH((float2)(first, second), 2);
+    return (uint2)(to_halves(high.s0, high.s1), to_halves(first - high.s0, second - high.s1));
+}

@@ -157,14 +157,14 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
         """Each component's probability for each row: (rows, components)."""
         with self._open(X) as shards:
-            out = np.empty((shards.table.n_rows, len(self.weights_)), _result_dtype(shards))
+            out = np.empty((shards.table.n_rows, len(self.weights_)), shards.result_dtype)
             shards.each(engine.fill_probabilities, self._model(), out)
             return out
 
     def score_samples(self, X: Any) -> NDArray[np.floating]:
         """The log of the mixture's density at each row."""
         with self._open(X) as shards:
-            out = np.empty(shards.table.n_rows, _result_dtype(shards))
+            out = np.empty(shards.table.n_rows, shards.result_dtype)
             shards.each(engine.fill_densities, self._model(), out)
             return out
 
@@ -258,7 +258,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         return em.run(model, self.max_iter, self.tol, describe, previous)
 
     def _publish(self, X: Any, shards: Shards, run: Run) -> None:
-        model, dtype = run.model, _result_dtype(shards)
+        model, dtype = run.model, shards.result_dtype
         shaped = (model.covariances, model.precisions, model.factors)
         covariances, precisions, factors = (self._form.to_public(values).astype(dtype) for values in shaped)
         record_features(self, X, shards.table)
@@ -309,9 +309,3 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
 
     def _n_parameters(self) -> int:
         return self._form.n_parameters(*self.means_.shape)
-
-
-def _result_dtype(shards: Shards) -> np.dtype[np.floating]:
-    """As in scikit-learn, results are float32 for float32 input and otherwise float64."""
-    single = shards.table.values.dtype.type is np.float32 and shards.dtype == np.float32
-    return np.dtype(np.float32 if single else np.float64)

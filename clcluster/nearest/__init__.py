@@ -1,7 +1,9 @@
 """The nearest-centre search, and k-means on it."""
 
+from clcluster.nearest.centres import Centres, Frame
 from clcluster.nearest.kmeans import kmeans
-from clcluster.nearest.search import NearestSearch
+from clcluster.nearest.search import METRICS, NearestSearch
 from clcluster.nearest.seeding import kmeans_plus_plus
+from clcluster.nearest.sums import LabelSums
 
-__all__ = ["NearestSearch", "kmeans", "kmeans_plus_plus"]
+__all__ = ["METRICS", "Centres", "Frame", "LabelSums", "NearestSearch", "kmeans", "kmeans_plus_plus"]

@@ -61,13 +61,18 @@ class Profile:
         wanted = 256 << 20 if self.gpu else max(32, 2 * self.compute_units) << 20
         return min(wanted, self.memory // 16, self.max_allocation)
 
+    @property
+    def work_per_launch(self) -> int:
+        """The multiply-adds that one launch may do, so that it ends well within a second."""
+        return self.compute_units * 10**9
+
     def vector_width(self, dtype: np.dtype[np.floating]) -> int:
         """The rows that a work-item holds in one vector."""
         return (16 if self.gpu else 64) // dtype.itemsize
 
     def segments_per_launch(self, work_per_row: int, scratch_per_row: int = 1) -> int:
-        """Bound a launch by its multiply-adds, so that it ends well within a second, and by its scratch."""
-        rows = min(self.compute_units * 10**9 // work_per_row, self.scratch_bytes // scratch_per_row)
+        """Bound a launch by its multiply-adds and by its scratch."""
+        rows = min(self.work_per_launch // work_per_row, self.scratch_bytes // scratch_per_row)
         return max(1, rows // SEGMENT)
 
 

@@ -34,3 +34,9 @@ class Totals:
         pairs = self._session.read(self.buffer, (self._size, 2), self._dtype)
         sums: NDArray[np.float64] = np.add(pairs[:, 0], pairs[:, 1], dtype=np.float64)
         return sums
+
+
+def write_totals(session: Session, dtype: np.dtype[np.floating], sums: NDArray[np.float64]) -> cl.Buffer:
+    """Sums from the host, as the pairs that a Totals holds."""
+    high = sums.astype(dtype)
+    return session.write("totals", np.stack([high, (sums - high).astype(dtype)], axis=-1))

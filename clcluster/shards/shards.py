@@ -40,6 +40,12 @@ class Shards:
         """Where work on a model alone is done."""
         return self._shards[0].session
 
+    @property
+    def result_dtype(self) -> np.dtype[np.floating]:
+        """As in scikit-learn, results are float32 for float32 input and otherwise float64."""
+        single = self.table.values.dtype.type is np.float32 and self.dtype == np.float32
+        return np.dtype(np.float32 if single else np.float64)
+
     @cached_property
     def has_missing(self) -> bool:
         """Whether any value is NaN. Streamed rows take a pass to tell."""

@@ -1,31 +1,87 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-// labels[row] = the first centre at the least Euclidean distance. Differences are taken before squaring, so
-// this holds far from the origin. Centres come in packs of ${pack}: centres[pack][feature][member].
-KERNEL void nearest(global const vec *restrict x, uint first_segment, uint n_features,
-                    global const real4 *restrict centres, uint n_packs, global int *restrict labels) {
-    for (uint i = get_local_id(0); i < SEGMENT_VECTORS; i += GROUP) {
-        const uint v = get_group_id(0) * SEGMENT_VECTORS + i;
-        global const vec *rows = x + vector_start(first_segment * SEGMENT_VECTORS + v, n_features);
-        global const real *centre = (global const real *)centres;
-        vec least = REAL_MAX;
-        ivec label = 0;
-        for (int p = 0; p < (int)n_packs; p++) {
-            vec ${", ".join(f"q{m} = 0" for m in range(pack))};
-            #pragma unroll 4
-            for (uint f = 0; f < n_features; f++, centre += ${pack}) {
-                const vec column = rows[f * TILE_VECTORS];
-% for m in range(pack):
-<% value = f"((global const real4 *)centre)[{m // 4}].s{m % 4}" if gpu else f"centre[{m}]" %>\
-                const vec d${m} = column - ${value};
-                q${m} += d${m} * d${m};
+<%namespace file="/templates/metric.mako" import="compare"/>
+// labels[set][row] = the nearest centre of the set, by direct differences; -1 for padding and for a row
+// without values. The centres of all sets are one block of rows. A work-group takes `span` rows, and `team`
+// work-items share out the centres for four of them at a time.
+#define DOUBTFUL 1  // only the rows whose known label is -1
+#define RUNNER_UP 2  // all rows, each without the centre of its known label
+
+static inline int beats(real q, int label, real other_q, int other_label, uint ties_last) {
+    return q < other_q || (q == other_q && (ties_last ? label > other_label : label < other_label));
+}
+
+% for name, scalar, vector in [("min_lanes", real, "vec"), ("min_lanes_of_whole", "int" if real == "float" else "long", "ivec")]:
+static inline ${scalar} ${name}(${vector} v${width}) {
+% for n in [width >> step for step in range(1, width.bit_length())]:
+    const ${scalar}${n if n > 1 else ""} v${n} = v${2 * n}.lo < v${2 * n}.hi ? v${2 * n}.lo : v${2 * n}.hi;
 % endfor
-            }
-% for m in range(pack):
-            label = q${m} < least ? (ivec)(p * ${pack} + ${m}) : label;
-            least = q${m} < least ? q${m} : least;
+    return v1;
+}
+% endfor
+
+static inline real least_lane(vec q, ivec labels, uint ties_last, local int *label) {
+    const real least = min_lanes(q);
+    const ivec order = q == least ? (ties_last ? -labels : labels) : (ivec)INT_MAX;
+    *label = (ties_last ? -1 : 1) * min_lanes_of_whole(order);
+    return least;
+}
+
+KERNEL void nearest(global const real *restrict x, uint first_segment, uint n_rows, uint n_features,
+                    global const vec *restrict centres, uint n_centres, uint ties_last, uint task,
+                    uint pitch, uint span, uint team, global const int *known, global int *labels) {
+    local ushort listed[${max_span}];
+    local uint n_listed;
+    local real leasts[4][GROUP];
+    local int bests[4][GROUP];
+    const uint id = get_local_id(0), member = id % team, first_row = get_group_id(0) * span;
+    const uint first_centre = get_group_id(1) * n_centres;
+    known += (ulong)get_group_id(1) * pitch + first_row;
+    labels += (ulong)get_group_id(1) * pitch + first_row;
+
+    if (id == 0) n_listed = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint r = id; r < min(span, pitch - first_row); r += GROUP) {
+        if (first_row + r >= n_rows) labels[r] = -1;
+        else if (task != DOUBTFUL || known[r] < 0) listed[${"atomic_inc(&n_listed)" if group_size > 1 else "n_listed++"}] = r;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+
+    const uint count = n_listed;
+    for (uint start = 0; start < count; start += GROUP / team * 4) {
+        const uint place = start + id / team * 4;
+% for r in range(4):
+        const uint row${r} = listed[min(place + ${r}, count - 1)];
+        global const real *values${r} = x + row_start(first_segment * SEGMENT + first_row + row${r}, n_features);
+        const int barred${r} = task == RUNNER_UP ? known[row${r}] : -1;
+        vec least${r} = REAL_MAX;
+        ivec best${r} = -1;
+% endfor
+        const uint end = place < count ? first_centre + n_centres : 0;
+        for (uint v = first_centre / WIDTH + member; v * WIDTH < end; v += team) {
+            global const vec *columns = centres + vector_start(v, n_features);
+            const ivec label = LANES + (int)(v * WIDTH - first_centre), inside = label >= 0 && label < (int)n_centres;
+${compare([f"values{r}[f * TILE]" for r in range(4)], ["columns[f * TILE_VECTORS]"])}\
+% for r in range(4):
+            const ivec better${r} = inside && label != barred${r} && (ties_last ? q${r}_0 <= least${r} : q${r}_0 < least${r});
+            least${r} = better${r} ? q${r}_0 : least${r};
+            best${r} = better${r} ? label : best${r};
 % endfor
         }
-        store_vec(convert_int${width}(label), v, labels);
+% for r in range(4):
+        leasts[${r}][id] = least_lane(least${r}, best${r}, ties_last, &bests[${r}][id]);
+% endfor
+% if group_size > 1:
+        for (uint stride = team / 2; stride > 0; stride /= 2) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (uint r = 0; r < 4 && member < stride; r++)
+                if (beats(leasts[r][id + stride], bests[r][id + stride], leasts[r][id], bests[r][id], ties_last)) {
+                    leasts[r][id] = leasts[r][id + stride];
+                    bests[r][id] = bests[r][id + stride];
+                }
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+% endif
+        for (uint r = 0; r < 4 && member == 0 && place + r < count; r++) labels[listed[place + r]] = bests[r][id];
     }
 }

@@ -1,0 +1,47 @@
+"""Sets of centres, on the host or on a device."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from clcluster.shards import Shard
+
+_TYPICAL_LENGTH = 64  # in half precision, that leaves room for a thousand times more, and 2^31 times less
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Where the rows lie, roughly. A poor frame makes a search slower, but never wrong."""
+
+    origin: NDArray[np.float64]
+    scale: float
+    """A power of two that brings a typical distance from the origin to a size that suits half precision."""
+
+    @classmethod
+    def of(cls, points: NDArray[np.floating]) -> Self:
+        origin = points.mean(axis=0, dtype=np.float64)
+        spread = np.sqrt(np.square(points - origin).sum(axis=1).mean())
+        return cls(origin, 2.0 ** np.clip(np.round(np.log2(_TYPICAL_LENGTH / (spread or 1))), -100, 100))
+
+
+@dataclass(frozen=True)
+class Centres:
+    values: NDArray[np.floating] | cl.Buffer
+    """Sets x centres x features. Each set is searched by itself. A buffer is of the shard's device and type."""
+    n_sets: int
+    n_centres: int
+    frame: Frame
+
+    @classmethod
+    def of(cls, values: NDArray[np.floating]) -> Self:
+        """From one set, or an array of several."""
+        sets = values.reshape(-1, *values.shape[-2:])
+        return cls(sets, len(sets), sets.shape[1], Frame.of(sets[0]))
+
+    def buffer(self, shard: Shard) -> cl.Buffer:
+        if isinstance(self.values, cl.Buffer):
+            return self.values
+        return shard.session.write("searched centres", self.values.astype(shard.dtype))

@@ -1,0 +1,89 @@
+"""The SOM's tasks: one pass over one shard, giving sums that add up across shards, or rows of a result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.nearest import Centres, LabelSums, NearestSearch
+from clcluster.runtime.totals import Totals
+from clcluster.shards import Shard
+
+
+@dataclass(frozen=True)
+class Maps:
+    """Codebooks, and how a row chooses its unit."""
+
+    centres: Centres
+    metric: str
+
+    def search(self, shard: Shard) -> NearestSearch:
+        return NearestSearch(shard, self.centres, self.metric, ties_last=True)
+
+
+def enqueue_epoch(shard: Shard, maps: Maps, missing: bool, errors: Totals, first_error: int = 0) -> Totals:
+    """The sums of the rows that each unit wins. The sums of `survey` go into `errors`."""
+    search = maps.search(shard)
+    sums = LabelSums(shard, search, missing)
+    for chunk in search.chunks():
+        labels = search.labels(chunk)
+        search.add_distances(chunk, labels, errors, first_error)
+        sums.add(chunk, labels)
+    return sums.totals
+
+
+def accumulate(shard: Shard, maps: Maps, missing: bool) -> NDArray[np.float64]:
+    """An epoch's sums on the host: those of `survey`, and then those of the units."""
+    errors = _error_totals(shard, maps)
+    sums = enqueue_epoch(shard, maps, missing, errors)
+    return np.concatenate([errors.read(), sums.read()])
+
+
+def survey(shard: Shard, maps: Maps, labels_out: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
+    """For each map, the rows' weighted distances from their winners, and their weights. Labels are the first map's."""
+    search, errors = maps.search(shard), _error_totals(shard, maps)
+    for chunk in search.chunks():
+        labels = search.labels(chunk)
+        search.add_distances(chunk, labels, errors)
+        if labels_out is not None:
+            shard.session.download(labels, np.int32, labels_out[chunk.rows])
+    return errors.read()
+
+
+def fill_labels(shard: Shard, maps: Maps, out: NDArray[np.int64]) -> None:
+    search = maps.search(shard)
+    for chunk in search.chunks():
+        shard.session.download(search.labels(chunk), np.int32, out[chunk.rows])
+
+
+def fill_distances(shard: Shard, maps: Maps, out: NDArray[np.floating]) -> None:
+    search = maps.search(shard)
+    for chunk in search.chunks(out.shape[1] * shard.dtype.itemsize):
+        shard.session.download(search.distances(chunk), shard.dtype, out[chunk.rows])
+
+
+def count_hits(shard: Shard, maps: Maps) -> NDArray[np.int64]:
+    session, search, n_units = shard.session, maps.search(shard), maps.centres.n_centres
+    kernel, hits = session.kernel("som/count_hits", shard.dtype), np.zeros(n_units, np.int64)
+    for chunk in search.chunks():  # a chunk's counts fit in 32 bits
+        counts = session.write("hits", np.zeros(n_units, np.uint32))
+        kernel(session.queue, chunk.n_segments, search.labels(chunk), counts)
+        hits += session.read(counts, n_units, np.uint32)
+    return hits
+
+
+def count_tears(shard: Shard, maps: Maps, neighbours: NDArray[np.int32]) -> NDArray[np.float64]:
+    """The weight of the rows whose two nearest units are not neighbours, and that of all labelled rows."""
+    session, search, totals = shard.session, maps.search(shard), Totals(shard.session, shard.dtype, 2)
+    kernel, table = session.kernel("som/count_tears", shard.dtype), session.write("neighbours", neighbours)
+    for chunk in search.chunks():
+        labels, parts = search.labels(chunk), session.buffer("parts", 2 * chunk.n_segments * shard.dtype.itemsize)
+        winners = (labels, search.runners_up(chunk, labels))
+        rows = (chunk.weights, chunk.first_segment)
+        kernel(session.queue, chunk.n_segments, *rows, *winners, table, neighbours.shape[1], parts)
+        totals.add(parts, chunk.n_segments, 2)
+    return totals.read()
+
+
+def _error_totals(shard: Shard, maps: Maps) -> Totals:
+    return Totals(shard.session, shard.dtype, 2 * maps.centres.n_sets, "errors")

@@ -1,0 +1,248 @@
+"""The SOM estimator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from clcluster.base import DeviceEstimator, generator
+from clcluster.errors import warn
+from clcluster.nearest import METRICS, Centres
+from clcluster.progress import progress_bar
+from clcluster.runtime import DeviceSelector
+from clcluster.shards import Shards, check_table, open_shards, record_features
+from clcluster.som import engine, units
+from clcluster.som.engine import Maps
+from clcluster.som.lattice import LATTICES, Lattice
+from clcluster.som.smoothing import NEIGHBORHOODS
+from clcluster.som.starts import STARTS, check_codebook, starting_codebooks
+from clcluster.som.training import mean_of_sums, train
+
+_MAX_VALUES = 1 << 29  # kernels number the codebooks' sums in 32 bits
+
+
+class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  # type: ignore[misc]
+    """A self-organising map, trained in batches on an OpenCL device.
+
+    In each epoch every row chooses its nearest unit, the last if there is a tie. Each unit then becomes the mean of
+    the rows, weighted by how near their units are to it on the lattice; a unit with no weight keeps its vector.
+    Missing values (NaN) are left out of both steps. Units are numbered row by row.
+
+    Parameters
+    ----------
+    shape : (int, int), default=(10, 10)
+        The lattice's rows and columns.
+    lattice : {"rectangular", "hexagonal"}, default="rectangular"
+        Neighbours are one step apart. On a hexagonal lattice, odd rows are shifted right.
+    toroid : bool, default=False
+        Join opposite edges. A hexagonal toroid needs an even number of rows.
+    neighborhood : {"gaussian", "cut_gaussian", "bubble", "epanechnikov"}, default="gaussian"
+        The weight at distance d: exp(-d^2 / 2r^2); the same up to d = r; 1 up to d = r; or 1 - d^2 / r^2.
+    radius : (float, float) or None, default=None
+        r in the first and the last epoch; it falls linearly, and may be 0. By default, from half the longer side to
+        0.5; with `unit_distances`, from half the largest to half the usual distance between neighbours.
+    n_epochs : int, default=20
+        With 0, the fit is its start.
+    init : {"pca", "random"} or array-like, default="pca"
+        The plane of the first two principal components, random rows, or an array: units x features, or
+        maps x units x features. PCA, or a single codebook, starts the first map; the others start from random rows.
+    n_maps : int, default=1
+        Maps to train together. All are kept.
+    unit_distances : array-like of shape (units, units), default=None
+        Plain distances between the units, in place of the lattice's.
+    metric : {"euclidean", "cosine", "manhattan"}, default="euclidean"
+        The distance from a row to a unit. The update is a mean under each.
+    random_state : int, RandomState or None, default=None
+        For starts from random rows.
+    verbose : int, default=0
+        If true, show a progress bar on standard error.
+    device : str, Device, list or None, default=None
+        See `clcluster.context`.
+    precision : {"auto", "single", "double"}, default="auto"
+        "auto" computes float64 input in double precision, and anything else in single.
+
+    Attributes
+    ----------
+    codebook_ : ndarray of shape (units, n_features)
+        The map with the least quantisation error.
+    codebooks_ : ndarray of shape (n_maps, units, n_features)
+    quantization_errors_ : ndarray of shape (n_maps,)
+    history_ : ndarray of shape (n_epochs,)
+        The best map's quantisation error after each epoch.
+    labels_ : ndarray of shape (n_samples,)
+        Each row's unit in `codebook_`; -1 for a row that holds nothing but NaN.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had column names.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **DeviceEstimator._parameter_constraints,
+        "shape": ["array-like"],
+        "lattice": [StrOptions(LATTICES)],
+        "toroid": ["boolean"],
+        "neighborhood": [StrOptions(NEIGHBORHOODS)],
+        "radius": ["array-like", None],
+        "n_epochs": [Interval(Integral, 0, None, closed="left")],
+        "init": [StrOptions(STARTS), "array-like"],
+        "n_maps": [Interval(Integral, 1, None, closed="left")],
+        "unit_distances": ["array-like", None],
+        "metric": [StrOptions(METRICS)],
+    }
+
+    def __init__(
+        self,
+        shape: tuple[int, int] = (10, 10),
+        *,
+        lattice: str = "rectangular",
+        toroid: bool = False,
+        neighborhood: str = "gaussian",
+        radius: tuple[float, float] | None = None,
+        n_epochs: int = 20,
+        init: str | ArrayLike = "pca",
+        n_maps: int = 1,
+        unit_distances: ArrayLike | None = None,
+        metric: str = "euclidean",
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+        device: DeviceSelector = None,
+        precision: str = "auto",
+    ) -> None:
+        self.shape = shape
+        self.lattice = lattice
+        self.toroid = toroid
+        self.neighborhood = neighborhood
+        self.radius = radius
+        self.n_epochs = n_epochs
+        self.init = init
+        self.n_maps = n_maps
+        self.unit_distances = unit_distances
+        self.metric = metric
+        self.random_state = random_state
+        self.verbose = verbose
+        self.device = device
+        self.precision = precision
+
+    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train the maps on the rows of X. A row of weight 2 counts as two rows."""
+        self._validate_params()
+        lattice = self._lattice()
+        radii, n_maps = self._radii(lattice), int(self.n_maps)
+        table = check_table(self, X, sample_weight, fitted=False, allow_nan=True)
+        if (size := n_maps * lattice.n_units * table.n_features) > _MAX_VALUES:
+            raise ValueError(f"Maps x units x features comes to {size:,}, and the limit is {_MAX_VALUES:,}.")
+        with open_shards(table, self.device, self.precision) as shards, progress_bar(bool(self.verbose)) as report:
+            start = starting_codebooks(self.init, n_maps, lattice, shards, generator(self.random_state))
+            trained = train(shards, start, lattice, self.neighborhood, self.metric, radii, report)
+            if shards.has_missing:
+                _warn_of_empty_rows(trained.labels)
+
+        record_features(self, X, table)
+        self.codebooks_ = trained.codebooks.astype(shards.result_dtype, copy=False)
+        self.codebook_, self.labels_ = self.codebooks_[trained.best].copy(), trained.labels
+        self.quantization_errors_, self.history_ = trained.errors[-1], trained.errors[1:, trained.best]
+        return self
+
+    def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
+        """`fit`, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def predict(self, X: Any, map: int | None = None) -> NDArray[np.int64]:
+        """The nearest unit to each row: in the best map, or in `codebooks_[map]`."""
+        with self._open(X, map=map) as (shards, maps):
+            labels = np.empty(shards.table.n_rows, np.int64)
+            shards.each(engine.fill_labels, maps, labels)
+        _warn_of_empty_rows(labels)
+        return labels
+
+    def transform(self, X: Any) -> NDArray[np.floating]:
+        """The distance from each row to each unit: (rows, units)."""
+        with self._open(X) as (shards, maps):
+            out = np.empty((shards.table.n_rows, maps.centres.n_centres), shards.result_dtype)
+            shards.each(engine.fill_distances, maps, out)
+            return out
+
+    def quantization_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The mean distance from a row to its nearest unit."""
+        with self._open(X, sample_weight) as (shards, maps):
+            return float(mean_of_sums(shards.sum(engine.survey, maps))[0])
+
+    def topographic_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose two nearest units are not neighbours on the lattice."""
+        neighbours = self._fitted_lattice().neighbours()
+        with self._open(X, sample_weight) as (shards, maps):
+            return float(mean_of_sums(shards.sum(engine.count_tears, maps, neighbours))[0])
+
+    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """The negative of the quantisation error, so that higher is better."""
+        return -self.quantization_error(X, sample_weight)
+
+    def hits(self, X: Any) -> NDArray[np.int64]:
+        """How many rows each unit wins, in the lattice's shape."""
+        shape = self._fitted_lattice().shape
+        with self._open(X) as (shards, maps):
+            return shards.sum(engine.count_hits, maps).reshape(shape)
+
+    def umatrix(self) -> NDArray[np.float64]:
+        """Each unit's mean distance from its neighbours' vectors, in the lattice's shape."""
+        return units.umatrix(self._codebook(), self._fitted_lattice(), self.metric)
+
+    def metacluster(self, n: int) -> NDArray[np.int64]:
+        """A group for each unit, by average linkage: `metacluster(n)[labels_]` gives each row's population."""
+        return units.metacluster(self._codebook(), n, self.metric)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.codebook_)
+
+    def _radii(self, lattice: Lattice) -> NDArray[np.float64]:
+        ends = lattice.default_radius() if self.radius is None else self.radius
+        if np.shape(ends) != (2,) or not all(isinstance(end, Real) and 0 <= float(end) < np.inf for end in ends):
+            raise ValueError(f"radius must be (first, last), two finite numbers that are not negative, not {ends!r}.")
+        return np.linspace(float(ends[0]), float(ends[1]), self.n_epochs)
+
+    def _lattice(self) -> Lattice:
+        return Lattice.of(self.shape, self.lattice, self.toroid, self.unit_distances)
+
+    def _fitted_lattice(self) -> Lattice:
+        n_units, lattice = len(self._codebook()), self._lattice()
+        if lattice.n_units != n_units:
+            raise ValueError(f"shape={self.shape!r} does not match the {n_units} units of codebook_. Fit again.")
+        return lattice
+
+    def _codebook(self, map: int | None = None) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        if map is None:
+            return np.asarray(self.codebook_, np.float64)
+        if not isinstance(map, Integral) or not 0 <= map < len(self.codebooks_):
+            raise ValueError(f"map must be a whole number from 0 to {len(self.codebooks_) - 1}, not {map!r}.")
+        return np.asarray(self.codebooks_[map], np.float64)
+
+    @contextmanager
+    def _open(
+        self, X: Any, sample_weight: ArrayLike | None = None, map: int | None = None
+    ) -> Iterator[tuple[Shards, Maps]]:
+        codebook = self._codebook(map)
+        self._validate_params()
+        table = check_table(self, X, sample_weight, fitted=True, allow_nan=True)
+        with open_shards(table, self.device, self.precision, one_pass=True) as shards:
+            yield shards, Maps(Centres.of(check_codebook(codebook, "codebook_", shards)), self.metric)
+
+
+def _warn_of_empty_rows(labels: NDArray[np.int64]) -> None:
+    if labels.min() < 0:
+        empty = np.flatnonzero(labels < 0)
+        warn(f"X has {len(empty):,} row(s) of nothing but NaN, first row {empty[0]}. They have no unit: their label is -1.")

@@ -1,0 +1,79 @@
+"""The update of a batch SOM, on the device that holds the codebooks."""
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from clcluster.runtime import Session
+from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.som.lattice import Lattice
+
+NEIGHBORHOODS = {"gaussian", "cut_gaussian", "bubble", "epanechnikov"}
+_GAUSSIAN_REACH = 38.7  # radii, beyond which exp(-d^2 / 2r^2) is 0 in double precision
+_SLACK = 1e-12  # so that a radius of sqrt(3) meets a distance of sqrt(3)
+_LEAST_SQUARED_RADIUS = 1e-30
+
+
+class Smoother:
+    def __init__(
+        self, session: Session, codebooks: NDArray[np.floating], lattice: Lattice, neighborhood: str, missing: bool
+    ) -> None:
+        """With `missing`, sums have a weight for each feature."""
+        self._session, self._lattice, self._neighborhood = session, lattice, neighborhood
+        self._shape, self._dtype = codebooks.shape, codebooks.dtype
+        self.codebooks = session.write("codebooks", codebooks)
+        self._spare = session.buffer("spare codebooks", codebooks.nbytes)
+
+        n_maps, n_units, n_features = codebooks.shape
+        width = session.profile.vector_width(self._dtype)
+        self._block = 1 if missing else 8 if session.profile.many_registers else 4
+        self._n_columns = 2 * n_features if missing else n_features + 1
+        self._n_tasks = n_maps * ceil_div(n_units, width) * ceil_div(n_features, self._block)
+        self._rows_per_vector = ceil_div(width - 1, lattice.n_columns) + 1
+        if lattice.distances is None:
+            self._unit, places = 1.0, lattice.places()
+        else:  # measured in a power of two near the largest, their squares suit single precision
+            self._unit = 2.0 ** np.frexp(lattice.distances.max())[1]
+            places = np.square(lattice.distances.T / self._unit)
+        padded = np.pad(places.astype(self._dtype), [(0, 0), (0, round_up(n_units, width) - n_units)], mode="edge")
+        self._places = session.write("places", padded)
+        variant = {"neighborhood": neighborhood, "given": lattice.distances is not None, "block": self._block}
+        self._kernel = session.kernel("som/smooth", self._dtype, **variant)
+
+    def step(self, sums: cl.Buffer, radius: float) -> None:
+        """Queue an update. `sums` are the totals of a LabelSums for the present codebooks."""
+        session, lattice, kernel = self._session, self._lattice, self._kernel
+        lead, n_visited = self._visited(radius)
+        # Epanechnikov's weight at the radius itself must be 0; the others include it.
+        slack = -_SLACK if self._neighborhood == "epanechnikov" else _SLACK
+        squared = float(np.clip(min(radius / self._unit, 1e15) ** 2, _LEAST_SQUARED_RADIUS, None))
+        periods = (lattice.n_columns, lattice.n_rows) if lattice.toroid else (np.inf, np.inf)
+        geometry = (self._places, *periods, lattice.squared_row_step, lattice.n_columns, lead, n_visited)
+        given = (self.codebooks, sums, *self._shape[1:], self._n_columns, *geometry, squared * (1 + slack), 0.5 / squared)
+
+        slices, profile = 1, session.profile
+        while slices < min(kernel.group_size, 32, n_visited // 8) and slices * self._n_tasks < 256 * profile.compute_units:
+            slices *= 2
+        work_per_task = n_visited * (2 * self._block + 32) * profile.vector_width(self._dtype)
+        step = round_up(max(1, profile.work_per_launch // work_per_task), kernel.group_size * profile.compute_units)
+        for first in range(0, self._n_tasks, step):
+            if first:
+                session.pace()
+            groups = ceil_div(min(step, self._n_tasks - first) * slices, kernel.group_size)
+            kernel(session.queue, groups, *given, first, self._n_tasks, slices, self._spare)
+        self.codebooks, self._spare = self._spare, self.codebooks
+
+    def read(self) -> NDArray[np.floating]:
+        codebooks = np.empty(self._shape, self._dtype)
+        self._session.download(self.codebooks, self._dtype, codebooks)
+        return codebooks
+
+    def _visited(self, radius: float) -> tuple[int, int]:
+        """The whole lattice rows that can have weight: how many units come before a unit's own row, and in all."""
+        lattice = self._lattice
+        reach = radius * (_GAUSSIAN_REACH if self._neighborhood == "gaussian" else 1)
+        rows = int(min(reach / lattice.squared_row_step**0.5 + 1, lattice.n_rows))
+        n_visited = (2 * rows + self._rows_per_vector) * lattice.n_columns
+        if lattice.distances is not None or n_visited >= lattice.n_units:
+            return 0, lattice.n_units
+        return rows * lattice.n_columns, n_visited

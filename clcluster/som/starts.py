@@ -1,0 +1,79 @@
+"""The codebooks that training starts from."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+
+from clcluster.columns import list_columns
+from clcluster.shards import Shards
+from clcluster.shards.blocks import LARGEST_VALUE
+from clcluster.shards.moments import column_moments
+from clcluster.som.components import principal_components
+from clcluster.som.lattice import Lattice
+
+STARTS = {"pca", "random"}
+
+
+def starting_codebooks(
+    init: Any, n_maps: int, lattice: Lattice, shards: Shards, rng: np.random.Generator
+) -> NDArray[np.float64]:
+    """Maps x units x features. A PCA start, or one given codebook, is the first map's; the others are random rows."""
+    if not isinstance(init, str):
+        first = _check_given(init, n_maps, lattice.n_units, shards)
+    elif init == "pca":
+        first = _on_principal_plane(lattice, shards)[None]
+    else:
+        first = np.empty((0, lattice.n_units, shards.table.n_features))
+    if len(first) == n_maps:
+        return first
+    return np.concatenate([first, _random_rows(n_maps - len(first), lattice.n_units, shards, rng)])
+
+
+def _on_principal_plane(lattice: Lattice, shards: Shards) -> NDArray[np.float64]:
+    """About the mean, to one deviation each way, with the longer side along the first component."""
+    mean = _column_means(shards)
+    components = principal_components(shards, mean)
+    places = lattice.places()[:: 1 if lattice.n_columns >= lattice.n_rows else -1][: len(components)]
+    extents = np.ptp(places, axis=1, keepdims=True)
+    spread = 2 * (places - places.mean(axis=1, keepdims=True)) / np.where(extents > 0, extents, 1)
+    return np.asarray(mean + spread.T @ components)
+
+
+def _random_rows(n_maps: int, n_units: int, shards: Shards, rng: np.random.Generator) -> NDArray[np.float64]:
+    """A map repeats rows only if there are too few. Missing values are filled with their column's mean."""
+    table = shards.table
+    odds, repeat = table.odds(), table.n_usable < n_units
+    rows = shards.take(np.concatenate([rng.choice(table.n_rows, n_units, repeat, odds) for _ in range(n_maps)]))
+    if shards.has_missing:
+        rows = np.where(np.isnan(rows), _column_means(shards), rows)
+    return rows.reshape(n_maps, n_units, -1)
+
+
+def _column_means(shards: Shards) -> NDArray[np.float64]:
+    mean, _ = column_moments(shards)
+    if empty := np.flatnonzero(np.isnan(mean)).tolist():
+        raise ValueError(f"X holds nothing but NaN in {list_columns(empty, shards.table.columns)}. Leave that out.")
+    return mean
+
+
+def _check_given(init: Any, n_maps: int, n_units: int, shards: Shards) -> NDArray[np.float64]:
+    given: NDArray[np.float64] = check_array(init, dtype=np.float64, allow_nd=True, input_name="init")
+    shape = (n_units, shards.table.n_features)
+    if given.shape not in (shape, (n_maps, *shape)):
+        raise ValueError(
+            f"init has the shape {given.shape}, but must be units x features, {shape}, "
+            f"or with n_maps={n_maps}, {(n_maps, *shape)}."
+        )
+    return check_codebook(given, "init", shards).reshape(-1, *shape)
+
+
+def check_codebook(codebook: NDArray[np.float64], name: str, shards: Shards) -> NDArray[np.float64]:
+    """Refuse vectors that the kernels cannot compare with these rows."""
+    if codebook.shape[-1] != shards.table.n_features:
+        raise ValueError(f"X has {shards.table.n_features} features, but {name} has {codebook.shape[-1]}.")
+    # A PCA start reaches a little beyond the rows.
+    if not (largest := np.abs(codebook).max()) <= 4 * LARGEST_VALUE[shards.dtype.itemsize]:
+        raise ValueError(f"{name} holds a value that cannot be squared and summed in {shards.dtype}: {largest:g}.")
+    return codebook

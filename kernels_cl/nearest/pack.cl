@@ -1,0 +1,71 @@
+<%include file="/templates/real.mako"/>
+// The terms of each centre's score for a screen, and for each `span` centres, bounds on what rounding can do to
+// the gap between two scores. With c' = c - origin, u = REAL_EPSILON / 2 and D features:
+% if form == "euclidean":
+// the score is c'.(c' / 2 + origin) - x.c', and is off by at most (D + 4) u |c'| (|x| + |c'| + 2 |origin|).
+% elif form == "cosine":
+// the score is -x.c / |c|, and is off by at most (2 D + 8) u |x|.
+% else:
+// the score is |c'|^2 / 2 - x'.c', times scale^2. A term is two halves, high and low, which hold 22 bits down to
+// 2^-25; tensor cores cut each product off at 25 bits. It is off by at most (2.5 D + 56) u |c'| (|x'| + |c'|).
+% endif
+KERNEL void pack(global const real *restrict centres, uint n_centres, uint n_features, global const real *restrict origin,
+                 real scale, uint n_padded, uint span, global real *restrict packs, global real *restrict bounds) {
+    local real reaches[GROUP];
+    const uint set = get_group_id(1), end = min((uint)(get_group_id(0) + 1) * span, n_padded);
+    real reach = 0;
+    for (uint k = get_group_id(0) * span + get_local_id(0); k < end; k += GROUP) {
+        global const real *c = centres + ((ulong)set * n_centres + min(k, n_centres - 1)) * n_features;
+        const ulong place = (ulong)set * n_padded + k;
+        real square = 0, constant_term = 0;
+% if form == "tensor":
+        // Eight centres have their constants, and then a fragment of b for each 16 features: see tensor.mako.
+        const uint n_blocks = (n_features + 15) / 16;
+        global real *eight = packs + place / 8 * (8 + 128 * n_blocks), *terms = eight + k % 8;
+        for (uint f = 0; f < 16 * n_blocks; f++) {
+            const real offset = f < n_features ? (c[f] - origin[f]) * scale : 0;
+            const real term = clamp(-offset, -60000.0f, 60000.0f), high = as_float((as_uint(term) + 0x1000u) & 0xffffe000u);
+            global half *fragment = (global half *)(eight + 8 + f / 16 * 128 + k % 8 * 16 + f % 16 / 4 * 4);
+            vstore_half(high, f % 4, fragment);
+            vstore_half(term - high, 4 + f % 4, fragment);
+            square += offset * offset;
+        }
+        constant_term = square / 2;
+% else:
+        global real *terms = packs + place / ${pack} * (n_features + 1) * ${pack} + k % ${pack};
+% if form == "cosine":
+        for (uint f = 0; f < n_features; f++) square += c[f] * c[f];
+        const real factor = square > 0 ? -1 / sqrt(square) : 0;
+        for (uint f = 0; f < n_features; f++) terms[(f + 1) * ${pack}] = c[f] * factor;
+% else:
+        for (uint f = 0; f < n_features; f++) {
+            const real offset = c[f] - origin[f];
+            terms[(f + 1) * ${pack}] = -offset;
+            constant_term += offset * (offset / 2 + origin[f]);
+            square += offset * offset;
+        }
+% endif
+% endif
+        terms[0] = k < n_centres ? constant_term : REAL_MAX / 2;
+        reach = fmax(reach, sqrt(square));
+    }
+    reaches[get_local_id(0)] = reach;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (get_local_id(0) > 0) return;
+
+    for (uint i = 1; i < GROUP; i++) reach = fmax(reach, reaches[i]);
+    const real n = n_features, underflow = 4 * (n + 1) * REAL_MIN;
+% if form == "euclidean":
+    real square = 0;
+    for (uint f = 0; f < n_features; f++) square += origin[f] * origin[f];
+    const real slope = (n + 4) * REAL_EPSILON * reach, margin = slope * (reach + 2 * sqrt(square));
+% elif form == "cosine":
+    const real slope = (2 * n + 8) * REAL_EPSILON, margin = 0;
+% else:
+    const real slope = (2.5f * n + 56) * REAL_EPSILON * reach + 0x1p-23f * sqrt(n);
+    const real margin = reach < 60000 ? slope * reach : INFINITY;
+% endif
+    global real *bound = bounds + 2 * (set * get_num_groups(0) + get_group_id(0));
+    bound[0] = slope;
+    bound[1] = margin + underflow;
+}
