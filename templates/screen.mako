@@ -1,4 +1,7 @@
-## What the two screens share: following the two least scores of a row at about two operations a score.
+## What the screens share. Each writes labels[set][row]: the centre with the least score, or -1 if that is in doubt.
+## A score is a constant plus a dot product with the row; pack.cl makes those terms, and the bounds on their error.
+##
+## Following a row's two least scores takes about two operations a score.
 ## Scores come in blocks of `members`. The least of each block and the least of each member are kept. The winner
 ## is where the best block and the best member cross, and the runner-up differs from it in one or the other.
 ## Each def works on variables whose names end in `tag`, of a vector type with its whole type.
@@ -52,11 +55,41 @@
             }
 </%def>
 
-## A row x is certain of its winner if the runner-up is more than slope |x| + margin behind.
-<%def name="read_bound(set)">\
+<%def name="parameters(labels)">\
+global const vec *restrict x, uint first_segment, uint n_features,
+    global const real *restrict origin, real tolerance, real usual, global const real *restrict packs, uint n_packs,
+    global const real *restrict bounds, uint n_bounds, global ${labels} *restrict labels\
+</%def>
+
+<%def name="read_bound()">\
         real slope = 0, margin = 0;
-        for (uint b = ${set} * n_bounds; b < (${set} + 1) * n_bounds; b++) {
-            slope = fmax(slope, bounds[2 * b]);
-            margin = fmax(margin, bounds[2 * b + 1]);
+        for (uint i = set * n_bounds; i < (set + 1) * n_bounds; i++) {
+            slope = fmax(slope, bounds[2 * i]);
+            margin = fmax(margin, bounds[2 * i + 1]);
         }
+</%def>
+
+## Rounding can have moved the winner's lead by slope |x| + margin at the very worst. The winner stands if it then
+## loses by at most `tolerance` times its squared distance, which is of the size of direct differences' own
+## rounding. A lead within the `usual` share of the worst, as that of an exact tie is, never stands; nor does NaN.
+<%def name="judge(tag, length, centred_square, vector='vec', whole='ivec')">\
+        {
+            const ${vector} lead = second${tag} - best${tag}, worst = slope * ${length} + margin;
+            const ${vector} allowed = tolerance * (${centred_square} + 2 * best${tag});
+            label${tag} = lead > worst - allowed && lead > usual * worst ? label${tag} : (${whole})-1;
+        }
+</%def>
+
+## Judges and stores the vector `v` of rows, whose feature f is `column`.
+<%def name="conclude(column, n_features, n_vectors, unroll='')">\
+    vec square = 0, centred = 0;
+    #pragma unroll ${unroll}
+    for (uint f = 0; f < ${n_features}; f++) {
+        const vec value = ${column}, d = value - origin[f];
+        square += value * value;
+        centred += d * d;
+    }
+${read_bound()}\
+${judge("", "sqrt(square)", "centred")}\
+    labels[(ulong)set * ${n_vectors} + v] = convert_int${width}(label);
 </%def>

@@ -76,27 +76,11 @@ static uint to_halves(float first, float second) {
     return to_half(first) | to_half(second) << 16;
 }
 
-static float dot_halves(uint a, uint b) {
-    return from_half(a) * from_half(b) + from_half(a >> 16) * from_half(b >> 16);
-}
-
-__attribute__((noinline)) static float4 add_products(float4 c, uint id, local const uint *held) {
-    for (uint j = 0; j < 4; j++) {
-        local const uint *row = held + 8 * (id / 4 * 4 + j), *even = held + 8 * (id / 32 * 32 + id % 4 * 8 + j), *odd = even + 32;
-        for (uint k = 0; k < 2; k++)
-            c += (float4)(dot_halves(row[2 * k], even[4 + k]), dot_halves(row[2 * k], odd[4 + k]),
-                          dot_halves(row[2 * k + 1], even[4 + k]), dot_halves(row[2 * k + 1], odd[4 + k]));
-    }
-    return c;
-}
-
+// Every half is a number that simulate_multiply_add reads whole.
 static float4 simulate_multiply_add_halves(uint4 a, uint2 b, float4 c, local float8 *exchange) {
-    local uint *held = (local uint *)exchange;
-    vstore4(a, 2 * get_local_id(0), held);
-    vstore2(b, 4 * get_local_id(0) + 2, held);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    c = add_products(c, get_local_id(0), held);
-    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint turn = 0; turn < 2; turn++, a >>= 16, b >>= 16)
+        c = simulate_multiply_add((float4)(from_half(a.s0), from_half(a.s1), from_half(a.s2), from_half(a.s3)),
+                                  (float2)(from_half(b.s0), from_half(b.s1)), c, exchange);
     return c;
 }
 

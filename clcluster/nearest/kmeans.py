@@ -27,6 +27,6 @@ def sum_by_nearest(shard: Shard, centres: NDArray[np.floating]) -> NDArray[np.fl
     """For each centre, the sum of w (x - centre, 1) over the rows nearest to it."""
     search = NearestSearch(shard, centres)
     sums = LabelSums(shard, search)
-    for chunk in search.chunks():
+    for chunk in sums.chunks():
         sums.add(chunk, search.labels(chunk))
     return sums.totals.read().reshape(len(centres), -1)

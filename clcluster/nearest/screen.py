@@ -1,62 +1,66 @@
 """The fast first step of a search: dot products with a bound on their error, which settle most rows."""
 
+from typing import Any
+
+import numpy as np
 import pyopencl as cl
 
 from clcluster.nearest.centres import Centres
-from clcluster.runtime import SEGMENT
+from clcluster.runtime import SEGMENT, Profile
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Shard
 
 _CENTRES_PER_BOUND = 128
-_MAX_TENSOR_FEATURES = 128  # a warp's rows must fit in its registers
-_MIN_TENSOR_FEATURES = 6
+_TENSOR_FEATURES = range(5, 129)  # fewer are quicker without, and more do not fit in a warp's registers
 TUNE = {}
 
 
+def _choose_kernel(profile: Profile, shard: Shard, metric: str) -> tuple[str, dict[str, Any]]:
+    """A kernel's name, and its shape. `pack` centres are scored at a time, and followed in blocks of `members`."""
+    n_features, size = shard.n_features, shard.dtype.itemsize
+    if not profile.gpu:
+        return "screen_cpu", {"pack": TUNE.get("pack", 12 if profile.many_registers else 6), "members": TUNE.get("members", 6)}
+    if profile.tensor_cores and (metric, size) == ("euclidean", 4) and n_features in _TENSOR_FEATURES:
+        return "screen_tensor", {"pack": 16, "n_blocks": ceil_div(n_features, 16), "tensor_cores": profile.tensor_cores}
+    if n_features <= TUNE.get("narrow", 40 if profile.many_registers else 16):
+        pack = TUNE.get("pack", 8 if profile.many_registers else 4)
+        staged = min(128, profile.local_memory // 2 // ((n_features + 1) * size)) // pack
+        return "screen_narrow", {"pack": pack, "members": pack, "n_features": n_features, "staged": staged}
+    pack = TUNE.get("pack", 32 if profile.many_registers else 16)
+    return "screen_wide", {"pack": pack, "members": TUNE.get("members", 4), "slab": TUNE.get("slab", 8)}
+
+
 class Screen:
-    """Labels the rows whose winner is beyond doubt, and gives the rest -1."""
+    """Labels the rows whose winner is beyond doubt, and gives the rest -1. templates/screen.mako has the rule."""
 
     def __init__(self, shard: Shard, centres: Centres, values: cl.Buffer, metric: str) -> None:
-        session, profile, dtype = shard.session, shard.session.profile, shard.dtype
-        self._session, self._n_features, self._centres = session, shard.n_features, centres
-        self._tensor = (
-            bool(profile.tensor_cores)
-            and (metric, dtype.itemsize) == ("euclidean", 4)
-            and _MIN_TENSOR_FEATURES <= shard.n_features <= _MAX_TENSOR_FEATURES
-        )
-        if self._tensor:
-            pack, n_blocks = TUNE.get("tpack", 16), ceil_div(shard.n_features, 16)
-            self._n_tiles = TUNE.get("tiles", 4 if n_blocks <= 2 else 2)
-            shape = {"n_blocks": n_blocks, "n_tiles": self._n_tiles, "tensor_cores": profile.tensor_cores}
-            self._kernel = session.kernel("nearest/screen_tensor", dtype, pack=pack, unroll=TUNE.get("tunroll", 1), **shape)
-            centre_size = 16 * n_blocks + 1
-        else:
-            pack = TUNE.get("pack", (8 if profile.gpu else 6) * (1 + profile.many_registers))
-            members = TUNE.get("members", 8 if profile.gpu else 6)
-            self._kernel = session.kernel("nearest/screen", dtype, pack=pack, members=members, unroll=TUNE.get("unroll", 4))
-            self._width, centre_size = profile.vector_width(dtype), shard.n_features + 1
+        session, dtype, n_features = shard.session, shard.dtype, shard.n_features
+        self._shard, self._centres = shard, centres
+        name, shape = _choose_kernel(session.profile, shard, metric)
+        self._kernel, tensor = session.kernel(f"nearest/{name}", dtype, **shape), name == "screen_tensor"
 
-        n_padded = round_up(centres.n_centres, pack)
-        self._n_packs, n_bounds = n_padded // pack, ceil_div(n_padded, _CENTRES_PER_BOUND)
-        packs = session.buffer("packs of centres", centres.n_sets * n_padded * centre_size * dtype.itemsize)
+        n_padded = round_up(centres.n_centres, shape["pack"])
+        n_bounds, n_terms = ceil_div(n_padded, _CENTRES_PER_BOUND), round_up(n_features, 16 if tensor else 1) + 1
+        packs = session.buffer("packs of centres", centres.n_sets * n_padded * n_terms * dtype.itemsize)
         bounds = session.buffer("bounds of packs", centres.n_sets * n_bounds * 2 * dtype.itemsize)
-        self._frame = (session.write("origin", centres.frame.origin.astype(dtype)), centres.frame.scale)
-        self._packs = (packs, self._n_packs, bounds, n_bounds)
-        packer = session.kernel("nearest/pack", dtype, form="tensor" if self._tensor else metric, pack=pack)
-        given = (values, centres.n_centres, shard.n_features, *self._frame)
-        packer(session.queue, (n_bounds, centres.n_sets), *given, n_padded, _CENTRES_PER_BOUND, packs, bounds)
+        origin = session.write("origin", centres.frame.origin.astype(dtype))
+        pack = session.kernel("nearest/pack", dtype, form="tensor" if tensor else metric, pack=shape["pack"])
+        given = (values, centres.n_centres, n_features, origin, centres.frame.scale)
+        pack(session.queue, (n_bounds, centres.n_sets), *given, n_padded, _CENTRES_PER_BOUND, packs, bounds)
+
+        tolerance = 2 * (n_features + 4) * np.finfo(dtype).eps if metric == "euclidean" else 0
+        usual = min(1 / 8, 0.7 / n_features**0.5)  # errors add up as a random walk: this is four deviations or more
+        self._terms = (n_features, origin, tolerance, usual, packs, n_padded // shape["pack"], bounds, n_bounds)
 
     def run(self, chunk: Block, labels: cl.Buffer) -> None:
-        kernel, queue, n_sets = self._kernel, self._session.queue, self._centres.n_sets
-        rows, pitch = (chunk.values, chunk.first_segment, self._n_features), chunk.n_segments * SEGMENT
-        if self._tensor:
-            n_groups = pitch // (kernel.group_size // 2 * self._n_tiles)
-            # A group converts its rows once for all of its sets.
-            sets_per_group = max(1, min(n_sets, n_sets * n_groups // (TUNE.get("waves", 16) * self._session.profile.compute_units)))
+        session, kernel, n_sets = self._shard.session, self._kernel, self._centres.n_sets
+        arguments, pitch = (chunk.values, chunk.first_segment, *self._terms, labels), chunk.n_segments * SEGMENT
+        if kernel.name == "screen_tensor":
+            # A work-group has as many rows as work-items, and converts them once for all of its sets.
+            n_groups = pitch // kernel.group_size
+            sets_per_group = max(1, min(n_sets, n_sets * n_groups // (16 * session.profile.compute_units)))
             groups = (n_groups, ceil_div(n_sets, sets_per_group))
-            kernel(queue, groups, *rows, *self._frame, *self._packs, n_sets, sets_per_group, labels)
+            kernel(session.queue, groups, *arguments, self._centres.frame.scale, n_sets, sets_per_group)
         else:
-            # Work-items that share rows keep them in the first cache.
-            slices = min(max(1, kernel.group_size // 32), 1 << (self._n_packs.bit_length() - 1))
-            n_groups = pitch // (kernel.group_size // slices * self._width)
-            kernel(queue, (n_groups, n_sets), *rows, *self._packs, slices, labels)
+            n_vectors = min(32, kernel.group_size) if kernel.name == "screen_wide" else kernel.group_size
+            kernel(session.queue, (pitch // (n_vectors * session.profile.vector_width(self._shard.dtype)), n_sets), *arguments)

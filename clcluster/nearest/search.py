@@ -8,9 +8,9 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.nearest.centres import Centres
-from clcluster.nearest.screen import TUNE, Screen
+from clcluster.nearest.screen import Screen
 from clcluster.runtime import SEGMENT
-from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.profile import ceil_div, power_of_two_above
 from clcluster.runtime.session import Kernel
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
@@ -94,7 +94,7 @@ class NearestSearch:
         kernel, centres = self._kernel("nearest", chunk, max_span=_MAX_SPAN), self.centres
         pitch, team = chunk.n_segments * SEGMENT, self._team(kernel)
         # Doubtful rows are usually few, so a long span fills its batches of four; but all units must have work.
-        span, least = TUNE.get("span", _MAX_SPAN), 4 * kernel.group_size // team
+        span, least = _MAX_SPAN, 4 * kernel.group_size // team
         while span > least and chunk.n_rows * centres.n_sets < 8 * span * self._session.profile.compute_units:
             span //= 2
         searched = (self._arranged, centres.n_centres, self._ties_last, task)
@@ -104,7 +104,7 @@ class NearestSearch:
     def _team(self, kernel: Kernel) -> int:
         """The work-items that share out the centres: a power of two."""
         n_vectors = ceil_div(self.centres.n_centres, self._session.profile.vector_width(self._shard.dtype))
-        return min(kernel.group_size, TUNE.get("team", 128), 1 << (n_vectors - 1).bit_length())
+        return min(kernel.group_size, power_of_two_above(n_vectors))
 
     def _kernel(self, name: str, chunk: Block, **values: int) -> Kernel:
         variant = {"metric": self._metric, "missing": chunk.has_missing}

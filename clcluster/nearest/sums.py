@@ -1,54 +1,76 @@
-"""Sum the rows that each centre wins."""
+"""Sum the rows that each centre wins, in a fixed order."""
+
+from collections.abc import Iterator
 
 import pyopencl as cl
 
 from clcluster.nearest.screen import TUNE
 from clcluster.nearest.search import NearestSearch
 from clcluster.runtime import SEGMENT
-from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.profile import ceil_div, power_of_two_above, power_of_two_below, round_up
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 
-_MAX_ROWS_PER_PART = 4096  # within a part, sums are not compensated
-_MIN_LOCAL_PARTS = 2
+# Within a part, sums are not compensated.
+_MAX_ROWS_PER_PART = 4096
+_MAX_RUNS_PER_PART = 64
 
 
 class LabelSums:
     """For each set and centre, the sums of w (x - centre), and then of w: once, or for each feature if `missing`."""
 
     def __init__(self, shard: Shard, search: NearestSearch, missing: bool = False) -> None:
-        self._shard, self._search, profile = shard, search, shard.session.profile
-        self.n_columns = 2 * shard.n_features if missing else shard.n_features + 1
-        self._part_size = search.centres.n_centres * self.n_columns
-        self.totals = Totals(shard.session, shard.dtype, search.centres.n_sets * self._part_size)
+        self._shard, self._session, self._search, self._missing = shard, shard.session, search, missing
+        self._n_sets, self._n_centres, profile = search.centres.n_sets, search.centres.n_centres, shard.session.profile
+        self._n_columns = 2 * shard.n_features if missing else shard.n_features + 1
+        self._size = self._n_sets * self._n_centres * self._n_columns
+        self._max_parts = max(1, profile.scratch_bytes // (self._size * shard.dtype.itemsize))
+        self._run = min(TUNE.get("run", 1024), power_of_two_below(profile.local_memory // (5 * shard.dtype.itemsize + 1)))
+        self.totals = Totals(shard.session, shard.dtype, self._size)
 
-        # Small tables are kept in local memory, several to a work-group.
-        capacity = (profile.local_memory - 1024) // shard.dtype.itemsize // 1024 * 1024
-        fitting = min(capacity // self._part_size, profile.group_size // self.n_columns)
-        self._local_parts = fitting if profile.gpu and fitting >= TUNE.get("minlocal", _MIN_LOCAL_PARTS) else 0
-        self._local_size = round_up(self._local_parts * self._part_size, 1024)
-        variant = {"local_size": self._local_size, "batch": TUNE.get("batch", 2) if profile.gpu else 1}
-        self._kernel = shard.session.kernel("nearest/sum_by_label", shard.dtype, **variant)
-        self._local_parts = min(self._local_parts, self._kernel.group_size // self.n_columns)
+    def chunks(self) -> Iterator[Block]:
+        return self._search.chunks(ceil_div(2 * self._n_sets * self._n_centres, self._run))
 
     def add(self, chunk: Block, labels: cl.Buffer) -> None:
-        session, centres, kernel = self._shard.session, self._search.centres, self._kernel
-        rows_per_part = self._rows_per_part(chunk.n_rows)
-        n_runs = ceil_div(chunk.n_rows, rows_per_part)
-        n_parts = n_runs * centres.n_sets
-        parts = session.buffer("parts", n_parts * self._part_size * self._shard.dtype.itemsize)
-        n_owners = self.n_columns if session.profile.gpu else 1
-        groups = ceil_div(n_parts, self._local_parts) if self._local_parts else ceil_div(n_parts * n_owners, kernel.group_size)
-        rows = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_rows, self._shard.n_features, self.n_columns)
-        sets = (self._search.values, centres.n_centres, centres.n_sets)
-        labelled = (labels, chunk.n_segments * SEGMENT)
-        kernel(session.queue, groups, *rows, *labelled, *sets, rows_per_part, self._local_parts, parts)
-        self.totals.add(parts, n_runs, centres.n_sets * self._part_size)
+        (self._add_sorted if self._session.profile.gpu else self._add_in_order)(chunk, labels)
 
-    def _rows_per_part(self, n_rows: int) -> int:
-        """A part is cleared and added up whole, so there are only as many as fill the device."""
-        profile, centres = self._shard.session.profile, self._search.centres
-        wanted = profile.compute_units * (ceil_div(TUNE.get("threads", 512), self.n_columns) if profile.gpu else 4)
-        rows = min(ceil_div(n_rows * centres.n_sets, wanted), _MAX_ROWS_PER_PART)
-        fitting = max(1, profile.scratch_bytes // (centres.n_sets * self._part_size * self._shard.dtype.itemsize))
-        return round_up(max(rows, ceil_div(n_rows, fitting), (1 if profile.gpu else 16) * centres.n_centres // 2, 64), 32)
+    def _add_in_order(self, chunk: Block, labels: cl.Buffer) -> None:
+        # A part is cleared and added up whole, so it needs several rows for each centre to pay.
+        rows = min(ceil_div(chunk.n_rows * self._n_sets, 4 * self._session.profile.compute_units), _MAX_ROWS_PER_PART)
+        rows_per_part = round_up(max(rows, 8 * self._n_centres, ceil_div(chunk.n_rows, self._max_parts)), 16)
+        n_parts = ceil_div(chunk.n_rows, rows_per_part)
+        parts, kernel = self._parts(n_parts), self._session.kernel("nearest/sum_by_label", self._shard.dtype)
+        block = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_rows, self._shard.n_features, self._n_columns)
+        sets = (labels, chunk.n_segments * SEGMENT, self._search.values, self._n_centres, self._n_sets)
+        kernel(self._session.queue, n_parts * self._n_sets, *block, *sets, rows_per_part, parts)
+        self.totals.add(parts, n_parts, self._size)
+
+    def _add_sorted(self, chunk: Block, labels: cl.Buffer) -> None:
+        session, profile, dtype = self._session, self._session.profile, self._shard.dtype
+        owned = 16 // dtype.itemsize
+        largest = min(TUNE.get("owned", owned) * profile.group_size, power_of_two_below(profile.local_memory // 24))
+        range_size = max(profile.group_size, min(largest, power_of_two_above(self._n_centres)))
+        layout = {"run": self._run, "range_size": range_size}
+        sort = session.kernel("nearest/sort_labels", dtype, **layout)
+        add = session.kernel("nearest/sum_sorted", dtype, **layout, missing=self._missing, unroll=TUNE.get("sunroll", 2))
+
+        pitch, n_ranges = chunk.n_segments * SEGMENT, ceil_div(self._n_centres, range_size)
+        n_runs = ceil_div(pitch, self._run)
+        places = session.buffer("places of rows", self._n_sets * pitch * 4)
+        ends = session.buffer("ends of labels", self._n_sets * n_runs * self._n_centres * 2)
+        sort(session.queue, (n_runs * n_ranges, self._n_sets), labels, pitch, self._n_centres, n_ranges, places, ends)
+
+        # There are only as many parts as fill the device, unless that would make them too long.
+        n_groups = ceil_div(self._shard.n_features, 4) * self._n_sets * n_ranges
+        shares = min(max(1, add.group_size // power_of_two_above(self._n_centres)), power_of_two_below(self._max_parts))
+        wanted = max(ceil_div(TUNE.get("fill", 16) * profile.compute_units, n_groups), ceil_div(n_runs, _MAX_RUNS_PER_PART))
+        runs_per_part = ceil_div(n_runs, min(wanted, self._max_parts // shares))
+        n_parts = ceil_div(n_runs, runs_per_part)
+        parts = self._parts(n_parts * shares)
+        block = (chunk.values, chunk.weights, chunk.first_segment, pitch, self._shard.n_features, places, ends)
+        sets = (self._search.values, self._n_centres, self._n_sets)
+        add(session.queue, (n_groups, n_parts), *block, *sets, runs_per_part, shares, parts)
+        self.totals.add(parts, n_parts * shares, self._size)
+
+    def _parts(self, n_parts: int) -> cl.Buffer:
+        return self._session.buffer("parts", n_parts * self._size * self._shard.dtype.itemsize)

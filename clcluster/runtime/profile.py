@@ -48,7 +48,7 @@ class Profile:
     @property
     def group_size(self) -> int:
         """The work-group size that a kernel is first built for: a power of two."""
-        return min(128, 1 << (self.max_group_size.bit_length() - 1)) if self.gpu else 1
+        return min(128, power_of_two_below(self.max_group_size)) if self.gpu else 1
 
     @property
     def tile_vectors(self) -> int:
@@ -87,3 +87,13 @@ def ceil_div(a: int, b: int) -> int:
 
 def round_up(a: int, multiple: int) -> int:
     return ceil_div(a, multiple) * multiple
+
+
+def power_of_two_below(a: int) -> int:
+    """The largest that is at most a."""
+    return 1 << (a.bit_length() - 1)
+
+
+def power_of_two_above(a: int) -> int:
+    """The least that is at least a."""
+    return 1 << (a - 1).bit_length()

@@ -25,7 +25,7 @@ def enqueue_epoch(shard: Shard, maps: Maps, missing: bool, errors: Totals, first
     """The sums of the rows that each unit wins. The sums of `survey` go into `errors`."""
     search = maps.search(shard)
     sums = LabelSums(shard, search, missing)
-    for chunk in search.chunks():
+    for chunk in sums.chunks():
         labels = search.labels(chunk)
         search.add_distances(chunk, labels, errors, first_error)
         sums.add(chunk, labels)

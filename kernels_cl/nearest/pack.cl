@@ -7,7 +7,8 @@
 // the score is -x.c / |c|, and is off by at most (2 D + 8) u |x|.
 % else:
 // the score is |c'|^2 / 2 - x'.c', times scale^2. A term is two halves, high and low, which hold 22 bits down to
-// 2^-25; tensor cores cut each product off at 25 bits. It is off by at most (2.5 D + 56) u |c'| (|x'| + |c'|).
+// 2^-25; tensor cores cut each product off at 25 bits. With B blocks of 16 features, it is off by at most
+// u |c'| ((11 B + 16) |x'| + (25 B + 4) |c'|).
 % endif
 KERNEL void pack(global const real *restrict centres, uint n_centres, uint n_features, global const real *restrict origin,
                  real scale, uint n_padded, uint span, global real *restrict packs, global real *restrict bounds) {
@@ -62,8 +63,9 @@ KERNEL void pack(global const real *restrict centres, uint n_centres, uint n_fea
 % elif form == "cosine":
     const real slope = (2 * n + 8) * REAL_EPSILON, margin = 0;
 % else:
-    const real slope = (2.5f * n + 56) * REAL_EPSILON * reach + 0x1p-23f * sqrt(n);
-    const real margin = reach < 60000 ? slope * reach : INFINITY;
+    const real blocks = ceil(n / 16), subnormal = 0x1p-23f * sqrt(n);
+    const real slope = (11 * blocks + 16) * REAL_EPSILON * reach + subnormal;
+    const real margin = reach < 60000 ? ((25 * blocks + 4) * REAL_EPSILON * reach + subnormal) * reach : INFINITY;
 % endif
     global real *bound = bounds + 2 * (set * get_num_groups(0) + get_group_id(0));
     bound[0] = slope;

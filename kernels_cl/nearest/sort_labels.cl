@@ -1,0 +1,66 @@
+<%include file="/templates/real.mako"/>
+<% words = -(-group_size // 32) %>\
+#define RUN ${run}
+#define RANGE ${range_size}
+// A stable counting sort of each RUN rows by label, apart for each RANGE of labels. places[set][row] = the
+// range's number x RUN + the row's place among its rows; ends[set][run][k] = the place after label k's last row.
+// Rows are taken GROUP at a time, and those with one label find their order from a shared mask of bits.
+KERNEL void sort_labels(global const int *restrict labels, uint pitch, uint n_centres, uint n_ranges,
+                        global uint *restrict places, global ushort *restrict ends) {
+    local uint masks[RANGE * ${words}], counts[RANGE], totals[GROUP];
+    const uint id = get_local_id(0), run = get_group_id(0) / n_ranges, range = get_group_id(0) % n_ranges;
+    const ulong first = (ulong)get_group_id(1) * pitch + run * RUN + id;
+    for (uint i = id; i < RANGE * ${words}; i += GROUP) masks[i] = 0;
+    for (uint i = id; i < RANGE; i += GROUP) counts[i] = 0;
+
+    uint ks[RUN / GROUP], ranks[RUN / GROUP];
+    for (uint turn = 0; turn < RUN / GROUP; turn++) {
+        const int inside = run * RUN + turn * GROUP < pitch, label = inside ? labels[first + turn * GROUP] : -1;
+        if (inside && label < 0 && range == 0) places[first + turn * GROUP] = UINT_MAX;
+        ks[turn] = label - range * RANGE;
+    }
+    for (uint turn = 0; turn < RUN / GROUP; turn++) {
+        const uint k = ks[turn];
+        uint before = 0, all = 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (k < RANGE) atomic_or(masks + id / 32 * RANGE + k, 1u << id % 32);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (k < RANGE) {
+            for (uint word = 0; word < ${words}; word++) {
+                const uint bits = masks[word * RANGE + k];
+                all += popcount(bits);
+                before += popcount(word < id / 32 ? bits : word == id / 32 ? bits & ((1u << id % 32) - 1) : 0);
+            }
+            ranks[turn] = counts[k] + before;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (k < RANGE && before == 0) {
+            counts[k] += all;
+            for (uint word = 0; word < ${words}; word++) masks[word * RANGE + k] = 0;
+        }
+    }
+
+    // Counts become starts.
+    const uint first_k = id * (RANGE / GROUP);
+    uint start = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint k = first_k; k < first_k + RANGE / GROUP; k++) start += counts[k];
+    const uint own = start;
+    for (uint stride = 1; stride < GROUP; stride *= 2) {
+        totals[id] = start;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (id >= stride) start += totals[id - stride];
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    start -= own;
+    ends += ((ulong)get_group_id(1) * (get_num_groups(0) / n_ranges) + run) * n_centres + range * RANGE;
+    for (uint k = first_k; k < first_k + RANGE / GROUP; k++) {
+        const uint count = counts[k];
+        counts[k] = start;
+        start += count;
+        if (range * RANGE + k < n_centres) ends[k] = start;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint turn = 0; turn < RUN / GROUP; turn++)
+        if (ks[turn] < RANGE) places[first + turn * GROUP] = range * RUN + counts[ks[turn]] + ranks[turn];
+}
