@@ -52,7 +52,9 @@ class SOMWorkload:
         """Unit Gaussians about 40 standard normal centres."""
         rng = np.random.default_rng(0)
         centres = rng.standard_normal((40, self.n_features), self.dtype)
-        return centres[rng.integers(40, size=self.n_rows)] + rng.standard_normal((self.n_rows, self.n_features), self.dtype)
+        return centres[rng.integers(40, size=self.n_rows)] + rng.standard_normal(
+            (self.n_rows, self.n_features), self.dtype
+        )
 
     def contenders(self, device, originals):
         """Ours first. On a CPU, each peer that is installed."""

@@ -18,7 +18,9 @@ def torch_som(X, start, side, radius):
         flat = codebooks.flatten(0, 1)
         norms = flat.square().sum(1)
         parts = x.split(_TORCH_SCORES // len(flat))
-        return torch.cat([torch.addmm(norms, part, flat.T, alpha=-2).view(-1, n_maps, n_units).argmin(2) for part in parts])
+        return torch.cat(
+            [torch.addmm(norms, part, flat.T, alpha=-2).view(-1, n_maps, n_units).argmin(2) for part in parts]
+        )
 
     def fit(n_iter):
         torch.cuda.reset_peak_memory_stats()

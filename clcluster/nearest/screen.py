@@ -6,28 +6,27 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster.nearest.centres import Centres
-from clcluster.runtime import SEGMENT, Profile
+from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Shard
 
 _CENTRES_PER_BOUND = 128
 _TENSOR_FEATURES = range(5, 129)  # fewer are quicker without, and more do not fit in a warp's registers
-TUNE = {}
 
 
-def _choose_kernel(profile: Profile, shard: Shard, metric: str) -> tuple[str, dict[str, Any]]:
+def _choose_kernel(shard: Shard, metric: str) -> tuple[str, dict[str, Any]]:
     """A kernel's name, and its shape. `pack` centres are scored at a time, and followed in blocks of `members`."""
-    n_features, size = shard.n_features, shard.dtype.itemsize
+    profile, n_features, size = shard.session.profile, shard.n_features, shard.dtype.itemsize
     if not profile.gpu:
-        return "screen_cpu", {"pack": TUNE.get("pack", 12 if profile.many_registers else 6), "members": TUNE.get("members", 6)}
+        return "screen_cpu", {"pack": 12 if profile.many_registers else 6, "members": 6}
     if profile.tensor_cores and (metric, size) == ("euclidean", 4) and n_features in _TENSOR_FEATURES:
         return "screen_tensor", {"pack": 16, "n_blocks": ceil_div(n_features, 16), "tensor_cores": profile.tensor_cores}
-    if n_features <= TUNE.get("narrow", 40 if profile.many_registers else 16):
-        pack = TUNE.get("pack", 8 if profile.many_registers else 4)
+    if n_features <= (40 if profile.many_registers else 16):
+        pack = 8 if profile.many_registers else 4
         staged = min(128, profile.local_memory // 2 // ((n_features + 1) * size)) // pack
         return "screen_narrow", {"pack": pack, "members": pack, "n_features": n_features, "staged": staged}
-    pack = TUNE.get("pack", 32 if profile.many_registers else 16)
-    return "screen_wide", {"pack": pack, "members": TUNE.get("members", 4), "slab": TUNE.get("slab", 8)}
+    roomy = profile.many_registers and profile.local_memory >= 32 << 10
+    return "screen_wide", {"pack": 16, "members": 8 if roomy else 4, "slab": 16 if roomy and n_features > 128 else 8}
 
 
 class Screen:
@@ -36,7 +35,7 @@ class Screen:
     def __init__(self, shard: Shard, centres: Centres, values: cl.Buffer, metric: str) -> None:
         session, dtype, n_features = shard.session, shard.dtype, shard.n_features
         self._shard, self._centres = shard, centres
-        name, shape = _choose_kernel(session.profile, shard, metric)
+        name, shape = _choose_kernel(shard, metric)
         self._kernel, tensor = session.kernel(f"nearest/{name}", dtype, **shape), name == "screen_tensor"
 
         n_padded = round_up(centres.n_centres, shape["pack"])
@@ -63,4 +62,8 @@ class Screen:
             kernel(session.queue, groups, *arguments, self._centres.frame.scale, n_sets, sets_per_group)
         else:
             n_vectors = min(32, kernel.group_size) if kernel.name == "screen_wide" else kernel.group_size
-            kernel(session.queue, (pitch // (n_vectors * session.profile.vector_width(self._shard.dtype)), n_sets), *arguments)
+            kernel(
+                session.queue,
+                (pitch // (n_vectors * session.profile.vector_width(self._shard.dtype)), n_sets),
+                *arguments,
+            )

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import pyopencl as cl
 
-from clcluster.nearest.screen import TUNE
 from clcluster.nearest.search import NearestSearch
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div, power_of_two_above, power_of_two_below, round_up
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 
+_MAX_RUN = 2048  # rows that a GPU sorts at a time
 # Within a part, sums are not compensated.
 _MAX_ROWS_PER_PART = 4096
 _MAX_RUNS_PER_PART = 64
@@ -25,7 +25,7 @@ class LabelSums:
         self._n_columns = 2 * shard.n_features if missing else shard.n_features + 1
         self._size = self._n_sets * self._n_centres * self._n_columns
         self._max_parts = max(1, profile.scratch_bytes // (self._size * shard.dtype.itemsize))
-        self._run = min(TUNE.get("run", 1024), power_of_two_below(profile.local_memory // (5 * shard.dtype.itemsize + 1)))
+        self._run = min(_MAX_RUN, power_of_two_below(profile.local_memory // (5 * shard.dtype.itemsize + 1)))
         self.totals = Totals(shard.session, shard.dtype, self._size)
 
     def chunks(self) -> Iterator[Block]:
@@ -40,19 +40,25 @@ class LabelSums:
         rows_per_part = round_up(max(rows, 8 * self._n_centres, ceil_div(chunk.n_rows, self._max_parts)), 16)
         n_parts = ceil_div(chunk.n_rows, rows_per_part)
         parts, kernel = self._parts(n_parts), self._session.kernel("nearest/sum_by_label", self._shard.dtype)
-        block = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_rows, self._shard.n_features, self._n_columns)
+        block = (
+            chunk.values,
+            chunk.weights,
+            chunk.first_segment,
+            chunk.n_rows,
+            self._shard.n_features,
+            self._n_columns,
+        )
         sets = (labels, chunk.n_segments * SEGMENT, self._search.values, self._n_centres, self._n_sets)
         kernel(self._session.queue, n_parts * self._n_sets, *block, *sets, rows_per_part, parts)
         self.totals.add(parts, n_parts, self._size)
 
     def _add_sorted(self, chunk: Block, labels: cl.Buffer) -> None:
         session, profile, dtype = self._session, self._session.profile, self._shard.dtype
-        owned = 16 // dtype.itemsize
-        largest = min(TUNE.get("owned", owned) * profile.group_size, power_of_two_below(profile.local_memory // 24))
+        largest = min(16 // dtype.itemsize * profile.group_size, power_of_two_below(profile.local_memory // 24))
         range_size = max(profile.group_size, min(largest, power_of_two_above(self._n_centres)))
         layout = {"run": self._run, "range_size": range_size}
         sort = session.kernel("nearest/sort_labels", dtype, **layout)
-        add = session.kernel("nearest/sum_sorted", dtype, **layout, missing=self._missing, unroll=TUNE.get("sunroll", 2))
+        add = session.kernel("nearest/sum_sorted", dtype, **layout, missing=self._missing)
 
         pitch, n_ranges = chunk.n_segments * SEGMENT, ceil_div(self._n_centres, range_size)
         n_runs = ceil_div(pitch, self._run)
@@ -63,7 +69,7 @@ class LabelSums:
         # There are only as many parts as fill the device, unless that would make them too long.
         n_groups = ceil_div(self._shard.n_features, 4) * self._n_sets * n_ranges
         shares = min(max(1, add.group_size // power_of_two_above(self._n_centres)), power_of_two_below(self._max_parts))
-        wanted = max(ceil_div(TUNE.get("fill", 16) * profile.compute_units, n_groups), ceil_div(n_runs, _MAX_RUNS_PER_PART))
+        wanted = max(ceil_div(12 * profile.compute_units, n_groups), ceil_div(n_runs, _MAX_RUNS_PER_PART))
         runs_per_part = ceil_div(n_runs, min(wanted, self._max_parts // shares))
         n_parts = ceil_div(n_runs, runs_per_part)
         parts = self._parts(n_parts * shares)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 LATTICES = {"rectangular", "hexagonal"}
+_MAX_UNITS = 1 << 22  # their numbers and places are exact in single precision
 _NEIGHBOUR_STEPS = 1.5  # between a square's diagonal and a hexagonal lattice's second ring
 
 
@@ -28,6 +29,8 @@ class Lattice:
         if np.shape(shape) != (2,) or not all(isinstance(side, Integral) and int(side) > 0 for side in shape):
             raise ValueError(f"shape must be two positive whole numbers, rows and columns, not {shape!r}.")
         n_rows, n_columns = map(int, shape)
+        if n_rows * n_columns > _MAX_UNITS:
+            raise ValueError(f"shape={shape!r} gives {n_rows * n_columns:,} units, and the limit is {_MAX_UNITS:,}.")
         if unit_distances is not None:
             if toroid or lattice != "rectangular":
                 raise ValueError("unit_distances replaces the lattice, so leave lattice and toroid at their defaults.")

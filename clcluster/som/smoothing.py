@@ -49,10 +49,20 @@ class Smoother:
         squared = float(np.clip(min(radius / self._unit, 1e15) ** 2, _LEAST_SQUARED_RADIUS, None))
         periods = (lattice.n_columns, lattice.n_rows) if lattice.toroid else (np.inf, np.inf)
         geometry = (self._places, *periods, lattice.squared_row_step, lattice.n_columns, lead, n_visited)
-        given = (self.codebooks, sums, *self._shape[1:], self._n_columns, *geometry, squared * (1 + slack), 0.5 / squared)
+        given = (
+            self.codebooks,
+            sums,
+            *self._shape[1:],
+            self._n_columns,
+            *geometry,
+            squared * (1 + slack),
+            0.5 / squared,
+        )
 
         slices, profile = 1, session.profile
-        while slices < min(kernel.group_size, 32, n_visited // 8) and slices * self._n_tasks < 256 * profile.compute_units:
+        while (
+            slices < min(kernel.group_size, 32, n_visited // 8) and slices * self._n_tasks < 256 * profile.compute_units
+        ):
             slices *= 2
         work_per_task = n_visited * (2 * self._block + 32) * profile.vector_width(self._dtype)
         step = round_up(max(1, profile.work_per_launch // work_per_task), kernel.group_size * profile.compute_units)

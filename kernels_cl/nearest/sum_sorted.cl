@@ -50,7 +50,7 @@ KERNEL void sum_sorted(global const vec *restrict x, global const vec *restrict 
         {
             real4 sum = 0;
             ${"real4" if missing else "real"} weight = 0;
-            #pragma unroll ${unroll}
+            #pragma unroll 2
             for (uint j = start${i} + share; j < end${i}; j += shares) {
                 const real4 d = sorted[j] - centre${i};
 % if missing:

@@ -1,7 +1,9 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/exp.mako"/>
 // The batch update: with n[v] the weight of the rows that unit v won and m[v] their mean,
-//     new[u] = old[u] + sum over v of h(u, v) n[v] (m[v] - old[u]) / sum over v of h(u, v) n[v].
+//     new[u] = m[a] + sum over v of h(u, v) n[v] (m[v] - m[a]) / sum over v of h(u, v) n[v].
+// The anchor a is a unit with much weight, which keeps single precision far from the origin. Neither it nor the
+// order of the sums depends on u, so units with the same weights get the same bits, and tie.
 // `sums` holds sum_by_label's results, each as a pair. A work-item takes a vector of units u, ${block} of their
 // features, and every `slices`th v among the `n_visited` that begin `lead` before its own lattice row.
 % if given:
@@ -30,13 +32,23 @@ static inline vec squared_distance(vec dx, vec dy, real x_period, real y_period,
 % endif
 </%def>
 <%def name="visit()">\
-    for (uint i = slice; i < n_visited; i += slices) {
-        const uint v = first + i - (first + i < n_units ? 0 : n_units);
-        global const real *won = sums + 2 * (ulong)v * n_columns;
-        const real n = won[2 * count_column] + won[2 * count_column + 1];
+    for (uint i = slice; i + (i < n_wrapped ? 0 : gap) < end; i += slices) {
+        const uint v = i + (i < n_wrapped ? 0 : gap);
+        const real n = TOTAL(v, count_column);
         if (!(n > 0)) continue;
         const vec d2 = SQUARED_DISTANCE(v);
 </%def>
+<%
+    h = {
+        # Relative to the nearest unit's, so that weights vanish at the same distance in either precision.
+        "gaussian": "exp_negative_vec((-top - d2) * decay)",
+        "cut_gaussian": "(d2 <= squared_radius ? exp_negative_vec(-d2 * decay) : (vec)0)",
+        "bubble": "(d2 <= squared_radius ? (vec)1 : (vec)0)",
+        "epanechnikov": "(d2 < squared_radius ? (squared_radius - d2) * (2 * decay) : (vec)0)",
+    }[neighborhood]
+%>\
+#define TOTAL(v, column) (sums[2 * ((ulong)(v) * n_columns + (column))] + sums[2 * ((ulong)(v) * n_columns + (column)) + 1])
+#define MEAN(v, f, n) (old[(ulong)(v) * n_features + (f)] + TOTAL(v, f) * (1 / (n)))
 
 KERNEL void smooth(global const real *restrict old, global const real *restrict sums, uint n_units, uint n_features,
                    uint n_columns, global const vec *restrict places, real x_period, real y_period, real row_step,
@@ -50,6 +62,9 @@ KERNEL void smooth(global const real *restrict old, global const real *restrict 
     const ulong first_unit = task / n_vectors / n_blocks * n_units;
     const uint count_column = min(n_features + first_feature, n_columns - 1);
     const uint first = (vector * WIDTH / row_length * row_length + n_units - lead) % n_units;
+    // A stretch that passes the last unit is visited from unit 0, and then after a gap.
+    const uint end = min(first + n_visited, n_units), n_wrapped = first + n_visited - end;
+    const uint gap = (first - n_wrapped) / slices * slices;
     old += first_unit * n_features;
     new += first_unit * n_features;
     sums += 2 * first_unit * n_columns;
@@ -57,54 +72,53 @@ KERNEL void smooth(global const real *restrict old, global const real *restrict 
     global const real *xs = (global const real *)places;
     const vec own_x = places[vector], own_y = places[n_vectors + vector];
 % endif
-% for lane in range(width):
-    const ulong own${lane} = (ulong)min(vector * WIDTH + ${lane}, n_units - 1) * n_features;
-% endfor
+
+    vec top = -REAL_MAX, anchor = 0;
+${visit()}\
+        const vec rank = ${"-d2" if neighborhood == "gaussian" else f"{h} * n"};
+        anchor = rank > top ? (vec)v : anchor;
+        top = GREATER(rank, top);
+    }
+    const vec own_top = top;
+${combine("top", "GREATER({0}, {1})")}\
+    anchor = own_top == top ? anchor : (vec)REAL_MAX;
+${combine("anchor", "LESSER({0}, {1})")}\
+    real anchors[WIDTH], values[${block}][WIDTH];
+    store_vec(anchor, 0, anchors);
+    for (uint lane = 0; lane < WIDTH; lane++)
+        for (uint j = 0; j < ${block}; j++) {
+            const uint a = anchors[lane];
+            values[j][lane] = MEAN(a, min(first_feature + j, n_features - 1), TOTAL(a, count_column));
+        }
 % for j in range(block):
-    const uint f${j} = min(first_feature + ${j}, n_features - 1);
-    const vec old${j} = (vec)(${", ".join(f"old[own{lane} + f{j}]" for lane in range(width))});
+    const vec base${j} = load_vec(0, values[${j}]);
     vec move${j} = 0;
 % endfor
 
-% if neighborhood == "gaussian":
-    // Weights are taken relative to the largest, so that they vanish at the same distance in either precision.
-    vec nearest = REAL_MAX;
-${visit()}\
-        nearest = LESSER(d2, nearest);
-    }
-${combine("nearest", "LESSER({0}, {1})")}\
-% endif
     vec total = 0;
 ${visit()}\
-% if neighborhood == "gaussian":
-        const vec h = exp_negative_vec((nearest - d2) * decay);
-% elif neighborhood == "cut_gaussian":
-        const vec h = d2 <= squared_radius ? exp_negative_vec(-d2 * decay) : (vec)0;
-% elif neighborhood == "bubble":
-        const vec h = d2 <= squared_radius ? (vec)1 : (vec)0;
-% else:
-        const vec h = d2 < squared_radius ? (squared_radius - d2) * (2 * decay) : (vec)0;
-% endif
-        const vec weight = h * n;
-        const real share = 1 / n;
+        const vec weight = ${h} * n;
         total += weight;
 % for j in range(block):
-        move${j} += weight * (old[(ulong)v * n_features + f${j}] + (won[2 * f${j}] + won[2 * f${j} + 1]) * share - old${j});
+        move${j} += weight * (MEAN(v, min(first_feature + ${j}, n_features - 1), n) - base${j});
 % endfor
     }
 ${combine("total", "{0} + {1}")}\
 % if neighborhood == "gaussian":
-    total = nearest * decay < 745 ? total : (vec)0;  // where exp underflows in double precision
+    total = -top * decay < 745 ? total : (vec)0;  // where exp underflows in double precision
 % endif
 % for j in range(block):
 ${combine(f"move{j}", "{0} + {1}")}\
 % endfor
     if (slice > 0 || wanted > task) return;
-    real moved[${block}][WIDTH];
+    real totals[WIDTH];
+    store_vec(total, 0, totals);
 % for j in range(block):
-    store_vec(total > 0 ? old${j} + move${j} / total : old${j}, 0, moved[${j}]);
+    store_vec(base${j} + move${j} / total, 0, values[${j}]);
 % endfor
     for (uint lane = 0; lane < min((uint)WIDTH, n_units - vector * WIDTH); lane++)
-        for (uint j = 0; j < min(${block}u, n_features - first_feature); j++)
-            new[(ulong)(vector * WIDTH + lane) * n_features + first_feature + j] = moved[j][lane];
+        for (uint j = 0; j < min(${block}u, n_features - first_feature); j++) {
+            const ulong place = (ulong)(vector * WIDTH + lane) * n_features + first_feature + j;
+            new[place] = totals[lane] > 0 ? values[j][lane] : old[place];
+        }
 }

@@ -1,56 +1,17 @@
-"""Every kernel in its GPU and its CPU form, on cases small enough for a simulator."""
+"""The kernels of mixtures and of the runtime, each in its GPU and its CPU form, on cases small enough for a simulator."""
 
 import numpy as np
 import pyopencl.array as cl_array
 import pytest
 from sklearn import mixture
 
-from clcluster import GaussianMixture, context
-from clcluster.runtime import SEGMENT, Session, force_profile
+from clcluster import GaussianMixture
+from clcluster.runtime import SEGMENT, force_profile
 from clcluster.runtime.__main__ import probe
 from tests.fits import FIXED_ITERATIONS, assert_same_fit
+from tests.kernels.profiles import BOTH_KINDS, BOTH_PRECISIONS, TOLERANCE, names
 
 pytestmark = [pytest.mark.kernels, FIXED_ITERATIONS]
-
-# One compute unit gives the fewest work-groups, and the longest loops within each.
-PROFILES = {
-    "large gpu": {"kind": "gpu", "many_registers": True, "local_memory": 32 << 10, "compute_units": 1},
-    "small gpu": {"kind": "gpu", "many_registers": False, "max_group_size": 32, "compute_units": 1},
-    "large cpu": {"kind": "cpu", "many_registers": True, "compute_units": 1},
-    "small cpu": {"kind": "cpu", "many_registers": False, "compute_units": 1},
-}
-TOLERANCE = {"single": 1e-4, "double": 1e-9}
-BOTH_KINDS = pytest.mark.parametrize(
-    ("profile", "precision"), [("large gpu", "single"), ("small cpu", "single")], indirect=["profile"]
-)
-BOTH_PRECISIONS = pytest.mark.parametrize(
-    ("profile", "precision"),
-    [("large gpu", "single"), ("small gpu", "double"), ("small cpu", "single"), ("large cpu", "double")],
-    indirect=["profile"],
-)
-
-
-@pytest.fixture
-def profile(request):
-    with force_profile(**PROFILES[request.param]):
-        yield request.param
-
-
-@pytest.fixture
-def used(monkeypatch):
-    """The kernels that a test asks for, each with the values that it is rendered with."""
-    found, original = [], Session.kernel
-
-    def kernel(session, name, dtype, **values):
-        found.append((name, values))
-        return original(session, name, dtype, **values)
-
-    monkeypatch.setattr(Session, "kernel", kernel)
-    return found
-
-
-def names(used):
-    return {name for name, _ in used}
 
 
 def blobs(n_rows, n_features, n_blobs, apart):
@@ -137,7 +98,7 @@ def test_k_means_start_is_the_blobs(profile, precision, used):
     np.testing.assert_allclose(model.means_[order], [X[labels == k].mean(axis=0) for k in range(3)], **close)
     covariances = [np.cov(X[labels == k].T, bias=True) for k in range(3)]
     np.testing.assert_allclose(model.covariances_[order], covariances, **close)
-    steps = {"try_seeds", "draw_seeds", "nearest", "sum_by_label"}
+    steps = {"try_seeds", "draw_seeds", "nearest", "sum_sorted" if "gpu" in profile else "sum_by_label"}
     assert names(used) >= {"mixture/assign", *(f"nearest/{step}" for step in steps)}
 
 
@@ -184,14 +145,10 @@ def test_components_staged_in_little_local_memory(profile, local_memory, staged,
 
 
 @pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
-def test_simulated_tensor_cores(profile, used, monkeypatch, request):
-    # Oclgrind 21.10's check for unwritten values crashes on a vector that is built from shorter ones, as in
-    # (float4)(a.s01, b.s01). A context made without the variable has only the other checks.
-    monkeypatch.delenv("OCLGRIND_UNINITIALIZED", raising=False)
+def test_simulated_tensor_cores(profile, used, simulated_tensor_cores):
     X, labels = blobs(200, 29, 2, apart=0.2)
     ours, theirs = fitted_pair(X, labels, "full", "single")
-    with context(request.getfixturevalue("queue")), force_profile(tensor_cores="simulated"):
-        np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=TOLERANCE["single"])
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=TOLERANCE["single"])
     assert "mixture/expect_tensor" in names(used)
 
 

@@ -1,7 +1,5 @@
 """From the same start, the same answers as scikit-learn, the original kernels and published fits."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 import sklearn.mixture
@@ -9,9 +7,9 @@ from scipy.stats import multivariate_normal
 
 import clcluster
 from clcluster import GaussianMixture
+from tests.recorded import recording
 from tests.reference import COVARIANCE_TYPES, blobs, matrices, relative, start
 
-RECORDED = Path(__file__).parents[1] / "data" / "recorded.npz"
 ATTRIBUTES = ["weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_", "lower_bounds_"]
 
 
@@ -48,11 +46,10 @@ def test_stops_at_the_same_iteration_as_scikit_learn(covariance_type):
 @pytest.mark.parametrize("precision", ["single", "double"])
 @pytest.mark.parametrize("case", ["gmm_full", "gmm_wide", "gmm_diag", "gmm_1d"])
 def test_agrees_with_the_original_kernels(case, precision):
-    with np.load(RECORDED) as file:
-        recorded = {key.rpartition("/")[2]: file[key] for key in file if key.startswith(f"{case}/")}
-    X, kind = recorded["X"], "diag" if recorded.get("diag") else "full"
+    given, recorded = recording(case)
+    X, kind = given["X"], "diag" if given.get("diag") else "full"
     original = {"init_params": "spaced", "dynamic_range": 1e3, "reg_covar": 0, "tol": 0}
-    sizes = {"n_components": int(recorded["k"]), "max_iter": int(recorded["n_iter"])}
+    sizes = {"n_components": int(given["k"]), "max_iter": int(given["n_iter"])}
     model = GaussianMixture(covariance_type=kind, precision=precision, **sizes, **original).fit(X)
 
     errors = [

@@ -33,9 +33,9 @@ def winners(table):
 def weights_of(neighborhood, d, r):
     if r == 0:
         return 1.0 * (d == 0)
-    inside, gaussian = d <= r + 1e-9, np.exp(-(d**2) / (2 * r**2))
+    inside, gaussian = d <= r * (1 + 1e-12), np.exp(-(d**2) / (2 * r**2))
     if neighborhood == "epanechnikov":
-        return (d < r - 1e-9) * (1 - d**2 / r**2)
+        return (d < r * (1 - 1e-12)) * (1 - d**2 / r**2)
     return {"gaussian": gaussian, "cut_gaussian": inside * gaussian, "bubble": 1.0 * inside}[neighborhood]
 
 

@@ -1,0 +1,24 @@
+"""The devices that every kernel is built for."""
+
+import pytest
+
+# One compute unit gives the fewest work-groups, and the longest loops within each.
+PROFILES = {
+    "large gpu": {"kind": "gpu", "many_registers": True, "local_memory": 32 << 10, "compute_units": 1},
+    "small gpu": {"kind": "gpu", "many_registers": False, "max_group_size": 32, "compute_units": 1},
+    "large cpu": {"kind": "cpu", "many_registers": True, "compute_units": 1},
+    "small cpu": {"kind": "cpu", "many_registers": False, "compute_units": 1},
+}
+TOLERANCE = {"single": 1e-4, "double": 1e-9}
+BOTH_KINDS = pytest.mark.parametrize(
+    ("profile", "precision"), [("large gpu", "single"), ("small cpu", "single")], indirect=["profile"]
+)
+BOTH_PRECISIONS = pytest.mark.parametrize(
+    ("profile", "precision"),
+    [("large gpu", "single"), ("small gpu", "double"), ("small cpu", "single"), ("large cpu", "double")],
+    indirect=["profile"],
+)
+
+
+def names(used):
+    return {name for name, _ in used}

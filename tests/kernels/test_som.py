@@ -1,0 +1,107 @@
+"""The kernels of the search and of the SOM, each in its GPU and its CPU form, on cases small enough for a simulator."""
+
+import numpy as np
+import pytest
+
+from clcluster import SOM
+from clcluster.nearest import search
+from clcluster.runtime import force_profile
+from tests.kernels.profiles import BOTH_KINDS, BOTH_PRECISIONS, TOLERANCE, names
+from tests.reference import blobs
+from tests.som.reference import distances, train, unit_distances, winners
+
+pytestmark = pytest.mark.kernels
+
+
+def rows(n_rows, n_features):
+    return blobs(n_rows, n_features, 3).astype(np.float32).astype(np.float64)
+
+
+def check_epoch(X, shape, precision, n_maps=1, **options):
+    starts = np.nan_to_num(X[: n_maps * shape[0] * shape[1]]).reshape(n_maps, -1, X.shape[1]) + 0.25
+    model = SOM(shape, init=starts, n_maps=n_maps, radius=(1.2, 0), n_epochs=1, precision=precision, **options).fit(X)
+    apart = unit_distances(shape, model.lattice, model.toroid)
+    for start, codebook, error in zip(starts, model.codebooks_, model.quantization_errors_, strict=True):
+        expected, history = train(X, start, apart, (1.2, 0), 1, model.neighborhood, model.metric)
+        np.testing.assert_allclose(codebook, expected, rtol=0, atol=TOLERANCE[precision])
+        assert error == pytest.approx(history[0], rel=TOLERANCE[precision])
+    return model
+
+
+@BOTH_PRECISIONS
+def test_an_epoch_of_two_maps(profile, precision, used):
+    check_epoch(rows(70, 2), (2, 9), precision, n_maps=2)
+    sums = {"nearest/sort_labels", "nearest/sum_sorted"} if "gpu" in profile else {"nearest/sum_by_label"}
+    assert names(used) >= {"nearest/nearest", "nearest/measure", "som/smooth", *sums}
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"neighborhood": "cut_gaussian", "metric": "cosine", "lattice": "hexagonal"},
+        {"neighborhood": "bubble", "metric": "manhattan", "toroid": True},
+        {"neighborhood": "epanechnikov", "unit_distances": unit_distances((2, 4))},
+    ],
+    ids=lambda options: options["neighborhood"],
+)
+def test_missing_values_under_each_metric_and_neighborhood(profile, precision, options):
+    X = rows(40, 3)
+    X[9::4, 1] = np.nan
+    model = check_epoch(X, (2, 4), precision, **options)
+    np.testing.assert_allclose(
+        model.transform(X), distances(X, model.codebook_, model.metric), atol=TOLERANCE[precision]
+    )
+
+
+@pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
+def test_labels_sorted_in_several_ranges_and_runs(profile, used):
+    with force_profile(local_memory=2 << 10, max_group_size=8):
+        check_epoch(rows(80, 1), (1, 21), "double")
+    assert {(values["run"], values["range_size"]) for _, values in used if "run" in values} == {(32, 16)}
+
+
+def check_screen(n_features, n_units, precision, metric="euclidean"):
+    X = rows(70, n_features)
+    start = np.r_[X[: n_units - 1], X[:1]]  # the twins' rows are in doubt
+    model = SOM((1, n_units), init=start, n_epochs=0, metric=metric, precision=precision).fit(X)
+    np.testing.assert_array_equal(model.labels_, winners(distances(X, start, metric)))
+
+
+@pytest.mark.parametrize(
+    ("profile", "precision", "n_features", "metric", "screen"),
+    [
+        ("large gpu", "single", 3, "euclidean", "narrow"),
+        ("small gpu", "double", 2, "cosine", "narrow"),
+        ("small gpu", "single", 17, "euclidean", "wide"),
+        ("small cpu", "single", 3, "euclidean", "cpu"),
+        ("large cpu", "double", 3, "cosine", "cpu"),
+    ],
+    indirect=["profile"],
+)
+def test_screens(profile, precision, n_features, metric, screen, used, monkeypatch):
+    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+    with force_profile(max_group_size=64):
+        check_screen(n_features, 19, precision, metric)
+    assert names(used) >= {"nearest/pack", f"nearest/screen_{screen}"}
+
+
+@pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
+def test_the_screen_on_simulated_tensor_cores(profile, used, monkeypatch, simulated_tensor_cores):
+    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+    check_screen(5, 13, "single")
+    assert "nearest/screen_tensor" in names(used)
+
+
+@BOTH_PRECISIONS
+def test_the_pca_start_and_the_measures(profile, precision, used):
+    X = rows(60, 3)
+    model = SOM((2, 4), n_epochs=0, precision=precision).fit(X)
+    side = model.codebook_[3] - model.codebook_[0]
+    assert side @ side == pytest.approx(4 * np.linalg.eigvalsh(np.cov(X.T, bias=True))[-1], rel=TOLERANCE[precision])
+
+    model.codebook_ = X[:8]
+    first, second = distances(X, X[:8]).argsort(1)[:, :2].T
+    assert model.topographic_error(X) == pytest.approx((unit_distances((2, 4))[first, second] > 1.5).mean())
+    np.testing.assert_array_equal(model.hits(X).ravel(), np.bincount(first))
+    assert names(used) >= {f"som/{name}" for name in ("project", "project_back", "count_hits", "count_tears")}

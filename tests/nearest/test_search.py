@@ -1,0 +1,154 @@
+"""The screened search gives the truly nearest centre, on each kind of device."""
+
+import numpy as np
+import pytest
+
+from clcluster.nearest import Centres, LabelSums, NearestSearch, search
+from clcluster.nearest.screen import Screen
+from clcluster.runtime import SEGMENT, force_profile
+from clcluster.shards import Table, open_shards
+from tests.reference import BIG_GPU, SMALL_GPU, blobs
+from tests.som.reference import distances, winners
+
+# Each with a width at which it has its own screen. This machine's own may be a real GPU, with tensor cores.
+DEVICES = {
+    "own": ({}, 19),
+    "own wide": ({}, 141),
+    "narrow": (BIG_GPU, 19),
+    "wide": (SMALL_GPU, 19),
+    "tensor": (BIG_GPU | {"tensor_cores": "simulated"}, 9),
+}
+
+
+@pytest.fixture(params=[*list(DEVICES)[:-1], pytest.param("tensor", marks=pytest.mark.kernels)])
+def n_features(request, monkeypatch):
+    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+    changes, n_features = DEVICES[request.param]
+    with force_profile(**changes | {"compute_units": 2}):
+        yield n_features
+
+
+def run(task, X, weights=None):
+    with open_shards(Table(X, weights, allow_nan=True), None, "auto") as shards:
+        return task(shards.lone, *shards.lone.blocks())
+
+
+def read_labels(shard, block, labels, n_sets=1):
+    return shard.session.read(labels, (n_sets, block.n_segments * SEGMENT), np.int32)[:, : block.n_rows]
+
+
+def nearest(X, centres, **options):
+    def task(shard, block):
+        found = NearestSearch(shard, centres, **options)
+        return read_labels(shard, block, found.labels(block), found.centres.n_sets)
+
+    return run(task, X)
+
+
+def screened(X, centres):
+    def task(shard, block):
+        sets, labels = Centres.of(centres), shard.session.buffer("labels", block.n_segments * SEGMENT * 4)
+        Screen(shard, sets, sets.buffer(shard), "euclidean").run(block, labels)
+        return read_labels(shard, block, labels)[0]
+
+    return run(task, X)
+
+
+def assert_nearest(labels, X, centres, metric="euclidean"):
+    table = distances(X, centres, metric)
+    assert (labels >= 0).all()
+    assert (table[np.arange(len(X)), labels] <= table.min(1) * (1 + 1e-6)).all()
+
+
+def distant_groups(rng, shape):
+    return np.where(np.arange(shape[0])[:, None] % 2, rng.normal(100, 30, shape), rng.normal(2e5, 1e4, shape))
+
+
+HARD = {
+    "distant groups": distant_groups,
+    "tight distant groups": lambda rng, shape: rng.normal(size=shape) + 1e4 * rng.integers(3, size=(shape[0], 1)),
+    "far from the origin": lambda rng, shape: rng.normal(1e5, 1, shape),
+    "unequal columns": lambda rng, shape: rng.normal(size=shape) * np.logspace(-6, 6, shape[1]),
+    "heavy tails": lambda rng, shape: rng.normal(size=shape) * np.exp(rng.normal(0, 4, (shape[0], 1))),
+    "tiny": lambda rng, shape: rng.normal(0, 1e-12, shape),
+    "huge": lambda rng, shape: rng.normal(0, 1e13, shape),
+}
+
+
+@pytest.mark.parametrize("kind", HARD)
+def test_winners_are_true_on_badly_scaled_rows(n_features, kind):
+    rows = HARD[kind](np.random.default_rng(0), (1500, n_features)).astype(np.float32)
+    X, centres = rows[:-141], rows[-141:]
+    assert_nearest(nearest(X, centres)[0], X, centres)
+
+
+def test_the_plain_fast_form_would_fail_on_those_groups():
+    rows = distant_groups(np.random.default_rng(0), (1500, 19)).astype(np.float32)
+    X, centres = (part - rows.mean(0) for part in (rows[:-141], rows[-141:]))
+    fast = ((centres**2).sum(1) - 2 * X @ centres.T).argmin(1)
+    assert (fast != distances(rows[:-141], rows[-141:]).argmin(1)).mean() > 0.3
+
+
+def test_the_screen_settles_ordinary_rows_by_itself(n_features):
+    rows = (blobs(1500, n_features, 6) + 3).astype(np.float32)
+    X, centres = rows[:-141], rows[-141:]
+    labels = screened(X, centres)
+    assert (labels >= 0).mean() > 0.98
+    assert_nearest(labels[labels >= 0], X[labels >= 0], centres)
+
+
+def test_centres_that_have_all_but_collapsed(n_features):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1100, n_features)).astype(np.float32)
+    centres = rng.normal(0, 1e-4, (90, n_features)).astype(np.float32)
+    assert_nearest(nearest(X, centres)[0], X, centres)
+
+
+@pytest.mark.parametrize("ties_last", [False, True])
+def test_exact_ties(n_features, ties_last):
+    rows = np.random.default_rng(0).integers(2, size=(1200, n_features)).astype(np.float32)
+    X, centres = rows[:-70], np.r_[rows[-70:], rows[-70:-40]]
+    table = distances(X, centres)
+    assert (winners(table) != table.argmin(1)).mean() > 0.3
+    expected = winners(table) if ties_last else table.argmin(1)
+    np.testing.assert_array_equal(nearest(X, centres, ties_last=ties_last)[0], expected)
+
+
+@pytest.mark.parametrize("n_centres", [1, 2, 17, 131])
+def test_each_set_is_searched_by_itself(n_features, n_centres):
+    rows = blobs(1200, n_features, 4).astype(np.float32)
+    X, sets = rows[400:], rows[: 3 * n_centres].reshape(3, n_centres, -1)
+    for labels, centres in zip(nearest(X, sets), sets, strict=True):
+        assert_nearest(labels, X, centres)
+
+
+@pytest.mark.parametrize("offset", [0, 1000], ids=["wide angles", "small angles"])
+def test_cosine(n_features, offset):
+    rows = (blobs(900, n_features, 4) + offset).astype(np.float32)
+    X, centres = rows[:-50], rows[-50:] * np.float32(2) ** np.arange(-25, 25, dtype=np.float32)[:, None]
+    table = distances(X, centres, "cosine")
+    chosen = table[np.arange(len(X)), nearest(X, centres, metric="cosine")[0]]
+    # A direction is held to 1e-7, which is 1e-4 of the small angles.
+    assert (chosen <= table.min(1) * (1 + (3e-4 if offset else 1e-5))).all()
+
+
+@pytest.mark.parametrize("changes", [{}, BIG_GPU, SMALL_GPU], ids=["own", "big gpu", "small gpu"])
+@pytest.mark.parametrize(("n_centres", "missing"), [(3, False), (700, False), (40, True)])
+def test_sums_by_label(changes, n_centres, missing):
+    rng = np.random.default_rng(0)
+    rows, weights = (blobs(9001, 5, 4) + 1e4).astype(np.float32), rng.random(7001)
+    X, sets = rows[2000:], rows[: 2 * n_centres].reshape(2, n_centres, -1)
+    X[rng.random(X.shape) < 0.3 * missing] = np.nan
+
+    def task(shard, block):
+        found = NearestSearch(shard, sets)
+        sums, labels = LabelSums(shard, found, missing), found.labels(block)
+        sums.add(block, labels)
+        return read_labels(shard, block, labels, 2), sums.totals.read().reshape(2, n_centres, -1)
+
+    with force_profile(**changes):
+        found = run(task, X, weights)
+    for labels, sums, centres in zip(*found, sets.astype(np.float64), strict=True):
+        shares = (labels == np.arange(n_centres)[:, None]) * weights
+        expected = np.c_[shares @ np.nan_to_num(X - centres[labels]), shares @ ~np.isnan(X[:, : 5 if missing else 1])]
+        np.testing.assert_allclose(sums, expected, rtol=0, atol=1e-5 * np.abs(expected).max())

@@ -1,0 +1,186 @@
+"""The SOM beside the original kernels' recordings, and beside its definition in NumPy."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from clcluster import SOM, context
+from clcluster.runtime import force_profile
+from tests.processes import run_python
+from tests.recorded import recording
+from tests.reference import BIG_GPU, SMALL_GPU, blobs, relative
+from tests.som.reference import distances, train, unit_distances, winners
+
+NEIGHBORHOODS = ["gaussian", "cut_gaussian", "bubble", "epanechnikov"]
+LATTICES = list(itertools.product(["rectangular", "hexagonal"], [False, True]))
+METRICS = ["euclidean", "cosine", "manhattan"]
+
+
+@pytest.mark.parametrize("precision", ["double", "single"])
+@pytest.mark.parametrize("case", ["som_5x6", "som_many_maps"])
+def test_the_original_kernels(case, precision):
+    given, found = recording(case)
+    X, (n_maps, n_units, _) = given["X"], given["codebooks"].shape
+    options = {"init": given["codebooks"], "unit_distances": given["unit_distances"], "radius": given["radius"]}
+    model = SOM((1, n_units), n_maps=n_maps, n_epochs=int(given["n_epochs"]), precision=precision, **options).fit(X)
+    apart = np.abs(model.codebooks_ - found["codebooks"]).max() / X.std()
+    worse = np.abs(model.quantization_errors_ / found["quantization_error"] - 1).max()
+    print(f"{case} {precision}: codebooks {apart:.1e} of the data's deviation, quantisation error {worse:.1e}")
+    assert worse < 0.01
+    if precision == "double":
+        assert apart < 1e-5
+        np.testing.assert_array_equal([model.predict(X, map=m) for m in range(n_maps)], found["bmus"])
+
+
+def check(X, shape, radius=(2.6, 0.4), n_epochs=4, sample_weight=None, tolerance=1e-10, **options):
+    n_units = shape[0] * shape[1]
+    start = np.nan_to_num(X[:n_units]) + np.random.default_rng(1).normal(0, 0.1, (n_units, X.shape[1]))
+    start = start.astype(X.dtype)
+    model = SOM(shape, init=start, radius=radius, n_epochs=n_epochs, **options).fit(X, sample_weight=sample_weight)
+    apart = unit_distances(shape, model.lattice, model.toroid) if model.unit_distances is None else model.unit_distances
+    codebook, history = train(X, start, apart, radius, n_epochs, model.neighborhood, model.metric, sample_weight)
+    assert np.abs(model.codebook_ - codebook).max() <= tolerance * np.nanstd(X, dtype=np.float64)
+    np.testing.assert_allclose(model.history_, history, rtol=max(tolerance, 1e-9))
+    table = distances(X, model.codebook_, model.metric)
+    np.testing.assert_allclose(table[np.arange(len(X)), model.labels_], table.min(1), rtol=1e-6, atol=1e-12)
+    return model
+
+
+@pytest.mark.parametrize(("lattice", "toroid"), LATTICES)
+@pytest.mark.parametrize("neighborhood", NEIGHBORHOODS)
+def test_lattices_and_neighborhoods(lattice, toroid, neighborhood):
+    check(blobs(1031, 5, 4), (6, 7), (3, 1), 3, lattice=lattice, toroid=toroid, neighborhood=neighborhood)
+
+
+@pytest.mark.parametrize("neighborhood", NEIGHBORHOODS)
+@pytest.mark.parametrize("radius", [0, 1e-30, 1, 2**0.5, 3**0.5, 2])
+def test_radii_on_which_units_lie(neighborhood, radius):
+    for lattice in ("rectangular", "hexagonal"):
+        # So few rows leave many units without weight.
+        check(blobs(60, 3, 4), (6, 9), (radius, radius), 1, lattice=lattice, neighborhood=neighborhood)
+
+
+@pytest.mark.parametrize(("lattice", "toroid"), LATTICES)
+@pytest.mark.parametrize(("neighborhood", "radius"), [("gaussian", 0.3), ("bubble", 3**0.5), ("epanechnikov", 4.2)])
+def test_a_long_map_is_smoothed_only_within_reach(lattice, toroid, neighborhood, radius):
+    check(blobs(700, 3, 4), (62, 3), (radius, radius), 1, lattice=lattice, toroid=toroid, neighborhood=neighborhood)
+
+
+@pytest.mark.parametrize("precision", ["single", "double"])
+def test_a_gaussian_reaches_as_far_in_either_precision(precision):
+    start = np.r_[5.0, 100 + np.arange(59)][:, None]
+    model = SOM((1, 60), init=start, radius=(1, 1), n_epochs=1, precision=precision).fit([[1.0], [3.0]])
+    np.testing.assert_allclose(model.codebook_[:39], 2, rtol=1e-5)  # exp(-38^2 / 2) is 3e-314
+    np.testing.assert_array_equal(model.codebook_[39:], start[39:])
+
+
+@pytest.mark.parametrize("neighborhood", NEIGHBORHOODS)
+@pytest.mark.parametrize("unit", [1, 1e-25])
+def test_distances_of_ones_own(neighborhood, unit):
+    apart = np.random.default_rng(0).uniform(0.5, 4, (23, 23)) * (1 - np.eye(23)) * unit  # not even symmetric
+    check(blobs(700, 3, 4), (1, 23), (2 * unit, unit), 2, unit_distances=apart, neighborhood=neighborhood)
+
+
+@pytest.mark.parametrize("missing", [0, 0.25])
+@pytest.mark.parametrize("metric", METRICS)
+def test_metrics_with_weights_and_missing_values(metric, missing):
+    rng, X = np.random.default_rng(0), blobs(777, 11, 4)
+    X[rng.random(X.shape) < missing] = np.nan
+    weights = rng.random(len(X)) * (rng.random(len(X)) > 0.2)
+    model = check(X, (3, 5), metric=metric, sample_weight=weights)
+    np.testing.assert_allclose(model.transform(X), distances(X, model.codebook_, metric), rtol=0, atol=1e-12)
+
+
+def test_a_feature_that_a_units_rows_all_lack_keeps_its_value():
+    X = np.array([[0, np.nan], [0.5, np.nan], [10, 3]])
+    model = SOM((1, 2), init=[[0, 7], [9, 9]], radius=(0, 0), n_epochs=1).fit(X)
+    np.testing.assert_array_equal(model.codebook_, [[0.25, 7], [10, 3]])
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_features", "shape"),
+    [(1, 4, (1, 1)), (513, 1, (1, 9)), (511, 2, (17, 1)), (90, 1001, (3, 3)), (3000, 33, (13, 14))],
+)
+def test_awkward_sizes(n_rows, n_features, shape):
+    check(blobs(n_rows, n_features, 1), shape)
+
+
+@pytest.mark.parametrize("changes", [BIG_GPU, SMALL_GPU], ids=["big gpu", "small gpu"])
+def test_on_the_kernels_of_a_gpu(changes):
+    with force_profile(**changes):
+        check(blobs(3000, 33, 5), (13, 14), lattice="hexagonal")
+
+
+@pytest.mark.parametrize("shift", [0, 1e4])
+def test_single_precision_holds_far_from_the_origin(shift):
+    X = (blobs(20_000, 8, 4) + shift).astype(np.float32)
+    check(X, (12, 12), n_epochs=1, tolerance=max(1e-4, 2 * np.spacing(np.float32(shift))))
+
+
+def test_single_precision_holds_a_small_group_beside_a_distant_one():
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(100, 30, (9000, 8)), rng.normal(2e5, 1e4, (9000, 8))].astype(np.float32)
+    start = X[8950:9050]
+    model = SOM((1, 100), init=start, radius=(1, 1), n_epochs=1).fit(X)
+    expected, _ = train(X, start, unit_distances((1, 100)), (1, 1), 1)
+    np.testing.assert_allclose(model.codebook_, expected, rtol=2e-6)
+    np.testing.assert_array_equal(model.labels_, winners(distances(X, model.codebook_)))
+
+
+def test_a_tie_goes_to_the_last_unit():
+    model = SOM((1, 4), init=[[-1.0], [1], [1], [5]], n_epochs=0).fit([[0.0], [1], [-1], [3]])
+    assert model.labels_.tolist() == [2, 2, 0, 3]
+
+
+def test_units_with_the_same_rows_in_their_bubble_tie():
+    X = blobs(900, 3, 4).astype(np.float32)
+    model = SOM((4, 5), neighborhood="bubble", radius=(9, 9), n_epochs=1).fit(X)
+    assert (model.codebook_ == model.codebook_[0]).all()
+    assert (model.labels_ == 19).all()
+
+
+def test_many_maps_are_each_what_it_would_be_alone():
+    X = blobs(1500, 6, 5)
+    starts = X[:105].reshape(7, 15, 6)
+    together = SOM((3, 5), init=starts, n_maps=7, n_epochs=5).fit(X)
+    alone = [SOM((3, 5), init=start, n_epochs=5).fit(X) for start in starts]
+    assert relative(together.codebooks_, [model.codebook_ for model in alone]) < 1e-12
+    np.testing.assert_allclose(together.quantization_errors_, [model.quantization_error(X) for model in alone])
+    best = alone[together.quantization_errors_.argmin()]
+    assert best is not alone[0]
+    assert relative(together.codebook_, best.codebook_) < 1e-12
+    np.testing.assert_allclose(together.history_, best.history_)
+    np.testing.assert_array_equal(together.labels_, best.labels_)
+    np.testing.assert_array_equal(together.predict(X, map=3), alone[3].labels_)
+
+
+def rows_with_a_late_gap():
+    X = blobs(30_000, 3, 4)
+    X[-100:, 1] = np.nan
+    return X
+
+
+def assert_same_maps(model, expected, X):
+    assert relative(model.codebooks_, expected.codebooks_) < 1e-11
+    np.testing.assert_allclose(model.history_, expected.history_)
+    np.testing.assert_array_equal(model.labels_, expected.labels_)
+    np.testing.assert_array_equal(model.hits(X).ravel(), np.bincount(expected.labels_, minlength=20))
+
+
+def test_streamed_rows_give_what_resident_ones_do():
+    X, options = rows_with_a_late_gap(), {"shape": (4, 5), "n_epochs": 3, "n_maps": 2, "random_state": 0}
+    expected = SOM(**options).fit(X)
+    with context(memory_limit=1 << 20):
+        assert_same_maps(SOM(**options).fit(X), expected, X)
+
+
+def test_two_devices_give_what_one_does(pocl):
+    code = f"from {__name__} import check_two_devices; check_two_devices({pocl.split(':')[0]})"
+    run_python(code, POCL_DEVICES="pthread pthread", POCL_MAX_PTHREAD_COUNT=1)
+
+
+def check_two_devices(platform):
+    X, options = rows_with_a_late_gap(), {"shape": (4, 5), "n_epochs": 3, "n_maps": 2, "random_state": 0}
+    both = [f"{platform}:0", f"{platform}:1"]
+    assert_same_maps(SOM(**options, device=both).fit(X), SOM(**options, device=both[0]).fit(X), X)
