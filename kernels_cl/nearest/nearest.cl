@@ -11,19 +11,17 @@ static inline int beats(real q, int label, real other_q, int other_label, uint t
     return q < other_q || (q == other_q && (ties_last ? label > other_label : label < other_label));
 }
 
-% for name, scalar, vector in [("min_lanes", real, "vec"), ("min_lanes_of_whole", "int" if real == "float" else "long", "ivec")]:
-static inline ${scalar} ${name}(${vector} v${width}) {
-% for n in [width >> step for step in range(1, width.bit_length())]:
-    const ${scalar}${n if n > 1 else ""} v${n} = v${2 * n}.lo < v${2 * n}.hi ? v${2 * n}.lo : v${2 * n}.hi;
-% endfor
-    return v1;
-}
-% endfor
-
 static inline real least_lane(vec q, ivec labels, uint ties_last, local int *label) {
-    const real least = min_lanes(q);
-    const ivec order = q == least ? (ties_last ? -labels : labels) : (ivec)INT_MAX;
-    *label = (ties_last ? -1 : 1) * min_lanes_of_whole(order);
+    real least = q.s0;
+% for lane in range(1, width):
+    least = LESSER(q.s${f"{lane:x}"}, least);
+% endfor
+    const int${width} order = convert_int${width}(q == least ? (ties_last ? -labels : labels) : (ivec)INT_MAX);
+    int first = order.s0;
+% for lane in range(1, width):
+    first = min(order.s${f"{lane:x}"}, first);
+% endfor
+    *label = ties_last ? -first : first;
     return least;
 }
 

@@ -17,7 +17,7 @@ KERNEL void sum_by_label(global const vec *restrict x, global const vec *restric
     for (uint v = p * rows_per_part / WIDTH; v * WIDTH < min((p + 1) * rows_per_part, n_rows); v++) {
         global const vec *rows = x + vector_start(first_segment * SEGMENT_VECTORS + v, n_features);
         const vec weight = weights[first_segment * SEGMENT_VECTORS + v];
-        const int${width} label = max(labels[v], 0);
+        const int${width} label = max(labels[v], (int${width})0);
         for (uint c = 0; c < n_columns; c++) {
             const uint f = c < n_features ? c : c - n_features;
             const vec centre = (vec)(${", ".join(f"centres[label.s{lane:x} * n_features + f]" for lane in range(width))});

@@ -16,7 +16,7 @@ KERNEL void sum_sorted(global const vec *restrict x, global const vec *restrict 
     const uint n_blocks = (n_features + 3) / 4, n_runs = (pitch + RUN - 1) / RUN;
     const uint first_feature = get_group_id(0) % n_blocks * 4, set = get_group_id(0) / n_blocks % n_sets;
     const uint range = get_group_id(0) / n_blocks / n_sets, first_k = range * RANGE + id / shares;
-    const uint4 f = min(first_feature + (uint4)(0, 1, 2, 3), n_features - 1);
+    const uint4 f = min(first_feature + (uint4)(0, 1, 2, 3), (uint4)(n_features - 1));
     places += (ulong)set * pitch / WIDTH;
 % for i in owned:
     global const real *c${i} = centres + ((ulong)set * n_centres + min(first_k + ${i} * GROUP, n_centres - 1)) * n_features;

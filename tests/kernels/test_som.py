@@ -56,9 +56,9 @@ def test_missing_values_under_each_metric_and_neighborhood(profile, precision, o
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
 def test_labels_sorted_in_several_ranges_and_runs(profile, used):
-    with force_profile(local_memory=2 << 10, max_group_size=8):
+    with force_profile(local_memory=5 << 10, max_group_size=8):
         check_epoch(rows(80, 1), (1, 21), "double")
-    assert {(values["run"], values["range_size"]) for _, values in used if "run" in values} == {(32, 16)}
+    assert {(values["run"], values["range_size"]) for _, values in used if "run" in values} == {(64, 16)}
 
 
 def check_screen(n_features, n_units, precision, metric="euclidean"):
