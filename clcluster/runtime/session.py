@@ -21,6 +21,7 @@ from clcluster.runtime.source import render, scalar_types
 from clcluster.runtime.transfer import Staging
 
 _MAX_PENDING_WRITES = 64
+_MAX_SPARE_BYTES = 128 << 20  # on a GPU, making and freeing buffers can take longer than a small fit
 
 
 class Kernel:
@@ -35,7 +36,7 @@ class Kernel:
 
 
 class Session:
-    """Used by one thread at a time. Queues, kernels and pinned memory outlive a call; buffers do not."""
+    """Used by one thread at a time. Queues, kernels, pinned memory and a few spare buffers outlive a call."""
 
     def __init__(self, host: "_Host") -> None:
         self.device, self.profile = host.target.device, host.profile
@@ -45,6 +46,7 @@ class Session:
         self._host = host
         self._kernels: dict[object, Kernel] = {}
         self._buffers: dict[str, cl.Buffer] = {}
+        self._spares: dict[tuple[str, int], cl.Buffer] = {}
         self._writes: list[cl.Event] = []
         self._paced: cl.Event | None = None
 
@@ -80,7 +82,8 @@ class Session:
                 )
             self.release(name)
             self.peak_bytes = max(self.peak_bytes, n_bytes + sum(held.size for held in self._buffers.values()))
-            self._buffers[name] = cl.Buffer(self._host.context, cl.mem_flags.READ_WRITE, n_bytes)
+            spare = self._spares.pop((name, n_bytes), None)
+            self._buffers[name] = spare or cl.Buffer(self._host.context, cl.mem_flags.READ_WRITE, n_bytes)
         return self._buffers[name]
 
     def release(self, *names: str) -> None:
@@ -127,6 +130,7 @@ class Session:
         changes = dict(settings().profile_changes)
         if limit := settings().memory_limit:
             changes["memory"] = min(limit, self._host.profile.memory)
+            self._release_spares()
         self.profile = replace(self._host.profile, **changes)
         self.peak_bytes = 0
         out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
@@ -137,8 +141,17 @@ class Session:
         self.staging.queue.finish()
         self.queue.finish()
         self._writes.clear()
+        self._release_spares()
+        room = min(_MAX_SPARE_BYTES, self.profile.memory // 64)
+        for name, size in sorted(((name, held.size) for name, held in self._buffers.items()), key=lambda item: item[1]):
+            if (room := room - size) >= 0:
+                self._spares[name, size] = self._buffers.pop(name)
         self.release(*self._buffers)
         self.queue, self._paced = self._own_queue, None
+
+    def _release_spares(self) -> None:
+        while self._spares:
+            self._spares.popitem()[1].release()
 
 
 class _Host:

@@ -20,6 +20,7 @@ def no_oclgrind_report(request, capfd, monkeypatch):
     # A buffer at a freed one's address inherits Oclgrind's record of what was written there, which both
     # invents reports and hides them. So none is freed.
     monkeypatch.setattr(Session, "release", _release_and_keep)
+    monkeypatch.setattr("clcluster.runtime.session._MAX_SPARE_BYTES", 0)
     yield
     if report := capfd.readouterr().err.strip():
         pytest.fail(report[:4000], pytrace=False)

@@ -35,6 +35,19 @@ def test_a_call_leaves_no_buffers_and_no_forced_profile_to_the_next():
         assert second.buffer("work", 10).size == second.peak_bytes == 10
 
 
+def test_the_next_call_reuses_small_buffers_and_frees_the_rest():
+    def call(**sizes):
+        with force_profile(memory=64_000), open_sessions(None) as (session,):
+            held = {name: session.buffer(name, size) for name, size in sizes.items()}
+        return session, held
+
+    _, first = call(small=300, medium=600, large=900)
+    session, second = call(small=300, large=900)
+    assert second["small"] is first["small"]
+    assert second["large"] is not first["large"]
+    assert list(session._spares) == [("small", 300)]
+
+
 def test_calls_at_once_share_a_context_but_no_kernel_or_queue():
     with open_sessions(None) as (one,), open_sessions(None) as (other,):
         assert one.queue.context == other.queue.context
@@ -63,13 +76,13 @@ def test_groups_are_halved_until_their_local_memory_fits():
     """The kernel has one real of local memory for each work-item."""
     with force_profile(kind="gpu", max_group_size=64, local_memory=100), open_sessions(None) as (session,):
         assert session.kernel("runtime/probe", SINGLE).group_size == 64
-        assert session.kernel("rows/moments", SINGLE).group_size == 16
+        assert session.kernel("rows/moments", SINGLE, missing=False).group_size == 16
 
 
 def test_a_kernel_that_fits_at_no_size_is_refused():
     refused = pytest.raises(DeviceError, match="'moments' needs more local memory")
     with force_profile(kind="cpu", local_memory=-1), open_sessions(None) as (session,), refused:
-        session.kernel("rows/moments", SINGLE)
+        session.kernel("rows/moments", SINGLE, missing=False)
 
 
 def test_groups_are_halved_to_the_built_kernels_limit(pocl):
