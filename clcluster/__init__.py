@@ -10,6 +10,7 @@ from clcluster.errors import CollapseWarning, DeviceError, PrecisionWarning
 
 if TYPE_CHECKING:
     from clcluster.io import read_table
+    from clcluster.meanshift import MeanShift, estimate_bandwidth
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.runtime import Device, context, devices
 
@@ -19,19 +20,23 @@ __all__ = [
     "Device",
     "DeviceError",
     "GaussianMixture",
+    "MeanShift",
     "MixtureSearch",
     "PrecisionWarning",
     "context",
     "devices",
+    "estimate_bandwidth",
     "read_table",
 ]
 
 _HOMES = {
     "Device": "runtime",
     "GaussianMixture": "mixture",
+    "MeanShift": "meanshift",
     "MixtureSearch": "mixture",
     "context": "runtime",
     "devices": "runtime",
+    "estimate_bandwidth": "meanshift",
     "read_table": "io",
 }
 

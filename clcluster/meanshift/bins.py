@@ -1,0 +1,41 @@
+"""Seeds at the points of a lattice that have rows near them."""
+
+import numpy as np
+
+from clcluster.errors import warn
+from clcluster.meanshift.distinct import distinct
+from clcluster.meanshift.workspace import RowList, Workspace
+from clcluster.shards import Block, Table
+from clcluster.shards.blocks import LARGEST_VALUE
+
+
+def bin_seeds(work: Workspace, table: Table, rows: Block, size: float, min_frequency: int) -> Table | None:
+    """The bins that hold enough rows, in order of first appearance; or None if the rows should be the seeds."""
+    if size == 0:
+        return None
+    n_values = rows.values.size // work.dtype.itemsize
+    bins, leaders = work.reals("seeds values", n_values), work.uints("leaders", rows.n_rows)
+    work.run("bin", n_values, rows.values, n_values, min(size, LARGEST_VALUE[work.dtype.itemsize] * 4), bins)
+    every = work.all_rows("active 0", rows.n_rows)
+    firsts = distinct(work, "active 1", bins, rows.weights, every, leaders, first=True)
+    found = np.empty((firsts.n, table.n_features), work.dtype)
+    work.read_rows(bins, firsts, found)
+
+    if min_frequency > 1:
+        leader_of = work.read_list(RowList(leaders, rows.n_rows))
+        frequencies = np.bincount(leader_of, table.weights)[work.read_list(firsts)] * table.mean_weight
+        if frequencies.max() < min_frequency:
+            raise ValueError(
+                f"No bin of size {size:g} holds min_bin_freq={min_frequency} rows; the fullest has "
+                f"{frequencies.max():g}. Lower min_bin_freq, or increase the bandwidth."
+            )
+        found = found[frequencies >= min_frequency]
+    if len(found) == (table.n_rows if table.weights is None else table.weights.sum() * table.mean_weight):
+        warn(f"Binning data failed with provided bin_size={size:f}, using data points as seeds.")
+        return None
+
+    # scikit-learn rounds its seeds to single precision. That is followed only where it does no harm.
+    exact = found.astype(np.float64) * size
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = found.astype(np.float32) * size
+    return Table(rounded if np.abs(rounded - exact).max() <= size / 100 else exact)

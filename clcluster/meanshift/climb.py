@@ -1,0 +1,111 @@
+"""Move seeds uphill until they stop, with a share of them on each device."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import cycle
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from clcluster.meanshift.distinct import distinct
+from clcluster.meanshift.index import Window, leaf_size, make_index
+from clcluster.meanshift.ordering import sort_by_place
+from clcluster.meanshift.workspace import RowList, Workspace
+from clcluster.progress import Report, silent
+from clcluster.runtime.profile import ceil_div
+from clcluster.shards import Block, Table
+
+_MOST_STEPS_PER_ROUND = 8
+_ROUND_WORK_PER_UNIT = {"gpu": 10**8, "cpu": 10**6}  # about what it costs to wait for the device
+
+
+@dataclass(frozen=True)
+class Ends:
+    points: NDArray[np.floating]
+    """Where each seed stopped."""
+    strengths: NDArray[np.floating]
+    """Each seed's sum of weights before its last move: 0 if it had no neighbour."""
+    n_iter: int
+
+
+class Landscape:
+    """All the rows on one device, ready for seeds to climb."""
+
+    def __init__(self, work: Workspace, rows: Block, window: Window, tol: float, max_iter: int) -> None:
+        self.work, self._rows, self._max_iter = work, rows, max_iter
+        self._order = work.all_rows("order", rows.n_rows)
+        sort_by_place(work, rows.values, self._order, leaf_size(work))
+        self._index = make_index(work, rows.values, self._order, window)
+        self._index.weigh(rows.weights)
+        largest = float(np.finfo(work.dtype).max)
+        self._rule = (window.job == "gaussian", min(window.reach, largest), min(tol, largest))
+
+    def climb(self, seeds: Table | None, points: NDArray[np.floating], strengths: NDArray[np.floating], report: Report) -> int:
+        """Fill in the ends of the seeds, by default the rows, and return the latest step that any took."""
+        work, n = self.work, len(points)
+        places, active = self._start(seeds)
+        moving, found = work.reals("moving", n), work.reals("strengths", n)
+        work.run("fill", n, n, 1, moving)
+        leaders, n_iter = work.uints("leaders", n), work.zeros("n_iter", 1)
+
+        # Each round drops the seeds that have stopped or met another, and then takes some steps.
+        step = 0
+        for name in cycle(("active 0", "active 1")):
+            active = distinct(work, name, places, moving, active, leaders)
+            report("climbing", n - active.n, n)
+            if not active.n:
+                break
+            for _ in range(min(self._steps_per_round(active.n), self._max_iter + 1 - step)):
+                self._step(places, moving, active, found, step, n_iter)
+                step += 1
+
+        roots, root_strengths = RowList(work.uints("active 0", n), n), work.reals("keys", n)
+        work.run("follow", n, leaders, found, n, roots.buffer, root_strengths)
+        work.read_rows(places, roots, points)
+        work.session.download(root_strengths, work.dtype, strengths)
+        return int(work.session.read(n_iter, 1, np.uint32)[0])
+
+    def _start(self, seeds: Table | None) -> tuple[cl.Buffer, RowList]:
+        """The seeds, and a list in which neighbours are close, so that they visit the same leaves."""
+        work = self.work
+        if seeds is None:
+            places = work.session.buffer("seeds values", self._rows.values.size)
+            cl.enqueue_copy(work.session.queue, places, self._rows.values)
+            return places, self._order
+        places, order = work.load("seeds", seeds).values, work.all_rows("active 1", seeds.n_rows)
+        sort_by_place(work, places, order, leaf_size(work))
+        return places, order
+
+    def _steps_per_round(self, n_active: int) -> int:
+        profile = self.work.profile
+        steps = profile.compute_units * _ROUND_WORK_PER_UNIT[profile.kind] // (n_active * self._index.work_per_seed)
+        return max(1, min(steps, 1 if self.work.wide else _MOST_STEPS_PER_ROUND))
+
+    def _step(
+        self, places: cl.Buffer, moving: cl.Buffer, active: RowList, strengths: cl.Buffer, step: int, n_iter: cl.Buffer
+    ) -> None:
+        work = self.work
+        team = 16 if work.profile.gpu and work.wide else 1
+        for sums in self._index.visit(places, moving, active):
+            parts = (sums.buffer, sums.n_parts, sums.pitch, active.buffer, sums.first, sums.n, work.n_features)
+            when = (step, step == self._max_iter)
+            work.run("move", sums.n * team, *parts, *self._rule, *when, places, moving, strengths, n_iter, team=team)
+
+
+def climb(landscapes: Sequence[Landscape], table: Table, seeds: Table | None, report: Report) -> Ends:
+    """The ends of the seeds, by default the table's rows. The report follows the first device's share."""
+    given, dtype = seeds or replace(table, weights=None), landscapes[0].work.dtype
+    points, strengths = np.empty((given.n_rows, table.n_features), dtype), np.empty(given.n_rows, dtype)
+    if len(landscapes) == 1:
+        return Ends(points, strengths, landscapes[0].climb(seeds, points, strengths, report))
+
+    def climb_share(landscape: Landscape, first: int) -> int:
+        share = slice(first, first + step)
+        own = replace(given, values=given.values[share])
+        return landscape.climb(own, points[share], strengths[share], silent if first else report)
+
+    step = ceil_div(given.n_rows, len(landscapes))
+    with ThreadPoolExecutor(len(landscapes)) as threads:
+        return Ends(points, strengths, max(threads.map(climb_share, landscapes, range(0, given.n_rows, step))))

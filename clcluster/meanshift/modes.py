@@ -1,0 +1,91 @@
+"""From the seeds' ends to centres: the strongest mode survives and removes all within a bandwidth, and so on."""
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from clcluster.meanshift.distinct import distinct
+from clcluster.meanshift.index import Index, Window, leaf_size, make_index
+from clcluster.meanshift.ordering import sort_by_key, sort_by_place
+from clcluster.meanshift.workspace import RowList, Workspace
+from clcluster.shards import Table
+
+_FEW = 256
+_MOST_ROUNDS = 16
+_ONE = np.float32(1).view(np.uint32)
+
+
+def merge_modes(
+    work: Workspace, points: NDArray[np.floating], strengths: NDArray[np.floating], bandwidth: float
+) -> NDArray[np.floating]:
+    """The surviving points, by strength and then by coordinates, descending. Those of strength 0 take no part."""
+    rows, weights = work.load("seeds", Table(points)).values, work.session.write("strengths", strengths)
+    ends = work.all_rows("active 0", len(points))
+    modes = distinct(work, "active 1", rows, weights, ends, work.uints("leaders", len(points)))
+    if modes.n > _FEW:
+        sort_by_place(work, rows, modes, leaf_size(work))
+
+    # From here on, modes are numbered by their place in that list.
+    places, keys = work.take("read", rows, modes, work.tile), work.take_values("keys", weights, modes)
+    ascending = work.all_rows("active 0", modes.n)
+    sort_by_key(work, keys, places, ascending)
+    ranked, seeds = work.read_list(ascending)[::-1], work.read_list(modes)
+
+    kept, undecided = np.zeros(modes.n, bool), np.ones(modes.n, bool)
+    if modes.n > _FEW:
+        _settle_in_parallel(work, places, ranked, bandwidth, kept, undecided)
+    rest = ranked[undecided[ranked]]
+    kept[rest] = _settle_in_turn(points[seeds[rest]], bandwidth)
+    return points[seeds[ranked[kept[ranked]]]]
+
+
+def _settle_in_parallel(
+    work: Workspace,
+    places: cl.Buffer,
+    ranked: NDArray[np.intp],
+    bandwidth: float,
+    kept: NDArray[np.bool_],
+    undecided: NDArray[np.bool_],
+) -> None:
+    """A mode that outranks every undecided one near it survives. A round keeps all such, and removes their rivals.
+
+    A long chain of modes, each outranking the next, loses one link a round. So the rounds are limited.
+    """
+    modes = work.all_rows("active 0", len(ranked))
+    index = make_index(work, places, modes, Window("top", bandwidth))
+    ranks = np.empty(modes.n, work.dtype)
+    ranks[ranked[::-1]] = np.arange(_ONE, _ONE + modes.n, dtype=np.uint32).view(np.float32)  # consecutive floats
+    for _ in range(_MOST_ROUNDS):
+        asking = work.session.write("moving", ranks * undecided)
+        winners = undecided & (_greatest_near(index, places, modes, asking, asking) == ranks)
+        kept |= winners
+        undecided &= ~winners
+        if undecided.any():
+            marks = work.session.write("strengths", winners.astype(work.dtype))
+            undecided &= _greatest_near(index, places, modes, asking, marks) == 0
+        if np.count_nonzero(undecided) <= _FEW:
+            return
+
+
+def _greatest_near(
+    index: Index, places: cl.Buffer, modes: RowList, asking: cl.Buffer, values: cl.Buffer
+) -> NDArray[np.floating]:
+    """For each mode that is asking, the greatest value within reach."""
+    index.weigh(values)
+    greatest = np.empty(modes.n, index.work.dtype)
+    for sums in index.visit(places, asking, modes):
+        parts = np.empty((sums.n_parts, sums.pitch), greatest.dtype)
+        index.work.session.download(sums.buffer, parts.dtype, parts)
+        greatest[sums.first : sums.first + sums.n] = parts[:, : sums.n].max(axis=0)
+    return greatest
+
+
+def _settle_in_turn(ranked: NDArray[np.floating], bandwidth: float) -> NDArray[np.bool_]:
+    """Which of these modes survive: the rule itself, for the few or the chains that are left."""
+    tree, kept = KDTree(ranked), np.ones(len(ranked), bool)
+    for place, mode in enumerate(ranked):
+        if kept[place]:
+            kept[tree.query_ball_point(mode, bandwidth)] = False
+            kept[place] = True
+    return kept

@@ -1,0 +1,20 @@
+"""Check rows and weights as mean shift needs them."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyopencl.array as cl_array
+
+from clcluster.shards import Table, check_table
+
+
+def check_weighted(estimator: Any, X: Any, sample_weight: Any) -> Table:
+    """Weights are scaled by a power of two, so that whole ones add up exactly and ties between modes stay ties."""
+    table = check_table(estimator, X, sample_weight, fitted=False)
+    if table.weights is None:
+        return table
+    given = sample_weight.get() if isinstance(sample_weight, cl_array.Array) else sample_weight
+    scale = math.ldexp(0.5, math.frexp(table.mean_weight)[1])
+    return replace(table, weights=np.full(table.n_rows, np.asarray(given, np.float64)) / scale, mean_weight=scale)

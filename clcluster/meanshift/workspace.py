@@ -1,0 +1,107 @@
+"""Rows and lists of rows on one device, and the small launches that every step of mean shift needs."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from clcluster.errors import DeviceMemoryError
+from clcluster.runtime import SEGMENT, Session
+from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.shards import Block, Table, choose_dtype
+from clcluster.shards.blocks import load_block
+
+MOST_BOXED_FEATURES = 12
+"""Up to here, kernels keep a seed in registers and prune by boxes. Beyond, they loop over features."""
+_MOST_ROWS = 1 << 29  # the hash table of `distinct` is numbered in 32 bits
+
+
+class RowList(NamedTuple):
+    """The numbers of `n` rows, as uints on the device."""
+
+    buffer: cl.Buffer
+    n: int
+
+
+def choose_precision(precision: str, table: Table, sessions: Iterable[Session]) -> np.dtype[np.floating]:
+    """Integers count as doubles where they can, since many of their distances are exactly a bandwidth."""
+    exact = table.values.dtype.kind in "biu" and all(session.profile.fp64 for session in sessions)
+    return choose_dtype(precision, np.dtype(np.float64) if exact else table.values.dtype, sessions)
+
+
+def check_room(session: Session, n_rows: int, n_features: int, dtype: np.dtype[np.floating]) -> None:
+    """Refuse rows or seeds that cannot be held whole."""
+    profile, n_bytes = session.profile, round_up(n_rows, SEGMENT) * n_features * dtype.itemsize
+    # Four copies (as given, sorted, moving, and as ends), and about sixteen numbers for each row.
+    in_one, in_all = max(n_bytes, 16 * n_rows), 4 * n_bytes + 16 * n_rows * dtype.itemsize
+    if n_rows > _MOST_ROWS:
+        raise ValueError(f"Mean shift takes at most {_MOST_ROWS:,} rows or seeds, not {n_rows:,}.")
+    if in_one > profile.max_allocation or in_all > profile.memory:
+        raise DeviceMemoryError(
+            f"Mean shift holds all its rows on the device. {n_rows:,} x {n_features} in {dtype} need {in_all:,} "
+            f"bytes, {in_one:,} of them in one buffer; {session.device} allows {profile.memory:,} and "
+            f"{profile.max_allocation:,}. Fit a sample, and label the rest with predict."
+        )
+
+
+class Workspace:
+    """A session, with the precision and the number of features. Rows are laid out as in a Block."""
+
+    def __init__(self, session: Session, dtype: np.dtype[np.floating], n_features: int) -> None:
+        self.session, self.profile, self.dtype, self.n_features = session, session.profile, dtype, n_features
+        self.wide = n_features > MOST_BOXED_FEATURES
+        self.tile = self.profile.tile_vectors * self.profile.vector_width(dtype)
+
+    def run(self, name: str, n_items: int, *arguments: Any, n_parts: int = 1, **values: Any) -> None:
+        """Launch at least n_items x n_parts work-items."""
+        kernel = self.session.kernel(f"meanshift/{name}", self.dtype, **values)
+        kernel(self.session.queue, (ceil_div(n_items, kernel.group_size), n_parts), *arguments)
+
+    def run_groups(self, name: str, n_groups: int, *arguments: Any) -> None:
+        self.session.kernel(f"meanshift/{name}", self.dtype)(self.session.queue, n_groups, *arguments)
+
+    def uints(self, name: str, n: int) -> cl.Buffer:
+        return self.session.buffer(name, 4 * n)
+
+    def reals(self, name: str, n: int) -> cl.Buffer:
+        return self.session.buffer(name, n * self.dtype.itemsize)
+
+    def load(self, name: str, table: Table) -> Block:
+        check_room(self.session, table.n_rows, self.n_features, self.dtype)
+        self.session.queue.finish()  # uploads have a queue of their own, and kernels may be using this name
+        return load_block(self.session, name, table, range(table.n_rows), self.dtype)
+
+    def all_rows(self, name: str, n: int) -> RowList:
+        """The list 0, 1, ..., n - 1."""
+        buffer = self.uints(name, n)
+        self.run("count_up", n, n, 1, buffer)
+        return RowList(buffer, n)
+
+    def zeros(self, name: str, n: int) -> cl.Buffer:
+        buffer = self.uints(name, n)
+        self.run("count_up", n, n, 0, buffer)
+        return buffer
+
+    def take(self, name: str, rows: cl.Buffer, chosen: RowList, tile: int, first: int = 0) -> cl.Buffer:
+        """The chosen rows, from place `first` of the list, in tiles. Copies of the last fill the last tile."""
+        n_padded = round_up(chosen.n, tile)
+        taken = self.reals(name, n_padded * self.n_features)
+        self.run("take", n_padded, rows, self.n_features, chosen.buffer, first, chosen.n, n_padded, 1, tile, taken)
+        return taken
+
+    def take_values(self, name: str, values: cl.Buffer, chosen: RowList, multiple: int = 1) -> cl.Buffer:
+        """One real for each chosen row, and zeros up to a multiple."""
+        n_padded = round_up(chosen.n, multiple)
+        taken = self.reals(name, n_padded)
+        self.run("take", n_padded, values, 1, chosen.buffer, 0, chosen.n, n_padded, 0, 1, taken)
+        return taken
+
+    def read_rows(self, rows: cl.Buffer, chosen: RowList, out: NDArray[np.floating]) -> None:
+        self.session.download(self.take("read", rows, chosen, 1), self.dtype, out)
+
+    def read_list(self, chosen: RowList) -> NDArray[np.intp]:
+        out = np.empty(chosen.n, np.intp)
+        self.session.download(chosen.buffer, np.uint32, out)
+        return out

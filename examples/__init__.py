@@ -1,0 +1,1 @@
+"""Programs that use clcluster. Each runs on its own."""
