@@ -6,16 +6,14 @@ from clcluster.errors import warn
 from clcluster.meanshift.distinct import distinct
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.shards import Block, Table
-from clcluster.shards.blocks import LARGEST_VALUE
 
 
 def bin_seeds(work: Workspace, table: Table, rows: Block, size: float, min_frequency: int) -> Table | None:
     """The bins that hold enough rows, in order of first appearance; or None if the rows should be the seeds."""
     if size == 0:
         return None
-    n_values = rows.values.size // work.dtype.itemsize
-    bins, leaders = work.reals("seeds values", n_values), work.uints("leaders", rows.n_rows)
-    work.run("bin", n_values, rows.values, n_values, min(size, LARGEST_VALUE[work.dtype.itemsize] * 4), bins)
+    bins, leaders = work.session.buffer("seeds values", rows.values.size), work.uints("leaders", rows.n_rows)
+    work.run_each("bin", rows.n_rows, rows.values, rows.n_rows, table.n_features, min(size, work.largest), bins)
     every = work.all_rows("active 0", rows.n_rows)
     firsts = distinct(work, "active 1", bins, rows.weights, every, leaders, first=True)
     found = np.empty((firsts.n, table.n_features), work.dtype)

@@ -39,15 +39,14 @@ class Landscape:
         sort_by_place(work, rows.values, self._order, leaf_size(work))
         self._index = make_index(work, rows.values, self._order, window)
         self._index.weigh(rows.weights)
-        largest = float(np.finfo(work.dtype).max)
-        self._rule = (window.job == "gaussian", min(window.reach, largest), min(tol, largest))
+        self._rule = (window.job == "gaussian", min(window.reach, work.largest), min(tol, work.largest))
 
     def climb(self, seeds: Table | None, points: NDArray[np.floating], strengths: NDArray[np.floating], report: Report) -> int:
         """Fill in the ends of the seeds, by default the rows, and return the latest step that any took."""
         work, n = self.work, len(points)
         places, active = self._start(seeds)
         moving, found = work.reals("moving", n), work.reals("strengths", n)
-        work.run("fill", n, n, 1, moving)
+        work.run_each("fill", n, n, 1, moving)
         leaders, n_iter = work.uints("leaders", n), work.zeros("n_iter", 1)
 
         # Each round drops the seeds that have stopped or met another, and then takes some steps.
@@ -62,7 +61,7 @@ class Landscape:
                 step += 1
 
         roots, root_strengths = RowList(work.uints("active 0", n), n), work.reals("keys", n)
-        work.run("follow", n, leaders, found, n, roots.buffer, root_strengths)
+        work.run_each("follow", n, leaders, found, n, roots.buffer, root_strengths)
         work.read_rows(places, roots, points)
         work.session.download(root_strengths, work.dtype, strengths)
         return int(work.session.read(n_iter, 1, np.uint32)[0])
@@ -91,7 +90,7 @@ class Landscape:
         for sums in self._index.visit(places, moving, active):
             parts = (sums.buffer, sums.n_parts, sums.pitch, active.buffer, sums.first, sums.n, work.n_features)
             when = (step, step == self._max_iter)
-            work.run("move", sums.n * team, *parts, *self._rule, *when, places, moving, strengths, n_iter, team=team)
+            work.run_each("move", sums.n * team, *parts, *self._rule, *when, places, moving, strengths, n_iter, team=team)
 
 
 def climb(landscapes: Sequence[Landscape], table: Table, seeds: Table | None, report: Report) -> Ends:

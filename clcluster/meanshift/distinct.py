@@ -27,7 +27,7 @@ def distinct(
     table, flip = work.zeros("hash table", n_slots), 0xFFFFFFFF if first else 0
     slots, counts = work.uints("other list", chosen.n), work.uints("counts", n_segments)
     kept, total = work.uints(name, chosen.n), work.uints("total", 1)
-    work.run("enlist", chosen.n, rows, work.n_features, weights, *chosen, flip, table, n_slots, slots)
+    work.run_each("enlist", chosen.n, rows, work.n_features, weights, *chosen, flip, table, n_slots, slots)
     work.run_groups("elect", n_segments, *chosen, flip, table, slots, leaders, counts)
     work.run_groups("compact", n_segments, *chosen, slots, counts, kept, total)
     return RowList(kept, int(work.session.read(total, 1, np.uint32)[0]))

@@ -65,9 +65,8 @@ class Index(ABC):
         self._n_leaves = ceil_div(order.n, self._leaf)
         self._points = work.take("points", rows, order, self._leaf)
         self._n_columns = 1 if window.job == "top" else 1 + work.n_features
-        largest = float(np.finfo(work.dtype).max)
         falloff = -0.5 / window.bandwidth / window.bandwidth if window.job == "gaussian" else 0
-        self._shape = (min(window.reach * window.reach, largest), falloff)
+        self._shape = (min(window.reach * window.reach, work.largest), falloff)
         self.work_per_seed = 3 * order.n * work.n_features
 
     def weigh(self, weights: cl.Buffer) -> None:

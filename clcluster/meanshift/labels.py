@@ -18,10 +18,10 @@ def nearest_labels(shards: Shards, centres: NDArray[np.floating], reach: float |
 def _fill_labels(shard: Shard, centres: NDArray[np.floating], reach: float | None, out: NDArray[np.int64]) -> None:
     session, search = shard.session, NearestSearch(shard, centres)
     work = Workspace(session, shard.dtype, shard.n_features)
-    limit = () if reach is None else (session.write("centres", centres), min(reach, float(np.finfo(shard.dtype).max)))
+    limit = () if reach is None else (session.write("centres", centres), min(reach, work.largest))
     for chunk in shard.chunks(session.profile.segments_per_launch(search.work_per_row, 4)):
         labels = search.labels(chunk)
         if limit:
             rows = (chunk.values, chunk.first_segment, chunk.n_rows, shard.n_features)
-            work.run("disown", chunk.n_rows, *rows, *limit, labels)
+            work.run_each("disown", chunk.n_rows, *rows, *limit, labels)
         session.download(labels, np.int32, out[chunk.rows])

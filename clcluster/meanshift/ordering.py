@@ -32,7 +32,7 @@ def _sort_runs(work: Workspace, keys: cl.Buffer, chosen: RowList, size: int, row
     n_passes = 2 * ceil_div(n_bits, 10 if work.profile.gpu else 2)  # an even number ends in the caller's buffers
     for number in range(n_passes):
         run, merged = (1 << ceil_div(n_bits * done, n_passes) for done in (number, number + 1))
-        work.run("merge_runs", chosen.n, *source, chosen.n, run, merged, rows, n_ties, *target)
+        work.run_each("merge_runs", chosen.n, *source, chosen.n, run, merged, rows, n_ties, *target)
         source, target = target, source
 
 

@@ -52,12 +52,18 @@ class Workspace:
     def __init__(self, session: Session, dtype: np.dtype[np.floating], n_features: int) -> None:
         self.session, self.profile, self.dtype, self.n_features = session, session.profile, dtype, n_features
         self.wide = n_features > MOST_BOXED_FEATURES
+        self.largest = float(np.finfo(dtype).max)
         self.tile = self.profile.tile_vectors * self.profile.vector_width(dtype)
 
     def run(self, name: str, n_items: int, *arguments: Any, n_parts: int = 1, **values: Any) -> None:
         """Launch at least n_items x n_parts work-items."""
         kernel = self.session.kernel(f"meanshift/{name}", self.dtype, **values)
         kernel(self.session.queue, (ceil_div(n_items, kernel.group_size), n_parts), *arguments)
+
+    def run_each(self, name: str, n_items: int, *arguments: Any, **values: Any) -> None:
+        """Launch a kernel of templates/each.mako."""
+        items = 1 if self.profile.gpu else 128
+        self.run(name, ceil_div(n_items, items), *arguments, items=items, **values)
 
     def run_groups(self, name: str, n_groups: int, *arguments: Any) -> None:
         self.session.kernel(f"meanshift/{name}", self.dtype)(self.session.queue, n_groups, *arguments)
@@ -76,26 +82,26 @@ class Workspace:
     def all_rows(self, name: str, n: int) -> RowList:
         """The list 0, 1, ..., n - 1."""
         buffer = self.uints(name, n)
-        self.run("count_up", n, n, 1, buffer)
+        self.run_each("count_up", n, n, 1, buffer)
         return RowList(buffer, n)
 
     def zeros(self, name: str, n: int) -> cl.Buffer:
         buffer = self.uints(name, n)
-        self.run("count_up", n, n, 0, buffer)
+        self.run_each("count_up", n, n, 0, buffer)
         return buffer
 
     def take(self, name: str, rows: cl.Buffer, chosen: RowList, tile: int, first: int = 0) -> cl.Buffer:
         """The chosen rows, from place `first` of the list, in tiles. Copies of the last fill the last tile."""
         n_padded = round_up(chosen.n, tile)
         taken = self.reals(name, n_padded * self.n_features)
-        self.run("take", n_padded, rows, self.n_features, chosen.buffer, first, chosen.n, n_padded, 1, tile, taken)
+        self.run_each("take", n_padded, rows, self.n_features, chosen.buffer, first, chosen.n, n_padded, 1, tile, taken)
         return taken
 
     def take_values(self, name: str, values: cl.Buffer, chosen: RowList, multiple: int = 1) -> cl.Buffer:
         """One real for each chosen row, and zeros up to a multiple."""
         n_padded = round_up(chosen.n, multiple)
         taken = self.reals(name, n_padded)
-        self.run("take", n_padded, values, 1, chosen.buffer, 0, chosen.n, n_padded, 0, 1, taken)
+        self.run_each("take", n_padded, values, 1, chosen.buffer, 0, chosen.n, n_padded, 0, 1, taken)
         return taken
 
     def read_rows(self, rows: cl.Buffer, chosen: RowList, out: NDArray[np.floating]) -> None:

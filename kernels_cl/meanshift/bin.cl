@@ -1,11 +1,15 @@
 <%include file="/templates/real.mako"/>
-// bins = x / size, rounded half to even, for n_values values in any layout.
-KERNEL void bin(global const real *restrict x, ulong n_values, real size, global real *restrict bins) {
-    const ulong i = get_global_id(0);
-    if (i >= n_values) return;
-    real quotient = x[i] / size;
+<%include file="/templates/rows.mako"/>
+<%include file="/templates/each.mako"/>
+// bins = x / size, rounded half to even.
+KERNEL void bin(global const real *restrict x, uint n_rows, uint n_features, real size, global real *restrict bins) {
+    EACH(row, n_rows) {
+        for (ulong f = 0, i = row_start(row, n_features); f < n_features; f++, i += TILE) {
+            real quotient = x[i] / size;
 % if real == "float":
-    quotient += fma(-quotient, size, x[i]) / size;  // division in single precision may be 2.5 units off
+            quotient += fma(-quotient, size, x[i]) / size;  // division in single precision may be 2.5 units off
 % endif
-    bins[i] = rint(quotient);
+            bins[i] = rint(quotient);
+        }
+    }
 }

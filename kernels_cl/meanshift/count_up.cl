@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
+<%include file="/templates/each.mako"/>
 // list[k] = k * step.
 KERNEL void count_up(uint n, uint step, global uint *list) {
-    const uint k = get_global_id(0);
-    if (k < n) list[k] = k * step;
+    EACH(k, n) list[k] = k * step;
 }

@@ -1,35 +1,36 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
+<%include file="/templates/each.mako"/>
 // Enters each listed row of positive weight in a hash table that was all 0, where equal rows share a slot. A slot
 // ends with the greatest (row + 1) ^ flip of its rows, whatever the order of arrival. slots[k] = UINT_MAX if left out.
 KERNEL void enlist(global const real *restrict rows, uint n_features, global const real *restrict weights,
                    global const uint *restrict list, uint n, uint flip, global uint *table, uint n_slots,
                    global uint *restrict slots) {
-    const uint k = get_global_id(0);
-    if (k >= n) return;
-    const uint i = list[k], ticket = (i + 1) ^ flip;
-    slots[k] = UINT_MAX;
-    if (!(weights[i] > 0)) return;
-    global const real *row = rows + row_start(i, n_features);
-    ulong hash = 0;
-    for (ulong f = 0; f < n_features; f++) {
-        const real value = row[f * TILE];
-        hash = (hash ^ (value == 0 ? 0 : as_${"uint" if real == "float" else "ulong"}(value))) * 0x9E3779B97F4A7C15UL;
-        hash ^= hash >> 32;
-    }
-    for (uint slot = (hash * 0x9E3779B97F4A7C15UL) >> 32;; slot++) {
-        slot &= n_slots - 1;
-        const uint held = atomic_cmpxchg(table + slot, 0, ticket);
-        if (held) {
-            global const real *other = rows + row_start((held ^ flip) - 1, n_features);
-            int same = 1;
-            for (ulong start = 0; start < n_features && same; start += 16)
-                for (ulong f = start; f < min(start + 16, (ulong)n_features); f++)
-                    same &= row[f * TILE] == other[f * TILE];
-            if (!same) continue;
-            if (ticket > held) atomic_max(table + slot, ticket);
+    EACH(k, n) {
+        const uint i = list[k], ticket = (i + 1) ^ flip;
+        slots[k] = UINT_MAX;
+        if (!(weights[i] > 0)) continue;
+        global const real *row = rows + row_start(i, n_features);
+        ulong hash = 0;
+        for (ulong f = 0; f < n_features; f++) {
+            const real value = row[f * TILE];
+            hash = (hash ^ (value == 0 ? 0 : as_${"uint" if real == "float" else "ulong"}(value))) * 0x9E3779B97F4A7C15UL;
+            hash ^= hash >> 32;
         }
-        slots[k] = slot;
-        return;
+        for (uint slot = (hash * 0x9E3779B97F4A7C15UL) >> 32;; slot++) {
+            slot &= n_slots - 1;
+            const uint held = atomic_cmpxchg(table + slot, 0, ticket);
+            if (held) {
+                global const real *other = rows + row_start((held ^ flip) - 1, n_features);
+                int same = 1;
+                for (ulong start = 0; start < n_features && same; start += 16)
+                    for (ulong f = start; f < min(start + 16, (ulong)n_features); f++)
+                        same &= row[f * TILE] == other[f * TILE];
+                if (!same) continue;
+                if (ticket > held) atomic_max(table + slot, ticket);
+            }
+            slots[k] = slot;
+            break;
+        }
     }
 }

@@ -1,5 +1,6 @@
 <%include file="/templates/real.mako"/>
+<%include file="/templates/each.mako"/>
 // values[i] = value.
 KERNEL void fill(uint n, real value, global real *values) {
-    if (get_global_id(0) < n) values[get_global_id(0)] = value;
+    EACH(i, n) values[i] = value;
 }

@@ -1,11 +1,12 @@
 <%include file="/templates/real.mako"/>
+<%include file="/templates/each.mako"/>
 // roots[i] = the seed that travelled on behalf of seed i, and found[i] = its strength.
 KERNEL void follow(global const uint *restrict leaders, global const real *restrict strengths, uint n,
                    global uint *restrict roots, global real *restrict found) {
-    const uint i = get_global_id(0);
-    if (i >= n) return;
-    uint root = i;
-    while (leaders[root] != root) root = leaders[root];
-    roots[i] = root;
-    found[i] = strengths[root];
+    EACH(i, n) {
+        uint root = i;
+        while (leaders[root] != root) root = leaders[root];
+        roots[i] = root;
+        found[i] = strengths[root];
+    }
 }

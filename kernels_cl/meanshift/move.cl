@@ -1,5 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
+<%include file="/templates/each.mako"/>
 // Moves each moving seed to the mean that its parts of `sums` give: a position, or if `relative` an offset. Its
 // strength becomes the sum of weights. It stops if it moved by at most `tol`, if this is the `last` step, or if
 // it has no neighbours; n_iter keeps the latest step at which any seed stopped. TEAM work-items share a seed.
@@ -13,39 +14,42 @@ KERNEL void move(global const real *restrict sums, uint n_parts, uint pitch, glo
 % if team > 1:
     local real moves[GROUP];
 % endif
-    const uint k = get_group_id(0) * SEEDS + get_local_id(0) % SEEDS, member = get_local_id(0) / SEEDS;
-    const uint i = list[first + min(k, n - 1)];
-    const int active = k < n && moving[i] > 0;
-    global const real *own = sums + row_start(k, n_features + 1);
-    const ulong next_part = (ulong)pitch * (n_features + 1);
-    real weight = 0, moved = 0;
-    if (active) {
-        #pragma unroll 8
-        for (uint p = 0; p < n_parts; p++) weight += own[p * next_part];
-    }
-    for (ulong f = member; weight > 0 && f < n_features; f += TEAM) {
-        real sum = 0;
-        #pragma unroll 8
-        for (uint p = 0; p < n_parts; p++) {
-            const real term = own[p * next_part + (f + 1) * TILE];
-            sum += own[p * next_part] > 0 ? term : 0;
+    const uint member = get_local_id(0) / SEEDS;
+    for (uint turn = 0; turn < ITEMS; turn++) {
+        const uint k = (get_group_id(0) * ITEMS + turn) * SEEDS + get_local_id(0) % SEEDS;
+        const uint i = list[first + min(k, n - 1)];
+        const int active = k < n && moving[i] > 0;
+        global const real *own = sums + row_start(k, n_features + 1);
+        const ulong next_part = (ulong)pitch * (n_features + 1);
+        real weight = 0, moved = 0;
+        if (active) {
+            #pragma unroll 8
+            for (uint p = 0; p < n_parts; p++) weight += own[p * next_part];
         }
-        global real *place = seeds + row_start(i, n_features) + f * TILE;
-        const real mean = relative ? *place + sum / weight : sum / weight, gap = mean - *place;
-        if (gap <= reach && gap >= -reach) {  // only rounding can carry a mean out of reach
-            *place = mean;
-            moved += gap * gap;
+        for (ulong f = member; weight > 0 && f < n_features; f += TEAM) {
+            real sum = 0;
+            #pragma unroll 8
+            for (uint p = 0; p < n_parts; p++) {
+                const real term = own[p * next_part + (f + 1) * TILE];
+                sum += own[p * next_part] > 0 ? term : 0;
+            }
+            global real *place = seeds + row_start(i, n_features) + f * TILE;
+            const real mean = relative ? *place + sum / weight : sum / weight, gap = mean - *place;
+            if (gap <= reach && gap >= -reach) {  // only rounding can carry a mean out of reach
+                *place = mean;
+                moved += gap * gap;
+            }
         }
-    }
 % if team > 1:
-    moves[get_local_id(0)] = moved;
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    for (uint other = 1; member == 0 && other < TEAM; other++) moved += moves[get_local_id(0) + other * SEEDS];
+        moves[get_local_id(0)] = moved;
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        for (uint other = 1; member == 0 && other < TEAM; other++) moved += moves[get_local_id(0) + other * SEEDS];
 % endif
-    if (!active || member) return;
-    if (weight > 0 || step == 0) strengths[i] = weight;
-    if (sqrt(moved) <= tol || last) {
-        moving[i] = 0;
-        atomic_max(n_iter, step);
+        if (!active || member) continue;
+        if (weight > 0 || step == 0) strengths[i] = weight;
+        if (sqrt(moved) <= tol || last) {
+            moving[i] = 0;
+            atomic_max(n_iter, step);
+        }
     }
 }

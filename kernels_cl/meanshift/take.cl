@@ -1,12 +1,13 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
+<%include file="/templates/each.mako"/>
 // Copies the rows list[first], list[first + 1], ... into tiles of `tile` rows, each stored column after column.
 // The places from n to n_padded get the last of them, times `padding`.
 KERNEL void take(global const real *restrict rows, uint n_columns, global const uint *restrict list, uint first,
                  uint n, uint n_padded, real padding, uint tile, global real *restrict taken) {
-    const uint k = get_global_id(0);
-    if (k >= n_padded) return;
-    global const real *row = rows + row_start(list[first + min(k, n - 1)], n_columns);
-    global real *target = taken + (ulong)(k / tile) * n_columns * tile + k % tile;
-    for (uint f = 0; f < n_columns; f++) target[(ulong)f * tile] = row[(ulong)f * TILE] * (k < n ? 1 : padding);
+    EACH(k, n_padded) {
+        global const real *row = rows + row_start(list[first + min(k, n - 1)], n_columns);
+        global real *target = taken + (ulong)(k / tile) * n_columns * tile + k % tile;
+        for (uint f = 0; f < n_columns; f++) target[(ulong)f * tile] = row[(ulong)f * TILE] * (k < n ? 1 : padding);
+    }
 }
