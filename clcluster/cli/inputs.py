@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from clcluster import io
@@ -12,11 +12,16 @@ from clcluster.io.table import LeftOut, Table
 
 
 def load(
-    path: Path, columns: Sequence[str] | None, compensate: bool, cofactor: float | None, quiet: bool
+    path: Path,
+    columns: Sequence[str] | None,
+    compensate: bool,
+    cofactor: float | None,
+    quiet: bool,
+    read: Callable[[Path], Table] = read_with_strays,
 ) -> tuple[Table, list[str]]:
     """Read, compensate, choose columns and transform. Returns the table and what to call its columns."""
     with naming(path):
-        whole = read_with_strays(path)
+        whole = read(path)
         positions, left_out = _choose(whole, columns)
         table = (io.compensate(whole) if compensate else whole).take(positions)
         table.require_finite()
