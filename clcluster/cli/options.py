@@ -13,7 +13,7 @@ class Precision(StrEnum):
     double = "double"
 
 
-def _positive(value: float | None) -> float | None:
+def positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise typer.BadParameter(f"{value:g} is not a positive number.")
     return value
@@ -36,7 +36,7 @@ Arcsinh = Annotated[
     typer.Option(
         "--arcsinh",
         metavar="COFACTOR",
-        callback=_positive,
+        callback=positive,
         help="Cluster arcsinh(x / COFACTOR). 150 is usual for flow cytometry, and 5 for mass cytometry.",
     ),
 ]
