@@ -119,7 +119,9 @@ def _nth_squared_distances(
     points = work.take("points", rows, work.all_rows("active 0", n), leaf)
     row_counts, found = session.write("leaders", counts), work.reals("keys", n)
     work_per_row = pitch * (2 * work.n_features + 32)
-    most = min(work.profile.scratch_bytes // (pitch * work.dtype.itemsize), work.profile.compute_units * 10**9 // work_per_row)
+    most = min(
+        work.profile.scratch_bytes // (pitch * work.dtype.itemsize), work.profile.compute_units * 10**9 // work_per_row
+    )
     step = min(max(1, most // leaf), ceil_div(n, leaf)) * leaf
     squared = work.reals("sums", step * pitch)
     for first in range(0, n, step):

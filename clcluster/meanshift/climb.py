@@ -41,7 +41,9 @@ class Landscape:
         self._index.weigh(rows.weights)
         self._rule = (window.job == "gaussian", min(window.reach, work.largest), min(tol, work.largest))
 
-    def climb(self, seeds: Table | None, points: NDArray[np.floating], strengths: NDArray[np.floating], report: Report) -> int:
+    def climb(
+        self, seeds: Table | None, points: NDArray[np.floating], strengths: NDArray[np.floating], report: Report
+    ) -> int:
         """Fill in the ends of the seeds, by default the rows, and return the latest step that any took."""
         work, n = self.work, len(points)
         places, active = self._start(seeds)
@@ -90,7 +92,9 @@ class Landscape:
         for sums in self._index.visit(places, moving, active):
             parts = (sums.buffer, sums.n_parts, sums.pitch, active.buffer, sums.first, sums.n, work.n_features)
             when = (step, step == self._max_iter)
-            work.run_each("move", sums.n * team, *parts, *self._rule, *when, places, moving, strengths, n_iter, team=team)
+            work.run_each(
+                "move", sums.n * team, *parts, *self._rule, *when, places, moving, strengths, n_iter, team=team
+            )
 
 
 def climb(landscapes: Sequence[Landscape], table: Table, seeds: Table | None, report: Report) -> Ends:

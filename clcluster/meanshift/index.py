@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-import numpy as np
 import pyopencl as cl
 
 from clcluster.meanshift.workspace import RowList, Workspace
@@ -18,6 +17,7 @@ _WORK_PER_UNIT = 4 * 10**9  # operations of one compute unit in a launch, at wor
 _FAN = 8
 _LEVELS = 4
 _BOXED_LEAF = 16
+_FEWEST_LEAVES_PER_PART = 16
 _GPU_SEEDS_PER_UNIT = 2048
 
 
@@ -117,7 +117,9 @@ class _Boxes(Index):
 
     def _launch(self, seeds: cl.Buffer, moving: cl.Buffer, chosen: cl.Buffer, sums: Sums) -> int:
         work, split = self.work, 0
-        while split < _LEVELS - 1 and _FAN ** (split + 1) <= min(sums.n_parts, self._n_leaves // 16):
+        while split < _LEVELS - 1 and _FAN ** (split + 1) <= min(
+            sums.n_parts, self._n_leaves // _FEWEST_LEAVES_PER_PART
+        ):
             split += 1
         lanes = 1 if work.profile.gpu else work.profile.vector_width(work.dtype)
         tree = (self._points, self._weights, self._nodes, self._n_leaves, split)

@@ -1,0 +1,26 @@
+"""Reads a file of nothing but doubles, row after row."""
+
+from pathlib import Path
+
+import numpy as np
+
+from clcluster.io.table import Table
+
+_DOUBLE = np.dtype("<f8")
+
+
+def read_raw(path: Path, n_columns: int) -> Table:
+    """Such a file does not say what it is, or how wide."""
+    if path.exists() and not path.is_file():
+        raise ValueError("this is a folder, not a file" if path.is_dir() else "this is not a regular file")
+    n_bytes, row_bytes = path.stat().st_size, n_columns * _DOUBLE.itemsize
+    if not n_bytes:
+        raise ValueError("the file is empty")
+    if n_bytes % row_bytes:
+        raise ValueError(f"{n_bytes:,} bytes are not a whole number of rows of {n_columns:,} doubles")
+    values = np.fromfile(path, _DOUBLE).reshape(-1, n_columns)
+    # Any 8 bytes of text make a double, but never all the doubles of a table that was measured.
+    start = values.reshape(-1)[:512].view(np.uint8)
+    if len(start) >= 32 and (((start >= 32) & (start < 127)) | np.isin(start, (9, 10, 13))).all():
+        raise ValueError("this is text, not raw doubles; leave out --raw-columns")
+    return Table(values, [f"V{number + 1}" for number in range(n_columns)])

@@ -1,0 +1,70 @@
+"""Every kernel of mean shift in its GPU and its CPU form, on cases small enough for a simulator."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from clcluster import MeanShift, estimate_bandwidth
+from clcluster.meanshift import index, modes, workspace
+from clcluster.runtime import force_profile
+from tests.kernels.test_branches import PROFILES
+from tests.meanshift.reference import blobs, mean_shift
+
+pytestmark = pytest.mark.kernels
+
+FORMS = [("large gpu", "single"), ("small gpu", "double"), ("small cpu", "single"), ("large cpu", "double")]
+
+
+@pytest.fixture(params=FORMS, ids=" ".join)
+def dtype(request):
+    profile, precision = request.param
+    with force_profile(**PROFILES[profile]):
+        yield np.dtype(precision)
+
+
+@pytest.fixture(params=["boxes", "balls"])
+def either_index(request, monkeypatch):
+    monkeypatch.setattr(workspace, "MOST_BOXED_FEATURES", 2 if request.param == "boxes" else 0)
+
+
+def assert_close(ours, expected, dtype):
+    np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-5 if dtype == np.float32 else 1e-12)
+
+
+def test_flat_fit_from_bins(dtype, either_index, monkeypatch):
+    monkeypatch.setattr(modes, "_FEW", 1)
+    X = blobs(37, 2, 3).astype(dtype)
+    X[-1] = -9
+    settings = {"bandwidth": 1.5, "max_iter": 1}
+    model = MeanShift(bin_seeding=True, min_bin_freq=2, cluster_all=False, **settings).fit(X)
+
+    bins, firsts, counts = np.unique(np.round(X / 1.5), axis=0, return_index=True, return_counts=True)
+    seeds = bins[counts > 1][np.argsort(firsts[counts > 1])] * 1.5
+    expected = mean_shift(X, seeds=seeds, **settings)
+    assert len(expected.cluster_centers_) < len(np.unique(expected.points_, axis=0))
+    assert_close(model.points_, expected.points_, dtype)
+    assert_close(model.cluster_centers_, expected.cluster_centers_, dtype)
+    orphans = cdist(X, expected.cluster_centers_).min(axis=1) > 1.5
+    np.testing.assert_array_equal(model.labels_, np.where(orphans, -1, expected.labels_))
+
+
+def test_gaussian_step_with_weights(dtype, either_index):
+    X, weights = blobs(35, 2, 3).astype(dtype), 1.0 + np.arange(35) % 3
+    settings = {"bandwidth": 0.8, "kernel": "gaussian", "max_iter": 0}
+    model = MeanShift(**settings).fit(X, sample_weight=weights)
+    assert_close(model.points_, mean_shift(X, sample_weight=weights, **settings).points_, dtype)
+
+
+@pytest.mark.parametrize("profile", ["small gpu", "small cpu"])
+def test_boxes_shared_among_parts(profile, monkeypatch):
+    monkeypatch.setattr(index, "_FAN", 2)
+    monkeypatch.setattr(index, "_FEWEST_LEAVES_PER_PART", 1)
+    X = blobs(70, 1, 2).astype(np.float32)
+    settings = {"bandwidth": 1, "seeds": X[:2], "max_iter": 0}
+    with force_profile(**PROFILES[profile]):
+        assert_close(MeanShift(**settings).fit(X).points_, mean_shift(X, **settings).points_, np.float32)
+
+
+def test_bandwidth(dtype):
+    X = blobs(3, 33).astype(dtype)
+    assert_close(estimate_bandwidth(X, quantile=0.7) / np.sort(cdist(X, X))[:, 1].mean(), 1, dtype)

@@ -1,0 +1,77 @@
+import inspect
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn import cluster
+
+from clcluster import MeanShift, context, estimate_bandwidth
+from clcluster.meanshift import bandwidth
+from tests.meanshift.reference import blobs
+
+
+@pytest.mark.parametrize("n_features", [1, 3, 40])
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"quantile": 0.01}, {"quantile": 1}, {"n_samples": 101, "random_state": 4}, {"n_samples": 9999}],
+    ids=str,
+)
+def test_as_scikit_learn(n_features, settings):
+    X = blobs(333, n_features)
+    assert estimate_bandwidth(X, **settings) == pytest.approx(cluster.estimate_bandwidth(X, **settings), rel=1e-12)
+
+
+def test_takes_every_argument_of_scikit_learns_with_its_default():
+    ours, theirs = (inspect.signature(f).parameters for f in (estimate_bandwidth, cluster.estimate_bandwidth))
+    for name, parameter in theirs.items():
+        assert (ours[name].default, ours[name].kind) == (parameter.default, parameter.kind)
+
+
+def test_a_row_is_its_own_nearest():
+    assert estimate_bandwidth(blobs(6, 2)) == estimate_bandwidth(blobs(50, 2), quantile=0) == 0
+    assert estimate_bandwidth([[0], [1], [3], [7], [7], [8], [20]]) == pytest.approx((1 + 1 + 2 + 1 + 12) / 7)
+
+
+def test_single_precision_far_from_the_origin():
+    X = (blobs(400, 40) * 30 + 200_000).astype(np.float32)
+    assert estimate_bandwidth(X) == pytest.approx(np.sort(cdist(X, X))[:, 119].mean(), rel=1e-6)
+
+
+def test_a_large_table_is_sampled(monkeypatch):
+    monkeypatch.setattr(bandwidth, "MOST_ROWS", 200)
+    X = blobs(700, 2)
+    sampled, whole = (cluster.estimate_bandwidth(X, n_samples=n) for n in (200, None))
+    assert estimate_bandwidth(X) == MeanShift().fit(X).bandwidth_ == pytest.approx(sampled, rel=1e-12)
+    assert estimate_bandwidth(X, n_samples=700) == pytest.approx(whole, rel=1e-12)
+
+
+def test_little_memory_changes_nothing():
+    X = blobs(700, 2)
+    with context(memory_limit=1 << 20):
+        limited = estimate_bandwidth(X)
+    assert limited == estimate_bandwidth(X)
+
+
+def test_whole_weights_are_repeated_rows():
+    X, weights = blobs(90, 2), np.arange(90) % 7
+    expected = cluster.estimate_bandwidth(X.repeat(weights, axis=0))
+    assert estimate_bandwidth(X, sample_weight=weights) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e-2, 1e200])
+def test_other_weights_count_by_their_shares(scale):
+    X, weights = blobs(90, 2), np.random.default_rng(0).random(90)
+    distances = cdist(X, X)
+    reached = (weights[distances.argsort()].cumsum(axis=1) >= 0.3 * weights.sum()).argmax(axis=1)
+    expected = np.average(np.sort(distances)[range(90), reached], weights=weights)
+    assert estimate_bandwidth(X, sample_weight=weights * scale) == pytest.approx(expected, rel=1e-12)
+
+
+def test_refusals():
+    X = blobs(300, 2)
+    with pytest.raises(ValueError, match="'quantile' parameter of estimate_bandwidth"):
+        estimate_bandwidth(X, quantile=1.5)
+    X[123, 1] = np.nan
+    for n_samples in None, 5:
+        with pytest.raises(ValueError, match="NaN, first in row 123, column 1"):
+            estimate_bandwidth(X, n_samples=n_samples)
