@@ -23,7 +23,7 @@
 pack ${", ".join(f"q{m} = 0" for m in range(leaf))};
 % for members in (range(first, first + at_once) for first in range(0, leaf, at_once)):
 for (uint start = 0; start < n_features; start += 32) {
-    #pragma unroll 2
+    #pragma unroll ${unroll}
     for (uint f = start; f < min(start + 32, n_features); f++) {
         const pack column = *(global const pack *)(${own} + (ulong)f * TILE);
 % for m in members:

@@ -2,18 +2,21 @@
 <%
     suffix = "" if lanes == 1 else lanes
     whole = "int" if real == "float" or lanes == 1 else "long"
-    halves = [lanes >> shift for shift in range(1, lanes.bit_length())]
 %>\
 #define LANES ${lanes}
 typedef ${real}${suffix} pack;
 typedef ${whole}${suffix} mask;
 
 // A CPU runtime's own any, min and max may work lane by lane.
-static inline int any_lane(mask m${lanes}) {
-% for half in halves:
-    const ${whole}${half if half > 1 else ""} m${half} = m${2 * half}.lo | m${2 * half}.hi;
-% endfor
-    return m1 != 0;
+static inline int any_lane(mask m) {
+% if lanes * real_bytes == 64:
+    const long8 m8 = as_long8(m);
+    const long4 m4 = m8.lo | m8.hi;
+    const long2 m2 = m4.lo | m4.hi;
+    return (m2.lo | m2.hi) != 0;
+% else:
+    return ${"m != 0" if lanes == 1 else "any(m)"};
+% endif
 }
 
 static inline pack lesser(pack a, pack b) { return LESSER(a, b); }

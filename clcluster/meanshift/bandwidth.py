@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
-from clcluster.meanshift.index import leaf_shape
+from clcluster.meanshift.balls import leaf_shape
 from clcluster.meanshift.tables import check_weighted
 from clcluster.meanshift.workspace import Workspace, choose_precision
 from clcluster.runtime import DeviceSelector, open_sessions

@@ -9,16 +9,17 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.meanshift.balls import Balls
+from clcluster.meanshift.boxes import Boxes
 from clcluster.meanshift.distinct import distinct
-from clcluster.meanshift.index import Window, leaf_size, make_index
+from clcluster.meanshift.index import Climbers, Index, Stopping, Window
 from clcluster.meanshift.ordering import sort_by_place
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.progress import Report, silent
 from clcluster.runtime.profile import ceil_div
 from clcluster.shards import Block, Table
 
-_MOST_STEPS_PER_ROUND = 8
-_ROUND_WORK_PER_UNIT = {"gpu": 10**8, "cpu": 10**6}  # about what it costs to wait for the device
+_ROUND_WORK_PER_UNIT = {"gpu": 10**8, "cpu": 2 * 10**7}  # a few times what it costs to begin a round
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,12 @@ class Ends:
 class Landscape:
     """All the rows on one device, ready for seeds to climb."""
 
-    def __init__(self, work: Workspace, rows: Block, window: Window, tol: float, max_iter: int) -> None:
-        self.work, self._rows, self._max_iter = work, rows, max_iter
+    def __init__(self, work: Workspace, rows: Block, window: Window, stopping: Stopping) -> None:
+        self.work, self._rows, self._stopping = work, rows, stopping
         self._order = work.all_rows("order", rows.n_rows)
-        sort_by_place(work, rows.values, self._order, leaf_size(work))
-        self._index = make_index(work, rows.values, self._order, window)
+        sort_by_place(work, rows.values, self._order, index_for(work).leaf_size(work))
+        self._index = index_for(work)(work, rows.values, self._order, window)
         self._index.weigh(rows.weights)
-        self._rule = (window.job == "gaussian", min(window.reach, work.largest), min(tol, work.largest))
 
     def climb(
         self, seeds: Table | None, points: NDArray[np.floating], strengths: NDArray[np.floating], report: Report
@@ -52,15 +52,14 @@ class Landscape:
         leaders, n_iter = work.uints("leaders", n), work.zeros("n_iter", 1)
 
         # Each round drops the seeds that have stopped or met another, and then takes some steps.
-        step = 0
+        steps = range(0)
         for name in cycle(("active 0", "active 1")):
             active = distinct(work, name, places, moving, active, leaders)
             report("climbing", n - active.n, n)
             if not active.n:
                 break
-            for _ in range(min(self._steps_per_round(active.n), self._max_iter + 1 - step)):
-                self._step(places, moving, active, found, step, n_iter)
-                step += 1
+            steps = range(steps.stop, min(steps.stop + self._steps_per_round(active.n), self._stopping.max_iter + 1))
+            self._index.advance(Climbers(places, moving, found, n_iter), active, steps, self._stopping)
 
         roots, root_strengths = RowList(work.uints("active 0", n), n), work.reals("keys", n)
         work.run_each("follow", n, leaders, found, n, roots.buffer, root_strengths)
@@ -76,25 +75,17 @@ class Landscape:
             cl.enqueue_copy(work.session.queue, places, self._rows.values)
             return places, self._order
         places, order = work.load("seeds", seeds).values, work.all_rows("active 1", seeds.n_rows)
-        sort_by_place(work, places, order, leaf_size(work))
+        sort_by_place(work, places, order, index_for(work).leaf_size(work))
         return places, order
 
     def _steps_per_round(self, n_active: int) -> int:
         profile = self.work.profile
         steps = profile.compute_units * _ROUND_WORK_PER_UNIT[profile.kind] // (n_active * self._index.work_per_seed)
-        return max(1, min(steps, 1 if self.work.wide else _MOST_STEPS_PER_ROUND))
+        return max(1, min(steps, self._index.most_steps))
 
-    def _step(
-        self, places: cl.Buffer, moving: cl.Buffer, active: RowList, strengths: cl.Buffer, step: int, n_iter: cl.Buffer
-    ) -> None:
-        work = self.work
-        team = 16 if work.profile.gpu and work.wide else 1
-        for sums in self._index.visit(places, moving, active):
-            parts = (sums.buffer, sums.n_parts, sums.pitch, active.buffer, sums.first, sums.n, work.n_features)
-            when = (step, step == self._max_iter)
-            work.run_each(
-                "move", sums.n * team, *parts, *self._rule, *when, places, moving, strengths, n_iter, team=team
-            )
+
+def index_for(work: Workspace) -> type[Index]:
+    return Balls if work.wide else Boxes
 
 
 def climb(landscapes: Sequence[Landscape], table: Table, seeds: Table | None, report: Report) -> Ends:

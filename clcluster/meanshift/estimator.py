@@ -16,7 +16,7 @@ from clcluster.errors import PrecisionWarning, warn
 from clcluster.meanshift.bandwidth import estimate
 from clcluster.meanshift.bins import bin_seeds
 from clcluster.meanshift.climb import Ends, Landscape, climb
-from clcluster.meanshift.index import Window
+from clcluster.meanshift.index import Stopping, Window
 from clcluster.meanshift.labels import nearest_labels
 from clcluster.meanshift.modes import merge_modes
 from clcluster.meanshift.tables import check_weighted
@@ -27,7 +27,8 @@ from clcluster.shards import Shards, Table, check_table, open_shards, record_fea
 from clcluster.shards.blocks import LARGEST_VALUE
 from clcluster.shards.shard import ResidentShard, StreamedShard
 
-_FEWEST_STEPS_PER_BANDWIDTH = 64
+_MOST_STEPS = 1 << 31
+_FEWEST_VALUES_PER_BANDWIDTH = 64
 
 
 class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
@@ -146,9 +147,9 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
             if seeds is None and self.bin_seeding:
                 seeds = bin_seeds(works[0], table, copies[0].held[0], bandwidth, self.min_bin_freq)
             tol = 1e-3 * window.bandwidth if self.tol is None else float(self.tol)
+            stopping = Stopping(min(tol, works[0].largest), min(int(self.max_iter), _MOST_STEPS))
             landscapes = [
-                Landscape(work, copy.held[0], window, tol, self.max_iter)
-                for work, copy in zip(works, copies, strict=True)
+                Landscape(work, copy.held[0], window, stopping) for work, copy in zip(works, copies, strict=True)
             ]
             ends = climb(landscapes, table, seeds, report)
             basins = climb(landscapes, table, None, report) if self.assign == "basin" and seeds else ends
@@ -219,7 +220,7 @@ def _strengths(ends: Ends, table: Table, seeds: Table | None, window: Window) ->
 
 def _warn_if_coarse(centre: NDArray[np.floating], bandwidth: float) -> None:
     spacing = float(np.spacing(np.abs(centre).max()))
-    if centre.dtype == np.float32 and 0 < bandwidth < _FEWEST_STEPS_PER_BANDWIDTH * spacing:
+    if centre.dtype == np.float32 and 0 < bandwidth < _FEWEST_VALUES_PER_BANDWIDTH * spacing:
         warn(
             f"Near the strongest mode, single precision has steps of {spacing:g}, which is coarse for a bandwidth of "
             f"{bandwidth:g}. Use precision='double', or subtract an offset first.",

@@ -5,10 +5,11 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from clcluster.meanshift.climb import index_for
 from clcluster.meanshift.distinct import distinct
-from clcluster.meanshift.index import Index, Window, leaf_size, make_index
+from clcluster.meanshift.index import Window
 from clcluster.meanshift.ordering import sort_by_key, sort_by_place
-from clcluster.meanshift.workspace import RowList, Workspace
+from clcluster.meanshift.workspace import Workspace
 from clcluster.shards import Table
 
 _FEW = 256
@@ -24,7 +25,7 @@ def merge_modes(
     ends = work.all_rows("active 0", len(points))
     modes = distinct(work, "active 1", rows, weights, ends, work.uints("leaders", len(points)))
     if modes.n > _FEW:
-        sort_by_place(work, rows, modes, leaf_size(work))
+        sort_by_place(work, rows, modes, index_for(work).leaf_size(work))
 
     # From here on, modes are numbered by their place in that list.
     places, keys = work.take("read", rows, modes, work.tile), work.take_values("keys", weights, modes)
@@ -53,32 +54,20 @@ def _settle_in_parallel(
     A long chain of modes, each outranking the next, loses one link a round. So the rounds are limited.
     """
     modes = work.all_rows("active 0", len(ranked))
-    index = make_index(work, places, modes, Window("top", bandwidth))
+    index = index_for(work)(work, places, modes, Window("top", bandwidth))
     ranks = np.empty(modes.n, work.dtype)
     ranks[ranked[::-1]] = np.arange(_ONE, _ONE + modes.n, dtype=np.uint32).view(np.float32)  # consecutive floats
     for _ in range(_MOST_ROUNDS):
         asking = work.session.write("moving", ranks * undecided)
-        winners = undecided & (_greatest_near(index, places, modes, asking, asking) == ranks)
+        index.weigh(asking)
+        winners = undecided & (index.greatest(places, modes, asking) == ranks)
         kept |= winners
         undecided &= ~winners
         if undecided.any():
-            marks = work.session.write("strengths", winners.astype(work.dtype))
-            undecided &= _greatest_near(index, places, modes, asking, marks) == 0
+            index.weigh(work.session.write("strengths", winners.astype(work.dtype)))
+            undecided &= index.greatest(places, modes, asking) == 0
         if np.count_nonzero(undecided) <= _FEW:
             return
-
-
-def _greatest_near(
-    index: Index, places: cl.Buffer, modes: RowList, asking: cl.Buffer, values: cl.Buffer
-) -> NDArray[np.floating]:
-    """For each mode that is asking, the greatest value within reach."""
-    index.weigh(values)
-    greatest = np.empty(modes.n, index.work.dtype)
-    for sums in index.visit(places, asking, modes):
-        parts = np.empty((sums.n_parts, sums.pitch), greatest.dtype)
-        index.work.session.download(sums.buffer, parts.dtype, parts)
-        greatest[sums.first : sums.first + sums.n] = parts[:, : sums.n].max(axis=0)
-    return greatest
 
 
 def _settle_in_turn(ranked: NDArray[np.floating], bandwidth: float) -> NDArray[np.bool_]:

@@ -1,7 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/each.mako"/>
-// Moves each moving seed to the mean that its parts of `sums` give: a position, or if `relative` an offset. Its
+// Moves each listed seed to the mean that its parts of `sums` give: a position, or if `relative` an offset. Its
 // strength becomes the sum of weights. It stops if it moved by at most `tol`, if this is the `last` step, or if
 // it has no neighbours; n_iter keeps the latest step at which any seed stopped. TEAM work-items share a seed.
 #define TEAM ${min(team, group_size)}
@@ -11,14 +11,14 @@ KERNEL void move(global const real *restrict sums, uint n_parts, uint pitch, glo
                  uint first, uint n, uint n_features, uint relative, real reach, real tol, uint step, uint last,
                  global real *restrict seeds, global real *restrict moving, global real *restrict strengths,
                  global uint *n_iter) {
-% if team > 1:
+% if gpu:
     local real moves[GROUP];
 % endif
     const uint member = get_local_id(0) / SEEDS;
     for (uint turn = 0; turn < ITEMS; turn++) {
         const uint k = (get_group_id(0) * ITEMS + turn) * SEEDS + get_local_id(0) % SEEDS;
         const uint i = list[first + min(k, n - 1)];
-        const int active = k < n && moving[i] > 0;
+        const int active = k < n;
         global const real *own = sums + row_start(k, n_features + 1);
         const ulong next_part = (ulong)pitch * (n_features + 1);
         real weight = 0, moved = 0;
@@ -40,9 +40,9 @@ KERNEL void move(global const real *restrict sums, uint n_parts, uint pitch, glo
                 moved += gap * gap;
             }
         }
-% if team > 1:
+% if gpu:
         moves[get_local_id(0)] = moved;
-        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        barrier(CLK_LOCAL_MEM_FENCE);
         for (uint other = 1; member == 0 && other < TEAM; other++) moved += moves[get_local_id(0) + other * SEEDS];
 % endif
         if (!active || member) continue;

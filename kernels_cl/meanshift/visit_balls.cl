@@ -4,16 +4,15 @@
 % if job == "gaussian":
 <%include file="/templates/exp.mako"/>
 % endif
-<%namespace file="/templates/leaf.mako" import="at, by_lane, pull, leaf_distances"/>
-// The jobs of visit_boxes, for any number of features. `seeds` holds the rows list[first], ... in that order.
+<%namespace file="/templates/leaf.mako" import="at, pull, leaf_distances"/>
+// The jobs of templates/boxes.mako, for any number of features.
 // Leaves come in bundles of LEAF, and those whose balls are out of reach are passed over. Part number
 // get_group_id(1) takes every n_stripes-th bundle, and every n_slices-th leaf of it. Where a part's sum of weights
-// is 0, its other sums may be left unwritten.
+// is 0, its other sums may be left unwritten. The result is row part * pitch + k of `sums`.
 #define LEAF ${leaf}
 <% members = range(leaf) %>\
 
-KERNEL void visit_balls(global const real *restrict seeds, global const real *restrict moving,
-                        global const uint *restrict list, uint first, uint n, uint n_features,
+KERNEL void visit_balls(global const real *restrict seeds, uint n, uint n_features,
                         global const real *restrict points, global const real *restrict weights,
                         global const real *restrict centres, global const real *restrict radii, uint n_leaves,
                         uint n_stripes, real reach2, real falloff, uint pitch, global real *restrict sums) {
@@ -21,10 +20,9 @@ KERNEL void visit_balls(global const real *restrict seeds, global const real *re
     if (k >= n) return;
     global const real *own = seeds + row_start(k, n_features);
     global real *result = sums + row_start((ulong)part * pitch + k, ${1 if job == "top" else "n_features + 1"});
-    const int wanted = any_lane(${by_lane("moving[list[first + min(k + {l}, n - 1)]]")} > 0);
     const real reach = sqrt(reach2), margin = 1 + (real)n_features / (1 << 21) + (real)1 / 1024;  // for rounding
     pack w = 0;
-    for (uint bundle = part % n_stripes; wanted && bundle * LEAF < n_leaves; bundle += n_stripes) {
+    for (uint bundle = part % n_stripes; bundle * LEAF < n_leaves; bundle += n_stripes) {
         ulong touched = 0;
         {
             global const real *centre = centres + (ulong)bundle * n_features * LEAF, *radius = radii + bundle * LEAF;
@@ -51,7 +49,7 @@ ${leaf_distances("own", "x", "reach2")}\
             if (!any_lane(added > 0)) continue;
             const int begun = any_lane(w > 0);
             w += added;
-            #pragma unroll 2
+            #pragma unroll ${unroll}
             for (uint f = 0; f < n_features; f++) {
                 global pack *target = (global pack *)(result + (ulong)(f + 1) * TILE);
                 const pack earlier = begun ? *target : (pack)0;

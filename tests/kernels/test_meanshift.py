@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from clcluster import MeanShift, estimate_bandwidth
-from clcluster.meanshift import index, modes, workspace
+from clcluster.meanshift import boxes, modes, workspace
 from clcluster.runtime import force_profile
 from tests.kernels.test_branches import PROFILES
 from tests.meanshift.reference import blobs, mean_shift
@@ -55,13 +55,12 @@ def test_gaussian_step_with_weights(dtype, either_index):
     assert_close(model.points_, mean_shift(X, sample_weight=weights, **settings).points_, dtype)
 
 
-@pytest.mark.parametrize("profile", ["small gpu", "small cpu"])
-def test_boxes_shared_among_parts(profile, monkeypatch):
-    monkeypatch.setattr(index, "_FAN", 2)
-    monkeypatch.setattr(index, "_FEWEST_LEAVES_PER_PART", 1)
-    X = blobs(70, 1, 2).astype(np.float32)
-    settings = {"bandwidth": 1, "seeds": X[:2], "max_iter": 0}
-    with force_profile(**PROFILES[profile]):
+@pytest.mark.parametrize("items_per_unit", [1, 16, 2048])
+def test_boxes_shared_by_teams_of_every_size(items_per_unit, monkeypatch):
+    monkeypatch.setattr(boxes, "GPU_ITEMS_PER_UNIT", items_per_unit)
+    X = blobs(150, 1, 2).astype(np.float32)
+    settings = {"bandwidth": 1, "seeds": X[:2], "max_iter": 1}
+    with force_profile(**PROFILES["large gpu"]):
         assert_close(MeanShift(**settings).fit(X).points_, mean_shift(X, **settings).points_, np.float32)
 
 

@@ -49,9 +49,8 @@ def test_seeds_that_need_several_launches(index):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_seeds_with_the_same_neighbours_travel_as_one(index, dtype, monkeypatch):
-    sizes, step = [], climb.Landscape._step
-    monkeypatch.setattr(climb, "_MOST_STEPS_PER_ROUND", 1)
-    monkeypatch.setattr(climb.Landscape, "_step", lambda *given: sizes.append(given[3].n) or step(*given))
+    sizes = []
+    monkeypatch.setattr(climb.Landscape, "_steps_per_round", lambda _, n_active: sizes.append(n_active) or 1)
     X = blobs(3000, 2, n_blobs=3, side=1000).astype(dtype)
     model = MeanShift(bandwidth=10).fit(np.r_[X, X])
     assert sizes == [len(np.unique(X, axis=0)), 3]

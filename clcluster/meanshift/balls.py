@@ -1,0 +1,83 @@
+"""The index for many features, where boxes bound little: a ball around each leaf."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from clcluster.meanshift.index import GPU_ITEMS_PER_UNIT, Climbers, Index, Stopping, Window
+from clcluster.meanshift.workspace import RowList, Workspace
+from clcluster.runtime.profile import ceil_div, round_up
+
+
+class _Sums(NamedTuple):
+    """For the `n` seeds from place `first` of a list: row part * pitch + k of `buffer` is a part of seed k's."""
+
+    buffer: cl.Buffer
+    n_parts: int
+    pitch: int
+    first: int
+    n: int
+
+
+def leaf_shape(work: Workspace) -> dict[str, int]:
+    """For kernels that loop over features: a work-item meets `at_once` of a leaf's points with `lanes` rows."""
+    profile = work.profile
+    if profile.gpu:
+        leaf = 32 if profile.many_registers else 16
+        return {"lanes": 8 // work.dtype.itemsize, "leaf": leaf, "at_once": leaf, "unroll": 2}
+    return {
+        "lanes": profile.vector_width(work.dtype),
+        "leaf": 16,
+        "at_once": 16 if profile.many_registers else 4,
+        "unroll": 2,
+    }
+
+
+class Balls(Index):
+    most_steps = 1
+
+    def __init__(self, work: Workspace, rows: cl.Buffer, order: RowList, window: Window) -> None:
+        super().__init__(work, rows, order, window)
+        n_padded = round_up(self._n_leaves, self._leaf)
+        self._balls = (work.reals("nodes", n_padded * work.n_features), work.reals("radii", n_padded))
+        arguments = (self._points, work.n_features, self._n_leaves, n_padded, *self._balls)
+        work.run("enclose", n_padded, *arguments, leaf=self._leaf)
+
+    @staticmethod
+    def leaf_size(work: Workspace) -> int:
+        return leaf_shape(work)["leaf"]
+
+    def advance(self, climbers: Climbers, active: RowList, steps: range, stopping: Stopping) -> None:
+        work, (step,) = self.work, steps
+        team = 16 if work.profile.gpu else 1
+        rule = (self._job == "gaussian", self._reach, stopping.tol, step, step == stopping.max_iter)
+        for sums in self._visit(climbers.places, active, 1 + work.n_features):
+            parts = (sums.buffer, sums.n_parts, sums.pitch, active.buffer, sums.first, sums.n, work.n_features)
+            work.run_each("move", sums.n * team, *parts, *rule, *climbers, team=team)
+
+    def greatest(self, seeds: cl.Buffer, chosen: RowList, asking: cl.Buffer) -> NDArray[Any]:
+        found = [
+            self.work.session.read(sums.buffer, (sums.n_parts, sums.pitch), self.work.dtype)[:, : sums.n].max(axis=0)
+            for sums in self._visit(seeds, chosen, 1)
+        ]
+        return np.concatenate(found)
+
+    def _visit(self, seeds: cl.Buffer, chosen: RowList, n_columns: int) -> Iterator[_Sums]:
+        """Few seeds cannot fill a device, so the leaves are shared out among parts."""
+        work, profile, shape = self.work, self.work.profile, leaf_shape(self.work)
+        fitting = profile.scratch_bytes // (n_columns * work.dtype.itemsize)
+        filling = min(fitting, profile.compute_units * (GPU_ITEMS_PER_UNIT if profile.gpu else 4) * shape["lanes"])
+        for first, n in self._launches(chosen.n, fitting):
+            pitch = round_up(n, work.tile)
+            most_parts = max(1, filling // pitch)
+            n_stripes = min(most_parts, ceil_div(self._n_leaves, self._leaf))
+            n_parts = n_stripes * min(most_parts // n_stripes, self._leaf // 4)
+            sums = work.reals("sums", n_parts * pitch * n_columns)
+            taken = work.take("taken seeds", seeds, RowList(chosen.buffer, n), work.tile, first)
+            leaves = (self._points, self._weights, *self._balls, self._n_leaves, n_stripes)
+            arguments = (taken, n, work.n_features, *leaves, self._reach2, self._falloff, pitch, sums)
+            work.run("visit_balls", ceil_div(n, shape["lanes"]), *arguments, n_parts=n_parts, job=self._job, **shape)
+            yield _Sums(sums, n_parts, pitch, first, n)
