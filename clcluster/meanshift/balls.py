@@ -1,5 +1,6 @@
 """The index for many features, where boxes bound little: a ball around each leaf."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 from clcluster.meanshift.index import GPU_ITEMS_PER_UNIT, Climbers, Index, Stopping, Window
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, round_up
+
+_TIGHT = 2
+"""The longest leaf, in reaches, whose distances are found from products."""
 
 
 class _Sums(NamedTuple):
@@ -27,12 +31,17 @@ def leaf_shape(work: Workspace) -> dict[str, int]:
     profile = work.profile
     if profile.gpu:
         leaf = 32 if profile.many_registers else 16
-        return {"lanes": 8 // work.dtype.itemsize, "leaf": leaf, "at_once": leaf, "unroll": 2}
+        return {
+            "lanes": (16 if profile.many_registers else 8) // work.dtype.itemsize,
+            "leaf": leaf,
+            "at_once": leaf,
+            "unroll": 4,
+        }
     return {
         "lanes": profile.vector_width(work.dtype),
         "leaf": 16,
         "at_once": 16 if profile.many_registers else 4,
-        "unroll": 2,
+        "unroll": 1,
     }
 
 
@@ -42,8 +51,11 @@ class Balls(Index):
     def __init__(self, work: Workspace, rows: cl.Buffer, order: RowList, window: Window) -> None:
         super().__init__(work, rows, order, window)
         n_padded = round_up(self._n_leaves, self._leaf)
-        self._balls = (work.reals("nodes", n_padded * work.n_features), work.reals("radii", n_padded))
-        arguments = (self._points, work.n_features, self._n_leaves, n_padded, *self._balls)
+        sizes = {"anchors": work.n_features, "norms": self._leaf, "nodes": work.n_features, "radii": 1}
+        self._balls = [work.reals(name, n_padded * size) for name, size in sizes.items()]
+        self._grid = 2.0 ** math.frexp(np.clip(16 * window.reach, 1e-18, 1e18))[1]
+        tight = _TIGHT * min(window.reach, 3 * window.bandwidth or window.reach)
+        arguments = (self._points, work.n_features, self._n_leaves, min(tight * tight, work.largest), *self._balls)
         work.run("enclose", n_padded, *arguments, leaf=self._leaf)
 
     @staticmethod
@@ -53,10 +65,10 @@ class Balls(Index):
     def advance(self, climbers: Climbers, active: RowList, steps: range, stopping: Stopping) -> None:
         work, (step,) = self.work, steps
         team = 16 if work.profile.gpu else 1
-        rule = (self._job == "gaussian", self._reach, stopping.tol, step, step == stopping.max_iter)
+        rule = (self._grid, self._reach, stopping.tol, step, step == stopping.max_iter)
         for sums in self._visit(climbers.places, active, 1 + work.n_features):
             parts = (sums.buffer, sums.n_parts, sums.pitch, active.buffer, sums.first, sums.n, work.n_features)
-            work.run_each("move", sums.n * team, *parts, *rule, *climbers, team=team)
+            work.run_each("move", sums.n * team, *parts, *rule, *climbers, job=self._job, team=team)
 
     def greatest(self, seeds: cl.Buffer, chosen: RowList, asking: cl.Buffer) -> NDArray[Any]:
         found = [
@@ -78,6 +90,6 @@ class Balls(Index):
             sums = work.reals("sums", n_parts * pitch * n_columns)
             taken = work.take("taken seeds", seeds, RowList(chosen.buffer, n), work.tile, first)
             leaves = (self._points, self._weights, *self._balls, self._n_leaves, n_stripes)
-            arguments = (taken, n, work.n_features, *leaves, self._reach2, self._falloff, pitch, sums)
+            arguments = (taken, n, work.n_features, *leaves, self._reach2, self._falloff, self._grid, pitch, sums)
             work.run("visit_balls", ceil_div(n, shape["lanes"]), *arguments, n_parts=n_parts, job=self._job, **shape)
             yield _Sums(sums, n_parts, pitch, first, n)

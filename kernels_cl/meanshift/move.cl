@@ -1,14 +1,15 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/each.mako"/>
-// Moves each listed seed to the mean that its parts of `sums` give: a position, or if `relative` an offset. Its
+<%namespace file="/templates/origin.mako" import="origin"/>
+// Moves each listed seed to the mean that its parts of `sums` give, about its origin. Its
 // strength becomes the sum of weights. It stops if it moved by at most `tol`, if this is the `last` step, or if
 // it has no neighbours; n_iter keeps the latest step at which any seed stopped. TEAM work-items share a seed.
 #define TEAM ${min(team, group_size)}
 #define SEEDS (GROUP / TEAM)
 
 KERNEL void move(global const real *restrict sums, uint n_parts, uint pitch, global const uint *restrict list,
-                 uint first, uint n, uint n_features, uint relative, real reach, real tol, uint step, uint last,
+                 uint first, uint n, uint n_features, real grid, real reach, real tol, uint step, uint last,
                  global real *restrict seeds, global real *restrict moving, global real *restrict strengths,
                  global uint *n_iter) {
 % if gpu:
@@ -34,7 +35,7 @@ KERNEL void move(global const real *restrict sums, uint n_parts, uint pitch, glo
                 sum += own[p * next_part] > 0 ? term : 0;
             }
             global real *place = seeds + row_start(i, n_features) + f * TILE;
-            const real mean = relative ? *place + sum / weight : sum / weight, gap = mean - *place;
+            const real mean = ${origin("*place")} + sum / weight, gap = mean - *place;
             if (gap <= reach && gap >= -reach) {  // only rounding can carry a mean out of reach
                 *place = mean;
                 moved += gap * gap;

@@ -4,66 +4,106 @@
 % if job == "gaussian":
 <%include file="/templates/exp.mako"/>
 % endif
-<%namespace file="/templates/leaf.mako" import="at, pull, leaf_distances"/>
-// The jobs of templates/boxes.mako, for any number of features.
-// Leaves come in bundles of LEAF, and those whose balls are out of reach are passed over. Part number
-// get_group_id(1) takes every n_stripes-th bundle, and every n_slices-th leaf of it. Where a part's sum of weights
-// is 0, its other sums may be left unwritten. The result is row part * pitch + k of `sums`.
-#define LEAF ${leaf}
+<%namespace file="/templates/leaf.mako" import="at, pull"/>
+<%namespace file="/templates/sweep.mako" import="declare_stage, each_feature, point, own_column, add_distances"/>
+<%namespace file="/templates/origin.mako" import="origin"/>
+// The jobs of templates/boxes.mako, for any number of features, on the leaves that `enclose` made. They come in
+// bundles of LEAF, and those whose balls are out of reach are passed over.
+// With u = p - anchor and y = x - anchor, a tight leaf's distances are |u|^2 + |y|^2 - 2 u.y, at half the cost. Near
+// the edge of reach no term is far above reach2, so nothing cancels; and for whole numbers it is exact.
+// Part number get_group_id(1) takes every n_stripes-th bundle, and every n_slices-th leaf of it, and writes row
+// part * pitch + k of `sums`: the sum of weights, and then, unless that is 0, the sums about the seed's origin.
 <% members = range(leaf) %>\
 
-KERNEL void visit_balls(global const real *restrict seeds, uint n, uint n_features,
-                        global const real *restrict points, global const real *restrict weights,
-                        global const real *restrict centres, global const real *restrict radii, uint n_leaves,
-                        uint n_stripes, real reach2, real falloff, uint pitch, global real *restrict sums) {
+KERNEL void visit_balls(global const real *restrict seeds, uint n, uint n_features, global const real *restrict points,
+                        global const real *restrict weights, global const real *restrict anchors,
+                        global const real *restrict norms, global const real *restrict centres,
+                        global const real *restrict radii, uint n_leaves, uint n_stripes, real reach2, real falloff,
+                        real grid, uint pitch, global real *restrict sums) {
+${declare_stage()}\
+% if gpu:
+    // A work-item votes for work by storing its number plus 1.
+    local uint leaf_votes[LEAF], sum_vote;
+    for (uint m = get_local_id(0); m < LEAF; m += GROUP) leaf_votes[m] = 0;
+    if (get_local_id(0) == 0) sum_vote = 0;
+% endif
     const uint k = get_global_id(0) * LANES, part = get_group_id(1), n_slices = get_num_groups(1) / n_stripes;
-    if (k >= n) return;
     global const real *own = seeds + row_start(k, n_features);
     global real *result = sums + row_start((ulong)part * pitch + k, ${1 if job == "top" else "n_features + 1"});
     const real reach = sqrt(reach2), margin = 1 + (real)n_features / (1 << 21) + (real)1 / 1024;  // for rounding
     pack w = 0;
     for (uint bundle = part % n_stripes; bundle * LEAF < n_leaves; bundle += n_stripes) {
+        const uint n_members = min((uint)LEAF, n_leaves - bundle * LEAF);
         ulong touched = 0;
         {
             global const real *centre = centres + (ulong)bundle * n_features * LEAF, *radius = radii + bundle * LEAF;
-${leaf_distances("own", "centre")}\
+            pack ${", ".join(f"q{m} = 0" for m in members)};
+${add_distances("centre", "k < n")}\
 % for m in members:
             const real bound${m} = (reach + ${at("radius", m)}) * margin;
-            touched |= (ulong)any_lane(q${m} <= bound${m} * bound${m}) << ${m};
+            touched |= (ulong)(k < n && any_lane(q${m} <= bound${m} * bound${m})) << ${m};
 % endfor
         }
-        for (uint member = part / n_stripes; member < min((uint)LEAF, n_leaves - bundle * LEAF); member += n_slices) {
-            if (!(touched >> member & 1)) continue;
-            const ulong leaf = bundle * LEAF + member;
-            global const real *x = points + leaf * n_features * LEAF, *weight = weights + leaf * LEAF;
-${leaf_distances("own", "x", "reach2")}\
-% for m in members:
-            q${m} = ${pull(f"q{m}", capture(at, "weight", m))};
-% endfor
-% if job == "top":
-% for m in members:
-            w = greater(w, q${m});
-% endfor
-% else:
-            const pack added = ${" + ".join(f"q{m}" for m in members)};
-            if (!any_lane(added > 0)) continue;
-            const int begun = any_lane(w > 0);
-            w += added;
-            #pragma unroll ${unroll}
-            for (uint f = 0; f < n_features; f++) {
-                global pack *target = (global pack *)(result + (ulong)(f + 1) * TILE);
-                const pack earlier = begun ? *target : (pack)0;
-% if job == "gaussian":
-                const pack p = *(global const pack *)(own + (ulong)f * TILE);
+% if gpu:
+        for (uint member = part / n_stripes; member < n_members; member += n_slices)
+            if (touched >> member & 1) leaf_votes[member] = bundle + 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
 % endif
+        for (uint member = part / n_stripes; member < n_members; member += n_slices) {
+            const int near = touched >> member & 1;
+            if (${"leaf_votes[member] != bundle + 1" if gpu else "!near"}) continue;
+            const ulong leaf = bundle * LEAF + member;
+            global const real *y = points + leaf * n_features * LEAF, *anchor = anchors + leaf * n_features;
+            global const real *weight = weights + leaf * LEAF, *norm = norms + leaf * LEAF;
+            pack ${", ".join(f"q{m} = 0" for m in members)};
+            if (norm[0] < 0) {
+${add_distances("y", "near")}\
+            } else {
+                pack length2 = 0;
+% for first in range(0, leaf, at_once):
+<%call expr="each_feature('y', 'near', 'anchor')">\
+                    const pack u = ${own_column()} - base;
+% if first == 0:
+                    length2 += u * u;
+% endif
+% for m in range(first, first + at_once):
+                    q${m} += u * ${point(m)};
+% endfor
+</%call>\
+% endfor
+% for m in members:
+                q${m} = length2 + ${at("norm", m)} - 2 * q${m};
+% endfor
+            }
+            pack added = 0;
+            if (near) {
+% for m in members:
+                q${m} = ${pull(f"q{m}", capture(at, "weight", m))};
+                added = ${f"greater(added, q{m})" if job == "top" else f"added + q{m}"};
+% endfor
+            }
+% if job == "top":
+            w = greater(w, added);
+% else:
+            const int adding = any_lane(added > 0), begun = any_lane(w > 0);
+            w += added;
+% if gpu:
+            if (adding) sum_vote = leaf + 1;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (sum_vote != leaf + 1) continue;
+% endif
+<%call expr="each_feature('y', 'adding', 'anchor')">\
+                global pack *target = (global pack *)(result + (f + 1) * TILE);
+                const pack earlier = begun ? *target : (pack)0;
+                const pack u = ${origin(capture(own_column))} - base;
                 pack sum0 = 0, sum1 = 0;
 % for m in members:
-                sum${m % 2} += q${m} * (${at("x + f * LEAF", m)}${" - p" if job == "gaussian" else ""});
+                sum${m % 2} += q${m} * (${point(m)}${" - u" if job == "gaussian" else ""});
 % endfor
-                *target = earlier + (sum0 + sum1);
-            }
+                *target = earlier + (sum0 + sum1${" - added * u" if job == "flat" else ""});
+</%call>\
 % endif
         }
     }
-    *(global pack *)result = w;
+    if (k < n) *(global pack *)result = w;
 }

@@ -18,7 +18,7 @@ FORMS = [("large gpu", "single"), ("small gpu", "double"), ("small cpu", "single
 @pytest.fixture(params=FORMS, ids=" ".join)
 def dtype(request):
     profile, precision = request.param
-    with force_profile(**PROFILES[profile]):
+    with force_profile(**PROFILES[profile] | {"max_group_size": 16}):  # a simulator's time grows with the group
         yield np.dtype(precision)
 
 
@@ -60,7 +60,7 @@ def test_boxes_shared_by_teams_of_every_size(items_per_unit, monkeypatch):
     monkeypatch.setattr(boxes, "GPU_ITEMS_PER_UNIT", items_per_unit)
     X = blobs(150, 1, 2).astype(np.float32)
     settings = {"bandwidth": 1, "seeds": X[:2], "max_iter": 1}
-    with force_profile(**PROFILES["large gpu"]):
+    with force_profile(**PROFILES["large gpu"] | {"max_group_size": 64}):
         assert_close(MeanShift(**settings).fit(X).points_, mean_shift(X, **settings).points_, np.float32)
 
 

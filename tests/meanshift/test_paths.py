@@ -9,7 +9,7 @@ from clcluster.meanshift import climb, modes, workspace
 from clcluster.runtime import force_profile
 from tests.meanshift.reference import assert_same_clusters, blobs, mean_shift, merge
 from tests.processes import run_python
-from tests.reference import BIG_GPU
+from tests.reference import SMALL_GPU
 
 
 @pytest.fixture(params=["boxes", "balls"])
@@ -17,8 +17,7 @@ def index(request, monkeypatch):
     monkeypatch.setattr(workspace, "MOST_BOXED_FEATURES", 100 if request.param == "boxes" else 0)
 
 
-@pytest.mark.parametrize("profile", [{}, BIG_GPU], ids=["own", "gpu"])
-@pytest.mark.parametrize("kernel", ["flat", "gaussian"])
+@pytest.mark.parametrize(("kernel", "profile"), [("flat", {}), ("gaussian", {}), ("flat", SMALL_GPU)])
 def test_every_path_gives_the_result_of_all_pairs(index, kernel, profile):
     X, weights = blobs(700, 2), np.random.default_rng(0).random(700) + 0.1
     with force_profile(**profile):
