@@ -8,10 +8,11 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.meanshift.index import GPU_ITEMS_PER_UNIT, Climbers, Index, Stopping, Window
+from clcluster.meanshift.index import Climbers, Index, Stopping, Window
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, round_up
 
+_GPU_ITEMS_PER_UNIT = 2048
 _TIGHT = 2
 """The longest leaf, in reaches, whose distances are found from products."""
 
@@ -48,8 +49,8 @@ def leaf_shape(work: Workspace) -> dict[str, int]:
 class Balls(Index):
     most_steps = 1
 
-    def __init__(self, work: Workspace, rows: cl.Buffer, order: RowList, window: Window) -> None:
-        super().__init__(work, rows, order, window)
+    def __init__(self, work: Workspace, rows: cl.Buffer, weights: cl.Buffer, order: RowList, window: Window) -> None:
+        super().__init__(work, rows, weights, order, window)
         n_padded = round_up(self._n_leaves, self._leaf)
         sizes = {"anchors": work.n_features, "norms": self._leaf, "nodes": work.n_features, "radii": 1}
         self._balls = [work.reals(name, n_padded * size) for name, size in sizes.items()]
@@ -70,7 +71,7 @@ class Balls(Index):
             parts = (sums.buffer, sums.n_parts, sums.pitch, active.buffer, sums.first, sums.n, work.n_features)
             work.run_each("move", sums.n * team, *parts, *rule, *climbers, job=self._job, team=team)
 
-    def greatest(self, seeds: cl.Buffer, chosen: RowList, asking: cl.Buffer) -> NDArray[Any]:
+    def greatest(self, seeds: cl.Buffer, chosen: RowList) -> NDArray[Any]:
         found = [
             self.work.session.read(sums.buffer, (sums.n_parts, sums.pitch), self.work.dtype)[:, : sums.n].max(axis=0)
             for sums in self._visit(seeds, chosen, 1)
@@ -81,7 +82,7 @@ class Balls(Index):
         """Few seeds cannot fill a device, so the leaves are shared out among parts."""
         work, profile, shape = self.work, self.work.profile, leaf_shape(self.work)
         fitting = profile.scratch_bytes // (n_columns * work.dtype.itemsize)
-        filling = min(fitting, profile.compute_units * (GPU_ITEMS_PER_UNIT if profile.gpu else 4) * shape["lanes"])
+        filling = min(fitting, profile.compute_units * (_GPU_ITEMS_PER_UNIT if profile.gpu else 4) * shape["lanes"])
         for first, n in self._launches(chosen.n, fitting):
             pitch = round_up(n, work.tile)
             most_parts = max(1, filling // pitch)

@@ -19,7 +19,7 @@ from clcluster.progress import Report, silent
 from clcluster.runtime.profile import ceil_div
 from clcluster.shards import Block, Table
 
-_ROUND_WORK_PER_UNIT = {"gpu": 10**8, "cpu": 2 * 10**7}  # a few times what it costs to begin a round
+_ROUND_WORK_PER_UNIT = {"gpu": 3 * 10**8, "cpu": 2 * 10**7}  # a few times what it costs to begin a round
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,7 @@ class Landscape:
         self.work, self._rows, self._stopping = work, rows, stopping
         self._order = work.all_rows("order", rows.n_rows)
         sort_by_place(work, rows.values, self._order, index_for(work).leaf_size(work))
-        self._index = index_for(work)(work, rows.values, self._order, window)
-        self._index.weigh(rows.weights)
+        self._index = index_for(work)(work, rows.values, rows.weights, self._order, window)
 
     def climb(
         self, seeds: Table | None, points: NDArray[np.floating], strengths: NDArray[np.floating], report: Report

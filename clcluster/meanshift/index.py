@@ -12,8 +12,6 @@ from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, round_up
 
 _WORK_PER_UNIT = 4 * 10**9  # operations of one compute unit in a launch
-GPU_ITEMS_PER_UNIT = 2048
-"""Work-items that keep a compute unit busy."""
 
 
 @dataclass(frozen=True)
@@ -44,16 +42,17 @@ class Climbers(NamedTuple):
 class Index(ABC):
     """The listed rows, in leaves. Any order is right, and that of `sort_by_place` is fast.
 
-    A workspace holds one at a time. Call `weigh` before asking anything.
+    A workspace holds one at a time.
     """
 
     most_steps: ClassVar[int]
     """That one call of `advance` can take."""
 
-    def __init__(self, work: Workspace, rows: cl.Buffer, order: RowList, window: Window) -> None:
-        self.work, self._job, self._order, self._leaf = work, window.job, order, self.leaf_size(work)
+    def __init__(self, work: Workspace, rows: cl.Buffer, weights: cl.Buffer, order: RowList, window: Window) -> None:
+        self.work, self._job, self._leaf = work, window.job, self.leaf_size(work)
         self._n_leaves = ceil_div(order.n, self._leaf)
         self._points = work.take("points", rows, order, self._leaf)
+        self._weights = work.take_values("point weights", weights, order, self._leaf)
         self._reach, self._reach2 = min(window.reach, work.largest), min(window.reach * window.reach, work.largest)
         self._falloff = -0.5 / window.bandwidth / window.bandwidth if window.job == "gaussian" else 0
         self.work_per_seed = 3 * order.n * work.n_features
@@ -63,17 +62,13 @@ class Index(ABC):
     def leaf_size(work: Workspace) -> int:
         """The points in a leaf."""
 
-    def weigh(self, weights: cl.Buffer) -> None:
-        """Give each point the weight of its row."""
-        self._weights = self.work.take_values("point weights", weights, self._order, self._leaf)
-
     @abstractmethod
     def advance(self, climbers: Climbers, active: RowList, steps: range, stopping: Stopping) -> None:
         """Take these steps with the active seeds, all of which are moving."""
 
     @abstractmethod
-    def greatest(self, seeds: cl.Buffer, chosen: RowList, asking: cl.Buffer) -> NDArray[Any]:
-        """The greatest weight within reach of each chosen seed. It may be wrong where `asking` is 0."""
+    def greatest(self, seeds: cl.Buffer, chosen: RowList) -> NDArray[Any]:
+        """The greatest weight within reach of each chosen seed."""
 
     def _launches(self, n_seeds: int, most: int) -> Iterator[tuple[int, int]]:
         """Where each launch's seeds begin, and their number."""

@@ -33,41 +33,36 @@ def merge_modes(
     sort_by_key(work, keys, places, ascending)
     ranked, seeds = work.read_list(ascending)[::-1], work.read_list(modes)
 
-    kept, undecided = np.zeros(modes.n, bool), np.ones(modes.n, bool)
-    if modes.n > _FEW:
-        _settle_in_parallel(work, places, ranked, bandwidth, kept, undecided)
-    rest = ranked[undecided[ranked]]
+    kept, undecided = _settle_in_parallel(work, places, ranked, bandwidth)
+    rest = ranked[np.isin(ranked, undecided)]
     kept[rest] = _settle_in_turn(points[seeds[rest]], bandwidth)
     return points[seeds[ranked[kept[ranked]]]]
 
 
 def _settle_in_parallel(
-    work: Workspace,
-    places: cl.Buffer,
-    ranked: NDArray[np.intp],
-    bandwidth: float,
-    kept: NDArray[np.bool_],
-    undecided: NDArray[np.bool_],
-) -> None:
+    work: Workspace, places: cl.Buffer, ranked: NDArray[np.intp], bandwidth: float
+) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
     """A mode that outranks every undecided one near it survives. A round keeps all such, and removes their rivals.
 
     A long chain of modes, each outranking the next, loses one link a round. So the rounds are limited.
+    Returns which modes are kept, and the numbers of those still undecided.
     """
-    modes = work.all_rows("active 0", len(ranked))
-    index = index_for(work)(work, places, modes, Window("top", bandwidth))
-    ranks = np.empty(modes.n, work.dtype)
-    ranks[ranked[::-1]] = np.arange(_ONE, _ONE + modes.n, dtype=np.uint32).view(np.float32)  # consecutive floats
+    ranks = np.empty(len(ranked), work.dtype)
+    ranks[ranked[::-1]] = np.arange(_ONE, _ONE + len(ranks), dtype=np.uint32).view(np.float32)  # consecutive floats
+    weights = work.session.write("strengths", ranks)
+
+    def best_rank(among: NDArray[np.intp], near: NDArray[np.intp]) -> NDArray[np.floating]:
+        points, seeds = work.write_list("active 0", among), work.write_list("active 1", near)
+        return index_for(work)(work, places, weights, points, Window("top", bandwidth)).greatest(places, seeds)
+
+    kept, undecided = np.zeros(len(ranks), bool), np.arange(len(ranks))
     for _ in range(_MOST_ROUNDS):
-        asking = work.session.write("moving", ranks * undecided)
-        index.weigh(asking)
-        winners = undecided & (index.greatest(places, modes, asking) == ranks)
-        kept |= winners
-        undecided &= ~winners
-        if undecided.any():
-            index.weigh(work.session.write("strengths", winners.astype(work.dtype)))
-            undecided &= index.greatest(places, modes, asking) == 0
-        if np.count_nonzero(undecided) <= _FEW:
-            return
+        if len(undecided) <= _FEW:
+            break
+        winners = undecided[best_rank(undecided, undecided) == ranks[undecided]]
+        kept[winners] = True
+        undecided = undecided[best_rank(winners, undecided) == 0]
+    return kept, undecided
 
 
 def _settle_in_turn(ranked: NDArray[np.floating], bandwidth: float) -> NDArray[np.bool_]:

@@ -85,6 +85,9 @@ class Workspace:
         self.run_each("count_up", n, n, 1, buffer)
         return RowList(buffer, n)
 
+    def write_list(self, name: str, rows: NDArray[np.integer]) -> RowList:
+        return RowList(self.session.write(name, rows.astype(np.uint32)), len(rows))
+
     def zeros(self, name: str, n: int) -> cl.Buffer:
         buffer = self.uints(name, n)
         self.run_each("count_up", n, n, 0, buffer)
