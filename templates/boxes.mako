@@ -3,12 +3,14 @@
 ##   flat:      the sums of w and of w x
 ##   gaussian:  the sums of w g and of w g (x - p), where g = exp(falloff |x - p|^2)
 ##   top:       the greatest w
+##   nearest:   the w of the nearest point, or the greatest of several; reach2 is then a pack, which shrinks
 ## A box out of reach is passed over, and one wholly in reach gives its stored sums. Each level has sums of its
 ## own, so the flat result depends only on which points are in reach, to the bit: seeds with the same neighbours
 ## become identical.
 ## Few seeds cannot fill a GPU, so a team of work-items may share each: in the lowest `split` levels, member `part`
 ## takes one child of every node.
 <%namespace file="/templates/leaf.mako" import="at, by_lane, pull"/>
+<%! SUMS = ("flat", "gaussian") %>
 
 <%def name="prelude()">\
 #define FAN ${fan}
@@ -64,7 +66,7 @@ if (split) {
 </%def>
 
 <%def name="begin_sums(level)">\
-% if job != "top":
+% if job in SUMS:
 pack w${level} = 0${"".join(f", s{level}_{f} = 0" for f in range(n_features))};
 % endif
 </%def>
@@ -81,12 +83,15 @@ for (uint m = 0; m < ${leaf}; m += ${4 if gpu else 1}) {
         q = add_square(q, x${f} - p${f});
 % endfor
         const pack share = ${pull("q", capture(at, "weight + m", m))};
-% if job == "top":
+% if job == "nearest":
+        w = q < reach2 ? share : greater(w, share);
+        reach2 = lesser(q, reach2);
+% elif job == "top":
         w = greater(w, share);
 % else:
         w0 += share;
 % endif
-% for f in range(0 if job == "top" else n_features):
+% for f in range(n_features if job in SUMS else 0):
         s0_${f} += share * ${f"x{f}" if job == "flat" else f"(x{f} - p{f})"};
 % endfor
     }
@@ -113,10 +118,10 @@ for (uint ${node} = begin${level}; ${node} < end${level}; ${node}++) {
 % endfor
     const mask touched = (near <= reach2)${" & (w < side0.w)" if job == "top" else ""};
     if (any_lane(touched)) {
-% if job != "gaussian":
+% if job in ("flat", "top"):
         if (${"(split == 0) & " if level and job == "flat" else ""}!any_lane(touched & (far > reach2))) {
             ${"w = touched ? (pack)side0.w : w" if job == "top" else f"w{up} += touched ? (pack)side0.w : (pack)0"};
-% for f in range(0 if job == "top" else n_features):
+% for f in range(n_features if job in SUMS else 0):
             s${up}_${f} += touched ? (pack)side${f}.z : (pack)0;
 % endfor
         } else
@@ -124,10 +129,10 @@ for (uint ${node} = begin${level}; ${node} < end${level}; ${node}++) {
         {
 ${begin_sums(level)}\
 ${visit(level - 1) if level else visit_points()}\
-% if job != "top":
+% if job in SUMS:
             w${up} += w${level};
 % endif
-% for f in range(0 if job == "top" else n_features):
+% for f in range(n_features if job in SUMS else 0):
             s${up}_${f} += s${level}_${f};
 % endfor
         }

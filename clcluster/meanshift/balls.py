@@ -71,7 +71,7 @@ class Balls(Index):
             parts = (sums.buffer, sums.n_parts, sums.pitch, active.buffer, sums.first, sums.n, work.n_features)
             work.run_each("move", sums.n * team, *parts, *rule, *climbers, job=self._job, team=team)
 
-    def greatest(self, seeds: cl.Buffer, chosen: RowList) -> NDArray[Any]:
+    def pick(self, seeds: cl.Buffer, chosen: RowList) -> NDArray[Any]:
         found = [
             self.work.session.read(sums.buffer, (sums.n_parts, sums.pitch), self.work.dtype)[:, : sums.n].max(axis=0)
             for sums in self._visit(seeds, chosen, 1)

@@ -81,6 +81,9 @@ def estimate(
     sample = _sample(work, table, n_samples, random_state)
     counts, wanted = _counts(sample, quantile)
     distances = np.sqrt(_nth_squared_distances(work, sample, counts, wanted), dtype=np.float64)
+    if not distances.any():
+        largest = float(np.abs(take_rows(work.session, sample, np.arange(sample.n_rows)), dtype=np.float64).max())
+        work.check_squarable("X's largest value", largest)
     return np.float64(np.average(distances, weights=sample.weights))
 
 

@@ -13,7 +13,7 @@ def bin_seeds(work: Workspace, table: Table, rows: Block, size: float, min_frequ
     if size == 0:
         return None
     bins, leaders = work.session.buffer("seeds values", rows.values.size), work.uints("leaders", rows.n_rows)
-    work.run_each("bin", rows.n_rows, rows.values, rows.n_rows, table.n_features, min(size, work.largest), bins)
+    work.run_each("bin", rows.n_rows, rows.values, rows.n_rows, table.n_features, min(float(size), work.largest), bins)
     every = work.all_rows("active 0", rows.n_rows)
     firsts = distinct(work, "active 1", bins, rows.weights, every, leaders, first=True)
     found = np.empty((firsts.n, table.n_features), work.dtype)
@@ -28,7 +28,8 @@ def bin_seeds(work: Workspace, table: Table, rows: Block, size: float, min_frequ
                 f"{frequencies.max():g}. Lower min_bin_freq, or increase the bandwidth."
             )
         found = found[frequencies >= min_frequency]
-    if len(found) == (table.n_rows if table.weights is None else table.weights.sum() * table.mean_weight):
+    n_rows = table.n_rows if table.weights is None else table.weights.sum() * table.mean_weight
+    if len(found) == n_rows or np.spacing(np.abs(found).max()) > 0.25:  # or bins too fine for the precision
         warn(f"Binning data failed with provided bin_size={size:f}, using data points as seeds.")
         return None
 

@@ -38,9 +38,9 @@ class Boxes(Index):
         rule = (self._falloff, self._reach, stopping.tol, steps.start, steps.stop, stopping.max_iter)
         self._walk("climb_boxes", climbers.places, active, *rule, climbers.moving, climbers.strengths, climbers.n_iter)
 
-    def greatest(self, seeds: cl.Buffer, chosen: RowList) -> NDArray[Any]:
+    def pick(self, seeds: cl.Buffer, chosen: RowList) -> NDArray[Any]:
         found = self.work.reals("keys", round_up(chosen.n, self.work.tile))
-        self._walk("top_boxes", seeds, chosen, found)
+        self._walk("pick_boxes", seeds, chosen, found)
         return self.work.session.read(found, chosen.n, self.work.dtype)
 
     def _walk(self, kernel: str, seeds: cl.Buffer, chosen: RowList, *arguments: Any) -> None:
@@ -48,6 +48,8 @@ class Boxes(Index):
         lanes = 1 if profile.gpu else profile.vector_width(work.dtype)
         shape = {"n_features": work.n_features, "lanes": lanes, "leaf": _LEAF, "fan": _FAN, "levels": _LEVELS}
         filling = profile.compute_units * _ITEMS_PER_FEATURE * work.n_features
+        if self._job == "nearest" or not profile.gpu:
+            filling = 0
         for first, n in self._launches(chosen.n, chosen.n):
             largest_team, split = min(profile.group_size, filling // n), 0
             while split < _LEVELS - 1 and _FAN ** (split + 1) <= largest_team:

@@ -143,7 +143,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
             works = [Workspace(session, dtype, table.n_features) for session in sessions]
 
             bandwidth = estimate(works[0], table) if self.bandwidth is None else self.bandwidth
-            window = self._window(float(bandwidth), dtype)
+            window = self._window(float(bandwidth), works[0])
             if seeds is None and self.bin_seeding:
                 seeds = bin_seeds(works[0], table, copies[0].held[0], bandwidth, self.min_bin_freq)
             tol = 1e-3 * window.bandwidth if self.tol is None else float(self.tol)
@@ -160,7 +160,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
                 labelled = Shards(climbed, [StreamedShard(sessions[0], climbed, range(table.n_rows), dtype)])
             else:
                 labelled = Shards(table, [copies[0]])
-            labels = nearest_labels(labelled, centres, None if self.cluster_all else window.bandwidth)
+            labels = nearest_labels(labelled, centres, window.bandwidth, cluster_all=self.cluster_all)
         _warn_if_coarse(centres[0], window.bandwidth)
 
         # Nothing is stored before this point, so an interrupted fit changes nothing.
@@ -177,7 +177,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         with open_sessions(self.device, table.queue) as sessions:
             single = choose_precision(self.precision, table, sessions) == np.float32
         with open_shards(table, self.device, "single" if single else "double", one_pass=True) as shards:
-            return nearest_labels(shards, np.asarray(self.cluster_centers_))
+            return nearest_labels(shards, np.asarray(self.cluster_centers_), self.bandwidth_, cluster_all=True)
 
     def _given_seeds(self, table: Table, dtype: np.dtype[np.floating]) -> Table | None:
         if self.seeds is None:
@@ -189,13 +189,11 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
             raise ValueError(f"seeds contains a value too large to square and sum in {dtype}: {largest:g}.")
         return Table(seeds)
 
-    def _window(self, bandwidth: float, dtype: np.dtype[np.floating]) -> Window:
+    def _window(self, bandwidth: float, work: Workspace) -> Window:
         gaussian = self.kernel == "gaussian" and bandwidth > 0
         reach = (3 if gaussian else 1) * bandwidth if self.cutoff is None or not bandwidth else float(self.cutoff)
-        for name, value in ("bandwidth", bandwidth), ("cutoff", reach):
-            if 0 < value < 1 / LARGEST_VALUE[dtype.itemsize]:
-                remedy = "Rescale the data" + (", or use precision='double'" if dtype.itemsize == 4 else "")
-                raise ValueError(f"A {name} of {value:g} is too small to square in {dtype}. {remedy}.")
+        work.check_squarable("The bandwidth", bandwidth)
+        work.check_squarable("The cutoff", reach)
         return Window("gaussian" if gaussian else "flat", reach, bandwidth)
 
 

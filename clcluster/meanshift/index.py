@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, round_up
 
+_ONE = int(np.float32(1).view(np.uint32))
 _WORK_PER_UNIT = 4 * 10**9  # operations of one compute unit in a launch
 
 
 @dataclass(frozen=True)
 class Window:
-    job: Literal["flat", "gaussian", "top"]
+    job: Literal["flat", "gaussian", "top", "nearest"]
     """What is gathered from the points within reach: see templates/boxes.mako."""
     reach: float
     bandwidth: float = 0.0
@@ -37,6 +39,16 @@ class Climbers(NamedTuple):
     strengths: cl.Buffer
     n_iter: cl.Buffer
     """One uint: the latest step that any has taken."""
+
+
+def rank_weights(n: int) -> NDArray[np.float32]:
+    """Consecutive floats from 1 up, as weights that name points: whole numbers would run out in single precision."""
+    return np.arange(_ONE, _ONE + n, dtype=np.uint32).view(np.float32)
+
+
+def ranks_of(weights: NDArray[Any]) -> NDArray[np.int64]:
+    """The places of these weights in `rank_weights`: negative for 0."""
+    return weights.astype(np.float32).view(np.int32).astype(np.int64) - _ONE
 
 
 class Index(ABC):
@@ -67,8 +79,8 @@ class Index(ABC):
         """Take these steps with the active seeds, all of which are moving."""
 
     @abstractmethod
-    def greatest(self, seeds: cl.Buffer, chosen: RowList) -> NDArray[Any]:
-        """The greatest weight within reach of each chosen seed."""
+    def pick(self, seeds: cl.Buffer, chosen: RowList) -> NDArray[Any]:
+        """For each chosen seed, the weight of the "top" point within reach or, from Boxes, the "nearest"; or 0."""
 
     def _launches(self, n_seeds: int, most: int) -> Iterator[tuple[int, int]]:
         """Where each launch's seeds begin, and their number."""

@@ -1,27 +1,72 @@
 """Label rows with their nearest centre."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.meanshift.boxes import Boxes
+from clcluster.meanshift.index import Window, rank_weights, ranks_of
+from clcluster.meanshift.ordering import sort_by_place
 from clcluster.meanshift.workspace import Workspace
 from clcluster.nearest import NearestSearch
-from clcluster.shards import Shard, Shards
+from clcluster.runtime import SEGMENT
+from clcluster.shards import Shard, Shards, Table
+
+_MANY_CENTRES = 4096
 
 
-def nearest_labels(shards: Shards, centres: NDArray[np.floating], reach: float | None = None) -> NDArray[np.int64]:
-    """A row that is farther than `reach` from every centre gets -1."""
+def nearest_labels(
+    shards: Shards, centres: NDArray[np.floating], bandwidth: float, *, cluster_all: bool
+) -> NDArray[np.int64]:
+    """Unless `cluster_all`, a row that is more than a bandwidth from every centre gets -1."""
     labels = np.empty(shards.table.n_rows, np.int64)
-    shards.each(_fill_labels, centres.astype(shards.dtype), reach, labels)
+
+    def fill(shard: Shard) -> None:
+        work = Workspace(shard.session, shard.dtype, shard.n_features)
+        search = _search_tree if len(centres) >= _MANY_CENTRES and not work.wide else _search_all
+        search(work, shard, centres.astype(shard.dtype), bandwidth, cluster_all, labels)
+
+    shards.each(fill)
     return labels
 
 
-def _fill_labels(shard: Shard, centres: NDArray[np.floating], reach: float | None, out: NDArray[np.int64]) -> None:
+def _search_all(
+    work: Workspace,
+    shard: Shard,
+    centres: NDArray[np.floating],
+    bandwidth: float,
+    cluster_all: bool,
+    out: NDArray[np.int64],
+) -> None:
     session, search = shard.session, NearestSearch(shard, centres)
-    work = Workspace(session, shard.dtype, shard.n_features)
-    limit = () if reach is None else (session.write("centres", centres), min(reach, work.largest))
+    limit = () if cluster_all else (session.write("centres", centres), min(bandwidth, work.largest))
     for chunk in shard.chunks(session.profile.segments_per_launch(search.work_per_row, 4)):
         labels = search.labels(chunk)
         if limit:
             rows = (chunk.values, chunk.first_segment, chunk.n_rows, shard.n_features)
             work.run_each("disown", chunk.n_rows, *rows, *limit, labels)
         session.download(labels, np.int32, out[chunk.rows])
+
+
+def _search_tree(
+    work: Workspace,
+    shard: Shard,
+    centres: NDArray[np.floating],
+    bandwidth: float,
+    cluster_all: bool,
+    out: NDArray[np.int64],
+) -> None:
+    """Most rows have a centre close by, so a search within a short reach settles them cheaply."""
+    places, order = work.load("seeds", Table(centres[::-1])).values, work.all_rows("order", len(centres))
+    sort_by_place(work, places, order, Boxes.leaf_size(work))
+    weights = work.session.write("strengths", rank_weights(len(centres)).astype(work.dtype))  # the first wins ties
+    out[shard.rows.start : shard.rows.stop] = -1
+    for chunk in shard.chunks(work.profile.segments_per_launch(1, 8)):
+        labels = out[chunk.rows]
+        for reach in (2 * bandwidth, 32 * bandwidth, math.inf) if cluster_all else (bandwidth,):
+            if len(rows := np.flatnonzero(labels < 0)):
+                index = Boxes(work, places, weights, order, Window("nearest", reach))
+                listed = work.write_list("active 0", rows + chunk.first_segment * SEGMENT)
+                ranks = ranks_of(index.pick(chunk.values, listed))
+                labels[rows] = np.where(ranks < 0, -1, len(centres) - 1 - ranks)

@@ -7,14 +7,13 @@ from scipy.spatial import KDTree
 
 from clcluster.meanshift.climb import index_for
 from clcluster.meanshift.distinct import distinct
-from clcluster.meanshift.index import Window
+from clcluster.meanshift.index import Window, rank_weights
 from clcluster.meanshift.ordering import sort_by_key, sort_by_place
 from clcluster.meanshift.workspace import Workspace
 from clcluster.shards import Table
 
 _FEW = 256
 _MOST_ROUNDS = 16
-_ONE = np.float32(1).view(np.uint32)
 
 
 def merge_modes(
@@ -48,12 +47,12 @@ def _settle_in_parallel(
     Returns which modes are kept, and the numbers of those still undecided.
     """
     ranks = np.empty(len(ranked), work.dtype)
-    ranks[ranked[::-1]] = np.arange(_ONE, _ONE + len(ranks), dtype=np.uint32).view(np.float32)  # consecutive floats
+    ranks[ranked[::-1]] = rank_weights(len(ranks))
     weights = work.session.write("strengths", ranks)
 
     def best_rank(among: NDArray[np.intp], near: NDArray[np.intp]) -> NDArray[np.floating]:
         points, seeds = work.write_list("active 0", among), work.write_list("active 1", near)
-        return index_for(work)(work, places, weights, points, Window("top", bandwidth)).greatest(places, seeds)
+        return index_for(work)(work, places, weights, points, Window("top", bandwidth)).pick(places, seeds)
 
     kept, undecided = np.zeros(len(ranks), bool), np.arange(len(ranks))
     for _ in range(_MOST_ROUNDS):

@@ -61,8 +61,9 @@ KERNEL void halve(global const real *restrict rows, uint n_features, global uint
 % if not gpu:
 
     const int middle = first + size / 2;
+    uint dice = first;  // any fixed choice of pivot is quadratic on some common order
     for (int low = first, high = first + count - 1; low <= middle && middle <= high && low < high;) {
-        const real pivot = keys[low + (high - low) / 2];
+        const real pivot = keys[low + (dice = dice * 1664525 + 1013904223) % (uint)(high - low + 1)];
         int i = low, j = high;
         while (i <= j) {
             while (keys[i] < pivot) i++;

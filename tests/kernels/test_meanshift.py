@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from clcluster import MeanShift, estimate_bandwidth
-from clcluster.meanshift import boxes, modes, workspace
+from clcluster.meanshift import boxes, labels, modes, workspace
 from clcluster.runtime import force_profile
 from tests.kernels.test_branches import PROFILES
 from tests.meanshift.reference import blobs, mean_shift
@@ -48,11 +48,14 @@ def test_flat_fit_from_bins(dtype, either_index, monkeypatch):
     np.testing.assert_array_equal(model.labels_, np.where(orphans, -1, expected.labels_))
 
 
-def test_gaussian_step_with_weights(dtype, either_index):
+def test_gaussian_step_with_weights(dtype, either_index, monkeypatch):
+    monkeypatch.setattr(labels, "_MANY_CENTRES", 1)
     X, weights = blobs(35, 2, 3).astype(dtype), 1.0 + np.arange(35) % 3
     settings = {"bandwidth": 0.8, "kernel": "gaussian", "max_iter": 0}
     model = MeanShift(**settings).fit(X, sample_weight=weights)
-    assert_close(model.points_, mean_shift(X, sample_weight=weights, **settings).points_, dtype)
+    expected = mean_shift(X, sample_weight=weights, **settings)
+    assert_close(model.points_, expected.points_, dtype)
+    np.testing.assert_array_equal(model.labels_, expected.labels_)
 
 
 @pytest.mark.parametrize("n_items", [1, 8, 2048])

@@ -100,7 +100,7 @@ def test_a_seed_without_neighbours_stays_and_is_dropped():
         ({"bandwidth": 0}, "'bandwidth' parameter"),
         ({"bandwidth": np.inf}, "'bandwidth' parameter"),
         ({"cutoff": np.nan}, "'cutoff' parameter"),
-        ({"bandwidth": 1e-20, "precision": "single"}, "bandwidth of 1e-20 is too small to square in float32"),
+        ({"bandwidth": 1e-20, "precision": "single"}, "bandwidth, 1e-20, is too small to square in float32"),
         ({"bandwidth": 1, "seeds": [[500, 500]]}, "No point was within bandwidth=1.000000 of any seed"),
         ({"bandwidth": 1, "seeds": [[500, 500]], "kernel": "gaussian"}, "within cutoff=3.000000"),
         ({"seeds": [[1, 2, 3]]}, "seeds has 3 features, but X has 2"),

@@ -5,7 +5,7 @@ import pyopencl.array as cl_array
 import pytest
 
 from clcluster import MeanShift, PrecisionWarning, context
-from clcluster.meanshift import climb, modes, workspace
+from clcluster.meanshift import climb, labels, modes, workspace
 from clcluster.runtime import force_profile
 from tests.meanshift.reference import assert_same_clusters, blobs, mean_shift, merge
 from tests.processes import run_python
@@ -119,6 +119,25 @@ def test_a_tiny_bandwidth_leaves_every_row_a_cluster(index):
     model = MeanShift(bandwidth=1e-30).fit(X)
     np.testing.assert_array_equal(model.cluster_centers_, X[np.argsort(-X[:, 0])])
     np.testing.assert_array_equal(model.cluster_centers_[model.labels_], X)
+
+
+def test_bins_finer_than_the_precision_lose_no_row():
+    with pytest.warns(UserWarning, match="Binning data failed"):
+        model = MeanShift(bandwidth=1e-19, bin_seeding=True).fit(blobs(100, 2).repeat(2, axis=0))
+    assert len(model.cluster_centers_) == 100
+
+
+@pytest.mark.parametrize("cluster_all", [True, False])
+def test_a_tree_of_many_centres_gives_the_same_labels(cluster_all, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, others = rng.integers(150, size=(3000, 2)), rng.integers(-200, 350, (200_000, 2))  # with many ties
+    model = MeanShift(bandwidth=2, seeds=X[:2000], cluster_all=cluster_all)
+    expected = model.fit_predict(X), model.predict(others)
+    assert (expected[0] < 0).any() != cluster_all
+    monkeypatch.setattr(labels, "_MANY_CENTRES", 1)
+    np.testing.assert_array_equal(model.fit_predict(X), expected[0])
+    with context(memory_limit=8 << 20):
+        np.testing.assert_array_equal(model.predict(others), expected[1])
 
 
 def test_a_fit_repeats_to_the_bit():
