@@ -49,17 +49,19 @@ static inline pack add_square(pack q, pack d) {
 <%def name="share(scratch, names)">\
 % if gpu:
 if (split) {
+    local real *own = ${scratch} + get_local_id(0);
 % for name in names:
-    ${scratch}[${loop.index} * GROUP + get_local_id(0)] = ${name};
-    ${name} = 0;
+    own[${loop.index} * GROUP] = ${name};
 % endfor
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint other = seat; other < GROUP; other += seats) {
-% for name in names:
-<% theirs = f"{scratch}[{loop.index} * GROUP + other]" %>\
-        ${name} = ${f"greater({name}, {theirs})" if job == "top" else f"{name} + {theirs}"};
-% endfor
+    for (uint stride = GROUP / 2; stride >= seats; stride /= 2) {
+        for (uint i = 0; get_local_id(0) < stride && i < ${len(names)} * GROUP; i += GROUP)
+            own[i] = ${"own[i] + own[i + stride]" if job in SUMS else "greater(own[i], own[i + stride])"};
+        barrier(CLK_LOCAL_MEM_FENCE);
     }
+% for name in names:
+    ${name} = ${scratch}[${loop.index} * GROUP + seat];
+% endfor
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 % endif

@@ -28,7 +28,7 @@ for (uint start = 0; start < n_features; start += STAGED) {
 % endif
     barrier(CLK_LOCAL_MEM_FENCE);
     const uint end = ${wanted} ? count : 0;
-    #pragma unroll ${unroll}
+    #pragma unroll 4
     for (uint i = 0; i < end; i++) {
         const ulong f = start + i;
         local const real4 *column = stage + i * (LEAF / 4);

@@ -31,19 +31,9 @@ def leaf_shape(work: Workspace) -> dict[str, int]:
     """For kernels that loop over features: a work-item meets `at_once` of a leaf's points with `lanes` rows."""
     profile = work.profile
     if profile.gpu:
-        leaf = 32 if profile.many_registers else 16
-        return {
-            "lanes": (16 if profile.many_registers else 8) // work.dtype.itemsize,
-            "leaf": leaf,
-            "at_once": leaf,
-            "unroll": 4,
-        }
-    return {
-        "lanes": profile.vector_width(work.dtype),
-        "leaf": 16,
-        "at_once": 16 if profile.many_registers else 4,
-        "unroll": 1,
-    }
+        leaf = 256 // work.dtype.itemsize if profile.many_registers else 16
+        return {"lanes": 2, "leaf": leaf, "at_once": leaf}
+    return {"lanes": profile.vector_width(work.dtype), "leaf": 16, "at_once": 16 if profile.many_registers else 4}
 
 
 class Balls(Index):

@@ -47,9 +47,8 @@ class Boxes(Index):
         work, profile = self.work, self.work.profile
         lanes = 1 if profile.gpu else profile.vector_width(work.dtype)
         shape = {"n_features": work.n_features, "lanes": lanes, "leaf": _LEAF, "fan": _FAN, "levels": _LEVELS}
-        filling = profile.compute_units * _ITEMS_PER_FEATURE * work.n_features
-        if self._job == "nearest" or not profile.gpu:
-            filling = 0
+        in_teams = profile.gpu and self._job != "nearest"
+        filling = profile.compute_units * _ITEMS_PER_FEATURE * work.n_features if in_teams else 0
         for first, n in self._launches(chosen.n, chosen.n):
             largest_team, split = min(profile.group_size, filling // n), 0
             while split < _LEVELS - 1 and _FAN ** (split + 1) <= largest_team:

@@ -70,7 +70,7 @@ class Landscape:
         """The seeds, and a list in which neighbours are close, so that they visit the same leaves."""
         work = self.work
         if seeds is None:
-            places = work.session.buffer("seeds values", self._rows.values.size)
+            places = work.session.buffer("seeds values", self._rows.values.size)  # the buffer that `load` would fill
             cl.enqueue_copy(work.session.queue, places, self._rows.values)
             return places, self._order
         places, order = work.load("seeds", seeds).values, work.all_rows("active 1", seeds.n_rows)

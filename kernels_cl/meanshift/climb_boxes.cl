@@ -20,7 +20,7 @@ KERNEL void climb_boxes(global real *restrict seeds, global const uint *restrict
 % endif
 ${take_seeds()}\
     mask going = (pack)(k < n) > 0;
-    pack strength = 0;
+    pack strength = 0;  // stays as it is if rounding has left a seed without neighbours
     if (step && k < n) strength = ${by_lane("strengths[i{l}]")};
     uint latest = 0;
     for (; step < end_step; step++) {
@@ -32,7 +32,7 @@ ${visit(levels - 1)}\
 ${share("partial", [w, *sums])}\
         going &= ${w} > 0;
         strength = going ? ${w} : strength;
-        pack moved = 0;
+        pack moved = 0;  // only rounding can carry a mean out of reach
 % for f, sum in enumerate(sums):
         const pack mean${f} = ${f"p{f} + " if job == "gaussian" else ""}${sum} / ${w}, gap${f} = mean${f} - p${f};
         const mask taken${f} = going & (gap${f} <= reach) & (gap${f} >= -reach);

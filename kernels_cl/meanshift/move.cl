@@ -2,9 +2,9 @@
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/each.mako"/>
 <%namespace file="/templates/origin.mako" import="origin"/>
-// Moves each listed seed to the mean that its parts of `sums` give, about its origin. Its
-// strength becomes the sum of weights. It stops if it moved by at most `tol`, if this is the `last` step, or if
-// it has no neighbours; n_iter keeps the latest step at which any seed stopped. TEAM work-items share a seed.
+// Moves each listed seed to the mean that its parts of `sums` give, and makes their weight its strength. It stops if
+// it moved by at most `tol`, as one without neighbours does, or if this is the `last` step. n_iter keeps the latest
+// step at which any seed stopped. TEAM work-items share a seed.
 #define TEAM ${min(team, group_size)}
 #define SEEDS (GROUP / TEAM)
 

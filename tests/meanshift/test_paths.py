@@ -84,9 +84,14 @@ def test_single_precision_on_two_distant_groups(index, kernel):
     errors = np.abs(model.points_ - expected.points_).max(axis=1)
     assert np.median(errors[:50]) < 1e-3
     assert np.median(errors[50:]) < 4 * np.spacing(np.float32(200_000))
-    assert errors.max() < 0.4  # a row on the edge of the ball may fall on its other side
+    assert errors.max() < 0.4  # rows on the edge of a ball may fall either way
     assert len(model.cluster_centers_) == 2
     assert model.n_iter_ < 2 * expected.n_iter_  # rounding keeps no seed moving until max_iter
+
+    model, expected = MeanShift(max_iter=0, **settings).fit(X), mean_shift(X, max_iter=0, **settings)
+    errors = np.abs(model.points_ - expected.points_)
+    assert errors[:50].max() < 1e-3
+    assert errors[50:].max() < 3 * np.spacing(np.float32(200_000))
 
 
 @pytest.mark.parametrize("n_features", [2, 16])
