@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from clcluster.meanshift import MeanShift, estimate_bandwidth
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.runtime import Device, context, devices
+    from clcluster.som import SOM
 
 __version__ = "0.1.0"
 __all__ = [
+    "SOM",
     "CollapseWarning",
     "Device",
     "DeviceError",
@@ -34,6 +36,7 @@ _HOMES = {
     "GaussianMixture": "mixture",
     "MeanShift": "meanshift",
     "MixtureSearch": "mixture",
+    "SOM": "som",
     "context": "runtime",
     "devices": "runtime",
     "estimate_bandwidth": "meanshift",

@@ -31,7 +31,7 @@ static inline pack add_square(pack q, pack d) {
     for (; split < most_split && team * FAN <= GROUP; split++) team *= FAN;
 % endif
     const uint seats = GROUP / team, seat = get_local_id(0) % seats, part = get_local_id(0) / seats;
-    const uint k = (get_group_id(0) * seats + seat) * LANES;
+    const uint k = (get_group_id(0) * seats + seat) * PACK_WIDTH;
 % for l in range(lanes):
     const uint i${l} = list[first + min(k + ${l}, n - 1)];
 % endfor

@@ -1,9 +1,9 @@
-## A `pack` holds one column of a work-item's LANES seeds, and a `mask` what comparing two packs gives.
+## A `pack` holds one column of a work-item's PACK_WIDTH seeds, and a `mask` what comparing two packs gives.
 <%
     suffix = "" if lanes == 1 else lanes
     whole = "int" if real == "float" or lanes == 1 else "long"
 %>\
-#define LANES ${lanes}
+#define PACK_WIDTH ${lanes}
 typedef ${real}${suffix} pack;
 typedef ${whole}${suffix} mask;
 
@@ -20,4 +20,4 @@ static inline int any_lane(mask m) {
 }
 
 static inline pack lesser(pack a, pack b) { return LESSER(a, b); }
-static inline pack greater(pack a, pack b) { return ${"fmax(a, b)" if gpu else "a > b ? a : b"}; }
+static inline pack greater(pack a, pack b) { return GREATER(a, b); }

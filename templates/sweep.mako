@@ -2,12 +2,14 @@
 ## local memory, so every work-item must run these loops; only those for which `wanted` holds do their work.
 <%namespace file="/templates/leaf.mako" import="at"/>
 
-<%def name="declare_stage()">\
+<%def name="declare_stage(anchored=False)">\
 #define LEAF ${leaf}
 #define STAGED ${8192 // (leaf * real_bytes)}
 % if gpu:
     local real4 stage[STAGED * LEAF / 4];
+% if anchored:
     local real staged_anchor[STAGED];
+% endif
 % endif
 </%def>
 

@@ -86,7 +86,7 @@ def meanshift(
     from clcluster.cli import inputs, populations
     from clcluster.io.raw import read_raw
     from clcluster.io.reader import read_with_strays
-    from clcluster.io.results import Destination, csv_writer
+    from clcluster.io.results import Column, Destination, csv_writer
 
     destination, names = Destination(output, force, inputs=[path]), ["centres.csv", *["points.csv"] * write_points]
     destination.check([*populations.FILES, *names])
@@ -128,11 +128,12 @@ def meanshift(
         moves = f"up to {counted(model.n_iter_ + 1, 'move')}{limit}"
         print(fact("Fit", f"{counted(len(model.points_), 'seed')}, {moves}, {seconds:.2f} s"))
     digits = np.float32 if precision == options.Precision.single else np.float64
-    centres, points = (
-        list(zip(titles, np.asarray(rows.T, digits, order="C"), strict=True))
-        for rows in (model.cluster_centers_, model.points_)
-    )
-    tables = {"centres.csv": [("label", np.arange(len(model.cluster_centers_))), *centres], "points.csv": points}
+    centres, points = (np.asarray(rows.T, digits, order="C") for rows in (model.cluster_centers_, model.points_))
+    tables: dict[str, list[Column]] = {
+        "centres.csv": [("label", np.arange(len(model.cluster_centers_)))],
+        "points.csv": list(zip(titles, points, strict=True)),
+    }
+    tables["centres.csv"] += [(f"centre_{title}", column) for title, column in zip(titles, centres, strict=True)]
     destination.write({name: csv_writer(tables[name]) for name in names})
     if not quiet:
         print(fact("Wrote", ", ".join(str(output / name) for name in names)))

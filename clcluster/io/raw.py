@@ -19,8 +19,8 @@ def read_raw(path: Path, n_columns: int) -> Table:
     if n_bytes % row_bytes:
         raise ValueError(f"{n_bytes:,} bytes are not a whole number of rows of {n_columns:,} doubles")
     values = np.fromfile(path, _DOUBLE).reshape(-1, n_columns)
-    # Any 8 bytes of text make a double, but never all the doubles of a table that was measured.
+    # Any 8 bytes of text make a double, but real numbers do not spell text for long.
     start = values.reshape(-1)[:512].view(np.uint8)
     if len(start) >= 32 and (((start >= 32) & (start < 127)) | np.isin(start, (9, 10, 13))).all():
         raise ValueError("this is text, not raw doubles; leave out --raw-columns")
-    return Table(values, [f"V{number + 1}" for number in range(n_columns)])
+    return Table(values, [f"column{number + 1}" for number in range(n_columns)])

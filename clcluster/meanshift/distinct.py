@@ -5,7 +5,7 @@ import pyopencl as cl
 
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime import SEGMENT
-from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.profile import ceil_div, power_of_two_above
 
 
 def distinct(
@@ -23,7 +23,7 @@ def distinct(
     The leader is the set's last row, or its `first`. `leaders` gets it for each chosen row; a row without weight
     gets itself.
     """
-    n_slots, n_segments = 2 << (chosen.n - 1).bit_length(), ceil_div(chosen.n, SEGMENT)
+    n_slots, n_segments = 2 * power_of_two_above(chosen.n), ceil_div(chosen.n, SEGMENT)
     table, flip = work.zeros("hash table", n_slots), 0xFFFFFFFF if first else 0
     slots, counts = work.uints("other list", chosen.n), work.uints("counts", n_segments)
     kept, total = work.uints(name, chosen.n), work.uints("total", 1)

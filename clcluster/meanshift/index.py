@@ -13,7 +13,6 @@ from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, round_up
 
 _ONE = int(np.float32(1).view(np.uint32))
-_WORK_PER_UNIT = 4 * 10**9  # operations of one compute unit in a launch
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,7 @@ class Index(ABC):
         self._reach, self._reach2 = min(window.reach, work.largest), min(window.reach * window.reach, work.largest)
         self._falloff = -0.5 / window.bandwidth / window.bandwidth if window.job == "gaussian" else 0
         self.work_per_seed = 3 * order.n * work.n_features
+        """Operations in a step, at worst. Pruning leaves far fewer, so a launch may have several times its share."""
 
     @staticmethod
     @abstractmethod
@@ -84,7 +84,7 @@ class Index(ABC):
 
     def _launches(self, n_seeds: int, most: int) -> Iterator[tuple[int, int]]:
         """Where each launch's seeds begin, and their number."""
-        most = min(most, self.work.profile.compute_units * _WORK_PER_UNIT // self.work_per_seed)
+        most = min(most, 4 * self.work.profile.work_per_launch // self.work_per_seed)
         step = round_up(ceil_div(n_seeds, ceil_div(n_seeds, max(1, most))), self.work.tile)
         for first in range(0, n_seeds, step):
             if first:

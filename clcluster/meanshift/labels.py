@@ -40,12 +40,11 @@ def _search_all(
     out: NDArray[np.int64],
 ) -> None:
     session, search = shard.session, NearestSearch(shard, centres)
-    limit = () if cluster_all else (session.write("centres", centres), min(bandwidth, work.largest))
-    for chunk in shard.chunks(session.profile.segments_per_launch(search.work_per_row, 4)):
+    for chunk in search.chunks():
         labels = search.labels(chunk)
-        if limit:
+        if not cluster_all:
             rows = (chunk.values, chunk.first_segment, chunk.n_rows, shard.n_features)
-            work.run_each("disown", chunk.n_rows, *rows, *limit, labels)
+            work.run_each("disown", chunk.n_rows, *rows, search.values, min(bandwidth, work.largest), labels)
         session.download(labels, np.int32, out[chunk.rows])
 
 

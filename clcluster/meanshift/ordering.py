@@ -3,7 +3,7 @@
 import pyopencl as cl
 
 from clcluster.meanshift.workspace import RowList, Workspace
-from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.profile import ceil_div, power_of_two_above
 
 
 def sort_by_place(work: Workspace, rows: cl.Buffer, chosen: RowList, leaf: int) -> None:
@@ -11,7 +11,7 @@ def sort_by_place(work: Workspace, rows: cl.Buffer, chosen: RowList, leaf: int) 
 
     Cells are cut at medians, so their number follows the rows, and neither their range nor the bandwidth.
     """
-    keys, size = work.reals("keys", chosen.n), _power_of_two(chosen.n)
+    keys, size = work.reals("keys", chosen.n), power_of_two_above(chosen.n)
     while size > leaf:
         n_items = chosen.n if work.profile.gpu else ceil_div(chosen.n, size)
         work.run("halve", n_items, rows, work.n_features, *chosen, size, keys, wide=work.wide)
@@ -22,7 +22,7 @@ def sort_by_place(work: Workspace, rows: cl.Buffer, chosen: RowList, leaf: int) 
 
 def sort_by_key(work: Workspace, keys: cl.Buffer, rows: cl.Buffer, chosen: RowList) -> None:
     """Sort keys and list alike, ascending: by key, and then by the rows' coordinates."""
-    _sort_runs(work, keys, chosen, _power_of_two(chosen.n), rows, work.n_features)
+    _sort_runs(work, keys, chosen, power_of_two_above(chosen.n), rows, work.n_features)
 
 
 def _sort_runs(work: Workspace, keys: cl.Buffer, chosen: RowList, size: int, rows: cl.Buffer, n_ties: int) -> None:
@@ -34,7 +34,3 @@ def _sort_runs(work: Workspace, keys: cl.Buffer, chosen: RowList, size: int, row
         run, merged = (1 << ceil_div(n_bits * done, n_passes) for done in (number, number + 1))
         work.run_each("merge_runs", chosen.n, *source, chosen.n, run, merged, rows, n_ties, *target)
         source, target = target, source
-
-
-def _power_of_two(n: int) -> int:
-    return 1 << (n - 1).bit_length()

@@ -6,7 +6,7 @@
 KERNEL void distances(global const real *restrict rows, uint pitch, uint n_features,
                       global const real *restrict points, uint first_leaf, global real *restrict squared) {
 ${declare_stage()}\
-    const uint k = get_global_id(0) * LANES;
+    const uint k = get_global_id(0) * PACK_WIDTH;
     global const real *own = rows + row_start(k, n_features);
     global const real *x = points + (ulong)(first_leaf + get_group_id(1)) * n_features * LEAF;
     pack ${", ".join(f"q{m} = 0" for m in range(leaf))};

@@ -20,14 +20,17 @@ KERNEL void visit_balls(global const real *restrict seeds, uint n, uint n_featur
                         global const real *restrict norms, global const real *restrict centres,
                         global const real *restrict radii, uint n_leaves, uint n_stripes, real reach2, real falloff,
                         real grid, uint pitch, global real *restrict sums) {
-${declare_stage()}\
+${declare_stage(anchored=True)}\
 % if gpu:
     // A work-item votes for work by storing its number plus 1.
-    local uint leaf_votes[LEAF], sum_vote;
+    local uint leaf_votes[LEAF];
     for (uint m = get_local_id(0); m < LEAF; m += GROUP) leaf_votes[m] = 0;
+% if job != "top":
+    local uint sum_vote;
     if (get_local_id(0) == 0) sum_vote = 0;
 % endif
-    const uint k = get_global_id(0) * LANES, part = get_group_id(1), n_slices = get_num_groups(1) / n_stripes;
+% endif
+    const uint k = get_global_id(0) * PACK_WIDTH, part = get_group_id(1), n_slices = get_num_groups(1) / n_stripes;
     global const real *own = seeds + row_start(k, n_features);
     global real *result = sums + row_start((ulong)part * pitch + k, ${1 if job == "top" else "n_features + 1"});
     const real reach = sqrt(reach2), margin = 1 + (real)n_features / (1 << 21) + (real)1 / 1024;  // for rounding

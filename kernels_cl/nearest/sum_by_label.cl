@@ -1,27 +1,27 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-// parts[p][k] = the sum of w (x - centres[k], 1) over the rows of run p that have label k.
-// Each entry has one owner, so no atomics are needed: on a GPU a work-item owns a column of a part, and on
-// a CPU the whole part.
+// parts[p][set][k] = the sums of w (x - centres[set][k]) over the rows of stretch p that have label k, and then of w:
+// once, or if n_columns has room, for each feature. Missing values are left out of both.
+// This is the CPU's form, where one work-item owns a whole part. A GPU has sum_sorted.cl.
 KERNEL void sum_by_label(global const vec *restrict x, global const vec *restrict weights, uint first_segment,
-                         uint n_rows, uint n_features, global const int${width} *restrict labels,
-                         global const real *restrict centres, uint n_centres, uint rows_per_part,
-                         global real *restrict parts) {
-    const uint n_columns = n_features + 1, n_owners = ${"n_columns" if gpu else "1"};
-    const uint p = get_global_id(0) / n_owners, first_column = get_global_id(0) % n_owners;
-    if ((ulong)p * rows_per_part >= n_rows) return;
-    global real *part = parts + (ulong)p * n_centres * n_columns;
-    for (ulong entry = first_column; entry < (ulong)n_centres * n_columns; entry += n_owners) part[entry] = 0;
+                         uint n_rows, uint n_features, uint n_columns, global const int${width} *restrict labels,
+                         uint pitch, global const real *restrict centres, uint n_centres, uint n_sets,
+                         uint rows_per_part, global real *restrict parts) {
+    const uint p = get_global_id(0) / n_sets, set = get_global_id(0) % n_sets;
+    global real *part = parts + (ulong)get_global_id(0) * n_centres * n_columns;
+    for (uint entry = 0; entry < n_centres * n_columns; entry++) part[entry] = 0;
+    centres += (ulong)set * n_centres * n_features;
+    labels += (ulong)set * pitch / WIDTH;
 
     // Padding has weight 0, so whole vectors of rows are safe to take.
     for (uint v = p * rows_per_part / WIDTH; v * WIDTH < min((p + 1) * rows_per_part, n_rows); v++) {
         global const vec *rows = x + vector_start(first_segment * SEGMENT_VECTORS + v, n_features);
         const vec weight = weights[first_segment * SEGMENT_VECTORS + v];
-        const int${width} label = labels[v];
-        for (uint c = first_column; c < n_columns; c += n_owners) {
-            const uint f = min(c, n_features - 1);
+        const int${width} label = max(labels[v], 0);
+        for (uint c = 0; c < n_columns; c++) {
+            const uint f = c < n_features ? c : c - n_features;
             const vec centre = (vec)(${", ".join(f"centres[label.s{lane:x} * n_features + f]" for lane in range(width))});
-            const vec term = c < n_features ? weight * (rows[f * TILE_VECTORS] - centre) : weight;
+            const vec d = rows[f * TILE_VECTORS] - centre, term = d == d ? weight * (c < n_features ? d : (vec)1) : (vec)0;
 % for lane in range(width):
             part[label.s${f"{lane:x}"} * n_columns + c] += term.s${f"{lane:x}"};
 % endfor

@@ -5,7 +5,7 @@ import pytest
 
 from clcluster import MeanShift, estimate_bandwidth
 from tests.meanshift.reference import blobs
-from tests.meanshift.test_agreement import RECORDED
+from tests.recorded import recording
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_writes_what_the_estimator_finds(run, result, X, options, settings):
     assert (outcome.status, outcome.err) == (0, "")
     assert f"bandwidth {model.bandwidth_:g}" in outcome.out
     np.testing.assert_array_equal(numbers(result()).ravel(), model.labels_)
-    assert list(result("out/centres.csv")) == ["label", "a", "b"]
+    assert list(result("out/centres.csv")) == ["label", "centre_a", "centre_b"]
     np.testing.assert_allclose(numbers(result("out/centres.csv"))[:, 1:], model.cluster_centers_, rtol=1e-7)
     assert sum(map(int, result("out/summary.csv")["size"])) == 300
     assert not Path("out/points.csv").exists()
@@ -48,13 +48,12 @@ def test_quantile(run, X):
 
 
 def test_does_the_originals_job(run, result):
-    with np.load(RECORDED) as recorded:
-        recorded["mean_shift_2d/in/X"].tofile("x.bin")
-        points = recorded["mean_shift_2d/out/points"]
+    given, recorded = recording("mean_shift_2d")
+    given["X"].tofile("x.bin")
     options = "--raw-columns 2 --kernel gaussian --bandwidth 1 --cutoff 1 --tol 1e-4 --max-iter 10000"
     outcome = run("meanshift", "x.bin", *options.split(), "--precision", "double", "--write-points", "-o", "out", "-q")
     assert (outcome.status, outcome.out) == (0, "")
-    np.testing.assert_allclose(numbers(result("out/points.csv")), points, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(numbers(result("out/points.csv")), recorded["points"], rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +61,7 @@ def test_does_the_originals_job(run, result):
     [
         (b"", "the file is empty"),
         (bytes(40), "40 bytes are not a whole number of rows of 2 doubles"),
-        (np.array([1, 2, 3, np.nan]).tobytes(), "row 2, column 'V2': the value is missing"),
+        (np.array([1, 2, 3, np.nan]).tobytes(), "row 2, column 'column2': the value is missing"),
         (b"1.5,2.5\n" * 8, "this is text"),
     ],
 )

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from clcluster import MeanShift, estimate_bandwidth
 from clcluster.meanshift import boxes, labels, modes, workspace
 from clcluster.runtime import force_profile
-from tests.kernels.test_branches import PROFILES
+from tests.kernels.profiles import PROFILES
 from tests.meanshift.reference import blobs, mean_shift
 
 pytestmark = pytest.mark.kernels

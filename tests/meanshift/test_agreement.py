@@ -1,7 +1,5 @@
 """The original kernel's recordings, and scikit-learn's centres and labels."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from sklearn import cluster
@@ -9,8 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from clcluster import MeanShift, estimate_bandwidth
 from tests.meanshift.reference import assert_same_clusters, blobs
-
-RECORDED = Path(__file__).parents[1] / "data" / "recorded.npz"
+from tests.recorded import recording
 
 
 def assert_as_scikit_learn(X, **settings):
@@ -24,10 +21,10 @@ def assert_as_scikit_learn(X, **settings):
 
 @pytest.mark.parametrize("case", ["mean_shift_2d", "mean_shift_3d"])
 def test_recorded_points(case):
-    with np.load(RECORDED) as recorded:
-        X, sigma, points = (recorded[f"{case}/{name}"] for name in ("in/X", "in/sigma", "out/points"))
-    model = MeanShift(bandwidth=np.sqrt(sigma), kernel="gaussian", cutoff=float(sigma), tol=1e-4, max_iter=10_000)
-    np.testing.assert_allclose(model.fit(X).points_, points, rtol=0, atol=1e-6)
+    given, recorded = recording(case)
+    sigma = float(given["sigma"])
+    model = MeanShift(bandwidth=np.sqrt(sigma), kernel="gaussian", cutoff=sigma, tol=1e-4, max_iter=10_000)
+    np.testing.assert_allclose(model.fit(given["X"]).points_, recorded["points"], rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(2))
