@@ -12,7 +12,7 @@ from clcluster.runtime.profile import ceil_div, round_up
 _LEAF = 32
 _FAN = 4
 _LEVELS = 5
-_ITEMS_PER_FEATURE = 1024
+_ITEMS_PER_UNIT = 8192
 """For each of a GPU's compute units: teams grow until there are this many work-items."""
 
 
@@ -48,7 +48,7 @@ class Boxes(Index):
         lanes = 1 if profile.gpu else profile.vector_width(work.dtype)
         shape = {"n_features": work.n_features, "lanes": lanes, "leaf": _LEAF, "fan": _FAN, "levels": _LEVELS}
         in_teams = profile.gpu and self._job != "nearest"
-        filling = profile.compute_units * _ITEMS_PER_FEATURE * work.n_features if in_teams else 0
+        filling = profile.compute_units * _ITEMS_PER_UNIT if in_teams else 0
         for first, n in self._launches(chosen.n, chosen.n):
             largest_team, split = min(profile.group_size, filling // n), 0
             while split < _LEVELS - 1 and _FAN ** (split + 1) <= largest_team:

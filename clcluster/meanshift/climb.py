@@ -19,7 +19,7 @@ from clcluster.progress import Report, silent
 from clcluster.runtime.profile import ceil_div
 from clcluster.shards import Block, Table
 
-_ROUND_WORK_PER_UNIT = {"gpu": 3 * 10**8, "cpu": 2 * 10**7}  # a few times what it costs to begin a round
+_ROUND_WORK_PER_UNIT = {"gpu": 10**8, "cpu": 2 * 10**7}  # a few times what it costs to begin a round
 
 
 @dataclass(frozen=True)

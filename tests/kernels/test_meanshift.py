@@ -60,7 +60,7 @@ def test_gaussian_step_with_weights(dtype, either_index, monkeypatch):
 
 @pytest.mark.parametrize("n_items", [1, 8, 2048])
 def test_boxes_shared_by_teams_of_every_size(n_items, monkeypatch):
-    monkeypatch.setattr(boxes, "_ITEMS_PER_FEATURE", n_items)
+    monkeypatch.setattr(boxes, "_ITEMS_PER_UNIT", n_items)
     X = blobs(150, 1, 2).astype(np.float32)
     settings = {"bandwidth": 1, "seeds": X[:2], "max_iter": 1}
     with force_profile(**PROFILES["large gpu"] | {"max_group_size": 64}):
