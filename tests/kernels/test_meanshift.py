@@ -12,7 +12,8 @@ from tests.meanshift.reference import blobs, mean_shift
 
 pytestmark = pytest.mark.kernels
 
-FORMS = [("large gpu", "single"), ("small gpu", "double"), ("small cpu", "single"), ("large cpu", "double")]
+# A large GPU differs only by longer leaves, which PoCL takes minutes to build.
+FORMS = [("small gpu", "single"), ("small gpu", "double"), ("small cpu", "single"), ("large cpu", "double")]
 
 
 @pytest.fixture(params=FORMS, ids=" ".join)
