@@ -1,7 +1,9 @@
 ## A leaf is LEAF points, stored column after column.
 
 ## Value m after the pointer p. A GPU loads four at a time.
-<%def name="at(p, m, space='global')">${f"(({space} const real4 *)({p}))[{m // 4}].s{m % 4}" if gpu else f"({p})[{m}]"}</%def>
+<%def name="at(p, m, space='global')">\
+${f"(({space} const real4 *)({p}))[{m // 4}].s{m % 4}" if gpu else f"({p})[{m}]"}\
+</%def>
 
 ## A pack whose lane l is `value`, an expression in {l}.
 <%def name="by_lane(value)">(pack)(${", ".join(value.format(l=l) for l in range(lanes))})</%def>
