@@ -3,11 +3,11 @@ import sys
 from pathlib import Path
 
 import clcluster
-from benchmarks import mixtures, som
+from benchmarks import meanshift, mixtures, som
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
-WORKLOADS = {**mixtures.WORKLOADS, **som.WORKLOADS}
+WORKLOADS = {**mixtures.WORKLOADS, **meanshift.WORKLOADS, **som.WORKLOADS}
 
 
 def main():

@@ -1,0 +1,40 @@
+"""Seeds at the points of a lattice that have rows near them."""
+
+import numpy as np
+
+from clcluster.errors import warn
+from clcluster.meanshift.distinct import distinct
+from clcluster.meanshift.workspace import RowList, Workspace
+from clcluster.shards import Block, Table
+
+
+def bin_seeds(work: Workspace, table: Table, rows: Block, size: float, min_frequency: int) -> Table | None:
+    """The bins that hold enough rows, in order of first appearance; or None if the rows should be the seeds."""
+    if size == 0:
+        return None
+    bins, leaders = work.session.buffer("seeds values", rows.values.size), work.uints("leaders", rows.n_rows)
+    work.run_each("bin", rows.n_rows, rows.values, rows.n_rows, table.n_features, min(float(size), work.largest), bins)
+    every = work.all_rows("active 0", rows.n_rows)
+    firsts = distinct(work, "active 1", bins, rows.weights, every, leaders, first=True)
+    found = np.empty((firsts.n, table.n_features), work.dtype)
+    work.read_rows(bins, firsts, found)
+
+    if min_frequency > 1:
+        leader_of = work.read_list(RowList(leaders, rows.n_rows))
+        frequencies = np.bincount(leader_of, table.weights)[work.read_list(firsts)] * table.mean_weight
+        if frequencies.max() < min_frequency:
+            raise ValueError(
+                f"No bin of size {size:g} holds min_bin_freq={min_frequency} rows; the fullest has "
+                f"{frequencies.max():g}. Lower min_bin_freq, or increase the bandwidth."
+            )
+        found = found[frequencies >= min_frequency]
+    n_rows = table.n_rows if table.weights is None else table.weights.sum() * table.mean_weight
+    if len(found) == n_rows or np.spacing(np.abs(found).max()) > 0.25:  # or bins too fine for the precision
+        warn(f"Binning data failed with provided bin_size={size:f}, using data points as seeds.")
+        return None
+
+    # scikit-learn rounds its seeds to single precision. That is followed only where it does no harm.
+    exact = found.astype(np.float64) * size
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = found.astype(np.float32) * size
+    return Table(rounded if np.abs(rounded - exact).max() <= size / 100 else exact)
