@@ -18,13 +18,14 @@ def load(
     cofactor: float | None,
     quiet: bool,
     read: Callable[[Path], Table] = read_with_strays,
+    allow_missing: bool = False,
 ) -> tuple[Table, list[str]]:
     """Read, compensate, choose columns and transform. Returns the table and what to call its columns."""
     with naming(path):
         whole = read(path)
         positions, left_out = _choose(whole, columns)
         table = (io.compensate(whole) if compensate else whole).take(positions)
-        table.require_finite()
+        table.require_finite(allow_missing)
     if cofactor is not None:
         table = io.arcsinh(table, cofactor)
 

@@ -45,6 +45,9 @@ class Populations:
 def _medians(values: Floats, rows: Integers) -> Floats:
     """By a vectorised selection along contiguous columns, which is several times as quick as np.median."""
     columns = np.ascontiguousarray(values.take(rows, axis=0).T)
+    if np.isnan(columns.sum()):
+        present = (column[~np.isnan(column)] for column in columns)
+        return np.array([np.median(column) if len(column) else np.nan for column in present], columns.dtype)
     middle = len(rows) // 2
     columns.partition(middle)
     upper = columns[:, middle].copy()
@@ -58,8 +61,9 @@ def report(
     labels: Integers,
     details: Mapping[str, NDArray[Any]],
     quiet: bool,
+    others: Mapping[str, Sequence[Column]] | None = None,
 ) -> None:
-    """Write the labels, with `details` as further columns, and the summary; then print the summary."""
+    """Write the labels, with `details` as further columns, the summary, and `others`; then print the summary."""
     populations = Populations.of(table.values, labels)
     per_row: list[Column] = [("label", labels), *details.items()]
     if table.index is not None:
@@ -71,9 +75,10 @@ def report(
         ("share", populations.shares),
         *((f"median_{title}", column) for title, column in zip(titles, populations.medians.T, strict=True)),
     ]
-    destination.write(dict(zip(FILES, map(csv_writer, (per_row, per_population)), strict=True)))
+    files = {**dict(zip(FILES, (per_row, per_population), strict=True)), **(others or {})}
+    destination.write({name: csv_writer(columns) for name, columns in files.items()})
     if not quiet:
-        print(fact("Wrote", ", ".join(str(destination.folder / name) for name in FILES)))
+        print(fact("Wrote", ", ".join(str(destination.folder / name) for name in files)))
         print()
         print_populations(populations, titles)
 
@@ -104,7 +109,7 @@ def print_populations(populations: Populations, titles: Sequence[str]) -> None:
 
 def _rounded(column: Floats) -> list[str]:
     """With one number of decimals for the column: enough for three digits of its largest value."""
-    largest = float(np.abs(column).max()) or 1
+    largest = float(np.abs(np.nan_to_num(column)).max()) or 1
     if not 1e-4 <= largest < 1e9:
         return [f"{value:.2e}" for value in column]
     decimals = max(0, 2 - int(np.floor(np.log10(largest))))

@@ -82,11 +82,11 @@ def som(
 
     from clcluster.cli import inputs, populations
     from clcluster.columns import Named
-    from clcluster.io.results import Column, Destination, csv_writer
+    from clcluster.io.results import Column, Destination
 
     destination = Destination(output, force, inputs=[path])
     destination.check([*populations.FILES, _UNITS_FILE])
-    table, titles = inputs.load(path, columns, compensate, arcsinh, quiet)
+    table, titles = inputs.load(path, columns, compensate, arcsinh, quiet, allow_missing=allow_missing)
     device_name = describe(device)
     if not quiet:
         print(fact("Device", f"{device_name}, {precision} precision"), flush=True)
@@ -129,7 +129,7 @@ def som(
         *((f"code_{title}", column) for title, column in zip(titles, model.codebook_.T, strict=True)),
     ]
     labels, details = np.where(winners < 0, -1, groups[winners]), {"unit": winners} if metaclusters else {}
-    populations.report(destination, table, titles, labels, details, quiet, {_UNITS_FILE: csv_writer(per_unit)})
+    populations.report(destination, table, titles, labels, details, quiet, {_UNITS_FILE: per_unit})
 
 
 def _parse_shape(text: str) -> tuple[int, int]:

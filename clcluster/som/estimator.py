@@ -245,6 +245,4 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
 def _warn_of_empty_rows(labels: NDArray[np.int64]) -> None:
     if labels.min() < 0:
         empty = np.flatnonzero(labels < 0)
-        warn(
-            f"X has {len(empty):,} row(s) of nothing but NaN, first row {empty[0]}. They have no unit: their label is -1."
-        )
+        warn(f"X has {len(empty):,} row(s) of nothing but NaN, first row {empty[0]}. Their label is -1.")

@@ -53,7 +53,7 @@ def train(
         session.pace()
     report("Training", len(radii), len(radii))
     if held_errors:
-        errors[:-1].flat = held_errors.read()
+        errors[:-1] = held_errors.read().reshape(len(radii), -1)
 
     codebooks, labels = smoother.read(), np.empty(shards.table.n_rows, np.int64)
     maps = Maps(Centres(codebooks, n_maps, n_units, frame), metric)

@@ -45,13 +45,13 @@ def test_missing_values_are_left_out_only_if_asked(run, result, tmp_path):
     options = ("som", "in.csv", "--shape", "1x2", "--radius", "0,0", "-o", "out")
     status, _, err = run(*options)
     assert status == 1
-    assert "--allow-missing" in err
+    assert "line 3, column 'b': the value is missing" in err
     status, _, err = run(*options, "--allow-missing")
     assert status == 0
     assert "nothing but NaN" in err
     assert list(result()["label"]) == ["0", "0", "0", "-1", "1"]
     summary = result("out/summary.csv")
-    assert (list(summary["label"]), list(summary["median_b"])) == (["-1", "0", "1"], ["", "2", ""])
+    assert (list(summary["label"]), list(summary["median_b"])) == (["-1", "0", "1"], ["nan", "2", "nan"])
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def samusik(folder):
 
 @pytest.mark.shared
 @pytest.mark.parametrize(("case", "least"), [(diva, 0.97), (samusik, 0.78)])
-def test_populations_match_the_manual_gates(run, result, shared, capsys, case, least):
+def test_populations_match_the_manual_gates(run, result, shared, case, least):
     folder = shared / "data/cytometry"
     (name, options, gates, gated), scores = case(folder), []
     for seed in range(5):

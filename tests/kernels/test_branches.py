@@ -1,4 +1,4 @@
-"""The kernels of mixtures and of the runtime, each in its GPU and its CPU form, on cases small enough for a simulator."""
+"""The kernels of mixtures and the runtime, in their GPU and CPU forms, on cases small enough for a simulator."""
 
 import numpy as np
 import pyopencl.array as cl_array
