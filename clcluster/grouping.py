@@ -5,7 +5,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import cdist
+from sklearn.metrics import pairwise_distances_argmin_min
 
 
 def metacluster(centres: NDArray[np.floating], n: int, used: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
@@ -18,9 +18,20 @@ def metacluster(centres: NDArray[np.floating], n: int, used: NDArray[np.bool_] |
     if used is None or used.all() or used.sum() < n:
         groups = _link(centres, n)
     else:
-        groups = _link(centres[used], n)[cdist(centres, centres[used]).argmin(axis=1)]
+        groups = np.empty(len(centres), np.intp)
+        groups[used] = _link(centres[used], n)
+        groups[~used] = groups[used][nearest_among(centres[~used], centres[used])[0]]
     _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
     return firsts.argsort().argsort()[inverse]
+
+
+def nearest_among(
+    points: NDArray[np.floating], others: NDArray[np.floating]
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Each point's nearest among the others, and its distance, without holding all pairs."""
+    origin = np.median(others, axis=0).astype(np.float64)
+    places, distances = pairwise_distances_argmin_min(points - origin, others - origin)
+    return places, distances
 
 
 def _link(centres: NDArray[np.floating], n: int) -> NDArray[np.intp]:

@@ -12,11 +12,18 @@ NEIGHBORHOODS = {"gaussian", "cut_gaussian", "bubble", "epanechnikov"}
 _GAUSSIAN_REACH = 38.7  # radii, beyond which exp(-d^2 / 2r^2) is 0 in double precision
 _SLACK = 1e-12  # so that a radius of sqrt(3) meets a distance of sqrt(3)
 _LEAST_SQUARED_RADIUS = 1e-30
+_LEAST_DISTANCE = 1e-13  # beyond the reach of the least radius
 
 
 class Smoother:
     def __init__(
-        self, session: Session, codebooks: NDArray[np.floating], lattice: Lattice, neighborhood: str, missing: bool
+        self,
+        session: Session,
+        codebooks: NDArray[np.floating],
+        lattice: Lattice,
+        neighborhood: str,
+        largest_radius: float,
+        missing: bool,
     ) -> None:
         """With `missing`, sums have a weight for each feature."""
         self._session, self._lattice, self._neighborhood = session, lattice, neighborhood
@@ -32,9 +39,12 @@ class Smoother:
         self._rows_per_vector = ceil_div(width - 1, lattice.n_columns) + 1
         if lattice.distances is None:
             self._unit, places = 1.0, lattice.places()
-        else:  # measured in a power of two near the largest, their squares suit single precision
-            self._unit = 2.0 ** np.frexp(lattice.distances.max())[1]
-            places = np.square(lattice.distances.T / self._unit)
+        else:
+            # In units of a power of two near the radius, and clipped where weights are 1 or 0 in any case, the
+            # squares suit single precision.
+            self._unit, given = 2.0 ** (np.frexp(largest_radius)[1] - 1), lattice.distances.T
+            with np.errstate(over="ignore"):
+                places = np.square(np.clip(given / self._unit, _LEAST_DISTANCE, 4 * _GAUSSIAN_REACH)) * (given > 0)
         padded = np.pad(places.astype(self._dtype), [(0, 0), (0, round_up(n_units, width) - n_units)], mode="edge")
         self._places = session.write("places", padded)
         variant = {"neighborhood": neighborhood, "given": lattice.distances is not None, "block": self._block}
@@ -46,7 +56,7 @@ class Smoother:
         lead, n_visited = self._visited(radius)
         # Epanechnikov's weight at the radius itself must be 0; the others include it.
         slack = -_SLACK if self._neighborhood == "epanechnikov" else _SLACK
-        squared = float(np.clip(min(radius / self._unit, 1e15) ** 2, _LEAST_SQUARED_RADIUS, None))
+        squared = max(min(radius / self._unit, 1e15) ** 2, _LEAST_SQUARED_RADIUS)
         periods = (lattice.n_columns, lattice.n_rows) if lattice.toroid else (np.inf, np.inf)
         geometry = (self._places, *periods, lattice.squared_row_step, lattice.n_columns, lead, n_visited)
         given = (

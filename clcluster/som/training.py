@@ -9,6 +9,7 @@ from clcluster.nearest import Centres, Frame
 from clcluster.progress import Report
 from clcluster.runtime.totals import Totals, write_totals
 from clcluster.shards import Shards
+from clcluster.shards.blocks import LARGEST_VALUE
 from clcluster.som import engine
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import Lattice
@@ -36,7 +37,8 @@ def train(
     report: Report,
 ) -> Trained:
     session, missing, (n_maps, n_units, _) = shards.session, shards.has_missing, start.shape
-    smoother, frame = Smoother(session, start.astype(shards.dtype), lattice, neighborhood, missing), _frame(shards)
+    smoother = Smoother(session, start.astype(shards.dtype), lattice, neighborhood, radii.max(initial=0), missing)
+    frame = _frame(shards)
     errors = np.empty((len(radii) + 1, 2 * n_maps))
     # With one shard, nothing is read back until the last epoch is queued.
     held_errors = Totals(session, shards.dtype, errors[:-1].size, "history") if shards.lone and len(radii) else None
@@ -56,6 +58,8 @@ def train(
         errors[:-1] = held_errors.read().reshape(len(radii), -1)
 
     codebooks, labels = smoother.read(), np.empty(shards.table.n_rows, np.int64)
+    if len(radii):
+        _check_not_tiny(codebooks)
     maps = Maps(Centres(codebooks, n_maps, n_units, frame), metric)
     errors[-1] = shards.sum(engine.survey, maps, labels if n_maps == 1 else None)
     means = mean_of_sums(errors)
@@ -76,3 +80,13 @@ def _frame(shards: Shards) -> Frame:
     """From the rows, since a start can lie anywhere."""
     rows = shards.take(np.linspace(0, shards.table.n_rows - 1, min(shards.table.n_rows, _FRAME_ROWS), dtype=np.int64))
     return Frame.of(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))
+
+
+def _check_not_tiny(codebooks: NDArray[np.floating]) -> None:
+    """Trained units are means of rows, so they show whether the rows' squares have underflowed."""
+    least = 1 / LARGEST_VALUE[codebooks.dtype.itemsize]
+    if 0 < (largest := float(np.abs(codebooks).max())) < least:
+        raise ValueError(
+            f"X is too small to square in {codebooks.dtype}: no unit has a value beyond {largest:g}, where at "
+            f"least {least:g} is needed. Rescale the data."
+        )

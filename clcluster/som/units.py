@@ -4,7 +4,6 @@ from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.preprocessing import normalize
 
 from clcluster import grouping
 from clcluster.som.lattice import Lattice
@@ -14,7 +13,7 @@ _MAX_LINKED_UNITS = 4096  # linkage holds the distance of every pair
 
 def umatrix(codebook: NDArray[np.float64], lattice: Lattice, metric: str) -> NDArray[np.float64]:
     neighbours = lattice.neighbours()
-    vectors = normalize(codebook) if metric == "cosine" else codebook
+    vectors = _compared(codebook, metric)
     sums = np.zeros(len(codebook))
     for others in neighbours.T:
         if metric == "cosine":
@@ -26,7 +25,22 @@ def umatrix(codebook: NDArray[np.float64], lattice: Lattice, metric: str) -> NDA
 
 
 def metacluster(codebook: NDArray[np.float64], n: int, metric: str) -> NDArray[np.int64]:
-    """On a large map, a fixed random sample of the units is linked, and the others join the nearest of those."""
-    n_linked = max(_MAX_LINKED_UNITS, int(n) if isinstance(n, Integral) else 0)
-    linked = np.random.default_rng(0).permutation(len(codebook)) < n_linked
-    return grouping.metacluster(normalize(codebook) if metric == "cosine" else codebook, n, linked)
+    """On a large map, a sample of the units is linked, and the others join the nearest of those.
+
+    Half of the sample is drawn at random, and half is the units farthest from those: rare populations.
+    """
+    vectors, n_linked = _compared(codebook, metric), max(_MAX_LINKED_UNITS, int(n) if isinstance(n, Integral) else 0)
+    if len(vectors) <= n_linked:
+        return grouping.metacluster(vectors, n)
+    linked = np.random.default_rng(0).permutation(len(vectors)) < n_linked // 2
+    _, distances = grouping.nearest_among(vectors[~linked], vectors[linked])
+    linked[np.flatnonzero(~linked)[np.argsort(-distances, kind="stable")[: n_linked - n_linked // 2]]] = True
+    return grouping.metacluster(vectors, n, linked)
+
+
+def _compared(codebook: NDArray[np.float64], metric: str) -> NDArray[np.float64]:
+    """The vectors, or for the cosine distance, their directions."""
+    if metric != "cosine":
+        return codebook
+    lengths = np.linalg.norm(codebook, axis=1, keepdims=True)
+    return codebook / np.where(lengths > 0, lengths, 1)

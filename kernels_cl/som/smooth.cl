@@ -2,8 +2,8 @@
 <%include file="/templates/exp.mako"/>
 // The batch update: with n[v] the weight of the rows that unit v won and m[v] their mean,
 //     new[u] = m[a] + sum over v of h(u, v) n[v] (m[v] - m[a]) / sum over v of h(u, v) n[v].
-// The anchor a is a unit with much weight, which keeps single precision far from the origin. Neither it nor the
-// order of the sums depends on u, so units with the same weights get the same bits, and tie.
+// The anchor a is the heaviest unit, or for a Gaussian the nearest, which keeps single precision far from the origin.
+// Neither it nor the order of the sums depends on u, so units with the same weights get the same bits, and tie.
 // `sums` holds sum_by_label's results, each as a pair. A work-item takes a vector of units u, ${block} of their
 // features, and every `slices`th v among the `n_visited` that begin `lead` before its own lattice row.
 % if given:

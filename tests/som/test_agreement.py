@@ -82,6 +82,15 @@ def test_distances_of_ones_own(neighborhood, unit):
     check(blobs(700, 3, 4), (1, 23), (2 * unit, unit), 2, unit_distances=apart, neighborhood=neighborhood)
 
 
+@pytest.mark.parametrize("radius", [(0, 0), (2, 0.5)])
+@pytest.mark.parametrize("far", [1e30, np.finfo(np.float64).max])
+def test_a_huge_distance_leaves_units_unconnected(far, radius):
+    X, apart = blobs(700, 3, 4), unit_distances((1, 8))
+    cut = np.arange(8)[:, None] // 4 != np.arange(8) // 4
+    model = SOM((1, 8), init=X[:8], unit_distances=np.where(cut, far, apart), radius=radius, n_epochs=3).fit(X)
+    assert relative(model.codebook_, train(X, X[:8], np.where(cut, 1e3, apart), radius, 3)[0]) < 1e-12
+
+
 @pytest.mark.parametrize("missing", [0, 0.25])
 @pytest.mark.parametrize("metric", METRICS)
 def test_metrics_with_weights_and_missing_values(metric, missing):

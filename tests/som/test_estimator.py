@@ -152,7 +152,7 @@ def test_measures_of_a_map(given, lattice, toroid, shape):
 
 @pytest.mark.parametrize("metric", ["cosine", "manhattan"])
 def test_the_umatrix_is_in_the_maps_metric(metric):
-    start = blobs(2, 4, 1)
+    start = blobs(2, 4, 1) * 1e-18
     model = SOM((1, 2), metric=metric, init=start, n_epochs=0).fit(start)
     np.testing.assert_allclose(model.umatrix(), distances(start, start, metric)[0, 1])
 
@@ -174,6 +174,22 @@ def test_a_large_map_links_a_sample_of_its_units(monkeypatch):
     model = SOM((20, 20), init=start, n_epochs=0).fit(start)
     np.testing.assert_array_equal(model.metacluster(4), np.arange(400) % 4)
     assert len(set(model.metacluster(120))) == 120
+
+
+def test_a_large_map_keeps_a_lone_unit_apart_and_gives_every_group_asked_for(monkeypatch):
+    monkeypatch.setattr(units, "_MAX_LINKED_UNITS", 20)
+    model = SOM((20, 20), init=np.arange(400)[:, None] % 3, n_epochs=0).fit([[0]])
+    assert len(set(model.metacluster(15))) == 15
+    for unit in range(0, 400, 57):
+        model.codebook_ = blobs(400, 1, 1) + 1000 * (np.arange(400) == unit)[:, None]
+        groups = model.metacluster(2)
+        assert (groups == groups[unit]).sum() == 1
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e-21), (np.float64, 1e-170)])
+def test_rows_too_small_to_square_are_refused(dtype, scale):
+    with pytest.raises(ValueError, match="too small to square"):
+        SOM((2, 2)).fit((blobs(50, 3, 2) * scale).astype(dtype))
 
 
 def test_a_map_of_250_by_250_units():
