@@ -113,7 +113,7 @@ class Session:
         return values
 
     def download(self, buffer: cl.Buffer, dtype: DTypeLike, out: NDArray[Any]) -> None:
-        """Wait for the queue, and fill the contiguous array `out` from `buffer`, which holds `dtype`."""
+        """Wait for the queue, and fill the array `out` from `buffer`, which holds `dtype` in C order."""
         self.staging.download(self.queue, buffer, np.dtype(dtype), out)
 
     def pace(self) -> None:

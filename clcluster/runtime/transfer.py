@@ -96,20 +96,20 @@ class Staging:
             self.queue.flush()
 
     def download(self, queue: cl.CommandQueue, buffer: cl.Buffer, dtype: np.dtype[Any], out: NDArray[Any]) -> None:
-        """Fill the contiguous array `out` from `buffer`, which holds `dtype`, after the work on `queue`."""
-        flat = out.reshape(-1)
-        if flat.nbytes < _PINNED_FROM:
-            small = np.empty(flat.shape, dtype)
+        """Fill `out` from `buffer`, which holds `dtype` in C order, after the work on `queue`. Any strides will do."""
+        if out.nbytes < _PINNED_FROM:
+            small = np.empty(out.shape, dtype)
             cl.enqueue_copy(queue, small, buffer, is_blocking=False).wait()
-            _copy(flat, small)
+            _copy(out, small)
             return
-        step = PIECE_BYTES // dtype.itemsize
-        for turn, start in enumerate(range(0, flat.size, step)):
-            piece = flat[start : start + step]
-            slot = self._slot(turn, PIECE_BYTES)
+        rows = out.reshape(-1) if out.flags.c_contiguous else out
+        row_bytes = rows[:1].size * dtype.itemsize
+        step = max(1, PIECE_BYTES // row_bytes)
+        for turn, start in enumerate(range(0, len(rows), step)):
+            piece = rows[start : start + step]
+            slot = self._slot(turn, step * row_bytes)
             staged = slot.view(piece.shape, dtype)
-            offset = start * dtype.itemsize
-            slot.transfer = cl.enqueue_copy(queue, staged, buffer, src_offset=offset, is_blocking=False)
+            slot.transfer = cl.enqueue_copy(queue, staged, buffer, src_offset=start * row_bytes, is_blocking=False)
             queue.flush()
             slot.copy_later(piece, staged)
         for slot in self._slots.values():

@@ -71,3 +71,11 @@ def test_an_abandoned_upload_leaves_the_ring_usable(session):
     assert next(session.staging.upload(pieces, INT, "C", session.buffer("landing", 4 * PINNED))) == 0
     values = np.arange(3 * PINNED)
     assert np.array_equal(uploaded(session, np.split(values, 3)), values)
+
+
+@pytest.mark.parametrize("n_rows", [5, PIECE // 2])
+def test_downloads_fill_a_window_of_a_matrix(session, n_rows):
+    values = np.arange(3 * n_rows, dtype=INT).reshape(-1, 3)
+    out = np.full((n_rows, 5), -1, INT)
+    session.download(session.write("values", values), INT, out[:, 1:4])
+    assert np.array_equal(out, np.pad(values, [(0, 0), (1, 1)], constant_values=-1))
