@@ -27,19 +27,43 @@ def load(
     all_titles = whole.titles
     titles = [all_titles[position] for position in positions]
     used = [t if t == name else f"{t} [{name}]" for t, name in zip(titles, table.columns, strict=True)]
-    account = [fact("Columns", listed(used)), fact("Left out", _by_reason([*whole.left_out, *left_out]))]
-    if not quiet:
-        steps = ["compensated"] * compensate + ([f"arcsinh(x / {cofactor:g})"] if cofactor else [])
-        print(fact("Input", ", ".join([str(path), counted(len(table.values), "row"), *steps])))
-        print(*account, sep="\n", flush=True)
-    elif not columns:
-        print(*account, sep="\n", file=sys.stderr)  # a choice made for the user is never silent
+    steps = ["compensated"] * compensate + ([f"arcsinh(x / {cofactor:g})"] if cofactor else [])
+    about = [str(path), counted(len(table.values), "row"), *steps]
+    _give_account(about, used, [*whole.left_out, *left_out], quiet, chosen=bool(columns))
     return table, titles
 
 
-def _choose(table: Table, columns: Sequence[str] | None) -> tuple[list[int], list[LeftOut]]:
+def load_genes(path: Path, columns: Sequence[str] | None, transpose: bool, log_cpm: bool, quiet: bool) -> Table:
+    """Read, transpose, choose conditions and transform. Values may be missing."""
+    with naming(path):
+        whole = read_with_strays(path)
+        if transpose:
+            whole = io.transpose(whole)
+        positions, left_out = _choose(whole, columns, expression=True)
+        table = whole.take(positions)
+        table.require_finite(allow_missing=True)
+        if log_cpm:
+            table = io.log_cpm(table)
+    about = [str(path), counted(len(table.values), "gene"), counted(len(positions), "condition")]
+    about += ["transposed"] * transpose + ["log2(1 + CPM)"] * log_cpm
+    _give_account(about, table.columns, [*whole.left_out, *left_out], quiet, chosen=bool(columns))
+    return table
+
+
+def _give_account(
+    about: Sequence[str], used: Sequence[str], left_out: Sequence[LeftOut], quiet: bool, chosen: bool
+) -> None:
+    account = [fact("Columns", listed(used)), fact("Left out", _by_reason(left_out))]
+    if not quiet:
+        print(fact("Input", ", ".join(about)))
+        print(*account, sep="\n", flush=True)
+    elif not chosen:
+        print(*account, sep="\n", file=sys.stderr)  # a choice made for the user is never silent
+
+
+def _choose(table: Table, columns: Sequence[str] | None, expression: bool = False) -> tuple[list[int], list[LeftOut]]:
     if not columns:
-        positions, left_out = io.default_columns(table)
+        positions, left_out = io.default_columns(table, expression=expression)
         if not positions:
             raise ValueError(f"no column looks like a measurement: {_by_reason(left_out)}; use --columns")
         return positions, left_out

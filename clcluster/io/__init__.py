@@ -3,6 +3,6 @@
 from clcluster.io.reader import read_table
 from clcluster.io.selection import default_columns, find_columns
 from clcluster.io.table import Table
-from clcluster.io.transforms import arcsinh, compensate
+from clcluster.io.transforms import arcsinh, compensate, log_cpm, transpose
 
-__all__ = ["Table", "arcsinh", "compensate", "default_columns", "find_columns", "read_table"]
+__all__ = ["Table", "arcsinh", "compensate", "default_columns", "find_columns", "log_cpm", "read_table", "transpose"]

@@ -4,6 +4,7 @@ Arrow parses a regular file at full speed. Anything irregular, such as a word am
 wrong length, sends the file through a slower pass that knows line numbers. Both give the same columns.
 """
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -18,13 +19,15 @@ import pyarrow.csv
 
 from clcluster.errors import warn
 from clcluster.io.cells import MISSING, NEAR_NUMBER, number_pattern
+from clcluster.io.expression import find_expression_layout
 from clcluster.io.layout import Layout, count_fields, find_layout
-from clcluster.io.names import is_identifier
-from clcluster.io.records import Record
+from clcluster.io.names import is_identifier, is_time
+from clcluster.io.records import Record, read_lines
 from clcluster.io.source import first_bytes, is_gzipped
 from clcluster.io.table import Floats, LeftOut, Stray, Table
 
 _BLOCK_CELLS = 1 << 18
+_WIDEST_PANEL = 100  # of a cytometer, whose time is a channel like any other
 
 
 def read_delimited(path: Path) -> Table:
@@ -39,8 +42,10 @@ def read_delimited(path: Path) -> Table:
 
 
 def _read(path: Path, encoding: str) -> Table:
-    layout = find_layout(path, encoding)
+    layout = find_expression_layout(path, encoding) or find_layout(path, encoding)
     table = _assemble(layout, _parse_quickly(layout) or _parse_carefully(layout))
+    if layout.n_rows not in (None, len(table.values)):
+        raise ValueError(f"the file announces {layout.n_rows:,} rows, but has {len(table.values):,}")
     for doubt in layout.doubts:
         warn(f"{path}: {doubt}")
     if table.index and re.fullmatch(r"(grand )?totals?:?|sum|mean|average", table.index[-1], re.IGNORECASE):
@@ -50,9 +55,28 @@ def _read(path: Path, encoding: str) -> Table:
 
 def _may_name_rows(layout: Layout, position: int) -> bool:
     """Whether the header marks a column as row names, which stay as typed even if they are numbers."""
+    if layout.typed:
+        return position == 0
     if layout.header is None or layout.width == 1:
         return False
-    return is_identifier(layout.header[position]) or (position == 0 and not layout.header[0])
+    return is_identifier(layout.header[position]) or (position == 0 and (not layout.header[0] or _is_course(layout)))
+
+
+def _is_course(layout: Layout) -> bool:
+    """Whether the rows may be the time points of very many genes or the like."""
+    return layout.header is not None and is_time(layout.header[0]) and layout.width > _WIDEST_PANEL
+
+
+def _open_data(layout: Layout) -> tuple[pa.NativeFile, int, str]:
+    """A stream that ends with the data, the lines in it before the data, and its encoding."""
+    if layout.last_line is None:
+        stream = pa.input_stream(layout.path, "gzip" if is_gzipped(layout.path) else None)
+        return stream, layout.first_line - 1, layout.encoding.removesuffix("-sig")
+    data = io.BytesIO()
+    data.writelines(
+        text.encode() for _, text in read_lines(layout.path, layout.encoding, layout.first_line, layout.last_line)
+    )
+    return pa.BufferReader(data.getbuffer()), 0, "utf8"
 
 
 def _parse_quickly(layout: Layout) -> list[pa.ChunkedArray] | None:
@@ -64,13 +88,14 @@ def _parse_quickly(layout: Layout) -> list[pa.ChunkedArray] | None:
         for position, numeric in enumerate(layout.numeric)
     }
     try:
-        with pa.input_stream(layout.path, "gzip" if is_gzipped(layout.path) else None) as stream:
+        stream, n_skipped, encoding = _open_data(layout)
+        with stream:
             columns: list[pa.ChunkedArray] = pyarrow.csv.read_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
                     column_names=list(types),
-                    skip_rows=layout.first_line - 1,
-                    encoding=layout.encoding.removesuffix("-sig"),
+                    skip_rows=n_skipped,
+                    encoding=encoding,
                     block_size=max(1 << 20, layout.width << 12),
                 ),
                 pyarrow.csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=layout.width > 1),
@@ -134,13 +159,19 @@ def _assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     numeric: dict[int, pa.ChunkedArray] = {}
     strays: dict[int, Stray] = {}
     reasons: dict[int, str] = {}
+    timed = _is_course(layout) and len(parsed[0]) < layout.width
     for position, column in enumerate(parsed):
+        if layout.typed and not layout.numeric[position] and (header[position] or not position):
+            reasons[position] = "annotation"
+            continue
         numbers, stray = _as_numbers(column, layout.decimal)
         if numbers is None or (stray and _may_name_rows(layout, position)):
             reasons[position] = "text"
         elif numbers.null_count == len(numbers) and not stray:
             reasons[position] = "empty"
-        elif not header[position] and _may_name_rows(layout, position) and _are_keys(numbers):
+        elif (timed and position == 0) or (
+            not header[position] and _may_name_rows(layout, position) and _are_keys(numbers)
+        ):
             reasons[position] = "text"
         else:
             if stray:
@@ -149,7 +180,8 @@ def _assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     if not numeric:
         raise ValueError("no column holds numbers")
 
-    index = _index_position(layout, parsed, numeric, [n for n, why in reasons.items() if why == "text"])
+    text = [position for position, why in reasons.items() if why == "text"]
+    index = 0 if layout.typed else _index_position(layout, parsed, numeric, text)
     if index in reasons:
         reasons[index] = "row names"
     return Table(

@@ -12,7 +12,7 @@ from clcluster.io.cells import MISSING, is_word, looks_numeric
 from clcluster.io.names import is_identifier, is_time
 from clcluster.io.records import Record, read_records
 
-_DELIMITERS = ("\t", ";", ",", "|")
+DELIMITERS = ("\t", ";", ",", "|")
 _SAMPLE_RECORDS = 200
 _SAMPLE_CELLS = 100_000
 
@@ -27,13 +27,16 @@ class Layout:
     header: list[str] | None  # "" for a column with no name
     numeric: list[bool]  # whether each column began with numbers alone: a hint, not its type
     doubts: list[str]  # readings that the user should hear of
+    last_line: int | None = None  # of the data, if other lines follow
+    typed: bool = False  # whether the format says that the first column names the rows, and which are `numeric`
+    n_rows: int | None = None  # if the file announces them
 
     @property
     def width(self) -> int:
         return len(self.numeric)
 
     def records(self) -> Iterator[Record]:
-        return read_records(self.path, self.encoding, self.delimiter, self.first_line)
+        return read_records(self.path, self.encoding, self.delimiter, self.first_line, self.last_line)
 
 
 def find_layout(path: Path, encoding: str) -> Layout:
@@ -63,32 +66,40 @@ def find_layout(path: Path, encoding: str) -> Layout:
 
     numeric = [not any(is_word(row[n]) for row in body if n < len(row)) for n in range(width)]
     first_line = first.line if header is None else rest[0].line
-    return Layout(path, encoding, delimiter, _decimal_mark(body), first_line, header, numeric, doubts)
+    return Layout(path, encoding, delimiter, decimal_mark(body), first_line, header, numeric, doubts)
 
 
 def _best_split(path: Path, encoding: str) -> tuple[str, list[Record]]:
     """The delimiter that makes the largest share of the cells numbers, and the records it gives."""
-    samples = {delimiter: _sample(path, encoding, delimiter) for delimiter in (*_DELIMITERS, " ")}
+    samples = {delimiter: sample_records(path, encoding, delimiter) for delimiter in (*DELIMITERS, " ")}
     shares = {delimiter: _numeric_share(sample) for delimiter, sample in samples.items()}
-    best = max(_DELIMITERS, key=shares.__getitem__)
+    best = max(DELIMITERS, key=shares.__getitem__)
     # Spaces also occur within names, so they need a clear majority to win over a real delimiter.
     if shares[" "] > (max(shares[best], 0.5) if shares[best] > 0 else 0):
         best = " "
     elif shares[best] < 0:
         best = ","  # one column
-    return best, samples[best] or _sample(path, encoding, best, strict=True)
+    return best, samples[best] or sample_records(path, encoding, best, strict=True)
 
 
-def _sample(path: Path, encoding: str, delimiter: str, strict: bool = False) -> list[Record]:
-    """The first records that are not empty. Unless `strict`, a quoting fault just ends the sample."""
+def sample_records(
+    path: Path,
+    encoding: str,
+    delimiter: str,
+    strict: bool = False,
+    first_line: int = 1,
+    last_line: int | None = None,
+    extra: int = 0,
+) -> list[Record]:
+    """The usual number of first records that are not empty, and `extra`. Unless `strict`, a quoting fault ends them."""
     sample: list[Record] = []
     cells = 0
     try:
-        for record in read_records(path, encoding, delimiter):
+        for record in read_records(path, encoding, delimiter, first_line, last_line):
             if any(record.fields):
                 sample.append(record)
                 cells += len(record.fields)
-            if len(sample) == _SAMPLE_RECORDS or (cells > _SAMPLE_CELLS and len(sample) > 10):
+            if len(sample) == _SAMPLE_RECORDS + extra or (cells > _SAMPLE_CELLS and len(sample) > 10 + extra):
                 break
     except UnicodeError:
         raise
@@ -185,7 +196,7 @@ def _is_numbering(fields: list[str], body: list[list[str]]) -> bool:
     return fractions and fields == [str(n) for n in range(len(fields))]
 
 
-def _decimal_mark(body: list[list[str]]) -> str:
+def decimal_mark(body: list[list[str]]) -> str:
     """A comma only on the evidence of a number like 1,5: in 1,500 it may mark thousands."""
     cells = [cell.lstrip("+-") for row in body for cell in row if cell not in MISSING]
     commas = [cell for cell in cells if re.fullmatch(r"[0-9]*,[0-9]+([eE][-+]?[0-9]+)?", cell)]

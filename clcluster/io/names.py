@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 _IDENTIFIER = re.compile(
-    r"(.* )?(id|ids|uid|uuid|idx)|id .*|index|unnamed 0|no|nr|#|barcode|name|gene|probe|symbol"
+    r"(.* )?(id|ids|uid|uuid|idx)|id .*|index|unnamed 0|no|nr|#|barcode|name|gene|geneid|entrez(id|gene)?|probe|symbol"
     r"|(row|event|cell|sample|subject|patient|record|obs)( ?(#|id|no|nr|num|number|index|names?))?"
 )
 _LABEL = re.compile(

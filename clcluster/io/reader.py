@@ -22,7 +22,7 @@ _OTHER_FORMATS = {
 
 
 def read_table(path: str | os.PathLike[str]) -> Table:
-    """Read a CSV, TSV or FCS file, gzipped or not.
+    """Read a CSV, TSV, FCS, GCT, GEO or featureCounts file, gzipped or not.
 
     The table has `.values` (rows x numeric columns, NaN where a value is missing), `.columns` and
     `.index` (the row names, or None). A damaged file, or a word in a column of numbers, raises a

@@ -22,10 +22,13 @@ def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
     return list(positions)
 
 
-def default_columns(table: Table) -> tuple[list[int], list[LeftOut]]:
-    """The positions of the columns that hold measurements, and the other columns with the reason for each."""
+def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int], list[LeftOut]]:
+    """The positions of the columns that hold measurements, and the other columns with the reason for each.
+
+    A text table of `expression` is never taken for a cytometer's export, although a sample be named "SSc 1".
+    """
     reasons = [_bookkeeping(table, position) for position in range(len(table.columns))]
-    if table.markers is not None or any(map(names.is_from_cytometer, table.columns)):
+    if table.markers is not None or (not expression and any(map(names.is_from_cytometer, table.columns))):
         reasons = _channel_reasons(table, reasons)
     left_out = [LeftOut(title, why) for title, why in zip(table.titles, reasons, strict=True) if why]
     return [position for position, why in enumerate(reasons) if not why], left_out

@@ -83,19 +83,20 @@ class Table:
         """Raise ValueError at the first cell that is neither a number nor missing."""
         if self.strays:
             position, (row, fault) = min(self.strays.items(), key=lambda item: item[1].row)
-            raise ValueError(f"{self._place(row, position)}: {fault}")
+            raise ValueError(f"{self.place(row, position)}: {fault}")
 
-    def require_finite(self) -> None:
-        """Raise ValueError at the first cell that is not a finite number."""
+    def require_finite(self, allow_missing: bool = False) -> None:
+        """Raise ValueError at the first cell that is not a finite number, nor missing where that is allowed."""
         self.require_numbers()
-        finite = np.isfinite(self.values)
+        finite = ~np.isinf(self.values) if allow_missing else np.isfinite(self.values)
         if finite.all():
             return
         row, position = divmod(int(finite.argmin()), len(self.columns))
         fault = "missing" if np.isnan(self.values[row, position]) else "infinite"
         others = finite.size - np.count_nonzero(finite) - 1
-        more = f" ({others:,} more missing or infinite)" if others else ""
-        raise ValueError(f"{self._place(row, position)}: the value is {fault}{more}")
+        more = f" ({others:,} more {'' if allow_missing else 'missing or '}infinite)" if others else ""
+        raise ValueError(f"{self.place(row, position)}: the value is {fault}{more}")
 
-    def _place(self, row: int, position: int) -> str:
+    def place(self, row: int, position: int) -> str:
+        """Where a cell is in the file."""
         return f"{self.locate(row)}, column {self.columns[position]!r}"

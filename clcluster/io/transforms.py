@@ -1,4 +1,4 @@
-"""What cytometry data goes through before it is clustered: compensation, then arcsinh."""
+"""What a table goes through before it is clustered: compensation and arcsinh, or transposing and log-CPM."""
 
 import math
 from dataclasses import replace
@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from clcluster.errors import warn
 from clcluster.io.fcs_keywords import rejoin_decimals
-from clcluster.io.table import Table
+from clcluster.io.names import is_time
+from clcluster.io.selection import default_columns
+from clcluster.io.table import LeftOut, Table
 
 _SPILLOVER_KEYWORDS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
 _BLOCK_ROWS = 1 << 16
@@ -40,6 +42,35 @@ def arcsinh(table: Table, cofactor: float) -> Table:
         raise ValueError(f"the arcsinh cofactor must be a positive number, not {cofactor:g}")
     scaled = table.values / float(cofactor)
     return replace(table, values=np.arcsinh(scaled, out=scaled))
+
+
+def transpose(table: Table) -> Table:
+    """Make each column a row. Columns of identifiers or labels are left out, and a leading time names the rows."""
+    positions, left_out = default_columns(table, expression=True)
+    names = table.index
+    if positions[:1] == [0] and is_time(table.columns[0]):
+        names = names or [f"{time:.15g}" for time in table.values[:, 0]]
+        left_out.append(LeftOut(table.columns[positions.pop(0)], "time"))
+    titles, kept = table.titles, table.take(positions)
+    kept.require_numbers()
+    return Table(
+        np.ascontiguousarray(kept.values.T),
+        names or [f"row{row + 1}" for row in range(len(kept.values))],
+        index=[titles[position] for position in positions],
+        left_out=[*table.left_out, *left_out],
+        locate=lambda row: f"transposed row {kept.columns[row]!r}",
+    )
+
+
+def log_cpm(table: Table) -> Table:
+    """Replace each count x by log2(1 + x per million of its column's total)."""
+    if (negative := np.argwhere(table.values < 0)).size:
+        row, position = negative[0]
+        raise ValueError(f"{table.place(row, position)}: log-CPM needs counts, not {table.values[row, position]:g}")
+    totals = np.nansum(table.values, axis=0)
+    if not totals.all():
+        raise ValueError(f"column {table.columns[totals.argmin()]!r} has no counts, so it has no log-CPM")
+    return replace(table, values=np.log2(1 + table.values * (1e6 / totals)))
 
 
 def spillover(table: Table) -> tuple[list[int], NDArray[np.float64]]:
