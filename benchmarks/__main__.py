@@ -3,11 +3,11 @@ import sys
 from pathlib import Path
 
 import clcluster
-from benchmarks import mixtures
+from benchmarks import mixtures, similarity
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
-WORKLOADS = {**mixtures.WORKLOADS}
+WORKLOADS = {**mixtures.WORKLOADS, **similarity.WORKLOADS}
 
 
 def main():

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from clcluster.io import read_table
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.runtime import Device, context, devices
+    from clcluster.similarity import sssim, sssim_edges, sssim_neighbors
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,6 +25,9 @@ __all__ = [
     "context",
     "devices",
     "read_table",
+    "sssim",
+    "sssim_edges",
+    "sssim_neighbors",
 ]
 
 _HOMES = {
@@ -33,6 +37,9 @@ _HOMES = {
     "context": "runtime",
     "devices": "runtime",
     "read_table": "io",
+    "sssim": "similarity",
+    "sssim_edges": "similarity",
+    "sssim_neighbors": "similarity",
 }
 
 

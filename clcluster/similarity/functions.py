@@ -1,0 +1,214 @@
+"""The public functions: their checks, their warning, and the names on their results."""
+
+import math
+import sys
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cl_array
+from scipy.sparse import csr_array
+
+from clcluster.errors import warn
+from clcluster.runtime import DeviceSelector
+from clcluster.shards import PRECISIONS, Table, check_table
+from clcluster.similarity import matrix
+from clcluster.similarity.comparison import Comparison, naming_input, open_devices
+from clcluster.similarity.edges import find_edges
+from clcluster.similarity.memory import available_memory
+from clcluster.similarity.neighbors import find_neighbors
+from clcluster.similarity.terms import State, describe_undefined
+
+Reference = Literal["first", "rms"]
+Missing = Literal["raise", "skip"]
+
+MIN_CONDITIONS = 3
+
+
+def sssim(
+    X: Any,
+    Y: Any = None,
+    out: Any = None,
+    *,
+    reference: Reference = "first",
+    missing: Missing = "raise",
+    undefined: float = 0.0,
+    device: DeviceSelector = None,
+    precision: str = "auto",
+) -> Any:
+    """The shifting-and-scaling similarity of every gene of X with every gene of Y.
+
+    Scores run from 0 to 1. Profiles that are shifted and scaled copies of each other score 1, negative scales
+    included, and unrelated ones about 0.53. The score depends on the order of the columns.
+
+    Parameters
+    ----------
+    X : array, DataFrame or pyopencl array of shape (n_genes, n_conditions)
+        At least 3 conditions.
+    Y : the same, of shape (n_others, n_conditions), default=X
+    out : array, memmap or pyopencl array of shape (n_genes, n_others), optional
+        Filled and returned. A memmap may be larger than the memory of the device and of the host.
+    reference : {"first", "rms"}, default="first"
+        What a gene's steps are divided by: its first step, as published, or its root-mean-square step, with
+        the better of both signs. "first" is undefined for a gene whose first two values are equal, and "rms"
+        only for a constant one.
+    missing : {"raise", "skip"}, default="raise"
+        Whether a gene with a NaN is an error, or undefined.
+    undefined : float, default=0.0
+        The score of every pair with an undefined gene.
+    device : str, Device or a list of those, optional
+    precision : {"auto", "single", "double"}, default="auto"
+
+    Returns
+    -------
+    scores : array of shape (n_genes, n_others)
+        A DataFrame with the genes' names if X or Y is a DataFrame and `out` is not given.
+    """
+    inputs = [X] if Y is None else [X, Y]
+    tables = _check(inputs, reference, missing, precision)
+    if not isinstance(undefined, Real):
+        raise TypeError(f"undefined must be a number or NaN, not {undefined!r}.")
+    shape = tables[0].n_rows, tables[-1].n_rows
+    out_queue = None if out is None else _check_out(out, shape, tables)
+    with open_devices(tables, device, precision, out_queue) as (sessions, dtype):
+        if out_queue is not None and out.dtype != dtype:
+            raise ValueError(f"out is a pyopencl array of {out.dtype}, but the scores are {dtype}. Set precision.")
+        scores = _new_matrix(shape, dtype) if out is None else out
+        in_place = matrix.can_write_in_place(sessions, dtype, scores)
+        comparison = Comparison(sessions, tables, dtype, reference, in_place=in_place)
+        _report_states(comparison, inputs, missing, f"Their scores are {undefined:g}.")
+        (matrix.fill_in_place if in_place else matrix.fill_by_copies)(comparison, scores, undefined)
+    return scores if out is not None else _labelled(scores, _names(X), _names(inputs[-1]))
+
+
+def sssim_edges(
+    X: Any,
+    threshold: float,
+    *,
+    reference: Reference = "first",
+    missing: Missing = "raise",
+    device: DeviceSelector = None,
+    precision: str = "auto",
+) -> csr_array:
+    """The pairs of genes i < j whose `sssim` score is at least `threshold`, without the dense matrix.
+
+    Undefined pairs are never edges. If the edges would not fit in memory, a MemoryError gives their number.
+    The other parameters are those of `sssim`.
+
+    Returns
+    -------
+    edges : scipy.sparse.csr_array of shape (n_genes, n_genes)
+        The scores, with sorted indices. Its attribute `genes` is a DataFrame's index, or else None.
+    """
+    tables = _check([X], reference, missing, precision)
+    if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
+        raise ValueError(f"threshold must be a number from 0 to 1, as scores are, not {threshold!r}.")
+    with open_devices(tables, device, precision) as (sessions, dtype):
+        comparison = Comparison(sessions, tables, dtype, reference)
+        _report_states(comparison, [X], missing, "They have no edges.")
+        edges = find_edges(comparison, threshold)
+    edges.genes = _names(X)
+    return edges
+
+
+def sssim_neighbors(
+    X: Any,
+    k: int,
+    *,
+    reference: Reference = "first",
+    missing: Missing = "raise",
+    device: DeviceSelector = None,
+    precision: str = "auto",
+) -> tuple[Any, Any]:
+    """Each gene's `k` best other genes by their `sssim` score, without the dense matrix.
+
+    The best comes first, and of equal scores the lower index. Undefined pairs are never neighbours: places that
+    stay empty have the score NaN and the index -1. The other parameters are those of `sssim`.
+
+    Returns
+    -------
+    scores, indices : arrays of shape (n_genes, k)
+        Indices are row positions in X. If X is a DataFrame, both are DataFrames with its index.
+    """
+    tables = _check([X], reference, missing, precision)
+    if not isinstance(k, Integral) or not 1 <= k < tables[0].n_rows:
+        raise ValueError(f"k must be a whole number from 1 to the {tables[0].n_rows - 1:,} other genes, not {k!r}.")
+    with open_devices(tables, device, precision) as (sessions, dtype):
+        comparison = Comparison(sessions, tables, dtype, reference, bytes_per_gene=int(k) * dtype.itemsize)
+        _report_states(comparison, [X], missing, "They have no neighbours.")
+        scores, indices = find_neighbors(comparison, int(k))
+    return _labelled(scores, _names(X)), _labelled(indices, _names(X))
+
+
+def _check(inputs: Sequence[Any], reference: str, missing: str, precision: str) -> list[Table]:
+    choices = {"reference": ["first", "rms"], "missing": ["raise", "skip"], "precision": sorted(PRECISIONS)}
+    for (name, allowed), value in zip(choices.items(), (reference, missing, precision), strict=True):
+        if value not in allowed:
+            raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+    tables = []
+    for name, given in zip("XY", inputs, strict=False):
+        with naming_input(name):
+            tables.append(check_table(None, given, fitted=False))
+    x, y = tables[0], tables[-1]
+    if x.n_features < MIN_CONDITIONS:
+        raise ValueError(f"The score needs at least {MIN_CONDITIONS} conditions (columns), and X has {x.n_features}.")
+    if y.n_features != x.n_features:
+        raise ValueError(f"X has {x.n_features} conditions (columns), but Y has {y.n_features}.")
+    if x.columns and y.columns and x.columns != y.columns and sorted(x.columns) == sorted(y.columns):
+        raise ValueError("X and Y have the same columns in different orders. Pass Y[X.columns].")
+    return tables
+
+
+def _check_out(out: Any, shape: tuple[int, int], tables: list[Table]) -> cl.CommandQueue | None:
+    """The queue of an `out` that is on a device."""
+    if not isinstance(out, np.ndarray | cl_array.Array):
+        raise TypeError(f"out must be a NumPy array, a memmap or a pyopencl array, not {type(out).__name__}.")
+    if out.shape != shape or out.dtype.kind != "f":
+        raise ValueError(f"out must hold floats in the shape {shape}, not {out.dtype} in the shape {out.shape}.")
+    if isinstance(out, cl_array.Array):
+        if not out.flags.c_contiguous:
+            raise ValueError("out is a pyopencl array, so it must be C-contiguous.")
+        return out.queue or cl.CommandQueue(out.context)
+    if not out.flags.writeable:
+        raise ValueError("out is read-only.")
+    if any(not table.on_device and np.shares_memory(out, table.values) for table in tables):
+        raise ValueError("out shares memory with the input.")
+    return None
+
+
+def _new_matrix(shape: tuple[int, int], dtype: np.dtype[np.floating]) -> Any:
+    n_bytes = math.prod(shape) * dtype.itemsize
+    if n_bytes > 1 << 30 and n_bytes > (room := available_memory()):
+        raise MemoryError(
+            f"{shape[0]:,} x {shape[1]:,} scores need {n_bytes / 1e9:,.1f} GB, and {room / 1e9:,.1f} GB are free. "
+            "Pass a memmap as out, or use sssim_edges or sssim_neighbors."
+        )
+    return np.empty(shape, dtype)
+
+
+def _report_states(comparison: Comparison, inputs: Sequence[Any], missing: str, consequence: str) -> None:
+    for name, given, states in zip("XY", inputs, comparison.states, strict=False):
+        if missing == "raise" and len(rows := np.flatnonzero(states == State.MISSING)):
+            names = _names(given)
+            gene = f"in row {rows[0]}" if names is None else f"{str(names[rows[0]])!r} (row {rows[0]})"
+            others = f", and so do {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            raise ValueError(
+                f"The gene {gene} of {name} has a missing value (NaN){others}. "
+                "Pass missing='skip' to treat such genes as undefined."
+            )
+    if message := describe_undefined(np.concatenate(comparison.states), consequence, "reference='rms'"):
+        warn(message)
+
+
+def _names(X: Any) -> Any:
+    """A DataFrame's index, or None."""
+    pandas = sys.modules.get("pandas")
+    return X.index if pandas and isinstance(X, pandas.DataFrame) else None
+
+
+def _labelled(values: Any, index: Any, columns: Any = None) -> Any:
+    if index is None and columns is None:
+        return values
+    return sys.modules["pandas"].DataFrame(values, index, columns, copy=False)

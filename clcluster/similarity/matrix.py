@@ -1,0 +1,69 @@
+"""The dense matrix of scores."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cl_array
+from numpy.typing import NDArray
+
+from clcluster.runtime import Session
+from clcluster.similarity.comparison import Comparison
+from clcluster.similarity.scorer import Pairs, Place, Scorer
+
+
+def can_write_in_place(sessions: list[Session], dtype: np.dtype[np.floating], out: Any) -> bool:
+    """Whether the kernels can write to `out` themselves: it is on the device, or the device is the host's CPU."""
+    if isinstance(out, cl_array.Array):
+        return True
+    profile = sessions[0].profile
+    plain = out.dtype == dtype and out.flags.c_contiguous and out.flags.aligned
+    return len(sessions) == 1 and not profile.gpu and plain and out.nbytes <= profile.max_allocation
+
+
+def fill_in_place(comparison: Comparison, out: Any, undefined: float) -> None:
+    queue = comparison.scorers[0].session.queue
+    if isinstance(out, cl_array.Array):
+        out.finish()
+        _fill_buffer(comparison, out.base_data, out.offset // out.dtype.itemsize, undefined).wait()
+        return
+    buffer = cl.Buffer(queue.context, cl.mem_flags.WRITE_ONLY | cl.mem_flags.USE_HOST_PTR, hostbuf=out)
+    try:
+        _fill_buffer(comparison, buffer, 0, undefined).wait()
+        # A driver may have worked on a copy, which mapping brings back.
+        mapped: Any = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.READ, 0, out.shape, out.dtype)[0]
+        mapped.base.release(queue)
+    finally:
+        queue.finish()
+        buffer.release()
+
+
+def _fill_buffer(comparison: Comparison, buffer: Any, offset: int, undefined: float) -> cl.Event:
+    def place(pairs: Pairs) -> Place:
+        pitch = comparison.shape[1]
+        return Place(buffer, offset + pairs.rows.start * pitch + pairs.columns.start, pitch)
+
+    def task(scorer: Scorer, blocks: Iterator[Pairs]) -> cl.Event:
+        for pairs in blocks:
+            last = scorer.into(
+                pairs, place(pairs), place(pairs.transposed) if comparison.symmetric else None, undefined
+            )
+        return last
+
+    return comparison.each(task)[0]
+
+
+def fill_by_copies(comparison: Comparison, out: NDArray[np.floating], undefined: float) -> None:
+    """Only two blocks are on a device at a time, and none on the host, so `out` may be larger than either."""
+
+    def task(scorer: Scorer, blocks: Iterator[Pairs]) -> None:
+        for pairs in blocks:
+            if comparison.symmetric:
+                scored = scorer.both_ways(pairs, undefined)
+            else:
+                scored = [(pairs, scorer.upper(pairs, undefined))]
+            for (rows, columns, _), scores in scored:
+                scorer.session.download(scores, scorer.dtype, out[rows.start : rows.stop, columns.start : columns.stop])
+
+    comparison.each(task)

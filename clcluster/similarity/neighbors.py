@@ -1,0 +1,43 @@
+"""Each gene's best others, selected on the devices."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from clcluster.similarity.comparison import Comparison
+from clcluster.similarity.scorer import Pairs, Scorer
+
+Neighbors = tuple[NDArray[np.floating], NDArray[np.int64]]
+
+
+def find_neighbors(comparison: Comparison, k: int) -> Neighbors:
+    """Scores and indices, by falling score and then rising index. An empty place has NaN and -1."""
+    found = comparison.each(lambda scorer, blocks: _best_of_share(scorer, blocks, comparison.shape[0], k))
+    scores, indices = found[0]
+    for other_scores, other_indices in found[1:]:
+        scores, indices = np.hstack([scores, other_scores]), np.hstack([indices, other_indices])
+        order = np.lexsort((indices, -scores))[:, :k]
+        scores, indices = np.take_along_axis(scores, order, 1), np.take_along_axis(indices, order, 1)
+    scores[indices < 0] = np.nan
+    return scores, indices
+
+
+def _best_of_share(scorer: Scorer, blocks: Iterator[Pairs], n_genes: int, k: int) -> Neighbors:
+    session, dtype = scorer.session, scorer.dtype
+    scores, indices = np.full((n_genes, k), -1, dtype), np.full((n_genes, k), -1, np.int64)
+    keep_best = session.kernel("similarity/keep_best", dtype)
+    lists: dict[range, tuple[cl.Buffer, cl.Buffer]] = {}
+    for pairs in blocks:
+        for (rows, columns, _), block in scorer.both_ways(pairs, np.nan):
+            if fresh := rows not in lists:
+                lists[rows] = (
+                    session.buffer(f"best scores {rows.start}", len(rows) * k * dtype.itemsize),
+                    session.buffer(f"best genes {rows.start}", len(rows) * k * 4),
+                )
+            keep_best(session.queue, len(rows), block, len(columns), rows.start, columns.start, k, fresh, *lists[rows])
+    for rows, (best_scores, best_genes) in lists.items():
+        session.download(best_scores, dtype, scores[rows.start : rows.stop])
+        session.download(best_genes, np.int32, indices[rows.start : rows.stop])
+    return scores, indices

@@ -1,0 +1,99 @@
+"""Scores blocks of pairs on one device."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from clcluster.runtime import Session
+from clcluster.runtime.profile import ceil_div
+from clcluster.similarity.terms import Terms, square_width
+
+
+class Pairs(NamedTuple):
+    """A block of the matrix: one panel of genes against another."""
+
+    rows: range
+    columns: range
+    diagonal: bool = False
+    """Whether rows and columns are the same genes."""
+
+    @property
+    def transposed(self) -> "Pairs":
+        return Pairs(self.columns, self.rows, self.diagonal)
+
+    @property
+    def size(self) -> int:
+        return len(self.rows) * len(self.columns)
+
+    @property
+    def n_distinct(self) -> int:
+        """The pairs of different genes, each counted once."""
+        return (self.size - len(self.rows)) // 2 if self.diagonal else self.size
+
+
+class Place(NamedTuple):
+    """Where a block is written: a buffer and, in elements, its start and the step from row to row."""
+
+    buffer: cl.Buffer
+    offset: int
+    pitch: int
+
+
+@dataclass(frozen=True)
+class Scorer:
+    session: Session
+    dtype: np.dtype[np.floating]
+    n_steps: int
+    both_signs: bool
+    row_terms: Terms
+    column_terms: Terms
+
+    def into(self, pairs: Pairs, place: Place, mirror: Place | None, undefined: float) -> cl.Event:
+        """Queue the block's scores to `place`, and their transpose to `mirror`."""
+        profile = self.session.profile
+        width = square_width(profile, self.dtype)
+        down, across = (16, 8) if profile.gpu else (4, 4)
+        shape = {
+            "width": width,
+            "down": down,
+            "across": across,
+            "at_once": self._rows_at_once(),
+            "unroll": 2 if profile.gpu else 1,
+        }
+        shape |= TUNE
+        width, down, across = shape["width"], shape["down"], shape["across"]
+        kernel = self.session.kernel("similarity/score", self.dtype, both_signs=self.both_signs, **shape)
+        groups = ceil_div(len(pairs.columns), across * width), ceil_div(len(pairs.rows), down * width)
+        rows = self.row_terms.panel(pairs.rows, "rows"), len(pairs.rows)
+        columns = self.column_terms.panel(pairs.columns, "columns"), len(pairs.columns)
+        flags = pairs.diagonal, mirror is not None
+        return kernel(
+            self.session.queue, groups, *rows, *columns, self.n_steps, undefined, *flags, *place, *(mirror or place)
+        )
+
+    def _rows_at_once(self) -> int:
+        """As many as leave their sums in registers."""
+        profile = self.session.profile
+        rows = 4 if profile.gpu or profile.many_registers else 2
+        return max(1, rows // (1 + self.both_signs) // (self.dtype.itemsize // 4))
+
+    def upper(self, pairs: Pairs, undefined: float) -> cl.Buffer:
+        """The block in a scratch buffer. On the diagonal, only the scores from the diagonal rightwards."""
+        place = self._scratch("scores", pairs)
+        self.into(pairs, place, None, undefined)
+        return place.buffer
+
+    def both_ways(self, pairs: Pairs, undefined: float) -> list[tuple[Pairs, cl.Buffer]]:
+        """The whole block of a symmetric matrix and, unless it is its own, its transpose, in scratch buffers."""
+        place = self._scratch("scores", pairs)
+        mirror = place if pairs.diagonal else self._scratch("mirrored scores", pairs.transposed)
+        self.into(pairs, place, mirror, undefined)
+        return [(pairs, place.buffer), (pairs.transposed, mirror.buffer)][: 1 if pairs.diagonal else 2]
+
+    def _scratch(self, name: str, pairs: Pairs) -> Place:
+        return Place(self.session.buffer(name, pairs.size * self.dtype.itemsize), 0, len(pairs.columns))
+
+
+TUNE: dict = {}

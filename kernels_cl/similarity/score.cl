@@ -1,0 +1,117 @@
+<%include file="/templates/real.mako"/>
+<%include file="/templates/rows.mako"/>
+<%
+    double = real == "double"
+    signs = [("-", "+"), ("+", "-")][: 2 if both_signs else 1]  # negating a gene swaps the two operators
+    pairs = [f"{row}_{sign}" for row in range(at_once) for sign in range(len(signs))]
+    lanes = [f"s{lane:x}" for lane in range(width)]
+%>\
+// The scores of a block of pairs, from the genes' terms. For each step,
+//     gap = |slope_a - slope_b|,    span = gap + |bend_a + bend_b|,
+// where span is twice the greater distance of a slope from the pair's local mean. The score is 1 less the mean of
+// gap / span over the steps whose span reaches CUTOFF, or 1 if none does.
+//
+// A work-item takes a square of WIDTH x WIDTH pairs, ${at_once} rows at a time, and a group takes ${down} x ${across} squares. If
+// `mirrored`, each square is also written transposed. On the `diagonal`, that stands in for the squares below it.
+#define CUTOFF ${"1e-5" if double else "1e-5f"}
+// Steps are summed in runs, which keeps long sums accurate. Doubles divide slowly, so their run is a single fraction.
+#define RUN ${8 if double else 64}
+
+static inline void store_line(vec line, global real *to, uint room) {
+    if (room >= WIDTH) {
+% if gpu:
+        if ((size_t)to % sizeof(vec) == 0) *(global vec *)to = line;
+        else
+% endif
+        store_vec(line, 0, to);
+        return;
+    }
+% for number, lane in enumerate(lanes[:-1]):
+    if (room > ${number}) to[${number}] = line.${lane};
+% endfor
+}
+
+KERNEL void score(global const vec *restrict row_terms, uint n_rows, global const vec *restrict column_terms,
+                  uint n_columns, uint n_steps, real undefined, uint diagonal, uint mirrored,
+                  global real *scores, ulong offset, ulong pitch,
+                  global real *mirror, ulong mirror_offset, ulong mirror_pitch) {
+    for (uint place = get_local_id(0); place < ${down * across}; place += GROUP) {
+        const uint top = (get_group_id(1) * ${down} + place / ${across}) * WIDTH;
+        const uint left = (get_group_id(0) * ${across} + place % ${across}) * WIDTH;
+        if (top >= n_rows || left >= n_columns || (diagonal && left < top)) continue;
+        global const vec *rows = row_terms + vector_start(top / WIDTH, 2 * n_steps);
+        global const vec *columns = column_terms + vector_start(left / WIDTH, 2 * n_steps);
+
+        vec square[WIDTH];
+% if gpu:
+        #pragma unroll
+% endif
+        for (uint first = 0; first < WIDTH; first += ${at_once}) {
+            global const vec *a = rows, *b = columns;
+% for pair in pairs:
+            vec total${pair} = 0;
+            ${f"int{width}" if gpu else "ivec"} count${pair} = 0;
+% endfor
+            for (uint done = 0; done < n_steps; done += RUN) {
+% for pair in pairs:
+                vec sum${pair} = 0${f", divisor{pair} = 1" if double else ""};
+% endfor
+                #pragma unroll ${unroll}
+                for (uint i = min((uint)RUN, n_steps - done); i > 0; i--, a += 2 * TILE_VECTORS, b += 2 * TILE_VECTORS) {
+                    const vec slopes = b[0], bends = b[TILE_VECTORS];
+% for row in range(at_once):
+<%
+    whole = at_once == width
+    slope, bend = (f"a[{at}].{lanes[row]}" if whole else f"((global const real *)(a + {at}))[first + {row}]" for at in (0, "TILE_VECTORS"))
+%>\
+% for sign, (minus, plus) in enumerate(signs):
+<% pair = f"{row}_{sign}" %>\
+                    {
+                        const vec gap = fabs(slopes ${minus} ${slope});
+                        const vec span = gap + fabs(bends ${plus} ${bend});
+                        const ivec counts = span >= CUTOFF;
+% if double:
+                        sum${pair} = counts ? sum${pair} * span + gap * divisor${pair} : sum${pair};
+                        divisor${pair} = counts ? divisor${pair} * span : divisor${pair};
+% elif gpu:
+                        sum${pair} = counts ? sum${pair} + gap * native_recip(span) : sum${pair};
+% else:
+                        sum${pair} += counts ? gap / span : 0;
+% endif
+% if gpu:
+                        count${pair} = convert_int${width}(counts) ? count${pair} + 1 : count${pair};
+% else:
+                        count${pair} -= counts;
+% endif
+                    }
+% endfor
+% endfor
+                }
+% for pair in pairs:
+                total${pair} += sum${pair}${f" / divisor{pair}" if double else ""};
+% endfor
+            }
+% for row in range(at_once):
+            {
+                vec least = 1;  // an approximate reciprocal can take the mean a little beyond
+% for sign in range(len(signs)):
+                const vec mean${sign} = total${row}_${sign} / convert_${real}${width}(max(count${row}_${sign}, 1));
+                least = LESSER(mean${sign}, least);
+% endfor
+                const vec either = columns[0] + ((global const real *)rows)[first + ${row}];
+                square[first + ${row}] = either == either ? 1 - least : (vec)undefined;
+            }
+% endfor
+        }
+
+% for row in range(width):
+        if (top + ${row} < n_rows) store_line(square[${row}], scores + offset + (top + ${row}) * pitch + left, n_columns - left);
+% endfor
+        if (!mirrored || (diagonal && left == top)) continue;
+% for column, lane in enumerate(lanes):
+        if (left + ${column} < n_columns)
+            store_line((vec)(${", ".join(f"square[{row}].{lane}" for row in range(width))}),
+                       mirror + mirror_offset + (left + ${column}) * mirror_pitch + top, n_rows - top);
+% endfor
+    }
+}

@@ -1,0 +1,44 @@
+<%include file="/templates/real.mako"/>
+<%include file="/templates/rows.mako"/>
+// What a gene brings to each of its pairs. With d[i] = x[i + 1] - x[i], and the gene's unit d[0] or rms(d):
+//     slope[i] = d[i] / unit,    bend[i] = (the mean of d[i] and its one or two neighbours - d[i]) / unit.
+// They are stored as the columns 2i and 2i + 1 of a block in tiles of ${term_tile} genes, whose type may be narrower than
+// `real`. They are NaN for a gene without a score, and states[gene] says why. A work-item takes one gene.
+KERNEL void terms(global const real *restrict x, uint n_genes, uint n_steps, uint by_rms, real steepest,
+                  global ${term} *restrict terms, global uchar *restrict states) {
+    const uint gene = get_global_id(0);
+    if (gene >= n_genes) return;
+    global const real *values = x + row_start(gene, n_steps + 1);
+#define STEP(i) (values[(ulong)((i) + 1) * TILE] - values[(ulong)(i) * TILE])
+
+    real largest = 0;
+    int missing = 0;
+    for (uint i = 0; i < n_steps; i++) {
+        const real size = fabs(STEP(i));
+        missing |= isnan(size);
+        largest = size > largest ? size : largest;
+    }
+    real unit = STEP(0);
+    if (by_rms) {
+        real squares = 0;  // as shares of the largest, so that none underflows
+        for (uint i = 0; i < n_steps; i++) {
+            const real share = STEP(i) / largest;
+            squares += share * share;
+        }
+        unit = largest * sqrt(squares / n_steps);
+    }
+    const uchar state = missing ? ${int(State.MISSING)} : largest == 0 ? ${int(State.CONSTANT)}
+                      : largest > steepest * fabs(unit) ? ${int(State.LEVEL_START)} : ${int(State.SCORED)};
+    states[gene] = state;
+    if (state != ${int(State.SCORED)}) unit = NAN;
+
+    global ${term} *to = terms + (ulong)(gene / ${term_tile}) * 2 * n_steps * ${term_tile} + gene % ${term_tile};
+    real here = STEP(0), before = here;
+    for (uint i = 0; i < n_steps; i++, to += 2 * ${term_tile}) {
+        const real after = i + 1 < n_steps ? STEP(i + 1) : here, window = i == 0 || i + 1 == n_steps ? 2 : 3;
+        to[0] = (${term})(here / unit);
+        to[${term_tile}] = (${term})(((before - here) + (after - here)) / (window * unit));
+        before = here;
+        here = after;
+    }
+}
