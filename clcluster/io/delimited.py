@@ -27,7 +27,7 @@ from clcluster.io.source import first_bytes, is_gzipped
 from clcluster.io.table import Floats, LeftOut, Stray, Table
 
 _BLOCK_CELLS = 1 << 18
-_WIDEST_PANEL = 100  # of a cytometer, whose time is a channel like any other
+_WIDEST_PANEL = 1000  # far beyond any cytometer's, whose time is a channel like the others
 
 
 def read_delimited(path: Path) -> Table:
@@ -63,7 +63,7 @@ def _may_name_rows(layout: Layout, position: int) -> bool:
 
 
 def _is_course(layout: Layout) -> bool:
-    """Whether the rows may be the time points of very many genes or the like."""
+    """Whether the rows are the time points of very many genes or the like."""
     return layout.header is not None and is_time(layout.header[0]) and layout.width > _WIDEST_PANEL
 
 
@@ -159,17 +159,16 @@ def _assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     numeric: dict[int, pa.ChunkedArray] = {}
     strays: dict[int, Stray] = {}
     reasons: dict[int, str] = {}
-    timed = _is_course(layout) and len(parsed[0]) < layout.width
     for position, column in enumerate(parsed):
         if layout.typed and not layout.numeric[position] and (header[position] or not position):
             reasons[position] = "annotation"
             continue
-        numbers, stray = _as_numbers(column, layout.decimal)
+        numbers, stray = _as_numbers(column, layout.decimal, layout.typed and layout.numeric[position])
         if numbers is None or (stray and _may_name_rows(layout, position)):
             reasons[position] = "text"
         elif numbers.null_count == len(numbers) and not stray:
             reasons[position] = "empty"
-        elif (timed and position == 0) or (
+        elif (position == 0 and _is_course(layout)) or (
             not header[position] and _may_name_rows(layout, position) and _are_keys(numbers)
         ):
             reasons[position] = "text"
@@ -195,8 +194,8 @@ def _assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     )
 
 
-def _as_numbers(column: pa.ChunkedArray, decimal: str) -> tuple[pa.ChunkedArray | None, Stray | None]:
-    """The column as numbers, or None if it is mostly words; and its first cell that is no number."""
+def _as_numbers(column: pa.ChunkedArray, decimal: str, certain: bool) -> tuple[pa.ChunkedArray | None, Stray | None]:
+    """The column as numbers, or None if it is mostly words and not `certain`; and its first cell that is no number."""
     if column.type != pa.string():
         return column, None
     is_number = pc.match_substring_regex(column, f"^({number_pattern(decimal)})$")
@@ -204,7 +203,7 @@ def _as_numbers(column: pa.ChunkedArray, decimal: str) -> tuple[pa.ChunkedArray 
     stray = None
     if others := column.filter(is_stray):
         near = pc.sum(pc.match_substring_regex(others, f"^({NEAR_NUMBER}|{number_pattern('.,')})$")).as_py()
-        if pc.sum(is_number).as_py() + near < len(others) - near:
+        if not certain and pc.sum(is_number).as_py() + near < len(others) - near:
             return None, None
         fault = f"{others[0].as_py()[:40]!r} is not a plain number such as -1234{decimal}5"
         stray = Stray(pc.index(is_stray, True).as_py(), fault)

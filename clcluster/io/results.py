@@ -62,7 +62,7 @@ class Destination:
 
 
 def csv_writer(columns: Sequence[Column]) -> Writer:
-    """Writes named columns, each an array of numbers or a list of strings, as UTF-8 CSV."""
+    """Writes named columns as UTF-8 CSV. Each is an array of numbers, or a list or Arrow dictionary of strings."""
 
     def write(file: BinaryIO) -> None:
         header = io.StringIO()
@@ -71,7 +71,8 @@ def csv_writer(columns: Sequence[Column]) -> Writer:
 
         arrays = [_as_text(pa.array(cells)) for _, cells in columns]
         # Arrow quotes every string or none.
-        texts = [array for array in arrays if array.type == pa.string()]
+        plain = [array.dictionary if isinstance(array, pa.DictionaryArray) else array for array in arrays]
+        texts = [array for array in plain if array.type == pa.string()]
         quote = any(pc.any(pc.match_substring_regex(text, r'[",\r\n]')).as_py() for text in texts)
         options = pyarrow.csv.WriteOptions(
             include_header=False, batch_size=1 << 16, quoting_style="needed" if quote else "none"
@@ -83,6 +84,8 @@ def csv_writer(columns: Sequence[Column]) -> Writer:
 
 def _as_text(cells: pa.Array) -> pa.Array:
     """Put an apostrophe before any string that a spreadsheet would run as a formula."""
+    if isinstance(cells, pa.DictionaryArray):
+        return pa.DictionaryArray.from_arrays(cells.indices, _as_text(cells.dictionary))
     if cells.type != pa.string():
         return cells
     risky = pc.match_substring_regex(cells, r"^[-=+@\t\r]")

@@ -52,13 +52,13 @@ def transpose(table: Table) -> Table:
         names = names or [f"{time:.15g}" for time in table.values[:, 0]]
         left_out.append(LeftOut(table.columns[positions.pop(0)], "time"))
     titles, kept = table.titles, table.take(positions)
-    kept.require_numbers()
+    kept.require_finite(allow_missing=True)  # while a fault's line is still known
     return Table(
         np.ascontiguousarray(kept.values.T),
         names or [f"row{row + 1}" for row in range(len(kept.values))],
         index=[titles[position] for position in positions],
         left_out=[*table.left_out, *left_out],
-        locate=lambda row: f"transposed row {kept.columns[row]!r}",
+        locate=lambda row: f"row {kept.columns[row]!r} after transposing",
     )
 
 

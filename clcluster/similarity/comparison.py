@@ -1,54 +1,90 @@
-"""Cuts the matrix of all pairs into blocks, and deals them out to the devices."""
+"""Checks the genes, cuts the matrix of all their pairs into blocks, and deals those out to the devices."""
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 import pyopencl as cl
 
-from clcluster.progress import Report, silent
+from clcluster.progress import Report, progress_bar
 from clcluster.runtime import DeviceSelector, Profile, Session, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
-from clcluster.shards import Table, choose_dtype
+from clcluster.shards import PRECISIONS, Table, check_table, choose_dtype
 from clcluster.similarity.scorer import Pairs, Scorer
 from clcluster.similarity.terms import Terms, panels
 
 T = TypeVar("T")
 
+MIN_CONDITIONS = 3
 _STEPS_PER_LAUNCH = 250_000_000  # of pairs, for each compute unit: well within a second
 _SIDE_MULTIPLE = 16  # keeps the rows of a block aligned
 
 
-class Comparison:
-    """Every gene of the first table against every gene of the last. With one table, each pair is taken once.
+@dataclass(frozen=True)
+class Settings:
+    reference: str
+    device: DeviceSelector
+    precision: str
+    shows_progress: bool = False
 
-    `bytes_per_gene` is what the caller will keep for each gene in one buffer. Scores that are written `in_place`
-    need no scratch, so their blocks are larger.
-    """
+    def __post_init__(self) -> None:
+        check_choice("reference", self.reference, ["first", "rms"])
+        check_choice("precision", self.precision, sorted(PRECISIONS))
+
+
+def check_choice(name: str, value: object, allowed: list[str]) -> None:
+    if value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+
+
+def check_genes(*inputs: Any) -> list[Table]:
+    """The tables of X and, if it is given, Y."""
+    tables = []
+    for name, given in zip("XY", inputs, strict=False):
+        with _naming(name):
+            tables.append(check_table(None, given, fitted=False, allow_nan=True))
+    x, y = tables[0], tables[-1]
+    if x.n_features < MIN_CONDITIONS:
+        raise ValueError(f"The score needs at least {MIN_CONDITIONS} conditions (columns), and X has {x.n_features}.")
+    if y.n_features != x.n_features:
+        raise ValueError(f"X has {x.n_features} conditions (columns), but Y has {y.n_features}.")
+    if x.columns and y.columns and x.columns != y.columns and sorted(x.columns) == sorted(y.columns):
+        raise ValueError("X and Y have the same columns in different orders. Pass Y[X.columns].")
+    return tables
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """The checks that all algorithms share call their input X."""
+    try:
+        yield
+    except ValueError as error:
+        if name == "X":
+            raise
+        raise ValueError(f"In {name}: {str(error).replace('Input X', 'Input').replace('X must', 'it must')}") from None
+
+
+class Comparison:
+    """Every gene of the first table against every gene of the last. With one table, each pair is taken once."""
 
     def __init__(
-        self,
-        sessions: list[Session],
-        tables: list[Table],
-        dtype: np.dtype[np.floating],
-        reference: str,
-        bytes_per_gene: int = 0,
-        in_place: bool = False,
+        self, sessions: list[Session], tables: Sequence[Table], settings: Settings, k: int, needs_scratch: bool
     ) -> None:
-        self.dtype, self.symmetric = dtype, len(tables) == 1
-        self.shape = tables[0].n_rows, tables[-1].n_rows
-        self.report: Report = silent
-        n_steps, by_rms = tables[0].n_features - 1, reference == "rms"
-        term_bytes = 2 * (n_steps + 1) * dtype.itemsize
-        side = min(
-            _longest_side(s.profile, n_steps, max(term_bytes, bytes_per_gene), 0 if in_place else dtype.itemsize)
-            for s in sessions
+        self.dtype = choose_dtype(settings.precision, np.result_type(*(t.values.dtype for t in tables)), sessions)
+        self.shape, self.symmetric = (tables[0].n_rows, tables[-1].n_rows), len(tables) == 1
+        self._shows_progress = settings.shows_progress
+        n_steps, size, by_rms = tables[0].n_features - 1, self.dtype.itemsize, settings.reference == "rms"
+        term_bytes = 2 * (n_steps + 1) * size
+        longest = min(
+            _longest_side(session.profile, n_steps, max(term_bytes, k * size), size * needs_scratch)
+            for session in sessions
         )
-        n_panels = max(ceil_div(max(self.shape), side), 4 * (len(sessions) - 1))
+        n_panels = max(ceil_div(max(self.shape), longest), 4 * (len(sessions) - 1))  # enough to share out evenly
         side = round_up(ceil_div(max(self.shape), n_panels), _SIDE_MULTIPLE)
 
         self.blocks = [
@@ -57,44 +93,46 @@ class Comparison:
             for columns in panels(self.shape[1], side)
             if not self.symmetric or rows.start <= columns.start
         ]
-        self.scorers = []
+        self.scorers: list[Scorer] = []
         for session in sessions[: len(self.blocks)]:
             resident = sum(table.n_rows for table in tables) * term_bytes <= session.profile.memory // 2
             terms = []
             for name, table in zip("XY", tables, strict=False):
-                with naming_input(name):
-                    terms.append(Terms(session, name, table, dtype, by_rms, side, resident))
-            self.scorers.append(Scorer(session, dtype, n_steps, by_rms, terms[0], terms[-1]))
+                with _naming(name):
+                    terms.append(Terms(session, name, table, self.dtype, by_rms, side, resident))
+            self.scorers.append(Scorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1]))
         self.states = [each.states for each in terms]
+        """For each table, the State of each gene."""
 
     def each(self, task: Callable[[Scorer, Iterator[Pairs]], T], blocks: list[Pairs] | None = None) -> list[T]:
         """Run the task on every device at once, each with its share of the blocks, or of those given."""
         chosen = self.blocks if blocks is None else blocks
         n_devices, stop = len(self.scorers), threading.Event()
 
-        def share(number: int) -> Iterator[Pairs]:
-            for done in range(number, len(chosen), n_devices):
+        def share(number: int, report: Report) -> Iterator[Pairs]:
+            for position in range(number, len(chosen), n_devices):
                 if stop.is_set():
                     return
-                if done >= n_devices:
+                if position >= n_devices:
                     self.scorers[number].session.pace()
-                yield chosen[done]
-                self.report("scoring", min(done + n_devices, len(chosen)), len(chosen))
+                yield chosen[position]
+                report("scoring", min(position - number + n_devices, len(chosen)), len(chosen))
 
         def run(number: int) -> T:
             try:
-                return task(self.scorers[number], share(number))
+                return task(self.scorers[number], share(number, report))
             except BaseException:
                 stop.set()
                 raise
 
-        if n_devices == 1:
-            return [run(0)]
-        with ThreadPoolExecutor(n_devices) as threads:
-            try:
-                return list(threads.map(run, range(n_devices)))
-            finally:
-                stop.set()  # after Ctrl-C
+        with progress_bar(self._shows_progress and len(chosen) > 1) as report:
+            if n_devices == 1:
+                return [run(0)]
+            with ThreadPoolExecutor(n_devices) as threads:
+                try:
+                    return list(threads.map(run, range(n_devices)))
+                finally:
+                    stop.set()  # after Ctrl-C
 
 
 def _longest_side(profile: Profile, n_steps: int, bytes_per_gene: int, bytes_per_pair: int) -> int:
@@ -109,23 +147,12 @@ def _longest_side(profile: Profile, n_steps: int, bytes_per_gene: int, bytes_per
 
 
 @contextmanager
-def naming_input(name: str) -> Iterator[None]:
-    """The checks that all algorithms share call their input X."""
-    try:
-        yield
-    except ValueError as error:
-        if name == "X":
-            raise
-        raise ValueError(f"In {name}: {str(error).replace('Input X', 'Input').replace('X must', 'it must')}") from None
-
-
-@contextmanager
-def open_devices(
-    tables: list[Table], device: DeviceSelector, precision: str, out_queue: cl.CommandQueue | None = None
-) -> Iterator[tuple[list[Session], np.dtype[np.floating]]]:
-    """The sessions, and the type of the scores."""
+def compare(
+    tables: Sequence[Table], settings: Settings, *, k: int = 0, out_queue: cl.CommandQueue | None = None
+) -> Iterator[Comparison]:
+    """Work out the genes' terms. `k` neighbours will be kept for each, or the scores go to an array on `out_queue`."""
     queues = [queue for queue in (out_queue, *(table.queue for table in tables)) if queue is not None]
     if len({queue.context for queue in queues}) > 1:
         raise ValueError("The pyopencl arrays among X, Y and out must belong to one context.")
-    with open_sessions(device, next(iter(queues), None)) as sessions:
-        yield sessions, choose_dtype(precision, np.result_type(*(table.values.dtype for table in tables)), sessions)
+    with open_sessions(settings.device, next(iter(queues), None)) as sessions:
+        yield Comparison(sessions, tables, settings, k, needs_scratch=out_queue is None)

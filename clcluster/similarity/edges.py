@@ -85,7 +85,7 @@ class _Search:
         if self._n_pairs < n_pairs:
             count = f"about {count} ({self._n_edges:,} among the first {self._n_pairs:,} pairs)"
         return MemoryError(
-            f"A threshold of {self._threshold:g} keeps {count}, which need {expected * self._edge_bytes / 1e9:,.1f} GB. "
+            f"A threshold of {self._threshold:g} keeps {count}, or {expected * self._edge_bytes / 1e9:,.1f} GB. "
             f"There is memory for {self._room:,}. Raise the threshold, or take each gene's best neighbours instead."
         )
 

@@ -13,10 +13,10 @@ from scipy.sparse import csr_array
 
 from clcluster.errors import warn
 from clcluster.runtime import DeviceSelector
-from clcluster.shards import PRECISIONS, Table, check_table
-from clcluster.similarity import matrix
-from clcluster.similarity.comparison import Comparison, naming_input, open_devices
+from clcluster.shards import Table
+from clcluster.similarity.comparison import Comparison, Settings, check_choice, check_genes, compare
 from clcluster.similarity.edges import find_edges
+from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.memory import available_memory
 from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.terms import State, describe_undefined
@@ -24,7 +24,7 @@ from clcluster.similarity.terms import State, describe_undefined
 Reference = Literal["first", "rms"]
 Missing = Literal["raise", "skip"]
 
-MIN_CONDITIONS = 3
+_SURELY_FREE = 1 << 30  # bytes
 
 
 def sssim(
@@ -67,19 +67,16 @@ def sssim(
         A DataFrame with the genes' names if X or Y is a DataFrame and `out` is not given.
     """
     inputs = [X] if Y is None else [X, Y]
-    tables = _check(inputs, reference, missing, precision)
+    settings, tables = _settings(reference, missing, device, precision), check_genes(*inputs)
     if not isinstance(undefined, Real):
         raise TypeError(f"undefined must be a number or NaN, not {undefined!r}.")
-    shape = tables[0].n_rows, tables[-1].n_rows
-    out_queue = None if out is None else _check_out(out, shape, tables)
-    with open_devices(tables, device, precision, out_queue) as (sessions, dtype):
-        if out_queue is not None and out.dtype != dtype:
-            raise ValueError(f"out is a pyopencl array of {out.dtype}, but the scores are {dtype}. Set precision.")
-        scores = _new_matrix(shape, dtype) if out is None else out
-        in_place = matrix.can_write_in_place(sessions, dtype, scores)
-        comparison = Comparison(sessions, tables, dtype, reference, in_place=in_place)
-        _report_states(comparison, inputs, missing, f"Their scores are {undefined:g}.")
-        (matrix.fill_in_place if in_place else matrix.fill_by_copies)(comparison, scores, undefined)
+    out_queue = None if out is None else _check_out(out, tables)
+    with compare(tables, settings, out_queue=out_queue) as comparison:
+        if out_queue is not None and out.dtype != comparison.dtype:
+            raise ValueError(f"out is a pyopencl array of {out.dtype}, but the scores are {comparison.dtype}.")
+        _report_states(comparison, inputs, missing, f"Their scores are {float(undefined):g}.")
+        scores = _new_matrix(comparison.shape, comparison.dtype) if out is None else out
+        fill_matrix(comparison, scores, float(undefined))
     return scores if out is not None else _labelled(scores, _names(X), _names(inputs[-1]))
 
 
@@ -102,11 +99,10 @@ def sssim_edges(
     edges : scipy.sparse.csr_array of shape (n_genes, n_genes)
         The scores, with sorted indices. Its attribute `genes` is a DataFrame's index, or else None.
     """
-    tables = _check([X], reference, missing, precision)
+    settings, tables = _settings(reference, missing, device, precision), check_genes(X)
     if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
         raise ValueError(f"threshold must be a number from 0 to 1, as scores are, not {threshold!r}.")
-    with open_devices(tables, device, precision) as (sessions, dtype):
-        comparison = Comparison(sessions, tables, dtype, reference)
+    with compare(tables, settings) as comparison:
         _report_states(comparison, [X], missing, "They have no edges.")
         edges = find_edges(comparison, threshold)
     edges.genes = _names(X)
@@ -132,45 +128,31 @@ def sssim_neighbors(
     scores, indices : arrays of shape (n_genes, k)
         Indices are row positions in X. If X is a DataFrame, both are DataFrames with its index.
     """
-    tables = _check([X], reference, missing, precision)
+    settings, tables = _settings(reference, missing, device, precision), check_genes(X)
     if not isinstance(k, Integral) or not 1 <= k < tables[0].n_rows:
         raise ValueError(f"k must be a whole number from 1 to the {tables[0].n_rows - 1:,} other genes, not {k!r}.")
-    with open_devices(tables, device, precision) as (sessions, dtype):
-        comparison = Comparison(sessions, tables, dtype, reference, bytes_per_gene=int(k) * dtype.itemsize)
+    with compare(tables, settings, k=int(k)) as comparison:
         _report_states(comparison, [X], missing, "They have no neighbours.")
         scores, indices = find_neighbors(comparison, int(k))
     return _labelled(scores, _names(X)), _labelled(indices, _names(X))
 
 
-def _check(inputs: Sequence[Any], reference: str, missing: str, precision: str) -> list[Table]:
-    choices = {"reference": ["first", "rms"], "missing": ["raise", "skip"], "precision": sorted(PRECISIONS)}
-    for (name, allowed), value in zip(choices.items(), (reference, missing, precision), strict=True):
-        if value not in allowed:
-            raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
-    tables = []
-    for name, given in zip("XY", inputs, strict=False):
-        with naming_input(name):
-            tables.append(check_table(None, given, fitted=False))
-    x, y = tables[0], tables[-1]
-    if x.n_features < MIN_CONDITIONS:
-        raise ValueError(f"The score needs at least {MIN_CONDITIONS} conditions (columns), and X has {x.n_features}.")
-    if y.n_features != x.n_features:
-        raise ValueError(f"X has {x.n_features} conditions (columns), but Y has {y.n_features}.")
-    if x.columns and y.columns and x.columns != y.columns and sorted(x.columns) == sorted(y.columns):
-        raise ValueError("X and Y have the same columns in different orders. Pass Y[X.columns].")
-    return tables
+def _settings(reference: str, missing: str, device: DeviceSelector, precision: str) -> Settings:
+    check_choice("missing", missing, ["raise", "skip"])
+    return Settings(reference, device, precision)
 
 
-def _check_out(out: Any, shape: tuple[int, int], tables: list[Table]) -> cl.CommandQueue | None:
+def _check_out(out: Any, tables: list[Table]) -> cl.CommandQueue | None:
     """The queue of an `out` that is on a device."""
     if not isinstance(out, np.ndarray | cl_array.Array):
         raise TypeError(f"out must be a NumPy array, a memmap or a pyopencl array, not {type(out).__name__}.")
+    shape = tables[0].n_rows, tables[-1].n_rows
     if out.shape != shape or out.dtype.kind != "f":
         raise ValueError(f"out must hold floats in the shape {shape}, not {out.dtype} in the shape {out.shape}.")
     if isinstance(out, cl_array.Array):
         if not out.flags.c_contiguous:
             raise ValueError("out is a pyopencl array, so it must be C-contiguous.")
-        return out.queue or cl.CommandQueue(out.context)
+        return Table(out).queue
     if not out.flags.writeable:
         raise ValueError("out is read-only.")
     if any(not table.on_device and np.shares_memory(out, table.values) for table in tables):
@@ -180,7 +162,7 @@ def _check_out(out: Any, shape: tuple[int, int], tables: list[Table]) -> cl.Comm
 
 def _new_matrix(shape: tuple[int, int], dtype: np.dtype[np.floating]) -> Any:
     n_bytes = math.prod(shape) * dtype.itemsize
-    if n_bytes > 1 << 30 and n_bytes > (room := available_memory()):
+    if n_bytes > _SURELY_FREE and n_bytes > (room := available_memory()):
         raise MemoryError(
             f"{shape[0]:,} x {shape[1]:,} scores need {n_bytes / 1e9:,.1f} GB, and {room / 1e9:,.1f} GB are free. "
             "Pass a memmap as out, or use sssim_edges or sssim_neighbors."

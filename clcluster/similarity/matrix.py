@@ -8,29 +8,30 @@ import pyopencl as cl
 import pyopencl.array as cl_array
 from numpy.typing import NDArray
 
-from clcluster.runtime import Session
 from clcluster.similarity.comparison import Comparison
 from clcluster.similarity.scorer import Pairs, Place, Scorer
 
 
-def can_write_in_place(sessions: list[Session], dtype: np.dtype[np.floating], out: Any) -> bool:
-    """Whether the kernels can write to `out` themselves: it is on the device, or the device is the host's CPU."""
-    if isinstance(out, cl_array.Array):
-        return True
-    profile = sessions[0].profile
-    plain = out.dtype == dtype and out.flags.c_contiguous and out.flags.aligned
-    return len(sessions) == 1 and not profile.gpu and plain and out.nbytes <= profile.max_allocation
-
-
-def fill_in_place(comparison: Comparison, out: Any, undefined: float) -> None:
-    queue = comparison.scorers[0].session.queue
+def fill_matrix(comparison: Comparison, out: Any, undefined: float) -> None:
+    """`out` is a NumPy array of any floats, or a contiguous pyopencl array of the scores' type."""
     if isinstance(out, cl_array.Array):
         out.finish()
-        _fill_buffer(comparison, out.base_data, out.offset // out.dtype.itemsize, undefined).wait()
+        _fill_buffer(comparison, out.base_data, out.offset // out.dtype.itemsize, undefined)
         return
+    profile = comparison.scorers[0].session.profile
+    plain = out.dtype == comparison.dtype and out.flags.c_contiguous and out.flags.aligned
+    if len(comparison.scorers) == 1 and not profile.gpu and plain and out.nbytes <= profile.max_allocation:
+        _fill_in_place(comparison, out, undefined)
+    else:
+        _fill_by_copies(comparison, out, undefined)
+
+
+def _fill_in_place(comparison: Comparison, out: NDArray[np.floating], undefined: float) -> None:
+    """A CPU's kernels can write straight to the caller's memory."""
+    queue = comparison.scorers[0].session.queue
     buffer = cl.Buffer(queue.context, cl.mem_flags.WRITE_ONLY | cl.mem_flags.USE_HOST_PTR, hostbuf=out)
     try:
-        _fill_buffer(comparison, buffer, 0, undefined).wait()
+        _fill_buffer(comparison, buffer, 0, undefined)
         # A driver may have worked on a copy, which mapping brings back.
         mapped: Any = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.READ, 0, out.shape, out.dtype)[0]
         mapped.base.release(queue)
@@ -39,22 +40,22 @@ def fill_in_place(comparison: Comparison, out: Any, undefined: float) -> None:
         buffer.release()
 
 
-def _fill_buffer(comparison: Comparison, buffer: Any, offset: int, undefined: float) -> cl.Event:
+def _fill_buffer(comparison: Comparison, buffer: Any, offset: int, undefined: float) -> None:
     def place(pairs: Pairs) -> Place:
         pitch = comparison.shape[1]
         return Place(buffer, offset + pairs.rows.start * pitch + pairs.columns.start, pitch)
 
-    def task(scorer: Scorer, blocks: Iterator[Pairs]) -> cl.Event:
+    def task(scorer: Scorer, blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
             last = scorer.into(
                 pairs, place(pairs), place(pairs.transposed) if comparison.symmetric else None, undefined
             )
-        return last
+        last.wait()  # which reports a failed launch
 
-    return comparison.each(task)[0]
+    comparison.each(task)
 
 
-def fill_by_copies(comparison: Comparison, out: NDArray[np.floating], undefined: float) -> None:
+def _fill_by_copies(comparison: Comparison, out: NDArray[np.floating], undefined: float) -> None:
     """Only two blocks are on a device at a time, and none on the host, so `out` may be larger than either."""
 
     def task(scorer: Scorer, blocks: Iterator[Pairs]) -> None:

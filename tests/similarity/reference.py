@@ -1,6 +1,9 @@
 """The score as it is defined, pair by pair in double precision, and selections from a dense matrix."""
 
 import numpy as np
+import pytest
+
+UNDEFINED_IS_EXPECTED = pytest.mark.filterwarnings("ignore:The score is undefined")
 
 
 def reference_scores(X, Y=None, reference="first", undefined=0.0):

@@ -1,0 +1,121 @@
+"""A list of edges between genes, their correlations, and the modules that they form."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse import csr_array
+from scipy.spatial.distance import squareform
+from scipy.special import betaincinv
+
+UNASSIGNED = -1
+_FINEST_RESOLUTION = 4
+_SAME_MODULE = 0.9  # the correlation of two profiles
+_MOST_CHANCE = 0.01  # that an unrelated gene passes for a member
+_CELLS_AT_ONCE = 1 << 18
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
+
+
+class Network(NamedTuple):
+    """Each edge once, with source < target, sorted by source and then by target."""
+
+    sources: Integers
+    targets: Integers
+    scores: Floats
+
+    @classmethod
+    def of_edges(cls, edges: csr_array) -> Self:
+        listed = edges.tocoo(copy=False)
+        return cls(listed.row, listed.col, listed.data)
+
+    @classmethod
+    def of_neighbors(cls, scores: Floats, indices: Integers, threshold: float) -> Self:
+        """An edge wherever either gene is a neighbour of the other, with at least this score."""
+        kept = scores >= threshold
+        genes, others = np.nonzero(kept)[0], indices[kept]
+        keys, firsts = np.unique(np.minimum(genes, others) * len(scores) + np.maximum(genes, others), return_index=True)
+        return cls(keys // len(scores), keys % len(scores), scores[kept][firsts])
+
+
+def correlations(network: Network, values: Floats) -> NDArray[np.float32]:
+    """Pearson's r along each edge."""
+    units, found = _standardised(values), np.empty(len(network.scores), np.float32)
+    step = max(1, _CELLS_AT_ONCE // values.shape[1])
+
+    def fill(start: int) -> None:
+        edges = slice(start, start + step)
+        found[edges] = np.einsum("ij,ij->i", units[network.sources[edges]], units[network.targets[edges]])
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(fill, range(0, len(found), step)))
+    return found
+
+
+def find_modules(network: Network, values: Floats, min_size: int, seed: int) -> NDArray[np.int64]:
+    """A label for each gene: 0 for the largest module, 1 for the next, or UNASSIGNED.
+
+    Louvain's method alone cuts a large module into parts, and finds a place for every unrelated gene. So, as is
+    usual for co-expression, communities of nearly the same profile are joined, and weak members are dropped.
+    """
+    units = _standardised(values)
+
+    # For unrelated normal values, 1 - r^2 follows a beta distribution.
+    chance = min(_MOST_CHANCE, 1 / len(values))
+    weakest = np.sqrt(1 - betaincinv((values.shape[1] - 2) / 2, 0.5, chance))
+    modules = [genes[_memberships(units[genes]) >= weakest] for genes in _joined(_communities(network, seed), units)]
+    labels = np.full(len(values), UNASSIGNED)
+    large = [genes for genes in modules if len(genes) >= min_size]
+    for label, genes in enumerate(sorted(large, key=lambda genes: (-len(genes), genes.min()))):
+        labels[genes] = label
+    return labels
+
+
+def _communities(network: Network, seed: int) -> list[Integers]:
+    """Small ones rather than large, since they can be joined; but a resolution too fine shatters a dense graph."""
+    import networkx  # slow to load
+
+    if not network.scores.any():
+        return []
+    graph = networkx.Graph()
+    graph.add_weighted_edges_from(zip(*(column.tolist() for column in network), strict=True))
+    n_neighbourhoods = len(graph) ** 2 / (2 * len(network.scores))
+    resolution = min(max(n_neighbourhoods / 4, 1), _FINEST_RESOLUTION)
+    found = networkx.community.louvain_communities(graph, resolution=resolution, seed=seed)
+    return [np.array(sorted(genes)) for genes in found if len(genes) > 2]
+
+
+def _joined(communities: list[Integers], units: Floats) -> list[Integers]:
+    if len(communities) < 2:
+        return communities
+    profiles = np.array([_profile(units[genes]) for genes in communities])
+    distances = squareform(np.maximum(1 - np.abs(profiles @ profiles.T), 0), checks=False)
+    joined: dict[int, list[Integers]] = {}
+    for group, genes in zip(
+        fcluster(linkage(distances, "average"), 1 - _SAME_MODULE, "distance"), communities, strict=True
+    ):
+        joined.setdefault(group, []).append(genes)
+    return [np.concatenate(parts) for parts in joined.values()]
+
+
+def _memberships(units: Floats) -> Floats:
+    """Each gene's correlation with the sum of the others, all turned the same way up."""
+    upright = units * np.where(units @ _profile(units) < 0, -1, 1)[:, None]
+    return np.asarray(np.einsum("ij,ij->i", upright, _standardised(upright.sum(axis=0) - upright)))
+
+
+def _profile(units: Floats) -> Floats:
+    """The direction that these genes share, whatever their signs: their first principal axis."""
+    axis: Floats = np.linalg.svd(units, full_matrices=False)[2][0]
+    return axis
+
+
+def _standardised(values: Floats) -> Floats:
+    """Rows of mean 0 and length 1. Constant rows, which have no edges, become NaN."""
+    centred = values - values.mean(axis=1, keepdims=True, dtype=np.float64)
+    with np.errstate(invalid="ignore"):
+        centred /= np.abs(centred).max(axis=1, keepdims=True)
+    return np.asarray(centred / np.linalg.norm(centred, axis=1, keepdims=True))

@@ -1,0 +1,155 @@
+"""GCT, GEO and featureCounts files, and what is done to tables of expression."""
+
+import gzip
+import json
+
+import numpy as np
+import pytest
+
+from clcluster import read_table
+from clcluster.io import default_columns, log_cpm, transpose
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+VALUES = [[1.5, 2, 4], [7, np.nan, 0.25]]
+FILES = {
+    "gct": (
+        "#1.2\n2\t3\nName\tDescription\tGSM1\tGSM2\tGSM3\n007\t11\t1.5\t2\t4\n20\t12\t7\t\t0.25\n",
+        ["Description"],
+    ),
+    "gct 1.3": (
+        "#1.3\n2\t3\t2\t2\nid\tsymbol\tlength\tGSM1\tGSM2\tGSM3\ndose\tna\tna\t1\t2\t3\nsex\tna\tna\tf\tm\tf\n"
+        "007\ta\t11\t1.5\t2\t4\n20\tb\t12\t7\tNA\t0.25\n",
+        ["symbol", "length"],
+    ),
+    "series matrix": (
+        '!Series_title\t"A 5" disc"\n!Series_summary\t"one line\n1\t2\t3\t4\nand another"\n\n'
+        '!series_matrix_table_begin\n"ID_REF"\t"GSM1"\t"GSM2"\t"GSM3"\n007\t1.5\t2\t4\n20\t7\t\t0.25\n!series_matrix_table_end\n',
+        [],
+    ),
+    "soft": (
+        "^DATABASE = Geo\n^DATASET = GDS1\n#GSM1 = Value\n!dataset_table_begin\n"
+        "ID_REF\tIDENTIFIER\tGSM1\tGSM2\tGSM3\tGene ID\n007\ta\t1.5\t2\t4\t780\n20\tb\t7\tnull\t0.25\t5982\n"
+        "!dataset_table_end\n^ANNOTATION\n",
+        ["IDENTIFIER", "Gene ID"],
+    ),
+    "featureCounts": (
+        '# Program:featureCounts; Command:"featureCounts" "-p"\n'
+        "Geneid\tChr\tStart\tEnd\tStrand\tLength\tGSM1\tGSM2\tGSM3\n"
+        "007\t1\t10\t19\t+\t10\t1.5\t2\t4\n20\t1;1\t30;50\t39;59\t-;-\t20\t7\tNA\t0.25\n",
+        ["Chr", "Start", "End", "Strand", "Length"],
+    ),
+}
+
+
+def padded(text):
+    """As a spreadsheet saves it again."""
+    width = max(line.count("\t") for line in text.splitlines())
+    return "".join(line + "\t" * (width - line.count("\t")) + "\r\n" for line in text.splitlines())
+
+
+SAVED = {
+    "plain": str.encode,
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "padded, with a byte-order mark": lambda text: padded(text).encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "commas": lambda text: padded(text).replace("\t", ","),
+    "decimal commas": lambda text: text.replace("1.5", "1,5").replace("0.25", "0,25"),
+    "a comment among the rows": lambda text: text.replace("\n20", "\n# checked\n20"),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize("kind", FILES)
+def test_formats(read, kind, saved):
+    text, annotations = FILES[kind]
+    table = read(SAVED[saved](text))
+    np.testing.assert_array_equal(table.values, VALUES)
+    assert (table.index, table.columns) == (["007", "20"], ["GSM1", "GSM2", "GSM3"])
+    assert table.left_out == [(table.index_name, "row names"), *((name, "annotation") for name in annotations)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "message"),
+    [
+        ("gct", "2\t3\n", "3\t3\n", "announces 3 rows, but has 2"),
+        ("gct", "2\t3\n", "2\t4\n", "line 2 announces 4 samples, but the header has 3"),
+        ("gct", "2\t3\n", "2\n", "line 2 of a GCT file must give"),
+        ("gct", "\t0.25", "", "line 5 has 4 fields"),
+        ("gct", "\t4\n", "\thigh\n", "line 4, column 'GSM3': 'high' is not"),
+        ("gct", "\t4\n20\t12\t7\t\t0.25", "\thigh\n20\t12\t7\t\tlow", "line 4, column 'GSM3': 'high' is not"),
+        ("series matrix", "\t0.25", "\tx", "line 9, column 'GSM3'"),
+        ("series matrix", "!series_matrix_table_end\n", "", "cut short: there is no !series_matrix_table_end"),
+        ("series matrix", "007\t1.5\t2\t4\n20\t7\t\t0.25\n", "", "the table has no rows"),
+        ("series matrix", "!series_matrix_table_begin\n", "", "has no table"),
+        ("soft", "dataset_table", "platform_table", "use the series matrix file"),
+    ],
+)
+def test_faults(read, kind, old, new, message):
+    with pytest.raises(ValueError, match=message):
+        read(FILES[kind][0].replace(old, new))
+
+
+def test_a_plain_table_may_begin_with_a_version_or_have_a_length(read):
+    assert read("#1.2\nx,y\n1,2\n").columns == ["x", "y"]
+    assert read("name,Length,Start\na,1,2\n").columns == ["Length", "Start"]
+
+
+def test_times_name_the_rows_only_of_a_very_wide_table(read):
+    def course(n_columns):
+        lines = [
+            ["time", *(f"g{n}" for n in range(n_columns))],
+            *([f"{t}0"] + ["1.5"] * n_columns for t in range(3)),
+        ]
+        return read("\n".join(map(",".join, lines)))
+
+    wide, narrow = course(1000), course(200)
+    assert (wide.index, wide.columns[0]) == (["00", "10", "20"], "g0")
+    assert (narrow.index, narrow.columns[0]) == (None, "time")
+
+
+def test_samples_are_not_taken_for_a_cytometers_channels(read):
+    table = read("ENTREZID,SSc 1,SSc 2,Control\n780,1.5,2,3\n5982,4,5,6\n")
+    assert default_columns(table, expression=True) == ([1, 2, 3], [("ENTREZID", "identifier")])
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "left_out"),
+    [
+        ("sample,a,b\nx,1,2\ny,3,4\nz,5,6\n", ["x", "y", "z"], ["sample"]),
+        ("Time (h),a,b\n0,1,2\n0.5,3,4\n12,5,6\n", ["0", "0.5", "12"], ["Time (h)"]),
+        ("id,a,b,batch\n7,1,2,1\n8,3,4,1\n9,5,6,2\n", ["7", "8", "9"], ["id", "batch"]),
+        ("a,b\n1,2\n3,4\n5,6\n", ["row1", "row2", "row3"], []),
+    ],
+)
+def test_transposing(read, text, columns, left_out):
+    table = transpose(read(text))
+    assert table.values.tolist() == [[1, 3, 5], [2, 4, 6]]
+    assert (table.index, table.columns, [name for name, _ in table.left_out]) == (["a", "b"], columns, left_out)
+
+
+def test_log_cpm(read):
+    table = log_cpm(read("gene,a,b\nx,0,6\ny,1,NA\nz,999999,1999994\n"))
+    np.testing.assert_allclose(table.values, [[0, 2], [1, np.nan], np.log2([1e6, 999_998])])
+    with pytest.raises(ValueError, match=r"line 3, column 'b': log-CPM needs counts, not -0\.5"):
+        log_cpm(read("gene,a,b\nx,1,2\ny,3,-0.5\n"))
+    with pytest.raises(ValueError, match="column 'b' has no counts"):
+        log_cpm(read("gene,a,b\nx,1,0\ny,3,0\n"))
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize(("folder", "n_files"), [("data/expression", 7), ("cases", 9)])
+def test_public_files_read_as_recorded(shared, folder, n_files):
+    recorded = json.loads((shared / folder / "expected.json").read_text())
+    assert len(recorded) == n_files
+    for name, expected in recorded.items():
+        if "error" in expected:
+            with pytest.raises(ValueError, match=expected["error"]):
+                read_table(shared / folder / name)
+            continue
+        table = read_table(shared / folder / name)
+        assert (list(table.values.shape), table.columns) == (expected["shape"], expected["columns"])
+        assert (table.index[0], table.index[-1]) == (expected["first_row"], expected["last_row"])
+        assert np.isnan(table.values).sum() == expected["missing"]
+        assert np.nansum(table.values) == pytest.approx(expected["nansum"], rel=1e-10)
+        assert [column for column, why in table.left_out if why != "row names"] == expected.get("left_out_columns", [])
