@@ -163,7 +163,7 @@ def _assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
         if layout.typed and not layout.numeric[position] and (header[position] or not position):
             reasons[position] = "annotation"
             continue
-        numbers, stray = _as_numbers(column, layout.decimal, layout.typed and layout.numeric[position])
+        numbers, stray = _as_numbers(column, layout.decimal)
         if numbers is None or (stray and _may_name_rows(layout, position)):
             reasons[position] = "text"
         elif numbers.null_count == len(numbers) and not stray:
@@ -194,8 +194,8 @@ def _assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     )
 
 
-def _as_numbers(column: pa.ChunkedArray, decimal: str, certain: bool) -> tuple[pa.ChunkedArray | None, Stray | None]:
-    """The column as numbers, or None if it is mostly words and not `certain`; and its first cell that is no number."""
+def _as_numbers(column: pa.ChunkedArray, decimal: str) -> tuple[pa.ChunkedArray | None, Stray | None]:
+    """The column as numbers, or None if it is mostly words; and its first cell that is no number."""
     if column.type != pa.string():
         return column, None
     is_number = pc.match_substring_regex(column, f"^({number_pattern(decimal)})$")
@@ -203,7 +203,7 @@ def _as_numbers(column: pa.ChunkedArray, decimal: str, certain: bool) -> tuple[p
     stray = None
     if others := column.filter(is_stray):
         near = pc.sum(pc.match_substring_regex(others, f"^({NEAR_NUMBER}|{number_pattern('.,')})$")).as_py()
-        if not certain and pc.sum(is_number).as_py() + near < len(others) - near:
+        if pc.sum(is_number).as_py() + near < len(others) - near:
             return None, None
         fault = f"{others[0].as_py()[:40]!r} is not a plain number such as -1234{decimal}5"
         stray = Stray(pc.index(is_stray, True).as_py(), fault)

@@ -12,9 +12,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from clcluster.io.layout import DELIMITERS, Layout, decimal_mark, sample_records
+from clcluster.io.names import FEATURE_COLUMNS, fold
 from clcluster.io.records import read_lines
 
-_FEATURE_COLUMNS = ("Chr", "Start", "End", "Strand", "Length")
 _OPENING_LINES = 20
 
 _Line = tuple[int, str]
@@ -33,8 +33,8 @@ def find_expression_layout(path: Path, encoding: str) -> Layout | None:
         if re.match(r"!series_|!sample_|!dataset_|\^(database|dataset|series|platform|sample) =", first, re.IGNORECASE):
             return _geo(path, encoding, chain(opening, lines))
     for line in opening:
-        if re.match(rf'"?Geneid[\s,;|"]+({"|".join(_FEATURE_COLUMNS)})\b', line[1]):
-            return _layout(path, encoding, line, lambda _, name: name not in ("Geneid", *_FEATURE_COLUMNS))
+        if re.match(rf'"?geneid[\s,;|"]+({"|".join(FEATURE_COLUMNS)})\b', fold(line[1])):
+            return _layout(path, encoding, line, lambda _, name: fold(name) not in ("geneid", *FEATURE_COLUMNS))
     return None
 
 

@@ -44,7 +44,7 @@ def find_layout(path: Path, encoding: str) -> Layout:
     if not sample:
         raise ValueError("the file has no rows")
     if any("\0" in field for field in sample[0].fields):
-        raise ValueError("this is a binary file; the formats read are CSV, TSV and FCS")
+        raise ValueError("this is a binary file; the formats read are text tables and FCS")
     if not any(_has_number(record.fields) for record in sample):
         if len(sample) == 1:
             raise ValueError("the file has a header but no rows")

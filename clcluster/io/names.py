@@ -26,6 +26,9 @@ _VIABILITY = re.compile(
 _VIABILITY_DYE = re.compile(r"dapi|pi|propidium iodide")
 _ISOTOPE = re.compile(r"(?:([a-z]{1,2}) ?(\d{2,3})|(\d{2,3}) ?([a-z]{1,2}?))(?: ?d[id])?")
 
+FEATURE_COLUMNS = ("chr", "start", "end", "strand", "length")
+"""What featureCounts writes between a gene's name and its counts."""
+
 
 def fold(name: str) -> str:
     """The form in which names that look alike, whatever their case, are equal."""

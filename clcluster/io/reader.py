@@ -46,7 +46,7 @@ def read_with_strays(path: Path) -> Table:
             return read_fcs(path)
         for magic, kind in _OTHER_FORMATS.items():
             if start.startswith(magic):
-                raise ValueError(f"this is {kind}; the formats read are CSV, TSV and FCS")
+                raise ValueError(f"this is {kind}; the formats read are text tables and FCS")
 
         from clcluster.io.delimited import read_delimited  # FCS needs no pyarrow
 

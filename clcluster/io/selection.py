@@ -30,6 +30,12 @@ def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int
     reasons = [_bookkeeping(table, position) for position in range(len(table.columns))]
     if table.markers is not None or (not expression and any(map(names.is_from_cytometer, table.columns))):
         reasons = _channel_reasons(table, reasons)
+    every_name = {names.fold(name) for name in (*table.columns, *(name for name, _ in table.left_out))}
+    if expression and every_name >= set(names.FEATURE_COLUMNS):  # featureCounts' table, saved under another header
+        reasons = [
+            "annotation" if names.fold(name) in names.FEATURE_COLUMNS else why
+            for name, why in zip(table.columns, reasons, strict=True)
+        ]
     left_out = [LeftOut(title, why) for title, why in zip(table.titles, reasons, strict=True) if why]
     return [position for position, why in enumerate(reasons) if not why], left_out
 

@@ -95,7 +95,8 @@ KERNEL void score(global const vec *restrict row_terms, uint n_rows, global cons
             {
                 vec least = 1;  // an approximate reciprocal can take the mean a little beyond
 % for sign in range(len(signs)):
-                const vec mean${sign} = total${row}_${sign} / convert_${real}${width}(max(count${row}_${sign}, 1));
+                const vec counted${sign} = convert_${real}${width}(count${row}_${sign});
+                const vec mean${sign} = total${row}_${sign} / (counted${sign} > 0 ? counted${sign} : (vec)1);
                 least = LESSER(mean${sign}, least);
 % endfor
                 const vec either = columns[0] + ((global const real *)rows)[first + ${row}];

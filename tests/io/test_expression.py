@@ -77,7 +77,6 @@ def test_formats(read, kind, saved):
         ("gct", "2\t3\n", "2\n", "line 2 of a GCT file must give"),
         ("gct", "\t0.25", "", "line 5 has 4 fields"),
         ("gct", "\t4\n", "\thigh\n", "line 4, column 'GSM3': 'high' is not"),
-        ("gct", "\t4\n20\t12\t7\t\t0.25", "\thigh\n20\t12\t7\t\tlow", "line 4, column 'GSM3': 'high' is not"),
         ("series matrix", "\t0.25", "\tx", "line 9, column 'GSM3'"),
         ("series matrix", "!series_matrix_table_end\n", "", "cut short: there is no !series_matrix_table_end"),
         ("series matrix", "007\t1.5\t2\t4\n20\t7\t\t0.25\n", "", "the table has no rows"),
@@ -93,6 +92,16 @@ def test_faults(read, kind, old, new, message):
 def test_a_plain_table_may_begin_with_a_version_or_have_a_length(read):
     assert read("#1.2\nx,y\n1,2\n").columns == ["x", "y"]
     assert read("name,Length,Start\na,1,2\n").columns == ["Length", "Start"]
+
+
+def test_feature_counts_with_a_further_attribute(read):
+    table = read("GENEID\tLENGTH\tgene_name\ta.bam\nENSG1\t300\tTP53\t5\nENSG2\t400\tMYC\t6\n")
+    assert (table.columns, table.left_out[1:]) == (["a.bam"], [("LENGTH", "annotation"), ("gene_name", "text")])
+
+
+def test_feature_counts_that_went_through_r(read):
+    table = read('"","Chr","Start","End","Strand","Length","a","b"\n"gA",1,5,9,"+",5,0,3\n"gB",2,11,19,"-",9,4,1\n')
+    assert table.take(default_columns(table, expression=True)[0]).columns == ["a", "b"]
 
 
 def test_times_name_the_rows_only_of_a_very_wide_table(read):
