@@ -1,39 +1,46 @@
-"""The matrix of `clcluster sssim`, which is filled on disk and so may be larger than memory."""
+"""The matrix of `clcluster sssim`, which is filled on disk if it is too large for memory."""
 
+import math
 import shutil
 import tempfile
 from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clcluster.cli.genes import Job
 from clcluster.io.results import Destination
+from clcluster.io.table import Floats
 from clcluster.similarity.matrix import fill_matrix
+from clcluster.similarity.memory import available_memory
 
 _CELL = np.dtype([("digits", "u8"), ("end", "S1")])
 _CELLS_AT_ONCE = 1 << 17
 
 
 def write(job: Job, destination: Destination, name: str) -> None:
-    shape, as_text = (len(job.names), len(job.names)), name.endswith(".csv")
     with job.compare(job.values) as comparison:
-        dtype = comparison.dtype
-        _check_room(destination, shape[0] ** 2 * (dtype.itemsize + as_text * _CELL.itemsize))
+        shape, dtype, as_text = comparison.shape, comparison.dtype, name.endswith(".csv")
+        on_disk = math.prod(shape) * dtype.itemsize > available_memory() // 2
+        cell_bytes = _CELL.itemsize + on_disk * dtype.itemsize if as_text else dtype.itemsize
+        _check_room(destination, math.prod(shape) * cell_bytes)
         job.report_states(comparison.states[0], "Their scores are 0.")
 
-        def write_npy(file: BinaryIO) -> None:
-            scores = np.lib.format.open_memmap(file.name, "w+", dtype, shape)
+        def filled(scores: Floats) -> Floats:
             fill_matrix(comparison, scores, 0.0)
-            scores.flush()
+            return scores
 
-        def write_csv(file: BinaryIO) -> None:
-            with tempfile.TemporaryFile(dir=destination.folder) as scratch:
-                scores = np.memmap(scratch, dtype, "w+", shape=shape)
-                fill_matrix(comparison, scores, 0.0)
-                write_six_decimals(scores, file)
+        def write_scores(file: BinaryIO) -> None:
+            if not on_disk:
+                (write_six_decimals if as_text else np.save)(file, filled(np.empty(shape, dtype)))
+            elif as_text:
+                with tempfile.TemporaryFile(dir=destination.folder) as scratch:
+                    write_six_decimals(file, filled(np.memmap(scratch, dtype, "w+", shape=shape)))
+            else:
+                mapped = np.lib.format.open_memmap(file.name, "w+", dtype, shape)
+                filled(mapped)
+                mapped.flush()
 
-        job.write(destination, {name: write_csv if as_text else write_npy}, comparison.states[0])
+        job.write(destination, {name: write_scores}, comparison.states[0])
 
 
 def _check_room(destination: Destination, n_bytes: int) -> None:
@@ -46,17 +53,14 @@ def _check_room(destination: Destination, n_bytes: int) -> None:
         )
 
 
-def write_six_decimals(scores: NDArray[np.floating], file: BinaryIO) -> None:
-    """Scores from 0 to 1 as C's "%f" writes them. Each is eight characters, so they are looked up, not formatted."""
-    millionths = np.arange(1_000_001, dtype=np.uint32)
-    characters = np.full((len(millionths), 8), ord("."), np.uint8)
-    for position, power in zip((0, 2, 3, 4, 5, 6, 7), range(6, -1, -1), strict=True):
-        characters[:, position] = ord("0") + millionths // 10**power % 10
-    spelt = characters.view(np.uint64).ravel()
-
+def write_six_decimals(file: BinaryIO, scores: Floats) -> None:
+    """Scores from 0 to 1 as C's "%f" writes them. Each is eight characters, which are looked up in two parts."""
+    heads = np.array([f"{thousandths / 1000:.3f}" for thousandths in range(1001)], "S8").view(np.uint64)
+    tails = np.array([f"{rest:03}".rjust(8, "\0") for rest in range(1000)], "S8").view(np.uint64)
     cells = np.empty((max(1, _CELLS_AT_ONCE // scores.shape[1]), scores.shape[1]), _CELL)
     cells["end"], cells["end"][:, -1] = b",", b"\n"
     for start in range(0, len(scores), len(cells)):
-        rows = np.multiply(scores[start : start + len(cells)], 1e6, dtype=np.float64)
-        cells["digits"][: len(rows)] = spelt.take(np.rint(rows, out=rows).astype(np.intp))
-        file.write(cells[: len(rows)].tobytes())
+        millionths = np.rint(np.multiply(scores[start : start + len(cells)], 1e6, dtype=np.float64)).astype(np.intp)
+        thousandths, lines = millionths // 1000, cells[: len(millionths)]
+        lines["digits"] = heads.take(thousandths) | tails.take(millionths - 1000 * thousandths)
+        file.write(lines.tobytes())

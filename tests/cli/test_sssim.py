@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from clcluster import read_table, sssim
-from clcluster.cli.score_matrix import write_six_decimals
+from clcluster.cli import score_matrix
 from tests.similarity.reference import planted_modules, reference_scores
 
 ODD = """gene,s1,s2,s3,s4,s5
@@ -64,11 +64,20 @@ def test_the_originals_csv(run, odd):
     assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", "scores.csv"]
 
 
+@pytest.mark.parametrize("kind", ["npy", "csv"])
+def test_a_matrix_beyond_memory_gives_the_same_file(run, odd, monkeypatch, kind):
+    assert run("sssim", odd, "-o", "held", "--format", kind).status == 0
+    monkeypatch.setattr(score_matrix, "available_memory", lambda: 0)
+    assert run("sssim", odd, "-o", "out", "--format", kind).status == 0
+    assert Path(f"out/scores.{kind}").read_bytes() == Path(f"held/scores.{kind}").read_bytes()
+    assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", f"scores.{kind}"]
+
+
 def test_six_decimals_are_printfs():
     scores = np.random.default_rng(0).random((400, 400), np.float32)
     scores[0, :5] = 0, 1, 1 / 128, 3 / 128, 0.9999996  # two of these lie halfway between millionths
     ours, theirs = io.BytesIO(), io.BytesIO()
-    write_six_decimals(scores, ours)
+    score_matrix.write_six_decimals(ours, scores)
     np.savetxt(theirs, scores, "%f", ",")
     assert ours.getvalue() == theirs.getvalue()
 
