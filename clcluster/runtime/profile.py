@@ -25,6 +25,8 @@ class Profile:
     """Whether a work-item has about 256 registers (GPU), or 32 vector registers of 64 bytes (CPU)."""
     tensor_cores: str = ""
     """How kernels reach tensor cores, if they pay: "ptx", or "simulated" to check such kernels anywhere."""
+    ptx: bool = False
+    """Whether kernels may hold inline PTX, as on all of NVIDIA's cards."""
 
     @classmethod
     def of(cls, device: Device, handle: cl.Device) -> "Profile":
@@ -39,6 +41,7 @@ class Profile:
             fp64=device.fp64,
             many_registers=handle.native_vector_width_float >= 16 if cpu else device.make in ("nvidia", "amd"),
             tensor_cores="ptx" if _is_hopper(device, handle) else "",
+            ptx=device.platform == "NVIDIA CUDA",
         )
 
     @property
