@@ -16,6 +16,8 @@ def fill_matrix(comparison: Comparison, out: Any, undefined: float) -> None:
     """`out` is a NumPy array of any floats, or a contiguous pyopencl array of the scores' type."""
     if isinstance(out, cl_array.Array):
         out.finish()
+        if out.queue is not None:
+            out.queue.finish()  # the application's own kernels need not have left their events on the array
         _fill_buffer(comparison, out.base_data, out.offset // out.dtype.itemsize, undefined)
         return
     profile = comparison.scorers[0].session.profile

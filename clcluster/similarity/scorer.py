@@ -55,16 +55,10 @@ class Scorer:
         profile = self.session.profile
         width = square_width(profile, self.dtype)
         down, across = (16, 8) if profile.gpu else (4, 4)
-        shape = {
-            "width": width,
-            "down": down,
-            "across": across,
-            "at_once": self._rows_at_once(),
-            "unroll": 2 if profile.gpu else 1,
-        }
-        shape |= TUNE
-        width, down, across = shape["width"], shape["down"], shape["across"]
-        kernel = self.session.kernel("similarity/score", self.dtype, both_signs=self.both_signs, **shape)
+        shape = {"width": width, "down": down, "across": across, "at_once": self._rows_at_once()}
+        kernel = self.session.kernel(
+            "similarity/score", self.dtype, both_signs=self.both_signs, ptx=profile.ptx, **shape
+        )
         groups = ceil_div(len(pairs.columns), across * width), ceil_div(len(pairs.rows), down * width)
         rows = self.row_terms.panel(pairs.rows, "rows"), len(pairs.rows)
         columns = self.column_terms.panel(pairs.columns, "columns"), len(pairs.columns)
@@ -75,8 +69,7 @@ class Scorer:
 
     def _rows_at_once(self) -> int:
         """As many as leave their sums in registers."""
-        profile = self.session.profile
-        rows = 4 if profile.gpu or profile.many_registers else 2
+        rows = 4 if self.session.profile.many_registers else 2
         return max(1, rows // (1 + self.both_signs) // (self.dtype.itemsize // 4))
 
     def upper(self, pairs: Pairs, undefined: float) -> cl.Buffer:
@@ -94,6 +87,3 @@ class Scorer:
 
     def _scratch(self, name: str, pairs: Pairs) -> Place:
         return Place(self.session.buffer(name, pairs.size * self.dtype.itemsize), 0, len(pairs.columns))
-
-
-TUNE: dict = {}

@@ -5,18 +5,39 @@
     signs = [("-", "+"), ("+", "-")][: 2 if both_signs else 1]  # negating a gene swaps the two operators
     pairs = [f"{row}_{sign}" for row in range(at_once) for sign in range(len(signs))]
     lanes = [f"s{lane:x}" for lane in range(width)]
+
+    def lane_of(vector, row):
+        return f"{vector}.{lanes[row]}" if at_once == width else f"((global const real *)&{vector})[first + {row}]"
 %>\
 // The scores of a block of pairs, from the genes' terms. For each step,
 //     gap = |slope_a - slope_b|,    span = gap + |bend_a + bend_b|,
 // where span is twice the greater distance of a slope from the pair's local mean. The score is 1 less the mean of
 // gap / span over the steps whose span reaches CUTOFF, or 1 if none does.
 //
-// A work-item takes a square of WIDTH x WIDTH pairs, ${at_once} rows at a time, and a group takes ${down} x ${across} squares. If
-// `mirrored`, each square is also written transposed. On the `diagonal`, that stands in for the squares below it.
+// A work-item takes a square of WIDTH x WIDTH pairs, ${at_once} rows at a time.
+// A group takes ${down} x ${across} squares. If `mirrored`, each square is also written transposed.
+// On the `diagonal`, that stands in for the squares below it, which are not worked out.
 #define CUTOFF ${"1e-5" if double else "1e-5f"}
 // Steps are summed in runs, which keeps long sums accurate. Doubles divide slowly, so their run is a single fraction.
 #define RUN ${8 if double else 64}
+#define NEXT_STEP (2 * TILE_VECTORS)
 
+% if gpu and not double:
+static inline vec reciprocal(vec x) {
+% if ptx:
+    // NVIDIA's native_recip spends four more instructions on denormals, which are below the cut-off.
+    float ${", ".join(lanes)};
+% for lane in lanes:
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(${lane}) : "f"(x.${lane}));
+% endfor
+    return (vec)(${", ".join(lanes)});
+% else:
+    return native_recip(x);
+% endif
+}
+% endif
+
+// Stores the lanes for which there is room.
 static inline void store_line(vec line, global real *to, uint room) {
     if (room >= WIDTH) {
 % if gpu:
@@ -56,25 +77,21 @@ KERNEL void score(global const vec *restrict row_terms, uint n_rows, global cons
 % for pair in pairs:
                 vec sum${pair} = 0${f", divisor{pair} = 1" if double else ""};
 % endfor
-                #pragma unroll ${unroll}
-                for (uint i = min((uint)RUN, n_steps - done); i > 0; i--, a += 2 * TILE_VECTORS, b += 2 * TILE_VECTORS) {
+                #pragma unroll ${1 if not gpu else 2 if double else 4}
+                for (uint i = min((uint)RUN, n_steps - done); i > 0; i--, a += NEXT_STEP, b += NEXT_STEP) {
                     const vec slopes = b[0], bends = b[TILE_VECTORS];
 % for row in range(at_once):
-<%
-    whole = at_once == width
-    slope, bend = (f"a[{at}].{lanes[row]}" if whole else f"((global const real *)(a + {at}))[first + {row}]" for at in (0, "TILE_VECTORS"))
-%>\
 % for sign, (minus, plus) in enumerate(signs):
 <% pair = f"{row}_{sign}" %>\
                     {
-                        const vec gap = fabs(slopes ${minus} ${slope});
-                        const vec span = gap + fabs(bends ${plus} ${bend});
+                        const vec gap = fabs(slopes ${minus} ${lane_of("a[0]", row)});
+                        const vec span = gap + fabs(bends ${plus} ${lane_of("a[TILE_VECTORS]", row)});
                         const ivec counts = span >= CUTOFF;
 % if double:
                         sum${pair} = counts ? sum${pair} * span + gap * divisor${pair} : sum${pair};
                         divisor${pair} = counts ? divisor${pair} * span : divisor${pair};
 % elif gpu:
-                        sum${pair} = counts ? sum${pair} + gap * native_recip(span) : sum${pair};
+                        sum${pair} = counts ? sum${pair} + gap * reciprocal(span) : sum${pair};
 % else:
                         sum${pair} += counts ? gap / span : 0;
 % endif
@@ -99,14 +116,15 @@ KERNEL void score(global const vec *restrict row_terms, uint n_rows, global cons
                 const vec mean${sign} = total${row}_${sign} / (counted${sign} > 0 ? counted${sign} : (vec)1);
                 least = LESSER(mean${sign}, least);
 % endfor
-                const vec either = columns[0] + ((global const real *)rows)[first + ${row}];
-                square[first + ${row}] = either == either ? 1 - least : (vec)undefined;
+                const vec either = columns[0] + ${lane_of("rows[0]", row)};
+                square[first + ${row}] = either == either ? 1 - least : (vec)undefined;  // NaN marks such a gene
             }
 % endfor
         }
 
 % for row in range(width):
-        if (top + ${row} < n_rows) store_line(square[${row}], scores + offset + (top + ${row}) * pitch + left, n_columns - left);
+        if (top + ${row} < n_rows)
+            store_line(square[${row}], scores + offset + (top + ${row}) * pitch + left, n_columns - left);
 % endfor
         if (!mirrored || (diagonal && left == top)) continue;
 % for column, lane in enumerate(lanes):

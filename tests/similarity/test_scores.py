@@ -44,7 +44,7 @@ def test_the_definition_agrees(n_genes, n_conditions, reference, precision):
     np.testing.assert_allclose(scores, reference_scores(X, None, reference), rtol=0, atol=TOLERANCE[precision])
 
 
-@pytest.mark.parametrize("profile", [BIG_GPU, SMALL_GPU | {"fp64": False}], ids=["big", "small"])
+@pytest.mark.parametrize("profile", [BIG_GPU | {"ptx": False}, SMALL_GPU | {"fp64": False}], ids=["big", "small"])
 def test_a_gpus_kernels_agree(profile):
     X = genes(150, 70)
     with force_profile(**profile):
