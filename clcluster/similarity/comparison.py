@@ -21,7 +21,7 @@ from clcluster.similarity.terms import Terms, panels
 T = TypeVar("T")
 
 MIN_CONDITIONS = 3
-_STEPS_PER_LAUNCH = 250_000_000  # of pairs, for each compute unit: well within a second
+_STEPS_PER_LAUNCH = 250_000_000  # along profiles or lists of neighbours, for each compute unit: well within a second
 _SIDE_MULTIPLE = 16  # keeps the rows of a block aligned
 
 
@@ -81,7 +81,7 @@ class Comparison:
         n_steps, size, by_rms = tables[0].n_features - 1, self.dtype.itemsize, settings.reference == "rms"
         term_bytes = 2 * (n_steps + 1) * size
         longest = min(
-            _longest_side(session.profile, n_steps, max(term_bytes, k * size), size * needs_scratch)
+            _longest_side(session.profile, max(n_steps, k), max(term_bytes, k * size), size * needs_scratch)
             for session in sessions
         )
         n_panels = max(ceil_div(max(self.shape), longest), 4 * (len(sessions) - 1))  # enough to share out evenly
@@ -135,10 +135,10 @@ class Comparison:
                     stop.set()  # after Ctrl-C
 
 
-def _longest_side(profile: Profile, n_steps: int, bytes_per_gene: int, bytes_per_pair: int) -> int:
+def _longest_side(profile: Profile, steps_per_pair: int, bytes_per_gene: int, bytes_per_pair: int) -> int:
     """The most genes in a panel: bounded by the time of a launch, and by the buffers for genes and for pairs."""
     limits = [
-        math.isqrt(profile.compute_units * _STEPS_PER_LAUNCH // n_steps),
+        math.isqrt(profile.compute_units * _STEPS_PER_LAUNCH // steps_per_pair),
         min(profile.max_allocation // 2, profile.memory // 16) // bytes_per_gene,
     ]
     if bytes_per_pair:

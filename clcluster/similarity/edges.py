@@ -109,7 +109,7 @@ class _Search:
 def _count(scorer: Scorer, pairs: Pairs, threshold: float) -> tuple[cl.Buffer, NDArray[np.uint32]]:
     """The block's scores, and how many edges each of its rows has."""
     session, n_rows = scorer.session, len(pairs.rows)
-    scores, counts = scorer.upper(pairs, np.nan), session.buffer("edge counts", n_rows * 4)
+    scores, counts = scorer.one_way(pairs, np.nan), session.buffer("edge counts", n_rows * 4)
     block = scores, len(pairs.columns), pairs.diagonal, _rounded(threshold, scorer.dtype)
     session.kernel("similarity/count_edges", scorer.dtype)(session.queue, n_rows, *block, counts)
     return scores, session.read(counts, n_rows, np.uint32)

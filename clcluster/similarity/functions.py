@@ -66,7 +66,7 @@ def sssim(
     scores : array of shape (n_genes, n_others)
         A DataFrame with the genes' names if X or Y is a DataFrame and `out` is not given.
     """
-    inputs = [X] if Y is None else [X, Y]
+    inputs = [X] if Y is None or Y is X else [X, Y]
     settings, tables = _settings(reference, missing, device, precision), check_genes(*inputs)
     if not isinstance(undefined, Real):
         raise TypeError(f"undefined must be a number or NaN, not {undefined!r}.")

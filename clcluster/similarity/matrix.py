@@ -65,7 +65,7 @@ def _fill_by_copies(comparison: Comparison, out: NDArray[np.floating], undefined
             if comparison.symmetric:
                 scored = scorer.both_ways(pairs, undefined)
             else:
-                scored = [(pairs, scorer.upper(pairs, undefined))]
+                scored = [(pairs, scorer.one_way(pairs, undefined))]
             for (rows, columns, _), scores in scored:
                 scorer.session.download(scores, scorer.dtype, out[rows.start : rows.stop, columns.start : columns.stop])
 

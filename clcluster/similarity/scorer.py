@@ -72,7 +72,7 @@ class Scorer:
         rows = 4 if self.session.profile.many_registers else 2
         return max(1, rows // (1 + self.both_signs) // (self.dtype.itemsize // 4))
 
-    def upper(self, pairs: Pairs, undefined: float) -> cl.Buffer:
+    def one_way(self, pairs: Pairs, undefined: float) -> cl.Buffer:
         """The block in a scratch buffer. On the diagonal, only the scores from the diagonal rightwards."""
         place = self._scratch("scores", pairs)
         self.into(pairs, place, None, undefined)
