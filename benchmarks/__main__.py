@@ -3,11 +3,11 @@ import sys
 from pathlib import Path
 
 import clcluster
-from benchmarks import mixtures, similarity
+from benchmarks import mixtures, similarity, som
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
-WORKLOADS = {**mixtures.WORKLOADS, **similarity.WORKLOADS}
+WORKLOADS = {**mixtures.WORKLOADS, **som.WORKLOADS, **similarity.WORKLOADS}
 
 
 def main():

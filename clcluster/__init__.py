@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.runtime import Device, context, devices
     from clcluster.similarity import sssim, sssim_edges, sssim_neighbors
+    from clcluster.som import SOM
 
 __version__ = "0.1.0"
 __all__ = [
+    "SOM",
     "CollapseWarning",
     "Device",
     "DeviceError",
@@ -34,6 +36,7 @@ _HOMES = {
     "Device": "runtime",
     "GaussianMixture": "mixture",
     "MixtureSearch": "mixture",
+    "SOM": "som",
     "context": "runtime",
     "devices": "runtime",
     "read_table": "io",

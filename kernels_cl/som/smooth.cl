@@ -1,0 +1,124 @@
+<%include file="/templates/real.mako"/>
+<%include file="/templates/exp.mako"/>
+// The batch update: with n[v] the weight of the rows that unit v won and m[v] their mean,
+//     new[u] = m[a] + sum over v of h(u, v) n[v] (m[v] - m[a]) / sum over v of h(u, v) n[v].
+// The anchor a is a unit with much weight, which keeps single precision far from the origin. Neither it nor the
+// order of the sums depends on u, so units with the same weights get the same bits, and tie.
+// `sums` holds sum_by_label's results, each as a pair. A work-item takes a vector of units u, ${block} of their
+// features, and every `slices`th v among the `n_visited` that begin `lead` before its own lattice row.
+% if given:
+// places[v][u] is the squared distance from u to v.
+#define SQUARED_DISTANCE(v) places[(ulong)(v) * n_vectors + vector]
+% else:
+// places holds every unit's x, and then every unit's row. Squared distances are exact.
+#define SQUARED_DISTANCE(v) squared_distance(own_x - xs[v], own_y - xs[n_vectors * WIDTH + (v)], x_period, y_period, row_step)
+
+static inline vec squared_distance(vec dx, vec dy, real x_period, real y_period, real squared_row_step) {
+    dx = GREATER(dx, -dx);
+    dy = GREATER(dy, -dy);
+    dx = LESSER(dx, x_period - dx);
+    dy = LESSER(dy, y_period - dy);
+    return dx * dx + squared_row_step * dy * dy;
+}
+% endif
+
+<%def name="combine(value, expression)">\
+% if group_size > 1:
+    shared[id] = ${value};
+    barrier(CLK_LOCAL_MEM_FENCE);
+    ${value} = shared[id - slice];
+    for (uint i = 1; i < slices; i++) ${value} = ${expression.format(value, "shared[id - slice + i]")};
+    barrier(CLK_LOCAL_MEM_FENCE);
+% endif
+</%def>
+<%def name="visit()">\
+    for (uint i = slice; i + (i < n_wrapped ? 0 : gap) < end; i += slices) {
+        const uint v = i + (i < n_wrapped ? 0 : gap);
+        const real n = TOTAL(v, count_column);
+        if (!(n > 0)) continue;
+        const vec d2 = SQUARED_DISTANCE(v);
+</%def>
+<%
+    h = {
+        # Relative to the nearest unit's, so that weights vanish at the same distance in either precision.
+        "gaussian": "exp_negative_vec((-top - d2) * decay)",
+        "cut_gaussian": "(d2 <= squared_radius ? exp_negative_vec(-d2 * decay) : (vec)0)",
+        "bubble": "(d2 <= squared_radius ? (vec)1 : (vec)0)",
+        "epanechnikov": "(d2 < squared_radius ? (squared_radius - d2) * (2 * decay) : (vec)0)",
+    }[neighborhood]
+%>\
+#define TOTAL(v, column) (sums[2 * ((ulong)(v) * n_columns + (column))] + sums[2 * ((ulong)(v) * n_columns + (column)) + 1])
+#define MEAN(v, f, n) (old[(ulong)(v) * n_features + (f)] + TOTAL(v, f) * (1 / (n)))
+
+KERNEL void smooth(global const real *restrict old, global const real *restrict sums, uint n_units, uint n_features,
+                   uint n_columns, global const vec *restrict places, real x_period, real y_period, real row_step,
+                   uint row_length, uint lead, uint n_visited, real squared_radius, real decay,
+                   ulong first_task, ulong n_tasks, uint slices, global real *restrict new) {
+    local vec shared[GROUP];
+    const uint id = get_local_id(0), slice = id % slices;
+    const uint n_vectors = (n_units + WIDTH - 1) / WIDTH, n_blocks = (n_features + ${block - 1}) / ${block};
+    const ulong wanted = first_task + get_global_id(0) / slices, task = min(wanted, n_tasks - 1);
+    const uint vector = task % n_vectors, first_feature = task / n_vectors % n_blocks * ${block};
+    const ulong first_unit = task / n_vectors / n_blocks * n_units;
+    const uint count_column = min(n_features + first_feature, n_columns - 1);
+    const uint first = (vector * WIDTH / row_length * row_length + n_units - lead) % n_units;
+    // A stretch that passes the last unit is visited from unit 0, and then after a gap.
+    const uint end = min(first + n_visited, n_units), n_wrapped = first + n_visited - end;
+    const uint gap = (first - n_wrapped) / slices * slices;
+    old += first_unit * n_features;
+    new += first_unit * n_features;
+    sums += 2 * first_unit * n_columns;
+% if not given:
+    global const real *xs = (global const real *)places;
+    const vec own_x = places[vector], own_y = places[n_vectors + vector];
+% endif
+
+    vec top = -REAL_MAX, anchor = 0;
+${visit()}\
+        const vec rank = ${"-d2" if neighborhood == "gaussian" else f"{h} * n"};
+        anchor = rank > top ? (vec)v : anchor;
+        top = GREATER(rank, top);
+    }
+    const vec own_top = top;
+${combine("top", "GREATER({0}, {1})")}\
+    anchor = own_top == top ? anchor : (vec)REAL_MAX;
+${combine("anchor", "LESSER({0}, {1})")}\
+    real anchors[WIDTH], values[${block}][WIDTH];
+    store_vec(anchor, 0, anchors);
+    for (uint lane = 0; lane < WIDTH; lane++)
+        for (uint j = 0; j < ${block}; j++) {
+            const uint a = anchors[lane];
+            values[j][lane] = MEAN(a, min(first_feature + j, n_features - 1), TOTAL(a, count_column));
+        }
+% for j in range(block):
+    const vec base${j} = load_vec(0, values[${j}]);
+    vec move${j} = 0;
+% endfor
+
+    vec total = 0;
+${visit()}\
+        const vec weight = ${h} * n;
+        total += weight;
+% for j in range(block):
+        move${j} += weight * (MEAN(v, min(first_feature + ${j}, n_features - 1), n) - base${j});
+% endfor
+    }
+${combine("total", "{0} + {1}")}\
+% if neighborhood == "gaussian":
+    total = -top * decay < 745 ? total : (vec)0;  // where exp underflows in double precision
+% endif
+% for j in range(block):
+${combine(f"move{j}", "{0} + {1}")}\
+% endfor
+    if (slice > 0 || wanted > task) return;
+    real totals[WIDTH];
+    store_vec(total, 0, totals);
+% for j in range(block):
+    store_vec(base${j} + move${j} / total, 0, values[${j}]);
+% endfor
+    for (uint lane = 0; lane < min((uint)WIDTH, n_units - vector * WIDTH); lane++)
+        for (uint j = 0; j < min(${block}u, n_features - first_feature); j++) {
+            const ulong place = (ulong)(vector * WIDTH + lane) * n_features + first_feature + j;
+            new[place] = totals[lane] > 0 ? values[j][lane] : old[place];
+        }
+}
