@@ -38,14 +38,16 @@ class SimilarityWorkload:
         return np.abs(answer["scores"] - ours["scores"]).max()
 
     def contenders(self, device, originals):
-        """Ours first; then torch on a GPU, or numba on a CPU."""
+        """Ours first; then numba on a CPU, or for all scores torch on a GPU."""
         X = np.random.default_rng(0).standard_normal((self.n_rows, self.n_conditions), self.dtype)
         yield Contender("clcluster", lambda _: self.run(X), last_peak_bytes, lambda: self.on_device(X))
         peer = "torch" if device.kind == "gpu" else "numba"
-        if find_spec(peer):
-            yield import_module(f"benchmarks.{peer}_similarity").contender(X, self.top)
-        else:
+        if not find_spec(peer):
             print(f"{peer} is not installed, so it is left out.")
+        elif peer == "numba":
+            yield import_module("benchmarks.numba_similarity").contender(X, self.top)
+        elif not self.top:
+            yield import_module("benchmarks.torch_similarity").contender(X)
 
     def run(self, X, out=None):
         return {"scores": clcluster.sssim_neighbors(X, self.top)[0] if self.top else clcluster.sssim(X, out=out)}
@@ -77,6 +79,5 @@ def terms(X):
 WORKLOADS = {
     "sssim": SimilarityWorkload(9084, 28),
     "sssim-double": SimilarityWorkload(9084, 28, "float64"),
-    "sssim-wide": SimilarityWorkload(4096, 2000),
     "sssim-top": SimilarityWorkload(200_000, 28, top=50),
 }
