@@ -36,7 +36,7 @@ def load(
 def load_genes(path: Path, columns: Sequence[str] | None, transpose: bool, log_cpm: bool, quiet: bool) -> Table:
     """Read, transpose, choose conditions and transform. Values may be missing."""
     with naming(path):
-        whole = read_with_strays(path)
+        whole = read_with_strays(path, expression=True)
         if transpose:
             whole = io.transpose(whole)
         positions, left_out = _choose(whole, columns, expression=True)

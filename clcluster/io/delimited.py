@@ -21,28 +21,27 @@ from clcluster.errors import warn
 from clcluster.io.cells import MISSING, NEAR_NUMBER, number_pattern
 from clcluster.io.expression import find_expression_layout
 from clcluster.io.layout import Layout, count_fields, find_layout
-from clcluster.io.names import is_identifier, is_time
+from clcluster.io.names import is_identifier
 from clcluster.io.records import Record, read_lines
 from clcluster.io.source import first_bytes, is_gzipped
 from clcluster.io.table import Floats, LeftOut, Stray, Table
 
 _BLOCK_CELLS = 1 << 18
-_WIDEST_PANEL = 1000  # far beyond any cytometer's, whose time is a channel like the others
 
 
-def read_delimited(path: Path) -> Table:
+def read_delimited(path: Path, expression: bool) -> Table:
     try:
-        return _read(path, json.detect_encoding(first_bytes(path, 4)))  # UTF-8, -16 or -32
+        return _read(path, expression, json.detect_encoding(first_bytes(path, 4)))  # UTF-8, -16 or -32
     except UnicodeError:
         pass
     try:
-        return _read(path, "cp1252")
+        return _read(path, expression, "cp1252")
     except UnicodeError:
         raise ValueError("this is not text in UTF-8, UTF-16 or Windows-1252, nor an FCS file") from None
 
 
-def _read(path: Path, encoding: str) -> Table:
-    layout = find_expression_layout(path, encoding) or find_layout(path, encoding)
+def _read(path: Path, expression: bool, encoding: str) -> Table:
+    layout = find_expression_layout(path, encoding, expression) or find_layout(path, encoding, expression)
     table = _assemble(layout, _parse_quickly(layout) or _parse_carefully(layout))
     if layout.n_rows not in (None, len(table.values)):
         raise ValueError(f"the file announces {layout.n_rows:,} rows, but has {len(table.values):,}")
@@ -59,12 +58,7 @@ def _may_name_rows(layout: Layout, position: int) -> bool:
         return position == 0
     if layout.header is None or layout.width == 1:
         return False
-    return is_identifier(layout.header[position]) or (position == 0 and (not layout.header[0] or _is_course(layout)))
-
-
-def _is_course(layout: Layout) -> bool:
-    """Whether the rows are the time points of very many genes or the like."""
-    return layout.header is not None and is_time(layout.header[0]) and layout.width > _WIDEST_PANEL
+    return is_identifier(layout.header[position], layout.expression) or (position == 0 and not layout.header[0])
 
 
 def _open_data(layout: Layout) -> tuple[pa.NativeFile, int, str]:
@@ -168,9 +162,7 @@ def _assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
             reasons[position] = "text"
         elif numbers.null_count == len(numbers) and not stray:
             reasons[position] = "empty"
-        elif (position == 0 and _is_course(layout)) or (
-            not header[position] and _may_name_rows(layout, position) and _are_keys(numbers)
-        ):
+        elif not header[position] and _may_name_rows(layout, position) and _are_keys(numbers):
             reasons[position] = "text"
         else:
             if stray:

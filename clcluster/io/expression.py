@@ -16,12 +16,13 @@ from clcluster.io.names import FEATURE_COLUMNS, fold
 from clcluster.io.records import read_lines
 
 _OPENING_LINES = 20
+_BETWEEN_CELLS = r'[\s,;|"]+'
 
 _Line = tuple[int, str]
 
 
-def find_expression_layout(path: Path, encoding: str) -> Layout | None:
-    """None for any other file."""
+def find_expression_layout(path: Path, encoding: str, expression: bool) -> Layout | None:
+    """None for any other file. In a table known to hold `expression`, one annotation tells featureCounts."""
     with closing(read_lines(path, encoding)) as everything:
         lines = ((number, text) for number, text in everything if _bare(text))
         opening = list(islice(lines, _OPENING_LINES))
@@ -31,9 +32,10 @@ def find_expression_layout(path: Path, encoding: str) -> Layout | None:
         if first in ("#1.2", "#1.3") and len(opening) > 1 and re.fullmatch(r'[\d\s,;|"]+', opening[1][1]):
             return _gct(path, encoding, opening)
         if re.match(r"!series_|!sample_|!dataset_|\^(database|dataset|series|platform|sample) =", first, re.IGNORECASE):
-            return _geo(path, encoding, chain(opening, lines))
+            return _geo(path, encoding, chain(opening, lines), may_be_plain=first.lower().startswith("!sample_"))
+    annotations = "|".join(FEATURE_COLUMNS) if expression else _BETWEEN_CELLS.join(FEATURE_COLUMNS)
     for line in opening:
-        if re.match(rf'"?geneid[\s,;|"]+({"|".join(FEATURE_COLUMNS)})\b', fold(line[1])):
+        if re.match(rf'"?geneid{_BETWEEN_CELLS}({annotations}){_BETWEEN_CELLS}', fold(line[1])):
             return _layout(path, encoding, line, lambda _, name: fold(name) not in ("geneid", *FEATURE_COLUMNS))
     return None
 
@@ -58,10 +60,12 @@ def _gct(path: Path, encoding: str, opening: list[_Line]) -> Layout:
     return replace(layout, n_rows=n_rows)
 
 
-def _geo(path: Path, encoding: str, lines: Iterator[_Line]) -> Layout:
+def _geo(path: Path, encoding: str, lines: Iterator[_Line], may_be_plain: bool) -> Layout | None:
     """Quoted descriptions may hold anything, line breaks too, so only the table's markers are trusted."""
     begun = next(filter(None, (re.fullmatch(r"!(\w+)_table_begin", _bare(text).lower()) for _, text in lines)), None)
     if begun is None:
+        if may_be_plain:  # a table cut out of a series matrix, under its line of titles
+            return None
         raise ValueError("this GEO file has no table; its values may be among the record's supplementary files")
     if begun[1] not in ("series_matrix", "dataset"):
         raise ValueError("this SOFT file has no table of all samples; use the series matrix file, or a DataSet (GDS)")

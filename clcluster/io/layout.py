@@ -30,6 +30,7 @@ class Layout:
     last_line: int | None = None  # of the data, if other lines follow
     typed: bool = False  # whether the format says that the first column names the rows, and which are `numeric`
     n_rows: int | None = None  # if the file announces them
+    expression: bool = False  # whether the caller knows that the table is of genes
 
     @property
     def width(self) -> int:
@@ -39,7 +40,7 @@ class Layout:
         return read_records(self.path, self.encoding, self.delimiter, self.first_line, self.last_line)
 
 
-def find_layout(path: Path, encoding: str) -> Layout:
+def find_layout(path: Path, encoding: str, expression: bool) -> Layout:
     delimiter, sample = _best_split(path, encoding)
     if not sample:
         raise ValueError("the file has no rows")
@@ -58,7 +59,7 @@ def find_layout(path: Path, encoding: str) -> Layout:
         doubts.append(f"the text above line {sample[0].line} is taken for a title and skipped")
     first, *rest = sample
     body = [record.fields for record in rest if len(record.fields) == width]
-    header = _header(first, body, width, doubts)
+    header = _header(first, body, width, doubts, expression)
     if header is None:
         body.append(first.fields)
     elif not rest:
@@ -66,7 +67,8 @@ def find_layout(path: Path, encoding: str) -> Layout:
 
     numeric = [not any(is_word(row[n]) for row in body if n < len(row)) for n in range(width)]
     first_line = first.line if header is None else rest[0].line
-    return Layout(path, encoding, delimiter, decimal_mark(body), first_line, header, numeric, doubts)
+    decimal = decimal_mark(body)
+    return Layout(path, encoding, delimiter, decimal, first_line, header, numeric, doubts, expression=expression)
 
 
 def _best_split(path: Path, encoding: str) -> tuple[str, list[Record]]:
@@ -145,12 +147,12 @@ def _count_titles(sample: list[Record], width: int) -> int:
     return 0
 
 
-def _header(first: Record, body: list[list[str]], width: int, doubts: list[str]) -> list[str] | None:
+def _header(first: Record, body: list[list[str]], width: int, doubts: list[str], expression: bool) -> list[str] | None:
     """The column names, or None if the first record is data."""
     line, fields = first
     if len(fields) == width - 1 and body:
         if not any(row[-1] for row in body):  # the rows end in a delimiter
-            return _header(Record(line, [*fields, ""]), body, width, doubts)
+            return _header(Record(line, [*fields, ""]), body, width, doubts, expression)
         # R writes no heading over its row names. Numbers alone could as well be a short row, or, under a
         # single name, one column with decimal commas.
         names = [row[0] for row in body]
@@ -169,7 +171,7 @@ def _header(first: Record, body: list[list[str]], width: int, doubts: list[str])
         return fields if not measured or any(is_word(fields[n]) for n in measured) else None
     if not _could_be_headings(numbers):
         return None
-    if is_identifier(fields[0]) or is_time(fields[0]):
+    if is_identifier(fields[0], expression) or is_time(fields[0]):
         return fields
     if has_word or not fields[0] or _is_numbering(fields, body):
         doubts.append(f"line {line} holds numbers but is taken for the header")

@@ -4,9 +4,10 @@ import re
 import unicodedata
 
 _IDENTIFIER = re.compile(
-    r"(.* )?(id|ids|uid|uuid|idx)|id .*|index|unnamed 0|no|nr|#|barcode|name|gene|geneid|entrez(id|gene)?|probe|symbol"
+    r"(.* )?(id|ids|uid|uuid|idx)|id .*|index|unnamed 0|no|nr|#|barcode|name|gene|probe|symbol"
     r"|(row|event|cell|sample|subject|patient|record|obs)( ?(#|id|no|nr|num|number|index|names?))?"
 )
+_GENE_IDENTIFIER = re.compile(r"geneid|entrez( ?gene)?(id)?")
 _LABEL = re.compile(
     r"((true|manual) ?)?(gate|label|class|cluster|metacluster|component|population|cell ?type)s?"
     r"|target|truth|group|category|species|batch"
@@ -39,7 +40,10 @@ def is_time(name: str) -> bool:
     return re.fullmatch(r"(hdr t|time)( .*)?|timestamp", _words(name)) is not None
 
 
-def is_identifier(name: str) -> bool:
+def is_identifier(name: str, expression: bool = False) -> bool:
+    """In a table of `expression`, the usual headings of gene numbers count too."""
+    if expression and _GENE_IDENTIFIER.fullmatch(_words(name)):
+        return True
     return _IDENTIFIER.fullmatch(_words(re.sub(r"(?<=[a-z])(ID|Id)$", " id", name))) is not None
 
 

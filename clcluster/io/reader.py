@@ -34,8 +34,11 @@ def read_table(path: str | os.PathLike[str]) -> Table:
     return table
 
 
-def read_with_strays(path: Path) -> Table:
-    """Read a file, noting words in numeric columns in `.strays`, since those columns may go unused."""
+def read_with_strays(path: Path, expression: bool = False) -> Table:
+    """Read a file, noting words in numeric columns in `.strays`, since those columns may go unused.
+
+    A table known to hold `expression` has more headings that mark its genes' names and annotations.
+    """
     if path.exists() and not path.is_file():
         raise ValueError("this is a folder, not a file" if path.is_dir() else "this is not a regular file")
     try:
@@ -50,7 +53,7 @@ def read_with_strays(path: Path) -> Table:
 
         from clcluster.io.delimited import read_delimited  # FCS needs no pyarrow
 
-        return read_delimited(path)
+        return read_delimited(path, expression)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"the gzip data is damaged or cut short ({error})") from None
 

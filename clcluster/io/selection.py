@@ -27,7 +27,7 @@ def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int
 
     A text table of `expression` is never taken for a cytometer's export, although a sample be named "SSc 1".
     """
-    reasons = [_bookkeeping(table, position) for position in range(len(table.columns))]
+    reasons = [_bookkeeping(table, position, expression) for position in range(len(table.columns))]
     if table.markers is not None or (not expression and any(map(names.is_from_cytometer, table.columns))):
         reasons = _channel_reasons(table, reasons)
     every_name = {names.fold(name) for name in (*table.columns, *(name for name, _ in table.left_out))}
@@ -40,10 +40,13 @@ def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int
     return [position for position, why in enumerate(reasons) if not why], left_out
 
 
-def _bookkeeping(table: Table, position: int) -> str | None:
+def _bookkeeping(table: Table, position: int, expression: bool) -> str | None:
     name, column = table.columns[position], table.values[:, position]
-    for reason, is_named_so in (("identifier", names.is_identifier), ("labels", names.is_label)):
-        if is_named_so(name) and np.array_equal(column, np.round(column), equal_nan=True):
+    for reason, is_named_so in (
+        ("identifier", names.is_identifier(name, expression)),
+        ("labels", names.is_label(name)),
+    ):
+        if is_named_so and np.array_equal(column, np.round(column), equal_nan=True):
             return reason
     could_count = position == 0 and len(table.columns) > 1 and len(column) >= _SHORTEST_COUNTER
     if could_count and column[0] in (0, 1) and np.array_equal(column, column[0] + np.arange(len(column))):

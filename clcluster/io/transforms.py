@@ -48,9 +48,10 @@ def transpose(table: Table) -> Table:
     """Make each column a row. Columns of identifiers or labels are left out, and a leading time names the rows."""
     positions, left_out = default_columns(table, expression=True)
     names = table.index
-    if positions[:1] == [0] and is_time(table.columns[0]):
+    if is_time(table.columns[0]):
         names = names or [f"{time:.15g}" for time in table.values[:, 0]]
-        left_out.append(LeftOut(table.columns[positions.pop(0)], "time"))
+        if positions[:1] == [0]:  # else they were left out already, as a row counter
+            left_out.append(LeftOut(table.columns[positions.pop(0)], "time"))
     titles, kept = table.titles, table.take(positions)
     kept.require_finite(allow_missing=True)  # while a fault's line is still known
     return Table(

@@ -51,6 +51,13 @@ def test_the_matrix_keeps_every_gene_and_lists_those_without_scores(run, result,
     assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", "scores.npy"]
 
 
+def test_gene_numbers_name_the_genes(run, result):
+    Path("genes.csv").write_text("ENTREZID,a,b,c\n780,1,2,4\n5982,2,4,8\n")
+    assert run("sssim", "genes.csv", "-o", "out")[0] == 0
+    assert result("out/genes.csv")["gene"] == ["780", "5982"]
+    np.testing.assert_array_equal(np.load("out/scores.npy"), np.ones((2, 2)))
+
+
 def test_quiet_still_tells_what_was_skipped(run, odd):
     status, out, err = run("sssim", odd, "-o", "out", "-q")
     assert (status, out) == (0, "")

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from clcluster import read_table
-from clcluster.io import default_columns, log_cpm, transpose
+from clcluster.io import Table, default_columns, log_cpm, transpose
+from clcluster.io.reader import read_with_strays
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -94,8 +95,11 @@ def test_a_plain_table_may_begin_with_a_version_or_have_a_length(read):
     assert read("name,Length,Start\na,1,2\n").columns == ["Length", "Start"]
 
 
-def test_feature_counts_with_a_further_attribute(read):
-    table = read("GENEID\tLENGTH\tgene_name\ta.bam\nENSG1\t300\tTP53\t5\nENSG2\t400\tMYC\t6\n")
+def test_feature_counts_with_a_further_attribute(tmp_path):
+    (path := tmp_path / "counts.txt").write_text(
+        "GENEID\tLENGTH\tgene_name\ta.bam\nENSG1\t300\tTP53\t5\nENSG2\t400\tMYC\t6\n"
+    )
+    table = read_with_strays(path, expression=True)
     assert (table.columns, table.left_out[1:]) == (["a.bam"], [("LENGTH", "annotation"), ("gene_name", "text")])
 
 
@@ -104,17 +108,32 @@ def test_feature_counts_that_went_through_r(read):
     assert table.take(default_columns(table, expression=True)[0]).columns == ["a", "b"]
 
 
-def test_times_name_the_rows_only_of_a_very_wide_table(read):
-    def course(n_columns):
-        lines = [
-            ["time", *(f"g{n}" for n in range(n_columns))],
-            *([f"{t}0"] + ["1.5"] * n_columns for t in range(3)),
-        ]
-        return read("\n".join(map(",".join, lines)))
+def test_time_is_a_column_however_wide_the_table_until_it_is_transposed(read):
+    lines = [["time", *(f"g{n}" for n in range(1200))], *([str(t)] + ["1.5"] * 1200 for t in range(25))]
+    table = read("\n".join(map(",".join, lines)))
+    assert (table.index, table.columns[0], table.values.shape) == (None, "time", (25, 1201))
+    assert (transpose(table).columns, transpose(table).index) == ([str(t) for t in range(25)], lines[0][1:])
 
-    wide, narrow = course(1000), course(200)
-    assert (wide.index, wide.columns[0]) == (["00", "10", "20"], "g0")
-    assert (narrow.index, narrow.columns[0]) == (None, "time")
+
+@pytest.mark.parametrize("heading", ["geneid", "Geneid", "entrez", "ENTREZID", "entrezgene"])
+def test_gene_numbers_are_identifiers_only_in_a_table_of_expression(tmp_path, heading):
+    path = tmp_path / "genes.csv"
+    path.write_text(f"{heading},a,b\n780,1.5,2\n5982,4,5\n")
+    plain, genes = read_table(path), read_with_strays(path, expression=True)
+    assert (plain.index, default_columns(plain)) == (None, ([0, 1, 2], []))
+    assert (genes.index, default_columns(genes, expression=True)[0]) == (["780", "5982"], [1, 2])
+    path.write_text(f"{heading},0,10,20\ngA,1,2,4\ngB,4,5,3\n")
+    assert read_with_strays(path, expression=True).columns == ["0", "10", "20"]
+
+
+def test_a_table_of_the_properties_of_genes_keeps_them(read):
+    assert read("GeneID,length,gc\ngA,300,0.4\ngB,450,0.6\n").columns == ["length", "gc"]
+    assert read("geneid,start,end,score\ngA,3,9,0.4\ngB,14,50,0.6\n").columns == ["start", "end", "score"]
+
+
+def test_a_table_cut_out_of_a_series_matrix(read):
+    table = read("!Sample_title\tliver\tlung\n121_at\t1.5\t2\n117_at\t3\t4\n")
+    assert (table.index, table.columns) == (["121_at", "117_at"], ["liver", "lung"])
 
 
 def test_samples_are_not_taken_for_a_cytometers_channels(read):
@@ -157,6 +176,9 @@ def test_public_files_read_as_recorded(shared, folder, n_files):
                 read_table(shared / folder / name)
             continue
         table = read_table(shared / folder / name)
+        if expected.get("needs_transpose"):  # its times are numbers until transposing makes them names
+            turned = transpose(table)
+            table = Table(turned.values.T, turned.index, index=turned.columns)
         assert (list(table.values.shape), table.columns) == (expected["shape"], expected["columns"])
         assert (table.index[0], table.index[-1]) == (expected["first_row"], expected["last_row"])
         assert np.isnan(table.values).sum() == expected["missing"]
