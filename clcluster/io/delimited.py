@@ -21,7 +21,7 @@ from clcluster.errors import warn
 from clcluster.io.cells import MISSING, NEAR_NUMBER, number_pattern
 from clcluster.io.expression import find_expression_layout
 from clcluster.io.layout import Layout, count_fields, find_layout
-from clcluster.io.names import is_identifier
+from clcluster.io.names import is_identifier, may_be_expressed
 from clcluster.io.records import Record, read_lines
 from clcluster.io.source import first_bytes, is_gzipped
 from clcluster.io.table import Floats, LeftOut, Stray, Table
@@ -57,6 +57,8 @@ def _may_name_rows(layout: Layout, position: int) -> bool:
     if layout.typed:
         return position == 0
     if layout.header is None or layout.width == 1:
+        return False
+    if layout.expression and position and may_be_expressed(layout.header[position]):
         return False
     return is_identifier(layout.header[position], layout.expression) or (position == 0 and not layout.header[0])
 
@@ -219,7 +221,8 @@ def _index_position(
     for position in [*(n for n in headed if n in text or _are_keys(numeric[n])), *text]:
         if mostly_distinct(position):
             return position
-    return 0 if 0 in text else None
+    # Several probes may measure one gene, so its number repeats.
+    return 0 if 0 in text or (layout.expression and 0 in headed and _are_keys(numeric[0])) else None
 
 
 def _stack(columns: list[pa.ChunkedArray]) -> Floats:

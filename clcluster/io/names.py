@@ -47,6 +47,11 @@ def is_identifier(name: str, expression: bool = False) -> bool:
     return _IDENTIFIER.fullmatch(_words(re.sub(r"(?<=[a-z])(ID|Id)$", " id", name))) is not None
 
 
+def may_be_expressed(name: str) -> bool:
+    """Whether an identifier's heading also names a gene or a sample: IDS is a human gene, NR a non-responder."""
+    return _words(name) in ("ids", "no", "nr")
+
+
 def is_label(name: str) -> bool:
     return _LABEL.fullmatch(_words(name)) is not None
 

@@ -42,10 +42,9 @@ def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int
 
 def _bookkeeping(table: Table, position: int, expression: bool) -> str | None:
     name, column = table.columns[position], table.values[:, position]
-    for reason, is_named_so in (
-        ("identifier", names.is_identifier(name, expression)),
-        ("labels", names.is_label(name)),
-    ):
+    is_measured = expression and names.may_be_expressed(name) and name != table.index_name
+    is_identifier = names.is_identifier(name, expression) and not is_measured
+    for reason, is_named_so in (("identifier", is_identifier), ("labels", names.is_label(name))):
         if is_named_so and np.array_equal(column, np.round(column), equal_nan=True):
             return reason
     could_count = position == 0 and len(table.columns) > 1 and len(column) >= _SHORTEST_COUNTER

@@ -58,6 +58,22 @@ def test_gene_numbers_name_the_genes(run, result):
     np.testing.assert_array_equal(np.load("out/scores.npy"), np.ones((2, 2)))
 
 
+def test_gene_numbers_may_repeat(run, result):
+    Path("genes.csv").write_text("gene,a,b,c\n780,1,3,1\n780,2,5,2\n780,2,5,9\n20,1,2,3\n")
+    assert run("sssim", "genes.csv", "-o", "out")[0] == 0
+    assert result("out/genes.csv")["gene"] == ["780", "780.1", "780.2", "20"]
+
+
+def test_genes_and_samples_named_like_identifiers_are_kept(run, result):
+    Path("wide.csv").write_text("time,TP53,IDS\n0,1,2\n5,2,4\n9,5,1\n")
+    status, out, _ = run("sssim", "wide.csv", "-o", "wide", "--transpose")
+    assert (status, result("wide/genes.csv")["gene"]) == (0, ["TP53", "IDS"])
+    assert "Columns:    0, 5, 9\n" in out
+    Path("tall.csv").write_text("No,R,NR,NO\n7,1,2,4\n9,2,4,3\n")
+    assert "Columns:    R, NR, NO\n" in run("sssim", "tall.csv", "-o", "tall")[1]
+    assert result("tall/genes.csv")["gene"] == ["7", "9"]
+
+
 def test_quiet_still_tells_what_was_skipped(run, odd):
     status, out, err = run("sssim", odd, "-o", "out", "-q")
     assert (status, out) == (0, "")
