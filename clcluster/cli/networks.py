@@ -35,12 +35,12 @@ def write(
     n_edges = len(network.scores)
 
     # Shuffled genes have as many neighbours as real ones, so those are counted from the real ones' median score.
-    bar = threshold if threshold is not None else float(np.median(network.scores)) if n_edges else 1.0
+    bar = threshold if threshold is not None else float(np.median(network.scores)) if n_edges else np.nan
     n_reaching = int(np.count_nonzero(network.scores >= bar))
     n_by_chance = _count_shuffled(job, states, bar, top, seed)
     rule = [f"each gene's best {top}"] * bool(top) + [f"scores of at least {bar:g}"] * (threshold is not None)
     job.say("Edges", f"{n_edges:,}, from {' with '.join(rule)}")
-    median = "" if threshold is not None else f" that reach the median score of {bar:.3f}"
+    median = f" at or above the median score of {bar:.3f}" if threshold is None and n_edges else ""
     job.say("Shuffled", f"{counted(n_by_chance, 'edge')}{median}, against {n_reaching:,}")
 
     summary = {

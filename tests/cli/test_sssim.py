@@ -74,6 +74,12 @@ def test_genes_and_samples_named_like_identifiers_are_kept(run, result):
     assert result("tall/genes.csv")["gene"] == ["7", "9"]
 
 
+def test_no_edges_have_no_median(run):
+    Path("genes.csv").write_text("gene,a,b,c\ngA,1,3,1\noff,2,2,2\n")
+    assert "Shuffled:   0 edges, against 0\n" in run("sssim", "genes.csv", "-o", "out", "--top", "1")[1]
+    assert pd.read_csv("out/summary.csv")["threshold"].isna().all()
+
+
 def test_quiet_still_tells_what_was_skipped(run, odd):
     status, out, err = run("sssim", odd, "-o", "out", "-q")
     assert (status, out) == (0, "")
