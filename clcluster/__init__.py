@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from clcluster.meanshift import MeanShift, estimate_bandwidth
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.runtime import Device, context, devices
+    from clcluster.similarity import sssim, sssim_edges, sssim_neighbors
     from clcluster.som import SOM
 
 __version__ = "0.1.0"
@@ -29,6 +30,9 @@ __all__ = [
     "devices",
     "estimate_bandwidth",
     "read_table",
+    "sssim",
+    "sssim_edges",
+    "sssim_neighbors",
 ]
 
 _HOMES = {
@@ -41,6 +45,9 @@ _HOMES = {
     "devices": "runtime",
     "estimate_bandwidth": "meanshift",
     "read_table": "io",
+    "sssim": "similarity",
+    "sssim_edges": "similarity",
+    "sssim_neighbors": "similarity",
 }
 
 

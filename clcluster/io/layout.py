@@ -12,7 +12,7 @@ from clcluster.io.cells import MISSING, is_word, looks_numeric
 from clcluster.io.names import is_identifier, is_time
 from clcluster.io.records import Record, read_records
 
-_DELIMITERS = ("\t", ";", ",", "|")
+DELIMITERS = ("\t", ";", ",", "|")
 _SAMPLE_RECORDS = 200
 _SAMPLE_CELLS = 100_000
 
@@ -27,21 +27,25 @@ class Layout:
     header: list[str] | None  # "" for a column with no name
     numeric: list[bool]  # whether each column began with numbers alone: a hint, not its type
     doubts: list[str]  # readings that the user should hear of
+    last_line: int | None = None  # of the data, if other lines follow
+    typed: bool = False  # whether the format says that the first column names the rows, and which are `numeric`
+    n_rows: int | None = None  # if the file announces them
+    expression: bool = False  # whether the caller knows that the table is of genes
 
     @property
     def width(self) -> int:
         return len(self.numeric)
 
     def records(self) -> Iterator[Record]:
-        return read_records(self.path, self.encoding, self.delimiter, self.first_line)
+        return read_records(self.path, self.encoding, self.delimiter, self.first_line, self.last_line)
 
 
-def find_layout(path: Path, encoding: str) -> Layout:
+def find_layout(path: Path, encoding: str, expression: bool) -> Layout:
     delimiter, sample = _best_split(path, encoding)
     if not sample:
         raise ValueError("the file has no rows")
     if any("\0" in field for field in sample[0].fields):
-        raise ValueError("this is a binary file; the formats read are CSV, TSV and FCS")
+        raise ValueError("this is a binary file; the formats read are text tables and FCS")
     if not any(_has_number(record.fields) for record in sample):
         if len(sample) == 1:
             raise ValueError("the file has a header but no rows")
@@ -55,7 +59,7 @@ def find_layout(path: Path, encoding: str) -> Layout:
         doubts.append(f"the text above line {sample[0].line} is taken for a title and skipped")
     first, *rest = sample
     body = [record.fields for record in rest if len(record.fields) == width]
-    header = _header(first, body, width, doubts)
+    header = _header(first, body, width, doubts, expression)
     if header is None:
         body.append(first.fields)
     elif not rest:
@@ -63,32 +67,41 @@ def find_layout(path: Path, encoding: str) -> Layout:
 
     numeric = [not any(is_word(row[n]) for row in body if n < len(row)) for n in range(width)]
     first_line = first.line if header is None else rest[0].line
-    return Layout(path, encoding, delimiter, _decimal_mark(body), first_line, header, numeric, doubts)
+    decimal = decimal_mark(body)
+    return Layout(path, encoding, delimiter, decimal, first_line, header, numeric, doubts, expression=expression)
 
 
 def _best_split(path: Path, encoding: str) -> tuple[str, list[Record]]:
     """The delimiter that makes the largest share of the cells numbers, and the records it gives."""
-    samples = {delimiter: _sample(path, encoding, delimiter) for delimiter in (*_DELIMITERS, " ")}
+    samples = {delimiter: sample_records(path, encoding, delimiter) for delimiter in (*DELIMITERS, " ")}
     shares = {delimiter: _numeric_share(sample) for delimiter, sample in samples.items()}
-    best = max(_DELIMITERS, key=shares.__getitem__)
+    best = max(DELIMITERS, key=shares.__getitem__)
     # Spaces also occur within names, so they need a clear majority to win over a real delimiter.
     if shares[" "] > (max(shares[best], 0.5) if shares[best] > 0 else 0):
         best = " "
     elif shares[best] < 0:
         best = ","  # one column
-    return best, samples[best] or _sample(path, encoding, best, strict=True)
+    return best, samples[best] or sample_records(path, encoding, best, strict=True)
 
 
-def _sample(path: Path, encoding: str, delimiter: str, strict: bool = False) -> list[Record]:
-    """The first records that are not empty. Unless `strict`, a quoting fault just ends the sample."""
+def sample_records(
+    path: Path,
+    encoding: str,
+    delimiter: str,
+    strict: bool = False,
+    first_line: int = 1,
+    last_line: int | None = None,
+    extra: int = 0,
+) -> list[Record]:
+    """The usual number of first records that are not empty, and `extra`. Unless `strict`, a quoting fault ends them."""
     sample: list[Record] = []
     cells = 0
     try:
-        for record in read_records(path, encoding, delimiter):
+        for record in read_records(path, encoding, delimiter, first_line, last_line):
             if any(record.fields):
                 sample.append(record)
                 cells += len(record.fields)
-            if len(sample) == _SAMPLE_RECORDS or (cells > _SAMPLE_CELLS and len(sample) > 10):
+            if len(sample) == _SAMPLE_RECORDS + extra or (cells > _SAMPLE_CELLS and len(sample) > 10 + extra):
                 break
     except UnicodeError:
         raise
@@ -134,12 +147,12 @@ def _count_titles(sample: list[Record], width: int) -> int:
     return 0
 
 
-def _header(first: Record, body: list[list[str]], width: int, doubts: list[str]) -> list[str] | None:
+def _header(first: Record, body: list[list[str]], width: int, doubts: list[str], expression: bool) -> list[str] | None:
     """The column names, or None if the first record is data."""
     line, fields = first
     if len(fields) == width - 1 and body:
         if not any(row[-1] for row in body):  # the rows end in a delimiter
-            return _header(Record(line, [*fields, ""]), body, width, doubts)
+            return _header(Record(line, [*fields, ""]), body, width, doubts, expression)
         # R writes no heading over its row names. Numbers alone could as well be a short row, or, under a
         # single name, one column with decimal commas.
         names = [row[0] for row in body]
@@ -158,7 +171,7 @@ def _header(first: Record, body: list[list[str]], width: int, doubts: list[str])
         return fields if not measured or any(is_word(fields[n]) for n in measured) else None
     if not _could_be_headings(numbers):
         return None
-    if is_identifier(fields[0]) or is_time(fields[0]):
+    if is_identifier(fields[0], expression) or is_time(fields[0]):
         return fields
     if has_word or not fields[0] or _is_numbering(fields, body):
         doubts.append(f"line {line} holds numbers but is taken for the header")
@@ -185,7 +198,7 @@ def _is_numbering(fields: list[str], body: list[list[str]]) -> bool:
     return fractions and fields == [str(n) for n in range(len(fields))]
 
 
-def _decimal_mark(body: list[list[str]]) -> str:
+def decimal_mark(body: list[list[str]]) -> str:
     """A comma only on the evidence of a number like 1,5: in 1,500 it may mark thousands."""
     cells = [cell.lstrip("+-") for row in body for cell in row if cell not in MISSING]
     commas = [cell for cell in cells if re.fullmatch(r"[0-9]*,[0-9]+([eE][-+]?[0-9]+)?", cell)]

@@ -7,6 +7,7 @@ _IDENTIFIER = re.compile(
     r"(.* )?(id|ids|uid|uuid|idx)|id .*|index|unnamed 0|no|nr|#|barcode|name|gene|probe|symbol"
     r"|(row|event|cell|sample|subject|patient|record|obs)( ?(#|id|no|nr|num|number|index|names?))?"
 )
+_GENE_IDENTIFIER = re.compile(r"geneid|entrez( ?gene)?(id)?")
 _LABEL = re.compile(
     r"((true|manual) ?)?(gate|label|class|cluster|metacluster|component|population|cell ?type)s?"
     r"|target|truth|group|category|species|batch"
@@ -26,6 +27,9 @@ _VIABILITY = re.compile(
 _VIABILITY_DYE = re.compile(r"dapi|pi|propidium iodide")
 _ISOTOPE = re.compile(r"(?:([a-z]{1,2}) ?(\d{2,3})|(\d{2,3}) ?([a-z]{1,2}?))(?: ?d[id])?")
 
+FEATURE_COLUMNS = ("chr", "start", "end", "strand", "length")
+"""What featureCounts writes between a gene's name and its counts."""
+
 
 def fold(name: str) -> str:
     """The form in which names that look alike, whatever their case, are equal."""
@@ -36,8 +40,16 @@ def is_time(name: str) -> bool:
     return re.fullmatch(r"(hdr t|time)( .*)?|timestamp", _words(name)) is not None
 
 
-def is_identifier(name: str) -> bool:
+def is_identifier(name: str, expression: bool = False) -> bool:
+    """In a table of `expression`, the usual headings of gene numbers count too."""
+    if expression and _GENE_IDENTIFIER.fullmatch(_words(name)):
+        return True
     return _IDENTIFIER.fullmatch(_words(re.sub(r"(?<=[a-z])(ID|Id)$", " id", name))) is not None
+
+
+def may_be_expressed(name: str) -> bool:
+    """Whether an identifier's heading also names a gene or a sample: IDS is a human gene, NR a non-responder."""
+    return _words(name) in ("ids", "no", "nr")
 
 
 def is_label(name: str) -> bool:

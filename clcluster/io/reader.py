@@ -22,7 +22,7 @@ _OTHER_FORMATS = {
 
 
 def read_table(path: str | os.PathLike[str]) -> Table:
-    """Read a CSV, TSV or FCS file, gzipped or not.
+    """Read a CSV, TSV, FCS, GCT, GEO or featureCounts file, gzipped or not.
 
     The table has `.values` (rows x numeric columns, NaN where a value is missing), `.columns` and
     `.index` (the row names, or None). A damaged file, or a word in a column of numbers, raises a
@@ -34,8 +34,11 @@ def read_table(path: str | os.PathLike[str]) -> Table:
     return table
 
 
-def read_with_strays(path: Path) -> Table:
-    """Read a file, noting words in numeric columns in `.strays`, since those columns may go unused."""
+def read_with_strays(path: Path, expression: bool = False) -> Table:
+    """Read a file, noting words in numeric columns in `.strays`, since those columns may go unused.
+
+    A table known to hold `expression` has more headings that mark its genes' names and annotations.
+    """
     if path.exists() and not path.is_file():
         raise ValueError("this is a folder, not a file" if path.is_dir() else "this is not a regular file")
     try:
@@ -46,11 +49,11 @@ def read_with_strays(path: Path) -> Table:
             return read_fcs(path)
         for magic, kind in _OTHER_FORMATS.items():
             if start.startswith(magic):
-                raise ValueError(f"this is {kind}; the formats read are CSV, TSV and FCS")
+                raise ValueError(f"this is {kind}; the formats read are text tables and FCS")
 
         from clcluster.io.delimited import read_delimited  # FCS needs no pyarrow
 
-        return read_delimited(path)
+        return read_delimited(path, expression)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"the gzip data is damaged or cut short ({error})") from None
 

@@ -22,19 +22,30 @@ def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
     return list(positions)
 
 
-def default_columns(table: Table) -> tuple[list[int], list[LeftOut]]:
-    """The positions of the columns that hold measurements, and the other columns with the reason for each."""
-    reasons = [_bookkeeping(table, position) for position in range(len(table.columns))]
-    if table.markers is not None or any(map(names.is_from_cytometer, table.columns)):
+def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int], list[LeftOut]]:
+    """The positions of the columns that hold measurements, and the other columns with the reason for each.
+
+    A text table of `expression` is never taken for a cytometer's export, although a sample be named "SSc 1".
+    """
+    reasons = [_bookkeeping(table, position, expression) for position in range(len(table.columns))]
+    if table.markers is not None or (not expression and any(map(names.is_from_cytometer, table.columns))):
         reasons = _channel_reasons(table, reasons)
+    every_name = {names.fold(name) for name in (*table.columns, *(name for name, _ in table.left_out))}
+    if expression and every_name >= set(names.FEATURE_COLUMNS):  # featureCounts' table, saved under another header
+        reasons = [
+            "annotation" if names.fold(name) in names.FEATURE_COLUMNS else why
+            for name, why in zip(table.columns, reasons, strict=True)
+        ]
     left_out = [LeftOut(title, why) for title, why in zip(table.titles, reasons, strict=True) if why]
     return [position for position, why in enumerate(reasons) if not why], left_out
 
 
-def _bookkeeping(table: Table, position: int) -> str | None:
+def _bookkeeping(table: Table, position: int, expression: bool) -> str | None:
     name, column = table.columns[position], table.values[:, position]
-    for reason, is_named_so in (("identifier", names.is_identifier), ("labels", names.is_label)):
-        if is_named_so(name) and np.array_equal(column, np.round(column), equal_nan=True):
+    is_measured = expression and names.may_be_expressed(name) and name != table.index_name
+    is_identifier = names.is_identifier(name, expression) and not is_measured
+    for reason, is_named_so in (("identifier", is_identifier), ("labels", names.is_label(name))):
+        if is_named_so and np.array_equal(column, np.round(column), equal_nan=True):
             return reason
     could_count = position == 0 and len(table.columns) > 1 and len(column) >= _SHORTEST_COUNTER
     if could_count and column[0] in (0, 1) and np.array_equal(column, column[0] + np.arange(len(column))):

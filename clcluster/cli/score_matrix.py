@@ -1,0 +1,66 @@
+"""The matrix of `clcluster sssim`, which is filled on disk if it is too large for memory."""
+
+import math
+import shutil
+import tempfile
+from typing import BinaryIO
+
+import numpy as np
+
+from clcluster.cli.genes import Job
+from clcluster.io.results import Destination
+from clcluster.io.table import Floats
+from clcluster.similarity.matrix import fill_matrix
+from clcluster.similarity.memory import available_memory
+
+_CELL = np.dtype([("digits", "u8"), ("end", "S1")])
+_CELLS_AT_ONCE = 1 << 17
+
+
+def write(job: Job, destination: Destination, name: str) -> None:
+    with job.compare(job.values) as comparison:
+        shape, dtype, as_text = comparison.shape, comparison.dtype, name.endswith(".csv")
+        on_disk = math.prod(shape) * dtype.itemsize > available_memory() // 2
+        cell_bytes = _CELL.itemsize + on_disk * dtype.itemsize if as_text else dtype.itemsize
+        _check_room(destination, math.prod(shape) * cell_bytes)
+        job.report_states(comparison.states[0], "Their scores are 0.")
+
+        def filled(scores: Floats) -> Floats:
+            fill_matrix(comparison, scores, 0.0)
+            return scores
+
+        def write_scores(file: BinaryIO) -> None:
+            if not on_disk:
+                (write_six_decimals if as_text else np.save)(file, filled(np.empty(shape, dtype)))
+            elif as_text:
+                with tempfile.TemporaryFile(dir=destination.folder) as scratch:
+                    write_six_decimals(file, filled(np.memmap(scratch, dtype, "w+", shape=shape)))
+            else:
+                mapped = np.lib.format.open_memmap(file.name, "w+", dtype, shape)
+                filled(mapped)
+                mapped.flush()
+
+        job.write(destination, {name: write_scores}, comparison.states[0])
+
+
+def _check_room(destination: Destination, n_bytes: int) -> None:
+    """A mapped file that outgrows its disk would end the process without a word."""
+    folder = next(path for path in (destination.folder, *destination.folder.parents) if path.exists())
+    if n_bytes > (free := shutil.disk_usage(folder).free):
+        raise ValueError(
+            f"the matrix needs {n_bytes / 1e9:,.1f} GB, and {folder} has {free / 1e9:,.1f} GB free; "
+            "use --top or --threshold"
+        )
+
+
+def write_six_decimals(file: BinaryIO, scores: Floats) -> None:
+    """Scores from 0 to 1 as C's "%f" writes them. Each is eight characters, which are looked up in two parts."""
+    heads = np.array([f"{thousandths / 1000:.3f}" for thousandths in range(1001)], "S8").view(np.uint64)
+    tails = np.array([f"{rest:03}".rjust(8, "\0") for rest in range(1000)], "S8").view(np.uint64)
+    cells = np.empty((max(1, _CELLS_AT_ONCE // scores.shape[1]), scores.shape[1]), _CELL)
+    cells["end"], cells["end"][:, -1] = b",", b"\n"
+    for start in range(0, len(scores), len(cells)):
+        millionths = np.rint(np.multiply(scores[start : start + len(cells)], 1e6, dtype=np.float64)).astype(np.intp)
+        thousandths, lines = millionths // 1000, cells[: len(millionths)]
+        lines["digits"] = heads.take(thousandths) | tails.take(millionths - 1000 * thousandths)
+        file.write(lines.tobytes())

@@ -1,0 +1,158 @@
+"""Checks the genes, cuts the matrix of all their pairs into blocks, and deals those out to the devices."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pyopencl as cl
+
+from clcluster.progress import Report, progress_bar
+from clcluster.runtime import DeviceSelector, Profile, Session, open_sessions
+from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.shards import PRECISIONS, Table, check_table, choose_dtype
+from clcluster.similarity.scorer import Pairs, Scorer
+from clcluster.similarity.terms import Terms, panels
+
+T = TypeVar("T")
+
+MIN_CONDITIONS = 3
+_STEPS_PER_LAUNCH = 250_000_000  # along profiles or lists of neighbours, for each compute unit: well within a second
+_SIDE_MULTIPLE = 16  # keeps the rows of a block aligned
+
+
+@dataclass(frozen=True)
+class Settings:
+    reference: str
+    device: DeviceSelector
+    precision: str
+    shows_progress: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("reference", self.reference, ["first", "rms"])
+        check_choice("precision", self.precision, sorted(PRECISIONS))
+
+
+def check_choice(name: str, value: object, allowed: list[str]) -> None:
+    if value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+
+
+def check_genes(*inputs: Any) -> list[Table]:
+    """The tables of X and, if it is given, Y."""
+    tables = []
+    for name, given in zip("XY", inputs, strict=False):
+        with _naming(name):
+            tables.append(check_table(None, given, fitted=False, allow_nan=True))
+    x, y = tables[0], tables[-1]
+    if x.n_features < MIN_CONDITIONS:
+        raise ValueError(f"The score needs at least {MIN_CONDITIONS} conditions (columns), and X has {x.n_features}.")
+    if y.n_features != x.n_features:
+        raise ValueError(f"X has {x.n_features} conditions (columns), but Y has {y.n_features}.")
+    if x.columns and y.columns and x.columns != y.columns and sorted(x.columns) == sorted(y.columns):
+        raise ValueError("X and Y have the same columns in different orders. Pass Y[X.columns].")
+    return tables
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """The checks that all algorithms share call their input X."""
+    try:
+        yield
+    except ValueError as error:
+        if name == "X":
+            raise
+        raise ValueError(f"In {name}: {str(error).replace('Input X', 'Input').replace('X must', 'it must')}") from None
+
+
+class Comparison:
+    """Every gene of the first table against every gene of the last. With one table, each pair is taken once."""
+
+    def __init__(
+        self, sessions: list[Session], tables: Sequence[Table], settings: Settings, k: int, needs_scratch: bool
+    ) -> None:
+        self.dtype = choose_dtype(settings.precision, np.result_type(*(t.values.dtype for t in tables)), sessions)
+        self.shape, self.symmetric = (tables[0].n_rows, tables[-1].n_rows), len(tables) == 1
+        self._shows_progress = settings.shows_progress
+        n_steps, size, by_rms = tables[0].n_features - 1, self.dtype.itemsize, settings.reference == "rms"
+        term_bytes = 2 * (n_steps + 1) * size
+        longest = min(
+            _longest_side(session.profile, max(n_steps, k), max(term_bytes, k * size), size * needs_scratch)
+            for session in sessions
+        )
+        n_panels = max(ceil_div(max(self.shape), longest), 4 * (len(sessions) - 1))  # enough to share out evenly
+        side = round_up(ceil_div(max(self.shape), n_panels), _SIDE_MULTIPLE)
+
+        self.blocks = [
+            Pairs(rows, columns, self.symmetric and rows == columns)
+            for rows in panels(self.shape[0], side)
+            for columns in panels(self.shape[1], side)
+            if not self.symmetric or rows.start <= columns.start
+        ]
+        self.scorers: list[Scorer] = []
+        for session in sessions[: len(self.blocks)]:
+            resident = sum(table.n_rows for table in tables) * term_bytes <= session.profile.memory // 2
+            terms = []
+            for name, table in zip("XY", tables, strict=False):
+                with _naming(name):
+                    terms.append(Terms(session, name, table, self.dtype, by_rms, side, resident))
+            self.scorers.append(Scorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1]))
+        self.states = [each.states for each in terms]
+        """For each table, the State of each gene."""
+
+    def each(self, task: Callable[[Scorer, Iterator[Pairs]], T], blocks: list[Pairs] | None = None) -> list[T]:
+        """Run the task on every device at once, each with its share of the blocks, or of those given."""
+        chosen = self.blocks if blocks is None else blocks
+        n_devices, stop = len(self.scorers), threading.Event()
+
+        def share(number: int, report: Report) -> Iterator[Pairs]:
+            for position in range(number, len(chosen), n_devices):
+                if stop.is_set():
+                    return
+                if position >= n_devices:
+                    self.scorers[number].session.pace()
+                yield chosen[position]
+                report("scoring", min(position - number + n_devices, len(chosen)), len(chosen))
+
+        def run(number: int) -> T:
+            try:
+                return task(self.scorers[number], share(number, report))
+            except BaseException:
+                stop.set()
+                raise
+
+        with progress_bar(self._shows_progress and len(chosen) > 1) as report:
+            if n_devices == 1:
+                return [run(0)]
+            with ThreadPoolExecutor(n_devices) as threads:
+                try:
+                    return list(threads.map(run, range(n_devices)))
+                finally:
+                    stop.set()  # after Ctrl-C
+
+
+def _longest_side(profile: Profile, steps_per_pair: int, bytes_per_gene: int, bytes_per_pair: int) -> int:
+    """The most genes in a panel: bounded by the time of a launch, and by the buffers for genes and for pairs."""
+    limits = [
+        math.isqrt(profile.compute_units * _STEPS_PER_LAUNCH // steps_per_pair),
+        min(profile.max_allocation // 2, profile.memory // 16) // bytes_per_gene,
+    ]
+    if bytes_per_pair:
+        limits.append(math.isqrt(profile.scratch_bytes // bytes_per_pair))
+    return max(1, min(limits) // _SIDE_MULTIPLE) * _SIDE_MULTIPLE
+
+
+@contextmanager
+def compare(
+    tables: Sequence[Table], settings: Settings, *, k: int = 0, out_queue: cl.CommandQueue | None = None
+) -> Iterator[Comparison]:
+    """Work out the genes' terms. `k` neighbours will be kept for each, or the scores go to an array on `out_queue`."""
+    queues = [queue for queue in (out_queue, *(table.queue for table in tables)) if queue is not None]
+    if len({queue.context for queue in queues}) > 1:
+        raise ValueError("The pyopencl arrays among X, Y and out must belong to one context.")
+    with open_sessions(settings.device, next(iter(queues), None)) as sessions:
+        yield Comparison(sessions, tables, settings, k, needs_scratch=out_queue is None)

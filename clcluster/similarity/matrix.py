@@ -1,0 +1,72 @@
+"""The dense matrix of scores."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cl_array
+from numpy.typing import NDArray
+
+from clcluster.similarity.comparison import Comparison
+from clcluster.similarity.scorer import Pairs, Place, Scorer
+
+
+def fill_matrix(comparison: Comparison, out: Any, undefined: float) -> None:
+    """`out` is a NumPy array of any floats, or a contiguous pyopencl array of the scores' type."""
+    if isinstance(out, cl_array.Array):
+        out.finish()
+        if out.queue is not None:
+            out.queue.finish()  # the application's own kernels need not have left their events on the array
+        _fill_buffer(comparison, out.base_data, out.offset // out.dtype.itemsize, undefined)
+        return
+    profile = comparison.scorers[0].session.profile
+    plain = out.dtype == comparison.dtype and out.flags.c_contiguous and out.flags.aligned
+    if len(comparison.scorers) == 1 and not profile.gpu and plain and out.nbytes <= profile.max_allocation:
+        _fill_in_place(comparison, out, undefined)
+    else:
+        _fill_by_copies(comparison, out, undefined)
+
+
+def _fill_in_place(comparison: Comparison, out: NDArray[np.floating], undefined: float) -> None:
+    """A CPU's kernels can write straight to the caller's memory."""
+    queue = comparison.scorers[0].session.queue
+    buffer = cl.Buffer(queue.context, cl.mem_flags.WRITE_ONLY | cl.mem_flags.USE_HOST_PTR, hostbuf=out)
+    try:
+        _fill_buffer(comparison, buffer, 0, undefined)
+        # A driver may have worked on a copy, which mapping brings back.
+        mapped: Any = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.READ, 0, out.shape, out.dtype)[0]
+        mapped.base.release(queue)
+    finally:
+        queue.finish()
+        buffer.release()
+
+
+def _fill_buffer(comparison: Comparison, buffer: Any, offset: int, undefined: float) -> None:
+    def place(pairs: Pairs) -> Place:
+        pitch = comparison.shape[1]
+        return Place(buffer, offset + pairs.rows.start * pitch + pairs.columns.start, pitch)
+
+    def task(scorer: Scorer, blocks: Iterator[Pairs]) -> None:
+        for pairs in blocks:
+            last = scorer.into(
+                pairs, place(pairs), place(pairs.transposed) if comparison.symmetric else None, undefined
+            )
+        last.wait()  # which reports a failed launch
+
+    comparison.each(task)
+
+
+def _fill_by_copies(comparison: Comparison, out: NDArray[np.floating], undefined: float) -> None:
+    """Only two blocks are on a device at a time, and none on the host, so `out` may be larger than either."""
+
+    def task(scorer: Scorer, blocks: Iterator[Pairs]) -> None:
+        for pairs in blocks:
+            if comparison.symmetric:
+                scored = scorer.both_ways(pairs, undefined)
+            else:
+                scored = [(pairs, scorer.one_way(pairs, undefined))]
+            for (rows, columns, _), scores in scored:
+                scorer.session.download(scores, scorer.dtype, out[rows.start : rows.stop, columns.start : columns.stop])
+
+    comparison.each(task)
