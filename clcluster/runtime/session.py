@@ -49,7 +49,10 @@ class Session:
         self._paced: cl.Event | None = None
 
     def kernel(self, name: str, dtype: np.dtype[np.floating], **values: Any) -> Kernel:
-        """The kernel of kernels_cl/`name`.cl, rendered with `values`. Its function is named as its file."""
+        """The kernel of kernels_cl/`name`.cl, rendered with `values`. Its function is named as its file.
+
+        The value `first_group_size`, a power of two, replaces the profile's work-group size.
+        """
         key = (name, dtype, self.profile, *values.items())
         if key not in self._kernels:
             self._kernels[key] = self._build(name, dtype, values)
@@ -57,7 +60,7 @@ class Session:
 
     def _build(self, name: str, dtype: np.dtype[np.floating], values: dict[str, Any]) -> Kernel:
         entry, handle = name.rpartition("/")[2], self._host.target.handle
-        group_size = self.profile.group_size
+        group_size = values.get("first_group_size", self.profile.group_size)
         while True:
             source = render(name, self.profile, dtype, group_size, **values)
             kernel = self._host.programs.kernel(source, entry)
