@@ -14,6 +14,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.errors import warn
 from clcluster.runtime import SEGMENT, DeviceSelector, Session, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards.blocks import take_rows
@@ -79,9 +80,14 @@ class Shards:
 
 
 @contextmanager
-def open_shards(table: Table, device: DeviceSelector, precision: str, *, one_pass: bool = False) -> Iterator[Shards]:
+def open_shards(
+    table: Table, device: DeviceSelector, precision: str, *, one_pass: bool = False, one_device: bool = False
+) -> Iterator[Shards]:
     """Share the rows equally among the chosen devices. For `one_pass`, holding them would gain nothing."""
     with open_sessions(device, table.queue) as sessions:
+        if one_device and len(sessions) > 1:
+            warn(f"This fit runs on one device, so of the {len(sessions)} chosen it uses {sessions[0].device}.")
+            sessions = sessions[:1]
         dtype = choose_dtype(precision, table.values.dtype, sessions)
         step = round_up(ceil_div(table.n_rows, len(sessions)), SEGMENT)
         shares = [range(start, min(start + step, table.n_rows)) for start in range(0, table.n_rows, step)]
