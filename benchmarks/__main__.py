@@ -3,11 +3,11 @@ import sys
 from pathlib import Path
 
 import clcluster
-from benchmarks import mixtures
+from benchmarks import mixtures, rbm
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
-WORKLOADS = {**mixtures.WORKLOADS}
+WORKLOADS = {**mixtures.WORKLOADS, **rbm.WORKLOADS}
 
 
 def main():

@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, Any
 from clcluster.errors import CollapseWarning, DeviceError, PrecisionWarning
 
 if TYPE_CHECKING:
+    from clcluster import units
     from clcluster.io import read_table
     from clcluster.mixture import GaussianMixture, MixtureSearch
+    from clcluster.rbm import RBM, BernoulliRBM
     from clcluster.runtime import Device, context, devices
 
 __version__ = "0.1.0"
 __all__ = [
+    "RBM",
+    "BernoulliRBM",
     "CollapseWarning",
     "Device",
     "DeviceError",
@@ -24,12 +28,15 @@ __all__ = [
     "context",
     "devices",
     "read_table",
+    "units",
 ]
 
 _HOMES = {
+    "BernoulliRBM": "rbm",
     "Device": "runtime",
     "GaussianMixture": "mixture",
     "MixtureSearch": "mixture",
+    "RBM": "rbm",
     "context": "runtime",
     "devices": "runtime",
     "read_table": "io",
@@ -37,6 +44,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "units":
+        return import_module("clcluster.units")
     if name not in _HOMES:
         raise AttributeError(f"module 'clcluster' has no attribute {name!r}")
     return getattr(import_module(f"clcluster.{_HOMES[name]}"), name)

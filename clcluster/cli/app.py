@@ -9,13 +9,14 @@ from typing import Annotated
 import typer
 
 import clcluster
-from clcluster.cli import demo, devices, gmm
+from clcluster.cli import demo, devices, gmm, rbm
 from clcluster.cli.console import complain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(epilog=devices.EXAMPLE)(devices.devices)
 app.command(epilog=demo.EXAMPLE)(demo.demo)
 app.command(epilog=gmm.EXAMPLE)(gmm.gmm)
+app.command(epilog=rbm.EXAMPLE)(rbm.rbm)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,247 @@
+"""What RBM and BernoulliRBM share: the course of a fit, and the methods of scikit-learn's class."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+
+from clcluster.base import DeviceEstimator
+from clcluster.errors import warn
+from clcluster.progress import progress_bar
+from clcluster.rbm import tasks
+from clcluster.rbm.machine import Floats, Layer, Machine
+from clcluster.rbm.rows import check_rows, result_dtype
+from clcluster.rbm.training import WATCHED_ROWS, Progress, Rule, Trainer
+from clcluster.shards import Shards, Table, open_shards, record_features
+
+_CARRIED = ("h_samples_", "velocity_", "mean_activity_")
+
+
+class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator, ABC):  # type: ignore[misc]
+    n_components: int
+    batch_size: int
+    n_iter: int
+    verbose: int
+    random_state: int | np.random.RandomState | None
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **DeviceEstimator._parameter_constraints,
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "batch_size": [Interval(Integral, 1, None, closed="left")],
+        "n_iter": [Interval(Integral, 0, None, closed="left")],
+    }
+
+    @abstractmethod
+    def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]: ...
+
+    @abstractmethod
+    def _rule(self) -> Rule: ...
+
+    @abstractmethod
+    def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
+        """The visible biases that a fit starts from."""
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Train a new machine on the rows of X, for `n_iter` epochs."""
+        self._validate_params()
+        return self._train(X, check_rows(self, X, fitted=False), self.batch_size, self.n_iter, resume=False)
+
+    def transform(self, X: Any) -> Floats:
+        """The hidden units' activations: (rows, n_components)."""
+        return self._fill(self._rows(X), self._n_features_out, tasks.fill_hidden)
+
+    def _partial_fit(self, X: Any, uniforms: Floats | None = None) -> Self:
+        resume = hasattr(self, "components_")
+        table = check_rows(self, X, fitted=resume)
+        if uniforms is not None and uniforms.shape != (table.n_rows, self.n_components):
+            raise ValueError(f"uniforms must have the shape {(table.n_rows, self.n_components)}, not {uniforms.shape}.")
+        return self._train(X, table, table.n_rows, None, resume=resume, uniforms=uniforms)
+
+    def _train(
+        self, X: Any, table: Table, batch_size: int, n_epochs: int | None, resume: bool, uniforms: Floats | None = None
+    ) -> Self:
+        """With `n_epochs` None, make one update on the rows as they are."""
+        rule = self._rule()
+        rng = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
+        with open_shards(table, self.device, self.precision, one_device=True) as shards:
+            start = self._carried(self._resumed() if resume else self._new_machine(shards, rng), rule, resume)
+            assert shards.lone is not None
+            trainer = Trainer(shards.lone, start, rule, batch_size, draw_seed(rng), uniforms)
+            spaced = np.linspace(0, table.n_rows - 1, min(table.n_rows, WATCHED_ROWS)).astype(np.intp)
+            measure = trainer.watch(shards.take(spaced))
+            errors = [measure()]
+            if n_epochs is None:
+                trainer.run_epoch(shuffle=False)
+                errors.append(measure())
+            else:
+                self._run_epochs(trainer, rule, n_epochs, measure, errors)
+            end, dtype = trainer.progress(), result_dtype(shards)
+        earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
+        usable = self._check_outcome(end, rule, errors, earlier)
+        if not resume:
+            record_features(self, X, table)
+        self._publish(end if usable else start, dtype)
+        self.history_: NDArray[np.float64] = np.concatenate([earlier, errors[1:] if usable else []])
+        self.random_state_: np.random.RandomState = rng
+        return self
+
+    def _run_epochs(
+        self, trainer: Trainer, rule: Rule, n_epochs: int, measure: Callable[[], float], errors: list[float]
+    ) -> None:
+        with progress_bar(bool(self.verbose)) as report:
+            report("training", 0, n_epochs)
+            for epoch in range(n_epochs):
+                trainer.run_epoch(rule.shuffle)
+                errors.append(measure())
+                report(f"reconstruction error {errors[-1]:.4g}", epoch + 1, n_epochs)
+                if not np.isfinite(errors[-1]):
+                    break
+
+    def _new_random_state(self) -> np.random.RandomState:
+        """None neither reads nor advances NumPy's global state."""
+        return np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
+
+    def _new_machine(self, shards: Shards, rng: np.random.RandomState) -> Machine:
+        visible, hidden = self._layers(shards.table.n_features, self.n_components)
+        components = rng.normal(0, 0.01, (hidden.n_units, visible.n_units))
+        return Machine(visible, hidden, components, self._first_biases(shards, visible), np.zeros(hidden.n_units))
+
+    def _resumed(self) -> Machine:
+        if len(self.components_) != self.n_components:
+            raise ValueError(
+                f"partial_fit cannot go on from {len(self.components_)} hidden units with "
+                f"n_components={self.n_components}. Use fit to start again."
+            )
+        return self._machine()
+
+    def _carried(self, machine: Machine, rule: Rule, resume: bool) -> Progress:
+        """What the rule needs beside the weights: as the last update left it, or else zeros."""
+
+        def carried(name: str, shape: tuple[int, ...]) -> Floats:
+            values = np.asarray(getattr(self, name)) if resume and hasattr(self, name) else np.zeros(shape)
+            if values.shape[name == "h_samples_" :] != shape[name == "h_samples_" :] or not values.size:
+                raise ValueError(f"{name} has the shape {values.shape}, where components_ calls for {shape}.")
+            return values
+
+        n_hidden = machine.hidden.n_units
+        return Progress(
+            machine,
+            carried("h_samples_", (self.batch_size, n_hidden)) if rule.persistent else None,
+            carried("velocity_", machine.components.shape) if rule.momentum else None,
+            carried("mean_activity_", (n_hidden,)) if rule.sparsity_target else None,
+        )
+
+    def _check_outcome(self, end: Progress, rule: Rule, errors: list[float], earlier: Floats) -> bool:
+        """Warn if training diverged. Returns whether its weights are at least finite."""
+        finite = end.is_finite() and bool(np.isfinite(errors[-1]))
+        first = earlier[0] if len(earlier) else errors[0]
+        if finite and errors[-1] <= 2 * first + 0.05:
+            return True
+        what = (
+            f"the mean squared reconstruction error rose from {first:.3g} to {errors[-1]:.3g}"
+            if finite
+            else "the weights overflowed, so those from before this call are kept"
+        )
+        remedy = f"Lower learning_rate, which is {rule.learning_rate:g}"
+        if end.machine.visible.unit.name != "binary":
+            remedy += "; standardise the columns, or give their deviations as clcluster.units.Gaussian(sigma)"
+        warn(f"Training diverged: {what}. {remedy}.", ConvergenceWarning)
+        return finite
+
+    def _publish(self, progress: Progress, dtype: np.dtype[np.floating]) -> None:
+        machine = progress.machine
+        self.components_: Floats = machine.components.astype(dtype)
+        self.intercept_visible_: Floats = machine.visible_biases.astype(dtype)
+        self.intercept_hidden_: Floats = machine.hidden_biases.astype(dtype)
+        for name, values in zip(_CARRIED, (progress.chains, progress.velocity, progress.activity), strict=True):
+            if values is None:
+                vars(self).pop(name, None)
+            else:
+                setattr(self, name, values.astype(dtype))
+
+    def _machine(self) -> Machine:
+        """From the fitted attributes, any of which a caller may have set by hand."""
+        check_is_fitted(self, "components_")
+        names = ("components_", "intercept_visible_", "intercept_hidden_")
+        components, visible, hidden = arrays = [np.asarray(getattr(self, name)) for name in names]
+        if components.ndim != 2 or not components.size or (*hidden.shape, *visible.shape) != components.shape:
+            raise ValueError(
+                "components_ must be (hidden x visible), with a bias for each unit, but its shape is "
+                f"{components.shape}, with visible biases {visible.shape} and hidden biases {hidden.shape}."
+            )
+        for name, values in zip(names, arrays, strict=True):
+            if not np.isfinite(values).all():
+                raise ValueError(f"{name} contains NaN or infinity.")
+        return Machine(*self._layers(len(visible), len(hidden)), components, visible, hidden)
+
+    def _rows(self, X: Any, allow_nan: bool = False) -> Table:
+        check_is_fitted(self, "components_")
+        table = check_rows(self, X, fitted=True, allow_nan=allow_nan)
+        if table.n_features != np.shape(self.components_)[-1]:
+            raise ValueError(f"X has {table.n_features} features, but components_ has {np.shape(self.components_)[-1]}.")
+        return table
+
+    @contextmanager
+    def _open(self, table: Table, precision: str | None = None) -> Iterator[tuple[Shards, Machine]]:
+        self._validate_params()
+        machine = self._machine()
+        with open_shards(table, self.device, precision or self.precision, one_pass=True) as shards:
+            yield shards, machine
+
+    def _fill(self, table: Table, n_columns: int, task: Callable[..., None], *arguments: Any) -> Floats:
+        with self._open(table) as (shards, machine):
+            out = np.empty((table.n_rows, n_columns), result_dtype(shards))
+            shards.each(task, machine, *arguments, out)
+            return out
+
+    def _gibbs(self, v: Any, n_steps: int) -> Floats:
+        """Takes one row as a vector too. Each call draws new numbers."""
+        one_row = not hasattr(v, "nnz") and np.ndim(v) == 1
+        table = self._rows(np.asarray(v)[None] if one_row else v)
+        if not hasattr(self, "random_state_"):
+            self.random_state_ = self._new_random_state()
+        rows = self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, draw_seed(self.random_state_))
+        return rows[0] if one_row else rows
+
+    def _free_energy(self, table: Table, flips: NDArray[np.uint32] | None = None) -> Floats:
+        with self._open(table) as (shards, machine):
+            for layer in (machine.visible, machine.hidden):
+                if "free_energy" not in layer.code.source:
+                    raise ValueError(
+                        f"{type(layer.unit).__name__} units have no energy, so this machine has no free energy and "
+                        "no likelihood. Judge it by reconstruction_error."
+                    )
+            out = np.empty(table.n_rows, result_dtype(shards))
+            shards.each(tasks.fill_free_energy, machine, out, flips)
+            return out
+
+    def _pseudo_likelihood(self, table: Table) -> Floats:
+        flips = self._new_random_state().randint(0, table.n_features, table.n_rows).astype(np.uint32)
+        gain = self._free_energy(table) - self._free_energy(table, flips)
+        return np.asarray(-table.n_features * np.logaddexp(0, gain))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def draw_seed(rng: np.random.RandomState) -> int:
+    """A key for Philox, with room to count both ways from it."""
+    return int(rng.randint(1 << 61, 1 << 62, dtype=np.int64))

@@ -1,0 +1,95 @@
+"""The BernoulliRBM estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.rbm.base import BaseRBM
+from clcluster.rbm.machine import Floats, Layer
+from clcluster.rbm.training import Rule
+from clcluster.runtime import DeviceSelector
+from clcluster.shards import Shards
+
+
+class BernoulliRBM(BaseRBM):
+    """A machine of binary units, trained by persistent contrastive divergence on an OpenCL device.
+
+    It takes the place of `sklearn.neural_network.BernoulliRBM`. `RBM` has other units, rules and methods.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+        The number of hidden units.
+    learning_rate : float, default=0.1
+    batch_size : int, default=10
+        The rows of an update, and the number of chains. A GPU takes hardly longer over 100 rows than over 10.
+    n_iter : int, default=10
+        Epochs. With 0, the fit is its start.
+    verbose : int, default=0
+        If true, show a progress bar on standard error.
+    random_state : int, RandomState or None, default=None
+        A seed gives scikit-learn's first weights and flipped features, but not its samples.
+    device : str, Device, list or None, default=None
+        See `clcluster.context`. Training uses one device.
+    precision : {"auto", "single", "double"}, default="auto"
+        "auto" computes float64 input in double precision, and anything else in single.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    intercept_visible_ : ndarray of shape (n_features,)
+    intercept_hidden_ : ndarray of shape (n_components,)
+    h_samples_ : ndarray of shape (batch_size, n_components)
+        The chains' hidden values.
+    history_ : ndarray
+        After each epoch or `partial_fit`, the mean squared reconstruction error of up to 256 evenly spaced rows.
+    random_state_ : RandomState
+        Seeds the next `partial_fit` or `gibbs`.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had column names.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 256,
+        *,
+        learning_rate: float = 0.1,
+        batch_size: int = 10,
+        n_iter: int = 10,
+        verbose: int = 0,
+        random_state: int | np.random.RandomState | None = None,
+        device: DeviceSelector = None,
+        precision: str = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.n_iter = n_iter
+        self.verbose = verbose
+        self.random_state = random_state
+        self.device = device
+        self.precision = precision
+
+    def partial_fit(self, X: Any, y: object = None) -> Self:
+        """Make one update, with all of X as the batch."""
+        self._validate_params()
+        return self._partial_fit(X)
+
+    def gibbs(self, v: Any) -> NDArray[np.bool_]:
+        """Sample the hidden units from each row, and then the visible units from those."""
+        return self._gibbs(v, 1).astype(bool)
+
+    def score_samples(self, X: Any) -> Floats:
+        """An estimate of each row's log pseudo-likelihood, from flipping one random feature."""
+        return self._pseudo_likelihood(self._rows(X))
+
+    def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]:
+        return Layer("binary", n_visible), Layer("binary", n_hidden)
+
+    def _rule(self) -> Rule:
+        return Rule(self.learning_rate, persistent=True)
+
+    def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
+        return np.zeros(visible.n_units)

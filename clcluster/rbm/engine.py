@@ -1,0 +1,139 @@
+"""A machine on one device, and the launches that training and use share."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from clcluster.rbm.machine import Floats, Layer, Machine
+from clcluster.rbm.tiling import choose_tiling, row_multiple
+from clcluster.runtime import SEGMENT, Session
+from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.shards import Block
+
+Activation = Callable[[int, int, int], object]
+"""Queues one pass. Takes a seed, and the first rows of the source and of the target."""
+
+
+class Batches(NamedTuple):
+    """Where staged rows go: from place `filled` on, among batches of `size` rows that begin at row `first`."""
+
+    size: int
+    first: int = 0
+    filled: int = 0
+
+
+class DeviceLayer:
+    """Moves a layer's rows into and out of matrices on a device."""
+
+    def __init__(self, session: Session, dtype: np.dtype[np.floating], layer: Layer, name: str) -> None:
+        self.session, self.dtype, self.layer, self.name = session, dtype, layer, name
+        self.n_units, self.pitch = layer.n_units, layer.pitch
+        self.scale = self.write("scale", layer.scale)
+        self.inverse_scale = self.write("inverse scale", 1 / layer.scale)
+        self.parameters = self.write("parameters", np.array(layer.parameters)) if layer.parameters else None
+
+    def matrix(self, name: str, n_rows: int) -> cl.Buffer:
+        n_padded = round_up(n_rows, row_multiple(self.session.profile))
+        return self.session.buffer(f"{self.name} {name}", n_padded * self.pitch * self.dtype.itemsize)
+
+    def write(self, name: str, rows: Floats) -> cl.Buffer:
+        return self.session.write(f"{self.name} {name}", self.layer.padded(rows, self.dtype))
+
+    def read(self, matrix: cl.Buffer, n_rows: int) -> Floats:
+        return self.session.read(matrix, (n_rows, self.pitch), self.dtype)[:, : self.n_units]
+
+    def state(self, n_rows: int) -> cl.Buffer | None:
+        n_variables = len(self.layer.unit.state)
+        return self.matrix("state", n_rows * n_variables) if n_variables else None
+
+    def stage(
+        self,
+        block: Block,
+        rows: range,
+        matrix: cl.Buffer,
+        batches: Batches,
+        order: cl.Buffer | None = None,
+        flips: cl.Buffer | None = None,
+    ) -> None:
+        """Copy these rows of the block, or the rows at these places of `order`, into `matrix`."""
+        kernel, profile = self.session.kernel("rbm/stage", self.dtype), self.session.profile
+        columns_per_item = 16 if profile.gpu else self.pitch
+        groups = (ceil_div(len(rows), kernel.group_size), self.pitch // columns_per_item)
+        source = (block.values, block.first_segment * SEGMENT + rows.start, order, len(rows))
+        columns = (self.n_units, self.pitch, columns_per_item, self.inverse_scale, flips)
+        places = (batches.filled, batches.size, row_multiple(profile), batches.first)
+        kernel(self.session.queue, groups, *source, *columns, *places, matrix)
+
+    def load(self, block: Block, name: str = "rows", flips: cl.Buffer | None = None) -> cl.Buffer:
+        """A matrix of all the block's rows."""
+        matrix = self.matrix(name, block.n_rows)
+        self.stage(block, range(block.n_rows), matrix, Batches(block.n_rows), flips=flips)
+        return matrix
+
+    def download(self, matrix: cl.Buffer, out: Floats, scale: cl.Buffer | None = None) -> None:
+        """Fill `out` with the matrix's first rows, times `scale` or else the layer's own."""
+        plain = self.session.buffer("plain rows", out.size * self.dtype.itemsize)
+        kernel = self.session.kernel("rbm/unstage", self.dtype)
+        kernel(self.session.queue, len(out), matrix, self.n_units, self.pitch, scale or self.scale, plain)
+        self.session.download(plain, self.dtype, out)
+
+    def compare(self, matrix: cl.Buffer, other: cl.Buffer, n_rows: int, *, squared: bool) -> Floats:
+        """Each row's mean error. `other` is left with the error of each entry."""
+        means = self.session.buffer("row errors", n_rows * self.dtype.itemsize)
+        kernel = self.session.kernel("rbm/compare", self.dtype)
+        kernel(self.session.queue, n_rows, matrix, other, self.n_units, self.pitch, self.scale, squared, means)
+        return self.session.read(means, n_rows, self.dtype)
+
+
+class Engine:
+    def __init__(self, session: Session, dtype: np.dtype[np.floating], machine: Machine) -> None:
+        self.session, self.dtype, self.machine = session, dtype, machine
+        self.weights = session.write("weights", machine.packed(dtype))
+        self.visible = DeviceLayer(session, dtype, machine.visible, "visible")
+        self.hidden = DeviceLayer(session, dtype, machine.hidden, "hidden")
+
+    def product(self, name: str, n_rows: int, n_columns: int, *fixed: Any, **values: Any) -> Callable[..., object]:
+        """Queues a kernel that computes a product of this size. `fixed` are its last arguments."""
+        session = self.session
+        tiling = choose_tiling(session.profile, self.dtype, n_rows, n_columns)
+        tensor_cores = session.profile.tensor_cores if tiling.method == "tensor" else ""
+        values |= {"tiling": tiling, "tensor_cores": tensor_cores, "first_group_size": tiling.group_size}
+        kernel = session.kernel(name, self.dtype, **values)
+        queue, groups = session.queue, tiling.n_tiles(n_rows, n_columns)
+        return lambda *changing: kernel(queue, groups, *changing, *fixed)
+
+    def activation(
+        self,
+        layer: DeviceLayer,
+        source: cl.Buffer,
+        target: cl.Buffer,
+        n_rows: int,
+        *,
+        sampled: bool = False,
+        factor: float = 1.0,
+        samples: cl.Buffer | None = None,
+        first_row: int = 0,
+        shift: cl.Buffer | None = None,
+        uniforms: cl.Buffer | None = None,
+        fresh: bool = True,
+    ) -> Activation:
+        """The pass that computes `layer` from the other: see kernels_cl/rbm/activate.cl."""
+        visible = layer is self.visible
+        other = self.hidden if visible else self.visible
+        n_written = round_up(n_rows, row_multiple(self.session.profile))
+        matrices = (source, self.weights, target, samples)
+        sizes = (other.pitch, layer.pitch, layer.n_units, n_rows, n_written, first_row)
+        options = (sampled, factor, shift, uniforms, layer.parameters, layer.state(n_rows), fresh)
+        values = {"unit": layer.layer.code, "visible": visible}
+        return self.product("rbm/activate", n_written, layer.pitch, *matrices, *sizes, *options, **values)
+
+    def mean(self, layer: DeviceLayer, source: cl.Buffer, n_rows: int) -> cl.Buffer:
+        """The activations of `layer`."""
+        target = layer.matrix("means", n_rows)
+        self.activation(layer, source, target, n_rows)(0, 0, 0)
+        return target
+
+    def reconstruction(self, rows: cl.Buffer, n_rows: int) -> cl.Buffer:
+        return self.mean(self.visible, self.mean(self.hidden, rows, n_rows), n_rows)

@@ -1,0 +1,313 @@
+"""The RBM estimator."""
+
+from dataclasses import fields, replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.utils import check_array, check_scalar
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from clcluster.columns import list_columns
+from clcluster.errors import warn
+from clcluster.rbm import tasks
+from clcluster.rbm.base import BaseRBM, draw_seed
+from clcluster.rbm.machine import Floats, Layer
+from clcluster.rbm.measures import outside_unit_interval
+from clcluster.rbm.rows import check_rows, result_dtype
+from clcluster.rbm.training import Rule
+from clcluster.runtime import DeviceSelector, open_sessions
+from clcluster.shards import Shards, Table, choose_dtype
+from clcluster.shards.moments import column_moments
+from clcluster.units import Unit
+
+
+class RBM(BaseRBM):
+    """A restricted Boltzmann machine, trained by contrastive divergence on an OpenCL device.
+
+    If training diverges, a `ConvergenceWarning` says so and names the remedy.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+        The number of hidden units.
+    visible, hidden : str or Unit, default="binary"
+        "binary", "linear", "gaussian", "rectified", "softplus", "izhikevich", or an object from `clcluster.units`.
+    learning_rate : float or "auto", default="auto"
+        "auto" is 0.1 if both layers are binary, and otherwise 0.01, or 1 / n_components if that is less.
+    batch_size : int, default=32
+        The rows of an update, and the number of persistent chains. An epoch's last batch may be short.
+    n_iter : int, default=10
+        Epochs. With 0, the fit is its start.
+    cd_steps : int, default=1
+        Gibbs steps for each update.
+    persistent : bool, default=False
+        Let the chains go on from update to update, instead of starting them at the data.
+    momentum : float, default=0
+        The share of the weights' last change that is added to the next. Biases have none.
+    decay : float, default=0
+        The strength of the penalty on the weights.
+    penalty : {"l2", "l1", "gradient"}, default="l2"
+        What `decay` times is taken from the mean gradient: the weight, its sign, or the gradient's sign divided
+        by the rows of the batch.
+    sparsity_target : float, default=0
+        The mean activation that hidden units are pushed towards. With 0, they are not.
+    sparsity_cost : float, default=0
+        The push is this times (target - the running mean of the unit's activation).
+    sparsity_decay : float, default=0.9
+        The share of the running mean that each update keeps.
+    sparsity : {"gradient", "input"}, default="gradient"
+        What the push is added to. On the hidden units' input, during training, it barely acts.
+    shuffle : bool, default=True
+        Take the rows in a new random order in each epoch.
+    random_state : int, RandomState or None, default=None
+    verbose : int, default=0
+        If true, show a progress bar on standard error.
+    device : str, Device, list or None, default=None
+        See `clcluster.context`. Training uses one device.
+    precision : {"auto", "single", "double"}, default="auto"
+        "auto" computes float64 input in double precision, and anything else in single.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    intercept_visible_ : ndarray of shape (n_features,)
+    intercept_hidden_ : ndarray of shape (n_components,)
+    history_ : ndarray
+        After each epoch or `partial_fit`, the mean squared reconstruction error of up to 256 evenly spaced rows.
+        Gaussian units count in sigmas.
+    h_samples_ : ndarray of shape (batch_size, n_components)
+        The chains' hidden values. Only if `persistent`.
+    velocity_ : ndarray of shape (n_components, n_features)
+        The weights' last change. Only with momentum.
+    mean_activity_ : ndarray of shape (n_components,)
+        The running mean. Only with a sparsity target.
+    random_state_ : RandomState
+        Seeds the next `partial_fit` or `gibbs`.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had column names.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **BaseRBM._parameter_constraints,
+        "visible": [str, Unit],
+        "hidden": [str, Unit],
+        "learning_rate": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
+        "cd_steps": [Interval(Integral, 1, None, closed="left")],
+        "persistent": ["boolean"],
+        "momentum": [Interval(Real, 0, 1, closed="left")],
+        "decay": [Interval(Real, 0, None, closed="left")],
+        "penalty": [StrOptions({"l2", "l1", "gradient"})],
+        "sparsity_target": [Interval(Real, 0, None, closed="left")],
+        "sparsity_cost": [Interval(Real, 0, None, closed="left")],
+        "sparsity_decay": [Interval(Real, 0, 1, closed="left")],
+        "sparsity": [StrOptions({"gradient", "input"})],
+        "shuffle": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 256,
+        visible: str | Unit = "binary",
+        hidden: str | Unit = "binary",
+        *,
+        learning_rate: float | str = "auto",
+        batch_size: int = 32,
+        n_iter: int = 10,
+        cd_steps: int = 1,
+        persistent: bool = False,
+        momentum: float = 0.0,
+        decay: float = 0.0,
+        penalty: str = "l2",
+        sparsity_target: float = 0.0,
+        sparsity_cost: float = 0.0,
+        sparsity_decay: float = 0.9,
+        sparsity: str = "gradient",
+        shuffle: bool = True,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+        device: DeviceSelector = None,
+        precision: str = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.visible = visible
+        self.hidden = hidden
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.n_iter = n_iter
+        self.cd_steps = cd_steps
+        self.persistent = persistent
+        self.momentum = momentum
+        self.decay = decay
+        self.penalty = penalty
+        self.sparsity_target = sparsity_target
+        self.sparsity_cost = sparsity_cost
+        self.sparsity_decay = sparsity_decay
+        self.sparsity = sparsity
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.verbose = verbose
+        self.device = device
+        self.precision = precision
+
+    @classmethod
+    def from_weights(
+        cls, components: ArrayLike, intercept_visible: ArrayLike, intercept_hidden: ArrayLike, **params: Any
+    ) -> Self:
+        """A fitted machine with copies of these weights (hidden x visible) and biases. `params` are the constructor's."""
+        weights = check_array(components, dtype=[np.float64, np.float32], copy=True, input_name="components")
+        model = cls(**({"n_components": len(weights)} | params))
+        model._validate_params()
+        model.components_, model.n_features_in_, model.history_ = weights, weights.shape[1], np.empty(0)
+        model.intercept_visible_ = np.array(intercept_visible, weights.dtype)
+        model.intercept_hidden_ = np.array(intercept_hidden, weights.dtype)
+        model._resumed()
+        return model
+
+    def partial_fit(self, X: Any, y: object = None, uniforms: ArrayLike | None = None) -> Self:
+        """Make one update, with all of X as the batch.
+
+        `uniforms`, of shape (rows, n_components), replaces the generator in the first hidden sample, for comparing
+        implementations: a binary unit is on if its number is no more than its activation.
+        """
+        self._validate_params()
+        if uniforms is None:
+            return self._partial_fit(X)
+        source = Layer(self.hidden, self.n_components).code.source
+        if self.persistent or "draw_normal" in source or "draw_" not in source:
+            raise ValueError("uniforms needs persistent=False, and hidden units that are sampled from uniform numbers.")
+        return self._partial_fit(X, check_array(uniforms, dtype=np.float64, input_name="uniforms"))
+
+    def inverse_transform(self, X: Any) -> Floats:
+        """The visible units' activations, given rows of hidden values."""
+        check_is_fitted(self, "components_")
+        table, (n_hidden, n_visible) = check_rows(self, X, fitted=False), np.shape(self.components_)
+        if table.n_features != n_hidden:
+            raise ValueError(f"X has {table.n_features} columns, but the machine has {n_hidden} hidden units.")
+        return self._fill(table, n_visible, tasks.fill_visible)
+
+    def reconstruct(self, X: Any, n_steps: int = 1, step_size: float = 1.0) -> Floats:
+        """`inverse_transform(transform(X))`; or `n_steps` times, move each row a share `step_size` of the way to that."""
+        table = self._rows(X)
+        return self._fill(table, table.n_features, tasks.fill_relaxed, _relaxation(n_steps, step_size))
+
+    def impute(
+        self,
+        X: Any,
+        mask: ArrayLike | None = None,
+        *,
+        n_steps: int = 50,
+        step_size: float = 0.5,
+        start: ArrayLike | None = None,
+        raise_only: bool = False,
+    ) -> Floats:
+        """A copy of X in which NaN entries, and those where `mask` is true, are filled in.
+
+        They begin at `start` (a number, or one for each column), and `n_steps` times move a share `step_size` of the
+        way to their row's reconstruction. By default they begin at their unit's activation without any input.
+        With `raise_only` they begin at 0 by default, and an entry stops for good at its first step that is not upwards.
+        """
+        table, steps = self._rows(X, allow_nan=True), _relaxation(n_steps, step_size)
+        given = table.values.get() if table.on_device else table.values
+        values = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
+        if mask is not None:
+            values[_check_mask(mask, values.shape)] = np.nan
+        precision = "single" if self.precision == "auto" and given.dtype.kind != "f" else self.precision
+        if start is None:
+            start = 0.0 if raise_only else self.inverse_transform(np.zeros((1, self._n_features_out), np.float32))[0]
+        starts = np.asarray(start, np.float64)
+        if starts.shape not in ((), (table.n_features,)) or not np.isfinite(starts).all():
+            raise ValueError(f"start must be a finite number, or one for each of the {table.n_features} columns.")
+        steps = replace(steps, starts=starts, raise_only=bool(raise_only))
+        filled = np.empty_like(values, order="C")
+        with self._open(replace(table, values=values), precision) as (shards, machine):
+            shards.each(tasks.fill_relaxed, machine, steps, filled)
+        np.copyto(values, filled, where=np.isnan(values))
+        return values
+
+    def gibbs(self, v: Any, n_steps: int = 1) -> Floats:
+        """From each row, sample the hidden units and then the visible ones, `n_steps` times. Each call draws anew."""
+        return self._gibbs(v, _check_count(n_steps, "n_steps"))
+
+    def sample(self, n_samples: int = 1, n_steps: int = 1000) -> Floats:
+        """Rows from the model: the ends of `n_samples` independent Gibbs chains of `n_steps`."""
+        self._validate_params()
+        machine, seed = self._machine(), draw_seed(self._new_random_state())
+        shape, n_steps = (_check_count(n_samples, "n_samples"), machine.visible.n_units), _check_count(n_steps, "n_steps")
+        with open_sessions(self.device) as sessions:
+            dtype = choose_dtype(self.precision, machine.components.dtype, sessions[:1])
+            out = np.empty(shape, np.promote_types(dtype, machine.components.dtype))
+            tasks.fill_samples(sessions[0], dtype, machine, n_steps, seed, out)
+        return out
+
+    def free_energy(self, X: Any) -> Floats:
+        """Minus the log of each row's probability, up to a constant of the machine."""
+        return self._free_energy(self._rows(X))
+
+    def score_samples(self, X: Any) -> Floats:
+        """With binary visible units, an estimate of each row's log pseudo-likelihood. Otherwise, -`free_energy`."""
+        table = self._rows(X)
+        binary = Layer(self.visible, table.n_features).unit.name == "binary"
+        return self._pseudo_likelihood(table) if binary else -self._free_energy(table)
+
+    def reconstruction_error(self, X: Any, by: str = "row", reconstruction: Any = None) -> Floats:
+        """For each "row" or "column", the mean absolute difference from `reconstruction`, or else `reconstruct(X)`."""
+        if by not in ("row", "column"):
+            raise ValueError(f"by must be 'row' or 'column', not {by!r}.")
+        table, given = self._rows(X), None
+        if reconstruction is not None:
+            given = check_rows(self, reconstruction, fitted=False)
+            given = Table(given.values.get()) if given.on_device else given  # it may be in another context than X
+            if given.values.shape != table.values.shape:
+                raise ValueError(f"reconstruction has the shape {given.values.shape}, and X {table.values.shape}.")
+        with self._open(table) as (shards, machine):
+            by_row = np.empty(table.n_rows, result_dtype(shards))
+            totals = shards.sum(tasks.sum_errors, machine, given, by_row)
+        return by_row if by == "row" else (totals / table.n_rows).astype(by_row.dtype)
+
+    def weight_norms(self) -> Floats:
+        """The Euclidean length of each hidden unit's weights."""
+        return np.asarray(np.linalg.norm(self._machine().components, axis=1))
+
+    def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]:
+        return Layer(self.visible, n_visible), Layer(self.hidden, n_hidden)
+
+    def _rule(self) -> Rule:
+        if self.sparsity_target and not self.sparsity_cost:
+            warn("sparsity_target has no effect while sparsity_cost is 0. Try sparsity_cost=1.")
+        settings = {field.name: getattr(self, field.name) for field in fields(Rule)}
+        if self.learning_rate == "auto":
+            binary = all(getattr(unit, "name", unit) == "binary" for unit in (self.visible, self.hidden))
+            settings["learning_rate"] = 0.1 if binary else min(0.01, 1 / self.n_components)
+        return Rule(**settings)
+
+    def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
+        means, _ = column_moments(shards)
+        if visible.unit.name == "binary" and (outside := outside_unit_interval(means)):
+            warn(
+                f"Binary visible units take values from 0 to 1, but the mean of "
+                f"{list_columns(outside, shards.table.columns)} is outside that range. "
+                "Scale the data, or use visible='gaussian'."
+            )
+        return visible.unit.bias_for(means)
+
+
+def _check_count(count: int, name: str) -> int:
+    return int(check_scalar(count, name, Integral, min_val=1))
+
+
+def _relaxation(n_steps: int, step_size: float) -> tasks.Relaxation:
+    if not isinstance(step_size, Real) or not 0 < float(step_size) <= 1:
+        raise ValueError(f"step_size must be above 0 and at most 1, not {step_size!r}.")
+    return tasks.Relaxation(_check_count(n_steps, "n_steps"), float(step_size))
+
+
+def _check_mask(mask: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    chosen = np.asarray(mask.toarray() if sparse.issparse(mask) else mask)
+    if chosen.shape not in (shape, shape[1:]) or not (chosen.dtype == bool or np.isin(chosen, (0, 1)).all()):
+        raise ValueError(f"mask must hold true and false, in the shape of X, {shape}, or of one row. It is {chosen.shape}.")
+    return np.broadcast_to(chosen.astype(bool), shape)

@@ -1,0 +1,86 @@
+"""A machine's layers and weights, in the form that kernels take. templates/layer.mako has the layout."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from mako.template import Template
+from numpy.typing import ArrayLike, NDArray
+
+from clcluster import units
+from clcluster.runtime.profile import round_up
+
+Floats = NDArray[np.floating[Any]]
+
+
+class UnitCode(NamedTuple):
+    """What templates/unit.mako needs of a unit type."""
+
+    source: str
+    per_unit: tuple[str, ...]
+    state: tuple[str, ...]
+
+
+@lru_cache(maxsize=64)
+def _compiled(text: str) -> Template:
+    return Template(text, strict_undefined=True)
+
+
+class Layer:
+    """`n_units` units of one type. On a device, their values are divided by `scale`."""
+
+    def __init__(self, unit: units.Unit | str, n_units: int) -> None:
+        self.unit = units._named(unit)() if isinstance(unit, str) else unit
+        self.n_units, self.pitch = n_units, round_up(n_units + 1, 16)
+        self.scale = self._for_each("sigma", self.unit._scale())
+        self.parameters = [self._for_each(name, getattr(self.unit, name)) for name in self.unit.per_unit]
+
+    def _for_each(self, name: str, given: ArrayLike) -> NDArray[np.float64]:
+        values = np.asarray(given, np.float64)
+        if values.shape not in ((), (self.n_units,)):
+            kind = type(self.unit).__name__
+            raise ValueError(f"{kind}'s {name} has {values.size} values, but its layer has {self.n_units} units.")
+        return np.broadcast_to(values, self.n_units)
+
+    @cached_property
+    def code(self) -> UnitCode:
+        given = self.unit.template
+        template = _compiled(given.read_text(encoding="utf-8") if isinstance(given, Path) else given)
+        if not template.has_def("unit"):
+            raise ValueError(f"The template of {type(self.unit).__name__} has no Mako def named 'unit'.")
+        source = template.get_def("unit").render(**self.unit._settings())
+        return UnitCode(source, tuple(self.unit.per_unit), tuple(self.unit.state))
+
+    def padded(self, rows: ArrayLike, dtype: np.dtype[np.floating]) -> Floats:
+        """Rows of a number for each unit, followed by the 1 and the zeros."""
+        values = np.atleast_2d(rows)
+        wide = np.zeros((len(values), self.pitch), dtype)
+        wide[:, : self.n_units], wide[:, self.n_units] = values, 1
+        return wide
+
+
+@dataclass(frozen=True)
+class Machine:
+    visible: Layer
+    hidden: Layer
+    components: Floats
+    """Hidden x visible."""
+    visible_biases: Floats
+    hidden_biases: Floats
+
+    def packed(self, dtype: np.dtype[np.floating]) -> Floats:
+        n_visible, n_hidden = self.visible.n_units, self.hidden.n_units
+        weights = np.zeros((self.visible.pitch, self.hidden.pitch), dtype)
+        weights[:n_visible, :n_hidden] = self.components.T
+        weights[:n_visible, n_hidden] = self.visible_biases / self.visible.scale
+        weights[n_visible, :n_hidden] = self.hidden_biases / self.hidden.scale
+        return weights
+
+    def unpacked(self, weights: Floats) -> Self:
+        """A machine of the same layers, with these packed weights."""
+        n_visible, n_hidden = self.visible.n_units, self.hidden.n_units
+        visible_biases = weights[:n_visible, n_hidden] * self.visible.scale
+        hidden_biases = weights[n_visible, :n_hidden] * self.hidden.scale
+        return type(self)(self.visible, self.hidden, weights[:n_visible, :n_hidden].T, visible_biases, hidden_biases)

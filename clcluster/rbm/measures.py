@@ -1,0 +1,63 @@
+"""Functions of any layer's values: the data, its features or its reconstruction."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import entr
+
+from clcluster.columns import list_columns
+from clcluster.rbm import tasks
+from clcluster.rbm.machine import Floats
+from clcluster.rbm.rows import check_rows, result_dtype
+from clcluster.runtime import DeviceSelector
+from clcluster.shards import PRECISIONS, open_shards
+from clcluster.shards.moments import column_moments
+
+_ROUNDING = 1e-6
+
+
+def layer_entropy(
+    X: Any, formula: str = "binary", *, device: DeviceSelector = None, precision: str = "auto"
+) -> NDArray[np.float64]:
+    """The entropy of each column, in nats, from its mean p.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_rows, n_units)
+        Each column's mean must lie from 0 to 1.
+    formula : {"binary", "p_log_p"}, default="binary"
+        -p ln p - (1 - p) ln(1 - p); or p ln p alone, which is negative.
+    device, precision
+        As in the estimators.
+    """
+    _check_option("formula", formula, {"binary", "p_log_p"})
+    _check_option("precision", precision, PRECISIONS)
+    table = check_rows(None, X, fitted=False)
+    with open_shards(table, device, precision) as shards:
+        means, _ = column_moments(shards)
+    if outside := outside_unit_interval(means):
+        raise ValueError(f"The mean of {list_columns(outside, table.columns)} is no probability: it is not in [0, 1].")
+    p = means.clip(0, 1)
+    return np.asarray(entr(p) + entr(1 - p) if formula == "binary" else -entr(p))
+
+
+def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: str = "auto") -> Floats:
+    """X with each column divided by its sum. A column whose sum is 0, or is lost in rounding, stays as it is."""
+    _check_option("precision", precision, PRECISIONS)
+    table = check_rows(None, X, fitted=False)
+    with open_shards(table, device, precision) as shards:
+        means, variances = column_moments(shards)
+        divided = np.abs(means) > 4 * np.finfo(shards.dtype).eps * np.sqrt(variances)
+        out = np.empty(table.values.shape, result_dtype(shards))
+        shards.each(tasks.fill_scaled, 1 / np.where(divided, means * table.n_rows, 1), out)
+    return out
+
+
+def outside_unit_interval(means: NDArray[np.float64]) -> list[int]:
+    return [int(column) for column in np.flatnonzero(np.abs(means - 0.5) > 0.5 + _ROUNDING)]
+
+
+def _check_option(name: str, value: str, options: set[str]) -> None:
+    if value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, sorted(options)))}, not {value!r}.")

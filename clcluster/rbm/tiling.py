@@ -1,0 +1,51 @@
+"""How a matrix product is cut into tiles on each kind of device. templates/product/ has a file for each method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clcluster.runtime import Profile
+from clcluster.runtime.profile import ceil_div
+
+
+@dataclass(frozen=True)
+class Tiling:
+    method: str
+    rows: int
+    columns: int
+    block_rows: int
+    block_columns: int
+    """The block is what one work-item, or on tensor cores one warp, keeps in registers."""
+    depth: int
+    """The values of k that are held at a time."""
+    group_size: int
+
+    def n_tiles(self, n_rows: int, n_columns: int) -> int:
+        return ceil_div(n_rows, self.rows) * ceil_div(n_columns, self.columns)
+
+    def copies(self, slices: int, real_bytes: int, local_memory: int) -> int:
+        """How many slices can leave their sums in local memory at once, with room to spare."""
+        fitting = max(1, min(local_memory * 2 // 3, 32 << 10) // (self.rows * self.columns * real_bytes))
+        return min(slices, 1 << (fitting.bit_length() - 1))
+
+
+def row_multiple(profile: Profile) -> int:
+    """What the rows of a batch are padded to, because they are the depth of the update's product."""
+    return 16 if profile.gpu else 1
+
+
+def choose_tiling(profile: Profile, dtype: np.dtype[np.floating], n_rows: int, n_columns: int) -> Tiling:
+    """Large tiles read less memory; small ones are for products that would leave compute units idle."""
+    width = profile.vector_width(dtype)
+    if not profile.gpu:
+        if profile.many_registers:
+            return Tiling("panels", 120, 2 * width, 8, 2 * width, 128, 1)
+        return Tiling("panels", 120, width, 6, width, 256, 1)
+    group_size = min(256, 1 << (profile.max_group_size.bit_length() - 1))
+    if profile.tensor_cores and dtype == np.float32:
+        small, large = Tiling("tensor", 32, 32, 32, 32, 16, 256), Tiling("tensor", 64, 64, 64, 32, 16, 256)
+    else:
+        small = large = Tiling("staged", 32, 32, 4, 4, 128 // dtype.itemsize, group_size)
+        if profile.many_registers and profile.local_memory >= 32 << 10 and group_size == 256:
+            large = Tiling("staged", 64, 64, 8, 2 * width, 128 // dtype.itemsize, group_size)
+    return large if 2 * large.n_tiles(n_rows, n_columns) >= profile.compute_units else small

@@ -1,0 +1,34 @@
+<%include file="/templates/real.mako"/>
+<%include file="/templates/layer.mako"/>
+% if tensor_cores:
+<%include file="/templates/tensor.mako"/>
+% endif
+<%namespace name="product" file="/templates/product.mako"/>
+static inline vec sign_of(vec x) {
+    return x > (vec)0 ? (vec)1 : x < (vec)0 ? (vec)-1 : (vec)0;
+}
+
+// weights += rate (visible' b - penalty) + momentum velocity. The rows of b are the hidden layer's, divided by the size
+// of their phase and negated for the model's, so the product is the gradient. Biases have no penalty and no momentum.
+// Of the penalties' strengths l2, l1 and shrink, at most one is not 0. `velocity` may be null.
+KERNEL void learn(uint first_visible, global const real *restrict visible, global const real *restrict b,
+                  global real *restrict weights, global real *restrict velocity, uint n_m, uint n_n, uint n_visible,
+                  uint n_hidden, uint depth, real rate, real momentum, real l2, real l1, real shrink) {
+${product.choose_tile()}
+    const uint a_pitch = n_m, b_pitch = n_n;
+    global const real *a = visible + (ulong)first_visible * a_pitch;
+${product.multiply(False, False)}
+<%product:each_sum end="n_m">
+        const vec old = AT(weights, m, n, n_n);
+        vec change = rate * sum;
+        if (m < n_visible && (velocity || l2 + l1 + shrink > 0)) {
+            vec full = change - rate * (l2 * old + l1 * sign_of(old) + shrink * sign_of(sum));
+            if (velocity) {
+                full += momentum * AT(velocity, m, n, n_n);
+                AT(velocity, m, n, n_n) = for_units(full, 0, n_hidden, n);
+            }
+            change = for_units(full, change, n_hidden, n);
+        }
+        AT(weights, m, n, n_n) = old + change;
+</%product:each_sum>
+}

@@ -1,0 +1,29 @@
+## One tile of a matrix product: the sum over k < depth of a(first_m + m, k) b(first_n + n, k), for m < TILE_M and
+## n < TILE_N. The kernel has a, a_pitch, n_m, b, b_pitch, n_n, depth, first_m and first_n. An operand is stored
+## `along_k`, as x[i * pitch + k], or else as x[k * pitch + i]. Pitches and n_n are multiples of 16; so is n_m unless a
+## is along k, and so is depth on a GPU. Sums beyond n_m or n_n mean nothing.
+## Every work-item must pass through it. It leaves COPIES parts of the tile, row by row, in the local array `sums`.
+<%def name="multiply(a_along_k, b_along_k)">\
+<%include file="/templates/product/${tiling.method}.mako" args="a_along_k=a_along_k, b_along_k=b_along_k"/>
+</%def>
+
+## Declares the tile's size, and which tile is this work-group's.
+<%def name="choose_tile()">\
+#define TILE_M ${tiling.rows}
+#define TILE_N ${tiling.columns}
+    const uint tiles_across = (n_n + TILE_N - 1) / TILE_N;
+    const uint first_m = (uint)get_group_id(0) / tiles_across * TILE_M;
+    const uint first_n = (uint)get_group_id(0) % tiles_across * TILE_N;
+</%def>
+
+## Shares out the tile's vecs in the rows below `end`. The body has `sum`, for row m and the columns from n on.
+<%def name="each_sum(end)">\
+    for (uint e = get_local_id(0); e < min((uint)TILE_M, ${end} - first_m) * (TILE_N / WIDTH); e += GROUP) {
+        const uint m = first_m + e / (TILE_N / WIDTH), n = first_n + e % (TILE_N / WIDTH) * WIDTH;
+        if (n >= n_n) continue;
+        vec sum = 0;
+        if (m < n_m && depth > 0)
+            for (uint copy = 0; copy < COPIES; copy++) sum += ((local vec *)sums)[copy * (TILE_M * TILE_N / WIDTH) + e];
+${caller.body()}\
+    }
+</%def>
