@@ -1,15 +1,18 @@
 ## Philox-4x32-10 (Salmon, Moraes, Dror and Shaw, 2011): random bits as a function of a seed and a counter,
 ## so the numbers do not depend on the launch shape or on how rows are split.
 static inline uint4 philox(ulong seed, ulong row, uint column) {
-    uint4 c = (uint4)((uint)row, (uint)(row >> 32), column, 0);
+    uint x = (uint)row, y = (uint)(row >> 32), z = column, w = 0;
     uint key_low = (uint)seed, key_high = (uint)(seed >> 32);
     for (uint pass = 0; pass < 10; pass++) {
-        c = (uint4)(mul_hi(0xCD9E8D57u, c.z) ^ c.y ^ key_low, 0xCD9E8D57u * c.z,
-                    mul_hi(0xD2511F53u, c.x) ^ c.w ^ key_high, 0xD2511F53u * c.x);
+        const ulong first = 0xD2511F53ul * x, second = 0xCD9E8D57ul * z;  // PoCL's mul_hi works in 16-bit pieces
+        x = (uint)(second >> 32) ^ y ^ key_low;
+        y = (uint)second;
+        z = (uint)(first >> 32) ^ w ^ key_high;
+        w = (uint)first;
         key_low += 0x9E3779B9u;
         key_high += 0xBB67AE85u;
     }
-    return c;
+    return (uint4)(x, y, z, w);
 }
 
 // Uniform on (0, 1].
