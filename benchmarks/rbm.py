@@ -31,8 +31,8 @@ class RBMWorkload:
 
     def __str__(self):
         return (
-            f"{self.n_rows:,} x {self.n_visible} {self.dtype} to {self.n_hidden} hidden units, batch {self.batch_size}, "
-            f"{self.n_iter} epochs of {'persistent ' * self.persistent}CD-1"
+            f"{self.n_rows:,} x {self.n_visible} {self.dtype} to {self.n_hidden} hidden units, "
+            f"batch {self.batch_size}, {self.n_iter} epochs of {'persistent ' * self.persistent}CD-1"
         )
 
     def resized(self, n_rows):
@@ -74,7 +74,9 @@ class RBMWorkload:
         def fit(n_iter):
             options = {"learning_rate": RATE, "batch_size": self.batch_size, "n_iter": n_iter, "random_state": 0}
             model = estimator(self.n_hidden, **options, **settings).fit(X)
-            return {name: getattr(model, f"{name}_") for name in ("components", "intercept_visible", "intercept_hidden")}
+            return {
+                name: getattr(model, f"{name}_") for name in ("components", "intercept_visible", "intercept_hidden")
+            }
 
         return fit
 

@@ -11,6 +11,7 @@ from clcluster.errors import CollapseWarning, DeviceError, PrecisionWarning
 if TYPE_CHECKING:
     from clcluster import units
     from clcluster.io import read_table
+    from clcluster.io.models import load, save
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.rbm import RBM, BernoulliRBM
     from clcluster.runtime import Device, context, devices
@@ -27,7 +28,9 @@ __all__ = [
     "PrecisionWarning",
     "context",
     "devices",
+    "load",
     "read_table",
+    "save",
     "units",
 ]
 
@@ -39,7 +42,9 @@ _HOMES = {
     "RBM": "rbm",
     "context": "runtime",
     "devices": "runtime",
+    "load": "io.models",
     "read_table": "io",
+    "save": "io.models",
 }
 
 

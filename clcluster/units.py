@@ -32,12 +32,15 @@ class Unit:
         The fields that may hold a value for each unit. The OpenCL code reads them as `unit->field`.
     state : tuple of str
         Variables that each unit keeps for each row, likewise.
+    bounded : bool
+        Whether values lie from 0 to 1, which allows a higher learning rate.
     """
 
     name: ClassVar[str]
     template: ClassVar[str | Path]
     per_unit: ClassVar[tuple[str, ...]] = ()
     state: ClassVar[tuple[str, ...]] = ()
+    bounded: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if not isinstance(vars(cls).get("name"), str) or not hasattr(cls, "template"):
@@ -77,10 +80,11 @@ class Binary(Unit):
 
     name = "binary"
     template = _TEMPLATES / "binary.mako"
+    bounded = True
 
     def bias_for(self, mean: NDArray[np.float64]) -> NDArray[np.float64]:
         chance = mean.clip(_LEAST_MEAN, 1 - _LEAST_MEAN)
-        return np.log(chance / (1 - chance))
+        return np.asarray(np.log(chance / (1 - chance)))
 
 
 @dataclass(frozen=True)
@@ -152,7 +156,7 @@ class Softplus(Unit):
 
     def bias_for(self, mean: NDArray[np.float64]) -> NDArray[np.float64]:
         positive = mean.clip(_LEAST_MEAN)
-        return positive + np.log(-np.expm1(-positive))
+        return np.asarray(positive + np.log(-np.expm1(-positive)))
 
 
 @dataclass(frozen=True)
@@ -179,13 +183,14 @@ class Izhikevich(Unit):
     d: ArrayLike = 8.0
     threshold: ArrayLike = 30.0
     current: ArrayLike = 20.0
-    gain: ArrayLike = 10.0
+    gain: ArrayLike = 20.0
     duration: int = 100
 
     name = "izhikevich"
     template = _TEMPLATES / "izhikevich.mako"
     per_unit = ("a", "b", "c", "d", "threshold", "current", "gain")
     state = ("potential", "recovery")
+    bounded = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -195,7 +200,9 @@ class Izhikevich(Unit):
 def _check_whole(unit: Unit, name: str, least: int) -> None:
     value = getattr(unit, name)
     if not isinstance(value, Integral) or not least <= int(value) <= _MOST_STEPS:
-        raise ValueError(f"{type(unit).__name__}'s {name} must be a whole number from {least} to {_MOST_STEPS}: {value!r}")
+        raise ValueError(
+            f"{type(unit).__name__}'s {name} must be a whole number from {least} to {_MOST_STEPS}: {value!r}"
+        )
     object.__setattr__(unit, name, int(value))
 
 

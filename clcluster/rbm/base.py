@@ -46,7 +46,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]: ...
 
     @abstractmethod
-    def _rule(self) -> Rule: ...
+    def _rule(self, n_visible: int) -> Rule: ...
 
     @abstractmethod
     def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
@@ -72,7 +72,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         self, X: Any, table: Table, batch_size: int, n_epochs: int | None, resume: bool, uniforms: Floats | None = None
     ) -> Self:
         """With `n_epochs` None, make one update on the rows as they are."""
-        rule = self._rule()
+        rule = self._rule(table.n_features)
         rng = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
         with open_shards(table, self.device, self.precision, one_device=True) as shards:
             start = self._carried(self._resumed() if resume else self._new_machine(shards, rng), rule, resume)
@@ -120,8 +120,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _resumed(self) -> Machine:
         if len(self.components_) != self.n_components:
             raise ValueError(
-                f"partial_fit cannot go on from {len(self.components_)} hidden units with "
-                f"n_components={self.n_components}. Use fit to start again."
+                f"The weights are for {len(self.components_)} hidden units, but n_components is {self.n_components}."
             )
         return self._machine()
 
@@ -154,7 +153,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
             else "the weights overflowed, so those from before this call are kept"
         )
         remedy = f"Lower learning_rate, which is {rule.learning_rate:g}"
-        if end.machine.visible.unit.name != "binary":
+        if not end.machine.visible.unit.bounded:
             remedy += "; standardise the columns, or give their deviations as clcluster.units.Gaussian(sigma)"
         warn(f"Training diverged: {what}. {remedy}.", ConvergenceWarning)
         return finite
@@ -165,10 +164,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         self.intercept_visible_: Floats = machine.visible_biases.astype(dtype)
         self.intercept_hidden_: Floats = machine.hidden_biases.astype(dtype)
         for name, values in zip(_CARRIED, (progress.chains, progress.velocity, progress.activity), strict=True):
-            if values is None:
-                vars(self).pop(name, None)
-            else:
+            if values is not None:
                 setattr(self, name, values.astype(dtype))
+            elif hasattr(self, name):
+                delattr(self, name)
 
     def _machine(self) -> Machine:
         """From the fitted attributes, any of which a caller may have set by hand."""
@@ -189,7 +188,9 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         check_is_fitted(self, "components_")
         table = check_rows(self, X, fitted=True, allow_nan=allow_nan)
         if table.n_features != np.shape(self.components_)[-1]:
-            raise ValueError(f"X has {table.n_features} features, but components_ has {np.shape(self.components_)[-1]}.")
+            raise ValueError(
+                f"X has {table.n_features} features, but components_ has {np.shape(self.components_)[-1]}."
+            )
         return table
 
     @contextmanager

@@ -88,7 +88,7 @@ class BernoulliRBM(BaseRBM):
     def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]:
         return Layer("binary", n_visible), Layer("binary", n_hidden)
 
-    def _rule(self) -> Rule:
+    def _rule(self, n_visible: int) -> Rule:
         return Rule(self.learning_rate, persistent=True)
 
     def _first_biases(self, shards: Shards, visible: Layer) -> Floats:

@@ -24,6 +24,8 @@ from clcluster.shards import Shards, Table, choose_dtype
 from clcluster.shards.moments import column_moments
 from clcluster.units import Unit
 
+_FAR = 20
+
 
 class RBM(BaseRBM):
     """A restricted Boltzmann machine, trained by contrastive divergence on an OpenCL device.
@@ -37,7 +39,8 @@ class RBM(BaseRBM):
     visible, hidden : str or Unit, default="binary"
         "binary", "linear", "gaussian", "rectified", "softplus", "izhikevich", or an object from `clcluster.units`.
     learning_rate : float or "auto", default="auto"
-        "auto" is 0.1 if both layers are binary, and otherwise 0.01, or 1 / n_components if that is less.
+        "auto" is 0.1 if both layers lie from 0 to 1. Otherwise it is 0.01 or, if less, 1 / the units of the larger
+        layer; and five times that if the visible layer lies from 0 to 1.
     batch_size : int, default=32
         The rows of an update, and the number of persistent chains. An epoch's last batch may be short.
     n_iter : int, default=10
@@ -158,9 +161,9 @@ class RBM(BaseRBM):
     def from_weights(
         cls, components: ArrayLike, intercept_visible: ArrayLike, intercept_hidden: ArrayLike, **params: Any
     ) -> Self:
-        """A fitted machine with copies of these weights (hidden x visible) and biases. `params` are the constructor's."""
+        """A machine with copies of these weights (hidden x visible) and biases. `params` are the constructor's."""
         weights = check_array(components, dtype=[np.float64, np.float32], copy=True, input_name="components")
-        model = cls(**({"n_components": len(weights)} | params))
+        model = cls(params.pop("n_components", len(weights)), **params)
         model._validate_params()
         model.components_, model.n_features_in_, model.history_ = weights, weights.shape[1], np.empty(0)
         model.intercept_visible_ = np.array(intercept_visible, weights.dtype)
@@ -191,7 +194,7 @@ class RBM(BaseRBM):
         return self._fill(table, n_visible, tasks.fill_visible)
 
     def reconstruct(self, X: Any, n_steps: int = 1, step_size: float = 1.0) -> Floats:
-        """`inverse_transform(transform(X))`; or `n_steps` times, move each row a share `step_size` of the way to that."""
+        """`inverse_transform(transform(X))`; or, `n_steps` times, a move of `step_size` of the way to that."""
         table = self._rows(X)
         return self._fill(table, table.n_features, tasks.fill_relaxed, _relaxation(n_steps, step_size))
 
@@ -213,7 +216,7 @@ class RBM(BaseRBM):
         """
         table, steps = self._rows(X, allow_nan=True), _relaxation(n_steps, step_size)
         given = table.values.get() if table.on_device else table.values
-        values = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
+        values: Floats = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
         if mask is not None:
             values[_check_mask(mask, values.shape)] = np.nan
         precision = "single" if self.precision == "auto" and given.dtype.kind != "f" else self.precision
@@ -237,7 +240,10 @@ class RBM(BaseRBM):
         """Rows from the model: the ends of `n_samples` independent Gibbs chains of `n_steps`."""
         self._validate_params()
         machine, seed = self._machine(), draw_seed(self._new_random_state())
-        shape, n_steps = (_check_count(n_samples, "n_samples"), machine.visible.n_units), _check_count(n_steps, "n_steps")
+        shape, n_steps = (
+            (_check_count(n_samples, "n_samples"), machine.visible.n_units),
+            _check_count(n_steps, "n_steps"),
+        )
         with open_sessions(self.device) as sessions:
             dtype = choose_dtype(self.precision, machine.components.dtype, sessions[:1])
             out = np.empty(shape, np.promote_types(dtype, machine.components.dtype))
@@ -276,22 +282,30 @@ class RBM(BaseRBM):
     def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]:
         return Layer(self.visible, n_visible), Layer(self.hidden, n_hidden)
 
-    def _rule(self) -> Rule:
+    def _rule(self, n_visible: int) -> Rule:
         if self.sparsity_target and not self.sparsity_cost:
             warn("sparsity_target has no effect while sparsity_cost is 0. Try sparsity_cost=1.")
         settings = {field.name: getattr(self, field.name) for field in fields(Rule)}
         if self.learning_rate == "auto":
-            binary = all(getattr(unit, "name", unit) == "binary" for unit in (self.visible, self.hidden))
-            settings["learning_rate"] = 0.1 if binary else min(0.01, 1 / self.n_components)
+            visible, hidden = (layer.unit.bounded for layer in self._layers(n_visible, self.n_components))
+            cautious = min(0.01, 1 / max(n_visible, self.n_components))
+            settings["learning_rate"] = 0.1 if visible and hidden else 5 * cautious if visible else cautious
         return Rule(**settings)
 
     def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
-        means, _ = column_moments(shards)
-        if visible.unit.name == "binary" and (outside := outside_unit_interval(means)):
+        means, variances = column_moments(shards)
+        if visible.unit.bounded and (outside := outside_unit_interval(means)):
             warn(
-                f"Binary visible units take values from 0 to 1, but the mean of "
+                f"{type(visible.unit).__name__} visible units take values from 0 to 1, but the mean of "
                 f"{list_columns(outside, shards.table.columns)} is outside that range. "
                 "Scale the data, or use visible='gaussian'."
+            )
+        far = np.flatnonzero(np.hypot(means, np.sqrt(variances)) > _FAR * visible.scale)
+        if visible.unit.name in ("gaussian", "linear") and len(far):
+            warn(
+                f"The values of {list_columns(far, shards.table.columns)} lie over {_FAR} sigmas from 0, where "
+                "training saturates or diverges. Standardise the data; or centre it, and give its deviations as "
+                "clcluster.units.Gaussian(sigma)."
             )
         return visible.unit.bias_for(means)
 
@@ -309,5 +323,7 @@ def _relaxation(n_steps: int, step_size: float) -> tasks.Relaxation:
 def _check_mask(mask: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     chosen = np.asarray(mask.toarray() if sparse.issparse(mask) else mask)
     if chosen.shape not in (shape, shape[1:]) or not (chosen.dtype == bool or np.isin(chosen, (0, 1)).all()):
-        raise ValueError(f"mask must hold true and false, in the shape of X, {shape}, or of one row. It is {chosen.shape}.")
+        raise ValueError(
+            f"mask must hold true and false, in the shape of X, {shape}, or of one row. It is {chosen.shape}."
+        )
     return np.broadcast_to(chosen.astype(bool), shape)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -96,7 +97,7 @@ def _run_chains(engine: Engine, rows: cl.Buffer, chains: range, n_steps: int, se
     hidden = engine.hidden.matrix("samples", len(chains))
     for step in range(n_steps):
         if step < 2:  # units start from rest, and from then on keep their state
-            options = {"sampled": True, "first_row": chains.start, "fresh": step == 0}
+            options: dict[str, Any] = {"sampled": True, "first_row": chains.start, "fresh": step == 0}
             up = engine.activation(engine.hidden, rows, hidden, len(chains), **options)
             down = engine.activation(engine.visible, hidden, rows, len(chains), **options)
         up(seed + 2 * step, 0, 0)
@@ -142,5 +143,7 @@ def sum_errors(shard: Shard, machine: Machine, given: Table | None, out: Floats)
 def fill_scaled(shard: Shard, factors: Floats, out: Floats) -> None:
     layer = DeviceLayer(shard.session, shard.dtype, Layer("linear", shard.n_features), "scaled")
     scale = layer.write("factors", factors)
-    for chunk in shard.chunks(shard.session.profile.segments_per_launch(layer.pitch, layer.pitch * shard.dtype.itemsize)):
+    for chunk in shard.chunks(
+        shard.session.profile.segments_per_launch(layer.pitch, layer.pitch * shard.dtype.itemsize)
+    ):
         layer.download(layer.load(chunk), out[chunk.rows], scale)

@@ -167,8 +167,10 @@ class Trainer:
         """
         engine, persistent, last = self._engine, self._n_chains is not None, self._rule.cd_steps - 1
         for turn in range(last + 1):
-            options = {"sampled": persistent or turn < last, "fresh": turn == 0}
-            down = engine.activation(engine.visible, self._samples, self._staged, n_rows, **options)
+            sampled = persistent or turn < last
+            down = engine.activation(
+                engine.visible, self._samples, self._staged, n_rows, sampled=sampled, fresh=turn == 0
+            )
             if turn < last:
                 yield down, self._up(self._samples, n_rows, sampled=True, fresh=persistent and turn == 0)
             else:
@@ -200,7 +202,8 @@ class Trainer:
 
         def measure() -> float:
             reconstruction = self._engine.reconstruction(watched, len(rows))
-            return float(visible.compare(watched, reconstruction, len(rows), squared=True).mean(dtype=np.float64))
+            errors = visible.compare(watched, reconstruction, len(rows), squared=True)
+            return float((errors / len(rows)).sum(dtype=np.float64))  # a diverging fit's plain sum can overflow
 
         return measure
 

@@ -1,0 +1,232 @@
+"""Saved models: a ZIP file of one JSON document and NPY arrays. docs/models.md defines the format."""
+
+import io
+import json
+import math
+import os
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+import clcluster
+from clcluster import units
+from clcluster.io.results import Destination, Writer
+
+FILE = "model.clcluster"
+"""What a command calls its model."""
+FORMAT, VERSION = "clcluster model", 1
+
+# The only classes that a file can name, as `clcluster` names them.
+ESTIMATORS = (
+    "BernoulliRBM",
+    "GaussianMixture",
+    "MixtureSearch",
+    "RBM",
+)
+
+_DOCUMENT = "model.json"
+_NUMERIC_OR_TEXT = "biufU"
+# scikit-learn's own notes on an estimator, such as those of set_output, are settings of a program and not of a model.
+_NOT_STATE = ("_sklearn", "_skl_", "_metadata_request", "_parent_callback")
+
+
+class SavedModel(NamedTuple):
+    estimator: Any
+    preparation: dict[str, Any]
+    """How a command made the model's input from a file: its columns and transforms. Empty if none did."""
+
+
+class _UnknownError(ValueError):
+    """The file is sound, but names something that this program lacks."""
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator to `path`, whole or not at all. The file holds no code and no pickle."""
+    target = Path(path)
+    Destination(target.parent, force=True).write({target.name: model_writer(model)})
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator that `save` or a command wrote, with `device=None`. Loading runs nothing from the file."""
+    return read_model(path).estimator
+
+
+def model_writer(model: Any, preparation: Mapping[str, Any] | None = None) -> Writer:
+    """Whatever cannot be saved is refused here, before any file is opened."""
+    _class_name(model)
+    check_is_fitted(model)
+    encoder = _Encoder()
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": clcluster.__version__,
+        "model": encoder.encode(model, "the model"),
+        "preparation": encoder.encode_each(preparation or {}),
+    }
+
+    def write(file: BinaryIO) -> None:
+        with zipfile.ZipFile(file, "w") as archive:  # ZipInfo's fixed date makes equal models equal files
+            archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, indent=1, allow_nan=False))
+            for name, array in encoder.arrays.items():
+                with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
+
+    return write
+
+
+def read_model(path: str | os.PathLike[str]) -> SavedModel:
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _Decoder(archive).read()
+        except _UnknownError as error:
+            raise ValueError(f"{path} cannot be loaded: {error}") from None
+        except Exception as error:  # damage can surface as nearly any error of zipfile, json or NumPy
+            cause = f"{type(error).__name__}: {error}"
+            raise ValueError(f"{path} is not a clcluster model, or is damaged ({cause})") from error
+
+
+def _class_name(model: Any) -> str:
+    name = type(model).__name__
+    if name not in ESTIMATORS or type(model) is not getattr(clcluster, name):
+        raise TypeError(
+            f"{type(model).__module__}.{name} cannot be saved: only clcluster's {', '.join(ESTIMATORS)} can. "
+            "For a subclass or a Pipeline, use pickle."
+        )
+    return name
+
+
+def _is_state(kind: type, name: str) -> bool:
+    """Whether a fit may have set this attribute. No name of the class is one, so a file cannot replace a method."""
+    marked = name.endswith("_") or name.startswith("_")
+    return marked and name.isidentifier() and not name.startswith(("__", *_NOT_STATE)) and not hasattr(kind, name)
+
+
+class _Encoder:
+    """Turns values into JSON. What JSON lacks becomes an object with a "type"; arrays are set aside."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, NDArray[Any]] = {}
+
+    def encode_each(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self.encode(value, name) for name, value in values.items()}
+
+    def encode(self, value: Any, name: str) -> Any:
+        match value:
+            case np.generic() if value.dtype.kind in "biuf" and value.itemsize <= 8:
+                return {"type": "scalar", "dtype": value.dtype.name, "value": self.encode(value.item(), name)}
+            case float() if not math.isfinite(value):
+                return {"type": "float", "value": repr(value)}
+            case None | bool() | int() | float() | str():
+                return value
+            case list():
+                return [self.encode(item, name) for item in value]
+            case tuple():
+                return {"type": "tuple", "items": self.encode(list(value), name)}
+            case dict():
+                return {"type": "dict", "items": self.encode([list(pair) for pair in value.items()], name)}
+            case np.random.RandomState() if (state := value.get_state(legacy=False))["bit_generator"] == "MT19937":
+                return {"type": "random_state", "state": self.encode(state, name)}
+            case units.Unit():
+                return {"type": "unit", "name": value.name, "settings": self.encode_each(value._settings())}
+            case BaseEstimator():
+                return self._estimator(value)
+        array = np.asarray(value)  # a DataFrame or a range can be an argument too
+        if array.dtype.kind in _NUMERIC_OR_TEXT:
+            member = f"arrays/{len(self.arrays)}.npy"
+            self.arrays[member] = array
+            return {"type": "array", "member": member}
+        if array.ndim == 1 and all(isinstance(item, str) for item in array):
+            return {"type": "names", "items": array.tolist()}
+        raise TypeError(f"{name} cannot be saved: it holds a {type(value).__name__} that is not numbers or text.")
+
+    def _estimator(self, model: Any) -> dict[str, Any]:
+        parameters = {name: value for name, value in model.get_params(deep=False).items() if name != "device"}
+        fitted = {name: value for name, value in vars(model).items() if _is_state(type(model), name)}
+        encoded = {"parameters": self.encode_each(parameters), "fitted": self.encode_each(fitted)}
+        return {"type": "estimator", "class": _class_name(model), **encoded}
+
+
+class _Decoder:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive, self._writer = archive, ""
+
+    def read(self) -> SavedModel:
+        document = json.loads(self._member(_DOCUMENT))
+        if document["format"] != FORMAT or document["version"] < 1:
+            raise ValueError(f"its format is {document['format']!r}, version {document['version']}")
+        self._writer = f"It was written by clcluster {document['written_by']}, and this is {clcluster.__version__}."
+        if document["version"] > VERSION:
+            newer = f"its format, version {document['version']}, is newer than version {VERSION}."
+            raise _UnknownError(f"{newer} {self._writer} Upgrade clcluster.")
+        model = self._estimator(document["model"])
+        check_is_fitted(model)
+        return SavedModel(model, self._decode_each(document["preparation"]))
+
+    def _member(self, name: str) -> bytes:
+        """Checked against its CRC, and no larger than the file."""
+        if self._archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+            raise ValueError(f"{name} is compressed")
+        return self._archive.read(name)
+
+    def _decode_each(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self._decode(value) for name, value in values.items()}
+
+    def _decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._decode(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        match value["type"]:
+            case "scalar":
+                return np.dtype(value["dtype"]).type(self._decode(value["value"]))
+            case "float":
+                return float(value["value"])
+            case "tuple":
+                return tuple(self._decode(value["items"]))
+            case "dict":
+                return dict(self._decode(value["items"]))
+            case "array":
+                return np.lib.format.read_array(io.BytesIO(self._member(value["member"])), allow_pickle=False)
+            case "names":
+                return np.array(value["items"], object)
+            case "random_state":
+                return _random_state(self._decode(value["state"]))
+            case "unit":
+                return self._unit(value["name"])(**self._decode_each(value["settings"]))
+            case "estimator":
+                return self._estimator(value)
+        raise ValueError(f"it has a value of the type {value['type']!r}")
+
+    def _unit(self, name: str) -> type[units.Unit]:
+        try:
+            return units._named(name)
+        except ValueError as error:
+            raise _UnknownError(str(error)) from None
+
+    def _estimator(self, value: Mapping[str, Any]) -> Any:
+        if value["class"] not in ESTIMATORS:
+            raise _UnknownError(f"it holds a {value['class']!r}, which is no estimator of this release. {self._writer}")
+        kind = getattr(clcluster, value["class"])
+        if unknown := sorted(set(value["parameters"]) - set(kind._get_param_names())):
+            raise _UnknownError(f"this release's {kind.__name__} has no argument {unknown[0]!r}. {self._writer}")
+        model = kind(**self._decode_each(value["parameters"]))
+        for name, fitted in self._decode_each(value["fitted"]).items():
+            if not _is_state(kind, name):
+                raise ValueError(f"{name!r} is not a fitted attribute")
+            setattr(model, name, fitted)
+        return model
+
+
+def _random_state(state: Any) -> np.random.RandomState:
+    if not 0 <= state["state"]["pos"] <= len(state["state"]["key"]):  # NumPy would read beyond its key
+        raise ValueError("a random state's position is outside its key")
+    generator = np.random.RandomState()
+    generator.set_state(state)
+    return generator
