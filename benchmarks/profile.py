@@ -14,17 +14,20 @@ from clcluster.runtime.session import Kernel
 def profile(contender, n_iter):
     context = cl.Context([targets(None)[0].handle])
     queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-    events, launch = defaultdict(list), Kernel.__call__
+    events = defaultdict(list)
 
-    def recorded(kernel, on, *arguments):
-        event = launch(kernel, on, *arguments)
-        if on == queue:  # uploads have a queue of their own
-            events[kernel.name].append(event)
-        return event
+    def recording(launch):
+        def recorded(kernel, on, *arguments):
+            event = launch(kernel, on, *arguments)
+            if on == queue:  # uploads have a queue of their own
+                events[kernel.name].append(event)
+            return event
+
+        return recorded
 
     with clcluster.context(queue):
         contender.fit(1)
-        with patch.object(Kernel, "__call__", recorded):
+        with patch.multiple(Kernel, __call__=recording(Kernel.__call__), repeat=recording(Kernel.repeat)):
             whole = seconds(contender.fit, n_iter) * 1e3
     times = {name: sum(e.profile.end - e.profile.start for e in found) / 1e6 for name, found in events.items()}
     for name, spent in sorted(times.items(), key=lambda item: -item[1]):

@@ -28,10 +28,23 @@ class Kernel:
 
     def __init__(self, kernel: cl.Kernel, group_size: int) -> None:
         self._kernel, self.name, self.group_size = kernel, kernel.function_name, group_size
+        self._arguments: tuple[Any, ...] | None = None
 
     def __call__(self, queue: cl.CommandQueue, groups: int | tuple[int, int], *arguments: Any) -> cl.Event:
         first, second = groups if isinstance(groups, tuple) else (groups, 1)
+        self._arguments = None
         return self._kernel(queue, (first * self.group_size, second), (self.group_size, 1), *arguments)
+
+    def repeat(self, queue: cl.CommandQueue, groups: int, arguments: tuple[Any, ...], turn: int) -> cl.Event:
+        """A quicker launch, if the last one had this very tuple. In the kernel, get_global_offset(1) is turn + 1.
+
+        The offset is never 0, for which PoCL would compile the kernel a second time.
+        """
+        if arguments is not self._arguments:
+            self._kernel.set_args(*arguments)
+            self._arguments = arguments
+        size = self.group_size
+        return cl.enqueue_nd_range_kernel(queue, self._kernel, (groups * size, 1), (size, 1), (0, turn + 1))
 
 
 class Session:
