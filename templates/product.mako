@@ -11,16 +11,19 @@
 <%def name="choose_tile()">\
 #define TILE_M ${tiling.rows}
 #define TILE_N ${tiling.columns}
+#define VECS_EACH ((TILE_M * TILE_N / WIDTH + GROUP - 1) / GROUP)
     const uint tiles_across = (n_n + TILE_N - 1) / TILE_N;
     const uint first_m = (uint)get_group_id(0) / tiles_across * TILE_M;
     const uint first_n = (uint)get_group_id(0) % tiles_across * TILE_N;
 </%def>
 
 ## Shares out the tile's vecs in the rows below `end`. The body has `sum`, for row m and the columns from n on.
-<%def name="each_sum(end)">\
-    for (uint e = get_local_id(0); e < min((uint)TILE_M, ${end} - first_m) * (TILE_N / WIDTH); e += GROUP) {
+<%def name="each_sum(end, unrolled=False)">\
+    ${"#pragma unroll" if unrolled else "#pragma unroll 1"}
+    for (uint turn = 0; turn < VECS_EACH; turn++) {
+        const uint e = turn * GROUP + get_local_id(0);
         const uint m = first_m + e / (TILE_N / WIDTH), n = first_n + e % (TILE_N / WIDTH) * WIDTH;
-        if (n >= n_n) continue;
+        if (e >= TILE_M * TILE_N / WIDTH || m >= ${end} || n >= n_n) continue;
         vec sum = 0;
         if (m < n_m && depth > 0)
             for (uint copy = 0; copy < COPIES; copy++) sum += ((local vec *)sums)[copy * (TILE_M * TILE_N / WIDTH) + e];

@@ -1,19 +1,31 @@
 """A machine on one device, and the launches that training and use share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
 from clcluster.rbm.machine import Floats, Layer, Machine
-from clcluster.rbm.tiling import choose_tiling, row_multiple
+from clcluster.rbm.tiling import Tiling, choose_tiling, row_multiple
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block
 
-Activation = Callable[[int, int, int], object]
-"""Queues one pass. Takes a seed, and the first rows of the source and of the target."""
+Launch = Callable[[int], object]
+"""Queues a kernel whose arguments are settled. It takes the number of the turn."""
+
+
+class Turns(NamedTuple):
+    """What changes from turn to turn: the seed, and the slot that holds the visible layer."""
+
+    seed_step: int = 0
+    n_slots: int = 1
+    stride: int = 0
+
+
+_ONCE = Turns()
 
 
 class Batches(NamedTuple):
@@ -94,15 +106,10 @@ class Engine:
         self.visible = DeviceLayer(session, dtype, machine.visible, "visible")
         self.hidden = DeviceLayer(session, dtype, machine.hidden, "hidden")
 
-    def product(self, name: str, n_rows: int, n_columns: int, *fixed: Any, **values: Any) -> Callable[..., object]:
-        """Queues a kernel that computes a product of this size. `fixed` are its last arguments."""
-        session = self.session
-        tiling = choose_tiling(session.profile, self.dtype, n_rows, n_columns)
-        tensor_cores = session.profile.tensor_cores if tiling.method == "tensor" else ""
+    def product(self, name: str, tiling: Tiling, n_tiles: int, *arguments: Any, **values: Any) -> Launch:
+        tensor_cores = self.session.profile.tensor_cores if tiling.method == "tensor" else ""
         values |= {"tiling": tiling, "tensor_cores": tensor_cores, "first_group_size": tiling.group_size}
-        kernel = session.kernel(name, self.dtype, **values)
-        queue, groups = session.queue, tiling.n_tiles(n_rows, n_columns)
-        return lambda *changing: kernel(queue, groups, *changing, *fixed)
+        return partial(self.session.kernel(name, self.dtype, **values).repeat, self.session.queue, n_tiles, arguments)
 
     def activation(
         self,
@@ -111,28 +118,39 @@ class Engine:
         target: cl.Buffer,
         n_rows: int,
         *,
+        first_source: int = 0,
+        first_target: int = 0,
+        turns: Turns = _ONCE,
+        seed: int = 0,
+        first_row: int = 0,
         sampled: bool = False,
         factor: float = 1.0,
         samples: cl.Buffer | None = None,
-        first_row: int = 0,
         shift: cl.Buffer | None = None,
         uniforms: cl.Buffer | None = None,
         fresh: bool = True,
-    ) -> Activation:
-        """The pass that computes `layer` from the other: see kernels_cl/rbm/activate.cl."""
+        role: str = "",
+    ) -> Launch:
+        """The pass that computes `layer` from the other: see kernels_cl/rbm/activate.cl.
+
+        Each `role` has a kernel object of its own, so passes that alternate need not set their arguments again.
+        """
         visible = layer is self.visible
         other = self.hidden if visible else self.visible
         n_written = round_up(n_rows, row_multiple(self.session.profile))
-        matrices = (source, self.weights, target, samples)
-        sizes = (other.pitch, layer.pitch, layer.n_units, n_rows, n_written, first_row)
-        options = (sampled, factor, shift, uniforms, layer.parameters, layer.state(n_rows), fresh)
-        values = {"unit": layer.layer.code, "visible": visible}
-        return self.product("rbm/activate", n_written, layer.pitch, *matrices, *sizes, *options, **values)
+        tiling = choose_tiling(self.session.profile, self.dtype, n_written, layer.pitch, update=False)
+        arguments = (
+            *(source, self.weights, target, samples, first_source, first_target, turns.n_slots, turns.stride),
+            *(other.pitch, layer.pitch, layer.n_units, n_rows, n_written, seed, turns.seed_step, first_row),
+            *(sampled, factor, shift, uniforms, layer.parameters, layer.state(n_rows), fresh),
+        )
+        values = {"unit": layer.layer.code, "visible": visible, "role": role}
+        return self.product("rbm/activate", tiling, tiling.n_tiles(n_written, layer.pitch), *arguments, **values)
 
     def mean(self, layer: DeviceLayer, source: cl.Buffer, n_rows: int) -> cl.Buffer:
         """The activations of `layer`."""
         target = layer.matrix("means", n_rows)
-        self.activation(layer, source, target, n_rows)(0, 0, 0)
+        self.activation(layer, source, target, n_rows)(0)
         return target
 
     def reconstruction(self, rows: cl.Buffer, n_rows: int) -> cl.Buffer:

@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.rbm.engine import DeviceLayer, Engine
+from clcluster.rbm.engine import DeviceLayer, Engine, Turns
 from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.totals import Totals
@@ -88,20 +88,22 @@ def fill_samples(
     for first in range(0, len(out), step):
         chains = range(first, min(first + step, len(out)))
         rows = engine.visible.matrix("rows", len(chains))
-        engine.activation(engine.visible, resting, rows, len(chains), sampled=True, first_row=first)(seed - 1, 0, 0)
+        engine.activation(engine.visible, resting, rows, len(chains), sampled=True, seed=seed - 1, first_row=first)(0)
         _run_chains(engine, rows, chains, n_steps, seed)
         engine.visible.download(rows, out[first : chains.stop])
 
 
 def _run_chains(engine: Engine, rows: cl.Buffer, chains: range, n_steps: int, seed: int) -> None:
     hidden = engine.hidden.matrix("samples", len(chains))
+    options: dict[str, Any] = {"sampled": True, "first_row": chains.start, "turns": Turns(seed_step=2)}
     for step in range(n_steps):
         if step < 2:  # units start from rest, and from then on keep their state
-            options: dict[str, Any] = {"sampled": True, "first_row": chains.start, "fresh": step == 0}
-            up = engine.activation(engine.hidden, rows, hidden, len(chains), **options)
-            down = engine.activation(engine.visible, hidden, rows, len(chains), **options)
-        up(seed + 2 * step, 0, 0)
-        down(seed + 2 * step + 1, 0, 0)
+            up = engine.activation(engine.hidden, rows, hidden, len(chains), seed=seed, fresh=not step, **options)
+            down = engine.activation(
+                engine.visible, hidden, rows, len(chains), seed=seed + 1, fresh=not step, **options
+            )
+        up(step)
+        down(step)
         engine.session.pace()
 
 

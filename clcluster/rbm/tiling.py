@@ -34,7 +34,9 @@ def row_multiple(profile: Profile) -> int:
     return 16 if profile.gpu else 1
 
 
-def choose_tiling(profile: Profile, dtype: np.dtype[np.floating], n_rows: int, n_columns: int) -> Tiling:
+def choose_tiling(
+    profile: Profile, dtype: np.dtype[np.floating], n_rows: int, n_columns: int, *, update: bool
+) -> Tiling:
     """Large tiles read less memory; small ones are for products that would leave compute units idle."""
     width = profile.vector_width(dtype)
     if not profile.gpu:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from clcluster.rbm.engine import Activation, Batches, Engine
+from clcluster.rbm.engine import Batches, Engine, Launch, Turns
 from clcluster.rbm.machine import Floats, Machine
-from clcluster.rbm.tiling import row_multiple
+from clcluster.rbm.tiling import choose_tiling, row_multiple
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Shard
 
@@ -63,18 +63,18 @@ class Trainer:
     ) -> None:
         self._shard, self._session, self._rule, self._start = shard, shard.session, rule, start
         self._batch_size = min(batch_size, len(shard.rows))
-        self._seeds, self._shuffle_seeds = count(seed), count(seed - 1, -1)
+        self._seed, self._shuffle_seeds = seed, count(seed - 1, -1)
         self._engine = engine = Engine(shard.session, shard.dtype, start.machine)
         visible, hidden = engine.visible, engine.hidden
 
         self._n_chains = None if start.chains is None else len(start.chains)
-        self._stride, self._first = self._padded(self._batch_size), self._padded(self._n_chains or self._batch_size)
-        self._capacity = self._staged_batches() * self._batch_size
-        self._staged = visible.matrix("batches", self._first + self._capacity // self._batch_size * self._stride)
-        self._statistics = hidden.matrix("statistics", self._first + self._stride)
+        stride, self._first = self._padded(self._batch_size), self._padded(self._n_chains or self._batch_size)
+        self._turns = Turns(2 * rule.cd_steps + 1, self._count_slots(stride), stride)
+        self._staged = visible.matrix("batches", self._first + self._turns.n_slots * stride)
+        self._statistics = hidden.matrix("statistics", self._first + stride)
         self._samples = hidden.matrix("samples", self._first)
         for layer in (visible, hidden):
-            layer.state(max(self._first, self._stride, WATCHED_ROWS))  # no later pass may make it grow
+            layer.state(max(self._first, stride, WATCHED_ROWS))  # no later pass may make it grow
 
         self._uniforms = None if uniforms is None else hidden.write("uniforms", uniforms)
         self._velocity = self._activity = self._shift = None
@@ -88,34 +88,43 @@ class Trainer:
             self._activity = hidden.write("activity", start.activity)
             if rule.sparsity == "input":
                 self._shift = hidden.write("shift", rule.sparsity_cost * (rule.sparsity_target - start.activity))
-        self._full_step = self._step(self._batch_size)
 
     def _padded(self, n_rows: int) -> int:
         return round_up(n_rows, row_multiple(self._session.profile))
 
-    def _staged_batches(self) -> int:
+    def _count_slots(self, stride: int) -> int:
         """Few enough that their steps end well within a second."""
         profile, visible, n_passes = self._session.profile, self._engine.visible, 2 * self._rule.cd_steps + 3
-        room = min(_STAGED_BYTES, profile.scratch_bytes) // (visible.pitch * self._shard.dtype.itemsize)
+        room = min(_STAGED_BYTES, profile.scratch_bytes) // (visible.pitch * self._shard.dtype.itemsize) - self._first
         quick = profile.compute_units * 10**9 // (n_passes * visible.pitch * self._engine.hidden.pitch)
         needed = ceil_div(len(self._shard.rows), self._batch_size)
-        return max(1, min(min(room, quick) // self._stride, _MOST_STAGED_PASSES // n_passes, needed))
+        return max(1, min(min(room, quick) // stride, _MOST_STAGED_PASSES // n_passes, needed))
 
     def run_epoch(self, shuffle: bool) -> None:
         """Update once for each batch. A batch may span two blocks, and the last may be short."""
-        filled, seed = 0, next(self._shuffle_seeds)
+        n_full, n_left = divmod(len(self._shard.rows), self._batch_size)
+        full, short = self._step(self._batch_size), self._step(n_left) if n_left else []
+        for turns in self._stage(shuffle):
+            for turn in turns:
+                for launch in full if turn < n_full else short:
+                    launch(turn)
+            self._session.pace()
+        self._seed += (n_full + bool(n_left)) * self._turns.seed_step
+
+    def _stage(self, shuffle: bool) -> Iterator[range]:
+        """Fills the slots again and again, and yields the numbers of the batches that are in them."""
+        size, n_slots, seed = self._batch_size, self._turns.n_slots, next(self._shuffle_seeds)
+        filled = first_batch = 0
         for block in self._shard.blocks():
             order, done = self._order(block, seed) if shuffle else None, 0
             while done < block.n_rows:
-                rows = range(done, min(block.n_rows, done + self._capacity - filled))
-                batches = Batches(self._batch_size, self._first, filled)
-                self._engine.visible.stage(block, rows, self._staged, batches, order)
+                rows = range(done, min(block.n_rows, done + n_slots * size - filled))
+                self._engine.visible.stage(block, rows, self._staged, Batches(size, self._first, filled), order)
                 done, filled = rows.stop, filled + len(rows)
-                if filled == self._capacity:
-                    self._run_staged(filled)
-                    filled = 0
-        if filled:
-            self._run_staged(filled)
+                if filled == n_slots * size:
+                    yield range(first_batch, first_batch + n_slots)
+                    filled, first_batch = 0, first_batch + n_slots
+        yield range(first_batch, first_batch + ceil_div(filled, size))
 
     def _order(self, block: Block, seed: int) -> cl.Buffer:
         session, n_rows = self._session, block.n_rows
@@ -125,75 +134,56 @@ class Trainer:
         kernel(session.queue, groups, seed, block.first_row, n_rows, half_bits, per_item, order)
         return order
 
-    def _run_staged(self, n_rows: int) -> None:
-        n_full, n_left = divmod(n_rows, self._batch_size)
-        end = self._first + n_full * self._stride
-        for first in range(self._first, end, self._stride):
-            self._full_step(first)
-        if n_left:
-            self._step(n_left)(end)
-        self._session.pace()
+    def _step(self, n_rows: int) -> list[Launch]:
+        """The launches of an update for a batch of `n_rows`, whose turn is its number in the epoch.
 
-    def _step(self, n_rows: int) -> Callable[[int], None]:
-        """The update for a batch of `n_rows`, as a function of the row where that batch is staged."""
-        n_model = self._n_chains or n_rows
-        ahead, seeds = self._padded(n_model), self._seeds
-        samples = None if self._n_chains else self._samples
-        options = {"samples": samples, "uniforms": self._uniforms}
-        positive = self._up(self._statistics, n_rows, factor=1 / n_rows, **options)
-        chain = list(self._chain(n_model))
-        encourage = self._sparsity(n_rows, n_model)
-        learn = self._learning(n_rows, ahead + self._padded(n_rows))
-
-        def step(first: int) -> None:
-            model = first - ahead
-            positive(next(seeds), first, ahead)
-            for down, up in chain:
-                down(next(seeds), 0, model)
-                up(next(seeds), model, 0)
-            if encourage:
-                encourage()
-            learn(model)
-
-        return step
-
-    def _up(self, target: cl.Buffer, n_rows: int, **options: Any) -> Activation:
-        return self._engine.activation(self._engine.hidden, self._staged, target, n_rows, shift=self._shift, **options)
-
-    def _chain(self, n_rows: int) -> Iterator[tuple[Activation, Activation]]:
-        """The passes down and up. Plain CD ends on the visible means.
-
-        The last pass up starts from rest, like the data's, so that both phases measure the same function.
+        Plain CD ends on the visible means. The last pass up starts from rest, like the data's, so that both phases
+        measure the same function.
         """
-        engine, persistent, last = self._engine, self._n_chains is not None, self._rule.cd_steps - 1
-        for turn in range(last + 1):
-            sampled = persistent or turn < last
-            down = engine.activation(
-                engine.visible, self._samples, self._staged, n_rows, sampled=sampled, fresh=turn == 0
-            )
-            if turn < last:
-                yield down, self._up(self._samples, n_rows, sampled=True, fresh=persistent and turn == 0)
-            else:
-                samples = self._samples if persistent else None
-                yield down, self._up(self._statistics, n_rows, factor=-1 / n_rows, samples=samples)
+        engine, staged, statistics, chains = self._engine, self._staged, self._statistics, self._samples
+        persistent, n_model, seeds = self._n_chains is not None, self._n_chains or n_rows, count(self._seed)
+        ahead = self._padded(n_model)
+        model = self._first - ahead
 
-    def _sparsity(self, n_rows: int, n_model: int) -> Callable[[], object] | None:
-        if self._activity is None:
-            return None
+        def up(first: int, target: cl.Buffer, size: int, **options: Any) -> Launch:
+            options |= {"first_source": first, "turns": self._turns, "seed": next(seeds), "shift": self._shift}
+            return engine.activation(engine.hidden, staged, target, size, **options)
+
+        def down(**options: Any) -> Launch:
+            options |= {"first_target": model, "turns": self._turns, "seed": next(seeds)}
+            return engine.activation(engine.visible, chains, staged, n_model, **options)
+
+        sampling = {} if persistent else {"samples": chains, "uniforms": self._uniforms}
+        step = [up(self._first, statistics, n_rows, first_target=ahead, factor=1 / n_rows, role="data", **sampling)]
+        for earlier in range(self._rule.cd_steps - 1):
+            step.append(down(sampled=True, fresh=not earlier))
+            step.append(up(model, chains, n_model, sampled=True, fresh=persistent and not earlier))
+        step.append(down(sampled=persistent, fresh=self._rule.cd_steps == 1))
+        step.append(up(model, statistics, n_model, factor=-1 / n_model, samples=chains if persistent else None))
+        if self._activity is not None:
+            step.append(self._sparsity(n_rows, n_model))
+        return [*step, self._learning(n_rows, model, ahead + self._padded(n_rows))]
+
+    def _sparsity(self, n_rows: int, n_model: int) -> Launch:
         rule, hidden, kernel = self._rule, self._engine.hidden, self._session.kernel("rbm/sparsity", self._shard.dtype)
         first, size, sign = (0, n_model, -1) if rule.sparsity == "input" else (self._padded(n_model), n_rows, 1)
         phase = (self._statistics, first, size, hidden.pitch, sign)
         settings = (rule.sparsity_decay, rule.sparsity_target, rule.sparsity_cost)
-        return partial(kernel, self._session.queue, hidden.n_units, *phase, *settings, self._activity, self._shift)
+        arguments = (*phase, *settings, self._activity, self._shift)
+        return partial(kernel.repeat, self._session.queue, hidden.n_units, arguments)
 
-    def _learning(self, n_rows: int, depth: int) -> Callable[[int], object]:
+    def _learning(self, n_rows: int, first: int, depth: int) -> Launch:
         rule, engine, visible, hidden = self._rule, self._engine, self._engine.visible, self._engine.hidden
         strengths = {"l2": 0.0, "l1": 0.0, "gradient": 0.0}
         strengths[rule.penalty] = rule.decay / n_rows if rule.penalty == "gradient" else rule.decay
-        matrices = (self._staged, self._statistics, engine.weights, self._velocity)
-        sizes = (visible.pitch, hidden.pitch, visible.n_units, hidden.n_units, depth)
-        rates = (rule.learning_rate, rule.momentum, *strengths.values())
-        return engine.product("rbm/learn", visible.pitch, hidden.pitch, *matrices, *sizes, *rates)
+        tiling = choose_tiling(self._session.profile, engine.dtype, visible.pitch, hidden.pitch, update=True)
+        arguments = (
+            *(self._staged, self._statistics, engine.weights, self._velocity),
+            *(first, self._turns.n_slots, self._turns.stride),
+            *(visible.pitch, hidden.pitch, visible.n_units, hidden.n_units, depth),
+            *(rule.learning_rate, rule.momentum, *strengths.values()),
+        )
+        return engine.product("rbm/learn", tiling, tiling.n_tiles(visible.pitch, hidden.pitch), *arguments)
 
     def watch(self, rows: Floats) -> Callable[[], float]:
         """A function that measures the mean squared error of these rows' reconstruction."""

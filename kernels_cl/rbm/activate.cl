@@ -8,12 +8,14 @@
 // One layer from the other: x = source weights + shift, and then the unit's activation or sample of x.
 // `target` gets factor times one of the two, and zeros in the rows from n_m to n_written. `samples`, `shift` and
 // `uniforms` may be null. `state` has a row of each variable for each row; it is not read if `fresh`.
-KERNEL void activate(ulong seed, uint first_source, uint first_target, global const real *restrict source,
-                     global const real *restrict b, global real *restrict target, global real *restrict samples,
-                     uint a_pitch, uint n_n, uint n_units, uint n_m, uint n_written, ulong first_row, uint sampled,
-                     real factor, global const real *shift, global const real *uniforms,
+// Each turn has a seed `seed_step` further.
+KERNEL void activate(global const real *restrict source, global const real *restrict b, global real *restrict target,
+                     global real *restrict samples, uint first_source, uint first_target, uint n_slots, uint stride,
+                     uint a_pitch, uint n_n, uint n_units, uint n_m, uint n_written, ulong seed, ulong seed_step,
+                     ulong first_row, uint sampled, real factor, global const real *shift, global const real *uniforms,
                      global const real *parameters, global real *state, uint fresh) {
 ${product.choose_tile()}
+    first_${"target" if visible else "source"} += SLOT_ROW(n_slots, stride);
     global const real *a = source + (ulong)first_source * a_pitch;
     const uint b_pitch = ${"a_pitch" if visible else "n_n"}, depth = first_n < n_units ? a_pitch : 0;
 ${product.multiply(True, visible)}
@@ -22,7 +24,7 @@ ${product.multiply(True, visible)}
         if (m < n_m) {
             Unit unit;
             load_parameters(&unit, parameters, n_n, n);
-            unit.seed = seed;
+            unit.seed = seed + TURN * seed_step;
             unit.counter = first_row + m;
             unit.column = n;
             unit.given = uniforms ? &AT(uniforms, m, n, n_n) : 0;
