@@ -19,11 +19,23 @@ def philox(seed, counter):
     return np.stack(c, axis=-1)
 
 
-def uniforms(seed, shape):
-    """The first draw of every unit in a pass."""
+def uniforms(seed, shape, draw=1):
+    """That draw of every unit in a pass."""
     rows, quads = np.meshgrid(np.arange(shape[0]), np.arange(-(-shape[1] // 4)), indexing="ij")
-    bits = philox(seed, (rows, 0 * rows + (1 << 16), quads, 0 * rows))
+    bits = philox(seed, (rows, 0 * rows + (draw << 16), quads, 0 * rows))
     return (bits.reshape(shape[0], -1)[:, : shape[1]] + 0.5) / 2**32
+
+
+def spiking(x, unit, state=None):
+    """The rate and the state after one activation."""
+    a, b, c, d, threshold, current, gain = (np.asarray(getattr(unit, name)) for name in unit.per_unit)
+    (v, u), spikes = state or (c + 0 * x, b * c + 0 * x), 0
+    for _ in range(2 * unit.duration):
+        v = np.maximum(v + (0.04 * v**2 + 5 * v + 140 - u + current + gain * x) / 2, -100)
+        fires = v >= threshold
+        v = np.where(fires, c, v)
+        u, spikes = u + a * (b * v - u) / 2 + d * fires, spikes + fires
+    return np.minimum(spikes * 10 / unit.duration, 1), (v, u)
 
 
 def random_machine(n_visible, n_hidden, spread=0.3, seed=0, **params):

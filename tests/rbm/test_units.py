@@ -13,7 +13,7 @@ import clcluster
 from clcluster import RBM, units
 from clcluster.errors import BuildError
 from tests.processes import run_python
-from tests.rbm.reference import all_states, random_machine
+from tests.rbm.reference import all_states, random_machine, spiking
 
 INPUTS = np.array([-3.0, -0.5, 0.0, 0.7, 2.5, 6.0])
 SIGMA = np.array([0.01, 0.5, 1, 2, 3, 1000])
@@ -25,18 +25,6 @@ def noisy_relu_moments():
     on, density = stats.norm.cdf(INPUTS / deviation), stats.norm.pdf(INPUTS / deviation)
     mean = INPUTS * on + deviation * density
     return mean, (INPUTS**2 + deviation**2) * on + INPUTS * deviation * density - mean**2
-
-
-def spiking(x, unit, state=None):
-    """The rate and the state after one activation."""
-    a, b, c, d, threshold, current, gain = (np.asarray(getattr(unit, name)) for name in unit.per_unit)
-    (v, u), spikes = state or (c + 0 * x, b * c + 0 * x), 0
-    for _ in range(2 * unit.duration):
-        v = np.maximum(v + (0.04 * v**2 + 5 * v + 140 - u + current + gain * x) / 2, -100)
-        fires = v >= threshold
-        v = np.where(fires, c, v)
-        u, spikes = u + a * (b * v - u) / 2 + d * fires, spikes + fires
-    return np.minimum(spikes * 10 / unit.duration, 1), (v, u)
 
 
 RATES = spiking(INPUTS, units.Izhikevich())[0]

@@ -1,0 +1,151 @@
+"""Every RBM kernel and every method of the product, on cases small enough for a simulator."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit, spence
+
+from clcluster import RBM, units
+from clcluster.rbm import engine, tiling, training
+from clcluster.rbm.base import draw_seed
+from clcluster.runtime import force_profile
+from tests.rbm.reference import binary_free_energy, bits, parameters, plain_fit, random_machine, spiking, uniforms
+
+pytestmark = pytest.mark.kernels
+
+GPU = {"kind": "gpu", "many_registers": True, "local_memory": 32 << 10, "compute_units": 1, "tensor_cores": ""}
+PROFILES = {
+    "large gpu": GPU,
+    "idle gpu": GPU | {"compute_units": 100},
+    "small gpu": GPU | {"many_registers": False, "local_memory": 16 << 10, "max_group_size": 32},
+    "tensor gpu": GPU | {"tensor_cores": "simulated"},
+    "idle tensor gpu": GPU | {"tensor_cores": "simulated", "compute_units": 100},
+    "large cpu": {"kind": "cpu", "many_registers": True, "compute_units": 1},
+    "small cpu": {"kind": "cpu", "many_registers": False, "compute_units": 1},
+}
+TOLERANCE = {"single": 1e-5, "double": 1e-12}
+
+
+def cases(*pairs):
+    return pytest.mark.parametrize(("profile", "precision"), pairs, indirect=["profile"])
+
+
+BOTH_KINDS = cases(("small gpu", "double"), ("small cpu", "single"))
+
+
+@pytest.fixture
+def profile(request):
+    with force_profile(**PROFILES[request.param]):
+        yield request.param
+
+
+@pytest.fixture
+def methods(monkeypatch):
+    """The methods of the products that a test runs."""
+    found = set()
+
+    def choose(*arguments, **options):
+        chosen = tiling.choose_tiling(*arguments, **options)
+        found.add(chosen.method)
+        return chosen
+
+    for module in (engine, training):
+        monkeypatch.setattr(module, "choose_tiling", choose)
+    return found
+
+
+@pytest.fixture
+def unwatched(monkeypatch):
+    """Spares the simulator the four products that measure a fit's error."""
+    monkeypatch.setattr(training.Trainer, "watch", lambda *arguments: lambda: 0.0)
+
+
+@pytest.mark.usefixtures("unwatched")
+@cases(
+    *((name, "single") for name in PROFILES),
+    *((name, "double") for name in ("large gpu", "large cpu")),
+)
+def test_an_update(profile, precision, methods):
+    rules = {"momentum": 0.5, "decay": 0.1, "learning_rate": 0.1, "shuffle": False}
+    X, model = bits(3, 5), RBM(3, n_iter=1, random_state=0, precision=precision, **rules)
+    assert_allclose(parameters(model.fit(X)), plain_fit(model, X), atol=TOLERANCE[precision])
+    assert methods == {"tensor" if "tensor" in profile else "staged" if "gpu" in profile else "panels"}
+
+
+@cases(("small gpu", "single"), ("small cpu", "single"))
+def test_a_product_of_several_tiles_and_stages(profile, precision):
+    model, X = random_machine(260 if "cpu" in profile else 40, 33, precision=precision), bits(2, 260)
+    X = X[:, : model.n_features_in_]
+    assert_allclose(model.transform(X), expit(X @ model.components_.T + model.intercept_hidden_), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", PROFILES)
+def test_a_fit_of_many_tiles(name, request):
+    """Too slow for Oclgrind, which has the tests above."""
+    if request.config.getoption("--oclgrind"):
+        pytest.skip("too large for a simulator")
+    rules = {"persistent": True, "momentum": 0.5, "decay": 0.1, "learning_rate": 0.1, "shuffle": False}
+    X, model = bits(150, 530), RBM(70, batch_size=140, n_iter=1, random_state=0, precision="single", **rules)
+    with force_profile(**PROFILES[name]):
+        assert_allclose(parameters(model.fit(X)), plain_fit(model, X), atol=1e-5)
+
+
+@BOTH_KINDS
+def test_chains_sparsity_and_a_short_batch(profile, precision):
+    rules = {"persistent": True, "sparsity_target": 0.1, "sparsity_cost": 1, "learning_rate": 0.1}
+    X, model = bits(3, 5), RBM(3, batch_size=2, n_iter=1, shuffle=False, random_state=0, precision=precision, **rules)
+    assert_allclose(parameters(model.fit(X)), plain_fit(model, X), atol=TOLERANCE[precision])
+
+
+@pytest.mark.usefixtures("unwatched")
+@BOTH_KINDS
+def test_shuffling_given_uniforms_and_sparsity_on_the_input(profile, precision):
+    X, settings = bits(3, 5), {"sparsity_target": 0.2, "sparsity_cost": 5, "sparsity": "input", "precision": precision}
+    model = RBM(3, n_iter=1, random_state=0, **settings).fit(X)
+    W, a, b = model.components_, model.intercept_visible_, model.intercept_hidden_
+    shifted = b + 5 * (0.2 - model.mean_activity_)
+    model_phase = expit(expit(W.sum(0) + a) @ W.T + shifted)  # uniforms of 0 switch every hidden unit on
+    model.partial_fit(X, uniforms=np.zeros((3, 3)))
+    expected = b + 0.1 * (expit(X @ W.T + shifted).mean(0) - model_phase)
+    assert_allclose(model.intercept_hidden_, expected, atol=TOLERANCE[precision])
+
+
+@BOTH_KINDS
+def test_energies_errors_and_imputation(profile, precision):
+    model, X, close = random_machine(5, 3, random_state=0, precision=precision), bits(2, 5), TOLERANCE[precision]
+    flipped = np.abs(X - np.eye(5)[np.random.RandomState(0).randint(0, 5, 2)])
+    gain = binary_free_energy(model, X) - binary_free_energy(model, flipped)
+    assert_allclose(model.score_samples(X), -5 * np.logaddexp(0, gain), atol=close)
+    assert_allclose(model.reconstruction_error(X, "column", flipped), np.abs(X - flipped).mean(0), atol=close)
+    X[:, 0] = 0
+    hidden = expit(X @ model.components_.T + model.intercept_hidden_)
+    filled = model.impute(X, np.arange(5) == 0, n_steps=1, raise_only=True)
+    assert_allclose(filled[:, 0], expit(hidden @ model.components_ + model.intercept_visible_)[:, 0] / 2, atol=close)
+
+
+def normals(seed, shape):
+    return np.sqrt(-2 * np.log(uniforms(seed, shape))) * np.cos(2 * np.pi * uniforms(seed, shape, 2))
+
+
+@BOTH_KINDS
+def test_gaussian_and_spiking_chains(profile, precision):
+    neuron, seed = units.Izhikevich(a=[0.02, 0.1, 0.02], duration=20), draw_seed(np.random.RandomState(0))
+    model = random_machine(3, 3, visible=units.Gaussian(2), hidden=neuron, random_state=0, precision=precision)
+    W, a, b = model.components_, model.intercept_visible_, model.intercept_hidden_
+    v, state = a + 2 * normals(seed - 1, (2, 3)), None
+    for up in (seed, seed + 2):
+        rate, state = spiking(v / 2 @ W.T + b, neuron, state)
+        v = a + 2 * ((uniforms(up, (2, 3)) <= rate) @ W + normals(up + 1, (2, 3)))
+    assert_allclose(model.sample(2, n_steps=2), v, atol=TOLERANCE[precision])
+
+
+@BOTH_KINDS
+def test_softplus_and_rectified_units(profile, precision):
+    X, seed = 2 * bits(2, 3, share=0.7), draw_seed(np.random.RandomState(0))
+    model = random_machine(3, 3, 1, visible=units.Rectified(3), hidden="softplus", random_state=0, precision=precision)
+    W, a, b = model.components_, model.intercept_visible_, model.intercept_hidden_
+    x = X @ W.T + b
+    down = np.maximum(x + np.sqrt(expit(x)) * normals(seed, (2, 3)), 0) @ W + a
+    assert_allclose(model.gibbs(X), sum(uniforms(seed + 1, (2, 3), i + 1) <= expit(down - i - 0.5) for i in range(2)))
+    expected = (X * (X / 2 - a)).sum(1) + spence(1 + np.exp(x)).sum(1)  # none or all of the copies are on
+    assert_allclose(model.free_energy(X), expected, atol=TOLERANCE[precision])
