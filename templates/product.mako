@@ -17,16 +17,19 @@
     const uint first_n = (uint)get_group_id(0) % tiles_across * TILE_N;
 </%def>
 
-## Shares out the tile's vecs in the rows below `end`. The body has `sum`, for row m and the columns from n on.
-<%def name="each_sum(end, unrolled=False)">\
+## Shares out the tile's vecs in the rows below `end`. The body has row m, and the columns from n on.
+<%def name="each_vec(end, unrolled=False)">\
     ${"#pragma unroll" if unrolled else "#pragma unroll 1"}
     for (uint turn = 0; turn < VECS_EACH; turn++) {
         const uint e = turn * GROUP + get_local_id(0);
         const uint m = first_m + e / (TILE_N / WIDTH), n = first_n + e % (TILE_N / WIDTH) * WIDTH;
         if (e >= TILE_M * TILE_N / WIDTH || m >= ${end} || n >= n_n) continue;
-        vec sum = 0;
-        if (m < n_m && depth > 0)
-            for (uint copy = 0; copy < COPIES; copy++) sum += ((local vec *)sums)[copy * (TILE_M * TILE_N / WIDTH) + e];
 ${caller.body()}\
     }
+</%def>
+
+## In the body of `each_vec`, for m < n_m: declares `sum`, the product there.
+<%def name="sum()">\
+vec sum = 0;
+        for (uint copy = 0; copy < COPIES && depth > 0; copy++) sum += ((local vec *)sums)[copy * (TILE_M * TILE_N / WIDTH) + e];\
 </%def>

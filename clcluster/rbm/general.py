@@ -219,7 +219,8 @@ class RBM(BaseRBM):
         values: Floats = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
         if mask is not None:
             values[_check_mask(mask, values.shape)] = np.nan
-        precision = "single" if self.precision == "auto" and given.dtype.kind != "f" else self.precision
+        widened = given.dtype.kind != "f" or given.dtype.itemsize < 8  # by the copy, which "auto" must not follow
+        precision = "single" if self.precision == "auto" and widened else self.precision
         if start is None:
             start = 0.0 if raise_only else self.inverse_transform(np.zeros((1, self._n_features_out), np.float32))[0]
         starts = np.asarray(start, np.float64)

@@ -38,16 +38,19 @@ def choose_tiling(
     profile: Profile, dtype: np.dtype[np.floating], n_rows: int, n_columns: int, *, update: bool
 ) -> Tiling:
     """Large tiles read less memory; small ones are for products that would leave compute units idle."""
-    width = profile.vector_width(dtype)
+    width, roomy = profile.vector_width(dtype), profile.local_memory >= 32 << 10
     if not profile.gpu:
-        if profile.many_registers:
+        if profile.many_registers and roomy:
             return Tiling("panels", 120, 2 * width, 8, 2 * width, 128, 1)
-        return Tiling("panels", 120, width, 6, width, 256, 1)
-    group_size = min(256, 1 << (profile.max_group_size.bit_length() - 1))
+        return Tiling("panels", 120, width, 6, width, 256 if roomy else 128, 1)
     if profile.tensor_cores and dtype == np.float32:
-        small, large = Tiling("tensor", 32, 32, 32, 32, 16, 256), Tiling("tensor", 64, 64, 64, 32, 16, 256)
+        choices = [Tiling("tensor", 64, 64, 64, 32, 16, 256), Tiling("tensor", 32, 32, 32, 32, 16, 256)]
+        if not update:
+            choices.append(Tiling("tensor", 16, 32, 16, 32, 16, 256))
     else:
-        small = large = Tiling("staged", 32, 32, 4, 4, 128 // dtype.itemsize, group_size)
-        if profile.many_registers and profile.local_memory >= 32 << 10 and group_size == 256:
-            large = Tiling("staged", 64, 64, 8, 2 * width, 128 // dtype.itemsize, group_size)
-    return large if 2 * large.n_tiles(n_rows, n_columns) >= profile.compute_units else small
+        group_size, depth = min(256, 1 << (profile.max_group_size.bit_length() - 1)), 128 // dtype.itemsize
+        choices = [Tiling("staged", 32, 32, 4, 4, depth, group_size)]
+        if profile.many_registers and roomy and group_size == 256:
+            choices.insert(0, Tiling("staged", 64, 64, 8, 2 * width, depth, group_size))
+    busy = (tiling for tiling in choices if 3 * tiling.n_tiles(n_rows, n_columns) >= 2 * profile.compute_units)
+    return next(busy, choices[-1])

@@ -19,9 +19,10 @@ ${product.choose_tile()}
     global const real *a = source + (ulong)first_source * a_pitch;
     const uint b_pitch = ${"a_pitch" if visible else "n_n"}, depth = first_n < n_units ? a_pitch : 0;
 ${product.multiply(True, visible)}
-<%product:each_sum end="n_written">
+<%product:each_vec end="n_written">
         vec value = 0;
         if (m < n_m) {
+            ${product.sum()}
             Unit unit;
             load_parameters(&unit, parameters, n_n, n);
             unit.seed = seed + TURN * seed_step;
@@ -47,5 +48,5 @@ ${product.multiply(True, visible)}
             value = factor * with_one(value, n_units, n);
         }
         AT(target, first_target + m, n, n_n) = value;
-</%product:each_sum>
+</%product:each_vec>
 }

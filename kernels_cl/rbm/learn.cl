@@ -20,11 +20,12 @@ ${product.choose_tile()}
 ${product.multiply(False, False)}
 % if gpu:
     vec olds[VECS_EACH];  // all on their way at once, which the stores below would prevent
-<%product:each_sum end="n_m" unrolled="${True}">
+<%product:each_vec end="n_m" unrolled="${True}">
         olds[turn] = AT(weights, m, n, n_n);
-</%product:each_sum>
+</%product:each_vec>
 % endif
-<%product:each_sum end="n_m" unrolled="${gpu}">
+<%product:each_vec end="n_m" unrolled="${gpu}">
+        ${product.sum()}
         const vec old = ${"olds[turn]" if gpu else "AT(weights, m, n, n_n)"};
         vec change = rate * sum;
         if (m < n_visible && (velocity || l2 + l1 + shrink > 0)) {
@@ -36,5 +37,5 @@ ${product.multiply(False, False)}
             change = for_units(full, change, n_hidden, n);
         }
         AT(weights, m, n, n_n) = old + change;
-</%product:each_sum>
+</%product:each_vec>
 }

@@ -1,7 +1,7 @@
 ## The product on tensor cores, each term in three parts: see ../tensor.mako. Warps share out the tile and k, and load
 ## 16 values of k at a time straight into registers. Work-item 4 g + t holds those from 4 t on, for rows and columns
 ## 4 g to 4 g + 3 of every 32; or, in a block of 16 rows, which must be along k, for rows 2 g and 2 g + 1.
-## Loads run AHEAD turns before their use. A tensor core rounds towards zero, so it never adds to a long sum.
+## A tensor core rounds towards zero, so it never adds to a long sum.
 <%page args="a_along_k, b_along_k"/>\
 <%
     down, across = tiling.rows // tiling.block_rows, tiling.columns // tiling.block_columns
@@ -9,7 +9,7 @@
     unroll = "#pragma unroll" if tensor_cores == "ptx" else ""
     operands = [("a", "m", a_along_k), ("b", "n", b_along_k)]
 %>\
-<%def name="fetch(stage, first_k)">\
+<%def name="fetch(first_k)">\
 % for x, index, along_k in operands:
         ${unroll}
         for (uint i = 0; i < ${x.upper()}_HELD; i += 4) {
@@ -17,12 +17,12 @@
 %   if along_k:
             ${unroll}
             for (uint j = 0; j < ${x.upper()}_RUN; j++)
-                ${x}_next[${stage}][i + j] = *(global const float4 *)(${x} + (ulong)min(first + j, n_${index} - 1) * ${x}_pitch + k);
+                ${x}_next[i + j] = *(global const float4 *)(${x} + (ulong)min(first + j, n_${index} - 1) * ${x}_pitch + k);
 %   else:
             global const float *from = ${x} + (ulong)k * ${x}_pitch + min(first, n_${index} - 4);
             const float4 ${", ".join(f"k{j} = *(global const float4 *)(from + {j} * {x}_pitch)" for j in range(4))};
 %     for j in range(4):
-            ${x}_next[${stage}][i + ${j}] = (float4)(k0.s${j}, k1.s${j}, k2.s${j}, k3.s${j});
+            ${x}_next[i + ${j}] = (float4)(k0.s${j}, k1.s${j}, k2.s${j}, k3.s${j});
 %     endfor
 %   endif
         }
@@ -34,35 +34,25 @@
 #define B_HELD ${tiling.block_columns // 8}
 #define A_RUN ${min(4, tiling.block_rows // 8)}
 #define B_RUN 4
-#define AHEAD ${tiling.depth // 16}
     DECLARE_EXCHANGE
     local float4 sums[COPIES * TILE_M * TILE_N / 4];
     const uint t = get_local_id(0) % 4, g = get_local_id(0) / 4 % 8, warp = get_local_id(0) / 32;
     const uint warp_n = warp % ${across} * ${tiling.block_columns}, warp_m = warp / ${across} % ${down} * ${tiling.block_rows};
     const uint slice = warp / ${down * across}, last_k = max(depth, 16u) - 16;
-    float4 a_next[AHEAD][A_HELD], b_next[AHEAD][B_HELD], own[A_HELD / 2][B_HELD];
+    float4 a_next[A_HELD], b_next[B_HELD], own[A_HELD / 2][B_HELD];
     ${unroll}
     for (uint e = 0; e < A_HELD / 2 * B_HELD; e++) own[e / B_HELD][e % B_HELD] = 0;
-    ${unroll}
-    for (uint stage = 0; stage < AHEAD; stage++) {
-${fetch("stage", "stage * 16 * SLICES")}\
-    }
-    for (uint lap = 0; lap < depth; lap += AHEAD * 16 * SLICES)
-    ${unroll}
-    for (uint stage = 0; stage < AHEAD; stage++) {
-        const uint first_k = lap + stage * 16 * SLICES;
-        if (first_k >= depth) break;
+${fetch("0")}\
+    for (uint first_k = 0; first_k < depth; first_k += 16 * SLICES) {
         float4 a_high[A_HELD], a_low[A_HELD], b_high[B_HELD], b_low[B_HELD];
 % for x in "ab":
         ${unroll}
         for (uint i = 0; i < ${x.upper()}_HELD; i++) {
-            ${x}_high[i] = HIGH(${x}_next[stage][i], 4);
-            ${x}_low[i] = ${x}_next[stage][i] - ${x}_high[i];
+            ${x}_high[i] = HIGH(${x}_next[i], 4);
+            ${x}_low[i] = ${x}_next[i] - ${x}_high[i];
         }
 % endfor
-        if (first_k + AHEAD * 16 * SLICES < depth) {
-${fetch("stage", "first_k + AHEAD * 16 * SLICES")}\
-        }
+${fetch("first_k + 16 * SLICES")}\
         const float counts = first_k + 16 * slice < depth;  // past the end, a slice has its last values again
         ${unroll}
         for (uint p = 0; p < A_HELD / 2; p++) {
