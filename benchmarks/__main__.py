@@ -3,11 +3,11 @@ import sys
 from pathlib import Path
 
 import clcluster
-from benchmarks import mixtures, rbm
+from benchmarks import mixtures, rbm, som
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
-WORKLOADS = {**mixtures.WORKLOADS, **rbm.WORKLOADS}
+WORKLOADS = {**mixtures.WORKLOADS, **som.WORKLOADS, **rbm.WORKLOADS}
 
 
 def main():

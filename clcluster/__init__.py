@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.rbm import RBM, BernoulliRBM
     from clcluster.runtime import Device, context, devices
+    from clcluster.som import SOM
 
 __version__ = "0.1.0"
 __all__ = [
     "RBM",
+    "SOM",
     "BernoulliRBM",
     "CollapseWarning",
     "Device",
@@ -40,6 +42,7 @@ _HOMES = {
     "GaussianMixture": "mixture",
     "MixtureSearch": "mixture",
     "RBM": "rbm",
+    "SOM": "som",
     "context": "runtime",
     "devices": "runtime",
     "load": "io.models",

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import clcluster
-from clcluster.cli import demo, devices, gmm, rbm
+from clcluster.cli import demo, devices, gmm, rbm, som
 from clcluster.cli.console import complain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -17,6 +17,7 @@ app.command(epilog=devices.EXAMPLE)(devices.devices)
 app.command(epilog=demo.EXAMPLE)(demo.demo)
 app.command(epilog=gmm.EXAMPLE)(gmm.gmm)
 app.command(epilog=rbm.EXAMPLE)(rbm.rbm)
+app.command(epilog=som.EXAMPLE)(som.som)
 
 
 def _print_version(wanted: bool) -> None:
