@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +20,31 @@ from clcluster.errors import warn
 from clcluster.progress import progress_bar
 from clcluster.rbm import tasks
 from clcluster.rbm.machine import Floats, Layer, Machine
-from clcluster.rbm.rows import check_rows, result_dtype
+from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import WATCHED_ROWS, Progress, Rule, Trainer
 from clcluster.shards import Shards, Table, open_shards, record_features
 
 _CARRIED = ("h_samples_", "velocity_", "mean_activity_")
+
+
+class _Course(NamedTuple):
+    batch_size: int
+    n_epochs: int = 1
+    shuffle: bool = False
+    verbose: bool = False
+
+    def run(self, trainer: Trainer, measure: Callable[[], float]) -> list[float]:
+        """The error at the start and after each epoch. It stops at one that is not finite."""
+        errors = [measure()]
+        with progress_bar(self.verbose) as report:
+            report("training", 0, self.n_epochs)
+            for epoch in range(self.n_epochs):
+                trainer.run_epoch(self.shuffle)
+                errors.append(measure())
+                report(f"reconstruction error {errors[-1]:.4g}", epoch + 1, self.n_epochs)
+                if not np.isfinite(errors[-1]):
+                    break
+        return errors
 
 
 class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator, ABC):  # type: ignore[misc]
@@ -49,13 +69,17 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _rule(self, n_visible: int) -> Rule: ...
 
     @abstractmethod
+    def _shuffles(self) -> bool: ...
+
+    @abstractmethod
     def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
         """The visible biases that a fit starts from."""
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Train a new machine on the rows of X, for `n_iter` epochs."""
         self._validate_params()
-        return self._train(X, check_rows(self, X, fitted=False), self.batch_size, self.n_iter, resume=False)
+        course = _Course(self.batch_size, self.n_iter, self._shuffles(), bool(self.verbose))
+        return self._train(X, check_rows(self, X, fitted=False), course, resume=False)
 
     def transform(self, X: Any) -> Floats:
         """The hidden units' activations: (rows, n_components)."""
@@ -66,27 +90,18 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         table = check_rows(self, X, fitted=resume)
         if uniforms is not None and uniforms.shape != (table.n_rows, self.n_components):
             raise ValueError(f"uniforms must have the shape {(table.n_rows, self.n_components)}, not {uniforms.shape}.")
-        return self._train(X, table, table.n_rows, None, resume=resume, uniforms=uniforms)
+        return self._train(X, table, _Course(table.n_rows), resume, uniforms)
 
-    def _train(
-        self, X: Any, table: Table, batch_size: int, n_epochs: int | None, resume: bool, uniforms: Floats | None = None
-    ) -> Self:
-        """With `n_epochs` None, make one update on the rows as they are."""
+    def _train(self, X: Any, table: Table, course: _Course, resume: bool, uniforms: Floats | None = None) -> Self:
         rule = self._rule(table.n_features)
         rng = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
         with open_shards(table, self.device, self.precision, one_device=True) as shards:
             start = self._carried(self._resumed() if resume else self._new_machine(shards, rng), rule, resume)
             assert shards.lone is not None
-            trainer = Trainer(shards.lone, start, rule, batch_size, draw_seed(rng), uniforms)
+            trainer = Trainer(shards.lone, start, rule, course.batch_size, draw_seed(rng), uniforms)
             spaced = np.linspace(0, table.n_rows - 1, min(table.n_rows, WATCHED_ROWS)).astype(np.intp)
-            measure = trainer.watch(shards.take(spaced))
-            errors = [measure()]
-            if n_epochs is None:
-                trainer.run_epoch(shuffle=False)
-                errors.append(measure())
-            else:
-                self._run_epochs(trainer, rule, n_epochs, measure, errors)
-            end, dtype = trainer.progress(), result_dtype(shards)
+            errors = course.run(trainer, trainer.watch(shards.take(spaced)))
+            end, dtype = trainer.progress(), shards.result_dtype
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
         usable = self._check_outcome(end, rule, errors, earlier)
         if not resume:
@@ -95,18 +110,6 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         self.history_: NDArray[np.float64] = np.concatenate([earlier, errors[1:] if usable else []])
         self.random_state_: np.random.RandomState = rng
         return self
-
-    def _run_epochs(
-        self, trainer: Trainer, rule: Rule, n_epochs: int, measure: Callable[[], float], errors: list[float]
-    ) -> None:
-        with progress_bar(bool(self.verbose)) as report:
-            report("training", 0, n_epochs)
-            for epoch in range(n_epochs):
-                trainer.run_epoch(rule.shuffle)
-                errors.append(measure())
-                report(f"reconstruction error {errors[-1]:.4g}", epoch + 1, n_epochs)
-                if not np.isfinite(errors[-1]):
-                    break
 
     def _new_random_state(self) -> np.random.RandomState:
         """None neither reads nor advances NumPy's global state."""
@@ -129,7 +132,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
         def carried(name: str, shape: tuple[int, ...]) -> Floats:
             values = np.asarray(getattr(self, name)) if resume and hasattr(self, name) else np.zeros(shape)
-            if values.shape[name == "h_samples_" :] != shape[name == "h_samples_" :] or not values.size:
+            free = int(name == "h_samples_")  # the chains keep their number, whatever batch_size becomes
+            if values.shape[free:] != shape[free:] or not values.size:
                 raise ValueError(f"{name} has the shape {values.shape}, where components_ calls for {shape}.")
             return values
 
@@ -202,7 +206,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     def _fill(self, table: Table, n_columns: int, task: Callable[..., None], *arguments: Any) -> Floats:
         with self._open(table) as (shards, machine):
-            out = np.empty((table.n_rows, n_columns), result_dtype(shards))
+            out = np.empty((table.n_rows, n_columns), shards.result_dtype)
             shards.each(task, machine, *arguments, out)
             return out
 
@@ -223,7 +227,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
                         f"{type(layer.unit).__name__} units have no energy, so this machine has no free energy and "
                         "no likelihood. Judge it by reconstruction_error."
                     )
-            out = np.empty(table.n_rows, result_dtype(shards))
+            out = np.empty(table.n_rows, shards.result_dtype)
             shards.each(tasks.fill_free_energy, machine, out, flips)
             return out
 

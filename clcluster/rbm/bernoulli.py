@@ -91,5 +91,8 @@ class BernoulliRBM(BaseRBM):
     def _rule(self, n_visible: int) -> Rule:
         return Rule(self.learning_rate, persistent=True)
 
+    def _shuffles(self) -> bool:
+        return False
+
     def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
         return np.zeros(visible.n_units)

@@ -71,8 +71,8 @@ class DeviceLayer:
     ) -> None:
         """Copy these rows of the block, or the rows at these places of `order`, into `matrix`."""
         kernel, profile = self.session.kernel("rbm/stage", self.dtype), self.session.profile
-        lanes, columns_per_group = (4, 64) if profile.gpu else (1, self.pitch)
-        groups = (ceil_div(lanes * len(rows), kernel.group_size), ceil_div(self.pitch, columns_per_group))
+        sharers, columns_per_group = (4, 64) if profile.gpu else (1, self.pitch)
+        groups = (ceil_div(sharers * len(rows), kernel.group_size), ceil_div(self.pitch, columns_per_group))
         source = (block.values, block.first_segment * SEGMENT + rows.start, order, len(rows))
         columns = (self.n_units, self.pitch, columns_per_group, self.inverse_scale, flips)
         places = (batches.filled, batches.size, row_multiple(profile), batches.first)

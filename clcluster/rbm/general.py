@@ -17,7 +17,7 @@ from clcluster.rbm import tasks
 from clcluster.rbm.base import BaseRBM, draw_seed
 from clcluster.rbm.machine import Floats, Layer
 from clcluster.rbm.measures import outside_unit_interval
-from clcluster.rbm.rows import check_rows, result_dtype
+from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import Rule
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import Shards, Table, choose_dtype
@@ -272,7 +272,7 @@ class RBM(BaseRBM):
             if given.values.shape != table.values.shape:
                 raise ValueError(f"reconstruction has the shape {given.values.shape}, and X {table.values.shape}.")
         with self._open(table) as (shards, machine):
-            by_row = np.empty(table.n_rows, result_dtype(shards))
+            by_row = np.empty(table.n_rows, shards.result_dtype)
             totals = shards.sum(tasks.sum_errors, machine, given, by_row)
         return by_row if by == "row" else (totals / table.n_rows).astype(by_row.dtype)
 
@@ -292,6 +292,9 @@ class RBM(BaseRBM):
             cautious = min(0.01, 1 / max(n_visible, self.n_components))
             settings["learning_rate"] = 0.1 if visible and hidden else 5 * cautious if visible else cautious
         return Rule(**settings)
+
+    def _shuffles(self) -> bool:
+        return self.shuffle
 
     def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
         means, variances = column_moments(shards)

@@ -9,7 +9,7 @@ from scipy.special import entr
 from clcluster.columns import list_columns
 from clcluster.rbm import tasks
 from clcluster.rbm.machine import Floats
-from clcluster.rbm.rows import check_rows, result_dtype
+from clcluster.rbm.rows import check_rows
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import PRECISIONS, open_shards
 from clcluster.shards.moments import column_moments
@@ -49,7 +49,7 @@ def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: str =
     with open_shards(table, device, precision) as shards:
         means, variances = column_moments(shards)
         divided = np.abs(means) > 4 * np.finfo(shards.dtype).eps * np.sqrt(variances)
-        out = np.empty(table.values.shape, result_dtype(shards))
+        out = np.empty(table.values.shape, shards.result_dtype)
         shards.each(tasks.fill_scaled, 1 / np.where(divided, means * table.n_rows, 1), out)
     return out
 

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
-from clcluster.shards import Shards, Table, check_table
+from clcluster.shards import Table, check_table
 
 
 class SparseRows:
@@ -39,9 +39,3 @@ def check_rows(estimator: Any, X: Any, *, fitted: bool, allow_nan: bool = False)
     if fitted:
         validate_data(estimator, matrix, reset=False, skip_check_array=True)
     return Table(SparseRows(matrix), allow_nan=allow_nan)
-
-
-def result_dtype(shards: Shards) -> np.dtype[np.floating]:
-    """As in scikit-learn, results are float32 for float32 input and otherwise float64."""
-    single = shards.table.values.dtype.type is np.float32 and shards.dtype == np.float32
-    return np.dtype(np.float32 if single else np.float64)

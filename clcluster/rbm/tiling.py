@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clcluster.runtime import Profile
-from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.profile import ceil_div, power_of_two_below
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Tiling:
     def copies(self, slices: int, real_bytes: int, local_memory: int) -> int:
         """How many slices can leave their sums in local memory at once, with room to spare."""
         fitting = max(1, min(local_memory * 2 // 3, 32 << 10) // (self.rows * self.columns * real_bytes))
-        return min(slices, 1 << (fitting.bit_length() - 1))
+        return min(slices, power_of_two_below(fitting))
 
 
 def row_multiple(profile: Profile) -> int:
@@ -48,7 +48,7 @@ def choose_tiling(
         if not update:
             choices.append(Tiling("tensor", 16, 32, 16, 32, 16, 256))
     else:
-        group_size, depth = min(256, 1 << (profile.max_group_size.bit_length() - 1)), 128 // dtype.itemsize
+        group_size, depth = min(256, power_of_two_below(profile.max_group_size)), 128 // dtype.itemsize
         choices = [Tiling("staged", 32, 32, 4, 4, depth, group_size)]
         if profile.many_registers and roomy and group_size == 256:
             choices.insert(0, Tiling("staged", 64, 64, 8, 2 * width, depth, group_size))

@@ -28,7 +28,6 @@ class Rule:
     learning_rate: float
     cd_steps: int = 1
     persistent: bool = False
-    shuffle: bool = False
     momentum: float = 0.0
     decay: float = 0.0
     penalty: str = "l2"
@@ -61,7 +60,7 @@ class Trainer:
     def __init__(
         self, shard: Shard, start: Progress, rule: Rule, batch_size: int, seed: int, uniforms: Floats | None = None
     ) -> None:
-        self._shard, self._session, self._rule, self._start = shard, shard.session, rule, start
+        self._shard, self._session, self._rule = shard, shard.session, rule
         self._batch_size = min(batch_size, len(shard.rows))
         self._seed, self._shuffle_seeds = seed, count(seed - 1, -1)
         self._engine = engine = Engine(shard.session, shard.dtype, start.machine)
@@ -96,7 +95,7 @@ class Trainer:
         """Few enough that their steps end well within a second."""
         profile, visible, n_passes = self._session.profile, self._engine.visible, 2 * self._rule.cd_steps + 3
         room = min(_STAGED_BYTES, profile.scratch_bytes) // (visible.pitch * self._shard.dtype.itemsize) - self._first
-        quick = profile.compute_units * 10**9 // (n_passes * visible.pitch * self._engine.hidden.pitch)
+        quick = profile.work_per_launch // (n_passes * visible.pitch * self._engine.hidden.pitch)
         needed = ceil_div(len(self._shard.rows), self._batch_size)
         return max(1, min(min(room, quick) // stride, _MOST_STAGED_PASSES // n_passes, needed))
 

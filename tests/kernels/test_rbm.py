@@ -6,91 +6,83 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, spence
 
 from clcluster import RBM, units
-from clcluster.rbm import engine, tiling, training
 from clcluster.rbm.base import draw_seed
+from clcluster.rbm.training import Trainer
 from clcluster.runtime import force_profile
 from tests.rbm.reference import binary_free_energy, bits, parameters, plain_fit, random_machine, spiking, uniforms
 
 pytestmark = pytest.mark.kernels
 
-GPU = {"kind": "gpu", "many_registers": True, "local_memory": 32 << 10, "compute_units": 1, "tensor_cores": ""}
-PROFILES = {
-    "large gpu": GPU,
-    "idle gpu": GPU | {"compute_units": 100},
-    "small gpu": GPU | {"many_registers": False, "local_memory": 16 << 10, "max_group_size": 32},
-    "tensor gpu": GPU | {"tensor_cores": "simulated"},
-    "idle tensor gpu": GPU | {"tensor_cores": "simulated", "compute_units": 100},
-    "large cpu": {"kind": "cpu", "many_registers": True, "compute_units": 1},
-    "small cpu": {"kind": "cpu", "many_registers": False, "compute_units": 1},
-}
 TOLERANCE = {"single": 1e-5, "double": 1e-12}
+BOTH_KINDS = pytest.mark.parametrize(
+    ("profile", "precision"), [("small gpu", "double"), ("small cpu", "single")], indirect=["profile"]
+)
 
 
-def cases(*pairs):
-    return pytest.mark.parametrize(("profile", "precision"), pairs, indirect=["profile"])
+def tilings(used):
+    return {(values["tiling"].method, values["tiling"].rows) for _, values in used if "tiling" in values}
 
 
-BOTH_KINDS = cases(("small gpu", "double"), ("small cpu", "single"))
-
-
-@pytest.fixture
-def profile(request):
-    with force_profile(**PROFILES[request.param]):
-        yield request.param
-
-
-@pytest.fixture
-def methods(monkeypatch):
-    """The methods of the products that a test runs."""
-    found = set()
-
-    def choose(*arguments, **options):
-        chosen = tiling.choose_tiling(*arguments, **options)
-        found.add(chosen.method)
-        return chosen
-
-    for module in (engine, training):
-        monkeypatch.setattr(module, "choose_tiling", choose)
-    return found
+def assert_plain_fit(X, n_components, precision, **params):
+    rules = {"momentum": 0.5, "decay": 0.1, "learning_rate": 0.1, "shuffle": False}
+    model = RBM(n_components, n_iter=1, random_state=0, precision=precision, **rules, **params)
+    assert_allclose(parameters(model.fit(X)), plain_fit(model, X), atol=TOLERANCE[precision])
 
 
 @pytest.fixture
 def unwatched(monkeypatch):
     """Spares the simulator the four products that measure a fit's error."""
-    monkeypatch.setattr(training.Trainer, "watch", lambda *arguments: lambda: 0.0)
+    monkeypatch.setattr(Trainer, "watch", lambda *arguments: lambda: 0.0)
+
+
+@pytest.fixture
+def simulator(request):
+    return request.config.getoption("--oclgrind")
 
 
 @pytest.mark.usefixtures("unwatched")
-@cases(
-    *((name, "single") for name in PROFILES),
-    *((name, "double") for name in ("large gpu", "large cpu")),
+@pytest.mark.parametrize(
+    ("profile", "precision", "tiling"),
+    [
+        ("large gpu", "single", ("staged", 64)),
+        ("large gpu", "double", ("staged", 64)),
+        ("small gpu", "single", ("staged", 32)),
+        ("large cpu", "single", ("panels", 120)),
+        ("large cpu", "double", ("panels", 120)),
+        ("small cpu", "single", ("panels", 120)),
+    ],
+    indirect=["profile"],
 )
-def test_an_update(profile, precision, methods):
-    rules = {"momentum": 0.5, "decay": 0.1, "learning_rate": 0.1, "shuffle": False}
-    X, model = bits(3, 5), RBM(3, n_iter=1, random_state=0, precision=precision, **rules)
-    assert_allclose(parameters(model.fit(X)), plain_fit(model, X), atol=TOLERANCE[precision])
-    assert methods == {"tensor" if "tensor" in profile else "staged" if "gpu" in profile else "panels"}
+def test_updates(profile, precision, tiling, used, simulator):
+    with force_profile(tensor_cores=""):
+        assert_plain_fit(bits(3, 5), 3, precision)
+        if not simulator:
+            assert_plain_fit(bits(150, 530), 70, precision, batch_size=140, persistent=True)
+    assert tilings(used) == {tiling}
 
 
-@cases(("small gpu", "single"), ("small cpu", "single"))
-def test_a_product_of_several_tiles_and_stages(profile, precision):
-    model, X = random_machine(260 if "cpu" in profile else 40, 33, precision=precision), bits(2, 260)
-    X = X[:, : model.n_features_in_]
-    assert_allclose(model.transform(X), expit(X @ model.components_.T + model.intercept_hidden_), atol=1e-5)
+@pytest.mark.parametrize(
+    ("profile", "n_visible"), [("large gpu", 40), ("small gpu", 40), ("small cpu", 260)], indirect=["profile"]
+)
+def test_a_product_of_several_small_tiles_and_stages(profile, n_visible):
+    model, X = random_machine(n_visible, 17 + 16 * ("small" in profile), precision="single"), bits(2, n_visible)
+    with force_profile(tensor_cores="", compute_units=100):
+        assert_allclose(model.transform(X), expit(X @ model.components_.T + model.intercept_hidden_), atol=1e-5)
 
 
-@pytest.mark.parametrize("name", PROFILES)
-def test_a_fit_of_many_tiles(name, request):
-    """Too slow for Oclgrind, which has the tests above."""
-    if request.config.getoption("--oclgrind"):
-        pytest.skip("too large for a simulator")
-    rules = {"persistent": True, "momentum": 0.5, "decay": 0.1, "learning_rate": 0.1, "shuffle": False}
-    X, model = bits(150, 530), RBM(70, batch_size=140, n_iter=1, random_state=0, precision="single", **rules)
-    with force_profile(**PROFILES[name]):
-        assert_allclose(parameters(model.fit(X)), plain_fit(model, X), atol=1e-5)
+@pytest.mark.usefixtures("unwatched", "simulated_tensor_cores")
+@pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
+@pytest.mark.parametrize(("compute_units", "rows"), [(1, {64}), (1000, {16, 32})])
+def test_simulated_tensor_cores(profile, compute_units, rows, used, simulator):
+    with force_profile(compute_units=compute_units, local_memory=(32 if simulator else 48) << 10):
+        if simulator and compute_units == 1:
+            pytest.skip("the large tiles would take Oclgrind a minute")
+        assert_plain_fit(*((bits(3, 5), 3) if simulator else (bits(150, 200), 70)), "single", batch_size=140)
+    assert tilings(used) == {("tensor", size) for size in rows}
 
 
 @BOTH_KINDS
+@pytest.mark.usefixtures("unwatched")
 def test_chains_sparsity_and_a_short_batch(profile, precision):
     rules = {"persistent": True, "sparsity_target": 0.1, "sparsity_cost": 1, "learning_rate": 0.1}
     X, model = bits(3, 5), RBM(3, batch_size=2, n_iter=1, shuffle=False, random_state=0, precision=precision, **rules)

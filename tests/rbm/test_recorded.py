@@ -1,24 +1,14 @@
 """Agreement with the results of the original kernels."""
 
-from pathlib import Path
-
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from clcluster import RBM, units
 from clcluster.rbm import layer_entropy
+from tests.recorded import recording
 
 TRAINED = ["rbm_plain", "rbm_momentum_decay", "rbm_sparse"]
 CLOSE = {"rtol": 0, "atol": 1e-4}
-
-
-def case(name):
-    with np.load(Path(__file__).parents[1] / "data" / "recorded.npz") as recorded:
-        return [
-            {key.rpartition("/")[2]: recorded[key][()] for key in recorded if key.startswith(f"{name}/{part}/")}
-            for part in ("in", "out")
-        ]
 
 
 def machine(given, **params):
@@ -27,7 +17,7 @@ def machine(given, **params):
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_five_updates(name):
-    given, recorded = case(name)
+    given, recorded = recording(name)
     settings = {key: float(given.get(key, 0)) for key in ("momentum", "decay", "sparsity_target", "sparsity_cost")}
     model = machine(given, learning_rate=0.1, penalty="gradient", sparsity="input", **settings)
     for uniforms in given["uniforms"]:
@@ -41,7 +31,7 @@ def test_five_updates(name):
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_errors_and_entropy_of_the_recorded_reconstruction(name):
-    given, recorded = case(name)
+    given, recorded = recording(name)
     model, X, reconstruction = machine(given), given["X"], recorded["last_reconstruction"]
     for by in ("row", "column"):
         assert_allclose(model.reconstruction_error(X, by, reconstruction), recorded[f"{by}_error"], **CLOSE)
@@ -49,6 +39,6 @@ def test_errors_and_entropy_of_the_recorded_reconstruction(name):
 
 
 def test_rectified_activation():
-    given, recorded = case("rbm_rectified")
-    model = machine(given, hidden=units.Rectified(given["steps"]))
+    given, recorded = recording("rbm_rectified")
+    model = machine(given, hidden=units.Rectified(int(given["steps"])))
     assert_allclose(model.transform(given["X"]), recorded["first_hidden"], **CLOSE)
