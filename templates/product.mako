@@ -7,6 +7,16 @@
 <%include file="/templates/product/${tiling.method}.mako" args="a_along_k=a_along_k, b_along_k=b_along_k"/>
 </%def>
 
+## Goes before the kernel.
+<%def name="helpers()">\
+% if tensor_cores:
+<%include file="/templates/tensor.mako"/>
+%   if real == "double":
+<%include file="/templates/tensor_double.mako"/>
+%   endif
+% endif
+</%def>
+
 ## Declares the tile's size, and which tile is this work-group's.
 <%def name="choose_tile()">\
 #define TILE_M ${tiling.rows}

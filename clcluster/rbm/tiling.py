@@ -43,8 +43,8 @@ def choose_tiling(
         if profile.many_registers and roomy:
             return Tiling("panels", 120, 2 * width, 8, 2 * width, 128, 1)
         return Tiling("panels", 120, width, 6, width, 256 if roomy else 128, 1)
-    if profile.tensor_cores and dtype == np.float32:
-        choices = [Tiling("tensor", 64, 64, 64, 32, 16, 256), Tiling("tensor", 32, 32, 32, 32, 16, 256)]
+    if profile.tensor_cores:
+        choices = [Tiling("tensor", 64, 64, 16 * width, 32, 16, 256), Tiling("tensor", 32, 32, 32, 32, 16, 256)]
         if not update:
             choices.append(Tiling("tensor", 16, 32, 16, 32, 16, 256))
     else:

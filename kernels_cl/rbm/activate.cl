@@ -1,10 +1,8 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/layer.mako"/>
 <%include file="/templates/unit.mako"/>
-% if tensor_cores:
-<%include file="/templates/tensor.mako"/>
-% endif
 <%namespace name="product" file="/templates/product.mako"/>
+${product.helpers()}
 // One layer from the other: x = source weights + shift, and then the unit's activation or sample of x.
 // `target` gets factor times one of the two, and zeros in the rows from n_m to n_written. `samples`, `shift` and
 // `uniforms` may be null. `state` has a row of each variable for each row; it is not read if `fresh`.

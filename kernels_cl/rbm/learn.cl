@@ -1,9 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/layer.mako"/>
-% if tensor_cores:
-<%include file="/templates/tensor.mako"/>
-% endif
 <%namespace name="product" file="/templates/product.mako"/>
+${product.helpers()}
 static inline vec sign_of(vec x) {
     return x > (vec)0 ? (vec)1 : x < (vec)0 ? (vec)-1 : (vec)0;
 }

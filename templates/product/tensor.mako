@@ -1,12 +1,13 @@
-## The product on tensor cores, each term in three parts: see ../tensor.mako. Warps share out the tile and k, and load
-## 16 values of k at a time straight into registers. Work-item 4 g + t holds those from 4 t on, for rows and columns
-## 4 g to 4 g + 3 of every 32; or, in a block of 16 rows, which must be along k, for rows 2 g and 2 g + 1.
-## A tensor core rounds towards zero, so it never adds to a long sum.
+## The product on tensor cores: see ../tensor.mako. Warps share out the tile and k, and load 16 values of k at a time
+## straight into registers. Work-item 4 g + t holds those from 4 t on, for rows and columns 4 g to 4 g + 3 of every 32;
+## or, in a block of 16 rows, which must be along k, for rows 2 g and 2 g + 1.
+## In single precision a term goes in three parts; and as those sums round towards zero, none is allowed to grow long.
 <%page args="a_along_k, b_along_k"/>\
 <%
     down, across = tiling.rows // tiling.block_rows, tiling.columns // tiling.block_columns
     slices = group_size // (32 * down * across)
     unroll = "#pragma unroll" if tensor_cores == "ptx" else ""
+    single = real == "float"
     operands = [("a", "m", a_along_k), ("b", "n", b_along_k)]
 %>\
 <%def name="fetch(first_k)">\
@@ -17,58 +18,71 @@
 %   if along_k:
             ${unroll}
             for (uint j = 0; j < ${x.upper()}_RUN; j++)
-                ${x}_next[i + j] = *(global const float4 *)(${x} + (ulong)min(first + j, n_${index} - 1) * ${x}_pitch + k);
+                ${x}_next[i + j] = *(global const real4 *)(${x} + (ulong)min(first + j, n_${index} - 1) * ${x}_pitch + k);
 %   else:
-            global const float *from = ${x} + (ulong)k * ${x}_pitch + min(first, n_${index} - 4);
-            const float4 ${", ".join(f"k{j} = *(global const float4 *)(from + {j} * {x}_pitch)" for j in range(4))};
+            global const real *from = ${x} + (ulong)k * ${x}_pitch + min(first, n_${index} - 4);
+            const real4 ${", ".join(f"k{j} = *(global const real4 *)(from + {j} * {x}_pitch)" for j in range(4))};
 %     for j in range(4):
-            ${x}_next[i + ${j}] = (float4)(k0.s${j}, k1.s${j}, k2.s${j}, k3.s${j});
+            ${x}_next[i + ${j}] = (real4)(k0.s${j}, k1.s${j}, k2.s${j}, k3.s${j});
 %     endfor
 %   endif
         }
 % endfor
 </%def>\
 #define SLICES ${slices}
-#define COPIES ${tiling.copies(slices, 4, local_memory)}
+#define COPIES ${tiling.copies(slices, real_bytes, local_memory)}
 #define A_HELD ${tiling.block_rows // 8}
 #define B_HELD ${tiling.block_columns // 8}
 #define A_RUN ${min(4, tiling.block_rows // 8)}
 #define B_RUN 4
+#define LEFT(x, y) (later ? (real4)(x.s2, y.s2, x.s3, y.s3) : (real4)(x.s0, y.s0, x.s1, y.s1))
+#define RIGHT(x) (later ? x.hi : x.lo)
     DECLARE_EXCHANGE
-    local float4 sums[COPIES * TILE_M * TILE_N / 4];
+    local real4 sums[COPIES * TILE_M * TILE_N / 4];
     const uint t = get_local_id(0) % 4, g = get_local_id(0) / 4 % 8, warp = get_local_id(0) / 32;
     const uint warp_n = warp % ${across} * ${tiling.block_columns}, warp_m = warp / ${across} % ${down} * ${tiling.block_rows};
     const uint slice = warp / ${down * across}, last_k = max(depth, 16u) - 16;
-    float4 a_next[A_HELD], b_next[B_HELD], own[A_HELD / 2][B_HELD];
+    real4 a_next[A_HELD], b_next[B_HELD], own[A_HELD / 2][B_HELD];
     ${unroll}
     for (uint e = 0; e < A_HELD / 2 * B_HELD; e++) own[e / B_HELD][e % B_HELD] = 0;
 ${fetch("0")}\
     for (uint first_k = 0; first_k < depth; first_k += 16 * SLICES) {
-        float4 a_high[A_HELD], a_low[A_HELD], b_high[B_HELD], b_low[B_HELD];
+        const real counts = first_k + 16 * slice < depth;  // past the end, a slice has its last values again
 % for x in "ab":
+        real4 ${x}_high[${x.upper()}_HELD]${f", {x}_low[{x.upper()}_HELD]" if single else ""};
         ${unroll}
         for (uint i = 0; i < ${x.upper()}_HELD; i++) {
+%   if single:
             ${x}_high[i] = HIGH(${x}_next[i], 4);
             ${x}_low[i] = ${x}_next[i] - ${x}_high[i];
+%   else:
+            ${x}_high[i] = ${x}_next[i]${" * counts" if x == "a" else ""};
+%   endif
         }
 % endfor
 ${fetch("first_k + 16 * SLICES")}\
-        const float counts = first_k + 16 * slice < depth;  // past the end, a slice has its last values again
         ${unroll}
         for (uint p = 0; p < A_HELD / 2; p++) {
-            float4 part[B_HELD];
+% if single:
+            real4 part[B_HELD];
             ${unroll}
             for (uint q = 0; q < B_HELD; q++) part[q] = 0;
             ${unroll}
             for (uint e = 0; e < 6 * B_HELD; e++) {  // low x high, high x low, high x high; each for two halves of k
                 const uint q = e % B_HELD, later = e / B_HELD % 2, term = e / (2 * B_HELD);
-                const float4 upper = term == 0 ? a_low[2 * p] : a_high[2 * p], right = term == 1 ? b_low[q] : b_high[q];
-                const float4 lower = term == 0 ? a_low[2 * p + 1] : a_high[2 * p + 1];
-                const float4 left = later ? (float4)(upper.s2, lower.s2, upper.s3, lower.s3) : (float4)(upper.s0, lower.s0, upper.s1, lower.s1);
-                part[q] = multiply_add(left, later ? right.hi : right.lo, part[q]);
+                const real4 upper = term == 0 ? a_low[2 * p] : a_high[2 * p], right = term == 1 ? b_low[q] : b_high[q];
+                const real4 lower = term == 0 ? a_low[2 * p + 1] : a_high[2 * p + 1];
+                part[q] = multiply_add(LEFT(upper, lower), RIGHT(right), part[q]);
             }
             ${unroll}
             for (uint q = 0; q < B_HELD; q++) own[p][q] += counts * part[q];
+% else:
+            ${unroll}
+            for (uint e = 0; e < 2 * B_HELD; e++) {
+                const uint q = e % B_HELD, later = e / B_HELD;
+                own[p][q] = multiply_add_doubles(LEFT(a_high[2 * p], a_high[2 * p + 1]), RIGHT(b_high[q]), own[p][q]);
+            }
+% endif
         }
     }
     for (uint turn = 0; turn < SLICES / COPIES; turn++) {
@@ -76,10 +90,10 @@ ${fetch("first_k + 16 * SLICES")}\
             ${unroll}
             for (uint e = 0; e < A_HELD / 2 * B_HELD / 4; e++) {
                 const uint p = e / (B_HELD / 4), q = e % (B_HELD / 4) * 4, m = warp_m + p / 2 * 32 + A_RUN * g + p % 2 * 2;
-                local float4 *to = sums + (slice % COPIES * TILE_M + m) * (TILE_N / 4) + warp_n / 4 + 2 * q + 2 * t;
+                local real4 *to = sums + (slice % COPIES * TILE_M + m) * (TILE_N / 4) + warp_n / 4 + 2 * q + 2 * t;
 % for c in range(4):
 <% at = f"to[{c // 2} * (TILE_N / 4) + {c % 2}]" %>\
-                const float4 four${c} = (float4)(${", ".join(f"own[p][q + {j}].s{c}" for j in range(4))});
+                const real4 four${c} = (real4)(${", ".join(f"own[p][q + {j}].s{c}" for j in range(4))});
                 ${at} = turn ? ${at} + four${c} : four${c};
 % endfor
             }

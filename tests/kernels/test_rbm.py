@@ -73,11 +73,12 @@ def test_a_product_of_several_small_tiles_and_stages(profile, n_visible):
 @pytest.mark.usefixtures("unwatched", "simulated_tensor_cores")
 @pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
 @pytest.mark.parametrize(("compute_units", "rows"), [(1, {64}), (1000, {16, 32})])
-def test_simulated_tensor_cores(profile, compute_units, rows, used, simulator):
+@pytest.mark.parametrize("precision", ["single", "double"])
+def test_simulated_tensor_cores(profile, precision, compute_units, rows, used, simulator):
     with force_profile(compute_units=compute_units, local_memory=(32 if simulator else 48) << 10):
-        if simulator and compute_units == 1:
-            pytest.skip("the large tiles would take Oclgrind a minute")
-        assert_plain_fit(*((bits(3, 5), 3) if simulator else (bits(150, 200), 70)), "single", batch_size=140)
+        if simulator and (compute_units == 1 or precision == "single"):
+            pytest.skip("Oclgrind has time for one case; the others differ in sizes and arithmetic")
+        assert_plain_fit(*((bits(3, 5), 3) if simulator else (bits(150, 200), 70)), precision, batch_size=140)
     assert tilings(used) == {("tensor", size) for size in rows}
 
 

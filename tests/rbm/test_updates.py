@@ -7,12 +7,13 @@ import pyopencl.array as cl_array
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import expit
 from sklearn.base import clone
 
 from clcluster import RBM, BernoulliRBM, context
 from clcluster.rbm.training import Trainer
 from clcluster.runtime import Session, force_profile
-from tests.rbm.reference import bits, parameters, philox, plain_fit
+from tests.rbm.reference import bits, parameters, philox, plain_fit, random_machine
 
 
 def plain(n_components=37, **params):
@@ -49,6 +50,18 @@ def test_rules(params):
 def test_sizes_about_the_edges_of_tiles(n_visible, n_hidden):
     X, model = bits(260, n_visible), plain(n_hidden, batch_size=129)
     assert_allclose(parameters(model.fit(X)), plain_fit(model, X), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("single", 1e-6), ("double", 1e-12)])
+def test_a_machine_that_takes_a_large_gpus_large_tiles(precision, tolerance):
+    """Without samples, single precision cannot stray onto another path."""
+    X, model = np.random.default_rng(0).random((1000, 784)), random_machine(784, 500, 0.03, hidden="linear")
+    W, a, b = model.components_, model.intercept_visible_, model.intercept_hidden_
+    h = X @ W.T + b
+    v_model = expit(h @ W + a)
+    model.set_params(learning_rate=0.01, precision=precision).partial_fit(X)
+    expected = W + 0.01 * (h.T @ X - (v_model @ W.T + b).T @ v_model) / 1000
+    assert_allclose(model.components_, expected, rtol=0, atol=tolerance)
 
 
 def test_bernoulli_rbm():
