@@ -23,7 +23,7 @@ class BernoulliRBM(BaseRBM):
         The number of hidden units.
     learning_rate : float, default=0.1
     batch_size : int, default=10
-        The rows of an update, and the number of chains. A GPU takes hardly longer over 100 rows than over 10.
+        The rows of an update, and the number of chains. A GPU needs 100 or more to be busy.
     n_iter : int, default=10
         Epochs. With 0, the fit is its start.
     verbose : int, default=0
