@@ -3,11 +3,11 @@ import sys
 from pathlib import Path
 
 import clcluster
-from benchmarks import meanshift, mixtures, similarity, som
+from benchmarks import meanshift, mixtures, rbm, similarity, som
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
-WORKLOADS = {**meanshift.WORKLOADS, **mixtures.WORKLOADS, **similarity.WORKLOADS, **som.WORKLOADS}
+WORKLOADS = {**meanshift.WORKLOADS, **mixtures.WORKLOADS, **rbm.WORKLOADS, **similarity.WORKLOADS, **som.WORKLOADS}
 
 
 def main():

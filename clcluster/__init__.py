@@ -9,16 +9,21 @@ from typing import TYPE_CHECKING, Any
 from clcluster.errors import CollapseWarning, DeviceError, PrecisionWarning
 
 if TYPE_CHECKING:
+    from clcluster import units
     from clcluster.io import read_table
+    from clcluster.io.models import load, save
     from clcluster.meanshift import MeanShift, estimate_bandwidth
     from clcluster.mixture import GaussianMixture, MixtureSearch
+    from clcluster.rbm import RBM, BernoulliRBM
     from clcluster.runtime import Device, context, devices
     from clcluster.similarity import sssim, sssim_edges, sssim_neighbors
     from clcluster.som import SOM
 
 __version__ = "0.1.0"
 __all__ = [
+    "RBM",
     "SOM",
+    "BernoulliRBM",
     "CollapseWarning",
     "Device",
     "DeviceError",
@@ -29,22 +34,29 @@ __all__ = [
     "context",
     "devices",
     "estimate_bandwidth",
+    "load",
     "read_table",
+    "save",
     "sssim",
     "sssim_edges",
     "sssim_neighbors",
+    "units",
 ]
 
 _HOMES = {
+    "BernoulliRBM": "rbm",
     "Device": "runtime",
     "GaussianMixture": "mixture",
     "MeanShift": "meanshift",
     "MixtureSearch": "mixture",
+    "RBM": "rbm",
     "SOM": "som",
     "context": "runtime",
     "devices": "runtime",
     "estimate_bandwidth": "meanshift",
+    "load": "io.models",
     "read_table": "io",
+    "save": "io.models",
     "sssim": "similarity",
     "sssim_edges": "similarity",
     "sssim_neighbors": "similarity",
@@ -52,6 +64,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "units":
+        return import_module("clcluster.units")
     if name not in _HOMES:
         raise AttributeError(f"module 'clcluster' has no attribute {name!r}")
     return getattr(import_module(f"clcluster.{_HOMES[name]}"), name)
