@@ -19,7 +19,7 @@ def positive(value: float | None) -> float | None:
     return value
 
 
-Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A CSV, TSV or FCS file, gzipped or not.")]
+Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A text table or FCS file, gzipped or not.")]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
 Columns = Annotated[
     list[str] | None,

@@ -21,12 +21,13 @@ from clcluster.errors import warn
 from clcluster.io.cells import MISSING, NEAR_NUMBER, number_pattern
 from clcluster.io.expression import find_expression_layout
 from clcluster.io.layout import Layout, count_fields, find_layout
-from clcluster.io.names import is_identifier, may_be_expressed
+from clcluster.io.names import is_identifier, is_time, may_be_expressed
 from clcluster.io.records import Record, read_lines
 from clcluster.io.source import first_bytes, is_gzipped
 from clcluster.io.table import Floats, LeftOut, Stray, Table
 
 _BLOCK_CELLS = 1 << 18
+_WIDEST_PANEL = 1000  # far beyond any cytometer's, whose time is a channel like the others
 
 
 def read_delimited(path: Path, expression: bool) -> Table:
@@ -60,7 +61,14 @@ def _may_name_rows(layout: Layout, position: int) -> bool:
         return False
     if layout.expression and position and may_be_expressed(layout.header[position]):
         return False
-    return is_identifier(layout.header[position], layout.expression) or (position == 0 and not layout.header[0])
+    if position == 0 and (not layout.header[0] or _is_course(layout)):
+        return True
+    return is_identifier(layout.header[position], layout.expression)
+
+
+def _is_course(layout: Layout) -> bool:
+    """Whether the rows are the time points of very many genes or the like."""
+    return layout.header is not None and is_time(layout.header[0]) and layout.width > _WIDEST_PANEL
 
 
 def _open_data(layout: Layout) -> tuple[pa.NativeFile, int, str]:
@@ -164,7 +172,9 @@ def _assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
             reasons[position] = "text"
         elif numbers.null_count == len(numbers) and not stray:
             reasons[position] = "empty"
-        elif not header[position] and _may_name_rows(layout, position) and _are_keys(numbers):
+        elif (position == 0 and _is_course(layout)) or (
+            not header[position] and _may_name_rows(layout, position) and _are_keys(numbers)
+        ):
             reasons[position] = "text"
         else:
             if stray:

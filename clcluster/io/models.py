@@ -26,8 +26,10 @@ FORMAT, VERSION = "clcluster model", 1
 ESTIMATORS = (
     "BernoulliRBM",
     "GaussianMixture",
+    "MeanShift",
     "MixtureSearch",
     "RBM",
+    "SOM",
 )
 
 _DOCUMENT = "model.json"

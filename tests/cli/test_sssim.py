@@ -247,5 +247,5 @@ def test_public_tables(run, result, shared):
         assert statuses["constant"] == expected["complete_genes_constant"]
         assert statuses["constant"] + statuses["first two values equal"] == expected["complete_genes_first_step_zero"]
         X = read_table(folder / name).values
-        X = X[:, 1:].T if expected["needs_transpose"] else X  # the first column is the time
+        X = X.T if expected["needs_transpose"] else X
         np.testing.assert_allclose(np.load(f"{name}/scores.npy")[:100], reference_scores(X[:100], X), rtol=0, atol=1e-5)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from clcluster import read_table
-from clcluster.io import Table, default_columns, log_cpm, transpose
+from clcluster.io import default_columns, log_cpm, transpose
 from clcluster.io.reader import read_with_strays
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -108,11 +108,13 @@ def test_feature_counts_that_went_through_r(read):
     assert table.take(default_columns(table, expression=True)[0]).columns == ["a", "b"]
 
 
-def test_time_is_a_column_however_wide_the_table_until_it_is_transposed(read):
-    lines = [["time", *(f"g{n}" for n in range(1200))], *([str(t)] + ["1.5"] * 1200 for t in range(25))]
+@pytest.mark.parametrize(("n_genes", "named"), [(200, False), (1200, True)])
+def test_times_name_the_rows_of_a_very_wide_table_or_a_transposed_one(read, n_genes, named):
+    times = [str(t) for t in range(25)]
+    lines = [["time", *(f"g{n}" for n in range(n_genes))], *([t] + ["1.5"] * n_genes for t in times)]
     table = read("\n".join(map(",".join, lines)))
-    assert (table.index, table.columns[0], table.values.shape) == (None, "time", (25, 1201))
-    assert (transpose(table).columns, transpose(table).index) == ([str(t) for t in range(25)], lines[0][1:])
+    assert (table.index, table.columns) == ((times, lines[0][1:]) if named else (None, lines[0]))
+    assert (transpose(table).columns, transpose(table).index) == (times, lines[0][1:])
 
 
 @pytest.mark.parametrize("heading", ["geneid", "Geneid", "entrez", "ENTREZID", "entrezgene"])
@@ -176,9 +178,6 @@ def test_public_files_read_as_recorded(shared, folder, n_files):
                 read_table(shared / folder / name)
             continue
         table = read_table(shared / folder / name)
-        if expected.get("needs_transpose"):  # its times are numbers until transposing makes them names
-            turned = transpose(table)
-            table = Table(turned.values.T, turned.index, index=turned.columns)
         assert (list(table.values.shape), table.columns) == (expected["shape"], expected["columns"])
         assert (table.index[0], table.index[-1]) == (expected["first_row"], expected["last_row"])
         assert np.isnan(table.values).sum() == expected["missing"]

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 import clcluster
-from clcluster import RBM, BernoulliRBM, GaussianMixture, MixtureSearch, units
+from clcluster import RBM, SOM, BernoulliRBM, GaussianMixture, MeanShift, MixtureSearch, units
 from clcluster.io import models
 
 # Written once, by the release that brought version 1. They must load for ever, and are never made again.
@@ -28,13 +28,16 @@ def unfitted():
     return {
         "BernoulliRBM": BernoulliRBM(4, n_iter=2, random_state=np.random.RandomState(1)),
         "GaussianMixture": GaussianMixture(2, weights_init=(0.4, 0.6), means_init=np.eye(3)[:2], random_state=0),
+        "MeanShift": MeanShift(bandwidth=0.2, kernel="gaussian", cutoff=np.inf, seeds=np.eye(3)),
         "MixtureSearch": MixtureSearch(3, estimator=GaussianMixture(covariance_type="diag"), random_state=0),
         "RBM": RBM(4, units.Gaussian([0.5, 1, 2]), units.Rectified(3), n_iter=2, random_state=0, **rules),
+        "SOM": SOM((2, 3), lattice="hexagonal", radius=(2, 0), n_maps=2, metric="cosine", random_state=0),
     }
 
 
 def output(model, rows=ROWS):
-    return model.transform(rows) if hasattr(model, "transform") else model.score_samples(rows)
+    method = next(name for name in ("transform", "score_samples", "predict") if hasattr(model, name))
+    return getattr(model, method)(rows)
 
 
 def assert_same(ours, theirs):
