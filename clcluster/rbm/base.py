@@ -95,15 +95,19 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _train(self, X: Any, table: Table, course: _Course, resume: bool, uniforms: Floats | None = None) -> Self:
         rule = self._rule(table.n_features)
         rng = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
+        earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
         with open_shards(table, self.device, self.precision, one_device=True) as shards:
             start = self._carried(self._resumed() if resume else self._new_machine(shards, rng), rule, resume)
             assert shards.lone is not None
             trainer = Trainer(shards.lone, start, rule, course.batch_size, draw_seed(rng), uniforms)
             spaced = np.linspace(0, table.n_rows - 1, min(table.n_rows, WATCHED_ROWS)).astype(np.intp)
-            errors = course.run(trainer, trainer.watch(shards.take(spaced)))
+            measure = trainer.watch(shards.take(spaced))
+            # The first error of an earlier call is of other rows, which may have been far easier.
+            plain = measure(biases_alone=True) if len(earlier) else 0.0
+            errors = course.run(trainer, measure)
             end, dtype = trainer.progress(), shards.result_dtype
-        earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
-        usable = self._check_outcome(end, rule, errors, earlier)
+        first = max(earlier[0], plain) if len(earlier) else errors[0]
+        usable = self._check_outcome(end, rule, first, errors[-1], resume)
         if not resume:
             record_features(self, X, table)
         self._publish(end if usable else start, dtype)
@@ -145,16 +149,16 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
             carried("mean_activity_", (n_hidden,)) if rule.sparsity_target else None,
         )
 
-    def _check_outcome(self, end: Progress, rule: Rule, errors: list[float], earlier: Floats) -> bool:
+    def _check_outcome(self, end: Progress, rule: Rule, first: float, last: float, resume: bool) -> bool:
         """Warn if training diverged. Returns whether its weights are at least finite."""
-        finite = end.is_finite() and bool(np.isfinite(errors[-1]))
-        first = earlier[0] if len(earlier) else errors[0]
-        if finite and errors[-1] <= 2 * first + 0.05:
+        finite = end.is_finite() and bool(np.isfinite(last))
+        if finite and last <= 2 * first + 0.05:
             return True
+        left = "those from before this call are kept" if resume else "the machine is left untrained"
         what = (
-            f"the mean squared reconstruction error rose from {first:.3g} to {errors[-1]:.3g}"
+            f"the mean squared reconstruction error rose from {first:.3g} to {last:.3g}"
             if finite
-            else "the weights overflowed, so those from before this call are kept"
+            else f"the weights overflowed, so {left}"
         )
         remedy = f"Lower learning_rate, which is {rule.learning_rate:g}"
         if not end.machine.visible.unit.bounded:

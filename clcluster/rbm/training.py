@@ -184,13 +184,17 @@ class Trainer:
         )
         return engine.product("rbm/learn", tiling, tiling.n_tiles(visible.pitch, hidden.pitch), *arguments)
 
-    def watch(self, rows: Floats) -> Callable[[], float]:
-        """A function that measures the mean squared error of these rows' reconstruction."""
-        visible = self._engine.visible
+    def watch(self, rows: Floats) -> Callable[..., float]:
+        """A function that measures the mean squared error of these rows' reconstruction, or of the biases alone."""
+        engine, visible, hidden = self._engine, self._engine.visible, self._engine.hidden
         watched = visible.write("watched", rows / visible.layer.scale)
 
-        def measure() -> float:
-            reconstruction = self._engine.reconstruction(watched, len(rows))
+        def measure(biases_alone: bool = False) -> float:
+            if biases_alone:
+                resting = hidden.write("resting", np.zeros((len(rows), hidden.n_units)))
+                reconstruction = engine.mean(visible, resting, len(rows))
+            else:
+                reconstruction = engine.reconstruction(watched, len(rows))
             errors = visible.compare(watched, reconstruction, len(rows), squared=True)
             return float((errors / len(rows)).sum(dtype=np.float64))  # a diverging fit's plain sum can overflow
 

@@ -166,3 +166,27 @@ def test_imputing_mnist_beats_column_means(mnist, raise_only):
     ours, means = (np.mean((guess - unseen)[mask] ** 2) for guess in (filled, seen.mean(axis=0)))
     print(f"squared error {ours:.4f}, column means {means:.4f}")
     assert ours < 0.7 * means
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_stream_of_small_batches_is_no_divergence(digits):
+    measured = np.random.default_rng(0).normal(size=(80, 8)).astype(np.float32)
+    for visible, batches in (("binary", digits[0][:40, None]), ("gaussian", np.split(measured, 40))):
+        model = RBM(8, visible, random_state=0)
+        for batch in batches:
+            model.partial_fit(batch)
+        assert model.history_.max() > 2 * model.history_[0] + 0.05
+
+
+def test_a_stream_that_diverges_says_so_and_what_is_left():
+    X = np.random.default_rng(0).normal(size=(50, 8)).astype(np.float32)
+    model = RBM(8, "gaussian", random_state=0).partial_fit(X).partial_fit(X)
+    with pytest.warns(ConvergenceWarning, match="error rose from"):
+        model.set_params(learning_rate=100).partial_fit(X)
+    before = model.components_
+    with pytest.warns(ConvergenceWarning, match="those from before this call are kept"):
+        model.set_params(learning_rate=1e30).partial_fit(X)
+    assert (model.components_ == before).all()
+    with pytest.warns(ConvergenceWarning, match="left untrained"):
+        model.fit(X)
+    assert (len(model.history_), np.abs(model.components_).max() < 0.1) == (0, True)
