@@ -208,7 +208,7 @@ class RBM(BaseRBM):
         start: ArrayLike | None = None,
         raise_only: bool = False,
     ) -> Floats:
-        """A copy of X in which NaN entries, and those where `mask` is true, are filled in.
+        """A copy of X in which NaN entries, and those that `mask` or a masked array marks, are filled in.
 
         They begin at `start` (a number, or one for each column), and `n_steps` times move a share `step_size` of the
         way to their row's reconstruction. By default they begin at their unit's activation without any input.
@@ -217,12 +217,15 @@ class RBM(BaseRBM):
         table, steps = self._rows(X, allow_nan=True), _relaxation(n_steps, step_size)
         given = table.values.get() if table.on_device else table.values
         values: Floats = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
+        if np.ma.isMaskedArray(X):
+            values[np.ma.getmaskarray(X)] = np.nan
         if mask is not None:
             values[_check_mask(mask, values.shape)] = np.nan
         widened = given.dtype.kind != "f" or given.dtype.itemsize < 8  # by the copy, which "auto" must not follow
         precision = "single" if self.precision == "auto" and widened else self.precision
         if start is None:
-            start = 0.0 if raise_only else self.inverse_transform(np.zeros((1, self._n_features_out), np.float32))[0]
+            resting = np.zeros((1, self._n_features_out), np.float32 if widened else np.float64)
+            start = 0.0 if raise_only else self.inverse_transform(resting)[0]
         starts = np.asarray(start, np.float64)
         if starts.shape not in ((), (table.n_features,)) or not np.isfinite(starts).all():
             raise ValueError(f"start must be a finite number, or one for each of the {table.n_features} columns.")

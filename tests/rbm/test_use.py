@@ -214,3 +214,14 @@ def test_refusals(call, message):
 def test_use_before_fitting(method):
     with pytest.raises(NotFittedError):
         getattr(RBM(), method)(np.eye(2))
+
+
+def test_impute_fills_a_masked_array():
+    model, X = random_machine(33, 18), bits(5, 33)
+    mask = bits(10, 33)[5:] > 0
+    assert_array_equal(model.impute(np.ma.masked_array(X, mask)), model.impute(np.where(mask, np.nan, X)))
+
+
+def test_impute_starts_in_the_precision_of_the_rows():
+    model = RBM.from_weights(np.zeros((1, 2)), [1.7e9 + 30, 0], [0], visible="gaussian")
+    assert model.impute([[np.nan, 1]], n_steps=1).tolist() == [[1.7e9 + 30, 1]]
