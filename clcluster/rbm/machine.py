@@ -73,9 +73,12 @@ class Machine:
     def packed(self, dtype: np.dtype[np.floating]) -> Floats:
         n_visible, n_hidden = self.visible.n_units, self.hidden.n_units
         weights = np.zeros((self.visible.pitch, self.hidden.pitch), dtype)
-        weights[:n_visible, :n_hidden] = self.components.T
-        weights[:n_visible, n_hidden] = self.visible_biases / self.visible.scale
-        weights[n_visible, :n_hidden] = self.hidden_biases / self.hidden.scale
+        with np.errstate(over="ignore"):
+            weights[:n_visible, :n_hidden] = self.components.T
+            weights[:n_visible, n_hidden] = self.visible_biases / self.visible.scale
+            weights[n_visible, :n_hidden] = self.hidden_biases / self.hidden.scale
+        if not np.isfinite(weights).all():
+            raise ValueError(f"The weights, or the biases in sigmas, are too large for {dtype}.")
         return weights
 
     def unpacked(self, weights: Floats) -> Self:

@@ -225,3 +225,8 @@ def test_impute_fills_a_masked_array():
 def test_impute_starts_in_the_precision_of_the_rows():
     model = RBM.from_weights(np.zeros((1, 2)), [1.7e9 + 30, 0], [0], visible="gaussian")
     assert model.impute([[np.nan, 1]], n_steps=1).tolist() == [[1.7e9 + 30, 1]]
+
+
+def test_weights_beyond_single_precision_are_refused():
+    with pytest.raises(ValueError, match="too large for float32"):
+        RBM.from_weights([[1e60, -1e60]], [0, 0], [0]).transform(np.float32([[1, 2]]))
