@@ -131,7 +131,9 @@ class _Encoder:
                 return {"type": "tuple", "items": self.encode(list(value), name)}
             case dict():
                 return {"type": "dict", "items": self.encode([list(pair) for pair in value.items()], name)}
-            case np.random.RandomState() if (state := value.get_state(legacy=False))["bit_generator"] == "MT19937":
+            case np.random.RandomState():
+                if (state := value.get_state(legacy=False))["bit_generator"] != "MT19937":
+                    raise TypeError(f"{name} cannot be saved: it uses {state['bit_generator']}, and only MT19937 can.")
                 return {"type": "random_state", "state": self.encode(state, name)}
             case units.Unit():
                 return {"type": "unit", "name": value.name, "settings": self.encode_each(value._settings())}
@@ -147,10 +149,12 @@ class _Encoder:
         raise TypeError(f"{name} cannot be saved: it holds a {type(value).__name__} that is not numbers or text.")
 
     def _estimator(self, model: Any) -> dict[str, Any]:
+        kind = _class_name(model)
+        model._validate_params()  # as loading will
         parameters = {name: value for name, value in model.get_params(deep=False).items() if name != "device"}
         fitted = {name: value for name, value in vars(model).items() if _is_state(type(model), name)}
         encoded = {"parameters": self.encode_each(parameters), "fitted": self.encode_each(fitted)}
-        return {"type": "estimator", "class": _class_name(model), **encoded}
+        return {"type": "estimator", "class": kind, **encoded}
 
 
 class _Decoder:
@@ -167,6 +171,10 @@ class _Decoder:
             raise _UnknownError(f"{newer} {self._writer} Upgrade clcluster.")
         model = self._estimator(document["model"])
         check_is_fitted(model)
+        if isinstance(model, clcluster.RBM):  # a unit that is given by its name alone
+            for unit in (model.visible, model.hidden):
+                if isinstance(unit, str):
+                    self._unit(unit, {})
         return SavedModel(model, self._decode_each(document["preparation"]))
 
     def _member(self, name: str) -> bytes:
@@ -199,16 +207,16 @@ class _Decoder:
             case "random_state":
                 return _random_state(self._decode(value["state"]))
             case "unit":
-                return self._unit(value["name"])(**self._decode_each(value["settings"]))
+                return self._unit(value["name"], self._decode_each(value["settings"]))
             case "estimator":
                 return self._estimator(value)
-        raise ValueError(f"it has a value of the type {value['type']!r}")
+        raise _UnknownError(f"it has a value of the type {value['type']!r}, which this release lacks. {self._writer}")
 
-    def _unit(self, name: str) -> type[units.Unit]:
+    def _unit(self, name: str, settings: Mapping[str, Any]) -> units.Unit:
         try:
-            return units._named(name)
-        except ValueError as error:
-            raise _UnknownError(str(error)) from None
+            return units._named(name)(**settings)
+        except (TypeError, ValueError) as error:
+            raise _UnknownError(f"its {name!r} unit cannot be made. {str(error).rstrip('.')}. {self._writer}") from None
 
     def _estimator(self, value: Mapping[str, Any]) -> Any:
         if value["class"] not in ESTIMATORS:
@@ -217,6 +225,10 @@ class _Decoder:
         if unknown := sorted(set(value["parameters"]) - set(kind._get_param_names())):
             raise _UnknownError(f"this release's {kind.__name__} has no argument {unknown[0]!r}. {self._writer}")
         model = kind(**self._decode_each(value["parameters"]))
+        try:
+            model._validate_params()
+        except ValueError as error:
+            raise _UnknownError(f"{error} {self._writer}") from None
         for name, fitted in self._decode_each(value["fitted"]).items():
             if not _is_state(kind, name):
                 raise ValueError(f"{name!r} is not a fitted attribute")

@@ -118,6 +118,10 @@ def test_what_cannot_be_saved_leaves_the_old_file(path, monkeypatch):
     odd.callback_ = print
     with pytest.raises(TypeError, match="callback_ cannot be saved"):
         clcluster.save(odd, path)
+    with pytest.raises(ValueError, match="'penalty' parameter"):
+        clcluster.save(clcluster.load(path).set_params(penalty="elastic"), path)
+    with pytest.raises(TypeError, match="random_state cannot be saved: it uses PCG64"):
+        clcluster.save(clcluster.load(path).set_params(random_state=np.random.RandomState(np.random.PCG64())), path)
     with pytest.raises(NotFittedError):
         clcluster.save(RBM(), path)
     for foreign in (mixture.GaussianMixture().fit(ROWS), type("RBM", (RBM,), {})(), "model"):
@@ -143,7 +147,13 @@ def test_what_cannot_be_saved_leaves_the_old_file(path, monkeypatch):
         (lambda d: d["model"]["fitted"].update(transform=1), "'transform' is not a fitted attribute"),
         (lambda d: d["model"]["fitted"].update(_machine=1), "'_machine' is not a fitted attribute"),
         (lambda d: d["model"].update(fitted={}), "damaged"),
-        (lambda d: d["model"]["fitted"].update(a_={"type": "pickle"}), "a value of the type 'pickle'"),
+        (lambda d: d["model"]["fitted"].update(a_={"type": "pickle"}), "cannot be loaded: .* type 'pickle'.*written by"),
+        (lambda d: d["model"]["parameters"].update(penalty="elastic"), "cannot be loaded: .*'elastic'.*written by"),
+        (lambda d: d["model"]["parameters"].update(hidden="mine"), "No unit type is named 'mine'"),
+        (
+            lambda d: d["model"]["parameters"].update(hidden={"type": "unit", "name": "binary", "settings": {"t": 1}}),
+            "cannot be loaded: its 'binary' unit .*'t'.*written by",
+        ),
         (
             lambda d: d["model"]["parameters"].update(hidden={"type": "unit", "name": "mine", "settings": {}}),
             "No unit type is named 'mine'.*defined or imported",
