@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 EXAMPLE = "Example: clcluster rbm digits.csv --hidden 64 --epochs 20 -o results"
 FEATURES = "features.csv"
+_FAR = 10_000  # deviations from 0, where single precision rounds a value by a thousandth of one
 
 
 class Units(StrEnum):
@@ -73,7 +74,8 @@ def rbm(
     DIR/model.clcluster, which clcluster.load reads.
     """
     from clcluster.cli import inputs
-    from clcluster.columns import Named
+    from clcluster.columns import Named, list_columns
+    from clcluster.errors import warn
     from clcluster.io import models
     from clcluster.io.results import Column, Destination, csv_writer
 
@@ -114,6 +116,12 @@ def rbm(
         raise ValueError("training diverged, so nothing was written; lower --learning-rate")
     if visible is Units.gaussian:
         _take_raw_values(model, means, deviations)
+        far = (abs(means) > _FAR * deviations).nonzero()[0]
+        if len(far) and precision is not options.Precision.double:
+            warn(
+                f"the values of {list_columns(far, titles)} lie over {_FAR:,} deviations from 0, so in single "
+                "precision the saved model will not give these features exactly; use --precision double"
+            )
     seconds = time.perf_counter() - started
 
     per_row: list[Column] = [(f"hidden{unit}", column) for unit, column in enumerate(features.T)]

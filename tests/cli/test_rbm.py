@@ -89,3 +89,11 @@ def test_mistakes_give_a_plain_line_and_no_files(run, tmp_path, options, message
     assert status != 0
     assert message in err.splitlines()[-1]
     assert not (tmp_path / "out").exists()
+
+
+def test_columns_far_from_zero_need_double_precision(run, result, tmp_path):
+    X = MEASURED + np.array([1.7e9, 0])
+    arguments = ("rbm", write(tmp_path / "in.csv", X), "--hidden", 2, "-o", "out", "--force")
+    assert "column v0 lie over 10,000 deviations from 0" in run(*arguments)[2]
+    assert run(*arguments, "--precision", "double")[::2] == (0, "")
+    assert_allclose(clcluster.load("out/model.clcluster").transform(X), features(result("out/features.csv")), atol=1e-6)
