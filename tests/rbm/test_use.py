@@ -1,6 +1,9 @@
 """The methods of a fitted machine, and scikit-learn's conventions."""
 
+import inspect
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -230,3 +233,14 @@ def test_impute_starts_in_the_precision_of_the_rows():
 def test_weights_beyond_single_precision_are_refused():
     with pytest.raises(ValueError, match="too large for float32"):
         RBM.from_weights([[1e60, -1e60]], [0, 0], [0]).transform(np.float32([[1, 2]]))
+
+
+def test_the_manual_gives_the_true_argument_names():
+    page = (Path(__file__).parents[2] / "docs" / "rbm.md").read_text(encoding="utf-8")
+    calls = re.findall(r"`(?:clcluster\.rbm\.)?(\w+)\((.*?)\)`", page.split("## Use")[1].split("\n## ")[0])
+    functions = {"layer_entropy": layer_entropy, "normalize_columns": normalize_columns}
+    assert len(calls) > 10
+    for name, arguments in calls:
+        documented = re.findall(r"(?:^|, )(\w+)", arguments)
+        real = inspect.signature(functions.get(name) or getattr(RBM(), name)).parameters
+        assert documented == list(real)[: len(documented)], name
