@@ -147,7 +147,10 @@ def test_what_cannot_be_saved_leaves_the_old_file(path, monkeypatch):
         (lambda d: d["model"]["fitted"].update(transform=1), "'transform' is not a fitted attribute"),
         (lambda d: d["model"]["fitted"].update(_machine=1), "'_machine' is not a fitted attribute"),
         (lambda d: d["model"].update(fitted={}), "damaged"),
-        (lambda d: d["model"]["fitted"].update(a_={"type": "pickle"}), "cannot be loaded: .* type 'pickle'.*written by"),
+        (
+            lambda d: d["model"]["fitted"].update(a_={"type": "pickle"}),
+            "cannot be loaded: .* type 'pickle'.*written by",
+        ),
         (lambda d: d["model"]["parameters"].update(penalty="elastic"), "cannot be loaded: .*'elastic'.*written by"),
         (lambda d: d["model"]["parameters"].update(hidden="mine"), "No unit type is named 'mine'"),
         (
