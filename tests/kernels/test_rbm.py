@@ -32,7 +32,7 @@ def assert_plain_fit(X, n_components, precision, **params):
 @pytest.fixture
 def unwatched(monkeypatch):
     """Spares the simulator the four products that measure a fit's error."""
-    monkeypatch.setattr(Trainer, "watch", lambda *arguments: lambda: 0.0)
+    monkeypatch.setattr(Trainer, "watch", lambda *arguments: lambda biases_alone=False: 0.0)
 
 
 @pytest.fixture
