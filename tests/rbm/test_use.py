@@ -1,6 +1,9 @@
 """The methods of a fitted machine, and scikit-learn's conventions."""
 
+import inspect
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -214,3 +217,30 @@ def test_refusals(call, message):
 def test_use_before_fitting(method):
     with pytest.raises(NotFittedError):
         getattr(RBM(), method)(np.eye(2))
+
+
+def test_impute_fills_a_masked_array():
+    model, X = random_machine(33, 18), bits(5, 33)
+    mask = bits(10, 33)[5:] > 0
+    assert_array_equal(model.impute(np.ma.masked_array(X, mask)), model.impute(np.where(mask, np.nan, X)))
+
+
+def test_impute_starts_in_the_precision_of_the_rows():
+    model = RBM.from_weights(np.zeros((1, 2)), [1.7e9 + 30, 0], [0], visible="gaussian")
+    assert model.impute([[np.nan, 1]], n_steps=1).tolist() == [[1.7e9 + 30, 1]]
+
+
+def test_weights_beyond_single_precision_are_refused():
+    with pytest.raises(ValueError, match="too large for float32"):
+        RBM.from_weights([[1e60, -1e60]], [0, 0], [0]).transform(np.float32([[1, 2]]))
+
+
+def test_the_manual_gives_the_true_argument_names():
+    page = (Path(__file__).parents[2] / "docs" / "rbm.md").read_text(encoding="utf-8")
+    calls = re.findall(r"`(?:clcluster\.rbm\.)?(\w+)\((.*?)\)`", page.split("## Use")[1].split("\n## ")[0])
+    functions = {"layer_entropy": layer_entropy, "normalize_columns": normalize_columns}
+    assert len(calls) > 10
+    for name, arguments in calls:
+        documented = re.findall(r"(?:^|, )(\w+)", arguments)
+        real = inspect.signature(functions.get(name) or getattr(RBM(), name)).parameters
+        assert documented == list(real)[: len(documented)], name
