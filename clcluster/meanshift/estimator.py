@@ -164,10 +164,10 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         _warn_if_coarse(centres[0], window.bandwidth)
 
         # Nothing is stored before this point, so an interrupted fit changes nothing.
+        record_features(self, X, table)  # first, as it can refuse the column names
         result = np.float32 if table.values.dtype == dtype == np.float32 else np.float64
         self.cluster_centers_, self.points_ = centres.astype(result), ends.points.astype(result, copy=False)
         self.labels_, self.n_iter_, self.bandwidth_ = labels, ends.n_iter, window.bandwidth
-        record_features(self, X, table)
         return self
 
     def predict(self, X: Any) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 import inspect
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from scipy.stats import norm
@@ -151,3 +152,12 @@ def test_the_photograph_example(tmp_path, capsys):
     assert 50 < n_colours < 250
     assert "11,008 pixels" in capsys.readouterr().out
     assert np.abs(segments.astype(float) - original).mean() < segment_photograph.BANDWIDTH / 2
+
+
+def test_refused_column_names_change_nothing():
+    model = MeanShift(bandwidth=1).fit(blobs(30, 1))
+    before = dict(vars(model))
+    with pytest.raises(TypeError, match="string names"):
+        model.fit(pd.DataFrame(blobs(60, 2), columns=["a", 1]))
+    assert vars(model).keys() == before.keys()
+    assert all(getattr(model, name) is value for name, value in before.items())
