@@ -161,7 +161,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
             else:
                 labelled = Shards(table, [copies[0]])
             labels = nearest_labels(labelled, centres, window.bandwidth, cluster_all=self.cluster_all)
-        _warn_if_coarse(centres[0], window.bandwidth)
+        _warn_if_coarse(centres, labels, window.bandwidth)
 
         # Nothing is stored before this point, so an interrupted fit changes nothing.
         record_features(self, X, table)  # first, as it can refuse the column names
@@ -216,11 +216,19 @@ def _strengths(ends: Ends, table: Table, seeds: Table | None, window: Window) ->
     return strengths
 
 
-def _warn_if_coarse(centre: NDArray[np.floating], bandwidth: float) -> None:
-    spacing = float(np.spacing(np.abs(centre).max()))
-    if centre.dtype == np.float32 and 0 < bandwidth < _FEWEST_VALUES_PER_BANDWIDTH * spacing:
+def _warn_if_coarse(centres: NDArray[np.floating], labels: NDArray[np.int64], bandwidth: float) -> None:
+    """An outlier that is a cluster of its own loses nothing, however coarse its values are."""
+    if centres.dtype != np.float32:
+        return
+    sizes = np.abs(centres).max(axis=1)
+    coarse = _FEWEST_VALUES_PER_BANDWIDTH * np.spacing(sizes).astype(np.float64) > bandwidth
+    if not (bandwidth and coarse.any()):
+        return
+    coarse[1:] &= np.bincount(labels + 1, minlength=len(centres) + 1)[2:] > 1
+    if coarse.any():
+        spacing = np.spacing(sizes[coarse].max())
         warn(
-            f"Near the strongest mode, single precision has steps of {spacing:g}, which is coarse for a bandwidth of "
+            f"Near some modes, single precision has steps of {spacing:g}, which is coarse for a bandwidth of "
             f"{bandwidth:g}. Use precision='double', or subtract an offset first.",
             PrecisionWarning,
         )

@@ -113,6 +113,14 @@ def test_a_bandwidth_near_the_rounding_brings_a_warning():
         MeanShift(bandwidth=1).fit((blobs(100, 2) + 1e6).astype(np.float32))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_weak_cluster_that_rounding_splits_brings_a_warning_but_an_outlier_does_not():
+    X = np.r_[blobs(600, 2, 1), blobs(60, 2, 1) + 3e7].astype(np.float32)
+    MeanShift(bandwidth=1).fit(X[:601])
+    with pytest.warns(PrecisionWarning, match="steps of 2, which is coarse"):
+        MeanShift(bandwidth=1).fit(X)
+
+
 def test_a_far_outlier_is_a_cluster_of_its_own(index):
     X = blobs(600, 2)
     plain, model = (MeanShift(bandwidth=1).fit(rows) for rows in (X, np.r_[X, [[1e100, -1e100]]]))
