@@ -138,6 +138,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         table = check_weighted(self, X, sample_weight)
         with open_sessions(self.device, table.queue) as sessions, progress_bar(bool(self.verbose)) as report:
             dtype = choose_precision(self.precision, table, sessions)
+            _warn_if_weights_vanish(table, dtype)
             seeds = self._given_seeds(table, dtype)
             copies = _copy_to_each(sessions, table, dtype)
             works = [Workspace(session, dtype, table.n_features) for session in sessions]
@@ -214,6 +215,17 @@ def _strengths(ends: Ends, table: Table, seeds: Table | None, window: Window) ->
             f"Try a different seeding strategy or increase the {name}."
         )
     return strengths
+
+
+def _warn_if_weights_vanish(table: Table, dtype: np.dtype[np.floating]) -> None:
+    if table.weights is None or dtype != np.float32:
+        return
+    if n_lost := table.n_usable - np.count_nonzero(table.weights >= np.finfo(np.float32).tiny):
+        warn(
+            f"In single precision, {n_lost:,} of the weights are too small beside the others, and their rows may "
+            "found no cluster. Use precision='double'.",
+            PrecisionWarning,
+        )
 
 
 def _warn_if_coarse(centres: NDArray[np.floating], labels: NDArray[np.int64], bandwidth: float) -> None:

@@ -121,6 +121,14 @@ def test_a_weak_cluster_that_rounding_splits_brings_a_warning_but_an_outlier_doe
         MeanShift(bandwidth=1).fit(X)
 
 
+@pytest.mark.filterwarnings("error")
+def test_weights_that_single_precision_loses_bring_a_warning():
+    X, weights = np.array([[0.0, 0], [5, 5], [9, 9]]), [1, 1e-50, 0]
+    assert len(MeanShift(bandwidth=1).fit(X, sample_weight=weights).cluster_centers_) == 2
+    with pytest.warns(PrecisionWarning, match="1 of the weights"):
+        MeanShift(bandwidth=1, precision="single").fit(X, sample_weight=weights)
+
+
 def test_a_far_outlier_is_a_cluster_of_its_own(index):
     X = blobs(600, 2)
     plain, model = (MeanShift(bandwidth=1).fit(rows) for rows in (X, np.r_[X, [[1e100, -1e100]]]))
