@@ -176,8 +176,10 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         table = check_table(self, X, fitted=True)
         with open_sessions(self.device, table.queue) as sessions:
-            single = choose_precision(self.precision, table, sessions) == np.float32
-        with open_shards(table, self.device, "single" if single else "double", one_pass=True) as shards:
+            dtype = choose_precision(self.precision, table, sessions)
+        # Rounding can carry the mean of values at the limit a little beyond it.
+        _check_range("cluster_centers_", self.cluster_centers_, dtype, 2 * LARGEST_VALUE[dtype.itemsize])
+        with open_shards(table, self.device, "single" if dtype == np.float32 else "double", one_pass=True) as shards:
             return nearest_labels(shards, np.asarray(self.cluster_centers_), self.bandwidth_, cluster_all=True)
 
     def _given_seeds(self, table: Table, dtype: np.dtype[np.floating]) -> Table | None:
@@ -186,8 +188,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         seeds = check_array(self.seeds, dtype=(np.float64, np.float32), input_name="seeds")
         if seeds.shape[1] != table.n_features:
             raise ValueError(f"seeds has {seeds.shape[1]} features, but X has {table.n_features}.")
-        if (largest := float(np.abs(seeds).max())) > LARGEST_VALUE[dtype.itemsize]:
-            raise ValueError(f"seeds contains a value too large to square and sum in {dtype}: {largest:g}.")
+        _check_range("seeds", seeds, dtype, LARGEST_VALUE[dtype.itemsize])
         return Table(seeds)
 
     def _window(self, bandwidth: float, work: Workspace) -> Window:
@@ -196,6 +197,12 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         work.check_squarable("The bandwidth", bandwidth)
         work.check_squarable("The cutoff", reach)
         return Window("gaussian" if gaussian else "flat", reach, bandwidth)
+
+
+def _check_range(name: str, points: NDArray[np.floating], dtype: np.dtype[np.floating], limit: float) -> None:
+    if (largest := float(np.abs(points).max())) > limit:
+        remedy = " Use precision='double'." if dtype == np.float32 else ""
+        raise ValueError(f"{name} contains a value too large to square and sum in {dtype}: {largest:g}.{remedy}")
 
 
 def _copy_to_each(sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating]) -> list[ResidentShard]:

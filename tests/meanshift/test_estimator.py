@@ -161,3 +161,10 @@ def test_refused_column_names_change_nothing():
         model.fit(pd.DataFrame(blobs(60, 2), columns=["a", 1]))
     assert vars(model).keys() == before.keys()
     assert all(getattr(model, name) is value for name, value in before.items())
+
+
+def test_single_precision_rows_cannot_be_labelled_by_centres_beyond_its_range():
+    model, X = MeanShift(bandwidth=1).fit([[1e50, 0], [0, 0]]), np.ones((1, 2), np.float32)
+    with pytest.raises(ValueError, match=r"cluster_centers_ contains a value too large .* precision='double'"):
+        model.predict(X)
+    np.testing.assert_array_equal(model.set_params(precision="double").predict(X), [1])
