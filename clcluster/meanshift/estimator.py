@@ -28,6 +28,7 @@ from clcluster.shards.blocks import LARGEST_VALUE
 from clcluster.shards.shard import ResidentShard, StreamedShard
 
 _MOST_STEPS = 1 << 31
+_SHORTEST_GAUSSIAN_TAIL = 9  # in bandwidths: templates/exp.mako gives 0 not far beyond
 _FEWEST_VALUES_PER_BANDWIDTH = 64
 
 
@@ -216,9 +217,15 @@ def _strengths(ends: Ends, table: Table, seeds: Table | None, window: Window) ->
     """A row without weight climbs, but founds no cluster."""
     strengths = ends.strengths if seeds or table.weights is None else ends.strengths * (table.weights > 0)
     if not strengths.any():
+        if window.job == "gaussian" and window.reach > _SHORTEST_GAUSSIAN_TAIL * window.bandwidth:
+            raise ValueError(
+                f"No point was near enough to any seed to have weight in a Gaussian of bandwidth={window.bandwidth:g}. "
+                "Try a different seeding strategy or increase the bandwidth."
+            )
         name = "bandwidth" if window.reach == window.bandwidth else "cutoff"
+        reach = f"{window.reach:f}" if window.reach >= 1e-3 else f"{window.reach:g}"  # the first is scikit-learn's
         raise ValueError(
-            f"No point was within {name}={window.reach:f} of any seed. "
+            f"No point was within {name}={reach} of any seed. "
             f"Try a different seeding strategy or increase the {name}."
         )
     return strengths

@@ -104,6 +104,8 @@ def test_a_seed_without_neighbours_stays_and_is_dropped():
         ({"bandwidth": 1e-20, "precision": "single"}, "bandwidth, 1e-20, is too small to square in float32"),
         ({"bandwidth": 1, "seeds": [[500, 500]]}, "No point was within bandwidth=1.000000 of any seed"),
         ({"bandwidth": 1, "seeds": [[500, 500]], "kernel": "gaussian"}, "within cutoff=3.000000"),
+        ({"bandwidth": 1e-9, "seeds": [[500, 500]]}, "within bandwidth=1e-09"),
+        ({"bandwidth": 1, "seeds": [[50, 50]], "kernel": "gaussian", "cutoff": np.inf}, "increase the bandwidth"),
         ({"seeds": [[1, 2, 3]]}, "seeds has 3 features, but X has 2"),
         ({"seeds": [[1, np.nan]]}, "seeds contains NaN"),
         ({"seeds": [[1, 1e200]]}, "seeds contains a value too large"),
