@@ -82,8 +82,9 @@ def estimate(
     counts, wanted = _counts(sample, quantile)
     distances = np.sqrt(_nth_squared_distances(work, sample, counts, wanted), dtype=np.float64)
     if not distances.any():
-        largest = float(np.abs(take_rows(work.session, sample, np.arange(sample.n_rows)), dtype=np.float64).max())
-        work.check_squarable("X's largest value", largest)
+        rows = take_rows(work.session, sample, np.arange(sample.n_rows))
+        spread = np.subtract(rows.max(axis=0), rows.min(axis=0), dtype=np.float64)
+        work.check_squarable("The range of X's widest column", float(spread.max()))
     return np.float64(np.average(distances, weights=sample.weights))
 
 

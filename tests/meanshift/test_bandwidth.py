@@ -71,8 +71,9 @@ def test_refusals():
     X = blobs(300, 2)
     with pytest.raises(ValueError, match="'quantile' parameter of estimate_bandwidth"):
         estimate_bandwidth(X, quantile=1.5)
-    with pytest.raises(ValueError, match=r"X's largest value, \S+e-24, is too small to square in float32"):
-        estimate_bandwidth(X * 1e-25, precision="single")
+    for tiny in X * 1e-25, X * [1e-25, 0] + [0, 1]:
+        with pytest.raises(ValueError, match=r"widest column, \S+e-2\d, is too small to square in float32"):
+            estimate_bandwidth(tiny, precision="single")
     X[123, 1] = np.nan
     for n_samples in None, 5:
         with pytest.raises(ValueError, match="NaN, first in row 123, column 1"):
