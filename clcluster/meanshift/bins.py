@@ -28,8 +28,9 @@ def bin_seeds(work: Workspace, table: Table, rows: Block, size: float, min_frequ
                 f"{frequencies.max():g}. Lower min_bin_freq, or increase the bandwidth."
             )
         found = found[frequencies >= min_frequency]
-    n_rows = table.n_rows if table.weights is None else table.weights.sum() * table.mean_weight
-    if len(found) == n_rows or np.spacing(np.abs(found).max()) > 0.25:  # or bins too fine for the precision
+    total = table.n_rows if table.weights is None else table.weights.sum() * table.mean_weight
+    too_fine = np.spacing(np.abs(found).max()) > 0.25  # for the precision
+    if len(found) == table.n_usable == total or too_fine:
         warn(f"Binning data failed with provided bin_size={size:f}, using data points as seeds.")
         return None
 

@@ -170,3 +170,9 @@ def test_single_precision_rows_cannot_be_labelled_by_centres_beyond_its_range():
     with pytest.raises(ValueError, match=r"cluster_centers_ contains a value too large .* precision='double'"):
         model.predict(X)
     np.testing.assert_array_equal(model.set_params(precision="double").predict(X), [1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_bins_are_kept_when_fractional_weights_add_up_to_their_number():
+    X = [[0, 0], [0.1, 0], [5, 5], [5.1, 5]]
+    assert len(MeanShift(bandwidth=1, bin_seeding=True).fit(X, sample_weight=[0.5] * 4).points_) == 2
