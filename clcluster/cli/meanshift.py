@@ -86,7 +86,7 @@ def meanshift(
     from clcluster.cli import inputs, populations
     from clcluster.io.raw import read_raw
     from clcluster.io.reader import read_with_strays
-    from clcluster.io.results import Column, Destination, csv_writer
+    from clcluster.io.results import Column, Destination
 
     destination, names = Destination(output, force, inputs=[path]), ["centres.csv", *["points.csv"] * write_points]
     destination.check([*populations.FILES, *names])
@@ -134,7 +134,4 @@ def meanshift(
         "points.csv": list(zip(titles, points, strict=True)),
     }
     tables["centres.csv"] += [(f"centre_{title}", column) for title, column in zip(titles, centres, strict=True)]
-    destination.write({name: csv_writer(tables[name]) for name in names})
-    if not quiet:
-        print(fact("Wrote", ", ".join(str(output / name) for name in names)))
-    populations.report(destination, table, titles, model.labels_, {}, quiet)
+    populations.report(destination, table, titles, model.labels_, {}, quiet, {name: tables[name] for name in names})

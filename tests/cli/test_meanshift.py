@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from clcluster import MeanShift, estimate_bandwidth
+from clcluster.cli import populations
 from tests.meanshift.reference import blobs
 from tests.recorded import recording
 
@@ -98,3 +99,14 @@ def test_no_result_is_replaced_without_force(run, X):
     assert "use --force" in run("meanshift", "in.csv", "-o", "out", "--write-points").err
     assert [path.read_text() for path in Path("out").iterdir()] == ["mine"]
     assert run("meanshift", "in.csv", "-o", "out", "--write-points", "--force").status == 0
+
+
+def test_a_failure_while_reporting_replaces_no_result(run, X, monkeypatch):
+    def fail(*_):
+        raise ValueError("no summary")
+
+    run("meanshift", "in.csv", "-o", "out", "--bandwidth", 1)
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    monkeypatch.setattr(populations.Populations, "of", fail)
+    assert "no summary" in run("meanshift", "in.csv", "-o", "out", "--bandwidth", 9, "--force").err
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
