@@ -225,8 +225,7 @@ def _strengths(ends: Ends, table: Table, seeds: Table | None, window: Window) ->
         name = "bandwidth" if window.reach == window.bandwidth else "cutoff"
         reach = f"{window.reach:f}" if window.reach >= 1e-3 else f"{window.reach:g}"  # the first is scikit-learn's
         raise ValueError(
-            f"No point was within {name}={reach} of any seed. "
-            f"Try a different seeding strategy or increase the {name}."
+            f"No point was within {name}={reach} of any seed. Try a different seeding strategy or increase the {name}."
         )
     return strengths
 
