@@ -200,7 +200,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         return Window("gaussian" if gaussian else "flat", reach, bandwidth)
 
 
-def _check_range(name: str, points: NDArray[np.floating], dtype: np.dtype[np.floating], limit: float) -> None:
+def _check_range(name: str, points: NDArray[Any], dtype: np.dtype[np.floating], limit: float) -> None:
     if (largest := float(np.abs(points).max())) > limit:
         remedy = " Use precision='double'." if dtype == np.float32 else ""
         raise ValueError(f"{name} contains a value too large to square and sum in {dtype}: {largest:g}.{remedy}")
