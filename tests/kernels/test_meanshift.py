@@ -5,20 +5,23 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from clcluster import MeanShift, estimate_bandwidth
-from clcluster.meanshift import boxes, labels, modes, workspace
+from clcluster.meanshift import balls, boxes, labels, modes, workspace
 from clcluster.runtime import force_profile
 from tests.kernels.profiles import PROFILES
 from tests.meanshift.reference import blobs, mean_shift
 
 pytestmark = pytest.mark.kernels
 
-# A large GPU differs only by longer leaves, which PoCL takes minutes to build.
-FORMS = [("small gpu", "single"), ("small gpu", "double"), ("small cpu", "single"), ("large cpu", "double")]
+# Templates branch on the kind or on the precision, so two forms do. tests/meanshift has leaves of full length.
+FORMS = [("small gpu", "single"), ("small cpu", "double")]
 
 
 @pytest.fixture(params=FORMS, ids=" ".join)
-def dtype(request):
+def dtype(request, monkeypatch):
     profile, precision = request.param
+    if PROFILES[profile]["kind"] == "gpu":  # PoCL's time to build a kernel with barriers grows with the leaf
+        monkeypatch.setattr(boxes, "_LEAF", 8)
+        monkeypatch.setattr(balls, "leaf_shape", lambda _: {"lanes": 2, "leaf": 8, "at_once": 8})
     with force_profile(**PROFILES[profile] | {"max_group_size": 16}):  # a simulator's time grows with the group
         yield np.dtype(precision)
 
@@ -60,12 +63,12 @@ def test_gaussian_step_with_weights(dtype, either_index, monkeypatch):
 
 
 @pytest.mark.parametrize("n_items", [1, 8, 2048])
-def test_boxes_shared_by_teams_of_every_size(n_items, monkeypatch):
+@pytest.mark.parametrize("dtype", FORMS[:1], indirect=True, ids=" ".join)
+def test_boxes_shared_by_teams_of_several_sizes(dtype, n_items, monkeypatch):
     monkeypatch.setattr(boxes, "_ITEMS_PER_UNIT", n_items)
-    X = blobs(150, 1, 2).astype(np.float32)
+    X = blobs(150, 2, 2).astype(dtype)
     settings = {"bandwidth": 1, "seeds": X[:2], "max_iter": 1}
-    with force_profile(**PROFILES["large gpu"] | {"max_group_size": 64}):
-        assert_close(MeanShift(**settings).fit(X).points_, mean_shift(X, **settings).points_, np.float32)
+    assert_close(MeanShift(**settings).fit(X).points_, mean_shift(X, **settings).points_, dtype)
 
 
 def test_bandwidth(dtype):
