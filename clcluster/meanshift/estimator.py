@@ -28,6 +28,7 @@ from clcluster.shards.blocks import LARGEST_VALUE
 from clcluster.shards.shard import ResidentShard, StreamedShard
 
 _MOST_STEPS = 1 << 31
+_SHORTEST_GAUSSIAN_TAIL = 9  # in bandwidths: templates/exp.mako gives 0 not far beyond
 _FEWEST_VALUES_PER_BANDWIDTH = 64
 
 
@@ -138,6 +139,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         table = check_weighted(self, X, sample_weight)
         with open_sessions(self.device, table.queue) as sessions, progress_bar(bool(self.verbose)) as report:
             dtype = choose_precision(self.precision, table, sessions)
+            _warn_if_weights_vanish(table, dtype)
             seeds = self._given_seeds(table, dtype)
             copies = _copy_to_each(sessions, table, dtype)
             works = [Workspace(session, dtype, table.n_features) for session in sessions]
@@ -161,13 +163,13 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
             else:
                 labelled = Shards(table, [copies[0]])
             labels = nearest_labels(labelled, centres, window.bandwidth, cluster_all=self.cluster_all)
-        _warn_if_coarse(centres[0], window.bandwidth)
+        _warn_if_coarse(centres, labels, window.bandwidth)
 
         # Nothing is stored before this point, so an interrupted fit changes nothing.
+        record_features(self, X, table)  # first, as it can refuse the column names
         result = np.float32 if table.values.dtype == dtype == np.float32 else np.float64
         self.cluster_centers_, self.points_ = centres.astype(result), ends.points.astype(result, copy=False)
         self.labels_, self.n_iter_, self.bandwidth_ = labels, ends.n_iter, window.bandwidth
-        record_features(self, X, table)
         return self
 
     def predict(self, X: Any) -> NDArray[np.int64]:
@@ -175,8 +177,10 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         table = check_table(self, X, fitted=True)
         with open_sessions(self.device, table.queue) as sessions:
-            single = choose_precision(self.precision, table, sessions) == np.float32
-        with open_shards(table, self.device, "single" if single else "double", one_pass=True) as shards:
+            dtype = choose_precision(self.precision, table, sessions)
+        # Rounding can carry the mean of values at the limit a little beyond it.
+        _check_range("cluster_centers_", self.cluster_centers_, dtype, 2 * LARGEST_VALUE[dtype.itemsize])
+        with open_shards(table, self.device, "single" if dtype == np.float32 else "double", one_pass=True) as shards:
             return nearest_labels(shards, np.asarray(self.cluster_centers_), self.bandwidth_, cluster_all=True)
 
     def _given_seeds(self, table: Table, dtype: np.dtype[np.floating]) -> Table | None:
@@ -185,8 +189,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         seeds = check_array(self.seeds, dtype=(np.float64, np.float32), input_name="seeds")
         if seeds.shape[1] != table.n_features:
             raise ValueError(f"seeds has {seeds.shape[1]} features, but X has {table.n_features}.")
-        if (largest := float(np.abs(seeds).max())) > LARGEST_VALUE[dtype.itemsize]:
-            raise ValueError(f"seeds contains a value too large to square and sum in {dtype}: {largest:g}.")
+        _check_range("seeds", seeds, dtype, LARGEST_VALUE[dtype.itemsize])
         return Table(seeds)
 
     def _window(self, bandwidth: float, work: Workspace) -> Window:
@@ -195,6 +198,12 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         work.check_squarable("The bandwidth", bandwidth)
         work.check_squarable("The cutoff", reach)
         return Window("gaussian" if gaussian else "flat", reach, bandwidth)
+
+
+def _check_range(name: str, points: NDArray[Any], dtype: np.dtype[np.floating], limit: float) -> None:
+    if (largest := float(np.abs(points).max())) > limit:
+        remedy = " Use precision='double'." if dtype == np.float32 else ""
+        raise ValueError(f"{name} contains a value too large to square and sum in {dtype}: {largest:g}.{remedy}")
 
 
 def _copy_to_each(sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating]) -> list[ResidentShard]:
@@ -208,19 +217,43 @@ def _strengths(ends: Ends, table: Table, seeds: Table | None, window: Window) ->
     """A row without weight climbs, but founds no cluster."""
     strengths = ends.strengths if seeds or table.weights is None else ends.strengths * (table.weights > 0)
     if not strengths.any():
+        if window.job == "gaussian" and window.reach > _SHORTEST_GAUSSIAN_TAIL * window.bandwidth:
+            raise ValueError(
+                f"No point was near enough to any seed to have weight in a Gaussian of bandwidth={window.bandwidth:g}. "
+                "Try a different seeding strategy or increase the bandwidth."
+            )
         name = "bandwidth" if window.reach == window.bandwidth else "cutoff"
+        reach = f"{window.reach:f}" if window.reach >= 1e-3 else f"{window.reach:g}"  # the first is scikit-learn's
         raise ValueError(
-            f"No point was within {name}={window.reach:f} of any seed. "
-            f"Try a different seeding strategy or increase the {name}."
+            f"No point was within {name}={reach} of any seed. Try a different seeding strategy or increase the {name}."
         )
     return strengths
 
 
-def _warn_if_coarse(centre: NDArray[np.floating], bandwidth: float) -> None:
-    spacing = float(np.spacing(np.abs(centre).max()))
-    if centre.dtype == np.float32 and 0 < bandwidth < _FEWEST_VALUES_PER_BANDWIDTH * spacing:
+def _warn_if_weights_vanish(table: Table, dtype: np.dtype[np.floating]) -> None:
+    if table.weights is None or dtype != np.float32:
+        return
+    if n_lost := table.n_usable - np.count_nonzero(table.weights >= np.finfo(np.float32).tiny):
         warn(
-            f"Near the strongest mode, single precision has steps of {spacing:g}, which is coarse for a bandwidth of "
+            f"In single precision, {n_lost:,} of the weights are too small beside the others, and their rows may "
+            "found no cluster. Use precision='double'.",
+            PrecisionWarning,
+        )
+
+
+def _warn_if_coarse(centres: NDArray[np.floating], labels: NDArray[np.int64], bandwidth: float) -> None:
+    """An outlier that is a cluster of its own loses nothing, however coarse its values are."""
+    if centres.dtype != np.float32:
+        return
+    sizes = np.abs(centres).max(axis=1)
+    coarse = _FEWEST_VALUES_PER_BANDWIDTH * np.spacing(sizes).astype(np.float64) > bandwidth
+    if not (bandwidth and coarse.any()):
+        return
+    coarse[1:] &= np.bincount(labels + 1, minlength=len(centres) + 1)[2:] > 1
+    if coarse.any():
+        spacing = np.spacing(sizes[coarse].max())
+        warn(
+            f"Near some modes, single precision has steps of {spacing:g}, which is coarse for a bandwidth of "
             f"{bandwidth:g}. Use precision='double', or subtract an offset first.",
             PrecisionWarning,
         )
