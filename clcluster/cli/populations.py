@@ -16,6 +16,7 @@ from clcluster.io.table import Floats, Table
 
 FILES = ("labels.csv", "summary.csv")
 _MOST_PRINTED = 50
+_ROWS_WORTH_A_THREAD = 1000
 
 Integers = NDArray[np.integer[Any]]
 
@@ -34,7 +35,8 @@ class Populations:
         # NumPy sorts 8- and 16-bit integers in linear time.
         order = np.argsort((labels - present[0]).astype(np.min_scalar_type(np.ptp(present))), kind="stable")
         with ThreadPoolExecutor() as pool:
-            medians = list(pool.map(partial(_medians, values), np.split(order, np.cumsum(sizes)[:-1])))
+            each = pool.map if sizes.mean() >= _ROWS_WORTH_A_THREAD else map
+            medians = list(each(partial(_medians, values), np.split(order, np.cumsum(sizes)[:-1])))
         return cls(present, sizes, np.array(medians))
 
     @property

@@ -186,7 +186,7 @@ def _session(target: Target) -> Iterator[Session]:
     except cl.MemoryError as error:
         raise DeviceMemoryError(
             f"{target.device} ran out of memory, with {session.peak_bytes:,} bytes asked for. "
-            "Inside clcluster.context(memory_limit=BYTES), rows are streamed instead."
+            "Inside clcluster.context(memory_limit=BYTES), algorithms that can stream rows do so."
         ) from error
     except cl.Error as error:
         raise DeviceError(f"OpenCL failed on {target.device}: {error}") from error
