@@ -25,6 +25,7 @@ def product_step(seeds, x, reach2):
 
 
 def torch_contender(X, bandwidth):
+    torch.compiler.reset()  # torch 2.11 fails to recompile these for a second workload
     x, steps = torch.from_numpy(X).cuda(), []
     step = torch.compile(fused_step if X.shape[1] <= _MOST_FUSED_FEATURES else product_step, dynamic=True)
 

@@ -3,11 +3,12 @@
 import pytest
 
 # One compute unit gives the fewest work-groups, and the longest loops within each.
+_PLAIN = {"compute_units": 1, "tensor_cores": ""}
 PROFILES = {
-    "large gpu": {"kind": "gpu", "many_registers": True, "local_memory": 32 << 10, "compute_units": 1},
-    "small gpu": {"kind": "gpu", "many_registers": False, "max_group_size": 32, "compute_units": 1},
-    "large cpu": {"kind": "cpu", "many_registers": True, "compute_units": 1},
-    "small cpu": {"kind": "cpu", "many_registers": False, "compute_units": 1},
+    "large gpu": {"kind": "gpu", "many_registers": True, "local_memory": 32 << 10, **_PLAIN},
+    "small gpu": {"kind": "gpu", "many_registers": False, "max_group_size": 32, **_PLAIN},
+    "large cpu": {"kind": "cpu", "many_registers": True, **_PLAIN},
+    "small cpu": {"kind": "cpu", "many_registers": False, **_PLAIN},
 }
 TOLERANCE = {"single": 1e-4, "double": 1e-9}
 BOTH_KINDS = pytest.mark.parametrize(
