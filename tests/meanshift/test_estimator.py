@@ -1,6 +1,7 @@
 import inspect
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from scipy.stats import norm
@@ -103,6 +104,8 @@ def test_a_seed_without_neighbours_stays_and_is_dropped():
         ({"bandwidth": 1e-20, "precision": "single"}, "bandwidth, 1e-20, is too small to square in float32"),
         ({"bandwidth": 1, "seeds": [[500, 500]]}, "No point was within bandwidth=1.000000 of any seed"),
         ({"bandwidth": 1, "seeds": [[500, 500]], "kernel": "gaussian"}, "within cutoff=3.000000"),
+        ({"bandwidth": 1e-9, "seeds": [[500, 500]]}, "within bandwidth=1e-09"),
+        ({"bandwidth": 1, "seeds": [[50, 50]], "kernel": "gaussian", "cutoff": np.inf}, "increase the bandwidth"),
         ({"seeds": [[1, 2, 3]]}, "seeds has 3 features, but X has 2"),
         ({"seeds": [[1, np.nan]]}, "seeds contains NaN"),
         ({"seeds": [[1, 1e200]]}, "seeds contains a value too large"),
@@ -151,3 +154,25 @@ def test_the_photograph_example(tmp_path, capsys):
     assert 50 < n_colours < 250
     assert "11,008 pixels" in capsys.readouterr().out
     assert np.abs(segments.astype(float) - original).mean() < segment_photograph.BANDWIDTH / 2
+
+
+def test_refused_column_names_change_nothing():
+    model = MeanShift(bandwidth=1).fit(blobs(30, 1))
+    before = dict(vars(model))
+    with pytest.raises(TypeError, match="string names"):
+        model.fit(pd.DataFrame(blobs(60, 2), columns=["a", 1]))
+    assert vars(model).keys() == before.keys()
+    assert all(getattr(model, name) is value for name, value in before.items())
+
+
+def test_single_precision_rows_cannot_be_labelled_by_centres_beyond_its_range():
+    model, X = MeanShift(bandwidth=1).fit([[1e50, 0], [0, 0]]), np.ones((1, 2), np.float32)
+    with pytest.raises(ValueError, match=r"cluster_centers_ contains a value too large .* precision='double'"):
+        model.predict(X)
+    np.testing.assert_array_equal(model.set_params(precision="double").predict(X), [1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_bins_are_kept_when_fractional_weights_add_up_to_their_number():
+    X = [[0, 0], [0.1, 0], [5, 5], [5.1, 5]]
+    assert len(MeanShift(bandwidth=1, bin_seeding=True).fit(X, sample_weight=[0.5] * 4).points_) == 2
