@@ -7,7 +7,7 @@ import pytest
 import clcluster
 
 
-@pytest.mark.parametrize("command", ["devices", "demo", "gmm"])
+@pytest.mark.parametrize("command", ["devices", "demo", "gmm", "som", "meanshift"])
 def test_help_has_an_example_and_loads_nothing_heavy(command):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "clcluster", command, "--help"],
