@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.cli.console import counted, fact, print_table
-from clcluster.io.results import Column, Destination, csv_writer
+from clcluster.io.results import Column, Destination, csv_writer, with_row_names
 from clcluster.io.table import Floats, Table
 
 FILES = ("labels.csv", "summary.csv")
@@ -67,10 +67,7 @@ def report(
 ) -> None:
     """Write the labels, with `details` as further columns, the summary, and `others`; then print the summary."""
     populations = Populations.of(table.values, labels)
-    per_row: list[Column] = [("label", labels), *details.items()]
-    if table.index is not None:
-        taken = table.index_name in ("", "label", *details)
-        per_row.insert(0, ("name" if taken else table.index_name, table.index))
+    per_row = with_row_names(table, [("label", labels), *details.items()])
     per_population: list[Column] = [
         ("label", populations.labels),
         ("size", populations.sizes),

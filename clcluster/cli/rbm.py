@@ -53,7 +53,7 @@ def rbm(
     epochs: Annotated[int, typer.Option(metavar="N", min=1, help="Passes over the rows.")] = 10,
     batch_size: Annotated[int, typer.Option(metavar="N", min=1, help="The rows of one update.")] = 32,
     learning_rate: Annotated[
-        float | None, typer.Option(metavar="X", callback=options._positive, help="By default, to suit the units.")
+        float | None, typer.Option(metavar="X", callback=options.positive, help="By default, to suit the units.")
     ] = None,
     cd_steps: Annotated[int, typer.Option(metavar="N", min=1, help="Gibbs steps for each update.")] = 1,
     persistent: Annotated[bool, typer.Option("--persistent", help="Keep the chains from update to update.")] = False,
@@ -77,7 +77,7 @@ def rbm(
     from clcluster.columns import Named, list_columns
     from clcluster.errors import warn
     from clcluster.io import models
-    from clcluster.io.results import Column, Destination, csv_writer
+    from clcluster.io.results import Destination, csv_writer, with_row_names
 
     destination = Destination(output, force, inputs=[path])
     destination.check([FEATURES, models.FILE])
@@ -124,10 +124,7 @@ def rbm(
             )
     seconds = time.perf_counter() - started
 
-    per_row: list[Column] = [(f"hidden{unit}", column) for unit, column in enumerate(features.T)]
-    if table.index is not None:
-        taken = table.index_name in ("", *(name for name, _ in per_row))
-        per_row.insert(0, ("name" if taken else table.index_name, table.index))
+    per_row = with_row_names(table, [(f"hidden{unit}", column) for unit, column in enumerate(features.T)])
     preparation = {"columns": table.columns, "markers": table.markers, "compensate": compensate, "arcsinh": arcsinh}
     files = {FEATURES: csv_writer(per_row), models.FILE: models.model_writer(model.set_params(verbose=0), preparation)}
     destination.write(files)

@@ -15,6 +15,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from clcluster.io.cells import number_pattern
+from clcluster.io.table import Table
 
 Column = tuple[str, NDArray[Any] | Sequence[str]]
 Writer = Callable[[BinaryIO], None]
@@ -59,6 +60,14 @@ class Destination:
         finally:
             for draft in drafts.values():
                 draft.unlink(missing_ok=True)
+
+
+def with_row_names(table: Table, columns: list[Column]) -> list[Column]:
+    """The table's row names, if it has any, and then `columns`. Their heading is "name" if their own is taken."""
+    if table.index is None:
+        return columns
+    taken = table.index_name in ("", *(name for name, _ in columns))
+    return [("name" if taken else table.index_name, table.index), *columns]
 
 
 def csv_writer(columns: Sequence[Column]) -> Writer:
