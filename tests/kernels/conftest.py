@@ -46,7 +46,7 @@ def used(monkeypatch):
 
 
 @pytest.fixture
-def simulated_tensor_cores(monkeypatch, request):
+def simulated_tensor_cores(profile, monkeypatch, request):
     # Oclgrind 21.10's check for unwritten values crashes on a vector that is built from shorter ones, as in
     # (float4)(a.s01, b.s01). A context made without the variable has only the other checks.
     monkeypatch.delenv("OCLGRIND_UNINITIALIZED", raising=False)

@@ -8,7 +8,7 @@ from scipy.special import expit, spence
 from clcluster import RBM, units
 from clcluster.rbm.base import draw_seed
 from clcluster.rbm.training import Trainer
-from clcluster.runtime import force_profile
+from clcluster.runtime import force_profile, select
 from tests.rbm.reference import binary_free_energy, bits, parameters, plain_fit, random_machine, spiking, uniforms
 
 pytestmark = pytest.mark.kernels
@@ -54,6 +54,8 @@ def simulator(request):
     indirect=["profile"],
 )
 def test_updates(profile, precision, tiling, used, simulator):
+    if "cpu" in profile and not simulator and select()[0].kind == "gpu":
+        pytest.skip("a CPU's blocks outgrow a GPU's registers, and can take its compiler minutes")
     with force_profile(tensor_cores=""):
         assert_plain_fit(bits(3, 5), 3, precision)
         if not simulator:

@@ -1,12 +1,11 @@
 """The dense matrix: against the original kernel, the definition, and the properties that the score promises."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from clcluster import context, sssim
 from clcluster.runtime import force_profile
+from tests.recorded import recording
 from tests.reference import BIG_GPU, SMALL_GPU
 from tests.similarity.reference import UNDEFINED_IS_EXPECTED, genes, reference_scores
 
@@ -20,9 +19,8 @@ REFERENCES = pytest.mark.parametrize("reference", ["first", "rms"])
 @PRECISIONS
 @pytest.mark.parametrize("case", ["sssim_28", "sssim_7", "sssim_degenerate"])
 def test_the_original_kernel_agrees(case, precision):
-    with np.load(Path(__file__).parents[1] / "data/recorded.npz") as recorded:
-        X, expected = recorded[f"{case}/in/X"], recorded[f"{case}/out/scores"]
-    expected = np.nan_to_num(expected)
+    given, found = recording(case)
+    X, expected = given["X"], np.nan_to_num(found["scores"])
     if case == "sssim_degenerate":
         assert expected[5, 5] == 0  # a straight line against itself
         expected[5, 5] = 1
