@@ -1,7 +1,7 @@
 """`clcluster devices`, and the naming of devices in other commands' reports."""
 
 import clcluster
-from clcluster.cli.console import print_table
+from clcluster.cli.console import fact, print_table
 
 EXAMPLE = "Example: clcluster devices"
 
@@ -29,3 +29,10 @@ def describe(selector: str | None) -> str:
     from clcluster.runtime import select
 
     return ", ".join(f"{device.name} ({device.kind}, id {device.id})" for device in select(selector))
+
+
+def announce(device: str | None, precision: str, quiet: bool) -> None:
+    """Say where a fit will run. A device that does not exist is refused here, even if `quiet`."""
+    name = describe(device)
+    if not quiet:
+        print(fact("Device", f"{name}, {precision} precision"), flush=True)

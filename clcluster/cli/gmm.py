@@ -10,7 +10,7 @@ import typer
 import clcluster
 from clcluster.cli import options
 from clcluster.cli.console import counted, fact, shows_progress
-from clcluster.cli.devices import describe
+from clcluster.cli.devices import announce
 
 EXAMPLE = "Example: clcluster gmm cells.fcs --compensate --arcsinh 150 -k 30 --metaclusters 10 -o results"
 _MAX_COMPONENTS = 30
@@ -82,9 +82,7 @@ def gmm(
         most = _search_start(n_rows, len(titles), metaclusters or 1)
     if n_rows < max(most, 2):
         raise ValueError(f"{path} has {counted(n_rows, 'row')}, too few for {counted(most, 'component')}")
-    device_name = describe(device)
-    if not quiet:
-        print(fact("Device", f"{device_name}, {precision} precision"), flush=True)
+    announce(device, precision, quiet)
 
     from clcluster.columns import Named
 

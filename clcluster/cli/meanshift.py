@@ -10,7 +10,7 @@ import typer
 import clcluster
 from clcluster.cli import options
 from clcluster.cli.console import counted, fact, shows_progress
-from clcluster.cli.devices import describe
+from clcluster.cli.devices import announce
 
 EXAMPLE = "Example: clcluster meanshift points.csv --bandwidth 1.5 -o results"
 
@@ -92,9 +92,7 @@ def meanshift(
     destination.check([*populations.FILES, *names])
     read = partial(read_raw, n_columns=raw_columns) if raw_columns else read_with_strays
     table, titles = inputs.load(path, columns, compensate, arcsinh, quiet, read)
-    device_name = describe(device)
-    if not quiet:
-        print(fact("Device", f"{device_name}, {precision} precision"), flush=True)
+    announce(device, precision, quiet)
 
     import numpy as np
 

@@ -11,7 +11,7 @@ import typer
 import clcluster
 from clcluster.cli import options
 from clcluster.cli.console import counted, fact, shows_progress
-from clcluster.cli.devices import describe
+from clcluster.cli.devices import announce
 
 EXAMPLE = "Example: clcluster som cells.fcs --compensate --arcsinh 150 --shape 10x10 --metaclusters 10 -o results"
 _UNITS_FILE = "units.csv"
@@ -87,9 +87,7 @@ def som(
     destination = Destination(output, force, inputs=[path])
     destination.check([*populations.FILES, _UNITS_FILE])
     table, titles = inputs.load(path, columns, compensate, arcsinh, quiet, allow_missing=allow_missing)
-    device_name = describe(device)
-    if not quiet:
-        print(fact("Device", f"{device_name}, {precision} precision"), flush=True)
+    announce(device, precision, quiet)
 
     model = clcluster.SOM(
         sides,

@@ -157,17 +157,16 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
             basins = climb(landscapes, table, None, report) if self.assign == "basin" and seeds else ends
             centres = merge_modes(works[0], ends.points, _strengths(ends, table, seeds, window), window.bandwidth)
 
+            rows = labelled = Shards(table, [copies[0]])
             if self.assign == "basin":
                 climbed = Table(basins.points)
                 labelled = Shards(climbed, [StreamedShard(sessions[0], climbed, range(table.n_rows), dtype)])
-            else:
-                labelled = Shards(table, [copies[0]])
             labels = nearest_labels(labelled, centres, window.bandwidth, cluster_all=self.cluster_all)
         _warn_if_coarse(centres, labels, window.bandwidth)
 
         # Nothing is stored before this point, so an interrupted fit changes nothing.
         record_features(self, X, table)  # first, as it can refuse the column names
-        result = np.float32 if table.values.dtype == dtype == np.float32 else np.float64
+        result = rows.result_dtype
         self.cluster_centers_, self.points_ = centres.astype(result), ends.points.astype(result, copy=False)
         self.labels_, self.n_iter_, self.bandwidth_ = labels, ends.n_iter, window.bandwidth
         return self

@@ -16,13 +16,18 @@ _MAX_ROWS_PER_PART = 4096
 _MAX_RUNS_PER_PART = 64
 
 
+def count_sums(n_features: int, missing: bool) -> int:
+    """How many sums a LabelSums has for each centre."""
+    return 2 * n_features if missing else n_features + 1
+
+
 class LabelSums:
     """For each set and centre, the sums of w (x - centre), and then of w: once, or for each feature if `missing`."""
 
     def __init__(self, shard: Shard, search: NearestSearch, missing: bool = False) -> None:
         self._shard, self._session, self._search, self._missing = shard, shard.session, search, missing
         self._n_sets, self._n_centres, profile = search.centres.n_sets, search.centres.n_centres, shard.session.profile
-        self._n_columns = 2 * shard.n_features if missing else shard.n_features + 1
+        self._n_columns = count_sums(shard.n_features, missing)
         self._size = self._n_sets * self._n_centres * self._n_columns
         self._max_parts = max(1, profile.scratch_bytes // (self._size * shard.dtype.itemsize))
         self._run = min(_MAX_RUN, power_of_two_below(profile.local_memory // (5 * shard.dtype.itemsize + 1)))

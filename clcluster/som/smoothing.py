@@ -4,6 +4,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.nearest.sums import count_sums
 from clcluster.runtime import Session
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.som.lattice import Lattice
@@ -34,7 +35,7 @@ class Smoother:
         n_maps, n_units, n_features = codebooks.shape
         width = session.profile.vector_width(self._dtype)
         self._block = 1 if missing else 8 if session.profile.many_registers else 4
-        self._n_columns = 2 * n_features if missing else n_features + 1
+        self._n_columns = count_sums(n_features, missing)
         self._n_tasks = n_maps * ceil_div(n_units, width) * ceil_div(n_features, self._block)
         self._rows_per_vector = ceil_div(width - 1, lattice.n_columns) + 1
         if lattice.distances is None:
