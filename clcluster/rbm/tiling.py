@@ -24,9 +24,14 @@ class Tiling:
         return ceil_div(n_rows, self.rows) * ceil_div(n_columns, self.columns)
 
     def copies(self, slices: int, real_bytes: int, local_memory: int) -> int:
-        """How many slices can leave their sums in local memory at once, with room to spare."""
-        fitting = max(1, min(local_memory * 2 // 3, 32 << 10) // (self.rows * self.columns * real_bytes))
+        """How many slices can leave their sums in local memory at once."""
+        fitting = max(1, _room_for_sums(local_memory) // (self.rows * self.columns * real_bytes))
         return min(slices, power_of_two_below(fitting))
+
+
+def _room_for_sums(local_memory: int) -> int:
+    """Never all of it: a driver may add bytes of its own, and smaller work-groups would not make a tile fit."""
+    return min(local_memory * 2 // 3, 32 << 10)
 
 
 def row_multiple(profile: Profile) -> int:
@@ -38,8 +43,9 @@ def choose_tiling(
     profile: Profile, dtype: np.dtype[np.floating], n_rows: int, n_columns: int, *, update: bool
 ) -> Tiling:
     """Large tiles read less memory; small ones are for products that would leave compute units idle."""
-    width, roomy = profile.vector_width(dtype), profile.local_memory >= 32 << 10
+    width = profile.vector_width(dtype)
     if not profile.gpu:
+        roomy = profile.local_memory >= 32 << 10
         if profile.many_registers and roomy:
             return Tiling("panels", 120, 2 * width, 8, 2 * width, 128, 1)
         return Tiling("panels", 120, width, 6, width, 256 if roomy else 128, 1)
@@ -50,6 +56,7 @@ def choose_tiling(
     else:
         group_size, depth = min(256, power_of_two_below(profile.max_group_size)), 128 // dtype.itemsize
         choices = [Tiling("staged", 32, 32, 4, 4, depth, group_size)]
+        roomy = 64 * 64 * dtype.itemsize <= _room_for_sums(profile.local_memory)
         if profile.many_registers and roomy and group_size == 256:
             choices.insert(0, Tiling("staged", 64, 64, 8, 2 * width, depth, group_size))
     busy = (tiling for tiling in choices if 3 * tiling.n_tiles(n_rows, n_columns) >= 2 * profile.compute_units)

@@ -8,7 +8,7 @@ from scipy.special import expit, spence
 from clcluster import RBM, units
 from clcluster.rbm.base import draw_seed
 from clcluster.rbm.training import Trainer
-from clcluster.runtime import force_profile, select
+from clcluster.runtime import force_profile
 from tests.rbm.reference import binary_free_energy, bits, parameters, plain_fit, random_machine, spiking, uniforms
 
 pytestmark = pytest.mark.kernels
@@ -42,21 +42,20 @@ def simulator(request):
 
 @pytest.mark.usefixtures("unwatched")
 @pytest.mark.parametrize(
-    ("profile", "precision", "tiling"),
+    ("profile", "precision", "kilobytes", "tiling"),
     [
-        ("large gpu", "single", ("staged", 64)),
-        ("large gpu", "double", ("staged", 64)),
-        ("small gpu", "single", ("staged", 32)),
-        ("large cpu", "single", ("panels", 120)),
-        ("large cpu", "double", ("panels", 120)),
-        ("small cpu", "single", ("panels", 120)),
+        ("large gpu", "single", 32, ("staged", 64)),
+        ("large gpu", "double", 48, ("staged", 64)),
+        ("large gpu", "double", 32, ("staged", 32)),  # the larger tile would leave the driver no local memory
+        ("small gpu", "single", 16, ("staged", 32)),
+        ("large cpu", "single", 32, ("panels", 120)),
+        ("large cpu", "double", 32, ("panels", 120)),
+        ("small cpu", "single", 32, ("panels", 120)),
     ],
     indirect=["profile"],
 )
-def test_updates(profile, precision, tiling, used, simulator):
-    if "cpu" in profile and not simulator and select()[0].kind == "gpu":
-        pytest.skip("a CPU's blocks outgrow a GPU's registers, and can take its compiler minutes")
-    with force_profile(tensor_cores=""):
+def test_updates(profile, precision, kilobytes, tiling, used, simulator):
+    with force_profile(tensor_cores="", local_memory=kilobytes << 10):
         assert_plain_fit(bits(3, 5), 3, precision)
         if not simulator:
             assert_plain_fit(bits(150, 530), 70, precision, batch_size=140, persistent=True)
