@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.cli.console import counted, fact, listed, shows_progress
-from clcluster.cli.devices import describe
+from clcluster.cli.devices import announce
 from clcluster.errors import warn
 from clcluster.io.results import Destination, Writer, csv_writer
 from clcluster.io.table import Floats, Table
@@ -74,7 +74,7 @@ def prepare(
         warn(f"{path} is read as {n_genes:,} genes in {n_conditions:,} conditions{hint}")
     settings = Settings(reference, device, precision, shows_progress(quiet))
     job = Job(table.values, distinct_names(table.index or [""] * n_genes), settings, quiet)
-    job.say("Device", f"{describe(device)}, {precision} precision")
+    announce(device, precision, quiet)
     return job
 
 

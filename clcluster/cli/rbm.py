@@ -9,7 +9,7 @@ import typer
 import clcluster
 from clcluster.cli import options
 from clcluster.cli.console import counted, fact, shows_progress
-from clcluster.cli.devices import describe
+from clcluster.cli.devices import announce
 
 if TYPE_CHECKING:
     from clcluster.io.table import Floats
@@ -84,9 +84,8 @@ def rbm(
     table, titles = inputs.load(path, columns, compensate, arcsinh, quiet)
     values = table.values
     visible = visible_units or (Units.binary if values.min() >= 0 and values.max() <= 1 else Units.gaussian)
-    device_name = describe(device)
+    announce(device, precision, quiet)
     if not quiet:
-        print(fact("Device", f"{device_name}, {precision} precision"))
         layers = f"{counted(len(titles), f'{visible} visible unit')}, {counted(hidden, f'{hidden_units} hidden unit')}"
         print(fact("Model", f"{layers}; seed {seed}"), flush=True)
 
