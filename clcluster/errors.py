@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import warnings
+from collections.abc import Iterable
 from types import FrameType
 
 
@@ -25,6 +26,12 @@ class CollapseWarning(UserWarning):
 
 class PrecisionWarning(UserWarning):
     """Data is computed in single precision, which cannot hold all of its digits."""
+
+
+def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    allowed = sorted(choices)
+    if value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

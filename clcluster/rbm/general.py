@@ -244,10 +244,8 @@ class RBM(BaseRBM):
         """Rows from the model: the ends of `n_samples` independent Gibbs chains of `n_steps`."""
         self._validate_params()
         machine, seed = self._machine(), draw_seed(self._new_random_state())
-        shape, n_steps = (
-            (_check_count(n_samples, "n_samples"), machine.visible.n_units),
-            _check_count(n_steps, "n_steps"),
-        )
+        shape = _check_count(n_samples, "n_samples"), machine.visible.n_units
+        n_steps = _check_count(n_steps, "n_steps")
         with open_sessions(self.device) as sessions:
             dtype = choose_dtype(self.precision, machine.components.dtype, sessions[:1])
             out = np.empty(shape, np.promote_types(dtype, machine.components.dtype))

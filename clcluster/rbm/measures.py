@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import entr
 
 from clcluster.columns import list_columns
+from clcluster.errors import check_choice
 from clcluster.rbm import tasks
 from clcluster.rbm.machine import Floats
 from clcluster.rbm.rows import check_rows
@@ -31,8 +32,8 @@ def layer_entropy(
     device, precision
         As in the estimators.
     """
-    _check_option("formula", formula, {"binary", "p_log_p"})
-    _check_option("precision", precision, PRECISIONS)
+    check_choice("formula", formula, {"binary", "p_log_p"})
+    check_choice("precision", precision, PRECISIONS)
     table = check_rows(None, X, fitted=False)
     with open_shards(table, device, precision) as shards:
         means, _ = column_moments(shards)
@@ -44,7 +45,7 @@ def layer_entropy(
 
 def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: str = "auto") -> Floats:
     """X with each column divided by its sum. A column whose sum is 0, or is lost in rounding, stays as it is."""
-    _check_option("precision", precision, PRECISIONS)
+    check_choice("precision", precision, PRECISIONS)
     table = check_rows(None, X, fitted=False)
     with open_shards(table, device, precision) as shards:
         means, variances = column_moments(shards)
@@ -56,8 +57,3 @@ def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: str =
 
 def outside_unit_interval(means: NDArray[np.float64]) -> list[int]:
     return [int(column) for column in np.flatnonzero(np.abs(means - 0.5) > 0.5 + _ROUNDING)]
-
-
-def _check_option(name: str, value: str, options: set[str]) -> None:
-    if value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, sorted(options)))}, not {value!r}.")

@@ -30,7 +30,7 @@ class Profile:
 
     @classmethod
     def of(cls, device: Device, handle: cl.Device) -> "Profile":
-        cpu = device.kind == "cpu"
+        cpu, ptx = device.kind == "cpu", device.platform == "NVIDIA CUDA"
         return cls(
             kind="cpu" if cpu else "gpu",
             compute_units=handle.max_compute_units,
@@ -40,8 +40,8 @@ class Profile:
             max_allocation=handle.max_mem_alloc_size,
             fp64=device.fp64,
             many_registers=handle.native_vector_width_float >= 16 if cpu else device.make in ("nvidia", "amd"),
-            tensor_cores="ptx" if _is_hopper(device, handle) else "",
-            ptx=device.platform == "NVIDIA CUDA",
+            tensor_cores="ptx" if ptx and _is_hopper(handle) else "",
+            ptx=ptx,
         )
 
     @property
@@ -79,9 +79,9 @@ class Profile:
         return max(1, rows // SEGMENT)
 
 
-def _is_hopper(device: Device, handle: cl.Device) -> bool:
+def _is_hopper(handle: cl.Device) -> bool:
     """A product in three parts pays only where tensor cores are many times faster than plain arithmetic."""
-    return device.platform == "NVIDIA CUDA" and handle.compute_capability_major_nv == 9
+    return handle.compute_capability_major_nv == 9
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyopencl as cl
 
+from clcluster.errors import check_choice
 from clcluster.progress import Report, progress_bar
 from clcluster.runtime import DeviceSelector, Profile, Session, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
@@ -34,12 +35,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice("reference", self.reference, ["first", "rms"])
-        check_choice("precision", self.precision, sorted(PRECISIONS))
-
-
-def check_choice(name: str, value: object, allowed: list[str]) -> None:
-    if value not in allowed:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+        check_choice("precision", self.precision, PRECISIONS)
 
 
 def check_genes(*inputs: Any) -> list[Table]:

@@ -11,10 +11,10 @@ import pyopencl as cl
 import pyopencl.array as cl_array
 from scipy.sparse import csr_array
 
-from clcluster.errors import warn
+from clcluster.errors import check_choice, warn
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Table
-from clcluster.similarity.comparison import Comparison, Settings, check_choice, check_genes, compare
+from clcluster.similarity.comparison import Comparison, Settings, check_genes, compare
 from clcluster.similarity.edges import find_edges
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.memory import available_memory
