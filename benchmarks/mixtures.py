@@ -74,12 +74,13 @@ class MixtureWorkload:
         if originals and full and self.dtype == "float32":
             yield original_contender(originals, X, self.n_components)
 
-    def estimator_fit(self, estimator, X):
+    def estimator_fit(self, estimator, X, start_rows=None):
+        """The start is taken from `start_rows`, by default X."""
         k, d = self.n_components, self.n_features
         identity = np.tile(np.eye(d), (k, 1, 1)) if self.covariance_type == "full" else np.ones((k, d))
         start = {
             "weights_init": np.full(k, 1 / k),
-            "means_init": X[self.spaced()],
+            "means_init": (X if start_rows is None else start_rows)[self.spaced()],
             "precisions_init": identity,
         }
         start = {} if self.kmeans_start else {name: value.astype(X.dtype) for name, value in start.items()}

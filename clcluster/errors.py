@@ -4,7 +4,8 @@ import contextlib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from types import FrameType
 
 
@@ -34,8 +35,27 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
 
 
+Warned = list[tuple[str, type[Warning]]]
+
+_collected: ContextVar[Warned | None] = ContextVar("clcluster_warnings", default=None)
+
+
+@contextlib.contextmanager
+def collecting_warnings() -> Iterator[Warned]:
+    """Keep this thread's warnings, for a worker to send to the process that the user watches."""
+    warned: Warned = []
+    token = _collected.set(warned)
+    try:
+        yield warned
+    finally:
+        _collected.reset(token)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issue a warning that points at the first caller outside this package."""
+    if (warned := _collected.get()) is not None:
+        warned.append((message, category))
+        return
     # The body of a context manager is called by contextlib.
     inside = (os.path.dirname(__file__) + os.sep, contextlib.__file__)
     frame: FrameType | None = sys._getframe()

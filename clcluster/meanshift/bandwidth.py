@@ -16,7 +16,7 @@ from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import PRECISIONS, Table
 from clcluster.shards.blocks import take_rows
-from clcluster.shards.shard import StreamedShard
+from clcluster.shards.shard import Shard
 
 MOST_ROWS = 30_000
 """The size of the sample that stands for a larger table."""
@@ -66,7 +66,7 @@ def estimate_bandwidth(
     with open_sessions(device, table.queue) as (session, *_):
         work = Workspace(session, choose_precision(precision, table, [session]), table.n_features)
         if table.n_rows > min(table.n_usable, n_samples or MOST_ROWS) or n_samples:
-            for _ in StreamedShard(session, table, range(table.n_rows), work.dtype).blocks():
+            for _ in Shard.passing(session, table, work.dtype).blocks():
                 pass  # loading refuses NaN in any row, and names the right one
         return estimate(work, table, quantile, n_samples, random_state)
 

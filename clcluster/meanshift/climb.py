@@ -1,7 +1,6 @@
 """Move seeds uphill until they stop, with a share of them on each device."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import cycle
 
@@ -16,7 +15,8 @@ from clcluster.meanshift.index import Climbers, Index, Stopping, Window
 from clcluster.meanshift.ordering import sort_by_place
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.progress import Report, silent
-from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.speed import divide, relative_speeds
+from clcluster.runtime.together import at_once
 from clcluster.shards import Block, Table
 
 _ROUND_WORK_PER_UNIT = {"gpu": 10**8, "cpu": 2 * 10**7}  # a few times what it costs to begin a round
@@ -94,11 +94,13 @@ def climb(landscapes: Sequence[Landscape], table: Table, seeds: Table | None, re
     if len(landscapes) == 1:
         return Ends(points, strengths, landscapes[0].climb(seeds, points, strengths, report))
 
-    def climb_share(landscape: Landscape, first: int) -> int:
-        share = slice(first, first + step)
-        own = replace(given, values=given.values[share])
-        return landscape.climb(own, points[share], strengths[share], silent if first else report)
+    speeds = relative_speeds([landscape.work.session for landscape in landscapes], dtype)
+    busy = [pair for pair in zip(landscapes, divide(given.n_rows, speeds), strict=True) if pair[1]]
 
-    step = ceil_div(given.n_rows, len(landscapes))
-    with ThreadPoolExecutor(len(landscapes)) as threads:
-        return Ends(points, strengths, max(threads.map(climb_share, landscapes, range(0, given.n_rows, step))))
+    def climb_share(number: int) -> int:
+        landscape, rows = busy[number]
+        share = slice(rows.start, rows.stop)
+        own = replace(given, values=given.values[share])
+        return landscape.climb(own, points[share], strengths[share], silent if number else report)
+
+    return Ends(points, strengths, max(at_once([landscape.work.session for landscape, _ in busy], climb_share)))

@@ -23,9 +23,11 @@ from clcluster.meanshift.tables import check_weighted
 from clcluster.meanshift.workspace import Workspace, check_room, choose_precision
 from clcluster.progress import progress_bar
 from clcluster.runtime import DeviceSelector, Session, open_sessions
-from clcluster.shards import Shards, Table, check_table, open_shards, record_features
-from clcluster.shards.blocks import LARGEST_VALUE
-from clcluster.shards.shard import ResidentShard, StreamedShard
+from clcluster.runtime.together import at_once
+from clcluster.shards import Shard, Table, check_table, open_shards, record_features
+from clcluster.shards.blocks import LARGEST_VALUE, Span
+from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards.shards import LocalShards
 
 _MOST_STEPS = 1 << 31
 _SHORTEST_GAUSSIAN_TAIL = 9  # in bandwidths: templates/exp.mako gives 0 not far beyond
@@ -150,17 +152,15 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
                 seeds = bin_seeds(works[0], table, copies[0].held[0], bandwidth, self.min_bin_freq)
             tol = 1e-3 * window.bandwidth if self.tol is None else float(self.tol)
             stopping = Stopping(min(tol, works[0].largest), min(int(self.max_iter), _MOST_STEPS))
-            landscapes = [
-                Landscape(work, copy.held[0], window, stopping) for work, copy in zip(works, copies, strict=True)
-            ]
+            landscapes = at_once(sessions, lambda n: Landscape(works[n], copies[n].held[0], window, stopping))
             ends = climb(landscapes, table, seeds, report)
             basins = climb(landscapes, table, None, report) if self.assign == "basin" and seeds else ends
             centres = merge_modes(works[0], ends.points, _strengths(ends, table, seeds, window), window.bandwidth)
 
-            rows = labelled = Shards(table, [copies[0]])
+            rows = labelled = LocalShards(table, [copies[0]])
             if self.assign == "basin":
                 climbed = Table(basins.points)
-                labelled = Shards(climbed, [StreamedShard(sessions[0], climbed, range(table.n_rows), dtype)])
+                labelled = LocalShards(climbed, [Shard.passing(sessions[0], climbed, dtype)])
             labels = nearest_labels(labelled, centres, window.bandwidth, cluster_all=self.cluster_all)
         _warn_if_coarse(centres, labels, window.bandwidth)
 
@@ -171,6 +171,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         self.labels_, self.n_iter_, self.bandwidth_ = labels, ends.n_iter, window.bandwidth
         return self
 
+    @lazy_on_dask(labels=True)
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The nearest centre of each row."""
         check_is_fitted(self)
@@ -205,11 +206,11 @@ def _check_range(name: str, points: NDArray[Any], dtype: np.dtype[np.floating], 
         raise ValueError(f"{name} contains a value too large to square and sum in {dtype}: {largest:g}.{remedy}")
 
 
-def _copy_to_each(sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating]) -> list[ResidentShard]:
+def _copy_to_each(sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating]) -> list[Shard]:
     """All the rows, as one block on each device."""
     for session in sessions:
         check_room(session, table.n_rows, table.n_features, dtype)
-    return [ResidentShard(session, table, range(table.n_rows), dtype) for session in sessions]
+    return at_once(sessions, lambda number: Shard.of(sessions[number], [Span(table, range(table.n_rows))], dtype))
 
 
 def _strengths(ends: Ends, table: Table, seeds: Table | None, window: Window) -> NDArray[np.floating]:

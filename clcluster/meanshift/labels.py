@@ -60,9 +60,9 @@ def _search_tree(
     places, order = work.load("seeds", Table(centres[::-1])).values, work.all_rows("order", len(centres))
     sort_by_place(work, places, order, Boxes.leaf_size(work))
     weights = work.session.write("strengths", rank_weights(len(centres)).astype(work.dtype))  # the first wins ties
-    out[shard.rows.start : shard.rows.stop] = -1
     for chunk in shard.chunks(work.profile.segments_per_launch(1, 8)):
         labels = out[chunk.rows]
+        labels[:] = -1
         for reach in (2 * bandwidth, 32 * bandwidth, math.inf) if cluster_all else (bandwidth,):
             if len(rows := np.flatnonzero(labels < 0)):
                 index = Boxes(work, places, weights, order, Window("nearest", reach))

@@ -24,6 +24,8 @@ from clcluster.mixture.update import EMPTY
 from clcluster.progress import Report, progress_bar
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import Shards, Table, check_table, choose_dtype, open_shards, record_features
+from clcluster.shards.dask_input import is_dask
+from clcluster.shards.lazy import lazy_on_dask
 
 
 class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
@@ -147,13 +149,15 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
-            return self._labels(shards)
+            return self.predict(X) if is_dask(X) else self._labels(shards)
 
+    @lazy_on_dask(labels=True)
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The likeliest component of each row."""
         with self._open(X) as shards:
             return self._labels(shards)
 
+    @lazy_on_dask(width=lambda mixture: len(mixture.weights_))
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
         """Each component's probability for each row: (rows, components)."""
         with self._open(X) as shards:
@@ -161,6 +165,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             shards.each(engine.fill_probabilities, self._model(), out)
             return out
 
+    @lazy_on_dask()
     def score_samples(self, X: Any) -> NDArray[np.floating]:
         """The log of the mixture's density at each row."""
         with self._open(X) as shards:
@@ -204,7 +209,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         """Fit, and keep the rows on the device for the body."""
         self._validate_params()
         resuming = self.warm_start and hasattr(self, "converged_")
-        table = check_table(self, X, sample_weight, fitted=resuming, min_rows=2)
+        table = check_table(self, X, sample_weight, fitted=resuming, min_rows=2, allow_cluster=True)
         given = self._check_start(table)
         with open_shards(table, self.device, self.precision) as shards:
             em = self._em(shards)
@@ -288,7 +293,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     @contextmanager
     def _open(self, X: Any, sample_weight: ArrayLike | None = None) -> Iterator[Shards]:
         check_is_fitted(self)
-        table = check_table(self, X, sample_weight, fitted=True)
+        table = check_table(self, X, sample_weight, fitted=True, allow_cluster=True)
         if table.n_features != np.shape(self.means_)[1]:
             raise ValueError(f"X has {table.n_features} features, but means_ has {np.shape(self.means_)[1]}.")
         with open_shards(table, self.device, self.precision, one_pass=True) as shards:

@@ -22,6 +22,7 @@ from clcluster.mixture.model import Model
 from clcluster.progress import progress_bar
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, check_table, open_shards, record_features
+from clcluster.shards.dask_input import is_dask
 
 
 class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
@@ -87,7 +88,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
-            return self.best_estimator_._labels(shards)
+            return self.predict(X) if is_dask(X) else self.best_estimator_._labels(shards)
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The likeliest component of each row."""
@@ -127,7 +128,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def _fitting(self, X: Any, sample_weight: ArrayLike | None) -> Iterator[Shards]:
         """Search, and keep the rows on the device for the body."""
         mixture = self._first_mixture()
-        table = check_table(self, X, sample_weight, fitted=False, min_rows=2)
+        table = check_table(self, X, sample_weight, fitted=False, min_rows=2, allow_cluster=True)
         given = mixture._check_start(table)
         if table.total_weight < max(2, self.max_components):
             raise ValueError(

@@ -49,7 +49,7 @@ class NearestSearch:
 
     def _screening_pays(self) -> bool:
         """A screen takes two more builds, and on a GPU, many rows to fill it."""
-        profile, n_searches = self._session.profile, len(self._shard.rows) * self.centres.n_sets
+        profile, n_searches = self._session.profile, self._shard.n_rows * self.centres.n_sets
         work = n_searches * self.centres.n_centres * self._shard.n_features
         filled = not profile.gpu or n_searches >= 32 * profile.compute_units
         return self._metric != "manhattan" and work >= _WORK_WORTH_A_SCREEN and filled

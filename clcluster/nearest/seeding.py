@@ -12,11 +12,15 @@ def kmeans_plus_plus(shards: Shards, n_seeds: int, rng: np.random.Generator) -> 
     # Every seed takes a pass, and a distance is kept for every row: both call for resident rows.
     resident = shards.in_one_block(rng)
     first = rng.choice(resident.table.n_rows, p=resident.table.odds())
-    (indices,) = resident.each(_choose_rows, int(first), n_seeds, rng)
+    ((indices, advanced),) = resident.each(_choose_rows, int(first), n_seeds, rng)
+    rng.bit_generator.state = advanced.bit_generator.state
     return resident.take(indices)
 
 
-def _choose_rows(shard: Shard, first: int, n_seeds: int, rng: np.random.Generator) -> NDArray[np.uint32]:
+def _choose_rows(
+    shard: Shard, first: int, n_seeds: int, rng: np.random.Generator
+) -> tuple[NDArray[np.uint32], np.random.Generator]:
+    """Returns the generator too, which may be another process's copy."""
     session, dtype = shard.session, shard.dtype
     (block,) = shard.blocks()
     try_seeds, draw_seeds = (session.kernel(f"nearest/{name}", dtype) for name in ("try_seeds", "draw_seeds"))
@@ -45,4 +49,4 @@ def _choose_rows(shard: Shard, first: int, n_seeds: int, rng: np.random.Generato
 
     indices = session.read(picks, n_seeds * n_trials, np.uint32)[chosen]
     session.release("closest")
-    return np.resize(indices, n_seeds)
+    return np.resize(indices, n_seeds), rng

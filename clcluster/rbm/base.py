@@ -23,6 +23,7 @@ from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import WATCHED_ROWS, Progress, Rule, Trainer
 from clcluster.shards import Shards, Table, open_shards, record_features
+from clcluster.shards.lazy import lazy_on_dask
 
 _CARRIED = ("h_samples_", "velocity_", "mean_activity_")
 
@@ -81,6 +82,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         course = _Course(self.batch_size, self.n_iter, self._shuffles(), bool(self.verbose))
         return self._train(X, check_rows(self, X, fitted=False), course, resume=False)
 
+    @lazy_on_dask(width=lambda rbm: rbm._n_features_out)
     def transform(self, X: Any) -> Floats:
         """The hidden units' activations: (rows, n_components)."""
         return self._fill(self._rows(X), self._n_features_out, tasks.fill_hidden)
@@ -98,8 +100,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
         with open_shards(table, self.device, self.precision, one_device=True) as shards:
             start = self._carried(self._resumed() if resume else self._new_machine(shards, rng), rule, resume)
-            assert shards.lone is not None
-            trainer = Trainer(shards.lone, start, rule, course.batch_size, draw_seed(rng), uniforms)
+            trainer = Trainer(shards, start, rule, course.batch_size, draw_seed(rng), uniforms)
             spaced = np.linspace(0, table.n_rows - 1, min(table.n_rows, WATCHED_ROWS)).astype(np.intp)
             measure = trainer.watch(shards.take(spaced))
             # The first error of an earlier call is of other rows, which may have been far easier.

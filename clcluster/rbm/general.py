@@ -21,6 +21,7 @@ from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import Rule
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import Shards, Table, choose_dtype
+from clcluster.shards.lazy import lazy_on_dask
 from clcluster.shards.moments import column_moments
 from clcluster.units import Unit
 
@@ -193,6 +194,7 @@ class RBM(BaseRBM):
             raise ValueError(f"X has {table.n_features} columns, but the machine has {n_hidden} hidden units.")
         return self._fill(table, n_visible, tasks.fill_visible)
 
+    @lazy_on_dask(width=lambda rbm: len(rbm.intercept_visible_))
     def reconstruct(self, X: Any, n_steps: int = 1, step_size: float = 1.0) -> Floats:
         """`inverse_transform(transform(X))`; or, `n_steps` times, a move of `step_size` of the way to that."""
         table = self._rows(X)
@@ -252,6 +254,7 @@ class RBM(BaseRBM):
             tasks.fill_samples(sessions[0], dtype, machine, n_steps, seed, out)
         return out
 
+    @lazy_on_dask()
     def free_energy(self, X: Any) -> Floats:
         """Minus the log of each row's probability, up to a constant of the machine."""
         return self._free_energy(self._rows(X))

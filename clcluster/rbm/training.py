@@ -11,9 +11,10 @@ import pyopencl as cl
 
 from clcluster.rbm.engine import Batches, Engine, Launch, Turns
 from clcluster.rbm.machine import Floats, Machine
+from clcluster.rbm.shuffling import shuffled
 from clcluster.rbm.tiling import choose_tiling, row_multiple
 from clcluster.runtime.profile import ceil_div, round_up
-from clcluster.shards import Block, Shard
+from clcluster.shards import Shards
 
 WATCHED_ROWS = 256
 """The most rows that the error of an epoch is measured on."""
@@ -58,10 +59,12 @@ class Trainer:
     """
 
     def __init__(
-        self, shard: Shard, start: Progress, rule: Rule, batch_size: int, seed: int, uniforms: Floats | None = None
+        self, shards: Shards, start: Progress, rule: Rule, batch_size: int, seed: int, uniforms: Floats | None = None
     ) -> None:
-        self._shard, self._session, self._rule = shard, shard.session, rule
-        self._batch_size = min(batch_size, len(shard.rows))
+        shard = shards.lone
+        assert shard is not None
+        self._shard, self._table, self._session, self._rule = shard, shards.table, shard.session, rule
+        self._batch_size = min(batch_size, shard.n_rows)
         self._seed, self._shuffle_seeds = seed, count(seed - 1, -1)
         self._engine = engine = Engine(shard.session, shard.dtype, start.machine)
         visible, hidden = engine.visible, engine.hidden
@@ -96,12 +99,12 @@ class Trainer:
         profile, visible, n_passes = self._session.profile, self._engine.visible, 2 * self._rule.cd_steps + 3
         room = min(_STAGED_BYTES, profile.scratch_bytes) // (visible.pitch * self._shard.dtype.itemsize) - self._first
         quick = profile.work_per_launch // (n_passes * visible.pitch * self._engine.hidden.pitch)
-        needed = ceil_div(len(self._shard.rows), self._batch_size)
+        needed = ceil_div(self._shard.n_rows, self._batch_size)
         return max(1, min(min(room, quick) // stride, _MOST_STAGED_PASSES // n_passes, needed))
 
     def run_epoch(self, shuffle: bool) -> None:
         """Update once for each batch. A batch may span two blocks, and the last may be short."""
-        n_full, n_left = divmod(len(self._shard.rows), self._batch_size)
+        n_full, n_left = divmod(self._shard.n_rows, self._batch_size)
         full, short = self._step(self._batch_size), self._step(n_left) if n_left else []
         for turns in self._stage(shuffle):
             for turn in turns:
@@ -114,8 +117,9 @@ class Trainer:
         """Fills the slots again and again, and yields the numbers of the batches that are in them."""
         size, n_slots, seed = self._batch_size, self._turns.n_slots, next(self._shuffle_seeds)
         filled = first_batch = 0
-        for block in self._shard.blocks():
-            order, done = self._order(block, seed) if shuffle else None, 0
+        in_order = ((block, None) for block in self._shard.blocks())
+        for block, order in shuffled(self._shard, self._table, seed) if shuffle else in_order:
+            done = 0
             while done < block.n_rows:
                 rows = range(done, min(block.n_rows, done + n_slots * size - filled))
                 self._engine.visible.stage(block, rows, self._staged, Batches(size, self._first, filled), order)
@@ -124,14 +128,6 @@ class Trainer:
                     yield range(first_batch, first_batch + n_slots)
                     filled, first_batch = 0, first_batch + n_slots
         yield range(first_batch, first_batch + ceil_div(filled, size))
-
-    def _order(self, block: Block, seed: int) -> cl.Buffer:
-        session, n_rows = self._session, block.n_rows
-        kernel, order = session.kernel("rbm/permute", self._shard.dtype), session.buffer("order", 4 * n_rows)
-        per_item, half_bits = 1 if session.profile.gpu else 256, max(2, ceil_div((n_rows - 1).bit_length(), 2))
-        groups = ceil_div(n_rows, per_item * kernel.group_size)
-        kernel(session.queue, groups, seed, block.first_row, n_rows, half_bits, per_item, order)
-        return order
 
     def _step(self, n_rows: int) -> list[Launch]:
         """The launches of an update for a batch of `n_rows`, whose turn is its number in the epoch.

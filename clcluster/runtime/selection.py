@@ -1,19 +1,18 @@
 """Decide which devices a call runs on: `device=`, `context()`, the environment, or the best one present."""
 
-import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import pyopencl as cl
 
 from clcluster.errors import DeviceError
 from clcluster.runtime.discovery import Device, describe, devices, handles
+from clcluster.runtime.sizes import parse_size
 
 DeviceSelector = str | Device | Sequence[str | Device] | None
 
@@ -33,6 +32,8 @@ class Settings:
     """What the enclosing `context()` and `force_profile()` blocks ask for."""
 
     targets: tuple[Target, ...] = ()
+    selector: DeviceSelector = None
+    """How the targets were asked for, if another machine could follow that."""
     memory_limit: int | None = None
     profile_changes: tuple[tuple[str, Any], ...] = ()
 
@@ -44,9 +45,21 @@ def settings() -> Settings:
     return _settings.get(Settings())
 
 
+def memory_limit() -> int | None:
+    """The most bytes to take on each device: by the enclosing `context()`, or else by the environment."""
+    text = os.environ.get("CLCLUSTER_MEMORY_LIMIT", "").strip()
+    return settings().memory_limit or (parse_size(text, "CLCLUSTER_MEMORY_LIMIT") if text else None)
+
+
+def portable_settings(device: DeviceSelector) -> Settings:
+    """What a call with this `device=` asks for, in a form that another process can follow."""
+    selector = settings().selector if device is None else device
+    return Settings((), selector, memory_limit(), settings().profile_changes)
+
+
 @contextmanager
-def _changed(**changes: Any) -> Iterator[None]:
-    token = _settings.set(replace(settings(), **changes))
+def using(chosen: Settings) -> Iterator[None]:
+    token = _settings.set(chosen)
     try:
         yield
     finally:
@@ -57,7 +70,7 @@ def _changed(**changes: Any) -> Iterator[None]:
 def context(
     device: DeviceSelector | cl.Device | cl.Context | cl.CommandQueue = None,
     *,
-    memory_limit: int | None = None,
+    memory_limit: int | str | None = None,
 ) -> Iterator[list[Device]]:
     """Run the calls inside this block, in this thread or task, on the given devices.
 
@@ -66,15 +79,15 @@ def context(
     device : str, Device, list, or pyopencl Device, Context or CommandQueue, default=None
         "gpu", "cpu", "nvidia", "amd", "intel", part of a name, an id such as "0:1", a device from
         `devices()`, a list of those, or "all" (every GPU, or else the CPU). None keeps the current choice.
-    memory_limit : int, default=None
-        Plan as if each device had this many bytes. Rows that do not fit are streamed.
+    memory_limit : int or str, default=None
+        The most to take of each device's memory: bytes, or text such as "2GB". Rows that do not fit are streamed.
 
     Yields
     ------
     The devices chosen.
     """
-    if memory_limit is not None and not _is_size(memory_limit):
-        raise ValueError(f"memory_limit must be a positive number of bytes, not {memory_limit!r}.")
+    limit = settings().memory_limit if memory_limit is None else parse_size(memory_limit, "memory_limit")
+    selector = None
     if isinstance(device, cl.CommandQueue):
         chosen: tuple[Target, ...] = (target_of_queue(device),)
     elif isinstance(device, cl.Context):
@@ -82,19 +95,15 @@ def context(
     elif isinstance(device, cl.Device):
         chosen = (Target(describe(device), device),)
     else:
-        chosen = targets(device)
-    with _changed(targets=chosen, memory_limit=int(memory_limit) if memory_limit else settings().memory_limit):
+        chosen, selector = targets(device), settings().selector if device is None else device
+    with using(replace(settings(), targets=chosen, selector=selector, memory_limit=limit)):
         yield [target.device for target in chosen]
-
-
-def _is_size(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 1 <= float(value) < math.inf
 
 
 @contextmanager
 def force_profile(**changes: Any) -> Iterator[None]:
     """Override fields of every device's Profile, so that one device can run another's kernels."""
-    with _changed(profile_changes=(*settings().profile_changes, *changes.items())):
+    with using(replace(settings(), profile_changes=(*settings().profile_changes, *changes.items()))):
         yield
 
 
@@ -108,36 +117,65 @@ def target_of_queue(queue: cl.CommandQueue) -> Target:
 
 
 def targets(device: DeviceSelector) -> tuple[Target, ...]:
-    if device is not None:
-        chosen = _resolve(device, "device")
-    elif settings().targets:
+    if device is None and settings().targets:
         return settings().targets
-    elif text := os.environ.get("CLCLUSTER_DEVICE", "").strip():
-        chosen = _resolve(text.split(","), "CLCLUSTER_DEVICE")
-    elif text := os.environ.get("PYOPENCL_CTX", "").strip():
-        chosen = _pyopencl_choice(text)
-    else:
-        chosen = [_best([found for found in devices() if not found.software], "The default choice")]
+    chosen = _asked_for(device, _the_best) or [_best(_hardware(), "The default choice")]
     return tuple(Target(found, handles()[found]) for found in dict.fromkeys(chosen))
 
 
-def _resolve(selector: object, origin: str) -> list[Device]:
+def candidates(device: DeviceSelector) -> list[Device]:
+    """Every device that would do, for workers to share out: "gpu" is each GPU here, and not just the best."""
+    return list(dict.fromkeys(_asked_for(device, _the_like) or _the_like(_hardware(), "The default choice")))
+
+
+_Pick = Callable[[list[Device], str], list[Device]]
+"""Chooses among the devices that match a word. The text names what was asked for."""
+
+
+def _the_best(matches: list[Device], asked: str) -> list[Device]:
+    return [_best(matches, asked)]
+
+
+def _the_like(matches: list[Device], asked: str) -> list[Device]:
+    """Those of the best one's kind, each once, and the best first."""
+    best = _best(matches, asked)
+    alike = _each_gpu_once(matches) or [m for m in matches if (m.kind, m.platform) == (best.kind, best.platform)]
+    return sorted(alike, key=_rank, reverse=True)
+
+
+def _hardware() -> list[Device]:
+    return [found for found in devices() if not found.software]
+
+
+def _asked_for(device: DeviceSelector, pick: _Pick) -> list[Device]:
+    """Empty if neither the argument nor the environment names a device."""
+    if device is not None:
+        return _resolve(device, "device", pick)
+    if text := os.environ.get("CLCLUSTER_DEVICE", "").strip():
+        return _resolve(text, "CLCLUSTER_DEVICE", pick)
+    text = os.environ.get("PYOPENCL_CTX", "").strip()
+    return _pyopencl_choice(text) if text else []
+
+
+def _resolve(selector: object, origin: str, pick: _Pick) -> list[Device]:
     if isinstance(selector, str):
-        return _named(selector.strip().lower(), f"{origin}={selector!r}")
+        text = selector.lower()
+        words = [text] if any(text.strip() in found.name.lower() for found in devices()) else text.split(",")
+        return [found for word in words for found in _named(word.strip(), f"{origin}={selector!r}", pick)]
     if isinstance(selector, Device):
         return [_best([found for found in devices() if found == selector], f"{origin}={selector}")]
     if isinstance(selector, list | tuple) and selector:
-        return [found for part in selector for found in _resolve(part, origin)]
+        return [found for part in selector for found in _resolve(part, origin, pick)]
     raise TypeError(
         f"{origin} takes a string, a device from clcluster.devices() or a list of those, not {selector!r}. "
         "Give pyopencl objects to clcluster.context()."
     )
 
 
-def _named(word: str, asked: str) -> list[Device]:
-    hardware = [found for found in devices() if not found.software]
+def _named(word: str, asked: str, pick: _Pick) -> list[Device]:
+    hardware = _hardware()
     if word == "all":
-        return _each_gpu_once(hardware) or [_best(hardware, asked)]
+        return _each_gpu_once(hardware) or pick(hardware, asked)
     if word in ("gpu", "cpu", "accelerator"):
         matches = [found for found in hardware if found.kind == word]
     elif word in ("nvidia", "amd", "intel", "apple"):
@@ -147,7 +185,7 @@ def _named(word: str, asked: str) -> list[Device]:
     else:
         matches = [found for found in devices() if word and word in found.name.lower()]
         matches = matches or [found for found in devices() if word and word in found.platform.lower()]
-    return [_best(matches, asked)]
+    return pick(matches, asked)
 
 
 def _each_gpu_once(hardware: list[Device]) -> list[Device]:

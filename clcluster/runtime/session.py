@@ -11,17 +11,21 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
-from clcluster.errors import DeviceError, DeviceMemoryError
+from clcluster.errors import DeviceError, DeviceMemoryError, warn
 from clcluster.runtime.discovery import check_not_forked
 from clcluster.runtime.probe import check_toolchain
 from clcluster.runtime.profile import Profile
 from clcluster.runtime.programs import Programs
-from clcluster.runtime.selection import DeviceSelector, Target, settings, target_of_queue, targets
+from clcluster.runtime.selection import DeviceSelector, Target, memory_limit, settings, target_of_queue, targets
 from clcluster.runtime.source import render, scalar_types
 from clcluster.runtime.transfer import Staging
 
 _MAX_PENDING_WRITES = 64
 _MAX_SPARE_BYTES = 128 << 20  # on a GPU, making and freeing buffers can take longer than a small fit
+
+
+class Stopped(Exception):
+    """Another device's part of the work has failed or was interrupted, so this one's is of no use."""
 
 
 class Kernel:
@@ -56,6 +60,8 @@ class Session:
         self.queue = self._own_queue = cl.CommandQueue(host.context, host.target.handle)
         self.staging = Staging(cl.CommandQueue(host.context, host.target.handle))
         self.peak_bytes = 0
+        self.stopping = False
+        """Another thread sets this to end the work at its next wait."""
         self._host = host
         self._kernels: dict[object, Kernel] = {}
         self._buffers: dict[str, cl.Buffer] = {}
@@ -108,6 +114,10 @@ class Session:
             if name in self._buffers:
                 self._buffers.pop(name).release()
 
+    def disown(self, *buffers: cl.Buffer) -> None:
+        """Let these outlive the call, for later sessions on this device. Each is freed with its last reference."""
+        self._buffers = {name: held for name, held in self._buffers.items() if held not in buffers}
+
     def write(self, name: str, values: NDArray[Any]) -> cl.Buffer:
         """Queue a copy of `values`, which must not change until the next read, to the buffer of this name."""
         buffer = self.buffer(name, values.nbytes)
@@ -120,6 +130,7 @@ class Session:
         self, buffer: cl.Buffer, shape: int | tuple[int, ...], dtype: DTypeLike, after: cl.Event | None = None
     ) -> NDArray[Any]:
         """The start of `buffer`, once the whole queue is done or, if given, only the event `after`."""
+        self.heed_stop()
         values = np.empty(shape, dtype)
         if after is not None:
             self.queue.flush()
@@ -137,18 +148,39 @@ class Session:
 
     def pace(self) -> None:
         """Wait for the work queued before the last call: the device stays busy, yet Ctrl-C is prompt."""
+        self.heed_stop()
         earlier, self._paced = self._paced, cl.enqueue_marker(self.queue)
         if earlier is not None:
             self.queue.flush()
             earlier.wait()
 
-    def _begin(self, target: Target) -> None:
-        changes = dict(settings().profile_changes)
-        if limit := settings().memory_limit:
-            changes["memory"] = min(limit, self._host.profile.memory)
+    def heed_stop(self) -> None:
+        if self.stopping:
+            raise Stopped
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn the driver's errors into ours, which name this device."""
+        try:
+            yield
+        except cl.MemoryError as error:
+            raise DeviceMemoryError(
+                f"{self.device} ran out of memory, with {self.peak_bytes:,} bytes asked for. Under a lower "
+                "CLCLUSTER_MEMORY_LIMIT or context(memory_limit=), algorithms that can stream rows do so."
+            ) from error
+        except cl.Error as error:
+            raise DeviceError(f"OpenCL failed on {self.device}: {error}") from error
+
+    @property
+    def _spare_room(self) -> int:
+        return min(_MAX_SPARE_BYTES, self.profile.memory // 64)
+
+    def _begin(self, target: Target, limit: int | None) -> None:
+        profile = replace(self._host.profile, **dict(settings().profile_changes))
+        self.profile = replace(profile, memory=min(limit, profile.memory)) if limit else profile
+        if sum(size for _, size in self._spares) > self._spare_room:
             self._release_spares()
-        self.profile = replace(self._host.profile, **changes)
-        self.peak_bytes = 0
+        self.peak_bytes, self.stopping = 0, False
         out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         if target.queue is not None and not target.queue.properties & out_of_order:
             self.queue = target.queue
@@ -158,7 +190,7 @@ class Session:
         self.queue.finish()
         self._writes.clear()
         self._release_spares()
-        room = min(_MAX_SPARE_BYTES, self.profile.memory // 64)
+        room = self._spare_room
         for name, size in sorted(((name, held.size) for name, held in self._buffers.items()), key=lambda item: item[1]):
             if (room := room - size) >= 0:
                 self._spares[name, size] = self._buffers.pop(name)
@@ -193,19 +225,19 @@ _lock = threading.Lock()
 
 @contextmanager
 def _session(target: Target) -> Iterator[Session]:
+    limit = memory_limit()
     with _lock:
         host = _host(replace(target, queue=None))
         session = host.idle.pop() if host.idle else Session(host)
-    session._begin(target)
+    session._begin(target, limit)
     try:
-        yield session
-    except cl.MemoryError as error:
-        raise DeviceMemoryError(
-            f"{target.device} ran out of memory, with {session.peak_bytes:,} bytes asked for. "
-            "Inside clcluster.context(memory_limit=BYTES), algorithms that can stream rows do so."
-        ) from error
-    except cl.Error as error:
-        raise DeviceError(f"OpenCL failed on {target.device}: {error}") from error
+        with session.explaining():
+            yield session
+        if limit and session.peak_bytes > limit:
+            warn(
+                f"The memory limit of {limit:,} bytes is too small for this model and the fewest rows that are "
+                f"worked on at a time: they took {session.peak_bytes:,} on {target.device}."
+            )
     finally:
         with suppress(cl.Error):  # a session whose queue has failed is not used again
             session._end()

@@ -2,14 +2,17 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any, Literal
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
+
+from clcluster.runtime.mapped import drop_pages
 
 PIECE_BYTES = 8 << 20
 _N_THREADS = min(8, os.cpu_count() or 1)
@@ -52,48 +55,74 @@ def _copy(destination: NDArray[Any], source: NDArray[Any], after: cl.Event | Non
         after.wait()
     with np.errstate(over="ignore"):  # what overflows single precision is found on the device
         np.copyto(destination, source, casting="unsafe")
+    drop_pages(source)
+    drop_pages(destination)
+
+
+class Arrival(NamedTuple):
+    """A piece whose copy to `buffer` is queued. The steps to its next row and column are in elements."""
+
+    buffer: cl.Buffer
+    n_rows: int
+    row_step: int
+    column_step: int
 
 
 class Staging:
-    """A ring of pinned slots, and a queue for uploads that runs beside the kernels' queue."""
+    """Pinned slots, and a queue for uploads that runs beside the kernels' queue."""
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         self.queue = queue
-        self._slots: dict[int, _Slot] = {}
+        self._free: deque[_Slot] = deque()
 
-    def _slot(self, turn: int, n_bytes: int) -> _Slot:
-        index = turn % _N_SLOTS
-        if index in self._slots:
-            self._slots[index].finish_copy()
-        if index not in self._slots or self._slots[index].memory.nbytes < n_bytes:
-            self._slots[index] = _Slot(self.queue, max(n_bytes, PIECE_BYTES))
-        return self._slots[index]
+    def _take(self, n_bytes: int) -> _Slot:
+        slot = self._free.popleft() if self._free else None
+        return slot if slot and slot.memory.nbytes >= n_bytes else _Slot(self.queue, max(n_bytes, PIECE_BYTES))
+
+    def _give_back(self, slots: Iterable[_Slot | None]) -> None:
+        for slot in filter(None, slots):
+            wait([slot.copy] if slot.copy else [])
+            slot.copy = None
+            self._free.append(slot)
 
     def upload(
-        self, pieces: Sequence[NDArray[Any]], dtype: np.dtype[Any], order: Order, buffer: cl.Buffer
-    ) -> Iterator[int]:
-        """Queue the copy of each piece in turn to `buffer`, as `dtype`, and yield the piece's number.
+        self, pieces: Iterable[NDArray[Any]], dtype: np.dtype[Any], landing: Callable[[int], cl.Buffer]
+    ) -> Iterator[Arrival]:
+        """Queue the copy of each matrix in turn, as `dtype`, to the buffer that `landing` gives for its bytes.
 
-        Before asking for the next, the caller puts whatever reads `buffer` on `self.queue`.
+        Before asking for the next, the caller puts whatever reads that buffer on `self.queue`. Meanwhile, threads
+        prepare the pieces that follow.
         """
-        if len(pieces) == 1 and pieces[0].nbytes < _PINNED_FROM:
-            small = np.empty(pieces[0].shape, dtype, order)
-            _copy(small, pieces[0])
-            cl.enqueue_copy(self.queue, buffer, small, is_blocking=False).wait()
-            yield 0
-            return
-        filling: deque[tuple[_Slot, NDArray[Any]]] = deque()
-        for number in range(len(pieces)):
-            while len(filling) < _N_SLOTS and (ahead := number + len(filling)) < len(pieces):
-                slot = self._slot(ahead, pieces[ahead].size * dtype.itemsize)
-                staged = slot.view(pieces[ahead].shape, dtype, order)
-                slot.copy_later(staged, pieces[ahead])
-                filling.append((slot, staged))
-            slot, staged = filling.popleft()
-            slot.finish_copy()
-            slot.transfer = cl.enqueue_copy(self.queue, buffer, staged, is_blocking=False)
-            yield number
-            self.queue.flush()
+        started = (self._start_filling(piece, dtype) for piece in pieces)
+        filling: deque[tuple[_Slot | None, NDArray[Any]]] = deque()
+        try:
+            filling.extend(islice(started, _N_SLOTS))
+            while filling:
+                slot, staged = filling[0]
+                buffer = landing(staged.nbytes)
+                if slot is None:
+                    cl.enqueue_copy(self.queue, buffer, staged, is_blocking=False).wait()
+                else:
+                    slot.finish_copy()
+                    slot.transfer = cl.enqueue_copy(self.queue, buffer, staged, is_blocking=False)
+                    self.queue.flush()
+                self._give_back([filling.popleft()[0]])
+                filling.extend(islice(started, 1))
+                yield Arrival(buffer, len(staged), *(stride // dtype.itemsize for stride in staged.strides))
+        finally:
+            self._give_back(slot for slot, _ in filling)
+
+    def _start_filling(self, piece: NDArray[Any], dtype: np.dtype[Any]) -> tuple[_Slot | None, NDArray[Any]]:
+        # A piece keeps the caller's order, so that the host never transposes.
+        order: Order = "F" if abs(piece.strides[0]) < abs(piece.strides[1]) else "C"
+        if piece.nbytes < _PINNED_FROM:
+            small = np.empty(piece.shape, dtype, order)
+            _copy(small, piece)
+            return None, small
+        slot = self._take(piece.size * dtype.itemsize)
+        staged = slot.view(piece.shape, dtype, order)
+        slot.copy_later(staged, piece)
+        return slot, staged
 
     def download(self, queue: cl.CommandQueue, buffer: cl.Buffer, dtype: np.dtype[Any], out: NDArray[Any]) -> None:
         """Fill `out` from `buffer`, which holds `dtype` in C order, after the work on `queue`. Any strides will do."""
@@ -105,12 +134,19 @@ class Staging:
         rows = out.reshape(-1) if out.flags.c_contiguous else out
         row_bytes = rows[:1].size * dtype.itemsize
         step = max(1, PIECE_BYTES // row_bytes)
-        for turn, start in enumerate(range(0, len(rows), step)):
-            piece = rows[start : start + step]
-            slot = self._slot(turn, step * row_bytes)
-            staged = slot.view(piece.shape, dtype)
-            slot.transfer = cl.enqueue_copy(queue, staged, buffer, src_offset=start * row_bytes, is_blocking=False)
-            queue.flush()
-            slot.copy_later(piece, staged)
-        for slot in self._slots.values():
-            slot.finish_copy()
+        starts = range(0, len(rows), step)
+        slots = [self._take(step * row_bytes) for _ in starts[:_N_SLOTS]]
+        try:
+            for turn, start in enumerate(starts):
+                slot, piece = slots[turn % _N_SLOTS], rows[start : start + step]
+                slot.finish_copy()
+                if slot.transfer is not None:
+                    slot.transfer.wait()  # an upload, on the other queue, may still be reading the slot
+                staged = slot.view(piece.shape, dtype)
+                slot.transfer = cl.enqueue_copy(queue, staged, buffer, src_offset=start * row_bytes, is_blocking=False)
+                queue.flush()
+                slot.copy_later(piece, staged)
+            for slot in slots:
+                slot.finish_copy()
+        finally:
+            self._give_back(slots)

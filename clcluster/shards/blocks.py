@@ -1,8 +1,10 @@
 """Blocks of rows on a device, and how rows get into and out of them. templates/rows.mako has the layout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from itertools import tee
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -13,7 +15,8 @@ from clcluster.errors import PrecisionWarning, warn
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
-from clcluster.runtime.transfer import PIECE_BYTES, Order
+from clcluster.runtime.transfer import PIECE_BYTES, Arrival
+from clcluster.shards.deferred import pick_rows
 from clcluster.shards.table import Table
 
 # Squared differences, summed over a billion rows, stay finite below these.
@@ -25,7 +28,7 @@ _COLUMNS_PER_GROUP = 32
 
 @dataclass(frozen=True)
 class Block:
-    """Rows `first_row` onwards of the table, which lie in the buffers from `first_segment` on."""
+    """Rows `first_row` onwards of the whole input, which lie in the buffers from `first_segment` on."""
 
     values: cl.Buffer
     weights: cl.Buffer
@@ -52,11 +55,38 @@ class Block:
             yield replace(self, first_row=first_row, n_rows=n_rows, first_segment=self.first_segment + segment)
 
 
+class Span(NamedTuple):
+    """Rows of a table."""
+
+    table: Table
+    rows: range
+
+
 def load_block(session: Session, name: str, table: Table, rows: range, dtype: np.dtype[np.floating]) -> Block:
-    """Bring `rows` into the buffers called `name`, on the upload queue. Refuses infinity, and NaN unless allowed."""
+    """Bring `rows` into the buffers called `name`."""
+    (block,) = load_blocks(session, [name], [Span(table, rows)], dtype)
+    return block
+
+
+def load_blocks(
+    session: Session, names: Iterable[str], spans: Iterable[Span], dtype: np.dtype[np.floating]
+) -> Iterator[Block]:
+    """Bring each span into the buffers of the next name, when it is asked for; the host's copies run ahead.
+
+    Refuses infinity, and NaN unless it is allowed.
+    """
+    now, ahead = tee(spans)
+    pieces = (piece for span in ahead if not span.table.on_device for piece in _pieces(session, span, dtype))
+    arrivals = session.staging.upload(pieces, dtype, partial(session.buffer, "landing"))
+    for span, name in zip(now, names, strict=False):
+        yield _load(session, name, span, dtype, arrivals)
+
+
+def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating], arrivals: Iterator[Arrival]) -> Block:
+    table, rows = span
     queue, padded = session.staging.queue, round_up(len(rows), SEGMENT)
     values = session.buffer(f"{name} values", padded * table.n_features * dtype.itemsize)
-    block = Block(values, session.buffer(f"{name} weights", padded * dtype.itemsize), rows.start, len(rows))
+    weights = session.buffer(f"{name} weights", padded * dtype.itemsize)
     found, flags = np.array([_NO_ROW, 0, 0], np.uint32), session.buffer("flags", 12)
     cl.enqueue_copy(queue, flags, found)
     rounds = table.values.dtype.kind in "iu" and dtype == np.float32
@@ -64,16 +94,23 @@ def load_block(session: Session, name: str, table: Table, rows: range, dtype: np
 
     source_type = c_type(table.values.dtype if table.on_device else dtype)
     arrange = session.kernel("rows/arrange", dtype, source=source_type)
-    pieces = _device_pieces(table, rows) if table.on_device else _host_pieces(session, table, rows, dtype)
-    for source, start, n_rows in pieces:
+    start = 0
+    while start < len(rows):
+        session.heed_stop()
+        if table.on_device:
+            source, n_rows = _device_source(table.values, rows.start), len(rows)
+        else:
+            landing, n_rows, row_step, column_step = next(arrivals)
+            source = (landing, 0, row_step, column_step)
         n_written = padded - start if start + n_rows == len(rows) else n_rows
         groups = (ceil_div(n_written, SEGMENT), ceil_div(table.n_features, _COLUMNS_PER_GROUP))
         shape = (start, n_rows, n_written, table.n_features, _COLUMNS_PER_GROUP)
-        arrange(queue, groups, *source, *shape, *limits, table.allow_nan, values, block.weights, flags)
+        arrange(queue, groups, *source, *shape, *limits, table.allow_nan, values, weights, flags)
+        start += n_rows
     if table.weights is not None:
-        weights = np.zeros(padded, dtype)
-        weights[: len(rows)] = table.weights[block.rows]
-        cl.enqueue_copy(queue, block.weights, weights)
+        given = np.zeros(padded, dtype)
+        given[: len(rows)] = table.weights[rows.start : rows.stop]
+        cl.enqueue_copy(queue, weights, given)
 
     cl.enqueue_copy(queue, found, flags, is_blocking=False).wait()
     first_bad, inexact, missing = found.tolist()
@@ -85,7 +122,7 @@ def load_block(session: Session, name: str, table: Table, rows: range, dtype: np
             "Use precision='double', or subtract an offset first.",
             PrecisionWarning,
         )
-    return replace(block, has_missing=bool(missing))
+    return Block(values, weights, table.first_row + rows.start, len(rows), has_missing=bool(missing))
 
 
 def arrange_rows(
@@ -115,29 +152,16 @@ def _device_source(array: Any, first_row: int = 0) -> _Source:
     return array.base_data, array.offset // size + first_row * row_step, row_step, column_step
 
 
-def _device_pieces(table: Table, rows: range) -> Iterator[tuple[_Source, int, int]]:
-    yield _device_source(table.values, rows.start), 0, len(rows)
-
-
-def _host_pieces(
-    session: Session, table: Table, rows: range, dtype: np.dtype[np.floating]
-) -> Iterator[tuple[_Source, int, int]]:
-    values, row_bytes = table.values[rows.start : rows.stop], table.n_features * dtype.itemsize
-    step = max(1, min(PIECE_BYTES, session.profile.scratch_bytes) // row_bytes)
-    pieces = [values[start : start + step] for start in range(0, len(rows), step)]
-    # Pieces keep the caller's order, so that the host never transposes.
-    order: Order = "F" if abs(values.strides[0]) < abs(values.strides[1]) else "C"
-    landing = session.buffer("landing", len(pieces[0]) * row_bytes)
-    for number in session.staging.upload(pieces, dtype, order, landing):
-        n_rows = len(pieces[number])
-        row_step, column_step = (1, n_rows) if order == "F" else (table.n_features, 1)
-        yield (landing, 0, row_step, column_step), number * step, n_rows
+def _pieces(session: Session, span: Span, dtype: np.dtype[np.floating]) -> Iterator[NDArray[Any]]:
+    table, rows = span
+    step = max(1, min(PIECE_BYTES, session.profile.scratch_bytes) // (table.n_features * dtype.itemsize))
+    return (table.values[start : min(start + step, rows.stop)] for start in rows[::step])
 
 
 def take_rows(session: Session, table: Table, indices: NDArray[np.integer]) -> NDArray[Any]:
     """These rows of the table, on the host, in the table's own type."""
     if not table.on_device:
-        return np.asarray(table.values[indices])
+        return pick_rows(table.values, indices)
     given, shape = table.values.dtype, (len(indices), table.n_features)
     gather = session.kernel("rows/gather", np.dtype(np.float32), source=c_type(given))
     taken = session.buffer("taken", shape[0] * shape[1] * given.itemsize)
@@ -149,7 +173,7 @@ def take_rows(session: Session, table: Table, indices: NDArray[np.integer]) -> N
 def _bad_value(session: Session, table: Table, row: int, dtype: np.dtype[np.floating]) -> ValueError:
     values = take_rows(session, table, np.array([row]))[0].astype(np.longdouble)
     column = int((np.nanargmax if table.allow_nan else np.argmax)(np.abs(values)))  # NaN counts as the largest
-    place = f"row {row}, {list_columns([column], table.columns)}"
+    place = f"row {table.first_row + row}, {list_columns([column], table.columns)}"
     if not np.isfinite(values[column]):
         what = "NaN" if np.isnan(values[column]) else "infinity"
         return ValueError(f"Input X contains {what}, first in {place}. Drop such rows, or fill them in.")

@@ -1,27 +1,70 @@
-"""One device's share of the rows: held there, or streamed through it on every pass."""
+"""One device's share of the rows: held there, streamed through it on every pass, or some of each."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, cycle
+from typing import Self
 
 import numpy as np
 import pyopencl as cl
 
-from clcluster.runtime import SEGMENT, Session
-from clcluster.shards.blocks import Block, load_block
+from clcluster.runtime import SEGMENT, Profile, Session
+from clcluster.runtime.profile import ceil_div
+from clcluster.shards.blocks import Block, Span, load_blocks
 from clcluster.shards.table import Table
 
 _MAX_BLOCK_ROWS = 1 << 30  # kernels number a block's rows in 32 bits, and its values in 64
-_STREAMED_BLOCK_BYTES = 128 << 20
+_STREAMED_BLOCK_BYTES = {"gpu": 128 << 20, "cpu": 16 << 20}
 
 
-class Shard(ABC):
-    def __init__(self, session: Session, table: Table, rows: range, dtype: np.dtype[np.floating]) -> None:
-        self.session, self.table, self.rows, self.dtype = session, table, rows, dtype
-        self.n_features = table.n_features
+@dataclass(frozen=True)
+class Shard:
+    session: Session
+    dtype: np.dtype[np.floating]
+    n_features: int
+    held: Sequence[Block] = ()
+    streamed: Sequence[Span] = ()
+    """The rows that follow the held ones."""
 
-    @abstractmethod
+    @classmethod
+    def of(
+        cls,
+        session: Session,
+        spans: Sequence[Span],
+        dtype: np.dtype[np.floating],
+        room: float = np.inf,
+        name: str = "resident",
+    ) -> Self:
+        """Hold the first rows, as many as take `room` bytes, and stream the rest."""
+        n_features, held, streamed = spans[0].table.n_features, [], []
+        segment_bytes = held_bytes(SEGMENT, n_features, dtype)
+        for table, rows in spans:
+            n_segments = int(min(ceil_div(len(rows), SEGMENT), max(0, room / segment_bytes)))
+            room -= n_segments * segment_bytes
+            held.append(Span(table, rows[: n_segments * SEGMENT]))
+            streamed.append(Span(table, rows[n_segments * SEGMENT :]))
+        names = (f"{name} {number}" for number in count())
+        blocks = list(load_blocks(session, names, _cut(held, dtype, session.profile.max_allocation), dtype))
+        return cls(session, dtype, n_features, blocks, [span for span in streamed if span.rows])
+
+    @classmethod
+    def passing(cls, session: Session, table: Table, dtype: np.dtype[np.floating]) -> Self:
+        """The whole table, with nothing held."""
+        return cls(session, dtype, table.n_features, streamed=[Span(table, range(table.n_rows))])
+
+    @property
+    def n_rows(self) -> int:
+        return sum(block.n_rows for block in self.held) + sum(len(span.rows) for span in self.streamed)
+
+    @property
+    def is_one_block(self) -> bool:
+        return len(self.held) == 1 and not self.streamed
+
     def blocks(self) -> Iterator[Block]:
         """Each block in turn. Queue all work on a block before asking for the next."""
+        yield from self.held
+        if self.streamed:
+            yield from self.stream(self.cut(self.streamed))
 
     def chunks(self, max_segments: int) -> Iterator[Block]:
         """Each block in parts of at most `max_segments`, never more than two of them queued."""
@@ -33,39 +76,38 @@ class Shard(ABC):
                 begun = True
                 yield chunk
 
-    def _block_rows(self, block_bytes: int) -> list[range]:
-        fitting = min(block_bytes, self.session.profile.max_allocation) // (self.n_features * self.dtype.itemsize)
-        step = max(1, min(fitting, _MAX_BLOCK_ROWS) // SEGMENT) * SEGMENT
-        return [self.rows[start : start + step] for start in range(0, len(self.rows), step)]
-
-
-class ResidentShard(Shard):
-    def __init__(
-        self,
-        session: Session,
-        table: Table,
-        rows: range,
-        dtype: np.dtype[np.floating],
-        name: str = "resident",
-    ) -> None:
-        super().__init__(session, table, rows, dtype)
-        parts = enumerate(self._block_rows(session.profile.max_allocation))
-        self.held = [load_block(session, f"{name} {number}", table, part, dtype) for number, part in parts]
-
-    def blocks(self) -> Iterator[Block]:
-        return iter(self.held)
-
-
-class StreamedShard(Shard):
-    """Two blocks take turns: one is uploaded while the kernels work on the other."""
-
-    def blocks(self) -> Iterator[Block]:
-        queue = self.session.queue
-        last_use = [cl.enqueue_marker(queue)] * 2
+    def cut(self, spans: Iterable[Span]) -> Iterator[Span]:
+        """Into spans of a size to stream."""
+        profile = self.session.profile
         # A block's weights can take as much room as its values, so two blocks take at most a quarter.
-        block_bytes = min(_STREAMED_BLOCK_BYTES, self.session.profile.memory // 16)
-        for number, part in enumerate(self._block_rows(block_bytes)):
+        block_bytes = min(_STREAMED_BLOCK_BYTES[profile.kind], profile.memory // 16, profile.max_allocation)
+        return _cut(spans, self.dtype, block_bytes)
+
+    def stream(self, spans: Iterable[Span]) -> Iterator[Block]:
+        """Two blocks take turns: one is uploaded while the kernels work on the other."""
+        queue = self.session.queue
+        in_use = cl.enqueue_marker(queue)
+        queue.flush()
+        in_use.wait()
+        for block in load_blocks(self.session, cycle(("streamed 0", "streamed 1")), spans, self.dtype):
+            yield block
+            before, in_use = in_use, cl.enqueue_marker(queue)
             queue.flush()
-            last_use[number % 2].wait()
-            yield load_block(self.session, f"streamed {number % 2}", self.table, part, self.dtype)
-            last_use[number % 2] = cl.enqueue_marker(queue)
+            before.wait()
+
+
+def held_bytes(n_rows: int, n_features: int, dtype: np.dtype[np.floating]) -> int:
+    """Beside its features, a row has a weight, and a distance while k-means++ runs."""
+    return ceil_div(n_rows, SEGMENT) * SEGMENT * (n_features + 2) * dtype.itemsize
+
+
+def room_for_rows(profile: Profile, wanted: int) -> int:
+    """Half of the memory; or less, if rows of `wanted` bytes overflow that, to make way for the streamed blocks."""
+    return profile.memory // 2 if wanted <= profile.memory // 2 else profile.memory * 3 // 8
+
+
+def _cut(spans: Iterable[Span], dtype: np.dtype[np.floating], block_bytes: int) -> Iterator[Span]:
+    for table, rows in spans:
+        fitting = block_bytes // (table.n_features * dtype.itemsize)
+        step = max(1, min(fitting, _MAX_BLOCK_ROWS) // SEGMENT) * SEGMENT
+        yield from (Span(table, rows[start : start + step]) for start in range(0, len(rows), step))

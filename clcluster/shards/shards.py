@@ -1,25 +1,24 @@
 """The one seam between algorithms and the places where rows can be.
 
 A task is a function of one shard and of a model. Algorithms add up what tasks return, or let them fill in
-their rows of a result, and never learn how many shards there are or of what kind.
+their rows of a result, and never learn how many shards there are or of what kind. A task may run in another
+process, so it and its arguments pickle; and it may run twice, if that process dies.
 """
 
 import operator
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property, reduce
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.errors import warn
-from clcluster.runtime import SEGMENT, DeviceSelector, Session, open_sessions
-from clcluster.runtime.profile import ceil_div, round_up
-from clcluster.shards.blocks import take_rows
-from clcluster.shards.shard import ResidentShard, Shard, StreamedShard
-from clcluster.shards.table import Table, choose_dtype
+from clcluster.runtime import SEGMENT, Profile, Session
+from clcluster.runtime.together import at_once
+from clcluster.shards.blocks import Span, take_rows
+from clcluster.shards.shard import Shard
+from clcluster.shards.table import Table, result_dtype
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -27,40 +26,40 @@ T = TypeVar("T")
 _MAX_SAMPLE_ROWS = 1 << 20
 
 
-class Shards:
-    def __init__(self, table: Table, shards: list[Shard]) -> None:
-        self.table, self.dtype, self._shards = table, shards[0].dtype, shards
+class Shards(ABC):
+    lone: Shard | None = None
+    """The shard, if there is only one and it is in this process: its statistics need not leave the device."""
 
-    @property
-    def lone(self) -> Shard | None:
-        """The shard, if there is only one: its statistics need not leave the device to be added up."""
-        return self._shards[0] if len(self._shards) == 1 else None
+    def __init__(self, table: Table, dtype: np.dtype[np.floating]) -> None:
+        self.table, self.dtype = table, dtype
 
-    @property
-    def session(self) -> Session:
-        """Where work on a model alone is done."""
-        return self._shards[0].session
+    @abstractmethod
+    def each(self, task: Callable[Concatenate[Shard, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
+        """Run the task on every shard, all at once."""
+
+    @abstractmethod
+    def once(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Do work on a model alone, on the first shard's device."""
+
+    @abstractmethod
+    def in_one_block(self, rng: np.random.Generator) -> "Shards":
+        """One shard that holds one block: of all the rows if they fit, and otherwise of a random sample."""
+
+    @abstractmethod
+    def _take(self, indices: NDArray[np.integer]) -> NDArray[Any]:
+        """These rows, in the table's own type."""
 
     @property
     def result_dtype(self) -> np.dtype[np.floating]:
-        """As in scikit-learn, results are float32 for float32 input and otherwise float64."""
-        single = self.table.values.dtype.type is np.float32 and self.dtype == np.float32
-        return np.dtype(np.float32 if single else np.float64)
+        return result_dtype(self.table.values.dtype, single=self.dtype == np.float32)
 
     @cached_property
     def has_missing(self) -> bool:
         """Whether any value is NaN. Streamed rows take a pass to tell."""
-        return self.table.allow_nan and any(self.each(lambda shard: any(b.has_missing for b in shard.blocks())))
-
-    def each(self, task: Callable[Concatenate[Shard, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
-        """Run the task on every shard, all at once."""
-        if len(self._shards) == 1:
-            return [task(self._shards[0], *args, **kwargs)]
-        with ThreadPoolExecutor(len(self._shards)) as threads:
-            return list(threads.map(lambda shard: task(shard, *args, **kwargs), self._shards))
+        return self.table.allow_nan and any(self.each(_has_missing))
 
     def sum(self, task: Callable[Concatenate[Shard, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Add up the task's results, in the order of the rows."""
+        """Add up the task's results, in the order of the shards."""
         return reduce(operator.add, self.each(task, *args, **kwargs))
 
     def take(self, indices: NDArray[np.integer]) -> NDArray[np.float64]:
@@ -68,42 +67,45 @@ class Shards:
         with np.errstate(over="ignore"):  # a streamed row is refused only when its block is loaded
             return self._take(indices).astype(self.dtype).astype(np.float64)
 
-    def _take(self, indices: NDArray[np.integer]) -> NDArray[Any]:
-        return take_rows(self.session, self.table, indices)
-
-    def in_one_block(self, rng: np.random.Generator) -> "Shards":
-        """These very shards if they are one resident block; otherwise a random sample that is."""
-        session, table = self.session, self.table
-        if isinstance(self.lone, ResidentShard) and len(self.lone.held) == 1:
-            return self
-        fitting = session.profile.scratch_bytes // (table.n_features * self.dtype.itemsize)
+    def _sample(self, profile: Profile, rng: np.random.Generator) -> NDArray[np.integer]:
+        """As many rows as one scratch buffer takes: all, or one from each of that many runs of the usable ones."""
+        table = self.table
+        fitting = profile.scratch_bytes // (table.n_features * self.dtype.itemsize)
         size = max(1, min(fitting, _MAX_SAMPLE_ROWS) // SEGMENT) * SEGMENT
-        places = rng.choice(table.n_usable, min(size, table.n_usable), replace=False)
-        indices = table.usable_rows(np.sort(places))
-        weights = None if table.weights is None else table.weights[indices]
-        sample = Table(self._take(indices), weights, allow_nan=table.allow_nan)
-        return Shards(sample, [ResidentShard(session, sample, range(len(indices)), self.dtype, "sample")])
+        if size >= table.n_rows:
+            return np.arange(table.n_rows)
+        size = min(size, table.n_usable)
+        edges = np.arange(size + 1) * table.n_usable // size
+        return table.usable_rows(rng.integers(edges[:-1], edges[1:]))
 
 
-@contextmanager
-def open_shards(
-    table: Table, device: DeviceSelector, precision: str, *, one_pass: bool = False, one_device: bool = False
-) -> Iterator[Shards]:
-    """Share the rows equally among the chosen devices. For `one_pass`, holding them would gain nothing."""
-    with open_sessions(device, table.queue) as sessions:
-        if one_device and len(sessions) > 1:
-            warn(f"This fit runs on one device, so of the {len(sessions)} chosen it uses {sessions[0].device}.")
-            sessions = sessions[:1]
-        dtype = choose_dtype(precision, table.values.dtype, sessions)
-        step = round_up(ceil_div(table.n_rows, len(sessions)), SEGMENT)
-        shares = [range(start, min(start + step, table.n_rows)) for start in range(0, table.n_rows, step)]
-        placed = zip(sessions, shares, strict=False)  # few rows leave the last devices idle
-        yield Shards(table, [_place(session, table, rows, dtype, one_pass) for session, rows in placed])
+def _has_missing(shard: Shard) -> bool:
+    return any(block.has_missing for block in shard.blocks())
 
 
-def _place(session: Session, table: Table, rows: range, dtype: np.dtype[np.floating], one_pass: bool) -> Shard:
-    # Beside its features, a row has a weight, and a distance while k-means++ runs.
-    fits = len(rows) * (table.n_features + 2) * dtype.itemsize <= session.profile.memory // 2
-    if fits and not one_pass:
-        return ResidentShard(session, table, rows, dtype)
-    return StreamedShard(session, table, rows, dtype)
+class LocalShards(Shards):
+    """Shards on this process's devices."""
+
+    def __init__(self, table: Table, shards: list[Shard]) -> None:
+        super().__init__(table, shards[0].dtype)
+        self._shards, self._first = shards, shards[0].session
+        self.lone = shards[0] if len(shards) == 1 else None
+
+    def each(self, task: Callable[Concatenate[Shard, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
+        shards = self._shards
+        return at_once([shard.session for shard in shards], lambda number: task(shards[number], *args, **kwargs))
+
+    def once(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        with self._first.explaining():
+            return work(self._first, *args, **kwargs)
+
+    def in_one_block(self, rng: np.random.Generator) -> Shards:
+        if self.lone and self.lone.is_one_block:
+            return self
+        indices = self._sample(self._first.profile, rng)
+        sample = self.table.sample(self._take(indices), indices)
+        spans = [Span(sample, range(len(indices)))]
+        return LocalShards(sample, [Shard.of(self._first, spans, self.dtype, name="sample")])
+
+    def _take(self, indices: NDArray[np.integer]) -> NDArray[Any]:
+        return take_rows(self._first, self.table, indices)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyopencl as cl
@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_array, validate_data
 
 from clcluster.columns import Named
 from clcluster.errors import DeviceError, PrecisionWarning, warn
-from clcluster.runtime import Session
+from clcluster.runtime import Device, Profile
+from clcluster.shards.dask_input import dask_rows, has_client, headed, is_dask
 
 PRECISIONS = {"auto", "single", "double"}
 
@@ -20,7 +21,7 @@ PRECISIONS = {"auto", "single", "double"}
 @dataclass(frozen=True)
 class Table:
     values: Any
-    """A 2-D NumPy or pyopencl array, of any numeric type and any strides."""
+    """A 2-D NumPy, pyopencl or Dask array, of any numeric type and any strides."""
     weights: NDArray[np.float64] | None = None
     """Scaled to a mean of 1, which keeps weighted sums within the range of single precision."""
     mean_weight: float = 1.0
@@ -28,6 +29,8 @@ class Table:
     columns: Sequence[str] | None = None
     allow_nan: bool = False
     """Whether NaN stands for a missing value, and so stays in the blocks."""
+    first_row: int = 0
+    """Where these rows begin, if they are one chunk of the input."""
 
     @property
     def n_rows(self) -> int:
@@ -55,6 +58,15 @@ class Table:
         """Each row's chance of being drawn, or None if all are equal."""
         return None if self.weights is None else self.weights / self.weights.sum()
 
+    def sample(self, values: Any, indices: NDArray[np.integer]) -> "Table":
+        """The table of these rows, whose values are given."""
+        weights = None if self.weights is None else self.weights[indices]
+        return Table(values, weights, columns=self.columns, allow_nan=self.allow_nan)
+
+    @property
+    def on_cluster(self) -> bool:
+        return is_dask(self.values)
+
     @property
     def on_device(self) -> bool:
         return isinstance(self.values, cl_array.Array)
@@ -66,35 +78,50 @@ class Table:
 
 
 def check_table(
-    estimator: Any, X: Any, sample_weight: Any = None, *, fitted: bool, min_rows: int = 1, allow_nan: bool = False
+    estimator: Any,
+    X: Any,
+    sample_weight: Any = None,
+    *,
+    fitted: bool,
+    min_rows: int = 1,
+    allow_nan: bool = False,
+    allow_cluster: bool = False,
 ) -> Table:
-    """The rows of X. If `fitted`, their features must be those that `record_features` stored."""
-    columns = getattr(X, "columns", None)
+    """The rows of X. If `fitted`, their features must be those that `record_features` stored.
+
+    A Dask array is computed, unless `allow_cluster` and there is a `distributed` client.
+    """
+    columns = column_names(X)
     X = X.values if isinstance(X, Named) else X
+    on_cluster = allow_cluster and is_dask(X) and has_client()
     if fitted and columns is not None:
-        validate_data(estimator, X, reset=False, skip_check_array=True)  # wrong names explain more than wrong values
-    if isinstance(X, cl_array.Array):
-        if X.ndim != 2 or X.shape[0] < min_rows or X.shape[1] < 1:
-            raise ValueError(f"X must be a 2D array of at least {min_rows} row(s) and 1 feature, not {X.shape}.")
-        values = X
+        validate_data(estimator, headed(X), reset=False, skip_check_array=True)  # names explain more than values
+    if on_cluster or isinstance(X, cl_array.Array):
+        values = dask_rows(X, counted=True) if on_cluster else X
+        if values.ndim != 2 or values.shape[0] < min_rows or values.shape[1] < 1:
+            raise ValueError(f"X must be a 2D array of at least {min_rows} row(s) and 1 feature, not {values.shape}.")
     else:
         # NaN and infinity are found on the device, as the rows arrive.
         options = {"ensure_all_finite": False, "ensure_min_samples": min_rows}
         values = check_array(X, input_name="X", estimator=estimator, **options)
         if values.dtype.kind == "O":
             values = values.astype(np.float64)
-        if values.dtype.kind not in "biuf":
-            raise ValueError(f"X must hold numbers, not {values.dtype}.")
+    if values.dtype.kind not in "biuf" and not isinstance(values, cl_array.Array):  # whose types the loader knows
+        raise ValueError(f"X must hold numbers, not {values.dtype}.")
     if fitted and columns is None:
         validate_data(estimator, values, reset=False, skip_check_array=True)
-    names = None if columns is None else [str(column) for column in columns]
-    return Table(values, *_check_weights(sample_weight, values.shape[0]), columns=names, allow_nan=allow_nan)
+    return Table(values, *_check_weights(sample_weight, values.shape[0]), columns=columns, allow_nan=allow_nan)
+
+
+def column_names(X: Any) -> list[str] | None:
+    columns = getattr(X, "columns", None)
+    return None if columns is None else [str(column) for column in columns]
 
 
 def record_features(estimator: Any, X: Any, table: Table) -> None:
     """Store `n_features_in_` and `feature_names_in_`. Call it last: a failed fit changes nothing."""
     named = hasattr(X, "columns") and not isinstance(X, Named)
-    validate_data(estimator, X if named else table.values, reset=True, skip_check_array=True)
+    validate_data(estimator, headed(X) if named else table.values, reset=True, skip_check_array=True)
 
 
 def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, float]:
@@ -116,9 +143,28 @@ def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64]
     return weights / mean, mean
 
 
-def choose_dtype(precision: str, given: np.dtype[Any], sessions: Iterable[Session]) -> np.dtype[np.floating]:
+def result_dtype(given: np.dtype[Any], single: bool) -> np.dtype[np.floating]:
+    """As in scikit-learn, results are float32 for float32 input, if computed in `single`, and otherwise float64."""
+    return np.dtype(np.float32 if single and given.type is np.float32 else np.float64)
+
+
+class Capable(Protocol):
+    """A session, or what a worker has said of its own."""
+
+    @property
+    def device(self) -> Device: ...
+
+    @property
+    def profile(self) -> Profile: ...
+
+
+def wants_double(precision: str, given: np.dtype[Any]) -> bool:
+    return precision == "double" or (precision == "auto" and given.kind == "f" and given.itemsize >= 8)
+
+
+def choose_dtype(precision: str, given: np.dtype[Any], sessions: Iterable[Capable]) -> np.dtype[np.floating]:
     """The type to compute in: "auto" keeps doubles where every device has them, and is otherwise single."""
-    if precision == "single" or (precision == "auto" and not (given.kind == "f" and given.itemsize >= 8)):
+    if not wants_double(precision, given):
         return np.dtype(np.float32)
     lacking = next((session.device for session in sessions if not session.profile.fp64), None)
     if lacking is None:

@@ -1,20 +1,21 @@
 """Checks the genes, cuts the matrix of all their pairs into blocks, and deals those out to the devices."""
 
 import math
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
 import pyopencl as cl
 
 from clcluster.errors import check_choice
-from clcluster.progress import Report, progress_bar
+from clcluster.progress import progress_bar
 from clcluster.runtime import DeviceSelector, Profile, Session, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.speed import relative_speeds, soonest
+from clcluster.runtime.together import at_once
 from clcluster.shards import PRECISIONS, Table, check_table, choose_dtype
 from clcluster.similarity.scorer import Pairs, Scorer
 from clcluster.similarity.terms import Terms, panels
@@ -44,14 +45,17 @@ def check_genes(*inputs: Any) -> list[Table]:
     for name, given in zip("XY", inputs, strict=False):
         with _naming(name):
             tables.append(check_table(None, given, fitted=False, allow_nan=True))
-    x, y = tables[0], tables[-1]
+    check_conditions(tables[0], tables[-1])
+    return tables
+
+
+def check_conditions(x: Table, y: Table) -> None:
     if x.n_features < MIN_CONDITIONS:
         raise ValueError(f"The score needs at least {MIN_CONDITIONS} conditions (columns), and X has {x.n_features}.")
     if y.n_features != x.n_features:
         raise ValueError(f"X has {x.n_features} conditions (columns), but Y has {y.n_features}.")
     if x.columns and y.columns and x.columns != y.columns and sorted(x.columns) == sorted(y.columns):
         raise ValueError("X and Y have the same columns in different orders. Pass Y[X.columns].")
-    return tables
 
 
 @contextmanager
@@ -89,46 +93,49 @@ class Comparison:
             for columns in panels(self.shape[1], side)
             if not self.symmetric or rows.start <= columns.start
         ]
-        self.scorers: list[Scorer] = []
-        for session in sessions[: len(self.blocks)]:
-            resident = sum(table.n_rows for table in tables) * term_bytes <= session.profile.memory // 2
-            terms = []
+        speeds = relative_speeds(sessions, self.dtype)
+        busy = [number for number, share in enumerate(_deal(self.blocks, speeds)) if share]
+        sessions, self._speeds = [sessions[number] for number in busy], [speeds[number] for number in busy]
+
+        def prepare(number: int) -> Scorer:
+            session, terms = sessions[number], []
+            resident = sum(table.n_rows for table in tables) * term_bytes <= session.profile.memory * 3 // 8
             for name, table in zip("XY", tables, strict=False):
                 with _naming(name):
                     terms.append(Terms(session, name, table, self.dtype, by_rms, side, resident))
-            self.scorers.append(Scorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1]))
-        self.states = [each.states for each in terms]
+            return Scorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1])
+
+        self.scorers = at_once(sessions, prepare)
+        self.states = [terms.states for terms in (self.scorers[0].row_terms, self.scorers[0].column_terms)]
         """For each table, the State of each gene."""
+        del self.states[len(tables) :]
 
     def each(self, task: Callable[[Scorer, Iterator[Pairs]], T], blocks: list[Pairs] | None = None) -> list[T]:
         """Run the task on every device at once, each with its share of the blocks, or of those given."""
         chosen = self.blocks if blocks is None else blocks
-        n_devices, stop = len(self.scorers), threading.Event()
+        shares, n_done = _deal(chosen, self._speeds), count(1)
 
-        def share(number: int, report: Report) -> Iterator[Pairs]:
-            for position in range(number, len(chosen), n_devices):
-                if stop.is_set():
-                    return
-                if position >= n_devices:
+        def share(number: int) -> Iterator[Pairs]:
+            for position, pairs in enumerate(shares[number]):
+                if position:
                     self.scorers[number].session.pace()
-                yield chosen[position]
-                report("scoring", min(position - number + n_devices, len(chosen)), len(chosen))
-
-        def run(number: int) -> T:
-            try:
-                return task(self.scorers[number], share(number, report))
-            except BaseException:
-                stop.set()
-                raise
+                yield pairs
+                report("scoring", next(n_done), len(chosen))
 
         with progress_bar(self._shows_progress and len(chosen) > 1) as report:
-            if n_devices == 1:
-                return [run(0)]
-            with ThreadPoolExecutor(n_devices) as threads:
-                try:
-                    return list(threads.map(run, range(n_devices)))
-                finally:
-                    stop.set()  # after Ctrl-C
+            sessions = [scorer.session for scorer in self.scorers]
+            return at_once(sessions, lambda number: task(self.scorers[number], share(number)))
+
+
+def _deal(blocks: Sequence[Pairs], speeds: Sequence[float]) -> list[list[Pairs]]:
+    """Each block goes to the device that would finish it first."""
+    shares: list[list[Pairs]] = [[] for _ in speeds]
+    loads = [0] * len(speeds)
+    for pairs in blocks:
+        number = soonest(loads, pairs.n_distinct, speeds)
+        shares[number].append(pairs)
+        loads[number] += pairs.n_distinct
+    return shares
 
 
 def _longest_side(profile: Profile, steps_per_pair: int, bytes_per_gene: int, bytes_per_pair: int) -> int:

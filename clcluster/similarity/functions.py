@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -14,8 +15,10 @@ from scipy.sparse import csr_array
 from clcluster.errors import check_choice, warn
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Table
+from clcluster.shards.dask_input import is_dask
 from clcluster.similarity.comparison import Comparison, Settings, check_genes, compare
 from clcluster.similarity.edges import find_edges
+from clcluster.similarity.lazy import lazy_matrix
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.memory import available_memory
 from clcluster.similarity.neighbors import find_neighbors
@@ -45,7 +48,7 @@ def sssim(
 
     Parameters
     ----------
-    X : array, DataFrame or pyopencl array of shape (n_genes, n_conditions)
+    X : array, DataFrame, pyopencl array or Dask array of shape (n_genes, n_conditions)
         At least 3 conditions.
     Y : the same, of shape (n_others, n_conditions), default=X
     out : array, memmap or pyopencl array of shape (n_genes, n_others), optional
@@ -64,12 +67,17 @@ def sssim(
     Returns
     -------
     scores : array of shape (n_genes, n_others)
-        A DataFrame with the genes' names if X or Y is a DataFrame and `out` is not given.
+        A DataFrame with the genes' names if X or Y is a DataFrame and `out` is not given; likewise a lazy
+        Dask array if either is Dask's.
     """
     inputs = [X] if Y is None or Y is X else [X, Y]
-    settings, tables = _settings(reference, missing, device, precision), check_genes(*inputs)
+    settings = _settings(reference, missing, device, precision)
     if not isinstance(undefined, Real):
         raise TypeError(f"undefined must be a number or NaN, not {undefined!r}.")
+    if out is None and any(map(is_dask, inputs)):
+        block = partial(sssim, reference=reference, missing=missing, undefined=undefined)
+        return lazy_matrix(block, inputs, settings)
+    tables = check_genes(*inputs)
     out_queue = None if out is None else _check_out(out, tables)
     with compare(tables, settings, out_queue=out_queue) as comparison:
         if out_queue is not None and out.dtype != comparison.dtype:

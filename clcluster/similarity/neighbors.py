@@ -28,16 +28,34 @@ def _best_of_share(scorer: Scorer, blocks: Iterator[Pairs], n_genes: int, k: int
     session, dtype = scorer.session, scorer.dtype
     scores, indices = np.full((n_genes, k), -1, dtype), np.full((n_genes, k), -1, np.int64)
     keep_best = session.kernel("similarity/keep_best", dtype)
-    lists: dict[range, tuple[cl.Buffer, cl.Buffer]] = {}
+    hold_all = n_genes * k * (dtype.itemsize + 4) <= session.profile.memory // 8
+    held: dict[range, tuple[cl.Buffer, cl.Buffer]] = {}
+    begun: set[range] = set()
+
+    def bring_back() -> None:
+        while held:
+            rows, (best_scores, best_genes) = held.popitem()
+            session.download(best_scores, dtype, scores[rows.start : rows.stop])
+            session.download(best_genes, np.int32, indices[rows.start : rows.stop])
+
+    def lists_of(rows: range) -> tuple[cl.Buffer, cl.Buffer]:
+        """If they do not all fit, the panels' lists take turns on the device."""
+        if rows not in held:
+            if not hold_all:
+                bring_back()
+            names = [f"best {what} {rows.start if hold_all else 0}" for what in ("scores", "genes")]
+            if rows in begun:
+                genes = indices[rows.start : rows.stop].astype(np.int32)
+                held[rows] = session.write(names[0], scores[rows.start : rows.stop]), session.write(names[1], genes)
+            else:
+                size = len(rows) * k
+                held[rows] = session.buffer(names[0], size * dtype.itemsize), session.buffer(names[1], size * 4)
+        return held[rows]
+
     for pairs in blocks:
         for (rows, columns, _), block in scorer.both_ways(pairs, np.nan):
-            if fresh := rows not in lists:
-                lists[rows] = (
-                    session.buffer(f"best scores {rows.start}", len(rows) * k * dtype.itemsize),
-                    session.buffer(f"best genes {rows.start}", len(rows) * k * 4),
-                )
-            keep_best(session.queue, len(rows), block, len(columns), rows.start, columns.start, k, fresh, *lists[rows])
-    for rows, (best_scores, best_genes) in lists.items():
-        session.download(best_scores, dtype, scores[rows.start : rows.stop])
-        session.download(best_genes, np.int32, indices[rows.start : rows.stop])
+            place = (len(columns), rows.start, columns.start, k, rows not in begun)
+            keep_best(session.queue, len(rows), block, *place, *lists_of(rows))
+            begun.add(rows)
+    bring_back()
     return scores, indices

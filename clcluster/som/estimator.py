@@ -18,6 +18,7 @@ from clcluster.nearest import METRICS, Centres
 from clcluster.progress import progress_bar
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, check_table, open_shards, record_features
+from clcluster.shards.lazy import lazy_on_dask
 from clcluster.som import engine, units
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import LATTICES, Lattice
@@ -77,7 +78,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     history_ : ndarray of shape (n_epochs,)
         The best map's quantisation error after each epoch.
     labels_ : ndarray of shape (n_samples,)
-        Each row's unit in `codebook_`; -1 for a row that holds nothing but NaN.
+        Each row's unit in `codebook_`; -1 for a row that holds nothing but NaN. After a fit on a Dask cluster, it is a
+        lazy Dask array.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had column names.
@@ -135,25 +137,27 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         self._validate_params()
         lattice = self._lattice()
         radii, n_maps = self._radii(lattice), int(self.n_maps)
-        table = check_table(self, X, sample_weight, fitted=False, allow_nan=True)
+        table = check_table(self, X, sample_weight, fitted=False, allow_nan=True, allow_cluster=True)
         if (size := n_maps * lattice.n_units * table.n_features) > _MAX_VALUES:
             raise ValueError(f"Maps x units x features comes to {size:,}, and the limit is {_MAX_VALUES:,}.")
         with open_shards(table, self.device, self.precision) as shards, progress_bar(bool(self.verbose)) as report:
             start = starting_codebooks(self.init, n_maps, lattice, shards, generator(self.random_state))
             trained = train(shards, start, lattice, self.neighborhood, self.metric, radii, report)
-            if shards.has_missing:
+            if shards.has_missing and trained.labels is not None:
                 _warn_of_empty_rows(trained.labels)
 
         record_features(self, X, table)
         self.codebooks_ = trained.codebooks.astype(shards.result_dtype, copy=False)
-        self.codebook_, self.labels_ = self.codebooks_[trained.best].copy(), trained.labels
+        self.codebook_ = self.codebooks_[trained.best].copy()
         self.quantization_errors_, self.history_ = trained.errors[-1], trained.errors[1:, trained.best]
+        self.labels_: NDArray[np.int64] = self.predict(X) if trained.labels is None else trained.labels
         return self
 
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @lazy_on_dask(labels=True)
     def predict(self, X: Any, map: int | None = None) -> NDArray[np.int64]:
         """The nearest unit to each row: in the best map, or in `codebooks_[map]`."""
         with self._open(X, map=map) as (shards, maps):
@@ -162,6 +166,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         _warn_of_empty_rows(labels)
         return labels
 
+    @lazy_on_dask(width=lambda som: som._n_features_out)
     def transform(self, X: Any) -> NDArray[np.floating]:
         """The distance from each row to each unit: (rows, units)."""
         with self._open(X) as (shards, maps):
@@ -237,7 +242,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     ) -> Iterator[tuple[Shards, Maps]]:
         codebook = self._codebook(map)
         self._validate_params()
-        table = check_table(self, X, sample_weight, fitted=True, allow_nan=True)
+        table = check_table(self, X, sample_weight, fitted=True, allow_nan=True, allow_cluster=True)
         with open_shards(table, self.device, self.precision, one_pass=True) as shards:
             yield shards, Maps(Centres.of(check_codebook(codebook, "codebook_", shards)), self.metric)
 

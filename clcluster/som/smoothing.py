@@ -1,5 +1,8 @@
 """The update of a batch SOM, on the device that holds the codebooks."""
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
@@ -7,6 +10,7 @@ from numpy.typing import NDArray
 from clcluster.nearest.sums import count_sums
 from clcluster.runtime import Session
 from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.totals import write_totals
 from clcluster.som.lattice import Lattice
 
 NEIGHBORHOODS = {"gaussian", "cut_gaussian", "bubble", "epanechnikov"}
@@ -16,18 +20,45 @@ _LEAST_SQUARED_RADIUS = 1e-30
 _LEAST_DISTANCE = 1e-13  # beyond the reach of the least radius
 
 
+@dataclass(frozen=True)
+class Smoothing:
+    """What stays the same through the epochs."""
+
+    lattice: Lattice
+    """Without its own distances, which `places` holds if they are `given`."""
+    neighborhood: str
+    missing: bool
+    """Whether sums have a weight for each feature."""
+    given: bool
+    places: NDArray[np.floating]
+    unit: float
+
+    @classmethod
+    def of(
+        cls, lattice: Lattice, neighborhood: str, largest_radius: float, missing: bool, dtype: np.dtype[np.floating]
+    ) -> Self:
+        if lattice.distances is None:
+            return cls(lattice, neighborhood, missing, False, lattice.places().astype(dtype), 1.0)
+        # In units of a power of two near the radius, and clipped where weights are 1 or 0 in any case, the
+        # squares suit single precision.
+        unit, distances = 2.0 ** (np.frexp(largest_radius)[1] - 1), lattice.distances.T
+        with np.errstate(over="ignore"):
+            squares = np.square(np.clip(distances / unit, _LEAST_DISTANCE, 4 * _GAUSSIAN_REACH)) * (distances > 0)
+        return cls(replace(lattice, distances=None), neighborhood, missing, True, squares.astype(dtype), unit)
+
+
+def smooth(
+    session: Session, codebooks: NDArray[np.floating], sums: NDArray[np.float64], rule: Smoothing, radius: float
+) -> NDArray[np.floating]:
+    """One update, from the host and back."""
+    smoother = Smoother(session, codebooks, rule)
+    smoother.step(write_totals(session, codebooks.dtype, sums), radius)
+    return smoother.read()
+
+
 class Smoother:
-    def __init__(
-        self,
-        session: Session,
-        codebooks: NDArray[np.floating],
-        lattice: Lattice,
-        neighborhood: str,
-        largest_radius: float,
-        missing: bool,
-    ) -> None:
-        """With `missing`, sums have a weight for each feature."""
-        self._session, self._lattice, self._neighborhood = session, lattice, neighborhood
+    def __init__(self, session: Session, codebooks: NDArray[np.floating], rule: Smoothing) -> None:
+        self._session, self._rule, lattice, missing = session, rule, rule.lattice, rule.missing
         self._shape, self._dtype = codebooks.shape, codebooks.dtype
         self.codebooks = session.write("codebooks", codebooks)
         self._spare = session.buffer("spare codebooks", codebooks.nbytes)
@@ -38,26 +69,18 @@ class Smoother:
         self._n_columns = count_sums(n_features, missing)
         self._n_tasks = n_maps * ceil_div(n_units, width) * ceil_div(n_features, self._block)
         self._rows_per_vector = ceil_div(width - 1, lattice.n_columns) + 1
-        if lattice.distances is None:
-            self._unit, places = 1.0, lattice.places()
-        else:
-            # In units of a power of two near the radius, and clipped where weights are 1 or 0 in any case, the
-            # squares suit single precision.
-            self._unit, given = 2.0 ** (np.frexp(largest_radius)[1] - 1), lattice.distances.T
-            with np.errstate(over="ignore"):
-                places = np.square(np.clip(given / self._unit, _LEAST_DISTANCE, 4 * _GAUSSIAN_REACH)) * (given > 0)
-        padded = np.pad(places.astype(self._dtype), [(0, 0), (0, round_up(n_units, width) - n_units)], mode="edge")
+        padded = np.pad(rule.places, [(0, 0), (0, round_up(n_units, width) - n_units)], mode="edge")
         self._places = session.write("places", padded)
-        variant = {"neighborhood": neighborhood, "given": lattice.distances is not None, "block": self._block}
+        variant = {"neighborhood": rule.neighborhood, "given": rule.given, "block": self._block}
         self._kernel = session.kernel("som/smooth", self._dtype, **variant)
 
     def step(self, sums: cl.Buffer, radius: float) -> None:
         """Queue an update. `sums` are the totals of a LabelSums for the present codebooks."""
-        session, lattice, kernel = self._session, self._lattice, self._kernel
+        session, lattice, kernel = self._session, self._rule.lattice, self._kernel
         lead, n_visited = self._visited(radius)
         # Epanechnikov's weight at the radius itself must be 0; the others include it.
-        slack = -_SLACK if self._neighborhood == "epanechnikov" else _SLACK
-        squared = max(min(radius / self._unit, 1e15) ** 2, _LEAST_SQUARED_RADIUS)
+        slack = -_SLACK if self._rule.neighborhood == "epanechnikov" else _SLACK
+        squared = max(min(radius / self._rule.unit, 1e15) ** 2, _LEAST_SQUARED_RADIUS)
         periods = (lattice.n_columns, lattice.n_rows) if lattice.toroid else (np.inf, np.inf)
         geometry = (self._places, *periods, lattice.squared_row_step, lattice.n_columns, lead, n_visited)
         given = (
@@ -91,10 +114,10 @@ class Smoother:
 
     def _visited(self, radius: float) -> tuple[int, int]:
         """The whole lattice rows that can have weight: how many units come before a unit's own row, and in all."""
-        lattice = self._lattice
-        reach = radius * (_GAUSSIAN_REACH if self._neighborhood == "gaussian" else 1)
+        lattice = self._rule.lattice
+        reach = radius * (_GAUSSIAN_REACH if self._rule.neighborhood == "gaussian" else 1)
         rows = int(min(reach / lattice.squared_row_step**0.5 + 1, lattice.n_rows))
         n_visited = (2 * rows + self._rows_per_vector) * lattice.n_columns
-        if lattice.distances is not None or n_visited >= lattice.n_units:
+        if self._rule.given or n_visited >= lattice.n_units:
             return 0, lattice.n_units
         return rows * lattice.n_columns, n_visited

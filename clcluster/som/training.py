@@ -1,19 +1,21 @@
 """Batch training: in each epoch, sum the rows that each unit wins, and smooth the sums over the lattice."""
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.nearest import Centres, Frame
 from clcluster.progress import Report
-from clcluster.runtime.totals import Totals, write_totals
-from clcluster.shards import Shards
+from clcluster.runtime.totals import Totals
+from clcluster.shards import Shard, Shards
 from clcluster.shards.blocks import LARGEST_VALUE
 from clcluster.som import engine
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import Lattice
-from clcluster.som.smoothing import Smoother
+from clcluster.som.smoothing import Smoother, Smoothing, smooth
 
 _FRAME_ROWS = 64
 
@@ -24,7 +26,8 @@ class Trained:
     errors: NDArray[np.float64]
     """Each map's quantisation error at the start and after each epoch: (epochs + 1, maps)."""
     best: int
-    labels: NDArray[np.int64]
+    labels: NDArray[np.int64] | None
+    """None for rows on a cluster, where their labels stay too."""
 
 
 def train(
@@ -36,37 +39,71 @@ def train(
     radii: NDArray[np.float64],
     report: Report,
 ) -> Trained:
-    session, missing, (n_maps, n_units, _) = shards.session, shards.has_missing, start.shape
-    smoother = Smoother(session, start.astype(shards.dtype), lattice, neighborhood, radii.max(initial=0), missing)
-    frame = _frame(shards)
-    errors = np.empty((len(radii) + 1, 2 * n_maps))
-    # With one shard, nothing is read back until the last epoch is queued.
-    held_errors = Totals(session, shards.dtype, errors[:-1].size, "history") if shards.lone and len(radii) else None
-    for epoch, radius in enumerate(radii):
-        report("Training", epoch, len(radii))
-        if shards.lone and held_errors:
-            maps = Maps(Centres(smoother.codebooks, n_maps, n_units, frame), metric)
-            sums = engine.enqueue_epoch(shards.lone, maps, missing, held_errors, 2 * n_maps * epoch).buffer
-        else:
-            maps = Maps(Centres(smoother.read(), n_maps, n_units, frame), metric)
-            errors[epoch], added = np.split(shards.sum(engine.accumulate, maps, missing), [2 * n_maps])
-            sums = write_totals(session, shards.dtype, added)
-        smoother.step(sums, radius)
-        session.pace()
-    report("Training", len(radii), len(radii))
-    if held_errors:
-        errors[:-1] = held_errors.read().reshape(len(radii), -1)
+    (n_maps, n_units, _), frame = start.shape, _frame(shards)
+    rule = Smoothing.of(lattice, neighborhood, radii.max(initial=0), shards.has_missing, shards.dtype)
 
-    codebooks, labels = smoother.read(), np.empty(shards.table.n_rows, np.int64)
+    def maps(codebooks: NDArray[np.floating] | cl.Buffer, n_sets: int = n_maps) -> Maps:
+        return Maps(Centres(codebooks, n_sets, n_units, frame), metric)
+
+    codebooks, errors = start.astype(shards.dtype), np.empty((len(radii) + 1, 2 * n_maps))
     if len(radii):
+        epochs = (
+            _OnDevice(shards.lone, codebooks, rule, len(radii)) if shards.lone else _ViaHost(shards, codebooks, rule)
+        )
+        for epoch, radius in enumerate(radii):
+            report("Training", epoch, len(radii))
+            epochs.step(maps(epochs.codebooks), radius)
+        codebooks, errors[:-1] = epochs.read()
         _check_not_tiny(codebooks)
-    maps = Maps(Centres(codebooks, n_maps, n_units, frame), metric)
-    errors[-1] = shards.sum(engine.survey, maps, labels if n_maps == 1 else None)
+    report("Training", len(radii), len(radii))
+
+    labels = None if shards.table.on_cluster else np.empty(shards.table.n_rows, np.int64)
+    errors[-1] = shards.sum(engine.survey, maps(codebooks), labels if n_maps == 1 else None)
     means = mean_of_sums(errors)
     best = int(means[-1].argmin())
-    if n_maps > 1:
-        shards.each(engine.fill_labels, Maps(Centres(codebooks[best], 1, n_units, frame), metric), labels)
+    if n_maps > 1 and labels is not None:
+        shards.each(engine.fill_labels, maps(codebooks[best], 1), labels)
     return Trained(codebooks, means, best, labels)
+
+
+class _OnDevice:
+    """With one shard, nothing is read back until the last epoch is queued."""
+
+    def __init__(self, shard: Shard, codebooks: NDArray[np.floating], rule: Smoothing, n_epochs: int) -> None:
+        self._shard, self._smoother, self._missing = shard, Smoother(shard.session, codebooks, rule), rule.missing
+        self._width = 2 * len(codebooks)
+        self._errors = Totals(shard.session, shard.dtype, n_epochs * self._width, "history")
+        self._firsts = count(0, self._width)
+
+    @property
+    def codebooks(self) -> cl.Buffer:
+        return self._smoother.codebooks
+
+    def step(self, maps: Maps, radius: float) -> None:
+        sums = engine.enqueue_epoch(self._shard, maps, self._missing, self._errors, next(self._firsts))
+        self._smoother.step(sums.buffer, radius)
+        self._shard.session.pace()
+
+    def read(self) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
+        """The codebooks, and each epoch's sums of `engine.survey`."""
+        return self._smoother.read(), self._errors.read().reshape(-1, self._width)
+
+
+class _ViaHost:
+    """The host adds the shards' sums, and one device smooths them."""
+
+    def __init__(self, shards: Shards, codebooks: NDArray[np.floating], rule: Smoothing) -> None:
+        self._shards, self.codebooks, self._rule = shards, codebooks, rule
+        self._errors: list[NDArray[np.float64]] = []
+
+    def step(self, maps: Maps, radius: float) -> None:
+        added = self._shards.sum(engine.accumulate, maps, self._rule.missing)
+        errors, sums = np.split(added, [2 * len(self.codebooks)])
+        self._errors.append(errors.copy())
+        self.codebooks = self._shards.once(smooth, self.codebooks, sums, self._rule, radius)
+
+    def read(self) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
+        return self.codebooks, np.array(self._errors)
 
 
 def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:

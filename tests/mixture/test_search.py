@@ -6,7 +6,7 @@ import pytest
 import clcluster
 from clcluster import GaussianMixture, MixtureSearch
 from clcluster.mixture.merging import closest_pair, merge
-from clcluster.shards import shard
+from clcluster.shards import blocks
 from tests.reference import COVARIANCE_TYPES, blobs, start
 
 
@@ -89,8 +89,8 @@ def test_a_start_may_hold_components_of_weight_zero():
 
 
 def test_the_rows_cross_to_the_device_once(monkeypatch):
-    loads, load_block = [], shard.load_block
-    monkeypatch.setattr(shard, "load_block", lambda *arguments: loads.append(1) or load_block(*arguments))
+    loads, load = [], blocks._load
+    monkeypatch.setattr(blocks, "_load", lambda *arguments: loads.append(1) or load(*arguments))
     MixtureSearch(5, random_state=0).fit_predict(blobs(1000, 3, 2))
     assert len(loads) == 1
 

@@ -10,7 +10,7 @@ import pytest
 import clcluster
 from clcluster import DeviceError, context
 from clcluster.runtime import select
-from clcluster.runtime.selection import settings
+from clcluster.runtime.selection import candidates, memory_limit, settings
 from tests.runtime.fakes import FakeDevice, FakePlatform
 
 CPU, SMALL, LARGE, INTEGRATED, RADEON, SOFTWARE = "0:0", "1:0", "1:1", "2:0", "3:0", "4:0"
@@ -69,6 +69,26 @@ def test_selectors(selector, expected):
     assert chosen(selector) == expected
     with context(selector) as devices:
         assert [device.id for device in devices] == chosen() == expected
+
+
+def test_a_text_can_list_several_devices():
+    assert chosen("amd, 0:0") == [RADEON, CPU]
+
+
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        (None, [LARGE, RADEON, SMALL, INTEGRATED]),
+        ("gpu", [LARGE, RADEON, SMALL, INTEGRATED]),
+        ("nvidia", [LARGE, SMALL]),
+        ("cpu", [CPU]),
+        (SMALL, [SMALL]),
+        (["amd", SMALL], [RADEON, SMALL]),
+    ],
+    ids=str,
+)
+def test_workers_share_out_every_device_that_matches(selector, expected):
+    assert [found.id for found in candidates(selector)] == expected
 
 
 def test_device_objects_select_themselves():
@@ -169,7 +189,33 @@ def test_contexts_nest_and_unwind_after_an_error():
     assert (chosen(), settings().memory_limit) == ([LARGE], None)
 
 
-@pytest.mark.parametrize("limit", [0, -1, "1GB", float("nan"), float("inf"), True])
+@pytest.mark.parametrize(
+    ("text", "n_bytes"),
+    [
+        ("4096", 4096),
+        ("2e9", 2 * 10**9),
+        ("2GB", 2 * 10**9),
+        ("2g", 2 * 10**9),
+        (" 1.5 GiB", 3 << 29),
+        ("64kib", 65536),
+    ],
+)
+def test_a_memory_limit_is_read_as_people_write_it(monkeypatch, text, n_bytes):
+    with context(memory_limit=text):
+        assert memory_limit() == n_bytes
+    monkeypatch.setenv("CLCLUSTER_MEMORY_LIMIT", text)
+    assert memory_limit() == n_bytes
+    with context(memory_limit=7):
+        assert memory_limit() == 7
+
+
+def test_a_bad_limit_in_the_environment_is_named(monkeypatch):
+    monkeypatch.setenv("CLCLUSTER_MEMORY_LIMIT", "half")
+    with pytest.raises(ValueError, match=r"CLCLUSTER_MEMORY_LIMIT must be .* not 'half'"):
+        memory_limit()
+
+
+@pytest.mark.parametrize("limit", [0, -1, "lots", "0GB", "1,5GB", "2iB", "", float("nan"), float("inf"), True])
 def test_bad_memory_limits(limit):
     with pytest.raises(ValueError, match="memory_limit must be"), context(memory_limit=limit):
         pass

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -29,13 +31,18 @@ def test_downloads_convert_and_fill_matrices(session, n_rows):
     assert np.array_equal(out, values)
 
 
-def uploaded(session, pieces, order="C"):
+def upload(session, pieces):
+    matrices = [piece.reshape(len(piece), -1) for piece in pieces]
+    return session.staging.upload(matrices, INT, partial(session.buffer, "landing"))
+
+
+def uploaded(session, pieces, between=lambda: None):
     """What a reader queued after each piece sees, with nothing waiting for it until the end."""
-    landing = session.buffer("landing", 4 * max(piece.size for piece in pieces))
     ends = np.cumsum([0] + [4 * piece.size for piece in pieces]).tolist()
     whole, queue = session.buffer("whole", ends[-1]), session.staging.queue
-    for number in session.staging.upload(pieces, INT, order, landing):
-        cl.enqueue_copy(queue, whole, landing, dst_offset=ends[number], byte_count=4 * pieces[number].size)
+    for number, arrival in enumerate(upload(session, pieces)):
+        cl.enqueue_copy(queue, whole, arrival.buffer, dst_offset=ends[number], byte_count=4 * pieces[number].size)
+        between()
     queue.finish()
     return session.read(whole, ends[-1] // 4, INT)
 
@@ -47,10 +54,10 @@ def uploaded(session, pieces, order="C"):
         [PINNED // 2 - 1],
         [PINNED],
         [PIECE, 1],
-        [1000] * SLOTS,
-        [1000] * (SLOTS + 1),
+        [PINNED] * SLOTS,
+        [PINNED] * (SLOTS + 1),
         [PINNED] * (5 * SLOTS) + [7],
-        [1000] * SLOTS + [PIECE + 1] + [1000] * SLOTS,
+        [PINNED] * SLOTS + [PIECE + 1] + [1000] * SLOTS,
     ],
     ids=lambda sizes: f"{len(sizes)} of up to {max(sizes)}",
 )
@@ -61,14 +68,26 @@ def test_uploads_round_the_limits(session, sizes):
 
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("n_rows", [4, PINNED])
-def test_uploads_lay_a_piece_out_in_the_order_asked_for(session, order, n_rows):
-    piece = np.arange(6 * n_rows).reshape(-1, 6)[::-1, ::2]
-    assert np.array_equal(uploaded(session, [piece], order), piece.ravel(order))
+def test_uploads_keep_a_piece_in_its_order(session, order, n_rows):
+    piece = np.arange(6 * n_rows).reshape(-1, 6).copy(order)[::-1, ::2]
+    assert np.array_equal(uploaded(session, [piece]), piece.ravel(order))
+    (arrival,) = upload(session, [piece])
+    assert arrival[1:] == ((n_rows, 3, 1) if order == "C" else (n_rows, 1, n_rows))
 
 
-def test_an_abandoned_upload_leaves_the_ring_usable(session):
-    pieces = [np.full(PINNED, -1)] * (2 * SLOTS)
-    assert next(session.staging.upload(pieces, INT, "C", session.buffer("landing", 4 * PINNED))) == 0
+def test_other_transfers_can_come_between_the_pieces_of_an_upload(session):
+    values, other = np.arange(3 * SLOTS * PINNED), np.arange(PINNED, dtype=INT)[::-1].copy()
+
+    def between():
+        out = np.empty_like(other)
+        session.download(session.write("other", other), INT, out)
+        assert np.array_equal(out, other)
+
+    assert np.array_equal(uploaded(session, np.split(values, 3 * SLOTS), between), values)
+
+
+def test_an_abandoned_upload_leaves_the_slots_usable(session):
+    assert next(upload(session, [np.full(PINNED, -1)] * (2 * SLOTS))).n_rows == PINNED
     values = np.arange(3 * PINNED)
     assert np.array_equal(uploaded(session, np.split(values, 3)), values)
 

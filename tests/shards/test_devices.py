@@ -21,8 +21,8 @@ def check_two_devices(platform):
     both = [f"{platform}:0", f"{platform}:1"]
     X, weights = blobs(5000, np.float64), 1 + np.arange(5000) / 1000
     with clcluster.context(both), shards_of(X) as shards:
-        shares = shards.each(lambda shard: (shard.session.device.id, shard.rows))
-    assert shares == [(both[0], range(5 * SEGMENT)), (both[1], range(5 * SEGMENT, 5000))]
+        shares = shards.each(lambda shard: (shard.session.device.id, [block.rows for block in shard.blocks()]))
+    assert shares == [(both[0], [slice(0, 5 * SEGMENT)]), (both[1], [slice(5 * SEGMENT, 5000)])]
 
     def fit(device, n_rows=None, **settings):
         model = mixture(device=device, random_state=0, **settings)

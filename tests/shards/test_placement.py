@@ -8,7 +8,6 @@ from clcluster import context
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.session import last_peak_bytes
 from clcluster.shards import Block
-from clcluster.shards.shard import ResidentShard, StreamedShard
 from tests.fits import FIXED_ITERATIONS, assert_same_fit, blobs, mixture
 from tests.shards.conftest import PLACES
 from tests.shards.readback import read_blocks, shards_of
@@ -22,7 +21,8 @@ TOLERANCE = {np.float32: 1e-5, np.float64: 1e-12}
 
 def test_each_place_is_what_it_is_called(place):
     with shards_of(blobs(N_ROWS)) as shards:
-        assert type(shards.lone) is (StreamedShard if place == "streamed" else ResidentShard)
+        assert bool(shards.lone.streamed) == (place == "streamed")
+        assert shards.lone.held  # what does fit need not cross again
         n_blocks = len(list(shards.lone.blocks()))
     assert n_blocks == 1 if place == "one block" else n_blocks > 4
 

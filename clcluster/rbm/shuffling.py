@@ -1,0 +1,41 @@
+"""The rows in a random order, which is the same wherever they are."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyopencl as cl
+
+from clcluster.runtime.profile import ceil_div
+from clcluster.shards import Block, Shard, Table
+from clcluster.shards.blocks import Span, take_rows
+from clcluster.shards.deferred import PickedRows
+
+_MOST_ROWS = (1 << 32) - 1
+
+
+def shuffled(shard: Shard, table: Table, seed: int) -> Iterator[tuple[Block, cl.Buffer | None]]:
+    """Blocks, each with the order to read it in. Unless the rows are one held block, they are streamed in order."""
+    if table.n_rows > _MOST_ROWS:
+        raise ValueError(f"At most {_MOST_ROWS:,} rows can be shuffled, not {table.n_rows:,}. Use shuffle=False.")
+    session, every = shard.session, range(table.n_rows)
+    if shard.is_one_block:
+        yield shard.held[0], _order(shard, session.queue, seed, every)
+        return
+
+    def gathered(places: range) -> Span:
+        queue, indices = session.staging.queue, np.empty(len(places), np.uint32)
+        cl.enqueue_copy(queue, indices, _order(shard, queue, seed, places), is_blocking=False).wait()
+        values = take_rows(session, table, indices) if table.on_device else PickedRows(table.values, indices)
+        return Span(Table(values), range(len(places)))
+
+    for block in shard.stream(gathered(span.rows) for span in shard.cut([Span(table, every)])):
+        yield block, None
+
+
+def _order(shard: Shard, queue: cl.CommandQueue, seed: int, places: range) -> cl.Buffer:
+    session, n_rows = shard.session, shard.n_rows
+    kernel, order = session.kernel("rbm/permute", shard.dtype), session.buffer("order", 4 * len(places))
+    per_item, half_bits = 1 if session.profile.gpu else 256, max(2, ceil_div((n_rows - 1).bit_length(), 2))
+    groups = ceil_div(len(places), per_item * kernel.group_size)
+    kernel(queue, groups, seed, n_rows, half_bits, places.start, len(places), per_item, order)
+    return order

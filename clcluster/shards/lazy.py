@@ -1,0 +1,55 @@
+"""Let a method that treats each row by itself take Dask's rows, and return a lazy Dask array."""
+
+import copy
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from clcluster.runtime.selection import portable_settings
+from clcluster.shards.dask_input import dask_rows, headed, is_dask
+from clcluster.shards.table import result_dtype
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+# No such method needs these. Some grow with the rows of the fit, and the names are checked before the rows leave.
+_LEFT_BEHIND = ("labels_", "points_", "feature_names_in_")
+
+
+def lazy_on_dask(*, labels: bool = False, width: Callable[[Any], int] | None = None) -> Callable[[Method], Method]:
+    """The method gives each row a label, one number, or `width(estimator)` numbers."""
+
+    def decorate(method: Method) -> Method:
+        @wraps(method)
+        def lazily(estimator: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
+            if not is_dask(X):
+                return method(estimator, X, *args, **kwargs)
+            from clcluster.shards.cluster.mapping import map_rows
+
+            check_is_fitted(estimator)
+            estimator._validate_params()
+            rows = dask_rows(X, counted=False)
+            validate_data(estimator, headed(X) if hasattr(X, "columns") else rows, reset=False, skip_check_array=True)
+            dtype = np.dtype(np.int64) if labels else result_dtype(rows.dtype, estimator.precision != "double")
+            call = partial(_call, _snapshot(estimator), method.__name__, args, kwargs)
+            shape = () if width is None else (width(estimator),)
+            return map_rows(call, method.__name__, rows, portable_settings(estimator.device), shape, dtype)
+
+        return cast(Method, lazily)
+
+    return decorate
+
+
+def _snapshot(estimator: Any) -> Any:
+    """A copy that a later fit does not change, and that runs on whichever device its worker has."""
+    light = copy.copy(estimator)
+    for name in (*_LEFT_BEHIND, "_sklearn_output_config"):
+        vars(light).pop(name, None)
+    light.device = None
+    return copy.deepcopy(light)
+
+
+def _call(estimator: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], rows: Any) -> Any:
+    return getattr(estimator, name)(rows, *args, **kwargs)

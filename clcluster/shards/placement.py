@@ -1,0 +1,45 @@
+"""Decide where a table's rows go."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from clcluster.errors import warn
+from clcluster.runtime import SEGMENT, DeviceSelector, Session, open_sessions
+from clcluster.runtime.mapped import mapping_of
+from clcluster.runtime.speed import divide, relative_speeds
+from clcluster.runtime.together import at_once
+from clcluster.shards.blocks import Span
+from clcluster.shards.shard import Shard, held_bytes, room_for_rows
+from clcluster.shards.shards import LocalShards, Shards
+from clcluster.shards.table import Table, choose_dtype
+
+
+@contextmanager
+def open_shards(
+    table: Table, device: DeviceSelector, precision: str, *, one_pass: bool = False, one_device: bool = False
+) -> Iterator[Shards]:
+    """Share the rows among the chosen devices by their speed. For `one_pass`, holding them would gain nothing."""
+    if table.on_cluster:
+        from clcluster.shards.cluster import open_cluster
+
+        with open_cluster(table, device, precision, one_pass) as shards:
+            yield shards
+        return
+    with open_sessions(device, table.queue) as sessions:
+        if one_device and len(sessions) > 1:
+            warn(f"This fit runs on one device, so of the {len(sessions)} chosen it uses {sessions[0].device}.")
+            sessions = sessions[:1]
+        dtype = choose_dtype(precision, table.values.dtype, sessions)
+        shares = divide(table.n_rows, relative_speeds(sessions, dtype), SEGMENT)
+        busy = [session for session, rows in zip(sessions, shares, strict=True) if rows]
+        spans = [Span(table, rows) for rows in shares if rows]
+        yield LocalShards(table, at_once(busy, lambda number: _place(busy[number], spans[number], dtype, one_pass)))
+
+
+def _place(session: Session, span: Span, dtype: np.dtype[np.floating], one_pass: bool) -> Shard:
+    profile, wanted = session.profile, held_bytes(len(span.rows), span.table.n_features, dtype)
+    # A CPU's memory is the host's, and whoever maps a large file wants no copy of it there.
+    mapped = not profile.gpu and wanted > profile.scratch_bytes and mapping_of(span.table.values) is not None
+    return Shard.of(session, [span], dtype, 0 if one_pass or mapped else room_for_rows(profile, wanted))
