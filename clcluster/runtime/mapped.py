@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-_MARGIN = 64 << 10  # Linux maps this much around a page that is read
+_MARGIN = 2 << 20  # Linux maps up to this much around a page that is read
 
 
 def mapping_of(array: object) -> mmap.mmap | None:

@@ -15,6 +15,8 @@ from clcluster.runtime.session import Session
 _LONG_ENOUGH = 0.01  # seconds
 _TRIES = 5
 _STEPS_PER_DOUBLING = 4  # so coarse that a second measurement tends to give the same shares
+# Beside a GPU, a CPU reaches about half of what its arithmetic promises, and it also has that GPU to feed.
+_CPU_WORTH = 1 / 3
 
 _known: dict[str, float] = {}
 
@@ -40,7 +42,7 @@ def speed_of(session: Session, dtype: np.dtype[np.floating]) -> float:
             stored = b"%d" % round(_STEPS_PER_DOUBLING * math.log2(measure(session, dtype)))
             binaries.store(key, stored)
         _known[key] = 2 ** (int(stored) / _STEPS_PER_DOUBLING)
-    return _known[key]
+    return _known[key] * (1 if session.profile.gpu else _CPU_WORTH)
 
 
 def measure(session: Session, dtype: np.dtype[np.floating]) -> float:

@@ -190,3 +190,14 @@ def test_the_first_bad_row_is_found(profile, precision):
 def test_the_probe_passes(profile, used):
     probe(None)
     assert names(used) == {"runtime/probe"}
+
+
+@BOTH_KINDS
+def test_the_exercise_that_compares_devices_does_its_arithmetic(profile, precision, session):
+    dtype = np.dtype(np.float32 if precision == "single" else np.float64)
+    kernel, width = session.kernel("runtime/exercise", dtype), session.profile.vector_width(dtype)
+    out = session.buffer("out", kernel.group_size * width * dtype.itemsize)
+    kernel(session.queue, 1, 2, out)
+    gains = 0.5 / np.arange(1, kernel.group_size + 1).repeat(width)
+    expected = sum(((gains + chain) * gains + 1) * gains + 1 for chain in range(8))
+    np.testing.assert_allclose(session.read(out, len(gains), dtype), expected, rtol=1e-6)

@@ -1,12 +1,17 @@
 """Rows split over two devices. PoCL offers two if it is told to before the process starts."""
 
+from collections import Counter
+
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
 import pytest
 
 import clcluster
-from clcluster.runtime import SEGMENT
+from clcluster import RBM, MeanShift, sssim
+from clcluster.meanshift.climb import Landscape
+from clcluster.runtime import SEGMENT, speed
+from clcluster.similarity.scorer import Scorer
 from tests.fits import assert_same_fit, blobs, mixture
 from tests.processes import run_python
 from tests.shards.readback import shards_of
@@ -44,6 +49,38 @@ def check_two_devices(platform):
     with pytest.raises(ValueError, match="names another device"):
         mixture(device=both[0]).fit(cl_array.to_device(cl.CommandQueue(shared_context, handles[1]), X))
 
+    check_unequal_devices(both)
+
     X[4000, 1] = np.nan
     with pytest.raises(ValueError, match="row 4000, column 1"):
         two.predict(X)
+
+
+def check_unequal_devices(both):
+    """As if they were of two models, the second three times as fast."""
+    X, genes = blobs(8 * SEGMENT, np.float64), np.random.default_rng(0).normal(size=(400, 5))
+    expected = mixture().fit(X), MeanShift(bandwidth=2).fit(X), sssim(genes)
+    work = Counter()
+
+    def counted(original, amount):
+        def method(self, *arguments):
+            work[getattr(self, "work", self).session.device.id] += amount(*arguments)
+            return original(self, *arguments)
+
+        return method
+
+    with pytest.MonkeyPatch.context() as patch, clcluster.context(both):
+        patch.setattr(speed, "model_of", lambda session: session.device.id)
+        patch.setattr(speed, "speed_of", lambda session, dtype: 1 + 2 * both.index(session.device.id))
+        patch.setattr(Landscape, "climb", counted(Landscape.climb, lambda seeds, *_: seeds.n_rows))
+        patch.setattr(Scorer, "into", counted(Scorer.into, lambda pairs, *_: pairs.n_distinct))
+
+        with shards_of(X) as shards:
+            assert shards.each(lambda shard: shard.n_rows) == [2 * SEGMENT, 6 * SEGMENT]
+        assert_same_fit(mixture().fit(X), expected[0], 1e-12)
+        np.testing.assert_allclose(MeanShift(bandwidth=2).fit(X).points_, expected[1].points_, atol=1e-12)
+        assert [work.pop(device) for device in both] == [2 * SEGMENT, 6 * SEGMENT]
+        np.testing.assert_allclose(sssim(genes), expected[2], rtol=0, atol=1e-14)
+        assert 2 < work[both[1]] / work[both[0]] < 5
+        with pytest.warns(UserWarning, match=f"runs on one device, so of the 2 chosen it uses .*{both[0]}"):
+            RBM(2, n_iter=0).fit(X > 0)
