@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from clcluster.runtime.mapped import drop_pages
 
 PIECE_BYTES = 8 << 20
-_N_THREADS = min(8, os.cpu_count() or 1)
+_N_THREADS = min(12, os.cpu_count() or 1)
 _N_SLOTS = _N_THREADS + 2
 _PINNED_FROM = 256 << 10  # below this, a thread and a pinned buffer cost more than they save
 
