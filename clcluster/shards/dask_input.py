@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from clcluster.columns import Named
+
 
 def is_dask(X: object) -> bool:
-    return hasattr(type(X), "__dask_graph__") and type(X).__module__.startswith("dask")
+    kind = type(X.values if isinstance(X, Named) else X)
+    return hasattr(kind, "__dask_graph__") and kind.__module__.startswith("dask")
 
 
 def has_client() -> bool:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from clcluster.columns import Named
 from clcluster.runtime.selection import portable_settings
 from clcluster.shards.dask_input import dask_rows, headed, is_dask
 from clcluster.shards.table import result_dtype
@@ -30,6 +31,7 @@ def lazy_on_dask(*, labels: bool = False, width: Callable[[Any], int] | None = N
 
             check_is_fitted(estimator)
             estimator._validate_params()
+            X = X.values if isinstance(X, Named) else X
             rows = dask_rows(X, counted=False)
             validate_data(estimator, headed(X) if hasattr(X, "columns") else rows, reset=False, skip_check_array=True)
             dtype = np.dtype(np.int64) if labels else result_dtype(rows.dtype, estimator.precision != "double")
