@@ -61,6 +61,7 @@ def test_kmeans_plus_plus_draws_with_odds_of_weight_times_squared_distance():
 
 
 @pytest.mark.parametrize("memory_limit", [None, 100_000], ids=["resident", "streamed"])
+@pytest.mark.filterwarnings("ignore:The memory limit")
 def test_the_kmeans_start_is_the_moments_of_its_clusters(memory_limit):
     X = blobs(6000, 3, 4, spread=100)
     with clcluster.context(memory_limit=memory_limit):

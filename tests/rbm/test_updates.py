@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn.base import clone
 
 from clcluster import RBM, BernoulliRBM, context
-from clcluster.rbm.training import Trainer
+from clcluster.rbm import shuffling
 from clcluster.runtime import Session, force_profile
 from tests.rbm.reference import bits, parameters, philox, plain_fit, random_machine
 
@@ -79,14 +79,14 @@ def test_batches_span_blocks(limits):
 
 @pytest.mark.parametrize("n_rows", [1, 2, 17, 600])
 def test_shuffling_takes_each_row_once_in_a_new_order(n_rows, monkeypatch):
-    orders, original = [], Trainer._order
+    orders, original = [], shuffling._order
 
-    def order(trainer, block, seed):
-        buffer = original(trainer, block, seed)
-        orders.append(trainer._session.read(buffer, n_rows, np.uint32))
+    def order(shard, *arguments):
+        buffer = original(shard, *arguments)
+        orders.append(shard.session.read(buffer, n_rows, np.uint32))
         return buffer
 
-    monkeypatch.setattr(Trainer, "_order", order)
+    monkeypatch.setattr(shuffling, "_order", order)
     X, model = bits(n_rows, 20), plain(shuffle=True).fit(bits(n_rows, 20))
     assert [sorted(order) for order in orders] == [list(range(n_rows))] * 2
     if n_rows == 600:
@@ -95,6 +95,7 @@ def test_shuffling_takes_each_row_once_in_a_new_order(n_rows, monkeypatch):
     assert_allclose(parameters(model.set_params(n_iter=1).fit(X)), in_order, rtol=0, atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:The memory limit")
 def test_every_form_of_input_gives_the_same_bits(queue):
     X, model = bits(700, 40).astype(np.float32), plain(shuffle=True)
     expected = parameters(model.fit(X))

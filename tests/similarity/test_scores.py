@@ -106,6 +106,7 @@ def test_what_noise_scores():
 
 
 @pytest.mark.parametrize("limit", [1 << 20, 40 << 10], ids=["resident terms", "streamed terms"])
+@pytest.mark.filterwarnings("ignore:The memory limit")
 def test_blocks_give_the_same_bits(limit):
     X, Y = genes(333, 12), genes(45, 12, seed=1)
     whole, across = sssim(X), sssim(X, Y)
