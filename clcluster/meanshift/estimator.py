@@ -173,6 +173,9 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The nearest centre of each row."""
+        return self._nearest(X, cluster_all=True)
+
+    def _nearest(self, X: Any, *, cluster_all: bool) -> NDArray[np.int64]:
         check_is_fitted(self)
         table = check_table(self, X, fitted=True)
         with open_sessions(self.device, table.queue) as sessions:
@@ -180,7 +183,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         # Rounding can carry the mean of values at the limit a little beyond it.
         _check_range("cluster_centers_", self.cluster_centers_, dtype, 2 * LARGEST_VALUE[dtype.itemsize])
         with open_shards(table, self.device, "single" if dtype == np.float32 else "double", one_pass=True) as shards:
-            return nearest_labels(shards, np.asarray(self.cluster_centers_), self.bandwidth_, cluster_all=True)
+            return nearest_labels(shards, np.asarray(self.cluster_centers_), self.bandwidth_, cluster_all=cluster_all)
 
     def _given_seeds(self, table: Table, dtype: np.dtype[np.floating]) -> Table | None:
         if self.seeds is None:
