@@ -21,5 +21,6 @@ def progress_bar(shown: bool) -> Iterator[Report]:
 
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        bar.console.show_cursor()  # a process that a signal ends could not bring it back
         task = bar.add_task("starting", total=None)
         yield lambda description, done, total: bar.update(task, description=description, completed=done, total=total)
