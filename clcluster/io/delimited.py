@@ -5,12 +5,10 @@ wrong length, sends the file through a slower pass that knows line numbers. Both
 """
 
 import io
-import json
 import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -20,36 +18,26 @@ import pyarrow.csv
 from clcluster.errors import warn
 from clcluster.io.cells import MISSING, NEAR_NUMBER, number_pattern
 from clcluster.io.expression import find_expression_layout
+from clcluster.io.hints import Hints
 from clcluster.io.layout import Layout, count_fields, find_layout
 from clcluster.io.names import is_identifier, is_time, may_be_expressed
 from clcluster.io.records import Record, read_lines
-from clcluster.io.source import first_bytes, is_gzipped
+from clcluster.io.source import Source
 from clcluster.io.table import Floats, LeftOut, Stray, Table
 
 _BLOCK_CELLS = 1 << 18
 _WIDEST_PANEL = 1000  # far beyond any cytometer's, whose time is a channel like the others
 
 
-def read_delimited(path: Path, expression: bool) -> Table:
-    try:
-        return _read(path, expression, json.detect_encoding(first_bytes(path, 4)))  # UTF-8, -16 or -32
-    except UnicodeError:
-        pass
-    try:
-        return _read(path, expression, "cp1252")
-    except UnicodeError:
-        raise ValueError("this is not text in UTF-8, UTF-16 or Windows-1252, nor an FCS file") from None
-
-
-def _read(path: Path, expression: bool, encoding: str) -> Table:
-    layout = find_expression_layout(path, encoding, expression) or find_layout(path, encoding, expression)
+def read_delimited(source: Source, expression: bool, hints: Hints) -> Table:
+    layout = find_expression_layout(source, expression) or find_layout(source, expression, hints)
     table = _assemble(layout, _parse_quickly(layout) or _parse_carefully(layout))
     if layout.n_rows not in (None, len(table.values)):
         raise ValueError(f"the file announces {layout.n_rows:,} rows, but has {len(table.values):,}")
     for doubt in layout.doubts:
-        warn(f"{path}: {doubt}")
+        warn(f"{source.name}: {doubt}")
     if table.index and re.fullmatch(r"(grand )?totals?:?|sum|mean|average", table.index[-1], re.IGNORECASE):
-        warn(f"{path}: the last row is named {table.index[-1]!r}, but is read as data like the others")
+        warn(f"{source.name}: the last row is named {table.index[-1]!r}, but is read as data like the others")
     return table
 
 
@@ -74,12 +62,10 @@ def _is_course(layout: Layout) -> bool:
 def _open_data(layout: Layout) -> tuple[pa.NativeFile, int, str]:
     """A stream that ends with the data, the lines in it before the data, and its encoding."""
     if layout.last_line is None:
-        stream = pa.input_stream(layout.path, "gzip" if is_gzipped(layout.path) else None)
-        return stream, layout.first_line - 1, layout.encoding.removesuffix("-sig")
+        stream = pa.input_stream(layout.source.plain_path or layout.source.open(), None)
+        return stream, layout.first_line - 1, layout.source.encoding.removesuffix("-sig")
     data = io.BytesIO()
-    data.writelines(
-        text.encode() for _, text in read_lines(layout.path, layout.encoding, layout.first_line, layout.last_line)
-    )
+    data.writelines(text.encode() for _, text in read_lines(layout.source, layout.first_line, layout.last_line))
     return pa.BufferReader(data.getbuffer()), 0, "utf8"
 
 
@@ -129,7 +115,7 @@ def _parse_carefully(layout: Layout) -> list[pa.ChunkedArray]:
             column.append(pa.array(cells, pa.string()))
     if gaps:
         more = f" and {len(gaps) - 1:,} more" if len(gaps) > 1 else ""
-        warn(f"{layout.path}: skipped the empty row on line {gaps[0]}{more}")
+        warn(f"{layout.source.name}: skipped the empty row on line {gaps[0]}{more}")
     return [pa.chunked_array(column, pa.string()) for column in chunks]
 
 
@@ -195,6 +181,7 @@ def _assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
         left_out=[LeftOut(names[n], why) for n, why in reasons.items() if header[n] or why != "empty"],
         strays=strays,
         locate=partial(_line_of, layout),
+        texts={names[n]: parsed[n] for n, why in reasons.items() if why != "empty"},
     )
 
 

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 
 from clcluster.io.layout import DELIMITERS, Layout, decimal_mark, sample_records
 from clcluster.io.names import FEATURE_COLUMNS, fold
 from clcluster.io.records import read_lines
+from clcluster.io.source import Source
 
 _OPENING_LINES = 20
 _BETWEEN_CELLS = r'[\s,;|"]+'
@@ -21,22 +21,22 @@ _BETWEEN_CELLS = r'[\s,;|"]+'
 _Line = tuple[int, str]
 
 
-def find_expression_layout(path: Path, encoding: str, expression: bool) -> Layout | None:
+def find_expression_layout(source: Source, expression: bool) -> Layout | None:
     """None for any other file. In a table known to hold `expression`, one annotation tells featureCounts."""
-    with closing(read_lines(path, encoding)) as everything:
+    with closing(read_lines(source)) as everything:
         lines = ((number, text) for number, text in everything if _bare(text))
         opening = list(islice(lines, _OPENING_LINES))
         if not opening:
             return None
         first = _bare(opening[0][1])
         if first in ("#1.2", "#1.3") and len(opening) > 1 and re.fullmatch(r'[\d\s,;|"]+', opening[1][1]):
-            return _gct(path, encoding, opening)
+            return _gct(source, opening)
         if re.match(r"!series_|!sample_|!dataset_|\^(database|dataset|series|platform|sample) =", first, re.IGNORECASE):
-            return _geo(path, encoding, chain(opening, lines), may_be_plain=first.lower().startswith("!sample_"))
+            return _geo(source, chain(opening, lines), may_be_plain=first.lower().startswith("!sample_"))
     annotations = "|".join(FEATURE_COLUMNS) if expression else _BETWEEN_CELLS.join(FEATURE_COLUMNS)
     for line in opening:
         if re.match(rf'"?geneid{_BETWEEN_CELLS}({annotations}){_BETWEEN_CELLS}', fold(line[1])):
-            return _layout(path, encoding, line, lambda _, name: fold(name) not in ("geneid", *FEATURE_COLUMNS))
+            return _layout(source, line, lambda _, name: fold(name) not in ("geneid", *FEATURE_COLUMNS))
     return None
 
 
@@ -45,22 +45,20 @@ def _bare(text: str) -> str:
     return text.strip(' "\r\n' + "".join(DELIMITERS))
 
 
-def _gct(path: Path, encoding: str, opening: list[_Line]) -> Layout:
+def _gct(source: Source, opening: list[_Line]) -> Layout:
     """The second line counts rows and samples; in version 1.3 also the annotation columns and lines."""
     (_, version), (number, text), *rest = opening
     counts = [int(count) for count in re.findall(r"\d+", text)]
     if len(counts) != 2 and (len(counts) != 4 or _bare(version) == "#1.2"):
         raise ValueError(f"line {number} of a GCT file must give the numbers of its rows and samples")
     n_rows, n_samples, n_annotations, n_notes = counts if len(counts) == 4 else (*counts, int("1.2" in version), 0)
-    layout = _layout(
-        path, encoding, next(iter(rest), None), lambda position, _: position > n_annotations, n_notes=n_notes
-    )
+    layout = _layout(source, next(iter(rest), None), lambda position, _: position > n_annotations, n_notes=n_notes)
     if (found := sum(layout.numeric)) != n_samples:
         raise ValueError(f"line {number} announces {n_samples:,} samples, but the header has {found:,}")
     return replace(layout, n_rows=n_rows)
 
 
-def _geo(path: Path, encoding: str, lines: Iterator[_Line], may_be_plain: bool) -> Layout | None:
+def _geo(source: Source, lines: Iterator[_Line], may_be_plain: bool) -> Layout | None:
     """Quoted descriptions may hold anything, line breaks too, so only the table's markers are trusted."""
     begun = next(filter(None, (re.fullmatch(r"!(\w+)_table_begin", _bare(text).lower()) for _, text in lines)), None)
     if begun is None:
@@ -81,12 +79,11 @@ def _geo(path: Path, encoding: str, lines: Iterator[_Line], may_be_plain: bool) 
     def is_sample(position: int, name: str) -> bool:
         return name.startswith("GSM") if begun[1] == "dataset" else position > 0
 
-    return _layout(path, encoding, header, is_sample, last_line=end - 1)
+    return _layout(source, header, is_sample, last_line=end - 1)
 
 
 def _layout(
-    path: Path,
-    encoding: str,
+    source: Source,
     heading: _Line | None,
     is_sample: Callable[[int, str], bool],
     n_notes: int = 0,
@@ -97,9 +94,9 @@ def _layout(
         raise ValueError("the table has no rows")
     number, text = heading
     delimiter = next((delimiter for delimiter in DELIMITERS if delimiter in text), " ")
-    (_, header), *below = sample_records(path, encoding, delimiter, True, number, last_line, 1 + n_notes)
+    (_, header), *below = sample_records(source, delimiter, True, number, last_line, 1 + n_notes)
     if not (body := below[n_notes:]):
         raise ValueError("the table has no rows")
     samples = [bool(name) and is_sample(position, name) for position, name in enumerate(header)]
     decimal = decimal_mark([[cell for cell, used in zip(row, samples, strict=False) if used] for _, row in body])
-    return Layout(path, encoding, delimiter, decimal, body[0].line, header, samples, [], last_line, typed=True)
+    return Layout(source, delimiter, decimal, body[0].line, header, samples, [], last_line, typed=True)

@@ -1,34 +1,57 @@
-"""Reads FCS 2.0 to 3.1: finds the segments, and checks that the file's accounts of them agree."""
+"""Reads FCS 2.0 to 3.2: finds the segments, and checks that the file's accounts of them agree."""
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clcluster.errors import warn
-from clcluster.io.fcs_events import Channel, decode_events
-from clcluster.io.fcs_keywords import parse_keywords, required, whole_number
-from clcluster.io.source import open_bytes
+from clcluster.io.fcs_events import Channel, decode_events, linearise
+from clcluster.io.fcs_keywords import parse_keywords, whole_number
+from clcluster.io.source import Source
 from clcluster.io.table import Table
 
-_HEADER_BYTES = 58
-_VERSIONS = (b"FCS2.0", b"FCS3.0", b"FCS3.1")
+HEADER_BYTES = 58
+_VERSIONS = (b"FCS2.0", b"FCS3.0", b"FCS3.1", b"FCS3.2")
 
 
-def read_fcs(path: Path) -> Table:
-    with open_bytes(path) as file:
-        content = file.read()
-    text_start, text_end, data_start, data_end = _header_offsets(content)
+class DataSet(NamedTuple):
+    keywords: dict[str, str]
+    channels: list[Channel]
+    stored: NDArray[np.uint8]  # events x bytes
+
+
+def is_fcs(source: Source) -> bool:
+    return bool(re.match(rb"FCS\d\.\d", source.start(6))) or source.name.lower().endswith((".fcs", ".fcs.gz"))
+
+
+def read_fcs(source: Source) -> Table:
+    keywords, channels, stored = parse_fcs(source)
+    if keywords.get("$NEXTDATA", "").strip("0"):
+        warn(f"{source.name} holds more than one data set; only the first is read")
+    values = decode_events(stored, channels)
+    ceilings = [linearise(values[:, position], channel) for position, channel in enumerate(channels)]
+    return Table(
+        values,
+        [channel.name for channel in channels],
+        markers=[channel.marker for channel in channels],
+        keywords=keywords,
+        locate=_event_number,
+        ceilings=ceilings,
+    )
+
+
+def parse_fcs(source: Source) -> DataSet:
+    text_start, text_end, data_start, data_end = _header_offsets(source.start(HEADER_BYTES))
+    content = source.content()
     keywords = _keywords(content, text_start, text_end)
 
     mode = keywords.get("$MODE", "L")
     if mode.upper() != "L":
         raise ValueError(f"$MODE is {mode[:40]!r}: the file holds no list of events")
-    datatype = required(keywords, "$DATATYPE").upper()
-    if datatype not in ("I", "F", "D"):
-        raise ValueError(f"$DATATYPE is {datatype[:40]!r}; only I, F and D can be read")
-    channels = [Channel.describe(keywords, n + 1, datatype) for n in range(whole_number(keywords, "$PAR"))]
+    channels = [Channel.describe(keywords, n + 1) for n in range(whole_number(keywords, "$PAR"))]
     if not channels:
         raise ValueError("$PAR is 0: the file has no channels")
     if whole_number(keywords, "$TOT", default=-1) == 0:
@@ -39,21 +62,12 @@ def read_fcs(path: Path) -> Table:
     n_events = _count_events(keywords, start, data_end, event_bytes)
     end = start + n_events * event_bytes
     # The TEXT segment's end offset may be one too large, like the DATA segment's.
-    if start < _HEADER_BYTES or (start < text_end and end > text_start):
+    if start < HEADER_BYTES or (start < text_end and end > text_start):
         raise ValueError(f"the data, at byte {start}, overlaps the header or the keywords")
     if end > len(content):
         raise ValueError(f"the file is cut short: its events end at byte {end:,}, of {len(content):,}")
-    if keywords.get("$NEXTDATA", "").strip("0"):
-        warn(f"{path} holds more than one data set; only the first is read")
-
     stored = np.frombuffer(content, np.uint8, end - start, start).reshape(n_events, event_bytes)
-    return Table(
-        decode_events(stored, channels, datatype),
-        [channel.name for channel in channels],
-        markers=[channel.marker for channel in channels],
-        keywords=keywords,
-        locate=_event_number,
-    )
+    return DataSet(keywords, channels, stored)
 
 
 def _event_number(row: int) -> str:
@@ -65,8 +79,8 @@ def _header_offsets(content: bytes) -> list[int]:
     if not re.match(rb"FCS\d\.\d", content):
         raise ValueError("this is not an FCS file: it does not begin with an FCS version")
     if not content.startswith(_VERSIONS):
-        raise ValueError(f"this is FCS {content[3:6].decode()}; the versions read are 2.0, 3.0 and 3.1")
-    if len(content) < _HEADER_BYTES:
+        raise ValueError(f"this is FCS {content[3:6].decode()}; the versions read are 2.0 to 3.2")
+    if len(content) < HEADER_BYTES:
         raise ValueError("the file is cut short within its header")
     fields = [content[start : start + 8].strip() or b"0" for start in range(10, 42, 8)]
     if not all(field.isdigit() for field in fields):
@@ -75,7 +89,7 @@ def _header_offsets(content: bytes) -> list[int]:
 
 
 def _keywords(content: bytes, start: int, end: int) -> dict[str, str]:
-    if not _HEADER_BYTES <= start < end:
+    if not HEADER_BYTES <= start < end:
         raise ValueError(f"the FCS header is damaged: it puts the keywords at bytes {start} to {end}")
     if end > len(content):
         raise ValueError(f"the file is cut short: its keywords end at byte {end:,}, of {len(content):,}")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,10 +11,12 @@ from numpy.typing import NDArray
 
 from clcluster.errors import warn
 from clcluster.io.fcs_keywords import numbers, required, whole_number
+from clcluster.io.limits import require_memory
 from clcluster.io.names import is_time
 from clcluster.io.table import Floats
 
 _FLOAT_BITS = {"F": 32, "D": 64}
+_SMALLEST_RAW_RANGE = 256
 _BLOCK_BYTES = 1 << 20  # channels are interleaved, so a block is visited once for each and should stay cached
 
 
@@ -23,18 +26,23 @@ class Channel:
 
     name: str
     marker: str
+    datatype: str  # I, F or D
     significance: tuple[int, ...]  # of each stored byte, 0 for the lowest
-    limit: float  # $PnR; 0 if it is not needed
+    limit: float  # $PnR; 0 if it is not given
     decades: float  # 0 for a linear channel
     lowest: float  # what a stored 0 stands for on a logarithmic channel
     gain: float
 
     @classmethod
-    def describe(cls, keywords: Mapping[str, str], number: int, datatype: str) -> Self:
+    def describe(cls, keywords: Mapping[str, str], number: int) -> Self:
         prefix = f"$P{number}"
+        key = f"{prefix}DATATYPE" if keywords.get(f"{prefix}DATATYPE") else "$DATATYPE"  # FCS 3.2 can mix types
+        datatype = required(keywords, key).upper()
+        if datatype not in ("I", "F", "D"):
+            raise ValueError(f"{key} is {datatype[:40]!r}; only I, F and D can be read")
         bits = whole_number(keywords, f"{prefix}B")
         if datatype in _FLOAT_BITS and bits != _FLOAT_BITS[datatype]:
-            raise ValueError(f"{prefix}B is {bits}, but $DATATYPE {datatype} has {_FLOAT_BITS[datatype]} bits")
+            raise ValueError(f"{prefix}B is {bits}, but {key} {datatype} has {_FLOAT_BITS[datatype]} bits")
         if bits % 8 or not 8 <= bits <= 64:
             raise ValueError(f"{prefix}B is {bits}; only integers of 1 to 8 whole bytes can be read")
 
@@ -43,28 +51,47 @@ class Channel:
         decades, lowest = numbers(keywords, f"{prefix}E", 2) if keywords.get(f"{prefix}E") else (0, 0)
         if decades > 30:
             raise ValueError(f"{prefix}E gives {decades:g} decades, which no amplifier has")
-        limit = numbers(keywords, f"{prefix}R", 1)[0] if decades or datatype == "I" else 0
+        limit = 0.0
+        with suppress(*(() if decades or datatype == "I" else (ValueError,))):  # linear floats can do without
+            (limit,) = numbers(keywords, f"{prefix}R", 1)
         if decades and not limit:
             raise ValueError(f"{prefix}R is 0, so the logarithmic channel {name!r} has no scale")
         # Gain belongs to linear amplifiers. On the clock, instruments use the keyword for the time step.
         amplified = keywords.get(f"{prefix}G") and not decades and not is_time(name)
         gain = numbers(keywords, f"{prefix}G", 1)[0] if amplified else 1
-        return cls(name, marker, _significance(keywords, bits // 8), limit, decades, lowest or 1, gain or 1)
+        return cls(name, marker, datatype, _significance(keywords, bits // 8), limit, decades, lowest or 1, gain or 1)
+
+    @property
+    def bits(self) -> int:
+        """Bits above an integer's range are not part of its value: some instruments keep flags there."""
+        stored = 8 * len(self.significance)
+        return (
+            min(stored, (math.ceil(self.limit) - 1).bit_length()) if self.datatype == "I" and self.limit > 1 else stored
+        )
+
+    @property
+    def top(self) -> float:
+        """The least stored value that is saturated. Floats with a small range are transformed, and have no steps."""
+        if self.limit <= 1 or is_time(self.name):
+            return math.inf
+        if self.datatype == "I":
+            return min(self.limit, 2.0**self.bits) - 1
+        return self.limit - 1 if self.limit >= _SMALLEST_RAW_RANGE else self.limit
 
 
-def decode_events(stored: NDArray[np.uint8], channels: list[Channel], datatype: str) -> Floats:
-    """Events x channels on a linear scale, from events x bytes."""
-    values = np.empty((len(stored), len(channels)), np.float32 if datatype == "F" else np.float64)
+def decode_events(stored: NDArray[np.uint8], channels: list[Channel]) -> Floats:
+    """Events x channels as they are stored, from events x bytes."""
+    dtype = np.dtype(np.float32 if all(channel.datatype == "F" for channel in channels) else np.float64)
+    require_memory(len(stored) * len(channels) * dtype.itemsize, f"{len(stored):,} events")
+    values = np.empty((len(stored), len(channels)), dtype)
     block = max(1, _BLOCK_BYTES // stored.shape[1])
     with np.errstate(all="ignore"):  # NaN and infinity are reported where a column is used
         for first in range(0, len(stored), block):
             rows, start = slice(first, first + block), 0
             for position, channel in enumerate(channels):
                 end = start + len(channel.significance)
-                values[rows, position] = _unpack(stored[rows, start:end], channel, datatype)
+                values[rows, position] = _unpack(stored[rows, start:end], channel)
                 start = end
-        for position, channel in enumerate(channels):
-            _linearise(values[:, position], channel, datatype)
     return values
 
 
@@ -81,9 +108,9 @@ def _significance(keywords: Mapping[str, str], width: int) -> tuple[int, ...]:
     raise ValueError(f"$BYTEORD is {text[:40]!r}, which is no byte order for values of {width} bytes")
 
 
-def _unpack(stored: NDArray[np.uint8], channel: Channel, datatype: str) -> NDArray[np.generic]:
+def _unpack(stored: NDArray[np.uint8], channel: Channel) -> NDArray[np.generic]:
     width = stored.shape[1]
-    kind = "u" if datatype == "I" else "f"
+    kind = "u" if channel.datatype == "I" else "f"
     rising = tuple(range(width))
     if width in (1, 2, 4, 8) and channel.significance in (rising, rising[::-1]):
         words = stored.view(f"{'<' if channel.significance == rising else '>'}{kind}{width}")
@@ -92,19 +119,21 @@ def _unpack(stored: NDArray[np.uint8], channel: Channel, datatype: str) -> NDArr
         padded[:, channel.significance] = stored
         words = padded.view(f"<{kind}{padded.shape[1]}")
 
-    # Bits above the range are not part of the value: some instruments keep flags there.
-    bits = (math.ceil(channel.limit) - 1).bit_length()
-    if datatype == "I" and channel.limit > 1 and bits < 8 * width:
-        words = words & ((1 << bits) - 1)
+    if channel.bits < 8 * width:
+        words = words & ((1 << channel.bits) - 1)
     return words[:, 0]
 
 
-def _linearise(column: Floats, channel: Channel, datatype: str) -> None:
-    if channel.gain != 1:
-        column /= channel.gain
-    if not channel.decades:
-        return
-    if datatype != "I" and (column.min() < 0 or column.max() > channel.limit):
+def linearise(column: Floats, channel: Channel) -> float:
+    """Undo the amplifier, in place. Returns the value at which the channel is then saturated."""
+    if channel.decades and channel.datatype != "I" and (column.min() < 0 or column.max() > channel.limit):
         warn(f"channel {channel.name!r} is marked logarithmic but exceeds its range, so it is read as linear")
-        return
-    column[:] = channel.lowest * 10 ** (column.astype(np.float64) * (channel.decades / channel.limit))
+        return math.inf
+    with np.errstate(all="ignore"):
+        top = np.array([channel.top], column.dtype)  # goes the same way, so as to be rounded alike
+        for stored in (column, top):
+            if channel.decades:
+                stored[:] = channel.lowest * 10 ** (stored.astype(np.float64) * (channel.decades / channel.limit))
+            elif channel.gain != 1:
+                stored /= channel.gain
+    return float(top[0]) * (1 - 1e-12)  # a vectorised power may differ in its last digit

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 _STANDARD = re.compile(r"\$(P\d+[BEGNRS]|PAR|TOT|MODE|BYTEORD|DATATYPE|NEXTDATA|SPILLOVER|(BEGIN|END)(DATA|STEXT))")
+_LONGEST_SEGMENT = 1 << 23  # the matrix of a spectral cytometer takes less than a tenth of this
 
 
 def parse_keywords(segment: bytes) -> dict[str, str]:
@@ -13,26 +14,28 @@ def parse_keywords(segment: bytes) -> dict[str, str]:
     those all the same, which also doubles the delimiter. Position tells the two apart: straight after a
     keyword the pair is an empty value, and inside a value it is the character.
     """
+    if len(segment) > _LONGEST_SEGMENT:
+        raise ValueError(f"the FCS file is damaged: its keywords take {len(segment):,} bytes")
     delimiter = _decode(segment[:1])
-    keywords: dict[str, str] = {}
+    keywords: dict[str, list[str]] = {}
     key: str | None = None
-    value = ""
+    value: list[str] = []
     for text, run in _pieces(segment):
         # An undoubled delimiter in the previous value has left its tail in the place of a keyword.
         if key is not None and not value and _STANDARD.fullmatch(text):
             key = None
         if key is None:
-            key, value = text.strip().upper(), delimiter * (run // 2)
+            key, value = text.strip().upper(), [delimiter] * (run // 2)
             if run % 2 == 0:
                 if run:
-                    keywords[key] = ""
+                    keywords[key] = []
                 key = None
         else:
-            value += text + delimiter * (run // 2)
-            keywords[key] = value.strip()
+            value.append(text + delimiter * (run // 2))
+            keywords[key] = value
             if run % 2:
                 key = None
-    return keywords
+    return {key: "".join(value).strip() for key, value in keywords.items()}
 
 
 def required(keywords: Mapping[str, str], key: str) -> str:
@@ -74,8 +77,8 @@ def rejoin_decimals(parts: list[str], count: int) -> list[str]:
 def _pieces(segment: bytes) -> Iterator[tuple[str, int]]:
     """Each stretch of text, with the number of delimiters that follow it."""
     delimiter = re.escape(segment[:1])
-    for text, run in re.findall(b"([^%s]+)(%s*)" % (delimiter, delimiter), segment):
-        yield _decode(text), len(run)
+    for piece in re.finditer(b"([^%s]+)(%s*)" % (delimiter, delimiter), segment):
+        yield _decode(piece[1]), len(piece[2])
 
 
 def _decode(text: bytes) -> str:

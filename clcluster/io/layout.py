@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 
 from clcluster.io.cells import MISSING, is_word, looks_numeric
+from clcluster.io.hints import Hints
 from clcluster.io.names import is_identifier, is_time
 from clcluster.io.records import Record, read_records
+from clcluster.io.source import Source, UnreadableError
 
 DELIMITERS = ("\t", ";", ",", "|")
 _SAMPLE_RECORDS = 200
@@ -19,8 +20,7 @@ _SAMPLE_CELLS = 100_000
 
 @dataclass(frozen=True)
 class Layout:
-    path: Path
-    encoding: str
+    source: Source
     delimiter: str
     decimal: str
     first_line: int  # of the data
@@ -37,11 +37,11 @@ class Layout:
         return len(self.numeric)
 
     def records(self) -> Iterator[Record]:
-        return read_records(self.path, self.encoding, self.delimiter, self.first_line, self.last_line)
+        return read_records(self.source, self.delimiter, self.first_line, self.last_line)
 
 
-def find_layout(path: Path, encoding: str, expression: bool) -> Layout:
-    delimiter, sample = _best_split(path, encoding)
+def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
+    delimiter, sample = best_split(source, hints.delimiter, 1 + (hints.skip_lines or 0))
     if not sample:
         raise ValueError("the file has no rows")
     if any("\0" in field for field in sample[0].fields):
@@ -54,12 +54,12 @@ def find_layout(path: Path, encoding: str, expression: bool) -> Layout:
     width = _usual_width(sample)
 
     doubts = []
-    if titles := _count_titles(sample, width):
+    if hints.skip_lines is None and (titles := _count_titles(sample, width)):
         sample = sample[titles:]
         doubts.append(f"the text above line {sample[0].line} is taken for a title and skipped")
     first, *rest = sample
     body = [record.fields for record in rest if len(record.fields) == width]
-    header = _header(first, body, width, doubts, expression)
+    header = None if hints.header is False else _header(first, body, width, doubts, expression, bool(hints.header))
     if header is None:
         body.append(first.fields)
     elif not rest:
@@ -67,13 +67,15 @@ def find_layout(path: Path, encoding: str, expression: bool) -> Layout:
 
     numeric = [not any(is_word(row[n]) for row in body if n < len(row)) for n in range(width)]
     first_line = first.line if header is None else rest[0].line
-    decimal = decimal_mark(body)
-    return Layout(path, encoding, delimiter, decimal, first_line, header, numeric, doubts, expression=expression)
+    decimal = hints.decimal or decimal_mark(body)
+    return Layout(source, delimiter, decimal, first_line, header, numeric, doubts, expression=expression)
 
 
-def _best_split(path: Path, encoding: str) -> tuple[str, list[Record]]:
+def best_split(source: Source, given: str | None = None, first_line: int = 1) -> tuple[str, list[Record]]:
     """The delimiter that makes the largest share of the cells numbers, and the records it gives."""
-    samples = {delimiter: sample_records(path, encoding, delimiter) for delimiter in (*DELIMITERS, " ")}
+    if given:
+        return given, sample_records(source, given, True, first_line)
+    samples = {delimiter: sample_records(source, delimiter, False, first_line) for delimiter in (*DELIMITERS, " ")}
     shares = {delimiter: _numeric_share(sample) for delimiter, sample in samples.items()}
     best = max(DELIMITERS, key=shares.__getitem__)
     # Spaces also occur within names, so they need a clear majority to win over a real delimiter.
@@ -81,12 +83,11 @@ def _best_split(path: Path, encoding: str) -> tuple[str, list[Record]]:
         best = " "
     elif shares[best] < 0:
         best = ","  # one column
-    return best, samples[best] or sample_records(path, encoding, best, strict=True)
+    return best, samples[best] or sample_records(source, best, True, first_line)
 
 
 def sample_records(
-    path: Path,
-    encoding: str,
+    source: Source,
     delimiter: str,
     strict: bool = False,
     first_line: int = 1,
@@ -97,13 +98,13 @@ def sample_records(
     sample: list[Record] = []
     cells = 0
     try:
-        for record in read_records(path, encoding, delimiter, first_line, last_line):
+        for record in read_records(source, delimiter, first_line, last_line):
             if any(record.fields):
                 sample.append(record)
                 cells += len(record.fields)
             if len(sample) == _SAMPLE_RECORDS + extra or (cells > _SAMPLE_CELLS and len(sample) > 10 + extra):
                 break
-    except UnicodeError:
+    except (UnicodeError, UnreadableError):
         raise
     except ValueError:
         if strict:
@@ -147,16 +148,18 @@ def _count_titles(sample: list[Record], width: int) -> int:
     return 0
 
 
-def _header(first: Record, body: list[list[str]], width: int, doubts: list[str], expression: bool) -> list[str] | None:
+def _header(
+    first: Record, body: list[list[str]], width: int, doubts: list[str], expression: bool, certain: bool
+) -> list[str] | None:
     """The column names, or None if the first record is data."""
     line, fields = first
     if len(fields) == width - 1 and body:
         if not any(row[-1] for row in body):  # the rows end in a delimiter
-            return _header(Record(line, [*fields, ""]), body, width, doubts, expression)
+            return _header(Record(line, [*fields, ""]), body, width, doubts, expression, certain)
         # R writes no heading over its row names. Numbers alone could as well be a short row, or, under a
         # single name, one column with decimal commas.
         names = [row[0] for row in body]
-        if width > 2 and not _has_number(fields) and len(set(names)) == len(names):
+        if certain or (width > 2 and not _has_number(fields) and len(set(names)) == len(names)):
             return ["", *fields]
         if all(map(is_word, names)) and not (is_word(fields[0]) and _has_number(fields)):
             return ["", *fields]
@@ -164,6 +167,8 @@ def _header(first: Record, body: list[list[str]], width: int, doubts: list[str],
         raise ValueError(f"line {line} has {count_fields(fields)}, but most rows below it have {width}")
 
     fields = fields[:width]
+    if certain:
+        return fields
     measured = [n for n in range(width) if 2 * sum(is_word(row[n]) for row in body) <= len(body)]
     numbers = [fields[n] for n in measured if looks_numeric(fields[n])]
     has_word = any(is_word(fields[n]) for n in measured if any(row[n] for row in body))

@@ -1,15 +1,15 @@
 """Tells a file's format from its content, and hands it to that format's reader."""
 
-import gzip
 import os
-import re
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from clcluster.io.fcs import read_fcs
-from clcluster.io.source import first_bytes
+from clcluster.io.fcs import is_fcs, read_fcs
+from clcluster.io.hints import NO_HINTS, Hints
+from clcluster.io.records import decoded
+from clcluster.io.source import Source, open_source
+from clcluster.io.source import naming as naming
 from clcluster.io.table import Table
 
 _OTHER_FORMATS = {
@@ -21,7 +21,7 @@ _OTHER_FORMATS = {
 }
 
 
-def read_table(path: str | os.PathLike[str]) -> Table:
+def read_table(path: str | os.PathLike[str], **hints: Any) -> Table:
     """Read a CSV, TSV, FCS, GCT, GEO or featureCounts file, gzipped or not.
 
     The table has `.values` (rows x numeric columns, NaN where a value is missing), `.columns` and
@@ -29,39 +29,27 @@ def read_table(path: str | os.PathLike[str]) -> Table:
     ValueError that names the place.
     """
     with naming(path):
-        table = read_with_strays(Path(path))
+        table = read_with_strays(Path(path), hints=Hints(**hints))
         table.require_numbers()
     return table
 
 
-def read_with_strays(path: Path, expression: bool = False) -> Table:
+def read_with_strays(path: Path, expression: bool = False, hints: Hints = NO_HINTS) -> Table:
     """Read a file, noting words in numeric columns in `.strays`, since those columns may go unused.
 
     A table known to hold `expression` has more headings that mark its genes' names and annotations.
     """
-    if path.exists() and not path.is_file():
-        raise ValueError("this is a folder, not a file" if path.is_dir() else "this is not a regular file")
-    try:
-        start = first_bytes(path, 8)
-        if not start:
-            raise ValueError("the file is empty")
-        if re.match(rb"FCS\d\.\d", start) or path.name.lower().endswith((".fcs", ".fcs.gz")):
-            return read_fcs(path)
-        for magic, kind in _OTHER_FORMATS.items():
-            if start.startswith(magic):
-                raise ValueError(f"this is {kind}; the formats read are text tables and FCS")
+    source = open_source(path)
+    if is_fcs(source):
+        return read_fcs(source)
 
-        from clcluster.io.delimited import read_delimited  # FCS needs no pyarrow
+    from clcluster.io.delimited import read_delimited  # FCS needs no pyarrow
 
-        return read_delimited(path, expression)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"the gzip data is damaged or cut short ({error})") from None
+    return decoded(as_text(source), hints.encoding, partial(read_delimited, expression=expression, hints=hints))
 
 
-@contextmanager
-def naming(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Put the file's name in front of any ValueError's message."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{os.fspath(path)}: {error}") from None
+def as_text(source: Source) -> Source:
+    for magic, kind in _OTHER_FORMATS.items():
+        if source.start(8).startswith(magic):
+            raise ValueError(f"this is {kind}; the formats read are text tables and FCS")
+    return source

@@ -2,13 +2,20 @@
 
 import csv
 import io
-from collections.abc import Generator, Iterator
-from contextlib import closing
+import json
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from itertools import islice
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from clcluster.io.source import open_bytes
+from clcluster.io.source import Source, UnreadableError
+
+_LONGEST_LINE = 1 << 25  # characters: the names of a million cells fit
+_MOST_FIELDS = 1 << 21
+
+_Result = TypeVar("_Result")
 
 # What a spreadsheet writes for a failed formula. In a file of one column it would pass for a comment.
 _ERROR_CELLS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "####")
@@ -19,17 +26,32 @@ class Record(NamedTuple):
     fields: list[str]
 
 
+def decoded(source: Source, encoding: str | None, read: Callable[[Source], _Result]) -> _Result:
+    """What `read` makes of the text: in the encoding given, else in Unicode, else in Windows-1252."""
+    unicode = json.detect_encoding(source.start(4))  # UTF-8, -16 or -32
+    if encoding == "utf-8" and unicode == "utf-8-sig":
+        encoding = unicode
+    for attempt in [encoding] if encoding else [unicode, "cp1252"] if unicode == "utf-8" else [unicode]:
+        with suppress(UnicodeError):
+            return read(replace(source, encoding=attempt))
+    if encoding:
+        raise ValueError(f"this is not text in {encoding}")
+    raise ValueError("this is not text in UTF-8, UTF-16 or Windows-1252; if it is text, name its --encoding")
+
+
 def read_lines(
-    path: Path, encoding: str, first_line: int = 1, last_line: int | None = None
+    source: Source, first_line: int = 1, last_line: int | None = None
 ) -> Generator[tuple[int, str], None, None]:
     """Each line with its number, counted from 1."""
-    with io.TextIOWrapper(open_bytes(path), encoding, newline="") as file:
-        yield from islice(enumerate(file, 1), first_line - 1, last_line)
+    with io.TextIOWrapper(source.open(), source.encoding, newline="") as file:
+        for number, line in islice(enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1), last_line):
+            if len(line) == _LONGEST_LINE:
+                raise UnreadableError(f"line {number} is over {_LONGEST_LINE:,} characters long, so this is no table")
+            if number >= first_line:
+                yield number, line
 
 
-def read_records(
-    path: Path, encoding: str, delimiter: str, first_line: int = 1, last_line: int | None = None
-) -> Iterator[Record]:
+def read_records(source: Source, delimiter: str, first_line: int = 1, last_line: int | None = None) -> Iterator[Record]:
     """The records in these lines, without comments. A blank line is a record of one empty field.
 
     A space as the delimiter stands for any run of spaces and tabs.
@@ -43,9 +65,11 @@ def read_records(
             if not start and is_comment and not line.startswith(_ERROR_CELLS):
                 continue
             start = start or number
+            if len(line) > _MOST_FIELDS and line.count(delimiter) > _MOST_FIELDS:
+                raise UnreadableError(f"line {number} has over {_MOST_FIELDS:,} fields")
             yield line.replace("\t", " ").strip() + "\n" if delimiter == " " else line
 
-    with closing(read_lines(path, encoding, first_line, last_line)) as file:
+    with closing(read_lines(source, first_line, last_line)) as file:
         try:
             for fields in csv.reader(lines(file), delimiter=delimiter, skipinitialspace=True, strict=True):
                 yield Record(start, [field.strip() for field in fields] or [""])

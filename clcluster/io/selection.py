@@ -1,12 +1,14 @@
 """Which of a table's columns to cluster on."""
 
+from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
 
 import numpy as np
 
+from clcluster.errors import warn
 from clcluster.io import names
-from clcluster.io.table import LeftOut, Table
+from clcluster.io.table import Floats, LeftOut, Table, row_blocks
 
 _SHORTEST_COUNTER = 20  # fewer consecutive numbers may well be measurements
 
@@ -16,6 +18,10 @@ def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
     positions: dict[int, str] = {}
     for name in wanted:
         position = _find(table, name)
+        if others := [n for n, marker in enumerate(table.markers or ()) if marker == name and n != position]:
+            warn(
+                f"{name!r} is taken for the channel of that name, but is also the marker on {table.columns[others[0]]}"
+            )
         if position in positions:
             raise ValueError(f"{positions[position]!r} and {name!r} are the same column")
         positions[position] = name
@@ -37,7 +43,21 @@ def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int
             for name, why in zip(table.columns, reasons, strict=True)
         ]
     left_out = [LeftOut(title, why) for title, why in zip(table.titles, reasons, strict=True) if why]
-    return [position for position, why in enumerate(reasons) if not why], left_out
+    positions = [position for position, why in enumerate(reasons) if not why]
+    _warn_of_shared_markers(table, positions)
+    return positions, left_out
+
+
+def _warn_of_shared_markers(table: Table, positions: list[int]) -> None:
+    """One stain on two channels weighs double. FCS files often give a marker both its area and its height."""
+    markers = {position: table.markers[position] for position in positions} if table.markers else {}
+    shared = [
+        f"{marker} ({', '.join(table.columns[position] for position in markers if markers[position] == marker)})"
+        for marker, count in Counter(markers.values()).items()
+        if marker and count > 1
+    ]
+    if shared:
+        warn(f"a marker name is ambiguous, and all its channels are used: {'; '.join(shared)}; choose with --columns")
 
 
 def _bookkeeping(table: Table, position: int, expression: bool) -> str | None:
@@ -45,12 +65,20 @@ def _bookkeeping(table: Table, position: int, expression: bool) -> str | None:
     is_measured = expression and names.may_be_expressed(name) and name != table.index_name
     is_identifier = names.is_identifier(name, expression) and not is_measured
     for reason, is_named_so in (("identifier", is_identifier), ("labels", names.is_label(name))):
-        if is_named_so and np.array_equal(column, np.round(column), equal_nan=True):
+        if is_named_so and all(_are_whole(column[rows]) for rows in row_blocks(column)):
             return reason
     could_count = position == 0 and len(table.columns) > 1 and len(column) >= _SHORTEST_COUNTER
-    if could_count and column[0] in (0, 1) and np.array_equal(column, column[0] + np.arange(len(column))):
+    if could_count and column[0] in (0, 1) and all(_counts_up(column, rows) for rows in row_blocks(column)):
         return "row counter"
     return None
+
+
+def _are_whole(cells: Floats) -> bool:
+    return np.array_equal(cells, np.round(cells), equal_nan=True)
+
+
+def _counts_up(column: Floats, rows: slice) -> bool:
+    return np.array_equal(column[rows], float(column[0]) + np.arange(*rows.indices(len(column))))
 
 
 def _channel_reasons(table: Table, bookkeeping: list[str | None]) -> list[str | None]:

@@ -1,19 +1,121 @@
-"""Opens a file whether or not it is gzipped."""
+"""The bytes of an input, gzipped or not, to be read as often as needed: a file, or what came through a pipe."""
 
 import gzip
+import io
+import mmap
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
+
+from clcluster.io.limits import check_inflation, require_memory
+
+STANDARD_INPUT = Path("-")
+_CHUNK_BYTES = 1 << 24
 
 
-def is_gzipped(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+@dataclass(frozen=True)
+class Source:
+    name: str  # for warnings
+    stored: Path | bytes = field(repr=False)
+    encoding: str = "utf-8"  # if it is text
+
+    @property
+    def is_gzipped(self) -> bool:
+        with self._open_stored() as file:
+            return file.read(2) == b"\x1f\x8b"
+
+    @property
+    def plain_path(self) -> Path | None:
+        """The file, if it holds the very bytes, so that it can be mapped or handed to a library."""
+        return self.stored if isinstance(self.stored, Path) and not self.is_gzipped else None
+
+    def open(self) -> BinaryIO:
+        return io.BufferedReader(_Inflating(self._open_stored())) if self.is_gzipped else self._open_stored()
+
+    def open_seekable(self) -> BinaryIO:
+        return io.BytesIO(self.content()) if self.is_gzipped else self._open_stored()
+
+    def start(self, count: int) -> bytes:
+        with self.open() as file:
+            return file.read(count)
+
+    def content(self) -> bytes:
+        """All the bytes. Those of a plain file are mapped, and then have only the methods of a buffer."""
+        with self.open() as file:
+            if self.plain_path is None:
+                return read_all(file)
+            return cast(bytes, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+    def _open_stored(self) -> BinaryIO:
+        return self.stored.open("rb") if isinstance(self.stored, Path) else io.BytesIO(self.stored)
 
 
-def open_bytes(path: Path) -> BinaryIO:
-    return cast(BinaryIO, gzip.open(path)) if is_gzipped(path) else path.open("rb")
+def open_source(path: Path) -> Source:
+    """Standard input for "-"."""
+    if path == STANDARD_INPUT:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise ValueError("nothing is piped in; name a file instead of -")
+        source = Source(_name(path), read_all(sys.stdin.buffer))
+    elif path.is_fifo():
+        with path.open("rb") as pipe:
+            source = Source(_name(path), read_all(pipe))
+    elif path.exists() and not path.is_file():
+        raise ValueError("this is a folder, not a file" if path.is_dir() else "this is not a regular file")
+    else:
+        source = Source(_name(path), path)
+    if not source.start(1):
+        raise ValueError("the file is empty")
+    return source
 
 
-def first_bytes(path: Path, count: int) -> bytes:
-    with open_bytes(path) as file:
-        return file.read(count)
+def read_all(file: IO[bytes]) -> bytes:
+    content = io.BytesIO()
+    while chunk := file.read(_CHUNK_BYTES):
+        content.write(chunk)
+        require_memory(content.tell(), "the table in this much data")
+    return content.getvalue()
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Put the file's name in front of any ValueError's message."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{_name(path)}: {error}") from None
+
+
+def _name(path: str | os.PathLike[str]) -> str:
+    return "standard input" if Path(path) == STANDARD_INPUT else os.fspath(path)
+
+
+class UnreadableError(ValueError):
+    """The bytes themselves cannot be had, however they might be split into fields."""
+
+
+class _Inflating(io.RawIOBase):
+    def __init__(self, packed: BinaryIO) -> None:
+        self._packed, self._inflated = packed, gzip.GzipFile(fileobj=packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            count = self._inflated.readinto(buffer)
+            check_inflation(self._packed.tell(), self._inflated.tell())
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise UnreadableError(f"the gzip data is damaged or cut short ({error})") from None
+        except ValueError as error:
+            raise UnreadableError(error) from None
+        return count
+
+    def close(self) -> None:
+        self._inflated.close()
+        self._packed.close()
+        super().close()

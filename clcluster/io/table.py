@@ -1,14 +1,19 @@
 """The table that every reader returns."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from clcluster.io.names import fold
 
 Floats = NDArray[np.floating[Any]]
+
+_BLOCK_CELLS = 1 << 20
 
 
 class LeftOut(NamedTuple):
@@ -23,6 +28,20 @@ class Stray(NamedTuple):
 
     row: int
     fault: str
+
+
+def row_blocks(values: NDArray[Any]) -> Iterator[slice]:
+    """The rows, so few at a time that a temporary copy is small. A mapped file may be larger than memory."""
+    step = max(1, _BLOCK_CELLS // max(1, values[:1].size))
+    return (slice(first, first + step) for first in range(0, len(values), step))
+
+
+def numbered_columns(count: int) -> list[str]:
+    return [f"column{position + 1}" for position in range(count)]
+
+
+def _among(locate: Callable[[int], str], rows: NDArray[np.intp], row: int) -> str:
+    return locate(int(rows[row]))
 
 
 def _row_number(row: int) -> str:
@@ -43,6 +62,8 @@ class Table:
         left_out: The file's columns that are not in `values`, each with the reason.
         strays: For each column position, the first cell that is not a number. It is NaN in `values`.
         locate: Says where a row is in the file, such as "line 12".
+        texts: The cells of the columns in `left_out`, by name, as Arrow arrays. `text` gives them as strings.
+        ceilings: Of an FCS file as read, the value at which each channel is saturated. Otherwise None.
     """
 
     values: Floats
@@ -54,6 +75,8 @@ class Table:
     left_out: Sequence[LeftOut] = ()
     strays: Mapping[int, Stray] = field(default_factory=dict)
     locate: Callable[[int], str] = _row_number
+    texts: Mapping[str, Any] = field(default_factory=dict)
+    ceilings: list[float] | None = None
 
     def __repr__(self) -> str:
         return f"<Table of {len(self.values):,} rows x {len(self.columns):,} columns>"
@@ -67,16 +90,46 @@ class Table:
         uses = Counter(name for pair in pairs for name in set(pair))
         return [marker if marker and uses[marker] == 1 else column for column, marker in pairs]
 
+    def text(self, name: str) -> list[str]:
+        """The cells of a column that is left out, such as known labels. A missing one is ""."""
+        known = name if name in self.texts else next((key for key in self.texts if fold(key) == fold(name)), name)
+        return ["" if cell is None else str(cell) for cell in self.texts[known].to_pylist()]
+
     def take(self, positions: Sequence[int]) -> Self:
-        """The table of the columns at `positions`, in that order."""
-        if list(positions) == list(range(len(self.columns))):
+        """The table of the columns at `positions`, in that order. Adjacent columns of a mapped file stay mapped."""
+        positions, every = list(positions), list(range(len(self.columns)))
+        if positions == every:
             return self
+        span = slice(positions[0], positions[-1] + 1) if positions else slice(0)
+        is_view = isinstance(self.values, np.memmap) and positions == every[span]
+        values = self.values[:, span] if is_view else np.empty((len(self.values), len(positions)), self.values.dtype)
+        if not is_view:
+            for rows in row_blocks(self.values):  # NumPy's `take` would first copy all of a strided array
+                values[rows] = self.values[rows].take(positions, axis=1)
         return replace(
             self,
-            values=self.values.take(positions, axis=1),
+            values=values,
             columns=[self.columns[old] for old in positions],
             markers=None if self.markers is None else [self.markers[old] for old in positions],
             strays={new: self.strays[old] for new, old in enumerate(positions) if old in self.strays},
+            ceilings=None if self.ceilings is None else [self.ceilings[old] for old in positions],
+        )
+
+    def take_rows(self, rows: ArrayLike) -> Self:
+        """The table of the rows at these positions, or of those where a mask is true."""
+        wanted = np.asarray(rows)
+        kept = np.arange(len(self.values))[wanted if wanted.size else slice(0)]
+        strays = {}
+        for position, (row, fault) in self.strays.items():
+            if (places := np.flatnonzero(kept == row)).size:
+                strays[position] = Stray(int(places[0]), fault)
+        return replace(
+            self,
+            values=self.values[kept],
+            index=None if self.index is None else [self.index[row] for row in kept.tolist()],
+            strays=strays,
+            locate=partial(_among, self.locate, kept),
+            texts={name: cells.take(kept) for name, cells in self.texts.items()},
         )
 
     def require_numbers(self) -> None:
@@ -88,12 +141,16 @@ class Table:
     def require_finite(self, allow_missing: bool = False) -> None:
         """Raise ValueError at the first cell that is not a finite number, nor missing where that is allowed."""
         self.require_numbers()
-        finite = ~np.isinf(self.values) if allow_missing else np.isfinite(self.values)
-        if finite.all():
+        first, others = None, -1
+        for rows in row_blocks(self.values):
+            faulty = np.isinf(self.values[rows]) if allow_missing else ~np.isfinite(self.values[rows])
+            if count := int(np.count_nonzero(faulty)):
+                first = rows.start * len(self.columns) + int(faulty.argmax()) if first is None else first
+                others += count
+        if first is None:
             return
-        row, position = divmod(int(finite.argmin()), len(self.columns))
+        row, position = divmod(first, len(self.columns))
         fault = "missing" if np.isnan(self.values[row, position]) else "infinite"
-        others = finite.size - np.count_nonzero(finite) - 1
         more = f" ({others:,} more {'' if allow_missing else 'missing or '}infinite)" if others else ""
         raise ValueError(f"{self.place(row, position)}: the value is {fault}{more}")
 

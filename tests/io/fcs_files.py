@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from clcluster.io.fcs_copy import fcs_writer
+
 TEXT_START = 64
 
 
@@ -53,6 +55,12 @@ def fcs_bytes(
     offsets = (TEXT_START, text_end, *(header_offsets(*data) if header_offsets else data), 0, 0)
     header = f"FCS{version}".ljust(10) + "".join(str(offset).rjust(8) for offset in offsets)
     return header.ljust(TEXT_START).encode() + text_segment(text_end) + supplement + body + trailer
+
+
+def copy_of(path, folder, channels):
+    with (folder / "copy.fcs").open("wb") as file:
+        fcs_writer(path, channels)(file)
+    return folder / "copy.fcs"
 
 
 def integer_keywords(widths, byteord="4,3,2,1"):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 ROWS = [[1, 2], [3, 4], [5, 6]]
 
 
-@pytest.mark.parametrize("version", ["2.0", "3.0", "3.1"])
+@pytest.mark.parametrize("version", ["2.0", "3.0", "3.1", "3.2"])
 @pytest.mark.parametrize("delimiter", ["/", "\\", "|", "\f", "*", "^"])
 def test_versions_and_delimiters(read, version, delimiter):
     table = read(fcs_bytes(ROWS, keywords={"$P2S": "CD4", "Tube": "7"}, version=version, delimiter=delimiter))
@@ -40,6 +40,13 @@ def test_integers_of_any_width(read, widths, byteord, order):
     body = pack_integers(rows, widths, order)
     table = read(fcs_bytes(rows, keywords=integer_keywords(widths, byteord), body=body))
     assert table.values.tolist() == [[float(value) for value in row] for row in rows]
+
+
+def test_channels_of_different_types(read):
+    body = np.array([(7, 0.5, 0.1), (2**32 - 1, -3, 1e300)], "<u4,<f4,<f8").tobytes()
+    keywords = {"$P1DATATYPE": "I", "$P1R": 2**32, "$P3DATATYPE": "D", "$P3B": 64}
+    table = read(fcs_bytes([0, 0], ["A", "B", "C"], keywords, body=body, version="3.2"))
+    assert table.values.tolist() == [[7, 0.5, 0.1], [2**32 - 1, -3, 1e300]]
 
 
 def test_word_swapped_byte_order(read):
@@ -190,7 +197,7 @@ def test_impossible_keywords_are_refused(read, keywords, message):
     ("content", "message"),
     [
         (b"a,b\n1,2\n", "not an FCS file"),
-        (fcs_bytes(ROWS, version="3.2"), "this is FCS 3.2"),
+        (fcs_bytes(ROWS, version="4.0"), "this is FCS 4.0"),
         (fcs_bytes(ROWS)[:12] + b"xx" + fcs_bytes(ROWS)[14:], "offsets are not numbers"),
         (fcs_bytes(ROWS, version="2.0", header_offsets=lambda *_: (70, 93)), "overlaps"),
         (fcs_bytes(ROWS, version="2.0", header_offsets=lambda *_: (0, 0)), "where the data starts"),

@@ -1,12 +1,15 @@
 """Real instruments' files, against the facts recorded beside them and against flowio."""
 
+import re
+
 import flowio
 import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
 from clcluster import read_table
-from clcluster.io import compensate, default_columns, find_columns
+from clcluster.io import compensate, default_columns, find_columns, margin_events
+from tests.io.fcs_files import copy_of
 
 pytestmark = pytest.mark.shared
 
@@ -77,7 +80,8 @@ def test_default_channels(real, name, expected):
 
 def test_cytof_markers(real):
     table = real("cytof_stim.fcs")
-    assert default_columns(table)[0] == [8, *range(10, 50)]
+    with pytest.warns(UserWarning, match="ambiguous.*CD14"):
+        assert default_columns(table)[0] == [8, *range(10, 50)]
     with pytest.raises(ValueError, match=r"\(Cd112\)Di, \(Cd114\)Di"):
         find_columns(table, ["CD14"])
 
@@ -93,6 +97,31 @@ def test_compensation_agrees_with_the_preprocessed_copy(real):
         assert spearmanr(ours.values[:, channel], theirs.values[:, channel]).statistic > 0.99999999
     with pytest.warns(UserWarning, match="already transformed"):
         compensate(theirs)
+
+
+def test_saturated_events(real):
+    assert margin_events(real("calibur_B08.fcs"), [0]).sum() == 655  # 6.6%
+    table = real("diva_mouse_raw.fcs")
+    assert np.array_equal(margin_events(table), (table.values[:, 1:] == 262143).any(axis=1))
+
+
+@pytest.mark.parametrize("lowest", [0, -1])
+def test_copies_are_read_back(shared, tmp_path, lowest):
+    paths = sorted(shared.glob("data/cytometry/*.fcs"))
+    assert len(paths) == 8
+    for path in paths:
+        table = read_table(path)
+        labels = np.arange(len(table.values)) % 7 + lowest
+        copy = copy_of(path, tmp_path, {"cluster": labels})
+        ours, theirs = read_table(copy), flowio.FlowData(str(copy))
+        assert ours.columns == theirs.pnn_labels == [*table.columns, "cluster"]
+        assert ours.markers[:-1] == table.markers
+        np.testing.assert_allclose(ours.values, np.column_stack([table.values, labels]), rtol=1e-7 if lowest else 0)
+        timeless = [column.lower() != "time" for column in ours.columns]
+        np.testing.assert_allclose(theirs.as_array()[:, timeless], ours.values[:, timeless], rtol=1e-6)
+        changed = {key for key, value in table.keywords.items() if ours.keywords[key] != value}
+        layout = r"\$(P\d+[BERG]|PAR|TOT|DATATYPE|BYTEORD|NEXTDATA|ORIGINALITY|(BEGIN|END)\w+)"
+        assert not [key for key in changed if not re.fullmatch(layout, key)]
 
 
 def test_a_matrix_for_some_channels_leaves_the_others(real):

@@ -59,14 +59,18 @@ def test_a_cytometers_export_is_treated_as_its_fcs_file(read):
 
 def test_finding_by_channel_marker_or_other_case():
     table = panel("FL1-A=CD3", "FL2-A=NK1/1", "FL3-A=cd3", "FL4-A=FL1-A")
-    assert find_columns(table, ["nk1/1", "cd3", "FL1-A", "fl4-a"]) == [1, 2, 0, 3]
+    with pytest.warns(
+        UserWarning, match="'FL1-A' is taken for the channel of that name, but is also the marker on FL4-A"
+    ):
+        assert find_columns(table, ["nk1/1", "cd3", "FL1-A", "fl4-a"]) == [1, 2, 0, 3]
 
 
 def test_an_ambiguous_marker_names_its_channels():
     table = panel("(Cd112)Di=CD14", "(Cd114)Di=CD14", "(In115)Di=CD57")
     with pytest.raises(ValueError, match=r"'CD14' is ambiguous: name one of \(Cd112\)Di, \(Cd114\)Di"):
         find_columns(table, ["CD14"])
-    assert table.titles == ["(Cd112)Di", "(Cd114)Di", "CD57"]
+    with pytest.warns(UserWarning, match=r"ambiguous.*: CD14 \(\(Cd112\)Di, \(Cd114\)Di\); choose"):
+        assert chosen(table) == ["(Cd112)Di", "(Cd114)Di", "CD57"]
 
 
 @pytest.mark.parametrize(

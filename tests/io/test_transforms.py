@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from clcluster.io import arcsinh, compensate
-from tests.io.fcs_files import fcs_bytes
+from clcluster.io import arcsinh, compensate, margin_events
+from tests.io.fcs_files import fcs_bytes, integer_keywords, pack_integers
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -64,6 +64,38 @@ def test_transformed_channels_draw_a_warning(read):
     table = read(fcs_bytes(np.full((100, 2), 4.5), keywords={"SPILL": "2,A,B,1,0.1,0.1,1"}))
     with pytest.warns(UserWarning, match="already transformed"):
         compensate(table)
+
+
+def test_saturated_floats(read):
+    rows = [[262143, 4.2, 262143], [262142, 4.2, 262143], [-5, 5, 0], [0, 0, 0]]
+    table = read(fcs_bytes(rows, ["A", "logicle", "Time"], {"$P2R": 5, "$P1G": 3}))
+    assert margin_events(table).tolist() == [True, False, True, False]
+    assert (
+        margin_events(table, [1, 2]).tolist() == margin_events(table.take([1])).tolist() == [False, False, True, False]
+    )
+
+
+def test_saturated_integers_on_a_logarithmic_scale(read):
+    rows = [[1023, 0], [1022, 254], [0, 255]] * 50
+    keywords = integer_keywords((2, 1)) | {"$P1R": 1024, "$P1E": "4.5,0.3", "$P2R": 1024}
+    table = read(fcs_bytes(rows, keywords=keywords, body=pack_integers(rows, (2, 1))))
+    assert margin_events(table).tolist() == [True, False, True] * 50
+
+
+def test_saturation_is_unknown_once_values_are_changed(read):
+    table = read(fcs_bytes([[8, 6]], keywords={"SPILL": "2,A,B,1,0.25,0,1"}))
+    for other in (compensate(table), arcsinh(table, 5), read("x\n1\n")):
+        with pytest.raises(ValueError, match="only in an FCS file, before"):
+            margin_events(other)
+
+
+def test_a_cofactor_for_each_column(read):
+    table = read(fcs_bytes([[5, 300, 7]], ["A", "B", "C"]))
+    values = arcsinh(table, [5, 150, None]).values
+    np.testing.assert_allclose(values, [[0.881373587, 1.443635475, 7]], rtol=1e-6)
+    assert values.dtype == np.float32
+    with pytest.raises(ValueError, match="2 arcsinh cofactors for 3 columns"):
+        arcsinh(table, np.array([5, 150]))
 
 
 def test_arcsinh(read):

@@ -1,0 +1,54 @@
+"""What a user may have to say about a file that can be read in more than one way."""
+
+import codecs
+from dataclasses import dataclass
+
+_MARKS = {"point": ".", "comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Whatever is None is worked out from the file. A hint that a format has no use for is ignored.
+
+    Attributes:
+        sheet: A workbook's sheet, by name or by number from 1, or an NPZ file's array.
+        header: Whether the first row names the columns.
+        row_names: The column that names the rows, or "none".
+        decimal: "." or ",". The other one may then mark thousands.
+        delimiter: One character, or "tab", "space", "comma" or "semicolon".
+        skip_lines: The number of lines above the table.
+        encoding: Any text encoding that Python knows.
+    """
+
+    sheet: str | None = None
+    header: bool | None = None
+    row_names: str | None = None
+    decimal: str | None = None
+    delimiter: str | None = None
+    skip_lines: int | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("decimal", "delimiter"):
+            object.__setattr__(self, name, _MARKS.get(getattr(self, name), getattr(self, name)))
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal must be . or , and not {self.decimal!r}")
+        if (mark := self.delimiter) is not None and (
+            len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0'
+        ):
+            raise ValueError(f"--delimiter must be one punctuation mark, tab or space, not {mark!r}")
+        if (self.skip_lines or 0) < 0:
+            raise ValueError(f"--skip-lines must be 0 or more, not {self.skip_lines}")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)  # `lookup` also knows codecs that are not for text
+            except LookupError:
+                raise ValueError(f"--encoding {self.encoding!r} is not a known text encoding") from None
+            object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
+
+    @property
+    def no_row_names(self) -> bool:
+        return self.row_names is not None and self.row_names.lower() == "none"
+
+
+NO_HINTS = Hints()

@@ -1,0 +1,29 @@
+"""Refuses a file that would not fit in memory, before the memory is taken."""
+
+import psutil
+
+# Deflate reaches 1,030-fold on one repeated byte. Counts that are 99.9% zeros reach about 250-fold.
+_MOST_INFLATION = 500
+_HARMLESS_BYTES = 1 << 24
+
+
+def require_memory(n_bytes: int, what: str) -> None:
+    if n_bytes > _HARMLESS_BYTES and n_bytes > (free := _free_bytes()):
+        raise ValueError(f"{what} would take {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
+
+
+def check_inflation(packed: int, inflated: int) -> None:
+    if inflated > max(_HARMLESS_BYTES, _MOST_INFLATION * packed):
+        raise ValueError(
+            f"the compressed data inflates over {_MOST_INFLATION}-fold, as no table of measurements does; "
+            "if the file is sound, give it uncompressed"
+        )
+
+
+def _free_bytes() -> int:
+    free: int = psutil.virtual_memory().available
+    if hasattr(psutil, "RLIMIT_AS"):  # as a batch system or `ulimit -v` sets it
+        process = psutil.Process()
+        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            free = min(free, max(0, cap - process.memory_info().vms))
+    return free
