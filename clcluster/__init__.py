@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from clcluster.errors import CollapseWarning, DeviceError, PrecisionWarning
 
 if TYPE_CHECKING:
+    from clcluster import plot as plot  # not in __all__: `import *` must work without matplotlib
     from clcluster import units
     from clcluster.io import read_table
     from clcluster.io.models import load, save
@@ -64,8 +65,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "units":
-        return import_module("clcluster.units")
+    if name in ("plot", "units"):
+        return import_module(f"clcluster.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'clcluster' has no attribute {name!r}")
     return getattr(import_module(f"clcluster.{_HOMES[name]}"), name)

@@ -1,0 +1,123 @@
+"""What the pictures share: their axes, colours, colour bars, notes and rows of names."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
+from matplotlib.colors import Colormap, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.ticker import FuncFormatter, Locator
+from scipy.cluster.hierarchy import leaves_list, linkage
+
+from clcluster.plot.text import Lettering
+from clcluster.populations import Floats, Integers
+
+# Paul Tol's "muted" scheme, which stays distinct under colour blindness.
+PALETTE = to_rgba_array(
+    ["#332288", "#CC6677", "#44AA99", "#DDCC77", "#882255", "#88CCEE", "#117733", "#AA4499", "#999933"]
+)
+INK, ACCENT, GREY, NO_VALUE = "#332288", "#D55E00", "#999999", "#DDDDDD"
+SMALL = 8
+"""The size in points of names, tags and notes."""
+_LINE = 1.15 * SMALL / 72  # inches
+_MOST_ORDERED_BEST = 300  # the best order of the leaves takes cubic time
+
+
+class Sheet(Figure):
+    """A figure for one picture, which sets its size. It needs neither pyplot nor a display."""
+
+    def __init__(self) -> None:
+        super().__init__(layout="compressed")
+
+
+def prepare(ax: Axes | None, width: float, height: float) -> Axes:
+    """The caller's axes, or new ones of about this many inches."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.figure(figsize=(width, height), layout="compressed").add_subplot()
+    if isinstance(ax.figure, Sheet):
+        ax.figure.set_size_inches(width, height)
+    return ax
+
+
+def inches_for(count: int, each: float, least: float, most: float) -> float:
+    return min(max(count * each, least), most)
+
+
+def colour_map(name: str) -> Colormap:
+    return matplotlib.colormaps[name].with_extremes(bad=NO_VALUE)
+
+
+def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **options: Any) -> Colorbar:
+    bar = ax.figure.colorbar(colours, ax=ax, **{"pad": 0.03, "aspect": 25, **options})
+    bar.set_label(label, fontsize=SMALL + 1)
+    bar.ax.tick_params(labelsize=SMALL)
+    return bar
+
+
+def extension(values: Floats, low: float, high: float) -> str:
+    """Which ends of a colour bar need an arrow for values beyond it."""
+    return ["neither", "min", "max", "both"][int((values < low).any()) + 2 * int((values > high).any())]
+
+
+def note(ax: Axes, *lines: str) -> None:
+    """Say above the picture what it shows or leaves out. The centre title stays free for the caller."""
+    ax.set_title("\n".join(filter(None, lines)), loc="left", fontsize=SMALL, color="#444444")
+
+
+def open_frame(ax: Axes) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def show_matrix(ax: Axes, matrix: Floats, colours: str, low: float, high: float, aspect: Any = "auto") -> AxesImage:
+    """Cell (row, column) is centred at x = column, y = row, with row 0 at the top."""
+    # With more cells than pixels, the nearest cell alone would leave whole rows out.
+    blend = "nearest" if max(matrix.shape) <= 300 else "antialiased"
+    ax.grid(False)
+    return ax.imshow(
+        matrix, colour_map(colours), vmin=low, vmax=high, aspect=aspect, origin="upper", interpolation=blend
+    )
+
+
+def tree_order(points_or_distances: Floats) -> Integers:
+    """The leaves of the average-linkage tree of rows of points, or of condensed distances."""
+    flat = points_or_distances.ndim == 1
+    count = (1 + math.isqrt(1 + 8 * len(points_or_distances))) // 2 if flat else len(points_or_distances)
+    if count < 3:
+        return np.arange(count)
+    return np.asarray(
+        leaves_list(linkage(points_or_distances, "average", optimal_ordering=count <= _MOST_ORDERED_BEST))
+    )
+
+
+class _Roomy(Locator):
+    """As many of some ascending places as have room for a line of text, at the size that the axes are drawn."""
+
+    def __init__(self, ax: Axes, side: int, places: Sequence[float]) -> None:
+        self.ax, self.side, self.places = ax, side, places
+
+    def __call__(self) -> Sequence[float]:
+        low, high = sorted(self.ax.viewLim.get_points()[:, self.side])
+        inches = self.ax.bbox.size[self.side] / self.ax.figure.dpi
+        gap, kept = _LINE * (high - low) / max(inches, _LINE), list[float]()
+        for place in self.places:
+            if low <= place <= high and (not kept or place - kept[-1] >= gap):
+                kept.append(place)
+        return kept
+
+
+def name_ticks(ax: Axes, axis: Axis, names: Lettering, places: Sequence[float] | None = None) -> None:
+    """Name the rows or columns of a matrix, leaving out what would overlap."""
+    by_place = dict(zip(range(len(names.texts)) if places is None else places, names.texts, strict=True))
+    across = axis is ax.xaxis
+    axis.set_major_locator(_Roomy(ax, int(not across), list(by_place)))
+    axis.set_major_formatter(FuncFormatter(lambda place, _: by_place.get(place, "")))
+    axis.set_tick_params(labelsize=SMALL, labelfontfamily=names.fonts, labelrotation=90 * across, length=2)

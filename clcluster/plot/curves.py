@@ -1,0 +1,49 @@
+"""Curves of a fit: the criterion against the number of components, and the error against the epoch."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from clcluster.plot import canvas
+from clcluster.plot.inputs import fitted
+from clcluster.populations import Floats, Integers
+
+_MOST_MARKED = 60
+
+
+def criterion(search: Any, *, ax: Axes | None = None) -> Axes:
+    """A MixtureSearch's criterion against the number of components, with its choice ringed."""
+    scores = fitted(search, "scores_")
+    sizes, best, name = sorted(scores), search.n_components_, search.criterion.upper()
+    ax = _curve(ax, np.array(sizes), np.array([scores[size] for size in sizes]))
+    ring: dict[str, Any] = {"markersize": 11, "markerfacecolor": "none", "markeredgewidth": 1.8}
+    ax.plot(best, scores[best], "o", color=canvas.ACCENT, label=f"lowest {name}: K = {best}", **ring)
+    ax.legend(frameon=False, loc="best")
+    ax.set(xlabel="number of components, K", ylabel=name)
+    return ax
+
+
+def learning_curve(model: Any, *, ax: Axes | None = None) -> Axes:
+    """An RBM's or a SOM's error after each epoch, or a mixture's log-likelihood in each iteration."""
+    model = getattr(model, "best_estimator_", model)
+    history = np.asarray(fitted(model, "history_", "lower_bounds_"), np.float64)
+    ax = _curve(ax, np.arange(1, len(history) + 1), history)
+    if not len(history):
+        canvas.note(ax, "The model was not trained.")
+    if not hasattr(model, "history_"):
+        ax.set(xlabel="iteration", ylabel="mean log-likelihood")
+    else:
+        error = "quantisation error" if hasattr(model, "codebook_") else "mean squared reconstruction error"
+        ax.set(xlabel="epoch", ylabel=error)
+    return ax
+
+
+def _curve(ax: Axes | None, steps: Integers, values: Floats) -> Axes:
+    ax = canvas.prepare(ax, 5, 3.5)
+    ax.plot(steps, values, color=canvas.INK, marker="o" if len(steps) <= _MOST_MARKED else "", markersize=3.5)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    ax.ticklabel_format(axis="y", useOffset=False, useMathText=True)
+    canvas.open_frame(ax)
+    return ax

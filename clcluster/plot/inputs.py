@@ -1,0 +1,157 @@
+"""From whatever the caller has to named columns, numbered clusters and fitted attributes."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from clcluster.io import Table, find_columns
+from clcluster.populations import Floats, Integers
+
+Feature = int | str
+Names = Iterable[object] | None
+
+FEWEST_ROWS = 5
+"""A smaller cluster is taken for outliers, and stretches no axis or colour scale."""
+_SAMPLED_CELLS = 1 << 21
+
+
+def is_frame(X: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(X, pandas.DataFrame)
+
+
+def as_table(X: Any, names: Names = None, model: Any = None) -> Table:
+    """The numeric columns of X, which are not copied if they are of one type. With a model, those that it knows."""
+    known = getattr(model, "feature_names_in_", None)
+    if isinstance(X, Table):
+        table = X if names is None else Table(X.values, check_names(names, len(X.columns)))
+    elif is_frame(X):
+        numeric = X.select_dtypes(["number", "bool"], exclude="timedelta")
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in numeric.dtypes)
+        values = _as_rows(numeric.to_numpy() if plain else numeric.to_numpy(float, na_value=np.nan))
+        table = Table(values, check_names(numeric.columns if names is None else names, values.shape[1]))
+    else:
+        values = _as_rows(X)
+        usable = known if known is not None and len(known) == values.shape[1] else None
+        return Table(values, check_names(usable if names is None else names, values.shape[1]))
+    if known is not None and names is None and list(known) != table.columns:
+        return table.take(find_columns(table, list(known)))
+    return table
+
+
+def _as_rows(X: Any) -> Floats:
+    if hasattr(X, "nnz") or hasattr(X, "queue"):
+        raise TypeError("X must be a dense array in the host's memory: pass X.toarray() or X.get().")
+    values = np.asarray(X)
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold numbers, not {values.dtype}.")
+    if values.ndim not in (1, 2) or not values.size:
+        raise ValueError(f"X must be rows x columns of numbers, at least one of each, not of the shape {values.shape}.")
+    return values[:, None] if values.ndim == 1 else values
+
+
+def check_names(names: Names, count: int, noun: str = "column") -> list[str]:
+    if names is None:
+        return [f"{noun} {position}" for position in range(count)]
+    listed = [names] if isinstance(names, str) else [str(name) for name in names]
+    if len(listed) != count:
+        raise ValueError(f"names has {len(listed):,} entries, and there are {count:,} {noun}s.")
+    return listed
+
+
+def model_table(model: Any, vectors: Floats, names: Names) -> Table:
+    """A model's own vectors, under the names of the features that it was fitted to."""
+    given = getattr(model, "feature_names_in_", None) if names is None else names
+    return Table(np.asarray(vectors, np.float64), check_names(given, vectors.shape[1]))
+
+
+def find_features(table: Table, features: Feature | Iterable[Feature]) -> list[int]:
+    """Positions, from positions, names and marker names."""
+    count, positions = len(table.columns), []
+    for feature in features if isinstance(features, Iterable) and not isinstance(features, str) else [features]:
+        if isinstance(feature, str):
+            positions += find_columns(table, [feature])
+        elif isinstance(feature, Integral) and not isinstance(feature, bool) and -count <= int(feature) < count:
+            positions.append(int(feature) % count)
+        else:
+            raise ValueError(f"A feature must be a column's name or a number from 0 to {count - 1}, not {feature!r}.")
+    if not positions:
+        raise ValueError("features is empty.")
+    return positions
+
+
+def fitted(model: Any, *attributes: str) -> Any:
+    """The first of these attributes that the model has."""
+    for attribute in attributes:
+        if hasattr(model, attribute):
+            return getattr(model, attribute)
+    raise ValueError(
+        f"This picture needs a fitted model with {' or '.join(attributes)}, which this {type(model).__name__} lacks."
+    )
+
+
+def sampled_rows(values: Floats) -> Integers:
+    """All rows of a small table, and always the same random ones of a large one."""
+    most = max(1000, _SAMPLED_CELLS // max(values.shape[1], 16))
+    if len(values) <= most:
+        return np.arange(len(values))
+    return np.sort(np.random.default_rng(0).integers(len(values), size=most))
+
+
+def finite_quantiles(values: Floats, shares: Sequence[float]) -> NDArray[np.float64]:
+    """Of the finite values; zeros if there is none."""
+    finite = values[np.isfinite(values)].astype(np.float64)
+    return np.quantile(finite, shares) if len(finite) else np.zeros(len(shares))
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """The labels that occur, numbered from 0 in their order. Rows with -1 or no label are one cluster more."""
+
+    codes: Integers
+    names: list[str]
+    sizes: Integers
+    unassigned: int | None
+
+    @classmethod
+    def of(cls, labels: Any, n_rows: int, argument: str = "labels") -> Self:
+        if not isinstance(labels, list) and np.ndim(labels) != 1:
+            raise ValueError(f"{argument} must be one-dimensional, not of the shape {np.shape(labels)}.")
+        if len(labels) != n_rows:
+            raise ValueError(f"{argument} has {len(labels):,} entries, where {n_rows:,} are needed.")
+        try:
+            column = pa.array(labels, from_pandas=True)
+        except pa.ArrowException as error:
+            raise ValueError(f"{argument} must be all numbers or all text: {error}") from None
+        if isinstance(column, pa.ChunkedArray):
+            column = column.combine_chunks()
+        encoded = column.dictionary_encode()
+        found = [*encoded.dictionary.to_pylist(), None]
+        places = encoded.indices.cast(pa.int32()).fill_null(len(found) - 1).to_numpy()
+        found = [None if label == -1 else label for label in found]
+        counts = np.bincount(places, minlength=len(found))
+        present = sorted({label for label, count in zip(found, counts, strict=True) if count}, key=_natural)
+        numbers = {label: code for code, label in enumerate(present)}
+        codes = np.array([numbers.get(label, 0) for label in found], np.int32)
+        sizes = np.bincount(codes, counts).astype(np.int64)
+        return cls(codes[places], [_spelled(label) for label in present], sizes, numbers.get(None))
+
+
+def _natural(label: Any) -> tuple[Any, ...]:
+    """M2 comes before M10, and no label last."""
+    if isinstance(label, str):
+        return 0, [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", label))], label
+    return (1,) if label is None else (0, label)
+
+
+def _spelled(label: Any) -> str:
+    if label is None:
+        return "unassigned"
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -1,0 +1,117 @@
+"""Scores of pairs of genes, however they are held, and which genes to show when there are too many."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from clcluster.plot.inputs import Clusters
+from clcluster.populations import Floats, Integers
+from clcluster.similarity.comparison import Settings, check_genes, compare
+from clcluster.similarity.matrix import fill_matrix
+from clcluster.similarity.neighbors import find_neighbors
+from clcluster.similarity.terms import State
+
+MOST_SHOWN = 1000
+RANK = 5
+"""A gene's ties are judged by its score with the neighbour of this rank."""
+_CELLS_AT_ONCE = 1 << 20
+
+
+class Scores(Protocol):
+    def genes(self) -> Integers:
+        """Those that have scores, in ascending order."""
+
+    def ties(self) -> Floats:
+        """Every gene's score with its neighbour of `RANK`, or NaN."""
+
+    def block(self, rows: Integers, columns: Integers) -> Floats:
+        """NaN where a pair has no score."""
+
+
+class Dense:
+    """A symmetric matrix, which may be mapped from a file and is never copied whole."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self.matrix = matrix.T if matrix.flags.f_contiguous else matrix
+
+    def genes(self) -> Integers:
+        """An undefined gene scores 0 or NaN throughout, and so with itself."""
+        doubtful = np.flatnonzero(np.nan_to_num(self.matrix.diagonal()) == 0)
+        undefined = [gene for gene in doubtful if not np.nan_to_num(self.matrix[gene]).any()]
+        return np.setdiff1d(np.arange(len(self.matrix)), np.array(undefined, int))
+
+    def ties(self) -> Floats:
+        step = max(1, _CELLS_AT_ONCE // len(self.matrix))
+        blocks = (self.matrix[start : start + step] for start in range(0, len(self.matrix), step))
+        with ThreadPoolExecutor() as pool:  # a gene's best score is with itself
+            return np.concatenate(list(pool.map(lambda block: _ranked(block, RANK + 1), blocks)))
+
+    def block(self, rows: Integers, columns: Integers) -> Floats:
+        return self.matrix[np.ix_(rows, columns)]
+
+
+class Edges:
+    """A sparse matrix that has each pair either way round, or both."""
+
+    def __init__(self, edges: Any) -> None:
+        listed = sparse.csr_array(edges)
+        self.edges = listed.maximum(listed.T).tocsr()
+
+    def genes(self) -> Integers:
+        return np.flatnonzero(np.diff(self.edges.indptr))
+
+    def ties(self) -> Floats:
+        rows = np.split(self.edges.data, self.edges.indptr[1:-1])
+        return np.array([np.partition(row, -RANK)[-RANK] if len(row) >= RANK else np.nan for row in rows])
+
+    def block(self, rows: Integers, columns: Integers) -> Floats:
+        block = self.edges[rows][:, columns].toarray()
+        return np.where(block == 0, np.nan, block)
+
+
+class OnDemand:
+    """The scores of profiles, worked out on the device for the pairs that are asked for."""
+
+    def __init__(self, values: Floats, settings: Settings) -> None:
+        self.values, self.settings = values, settings
+
+    def genes(self) -> Integers:
+        with compare(check_genes(self.values), self.settings) as comparison:
+            return np.flatnonzero(comparison.states[0] == State.SCORED)
+
+    def ties(self) -> Floats:
+        with compare(check_genes(self.values), self.settings, k=RANK) as comparison:
+            return find_neighbors(comparison, RANK)[0][:, -1]
+
+    def block(self, rows: Integers, columns: Integers) -> Floats:
+        with compare(check_genes(self.values[rows], self.values[columns]), self.settings) as comparison:
+            block = np.empty(comparison.shape, comparison.dtype)
+            fill_matrix(comparison, block, np.nan)
+        return block
+
+
+def _ranked(block: Floats, rank: int) -> Floats:
+    """Each row's score of this rank from the top. A missing one counts as 0."""
+    scores = np.fmax(block, 0, dtype=np.float32, order="C")
+    scores.partition(-rank)
+    return scores[:, -rank].copy()
+
+
+def choose(scores: Scores, genes: Integers, clusters: Clusters | None) -> tuple[Integers, str]:
+    """The genes to show, in ascending order, and by what rule if they are not all."""
+    if len(genes) <= MOST_SHOWN:
+        return genes, ""
+    shuffled = np.random.default_rng(0).permutation(genes)
+    if clusters:
+        # Taking turns keeps small modules whole.
+        codes = clusters.codes[shuffled]
+        order = np.argsort(codes, kind="stable")
+        turns = np.arange(len(genes)) - np.searchsorted(codes[order], codes[order])
+        return np.sort(shuffled[order[np.argsort(turns, kind="stable")[:MOST_SHOWN]]]), "large modules are sampled"
+    # A gene of a small module has far better neighbours among all genes than among the random ones.
+    random, others = np.sort(shuffled[: MOST_SHOWN // 2]), np.sort(shuffled[MOST_SHOWN // 2 :])
+    missed = np.nan_to_num(scores.ties()[others]) - _ranked(scores.block(random, others).T, RANK)
+    rare = others[np.argsort(-missed, kind="stable")[: MOST_SHOWN - len(random)]]
+    return np.union1d(random, rare), "half at random, half from tight groups that those miss"
