@@ -1,25 +1,26 @@
 """Gathers the commands, and turns every failure and warning into a plain line."""
 
-import io
 import sys
 import warnings
-from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 import clcluster
-from clcluster.cli import demo, devices, gmm, meanshift, rbm, som, sssim
-from clcluster.cli.console import complain
+from clcluster.cli import demo, devices, gmm, meanshift, predict, rbm, som, sssim, streams
+from clcluster.cli.console import complain, json_text
+from clcluster.cli.groups import flattened
+from clcluster.cli.options import Invocation
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(epilog=devices.EXAMPLE)(devices.devices)
 app.command(epilog=demo.EXAMPLE)(demo.demo)
-app.command(epilog=gmm.EXAMPLE)(gmm.gmm)
-app.command(epilog=meanshift.EXAMPLE)(meanshift.meanshift)
-app.command(epilog=som.EXAMPLE)(som.som)
-app.command(epilog=rbm.EXAMPLE)(rbm.rbm)
-app.command(epilog=sssim.EXAMPLE)(sssim.sssim)
+app.command(epilog=gmm.EXAMPLE)(flattened(gmm.gmm))
+app.command(epilog=meanshift.EXAMPLE)(flattened(meanshift.meanshift))
+app.command(epilog=som.EXAMPLE)(flattened(som.som))
+app.command(epilog=rbm.EXAMPLE)(flattened(rbm.rbm))
+app.command(epilog=sssim.EXAMPLE)(flattened(sssim.sssim))
+app.command(epilog=predict.EXAMPLE)(flattened(predict.predict))
 
 
 def _print_version(wanted: bool) -> None:
@@ -28,7 +29,7 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(epilog=gmm.EXAMPLE)
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
@@ -37,35 +38,56 @@ def _root(
     """Cluster tables and cytometry files on any GPU or CPU, through OpenCL."""
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may be in any script
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: complain("warning", str(message))
-            status = app(
-                list(arguments) or ["--help"],
-                prog_name="clcluster",
-                standalone_mode=False,
-                help_option_names=["-h", "--help"],
-            )
-        return int(status or 0)
-    except (KeyboardInterrupt, typer.Abort):
-        return 130
-    except clcluster.DeviceError as error:
-        print(f"clcluster: error: {error}", file=sys.stderr)  # whole: it may say what to install
-    except OSError as error:
-        complain("error", f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except MemoryError as error:
-        complain("error", f"out of memory. {error}")
-    except ValueError as error:
-        complain("error", str(error))
-    except Exception as error:
-        # The class of a usage error is click's in some releases of typer, and typer's own in others.
-        if not hasattr(error, "format_message"):
-            raise
-        complain("error", error.format_message())
-        return 2
-    return 1
+def run(arguments: list[str]) -> int:
+    with streams.guarded() as out:
+        try:
+            status = _invoke(Invocation(arguments))
+        except (KeyboardInterrupt, typer.Abort):
+            status = 130
+        except Exception as error:
+            message, status = _explain(error)
+            if isinstance(error, clcluster.DeviceError):
+                print(f"clcluster: error: {message}", file=sys.stderr)  # whole: it may say what to install
+            else:
+                complain("error", message)
+            if "--json" in arguments:
+                print(json_text({"error": message}))
+        out.flush()
+        if out.failure and not status:
+            complain("error", f"standard output: {out.failure.strerror}; the work itself was completed")
+            return 1
+    return status
+
+
+def _invoke(invocation: Invocation) -> int:
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        invocation.warnings.append(str(message))
+        complain("warning", str(message))
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        status = app(
+            invocation.arguments[:] or ["--help"],
+            prog_name="clcluster",
+            standalone_mode=False,
+            help_option_names=["-h", "--help"],
+            obj=invocation,
+        )
+    return int(status or 0)
+
+
+def _explain(error: Exception) -> tuple[str, int]:
+    """The message and the exit status."""
+    # The class of a usage error is click's in some releases of typer, and typer's own in others.
+    if hasattr(error, "format_message"):
+        return error.format_message(), 2
+    if sys.flags.dev_mode:
+        raise error
+    match error:
+        case OSError() if error.filename:
+            return f"{error.filename}: {error.strerror}", 1
+        case clcluster.DeviceError() | OSError() | ValueError():
+            return str(error), 1
+        case MemoryError():
+            return f"out of memory. {error}", 1
+    return f"unexpected {type(error).__name__}: {error}. 'python -X dev -m clcluster ...' shows where.", 1

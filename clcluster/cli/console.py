@@ -1,8 +1,11 @@
 """What the commands print. Results go to standard output; warnings, errors and progress to standard error."""
 
+import json
+import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 _LONGEST_LIST = 100
 
@@ -29,8 +32,19 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_LONGEST_LIST]) + (f" and {extra:,} more" if extra > 0 else "")
 
 
-def shows_progress(quiet: bool) -> bool:
-    return not quiet and sys.stderr.isatty()
+def json_text(document: Mapping[str, Any]) -> str:
+    """Strict JSON in ASCII. Arrays become lists, and what is not a finite number null."""
+    return json.dumps(_plain(document), indent=1, allow_nan=False, default=str)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 0) -> None:

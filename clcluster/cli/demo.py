@@ -6,29 +6,36 @@ from typing import Any
 
 import clcluster
 from clcluster.cli import options
-from clcluster.cli.console import fact
-from clcluster.cli.devices import describe
+from clcluster.cli.console import fact, json_text
+from clcluster.cli.devices import chosen, describe
 
 EXAMPLE = "Example: clcluster demo --device cpu"
 _COMPONENTS = 8
 _ITERATIONS = 10
 
 
-def demo(device: options.Device = None) -> None:
+def demo(device: options.Device = None, json: options.Json = False) -> None:
     """Cluster a photograph's colours, and time it beside scikit-learn."""
-    print(fact("Device", describe(device)), flush=True)
+
+    def say(subject: str, text: str) -> None:
+        if not json:
+            print(fact(subject, text), flush=True)
+
+    where = describe(chosen(device))
+    say("Device", where)
 
     import numpy as np
     from sklearn.datasets import load_sample_image
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
-    from clcluster.cli.populations import Populations, print_populations
+    from clcluster.cli.populations import print_populations
+    from clcluster.populations import Populations
 
     pixels = load_sample_image("china.jpg").reshape(-1, 3).astype(np.float32)
-    print(fact("Data", f"the {len(pixels):,} pixels of china.jpg, a photograph that scikit-learn ships"))
+    say("Data", f"the {len(pixels):,} pixels of china.jpg, a photograph that scikit-learn ships")
     work = f"{_COMPONENTS} full-covariance Gaussians, {_ITERATIONS} iterations from one start, single precision"
-    print(fact("Work", work), flush=True)
+    say("Work", work)
 
     by_brightness = np.array_split(pixels[np.argsort(pixels.sum(axis=1))], _COMPONENTS)
     settings: dict[str, Any] = {
@@ -52,9 +59,14 @@ def demo(device: options.Device = None) -> None:
         labels, warm = timed(clcluster.GaussianMixture(**settings, device=device))
         peer_labels, peer = timed(GaussianMixture(**settings))
 
+    agreement = np.mean(labels == peer_labels)
+    if json:
+        seconds = {"first": first, "clcluster": warm, "scikit-learn": peer}
+        print(json_text({"device": where, "work": work, "seconds": seconds, "agreement": agreement}))
+        return
     print()
     print_populations(Populations.of(pixels, labels), ["red", "green", "blue"])
     print()
     print(f"clcluster     {warm:7.3f} s  (first call {first:.3f} s, with building or loading the kernels)")
     print(f"scikit-learn  {peer:7.3f} s  ({peer / warm:.1f} times as long)")
-    print(f"The two give the same label to {np.mean(labels == peer_labels):.2%} of the pixels.")
+    print(f"The two give the same label to {agreement:.2%} of the pixels.")

@@ -1,14 +1,21 @@
 """`clcluster devices`, and the naming of devices in other commands' reports."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
+
 import clcluster
-from clcluster.cli.console import fact, print_table
+from clcluster.cli import options
+from clcluster.cli.console import json_text, print_table
 
 EXAMPLE = "Example: clcluster devices"
 
 
-def devices() -> None:
+def devices(json: options.Json = False) -> None:
     """List the OpenCL devices, and say which one is used by default."""
     found = clcluster.devices()
+    if json:
+        print(json_text({"devices": [asdict(d) for d in found], "default": [d.id for d in chosen(None)]}))
+        return
     print_table(
         ["id", "kind", "name", "vendor", "platform", "driver", "double", "memory"],
         [
@@ -21,18 +28,15 @@ def devices() -> None:
         ],
         text_columns=7,
     )
-    print(f"\nDefault: {describe(None)}")
+    print(f"\nDefault: {describe(chosen(None))}")
 
 
-def describe(selector: str | None) -> str:
+def chosen(selector: str | None) -> "Sequence[clcluster.Device]":
     """The devices that a fit with this selector uses."""
     from clcluster.runtime import select
 
-    return ", ".join(f"{device.name} ({device.kind}, id {device.id})" for device in select(selector))
+    return select(selector)
 
 
-def announce(device: str | None, precision: str, quiet: bool) -> None:
-    """Say where a fit will run. A device that does not exist is refused here, even if `quiet`."""
-    name = describe(device)
-    if not quiet:
-        print(fact("Device", f"{name}, {precision} precision"), flush=True)
+def describe(devices: "Sequence[clcluster.Device]") -> str:
+    return ", ".join(f"{device.name} ({device.kind}, id {device.id})" for device in devices)

@@ -1,20 +1,21 @@
 """What every result of `clcluster sssim` starts from: the genes, their names, and which of them have scores."""
 
-import sys
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.cli.console import counted, fact, listed, shows_progress
-from clcluster.cli.devices import announce
+from clcluster.cli import pictures
+from clcluster.cli.console import counted, listed
+from clcluster.cli.job import Job
+from clcluster.cli.options import Compute
+from clcluster.cli.rows import Rows
 from clcluster.errors import warn
-from clcluster.io.results import Destination, Writer, csv_writer
-from clcluster.io.table import Floats, Table
+from clcluster.io.results import Writer, csv_writer
+from clcluster.populations import Floats, Integers
 from clcluster.similarity.comparison import MIN_CONDITIONS, Comparison, Settings, check_genes, compare
 from clcluster.similarity.terms import State, describe_undefined
 
@@ -28,54 +29,47 @@ _STATUS = {
 
 
 @dataclass(frozen=True)
-class Job:
-    values: Floats
+class Genes:
+    job: Job
+    rows: Rows
     names: list[str]
     settings: Settings
-    quiet: bool
 
     def compare(self, values: Floats, k: int | None = None) -> AbstractContextManager[Comparison]:
         return compare(check_genes(values), self.settings, k=k or 0)
 
-    def say(self, subject: str, text: str) -> None:
-        if not self.quiet:
-            print(fact(subject, text), flush=True)
-
     def report_states(self, states: NDArray[np.uint8], consequence: str) -> None:
         if skipped := [self.names[gene] for gene in np.flatnonzero(states == State.MISSING)]:
-            line = fact("Skipped", f"{counted(len(skipped), 'gene')} with missing values: {listed(skipped)}")
-            print(line, file=sys.stderr if self.quiet else sys.stdout, flush=True)
+            text = f"{counted(len(skipped), 'gene')} with missing values: {listed(skipped)}"
+            self.job.say("Skipped", text, insist=True)
         if message := describe_undefined(states, consequence, "--reference rms"):
             warn(message)
 
-    def write(self, destination: Destination, files: Mapping[str, Writer], states: NDArray[np.uint8]) -> None:
-        """Write these files and the list of genes."""
+    def write(self, files: Mapping[str, Writer], states: NDArray[np.uint8], modules: Integers | None = None) -> None:
+        """Write these files, the list of genes and any picture."""
         statuses = [_STATUS[state] for state in states.tolist()]
-        files = {**files, FILE: csv_writer([("gene", self.names), ("status", statuses)])}
-        destination.write(files)
-        self.say("Wrote", ", ".join(str(destination.folder / name) for name in files))
+        self.job.record["genes"] = Counter(statuses)
+        drawn = pictures.sssim(self.rows.values, self.names, self.settings, modules) if self.job.plots else {}
+        self.job.finish({**files, FILE: csv_writer([("gene", self.names), ("status", statuses)]), **drawn})
 
 
-def prepare(
-    path: Path, table: Table, reference: str, device: str | None, precision: str, quiet: bool, transposed: bool
-) -> Job:
-    n_genes, n_conditions = table.values.shape
-    hint = "" if transposed else "; if the genes are the columns, use --transpose"
+def prepare(job: Job, rows: Rows, reference: str, compute: Compute) -> Genes:
+    path, (n_genes, n_conditions) = rows.origin, rows.values.shape
+    hint = "" if rows.preparation.transpose else "; if the genes are the columns, use --transpose"
     if n_conditions < MIN_CONDITIONS:
         raise ValueError(f"{path} has {counted(n_conditions, 'condition')}, and the score needs {MIN_CONDITIONS}{hint}")
     if n_genes < 2:
         raise ValueError(f"{path} has only one gene, so there is no pair to score")
-    if np.isnan(table.values).any(axis=1).all():
-        worst = table.columns[np.isnan(table.values).sum(axis=0).argmax()]
+    if np.isnan(rows.values).any(axis=1).all():
+        worst = rows.titles[np.isnan(rows.values).sum(axis=0).argmax()]
         raise ValueError(
             f"{path}: every gene has missing values, most often in {worst!r}; choose others with --columns"
         )
     if hint and n_conditions > 10 * n_genes:
         warn(f"{path} is read as {n_genes:,} genes in {n_conditions:,} conditions{hint}")
-    settings = Settings(reference, device, precision, shows_progress(quiet))
-    job = Job(table.values, distinct_names(table.index or [""] * n_genes), settings, quiet)
-    announce(device, precision, quiet)
-    return job
+    names = distinct_names(rows.files[0].index or [""] * n_genes)
+    job.use_device(compute.device, compute.precision)
+    return Genes(job, rows, names, Settings(reference, compute.device, compute.precision.value, job.shows_progress))
 
 
 def distinct_names(given: list[str]) -> list[str]:

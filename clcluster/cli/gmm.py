@@ -1,16 +1,15 @@
 """`clcluster gmm`: a Gaussian mixture, from a file to labels."""
 
 import math
-import time
 from enum import StrEnum
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 import clcluster
-from clcluster.cli import options
-from clcluster.cli.console import counted, fact, shows_progress
-from clcluster.cli.devices import announce
+from clcluster.cli import options, pictures
+from clcluster.cli.console import counted
 
 EXAMPLE = "Example: clcluster gmm cells.fcs --compensate --arcsinh 150 -k 30 --metaclusters 10 -o results"
 _MAX_COMPONENTS = 30
@@ -30,15 +29,11 @@ class Criterion(StrEnum):
 
 
 def gmm(
-    path: options.Input,
+    *,
     components: Annotated[
         str,
         typer.Option("--components", "-k", metavar="N|auto", help="How many components, or auto to search."),
     ],
-    output: options.Output,
-    columns: options.Columns = None,
-    compensate: options.Compensate = False,
-    arcsinh: options.Arcsinh = None,
     metaclusters: options.Metaclusters = None,
     covariance_type: Annotated[Covariance, typer.Option(help="The shape of a component.")] = Covariance.full,
     max_components: Annotated[
@@ -51,16 +46,15 @@ def gmm(
         float, typer.Option(metavar="X", min=0, help="Stop when the mean log-likelihood gains less.")
     ] = 1e-3,
     n_init: Annotated[int, typer.Option(metavar="N", min=1, help="Keep the best of N starts.")] = 1,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    precision: options.PrecisionOption = options.Precision.single,
-    quiet: options.Quiet = False,
-    force: options.Force = False,
+    output: options.Output,
+    source: options.Source,
+    labels: options.Labels,
+    compute: options.Compute,
 ) -> None:
     """Fit a Gaussian mixture, and label each row.
 
-    Writes DIR/labels.csv, with a label for each row in the input's order, and DIR/summary.csv, with each
-    population's size, share and medians.
+    Writes DIR/labels.csv, with a label and its confidence for each row in the input's order; DIR/summary.csv, with
+    each population's size, share and medians; DIR/model.clcluster, for predict; and DIR/run.json.
     """
     k = _parse_components(components)
     if k and (max_components or criterion):
@@ -71,20 +65,14 @@ def gmm(
     if not math.isfinite(tol):
         raise typer.BadParameter(f"{tol} is not a finite number.", param_hint="'--tol'")
 
-    from clcluster.cli import inputs, populations
-    from clcluster.io.results import Destination
+    from clcluster.cli import clusters, labelling
 
-    destination = Destination(output, force, inputs=[path])
-    destination.check(populations.FILES)
-    table, titles = inputs.load(path, columns, compensate, arcsinh, quiet)
-    n_rows = len(table.values)
+    job, rows = clusters.start(source, labels, output, [], pictures.gmm_files(search=not k))
+    n_rows = len(rows.values)
     if not k and not max_components:
-        most = _search_start(n_rows, len(titles), metaclusters or 1)
+        most = _search_start(n_rows, len(rows.titles), metaclusters or 1)
     if n_rows < max(most, 2):
-        raise ValueError(f"{path} has {counted(n_rows, 'row')}, too few for {counted(most, 'component')}")
-    announce(device, precision, quiet)
-
-    from clcluster.columns import Named
+        raise ValueError(f"{rows.origin} has {counted(n_rows, 'row')}, too few for {counted(most, 'component')}")
 
     settings: dict[str, Any] = {
         "covariance_type": covariance_type.value,
@@ -92,31 +80,33 @@ def gmm(
         "tol": tol,
         "n_init": n_init,
     }
-    common: dict[str, Any] = {"random_state": seed, "device": device, "precision": precision.value}
-    common["verbose"] = int(shows_progress(quiet))
+    common = {"random_state": compute.seed, **job.use_device(compute.device, compute.precision)}
     criterion = criterion or Criterion.mdl
     if k:
         model = clcluster.GaussianMixture(k, **settings, **common)
     else:
         template = clcluster.GaussianMixture(**settings)
         model = clcluster.MixtureSearch(most, metaclusters or 1, criterion.value, template, **common)
-    started = time.perf_counter()
-    labels = model.fit_predict(Named(table.values, titles))
-    seconds = time.perf_counter() - started
+    with job.timing("fit"):
+        winners = model.fit_predict(rows.named)
 
     mixture = model if k else model.best_estimator_
-    if not quiet:
-        chosen = "" if k else f", the best of {metaclusters or 1} to {most} by {criterion.upper()}"
-        grouped = f", in {counted(metaclusters, 'metacluster')}" if metaclusters else ""
-        size = counted(mixture.n_components, "component")
-        print(fact("Model", f"{size}{chosen}{grouped}; {covariance_type} covariance, seed {seed}"))
-        outcome = "converged" if mixture.converged_ else "stopped"
-        outcome += f" after {counted(mixture.n_iter_, 'iteration')}"
-        print(fact("Fit", f"{outcome}, log-likelihood {mixture.lower_bound_ * n_rows:.3f}, {seconds:.2f} s"))
-    details = {"component": labels} if metaclusters else {}
-    if metaclusters:
-        labels = mixture.metacluster(metaclusters)[labels]
-    populations.report(destination, table, titles, labels, details, quiet)
+    chosen = "" if k else f", the best of {metaclusters or 1} to {most} by {criterion.upper()}"
+    grouped = f", in {counted(metaclusters, 'metacluster')}" if metaclusters else ""
+    size, likelihood = counted(mixture.n_components, "component"), mixture.lower_bound_ * n_rows
+    job.say("Model", f"{size}{chosen}{grouped}; {covariance_type} covariance, seed {compute.seed}")
+    outcome = "converged" if mixture.converged_ else "stopped"
+    job.report_fit(
+        f"{outcome} after {counted(mixture.n_iter_, 'iteration')}, log-likelihood {likelihood:.3f}",
+        components=mixture.n_components,
+        converged=mixture.converged_,
+        iterations=mixture.n_iter_,
+        log_likelihood=likelihood,
+    )
+    groups = mixture.metacluster(metaclusters) if metaclusters else None
+    with job.timing("label"):
+        found = labelling.of_mixture(model, rows, winners, groups)
+    clusters.report(job, rows, found, rows.model_file(model, metaclusters=groups), partial(pictures.gmm, model))
 
 
 def _parse_components(text: str) -> int | None:

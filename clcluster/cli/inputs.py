@@ -1,97 +1,194 @@
-"""From a command's INPUT and options to the table that is clustered, with an account of its columns."""
+"""From a command's files and options to the rows that a model sees, with an account of what was done to them."""
 
-import csv
-import sys
-from collections.abc import Callable, Sequence
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import numpy as np
+import typer
+
 from clcluster import io
-from clcluster.cli.console import counted, fact, listed
-from clcluster.io.reader import naming, read_with_strays
-from clcluster.io.table import LeftOut, Table
+from clcluster.cli import channels, truth
+from clcluster.cli.console import counted, listed
+from clcluster.cli.job import Job
+from clcluster.cli.options import Labels, Reading, Source
+from clcluster.cli.preparation import Preparation
+from clcluster.cli.rows import InputFile, Rows
+from clcluster.errors import warn
+from clcluster.io.raw import read_raw
+from clcluster.io.reader import read_with_strays
+from clcluster.io.source import STANDARD_INPUT, naming
+from clcluster.io.table import Floats, LeftOut, Table
+
+_UNEQUAL = 50  # times the deviation of the narrower columns
+_SAMPLED_CELLS = 1 << 20
 
 
-def load(
-    path: Path,
-    columns: Sequence[str] | None,
-    compensate: bool,
-    cofactor: float | None,
-    quiet: bool,
-    read: Callable[[Path], Table] = read_with_strays,
-    allow_missing: bool = False,
-) -> tuple[Table, list[str]]:
-    """Read, compensate, choose columns and transform. Returns the table and what to call its columns."""
-    with naming(path):
-        whole = read(path)
-        positions, left_out = _choose(whole, columns)
-        table = (io.compensate(whole) if compensate else whole).take(positions)
-        table.require_finite(allow_missing)
-    if cofactor is not None:
-        table = io.arcsinh(table, cofactor)
+@dataclass(frozen=True)
+class Needs:
+    """What a command asks of its input, beyond the shared options."""
 
-    # From the whole table: a marker's name may be ambiguous although only one of its channels is used.
-    all_titles = whole.titles
-    titles = [all_titles[position] for position in positions]
-    used = [t if t == name else f"{t} [{name}]" for t, name in zip(titles, table.columns, strict=True)]
-    steps = ["compensated"] * compensate + ([f"arcsinh(x / {cofactor:g})"] if cofactor else [])
-    about = [str(path), counted(len(table.values), "row"), *steps]
-    _give_account(about, used, [*whole.left_out, *left_out], quiet, chosen=bool(columns))
-    return table, titles
+    steps: Preparation = Preparation()  # noqa: RUF009 (it is frozen)
+    """What is settled already, as by a saved model. The options add to it."""
+    labels: Labels = Labels()  # noqa: RUF009
+    genes: bool = False
+    log_cpm: bool = False
 
 
-def load_genes(path: Path, columns: Sequence[str] | None, transpose: bool, log_cpm: bool, quiet: bool) -> Table:
-    """Read, transpose, choose conditions and transform. Values may be missing."""
-    with naming(path):
-        whole = read_with_strays(path, expression=True)
-        if transpose:
-            whole = io.transpose(whole)
-        positions, left_out = _choose(whole, columns, expression=True)
-        table = whole.take(positions)
-        table.require_finite(allow_missing=True)
-        if log_cpm:
+def load(job: Job, source: Source, needs: Needs) -> Rows:
+    """Each file is read, transposed, compensated, rid of margins, reduced to the columns used, and transformed."""
+    with job.timing("read"):
+        loader = _Loader(source, needs)
+        for path, name in zip(source.paths, _short_names(source.paths), strict=True):
+            with naming(path):
+                loader.add(path, name)
+        rows = loader.rows()
+    _give_account(job, rows, list(loader.left_out), needs, told=bool(source.columns or needs.steps.columns))
+    return rows
+
+
+class _Loader:
+    """The first file settles the columns and their cofactors, unless a model has. The others are matched to it."""
+
+    def __init__(self, source: Source, needs: Needs) -> None:
+        self._source, self._needs, steps = source, needs, needs.steps
+        self._cofactors = channels.Cofactors.parse(source.arcsinh or ())
+        self._hints = _hints(source.reading)
+        outside = None if source.compensate else steps.spillover
+        self._steps = replace(
+            steps,
+            columns=None if source.columns else steps.columns,
+            transpose=steps.transpose or source.transpose,
+            compensate=steps.compensate or source.compensate or bool(source.spillover),
+            spillover=io.read_spillover(source.spillover) if source.spillover else outside,
+            drop_margins=steps.drop_margins or source.drop_margins,
+        )
+        self._owner = "the model"
+        self._expression = needs.genes or self._steps.transpose
+        self._known = truth.Known(needs.labels.truth)
+        self._values: list[Floats] = []
+        self._files: list[InputFile] = []
+        self._titles: list[str] = []
+        self.left_out: dict[LeftOut, None] = {}
+
+    def add(self, path: Path, name: str) -> None:
+        whole = self._read(path)
+        if self._needs.labels.write_fcs and whole.markers is None:
+            raise ValueError("--write-fcs needs the events of an FCS file")
+        positions = self._choose(whole, name)
+        steps, table = self._steps, whole
+        dropped = io.margin_events(whole, positions) if steps.drop_margins else None
+        if steps.compensate:
+            table = io.compensate(table, steps.spillover)
+        table = table.take(positions)
+        if dropped is not None and dropped.any():
+            table = table.take_rows(~dropped)
+        table.require_finite(steps.allow_missing)
+        if self._needs.log_cpm:
             table = io.log_cpm(table)
-    about = [str(path), counted(len(table.values), "gene"), counted(len(positions), "condition")]
-    about += ["transposed"] * transpose + ["log2(1 + CPM)"] * log_cpm
-    _give_account(about, table.columns, [*whole.left_out, *left_out], quiet, chosen=bool(columns))
-    return table
+        if steps.arcsinh is not None:
+            table = io.arcsinh(table, steps.arcsinh)
+        self._values.append(table.values)
+        self._files.append(InputFile(path, name, len(whole.values), whole.index, whole.index_name, dropped))
+
+    def rows(self) -> Rows:
+        values = self._values[0] if len(self._values) == 1 else np.concatenate(self._values)
+        if not len(values):
+            raise ValueError("every event is saturated in some column used; choose others, or leave out --drop-margins")
+        rows = Rows(values, self._titles, self._files, self._steps, self._needs.labels.write_fcs)
+        return replace(rows, known=self._known.of(rows))
+
+    def _read(self, path: Path) -> Table:
+        width = self._source.reading.raw_columns
+        table = read_raw(path, width) if width else read_with_strays(path, self._expression, self._hints)
+        return io.transpose(table) if self._steps.transpose else table
+
+    def _choose(self, table: Table, name: str) -> list[int]:
+        steps, known = self._steps, self._known.take_column(table)
+        if steps.columns is None:
+            positions, left_out = channels.choose(table, self._source.columns, self._expression, known)
+            self._owner = name
+            self._steps = replace(
+                steps,
+                columns=[table.columns[position] for position in positions],
+                markers=table.markers and [table.markers[position] for position in positions],
+                arcsinh=steps.arcsinh or self._cofactors.of(table, positions),
+            )
+        else:
+            positions, left_out = channels.match(table, steps.columns, steps.markers, self._owner, name)
+            if not self._files:
+                self._steps = replace(steps, arcsinh=steps.arcsinh or self._cofactors.of(table, positions))
+        if known in positions:
+            raise ValueError(f"the --truth column {self._needs.labels.truth!r} cannot also be clustered on")
+        if not self._files:
+            titles = table.titles  # of the whole table: a marker is ambiguous even if only one of its channels is used
+            self._titles = [titles[position] for position in positions]
+        listed_already = {column for column, _ in self.left_out}
+        self.left_out |= dict.fromkeys(one for one in (*table.left_out, *left_out) if one.name not in listed_already)
+        return positions
 
 
-def _give_account(
-    about: Sequence[str], used: Sequence[str], left_out: Sequence[LeftOut], quiet: bool, chosen: bool
-) -> None:
-    account = [fact("Columns", listed(used)), fact("Left out", _by_reason(left_out))]
-    if not quiet:
-        print(fact("Input", ", ".join(about)))
-        print(*account, sep="\n", flush=True)
-    elif not chosen:
-        print(*account, sep="\n", file=sys.stderr)  # a choice made for the user is never silent
+def _hints(reading: Reading) -> io.Hints:
+    try:
+        return io.Hints(**{name: value for name, value in asdict(reading).items() if name != "raw_columns"})
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
-def _choose(table: Table, columns: Sequence[str] | None, expression: bool = False) -> tuple[list[int], list[LeftOut]]:
-    if not columns:
-        positions, left_out = io.default_columns(table, expression=expression)
-        if not positions:
-            raise ValueError(f"no column looks like a measurement: {_by_reason(left_out)}; use --columns")
-        return positions, left_out
-
-    wanted = [name for option in columns for name in _split(option, table)]
-    if not wanted:
-        raise ValueError("--columns names no column")
-    positions = io.find_columns(table, wanted)
-    chosen = set(positions)
-    return positions, [LeftOut(t, "not in --columns") for n, t in enumerate(table.titles) if n not in chosen]
+def _short_names(paths: Sequence[Path]) -> list[str]:
+    """Each file's name, or its path as typed where names repeat."""
+    for place, count in Counter(map(os.path.realpath, paths)).items():
+        if count > 1:
+            raise typer.BadParameter(f"{Path(place).name} is given {count} times.", param_hint="INPUT")
+    uses = Counter(path.name for path in paths)
+    names = (
+        "standard input" if path == STANDARD_INPUT else path.name if uses[path.name] == 1 else str(path)
+        for path in paths
+    )
+    return [name.encode(errors="backslashreplace").decode() for name in names]
 
 
-def _split(option: str, table: Table) -> list[str]:
-    """The names in one --columns. A name with a comma in it stands alone, or in double quotes."""
-    if option and option in (*table.columns, *(table.markers or ())):
-        return [option]
-    rows = csv.reader(option.splitlines(), skipinitialspace=True)
-    return [name.strip() for row in rows for name in row if name.strip()]
+def _give_account(job: Job, rows: Rows, left_out: Sequence[LeftOut], needs: Needs, told: bool) -> None:
+    """A choice that was made for the user is never silent, nor is a dropped row."""
+    steps, n_rows = rows.preparation, sum(file.n_rows for file in rows.files)
+    about = [listed([file.name if file.path == STANDARD_INPUT else str(file.path) for file in rows.files])]
+    about += (
+        [counted(n_rows, "gene"), counted(len(rows.titles), "condition")] if needs.genes else [counted(n_rows, "row")]
+    )
+    about += ["transposed"] * steps.transpose + ["log2(1 + CPM)"] * needs.log_cpm
+    about += ["compensated by an outside matrix" if steps.spillover else "compensated"] * steps.compensate
+    if isinstance(steps.arcsinh, list):
+        about.append(f"arcsinh with cofactors {listed([f'{one:g}' if one else 'none' for one in steps.arcsinh])}")
+    elif steps.arcsinh:
+        about.append(f"arcsinh(x / {steps.arcsinh:g})")
+    used = [t if t == name else f"{t} [{name}]" for t, name in zip(rows.titles, steps.columns or (), strict=True)]
+    job.say("Input", ", ".join(about))
+    job.say("Columns", listed(used), insist=not told)
+    job.say("Left out", channels.by_reason(left_out), insist=not told)
+    if steps.drop_margins:
+        n_dropped = n_rows - len(rows.values)
+        job.say("Dropped", f"{counted(n_dropped, 'saturated event')}, {n_dropped / n_rows:.1%}", insist=n_dropped > 0)
+    job.record |= {
+        "inputs": [{"path": file.path, "rows": file.n_rows, "dropped": file.n_dropped} for file in rows.files],
+        "columns": rows.titles,
+        "left_out": [{"column": column, "reason": reason} for column, reason in left_out],
+    }
 
 
-def _by_reason(left_out: Sequence[LeftOut]) -> str:
-    groups: dict[str, list[str]] = {}
-    for name, reason in left_out:
-        groups.setdefault(reason, []).append(name)
-    return "; ".join(f"{listed(names)} ({reason})" for reason, names in groups.items()) or "none"
+def warn_of_unequal_scales(rows: Rows) -> None:
+    """Distances, and with them clusters, follow the widest columns."""
+    n_rows, n_columns = rows.values.shape
+    sample = np.array(rows.values[:: max(1, n_rows // max(1000, _SAMPLED_CELLS // n_columns))], np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        varies = np.fmax.reduce(sample) > np.fmin.reduce(sample)
+        deviations = np.nanstd(sample[:, varies], axis=0)
+    if not varies.any():
+        return
+    narrow = np.quantile(deviations, 0.25, method="lower")
+    if wide := [rows.titles[position] for position in np.flatnonzero(varies)[deviations > _UNEQUAL * narrow]]:
+        warn(
+            f"the columns are of very unequal scale, so the clusters may follow only {listed(wide)}: their deviations "
+            f"reach {deviations.max():.3g}, against {narrow:.3g} for others; rescale or choose other --columns"
+        )

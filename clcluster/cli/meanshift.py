@@ -1,16 +1,17 @@
 """`clcluster meanshift`: the modes of a file's rows, and a label for each row."""
 
-import time
 from enum import StrEnum
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import clcluster
-from clcluster.cli import options
-from clcluster.cli.console import counted, fact, shows_progress
-from clcluster.cli.devices import announce
+from clcluster.cli import options, pictures
+from clcluster.cli.console import counted
+
+if TYPE_CHECKING:
+    from clcluster.io.results import Column, Writer
 
 EXAMPLE = "Example: clcluster meanshift points.csv --bandwidth 1.5 -o results"
 
@@ -30,8 +31,7 @@ def _distance(metavar: str, text: str) -> object:
 
 
 def meanshift(
-    path: options.Input,
-    output: options.Output,
+    *,
     bandwidth: Annotated[
         float | None, _distance("H", "The kernel's radius or standard deviation. By default, estimated.")
     ] = None,
@@ -60,21 +60,16 @@ def meanshift(
     write_points: Annotated[
         bool, typer.Option("--write-points", help="Also write DIR/points.csv: where each seed ended.")
     ] = False,
-    raw_columns: Annotated[
-        int | None, typer.Option(metavar="D", min=1, help="INPUT is raw little-endian doubles, D to a row.")
-    ] = None,
-    columns: options.Columns = None,
-    compensate: options.Compensate = False,
-    arcsinh: options.Arcsinh = None,
-    device: options.Device = None,
-    precision: options.PrecisionOption = options.Precision.single,
-    quiet: options.Quiet = False,
-    force: options.Force = False,
+    output: options.Output,
+    source: options.Source,
+    labels: options.Labels,
+    compute: options.Compute,
 ) -> None:
     """Find the modes of the rows by mean shift, and label each row.
 
     Writes DIR/labels.csv, with a label for each row in the input's order; DIR/summary.csv, with each
-    population's size, share and medians; and DIR/centres.csv, with each mode.
+    population's size, share and medians; DIR/centres.csv, with each mode; DIR/model.clcluster, for predict; and
+    DIR/run.json. Nothing is drawn at random, so --seed changes nothing.
     """
     if quantile is not None and bandwidth is not None:
         raise typer.BadParameter("give --bandwidth or --quantile, not both.")
@@ -83,26 +78,10 @@ def meanshift(
     if min_bin_freq and not bin_seeding:
         raise typer.BadParameter("--min-bin-freq only goes with --bin-seeding.")
 
-    from clcluster.cli import inputs, populations
-    from clcluster.io.raw import read_raw
-    from clcluster.io.reader import read_with_strays
-    from clcluster.io.results import Column, Destination
+    from clcluster.cli import clusters
 
-    destination, names = Destination(output, force, inputs=[path]), ["centres.csv", *["points.csv"] * write_points]
-    destination.check([*populations.FILES, *names])
-    read = partial(read_raw, n_columns=raw_columns) if raw_columns else read_with_strays
-    table, titles = inputs.load(path, columns, compensate, arcsinh, quiet, read)
-    announce(device, precision, quiet)
-
-    import numpy as np
-
-    from clcluster.columns import Named
-
-    X, started, estimated = Named(table.values, titles), time.perf_counter(), bandwidth is None
-    if quantile is not None:
-        bandwidth = float(clcluster.estimate_bandwidth(X, quantile=quantile, device=device, precision=precision.value))
-        if not bandwidth:
-            raise ValueError(f"--quantile {quantile:g} gives a bandwidth of 0; raise it, or give --bandwidth")
+    names = ["centres.csv", *["points.csv"] * write_points]
+    job, rows = clusters.start(source, labels, output, names, pictures.meanshift_files())
     model = clcluster.MeanShift(
         bandwidth=bandwidth,
         bin_seeding=bin_seeding,
@@ -113,23 +92,39 @@ def meanshift(
         cutoff=cutoff,
         tol=tol,
         assign=assign.value,
-        verbose=int(shows_progress(quiet)),
-        device=device,
-        precision=precision.value,
-    ).fit(X)
-    seconds = time.perf_counter() - started
+        **job.use_device(compute.device, compute.precision),
+    )
+    with job.timing("fit"):
+        if quantile is not None:
+            where: dict[str, Any] = {"device": model.device, "precision": model.precision}
+            model.bandwidth = float(clcluster.estimate_bandwidth(rows.named, quantile=quantile, **where))
+            if not model.bandwidth:
+                raise ValueError(f"--quantile {quantile:g} gives a bandwidth of 0; raise it, or give --bandwidth")
+        model.fit(rows.named)
 
-    if not quiet:
-        width = f"bandwidth {model.bandwidth_:g}{' (estimated)' if estimated else ''}"
-        print(fact("Model", f"{counted(len(model.cluster_centers_), 'mode')}; {kernel} kernel, {width}"))
-        limit = " (the limit)" if model.n_iter_ == max_iter else ""
-        moves = f"up to {counted(model.n_iter_ + 1, 'move')}{limit}"
-        print(fact("Fit", f"{counted(len(model.points_), 'seed')}, {moves}, {seconds:.2f} s"))
-    digits = np.float32 if precision == options.Precision.single else np.float64
-    centres, points = (np.asarray(rows.T, digits, order="C") for rows in (model.cluster_centers_, model.points_))
-    tables: dict[str, list[Column]] = {
-        "centres.csv": [("label", np.arange(len(model.cluster_centers_)))],
-        "points.csv": list(zip(titles, points, strict=True)),
-    }
-    tables["centres.csv"] += [(f"centre_{title}", column) for title, column in zip(titles, centres, strict=True)]
-    populations.report(destination, table, titles, model.labels_, {}, quiet, {name: tables[name] for name in names})
+    width = f"bandwidth {model.bandwidth_:g}{' (estimated)' if bandwidth is None else ''}"
+    job.say("Model", f"{counted(len(model.cluster_centers_), 'mode')}; {kernel} kernel, {width}")
+    moves = f"up to {counted(model.n_iter_ + 1, 'move')}{' (the limit)' if model.n_iter_ == max_iter else ''}"
+    job.report_fit(
+        f"{counted(len(model.points_), 'seed')}, {moves}",
+        modes=len(model.cluster_centers_),
+        bandwidth=model.bandwidth_,
+        moves=model.n_iter_ + 1,
+    )
+    own = _tables(model, rows.titles, write_points)
+    own |= rows.model_file(model, training_rows=rows.values if assign is Assign.basin else None)
+    clusters.report(job, rows, {"label": model.labels_}, own, partial(pictures.meanshift, model))
+
+
+def _tables(model: Any, titles: list[str], with_points: bool) -> dict[str, "Writer"]:
+    import numpy as np
+
+    from clcluster.io.results import csv_writer
+
+    def columns(points: Any, prefix: str) -> list["Column"]:
+        digits = np.float32 if model.precision == "single" else np.float64
+        return list(zip((prefix + title for title in titles), np.asarray(points.T, digits, order="C"), strict=True))
+
+    centres = model.cluster_centers_
+    tables = {"centres.csv": csv_writer([("label", np.arange(len(centres))), *columns(centres, "centre_")])}
+    return tables | ({"points.csv": csv_writer(columns(model.points_, ""))} if with_points else {})

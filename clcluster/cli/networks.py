@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from clcluster.cli import truth
 from clcluster.cli.console import counted, listed
-from clcluster.cli.genes import Job
-from clcluster.io.results import Column, Destination, Writer, csv_writer
+from clcluster.cli.genes import Genes
+from clcluster.io.results import Column, Writer, csv_writer
 from clcluster.io.table import Floats
 from clcluster.similarity.comparison import Comparison
 from clcluster.similarity.edges import count_edges, find_edges
@@ -18,26 +19,26 @@ _EDGE_BYTES = 16  # for an edge's source and correlation, and their copies
 _GRAPH_BYTES = 1000  # what networkx needs for an edge while it looks for communities
 
 
-def files(modules: bool) -> list[str]:
-    return ["edges.csv", "summary.csv", *["labels.csv"] * modules]
+def files(modules: bool, scored: bool) -> list[str]:
+    return ["edges.csv", "summary.csv", *["labels.csv"] * modules, *[truth.FILE] * scored]
 
 
-def write(
-    job: Job, destination: Destination, threshold: float | None, top: int | None, min_size: int | None, seed: int
-) -> None:
+def write(genes: Genes, threshold: float | None, top: int | None, min_size: int | None, seed: int) -> None:
     """Either `threshold` or `top` may be None. Without `min_size`, there are no modules."""
-    if top and top >= len(job.names):
-        raise ValueError(f"--top {top} is too many: each gene has {counted(len(job.names) - 1, 'other')}")
-    with job.compare(job.values, top) as comparison:
+    if top and top >= len(genes.names):
+        raise ValueError(f"--top {top} is too many: each gene has {counted(len(genes.names) - 1, 'other')}")
+    job = genes.job
+    with job.timing("score"), genes.compare(genes.rows.values, top) as comparison:
         (states,) = comparison.states
-        job.report_states(states, "They have no edges.")
+        genes.report_states(states, "They have no edges.")
         network = _select(comparison, threshold or 0.0, top, _EDGE_BYTES if min_size is None else _GRAPH_BYTES)
     n_edges = len(network.scores)
 
     # Shuffled genes have as many neighbours as real ones, so those are counted from the real ones' median score.
     bar = threshold if threshold is not None else float(np.median(network.scores)) if n_edges else np.nan
     n_reaching = int(np.count_nonzero(network.scores >= bar))
-    n_by_chance = _count_shuffled(job, states, bar, top, seed)
+    with job.timing("shuffle"):
+        n_by_chance = _count_shuffled(genes, states, bar, top, seed)
     rule = [f"each gene's best {top}"] * bool(top) + [f"scores of at least {bar:g}"] * (threshold is not None)
     job.say("Edges", f"{n_edges:,}, from {' with '.join(rule)}")
     median = f" at or above the median score of {bar:.3f}" if threshold is None and n_edges else ""
@@ -51,10 +52,19 @@ def write(
         "edges_at_threshold": n_reaching,
         "shuffled_edges_at_threshold": n_by_chance,
     }
-    writers = [_edge_list(job, network), csv_writer([(name, np.array([value])) for name, value in summary.items()])]
+    job.record["network"] = summary
+    results = {
+        "edges.csv": _edge_list(genes, network),
+        "summary.csv": csv_writer([(name, np.array([value])) for name, value in summary.items()]),
+    }
+    modules = None
     if min_size is not None:
-        writers.append(_labels(job, find_modules(network, job.values, min_size, seed)))
-    job.write(destination, dict(zip(files(min_size is not None), writers, strict=True)), states)
+        with job.timing("modules"):
+            modules = find_modules(network, genes.rows.values, min_size, seed)
+        results["labels.csv"] = _labels(genes, modules)
+        if genes.rows.known is not None:
+            results |= truth.score(job, genes.rows.known, modules)
+    genes.write(results, states, modules)
 
 
 def _select(comparison: Comparison, threshold: float, top: int | None, edge_bytes: int = 0) -> Network:
@@ -63,13 +73,13 @@ def _select(comparison: Comparison, threshold: float, top: int | None, edge_byte
     return Network.of_edges(find_edges(comparison, threshold, edge_bytes))
 
 
-def _count_shuffled(job: Job, states: NDArray[np.uint8], threshold: float, top: int | None, seed: int) -> int:
+def _count_shuffled(genes: Genes, states: NDArray[np.uint8], threshold: float, top: int | None, seed: int) -> int:
     """The edges among the scored genes, once each one's values are in a random order of its own."""
-    shuffled = _shuffled(job.values[states == State.SCORED], job.settings.reference == "first", seed)
+    shuffled = _shuffled(genes.rows.values[states == State.SCORED], genes.settings.reference == "first", seed)
     if len(shuffled) < 2:
         return 0
     top = top and min(top, len(shuffled) - 1)
-    with job.compare(shuffled, top) as comparison:
+    with genes.compare(shuffled, top) as comparison:
         return len(_select(comparison, threshold, top).scores) if top else count_edges(comparison, threshold)
 
 
@@ -77,25 +87,26 @@ def _shuffled(values: Floats, needs_first_step: bool, seed: int) -> Floats:
     """No gene loses its score: one with many equal values, as counts have, would make chance look smaller."""
     shuffled = np.random.default_rng(seed).permuted(values, axis=1)
     if needs_first_step:
-        genes, other = np.arange(len(values)), (shuffled != shuffled[:, :1]).argmax(axis=1)
-        shuffled[genes, 1], shuffled[genes, other] = shuffled[genes, other], shuffled[genes, 1]
+        rows, other = np.arange(len(values)), (shuffled != shuffled[:, :1]).argmax(axis=1)
+        shuffled[rows, 1], shuffled[rows, other] = shuffled[rows, other], shuffled[rows, 1]
     return shuffled
 
 
-def _edge_list(job: Job, network: Network) -> Writer:
-    names = pa.array(job.names, pa.string())
+def _edge_list(genes: Genes, network: Network) -> Writer:
+    names = pa.array(genes.names, pa.string())
     columns: list[Column] = [
         ("source", pa.DictionaryArray.from_arrays(network.sources, names)),
         ("target", pa.DictionaryArray.from_arrays(network.targets, names)),
         ("score", network.scores),
-        ("pearson_r", correlations(network, job.values)),
+        ("pearson_r", correlations(network, genes.rows.values)),
     ]
     return csv_writer(columns)
 
 
-def _labels(job: Job, labels: NDArray[np.int64]) -> Writer:
+def _labels(genes: Genes, labels: NDArray[np.int64]) -> Writer:
     sizes = np.bincount(labels[labels != UNASSIGNED])
+    genes.job.record["modules"] = sizes
     found = f"{len(sizes):,}, of {listed([str(size) for size in sizes])} genes" if len(sizes) else "none"
-    job.say("Modules", f"{found}; {counted(len(labels) - int(sizes.sum()), 'gene')} unassigned")
+    genes.job.say("Modules", f"{found}; {counted(len(labels) - int(sizes.sum()), 'gene')} unassigned")
     modules = ["unassigned" if label == UNASSIGNED else f"M{label}" for label in labels.tolist()]
-    return csv_writer([("gene", job.names), ("label", labels), ("module", modules)])
+    return csv_writer([("gene", genes.names), ("label", labels), ("module", modules)])

@@ -1,6 +1,11 @@
-"""The arguments and options that commands share, so that each is spelt and explained once."""
+"""The arguments and options that commands share, so that each is spelt and explained once.
+
+A command takes each dataclass as one argument: see `groups`.
+"""
 
 import math
+import time
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -19,32 +24,34 @@ def positive(value: float | None) -> float | None:
     return value
 
 
-Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A text table or FCS file, gzipped or not.")]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--columns",
-        metavar="A,B",
-        help="The columns to use, by column, channel or marker name. By default, those that hold "
-        "measurements: no identifiers, labels, time or scatter.",
-    ),
-]
-Compensate = Annotated[bool, typer.Option("--compensate", help="Apply the FCS file's spillover matrix.")]
-Arcsinh = Annotated[
-    float | None,
-    typer.Option(
-        "--arcsinh",
-        metavar="COFACTOR",
-        callback=positive,
-        help="Cluster arcsinh(x / COFACTOR). 150 is usual for flow cytometry, and 5 for mass cytometry.",
-    ),
-]
+def flag(name: str, text: str) -> object:
+    """An option without a value, and without a --no- form."""
+    return typer.Option(name, help=text)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What run.json tells of the process. It is the `obj` of typer's context."""
+
+    arguments: list[str]
+    warnings: list[str] = field(default_factory=list)
+    started: float = field(default_factory=time.perf_counter)
+
+
 Metaclusters = Annotated[
     int | None,
     typer.Option("--metaclusters", metavar="N", min=1, help="Label the rows by N groups of clusters."),
 ]
-Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of the random start.")]
+AllowMissing = Annotated[bool, flag("--allow-missing", "Let a SOM leave out missing values, which are else refused.")]
+Truth = Annotated[
+    str | None,
+    typer.Option(
+        "--truth",
+        metavar="COLUMN|FILE",
+        help="Score the labels against known ones: a column, which is then not clustered on, or a file with a "
+        "label for each row.",
+    ),
+]
 Device = Annotated[
     str | None,
     typer.Option(
@@ -54,6 +61,97 @@ Device = Annotated[
         "CLCLUSTER_DEVICE or else the best one.",
     ),
 ]
-PrecisionOption = Annotated[Precision, typer.Option("--precision", help="The arithmetic on the device.")]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
-Force = Annotated[bool, typer.Option("--force", help="Replace results that are already in DIR.")]
+Json = Annotated[bool, flag("--json", "Print one JSON document, and nothing else, on standard output.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What may have to be said about a file. Apart from `raw_columns`, these are the fields of `io.Hints`."""
+
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet, or an NPZ file's array.")] = (
+        None
+    )
+    header: Annotated[bool | None, typer.Option(help="Whether the first row names the columns.")] = None
+    row_names: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column that names the rows, or none.")
+    ] = None
+    decimal: Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: point or comma.")] = None
+    delimiter: Annotated[str | None, typer.Option(metavar="CHAR", help="One character, tab or space.")] = None
+    skip_lines: Annotated[int | None, typer.Option(metavar="N", min=0, help="The lines above the table.")] = None
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")] = None
+    raw_columns: Annotated[
+        int | None, typer.Option(metavar="D", min=1, help="INPUT is raw little-endian doubles, D to a row.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """The files, and what is done to them before a model sees them."""
+
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="INPUT",
+            readable=False,  # the reader explains
+            help="Tables or FCS files, which are taken together, or - for standard input.",
+        ),
+    ]
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B",
+            help="The columns to use, by column, channel or marker name. By default, those that hold "
+            "measurements: no identifiers, labels, time or scatter.",
+        ),
+    ] = None
+    transpose: Annotated[bool, flag("--transpose", "Take the file's columns as the rows.")] = False
+    compensate: Annotated[bool, flag("--compensate", "Apply each FCS file's own spillover matrix.")] = False
+    spillover: Annotated[
+        Path | None, typer.Option(metavar="FILE", readable=False, help="Compensate with this matrix instead.")
+    ] = None
+    drop_margins: Annotated[bool, flag("--drop-margins", "Leave out events that are saturated in a column used.")] = (
+        False
+    )
+    arcsinh: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COFACTOR",
+            help="Use arcsinh(x / COFACTOR). 150 is usual for flow cytometry, and 5 for mass cytometry. A channel "
+            "may have its own: 150,CD4=500,FSC-A=none.",
+        ),
+    ] = None
+    reading: Reading = Reading()
+
+    @property
+    def files(self) -> list[Path]:
+        return [*self.paths, *filter(None, [self.spillover])]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What else is done with a label for each row."""
+
+    truth: Truth = None
+    write_fcs: Annotated[bool, flag("--write-fcs", "Copy each FCS file to DIR, with the label as a channel.")] = False
+
+    @property
+    def files(self) -> list[Path]:
+        """What may be read, and so must not be written."""
+        return [Path(self.truth)] if self.truth else []
+
+
+@dataclass(frozen=True)
+class Compute:
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="The seed of any random draws.")] = 0
+    device: Device = None
+    precision: Annotated[Precision, typer.Option(help="The arithmetic on the device.")] = Precision.single
+
+
+@dataclass(frozen=True)
+class Output:
+    context: typer.Context
+    folder: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
+    plot: Annotated[bool, flag("--plot", "Also write pictures, as PNG files.")] = False
+    force: Annotated[bool, flag("--force", "Replace results that are already in DIR.")] = False
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")] = False
+    json: Json = False

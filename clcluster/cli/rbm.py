@@ -1,21 +1,20 @@
 """`clcluster rbm`: a restricted Boltzmann machine, from a file to features."""
 
-import time
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import clcluster
-from clcluster.cli import options
-from clcluster.cli.console import counted, fact, shows_progress
-from clcluster.cli.devices import announce
+from clcluster.cli import options, pictures
+from clcluster.cli.console import counted
+from clcluster.errors import warn
 
 if TYPE_CHECKING:
+    from clcluster.cli.rows import Rows
     from clcluster.io.table import Floats
 
 EXAMPLE = "Example: clcluster rbm digits.csv --hidden 64 --epochs 20 -o results"
-FEATURES = "features.csv"
 _FAR = 10_000  # deviations from 0, where single precision rounds a value by a thousandth of one
 
 
@@ -35,12 +34,8 @@ def _below_one(value: float) -> float:
 
 
 def rbm(
-    path: options.Input,
+    *,
     hidden: Annotated[int, typer.Option(metavar="N", min=1, help="How many hidden units, and so features.")],
-    output: options.Output,
-    columns: options.Columns = None,
-    compensate: options.Compensate = False,
-    arcsinh: options.Arcsinh = None,
     visible_units: Annotated[
         Units | None,
         typer.Option(
@@ -62,33 +57,22 @@ def rbm(
     sparsity: Annotated[
         float, typer.Option(metavar="X", callback=_below_one, help="Push the features' means towards X, if above 0.")
     ] = 0,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    precision: options.PrecisionOption = options.Precision.single,
-    quiet: options.Quiet = False,
-    force: options.Force = False,
+    output: options.Output,
+    source: options.Source,
+    compute: options.Compute,
 ) -> None:
     """Train a restricted Boltzmann machine, and give each row's features.
 
-    Writes DIR/features.csv, with the hidden units' activations for each row in the input's order, and
-    DIR/model.clcluster, which clcluster.load reads.
+    Writes DIR/features.csv, with the hidden units' activations for each row in the input's order;
+    DIR/model.clcluster, for predict and clcluster.load; and DIR/run.json.
     """
-    from clcluster.cli import inputs
-    from clcluster.columns import Named, list_columns
-    from clcluster.errors import warn
+    from clcluster.cli import features, inputs
+    from clcluster.cli.job import Job
     from clcluster.io import models
-    from clcluster.io.results import Destination, csv_writer, with_row_names
 
-    destination = Destination(output, force, inputs=[path])
-    destination.check([FEATURES, models.FILE])
-    table, titles = inputs.load(path, columns, compensate, arcsinh, quiet)
-    values = table.values
-    visible = visible_units or (Units.binary if values.min() >= 0 and values.max() <= 1 else Units.gaussian)
-    announce(device, precision, quiet)
-    if not quiet:
-        layers = f"{counted(len(titles), f'{visible} visible unit')}, {counted(hidden, f'{hidden_units} hidden unit')}"
-        print(fact("Model", f"{layers}; seed {seed}"), flush=True)
-
+    job = Job(output, source.files, [features.FILE, models.FILE], pictures.rbm_files())
+    rows = inputs.load(job, source, inputs.Needs())
+    visible = visible_units or (Units.binary if rows.values.min() >= 0 and rows.values.max() <= 1 else Units.gaussian)
     model = clcluster.RBM(
         hidden,
         visible.value,
@@ -102,35 +86,40 @@ def rbm(
         decay=decay,
         sparsity_target=sparsity,
         sparsity_cost=float(sparsity > 0),
-        random_state=seed,
-        verbose=int(shows_progress(quiet)),
-        device=device,
-        precision=precision.value,
+        random_state=compute.seed,
+        **job.use_device(compute.device, compute.precision),
     )
-    started = time.perf_counter()
-    if visible is Units.gaussian:
+    layers = f"{counted(len(rows.titles), f'{visible} visible unit')}, {counted(hidden, f'{hidden_units} hidden unit')}"
+    job.say("Model", f"{layers}; seed {compute.seed}")
+    with job.timing("fit"):
+        activations = _train(model, rows)
+
+    first, last = model.history_[[0, -1]]
+    errors = f"squared error {first:.4g} after the first and {last:.4g} after the last"
+    job.report_fit(f"{counted(epochs, 'epoch')}, {errors}", squared_errors=model.history_)
+    drawn = pictures.rbm(model, rows.titles) if job.plots else {}
+    features.report(job, rows, activations, rows.model_file(model) | drawn)
+
+
+def _train(model: Any, rows: "Rows") -> "Floats":
+    """Returns the features. Gaussian visible units are trained on standardised columns."""
+    from clcluster.columns import Named, list_columns
+
+    values, standardise = rows.values, model.visible == Units.gaussian
+    if standardise:
         values, means, deviations = _standardised(values)
-    features = model.fit_transform(Named(values, titles))
+    features: Floats = model.fit_transform(Named(values, rows.titles))
     if not len(model.history_):
         raise ValueError("training diverged, so nothing was written; lower --learning-rate")
-    if visible is Units.gaussian:
+    if standardise:
         _take_raw_values(model, means, deviations)
         far = (abs(means) > _FAR * deviations).nonzero()[0]
-        if len(far) and precision is not options.Precision.double:
+        if len(far) and model.precision != options.Precision.double:
             warn(
-                f"the values of {list_columns(far, titles)} lie over {_FAR:,} deviations from 0, so in single "
+                f"the values of {list_columns(far, rows.titles)} lie over {_FAR:,} deviations from 0, so in single "
                 "precision the saved model will not give these features exactly; use --precision double"
             )
-    seconds = time.perf_counter() - started
-
-    per_row = with_row_names(table, [(f"hidden{unit}", column) for unit, column in enumerate(features.T)])
-    preparation = {"columns": table.columns, "markers": table.markers, "compensate": compensate, "arcsinh": arcsinh}
-    files = {FEATURES: csv_writer(per_row), models.FILE: models.model_writer(model.set_params(verbose=0), preparation)}
-    destination.write(files)
-    if not quiet:
-        errors = f"squared error {model.history_[0]:.4g} after the first and {model.history_[-1]:.4g} after the last"
-        print(fact("Fit", f"{counted(epochs, 'epoch')}, {errors}, {seconds:.2f} s"))
-        print(fact("Wrote", ", ".join(str(output / name) for name in files)))
+    return features
 
 
 def _standardised(values: "Floats") -> tuple["Floats", "Floats", "Floats"]:

@@ -3,13 +3,14 @@
 import math
 import shutil
 import tempfile
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 
-from clcluster.cli.genes import Job
+from clcluster.cli.genes import Genes
 from clcluster.io.results import Destination
-from clcluster.io.table import Floats
+from clcluster.io.table import Floats, row_blocks
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.memory import available_memory
 
@@ -17,35 +18,44 @@ _CELL = np.dtype([("digits", "u8"), ("end", "S1")])
 _CELLS_AT_ONCE = 1 << 17
 
 
-def write(job: Job, destination: Destination, name: str) -> None:
-    with job.compare(job.values) as comparison:
-        shape, dtype, as_text = comparison.shape, comparison.dtype, name.endswith(".csv")
+def write(genes: Genes, name: str) -> None:
+    job, as_text = genes.job, name.endswith(".csv")
+    with genes.compare(genes.rows.values) as comparison:
+        shape, dtype = comparison.shape, comparison.dtype
         on_disk = math.prod(shape) * dtype.itemsize > available_memory() // 2
         cell_bytes = _CELL.itemsize + on_disk * dtype.itemsize if as_text else dtype.itemsize
-        _check_room(destination, math.prod(shape) * cell_bytes)
-        job.report_states(comparison.states[0], "Their scores are 0.")
+        _check_room(job.destination, math.prod(shape) * cell_bytes)
+        genes.report_states(comparison.states[0], "Their scores are 0.")
 
         def filled(scores: Floats) -> Floats:
-            fill_matrix(comparison, scores, 0.0)
+            with job.timing("score"):
+                fill_matrix(comparison, scores, 0.0)
             return scores
 
-        def write_scores(file: BinaryIO) -> None:
-            if not on_disk:
-                (write_six_decimals if as_text else np.save)(file, filled(np.empty(shape, dtype)))
-            elif as_text:
-                with tempfile.TemporaryFile(dir=destination.folder) as scratch:
+        def fill_on_disk(file: BinaryIO) -> None:
+            if as_text:
+                with tempfile.TemporaryFile(dir=job.destination.folder) as scratch:
                     write_six_decimals(file, filled(np.memmap(scratch, dtype, "w+", shape=shape)))
             else:
                 mapped = np.lib.format.open_memmap(file.name, "w+", dtype, shape)
                 filled(mapped)
                 mapped.flush()
 
-        job.write(destination, {name: write_scores}, comparison.states[0])
+        save = write_six_decimals if as_text else _write_npy
+        writer = fill_on_disk if on_disk else partial(save, scores=filled(np.empty(shape, dtype)))
+        genes.write({name: writer}, comparison.states[0])
+
+
+def _write_npy(file: BinaryIO, scores: Floats) -> None:
+    """In pieces, between which Ctrl-C is seen."""
+    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(scores))
+    for rows in row_blocks(scores):
+        file.write(scores[rows].data)
 
 
 def _check_room(destination: Destination, n_bytes: int) -> None:
     """A mapped file that outgrows its disk would end the process without a word."""
-    folder = next(path for path in (destination.folder, *destination.folder.parents) if path.exists())
+    folder = destination.nearest_folder()
     if n_bytes > (free := shutil.disk_usage(folder).free):
         raise ValueError(
             f"the matrix needs {n_bytes / 1e9:,.1f} GB, and {folder} has {free / 1e9:,.1f} GB free; "

@@ -2,16 +2,19 @@
 
 import math
 import re
-import time
 from enum import StrEnum
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import clcluster
-from clcluster.cli import options
-from clcluster.cli.console import counted, fact, shows_progress
-from clcluster.cli.devices import announce
+from clcluster.cli import options, pictures
+from clcluster.cli.console import counted
+
+if TYPE_CHECKING:
+    from clcluster.io.results import Column, Writer
+    from clcluster.populations import Integers
 
 EXAMPLE = "Example: clcluster som cells.fcs --compensate --arcsinh 150 --shape 10x10 --metaclusters 10 -o results"
 _UNITS_FILE = "units.csv"
@@ -41,12 +44,8 @@ class Start(StrEnum):
 
 
 def som(
-    path: options.Input,
-    output: options.Output,
+    *,
     shape: Annotated[str, typer.Option(metavar="ROWSxCOLUMNS", help="The map's units.")] = "10x10",
-    columns: options.Columns = None,
-    compensate: options.Compensate = False,
-    arcsinh: options.Arcsinh = None,
     metaclusters: options.Metaclusters = None,
     lattice: Annotated[Lattice, typer.Option(help="How the units are arranged.")] = Lattice.rectangular,
     toroid: Annotated[bool, typer.Option("--toroid", help="Join the map's opposite edges.")] = False,
@@ -59,36 +58,26 @@ def som(
     init: Annotated[Start, typer.Option(help="Start from the principal plane, or from random rows.")] = Start.pca,
     maps: Annotated[int, typer.Option(metavar="N", min=1, help="Train N maps, and keep the best.")] = 1,
     metric: Annotated[Metric, typer.Option(help="The distance from a row to a unit.")] = Metric.euclidean,
-    allow_missing: Annotated[
-        bool, typer.Option("--allow-missing", help="Leave missing values out, where they would be refused.")
-    ] = False,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    precision: options.PrecisionOption = options.Precision.single,
-    quiet: options.Quiet = False,
-    force: options.Force = False,
+    allow_missing: options.AllowMissing = False,
+    output: options.Output,
+    source: options.Source,
+    labels: options.Labels,
+    compute: options.Compute,
 ) -> None:
     """Train a self-organising map, and label each row by its unit or its unit's metacluster.
 
     Writes DIR/labels.csv, with a label for each row in the input's order; DIR/summary.csv, with each population's
-    size, share and medians; and DIR/units.csv, with each unit's place, label, size, U-matrix value and vector.
+    size, share and medians; DIR/units.csv, with each unit's place, label, size, U-matrix value and vector;
+    DIR/model.clcluster, for predict; and DIR/run.json.
     """
     sides, radii = _parse_shape(shape), _parse_radius(radius) if radius is not None else None
     n_units = math.prod(sides)
     if metaclusters and metaclusters > n_units:
         raise typer.BadParameter(f"--metaclusters {metaclusters} is more than the {counted(n_units, 'unit')}.")
 
-    import numpy as np
+    from clcluster.cli import clusters, labelling
 
-    from clcluster.cli import inputs, populations
-    from clcluster.columns import Named
-    from clcluster.io.results import Column, Destination
-
-    destination = Destination(output, force, inputs=[path])
-    destination.check([*populations.FILES, _UNITS_FILE])
-    table, titles = inputs.load(path, columns, compensate, arcsinh, quiet, allow_missing=allow_missing)
-    announce(device, precision, quiet)
-
+    job, rows = clusters.start(source, labels, output, [_UNITS_FILE], pictures.som_files(), allow_missing)
     model = clcluster.SOM(
         sides,
         lattice=lattice.value,
@@ -99,35 +88,42 @@ def som(
         init=init.value,
         n_maps=maps,
         metric=metric.value,
-        random_state=seed,
-        verbose=int(shows_progress(quiet)),
-        device=device,
-        precision=precision.value,
+        random_state=compute.seed,
+        **job.use_device(compute.device, compute.precision),
     )
-    rows, started = Named(table.values, titles), time.perf_counter()
-    winners = model.fit_predict(rows)
-    seconds = time.perf_counter() - started
+    with job.timing("fit"):
+        winners = model.fit_predict(rows.named)
 
-    if not quiet:
-        chosen = f", the best of {maps}" if maps > 1 else ""
-        grouped = f", in {counted(metaclusters, 'metacluster')}" if metaclusters else ""
-        print(fact("Model", f"a {lattice} map of {sides[0]} x {sides[1]} units{chosen}{grouped}"))
-        errors = f"quantisation error {model.quantization_errors_.min():.4g}"
-        errors += f", topographic error {model.topographic_error(rows):.3f}"
-        print(fact("Fit", f"{counted(epochs, 'epoch')}, {errors}, {seconds:.2f} s"))
-    unit = np.arange(n_units)
-    groups = model.metacluster(metaclusters) if metaclusters else unit
-    per_unit: list[Column] = [
+    chosen = f", the best of {maps}" if maps > 1 else ""
+    grouped = f", in {counted(metaclusters, 'metacluster')}" if metaclusters else ""
+    job.say("Model", f"a {lattice} map of {sides[0]} x {sides[1]} units{chosen}{grouped}")
+    distance, tears = model.quantization_errors_.min(), model.topographic_error(rows.named)
+    job.report_fit(
+        f"{counted(epochs, 'epoch')}, quantisation error {distance:.4g}, topographic error {tears:.3f}",
+        quantization_error=distance,
+        topographic_error=tears,
+    )
+    groups = model.metacluster(metaclusters) if metaclusters else None
+    own = {_UNITS_FILE: _units(model, rows.titles, winners, groups), **rows.model_file(model, metaclusters=groups)}
+    clusters.report(job, rows, labelling.of_map(winners, groups), own, partial(pictures.som, model, groups=groups))
+
+
+def _units(model: Any, titles: list[str], winners: "Integers", groups: "Integers | None") -> "Writer":
+    import numpy as np
+
+    from clcluster.io.results import csv_writer
+
+    unit = np.arange(len(model.codebook_))
+    columns: list[Column] = [
         ("unit", unit),
-        ("row", unit // sides[1]),
-        ("column", unit % sides[1]),
-        ("label", groups),
-        ("size", np.bincount(winners + 1, minlength=n_units + 1)[1:]),
+        ("row", unit // model.shape[1]),
+        ("column", unit % model.shape[1]),
+        ("label", unit if groups is None else groups),
+        ("size", np.bincount(winners + 1, minlength=len(unit) + 1)[1:]),
         ("umatrix", model.umatrix().ravel()),
         *((f"code_{title}", column) for title, column in zip(titles, model.codebook_.T, strict=True)),
     ]
-    labels, details = np.where(winners < 0, -1, groups[winners]), {"unit": winners} if metaclusters else {}
-    populations.report(destination, table, titles, labels, details, quiet, {_UNITS_FILE: per_unit})
+    return csv_writer(columns)
 
 
 def _parse_shape(text: str) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from clcluster.cli import options
+from clcluster.cli import options, pictures
 
 EXAMPLE = "Example: clcluster sssim counts.txt --log-cpm --reference rms --top 10 --modules -o results"
 _TOP = 10
@@ -26,11 +26,9 @@ class Format(StrEnum):
 def sssim(
     path: Annotated[
         Path,
-        typer.Argument(
-            metavar="INPUT", help="Genes x conditions: CSV, TSV, GCT, GEO or featureCounts, gzipped or not."
-        ),
+        typer.Argument(metavar="INPUT", readable=False, help="A table of genes x conditions, or - for standard input."),
     ],
-    output: options.Output,
+    *,
     threshold: Annotated[
         float | None, typer.Option(metavar="SCORE", help="List the pairs with at least this score, from 0 to 1.")
     ] = None,
@@ -55,39 +53,39 @@ def sssim(
     ] = None,
     transpose: Annotated[bool, typer.Option("--transpose", help="The genes are the file's columns.")] = False,
     log_cpm: Annotated[bool, typer.Option("--log-cpm", help="Score log2(1 + counts per million).")] = False,
-    seed: Annotated[
-        int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="The seed of the shuffle and of the modules.")
-    ] = 0,
-    device: options.Device = None,
-    precision: options.PrecisionOption = options.Precision.single,
-    quiet: options.Quiet = False,
-    force: options.Force = False,
+    truth: options.Truth = None,
+    output: options.Output,
+    reading: options.Reading,
+    compute: options.Compute,
 ) -> None:
     """Score how alike genes' profiles are, whatever their shift and scale.
 
     Writes the matrix of all scores, DIR/scores.npy or DIR/scores.csv; or, with --threshold, --top or --modules,
     the network DIR/edges.csv, and DIR/summary.csv with the edges that shuffled data give. DIR/genes.csv lists the
-    genes in order, and which were skipped. --modules adds DIR/labels.csv.
+    genes in order, and which were skipped. --modules adds DIR/labels.csv. DIR/run.json records the run.
     """
     is_network = threshold is not None or top is not None or modules
     if threshold is not None and not 0 <= threshold <= 1:
         raise typer.BadParameter(f"{threshold:g} is not a score from 0 to 1.", param_hint="'--threshold'")
     if is_network and matrix_format:
         raise typer.BadParameter("--format is for the matrix, which --threshold, --top and --modules do not write.")
-    if min_module_size and not modules:
-        raise typer.BadParameter("--min-module-size only goes with --modules.")
+    for name, value in (("--min-module-size", min_module_size), ("--truth", truth)):
+        if value and not modules:
+            raise typer.BadParameter(f"{name} only goes with --modules.")
 
     from clcluster.cli import genes, inputs, networks, score_matrix
-    from clcluster.io.results import Destination
+    from clcluster.cli.job import Job
+    from clcluster.cli.preparation import Preparation
 
+    source, labels = options.Source([path], columns, transpose, reading=reading), options.Labels(truth)
     matrix_file = f"scores.{matrix_format or Format.npy}"
-    destination = Destination(output, force, inputs=[path])
-    destination.check([genes.FILE, *(networks.files(modules) if is_network else [matrix_file])])
-    table = inputs.load_genes(path, columns, transpose, log_cpm, quiet)
-    job = genes.prepare(path, table, reference.value, device, precision.value, quiet, transposed=transpose)
+    names = [genes.FILE, *(networks.files(modules, bool(truth)) if is_network else [matrix_file])]
+    job = Job(output, [path, *labels.files], names, pictures.sssim_files())
+    rows = inputs.load(job, source, inputs.Needs(Preparation(allow_missing=True), labels, genes=True, log_cpm=log_cpm))
+    table = genes.prepare(job, rows, reference.value, compute)
     if not is_network:
-        score_matrix.write(job, destination, matrix_file)
+        score_matrix.write(table, matrix_file)
         return
     if threshold is None and top is None:
-        top = min(_TOP, len(job.names) - 1)
-    networks.write(job, destination, threshold, top, (min_module_size or _MIN_MODULE_SIZE) if modules else None, seed)
+        top = min(_TOP, len(table.names) - 1)
+    networks.write(table, threshold, top, (min_module_size or _MIN_MODULE_SIZE) if modules else None, compute.seed)

@@ -27,7 +27,7 @@ def test_labels_and_summary(run, result):
     assert re.search(r"300 +50.0%.*\n.*200 +33.3%.*\n.*100 +16.7%", out)
 
     labels, summary = result(), result("out/summary.csv")
-    assert list(labels) == ["cell", "label"]
+    assert list(labels) == ["cell", "label", "confidence"]
     assert labels["cell"] == [f"c{n}" for n in range(600)]
     assert adjusted_rand_score(TRUTH, labels["label"]) == 1
     assert list(summary) == ["label", "size", "share", "median_x", "median_y"]
@@ -35,13 +35,18 @@ def test_labels_and_summary(run, result):
     for label, *figures in zip(*summary.values(), strict=True):
         rows = POINTS[np.array(labels["label"]) == label]
         assert [float(f) for f in figures] == pytest.approx([len(rows), len(rows) / 600, *np.median(rows, 0)])
-    assert sorted(path.name for path in Path("out").iterdir()) == ["labels.csv", "summary.csv"]
+    assert sorted(path.name for path in Path("out").iterdir()) == [
+        "labels.csv",
+        "model.clcluster",
+        "run.json",
+        "summary.csv",
+    ]
 
 
 def test_metaclusters_become_the_label(run, result):
     assert run(*FIT, "-k", 3, "--metaclusters", 2).status == 0
     labels = result()
-    assert list(labels) == ["cell", "label", "component"]
+    assert list(labels) == ["cell", "label", "component", "confidence"]
     assert adjusted_rand_score(TRUTH, labels["component"]) == 1
     assert adjusted_rand_score(TRUTH == 2, labels["label"]) == 1
     assert sorted(result("out/summary.csv")["size"]) == ["100", "500"]
@@ -92,7 +97,7 @@ def test_fcs_is_compensated_by_all_channels_before_columns_are_chosen(run, resul
 
     out = run(*common, "-o", "out").out
     assert "Columns:    CD4 [FL1], NK1/1 [FL2]\nLeft out:   Time (time); Live/Dead (viability)\n" in out
-    assert list(result()) == ["label"]
+    assert list(result()) == ["label", "confidence"]
     assert adjusted_rand_score(TRUTH, result()["label"]) == 1
 
     run(*common, "--columns", "nk1/1, FL1", "-o", "named")
@@ -108,7 +113,7 @@ def test_faults_in_unused_columns_do_not_matter(run, result, columns):
     status, out, _ = run("gmm", "odd.csv", "-k", 3, "-o", "out", "--columns", *columns)
     assert status == 0
     assert "u, v (not in --columns)" in out
-    assert list(result()) == ["name", "label"]
+    assert list(result()) == ["name", "label", "confidence"]
 
 
 def test_a_collapse_names_the_files_columns(run):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from clcluster import MeanShift, estimate_bandwidth
-from clcluster.cli import populations
+from clcluster.populations import Populations
 from tests.meanshift.reference import blobs
 from tests.recorded import recording
 
@@ -107,6 +107,6 @@ def test_a_failure_while_reporting_replaces_no_result(run, X, monkeypatch):
 
     run("meanshift", "in.csv", "-o", "out", "--bandwidth", 1)
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
-    monkeypatch.setattr(populations.Populations, "of", fail)
+    monkeypatch.setattr(Populations, "of", fail)
     assert "no summary" in run("meanshift", "in.csv", "-o", "out", "--bandwidth", 9, "--force").err
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before

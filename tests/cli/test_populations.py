@@ -1,6 +1,7 @@
 import numpy as np
 
-from clcluster.cli.populations import Populations, print_populations
+from clcluster.cli.populations import print_populations
+from clcluster.populations import Populations
 
 
 def test_labels_that_no_row_has_are_absent():

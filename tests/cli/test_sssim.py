@@ -48,7 +48,7 @@ def test_the_matrix_keeps_every_gene_and_lists_those_without_scores(run, result,
         "gene": ["gA", "gB", "off", "late", "holed", "g,C"],
         "status": ["scored", "scored", "constant", "first two values equal", "missing values", "scored"],
     }
-    assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", "scores.npy"]
+    assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", "run.json", "scores.npy"]
 
 
 def test_gene_numbers_name_the_genes(run, result):
@@ -90,7 +90,7 @@ def test_the_originals_csv(run, odd):
     assert run("sssim", odd, "-o", "out", "--format", "csv").status == 0
     lines = Path("out/scores.csv").read_text().splitlines(keepends=True)
     assert (len(lines), lines[0]) == (6, "1.000000,0.409049,0.000000,0.000000,0.000000,1.000000\n")
-    assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", "scores.csv"]
+    assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", "run.json", "scores.csv"]
 
 
 @pytest.mark.parametrize("kind", ["npy", "csv"])
@@ -99,7 +99,7 @@ def test_a_matrix_beyond_memory_gives_the_same_file(run, odd, monkeypatch, kind)
     monkeypatch.setattr(score_matrix, "available_memory", lambda: 0)
     assert run("sssim", odd, "-o", "out", "--format", kind).status == 0
     assert Path(f"out/scores.{kind}").read_bytes() == Path(f"held/scores.{kind}").read_bytes()
-    assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", f"scores.{kind}"]
+    assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", "run.json", f"scores.{kind}"]
 
 
 def test_six_decimals_are_printfs():

@@ -1,0 +1,138 @@
+"""Which of a table's columns are used, and with what cofactor: by the options, a model or the first file."""
+
+import csv
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import typer
+
+from clcluster import io
+from clcluster.cli.console import listed
+from clcluster.errors import warn
+from clcluster.io.table import LeftOut, Table
+
+Choice = tuple[list[int], list[LeftOut]]
+
+
+def choose(table: Table, option: Sequence[str] | None, expression: bool, truth: int | None) -> Choice:
+    """By --columns, or else by default. The column at `truth` is never chosen."""
+    if not option:
+        positions, left_out = io.default_columns(table, expression=expression)
+        if truth is not None and truth in positions:
+            positions.remove(truth)
+            left_out.append(LeftOut(table.titles[truth], "--truth"))
+        if not positions:
+            raise ValueError(f"no column looks like a measurement: {by_reason(left_out)}; use --columns")
+        return positions, left_out
+
+    wanted = [name for text in option for name in ([text] if _is_name(text, table) else _split(text))]
+    if not wanted:
+        raise ValueError("--columns names no column")
+    return _with_rest(table, io.find_columns(table, wanted), "not in --columns")
+
+
+def match(table: Table, columns: Sequence[str], markers: Sequence[str] | None, owner: str, file: str) -> Choice:
+    """The columns that `owner` uses, in its order. Columns that share a name are told apart by marker, or by order."""
+    places, uses, seen = defaultdict(list), Counter(columns), Counter[str]()
+    for position, name in enumerate(table.columns):
+        places[name].append(position)
+    positions = []
+    for name, marker in zip(columns, markers or [""] * len(columns), strict=True):
+        found = places[name]
+        stained = [position for position in found if table.markers and table.markers[position] == marker]
+        if len(stained) == 1 and uses[name] == 1:
+            positions += stained
+        elif len(found) == uses[name]:
+            positions.append(found[seen[name]])
+            seen[name] += 1
+        else:
+            # A table that was exported from an FCS file may be headed by the markers.
+            by_marker = table.markers is None and not found and places[marker]
+            try:
+                positions += io.find_columns(table, [marker if by_marker else name])
+            except ValueError as error:
+                raise ValueError(f"{owner} uses {name!r}{f' ({marker})' if marker else ''}, but {error}") from None
+    if len(set(positions)) < len(positions):
+        twice = Counter(positions).most_common(1)[0][0]
+        raise ValueError(f"{owner} uses several columns for which there is only {table.columns[twice]!r}")
+    if markers and table.markers:
+        pairs = zip(columns, markers, (table.markers[position] for position in positions), strict=True)
+        if changed := [f"{name} has {new}, not {old}" for name, old, new in pairs if old and new and old != new]:
+            warn(f"{file}: the markers differ from those of {owner}: {'; '.join(changed)}")
+    return _with_rest(table, positions, f"not used by {owner}")
+
+
+def by_reason(left_out: Sequence[LeftOut]) -> str:
+    groups: dict[str, list[str]] = {}
+    for name, reason in left_out:
+        groups.setdefault(reason, []).append(name)
+    return "; ".join(f"{listed(names)} ({reason})" for reason, names in groups.items()) or "none"
+
+
+@dataclass(frozen=True)
+class Cofactors:
+    """What --arcsinh says. None stands for no transform."""
+
+    named: dict[str, float | None]
+    others: list[float | None]
+    """The cofactor of the columns that are not named, or nothing if none is given."""
+
+    @classmethod
+    def parse(cls, option: Sequence[str]) -> Self:
+        named: dict[str, float | None] = {}
+        others: list[float | None] = []
+        for text in option:
+            items = [item.rpartition("=") for item in _split(text)]
+            plain = [_cofactor(number) for _, sign, number in items if not sign]
+            if len(plain) > 1 or not items:
+                raise _refusal(f"{text!r} is not one cofactor, and NAME=COFACTOR for any channel that differs.")
+            named |= {name.strip(): _cofactor(number) for name, sign, number in items if sign}
+            others = plain or others
+        return cls(named, others)
+
+    def of(self, table: Table, positions: Sequence[int]) -> float | list[float | None] | None:
+        """One for all, or one for each position. A whole panel's cofactors may be given, used or not."""
+        if not self.named:
+            return self.others[0] if self.others else None
+        try:
+            own = dict(zip(io.find_columns(table, list(self.named)), self.named.values(), strict=True))
+        except ValueError as error:
+            raise ValueError(f"--arcsinh: {error}") from None
+        titles = table.titles
+        if not self.others and (lacking := [titles[position] for position in positions if position not in own]):
+            raise ValueError(f"--arcsinh has no cofactor for {listed(lacking)}; add one for all the rest, or none")
+        return [own[position] if position in own else self.others[0] for position in positions]
+
+
+def _cofactor(text: str) -> float | None:
+    if text.strip().lower() == "none":
+        return None
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise _refusal(f"{text.strip() or 'nothing'} is not a positive number.")
+    return number
+
+
+def _refusal(message: str) -> Exception:
+    return typer.BadParameter(message, param_hint="'--arcsinh'")
+
+
+def _with_rest(table: Table, positions: list[int], reason: str) -> Choice:
+    chosen = set(positions)
+    return positions, [LeftOut(title, reason) for n, title in enumerate(table.titles) if n not in chosen]
+
+
+def _is_name(text: str, table: Table) -> bool:
+    return bool(text) and text in (*table.columns, *(table.markers or ()))
+
+
+def _split(text: str) -> list[str]:
+    """The items between commas. One with a comma in it stands in double quotes."""
+    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    return [item.strip() for row in rows for item in row if item.strip()]

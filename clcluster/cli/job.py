@@ -1,0 +1,108 @@
+"""One run of a command: what it says, how long its phases take, and the writing of its results with run.json."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import clcluster
+from clcluster.cli import pictures, records, signals
+from clcluster.cli.console import fact, json_text, listed
+from clcluster.cli.devices import chosen, describe
+from clcluster.cli.options import Invocation, Output
+from clcluster.errors import warn
+from clcluster.io.results import Destination, Writer
+
+
+class Job:
+    """Made before any long work, to spare it if the files of `names`, or with --plot of `drawn`, cannot be written.
+
+    Attributes:
+        record: What run.json will hold. Commands add to it.
+        seconds: The time of each phase.
+    """
+
+    def __init__(self, output: Output, inputs: Iterable[Path], names: Sequence[str], drawn: Sequence[str]) -> None:
+        self.destination = Destination(output.folder, output.force, list(inputs))
+        self.destination.check([*names, *(drawn if output.plot else ()), records.FILE])
+        self.plots = output.plot
+        if self.plots:
+            pictures.require()
+        self.talks = not (output.quiet or output.json)
+        self.shows_progress = not output.quiet and sys.stderr.isatty()
+        self.seconds: dict[str, float] = {}
+        self._prints_record = output.json
+        self._invocation: Invocation = output.context.obj
+        values = output.context.params
+        self.record: dict[str, Any] = {
+            "program": "clcluster",
+            "version": clcluster.__version__,
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "command": output.context.info_name,
+            "arguments": self._invocation.arguments,
+            "options": {
+                flag: values[parameter.name]
+                for parameter in output.context.command.params
+                for flag in parameter.opts
+                if flag.startswith("--") and parameter.name in values
+            },
+            "seed": values.get("seed"),
+        }
+
+    def say(self, subject: str, text: str, insist: bool = False) -> None:
+        """What is `insist`ed on goes to standard error if standard output is to be left alone."""
+        if self.talks or insist:
+            print(fact(subject, text), file=sys.stdout if self.talks else sys.stderr, flush=True)
+
+    def use_device(self, selector: str | None, precision: str) -> dict[str, Any]:
+        """Say where the work will run, and return the arguments that make an estimator run there."""
+        devices = chosen(selector)
+        self.record |= {"devices": [asdict(device) for device in devices], "precision": precision}
+        self.say("Device", f"{describe(devices)}, {precision} precision")
+        return {"device": selector, "precision": str(precision), "verbose": int(self.shows_progress)}
+
+    @contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[phase] = self.seconds.get(phase, 0) + time.perf_counter() - started
+
+    def report_fit(self, text: str, **figures: Any) -> None:
+        """The outcome of the phase "fit", in words and for run.json."""
+        self.record["fit"] = figures
+        self.say("Fit", f"{text}, {self.seconds['fit']:.2f} s")
+
+    def finish(self, files: Mapping[str, Writer]) -> None:
+        """Write these and run.json, in place of an earlier run's results."""
+        names = [*files, records.FILE]
+        stale, foreign = records.leftovers(self.destination, names)
+        if foreign:
+            warn(f"{self.destination.folder} also holds {listed(foreign)}, which this run did not write")
+        self.record["files"] = {}
+        writers = {name: self._recorded(name, write) for name, write in files.items()}
+        with signals.cleaning_up_first():
+            self.destination.write({**writers, records.FILE: self._write_record}, remove=stale)
+        self.say("Wrote", ", ".join(str(self.destination.folder / name) for name in names))
+        if stale:
+            self.say("Removed", f"{listed(stale)}, of the run before")
+        if self._prints_record:
+            print(json_text(self.record))
+
+    def _recorded(self, name: str, write: Writer) -> Writer:
+        def write_and_record(file: BinaryIO) -> None:
+            with self.timing("write"):
+                write(file)
+                file.flush()
+                self.record["files"][name] = records.fingerprint(Path(file.name))
+
+        return write_and_record
+
+    def _write_record(self, file: BinaryIO) -> None:
+        seconds = {**self.seconds, "total": time.perf_counter() - self._invocation.started}
+        self.record["seconds"] = {phase: round(value, 4) for phase, value in seconds.items()}
+        self.record["warnings"] = self._invocation.warnings
+        file.write(json_text(self.record).encode() + b"\n")

@@ -1,0 +1,91 @@
+"""`clcluster predict`: a saved model, applied to new files that are prepared as its own were."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from clcluster.cli import options, pictures
+from clcluster.cli.console import counted
+
+if TYPE_CHECKING:
+    from clcluster.cli.preparation import Preparation
+
+EXAMPLE = "Example: clcluster predict results/model.clcluster day2.fcs -o day2"
+
+
+def predict(
+    path: Annotated[
+        Path,
+        typer.Argument(
+            metavar="MODEL", readable=False, help="A model from a command or clcluster.save, or a folder of results."
+        ),
+    ],
+    output: options.Output,
+    source: options.Source,
+    labels: options.Labels,
+    allow_missing: options.AllowMissing = False,
+    device: options.Device = None,
+    precision: Annotated[options.Precision | None, typer.Option(help="By default, the model's.")] = None,
+) -> None:
+    """Label new rows by a saved model, or give an RBM's features for them.
+
+    Columns are found by name, and are compensated and transformed as the model's own were. --columns gives their
+    names in INPUT, in the model's order, if they differ. Writes DIR/labels.csv and DIR/summary.csv, or
+    DIR/features.csv, as the command that made the model does.
+    """
+    from clcluster.cli import clusters, features, inputs, labelling
+    from clcluster.cli.job import Job
+    from clcluster.io import models
+
+    path = path / models.FILE if path.is_dir() else path
+    model, steps = _open(path, source)
+    kind, gives_features = type(model).__name__, hasattr(model, "components_")
+    if gives_features and labels != options.Labels():
+        raise typer.BadParameter(f"--truth and --write-fcs need labels, and {path} gives an RBM's features.")
+    if allow_missing and kind != "SOM":
+        raise typer.BadParameter(f"--allow-missing is for a SOM, and {path} holds a {kind}.")
+
+    names = [features.FILE] if gives_features else clusters.files(source, labels)
+    job = Job(output, [path, *source.files, *labels.files], names, pictures.predict_files(model))
+    steps = replace(steps, allow_missing=steps.allow_missing or allow_missing)
+    rows = inputs.load(job, source, inputs.Needs(steps, labels))
+    if len(rows.titles) != model.n_features_in_:
+        raise ValueError(
+            f"the model takes {counted(model.n_features_in_, 'column')}, not {len(rows.titles):,}; "
+            "name them, in its order, with --columns"
+        )
+    fitted = getattr(model, "best_estimator_", model)
+    fitted.set_params(**job.use_device(device, precision or fitted.precision))
+    grouped = "" if steps.metaclusters is None else f", in {counted(steps.metaclusters.max() + 1, 'metacluster')}"
+    job.say("Model", f"the {kind} of {path}{grouped}")
+
+    if gives_features:
+        with job.timing("label"):
+            hidden = model.transform(rows.named)
+        features.report(job, rows, hidden, pictures.predict(model, rows.values, rows.titles, None) if job.plots else {})
+    else:
+        with job.timing("label"):
+            found = labelling.of_new_rows(model, rows)
+        clusters.report(job, rows, found, {}, partial(pictures.predict, model))
+
+
+def _open(path: Path, source: options.Source) -> tuple[Any, "Preparation"]:
+    """A model from Python has no preparation, but may know its columns' names."""
+    from clcluster.cli.preparation import Preparation
+    from clcluster.io.models import read_model
+    from clcluster.io.source import naming
+
+    model, stored = read_model(path)
+    if stored and source.arcsinh:
+        raise typer.BadParameter(f"{path} says how its columns are transformed, so leave out --arcsinh.")
+    with naming(path):
+        steps = Preparation.from_stored(stored, model.n_features_in_)
+    # The columns are matched by name here, so the estimator need not ask for a DataFrame.
+    for estimator in (model, getattr(model, "best_estimator_", model)):
+        names = vars(estimator).pop("feature_names_in_", None)
+        if names is not None and steps.columns is None:
+            steps = replace(steps, columns=list(names))
+    return model, steps

@@ -1,0 +1,52 @@
+"""The list of files in run.json, by which a later run knows what it may remove."""
+
+import json
+import zlib
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from clcluster.io.results import Destination
+
+FILE = "run.json"
+_RESULTS = (
+    *("centres.csv", "confusion.csv", "edges.csv", "features.csv", "genes.csv", "labels.csv", "model.clcluster"),
+    *("points.csv", "scores.csv", "scores.npy", "shares.csv", "summary.csv", "units.csv"),
+)
+_BLOCK_BYTES = 1 << 22
+
+
+def fingerprint(path: Path) -> dict[str, Any]:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            checksum = zlib.crc32(block, checksum)
+        return {"bytes": file.tell(), "crc32": f"{checksum:08x}"}
+
+
+def leftovers(destination: Destination, written: Collection[str]) -> tuple[list[str], list[str]]:
+    """The files that would pass for this run's: those that the last run wrote and nobody changed, and the others."""
+    listed = _listed(destination.folder / FILE)
+    ours: list[str] = []
+    others: list[str] = []
+    for name in sorted({*listed, *_RESULTS} - {*written}):
+        path = destination.folder / name
+        if path.name == name and path.is_file() and not destination.is_input(path):
+            (ours if name in listed and _is_unchanged(path, listed[name]) else others).append(name)
+    return ours, others
+
+
+def _listed(path: Path) -> dict[str, Any]:
+    """Nothing, if the file is missing, damaged or another program's."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads(path.read_bytes())
+        if record["program"] == "clcluster":
+            return dict(record["files"])
+    return {}
+
+
+def _is_unchanged(path: Path, recorded: object) -> bool:
+    with suppress(OSError):
+        return not path.is_symlink() and fingerprint(path) == recorded
+    return False
