@@ -1,6 +1,6 @@
 """Pictures of data and of fitted models.
 
-Each function draws on the matplotlib Axes `ax` and returns it. Without `ax`, it opens a pyplot figure of a fitting size.
+Each function draws on the matplotlib Axes `ax` and returns it. Without `ax`, it opens a pyplot figure to fit.
 """
 
 try:

@@ -13,7 +13,7 @@ _REACH = 1.5  # how far beyond the bulk a row still stretches an axis, in length
 _MARGIN = 0.03
 
 
-def limits(column: Floats, kept: Floats) -> tuple[float, float]:
+def _limits(column: Floats, kept: Floats) -> tuple[float, float]:
     """An axis that holds the bulk of the values, the places `kept`, and all values that are not far beyond those."""
     ends = finite_quantiles(column[sampled_rows(column[:, None])], [0.01, 0.99])
     ends = np.concatenate([ends, kept[np.isfinite(kept)]])
@@ -35,10 +35,15 @@ class Grid:
     side: int
     places: Integers
     """Each row's bin, with the first feature running fastest; or `n_bins` if it has a missing value."""
+    counts: Integers
     n_beyond: int
 
     @classmethod
-    def of(cls, points: Floats, ends: Floats, side: int) -> Self:
+    def of(cls, points: Floats, kept: Floats) -> Self:
+        """The limits hold the places `kept`."""
+        ends = np.array([_limits(column, places) for column, places in zip(points.T, kept.T, strict=True)])
+        flat = len(ends) == 1
+        side = int(np.clip(2 * len(points) ** 0.4, 10, 200) if flat else np.clip(1.2 * len(points) ** 0.5, 150, 300))
         places, n_beyond = np.empty(len(points), np.int32), 0
         low, scale, strides = ends[:, :1], side / np.diff(ends), side ** np.arange(len(ends), dtype=np.float64)
         for start in range(0, len(points), _ROWS_AT_ONCE):
@@ -46,18 +51,19 @@ class Grid:
             with np.errstate(over="ignore"):
                 steps = np.floor((points[rows].T - low) * scale)
             inside = steps.clip(0, side - 1)
-            flat = (inside * strides[:, None]).sum(axis=0)
-            missing = np.isnan(flat)
+            bins = (inside * strides[:, None]).sum(axis=0)
+            missing = np.isnan(bins)
             n_beyond += int(np.count_nonzero((inside != steps).any(axis=0) & ~missing))
-            places[rows] = np.where(missing, side ** len(ends), flat)
-        return cls(ends, side, places, n_beyond)
+            places[rows] = np.where(missing, side ** len(ends), bins)
+        return cls(ends, side, places, np.bincount(places, minlength=side ** len(ends) + 1)[:-1], n_beyond)
 
     @property
     def n_bins(self) -> int:
-        return int(self.side ** len(self.ends))
+        return len(self.counts)
 
-    def counts(self) -> Integers:
-        return np.bincount(self.places, minlength=self.n_bins + 1)[:-1]
+    def fractions(self, places: Floats) -> Floats:
+        """How far along each axis these places are drawn."""
+        return np.asarray((places - self.ends[:, 0]) / (self.ends[:, 1] - self.ends[:, 0])).clip(0, 1)
 
     def owners(self, clusters: Clusters) -> Integers:
         """For each bin, the cluster that has the greatest share of its own rows there: a rare one is not buried."""

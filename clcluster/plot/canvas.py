@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
-from matplotlib.colors import Colormap, to_rgba_array
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from matplotlib.ticker import FuncFormatter, Locator
+from matplotlib.ticker import FuncFormatter, Locator, ScalarFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from clcluster.plot.text import Lettering
@@ -23,9 +23,10 @@ from clcluster.populations import Floats, Integers
 PALETTE = to_rgba_array(
     ["#332288", "#CC6677", "#44AA99", "#DDCC77", "#882255", "#88CCEE", "#117733", "#AA4499", "#999933"]
 )
-INK, ACCENT, GREY, NO_VALUE = "#332288", "#D55E00", "#999999", "#DDDDDD"
+INK, ACCENT, GREY, _NO_VALUE = "#332288", "#D55E00", "#999999", "#DDDDDD"
 SMALL = 8
 """The size in points of names, tags and notes."""
+MOST_TAGS = 60
 _LINE = 1.15 * SMALL / 72  # inches
 _MOST_ORDERED_BEST = 300  # the best order of the leaves takes cubic time
 
@@ -52,10 +53,6 @@ def inches_for(count: int, each: float, least: float, most: float) -> float:
     return min(max(count * each, least), most)
 
 
-def colour_map(name: str) -> Colormap:
-    return matplotlib.colormaps[name].with_extremes(bad=NO_VALUE)
-
-
 def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **options: Any) -> Colorbar:
     bar = ax.figure.colorbar(colours, ax=ax, **{"pad": 0.03, "aspect": 25, **options})
     bar.set_label(label, fontsize=SMALL + 1)
@@ -73,6 +70,13 @@ def note(ax: Axes, *lines: str) -> None:
     ax.set_title("\n".join(filter(None, lines)), loc="left", fontsize=SMALL, color="#444444")
 
 
+def number_format() -> ScalarFormatter:
+    """Large numbers share a power of ten, so that their ticks do not run into each other."""
+    formatter = ScalarFormatter(useMathText=True)
+    formatter.set_powerlimits((-3, 5))
+    return formatter
+
+
 def open_frame(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
@@ -81,10 +85,9 @@ def show_matrix(ax: Axes, matrix: Floats, colours: str, low: float, high: float,
     """Cell (row, column) is centred at x = column, y = row, with row 0 at the top."""
     # With more cells than pixels, the nearest cell alone would leave whole rows out.
     blend = "nearest" if max(matrix.shape) <= 300 else "antialiased"
+    scale = matplotlib.colormaps[colours].with_extremes(bad=_NO_VALUE)
     ax.grid(False)
-    return ax.imshow(
-        matrix, colour_map(colours), vmin=low, vmax=high, aspect=aspect, origin="upper", interpolation=blend
-    )
+    return ax.imshow(matrix, scale, vmin=low, vmax=high, aspect=aspect, origin="upper", interpolation=blend)
 
 
 def tree_order(points_or_distances: Floats) -> Integers:

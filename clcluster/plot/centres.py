@@ -6,10 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from clcluster.plot.inputs import Clusters, fitted, sampled_rows
-from clcluster.populations import Floats
+from clcluster.populations import Floats, Integers
 
 _MOST_COMPARED = 50
 _MOST_CANDIDATES = 200
+_MOST_VOTES = 200_000  # rows x components
 
 
 class Centres(NamedTuple):
@@ -42,6 +43,30 @@ class Centres(NamedTuple):
             covariances = covariances[:, positions, None] * np.equal.outer(positions, positions)
         return Centres(self.means[:, positions], self.weights, covariances)
 
+    def clusters_of_components(self, values: Floats, clusters: Clusters) -> Integers:
+        """The cluster of most of the sampled rows for which each component is the likeliest; -1 if there is none.
+
+        The labels may be the components themselves, groups of them, or something else again.
+        """
+        assert self.weights is not None
+        assert self.covariances is not None
+        rows = sampled_rows(values)
+        rows = rows[:: max(1, len(rows) * len(self.means) // _MOST_VOTES)]
+        rare = np.bincount(clusters.codes[rows], minlength=len(clusters.sizes)) == 0
+        if rare.any():
+            rows = np.append(rows, np.flatnonzero(rare[clusters.codes])[: len(rows)])
+        rows = rows[np.isfinite(values[rows]).all(axis=1)]
+        sample, fits = values[rows].astype(np.float64), []
+        for mean, weight, covariance in zip(self.means, self.weights, self.covariances, strict=True):
+            variances, axes = np.linalg.eigh(covariance) if covariance.ndim == 2 else (covariance, None)
+            variances = np.maximum(variances, 1e-15 * variances.max())
+            steps = sample - mean if axes is None else (sample - mean) @ axes
+            with np.errstate(divide="ignore", over="ignore"):
+                fits.append(2 * np.log(weight) - np.log(variances).sum() - np.square(steps) @ (1 / variances))
+        votes = np.zeros((len(self.means), len(clusters.sizes)), int)
+        np.add.at(votes, (np.argmax(fits, axis=0), clusters.codes[rows]), 1)
+        return np.where(votes.any(axis=1), votes.argmax(axis=1), -1)
+
 
 def default_features(values: Floats, centres: Centres | None, clusters: Clusters | None) -> list[int]:
     """The pair in which the clusters overlap least. With fewer than two clusters, the first two."""
@@ -64,7 +89,7 @@ def default_features(values: Floats, centres: Centres | None, clusters: Clusters
     return _least_overlap(means[largest], variances[largest], sizes[largest]) if len(largest) > 1 else first
 
 
-def _moments(sample: Floats, codes: Any, clusters: Clusters) -> tuple[Floats, Floats, Floats]:
+def _moments(sample: Floats, codes: Integers, clusters: Clusters) -> tuple[Floats, Floats, Floats]:
     members = csr_array((codes != clusters.unassigned, (codes, np.arange(len(codes)))), dtype=np.float64)
     finite = np.isfinite(sample)
     counts = np.maximum(members @ finite, 1)

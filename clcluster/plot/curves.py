@@ -44,6 +44,6 @@ def _curve(ax: Axes | None, steps: Integers, values: Floats) -> Axes:
     ax = canvas.prepare(ax, 5, 3.5)
     ax.plot(steps, values, color=canvas.INK, marker="o" if len(steps) <= _MOST_MARKED else "", markersize=3.5)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-    ax.ticklabel_format(axis="y", useOffset=False, useMathText=True)
+    ax.yaxis.set_major_formatter(canvas.number_format())
     canvas.open_frame(ax)
     return ax

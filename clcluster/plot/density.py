@@ -1,24 +1,23 @@
 """The density of the rows in two features, or their histogram in one, with a model's clusters over it."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba_array
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from clcluster.plot import canvas, marks
-from clcluster.plot.bins import Grid, limits
+from clcluster.plot.bins import Grid
 from clcluster.plot.centres import Centres, default_features
 from clcluster.plot.inputs import FEWEST_ROWS, Clusters, Feature, Names, as_table, find_features
 from clcluster.plot.text import Lettering
-from clcluster.populations import Floats, Integers, Populations
+from clcluster.populations import Floats, Populations
 
 _MOST_DOTS = 5000
-_PALEST = 0.45  # the strength of a bin's colour if it has one row
+_PALEST = 0.4  # the strength of a bin's colour if it has one row
 
 
 def scatter(
@@ -49,47 +48,40 @@ def scatter(
     model = getattr(model, "best_estimator_", model)
     table = as_table(X, names, model)
     values, n_rows = table.values, len(table.values)
-    centres = None if model is None else Centres.of(model, values.shape[1])
+    whole = None if model is None else Centres.of(model, values.shape[1])
     clusters = None if labels is None else Clusters.of(labels, n_rows)
-    positions = default_features(values, centres, clusters) if features is None else find_features(table, features)
+    positions = default_features(values, whole, clusters) if features is None else find_features(table, features)
     if len(positions) > 2:
         raise ValueError(f"features must be one or two columns, not {len(positions)}.")
+
     points = np.array([values[:, position] for position in positions], np.result_type(values.dtype, np.float32)).T
-    centres = centres and centres.along(positions)
+    centres = whole.along(positions) if whole else None
     medians = Populations.of(points, clusters.codes).medians if clusters else np.empty((0, len(positions)))
     kept = _kept_in_view(centres, medians[clusters.sizes >= FEWEST_ROWS] if clusters else medians, n_rows)
-    ends = np.array([limits(column, places) for column, places in zip(points.T, kept.T, strict=True)])
-    flat = len(positions) == 1
-    side = np.clip(2 * n_rows ** (1 / 2.5), 10, 200) if flat else np.clip(1.2 * math.sqrt(n_rows), 150, 300)
-    grid = Grid.of(points, ends, int(side))
-    counts = grid.counts()
+    grid = Grid.of(points, kept)
+    # The labels' clusters are named, or else the model's.
+    places = grid.fractions(centres.means if centres and not clusters else medians)
+    colours = marks.cluster_colours(places, clusters.unassigned if clusters else None)
 
-    ax = canvas.prepare(ax, 6, 3.8 if flat else 5)
-    colours = marks.cluster_colours(_fractions(medians, ends), clusters.unassigned) if clusters else None
-    if flat:
-        _draw_histogram(ax, grid, counts, colours[grid.owners(clusters)] if clusters and colours is not None else None)
+    ax = canvas.prepare(ax, 6, 3.8 if len(positions) == 1 else 5)
+    if len(positions) == 1:
+        _draw_histogram(ax, grid, clusters, colours)
     elif n_rows <= _MOST_DOTS:
-        _draw_dots(ax, points, ends, clusters, colours)
+        _draw_dots(ax, points.clip(*grid.ends.T), clusters, colours)
     else:
-        _draw_bins(ax, grid, counts, colours[grid.owners(clusters)] if clusters and colours is not None else None)
-    titles = Lettering.of((table.titles[position] for position in positions), longest=48)
-    for axis, set_limits, title, end in zip(
-        (ax.xaxis, ax.yaxis), (ax.set_xlim, ax.set_ylim), titles.texts, ends, strict=False
-    ):
-        axis.set_label_text(title, fontfamily=titles.fonts)
-        set_limits(*end)
+        _draw_bins(ax, grid, colours[grid.owners(clusters)] if clusters else None, grey=bool(centres or clusters))
+    _frame(ax, grid, [table.titles[position] for position in positions])
 
-    n_drawn = int(counts.sum())
-    legend = _draw_model(ax, centres, n_drawn * float(np.ptp(ends[0])) / grid.side) if centres else ""
-    if clusters and colours is not None:
-        _name(ax, _fractions(medians, ends), clusters.names, colours, clusters.unassigned, beside=bool(centres))
-    elif centres:
-        numbers = [str(number) for number in range(len(centres.means))]
-        _name(ax, _fractions(centres.means, ends), numbers, to_rgba_array([canvas.GREY] * len(numbers)), None, True)
-    faults = [(grid.n_beyond, "beyond the axes, drawn at the edge"), (n_rows - n_drawn, "missing, left out")]
-    summary = f"{n_rows:,} row{'s' * (n_rows > 1)}{legend}"
-    canvas.note(ax, summary, "; ".join(f"{count:,} {fault}" for count, fault in faults if count))
-    canvas.open_frame(ax)
+    outlines = colours
+    if whole and whole.covariances is not None and clusters:
+        outlines = np.vstack([colours, [0, 0, 0, 1]])[whole.clusters_of_components(values, clusters)]
+    legend = _draw_model(ax, centres, grid, outlines) if centres else ""
+    _name(ax, grid, places, colours, clusters)
+    faults = {"beyond the axes, drawn at the edge": grid.n_beyond, "missing, left out": n_rows - grid.counts.sum()}
+    n_named = len(places) - (clusters is not None and clusters.unassigned is not None)
+    unnamed = f" in {n_named:,} clusters" if n_named > canvas.MOST_TAGS else ""
+    summary = f"{n_rows:,} row{'s' * (n_rows > 1)}{unnamed}{legend}"
+    canvas.note(ax, summary, "; ".join(f"{count:,} {fault}" for fault, count in faults.items() if count))
     return ax
 
 
@@ -104,60 +96,83 @@ def _kept_in_view(centres: Centres | None, medians: Floats, n_rows: int) -> Floa
     return np.vstack([medians, (centres.means - reach)[large], (centres.means + reach)[large]])
 
 
-def _fractions(places: Floats, ends: Floats) -> Floats:
-    return np.asarray((places - ends[:, 0]) / (ends[:, 1] - ends[:, 0])).clip(0, 1)
+def _frame(ax: Axes, grid: Grid, titles: list[str]) -> None:
+    letters = Lettering.of(titles, longest=48)
+    ax.set_xlabel(letters.texts[0], fontfamily=letters.fonts)
+    ax.set_xlim(*grid.ends[0])
+    if len(titles) == 2:
+        ax.set_ylabel(letters.texts[1], fontfamily=letters.fonts)
+        ax.set_ylim(*grid.ends[1])
+    for axis in (ax.xaxis, ax.yaxis)[: len(titles)]:
+        axis.set_major_formatter(canvas.number_format())
+    canvas.open_frame(ax)
 
 
-def _draw_histogram(ax: Axes, grid: Grid, counts: Integers, colours: Floats | None) -> None:
-    edges = np.linspace(*grid.ends[0], grid.side + 1)
-    ax.bar(edges[:-1], counts, np.diff(edges), align="edge", color=canvas.GREY if colours is None else colours)
-    ax.set_ylabel("rows in a bin")
-    if len(grid.places) > _MOST_DOTS and counts.any():
-        ax.set(yscale="log", ylim=(0.5, 3 * counts.max()))
-    else:
-        ax.set_ylim(0, 1.15 * max(counts.max(), 1))
+def _draw_histogram(ax: Axes, grid: Grid, clusters: Clusters | None, colours: Floats) -> None:
+    """All rows in grey, and over them each cluster's own, the largest first."""
+    edges, highest = np.linspace(grid.ends[0, 0], grid.ends[0, 1], grid.side + 1), max(grid.counts.max(), 1)
+    ax.stairs(grid.counts, edges, fill=True, color=canvas.GREY, alpha=0.5)
+    if clusters and len(clusters.names) <= canvas.MOST_TAGS:
+        pairs = clusters.codes * (grid.side + 1) + grid.places
+        counts = np.bincount(pairs, minlength=len(colours) * (grid.side + 1)).reshape(len(colours), -1)[:, :-1]
+        for code in np.argsort(-clusters.sizes, kind="stable"):
+            ax.stairs(counts[code], edges, fill=True, color=colours[code], alpha=0.7)
+    ax.set(ylabel="rows in a bin", ylim=(0, 1.25 * highest))
+    if grid.counts.sum() > _MOST_DOTS:
+        ax.set_ylim(0.5, highest**1.2)
+        ax.set_yscale("log")
 
 
-def _draw_dots(ax: Axes, points: Floats, ends: Floats, clusters: Clusters | None, colours: Floats | None) -> None:
-    """The largest cluster first, so that it covers no other."""
-    order = np.argsort(-clusters.sizes[clusters.codes], kind="stable") if clusters else slice(None)
-    x, y = points[order].clip(*ends.T).T
-    colour = colours[clusters.codes[order]] if clusters and colours is not None else canvas.PALETTE[:1]
-    ax.scatter(x, y, np.clip(12_000 / len(points), 5, 18), colour, alpha=0.75, linewidths=0, clip_on=False)
+def _draw_dots(ax: Axes, points: Floats, clusters: Clusters | None, colours: Floats) -> None:
+    colour: Any = canvas.GREY if len(colours) else canvas.INK
+    if clusters:  # the largest first, so that it covers no other
+        sizes = np.where(clusters.codes == clusters.unassigned, len(points), clusters.sizes[clusters.codes])
+        order = np.argsort(-sizes, kind="stable")
+        points, colour = points[order], colours[clusters.codes[order]]
+    size = np.clip(15_000 / len(points), 6, 18)
+    ax.scatter(points[:, 0], points[:, 1], size, color=colour, alpha=0.8, linewidths=0, clip_on=False)
 
 
-def _draw_bins(ax: Axes, grid: Grid, counts: Integers, colours: Floats | None) -> None:
-    norm, shape = LogNorm(1, max(counts.max(), 10)), (grid.side, grid.side)
+def _draw_bins(ax: Axes, grid: Grid, colours: Floats | None, grey: bool) -> None:
+    """In the `colours` of the bins, which are stronger where there are more rows; or `grey`, under coloured marks."""
+    counts = grid.counts.reshape(grid.side, grid.side)
+    norm = LogNorm(1, max(counts.max(), 10))
+    greys = LinearSegmentedColormap.from_list("strength", [str(1 - _PALEST), "0"])
+    scale = ScalarMappable(norm, greys if grey else "viridis")
     style: dict[str, Any] = {"extent": grid.ends.ravel(), "origin": "lower", "aspect": "auto", "interpolation": "none"}
     if colours is None:
-        scale: ScalarMappable = ax.imshow(np.ma.masked_equal(counts, 0).reshape(shape), "viridis", norm, **style)
+        ax.imshow(np.ma.masked_equal(counts, 0), scale.cmap, norm, **style)
     else:
-        strength = np.where(counts > 0, _PALEST + (1 - _PALEST) * norm(np.maximum(counts, 1)), 0)
-        ax.imshow(np.column_stack([colours[:, :3], strength.clip(0, 1)]).reshape(*shape, 4), **style)
-        scale = ScalarMappable(norm, LinearSegmentedColormap.from_list("strength", [str(1 - _PALEST), "0"]))
+        strength = np.where(counts > 0, _PALEST + (1 - _PALEST) * norm(np.maximum(counts, 1)), 0).clip(0, 1)
+        ax.imshow(np.dstack([colours[:, :3].reshape(*counts.shape, 3), strength]), **style)
     ticks = LogLocator(subs=(1, 3) if counts.max() < 300 else (1,))
     bar = canvas.colour_bar(ax, scale, "rows in a bin", ticks=ticks, format=StrMethodFormatter("{x:,.0f}"), shrink=0.7)
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _draw_model(ax: Axes, centres: Centres, area: float) -> str:
-    """`area` is that of a histogram's bars. Returns what to say of the marks."""
+def _draw_model(ax: Axes, centres: Centres, grid: Grid, colours: Floats) -> str:
+    """Returns what to say of the marks."""
     if centres.means.shape[1] == 2:
         if centres.covariances is None:
             marks.draw_centres(ax, centres.means)
             return "; crosses mark the centres"
-        marks.draw_ellipses(ax, centres.means, centres.covariances)
+        marks.draw_ellipses(ax, centres.means, centres.covariances, colours)
         return "; an ellipse holds 95% of its component"
     if centres.covariances is None or centres.weights is None:
         ax.vlines(centres.means[:, 0], 0, 1, "black", "--", linewidth=0.7, transform=ax.get_xaxis_transform())
         return "; lines mark the centres"
+    area = grid.counts.sum() * np.ptp(grid.ends[0]) / grid.side
     marks.draw_curves(ax, centres.means[:, 0], centres.covariances[:, 0, 0], area * centres.weights)
     return "; curves are the components and their sum"
 
 
-def _name(ax: Axes, places: Floats, names: list[str], colours: Floats, unassigned: int | None, beside: bool) -> None:
+def _name(ax: Axes, grid: Grid, places: Floats, colours: Floats, clusters: Clusters | None) -> None:
+    unassigned = clusters.unassigned if clusters else None
     codes = [code for code in np.flatnonzero(~np.isnan(places).any(axis=1)) if code != unassigned]
-    if places.shape[1] == 1:
-        places, beside = np.column_stack([places, np.full(len(places), 0.95)]), False
-    if 0 < len(codes) <= marks.MOST_TAGS:
-        marks.draw_tags(ax, places[codes], [names[code] for code in codes], colours[codes], beside)
+    if places.shape[1] == 1:  # at the top of the bar
+        bars = np.nan_to_num(places[:, 0] * grid.side).astype(int).clip(max=grid.side - 1)
+        tops = np.column_stack([bars, np.maximum(grid.counts[bars], 1)])
+        places = np.column_stack([places, (ax.transData + ax.transAxes.inverted()).transform(tops)[:, 1]])
+    if 0 < len(codes) <= canvas.MOST_TAGS:
+        names = [clusters.names[code] if clusters else str(code) for code in codes]
+        marks.draw_tags(ax, places[codes], names, colours[codes])

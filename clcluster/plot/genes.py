@@ -68,7 +68,7 @@ def draw_scores(scores: Scores, titles: list[str], labels: Any, ax: Axes | None)
     low, high = (low, high) if high > low else (min(low, 0), max(high, 1))
     image = canvas.show_matrix(ax, block, "viridis", low, high, aspect="equal")
     label = "score (grey: no edge)" if isinstance(scores, Edges) else "score"
-    canvas.colour_bar(ax, image, label, extend=canvas.extension(pairs, low, high), shrink=0.7)
+    canvas.colour_bar(ax, image, label, extend=canvas.extension(block, low, high), shrink=0.7)
     if named:
         for axis in (ax.xaxis, ax.yaxis):
             canvas.name_ticks(ax, axis, Lettering([letters.texts[place] for place in order], letters.fonts))

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize
 from matplotlib.patheffects import withStroke
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from clcluster.plot import canvas
@@ -20,7 +23,6 @@ from clcluster.som.lattice import Lattice
 
 _MOST_HEXAGONS = 40_000  # more are too small to tell from bricks, which are drawn far sooner
 _MOST_PLANES = 64
-_MOST_TAGS = 60
 _ANGLES = np.radians(np.arange(30, 390, 60))
 _HEXAGON = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / math.sqrt(3)
 
@@ -35,7 +37,7 @@ def umatrix(som: Any, groups: Any = None, *, ax: Axes | None = None) -> Axes:
     distances, (width, height) = som.umatrix().ravel(), _size(lattice)
     inch = 4.5 / max(width, height)
     ax = canvas.prepare(ax, max(width * inch, 2.5) + 1.5, max(height * inch, 2) + 0.8)
-    colours = ScalarMappable(Normalize(0, distances.max() or 1), canvas.colour_map("cividis"))
+    colours = ScalarMappable(_scale(distances), "cividis")
     _draw_units(ax, lattice, distances, colours, np.zeros(2), lattice.n_units)
     if clusters:
         _outline(ax, lattice, clusters.codes)
@@ -77,13 +79,17 @@ def component_planes(
     inch = max(1.35, 3.5 / max(across, down)) / side
     ax = canvas.prepare(ax, whole[0] * inch + 1.1, max((whole[1] + heading) * inch, 2) + 0.3)
 
+    ranges = [_range(plane.min(), plane.max()) for plane in table.values.T[positions]]
+    largest = min(heading / 3.2, pitch[0] / (0.65 * max(map(len, [*titles.texts, *ranges]))))
     for number, (position, title) in enumerate(zip(positions, titles.texts, strict=True)):
         plane, corner = table.values[:, position], pitch * divmod(number, across)[::-1] + [(side - width) / 2, 0]
-        low, high = plane.min(), plane.max()
-        colours = ScalarMappable(Normalize(low, high if high > low else low + 1), canvas.colour_map("viridis"))
+        colours = ScalarMappable(_scale(plane), "viridis")
         _draw_units(ax, lattice, plane, colours, corner, lattice.n_units * len(positions))
-        text, top = f"{title}\n{_range(low, high)}", corner + _top_left(lattice) + [width / 2, -0.02 * side]
-        ax.text(top[0], top[1], text, ha="center", va="bottom", fontsize=canvas.SMALL, fontfamily=titles.fonts)
+        text, top = (
+            f"{title}\n{ranges[number]}",
+            corner + _top_left(lattice) + [width / 2, -0.02 * side],
+        )
+        ax.add_artist(_Heading(top, text, titles.fonts, largest))
     _frame(ax, lattice, whole[0], whole[1], heading)
     ax.set(xticks=[], yticks=[])
     left_out = features is None and len(positions) < len(table.columns)
@@ -93,8 +99,22 @@ def component_planes(
         colours = ScalarMappable(Normalize(0, 1), colours.cmap)
     bar = _colour_bar(ax, colours, "the unit's value", whole[0], whole[1] + heading)
     if len(positions) > 1:
-        bar.set_ticks([0, 1], labels=["lowest", "highest"])
+        bar.set_ticks([0, 1], labels=["low", "high"])
     return ax
+
+
+class _Heading(Text):
+    """A plane's title, which shrinks with the axes: its type is never higher than `largest` steps of the lattice."""
+
+    def __init__(self, place: Floats, text: str, fonts: list[str], largest: float) -> None:
+        super().__init__(place[0], place[1], text, ha="center", va="bottom", fontfamily=fonts, in_layout=False)
+        self.largest = largest
+
+    def draw(self, renderer: RendererBase) -> None:
+        assert self.axes is not None
+        (left, _), (right, _) = self.axes.transData.transform([(0, 0), (self.largest, 0)])
+        self.set_fontsize(min(canvas.SMALL, abs(right - left) * 72 / self.axes.figure.dpi))
+        super().draw(renderer)
 
 
 def _lattice(som: Any) -> Lattice:
@@ -125,6 +145,11 @@ def _caveat(lattice: Lattice) -> str:
     return "A toroid: opposite edges join" if lattice.toroid else ""
 
 
+def _scale(values: Floats) -> Normalize:
+    low, high = values.min(), values.max()
+    return Normalize(low, high if high > low else low + (abs(low) or 1))
+
+
 def _range(low: float, high: float) -> str:
     """With the decimals that three digits of its length need."""
     length = high - low or abs(high) or 1
@@ -140,7 +165,7 @@ def _draw_units(
     """Unit 0 is centred at `corner`. The whole picture has `total` units."""
     if lattice.hexagonal and total <= _MOST_HEXAGONS:
         cells = (_places(lattice) + corner)[:, None] + _HEXAGON
-        style: dict[str, Any] = {"edgecolors": "face", "linewidths": 0.2}
+        style: dict[str, Any] = {"edgecolors": "face", "linewidths": 0.4}
         ax.add_collection(PolyCollection(list(cells), array=values, cmap=colours.cmap, norm=colours.norm, **style))
         return
     grid, width = values.reshape(lattice.shape), float(lattice.n_columns)
@@ -149,8 +174,8 @@ def _draw_units(
         grid[1::2] = np.roll(grid[1::2], 1, axis=1)
     left, top = corner - [0.5, _row_step(lattice) / 2]
     extent = left, left + width, top + lattice.n_rows * _row_step(lattice), top
-    clear = colours.cmap.with_extremes(bad="none")
-    ax.imshow(grid, clear, colours.norm, extent=extent, origin="upper", interpolation="nearest")
+    image = ax.imshow(grid, colours.cmap, extent=extent, origin="upper", interpolation="nearest")
+    image.set_norm(colours.norm)
 
 
 def _outline(ax: Axes, lattice: Lattice, codes: Integers) -> None:
@@ -170,7 +195,7 @@ def _outline(ax: Axes, lattice: Lattice, codes: Integers) -> None:
 
 def _tag(ax: Axes, lattice: Lattice, clusters: Clusters) -> None:
     """Name each group on the unit of its own that is nearest its middle."""
-    if len(clusters.names) > _MOST_TAGS:
+    if len(clusters.names) > canvas.MOST_TAGS:
         return
     places, names = _places(lattice), Lettering.of(clusters.names, longest=12)
     style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": canvas.SMALL + 1, "fontfamily": names.fonts}
@@ -186,8 +211,8 @@ def _frame(ax: Axes, lattice: Lattice, width: float, height: float, heading: flo
     ax.grid(False)
 
 
-def _colour_bar(ax: Axes, colours: ScalarMappable, label: str, width: float, height: float) -> Any:
+def _colour_bar(ax: Axes, colours: ScalarMappable, label: str, width: float, height: float) -> Colorbar:
     """Below a flat map, beside which it would have no room."""
     if width > 3 * height:
-        return canvas.colour_bar(ax, colours, label, location="bottom", pad=0.1, shrink=0.6)
+        return canvas.colour_bar(ax, colours, label, location="bottom", pad=0.1, fraction=0.4, shrink=0.6)
     return canvas.colour_bar(ax, colours, label, shrink=0.7)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
 from matplotlib.patheffects import withStroke
 
@@ -15,8 +16,8 @@ from clcluster.populations import Floats
 
 RADIUS = math.sqrt(-2 * math.log(0.05))
 """In deviations, of the ellipse that holds 95% of a normal distribution in a plane."""
-MOST_TAGS = 60
 _MOST_COLOURED_APART = 1000
+_SHADE = 0.8
 
 
 def cluster_colours(places: Floats, unassigned: int | None) -> Floats:
@@ -32,14 +33,15 @@ def cluster_colours(places: Floats, unassigned: int | None) -> Floats:
     return colours
 
 
-def draw_ellipses(ax: Axes, means: Floats, covariances: Floats) -> None:
+def draw_ellipses(ax: Axes, means: Floats, covariances: Floats, colours: Floats) -> None:
     variances, axes = np.linalg.eigh(covariances)
     diameters = 2 * RADIUS * np.sqrt(np.maximum(variances, 0))
-    thickness = float(np.clip(3 / math.sqrt(len(means)), 0.4, 1.1))
-    halo = withStroke(linewidth=2.2 * thickness, foreground="white", alpha=0.7)
-    style: dict[str, Any] = {"fill": False, "edgecolor": "black", "linewidth": thickness, "path_effects": [halo]}
-    for mean, (minor, major), (x, y) in zip(means, diameters, axes[:, :, 1], strict=True):
-        ax.add_artist(Ellipse(mean, major, minor, angle=math.degrees(math.atan2(y, x)), zorder=2, **style))
+    thickness = float(np.clip(4 / math.sqrt(len(means)), 0.4, 1.5))
+    halo = withStroke(linewidth=1.8 * thickness, foreground="white", alpha=0.6)
+    style: dict[str, Any] = {"fill": False, "zorder": 2, "linewidth": thickness, "path_effects": [halo]}
+    for mean, (minor, major), (x, y), colour in zip(means, diameters, axes[:, :, 1], colours, strict=True):
+        darker = _SHADE * colour[:3]  # than the rows beneath
+        ax.add_artist(Ellipse(mean, major, minor, angle=math.degrees(math.atan2(y, x)), edgecolor=darker, **style))
 
 
 def draw_curves(ax: Axes, means: Floats, variances: Floats, areas: Floats) -> None:
@@ -53,41 +55,24 @@ def draw_curves(ax: Axes, means: Floats, variances: Floats, areas: Floats) -> No
 
 
 def draw_centres(ax: Axes, places: Floats) -> None:
-    size = 40 if len(places) <= MOST_TAGS else 14
+    size = 40 if len(places) <= canvas.MOST_TAGS else 14
     ax.scatter(places[:, 0], places[:, 1], size, "black", marker="P", edgecolors="white", linewidths=0.5, zorder=3)
 
 
-def draw_tags(ax: Axes, places: Floats, names: list[str], colours: Floats, beside: bool) -> None:
-    """Name each place, given in fractions of the axes, at the nearest spot that no other name has taken.
-
-    A name that has moved has a line to its place. Those that are `beside` leave the place itself free.
-    """
-    letters = Lettering.of(names, longest=20)
-    room = 0.85 * 72 * ax.bbox.size / ax.figure.dpi  # in points; the layout may yet shrink the axes
-    rings, angles = np.meshgrid(np.arange(1, 14) * 14, np.radians(np.arange(45, 405, 30)), indexing="ij")
+def draw_tags(ax: Axes, places: Floats, names: list[str], colours: Floats) -> None:
+    """Name each place, given in fractions of the axes, at the nearest spot that covers no place and no other name."""
+    letters, room = Lettering.of(names, longest=20), np.multiply(ax.bbox.size, 72 / ax.figure.dpi)  # in points
+    rings, angles = np.meshgrid(np.arange(2, 26) * 8, np.radians(np.arange(45, 405, 22.5)), indexing="ij")
     offsets = np.column_stack([(rings * np.cos(angles)).ravel(), (rings * np.sin(angles)).ravel()])
-    offsets = offsets if beside else np.vstack([[0, 0], offsets])
-    spots, halves = (places * room, np.full(places.shape, 2.0)) if beside else (np.empty((0, 2)), np.empty((0, 2)))
+    to_data = ax.transAxes + ax.transData.inverted()  # so that the names follow a change of the limits
+    taken, halves = places * room, np.full(places.shape, 3.0)
+    style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": canvas.SMALL, "fontfamily": letters.fonts}
     for place, text, colour in zip(places, letters.texts, colours, strict=True):
-        half, choices = (
-            np.array([0.32 * canvas.SMALL * len(text) + 3.5, 0.5 * canvas.SMALL + 3]),
-            place * room + offsets,
-        )
-        clashes = (np.abs(choices[:, None] - spots) < half + halves).all(axis=2).sum(axis=1)
-        choice = (clashes + 100 * ((choices < half) | (choices > room - half)).any(axis=1)).argmin()
-        spots, halves = np.vstack([spots, choices[choice]]), np.vstack([halves, half])
-        line = {"arrowstyle": "-", "linewidth": 0.6, "color": "black", "shrinkA": 0, "shrinkB": 0}
-        ax.annotate(
-            text,
-            place,
-            choices[choice] / room,
-            xycoords="axes fraction",
-            ha="center",
-            va="center",
-            color="black",
-            fontsize=canvas.SMALL,
-            fontfamily=letters.fonts,
-            bbox={"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour, "linewidth": 1.3},
-            arrowprops=line if offsets[choice].any() else None,
-            zorder=4,
-        )
+        half, spots = np.array([0.32 * canvas.SMALL * len(text) + 3.5, canvas.SMALL / 2 + 3]), place * room + offsets
+        clashes = (np.abs(spots[:, None] - taken) < half + halves).all(axis=2).sum(axis=1)
+        spot = spots[(clashes + 100 * ((spots < half) | (spots > room - half)).any(axis=1)).argmin()]
+        taken, halves = np.vstack([taken, spot]), np.vstack([halves, half])
+        x, y = to_data.transform(np.array([place, spot / room])).T
+        box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour, "linewidth": 1.4}
+        ax.add_artist(Line2D(x, y, linewidth=0.6, color="black", zorder=3))
+        ax.text(x[1], y[1], text, color="black", bbox=box, clip_on=True, zorder=4, **style)

@@ -49,7 +49,7 @@ class Dense:
             return np.concatenate(list(pool.map(lambda block: _ranked(block, RANK + 1), blocks)))
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
-        return self.matrix[np.ix_(rows, columns)]
+        return np.asarray(self.matrix[np.ix_(rows, columns)])
 
 
 class Edges:

@@ -22,9 +22,9 @@ _COLOURS = "RdBu_r"
 def filters(rbm: Any, shape: tuple[int, int] | None = None, *, names: Names = None, ax: Axes | None = None) -> Axes:
     """The weights of each hidden unit, on one colour scale that is white at 0.
 
-    With `shape`, the (height, width) of an input image, each unit is a small image: row by row, and at most the 256 with
-    the largest weights. Otherwise each unit is a row of a matrix. 64 or more features count as a square image if their
-    number allows it and they have no names, or names that only count up. `names` has a name for each feature.
+    With `shape`, the (height, width) of an input image, each unit is a small image: row by row, and at most the 256
+    with the largest weights. Otherwise each unit is a row of a matrix. 64 or more features count as a square image if
+    their number allows it and they have no names, or names that only count up. `names` has a name for each feature.
     """
     table = model_table(rbm, np.asarray(fitted(rbm, "components_")), names)
     weights, shape = table.values, _square(table.columns) if shape is None else shape
