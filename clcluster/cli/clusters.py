@@ -61,7 +61,8 @@ def report(job: Job, rows: Rows, labelling: Labelling, own: Mapping[str, Writer]
                 results[name] = _copy(path, own_labels)
         if job.plots:
             results |= draw(rows.values, rows.titles, labels, populations=populations)
-    job.record["populations"] = {"label": populations.labels, "size": populations.sizes}
+    each = zip(populations.labels, populations.sizes, populations.shares, strict=True)
+    job.record["populations"] = [{"label": label, "size": size, "share": share} for label, size, share in each]
     job.finish(results)
     if job.talks:
         print()
