@@ -1,21 +1,36 @@
 """How numbers and missing values are spelt in text. The patterns suit both `re` and Arrow."""
 
 import re
+from collections.abc import Iterable
 
 MISSING = (
     *("", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NAN", "-nan"),
     *("NULL", "null", "None", "?", "-", "."),
+    *("N/a", "n.a.", "N.A.", "#NA", "Nan", "Null", "none", "NONE", "\\N", "--", "\u2013", "\u2014"),
 )
+MINUS = "\u2212"
+SPACERS = "' \u00a0\u202f\u2019"  # between thousands, whatever the decimal mark
 
 # A number in some other convention: thousands marks, the other decimal mark, brackets, a percent sign.
-NEAR_NUMBER = "[-+\u2212($€£]*([0-9]{1,3}([,.' \u00a0\u202f][0-9]{3})+|[0-9]+)([.,][0-9]+)? ?[-)%€]?"
+NEAR_NUMBER = f"[-+{MINUS}($€£<>]*([0-9]{{1,3}}([,.{SPACERS}][0-9]{{3}})+|[0-9]+)([.,][0-9]+)?[{SPACERS}]?[-)%€]?"
+UNCLEAR_NUMBER = "[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,500 may be one and a half, or fifteen hundred
 
 
 def number_pattern(decimal: str) -> str:
-    return rf"[-+]?(([0-9]+[{decimal}]?[0-9]*|[{decimal}][0-9]+)([eE][-+]?[0-9]+)?|(?i:inf|infinity))"
+    return rf"[-+]?(([0-9]+([{decimal}][0-9]*)?|[{decimal}][0-9]+)([eE][-+]?[0-9]+)?|(?i:inf|infinity))"
 
 
-_NUMBER = re.compile(f"{number_pattern('.,')}|{NEAR_NUMBER}")
+def thousands_marks(decimal: str | None) -> str:
+    """A point or comma marks thousands only where the other one is known to be the decimal mark."""
+    return SPACERS + {".": ",", ",": ".", None: ""}[decimal]
+
+
+def grouped_pattern(decimal: str | None) -> str:
+    return rf"[-+]?[1-9][0-9]{{0,2}}([{thousands_marks(decimal)}][0-9]{{3}})+([{decimal or '.'}][0-9]+)?"
+
+
+_NUMBER = re.compile(f"{MINUS}?{number_pattern('.,')}|{NEAR_NUMBER}")
+_WRITTEN_WITH = {mark: re.compile(f"{number_pattern(mark)}|{grouped_pattern(mark)}") for mark in ".,"}
 
 
 def looks_numeric(cell: str) -> bool:
@@ -25,3 +40,12 @@ def looks_numeric(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return cell not in MISSING and not looks_numeric(cell)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most of the telling cells use, such as 1,5 or 1.234,56. None if no cell tells."""
+    lead, told = 0, False
+    for cell in cells:
+        point, comma = (bool(_WRITTEN_WITH[mark].fullmatch(cell.lstrip(MINUS))) for mark in ".,")
+        lead, told = lead + comma - point, told or comma != point
+    return None if not told else "," if lead > 0 else "."

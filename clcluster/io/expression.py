@@ -10,7 +10,9 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
 
-from clcluster.io.layout import DELIMITERS, Layout, decimal_mark, sample_records
+from clcluster.io.cells import decimal_mark
+from clcluster.io.hints import NO_HINTS, Hints
+from clcluster.io.layout import DELIMITERS, Layout, sample_records
 from clcluster.io.names import FEATURE_COLUMNS, fold
 from clcluster.io.records import read_lines
 from clcluster.io.source import Source
@@ -21,8 +23,13 @@ _BETWEEN_CELLS = r'[\s,;|"]+'
 _Line = tuple[int, str]
 
 
-def find_expression_layout(source: Source, expression: bool) -> Layout | None:
+def find_expression_layout(source: Source, expression: bool, hints: Hints) -> Layout | None:
     """None for any other file. In a table known to hold `expression`, one annotation tells featureCounts."""
+    layout = _recognise(source, expression) if hints.skip_lines is None else None
+    return layout and replace(layout, hints=hints, decimal=hints.decimal or layout.decimal)
+
+
+def _recognise(source: Source, expression: bool) -> Layout | None:
     with closing(read_lines(source)) as everything:
         lines = ((number, text) for number, text in everything if _bare(text))
         opening = list(islice(lines, _OPENING_LINES))
@@ -98,5 +105,17 @@ def _layout(
     if not (body := below[n_notes:]):
         raise ValueError("the table has no rows")
     samples = [bool(name) and is_sample(position, name) for position, name in enumerate(header)]
-    decimal = decimal_mark([[cell for cell, used in zip(row, samples, strict=False) if used] for _, row in body])
-    return Layout(source, delimiter, decimal, body[0].line, header, samples, [], last_line, typed=True)
+    decimal = decimal_mark(cell for _, row in body for cell, used in zip(row, samples, strict=False) if used)
+    annotations = {n: "annotation" for n, name in enumerate(header) if not samples[n] and (name or not n)}
+    return Layout(
+        source,
+        delimiter,
+        decimal,
+        body[0].line,
+        header,
+        samples,
+        NO_HINTS,
+        last_line=last_line,
+        annotations=annotations,
+        usual_index=0,
+    )

@@ -1,7 +1,10 @@
 """What a user may have to say about a file that can be read in more than one way."""
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from clcluster.io.names import fold
 
 _MARKS = {"point": ".", "comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
@@ -49,6 +52,16 @@ class Hints:
     @property
     def no_row_names(self) -> bool:
         return self.row_names is not None and self.row_names.lower() == "none"
+
+    def find_row_names(self, columns: Sequence[str]) -> int | None:
+        """The position of the column that is said to name the rows, if one is."""
+        if self.row_names is None or self.no_row_names:
+            return None
+        for spell in (str, fold):
+            if spell(self.row_names) in (known := [spell(name) for name in columns]):
+                return known.index(spell(self.row_names))
+        listed = ", ".join(columns[:20]) + (", ..." if len(columns) > 20 else "")
+        raise ValueError(f"--row-names: no column is named {self.row_names!r}; there are {listed}")
 
 
 NO_HINTS = Hints()

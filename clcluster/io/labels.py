@@ -3,17 +3,18 @@
 from itertools import islice
 from pathlib import Path
 
+from clcluster.io.hints import NO_HINTS
 from clcluster.io.layout import DELIMITERS, sample_records
 from clcluster.io.names import is_label
-from clcluster.io.reader import as_text
-from clcluster.io.records import decoded, read_records
+from clcluster.io.reader import read_as_text
+from clcluster.io.records import read_records
 from clcluster.io.source import Source, naming, open_source
 
 
 def read_labels(path: Path, n_rows: int) -> list[str]:
     """The column that is headed like labels, else the last. One line more than `n_rows` means a header."""
     with naming(path):
-        rows = decoded(as_text(open_source(path)), None, lambda text: _rows(text, n_rows))
+        rows = read_as_text(open_source(path), NO_HINTS, lambda text, _: _rows(text, n_rows))
         if len(rows) not in (n_rows, n_rows + 1):
             found = f"{len(rows):,}" if len(rows) < n_rows else "more"
             raise ValueError(f"{n_rows:,} rows need {n_rows:,} labels, but the file has {found}")

@@ -5,16 +5,27 @@ import psutil
 # Deflate reaches 1,030-fold on one repeated byte. Counts that are 99.9% zeros reach about 250-fold.
 _MOST_INFLATION = 500
 _HARMLESS_BYTES = 1 << 24
+_SPARE_BYTES = 1 << 28
+
+
+class UnreadableError(ValueError):
+    """The bytes themselves cannot be had, however they might be split into fields."""
 
 
 def require_memory(n_bytes: int, what: str) -> None:
     if n_bytes > _HARMLESS_BYTES and n_bytes > (free := _free_bytes()):
-        raise ValueError(f"{what} would take {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
+        raise UnreadableError(f"{what} would take {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
+
+
+def require_room_to_grow() -> None:
+    """For a table of unknown size, before each next part of it."""
+    if _free_bytes() < _SPARE_BYTES:
+        raise MemoryError
 
 
 def check_inflation(packed: int, inflated: int) -> None:
     if inflated > max(_HARMLESS_BYTES, _MOST_INFLATION * packed):
-        raise ValueError(
+        raise UnreadableError(
             f"the compressed data inflates over {_MOST_INFLATION}-fold, as no table of measurements does; "
             "if the file is sound, give it uncompressed"
         )

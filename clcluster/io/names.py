@@ -26,6 +26,11 @@ _VIABILITY = re.compile(
 )
 _VIABILITY_DYE = re.compile(r"dapi|pi|propidium iodide")
 _ISOTOPE = re.compile(r"(?:([a-z]{1,2}) ?(\d{2,3})|(\d{2,3}) ?([a-z]{1,2}?))(?: ?d[id])?")
+_READ_TALLIES = {
+    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
+    *("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique"),
+    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
+}
 
 FEATURE_COLUMNS = ("chr", "start", "end", "strand", "length")
 """What featureCounts writes between a gene's name and its counts."""
@@ -50,6 +55,11 @@ def is_identifier(name: str, expression: bool = False) -> bool:
 def may_be_expressed(name: str) -> bool:
     """Whether an identifier's heading also names a gene or a sample: IDS is a human gene, NR a non-responder."""
     return _words(name) in ("ids", "no", "nr")
+
+
+def is_read_tally(name: str) -> bool:
+    """Whether this is one of the rows in which htseq-count or STAR count the reads that belong to no gene."""
+    return name in _READ_TALLIES
 
 
 def is_label(name: str) -> bool:

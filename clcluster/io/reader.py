@@ -1,35 +1,44 @@
-"""Tells a file's format from its content, and hands it to that format's reader."""
+"""Tells a file's format from its content, and hands it to that format's reader, which is imported only then."""
 
 import os
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from clcluster.errors import warn
+from clcluster.io.archives import open_archive
 from clcluster.io.fcs import is_fcs, read_fcs
 from clcluster.io.hints import NO_HINTS, Hints
+from clcluster.io.names import is_read_tally
 from clcluster.io.records import decoded
 from clcluster.io.source import Source, open_source
 from clcluster.io.source import naming as naming
 from clcluster.io.table import Table
 
-_OTHER_FORMATS = {
-    b"PK\x03\x04": "an xlsx workbook or zip archive",
-    b"\xd0\xcf\x11\xe0": "an xls workbook",
-    b"PAR1\x15": "a Parquet file",
-    b"\x93NUMPY": "an NPY file",
-    b"\x89HDF": "an HDF5 file",
+_Result = TypeVar("_Result")
+
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_UNREAD_FORMATS = {
+    (b"\xd0\xcf\x11\xe0",): "an xls workbook, or one with a password; save it as xlsx without one",
+    (b"\x89HDF",): "an HDF5 file; save the table as Parquet, NPY or CSV",
+    (b"ARROW1",): "a Feather file; save the table as Parquet",
+    (b"RDX", b"X\n\0\0"): "R's own format; save the table with write.csv",
+    (b"%%MatrixMarket",): "a Matrix Market file; save the dense table as NPY or CSV",
+    (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "compressed, but not by gzip; unpack it, or pipe it in as -",
 }
 
 
 def read_table(path: str | os.PathLike[str], **hints: Any) -> Table:
-    """Read a CSV, TSV, FCS, GCT, GEO or featureCounts file, gzipped or not.
+    """Read a text table, Parquet, NPY, NPZ, xlsx, ARFF, FCS, GCT, GEO or featureCounts file, gzipped or not.
 
     The table has `.values` (rows x numeric columns, NaN where a value is missing), `.columns` and
     `.index` (the row names, or None). A damaged file, or a word in a column of numbers, raises a
-    ValueError that names the place.
+    ValueError that names the place. The path "-" is standard input. `hints` are the fields of
+    `clcluster.io.Hints`, for a file that can be read in more than one way.
     """
+    given = Hints(**hints)
     with naming(path):
-        table = read_with_strays(Path(path), hints=Hints(**hints))
+        table = read_with_strays(Path(path), hints=given)
         table.require_numbers()
     return table
 
@@ -39,17 +48,53 @@ def read_with_strays(path: Path, expression: bool = False, hints: Hints = NO_HIN
 
     A table known to hold `expression` has more headings that mark its genes' names and annotations.
     """
-    source = open_source(path)
+    try:
+        source = open_source(path)
+        table = _read(source, expression, hints)
+        return _genes_only(table, source) if expression else table
+    except MemoryError:
+        raise ValueError("the table is too large for the free memory") from None
+
+
+def read_as_text(source: Source, hints: Hints, read: Callable[[Source, Hints], _Result]) -> _Result:
+    """What `read` makes of the text, or of a workbook's sheet as text."""
+    start = source.start(16)
+    if start.startswith(_ZIP):
+        from clcluster.io.workbook import sheet_as_text
+
+        return read(*sheet_as_text(source, hints))
+    for magic, advice in _UNREAD_FORMATS.items():
+        if start.startswith(magic):
+            raise ValueError(f"this is {advice}")
+    return decoded(source, hints.encoding, lambda text: read(text, hints))
+
+
+def _read(source: Source, expression: bool, hints: Hints) -> Table:
+    start = source.start(8)
     if is_fcs(source):
         return read_fcs(source)
+    if start.startswith(b"PAR1\x15"):
+        from clcluster.io.parquet import read_parquet
 
-    from clcluster.io.delimited import read_delimited  # FCS needs no pyarrow
+        return read_parquet(source, expression, hints)
+    if start.startswith(b"\x93NUMPY") or (start.startswith(_ZIP) and _holds_arrays(source)):
+        from clcluster.io.arrays import read_npy, read_npz
 
-    return decoded(as_text(source), hints.encoding, partial(read_delimited, expression=expression, hints=hints))
+        return (read_npz if start.startswith(_ZIP) else read_npy)(source, hints)
+
+    from clcluster.io.delimited import read_delimited
+
+    return read_as_text(source, hints, lambda text, hints: read_delimited(text, expression, hints))
 
 
-def as_text(source: Source) -> Source:
-    for magic, kind in _OTHER_FORMATS.items():
-        if source.start(8).startswith(magic):
-            raise ValueError(f"this is {kind}; the formats read are text tables and FCS")
-    return source
+def _genes_only(table: Table, source: Source) -> Table:
+    """Tallies of unassigned reads would be scored as genes, and would distort counts per million."""
+    if tallies := list(filter(is_read_tally, table.index or ())):
+        warn(f"{source.name}: left out the rows that count reads of no gene: {', '.join(dict.fromkeys(tallies))}")
+        return table.take_rows([not is_read_tally(name) for name in table.index or ()])
+    return table
+
+
+def _holds_arrays(source: Source) -> bool:
+    with open_archive(source) as archive:
+        return {Path(name).suffix for name in archive.namelist()} == {".npy"}

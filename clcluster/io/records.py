@@ -10,10 +10,13 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from clcluster.io.source import Source, UnreadableError
+from clcluster.io.limits import UnreadableError
+from clcluster.io.source import Source
 
 _LONGEST_LINE = 1 << 25  # characters: the names of a million cells fit
+_TOO_LONG = f"a line is over {_LONGEST_LINE:,} characters long, so this is no table"
 _MOST_FIELDS = 1 << 21
+_BLOCK_CHARACTERS = 1 << 23
 
 _Result = TypeVar("_Result")
 
@@ -46,9 +49,32 @@ def read_lines(
     with io.TextIOWrapper(source.open(), source.encoding, newline="") as file:
         for number, line in islice(enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1), last_line):
             if len(line) == _LONGEST_LINE:
-                raise UnreadableError(f"line {number} is over {_LONGEST_LINE:,} characters long, so this is no table")
+                raise UnreadableError(_TOO_LONG)
             if number >= first_line:
                 yield number, line
+
+
+def read_blocks(source: Source, first_line: int, last_line: int | None) -> Iterator[str]:
+    """The same lines, many at a time, each ending in a line feed."""
+    n_left = last_line and last_line - first_line + 1
+    with io.TextIOWrapper(source.open(), source.encoding) as file:
+        for _ in range(first_line - 1):
+            file.readline()
+        while n_left != 0 and (block := file.read(_BLOCK_CHARACTERS)):
+            if len(rest := file.readline(_LONGEST_LINE)) == _LONGEST_LINE:
+                raise UnreadableError(_TOO_LONG)
+            block = (block + rest).removesuffix("\n")
+            if n_left:
+                lines = block.split("\n")[:n_left]
+                block, n_left = "\n".join(lines), n_left - len(lines)
+            yield block + "\n"
+
+
+def is_comment(line: str, delimiter: str) -> bool:
+    """Otherwise a first field may well begin with #."""
+    if not line.startswith("#") or line.startswith(_ERROR_CELLS):
+        return False
+    return line.startswith(("# ", "##")) or delimiter not in line
 
 
 def read_records(source: Source, delimiter: str, first_line: int = 1, last_line: int | None = None) -> Iterator[Record]:
@@ -61,8 +87,7 @@ def read_records(source: Source, delimiter: str, first_line: int = 1, last_line:
     def lines(file: Iterator[tuple[int, str]]) -> Iterator[str]:
         nonlocal start
         for number, line in file:
-            is_comment = line.startswith(("# ", "##")) or (line.startswith("#") and delimiter not in line)
-            if not start and is_comment and not line.startswith(_ERROR_CELLS):
+            if not start and is_comment(line, delimiter):
                 continue
             start = start or number
             if len(line) > _MOST_FIELDS and line.count(delimiter) > _MOST_FIELDS:

@@ -62,6 +62,8 @@ def _warn_of_shared_markers(table: Table, positions: list[int]) -> None:
 
 def _bookkeeping(table: Table, position: int, expression: bool) -> str | None:
     name, column = table.columns[position], table.values[:, position]
+    if expression and names.is_read_tally(name):
+        return "reads of no gene"
     is_measured = expression and names.may_be_expressed(name) and name != table.index_name
     is_identifier = names.is_identifier(name, expression) and not is_measured
     for reason, is_named_so in (("identifier", is_identifier), ("labels", names.is_label(name))):

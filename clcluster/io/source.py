@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
-from clcluster.io.limits import check_inflation, require_memory
+from clcluster.io.limits import UnreadableError, check_inflation, require_memory
 
 STANDARD_INPUT = Path("-")
 _CHUNK_BYTES = 1 << 24
@@ -90,12 +90,20 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ValueError(f"{_name(path)}: {error}") from None
 
 
+@contextmanager
+def damage(subject: str, *faults: type[BaseException]) -> Iterator[None]:
+    """Turn the errors that a library raises for a damaged file into a ValueError of one line."""
+    try:
+        yield
+    except (MemoryError, UnreadableError):
+        raise
+    except faults as error:
+        reason = " ".join(str(error).split())[:200] or type(error).__name__
+        raise UnreadableError(f"the {subject} is damaged or cut short ({reason})") from None
+
+
 def _name(path: str | os.PathLike[str]) -> str:
     return "standard input" if Path(path) == STANDARD_INPUT else os.fspath(path)
-
-
-class UnreadableError(ValueError):
-    """The bytes themselves cannot be had, however they might be split into fields."""
 
 
 class _Inflating(io.RawIOBase):
@@ -106,13 +114,9 @@ class _Inflating(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with damage("gzip data", EOFError, gzip.BadGzipFile, zlib.error):
             count = self._inflated.readinto(buffer)
-            check_inflation(self._packed.tell(), self._inflated.tell())
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise UnreadableError(f"the gzip data is damaged or cut short ({error})") from None
-        except ValueError as error:
-            raise UnreadableError(error) from None
+        check_inflation(self._packed.tell(), self._inflated.tell())
         return count
 
     def close(self) -> None:

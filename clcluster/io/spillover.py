@@ -13,10 +13,11 @@ from clcluster.errors import warn
 from clcluster.io.cells import is_word
 from clcluster.io.fcs import is_fcs, read_fcs
 from clcluster.io.fcs_keywords import rejoin_decimals
+from clcluster.io.hints import NO_HINTS
 from clcluster.io.layout import best_split
 from clcluster.io.names import fold
-from clcluster.io.reader import as_text
-from clcluster.io.records import Record, decoded, read_lines, read_records
+from clcluster.io.reader import read_as_text
+from clcluster.io.records import Record, read_lines, read_records
 from clcluster.io.source import Source, naming, open_source
 from clcluster.io.table import Table
 
@@ -39,7 +40,7 @@ def read_spillover(path: str | os.PathLike[str]) -> Spillover:
             table = read_fcs(source)
             positions, matrix = place_spillover(table, None)
             return Spillover([table.columns[position] for position in positions], matrix)
-        header, *rows = decoded(as_text(source), None, _records)
+        header, *rows = read_as_text(source, NO_HINTS, lambda text, _: _records(text))
         is_list = rows and all(len(row) == 3 and is_word(row[1]) for _, row in rows)
         channels, matrix = _from_list(rows) if is_list else _from_square(header, rows)
         if np.allclose(matrix.diagonal(), 100, rtol=0.5):

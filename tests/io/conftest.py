@@ -17,4 +17,4 @@ def save(tmp_path):
 
 @pytest.fixture
 def read(save):
-    return lambda content, name="input": read_table(save(content, name))
+    return lambda content, name="input", **hints: read_table(save(content, name), **hints)

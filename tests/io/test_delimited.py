@@ -1,5 +1,8 @@
 import gzip
+import io
+import os
 import pickle
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -39,6 +42,12 @@ SAVED_OTHERWISE = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "windows-1252": CLEAN.encode("cp1252"),
+    "thousands commas": CLEAN.replace("1400", '"1,400"'),
+    "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace("1400", "1.400,0"),
+    "thousands spaces": CLEAN.replace("1400", "1\u202f400"),
+    "typographic minus": CLEAN.replace("-", "\u2212"),
+    "Excel's sep line": "sep=:\r\n" + CLEAN.replace(",", ":"),
+    "aligned, quoted, with comments": 'x\t name  µ\n 1.5  "Anné" -20 \n#a\n\n2.25\t"b"\t1400\n0.125 c   7',
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -49,7 +58,7 @@ def test_one_table_however_it_is_saved(read, form):
     assert (table.values.tolist(), table.columns, table.index) == (VALUES, ["x", "µ"], ["Anné", "b", "c"])
 
 
-@pytest.mark.parametrize("title", ["Results\n\n", "Results,,\n,,\n", "Run,12\nBy,me\n", "sep=,\n"])
+@pytest.mark.parametrize("title", ["Results\n\n", "Results,,\n,,\n", "Run,12\nBy,me\n"])
 def test_titles_are_skipped_with_a_warning(read, title):
     with pytest.warns(UserWarning, match=f"above line {title.count(chr(10)) + 1} is taken for a title"):
         table = read(title + CLEAN)
@@ -77,6 +86,8 @@ def test_titles_are_skipped_with_a_warning(read, title):
         ("n,x\nNA,1\nMARCH1,2\n1e5,3\nb,4\n", [[1], [2], [3], [4]], ["x"], ["NA", "MARCH1", "1e5", "b"]),
         ('n,x\n"a,""b""\nc",1\n#d,2\n', [[1], [2]], ["x"], ['a,"b"\nc', "#d"]),
         ("n,x,y\na;b;c,1,2\nd;e;f,3,4\n", [[1, 2], [3, 4]], ["x", "y"], ["a;b;c", "d;e;f"]),
+        ('n x\n"a  b" 1\n"c d"   2\n', [[1], [2]], ["x"], ["a  b", "c d"]),
+        ("n\tx\ty\n\t1\t2\n\t3\t4\n", [[1, 2], [3, 4]], ["x", "y"], None),
         ("x,x\n1,2\n", [[1, 2]], ["x", "x"], None),
         ("1,5;2,5\n3,5;4,5\n", [[1.5, 2.5], [3.5, 4.5]], ["column1", "column2"], None),
     ],
@@ -93,10 +104,66 @@ def test_a_header_of_numbers_is_announced(read, header):
     assert (table.columns, len(table.values)) == (header.split(","), 6)
 
 
+@pytest.mark.parametrize(
+    ("text", "columns", "warning"),
+    [
+        ("Run 7,,\n1,2,3\n4,5,6\n", ["column1", "column2", "column3"], "above line 2 is taken for a title"),
+        ("Run 7\n\nx\n1\n4\n", ["x"], "above line 3 is taken for a title"),
+        ("Run 7\n0,10,20\na,1,2,3\nb,4,5,6\n", ["0", "10", "20"], "above line 2 is taken for a title"),
+        ("n,x,y\n,mm,[s]\na,1,2\nb,4,5\n", ["x", "y"], "line 2 has words above the numbers"),
+        ("y;x\n1;987\n4;1.234\n", ["y", "x"], "line 3, column 'x': 1.234 is read as a fraction.*--decimal"),
+    ],
+)
+def test_doubtful_readings_are_announced(read, text, columns, warning):
+    with pytest.warns(UserWarning, match=warning):
+        table = read(text)
+    assert (table.columns, table.values[:, 0].tolist()) == (columns, [1, 4])
+
+
+def test_whole_numbers_above_fractions_may_be_a_header(read):
+    text = "400,410,420\n" + "0.5,1.5,2.5\n" * 6
+    with pytest.warns(UserWarning, match="line 1 alone has whole numbers.*--header"):
+        assert len(read(text).values) == 7
+    assert read(text, header=True).columns == ["400", "410", "420"]
+    assert len(read(text, header=False).values) == 7
+
+
+@pytest.mark.parametrize(
+    ("content", "hints", "values", "columns", "index"),
+    [
+        ("x;y\n1.234;2\n", {"decimal": "comma"}, [[1234, 2]], ["x", "y"], None),
+        ("x;y\n1.234;2\n", {"decimal": "."}, [[1.234, 2]], ["x", "y"], None),
+        ('x,y\n"1,234",2\n', {"decimal": "."}, [[1234, 2]], ["x", "y"], None),
+        ("x\n1,5\n2,25\n", {"delimiter": "semicolon"}, [[1.5], [2.25]], ["x"], None),
+        ("x:y\n1:2\n", {"delimiter": ":"}, [[1, 2]], ["x", "y"], None),
+        ('5 "disc,1\n7,8\nx,y\n1,2\n', {"skip_lines": 2}, [[1, 2]], ["x", "y"], None),
+        ("x,2020\n1,2\n", {"header": True}, [[1, 2]], ["x", "2020"], None),
+        ("n,x,well\na,1,07\nb,2,08\n", {"row_names": "WELL"}, [[1], [2]], ["x"], ["07", "08"]),
+        ("7,1\n9,2\n", {"row_names": "column1"}, [[1], [2]], ["column2"], ["7", "9"]),
+        (",x\n0,5\n1,6\n", {"row_names": "none"}, [[0, 5], [1, 6]], ["column1", "x"], None),
+        ("n,x\n表,1\n".encode("shift-jis"), {"encoding": "shift-jis"}, [[1]], ["x"], ["表"]),
+        ("x\n1\n".encode("utf-8-sig"), {"encoding": "UTF8"}, [[1]], ["x"], None),
+    ],
+)
+def test_hints_settle_a_doubt(read, content, hints, values, columns, index):
+    table = read(content, **hints)
+    assert (table.values.tolist(), table.columns, table.index) == (values, columns, index)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("decimal", ";"), ("delimiter", "ab"), ("skip_lines", -1), ("encoding", "hex"), ("row_names", "absent")],
+)
+def test_impossible_hints_are_named_by_their_flag(read, name, value):
+    with pytest.raises(ValueError, match=f"--{name.replace('_', '-')}"):
+        read(CLEAN, **{name: value})
+
+
 def test_other_columns_are_left_out_and_named(read):
     table = read("kind,x,who,day,note\nu,1,a,2024-01-02,\nu,2,b,2024-01-03,\nu,3,c,2024-01-04,\n")
     assert (table.columns, table.index, table.index_name) == (["x"], ["a", "b", "c"], "who")
     assert table.left_out == [("kind", "text"), ("who", "row names"), ("day", "text"), ("note", "empty")]
+    assert table.text("Kind") == ["u", "u", "u"]
 
 
 @pytest.mark.parametrize("spelling", ["", "NA", "n/a", "NaN", "#N/A", "null", " NA "])
@@ -119,7 +186,7 @@ def test_infinity_is_located(read):
         read("x,y\n1,2\n-Inf,4\n").require_finite()
 
 
-@pytest.mark.parametrize("text", ["x,y\n1,2\n,\n3,4\n", "x\n1\n\n3\n"])
+@pytest.mark.parametrize("text", ["x,y\n1,2\n,\n3,4\n", "x\n1\n\n3\n", "\nx\n\n1\n3\n"])
 def test_an_empty_row_between_others_is_announced(read, text):
     with pytest.warns(UserWarning, match="skipped the empty row on line 3"):
         assert read(text).values[:, 0].tolist() == [1, 3]
@@ -134,12 +201,12 @@ def test_a_row_of_totals_is_announced(read):
     ("text", "message"),
     [
         ("x,y\n1,2\n3,oops\n5,6\n", "line 3, column 'y': 'oops' is not a plain number"),
-        ("x,y\nmm,s\n1,2\n3,4\n", "line 2, column 'x': 'mm'"),
+        ("n,x,y\na,low,low\nb,1,2\nc,3,4\n", "line 2, column 'x': 'low'"),
         ("1.5,oops\n3,4\n5,6\n", "line 1, column 'column2': 'oops'"),
         ("x\n1\n#DIV/0!\n3\n", "line 3, column 'x': '#DIV/0!'"),
         ('n,x\n"a\nb",1\n\nc,2\nd,?!\n', "line 6, column 'x'"),
-        ('x,y\n"1,234",2\n"5,678",4\n', "line 2, column 'x': '1,234'"),
-        ("x;y\n1,5;2\n1.234,5;4\n", "line 3, column 'x': '1.234,5'"),
+        ('x,y\n"1,234",2\n"5,678",4\n', "line 2, column 'x': '1,234' may have .* --decimal"),
+        ("x;y\n1,5;2,5\n1.25;4\n", "line 3, column 'x': '1.25'"),
         ("x,y\n5%,2\n6%,4\n", "line 2, column 'x': '5%'"),
         ("x,y\n1,2\n3\n5,6\n", "line 3 has 1 field, but the table has 2"),
         ("x,y\n1,2\n3,4,9\n5,6\n", "line 3 has 3 fields, but the table has 2"),
@@ -151,7 +218,11 @@ def test_a_row_of_totals_is_announced(read):
         ("", "the file is empty"),
         ("\n \n", "no rows"),
         ("a,b\nc,d\n", "no column holds numbers"),
-        (b"PK\x03\x04....", "xlsx"),
+        (b"PK\x03\x04....", "zip archive is damaged"),
+        (b"\xd0\xcf\x11\xe0....", "an xls workbook.*save it as xlsx"),
+        (b"\x89HDF\r\n", "HDF5"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 5\n", "Matrix Market"),
+        (CLEAN.encode("utf-16")[:-1], "not text"),
         (b"\x7fELF\x02\x01\x01\0\0\0", "binary file"),
         (b"\x81\x8d\xff\xfa", "not text"),
         (gzip.compress(CLEAN.encode())[:-9], "gzip data is damaged"),
@@ -170,16 +241,52 @@ def test_a_column_is_judged_by_all_its_rows(read):
     assert (table.columns, table.values[-1].tolist()) == (["x", "y"], [1.5, 2])
 
 
+@pytest.mark.parametrize(("late", "values"), [("2,5", [1.234, 2.5]), ("2.500.000", [1234, 2_500_000])])
+def test_the_decimal_mark_may_show_only_in_late_rows(read, late, values):
+    early = "1,234" if "," in late else "1.234"
+    assert read("x;y\n" + f"{early};2\n" * 300 + f"{late};2\n").values[-2:, 0].tolist() == values
+
+
 def test_a_late_windows_character(read):
     table = read(("n,x\n" + "".join(f"r{n},1\n" for n in range(5000)) + "é,2\n").encode("cp1252"))
     assert (table.index[-1], len(table.values)) == ("é", 5001)
 
 
-@pytest.mark.parametrize("ending", ["", ",,\n"], ids=["regular", "irregular"])
-def test_a_long_file_keeps_every_digit_and_its_order(read, ending):
+@pytest.mark.parametrize(
+    ("between", "ending", "is_quick"),
+    [(",", "", True), (",", "# end\n,,\n", True), ("  \t", "", True), (",", "1,2,3,\n", False)],
+    ids=["regular", "tidied", "aligned", "irregular"],
+)
+def test_a_long_file_keeps_every_digit_and_its_order(read, monkeypatch, between, ending, is_quick):
+    monkeypatch.setattr("clcluster.io.records._BLOCK_CHARACTERS", 1 << 20)
+    if is_quick:
+        monkeypatch.delattr("clcluster.io.delimited._parse_carefully")
     values = np.random.default_rng(0).normal(size=(100_000, 3))
-    text = "".join(f"{x!r},{y!r},{z!r}\n" for x, y, z in values.tolist())
-    assert np.array_equal(read(text + ending).values, values)
+    text = "".join(between.join(map(repr, row)) + "\n" for row in values.tolist())
+    assert np.array_equal(read(text + ending).values[:100_000], values)
+
+
+def test_chosen_rows_keep_their_names_and_places(read):
+    table = read("n,x,kind\na,1,u\n\nb,2,v\nc,NA,w\n").take_rows([False, True, True]).take_rows([1, 0])
+    assert (table.index, table.text("kind"), table.values[1, 0]) == (["c", "b"], ["w", "v"], 2)
+    with pytest.raises(ValueError, match="line 5, column 'x'"):
+        table.require_finite()
+
+
+@pytest.mark.parametrize("content", [CLEAN.encode("cp1252"), gzip.compress(CLEAN.encode("utf-16"))])
+def test_standard_input(monkeypatch, content):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+    table = read_table("-")
+    assert (table.values.tolist(), table.index[0], table.locate(2)) == (VALUES, "Anné", "line 4")
+    with pytest.raises(ValueError, match="standard input: the file is empty"):
+        read_table("-")
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_named_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    Thread(target=pipe.write_bytes, args=[CLEAN.encode()], daemon=True).start()
+    assert read_table(pipe).values.tolist() == VALUES
 
 
 def test_paths_that_are_not_files(tmp_path):

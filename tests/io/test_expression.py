@@ -133,6 +133,19 @@ def test_a_table_of_the_properties_of_genes_keeps_them(read):
     assert read("geneid,start,end,score\ngA,3,9,0.4\ngB,14,50,0.6\n").columns == ["start", "end", "score"]
 
 
+def test_tallies_of_unassigned_reads_are_no_genes(save):
+    path = save("N_unmapped\t9\t9\ngA\t1\t2\ngB\tNA\t4\n__no_feature\t70\t80\n__ambiguous\t5\t6\n")
+    with pytest.warns(UserWarning, match="reads of no gene: N_unmapped, __no_feature, __ambiguous"):
+        table = read_with_strays(path, expression=True)
+    assert (table.index, table.values[:, 1].tolist(), table.locate(1)) == (["gA", "gB"], [2, 4], "line 3")
+    assert transpose(read_table(save("sample,gA,__no_feature\ns1,1,70\n"))).index == ["gA"]
+
+
+def test_another_column_may_name_the_genes(read):
+    table = read(FILES["soft"][0], row_names="IDENTIFIER")
+    assert (table.index, table.left_out[0], len(table.columns)) == (["a", "b"], ("ID_REF", "annotation"), 3)
+
+
 def test_a_table_cut_out_of_a_series_matrix(read):
     table = read("!Sample_title\tliver\tlung\n121_at\t1.5\t2\n117_at\t3\t4\n")
     assert (table.index, table.columns) == (["121_at", "117_at"], ["liver", "lung"])

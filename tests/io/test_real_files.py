@@ -1,14 +1,17 @@
 """Real instruments' files, against the facts recorded beside them and against flowio."""
 
 import re
+from collections import Counter
 
 import flowio
 import numpy as np
 import pytest
+from scipy.io.arff import loadarff
 from scipy.stats import spearmanr
 
 from clcluster import read_table
 from clcluster.io import compensate, default_columns, find_columns, margin_events
+from clcluster.io.labels import read_labels
 from tests.io.fcs_files import copy_of
 
 pytestmark = pytest.mark.shared
@@ -97,6 +100,32 @@ def test_compensation_agrees_with_the_preprocessed_copy(real):
         assert spearmanr(ours.values[:, channel], theirs.values[:, channel]).statistic > 0.99999999
     with pytest.warns(UserWarning, match="already transformed"):
         compensate(theirs)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "n_classes"),
+    [
+        ("R15.arff", (600, 2), 15),
+        ("D31.arff", (3100, 2), 31),
+        ("aggregation.arff", (788, 2), 7),
+        ("s-set1.arff", (5000, 2), 15),
+        ("flame.arff", (240, 2), 2),
+        ("hepta.arff", (212, 3), 7),
+    ],
+)
+def test_point_sets_agree_with_scipy(shared, name, shape, n_classes):
+    table, (oracle, _) = read_table(path := shared / "data/points" / name), loadarff(path)
+    assert (table.values.shape, len(set(table.text("class")))) == (shape, n_classes)
+    assert table.values.tolist() == [list(row[:-1]) for row in oracle.tolist()]
+
+
+def test_digits_eruptions_and_gates(shared):
+    digits = read_table(path := shared / "data/points/mnist_5k.npz")
+    assert np.array_equal(digits.values, np.load(path)["X"])
+    assert digits.text("y") == [str(digit) for digit in range(10) for _ in range(500)]
+    assert read_table(shared / "data/points/faithful.csv").values.shape == (272, 2)
+    gates = Counter(read_labels(shared / "data/cytometry/diva_mouse_gates.csv", 19225))
+    assert sorted(gates.values()) == [312, 535, 1407, 1470, 2460, 5554, 7487]
 
 
 def test_saturated_events(real):

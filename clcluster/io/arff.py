@@ -1,0 +1,104 @@
+"""Reads Weka's ARFF: declarations of the columns, then rows that are rewritten as CSV on the same lines."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from clcluster.io.hints import Hints
+from clcluster.io.layout import Layout
+from clcluster.io.limits import require_memory
+from clcluster.io.records import read_lines
+from clcluster.io.source import Source
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*|\w+)", re.IGNORECASE)
+_TOKEN = re.compile(rf"""{_QUOTED}|%.*|[,{{}}]|[^\s,{{}}%]+""")
+_PLAIN_ROW = re.compile(r"""[^\s'"%{#]+""")
+_REASONS = {"numeric": "", "real": "", "integer": "", "string": "text", "date": "date or time"}
+
+
+class _Attribute(NamedTuple):
+    name: str
+    reason: str  # why it is no measurement, or ""
+    default: str  # what a sparse row means by leaving it out
+
+
+def find_arff_layout(source: Source, hints: Hints) -> Layout | None:
+    """None for any other file."""
+    with closing(read_lines(source)) as everything:
+        lines = ((number, text.strip()) for number, text in everything if text.strip()[:1] not in ("", "%"))
+        if not re.match(r"@relation\b", next(lines, (0, ""))[1], re.IGNORECASE):
+            return None
+        attributes = _attributes(lines)
+        rewritten, done = io.BytesIO(), 0
+        for number, text in lines:
+            row = text if _PLAIN_ROW.fullmatch(text) else ",".join(map(_as_csv, _cells(number, text, attributes)))
+            rewritten.write(("##\n" * (number - done - 1) + row + "\n").encode())
+            done = number
+            if text.startswith("{"):
+                require_memory(4 * rewritten.tell(), "the sparse rows, with their zeros,")
+    if not done:
+        raise ValueError("the table has no rows")
+    return Layout(
+        Source(source.name, rewritten.getvalue()),
+        delimiter=",",
+        decimal=".",
+        first_line=1,
+        header=[attribute.name for attribute in attributes],
+        numeric=[not attribute.reason for attribute in attributes],
+        hints=hints,
+        annotations={position: attribute.reason for position, attribute in enumerate(attributes) if attribute.reason},
+    )
+
+
+def _attributes(lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
+    """Consumes the lines as far as @data."""
+    attributes: list[_Attribute] = []
+    for number, text in lines:
+        if attributes and re.fullmatch(r"@data\s*(%.*)?", text, re.IGNORECASE):
+            return attributes
+        if not (declared := _ATTRIBUTE.match(text)):
+            raise ValueError(f"line {number} is not of the form @attribute NAME TYPE")
+        name, kind = _unquote(declared[1]), declared[2]
+        if kind.startswith("{"):
+            attributes.append(_Attribute(name, "nominal", "".join(_TOKEN.findall(kind)[1:2])))
+        elif kind.lower() in _REASONS:
+            attributes.append(_Attribute(name, _REASONS[kind.lower()], "0"))
+        else:
+            raise ValueError(f"line {number}: an attribute of type {kind[:40]!r} cannot be read")
+    raise ValueError("the file is cut short: there is no @data")
+
+
+def _cells(number: int, text: str, attributes: list[_Attribute]) -> list[str]:
+    """Values are parted by commas or spaces. A sparse row is {position value, position value, ...}."""
+    tokens = [token for token in _TOKEN.findall(text) if not token.startswith("%")]
+    if "{" in tokens[1:]:
+        raise ValueError(f"line {number} gives its row a weight, which cannot be read")
+    values = [token for token in tokens if token != ","]
+    if tokens[0] != "{":
+        if "," not in tokens:
+            return values
+        fields: list[list[str]] = [[]]
+        for token in tokens:
+            if token == ",":
+                fields.append([])
+            else:
+                fields[-1].append(token)
+        return [" ".join(field) for field in fields]
+    cells, pairs = [attribute.default for attribute in attributes], values[1:-1]
+    positions = [int(token[:12]) if token.isdecimal() else len(cells) for token in pairs[::2]]
+    if values[-1] != "}" or len(pairs) % 2 or max(positions, default=0) >= len(cells):
+        raise ValueError(f"line {number} is not a sparse row of {len(cells)} attributes, such as {{0 1.5, 1 2}}")
+    for position, value in zip(positions, pairs[1::2], strict=True):
+        cells[position] = value
+    return cells
+
+
+def _unquote(token: str) -> str:
+    return re.sub(r"\\(.)", r"\1", token[1:-1]) if token[:1] in "'\"" and re.fullmatch(_QUOTED, token) else token
+
+
+def _as_csv(token: str) -> str:
+    return token if _PLAIN_ROW.fullmatch(token) else '"' + _unquote(token).replace('"', '""') + '"'

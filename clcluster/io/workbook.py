@@ -1,0 +1,111 @@
+"""Turns a sheet of an xlsx workbook into tab-separated text, a line for each row, to be read like any other."""
+
+import csv
+import io
+import re
+import zipfile
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import python_calamine as calamine
+
+from clcluster.errors import warn
+from clcluster.io.archives import open_archive
+from clcluster.io.cells import decimal_mark, looks_numeric
+from clcluster.io.hints import Hints
+from clcluster.io.limits import require_memory
+from clcluster.io.source import Source, damage
+
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)[^<>]*(?<!/)>""")
+_STRING_COUNT = re.compile(rb"""uniqueCount=["']([0-9]+)""")
+_CHUNK_BYTES = 1 << 22
+_BYTES_PER_CELL = 100  # calamine's, and then Python's
+_SMALL_SHEET = 1 << 22  # cells
+_FIRST_ROWS = 200
+_TELLING_CELLS = 20_000
+
+
+def sheet_as_text(source: Source, hints: Hints) -> tuple[Source, Hints]:
+    """The text, and how to read it."""
+    with open_archive(source) as archive:
+        if not any(name.lower().endswith("workbook.xml") for name in archive.namelist()):
+            raise ValueError("this is a zip archive but no xlsx workbook; unpack it, or save it as xlsx or CSV")
+        for member in archive.infolist():
+            _check_size(archive, member)
+    with source.open_seekable() as file, damage("workbook", calamine.CalamineError, OSError, OverflowError):
+        sheet = _choose(calamine.CalamineWorkbook.from_filelike(file), hints.sheet, source.name)
+        rows = sheet.to_python(skip_empty_area=False)
+    if not rows:
+        raise ValueError(f"sheet {sheet.name!r} is empty")
+
+    # Numbers stored as text have the decimal mark of whoever typed them. The true numbers follow suit.
+    typed = (cell.strip() for row in rows for cell in row if isinstance(cell, str) and ("," in cell or "." in cell))
+    marked = list(islice(filter(looks_numeric, typed), _TELLING_CELLS))
+    decimal = hints.decimal or (decimal_mark(marked) if marked else ".")
+    first_column = sheet.start[1] if sheet.start else 0
+    text = io.StringIO()
+    csv.writer(text, "excel-tab").writerows(
+        [_spell(cell, decimal or ".") for cell in row[first_column:]] for row in rows
+    )
+    return Source(source.name, text.getvalue().encode()), replace(hints, delimiter="\t", decimal=decimal, encoding=None)
+
+
+def _check_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
+    """calamine takes memory for the whole rectangle around a sheet's cells, and ends the process if there is none."""
+    n_cells, last_row, last_column = 0, 0, 0
+    with archive.open(member) as file:
+        rest = b""
+        while chunk := file.read(_CHUNK_BYTES):
+            text = rest + chunk
+            rest = text[text.rfind(b">") + 1 :][-_CHUNK_BYTES:]
+            if (count := _STRING_COUNT.search(text)) and float(count[1]) > member.file_size:
+                raise ValueError("the workbook is damaged: it announces more text than it holds")
+            if found := _FILLED_CELL.findall(text):
+                letters, numbers = map(set, zip(*found, strict=True))
+                n_cells += len(found)
+                last_row = max(last_row, *(int(number[:12]) for number in numbers))
+                last_column = max(last_column, *map(_column_number, letters))
+    if (area := last_row * last_column) > max(_SMALL_SHEET, 100 * n_cells):
+        raise ValueError(
+            f"a sheet has {n_cells:,} cells scattered over {last_row:,} rows and {last_column:,} columns; "
+            "delete the stray ones, or save the table as CSV"
+        )
+    require_memory(area * _BYTES_PER_CELL, f"a sheet of {last_row:,} rows")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters.upper()[:8][::-1]))
+
+
+def _choose(book: calamine.CalamineWorkbook, wanted: str | None, file_name: str) -> calamine.CalamineSheet:
+    """Unless one is wanted: the first visible sheet with numbers, provided that no later one is larger."""
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+    if wanted is not None:
+        known = {str(number): name for number, name in enumerate(names, 1)} | {name.lower(): name for name in names}
+        if wanted.lower() not in known:
+            raise ValueError(f"no sheet is named {wanted!r}; there are {', '.join(names)}")
+        return book.get_sheet_by_name(known[wanted.lower()])
+
+    hidden = {sheet.name for sheet in book.sheets_metadata if sheet.visible != calamine.SheetVisibleEnum.Visible}
+    sheets = [book.get_sheet_by_name(name) for name in names if name not in hidden]
+    filled = [sheet for sheet in sheets if sheet.start]
+    if not filled:
+        raise ValueError("the workbook is empty")
+    first, *others = list(filter(_has_numbers, filled)) or filled[:1]
+    if others:
+        choices = f"{', '.join(repr(sheet.name) for sheet in (first, *others))} hold numbers; choose with --sheet"
+        if any(other.height * other.width > first.height * first.width for other in others):
+            raise ValueError(f"the sheets {choices}")
+        warn(f"{file_name}: only the first sheet is read, but {choices}")
+    return first
+
+
+def _has_numbers(sheet: calamine.CalamineSheet) -> bool:
+    return any(looks_numeric(_spell(cell, ".").strip()) for row in sheet.to_python(nrows=_FIRST_ROWS) for cell in row)
+
+
+def _spell(cell: Any, decimal: str) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", decimal)
+    return " ".join(str(cell).splitlines())

@@ -1,0 +1,74 @@
+import datetime
+
+import pytest
+
+from tests.io.table_files import xlsx_bytes, zip_bytes
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+CLEAN = [["id", "x", "µ"], ["007", 1.5, -20], ["1e5", 0.1 + 0.25, 1400], ['a "b"', 1e-30, 7]]
+VALUES = [row[1:] for row in CLEAN[1:]]
+
+SAVED_OTHERWISE = {
+    "clean": {"Data": CLEAN},
+    "away from the corner": {"Data": [[], [], *([None, None, *row] for row in CLEAN)]},
+    "numbers as text": {"Data": [[str(cell) for cell in row] for row in CLEAN]},
+    "a decimal comma as text": {"Data": [CLEAN[0], ["007", "1,5", -20], *CLEAN[2:]]},
+    "dates and notes": {"Data": [[*CLEAN[0], "day"], *([*row, datetime.date(2024, 1, 2)] for row in CLEAN[1:])]},
+    "after notes": {"Empty": [], "Notes": [["Read me"]], "Data": CLEAN},
+    "after a hidden sheet": {"Old": [["x"], [1]], "Data": CLEAN, "hidden": ["Old"]},
+}
+
+
+@pytest.mark.parametrize("form", SAVED_OTHERWISE)
+def test_one_table_however_it_is_saved(read, form):
+    table = read(xlsx_bytes(**SAVED_OTHERWISE[form]))
+    assert (table.values.tolist(), table.columns, table.index) == (VALUES, ["x", "µ"], ["007", "1e5", 'a "b"'])
+
+
+def test_titles_and_empty_rows_are_announced_by_row_number(read):
+    rows = [["Plate 7"], [], ["id", "x\n(mm)", "µ"], CLEAN[1], [], *CLEAN[2:]]
+    with pytest.warns(UserWarning, match="above line 3 is taken for a title|empty row on line 5") as caught:
+        table = read(xlsx_bytes(Data=rows))
+    assert (len(caught), table.values.tolist(), table.columns) == (2, VALUES, ["x (mm)", "µ"])
+    assert table.locate(2) == "line 7"
+
+
+def test_a_failed_formula_is_missing(read):
+    with pytest.raises(ValueError, match="line 5, column 'x': the value is missing"):
+        read(xlsx_bytes(Data=[*CLEAN, ["d", "#DIV/0!", 1]])).require_finite()
+
+
+def test_true_numbers_raise_no_doubt_about_thousands(read):
+    assert read(xlsx_bytes(Data=[["x", "y"], [1.234, 5], [987, 6]])).values.tolist() == [[1.234, 5], [987, 6]]
+
+
+def test_a_choice_of_sheets(read):
+    small = [["x"], [5]]
+    with pytest.warns(UserWarning, match="only the first sheet is read, but 'Data', 'Means' hold numbers"):
+        assert read(xlsx_bytes(Data=CLEAN, Means=small)).values.tolist() == VALUES
+    content = xlsx_bytes(Cover=small, Data=CLEAN)
+    with pytest.raises(ValueError, match="'Cover', 'Data' hold numbers; choose with --sheet"):
+        read(content)
+    assert read(content, sheet="data").values.tolist() == read(content, sheet="2").values.tolist() == VALUES
+    with pytest.raises(ValueError, match="no sheet is named 'Raw'; there are Cover, Data"):
+        read(content, sheet="Raw")
+
+
+def test_an_expression_format_in_a_workbook(read):
+    table = read(xlsx_bytes(Data=[["#1.2"], [1, 2], ["Name", "Description", "a", "b"], [780, 11, 1.5, 2]]))
+    assert (table.values.tolist(), table.index) == ([[1.5, 2]], ["780"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (xlsx_bytes(Data=[*CLEAN, ["d", datetime.date(2024, 5, 1), 1]]), "line 5, column 'x': '2024-05-01'"),
+        (xlsx_bytes(Data=[]), "the workbook is empty"),
+        (xlsx_bytes(Data=CLEAN)[:-30], "damaged or cut short"),
+        (zip_bytes({"a.csv": "x\n1\n"}), "no xlsx workbook; unpack it"),
+    ],
+)
+def test_faults_are_named(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
