@@ -17,7 +17,8 @@ from clcluster.plot.text import Lettering
 from clcluster.populations import Floats, Populations
 
 _MOST_DOTS = 5000
-_PALEST = 0.4  # the strength of a bin's colour if it has one row
+_PALEST = 0.55  # the opacity of a bin with one row
+_DARKEST = 0.65  # the brightness of the fullest bin's colour
 
 
 def scatter(
@@ -45,6 +46,8 @@ def scatter(
     names : text of shape (n_features,), optional
         What to call the columns.
     """
+    if hasattr(model, "__len__") and not hasattr(model, "fit"):
+        raise ValueError("The second argument is a fitted model. Pass the rows' clusters as labels=.")
     model = getattr(model, "best_estimator_", model)
     table = as_table(X, names, model)
     values, n_rows = table.values, len(table.values)
@@ -137,14 +140,16 @@ def _draw_bins(ax: Axes, grid: Grid, colours: Floats | None, grey: bool) -> None
     """In the `colours` of the bins, which are stronger where there are more rows; or `grey`, under coloured marks."""
     counts = grid.counts.reshape(grid.side, grid.side)
     norm = LogNorm(1, max(counts.max(), 10))
-    greys = LinearSegmentedColormap.from_list("strength", [str(1 - _PALEST), "0"])
+    greys = LinearSegmentedColormap.from_list("strength", ["0.72", "0.15"])
     scale = ScalarMappable(norm, greys if grey else "viridis")
     style: dict[str, Any] = {"extent": grid.ends.ravel(), "origin": "lower", "aspect": "auto", "interpolation": "none"}
     if colours is None:
         ax.imshow(np.ma.masked_equal(counts, 0), scale.cmap, norm, **style)
     else:
-        strength = np.where(counts > 0, _PALEST + (1 - _PALEST) * norm(np.maximum(counts, 1)), 0).clip(0, 1)
-        ax.imshow(np.dstack([colours[:, :3].reshape(*counts.shape, 3), strength]), **style)
+        level = np.asarray(norm(np.maximum(counts, 1)))
+        opacity, brightness = np.interp(level, [0, 0.5], [_PALEST, 1]), np.interp(level, [0.5, 1], [1, _DARKEST])
+        shades = colours[:, :3].reshape(*counts.shape, 3) * brightness[..., None]
+        ax.imshow(np.dstack([shades, opacity * (counts > 0)]), **style)
     ticks = LogLocator(subs=(1, 3) if counts.max() < 300 else (1,))
     bar = canvas.colour_bar(ax, scale, "rows in a bin", ticks=ticks, format=StrMethodFormatter("{x:,.0f}"), shrink=0.7)
     bar.ax.yaxis.set_minor_formatter(NullFormatter())

@@ -126,6 +126,8 @@ class Clusters:
             raise ValueError(f"{argument} must be one-dimensional, not of the shape {np.shape(labels)}.")
         if len(labels) != n_rows:
             raise ValueError(f"{argument} has {len(labels):,} entries, where {n_rows:,} are needed.")
+        if isinstance(labels, np.ndarray) and not labels.dtype.isnative:
+            labels = labels.astype(labels.dtype.newbyteorder("="))
         try:
             column = pa.array(labels, from_pandas=True)
         except pa.ArrowException as error:

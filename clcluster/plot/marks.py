@@ -65,6 +65,7 @@ def draw_tags(ax: Axes, places: Floats, names: list[str], colours: Floats) -> No
     rings, angles = np.meshgrid(np.arange(2, 26) * 8, np.radians(np.arange(45, 405, 22.5)), indexing="ij")
     offsets = np.column_stack([(rings * np.cos(angles)).ravel(), (rings * np.sin(angles)).ravel()])
     to_data = ax.transAxes + ax.transData.inverted()  # so that the names follow a change of the limits
+    halo = withStroke(linewidth=1.6, foreground="white", alpha=0.7)
     taken, halves = places * room, np.full(places.shape, 3.0)
     style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": canvas.SMALL, "fontfamily": letters.fonts}
     for place, text, colour in zip(places, letters.texts, colours, strict=True):
@@ -74,5 +75,5 @@ def draw_tags(ax: Axes, places: Floats, names: list[str], colours: Floats) -> No
         taken, halves = np.vstack([taken, spot]), np.vstack([halves, half])
         x, y = to_data.transform(np.array([place, spot / room])).T
         box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour, "linewidth": 1.4}
-        ax.add_artist(Line2D(x, y, linewidth=0.6, color="black", zorder=3))
+        ax.add_artist(Line2D(x, y, linewidth=0.6, color="black", path_effects=[halo], zorder=3))
         ax.text(x[1], y[1], text, color="black", bbox=box, clip_on=True, zorder=4, **style)

@@ -1,0 +1,96 @@
+import io
+
+import matplotlib
+import numpy as np
+import pytest
+from PIL import Image
+
+import clcluster
+from clcluster.cli import pictures
+from clcluster.plot import scores as selection
+from clcluster.plot.canvas import Sheet
+from clcluster.populations import Populations
+from clcluster.similarity.comparison import Settings
+from tests.plot.drawn import matrix, note, ticks
+
+TITLES = ["CD4", "US$ 5 to $6"]
+SHOWN = ["CD4", r"US\$ 5 to \$6"]
+
+
+@pytest.fixture(scope="module")
+def X():
+    rng = np.random.default_rng(0)
+    return (rng.normal(size=(300, 2)) + 10 * np.eye(3, 2)[rng.integers(3, size=300)]).astype(np.float32)
+
+
+@pytest.fixture
+def draw(monkeypatch):
+    """Runs writers, and gives each file's axes."""
+    sheets, save = [], Sheet.savefig
+    monkeypatch.setattr(pictures, "_DPI", 50)
+    monkeypatch.setattr(Sheet, "savefig", lambda sheet, *a, **k: (sheets.append(sheet), save(sheet, *a, **k)))
+
+    def draw(writers, names):
+        assert list(writers) == names
+        for write in writers.values():
+            write(file := io.BytesIO())
+            assert Image.open(file).format == "PNG"
+        return {name: sheet.axes[0] for name, sheet in zip(names, sheets[-len(names) :], strict=True)}
+
+    return draw
+
+
+def test_a_search_has_ellipses_medians_and_its_criterion(draw, X):
+    search = clcluster.MixtureSearch(4, random_state=0).fit(X)
+    with matplotlib.rc_context({"text.usetex": True}):
+        axes = draw(pictures.gmm(search, X, TITLES, search.predict(X)), pictures.gmm_files(search=True))
+    np.testing.assert_allclose([each.center for each in axes["scatter.png"].patches], search.best_estimator_.means_)
+    assert ticks(axes["heatmap.png"].xaxis) == SHOWN
+    assert dict(axes["criterion.png"].lines[0].get_xydata()) == search.scores_
+    assert list(pictures.gmm(search.best_estimator_, X, TITLES, search.predict(X))) == pictures.gmm_files(search=False)
+
+
+def test_known_medians_give_the_same_heat_map(draw, X):
+    model = clcluster.MeanShift(bandwidth=1.5, cluster_all=False).fit(X)
+    plain = draw(pictures.meanshift(model, X, TITLES, model.labels_), pictures.meanshift_files())
+    writers = pictures.predict(model, X, TITLES, model.labels_, Populations.of(X, model.labels_))
+    one, other = plain["heatmap.png"], draw(writers, pictures.predict_files(model))["heatmap.png"]
+    np.testing.assert_array_equal(matrix(one), matrix(other))
+    assert ticks(one.yaxis)[-1] == "unassigned"
+    assert ticks(one.yaxis) == ticks(other.yaxis)
+    assert ticks(one.child_axes[0].yaxis) == ticks(other.child_axes[0].yaxis)
+    np.testing.assert_allclose(plain["scatter.png"].collections[1].get_offsets(), model.cluster_centers_)
+
+
+def test_a_map_has_its_groups_and_planes(draw, X):
+    som = clcluster.SOM((3, 4)).fit(X)
+    groups = som.metacluster(3)
+    axes = draw(pictures.som(som, X, TITLES, groups[som.labels_], groups), pictures.som_files())
+    np.testing.assert_array_equal(matrix(axes["umatrix.png"]), som.umatrix())
+    assert [text.get_text() for text in axes["umatrix.png"].texts] == ["0", "1", "2"]
+    assert [text.get_text().split("\n")[0] for text in axes["planes.png"].texts] == SHOWN
+
+
+def test_a_machine_has_its_weights_and_errors(draw):
+    rbm = clcluster.RBM.from_weights(np.arange(6.0).reshape(3, 2), np.zeros(2), np.zeros(3))
+    rbm.history_ = np.array([0.5, 0.25])
+    assert draw(pictures.rbm(rbm, TITLES), pictures.rbm_files())["learning.png"].lines[0].get_ydata()[1] == 0.25
+    axes = draw(pictures.predict(rbm, np.eye(2), TITLES, None), pictures.predict_files(rbm))
+    np.testing.assert_array_equal(matrix(axes["filters.png"]), rbm.components_)
+
+
+@pytest.mark.parametrize("with_modules", [False, True])
+def test_genes_are_scored_as_in_the_matrix(draw, monkeypatch, with_modules):
+    monkeypatch.setattr(selection, "MOST_SHOWN", 30)
+    rng, modules = np.random.default_rng(0), np.repeat([0, 1], [192, 8])
+    genes = (rng.normal(size=(2, 12))[modules] + rng.normal(0, 0.05, (200, 12))).astype(np.float32)
+    genes[0, 3], genes[1] = np.nan, 2
+    settings, names = Settings("rms", None, "single"), [str(n) for n in range(200)]
+    writers = pictures.sssim(genes, names, settings, modules if with_modules else None)
+    (ax,) = draw(writers, pictures.sssim_files()).values()
+    shown = [int(name) for name in ticks(ax.yaxis)]
+    np.testing.assert_allclose(matrix(ax), clcluster.sssim(genes[shown], reference="rms"), atol=1e-6)
+    assert set(range(192, 200)) < set(shown)
+    assert note(ax).startswith("30 of 198 genes")
+    assert note(ax).endswith("2 more without a score")
+    assert [ticks(side.yaxis) for side in ax.child_axes] == [["M0", "M1"]] * with_modules
