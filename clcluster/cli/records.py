@@ -10,7 +10,7 @@ from typing import Any
 from clcluster.io.results import Destination
 
 FILE = "run.json"
-_RESULTS = (
+RESULTS = (
     *("centres.csv", "confusion.csv", "edges.csv", "features.csv", "genes.csv", "labels.csv", "model.clcluster"),
     *("points.csv", "scores.csv", "scores.npy", "shares.csv", "summary.csv", "units.csv"),
 )
@@ -30,7 +30,7 @@ def leftovers(destination: Destination, written: Collection[str]) -> tuple[list[
     listed = _listed(destination.folder / FILE)
     ours: list[str] = []
     others: list[str] = []
-    for name in sorted({*listed, *_RESULTS} - {*written}):
+    for name in sorted({*listed, *RESULTS} - {*written}):
         path = destination.folder / name
         if path.name == name and path.is_file() and not destination.is_input(path):
             (ours if name in listed and _is_unchanged(path, listed[name]) else others).append(name)

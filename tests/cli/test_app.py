@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import pytest
 import clcluster
 
 
-@pytest.mark.parametrize("command", ["devices", "demo", "gmm", "som", "meanshift", "rbm", "sssim"])
+@pytest.mark.parametrize("command", ["devices", "demo", "gmm", "som", "meanshift", "rbm", "sssim", "predict"])
 def test_help_has_an_example_and_loads_nothing_heavy(command):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "clcluster", command, "--help"],
@@ -18,7 +19,7 @@ def test_help_has_an_example_and_loads_nothing_heavy(command):
     assert f"Example: clcluster {command}" in done.stdout
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numpy", "pyarrow", "pyopencl", "sklearn"}
+    assert not loaded & {"numpy", "pyarrow", "pyopencl", "sklearn", "matplotlib"}
 
 
 def test_version(run):
@@ -41,6 +42,25 @@ def test_devices(run):
     for device in clcluster.devices():
         assert re.search(rf"^{device.id} +{device.kind} +{re.escape(device.name)} .* GiB$", out, re.MULTILINE)
     assert "\nDefault: " in out
+
+
+def test_devices_as_json(run):
+    listed = json.loads(run("devices", "--json").out)
+    assert [(one["id"], one["name"]) for one in listed["devices"]] == [(d.id, d.name) for d in clcluster.devices()]
+    assert set(listed["default"]) <= {device.id for device in clcluster.devices()}
+
+
+@pytest.mark.parametrize(("arguments", "status"), [("gmm", 2), ("gmm absent.csv -k 2 -o out", 1)])
+def test_a_mistake_is_a_json_document_too(run, arguments, status):
+    outcome = run(*arguments.split(), "--json")
+    assert (outcome.status, outcome.err) == (status, f"clcluster: error: {json.loads(outcome.out)['error']}\n")
+
+
+def test_a_fault_of_the_program_is_one_line_too(run, monkeypatch):
+    monkeypatch.setattr(clcluster, "devices", lambda: {}["gpu"])
+    status, _, err = run("devices")
+    assert status == 1
+    assert re.fullmatch(r"clcluster: error: unexpected KeyError: 'gpu'. .*python -X dev.*\n", err)
 
 
 def test_advice_on_drivers_is_printed_whole(run, monkeypatch):

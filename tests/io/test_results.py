@@ -1,8 +1,10 @@
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from clcluster.io import results
 from clcluster.io.results import Destination, csv_writer
 
 LABELS = {"labels.csv": csv_writer([("label", np.array([2, 0]))])}
@@ -53,3 +55,30 @@ def test_an_interrupted_write_changes_nothing(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         Destination(tmp_path, force=True).write({**LABELS, "summary.csv": interrupted})
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"labels.csv": "old"}
+
+
+@pytest.mark.parametrize("failure", [PermissionError(13, "In use"), KeyboardInterrupt()], ids=repr)
+@pytest.mark.parametrize("step", range(6))
+def test_a_failure_among_the_renamings_puts_everything_back(tmp_path, monkeypatch, failure, step):
+    before = {"labels.csv": "old labels", "points.csv": "old points", "run.json": "old record"}
+    for name, text in before.items():
+        (tmp_path / name).write_text(text)
+    steps, rename = iter(range(100)), Path.replace
+
+    def failing(source, target):
+        if next(steps) == step:
+            raise failure
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", failing)
+    files = dict.fromkeys(["labels.csv", "new.csv", "run.json"], LABELS["labels.csv"])
+    with pytest.raises(type(failure)):
+        Destination(tmp_path, force=True).write(files, remove=["points.csv"])
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == before
+
+
+def test_a_table_in_pieces_with_empty_cells(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "_CELLS_AT_ONCE", 4)
+    columns = [("a", np.arange(3)), ("b", np.ma.masked_array([0.5, 1.5, 2.5], [False, True, False]))]
+    Destination(tmp_path).write({"t.csv": csv_writer(columns)})
+    assert (tmp_path / "t.csv").read_text() == "a,b\n0,0.5\n1,\n2,2.5\n"

@@ -1,0 +1,156 @@
+"""`clcluster predict`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import clcluster
+from clcluster.io import models
+from tests.cli.samples import SPILLOVER, cells, save_csv, save_fcs
+from tests.io.test_models import ROWS, VERSION_1, rewrite, unfitted
+
+GROUPS, X = cells()
+FLOW = ("--compensate", "--arcsinh", 150)
+
+
+def per_row(folder):
+    (path,) = (path for name in ("labels.csv", "features.csv") if (path := Path(folder) / name).exists())
+    return pd.read_csv(path)
+
+
+def assert_same_rows(one, other):
+    pd.testing.assert_frame_equal(one, other, check_dtype=False, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gmm -k 5 --metaclusters 3",
+        "gmm -k auto --max-components 4",
+        "som --shape 3x3 --metaclusters 3",
+        "meanshift --bandwidth 0.4 --no-cluster-all",
+        "rbm --hidden 2",
+    ],
+)
+def test_the_same_events_get_the_same_results_however_they_were_recorded(run, command):
+    options = ("--compensate", "--arcsinh", "150,CD8=100", "--drop-margins", "--columns", "CD8,CD3,CD4")
+    assert run(*command.split(), save_fcs("a.fcs", X, saturated=[5]), *options, "-o", "fit").status == 0
+    assert run("predict", "fit/model.clcluster", "a.fcs", "-o", "same")[::2] == (0, "")
+    assert_same_rows(per_row("same"), per_row("fit"))
+    save_fcs("b.fcs", X[:50], SPILLOVER.T, order=("FL3", "FL7", "FL2", "Time", "FL1"), saturated=[5])
+    assert run("predict", "fit", "b.fcs", "-o", "new")[::2] == (0, "")
+    assert_same_rows(per_row("new"), per_row("fit")[:50])
+
+
+def test_rows_climb_to_their_basins(run):
+    line = np.r_[np.random.default_rng(0).normal(0, 2, 400).clip(-4.6, 4.6), np.linspace(6.9, 7.1, 100)]
+    save_csv("a.csv", np.c_[line, np.zeros(500)], "x,y")
+    for assign in ("nearest", "basin"):
+        run("meanshift", "a.csv", "--bandwidth", 1.5, "--bin-seeding", "--assign", assign, "-o", assign)
+    assert run("predict", "basin", "a.csv", "-o", "out")[::2] == (0, "")
+    assert per_row("out").label.tolist() == per_row("basin").label.tolist() != per_row("nearest").label.tolist()
+    assert run("predict", "basin", save_csv("far.csv", np.array([[90, 0]]), "x,y"), "-o", "far").status == 0
+    assert per_row("far").label[0] == per_row("basin").label[499]
+
+    clcluster.save(clcluster.load("basin/model.clcluster"), "bare")
+    assert "takes the nearest mode and not its basin's" in run("predict", "bare", "a.csv", "-o", "bare out").err
+
+
+def test_an_outside_matrix_is_kept_unless_another_is_named(run):
+    save_csv("matrix.csv", SPILLOVER, "FL1,FL2,FL3")
+    export = save_csv("export.csv", 150 * np.sinh(X) @ SPILLOVER, "FL1,FL2,FL3")
+    run("gmm", export, "--spillover", "matrix.csv", "--arcsinh", 150, "-k", 3, "-o", "fit")
+    Path("matrix.csv").unlink()
+    save_fcs("b.fcs", X, SPILLOVER.T)
+    save_csv("other.csv", SPILLOVER.T, "FL1,FL2,FL3")
+    for number, source in enumerate([[export], ["b.fcs", "--compensate"], ["b.fcs", "--spillover", "other.csv"]]):
+        assert run("predict", "fit", *source, "-o", number).status == 0
+        assert_allclose(pd.read_csv(f"{number}/summary.csv"), pd.read_csv("fit/summary.csv"), atol=1e-4)
+
+
+def test_transposing_missing_values_and_repeated_names_are_kept(run):
+    frame = pd.DataFrame(X.T, ["gA", "gB", "gA"], [f"s{n}" for n in range(200)])
+    frame.iloc[1, 4] = np.nan
+    frame.to_csv("a.csv")
+    frame.iloc[[1, 0, 2]].to_csv("b.csv")
+    assert run("som", "a.csv", "--transpose", "--allow-missing", "--shape", "3x3", "-o", "fit").status == 0
+    assert run("predict", "fit", "b.csv", "-o", "out").status == 0
+    assert_same_rows(per_row("out"), per_row("fit"))
+
+
+@pytest.mark.parametrize(("header", "options"), [("CD8,CD4,CD3", []), ("z,y,x", ["--columns", "x,y,z"])])
+def test_a_table_may_be_headed_by_markers_or_by_other_names(run, header, options):
+    run("gmm", save_fcs("a.fcs", X, np.eye(3)), "--arcsinh", 150, "-k", 3, "-o", "fit")
+    save_csv("b.csv", 150 * np.sinh(X[:, ::-1]), header, gate=GROUPS)
+    assert "Rand index 1.000" in run("predict", "fit", "b.csv", *options, "--truth", "gate", "-o", "out").out
+    assert_same_rows(per_row("out"), per_row("fit"))
+
+
+@pytest.mark.parametrize("name", models.ESTIMATORS)
+def test_a_model_from_python_finds_its_columns_by_name(run, name):
+    model = unfitted()[name].fit(ROWS)
+    clcluster.save(model, "model")
+    ROWS.assign(more=1.5).iloc[:, ::-1].to_csv("a.csv", index=False)
+    assert run("predict", "model", "a.csv", "-o", "out")[::2] == (0, "")
+    if name.endswith("RBM"):
+        assert_allclose(per_row("out"), model.transform(ROWS), atol=1e-6)
+    else:
+        assert_array_equal(per_row("out").label, model.predict(ROWS))
+
+
+def test_a_model_without_names_takes_the_options_and_the_columns_in_order(run):
+    model = clcluster.GaussianMixture(3, random_state=0).fit(X.astype(np.float32))
+    clcluster.save(model, "model")
+    assert run("predict", "model", save_fcs("a.fcs", X), *FLOW, "-o", "out")[::2] == (0, "")
+    assert_array_equal(per_row("out").label, model.predict(X))
+    err = run("predict", "model", "a.fcs", "--columns", "CD3,CD4", "-o", "few").err
+    assert "the model takes 3 columns, not 2; name them, in its order, with --columns" in err
+
+
+@pytest.mark.parametrize("path", sorted((VERSION_1 / "commands").glob("*.clcluster")), ids=lambda path: path.stem)
+def test_version_1_files_of_the_commands(run, path):
+    assert run("predict", path, path.with_name("tube.fcs"), "-o", "out").status == 0
+    assert_same_rows(per_row("out"), pd.read_csv(path.with_suffix(".csv")))
+
+
+def test_every_command_and_key_has_a_version_1_file():
+    from clcluster.cli.preparation import Preparation
+
+    saved = [models.read_model(path) for path in (VERSION_1 / "commands").glob("*.clcluster")]
+    assert {type(model).__name__ for model, _ in saved} == set(models.ESTIMATORS) - {"BernoulliRBM"}
+    assert {key for _, preparation in saved for key in preparation} == set(vars(Preparation()))
+
+
+@pytest.mark.parametrize(
+    ("change", "arguments", "message"),
+    [
+        ({"logicle": 4.5}, "", "model: its input is prepared by a step 'logicle', which clcluster"),
+        ({"arcsinh": "automatic"}, "", "a value for 'arcsinh' that this release cannot use"),
+        ({"columns": ["FL1"]}, "", "a value for 'columns'"),
+        ({"columns": ["FL1", "FL2", "FL4"]}, "", "a.fcs: the model uses 'FL4' (CD19), but no column is named 'FL4'"),
+        ({"columns": ["FL1", "FL2", "fl2"]}, "", "several columns for which there is only 'FL2'"),
+        ({}, "--arcsinh 5", "leave out --arcsinh"),
+        ({}, "--write-fcs", "need labels, and model gives an RBM's features"),
+        ({}, "--allow-missing", "is for a SOM"),
+        ({}, "--device abacus", "abacus"),
+    ],
+)
+def test_refusals(run, change, arguments, message):
+    Path("model").write_bytes((VERSION_1 / "commands/rbm.clcluster").read_bytes())
+    rewrite("model", lambda document: document["preparation"].update(change))
+    status, out, err = run("predict", "model", save_fcs("a.fcs", X), "-o", "out", "--json", *arguments.split())
+    assert status != 0
+    assert message in json.loads(out)["error"]
+    assert message in err
+    assert not Path("out").exists()
+
+
+def test_the_model_is_never_removed(run):
+    run("som", save_csv("a.csv", X), "--shape", "2x2", "-o", "out")
+    assert "not a clcluster model" in run("predict", "a.csv", "out/model.clcluster", "-o", "swapped").err
+    assert run("predict", "out", "a.csv", "-o", "out", "--force")[::2] == (0, "")
+    assert {path.name for path in Path("out").iterdir()} == {"labels.csv", "model.clcluster", "run.json", "summary.csv"}
