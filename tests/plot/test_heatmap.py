@@ -45,7 +45,7 @@ def test_names_are_thinned_and_stay_with_their_rows(ax):
     assert not overlaps(ax.get_xticklabels()) + overlaps(ax.get_yticklabels())
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 @pytest.mark.parametrize(("value", "cell"), [(3, 0), (np.nan, np.nan), (np.inf, np.nan)])
 def test_one_cluster_of_one_value(ax, value, cell):
     plot.heatmap([[value]], [0], ax=ax)

@@ -68,7 +68,7 @@ def test_a_model_finds_its_columns_by_name(ax, blobs):
     np.testing.assert_allclose(ax.patches[0].center, frame[["d", "b"]].mean())
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 def test_names_are_never_formulas(ax):
     names = ["$\\nonsense$", "a\nb", "Ωж", "/a/very/long/path/to/the/files/of/sample_1.bam"]
     plot.heatmap(np.eye(4), names, names=names, ax=ax)

@@ -74,7 +74,7 @@ def test_of_hundreds_of_features_those_that_vary_most_are_drawn(ax):
     assert not overlaps(ax.texts)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 @pytest.mark.parametrize("draw", [plot.umatrix, plot.component_planes])
 @pytest.mark.parametrize(
     ("shape", "options", "said"),

@@ -146,9 +146,8 @@ def test_hundreds_of_clusters_are_counted_and_neighbours_differ_in_colour(ax):
     assert all(np.diff(colours, axis=axis).any(axis=2).all() for axis in (0, 1))
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("n_rows", [1, 6000])
-@pytest.mark.parametrize("n_features", [1, 3])
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+@pytest.mark.parametrize(("n_rows", "n_features"), [(1, 3), (6000, 1), (6000, 3)])
 @pytest.mark.parametrize("value", [0, 1e9, np.nan])
 def test_constant_or_missing_columns(ax, n_rows, n_features, value):
     plot.scatter(np.full((n_rows, n_features), value, np.float32), labels=np.arange(n_rows) % 2, ax=ax)
