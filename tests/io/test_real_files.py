@@ -1,12 +1,18 @@
 """Real instruments' files, against the facts recorded beside them and against flowio."""
 
+import re
+from collections import Counter
+
 import flowio
 import numpy as np
 import pytest
+from scipy.io.arff import loadarff
 from scipy.stats import spearmanr
 
 from clcluster import read_table
-from clcluster.io import compensate, default_columns, find_columns
+from clcluster.io import compensate, default_columns, find_columns, margin_events
+from clcluster.io.labels import read_labels
+from tests.io.fcs_files import copy_of
 
 pytestmark = pytest.mark.shared
 
@@ -77,7 +83,8 @@ def test_default_channels(real, name, expected):
 
 def test_cytof_markers(real):
     table = real("cytof_stim.fcs")
-    assert default_columns(table)[0] == [8, *range(10, 50)]
+    with pytest.warns(UserWarning, match="ambiguous.*CD14"):
+        assert default_columns(table)[0] == [8, *range(10, 50)]
     with pytest.raises(ValueError, match=r"\(Cd112\)Di, \(Cd114\)Di"):
         find_columns(table, ["CD14"])
 
@@ -93,6 +100,57 @@ def test_compensation_agrees_with_the_preprocessed_copy(real):
         assert spearmanr(ours.values[:, channel], theirs.values[:, channel]).statistic > 0.99999999
     with pytest.warns(UserWarning, match="already transformed"):
         compensate(theirs)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "n_classes"),
+    [
+        ("R15.arff", (600, 2), 15),
+        ("D31.arff", (3100, 2), 31),
+        ("aggregation.arff", (788, 2), 7),
+        ("s-set1.arff", (5000, 2), 15),
+        ("flame.arff", (240, 2), 2),
+        ("hepta.arff", (212, 3), 7),
+    ],
+)
+def test_point_sets_agree_with_scipy(shared, name, shape, n_classes):
+    table, (oracle, _) = read_table(path := shared / "data/points" / name), loadarff(path)
+    assert (table.values.shape, len(set(table.text("class")))) == (shape, n_classes)
+    assert table.values.tolist() == [list(row[:-1]) for row in oracle.tolist()]
+
+
+def test_digits_eruptions_and_gates(shared):
+    digits = read_table(path := shared / "data/points/mnist_5k.npz")
+    assert np.array_equal(digits.values, np.load(path)["X"])
+    assert digits.text("y") == [str(digit) for digit in range(10) for _ in range(500)]
+    assert read_table(shared / "data/points/faithful.csv").values.shape == (272, 2)
+    gates = Counter(read_labels(shared / "data/cytometry/diva_mouse_gates.csv", 19225))
+    assert sorted(gates.values()) == [312, 535, 1407, 1470, 2460, 5554, 7487]
+
+
+def test_saturated_events(real):
+    assert margin_events(real("calibur_B08.fcs"), [0]).sum() == 655  # 6.6%
+    table = real("diva_mouse_raw.fcs")
+    assert np.array_equal(margin_events(table), (table.values[:, 1:] == 262143).any(axis=1))
+
+
+@pytest.mark.parametrize("lowest", [0, -1])
+def test_copies_are_read_back(shared, tmp_path, lowest):
+    paths = sorted(shared.glob("data/cytometry/*.fcs"))
+    assert len(paths) == 8
+    for path in paths:
+        table = read_table(path)
+        labels = np.arange(len(table.values)) % 7 + lowest
+        copy = copy_of(path, tmp_path, {"cluster": labels})
+        ours, theirs = read_table(copy), flowio.FlowData(str(copy))
+        assert ours.columns == theirs.pnn_labels == [*table.columns, "cluster"]
+        assert ours.markers[:-1] == table.markers
+        np.testing.assert_allclose(ours.values, np.column_stack([table.values, labels]), rtol=1e-7 if lowest else 0)
+        timeless = [column.lower() != "time" for column in ours.columns]
+        np.testing.assert_allclose(theirs.as_array()[:, timeless], ours.values[:, timeless], rtol=1e-6)
+        changed = {key for key, value in table.keywords.items() if ours.keywords[key] != value}
+        layout = r"\$(P\d+[BERG]|PAR|TOT|DATATYPE|BYTEORD|NEXTDATA|ORIGINALITY|(BEGIN|END)\w+)"
+        assert not [key for key in changed if not re.fullmatch(layout, key)]
 
 
 def test_a_matrix_for_some_channels_leaves_the_others(real):
