@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from clcluster.io.results import Writer
     from clcluster.populations import Floats, Integers, Populations
     from clcluster.similarity.comparison import Settings
+    from clcluster.similarity.network import Network
 
 _DPI = 200
 _OF_CLUSTERS = ("scatter.png", "heatmap.png")
@@ -87,14 +88,18 @@ def rbm(model: Any, titles: Sequence[str]) -> dict[str, "Writer"]:
 
 
 def sssim(
-    values: "Floats", names: Sequence[str], settings: "Settings", labels: "Integers | None" = None
+    values: "Floats",
+    names: Sequence[str],
+    settings: "Settings",
+    labels: "Integers | None" = None,
+    network: "Network | None" = None,
 ) -> dict[str, "Writer"]:
-    """The genes that are shown are scored anew, so neither a matrix nor a network is needed. `labels` are modules."""
+    """The genes that are shown are scored anew, so no matrix is needed. `labels` are modules."""
     from clcluster.plot.genes import draw_scores
     from clcluster.plot.scores import OnDemand
 
     modules = None if labels is None else [None if label < 0 else f"M{label}" for label in labels.tolist()]
-    return _writers(sssim_files(), [partial(draw_scores, OnDemand(values, settings), list(names), modules)])
+    return _writers(sssim_files(), [partial(draw_scores, OnDemand(values, settings, network), list(names), modules)])
 
 
 def predict(

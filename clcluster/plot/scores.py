@@ -11,6 +11,7 @@ from clcluster.populations import Floats, Integers
 from clcluster.similarity.comparison import Settings, check_genes, compare
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.neighbors import find_neighbors
+from clcluster.similarity.network import Network
 from clcluster.similarity.terms import State
 
 MOST_SHOWN = 1000
@@ -62,9 +63,10 @@ class Edges:
     def genes(self) -> Integers:
         return np.flatnonzero(np.diff(self.edges.indptr))
 
-    def ties(self) -> Floats:
+    def ties(self, fewest: int = RANK) -> Floats:
+        """A gene with `fewest` edges, but none of that rank, is judged by its weakest."""
         rows = np.split(self.edges.data, self.edges.indptr[1:-1])
-        return np.array([np.partition(row, -RANK)[-RANK] if len(row) >= RANK else np.nan for row in rows])
+        return np.array([np.sort(row)[-RANK:][0] if len(row) >= fewest else np.nan for row in rows])
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
         block = self.edges[rows][:, columns].toarray()
@@ -72,16 +74,22 @@ class Edges:
 
 
 class OnDemand:
-    """The scores of profiles, worked out on the device for the pairs that are asked for."""
+    """The scores of profiles, worked out on the device for the pairs that are asked for.
 
-    def __init__(self, values: Floats, settings: Settings) -> None:
-        self.values, self.settings = values, settings
+    Their `network` saves a pass over all pairs.
+    """
+
+    def __init__(self, values: Floats, settings: Settings, network: Network | None) -> None:
+        self.values, self.settings, self.network = values, settings, network
 
     def genes(self) -> Integers:
         with compare(check_genes(self.values), self.settings) as comparison:
             return np.flatnonzero(comparison.states[0] == State.SCORED)
 
     def ties(self) -> Floats:
+        if self.network is not None and len(self.network.scores):
+            sources, targets, scores = self.network
+            return Edges(sparse.coo_array((scores, (sources, targets)), (len(self.values),) * 2)).ties(fewest=1)
         with compare(check_genes(self.values), self.settings, k=RANK) as comparison:
             return find_neighbors(comparison, RANK)[0][:, -1]
 

@@ -11,6 +11,7 @@ from clcluster.plot import scores as selection
 from clcluster.plot.canvas import Sheet
 from clcluster.populations import Populations
 from clcluster.similarity.comparison import Settings
+from clcluster.similarity.network import Network
 from tests.plot.drawn import matrix, note, ticks
 
 TITLES = ["CD4", "US$ 5 to $6"]
@@ -79,18 +80,25 @@ def test_a_machine_has_its_weights_and_errors(draw):
     np.testing.assert_array_equal(matrix(axes["filters.png"]), rbm.components_)
 
 
-@pytest.mark.parametrize("with_modules", [False, True])
-def test_genes_are_scored_as_in_the_matrix(draw, monkeypatch, with_modules):
+@pytest.mark.filterwarnings("ignore:.*no neighbours")
+@pytest.mark.parametrize("known", ["nothing", "modules", "network"])
+def test_genes_are_scored_as_in_the_matrix(draw, monkeypatch, known):
     monkeypatch.setattr(selection, "MOST_SHOWN", 30)
     rng, modules = np.random.default_rng(0), np.repeat([0, 1], [192, 8])
     genes = (rng.normal(size=(2, 12))[modules] + rng.normal(0, 0.05, (200, 12))).astype(np.float32)
     genes[0, 3], genes[1] = np.nan, 2
     settings, names = Settings("rms", None, "single"), [str(n) for n in range(200)]
-    writers = pictures.sssim(genes, names, settings, modules if with_modules else None)
+    given = {"labels": modules} if known == "modules" else {}
+    if known == "network":
+        given["network"] = Network.of_neighbors(
+            *clcluster.sssim_neighbors(genes, 2, reference="rms", missing="skip"), 0
+        )
+        monkeypatch.delattr(selection, "find_neighbors")
+    writers = pictures.sssim(genes, names, settings, **given)
     (ax,) = draw(writers, pictures.sssim_files()).values()
     shown = [int(name) for name in ticks(ax.yaxis)]
     np.testing.assert_allclose(matrix(ax), clcluster.sssim(genes[shown], reference="rms"), atol=1e-6)
     assert set(range(192, 200)) < set(shown)
     assert note(ax).startswith("30 of 198 genes")
     assert note(ax).endswith("2 more without a score")
-    assert [ticks(side.yaxis) for side in ax.child_axes] == [["M0", "M1"]] * with_modules
+    assert [ticks(side.yaxis) for side in ax.child_axes] == [["M0", "M1"]] * (known == "modules")
