@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import typer
 
 from clcluster import io
@@ -21,9 +22,12 @@ def choose(table: Table, option: Sequence[str] | None, expression: bool, truth: 
     """By --columns, or else by default. The column at `truth` is never chosen."""
     if not option:
         positions, left_out = io.default_columns(table, expression=expression)
-        if truth is not None and truth in positions:
-            positions.remove(truth)
-            left_out.append(LeftOut(table.titles[truth], "--truth"))
+        # A gene without values is an empty column once the table is transposed.
+        empty = np.flatnonzero(np.isnan(np.fmax.reduce(table.values))).tolist() if expression else []
+        reasons = {position: "empty" for position in empty if position not in table.strays} | {truth: "--truth"}
+        titles = table.titles
+        left_out += [LeftOut(titles[position], reasons[position]) for position in positions if position in reasons]
+        positions = [position for position in positions if position not in reasons]
         if not positions:
             raise ValueError(f"no column looks like a measurement: {by_reason(left_out)}; use --columns")
         return positions, left_out

@@ -17,6 +17,7 @@ from clcluster.errors import warn
 from clcluster.io.results import Writer, csv_writer
 from clcluster.populations import Floats, Integers
 from clcluster.similarity.comparison import MIN_CONDITIONS, Comparison, Settings, check_genes, compare
+from clcluster.similarity.network import Network
 from clcluster.similarity.terms import State, describe_undefined
 
 FILE = "genes.csv"
@@ -45,11 +46,17 @@ class Genes:
         if message := describe_undefined(states, consequence, "--reference rms"):
             warn(message)
 
-    def write(self, files: Mapping[str, Writer], states: NDArray[np.uint8], modules: Integers | None = None) -> None:
+    def write(
+        self,
+        files: Mapping[str, Writer],
+        states: NDArray[np.uint8],
+        modules: Integers | None = None,
+        network: Network | None = None,
+    ) -> None:
         """Write these files, the list of genes and any picture."""
         statuses = [_STATUS[state] for state in states.tolist()]
         self.job.record["genes"] = Counter(statuses)
-        drawn = pictures.sssim(self.rows.values, self.names, self.settings, modules) if self.job.plots else {}
+        drawn = pictures.sssim(self.rows.values, self.names, self.settings, modules, network) if self.job.plots else {}
         self.job.finish({**files, FILE: csv_writer([("gene", self.names), ("status", statuses)]), **drawn})
 
 

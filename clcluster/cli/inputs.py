@@ -16,6 +16,7 @@ from clcluster.cli.job import Job
 from clcluster.cli.options import Labels, Reading, Source
 from clcluster.cli.preparation import Preparation
 from clcluster.cli.rows import InputFile, Rows
+from clcluster.columns import list_columns
 from clcluster.errors import warn
 from clcluster.io.raw import read_raw
 from clcluster.io.reader import read_with_strays
@@ -187,8 +188,8 @@ def warn_of_unequal_scales(rows: Rows) -> None:
     if not varies.any():
         return
     narrow = np.quantile(deviations, 0.25, method="lower")
-    if wide := [rows.titles[position] for position in np.flatnonzero(varies)[deviations > _UNEQUAL * narrow]]:
+    if len(wide := np.flatnonzero(varies)[deviations > _UNEQUAL * narrow]):
         warn(
-            f"the columns are of very unequal scale, so the clusters may follow only {listed(wide)}: their deviations "
-            f"reach {deviations.max():.3g}, against {narrow:.3g} for others; rescale or choose other --columns"
+            f"the scales are very unequal, so the clusters may follow only {list_columns(wide, rows.titles)}: "
+            f"deviations reach {deviations.max():.3g}, against {narrow:.3g} in others; rescale, or choose --columns"
         )

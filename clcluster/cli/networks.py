@@ -64,7 +64,7 @@ def write(genes: Genes, threshold: float | None, top: int | None, min_size: int 
         results["labels.csv"] = _labels(genes, modules)
         if genes.rows.known is not None:
             results |= truth.score(job, genes.rows.known, modules)
-    genes.write(results, states, modules)
+    genes.write(results, states, modules, network)
 
 
 def _select(comparison: Comparison, threshold: float, top: int | None, edge_bytes: int = 0) -> Network:

@@ -46,6 +46,12 @@ def test_a_transposed_table_with_hints_on_standard_input_gives_the_plain_files_r
     assert tables("piped") == tables("plain") != {}
 
 
+def test_a_gene_without_values_is_left_out_of_a_transposed_table(run):
+    pd.DataFrame(np.c_[X, np.full(200, np.nan)].T, [*"abcd"]).rename(columns="s{}".format).to_csv("a.csv")
+    assert "d (empty)" in run(*GMM, "a.csv", "--transpose").out
+    assert_medians(X)
+
+
 def test_a_sheet_and_a_column_of_names(run, result):
     with pd.ExcelWriter("book.xlsx") as book:
         pd.DataFrame({"x": [1, 2]}).to_excel(book, sheet_name="notes", index=False)
@@ -130,10 +136,10 @@ def test_another_stain_in_a_channel_is_pointed_out(run):
 @pytest.mark.parametrize("command", COMMANDS[:3])
 def test_unequal_scales_are_pointed_out(run, command):
     err = run(*command.split(), save_csv("a.csv", X * [1, 1000, 3]), "-o", "out").err
-    assert re.fullmatch(r"clcluster: warning: .*very unequal scale, so the clusters may follow only b: .*\n", err)
+    assert re.fullmatch(r"clcluster: warning: .*very unequal, so the clusters may follow only column b: .*\n", err)
 
 
-def test_constant_and_empty_columns_have_no_scale(run):
+def test_constant_columns_have_no_scale(run):
     save_fcs("a.fcs", np.c_[X[:, 0], np.zeros((200, 2))], np.eye(3))
     assert run("som", "a.fcs", "--shape", "2x2", "-o", "out").err == ""
 

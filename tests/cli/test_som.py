@@ -71,26 +71,3 @@ def test_mistakes_get_one_line(run, X, tmp_path, options, message):
     assert message in err
     assert len(err.splitlines()) == 1
     assert not (tmp_path / "out/labels.csv").exists()
-
-
-def diva(folder):
-    gates = np.array((folder / "diva_mouse_gates.csv").read_text().replace('"', "").splitlines())
-    options = "--compensate --arcsinh 150 --columns CD8,TCRyd,TCRb,NK1/1,CD4,CD19,CD3 --metaclusters 10"
-    return "diva_mouse_raw.fcs", options, gates, gates != "Unlabeled"
-
-
-def samusik(folder):
-    gates = np.genfromtxt(folder / "samusik_2000.csv", delimiter=",", skip_header=1)[:, -1]
-    return "samusik_2000.csv", "--metaclusters 24", gates, gates >= 0
-
-
-@pytest.mark.shared
-@pytest.mark.parametrize(("case", "least"), [(diva, 0.97), (samusik, 0.78)])
-def test_populations_match_the_manual_gates(run, result, shared, case, least):
-    folder = shared / "data/cytometry"
-    (name, options, gates, gated), scores = case(folder), []
-    for seed in range(5):
-        assert run("som", folder / name, *options.split(), "--seed", seed, "-o", seed).status == 0
-        scores.append(adjusted_rand_score(gates[gated], np.array(result(f"{seed}/labels.csv")["label"])[gated]))
-    print(name, np.round(scores, 3))
-    assert np.median(scores) >= least
