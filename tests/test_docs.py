@@ -66,8 +66,8 @@ def run_command(command, place):
 def _files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     groups, X = cells((600, 300, 100))
-    save_fcs("cells.fcs", X, saturated=[0])
-    save_fcs("day2.fcs", cells(seed=1)[1])
+    save_fcs("cells.fcs", X)
+    save_fcs("day2.fcs", cells(seed=1)[1], saturated=[0])
     save_csv("spillover.csv", SPILLOVER, "FL1,FL2,FL3")
     Path("gates.csv").write_text("".join(f"population {group}\n" for group in groups))
     save_csv("points.csv", X)

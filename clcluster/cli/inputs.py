@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,10 +31,11 @@ _SAMPLED_CELLS = 1 << 20
 class Needs:
     """What a command asks of its input, beyond the shared options."""
 
-    steps: Preparation = Preparation()  # noqa: RUF009 (it is frozen)
+    steps: Preparation = field(default_factory=Preparation)
     """What is settled already, as by a saved model. The options add to it."""
-    labels: Labels = Labels()  # noqa: RUF009
+    labels: Labels = field(default_factory=Labels)
     genes: bool = False
+    """Whether the rows are genes, and the columns conditions."""
     log_cpm: bool = False
 
 
@@ -46,7 +47,7 @@ def load(job: Job, source: Source, needs: Needs) -> Rows:
             with naming(path):
                 loader.add(path, name)
         rows = loader.rows()
-    _give_account(job, rows, list(loader.left_out), needs, told=bool(source.columns or needs.steps.columns))
+    _give_account(job, rows, loader.left_out, needs, told=bool(source.columns or needs.steps.columns))
     return rows
 
 
@@ -72,7 +73,7 @@ class _Loader:
         self._values: list[Floats] = []
         self._files: list[InputFile] = []
         self._titles: list[str] = []
-        self.left_out: dict[LeftOut, None] = {}
+        self.left_out: list[LeftOut] = []
 
     def add(self, path: Path, name: str) -> None:
         whole = self._read(path)
@@ -110,24 +111,19 @@ class _Loader:
         steps, known = self._steps, self._known.take_column(table)
         if steps.columns is None:
             positions, left_out = channels.choose(table, self._source.columns, self._expression, known)
+            markers = table.markers and [table.markers[position] for position in positions]
+            steps = replace(steps, columns=[table.columns[position] for position in positions], markers=markers)
             self._owner = name
-            self._steps = replace(
-                steps,
-                columns=[table.columns[position] for position in positions],
-                markers=table.markers and [table.markers[position] for position in positions],
-                arcsinh=steps.arcsinh or self._cofactors.of(table, positions),
-            )
         else:
             positions, left_out = channels.match(table, steps.columns, steps.markers, self._owner, name)
-            if not self._files:
-                self._steps = replace(steps, arcsinh=steps.arcsinh or self._cofactors.of(table, positions))
         if known in positions:
             raise ValueError(f"the --truth column {self._needs.labels.truth!r} cannot also be clustered on")
         if not self._files:
+            self._steps = replace(steps, arcsinh=steps.arcsinh or self._cofactors.of(table, positions))
             titles = table.titles  # of the whole table: a marker is ambiguous even if only one of its channels is used
             self._titles = [titles[position] for position in positions]
-        listed_already = {column for column, _ in self.left_out}
-        self.left_out |= dict.fromkeys(one for one in (*table.left_out, *left_out) if one.name not in listed_already)
+        said = {column for column, _ in self.left_out}  # of earlier files
+        self.left_out += [one for one in (*table.left_out, *left_out) if one.name not in said]
         return positions
 
 

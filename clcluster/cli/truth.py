@@ -33,7 +33,7 @@ class Known:
     def take_column(self, table: Table) -> int | None:
         """Keep the table's labels. Returns their position if they are among its numbers."""
         name = self._option
-        if name is None or self._file:
+        if not name or self._file:
             return None
         texts = [key for key in table.texts if key == name] or [key for key in table.texts if fold(key) == fold(name)]
         if texts and name not in table.columns:

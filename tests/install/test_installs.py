@@ -97,6 +97,15 @@ def test_gmm_separates_two_blobs(installed, tmp_path):
     np.savetxt(tmp_path / "blobs.csv", rows, delimiter=",", header="a,b,c", comments="")
     run(installed / "clcluster", "gmm", "blobs.csv", "-k", 2, "-o", "out", cwd=tmp_path)
     assert labels(tmp_path / "out") in (["0"] * 200 + ["1"] * 200, ["1"] * 200 + ["0"] * 200)
+    run(installed / "clcluster", "predict", "out", "blobs.csv", "-o", "again", cwd=tmp_path)
+    assert labels(tmp_path / "again") == labels(tmp_path / "out")
+
+
+def test_pictures_ask_for_their_extra(installed, tmp_path):
+    command = [installed / "clcluster", "gmm", "blobs.csv", "-k", "2", "--plot", "-o", "out"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "plot extra" in done.stderr
 
 
 def test_the_demo_needs_no_other_package(installed, tmp_path):
