@@ -3,11 +3,12 @@ import sys
 from pathlib import Path
 
 import clcluster
-from benchmarks import meanshift, mixtures, rbm, similarity, som
+from benchmarks import meanshift, mixtures, rbm, reading, similarity, som
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
 WORKLOADS = {**meanshift.WORKLOADS, **mixtures.WORKLOADS, **rbm.WORKLOADS, **similarity.WORKLOADS, **som.WORKLOADS}
+WORKLOADS |= reading.WORKLOADS
 
 
 def main():
@@ -32,6 +33,9 @@ def main():
         for name in options.workloads:
             workload = WORKLOADS[name].resized(options.rows)
             print(f"\n{name}: {workload}")
+            if name in reading.WORKLOADS:
+                agreed &= workload.compare(options.repeats)
+                continue
             contenders = workload.contenders(device, options.originals)
             if options.profile:
                 profile(next(contenders), workload.n_iter)

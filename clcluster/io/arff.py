@@ -16,6 +16,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*|\w+)", re.IGNORECASE)
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[,{{}}]|[^\s,{{}}%]+""")
 _PLAIN_ROW = re.compile(r"""[^\s'"%{#]+""")
+_BYTES_PER_CELL = 18  # as text, in Arrow's column and in the array
 _REASONS = {"numeric": "", "real": "", "integer": "", "string": "text", "date": "date or time"}
 
 
@@ -32,13 +33,14 @@ def find_arff_layout(source: Source, hints: Hints) -> Layout | None:
         if not re.match(r"@relation\b", next(lines, (0, ""))[1], re.IGNORECASE):
             return None
         attributes = _attributes(lines)
-        rewritten, done = io.BytesIO(), 0
+        rewritten, done, is_sparse = io.BytesIO(), 0, False
         for number, text in lines:
-            row = text if _PLAIN_ROW.fullmatch(text) else ",".join(map(_as_csv, _cells(number, text, attributes)))
+            if text.startswith("{") and not is_sparse:
+                is_sparse, n_rows = True, sum(line.lstrip().startswith("{") for _, line in read_lines(source))
+                require_memory(_BYTES_PER_CELL * n_rows * len(attributes), f"{n_rows:,} sparse rows with their zeros")
+            row = text if _PLAIN_ROW.fullmatch(text) else ",".join(_cells(number, text, attributes))
             rewritten.write(("##\n" * (number - done - 1) + row + "\n").encode())
             done = number
-            if text.startswith("{"):
-                require_memory(4 * rewritten.tell(), "the sparse rows, with their zeros,")
     if not done:
         raise ValueError("the table has no rows")
     return Layout(
@@ -63,7 +65,7 @@ def _attributes(lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
             raise ValueError(f"line {number} is not of the form @attribute NAME TYPE")
         name, kind = _unquote(declared[1]), declared[2]
         if kind.startswith("{"):
-            attributes.append(_Attribute(name, "nominal", "".join(_TOKEN.findall(kind)[1:2])))
+            attributes.append(_Attribute(name, "nominal", _as_csv("".join(_TOKEN.findall(kind)[1:2]))))
         elif kind.lower() in _REASONS:
             attributes.append(_Attribute(name, _REASONS[kind.lower()], "0"))
         else:
@@ -72,27 +74,27 @@ def _attributes(lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
 
 
 def _cells(number: int, text: str, attributes: list[_Attribute]) -> list[str]:
-    """Values are parted by commas or spaces. A sparse row is {position value, position value, ...}."""
+    """The row's fields for CSV. Values are parted by commas or spaces; a sparse row is {position value, ...}."""
     tokens = [token for token in _TOKEN.findall(text) if not token.startswith("%")]
     if "{" in tokens[1:]:
         raise ValueError(f"line {number} gives its row a weight, which cannot be read")
     values = [token for token in tokens if token != ","]
     if tokens[0] != "{":
         if "," not in tokens:
-            return values
+            return list(map(_as_csv, values))
         fields: list[list[str]] = [[]]
         for token in tokens:
             if token == ",":
                 fields.append([])
             else:
                 fields[-1].append(token)
-        return [" ".join(field) for field in fields]
+        return [_as_csv(" ".join(field)) for field in fields]
     cells, pairs = [attribute.default for attribute in attributes], values[1:-1]
     positions = [int(token[:12]) if token.isdecimal() else len(cells) for token in pairs[::2]]
     if values[-1] != "}" or len(pairs) % 2 or max(positions, default=0) >= len(cells):
         raise ValueError(f"line {number} is not a sparse row of {len(cells)} attributes, such as {{0 1.5, 1 2}}")
     for position, value in zip(positions, pairs[1::2], strict=True):
-        cells[position] = value
+        cells[position] = _as_csv(value)
     return cells
 
 

@@ -40,9 +40,7 @@ def read_delimited(source: Source, expression: bool, hints: Hints) -> Table:
     for doubt in layout.doubts:
         warn(f"{layout.source.name}: {doubt}")
     if table.index and re.fullmatch(r"(grand )?totals?:?|sum|mean|average", table.index[-1], re.IGNORECASE):
-        warn(
-            f"{layout.source.name}: the last row is named {table.index[-1]!r}, but is read as data; delete it if it is none"
-        )
+        warn(f"{layout.source.name}: the last row is named {table.index[-1]!r}, but is read as data like the others")
     return table
 
 

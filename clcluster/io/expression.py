@@ -55,7 +55,7 @@ def _bare(text: str) -> str:
 def _gct(source: Source, opening: list[_Line]) -> Layout:
     """The second line counts rows and samples; in version 1.3 also the annotation columns and lines."""
     (_, version), (number, text), *rest = opening
-    counts = [int(count) for count in re.findall(r"\d+", text)]
+    counts = [int(count) for count in re.findall(r"\d{1,18}", text)]
     if len(counts) != 2 and (len(counts) != 4 or _bare(version) == "#1.2"):
         raise ValueError(f"line {number} of a GCT file must give the numbers of its rows and samples")
     n_rows, n_samples, n_annotations, n_notes = counts if len(counts) == 4 else (*counts, int("1.2" in version), 0)

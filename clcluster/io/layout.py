@@ -62,9 +62,8 @@ class Layout:
                     pending.append(line)
                 continue
             if len(fields) < width or any(fields[width:]):
-                raise ValueError(
-                    f"line {line} has {_count_fields(fields)}, but the table has {width}; correct it, or begin it with '# ' to skip it"
-                )
+                remedy = "correct it, or begin it with '# ' to skip it"
+                raise ValueError(f"line {line} has {_count_fields(fields)}, but the table has {width}; {remedy}")
             del fields[width:]
             gaps += pending
             pending.clear()
@@ -222,9 +221,8 @@ def _header(
         if all(map(is_word, names)) and not (is_word(fields[0]) and _has_number(fields)):
             return ["", *fields]
     if len(fields) < width or any(fields[width:]):
-        raise ValueError(
-            f"line {line} has {_count_fields(fields)}, but most rows below it have {width}; correct it, or use --skip-lines {line}"
-        )
+        remedy = f"correct it, or use --skip-lines {line}"
+        raise ValueError(f"line {line} has {_count_fields(fields)}, but most rows below it have {width}; {remedy}")
 
     fields = fields[:width]
     if certain:

@@ -1,5 +1,7 @@
 """Reads a Parquet file, a batch of rows at a time."""
 
+import json
+
 import pyarrow as pa
 import pyarrow.parquet
 
@@ -9,8 +11,8 @@ from clcluster.io.source import Source, damage
 from clcluster.io.table import Table
 
 _BATCH_CELLS = 1 << 22
-# Arrow reports a damaged file as an OSError. The last three come of damage to the JSON that pandas adds.
-_FAULTS = (pa.ArrowException, OSError, UnicodeError, AttributeError, KeyError, TypeError)
+# Arrow reports a damaged file as an OSError. The last four come of damage to the JSON that pandas adds.
+_FAULTS = (pa.ArrowException, OSError, UnicodeError, json.JSONDecodeError, AttributeError, KeyError, TypeError)
 
 
 def read_parquet(source: Source, expression: bool, hints: Hints) -> Table:

@@ -1,5 +1,6 @@
 """Tells a file's format from its content, and hands it to that format's reader, which is imported only then."""
 
+import errno
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -52,7 +53,9 @@ def read_with_strays(path: Path, expression: bool = False, hints: Hints = NO_HIN
         source = open_source(path)
         table = _read(source, expression, hints)
         return _genes_only(table, source) if expression else table
-    except MemoryError:
+    except (MemoryError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.ENOMEM:  # as from mapping a file
+            raise
         raise ValueError("the table is too large for the free memory") from None
 
 

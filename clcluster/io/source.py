@@ -109,6 +109,8 @@ def _name(path: str | os.PathLike[str]) -> str:
 class _Inflating(io.RawIOBase):
     def __init__(self, packed: BinaryIO) -> None:
         self._packed, self._inflated = packed, gzip.GzipFile(fileobj=packed)
+        self._packed_bytes, self._next_check = packed.seek(0, os.SEEK_END), _CHUNK_BYTES
+        packed.seek(0)
 
     def readable(self) -> bool:
         return True
@@ -116,7 +118,11 @@ class _Inflating(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         with damage("gzip data", EOFError, gzip.BadGzipFile, zlib.error):
             count = self._inflated.readinto(buffer)
-        check_inflation(self._packed.tell(), self._inflated.tell())
+        if (inflated := self._inflated.tell()) > self._next_check:
+            packed, self._next_check = self._packed.tell(), inflated + _CHUNK_BYTES
+            check_inflation(packed, inflated)
+            # The rest is taken to inflate like the start. Text is seldom twice the size of its numbers.
+            require_memory((self._packed_bytes - packed) * inflated // packed // 2, "the gzip data")
         return count
 
     def close(self) -> None:

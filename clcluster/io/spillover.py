@@ -76,7 +76,7 @@ def place_spillover(table: Table, given: Spillover | None) -> tuple[list[int], N
 def _from_keyword(keywords: Mapping[str, str], key: str) -> Spillover:
     """Read "n, n names, n x n numbers"."""
     count, *parts = (part.strip() for part in keywords[key].rstrip(", ").split(","))
-    if not count.isdecimal() or not int(count):
+    if not re.fullmatch("0*[1-9][0-9]{0,5}", count[:20]):
         raise ValueError(f"{key} does not begin with a number of channels")
     size = int(count)
     labels, entries = parts[:size], rejoin_decimals(parts[size:], size * size)

@@ -6,7 +6,7 @@ import pytest
 
 from clcluster import read_table
 from clcluster.io import default_columns
-from tests.io.table_files import npy_bytes, npz_bytes
+from tests.io.table_files import npy_bytes, npz_bytes, written
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -31,9 +31,9 @@ def test_a_vector_is_one_column(read):
     assert read(npy_bytes(np.array([1.5, 2]))).values.tolist() == [[1.5], [2]]
 
 
-@pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
 def test_records_have_names(read):
-    table = read(npy_bytes(np.array([("007", 1.5, 2), ("b", 3, 4)], [("n", "U3"), ("\u03b3", ">f4"), ("y", "i2")])))
+    records = np.array([("007", 1.5, 2), ("b", 3, 4)], [("n", "U3"), ("\u03b3", ">f4"), ("y", "i2")])
+    table = read(written(lambda file: np.lib.format.write_array(file, records, version=(3, 0))))
     assert (table.values.tolist(), table.columns, table.index) == ([[1.5, 2], [3, 4]], ["\u03b3", "y"], ["007", "b"])
 
 
