@@ -15,6 +15,7 @@ from clcluster.io.table import LeftOut, Stray, Table
 
 _WIDEST_PANEL = 1000  # far beyond any cytometer's, whose time is a channel like the others
 _TELLING_CELLS = 20_000
+_SURELY_A_WORD = "^[A-HJ-MO-Za-hj-mo-z]"  # no Inf or NA; it spares a column of names the full tests
 
 
 def may_name_rows(layout: Layout, position: int) -> bool:
@@ -101,6 +102,8 @@ def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.Chunke
     """The column as numbers, or None if it is mostly words; and its first cell that is no number."""
     if column.type != pa.string():
         return column, None
+    if 2 * pc.sum(pc.match_substring_regex(column, _SURELY_A_WORD)).as_py() > len(column):
+        return None, None
     mark, stray = decimal or ".", None
     is_number, is_missing = _matching(column, cells.number_pattern(mark)), pc.is_in(column, pa.array(cells.MISSING))
     if others := column.filter(pc.invert(pc.or_(is_number, is_missing))):
@@ -145,8 +148,12 @@ def _index_position(
         return bool(2 * pc.count_distinct(parsed[position]).as_py() > len(parsed[position]))
 
     headed = [n for n in sorted([*text, *numeric]) if may_name_rows(layout, n)]
-    for position in [*(n for n in headed if n in text or _are_keys(numeric[n])), *text]:
+    candidates = list(dict.fromkeys([*(n for n in headed if n in text or _are_keys(numeric[n])), *text]))
+    # Counting distinct names is slow, and leading text needs it only to beat a rival.
+    if 0 in text and not any(mostly_distinct(n) for n in candidates if n):
+        return 0
+    for position in candidates:
         if mostly_distinct(position):
             return position
     # Several probes may measure one gene, so its number repeats.
-    return 0 if 0 in text or (layout.expression and 0 in headed and _are_keys(numeric[0])) else None
+    return 0 if layout.expression and 0 in candidates else None

@@ -45,7 +45,7 @@ def is_word(cell: str) -> bool:
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most of the telling cells use, such as 1,5 or 1.234,56. None if no cell tells."""
     lead, told = 0, False
-    for cell in cells:
+    for cell in (cell for cell in cells if "." in cell or "," in cell):
         point, comma = (bool(_WRITTEN_WITH[mark].fullmatch(cell.lstrip(MINUS))) for mark in ".,")
         lead, told = lead + comma - point, told or comma != point
     return None if not told else "," if lead > 0 else "."

@@ -6,7 +6,7 @@ of the wrong length, sends the file through a slower pass that knows line number
 
 import re
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -103,9 +103,11 @@ def _checked(table: pa.Table) -> list[pa.ChunkedArray]:
             if pc.any(pc.match_substring_regex(column, r'[\r\n]|^\s+"')).as_py():  # an unclosed quote, perhaps
                 raise IrregularError
             columns[position] = pc.utf8_trim_whitespace(column)
-    empty = pa.scalar(True)
-    for column in columns:
-        empty = pc.and_(empty, pc.equal(column, "") if column.type == pa.string() else column.is_null())
+    # No Python value is handed to Arrow here: at the first, it imports pandas.
+    blanks = (
+        pc.invert(pc.binary_length(c).cast(pa.bool_())) if c.type == pa.string() else c.is_null() for c in columns
+    )
+    for empty in accumulate(blanks, pc.and_):
         if not pc.any(empty).as_py():
             return columns
     raise IrregularError

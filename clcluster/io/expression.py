@@ -11,8 +11,9 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from clcluster.io.cells import decimal_mark
+from clcluster.io.delimiters import DELIMITERS, sample_records
 from clcluster.io.hints import NO_HINTS, Hints
-from clcluster.io.layout import DELIMITERS, Layout, sample_records
+from clcluster.io.layout import Layout
 from clcluster.io.names import FEATURE_COLUMNS, fold
 from clcluster.io.records import read_lines
 from clcluster.io.source import Source

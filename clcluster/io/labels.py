@@ -3,8 +3,8 @@
 from itertools import islice
 from pathlib import Path
 
+from clcluster.io.delimiters import DELIMITERS, sample_records
 from clcluster.io.hints import NO_HINTS
-from clcluster.io.layout import DELIMITERS, sample_records
 from clcluster.io.names import is_label
 from clcluster.io.reader import read_as_text
 from clcluster.io.records import read_records

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from clcluster.errors import warn
 from clcluster.io.cells import is_word
+from clcluster.io.delimiters import best_split
 from clcluster.io.fcs import is_fcs, read_fcs
 from clcluster.io.fcs_keywords import rejoin_decimals
 from clcluster.io.hints import NO_HINTS
-from clcluster.io.layout import best_split
 from clcluster.io.names import fold
 from clcluster.io.reader import read_as_text
 from clcluster.io.records import Record, read_lines, read_records

@@ -1,0 +1,103 @@
+"""Tells titles, the header and a row of units from a text table's first rows of data."""
+
+from contextlib import suppress
+from itertools import pairwise
+
+from clcluster.io.cells import is_word, looks_numeric
+from clcluster.io.delimiters import has_number
+from clcluster.io.names import is_identifier, is_time
+from clcluster.io.records import Record
+
+
+def count_titles(sample: list[Record], width: int) -> int:
+    """How many records stand above the header, or above the data if there is none."""
+    if width == 1:
+        return max(0, next((count for count, (_, (cell, *_)) in enumerate(sample) if not is_word(cell)), 0) - 1)
+    rows = [record.fields for record in sample if len(record.fields) == width and has_number(record.fields)]
+    filled = [n for n in range(width) if any(row[n] for row in rows)]
+    for count, ((_, fields), (_, below)) in enumerate(pairwise(sample)):
+        # A lone phrase heads no table of three columns, nor a header that is one field short.
+        is_phrase = is_word(fields[0]) and not any(fields[1:]) and len(filled) > 2
+        if is_phrase and has_number(below) and len(below) >= width - 1 and 2 * sum(map(bool, below)) > len(filled):
+            return count + 1
+        if has_number(fields):
+            if not any(map(is_word, fields)) or (len(fields) == width and 2 * sum(map(bool, fields)) > width):
+                break
+        elif (len(fields) >= width and not any(fields[width:]) and all(fields[n] for n in filled if n)) or (
+            len(below) == width and has_number(below)
+        ):
+            return count
+    return 0
+
+
+def find_header(
+    first: Record, body: list[list[str]], width: int, doubts: list[str], expression: bool, certain: bool
+) -> list[str] | None:
+    """The column names, or None if the first record is data."""
+    line, fields = first
+    if len(fields) == width - 1 and body:
+        if not any(row[-1] for row in body):  # the rows end in a delimiter
+            return find_header(Record(line, [*fields, ""]), body, width, doubts, expression, certain)
+        # R writes no heading over its row names. Numbers alone could as well be a short row, or, under a
+        # single name, one column with decimal commas.
+        names = [row[0] for row in body]
+        if certain or (width > 2 and not has_number(fields) and len(set(names)) == len(names)):
+            return ["", *fields]
+        if all(map(is_word, names)) and not (is_word(fields[0]) and has_number(fields)):
+            return ["", *fields]
+    if len(fields) < width or any(fields[width:]):
+        remedy = f"correct it, or use --skip-lines {line}"
+        raise ValueError(f"line {line} has {count_fields(fields)}, but most rows below it have {width}; {remedy}")
+
+    fields = fields[:width]
+    if certain:
+        return fields
+    measured = _measured(body, width)
+    numbers = [fields[n] for n in measured if looks_numeric(fields[n])]
+    has_word = any(is_word(fields[n]) for n in measured if any(row[n] for row in body))
+    if not numbers:
+        return fields if not measured or any(is_word(fields[n]) for n in measured) else None
+    if not _could_be_headings(numbers):
+        return None
+    if is_identifier(fields[0], expression) or is_time(fields[0]):
+        return fields
+    if has_word or not fields[0] or _is_numbering(fields, body):
+        doubts.append(f"line {line} holds numbers but is taken for the header; if it is data, use --no-header")
+        return fields
+    if len(numbers) > 2 and all(map(str.isdecimal, numbers)) and _are_fractions(body):
+        doubts.append(f"line {line} alone has whole numbers, but is read as data; if it is the header, use --header")
+    return None
+
+
+def are_units(fields: list[str], body: list[list[str]]) -> bool:
+    """Whether a row has words above several columns of numbers, and nothing else: no number, and no name."""
+    if not body or len(fields) != len(body[0]) or has_number(fields):
+        return False
+    words = {n for n, field in enumerate(fields) if is_word(field)}
+    return len(words) > 1 and all(any(looks_numeric(row[n]) for row in body) for n in words)
+
+
+def count_fields(fields: list[str]) -> str:
+    return "1 field" if len(fields) == 1 else f"{len(fields)} fields"
+
+
+def _measured(body: list[list[str]], width: int) -> list[int]:
+    return [n for n in range(width) if 2 * sum(is_word(row[n]) for row in body) <= len(body)]
+
+
+def _could_be_headings(numbers: list[str]) -> bool:
+    """Years, time points and wavelengths are distinct whole numbers, or rise along the row."""
+    if all(number.isdecimal() for number in numbers):
+        return len(set(numbers)) == len(numbers)
+    with suppress(ValueError):
+        return len(numbers) > 3 and all(float(a) < float(b) for a, b in pairwise(numbers))
+    return False
+
+
+def _is_numbering(fields: list[str], body: list[list[str]]) -> bool:
+    """Whether this is pandas' heading for unnamed columns, 0, 1, 2, ..., above rows of fractions."""
+    return _are_fractions(body) and fields == [str(n) for n in range(len(fields))]
+
+
+def _are_fractions(body: list[list[str]]) -> bool:
+    return len(body) >= 5 and all(not cell.lstrip("-").isdecimal() for row in body for cell in row)
