@@ -133,7 +133,7 @@ def _draw_dots(ax: Axes, points: Floats, clusters: Clusters | None, colours: Flo
         order = np.argsort(-sizes, kind="stable")
         points, colour = points[order], colours[clusters.codes[order]]
     size = np.clip(15_000 / len(points), 6, 18)
-    ax.scatter(points[:, 0], points[:, 1], size, color=colour, alpha=0.8, linewidths=0, clip_on=False)
+    ax.scatter(points[:, 0], points[:, 1], size, color=colour, alpha=0.8, linewidths=0)
 
 
 def _draw_bins(ax: Axes, grid: Grid, colours: Floats | None, grey: bool) -> None:

@@ -85,11 +85,8 @@ def component_planes(
         plane, corner = table.values[:, position], pitch * divmod(number, across)[::-1] + [(side - width) / 2, 0]
         colours = ScalarMappable(_scale(plane), "viridis")
         _draw_units(ax, lattice, plane, colours, corner, lattice.n_units * len(positions))
-        text, top = (
-            f"{title}\n{ranges[number]}",
-            corner + _top_left(lattice) + [width / 2, -0.02 * side],
-        )
-        ax.add_artist(_Heading(top, text, titles.fonts, largest))
+        top = corner + _top_left(lattice) + [width / 2, -0.02 * side]
+        ax.add_artist(_Heading(top, f"{title}\n{ranges[number]}", titles.fonts, largest))
     _frame(ax, lattice, whole[0], whole[1], heading)
     ax.set(xticks=[], yticks=[])
     left_out = features is None and len(positions) < len(table.columns)
