@@ -40,7 +40,7 @@ class Needs:
 
 
 def load(job: Job, source: Source, needs: Needs) -> Rows:
-    """Each file is read, transposed, compensated, rid of margins, reduced to the columns used, and transformed."""
+    """Each file is read, transposed, compensated, reduced to the columns used, rid of margins, and transformed."""
     with job.timing("read"):
         loader = _Loader(source, needs)
         for path, name in zip(source.paths, _short_names(source.paths), strict=True):
@@ -151,9 +151,8 @@ def _give_account(job: Job, rows: Rows, left_out: Sequence[LeftOut], needs: Need
     """A choice that was made for the user is never silent, nor is a dropped row."""
     steps, n_rows = rows.preparation, sum(file.n_rows for file in rows.files)
     about = [listed([file.name if file.path == STANDARD_INPUT else str(file.path) for file in rows.files])]
-    about += (
-        [counted(n_rows, "gene"), counted(len(rows.titles), "condition")] if needs.genes else [counted(n_rows, "row")]
-    )
+    about.append(counted(n_rows, "gene" if needs.genes else "row"))
+    about += [counted(len(rows.titles), "condition")] * needs.genes
     about += ["transposed"] * steps.transpose + ["log2(1 + CPM)"] * needs.log_cpm
     about += ["compensated by an outside matrix" if steps.spillover else "compensated"] * steps.compensate
     if isinstance(steps.arcsinh, list):

@@ -1,5 +1,6 @@
 """One run of a command: what it says, how long its phases take, and the writing of its results with run.json."""
 
+import io
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,7 +30,7 @@ class Job:
     def __init__(self, output: Output, inputs: Iterable[Path], names: Sequence[str], drawn: Sequence[str]) -> None:
         self.destination = Destination(output.folder, output.force, list(inputs))
         self.destination.check([*names, *(drawn if output.plot else ()), records.FILE])
-        self.plots = output.plot
+        self.plots, self._pictures = output.plot, drawn
         if self.plots:
             pictures.require()
         self.talks = not (output.quiet or output.json)
@@ -83,7 +84,10 @@ class Job:
         if foreign:
             warn(f"{self.destination.folder} also holds {listed(foreign)}, which this run did not write")
         self.record["files"] = {}
-        writers = {name: self._recorded(name, write) for name, write in files.items()}
+        writers = {
+            name: self._recorded(name, self._drawn(write) if name in self._pictures else write)
+            for name, write in files.items()
+        }
         with signals.cleaning_up_first():
             self.destination.write({**writers, records.FILE: self._write_record}, remove=stale)
         self.say("Wrote", ", ".join(str(self.destination.folder / name) for name in names))
@@ -91,6 +95,12 @@ class Job:
             self.say("Removed", f"{listed(stale)}, of the run before")
         if self._prints_record:
             print(json_text(self.record))
+
+    def _drawn(self, draw: Writer) -> Writer:
+        """Draws now, while Ctrl-C has nothing to wait for: a picture may need a kernel to be built."""
+        with self.timing("plot"):
+            draw(picture := io.BytesIO())
+        return lambda file: file.writelines([picture.getvalue()])
 
     def _recorded(self, name: str, write: Writer) -> Writer:
         def write_and_record(file: BinaryIO) -> None:
