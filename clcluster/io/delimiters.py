@@ -31,8 +31,10 @@ def best_split(source: Source, given: str | None = None, first_line: int = 1) ->
     scores = {delimiter: _score(sample) for delimiter, sample in samples.items()}
     best = max(DELIMITERS, key=lambda delimiter: scores[delimiter].share)
     rival, spaces = scores[best], scores[" "]
-    # Spaces also occur within names, so they need a clear majority to win over a real delimiter.
-    if spaces.share > (max(rival.share, 0.5) if rival.share > 0 else 0) and spaces.numbers > rival.numbers:
+    # Spaces also occur within names, so they need a clear majority to win over a real delimiter. And a tab
+    # counts as a space, so against tabs they must do more than hide the empty cells.
+    is_clear = spaces.share > (max(rival.share, 0.5) if rival.share > 0 else 0)
+    if is_clear and (best != "\t" or spaces.numbers > rival.numbers):
         best = " "
     elif rival.share < 0:
         best = ","  # one column

@@ -47,6 +47,10 @@ def find_header(
             return ["", *fields]
     if len(fields) < width or any(fields[width:]):
         remedy = f"correct it, or use --skip-lines {line}"
+        if len(fields) == width - 1:
+            remedy += ", or --header if the first column has no heading" + ", or --decimal , for one column" * (
+                width == 2
+            )
         raise ValueError(f"line {line} has {count_fields(fields)}, but most rows below it have {width}; {remedy}")
 
     fields = fields[:width]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
-from clcluster.io.cells import UNCLEAR_NUMBER, decimal_mark, is_word
+from clcluster.io.cells import UNCLEAR_NUMBER, decimal_mark, is_word, looks_numeric
 from clcluster.io.delimiters import SAMPLE_RECORDS, best_split, has_number, usual_width
 from clcluster.io.headers import are_units, count_fields, count_titles, find_header
 from clcluster.io.hints import Hints
+from clcluster.io.names import is_identifier
 from clcluster.io.records import Record, read_records
 from clcluster.io.source import Source
 
@@ -27,7 +28,7 @@ class Layout:
     decimal_doubt: str = ""  # another, unless later rows tell the decimal mark
     last_line: int | None = None  # of the data, if other lines follow
     annotations: Mapping[int, str] = field(default_factory=dict)  # columns that the format says are no measurements
-    usual_index: int | None = None  # the column that the format says names the rows
+    usual_index: int | None = None  # the column that names the rows, by the format or by its spelling
     n_rows: int | None = None  # if the file announces them
     expression: bool = False  # whether the caller knows that the table is of genes
 
@@ -41,7 +42,7 @@ class Layout:
 
     @cached_property
     def index(self) -> int | None:
-        """The column that names the rows, if the user or the format says which."""
+        """The column that names the rows, if that is settled before the rows are read."""
         return self.usual_index if self.hints.row_names is None else self.hints.find_row_names(self.names)
 
     def rows(self, gaps: list[int]) -> Iterator[Record]:
@@ -71,6 +72,8 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
     delimiter, sample = best_split(source, hints.delimiter, 1 + (hints.skip_lines or 0))
     _require_table(sample)
     width = usual_width(sample)
+    if delimiter == hints.decimal and not hints.delimiter and _may_be_one_column(sample):
+        return find_layout(source, expression, replace(hints, delimiter=";"))
 
     doubts = []
     if hints.skip_lines is None and (titles := count_titles(sample, width)):
@@ -92,6 +95,8 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
     numeric = [any(column) and not any(map(is_word, column)) for column in columns]
     decimal = hints.decimal or decimal_mark(cell for _, fields in rows for cell in fields)
     layout = Layout(source, delimiter, decimal, first_line, header, numeric, hints, doubts, expression=expression)
+    if width > 1 and _are_codes(columns[0]) and not is_identifier(layout.names[0], expression):
+        layout = replace(layout, usual_index=0)
     return layout if decimal else replace(layout, decimal_doubt=_doubt_points(layout, rows))
 
 
@@ -105,6 +110,17 @@ def _require_table(sample: list[Record]) -> None:
             raise ValueError("the file has a header but no rows")
         if len(sample) < SAMPLE_RECORDS:
             raise ValueError("no column holds numbers; if the fields are parted by an unusual mark, give --delimiter")
+
+
+def _may_be_one_column(sample: list[Record]) -> bool:
+    """Whether splitting at commas may have split nothing but decimals."""
+    return all(len(row) == 1 or (len(row) == 2 and looks_numeric(",".join(row))) for _, row in sample)
+
+
+def _are_codes(cells: list[str]) -> bool:
+    """Whether numbers are distinct and padded with zeros to one length, like 007 and 012."""
+    is_padded = any(cell.startswith("0") for cell in cells) and len({len(cell) for cell in cells}) == 1
+    return is_padded and len(set(cells)) == len(cells) > 1 and all(len(cell) > 2 and cell.isdecimal() for cell in cells)
 
 
 def _doubt_points(layout: Layout, rows: list[Record]) -> str:
