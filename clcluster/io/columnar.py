@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcluster.io.hints import NO_HINTS, Hints
-from clcluster.io.limits import require_memory, require_room_to_grow
+from clcluster.io.limits import require_memory, while_memory_lasts
 from clcluster.io.names import is_identifier
 from clcluster.io.table import Floats, LeftOut, Table
 
@@ -60,8 +60,7 @@ def from_batches(schema: pa.Schema, plan: Plan, batches: Iterable[pa.RecordBatch
     values = _allocate(n_rows, len(plan.numeric), plan.dtype)
     others: dict[int, list[pa.Array]] = {n: [] for n in range(len(schema)) if n in plan.left_out or n == plan.names}
     first = 0
-    for batch in batches:
-        require_room_to_grow()
+    for batch in while_memory_lasts(batches):
         if first + len(batch) <= n_rows:
             _fill(values[first : first + len(batch)], pa.Table.from_batches([batch.select(plan.numeric)]))
         first += len(batch)

@@ -19,7 +19,7 @@ from clcluster.io.cells import MISSING
 from clcluster.io.expression import find_expression_layout
 from clcluster.io.hints import Hints
 from clcluster.io.layout import Layout, find_layout
-from clcluster.io.limits import require_memory, require_room_to_grow
+from clcluster.io.limits import require_memory, while_memory_lasts
 from clcluster.io.source import Source
 from clcluster.io.table import Table
 from clcluster.io.tidying import IrregularError, tidy_blocks
@@ -73,8 +73,7 @@ def _parse_file(layout: Layout, types: list[pa.DataType]) -> pa.Table:
 
 def _parse_tidied(layout: Layout, types: list[pa.DataType]) -> pa.Table:
     parts = []
-    for block in tidy_blocks(layout):
-        require_room_to_grow()
+    for block in while_memory_lasts(tidy_blocks(layout)):
         # Arrow's threads may outlive a failed call, and so must hold no memory of Python's.
         copy = pa.BufferOutputStream()
         copy.write(block)
@@ -118,8 +117,8 @@ def _parse_carefully(layout: Layout) -> list[pa.ChunkedArray]:
     chunks: list[list[pa.Array]] = [[] for _ in range(layout.width)]
     gaps: list[int] = []
     rows = (record.fields for record in layout.rows(gaps))
-    while block := list(islice(rows, max(64, _BLOCK_CELLS // layout.width))):
-        require_room_to_grow()
+    blocks = iter(lambda: list(islice(rows, max(64, _BLOCK_CELLS // layout.width))), [])
+    for block in while_memory_lasts(blocks):
         for column, cells in zip(chunks, zip(*block, strict=True), strict=True):
             column.append(pa.array(cells, pa.string()))
     if gaps:

@@ -1,6 +1,11 @@
 """Refuses a file that would not fit in memory, before the memory is taken."""
 
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
 import psutil
+
+_Part = TypeVar("_Part")
 
 # Deflate reaches 1,030-fold on one repeated byte. Counts that are 99.9% zeros reach about 250-fold.
 _MOST_INFLATION = 500
@@ -17,10 +22,12 @@ def require_memory(n_bytes: int, what: str) -> None:
         raise UnreadableError(f"{what} would take {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
 
 
-def require_room_to_grow() -> None:
-    """For a table of unknown size, before each next part of it."""
-    if _free_bytes() < _SPARE_BYTES:
-        raise MemoryError
+def while_memory_lasts(parts: Iterable[_Part]) -> Iterator[_Part]:
+    """The parts of a table of unknown size. The first is always given, so that a small table is never refused."""
+    for count, part in enumerate(parts):
+        if count and _free_bytes() < _SPARE_BYTES:
+            raise MemoryError
+        yield part
 
 
 def check_inflation(packed: int, inflated: int) -> None:

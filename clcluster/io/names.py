@@ -28,7 +28,6 @@ _VIABILITY_DYE = re.compile(r"dapi|pi|propidium iodide")
 _ISOTOPE = re.compile(r"(?:([a-z]{1,2}) ?(\d{2,3})|(\d{2,3}) ?([a-z]{1,2}?))(?: ?d[id])?")
 _READ_TALLIES = {
     *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
-    *("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique"),
     *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
 }
 

@@ -19,6 +19,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import psutil
+import pyarrow as pa
 
 from clcluster import read_table
 from tests.io.fcs_files import fcs_bytes, integer_keywords, pack_integers
@@ -36,6 +37,8 @@ MARKS = [*(bytes([mark]) for mark in b"\"',;\t |\r\n#%{}/\\\0.-e\xff"), b'""', b
 
 def cap_memory():
     """Libraries reserve addresses for their threads on first use, so each is used first."""
+    pa.set_cpu_count(2)
+    pa.set_io_thread_count(2)
     with tempfile.TemporaryDirectory() as folder:
         for content in sound_files().values():
             (path := Path(folder, "input")).write_bytes(content)

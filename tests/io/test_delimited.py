@@ -270,6 +270,16 @@ def test_a_long_file_keeps_every_digit_and_its_order(read, monkeypatch, between,
     assert np.array_equal(read(text + ending).values[:100_000], values)
 
 
+@pytest.mark.parametrize("row", ["1 2\n", '"1\n" 2\n'], ids=["tidied", "irregular"])
+def test_a_table_of_unknown_size_stops_before_memory_is_spent(read, monkeypatch, row):
+    monkeypatch.setattr("clcluster.io.limits._free_bytes", lambda: 1 << 20)
+    monkeypatch.setattr("clcluster.io.records._BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr("clcluster.io.delimited._BLOCK_CELLS", 1000)
+    assert len(read(row * 10).values) == 10
+    with pytest.raises(ValueError, match="too large for the free memory"):
+        read(row * 1000)
+
+
 def test_chosen_rows_keep_their_names_and_places(read):
     table = read("n,x,kind\na,1,u\n\nb,2,v\nc,NA,w\n").take_rows([False, True, True]).take_rows([1, 0])
     assert (table.index, table.text("kind"), table.values[1, 0]) == (["c", "b"], ["w", "v"], 2)
