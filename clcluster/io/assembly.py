@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import compress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +15,6 @@ from clcluster.io.names import is_identifier, is_time, may_be_expressed
 from clcluster.io.table import LeftOut, Stray, Table
 
 _WIDEST_PANEL = 1000  # far beyond any cytometer's, whose time is a channel like the others
-_TELLING_CELLS = 20_000
 _SURELY_A_WORD = "^[A-HJ-MO-Za-hj-mo-z]"  # no Inf or NA; it spares a column of names the full tests
 
 
@@ -34,7 +34,7 @@ def may_name_rows(layout: Layout, position: int) -> bool:
 def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     header, names = layout.header or [""] * layout.width, layout.names
     reasons = dict(layout.annotations) | ({} if layout.index is None else {layout.index: "row names"})
-    decimal = layout.decimal or _late_decimal_mark([cs for n, cs in enumerate(parsed) if n not in reasons])
+    decimal = layout.decimal or _late_decimal_mark(list(compress(parsed, layout.numeric)))
     numeric: dict[int, pa.ChunkedArray] = {}
     strays: dict[int, Stray] = {}
     for position, column in enumerate(parsed):
@@ -54,9 +54,8 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     if layout.decimal_doubt and not decimal:
         warn(f"{layout.source.name}: {layout.decimal_doubt}")
 
-    index = _index_position(
-        layout, parsed, numeric, [position for position, why in sorted(reasons.items()) if why == "text"]
-    )
+    text = sorted(position for position, why in reasons.items() if why == "text")
+    index = _index_position(layout, parsed, numeric, text)
     if index in reasons:
         reasons[index] = "row names"
     return Table(
@@ -91,11 +90,11 @@ def _matching(column: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
 
 def _late_decimal_mark(columns: list[pa.ChunkedArray]) -> str | None:
     """For a table whose first rows did not tell."""
-    texts = pa.chunked_array([chunk for cs in columns if cs.type == pa.string() for chunk in cs.chunks], pa.string())
+    chunks = [chunk for column in columns if column.type == pa.string() for chunk in column.chunks]
+    texts = pa.chunked_array(chunks, pa.string())
     marked = texts.filter(_matching(texts, "[-+0-9]*[.,][0-9.,]*[0-9]"))
-    return cells.decimal_mark(
-        marked.filter(pc.invert(_matching(marked, cells.UNCLEAR_NUMBER)))[:_TELLING_CELLS].to_pylist()
-    )
+    telling = marked.filter(pc.invert(_matching(marked, cells.UNCLEAR_NUMBER)))
+    return cells.decimal_mark(telling[: cells.TELLING_CELLS].to_pylist())
 
 
 def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.ChunkedArray | None, Stray | None]:

@@ -14,6 +14,7 @@ SPACERS = "' \u00a0\u202f\u2019"  # between thousands, whatever the decimal mark
 # A number in some other convention: thousands marks, the other decimal mark, brackets, a percent sign.
 NEAR_NUMBER = f"[-+{MINUS}($€£<>]*([0-9]{{1,3}}([,.{SPACERS}][0-9]{{3}})+|[0-9]+)([.,][0-9]+)?[{SPACERS}]?[-)%€]?"
 UNCLEAR_NUMBER = "[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,500 may be one and a half, or fifteen hundred
+TELLING_CELLS = 20_000  # so many settle the decimal mark
 
 
 def number_pattern(decimal: str) -> str:

@@ -56,7 +56,7 @@ def find_header(
     fields = fields[:width]
     if certain:
         return fields
-    measured = _measured(body, width)
+    measured = measured_columns(body, width)
     numbers = [fields[n] for n in measured if looks_numeric(fields[n])]
     has_word = any(is_word(fields[n]) for n in measured if any(row[n] for row in body))
     if not numbers:
@@ -85,7 +85,7 @@ def count_fields(fields: list[str]) -> str:
     return "1 field" if len(fields) == 1 else f"{len(fields)} fields"
 
 
-def _measured(body: list[list[str]], width: int) -> list[int]:
+def measured_columns(body: list[list[str]], width: int) -> list[int]:
     return [n for n in range(width) if 2 * sum(is_word(row[n]) for row in body) <= len(body)]
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
-from clcluster.io.cells import UNCLEAR_NUMBER, decimal_mark, is_word, looks_numeric
+from clcluster.io.cells import MISSING, UNCLEAR_NUMBER, decimal_mark, is_word, looks_numeric
 from clcluster.io.delimiters import SAMPLE_RECORDS, best_split, has_number, usual_width
-from clcluster.io.headers import are_units, count_fields, count_titles, find_header
+from clcluster.io.headers import are_units, count_fields, count_titles, find_header, measured_columns
 from clcluster.io.hints import Hints
 from clcluster.io.names import is_identifier
 from clcluster.io.records import Record, read_records
@@ -93,11 +93,14 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
     rows = [record for record in rows if len(record.fields) == width]
     columns = [[fields[n] for _, fields in rows] for n in range(width)]
     numeric = [any(column) and not any(map(is_word, column)) for column in columns]
-    decimal = hints.decimal or decimal_mark(cell for _, fields in rows for cell in fields)
+    measured = measured_columns([fields for _, fields in rows], width)
+    decimal = hints.decimal or decimal_mark(cell for position in measured for cell in columns[position])
     layout = Layout(source, delimiter, decimal, first_line, header, numeric, hints, doubts, expression=expression)
     if width > 1 and _are_codes(columns[0]) and not is_identifier(layout.names[0], expression):
         layout = replace(layout, usual_index=0)
-    return layout if decimal else replace(layout, decimal_doubt=_doubt_points(layout, rows))
+    if not decimal:
+        return replace(layout, decimal_doubt=_doubt_points(layout, rows))
+    return layout if hints.decimal else replace(layout, doubts=[*doubts, *_doubt_thousands(layout, rows)])
 
 
 def _require_table(sample: list[Record]) -> None:
@@ -121,6 +124,18 @@ def _are_codes(cells: list[str]) -> bool:
     """Whether numbers are distinct and padded with zeros to one length, like 007 and 012."""
     is_padded = any(cell.startswith("0") for cell in cells) and len({len(cell) for cell in cells}) == 1
     return is_padded and len(set(cells)) == len(cells) > 1 and all(len(cell) > 2 and cell.isdecimal() for cell in cells)
+
+
+def _doubt_thousands(layout: Layout, rows: list[Record]) -> Iterator[str]:
+    """A column of nothing but numbers like 1.234 may not follow the others, whose decimal mark is a comma."""
+    other = "." if layout.decimal == "," else ","
+    for position, name in enumerate(layout.names):
+        cells = [(line, fields[position]) for line, fields in rows if fields[position] not in MISSING]
+        if cells and all(other in cell and re.fullmatch(UNCLEAR_NUMBER, cell) for _, cell in cells):
+            line, cell = cells[0]
+            reading = f"{cell} is read as {cell.replace(other, '')}, going by the decimal mark of other columns"
+            yield f"line {line}, column {name!r}: {reading}; see --decimal"
+            return
 
 
 def _doubt_points(layout: Layout, rows: list[Record]) -> str:

@@ -12,7 +12,7 @@ import python_calamine as calamine
 
 from clcluster.errors import warn
 from clcluster.io.archives import open_archive
-from clcluster.io.cells import decimal_mark, looks_numeric
+from clcluster.io.cells import TELLING_CELLS, decimal_mark, looks_numeric
 from clcluster.io.hints import Hints
 from clcluster.io.limits import require_memory
 from clcluster.io.source import Source, damage
@@ -23,7 +23,6 @@ _CHUNK_BYTES = 1 << 22
 _BYTES_PER_CELL = 100  # calamine's, and then Python's
 _SMALL_SHEET = 1 << 22  # cells
 _FIRST_ROWS = 200
-_TELLING_CELLS = 20_000
 
 
 def sheet_as_text(source: Source, hints: Hints) -> tuple[Source, Hints]:
@@ -41,7 +40,7 @@ def sheet_as_text(source: Source, hints: Hints) -> tuple[Source, Hints]:
 
     # Numbers stored as text have the decimal mark of whoever typed them. The true numbers follow suit.
     typed = (cell.strip() for row in rows for cell in row if isinstance(cell, str) and ("," in cell or "." in cell))
-    marked = list(islice(filter(looks_numeric, typed), _TELLING_CELLS))
+    marked = list(islice(filter(looks_numeric, typed), TELLING_CELLS))
     decimal = hints.decimal or (decimal_mark(marked) if marked else ".")
     first_column = sheet.start[1] if sheet.start else 0
     text = io.StringIO()

@@ -90,6 +90,7 @@ def test_titles_are_skipped_with_a_warning(read, title):
         ("n\tx\ty\n\t1\t2\n\t3\t4\n", [[1, 2], [3, 4]], ["x", "y"], None),
         ("a b\n1,5 2,5\n3,5 4,5\n", [[1.5, 2.5], [3.5, 4.5]], ["a", "b"], None),
         ("well,x\n007,5\n120,6\n", [[5], [6]], ["x"], ["007", "120"]),
+        ("n\tx\na\t2.345\nb\t3.456\n1,2\t4.567\n", [[2.345], [3.456], [4.567]], ["x"], ["a", "b", "1,2"]),
         ("x,x\n1,2\n", [[1, 2]], ["x", "x"], None),
         ("1,5;2,5\n3,5;4,5\n", [[1.5, 2.5], [3.5, 4.5]], ["column1", "column2"], None),
     ],
@@ -120,6 +121,11 @@ def test_doubtful_readings_are_announced(read, text, columns, warning):
     with pytest.warns(UserWarning, match=warning):
         table = read(text)
     assert (table.columns, table.values[:, 0].tolist()) == (columns, [1, 4])
+
+
+def test_thousands_that_only_other_columns_vouch_for_are_announced(read):
+    with pytest.warns(UserWarning, match="line 2, column 'y': 2.345 is read as 2345.*--decimal"):
+        assert read("x;y\n1,5;2.345\n2;11.000\n").values.tolist() == [[1.5, 2345], [2, 11000]]
 
 
 def test_whole_numbers_above_fractions_may_be_a_header(read):
