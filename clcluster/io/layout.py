@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
-from clcluster.io.cells import UNCLEAR_NUMBER, decimal_mark, is_word
+from clcluster.io.cells import MISSING, UNCLEAR_NUMBER, decimal_mark, is_word, looks_numeric
 from clcluster.io.delimiters import SAMPLE_RECORDS, best_split, has_number, usual_width
-from clcluster.io.headers import are_units, count_fields, count_titles, find_header
+from clcluster.io.headers import are_units, count_fields, count_titles, find_header, measured_columns
 from clcluster.io.hints import Hints
+from clcluster.io.names import is_identifier
 from clcluster.io.records import Record, read_records
 from clcluster.io.source import Source
 
@@ -27,7 +28,7 @@ class Layout:
     decimal_doubt: str = ""  # another, unless later rows tell the decimal mark
     last_line: int | None = None  # of the data, if other lines follow
     annotations: Mapping[int, str] = field(default_factory=dict)  # columns that the format says are no measurements
-    usual_index: int | None = None  # the column that the format says names the rows
+    usual_index: int | None = None  # the column that names the rows, by the format or by its spelling
     n_rows: int | None = None  # if the file announces them
     expression: bool = False  # whether the caller knows that the table is of genes
 
@@ -41,7 +42,7 @@ class Layout:
 
     @cached_property
     def index(self) -> int | None:
-        """The column that names the rows, if the user or the format says which."""
+        """The column that names the rows, if that is settled before the rows are read."""
         return self.usual_index if self.hints.row_names is None else self.hints.find_row_names(self.names)
 
     def rows(self, gaps: list[int]) -> Iterator[Record]:
@@ -71,6 +72,8 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
     delimiter, sample = best_split(source, hints.delimiter, 1 + (hints.skip_lines or 0))
     _require_table(sample)
     width = usual_width(sample)
+    if delimiter == hints.decimal and not hints.delimiter and _may_be_one_column(sample):
+        return find_layout(source, expression, replace(hints, delimiter=";"))
 
     doubts = []
     if hints.skip_lines is None and (titles := count_titles(sample, width)):
@@ -90,9 +93,14 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
     rows = [record for record in rows if len(record.fields) == width]
     columns = [[fields[n] for _, fields in rows] for n in range(width)]
     numeric = [any(column) and not any(map(is_word, column)) for column in columns]
-    decimal = hints.decimal or decimal_mark(cell for _, fields in rows for cell in fields)
+    measured = measured_columns([fields for _, fields in rows], width)
+    decimal = hints.decimal or decimal_mark(cell for position in measured for cell in columns[position])
     layout = Layout(source, delimiter, decimal, first_line, header, numeric, hints, doubts, expression=expression)
-    return layout if decimal else replace(layout, decimal_doubt=_doubt_points(layout, rows))
+    if width > 1 and _are_codes(columns[0]) and not is_identifier(layout.names[0], expression):
+        layout = replace(layout, usual_index=0)
+    if not decimal:
+        return replace(layout, decimal_doubt=_doubt_points(layout, rows))
+    return layout if hints.decimal else replace(layout, doubts=[*doubts, *_doubt_thousands(layout, rows)])
 
 
 def _require_table(sample: list[Record]) -> None:
@@ -105,6 +113,29 @@ def _require_table(sample: list[Record]) -> None:
             raise ValueError("the file has a header but no rows")
         if len(sample) < SAMPLE_RECORDS:
             raise ValueError("no column holds numbers; if the fields are parted by an unusual mark, give --delimiter")
+
+
+def _may_be_one_column(sample: list[Record]) -> bool:
+    """Whether splitting at commas may have split nothing but decimals."""
+    return all(len(row) == 1 or (len(row) == 2 and looks_numeric(",".join(row))) for _, row in sample)
+
+
+def _are_codes(cells: list[str]) -> bool:
+    """Whether numbers are distinct and padded with zeros to one length, like 007 and 012."""
+    is_padded = any(cell.startswith("0") for cell in cells) and len({len(cell) for cell in cells}) == 1
+    return is_padded and len(set(cells)) == len(cells) > 1 and all(len(cell) > 2 and cell.isdecimal() for cell in cells)
+
+
+def _doubt_thousands(layout: Layout, rows: list[Record]) -> Iterator[str]:
+    """A column of nothing but numbers like 1.234 may not follow the others, whose decimal mark is a comma."""
+    other = "." if layout.decimal == "," else ","
+    for position, name in enumerate(layout.names):
+        cells = [(line, fields[position]) for line, fields in rows if fields[position] not in MISSING]
+        if cells and all(other in cell and re.fullmatch(UNCLEAR_NUMBER, cell) for _, cell in cells):
+            line, cell = cells[0]
+            reading = f"{cell} is read as {cell.replace(other, '')}, going by the decimal mark of other columns"
+            yield f"line {line}, column {name!r}: {reading}; see --decimal"
+            return
 
 
 def _doubt_points(layout: Layout, rows: list[Record]) -> str:
