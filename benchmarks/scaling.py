@@ -154,7 +154,12 @@ def workers(n_rows=2_000_000):
     rows, first = workload.rows(), None
     one_core = {"POCL_MAX_PTHREAD_COUNT": "1", "POCL_CPU_MAX_CU_COUNT": "1"}
     for n_workers in (n for n in (1, 2, 4, 8) if n <= max(2, psutil.cpu_count())):
-        settings = {"n_workers": n_workers, "threads_per_worker": 1, "dashboard_address": None, "env": one_core}
+        settings = {
+            "n_workers": n_workers,
+            "threads_per_worker": 1,
+            "dashboard_address": "127.0.0.1:0",
+            "env": one_core,
+        }
         with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
             chunks = np.array_split(rows, 8)
             pieces = zip(client.scatter(chunks), chunks, strict=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from clcluster.cli import inputs, truth
+from clcluster.cli import inputs, remote, truth
 from clcluster.cli.job import Job
 from clcluster.cli.labelling import Labelling
 from clcluster.cli.options import Labels, Output, Source
@@ -37,9 +37,10 @@ def start(
     names: Sequence[str],
     drawn: Sequence[str],
     allow_missing: bool = False,
+    scheduler: str | None = None,
 ) -> tuple[Job, Rows]:
     """Get the rows for a fit, once it is sure that its model, its own files `names` and the rest can be written."""
-    job = Job(output, [*source.files, *labels.files], [*files(source, labels), *names, models.FILE], drawn)
+    job = Job(output, [*source.files, *labels.files], [*files(source, labels), *names, models.FILE], drawn, scheduler)
     rows = inputs.load(job, source, inputs.Needs(Preparation(allow_missing=allow_missing), labels))
     inputs.warn_of_unequal_scales(rows)
     return job, rows
@@ -49,7 +50,7 @@ def report(job: Job, rows: Rows, labelling: Labelling, own: Mapping[str, Writer]
     """Write all the results, with a command's `own`, and print the largest populations."""
     labels = labelling["label"]
     with job.timing("summary"):
-        populations = Populations.of(rows.values, labels)
+        populations = (remote.populations_of if job.on_cluster else Populations.of)(rows.values, labels)
         results = {"labels.csv": rows.table_writer(labelling), "summary.csv": _summary(populations, rows.titles), **own}
         if len(rows.files) > 1:
             results["shares.csv"] = _shares(rows, labels, populations.labels)
@@ -60,7 +61,8 @@ def report(job: Job, rows: Rows, labelling: Labelling, own: Mapping[str, Writer]
             for name, path, own_labels in zip(_copies(paths), paths, rows.by_file(labels), strict=True):
                 results[name] = _copy(path, own_labels)
         if job.plots:
-            results |= draw(rows.values, rows.titles, labels, populations=populations)
+            values, shown = remote.drawable(rows.values, labels) if job.on_cluster else (rows.values, labels)
+            results |= draw(values, rows.titles, shown, populations=populations)
     each = zip(populations.labels, populations.sizes, populations.shares, strict=True)
     job.record["populations"] = [{"label": label, "size": size, "share": share} for label, size, share in each]
     job.finish(results)

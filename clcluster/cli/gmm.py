@@ -50,6 +50,7 @@ def gmm(
     source: options.Source,
     labels: options.Labels,
     compute: options.Compute,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Fit a Gaussian mixture, and label each row.
 
@@ -67,7 +68,7 @@ def gmm(
 
     from clcluster.cli import clusters, labelling
 
-    job, rows = clusters.start(source, labels, output, [], pictures.gmm_files(search=not k))
+    job, rows = clusters.start(source, labels, output, [], pictures.gmm_files(search=not k), scheduler=scheduler)
     n_rows = len(rows.values)
     if not k and not max_components:
         most = _search_start(n_rows, len(rows.titles), metaclusters or 1)
@@ -88,7 +89,7 @@ def gmm(
         template = clcluster.GaussianMixture(**settings)
         model = clcluster.MixtureSearch(most, metaclusters or 1, criterion.value, template, **common)
     with job.timing("fit"):
-        winners = model.fit_predict(rows.named)
+        winners = labelling.fit(model, rows)
 
     mixture = model if k else model.best_estimator_
     chosen = "" if k else f", the best of {metaclusters or 1} to {most} by {criterion.upper()}"

@@ -10,7 +10,7 @@ import numpy as np
 import typer
 
 from clcluster import io
-from clcluster.cli import channels, truth
+from clcluster.cli import channels, remote, truth
 from clcluster.cli.console import counted, listed
 from clcluster.cli.job import Job
 from clcluster.cli.options import Labels, Reading, Source
@@ -18,6 +18,7 @@ from clcluster.cli.preparation import Preparation
 from clcluster.cli.rows import InputFile, Rows
 from clcluster.columns import list_columns
 from clcluster.errors import warn
+from clcluster.io.parquet_parts import Part, survey
 from clcluster.io.raw import read_raw
 from clcluster.io.reader import read_with_strays
 from clcluster.io.source import STANDARD_INPUT, naming
@@ -42,7 +43,7 @@ class Needs:
 def load(job: Job, source: Source, needs: Needs) -> Rows:
     """Each file is read, transposed, compensated, reduced to the columns used, rid of margins, and transformed."""
     with job.timing("read"):
-        loader = _Loader(source, needs)
+        loader = _Loader(source, needs, job.on_cluster)
         for path, name in zip(source.paths, _short_names(source.paths), strict=True):
             with naming(path):
                 loader.add(path, name)
@@ -54,8 +55,8 @@ def load(job: Job, source: Source, needs: Needs) -> Rows:
 class _Loader:
     """The first file settles the columns and their cofactors, unless a model has. The others are matched to it."""
 
-    def __init__(self, source: Source, needs: Needs) -> None:
-        self._source, self._needs, steps = source, needs, needs.steps
+    def __init__(self, source: Source, needs: Needs, on_cluster: bool) -> None:
+        self._source, self._needs, self._on_cluster, steps = source, needs, on_cluster, needs.steps
         self._cofactors = channels.Cofactors.parse(source.arcsinh or ())
         self._hints = _hints(source.reading)
         outside = None if source.compensate else steps.spillover
@@ -76,24 +77,15 @@ class _Loader:
         self.left_out: list[LeftOut] = []
 
     def add(self, path: Path, name: str) -> None:
-        whole = self._read(path)
+        whole, parts = self._read(path)
         if self._needs.labels.write_fcs and whole.markers is None:
             raise ValueError("--write-fcs needs the events of an FCS file")
         positions = self._choose(whole, name)
-        steps, table = self._steps, whole
-        dropped = io.margin_events(whole, positions) if steps.drop_margins else None
-        if steps.compensate:
-            table = io.compensate(table, steps.spillover)
-        table = table.take(positions)
-        if dropped is not None and dropped.any():
-            table = table.take_rows(~dropped)
-        table.require_finite(steps.allow_missing)
-        if self._needs.log_cpm:
-            table = io.log_cpm(table)
-        if steps.arcsinh is not None:
-            table = io.arcsinh(table, steps.arcsinh)
-        self._values.append(table.values)
-        self._files.append(InputFile(path, name, len(whole.values), whole.index, whole.index_name, dropped))
+        table, dropped = self._steps.apply(whole, positions, self._needs.log_cpm)
+        values = remote.rows_of(parts, whole, positions, self._steps, table.values) if parts else table.values
+        self._values.append(values)
+        n_rows = len(values if parts else whole.values)
+        self._files.append(InputFile(path, name, n_rows, whole.index, whole.index_name, dropped))
 
     def rows(self) -> Rows:
         values = self._values[0] if len(self._values) == 1 else np.concatenate(self._values)
@@ -102,10 +94,15 @@ class _Loader:
         rows = Rows(values, self._titles, self._files, self._steps, self._needs.labels.write_fcs)
         return replace(rows, known=self._known.of(rows))
 
-    def _read(self, path: Path) -> Table:
+    def _read(self, path: Path) -> tuple[Table, list[Part]]:
+        """For a cluster, only the first rows, and the parts that its workers will read."""
         width = self._source.reading.raw_columns
+        if self._on_cluster:
+            if width or self._steps.transpose:
+                raise typer.BadParameter("--scheduler cannot transpose a table, or read a raw one.")
+            return survey(path, self._hints, self._needs.labels.truth)
         table = read_raw(path, width) if width else read_with_strays(path, self._expression, self._hints)
-        return io.transpose(table) if self._steps.transpose else table
+        return io.transpose(table) if self._steps.transpose else table, []
 
     def _choose(self, table: Table, name: str) -> list[int]:
         steps, known = self._steps, self._known.take_column(table)

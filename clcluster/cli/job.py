@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import clcluster
-from clcluster.cli import pictures, records, signals
+from clcluster.cli import pictures, records, remote, signals
 from clcluster.cli.console import fact, json_text, listed
 from clcluster.cli.devices import chosen, describe
 from clcluster.cli.options import Invocation, Output
@@ -27,12 +27,22 @@ class Job:
         seconds: The time of each phase.
     """
 
-    def __init__(self, output: Output, inputs: Iterable[Path], names: Sequence[str], drawn: Sequence[str]) -> None:
+    def __init__(
+        self,
+        output: Output,
+        inputs: Iterable[Path],
+        names: Sequence[str],
+        drawn: Sequence[str],
+        scheduler: str | None = None,
+    ) -> None:
         self.destination = Destination(output.folder, output.force, list(inputs))
         self.destination.check([*names, *(drawn if output.plot else ()), records.FILE])
         self.plots, self._pictures = output.plot, drawn
         if self.plots:
             pictures.require()
+        self.on_cluster = scheduler is not None
+        if scheduler is not None:
+            output.context.with_resource(remote.connect(scheduler))
         self.talks = not (output.quiet or output.json)
         self.shows_progress = not output.quiet and sys.stderr.isatty()
         self.seconds: dict[str, float] = {}
@@ -61,9 +71,10 @@ class Job:
 
     def use_device(self, selector: str | None, precision: str) -> dict[str, Any]:
         """Say where the work will run, and return the arguments that make an estimator run there."""
-        devices = chosen(selector)
+        devices = remote.devices(selector) if self.on_cluster else chosen(selector)
+        where = remote.describe(devices) if self.on_cluster else describe(devices)
         self.record |= {"devices": [asdict(device) for device in devices], "precision": precision}
-        self.say("Device", f"{describe(devices)}, {precision} precision")
+        self.say("Device", f"{where}, {precision} precision")
         return {"device": selector, "precision": str(precision), "verbose": int(self.shows_progress)}
 
     @contextmanager

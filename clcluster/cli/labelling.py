@@ -1,5 +1,6 @@
 """What a model says of each row. A fit and `predict` share this, so that they write the same columns."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,13 @@ Labelling = dict[str, NDArray[Any]]
 _PROBABILITIES_AT_ONCE = 1 << 23
 
 
+def fit(model: Any, rows: Rows) -> Integers:
+    """Fit the model, and bring its labels here if they are on a cluster."""
+    return np.asarray(model.fit_predict(rows.named))
+
+
 def of_mixture(model: Any, rows: Rows, components: Integers, groups: Integers | None) -> Labelling:
-    labelling = _grouped(components, groups, "component")
-    return labelling | {"confidence": _confidence(model, rows, labelling["label"], groups)}
+    return _grouped(components, groups, "component") | {"confidence": _confidence(model, rows, groups)}
 
 
 def of_map(winners: Integers, groups: Integers | None) -> Labelling:
@@ -32,8 +37,8 @@ def of_new_rows(model: Any, rows: Rows) -> Labelling:
     if hasattr(model, "cluster_centers_"):
         return {"label": _modes(model, rows, steps.training_rows)}
     if hasattr(model, "codebook_"):
-        return of_map(model.predict(rows.named), steps.metaclusters)
-    return of_mixture(model, rows, model.predict(rows.named), steps.metaclusters)
+        return of_map(np.asarray(model.predict(rows.named)), steps.metaclusters)
+    return of_mixture(model, rows, np.asarray(model.predict(rows.named)), steps.metaclusters)
 
 
 def _grouped(clusters: Integers, groups: Integers | None, noun: str) -> Labelling:
@@ -42,18 +47,24 @@ def _grouped(clusters: Integers, groups: Integers | None, noun: str) -> Labellin
     return {"label": np.append(groups, -1)[clusters], noun: clusters}
 
 
-def _confidence(model: Any, rows: Rows, labels: Integers, groups: Integers | None) -> Floats:
+def _confidence(model: Any, rows: Rows, groups: Integers | None) -> Floats:
+    if not isinstance(rows.values, np.ndarray):
+        lazy = model.predict_proba(rows.named)
+        return np.asarray(lazy.map_blocks(partial(_of_label, groups), drop_axis=1, meta=np.empty(0, np.float32)))
+    step = max(1, _PROBABILITIES_AT_ONCE // len(getattr(model, "best_estimator_", model).weights_))
+    blocks = (Named(rows.values[first : first + step], rows.titles) for first in range(0, len(rows.values), step))
+    return np.concatenate([_of_label(groups, model.predict_proba(block)) for block in blocks])
+
+
+def _of_label(groups: Integers | None, shares: Floats) -> Floats:
     """The probability of each row's label, which for a metacluster is the sum over its components."""
-    n_components = len(getattr(model, "best_estimator_", model).weights_)
-    step = max(1, _PROBABILITIES_AT_ONCE // n_components)
-    parts = []
-    for first in range(0, len(labels), step):
-        block = slice(first, first + step)
-        shares = model.predict_proba(Named(rows.values[block], rows.titles))
-        if groups is not None:
-            shares = shares @ np.equal.outer(groups, np.arange(groups.max() + 1)).astype(shares.dtype)
-        parts.append(np.take_along_axis(shares, labels[block, None], axis=1)[:, 0].astype(np.float32))
-    return np.concatenate(parts).clip(max=1).round(6)
+    labels = shares.argmax(axis=1)
+    if groups is not None:
+        labels, shares = (
+            groups[labels],
+            shares @ np.equal.outer(groups, np.arange(groups.max() + 1)).astype(shares.dtype),
+        )
+    return np.take_along_axis(shares, labels[:, None], axis=1)[:, 0].astype(np.float32).clip(max=1).round(6)
 
 
 def _modes(model: Any, rows: Rows, training_rows: Floats | None) -> Integers:
@@ -63,8 +74,7 @@ def _modes(model: Any, rows: Rows, training_rows: Floats | None) -> Integers:
         warn("the model lacks the rows that it was fitted to, so a row takes the nearest mode and not its basin's")
     elif model.assign == "basin" and training_rows is not None:
         # One training row climbs too, since a fit refuses seeds that are all out of reach.
-        seeds = np.concatenate([rows.values, training_rows[:1]])
+        seeds = np.concatenate([np.asarray(rows.values), training_rows[:1]])
         climb = clone(model).set_params(seeds=seeds, assign="nearest", bandwidth=model.bandwidth_ or None)
         places = Named(climb.fit(training_rows).points_[:-1], rows.titles)
-    labels: Integers = model._nearest(places, cluster_all=model.cluster_all)
-    return labels
+    return np.asarray(model._nearest(places, cluster_all=model.cluster_all))

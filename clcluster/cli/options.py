@@ -61,6 +61,14 @@ Device = Annotated[
         "CLCLUSTER_DEVICE or else the best one.",
     ),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Work on this Dask cluster. INPUT is Parquet files, or folders of them, that its workers can open.",
+    ),
+]
 Json = Annotated[bool, flag("--json", "Print one JSON document, and nothing else, on standard output.")]
 
 

@@ -29,6 +29,7 @@ def predict(
     allow_missing: options.AllowMissing = False,
     device: options.Device = None,
     precision: Annotated[options.Precision | None, typer.Option(help="By default, the model's.")] = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Label new rows by a saved model, or give an RBM's features for them.
 
@@ -36,6 +37,8 @@ def predict(
     names in INPUT, in the model's order, if they differ. Writes DIR/labels.csv and DIR/summary.csv, or
     DIR/features.csv, as the command that made the model does.
     """
+    import numpy as np
+
     from clcluster.cli import clusters, features, inputs, labelling
     from clcluster.cli.job import Job
     from clcluster.io import models
@@ -49,7 +52,7 @@ def predict(
         raise typer.BadParameter(f"--allow-missing is for a SOM, and {path} holds a {kind}.")
 
     names = [features.FILE] if gives_features else clusters.files(source, labels)
-    job = Job(output, [path, *source.files, *labels.files], names, pictures.predict_files(model))
+    job = Job(output, [path, *source.files, *labels.files], names, pictures.predict_files(model), scheduler)
     steps = replace(steps, allow_missing=steps.allow_missing or allow_missing)
     rows = inputs.load(job, source, inputs.Needs(steps, labels))
     if len(rows.titles) != model.n_features_in_:
@@ -64,7 +67,7 @@ def predict(
 
     if gives_features:
         with job.timing("label"):
-            hidden = model.transform(rows.named)
+            hidden = np.asarray(model.transform(rows.named))
         features.report(job, rows, hidden, pictures.predict(model, rows.values, rows.titles, None) if job.plots else {})
     else:
         with job.timing("label"):

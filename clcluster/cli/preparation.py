@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import clcluster
+from clcluster import io
 from clcluster.io import Spillover
-from clcluster.io.table import Floats
+from clcluster.io.table import Floats, Table
 
 _ALWAYS_STORED = ("columns", "markers", "compensate", "arcsinh")
 
@@ -28,6 +29,19 @@ class Preparation:
     allow_missing: bool = False
     metaclusters: NDArray[np.int64] | None = None
     training_rows: Floats | None = None
+
+    def apply(
+        self, whole: Table, positions: list[int], log_cpm: bool = False
+    ) -> tuple[Table, NDArray[np.bool_] | None]:
+        """The columns at `positions` as a model sees them and, with `drop_margins`, which rows were dropped."""
+        dropped = io.margin_events(whole, positions) if self.drop_margins else None
+        table = (io.compensate(whole, self.spillover) if self.compensate else whole).take(positions)
+        if dropped is not None and dropped.any():
+            table = table.take_rows(~dropped)
+        table.require_finite(self.allow_missing)
+        if log_cpm:
+            table = io.log_cpm(table)
+        return table if self.arcsinh is None else io.arcsinh(table, self.arcsinh), dropped
 
     def stored(self) -> dict[str, Any]:
         """A step that was not taken has no key, so that a release which lacks the step can still use the model."""

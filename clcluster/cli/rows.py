@@ -13,7 +13,6 @@ from clcluster.cli.preparation import Preparation
 from clcluster.columns import Named
 from clcluster.io import models
 from clcluster.io.results import Column, Writer, csv_writer
-from clcluster.io.table import Floats
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,8 @@ class InputFile:
 class Rows:
     """The prepared rows of all files, one file after another, without those that were dropped."""
 
-    values: Floats
+    values: Any
+    """An array; with --scheduler, a Dask array."""
     titles: list[str]
     files: list[InputFile]
     preparation: Preparation

@@ -63,6 +63,7 @@ def som(
     source: options.Source,
     labels: options.Labels,
     compute: options.Compute,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Train a self-organising map, and label each row by its unit or its unit's metacluster.
 
@@ -77,7 +78,7 @@ def som(
 
     from clcluster.cli import clusters, labelling
 
-    job, rows = clusters.start(source, labels, output, [_UNITS_FILE], pictures.som_files(), allow_missing)
+    job, rows = clusters.start(source, labels, output, [_UNITS_FILE], pictures.som_files(), allow_missing, scheduler)
     model = clcluster.SOM(
         sides,
         lattice=lattice.value,
@@ -92,7 +93,7 @@ def som(
         **job.use_device(compute.device, compute.precision),
     )
     with job.timing("fit"):
-        winners = model.fit_predict(rows.named)
+        winners = labelling.fit(model, rows)
 
     chosen = f", the best of {maps}" if maps > 1 else ""
     grouped = f", in {counted(metaclusters, 'metacluster')}" if metaclusters else ""

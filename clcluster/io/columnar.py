@@ -76,11 +76,15 @@ def from_batches(schema: pa.Schema, plan: Plan, batches: Iterable[pa.RecordBatch
     return Table(
         values,
         [titles[position] for position in plan.numeric],
-        index=None if plan.names is None else pc.fill_null(cells[plan.names].cast(pa.large_string()), "").to_pylist(),
+        index=None if plan.names is None else as_names(cells[plan.names]),
         index_name="" if plan.names is None else headings[plan.names],
         left_out=[LeftOut(titles[position], why) for position, why in plan.left_out.items()],
         texts={titles[position]: cells[position] for position in plan.left_out},
     )
+
+
+def as_names(cells: pa.ChunkedArray) -> list[str]:
+    return list(pc.fill_null(cells.cast(pa.large_string()), "").to_pylist())
 
 
 def stack(columns: list[pa.ChunkedArray]) -> Floats:

@@ -12,14 +12,22 @@ from clcluster.io.table import Table
 
 _BATCH_CELLS = 1 << 22
 # Arrow reports a damaged file as an OSError. The last four come of damage to the JSON that pandas adds.
-_FAULTS = (pa.ArrowException, OSError, UnicodeError, json.JSONDecodeError, AttributeError, KeyError, TypeError)
+FAULTS = (pa.ArrowException, OSError, UnicodeError, json.JSONDecodeError, AttributeError, KeyError, TypeError)
 
 
 def read_parquet(source: Source, expression: bool, hints: Hints) -> Table:
     stored = pa.OSFile(str(source.plain_path)) if source.plain_path else pa.BufferReader(source.content())
-    with stored, damage("Parquet file", *_FAULTS):
-        file = pyarrow.parquet.ParquetFile(stored, pre_buffer=False, page_checksum_verification=True)
+    with stored, damage("Parquet file", *FAULTS):
+        file = open_parquet(stored)
         schema = file.schema_arrow
         plan = plan_columns(schema, hints, expression)
-        batches = file.iter_batches(max(1024, _BATCH_CELLS // len(schema)))
+        batches = file.iter_batches(batch_rows(len(schema)))
         return from_batches(schema, plan, batches, file.metadata.num_rows)
+
+
+def open_parquet(stored: pa.NativeFile) -> pyarrow.parquet.ParquetFile:
+    return pyarrow.parquet.ParquetFile(stored, pre_buffer=False, page_checksum_verification=True)
+
+
+def batch_rows(n_columns: int) -> int:
+    return max(1024, _BATCH_CELLS // n_columns)

@@ -171,11 +171,11 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         self.labels_, self.n_iter_, self.bandwidth_ = labels, ends.n_iter, window.bandwidth
         return self
 
-    @lazy_on_dask(labels=True)
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The nearest centre of each row."""
         return self._nearest(X, cluster_all=True)
 
+    @lazy_on_dask(labels=True)
     def _nearest(self, X: Any, *, cluster_all: bool) -> NDArray[np.int64]:
         check_is_fitted(self)
         table = check_table(self, X, fitted=True)

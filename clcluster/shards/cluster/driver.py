@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.errors import DeviceError, Warned, warn
-from clcluster.runtime import DeviceSelector, Profile, Session
+from clcluster.runtime import Device, DeviceSelector, Profile, Session
 from clcluster.runtime.selection import Settings, portable_settings
 from clcluster.shards.cluster import parts
 from clcluster.shards.cluster.layout import Capacity, lay_out
@@ -142,6 +142,11 @@ def _offers(client: Any, settings: Settings, measured_in: np.dtype[np.floating] 
         elif not isinstance(answer, OSError) or address in client.nthreads():  # else it has just died
             raise answer
     return offers or _offers(client, settings, measured_in)
+
+
+def worker_devices(device: DeviceSelector) -> list[Device]:
+    """The one that each of the current client's workers would use."""
+    return [offer.device for offer in _offers(distributed.get_client(), portable_settings(device)).values()]
 
 
 def _spread(client: Any, table: Table, offers: dict[str, Offer]) -> list[_Placed]:

@@ -1,0 +1,120 @@
+"""A Parquet file, or a folder of them, as parts that other machines can read."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clcluster.io.columnar import Plan, as_names, from_batches, plan_columns
+from clcluster.io.hints import Hints
+from clcluster.io.names import fold
+from clcluster.io.parquet import FAULTS, batch_rows, open_parquet
+from clcluster.io.source import STANDARD_INPUT, damage, naming
+from clcluster.io.table import Table
+
+_PART_CELLS = 1 << 24
+_DASKS_COUNTER = "__null_dask_index__"
+
+
+@dataclass(frozen=True)
+class Part:
+    """Row groups of one file."""
+
+    path: Path
+    row_groups: range
+    rows: range
+    """Their places in the file."""
+
+    def read(self, columns: list[str], dtype: np.dtype[Any]) -> Table:
+        """These columns, which are numeric."""
+        with _opened(self.path) as file:
+            schema = pa.schema([file.schema_arrow.field(name) for name in columns])
+            batches = file.iter_batches(batch_rows(len(columns)), list(self.row_groups), columns)
+            plan = Plan(list(range(len(columns))), None, {}, dtype)
+            table = from_batches(schema, plan, (batch.select(columns) for batch in batches), len(self.rows))
+        return replace(table, locate=lambda row: f"row {self.rows[row] + 1}")
+
+
+def survey(path: Path, hints: Hints, labels: str | None) -> tuple[Table, list[Part]]:
+    """The parts, and a table that has the first rows' values but every row's name, and the whole column `labels`."""
+    paths = _files_in(path) if path.is_dir() else [path]
+    parts: list[Part] = []
+    for one in paths:
+        with naming(one.relative_to(path)) if path.is_dir() else nullcontext(), _opened(one) as file:
+            if one == paths[0]:
+                schema = file.schema_arrow
+            elif (file.schema_arrow.names, file.schema_arrow.types) != (schema.names, schema.types):
+                raise ValueError(f"its columns or their types are not those of {paths[0].name}")
+            parts += _parts(one.absolute(), file.metadata)
+    if not parts:
+        raise ValueError("the table has no rows")
+    if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
+        raise ValueError(f"several columns are named {repeated[0]!r}")
+
+    plan = plan_columns(schema, hints)
+    if plan.names is not None and schema.names[plan.names] == _DASKS_COUNTER:
+        plan = plan._replace(names=None)
+    known = [
+        n for spell in (str, fold) for n, name in enumerate(schema.names) if labels and spell(name) == spell(labels)
+    ]
+    if known and known[0] in plan.numeric and len(plan.numeric) > 1:
+        plan.numeric.remove(known[0])
+        plan.left_out[known[0]] = "--truth"
+    with _opened(parts[0].path) as file:
+        first = next(file.iter_batches(batch_rows(len(schema)), list(parts[0].row_groups)))
+        head = from_batches(schema, plan, [first], len(first))
+    index = None if plan.names is None else as_names(_column(parts, schema.names[plan.names]))
+    texts = {schema.names[position]: _column(parts, schema.names[position]) for position in known[:1]}
+    return replace(head, index=index, texts=texts), parts
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """In the order of their numbers, without the marks and checksums that Dask and Spark leave beside them."""
+    found = [
+        Path(top, name)
+        for top, _, names in os.walk(folder)
+        for name in names
+        if not any(word.startswith((".", "_")) for word in Path(top, name).relative_to(folder).parts)
+    ]
+    if not found:
+        raise ValueError("the folder holds no files")
+    return sorted(
+        found, key=lambda path: [int(w) if n % 2 else w for n, w in enumerate(re.split(r"([0-9]+)", str(path)))]
+    )
+
+
+def _parts(path: Path, metadata: pq.FileMetaData) -> Iterator[Part]:
+    first_group = first_row = end = 0
+    for group in range(metadata.num_row_groups):
+        end += metadata.row_group(group).num_rows
+        is_full = (end - first_row) * metadata.num_columns >= _PART_CELLS
+        if end > first_row and (is_full or group + 1 == metadata.num_row_groups):
+            yield Part(path, range(first_group, group + 1), range(first_row, end))
+            first_group, first_row = group + 1, end
+
+
+def _column(parts: list[Part], name: str) -> pa.ChunkedArray:
+    chunks = []
+    for part in parts:
+        with _opened(part.path) as file:
+            chunks += file.read_row_groups(list(part.row_groups), [name])[name].chunks
+    return pa.chunked_array(chunks)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    if path == STANDARD_INPUT or path.is_fifo():
+        raise ValueError("--scheduler needs files that the workers can open, and not a pipe")
+    with path.open("rb") as raw:
+        if raw.read(4) != b"PAR1":
+            raise ValueError("--scheduler needs Parquet files, and this is not one")
+    with pa.OSFile(str(path)) as stored, damage("Parquet file", *FAULTS):
+        yield open_parquet(stored)
