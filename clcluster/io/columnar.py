@@ -71,7 +71,7 @@ def from_batches(schema: pa.Schema, plan: Plan, batches: Iterable[pa.RecordBatch
         raise ValueError(f"the file announces {n_rows:,} rows, but has {first:,}")
 
     headings = ["" if name.startswith("__index_level_") else name for name in schema.names]
-    titles = [heading or f"column{position + 1}" for position, heading in enumerate(headings)]
+    titles = [heading or ("index" if n in plan.left_out else f"column{n + 1}") for n, heading in enumerate(headings)]
     cells = {position: pa.chunked_array(chunks) for position, chunks in others.items()}
     return Table(
         values,
