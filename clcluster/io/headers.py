@@ -47,12 +47,16 @@ def find_header(
             return ["", *fields]
     if len(fields) < width or any(fields[width:]):
         remedy = f"correct it, or use --skip-lines {line}"
+        if len(fields) == width - 1:
+            remedy += ", or --header if the first column has no heading" + ", or --decimal , for one column" * (
+                width == 2
+            )
         raise ValueError(f"line {line} has {count_fields(fields)}, but most rows below it have {width}; {remedy}")
 
     fields = fields[:width]
     if certain:
         return fields
-    measured = _measured(body, width)
+    measured = measured_columns(body, width)
     numbers = [fields[n] for n in measured if looks_numeric(fields[n])]
     has_word = any(is_word(fields[n]) for n in measured if any(row[n] for row in body))
     if not numbers:
@@ -81,7 +85,7 @@ def count_fields(fields: list[str]) -> str:
     return "1 field" if len(fields) == 1 else f"{len(fields)} fields"
 
 
-def _measured(body: list[list[str]], width: int) -> list[int]:
+def measured_columns(body: list[list[str]], width: int) -> list[int]:
     return [n for n in range(width) if 2 * sum(is_word(row[n]) for row in body) <= len(body)]
 
 

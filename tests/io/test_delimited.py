@@ -88,6 +88,9 @@ def test_titles_are_skipped_with_a_warning(read, title):
         ("n,x,y\na;b;c,1,2\nd;e;f,3,4\n", [[1, 2], [3, 4]], ["x", "y"], ["a;b;c", "d;e;f"]),
         ('n x\n"a  b" 1\n"c d"   2\n', [[1], [2]], ["x"], ["a  b", "c d"]),
         ("n\tx\ty\n\t1\t2\n\t3\t4\n", [[1, 2], [3, 4]], ["x", "y"], None),
+        ("a b\n1,5 2,5\n3,5 4,5\n", [[1.5, 2.5], [3.5, 4.5]], ["a", "b"], None),
+        ("well,x\n007,5\n120,6\n", [[5], [6]], ["x"], ["007", "120"]),
+        ("n\tx\na\t2.345\nb\t3.456\n1,2\t4.567\n", [[2.345], [3.456], [4.567]], ["x"], ["a", "b", "1,2"]),
         ("x,x\n1,2\n", [[1, 2]], ["x", "x"], None),
         ("1,5;2,5\n3,5;4,5\n", [[1.5, 2.5], [3.5, 4.5]], ["column1", "column2"], None),
     ],
@@ -120,6 +123,11 @@ def test_doubtful_readings_are_announced(read, text, columns, warning):
     assert (table.columns, table.values[:, 0].tolist()) == (columns, [1, 4])
 
 
+def test_thousands_that_only_other_columns_vouch_for_are_announced(read):
+    with pytest.warns(UserWarning, match="line 2, column 'y': 2.345 is read as 2345.*--decimal"):
+        assert read("x;y\n1,5;2.345\n2;11.000\n").values.tolist() == [[1.5, 2345], [2, 11000]]
+
+
 def test_whole_numbers_above_fractions_may_be_a_header(read):
     text = "400,410,420\n" + "0.5,1.5,2.5\n" * 6
     with pytest.warns(UserWarning, match="line 1 alone has whole numbers.*--header"):
@@ -134,7 +142,9 @@ def test_whole_numbers_above_fractions_may_be_a_header(read):
         ("x;y\n1.234;2\n", {"decimal": "comma"}, [[1234, 2]], ["x", "y"], None),
         ("x;y\n1.234;2\n", {"decimal": "."}, [[1.234, 2]], ["x", "y"], None),
         ('x,y\n"1,234",2\n', {"decimal": "."}, [[1234, 2]], ["x", "y"], None),
-        ("x\n1,5\n2,25\n", {"delimiter": "semicolon"}, [[1.5], [2.25]], ["x"], None),
+        ("x\n1,5\n2,25\n", {"decimal": ","}, [[1.5], [2.25]], ["x"], None),
+        ('x\n"1" 5\n"2" 6\n', {"header": True}, [[5], [6]], ["x"], ["1", "2"]),
+        ("x,y\n1,5\n", {"decimal": ","}, [[1, 5]], ["x", "y"], None),
         ("x:y\n1:2\n", {"delimiter": ":"}, [[1, 2]], ["x", "y"], None),
         ('5 "disc,1\n7,8\nx,y\n1,2\n', {"skip_lines": 2}, [[1, 2]], ["x", "y"], None),
         ("x,2020\n1,2\n", {"header": True}, [[1, 2]], ["x", "2020"], None),
@@ -212,7 +222,7 @@ def test_a_row_of_totals_is_announced(read):
         ("x,y\n1,2\n3,4,9\n5,6\n", "line 3 has 3 fields, but the table has 2"),
         ("1,2\n3,4,5\n6,7,8\n", "line 1 has 2 fields"),
         ("x,y,z\n1,2\n3,4\n", "line 1 has 3 fields"),
-        ("x\n1,5\n2,5\n", "line 1 has 1 field"),
+        ("x\n1,5\n2,5\n", "line 1 has 1 field.*--header.*--decimal"),
         ('x,n\n1,a\n2,"b\n3,c\n', "line 3: a quoted field is not closed"),
         ("x,y\n", "a header but no rows"),
         ("", "the file is empty"),
@@ -264,6 +274,16 @@ def test_a_long_file_keeps_every_digit_and_its_order(read, monkeypatch, between,
     values = np.random.default_rng(0).normal(size=(100_000, 3))
     text = "".join(between.join(map(repr, row)) + "\n" for row in values.tolist())
     assert np.array_equal(read(text + ending).values[:100_000], values)
+
+
+@pytest.mark.parametrize("row", ["1 2\n", '"1\n" 2\n'], ids=["tidied", "irregular"])
+def test_a_table_of_unknown_size_stops_before_memory_is_spent(read, monkeypatch, row):
+    monkeypatch.setattr("clcluster.io.limits._free_bytes", lambda: 1 << 20)
+    monkeypatch.setattr("clcluster.io.records._BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr("clcluster.io.delimited._BLOCK_CELLS", 1000)
+    assert len(read(row * 10).values) == 10
+    with pytest.raises(ValueError, match="too large for the free memory"):
+        read(row * 1000)
 
 
 def test_chosen_rows_keep_their_names_and_places(read):
