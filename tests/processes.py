@@ -23,3 +23,8 @@ def run_python(code, *, check=True, **variables):
     )
     assert not check or result.returncode == 0, result.stderr
     return result
+
+
+def anywhere():
+    """The environment of a process that must find this checkout from another folder."""
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))}

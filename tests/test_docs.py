@@ -4,7 +4,6 @@ A page's blocks run in order, in a folder of their own that holds the files that
 command of no known kind fails.
 """
 
-import os
 import re
 import shlex
 import subprocess
@@ -18,7 +17,7 @@ from sklearn.datasets import load_digits
 
 from clcluster.cli import main
 from tests.cli.samples import SPILLOVER, cells, save_csv, save_fcs
-from tests.processes import ROOT
+from tests.processes import ROOT, anywhere
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NOT_CODE = ("text", "csv", "json")  # what a file or the terminal shows
@@ -59,7 +58,7 @@ def run_command(command, place):
     assert re.match(IN_A_SHELL, command), f"{place}: {command!r} is neither run nor listed in CANNOT_RUN"
     functions = f'python() {{ {shlex.quote(sys.executable)} "$@"; }}; clcluster() {{ python -m clcluster "$@"; }}'
     script = ["bash", "-e", "-o", "pipefail", "-c", f"{functions}\n{command}"]
-    assert subprocess.run(script, env={**os.environ, "PYTHONPATH": str(ROOT)}).returncode == 0, f"{place}: {command}"
+    assert subprocess.run(script, env=anywhere()).returncode == 0, f"{place}: {command}"
 
 
 @pytest.fixture(autouse=True)

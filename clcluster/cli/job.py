@@ -16,6 +16,7 @@ from clcluster.cli.console import fact, json_text, listed
 from clcluster.cli.devices import chosen, describe
 from clcluster.cli.options import Invocation, Output
 from clcluster.errors import warn
+from clcluster.io import models
 from clcluster.io.results import Destination, Writer
 
 
@@ -36,7 +37,8 @@ class Job:
         scheduler: str | None = None,
     ) -> None:
         self.destination = Destination(output.folder, output.force, list(inputs))
-        self.destination.check([*names, *(drawn if output.plot else ()), records.FILE])
+        self._neighbours = records.Neighbours(output.folder, names)
+        self.destination.check(map(self._name, [*names, *(drawn if output.plot else ()), records.FILE]))
         self.plots, self._pictures = output.plot, drawn
         if self.plots:
             pictures.require()
@@ -90,8 +92,11 @@ class Job:
 
     def finish(self, files: Mapping[str, Writer]) -> None:
         """Write these and run.json, in place of an earlier run's results."""
-        names = [*files, records.FILE]
-        stale, foreign = records.leftovers(self.destination, names)
+        if models.FILE in files and self._name(models.FILE) != models.FILE:
+            warn(f"{models.FILE} belongs to another command's results, so this model is {self._name(models.FILE)}")
+        files, record = {self._name(name): write for name, write in files.items()}, self._name(records.FILE)
+        names = [*files, record]
+        stale, foreign = records.leftovers(self.destination, names, self._neighbours)
         if foreign:
             warn(f"{self.destination.folder} also holds {listed(foreign)}, which this run did not write")
         self.record["files"] = {}
@@ -100,12 +105,15 @@ class Job:
             for name, write in files.items()
         }
         with signals.cleaning_up_first():
-            self.destination.write({**writers, records.FILE: self._write_record}, remove=stale)
+            self.destination.write({**writers, record: self._write_record}, remove=stale)
         self.say("Wrote", ", ".join(str(self.destination.folder / name) for name in names))
         if stale:
             self.say("Removed", f"{listed(stale)}, of the run before")
         if self._prints_record:
             print(json_text(self.record))
+
+    def _name(self, usual: str) -> str:
+        return self._neighbours.renamed.get(usual, usual)
 
     def _drawn(self, draw: Writer) -> Writer:
         """Draws now, while Ctrl-C has nothing to wait for: a picture may need a kernel to be built."""

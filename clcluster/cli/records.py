@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from clcluster.io import models
 from clcluster.io.results import Destination
 
 FILE = "run.json"
@@ -14,7 +15,33 @@ RESULTS = (
     *("centres.csv", "confusion.csv", "edges.csv", "features.csv", "genes.csv", "labels.csv", "model.clcluster"),
     *("points.csv", "scores.csv", "scores.npy", "shares.csv", "summary.csv", "units.csv"),
 )
+_KINDS = ("labels", "features", "genes")  # a run writes the table of just one
 _BLOCK_BYTES = 1 << 22
+
+
+class Neighbours:
+    """Runs of another kind, which may share the folder: their tables have other names, and stay as they are.
+
+    Attributes:
+        files: Theirs.
+        renamed: What this run calls its record and its model, if they have those names.
+    """
+
+    def __init__(self, folder: Path, names: Collection[str]) -> None:
+        kind = _kind_of(names)
+        self.files: set[str] = set()
+        for record in (FILE, *(_of_kind(FILE, other) for other in _KINDS)):
+            if _kind_of(listed := _listed(folder / record)) not in (None, kind):
+                self.files |= {record, *listed}
+        self.renamed = {name: _of_kind(name, kind) for name in (FILE, models.FILE) if name in self.files}
+
+
+def _kind_of(names: Collection[str]) -> str | None:
+    return next((kind for kind in _KINDS if f"{kind}.csv" in names), None)
+
+
+def _of_kind(name: str, kind: str | None) -> str:
+    return name.replace(".", f".{kind}.")
 
 
 def fingerprint(path: Path) -> dict[str, Any]:
@@ -25,12 +52,14 @@ def fingerprint(path: Path) -> dict[str, Any]:
         return {"bytes": file.tell(), "crc32": f"{checksum:08x}"}
 
 
-def leftovers(destination: Destination, written: Collection[str]) -> tuple[list[str], list[str]]:
+def leftovers(
+    destination: Destination, written: Collection[str], neighbours: Neighbours
+) -> tuple[list[str], list[str]]:
     """The files that would pass for this run's: those that the last run wrote and nobody changed, and the others."""
-    listed = _listed(destination.folder / FILE)
+    listed = _listed(destination.folder / neighbours.renamed.get(FILE, FILE))
     ours: list[str] = []
     others: list[str] = []
-    for name in sorted({*listed, *RESULTS} - {*written}):
+    for name in sorted({*listed, *RESULTS} - {*written, *neighbours.files}):
         path = destination.folder / name
         if path.name == name and path.is_file() and not destination.is_input(path):
             (ours if name in listed and _is_unchanged(path, listed[name]) else others).append(name)

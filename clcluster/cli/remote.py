@@ -25,7 +25,7 @@ def connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError("--scheduler needs Dask: pip install 'clcluster[dask]'") from None
+        raise ValueError("--scheduler needs the dask extra: pip install 'dask[array,distributed]'") from None
     try:
         return Client(address, timeout=_PATIENCE)
     except (OSError, ValueError, TypeError) as error:

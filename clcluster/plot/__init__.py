@@ -7,7 +7,7 @@ try:
     import matplotlib  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        f"Pictures need matplotlib, which is in the plot extra: pip install 'clcluster[plot]' ({error})",
+        f"Pictures need matplotlib, which is in the plot extra: pip install matplotlib ({error})",
         name="matplotlib",
     ) from error
 

@@ -119,3 +119,16 @@ def test_a_record_cannot_reach_outside_its_folder(run):
     Path("out/run.json").write_text(json.dumps({"program": "clcluster", "files": listed}))
     assert run(*MODES, "--force")[::2] == (0, "")
     assert mine.exists()
+
+
+@pytest.mark.parametrize("force", [[], ["--force"]])
+def test_runs_of_different_kinds_share_a_folder(run, force):
+    assert run(*MODES, "--write-points").status == 0
+    first = {name: (Path("out") / name).read_bytes() for name in names()}
+    assert run("sssim", "a.csv", "-o", "out", "--format", "csv", *force)[::2] == (0, "")
+    status, _, err = run("rbm", "a.csv", "--hidden", 2, "-o", "out", *force)
+    assert (status, "this model is model.features.clcluster" in err) == (0, True)
+    assert run("sssim", "a.csv", "-o", "out", "--force")[::2] == (0, "")
+    assert {name: (Path("out") / name).read_bytes() for name in first} == first
+    of_genes, of_features = {"genes.csv", "scores.npy", "run.genes.json"}, {"features.csv", "run.features.json"}
+    assert names() - {*first} == {*of_genes, *of_features, "model.features.clcluster"}

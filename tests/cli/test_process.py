@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from tests.cli.samples import cells, save_csv
-from tests.processes import ROOT, run_python
+from tests.processes import anywhere, run_python
 
 _, X = cells()
 PATIENCE = 300  # ends a hang
@@ -25,7 +25,7 @@ def started(arguments, stdout=subprocess.PIPE, **variables):
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
 
     pipes = {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": subprocess.PIPE}
-    environment = {**os.environ, "PYTHONPATH": str(ROOT), **variables}
+    environment = anywhere() | variables
     command = [sys.executable, "-m", "clcluster", *arguments.split()]
     with subprocess.Popen(command, **pipes, text=True, env=environment, preexec_fn=prepare) as process:
         try:

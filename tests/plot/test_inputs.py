@@ -143,7 +143,7 @@ print("matplotlib.pyplot" in sys.modules, dict.__eq__(settings, matplotlib.rcPar
 """
     lines = subprocess.run([sys.executable, "-c", script], cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True)
     *errors, manners = lines.stdout.splitlines()
-    assert ["clcluster[plot]" in error for error in errors] == [True, True]
+    assert ["plot extra" in error for error in errors] == [True, True]
     assert manners == "False True"
 
 
