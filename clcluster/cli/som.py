@@ -93,7 +93,7 @@ def som(
         **job.use_device(compute.device, compute.precision),
     )
     with job.timing("fit"):
-        winners = labelling.fit(model, rows)
+        winners = model.labels_ = labelling.fit(model, rows)
 
     chosen = f", the best of {maps}" if maps > 1 else ""
     grouped = f", in {counted(metaclusters, 'metacluster')}" if metaclusters else ""

@@ -154,7 +154,7 @@ class _Encoder:
         kind = _class_name(model)
         model._validate_params()  # as loading will
         parameters = {name: value for name, value in model.get_params(deep=False).items() if name != "device"}
-        fitted = {name: value for name, value in vars(model).items() if _is_state(type(model), name)}
+        fitted = {name: value for name, value in model.__getstate__().items() if _is_state(type(model), name)}
         encoded = {"parameters": self.encode_each(parameters), "fitted": self.encode_each(fitted)}
         return {"type": "estimator", "class": kind, **encoded}
 

@@ -24,7 +24,6 @@ from clcluster.mixture.update import EMPTY
 from clcluster.progress import Report, progress_bar
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import Shards, Table, check_table, choose_dtype, open_shards, record_features
-from clcluster.shards.dask_input import is_dask
 from clcluster.shards.lazy import lazy_on_dask
 
 
@@ -149,7 +148,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
-            return self.predict(X) if is_dask(X) else self._labels(shards)
+            return self.predict(X) if shards.table.on_cluster else self._labels(shards)
 
     @lazy_on_dask(labels=True)
     def predict(self, X: Any) -> NDArray[np.int64]:

@@ -22,7 +22,6 @@ from clcluster.mixture.model import Model
 from clcluster.progress import progress_bar
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, check_table, open_shards, record_features
-from clcluster.shards.dask_input import is_dask
 
 
 class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
@@ -88,7 +87,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
-            return self.predict(X) if is_dask(X) else self.best_estimator_._labels(shards)
+            return self.predict(X) if shards.table.on_cluster else self.best_estimator_._labels(shards)
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The likeliest component of each row."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -51,6 +52,17 @@ def memory_limit() -> int | None:
     return settings().memory_limit or (parse_size(text, "CLCLUSTER_MEMORY_LIMIT") if text else None)
 
 
+def has_client() -> bool:
+    """Whether Dask would compute on a `distributed` cluster."""
+    if "distributed" not in sys.modules:
+        return False
+    try:
+        sys.modules["distributed"].get_client()
+    except ValueError:
+        return False
+    return True
+
+
 def portable_settings(device: DeviceSelector) -> Settings:
     """What a call with this `device=` asks for, in a form that another process can follow."""
     selector = settings().selector if device is None else device
@@ -84,7 +96,7 @@ def context(
 
     Yields
     ------
-    The devices chosen.
+    The devices chosen. Under a Dask client, that may be none: it is enough that the workers have such devices.
     """
     limit = settings().memory_limit if memory_limit is None else parse_size(memory_limit, "memory_limit")
     selector = None
@@ -95,7 +107,13 @@ def context(
     elif isinstance(device, cl.Device):
         chosen = (Target(describe(device), device),)
     else:
-        chosen, selector = targets(device), settings().selector if device is None else device
+        selector = settings().selector if device is None else device
+        try:
+            chosen = targets(device)
+        except DeviceError:
+            if not has_client():
+                raise
+            chosen = ()
     with using(replace(settings(), targets=chosen, selector=selector, memory_limit=limit)):
         yield [target.device for target in chosen]
 
@@ -119,7 +137,9 @@ def target_of_queue(queue: cl.CommandQueue) -> Target:
 def targets(device: DeviceSelector) -> tuple[Target, ...]:
     if device is None and settings().targets:
         return settings().targets
-    chosen = _asked_for(device, _the_best) or [_best(_hardware(), "The default choice")]
+    chosen = _asked_for(settings().selector if device is None else device, _the_best) or [
+        _best(_hardware(), "The default choice")
+    ]
     return tuple(Target(found, handles()[found]) for found in dict.fromkeys(chosen))
 
 

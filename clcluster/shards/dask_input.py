@@ -1,7 +1,6 @@
 """Recognise Dask's arrays and DataFrames, without importing Dask."""
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,6 @@ from clcluster.columns import Named
 def is_dask(X: object) -> bool:
     kind = type(X.values if isinstance(X, Named) else X)
     return hasattr(kind, "__dask_graph__") and kind.__module__.startswith("dask")
-
-
-def has_client() -> bool:
-    """Whether Dask would compute on a `distributed` cluster."""
-    if "distributed" not in sys.modules:
-        return False
-    try:
-        sys.modules["distributed"].get_client()
-    except ValueError:
-        return False
-    return True
 
 
 def headed(X: Any) -> Any:

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_array, validate_data
 from clcluster.columns import Named
 from clcluster.errors import DeviceError, PrecisionWarning, warn
 from clcluster.runtime import Device, Profile
-from clcluster.shards.dask_input import dask_rows, has_client, headed, is_dask
+from clcluster.runtime.selection import has_client
+from clcluster.shards.dask_input import dask_rows, headed, is_dask
 
 PRECISIONS = {"auto", "single", "double"}
 

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -74,15 +75,17 @@ def sssim(
     settings = _settings(reference, missing, device, precision)
     if not isinstance(undefined, Real):
         raise TypeError(f"undefined must be a number or NaN, not {undefined!r}.")
+    consequence = f"Their scores are {float(undefined):g}."
     if out is None and any(map(is_dask, inputs)):
-        block = partial(sssim, reference=reference, missing=missing, undefined=undefined)
-        return lazy_matrix(block, inputs, settings)
+        check = partial(_checked, replace(settings, device=None), missing, consequence)
+        block = partial(sssim, reference=reference, missing="skip", undefined=undefined, precision=precision)
+        return lazy_matrix(check, block, inputs, settings)
     tables = check_genes(*inputs)
     out_queue = None if out is None else _check_out(out, tables)
     with compare(tables, settings, out_queue=out_queue) as comparison:
         if out_queue is not None and out.dtype != comparison.dtype:
             raise ValueError(f"out is a pyopencl array of {out.dtype}, but the scores are {comparison.dtype}.")
-        _report_states(comparison, inputs, missing, f"Their scores are {float(undefined):g}.")
+        _report_states(comparison, inputs, missing, consequence)
         scores = _new_matrix(comparison.shape, comparison.dtype) if out is None else out
         fill_matrix(comparison, scores, float(undefined))
     return scores if out is not None else _labelled(scores, _names(X), _names(inputs[-1]))
@@ -148,6 +151,12 @@ def sssim_neighbors(
 def _settings(reference: str, missing: str, device: DeviceSelector, precision: str) -> Settings:
     check_choice("missing", missing, ["raise", "skip"])
     return Settings(reference, device, precision)
+
+
+def _checked(settings: Settings, missing: str, consequence: str, genes: Any) -> Any:
+    with compare(check_genes(genes), settings) as comparison:
+        _report_states(comparison, [genes], missing, consequence)
+    return genes
 
 
 def _check_out(out: Any, tables: list[Table]) -> cl.CommandQueue | None:

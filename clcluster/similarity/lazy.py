@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from clcluster.errors import collecting_warnings
 from clcluster.runtime.selection import portable_settings
 from clcluster.shards import Table, check_table
 from clcluster.shards.dask_input import dask_rows, is_dask
@@ -13,15 +14,26 @@ from clcluster.shards.table import column_names, wants_double
 from clcluster.similarity.comparison import Settings, check_conditions
 
 
-def lazy_matrix(score: Callable[..., Any], inputs: Sequence[Any], settings: Settings) -> Any:
-    """`score(x, y, precision=)` gives one block."""
-    from clcluster.shards.cluster.mapping import map_pairs
+def lazy_matrix(
+    check: Callable[[Any], Any], score: Callable[[Any, Any], Any], inputs: Sequence[Any], settings: Settings
+) -> Any:
+    """Each chunk of genes passes through `check`, which says what there is to say of it. `score` gives one block."""
+    from clcluster.shards.cluster.mapping import map_pairs, map_rows
 
-    x, y = (_genes(given) for given in (inputs[0], inputs[-1]))
-    check_conditions(x, y)
-    double = wants_double(settings.precision, np.result_type(x.values.dtype, y.values.dtype))
-    dtype, block = np.dtype(np.float64 if double else np.float32), partial(score, precision=settings.precision)
-    return map_pairs(block, "sssim", x.values, y.values, portable_settings(settings.device), dtype)
+    tables, where = [_genes(given) for given in inputs], portable_settings(settings.device)
+    check_conditions(tables[0], tables[-1])
+    double = wants_double(settings.precision, np.result_type(*(table.values.dtype for table in tables)))
+    checked = [
+        map_rows(check, "genes", table.values, where, (table.n_features,), table.values.dtype, name)
+        for name, table in zip("XY", tables, strict=False)
+    ]
+    dtype = np.dtype(np.float64 if double else np.float32)
+    return map_pairs(partial(_silently, score), "sssim", checked[0], checked[-1], where, dtype)
+
+
+def _silently(score: Callable[[Any, Any], Any], x: Any, y: Any) -> Any:
+    with collecting_warnings():
+        return score(x, y)
 
 
 def _genes(given: Any) -> Table:

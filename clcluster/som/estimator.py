@@ -18,6 +18,7 @@ from clcluster.nearest import METRICS, Centres
 from clcluster.progress import progress_bar
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, check_table, open_shards, record_features
+from clcluster.shards.dask_input import is_dask
 from clcluster.shards.lazy import lazy_on_dask
 from clcluster.som import engine, units
 from clcluster.som.engine import Maps
@@ -79,7 +80,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         The best map's quantisation error after each epoch.
     labels_ : ndarray of shape (n_samples,)
         Each row's unit in `codebook_`; -1 for a row that holds nothing but NaN. After a fit on a Dask cluster, it is a
-        lazy Dask array.
+        lazy Dask array, which is neither saved nor pickled.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had column names.
@@ -202,6 +203,12 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def metacluster(self, n: int) -> NDArray[np.int64]:
         """A group for each unit, by average linkage: `metacluster(n)[labels_]` gives each row's population."""
         return units.metacluster(self._codebook(), n, self.metric)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels are a graph of the training rows, which means nothing without its cluster."""
+        return {
+            name: value for name, value in super().__getstate__().items() if name != "labels_" or not is_dask(value)
+        }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,10 +1,12 @@
 """Fits on a real cluster of two worker processes."""
 
 import os
+import pickle
 import time
 
 import dask.array as da
 import dask.dataframe as dd
+import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,7 +53,7 @@ def test_a_search_is_the_one_of_a_single_device(client):
 
 
 @pytest.mark.parametrize("settings", [{}, {"n_maps": 2, "unit_distances": 1 - np.eye(12)}], ids=["plain", "two maps"])
-def test_a_som_is_the_one_of_a_single_device(client, settings, tmp_path):
+def test_a_som_is_the_one_of_a_single_device(client, settings):
     values = X.copy()
     values[5000::7, 1] = np.nan  # in one chunk only
     model, expected = som(**settings).fit(chunked(values)), som(**settings).fit(values)
@@ -59,8 +61,17 @@ def test_a_som_is_the_one_of_a_single_device(client, settings, tmp_path):
     assert_allclose(model.history_, expected.history_, rtol=1e-11)
     assert isinstance(model.labels_, da.Array)
     assert_array_equal(model.hits(chunked(values)), expected.hits(values))
+    assert_array_equal(model.labels_.compute(), expected.labels_)
+
+
+def test_a_som_outlives_its_cluster_and_does_not_carry_the_rows(cluster, tmp_path):
+    with distributed.Client(cluster):
+        model = som().fit(chunked().persist())
     clcluster.save(model, tmp_path / "som")
-    assert_array_equal(clcluster.load(tmp_path / "som").labels_, expected.labels_)
+    assert len(pickle.dumps(model)) < X.nbytes / 10
+    for restored in (clcluster.load(tmp_path / "som"), pickle.loads(pickle.dumps(model))):
+        assert not hasattr(restored, "labels_")
+        assert_array_equal(restored.predict(X), som().fit_predict(X))
 
 
 def test_a_dataframe_gives_its_names_and_need_not_know_its_length(client):
@@ -95,7 +106,14 @@ def test_the_caller_needs_no_device(client, monkeypatch):
     with pytest.raises(DeviceError):
         som().fit(X)
     assert_same_fit(mixture(init_params="kmeans", random_state=0).fit(chunked()), expected[0], 1e-11)
-    assert_array_equal(som().fit_predict(chunked()).compute(), expected[1].labels_)
+    with clcluster.context("all", memory_limit="1GB") as here:
+        assert here == []
+        assert_array_equal(som().fit_predict(chunked()).compute(), expected[1].labels_)
+
+
+def test_a_context_for_the_workers_alone_does_not_send_local_work_to_another_device(client):
+    with clcluster.context("abacus"), pytest.raises(DeviceError, match="'abacus' matches no"):
+        mixture().fit(X)
 
 
 def devices_used(device):

@@ -103,3 +103,15 @@ def test_sssim_is_lazy_and_the_same(client, monkeypatch):
     assert_allclose(lazy.compute(), sssim(genes, reference="rms"), rtol=0, atol=1e-6)
     assert_allclose(sssim(others, da.from_array(genes, 40)).compute(), sssim(others, genes), rtol=0, atol=1e-6)
     assert isinstance(sssim(explosive()), da.Array)
+
+
+def test_sssim_speaks_once_of_each_chunk_and_reads_it_once():
+    genes, read = np.random.default_rng(0).normal(size=(60, 6)).astype(np.float32), []
+    genes[45] = 1
+    lazy = da.from_array(genes, (20, 6)).map_blocks(lambda chunk: read.append(1) or chunk, meta=genes[:0])
+    with pytest.warns(UserWarning, match="Counting from row 40 of X: The score is undefined for 1 of 20") as caught:
+        scores = sssim(lazy[lazy[:, 0] < 99], undefined=-1).compute(scheduler="sync")
+    assert (len(caught), len(read), set(scores[45])) == (1, 3, {-1})
+    genes[45] = np.nan
+    with pytest.raises(ValueError, match=r"^Counting from row 40 of X: The gene in row 5 of X has a missing"):
+        sssim(da.from_array(genes, (20, 6))).compute()

@@ -67,13 +67,14 @@ def map_rows(
     settings: Settings,
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
+    called: str = "X",
 ) -> Any:
-    """`function` of each chunk, which gives each row a result of this shape."""
-    rows = _at_most(rows, max(1, _CHUNK_BYTES // (math.prod(shape) * dtype.itemsize)))
+    """`function` of each chunk, which gives each row a result of this shape. Messages say what the rows are `called`."""
+    rows = _at_most(da.asarray(rows), max(1, _CHUNK_BYTES // (math.prod(shape) * dtype.itemsize)))
     axes = "ik"[: 1 + len(shape)]
     return da.blockwise(
         *(_rows_task, axes, _shared(function, name, settings, dtype), None),
-        *(rows, "ij", _places(rows, "X"), "i", shape, None, dtype, None),
+        *(rows, "ij", _places(rows, called), "i", shape, None, dtype, None),
         new_axes=dict(zip("k", shape, strict=False)),
         adjust_chunks={"i": rows.chunks[0]},
         align_arrays=False,
@@ -91,12 +92,9 @@ def map_pairs(
     function: Callable[[Any, Any], Any], name: str, x: Any, y: Any, settings: Settings, dtype: np.dtype[Any]
 ) -> Any:
     """`function` of each chunk of x with each chunk of y, which gives a number for each pair of rows."""
-    side = math.isqrt(_CHUNK_BYTES // dtype.itemsize)
-    x, y = (_at_most(da.asarray(rows), side) for rows in (x, y))
+    x, y = (_at_most(rows, math.isqrt(_CHUNK_BYTES // dtype.itemsize)) for rows in (x, y))
     return da.blockwise(
-        *(_pairs_task, "ik", _shared(function, name, settings, dtype), None),
-        *(x, "ij", y, "kl", _places(x, "X"), "i", _places(y, "Y"), "k", dtype, None),
-        adjust_chunks={"i": x.chunks[0], "k": y.chunks[0]},
+        *(_pairs_task, "ik", _shared(function, name, settings, dtype), None, x, "ij", y, "kl", dtype, None),
         align_arrays=False,
         concatenate=True,
         meta=np.empty((0, 0), dtype),
@@ -104,5 +102,5 @@ def map_pairs(
     )
 
 
-def _pairs_task(call: _OnDevice, x: Any, y: Any, x_place: Any, y_place: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return call(x_place[0] + y_place[0], x, y) if len(x) and len(y) else np.empty((len(x), len(y)), dtype)
+def _pairs_task(call: _OnDevice, x: Any, y: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return call("", x, y) if len(x) and len(y) else np.empty((len(x), len(y)), dtype)
