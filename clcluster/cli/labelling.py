@@ -19,7 +19,7 @@ Labelling = dict[str, NDArray[Any]]
 _PROBABILITIES_AT_ONCE = 1 << 23
 
 
-def fit(model: Any, rows: Rows) -> Integers:
+def fit(model: Any, rows: Rows) -> NDArray[np.int64]:
     """Fit the model, and bring its labels here if they are on a cluster."""
     return np.asarray(model.fit_predict(rows.named))
 

@@ -69,7 +69,7 @@ def map_rows(
     dtype: np.dtype[Any],
     called: str = "X",
 ) -> Any:
-    """`function` of each chunk, which gives each row a result of this shape. Messages say what the rows are `called`."""
+    """`function` of each chunk, which gives each row a result of this shape. The rows are `called` so in messages."""
     rows = _at_most(da.asarray(rows), max(1, _CHUNK_BYTES // (math.prod(shape) * dtype.itemsize)))
     axes = "ik"[: 1 + len(shape)]
     return da.blockwise(
