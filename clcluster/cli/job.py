@@ -108,7 +108,7 @@ class Job:
             self.destination.write({**writers, record: self._write_record}, remove=stale)
         self.say("Wrote", ", ".join(str(self.destination.folder / name) for name in names))
         if stale:
-            self.say("Removed", f"{listed(stale)}, of the run before")
+            self.say("Removed", f"{listed(stale)}, of the run before", insist=True)
         if self._prints_record:
             print(json_text(self.record))
 

@@ -16,6 +16,7 @@ RESULTS = (
     *("points.csv", "scores.csv", "scores.npy", "shares.csv", "summary.csv", "units.csv"),
 )
 _KINDS = ("labels", "features", "genes")  # a run writes the table of just one
+_NEVER_REMOVED = (".clcluster", ".fcs")
 _BLOCK_BYTES = 1 << 22
 
 
@@ -55,14 +56,18 @@ def fingerprint(path: Path) -> dict[str, Any]:
 def leftovers(
     destination: Destination, written: Collection[str], neighbours: Neighbours
 ) -> tuple[list[str], list[str]]:
-    """The files that would pass for this run's: those that the last run wrote and nobody changed, and the others."""
+    """The files that would pass for this run's: those that may be removed, and the others.
+
+    Only tables and pictures may, if the last run wrote them and nobody changed them.
+    """
     listed = _listed(destination.folder / neighbours.renamed.get(FILE, FILE))
     ours: list[str] = []
     others: list[str] = []
-    for name in sorted({*listed, *RESULTS} - {*written, *neighbours.files}):
+    for name in sorted({*listed, *RESULTS, *neighbours.renamed.values()} - {*written, *neighbours.files}):
         path = destination.folder / name
         if path.name == name and path.is_file() and not destination.is_input(path):
-            (ours if name in listed and _is_unchanged(path, listed[name]) else others).append(name)
+            is_spent = name in listed and not name.endswith(_NEVER_REMOVED) and _is_unchanged(path, listed[name])
+            (ours if is_spent else others).append(name)
     return ours, others
 
 

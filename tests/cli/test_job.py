@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import clcluster
 from clcluster.cli import labelling, records
-from tests.cli.samples import cells, save_csv
+from tests.cli.samples import cells, save_csv, save_fcs
 
 GROUPS, X = cells()
 MODES = ("meanshift", "a.csv", "--bandwidth", 2, "-o", "out")
@@ -132,3 +132,30 @@ def test_runs_of_different_kinds_share_a_folder(run, force):
     assert {name: (Path("out") / name).read_bytes() for name in first} == first
     of_genes, of_features = {"genes.csv", "scores.npy", "run.genes.json"}, {"features.csv", "run.features.json"}
     assert names() - {*first} == {*of_genes, *of_features, "model.features.clcluster"}
+
+
+def test_a_machines_features_are_clustered_in_its_own_folder(run):
+    assert run("rbm", "a.csv", "--hidden", 2, "-o", "out").status == 0
+    first = {name: (Path("out") / name).read_bytes() for name in names()}
+    for force in ([], ["--force"]):
+        assert run("gmm", "out/features.csv", "-k", 2, "-o", "out", *force).status == 0
+        assert {name: (Path("out") / name).read_bytes() for name in first} == first
+    assert len(pd.read_csv("out/labels.csv")) == 200
+    assert clcluster.load("out/model.labels.clcluster").means_.shape == (2, 2)
+
+
+def test_force_keeps_another_model_and_says_what_it_removes_even_if_quiet(run):
+    run(*MODES)
+    run("gmm", "a.csv", "-k", 3, "-o", "other")
+    model = Path("out/model.clcluster").read_bytes()
+    warning = "clcluster: warning: out also holds model.clcluster, which this run did not write\n"
+    for removed in ("Removed:    centres.csv, of the run before\n", ""):
+        assert run("predict", "other", "a.csv", "-o", "out", "--force", "-q") == (0, "", warning + removed)
+        assert Path("out/model.clcluster").read_bytes() == model
+
+
+def test_a_loop_keeps_every_fcs_copy(run):
+    run("gmm", save_fcs("a.fcs", X), "--arcsinh", 150, "-k", 3, "-o", "fit")
+    for path in ("a.fcs", save_fcs("b.fcs", X), save_fcs("c.fcs", X)):
+        assert run("predict", "fit", path, "--write-fcs", "-o", "out", "--force").status == 0
+    assert {f"{name}.labelled.fcs" for name in "abc"} < names()
