@@ -81,7 +81,7 @@ class _Loader:
         if self._needs.labels.write_fcs and whole.markers is None:
             raise ValueError("--write-fcs needs the events of an FCS file")
         positions = self._choose(whole, name)
-        table, dropped = self._steps.apply(whole, positions, self._needs.log_cpm)
+        table, dropped = self._steps.apply(whole, positions, self._needs.log_cpm, self._needs.steps)
         values = remote.rows_of(parts, whole, positions, self._steps, table.values) if parts else table.values
         self._values.append(values)
         n_rows = len(values if parts else whole.values)

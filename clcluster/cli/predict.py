@@ -1,6 +1,6 @@
 """`clcluster predict`: a saved model, applied to new files that are prepared as its own were."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,11 +9,32 @@ import typer
 
 from clcluster.cli import options, pictures
 from clcluster.cli.console import counted
+from clcluster.errors import warn
 
 if TYPE_CHECKING:
     from clcluster.cli.preparation import Preparation
 
 EXAMPLE = "Example: clcluster predict results/model.clcluster day2.fcs -o day2"
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """The model's steps that are not repeated."""
+
+    no_transpose: Annotated[bool, options.flag("--no-transpose", "Skip the model's transposing.")] = False
+    no_compensate: Annotated[bool, options.flag("--no-compensate", "INPUT is compensated already.")] = False
+    no_drop_margins: Annotated[bool, options.flag("--no-drop-margins", "Label saturated events too.")] = False
+    no_arcsinh: Annotated[bool, options.flag("--no-arcsinh", "INPUT is transformed already.")] = False
+
+    def rest_of(self, steps: "Preparation", source: options.Source) -> "Preparation":
+        for step in ("transpose", "compensate", "spillover", "drop_margins", "arcsinh"):
+            name = "no_compensate" if step == "spillover" else f"no_{step}"
+            if getattr(self, name):
+                if getattr(source, step):
+                    raise typer.BadParameter(f"--{step} and --{name} contradict each other.".replace("_", "-"))
+                not_taken: dict[str, Any] = {step: getattr(type(steps)(), step)}
+                steps = replace(steps, **not_taken)
+        return steps
 
 
 def predict(
@@ -26,6 +47,7 @@ def predict(
     output: options.Output,
     source: options.Source,
     labels: options.Labels,
+    skipped: Skipped,
     allow_missing: options.AllowMissing = False,
     device: options.Device = None,
     precision: Annotated[options.Precision | None, typer.Option(help="By default, the model's.")] = None,
@@ -53,7 +75,7 @@ def predict(
 
     names = [features.FILE] if gives_features else clusters.files(source, labels)
     job = Job(output, [path, *source.files, *labels.files], names, pictures.predict_files(model), scheduler)
-    steps = replace(steps, allow_missing=steps.allow_missing or allow_missing)
+    steps = replace(skipped.rest_of(steps, source), allow_missing=steps.allow_missing or allow_missing)
     rows = inputs.load(job, source, inputs.Needs(steps, labels))
     if len(rows.titles) != model.n_features_in_:
         raise ValueError(
@@ -86,6 +108,11 @@ def _open(path: Path, source: options.Source) -> tuple[Any, "Preparation"]:
         raise typer.BadParameter(f"{path} says how its columns are transformed, so leave out --arcsinh.")
     with naming(path):
         steps = Preparation.from_stored(stored, model.n_features_in_)
+    if stored and not steps.compensate and (source.compensate or source.spillover):
+        warn(
+            f"{path} was fitted without compensation, so {'--spillover' if source.spillover else '--compensate'} "
+            "is right only if its own input had been compensated beforehand"
+        )
     # The columns are matched by name here, so the estimator need not ask for a DataFrame.
     for estimator in (model, getattr(model, "best_estimator_", model)):
         names = vars(estimator).pop("feature_names_in_", None)

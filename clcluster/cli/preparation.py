@@ -1,6 +1,7 @@
 """How a command gets from a file to a model's input, and from its clusters to labels. A saved model carries this."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -31,11 +32,18 @@ class Preparation:
     training_rows: Floats | None = None
 
     def apply(
-        self, whole: Table, positions: list[int], log_cpm: bool = False
+        self, whole: Table, positions: list[int], log_cpm: bool = False, saved: "Preparation | None" = None
     ) -> tuple[Table, NDArray[np.bool_] | None]:
-        """The columns at `positions` as a model sees them and, with `drop_margins`, which rows were dropped."""
-        dropped = io.margin_events(whole, positions) if self.drop_margins else None
-        table = (io.compensate(whole, self.spillover) if self.compensate else whole).take(positions)
+        """The columns at `positions` as a model sees them and, with `drop_margins`, which rows were dropped.
+
+        If a step fails that a `saved` model asks for, the error says how to skip it.
+        """
+        saved = saved or Preparation()
+        with _skippable(saved.drop_margins, "drop-margins", "to label every row"):
+            dropped = io.margin_events(whole, positions) if self.drop_margins else None
+        with _skippable(saved.compensate, "compensate", "if these values are compensated already"):
+            table = io.compensate(whole, self.spillover) if self.compensate else whole
+        table = table.take(positions)
         if dropped is not None and dropped.any():
             table = table.take_rows(~dropped)
         table.require_finite(self.allow_missing)
@@ -64,6 +72,16 @@ class Preparation:
                 raise ValueError(f"its preparation has a value for {name!r} that this release cannot use")
         spillover = stored.get("spillover")
         return cls(**{**stored, "spillover": spillover and Spillover(*spillover)})
+
+
+@contextmanager
+def _skippable(is_saved: bool, option: str, when: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if not is_saved:
+            raise
+        raise ValueError(f"use --no-{option} {when}; otherwise the model's step fails: {error}") from None
 
 
 def _is_sound(name: str, value: Any, n_columns: int) -> bool:

@@ -90,6 +90,35 @@ def test_a_table_may_be_headed_by_markers_or_by_other_names(run, header, options
     assert_same_rows(per_row("out"), per_row("fit"))
 
 
+def test_an_exported_table_skips_the_steps_that_it_has_been_through(run):
+    run("gmm", save_fcs("a.fcs", X), *FLOW, "--drop-margins", "-k", 3, "-o", "fit")
+    table, skipped = save_csv("b.csv", 150 * np.sinh(X), "CD3,CD4,CD8"), []
+    for option in ("--no-drop-margins", "--no-compensate"):
+        assert f"error: b.csv: use {option} " in run("predict", "fit", table, *skipped, "-o", "out").err
+        skipped.append(option)
+    for number, source in enumerate([[table], [save_csv("c.csv", X, "CD3,CD4,CD8"), "--no-arcsinh"]]):
+        assert run("predict", "fit", *source, *skipped, "-o", number)[::2] == (0, "")
+        assert_allclose(pd.read_csv(f"{number}/summary.csv"), pd.read_csv("fit/summary.csv"), atol=1e-4)
+
+
+def test_a_table_may_be_transposed_already(run):
+    frame = pd.DataFrame(X, [f"s{n}" for n in range(200)], ["gA", "gB", "gC"])
+    frame.T.to_csv("a.csv")
+    frame.to_csv("b.csv")
+    run("gmm", "a.csv", "--transpose", "-k", 3, "-o", "fit")
+    assert run("predict", "fit", "b.csv", "--no-transpose", "-o", "out")[::2] == (0, "")
+    assert_same_rows(per_row("out"), per_row("fit"))
+
+
+@pytest.mark.parametrize("option", [["--compensate"], ["--spillover", "a.fcs"]])
+def test_compensation_that_the_model_lacked_is_applied_with_a_warning(run, option):
+    run("gmm", save_fcs("done.fcs", X, np.eye(3)), "--arcsinh", 150, "-k", 3, "-o", "fit")
+    status, _, err = run("predict", "fit", save_fcs("a.fcs", X), *option, "-o", "out")
+    assert (status, err.count("\n")) == (0, 1)
+    assert f"fitted without compensation, so {option[0]} is right only if" in err
+    assert_allclose(pd.read_csv("out/summary.csv"), pd.read_csv("fit/summary.csv"), atol=1e-4)
+
+
 @pytest.mark.parametrize("name", models.ESTIMATORS)
 def test_a_model_from_python_finds_its_columns_by_name(run, name):
     model = unfitted()[name].fit(ROWS)
@@ -134,6 +163,7 @@ def test_every_command_and_key_has_a_version_1_file():
         ({"columns": ["FL1", "FL2", "FL4"]}, "", "a.fcs: the model uses 'FL4' (CD19), but no column is named 'FL4'"),
         ({"columns": ["FL1", "FL2", "fl2"]}, "", "several columns for which there is only 'FL2'"),
         ({}, "--arcsinh 5", "leave out --arcsinh"),
+        ({}, "--spillover a.fcs --no-compensate", "--spillover and --no-compensate contradict each other"),
         ({}, "--write-fcs", "need labels, and model gives an RBM's features"),
         ({}, "--allow-missing", "is for a SOM"),
         ({}, "--device abacus", "abacus"),
