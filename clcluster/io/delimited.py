@@ -14,7 +14,8 @@ import pyarrow.csv
 
 from clcluster.errors import warn
 from clcluster.io.arff import find_arff_layout
-from clcluster.io.assembly import assemble, may_name_rows
+from clcluster.io.as_typed import read_rows
+from clcluster.io.assembly import may_name_rows
 from clcluster.io.cells import MISSING
 from clcluster.io.expression import find_expression_layout
 from clcluster.io.hints import Hints
@@ -34,8 +35,8 @@ def read_delimited(source: Source, expression: bool, hints: Hints) -> Table:
         or find_expression_layout(source, expression, hints)
         or find_layout(source, expression, hints)
     )
-    table = assemble(layout, _parse_quickly(layout) or _parse_carefully(layout))
-    if layout.n_rows not in (None, len(table.values)):
+    table = read_rows(layout, lambda layout: _parse_quickly(layout) or _parse_carefully(layout))
+    if layout.n_rows not in (None, len(table.values) + len(table.row_texts)):
         raise ValueError(f"the file announces {layout.n_rows:,} rows, but has {len(table.values):,}")
     for doubt in layout.doubts:
         warn(f"{layout.source.name}: {doubt}")

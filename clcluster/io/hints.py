@@ -21,6 +21,8 @@ class Hints:
         delimiter: One character, or "tab", "space", "comma" or "semicolon".
         skip_lines: The number of lines above the table.
         encoding: Any text encoding that Python knows.
+        label_column: A text table's column that is no measurement, and is kept as typed, if there is one of this name.
+        label_row: The same for a row, which `transpose` makes a column of text.
     """
 
     sheet: str | None = None
@@ -30,6 +32,8 @@ class Hints:
     delimiter: str | None = None
     skip_lines: int | None = None
     encoding: str | None = None
+    label_column: str | None = None
+    label_row: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("decimal", "delimiter"):

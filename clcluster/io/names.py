@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _IDENTIFIER = re.compile(
     r"(.* )?(id|ids|uid|uuid|idx)|id .*|index|unnamed 0|no|nr|#|barcode|name|gene|probe|symbol"
@@ -38,6 +39,14 @@ FEATURE_COLUMNS = ("chr", "start", "end", "strand", "length")
 def fold(name: str) -> str:
     """The form in which names that look alike, whatever their case, are equal."""
     return unicodedata.normalize("NFKC", name).casefold().strip()
+
+
+def places_of(name: str | None, names: Sequence[str]) -> list[int]:
+    """Where a name occurs as it is spelt, or else in any case."""
+    if name is None:
+        return []
+    spell = str if name in names else fold
+    return [position for position, other in enumerate(names) if spell(other) == spell(name)]
 
 
 def is_time(name: str) -> bool:

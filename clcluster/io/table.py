@@ -64,6 +64,7 @@ class Table:
         locate: Says where a row is in the file, such as "line 12".
         texts: The cells of the columns in `left_out`, by name, as Arrow arrays. `text` gives them as strings.
         ceilings: Of an FCS file as read, the value at which each channel is saturated. Otherwise None.
+        row_texts: The cells of a row that is kept as text, by name, as an Arrow array with one for each column.
     """
 
     values: Floats
@@ -77,6 +78,7 @@ class Table:
     locate: Callable[[int], str] = _row_number
     texts: Mapping[str, Any] = field(default_factory=dict)
     ceilings: list[float] | None = None
+    row_texts: Mapping[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<Table of {len(self.values):,} rows x {len(self.columns):,} columns>"
@@ -113,6 +115,7 @@ class Table:
             markers=None if self.markers is None else [self.markers[old] for old in positions],
             strays={new: self.strays[old] for new, old in enumerate(positions) if old in self.strays},
             ceilings=None if self.ceilings is None else [self.ceilings[old] for old in positions],
+            row_texts={name: cells.take(np.array(positions, np.intp)) for name, cells in self.row_texts.items()},
         )
 
     def take_rows(self, rows: ArrayLike) -> Self:

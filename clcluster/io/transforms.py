@@ -77,7 +77,8 @@ def transpose(table: Table) -> Table:
         np.ascontiguousarray(kept.values.T),
         names or [f"row{row + 1}" for row in range(len(kept.values))],
         index=[titles[position] for position in positions],
-        left_out=[*table.left_out, *left_out],
+        left_out=[*table.left_out, *left_out, *(LeftOut(name, "--truth") for name in kept.row_texts)],
+        texts=kept.row_texts,
         locate=lambda row: f"row {kept.columns[row]!r} after transposing",
     )
 
