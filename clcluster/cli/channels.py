@@ -32,10 +32,14 @@ def choose(table: Table, option: Sequence[str] | None, expression: bool, truth: 
             raise ValueError(f"no column looks like a measurement: {by_reason(left_out)}; use --columns")
         return positions, left_out
 
-    wanted = [name for text in option for name in ([text] if _is_name(text, table) else _split(text))]
-    if not wanted:
+    if not (wanted := named(table, option)):
         raise ValueError("--columns names no column")
     return _with_rest(table, io.find_columns(table, wanted), "not in --columns")
+
+
+def named(table: Table, option: Sequence[str]) -> list[str]:
+    """The names that --columns lists."""
+    return [name for text in option for name in ([text] if _is_name(text, table) else _split(text))]
 
 
 def match(table: Table, columns: Sequence[str], markers: Sequence[str] | None, owner: str, file: str) -> Choice:

@@ -58,7 +58,6 @@ class _Loader:
     def __init__(self, source: Source, needs: Needs, on_cluster: bool) -> None:
         self._source, self._needs, self._on_cluster, steps = source, needs, on_cluster, needs.steps
         self._cofactors = channels.Cofactors.parse(source.arcsinh or ())
-        self._hints = _hints(source.reading)
         outside = None if source.compensate else steps.spillover
         self._steps = replace(
             steps,
@@ -68,6 +67,7 @@ class _Loader:
             spillover=io.read_spillover(source.spillover) if source.spillover else outside,
             drop_margins=steps.drop_margins or source.drop_margins,
         )
+        self._hints = _hints(source.reading, needs.labels.truth, self._steps.transpose)
         self._owner = "the model"
         self._expression = needs.genes or self._steps.transpose
         self._known = truth.Known(needs.labels.truth)
@@ -106,6 +106,10 @@ class _Loader:
 
     def _choose(self, table: Table, name: str) -> list[int]:
         steps, known = self._steps, self._known.take_column(table)
+        wanted = steps.columns or channels.named(table, self._source.columns or ())
+        both = f"the --truth column {self._needs.labels.truth!r} cannot also be clustered on"
+        if self._needs.labels.truth in table.texts.keys() & set(wanted) - set(table.columns):
+            raise ValueError(both)
         if steps.columns is None:
             positions, left_out = channels.choose(table, self._source.columns, self._expression, known)
             markers = table.markers and [table.markers[position] for position in positions]
@@ -114,7 +118,7 @@ class _Loader:
         else:
             positions, left_out = channels.match(table, steps.columns, steps.markers, self._owner, name)
         if known in positions:
-            raise ValueError(f"the --truth column {self._needs.labels.truth!r} cannot also be clustered on")
+            raise ValueError(both)
         if not self._files:
             self._steps = replace(steps, arcsinh=steps.arcsinh or self._cofactors.of(table, positions))
             titles = table.titles  # of the whole table: a marker is ambiguous even if only one of its channels is used
@@ -124,9 +128,10 @@ class _Loader:
         return positions
 
 
-def _hints(reading: Reading) -> io.Hints:
+def _hints(reading: Reading, known: str | None, transposed: bool) -> io.Hints:
+    given = {name: value for name, value in asdict(reading).items() if name != "raw_columns"}
     try:
-        return io.Hints(**{name: value for name, value in asdict(reading).items() if name != "raw_columns"})
+        return io.Hints(**given, **{"label_row" if transposed else "label_column": known})
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
 

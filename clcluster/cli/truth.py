@@ -63,7 +63,7 @@ class Known:
             return None
         if (dropped := rows.dropped) is not None:
             cells = cells.filter(~dropped)
-        known = pc.fill_null(cells, "").dictionary_encode()
+        known = pc.if_else(pc.is_in(cells, pa.array([*MISSING, None])), "", cells).dictionary_encode()
         if not _are_labels(known.dictionary.to_pylist()).any():
             raise ValueError(f"--truth {self._option} gives no row a label")
         return known
@@ -97,5 +97,5 @@ def score(job: Job, known: pa.DictionaryArray, labels: Integers) -> dict[str, Wr
 
 def _are_labels(names: list[str]) -> NDArray[np.bool_]:
     """-1 marks an ungated row, unless it is one of just two classes."""
-    given = np.array([name not in MISSING and fold(name) not in _NO_LABEL for name in names])
+    given = np.array([name != "" and fold(name) not in _NO_LABEL for name in names])
     return given if given.sum() <= 2 else given & ~np.isin(names, ["-1", "-1.0"])

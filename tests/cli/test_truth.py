@@ -48,6 +48,21 @@ def test_the_score_leaves_out_rows_without_a_label(run, names, ignored, where):
     assert "=B" not in set(confusion.truth)
 
 
+@pytest.mark.parametrize("names", [["1", "2", "3a"], ["1.1", "1.10", "01"], ["1", "2", "ungated"], ["T", "B", "NK"]])
+@pytest.mark.parametrize("transpose", [[], ["--transpose"]])
+@pytest.mark.parametrize("place", [0, 3])
+def test_labels_are_taken_as_typed(run, result, names, transpose, place):
+    frame = pd.DataFrame(X, [f"s{n}" for n in range(200)], ["a", "b", "c"])
+    frame.insert(place, "t", np.array(names)[GROUPS])
+    (frame.T if transpose else frame).to_csv("a.csv")
+    assert run(*GMM, "a.csv", *transpose, "--truth", "t")[::2] == (0, "")
+    confusion = result("out/confusion.csv")
+    assert dict(zip(confusion["truth"], confusion["size"], strict=True)) == dict(
+        zip(names, ("120", "60", "20"), strict=True)
+    )
+    assert (record()["columns"], record()["truth"]["adjusted_rand_index"]) == (["a", "b", "c"], 1)
+
+
 def test_minus_one_may_be_one_of_two_classes(run):
     run(*GMM, save_csv("a.csv", X, y=np.where(GROUPS, 1, -1)), "--truth", "y")
     assert (record()["truth"]["rows"], record()["truth"]["ignored"]) == (200, [])
