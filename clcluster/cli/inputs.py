@@ -47,7 +47,7 @@ def load(job: Job, source: Source, needs: Needs) -> Rows:
         for path, name in zip(source.paths, _short_names(source.paths), strict=True):
             with naming(path):
                 loader.add(path, name)
-        rows = loader.rows()
+        rows = loader.rows(job)
     _give_account(job, rows, loader.left_out, needs, told=bool(source.columns or needs.steps.columns))
     return rows
 
@@ -70,7 +70,7 @@ class _Loader:
         self._hints = _hints(source.reading, needs.labels.truth, self._steps.transpose)
         self._owner = "the model"
         self._expression = needs.genes or self._steps.transpose
-        self._known = truth.Known(needs.labels.truth)
+        self._known = truth.Known(needs.labels)
         self._values: list[Floats] = []
         self._files: list[InputFile] = []
         self._titles: list[str] = []
@@ -87,12 +87,12 @@ class _Loader:
         n_rows = len(values if parts else whole.values)
         self._files.append(InputFile(path, name, n_rows, whole.index, whole.index_name, dropped))
 
-    def rows(self) -> Rows:
+    def rows(self, job: Job) -> Rows:
         values = self._values[0] if len(self._values) == 1 else np.concatenate(self._values)
         if not len(values):
             raise ValueError("every event is saturated in some column used; choose others, or leave out --drop-margins")
         rows = Rows(values, self._titles, self._files, self._steps, self._needs.labels.write_fcs)
-        return replace(rows, known=self._known.of(rows))
+        return replace(rows, known=self._known.of(rows, job))
 
     def _read(self, path: Path) -> tuple[Table, list[Part]]:
         """For a cluster, only the first rows, and the parts that its workers will read."""

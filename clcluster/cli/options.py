@@ -4,6 +4,7 @@ A command takes each dataclass as one argument: see `groups`.
 """
 
 import math
+import os
 import time
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -47,7 +48,7 @@ Truth = Annotated[
     str | None,
     typer.Option(
         "--truth",
-        metavar="COLUMN|FILE",
+        metavar="COLUMN|FILE[:COLUMN]",
         help="Score the labels against known ones: a column, which is then not clustered on, or a file with a "
         "label for each row.",
     ),
@@ -145,7 +146,17 @@ class Labels:
     @property
     def files(self) -> list[Path]:
         """What may be read, and so must not be written."""
-        return [Path(self.truth)] if self.truth else []
+        return [file[0]] if (file := self.truth_file) else []
+
+    @property
+    def truth_file(self) -> tuple[Path, str | None] | None:
+        """The file that --truth may name, and the column after its colon."""
+        text = self.truth or ""
+        splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":"]
+        for path, column in [(text, None), *reversed(splits)]:
+            if os.path.exists(path) and not os.path.isdir(path):
+                return Path(path), column
+        return None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """--truth: the known labels of the rows, and how well the clusters agree with them."""
 
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,30 +8,30 @@ from numpy.typing import NDArray
 from clcluster import io
 from clcluster.cli.console import counted, listed
 from clcluster.cli.job import Job
+from clcluster.cli.options import Labels
 from clcluster.cli.rows import Rows
 from clcluster.io.cells import MISSING
-from clcluster.io.labels import read_labels
+from clcluster.io.labels import NO_LABEL, read_labels
 from clcluster.io.names import fold
 from clcluster.io.results import Writer, csv_writer
 from clcluster.io.table import Table
 from clcluster.populations import Integers
 
 FILE = "confusion.csv"
-_NO_LABEL = ("unlabeled", "unlabelled", "ungated", "unassigned")
 
 
 class Known:
     """Gathers the labels that the option names: a column of every input if the first has it, or else a file."""
 
-    def __init__(self, option: str | None) -> None:
-        self._option = option
-        self._file: Path | None = None
+    def __init__(self, labels: Labels) -> None:
+        self._option, self._file = labels.truth, labels.truth_file
+        self._is_file = False
         self._columns: list[pa.ChunkedArray] = []
 
     def take_column(self, table: Table) -> int | None:
         """Keep the table's labels. Returns their position if they are among its numbers."""
         name = self._option
-        if not name or self._file:
+        if not name or self._is_file:
             return None
         texts = [key for key in table.texts if key == name] or [key for key in table.texts if fold(key) == fold(name)]
         if texts and name not in table.columns:
@@ -42,20 +40,25 @@ class Known:
         try:
             (position,) = io.find_columns(table, [name])
         except ValueError as error:
-            if self._columns or not Path(name).exists():
+            if self._columns or not self._file:
                 is_no_file = "" if self._columns else f"there is no file {name!r}, and "
                 texts_too = f"; the text columns are {listed(list(table.texts))}" if table.texts else ""
                 raise ValueError(f"--truth: {is_no_file}{error}{texts_too}") from None
-            self._file = Path(name)
+            self._is_file = True
             return None
         column = table.take([position])
         column.require_numbers()
         self._columns.append(pa.array(np.array(column.values[:, 0]), from_pandas=True))
         return position
 
-    def of(self, rows: Rows) -> pa.DictionaryArray | None:
-        if self._file:
-            cells = pa.array(read_labels(self._file, sum(file.n_rows for file in rows.files)), pa.string())
+    def of(self, rows: Rows, job: Job) -> pa.DictionaryArray | None:
+        if self._file and self._is_file:
+            (path, column), n_rows = self._file, sum(file.n_rows for file in rows.files)
+            names = [name for file in rows.files for name in file.index or ()]
+            labels, reading = read_labels(path, n_rows, names if len(names) == n_rows else None, column)
+            if reading:
+                job.say("Known", f"{path}, {reading}", insist=column is None)
+            cells = pa.array(labels, pa.string())
         elif self._columns:
             texts = [pa.chunked_array([column]).cast(pa.string()) for column in self._columns]
             cells = pa.concat_arrays([chunk for text in texts for chunk in text.chunks])
@@ -97,5 +100,5 @@ def score(job: Job, known: pa.DictionaryArray, labels: Integers) -> dict[str, Wr
 
 def _are_labels(names: list[str]) -> NDArray[np.bool_]:
     """-1 marks an ungated row, unless it is one of just two classes."""
-    given = np.array([name != "" and fold(name) not in _NO_LABEL for name in names])
+    given = np.array([name != "" and fold(name) not in NO_LABEL for name in names])
     return given if given.sum() <= 2 else given & ~np.isin(names, ["-1", "-1.0"])

@@ -63,6 +63,17 @@ def test_labels_are_taken_as_typed(run, result, names, transpose, place):
     assert (record()["columns"], record()["truth"]["adjusted_rand_index"]) == (["a", "b", "c"], 1)
 
 
+@pytest.mark.parametrize(("choice", "column"), [("", "last"), (":Known", "known"), (":2", "known")])
+def test_a_file_is_matched_by_name_and_its_column_is_named(run, choice, column):
+    table = pd.DataFrame({"name": [f"s{n}" for n in range(200)], "known": KNOWN, "last": GROUPS})
+    table.sample(frac=1, random_state=0).to_csv("t.csv", index=False)
+    command = (*GMM, save_csv("a.csv", X, name=table.name), "--force", "--truth")
+    said = f"Known:      t.csv, column '{column}', matched by row name\n"
+    assert said in (run(*command, f"t.csv{choice}").out if choice else run(*command, "t.csv", "-q").err)
+    assert record()["truth"]["adjusted_rand_index"] == pytest.approx(adjusted_rand_score(table[column], GROUPS))
+    assert "'kind' is not the name of one column; there are name, known, last" in run(*command, "t.csv:kind").err
+
+
 def test_minus_one_may_be_one_of_two_classes(run):
     run(*GMM, save_csv("a.csv", X, y=np.where(GROUPS, 1, -1)), "--truth", "y")
     assert (record()["truth"]["rows"], record()["truth"]["ignored"]) == (200, [])

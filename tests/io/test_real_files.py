@@ -124,7 +124,7 @@ def test_digits_eruptions_and_gates(shared):
     assert np.array_equal(digits.values, np.load(path)["X"])
     assert digits.text("y") == [str(digit) for digit in range(10) for _ in range(500)]
     assert read_table(shared / "data/points/faithful.csv").values.shape == (272, 2)
-    gates = Counter(read_labels(shared / "data/cytometry/diva_mouse_gates.csv", 19225))
+    gates = Counter(read_labels(shared / "data/cytometry/diva_mouse_gates.csv", 19225).labels)
     assert sorted(gates.values()) == [312, 535, 1407, 1470, 2460, 5554, 7487]
 
 
