@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -71,6 +72,15 @@ def match(table: Table, columns: Sequence[str], markers: Sequence[str] | None, o
         if changed := [f"{name} has {new}, not {old}" for name, old, new in pairs if old and new and old != new]:
             warn(f"{file}: the markers differ from those of {owner}: {'; '.join(changed)}")
     return _with_rest(table, positions, f"not used by {owner}")
+
+
+def unnamed_width(columns: Sequence[str], left_out: Sequence[LeftOut] = ()) -> int | None:
+    """How many columns a table has, if their names are only those that a reader gives to number them."""
+    for word in ("column", "row"):  # rows become columns by transposing
+        numbers = [re.fullmatch(f"{word}([0-9]{{1,9}})", name) for name in (*columns, *(name for name, _ in left_out))]
+        if all(numbers[: len(columns)]):
+            return max(int(number[1]) for number in numbers if number)
+    return None
 
 
 def by_reason(left_out: Sequence[LeftOut]) -> str:

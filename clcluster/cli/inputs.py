@@ -110,12 +110,20 @@ class _Loader:
         both = f"the --truth column {self._needs.labels.truth!r} cannot also be clustered on"
         if self._needs.labels.truth in table.texts.keys() & set(wanted) - set(table.columns):
             raise ValueError(both)
+        width = channels.unnamed_width(table.columns, table.left_out)
         if steps.columns is None:
             positions, left_out = channels.choose(table, self._source.columns, self._expression, known)
             markers = table.markers and [table.markers[position] for position in positions]
             steps = replace(steps, columns=[table.columns[position] for position in positions], markers=markers)
+            steps = replace(steps, width=width)
             self._owner = name
         else:
+            expected = steps.width or channels.unnamed_width(steps.columns)
+            if width and expected and width != expected and not self._source.columns:
+                raise ValueError(
+                    f"it has {counted(width, 'column')} without names, and {self._owner} has {expected:,}; "
+                    "say which to use with --columns"
+                )
             positions, left_out = channels.match(table, steps.columns, steps.markers, self._owner, name)
         if known in positions:
             raise ValueError(both)

@@ -30,6 +30,7 @@ class Preparation:
     allow_missing: bool = False
     metaclusters: NDArray[np.int64] | None = None
     training_rows: Floats | None = None
+    width: int | None = None
 
     def apply(
         self, whole: Table, positions: list[int], log_cpm: bool = False, saved: "Preparation | None" = None
@@ -88,7 +89,7 @@ def _is_sound(name: str, value: Any, n_columns: int) -> bool:
     match name, value:
         case (("compensate" | "transpose" | "drop_margins" | "allow_missing"), _):
             return isinstance(value, bool)
-        case (_, None) | ("arcsinh", int() | float()) | ("spillover", (list(), np.ndarray())):
+        case (_, None) | ("arcsinh", int() | float()) | ("spillover", (list(), np.ndarray())) | ("width", int()):
             return True
         case (("columns" | "markers"), list()):
             return len(value) == n_columns and all(isinstance(item, str) for item in value)

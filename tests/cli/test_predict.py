@@ -101,6 +101,26 @@ def test_an_exported_table_skips_the_steps_that_it_has_been_through(run):
         assert_allclose(pd.read_csv(f"{number}/summary.csv"), pd.read_csv("fit/summary.csv"), atol=1e-4)
 
 
+@pytest.mark.parametrize("transpose", [[], ["--transpose"]])
+def test_files_without_names_must_be_equally_wide(run, transpose):
+    for name, values in {"a.csv": X, "wide.csv": np.c_[X[::-1, 0], X]}.items():
+        np.savetxt(name, values.T if transpose else values, delimiter=",")
+    fit, word = ("gmm", "-k", 3, *transpose), "row" if transpose else "column"
+    first, last = (["--columns", ",".join(f"{word}{n}" for n in range(start, start + 3))] for start in (1, 2))
+    run(*fit, "a.csv", "-o", "fit")
+    for command, owner in ((["predict", "fit"], "the model"), ([*fit, "a.csv"], "a.csv")):
+        assert (
+            f"wide.csv: it has 4 columns without names, and {owner} has 3" in run(*command, "wide.csv", "-o", "x").err
+        )
+    assert run("predict", "fit", "wide.csv", *last, "-o", "out").status == 0
+    assert_same_rows(per_row("out"), per_row("fit"))
+    assert run(*fit, "a.csv", "wide.csv", *first, "-o", "both").status == 0
+
+    run(*fit, "wide.csv", *first, "-o", "part")
+    assert run("predict", "part", "wide.csv", "-o", "same").status == 0
+    assert "and the model has 4" in run("predict", "part", "a.csv", "-o", "narrow").err
+
+
 def test_a_table_may_be_transposed_already(run):
     frame = pd.DataFrame(X, [f"s{n}" for n in range(200)], ["gA", "gB", "gC"])
     frame.T.to_csv("a.csv")
@@ -142,7 +162,8 @@ def test_a_model_without_names_takes_the_options_and_the_columns_in_order(run):
 
 @pytest.mark.parametrize("path", sorted((VERSION_1 / "commands").glob("*.clcluster")), ids=lambda path: path.stem)
 def test_version_1_files_of_the_commands(run, path):
-    assert run("predict", path, path.with_name("tube.fcs"), "-o", "out").status == 0
+    source = path.with_name("unnamed.txt" if path.stem == "unnamed" else "tube.fcs")
+    assert run("predict", path, source, "-o", "out").status == 0
     assert_same_rows(per_row("out"), pd.read_csv(path.with_suffix(".csv")))
 
 
