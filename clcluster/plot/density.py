@@ -6,17 +6,27 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from clcluster.plot import canvas, marks
 from clcluster.plot.bins import Grid
 from clcluster.plot.centres import Centres, default_features
-from clcluster.plot.inputs import FEWEST_ROWS, Clusters, Feature, Names, as_table, find_features
+from clcluster.plot.inputs import (
+    FEWEST_ROWS,
+    Clusters,
+    Feature,
+    Names,
+    as_table,
+    find_features,
+    finite_quantiles,
+    sampled_rows,
+)
 from clcluster.plot.text import Lettering
 from clcluster.populations import Floats, Populations
 
 _MOST_DOTS = 5000
+_FEWEST_SAMPLED = 100
 _PALEST = 0.55  # the opacity of a bin with one row
 _DARKEST = 0.65  # the brightness of the fullest bin's colour
 
@@ -40,7 +50,7 @@ def scatter(
         A mixture's components are drawn as ellipses that hold 95% of each. Mean shift's centres and a SOM's units
         are drawn as crosses.
     labels : numbers or text of shape (n_rows,), optional
-        Colour and name the clusters. Rows with -1 or no label are grey.
+        Colour and name the clusters. Rows with -1 or no label are grey. Over 60 clusters are only counted.
     features : two numbers or names, optional
         By default, the pair that parts the clusters best. One feature gives a histogram.
     names : text of shape (n_features,), optional
@@ -59,12 +69,16 @@ def scatter(
 
     points = np.array([values[:, position] for position in positions], np.result_type(values.dtype, np.float32)).T
     centres = whole.along(positions) if whole else None
-    medians = Populations.of(points, clusters.codes).medians if clusters else np.empty((0, len(positions)))
-    kept = _kept_in_view(centres, medians[clusters.sizes >= FEWEST_ROWS] if clusters else medians, n_rows)
-    grid = Grid.of(points, kept)
     # The labels' clusters are named, or else the model's.
-    places = grid.fractions(centres.means if centres and not clusters else medians)
-    colours = marks.cluster_colours(places, clusters.unassigned if clusters else None)
+    n_named = len(clusters.names) - (clusters.unassigned is not None) if clusters else len(whole.means if whole else ())
+    spots = Populations.of(points, clusters.codes).medians if clusters else np.empty((0, len(positions)))
+    if clusters and n_named <= canvas.MOST_TAGS:
+        spots = _among_own_rows(points, clusters, spots)
+    kept = _kept_in_view(centres, spots[clusters.sizes >= FEWEST_ROWS] if clusters else spots, n_rows)
+    grid = Grid.of(points, kept)
+    clusters = clusters if n_named <= canvas.MOST_TAGS else None
+    places = grid.fractions(centres.means if centres and not clusters else spots)
+    colours = _colours(whole, clusters, places)
 
     ax = canvas.prepare(ax, 6, 3.8 if len(positions) == 1 else 5)
     if len(positions) == 1:
@@ -79,13 +93,49 @@ def scatter(
     if whole and whole.covariances is not None and clusters:
         outlines = np.vstack([colours, [0, 0, 0, 1]])[whole.clusters_of_components(values, clusters)]
     legend = _draw_model(ax, centres, grid, outlines) if centres else ""
-    _name(ax, grid, places, colours, clusters)
+    if n_named <= canvas.MOST_TAGS:
+        _name(ax, grid, places, colours, clusters)
     faults = {"beyond the axes, drawn at the edge": grid.n_beyond, "missing, left out": n_rows - grid.counts.sum()}
-    n_named = len(places) - (clusters is not None and clusters.unassigned is not None)
     unnamed = f" in {n_named:,} clusters" if n_named > canvas.MOST_TAGS else ""
     summary = f"{n_rows:,} row{'s' * (n_rows > 1)}{unnamed}{legend}"
     canvas.note(ax, summary, "; ".join(f"{count:,} {fault}" for fault, count in faults.items() if count))
     return ax
+
+
+def _colours(model: Centres | None, clusters: Clusters | None, places: Floats) -> Floats:
+    """A number's colour depends on the model alone, so it is the same whichever rows and features are drawn."""
+    own = marks.cluster_colours(model.means, None) if model else canvas.PALETTE
+    if clusters is None:
+        return own[: len(places)]
+    if clusters.numbers is None:
+        return marks.cluster_colours(places, clusters.unassigned)
+    numbers = clusters.numbers
+    colours: Floats = np.where(
+        (numbers < len(own))[:, None], own[numbers % len(own)], canvas.PALETTE[numbers % len(canvas.PALETTE)]
+    )
+    if clusters.unassigned is not None:
+        colours[clusters.unassigned] = to_rgba(canvas.GREY)
+    return colours
+
+
+def _among_own_rows(points: Floats, clusters: Clusters, medians: Floats) -> Floats:
+    """A row of each cluster, well inside its part nearest to the median, which may itself lie between two parts."""
+    rows = sampled_rows(points)
+    rare = np.bincount(clusters.codes[rows], minlength=len(medians)) < _FEWEST_SAMPLED
+    if rare.any():
+        rows = np.union1d(rows, np.flatnonzero(rare[clusters.codes]))
+    rows = rows[np.isfinite(points[rows]).all(axis=1)]
+    sample, codes, places = points[rows].astype(np.float64), clusters.codes[rows], medians.copy()
+    spans = [np.ptp(finite_quantiles(column, [0.01, 0.99])) or 1 for column in sample.T]
+
+    def nearest(own: Floats, place: Floats, count: int) -> Floats:
+        return own[np.argpartition(np.abs((own - place) / spans).sum(axis=1), count - 1)[:count]]
+
+    for code in np.unique(codes):
+        own = sample[codes == code]
+        part = nearest(own, nearest(own, medians[code], 1), max(1, len(own) // 3))
+        places[code] = nearest(own, np.median(part, axis=0), 1)[0]
+    return places
 
 
 def _kept_in_view(centres: Centres | None, medians: Floats, n_rows: int) -> Floats:
@@ -115,7 +165,7 @@ def _draw_histogram(ax: Axes, grid: Grid, clusters: Clusters | None, colours: Fl
     """All rows in grey, and over them each cluster's own, the largest first."""
     edges, highest = np.linspace(grid.ends[0, 0], grid.ends[0, 1], grid.side + 1), max(grid.counts.max(), 1)
     ax.stairs(grid.counts, edges, fill=True, color=canvas.GREY, alpha=0.5)
-    if clusters and len(clusters.names) <= canvas.MOST_TAGS:
+    if clusters:
         pairs = clusters.codes * (grid.side + 1) + grid.places
         counts = np.bincount(pairs, minlength=len(colours) * (grid.side + 1)).reshape(len(colours), -1)[:, :-1]
         for code in np.argsort(-clusters.sizes, kind="stable"):
@@ -178,6 +228,6 @@ def _name(ax: Axes, grid: Grid, places: Floats, colours: Floats, clusters: Clust
         bars = np.nan_to_num(places[:, 0] * grid.side).astype(int).clip(max=grid.side - 1)
         tops = np.column_stack([bars, np.maximum(grid.counts[bars], 1)])
         places = np.column_stack([places, (ax.transData + ax.transAxes.inverted()).transform(tops)[:, 1]])
-    if 0 < len(codes) <= canvas.MOST_TAGS:
+    if codes:
         names = [clusters.names[code] if clusters else str(code) for code in codes]
         marks.draw_tags(ax, places[codes], names, colours[codes])

@@ -119,6 +119,8 @@ class Clusters:
     names: list[str]
     sizes: Integers
     unassigned: int | None
+    numbers: Integers | None
+    """Each cluster's label, if all are whole numbers from 0 up. The unassigned rows have 0."""
 
     @classmethod
     def of(cls, labels: Any, n_rows: int, argument: str = "labels") -> Self:
@@ -143,7 +145,10 @@ class Clusters:
         numbers = {label: code for code, label in enumerate(present)}
         codes = np.array([numbers.get(label, 0) for label in found], np.int32)
         sizes = np.bincount(codes, counts).astype(np.int64)
-        return cls(codes[places], [_spelled(label) for label in present], sizes, numbers.get(None))
+        names = [_spelled(label) for label in present]
+        digits = ["0" if label is None else name for label, name in zip(present, names, strict=True)]
+        whole = np.array(digits, np.int64) if all(re.fullmatch("0|[1-9][0-9]{0,17}", one) for one in digits) else None
+        return cls(codes[places], names, sizes, numbers.get(None), whole)
 
 
 def _natural(label: Any) -> tuple[Any, ...]:

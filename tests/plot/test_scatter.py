@@ -137,13 +137,34 @@ def test_the_names_of_clusters_in_one_place_do_not_overlap(ax):
     assert not overlaps(ax.texts)
 
 
-def test_hundreds_of_clusters_are_counted_and_neighbours_differ_in_colour(ax):
-    X = np.mgrid[:20, :20].reshape(2, -1).T
-    plot.scatter(X, labels=np.arange(400), ax=ax)
-    assert note(ax) == "400 rows in 400 clusters"
+@pytest.mark.parametrize("n_rows", [400, 6000])
+def test_hundreds_of_clusters_are_counted_and_drawn_plain(ax, n_rows):
+    plot.scatter(np.random.default_rng(0).normal(size=(n_rows, 2)), labels=np.arange(n_rows) % 100, ax=ax)
+    assert note(ax) == f"{n_rows:,} rows in 100 clusters"
     assert not ax.texts
-    colours = ax.collections[0].get_facecolors().reshape(20, 20, 4)
-    assert all(np.diff(colours, axis=axis).any(axis=2).all() for axis in (0, 1))
+    assert np.nansum(matrix(ax)) == n_rows if ax.images else len(ax.collections[0].get_facecolors()) == 1
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_a_label_keeps_its_colour_when_others_are_absent(ax, with_model):
+    X = np.mgrid[:6, :6].reshape(2, -1).T
+    model, colours = SimpleNamespace(cluster_centers_=X) if with_model else None, []
+    for labels in (np.arange(36), np.array([1, 2, 7, 20, 35])):
+        ax.clear()
+        plot.scatter(X[labels], model, labels=labels, ax=ax)
+        colours.append(ax.collections[0].get_facecolors())
+    np.testing.assert_array_equal(colours[1], colours[0][labels])
+    assert all(np.diff(colours[0].reshape(6, 6, 4), axis=axis).any(axis=2).all() for axis in (0, 1))
+
+
+@pytest.mark.parametrize("n_others", [10, 300_000])
+def test_the_name_of_a_cluster_in_two_parts_points_into_one(ax, n_others):
+    labels = np.repeat([0, 1], [80, n_others])
+    X = np.random.default_rng(0).normal(size=(len(labels), 2))
+    X[:40] += 20, -20
+    X[40:80] -= 20, -20
+    plot.scatter(X, labels=labels, ax=ax)
+    assert np.abs(np.abs(tags(ax)["0"]) - 20).max() < 1.5
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
