@@ -44,7 +44,7 @@ class Job:
             pictures.require()
         self.on_cluster = scheduler is not None
         if scheduler is not None:
-            output.context.with_resource(remote.connect(scheduler))
+            output.context.with_resource(remote.connected(scheduler))
         self.talks = not (output.quiet or output.json)
         self.shows_progress = not output.quiet and sys.stderr.isatty()
         self.seconds: dict[str, float] = {}

@@ -1,7 +1,10 @@
 """--scheduler: the rows are read and prepared on a Dask cluster's workers, and stay there for the fit."""
 
+import logging
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,7 +24,32 @@ _FETCHED_CELLS = 1 << 27
 _DRAWN_CELLS = 1 << 25
 
 
-def connect(address: str) -> Any:
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """A failure that comes of losing the scheduler is told as that, in place of Dask's errors and its log."""
+    client, log = _connect(address), logging.getLogger("distributed")
+    level = log.level
+    log.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        # Not every release of typer throws the command's error into a resource, but each is handling it now.
+        error = sys.exception()
+        is_lost = isinstance(error, Exception) and not _answers(client)
+        client.close()
+        log.setLevel(level)
+        if is_lost:
+            raise ConnectionError(f"lost the Dask scheduler at {address!r}; no results were written") from error
+
+
+def _answers(client: Any) -> bool:
+    try:
+        return client.status == "running" and bool(client.sync(client.scheduler.identity, callback_timeout=_PATIENCE))
+    except Exception:
+        return False
+
+
+def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:

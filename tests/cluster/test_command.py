@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from clcluster.cli import remote
+from clcluster.cli import labelling, remote
 from clcluster.io import parquet_parts
 from tests.cli.samples import SPILLOVER, cells, save_csv
 
@@ -104,3 +104,25 @@ def test_a_scheduler_that_has_stopped(run, monkeypatch):
     outcome = run("gmm", "cells.parquet", "-k", 3, "-o", "out", "--scheduler", address)
     assert (outcome.status, len(outcome.err.splitlines())) == (1, 1)
     assert f"no Dask scheduler answers at '{address}'" in outcome.err
+
+
+@pytest.mark.parametrize("folder", ["parts", "parts/new/results", "link/results"])
+def test_results_stay_out_of_an_input_folder(there, folder):
+    Path("parts").mkdir()
+    Path("link").symlink_to("parts")
+    FRAME.to_parquet("parts/0.parquet")
+    status, _, err = there("gmm", "parts", "-k", 3, "-o", folder, "--force")
+    assert (status, "would become part of the input parts" in err) == (1, True)
+    assert [path.name for path in Path("parts").iterdir()] == ["0.parquet"]
+
+
+def test_a_scheduler_that_stops_during_the_run(run, monkeypatch):
+    FRAME.to_parquet("cells.parquet")
+    monkeypatch.setattr(remote, "_PATIENCE", 1)
+    fit = labelling.fit
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0") as own:
+        address = own.scheduler_address
+        monkeypatch.setattr(labelling, "fit", lambda *arguments: (own.close(), fit(*arguments)))
+        status, _, err = run("gmm", "cells.parquet", "-k", 3, "-o", "out", "--scheduler", address)
+    assert (status, err) == (1, f"clcluster: error: lost the Dask scheduler at '{address}'; no results were written\n")
+    assert not Path("out").exists()
