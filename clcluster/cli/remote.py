@@ -27,9 +27,8 @@ _DRAWN_CELLS = 1 << 25
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """A failure that comes of losing the scheduler is told as that, in place of Dask's errors and its log."""
-    client, log = _connect(address), logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL + 1)
+    client, level = _connect(address), logging.root.manager.disable
+    logging.disable()
     try:
         yield
     finally:
@@ -37,7 +36,7 @@ def connected(address: str) -> Iterator[None]:
         error = sys.exception()
         is_lost = isinstance(error, Exception) and not _answers(client)
         client.close()
-        log.setLevel(level)
+        logging.disable(level)
         if is_lost:
             raise ConnectionError(f"lost the Dask scheduler at {address!r}; no results were written") from error
 

@@ -1,6 +1,8 @@
 """--scheduler gives the files that a run without it gives."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -10,7 +12,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from clcluster.cli import labelling, remote
+from clcluster.cli import remote
 from clcluster.io import parquet_parts
 from tests.cli.samples import SPILLOVER, cells, save_csv
 
@@ -116,13 +118,18 @@ def test_results_stay_out_of_an_input_folder(there, folder):
     assert [path.name for path in Path("parts").iterdir()] == ["0.parquet"]
 
 
-def test_a_scheduler_that_stops_during_the_run(run, monkeypatch):
-    FRAME.to_parquet("cells.parquet")
-    monkeypatch.setattr(remote, "_PATIENCE", 1)
-    fit = labelling.fit
+def test_a_scheduler_that_stops_during_the_run(tmp_path):
+    """In a process of its own, where Dask's log would reach standard error."""
+    FRAME.to_parquet(tmp_path / "cells.parquet")
     with distributed.LocalCluster(n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0") as own:
-        address = own.scheduler_address
-        monkeypatch.setattr(labelling, "fit", lambda *arguments: (own.close(), fit(*arguments)))
-        status, _, err = run("gmm", "cells.parquet", "-k", 3, "-o", "out", "--scheduler", address)
-    assert (status, err) == (1, f"clcluster: error: lost the Dask scheduler at '{address}'; no results were written\n")
-    assert not Path("out").exists()
+        address, out = own.scheduler_address, tmp_path / "out"
+        arguments = ["som", tmp_path / "cells.parquet", "--epochs", "1000000", "-o", out, "--scheduler", address]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        process = subprocess.Popen([sys.executable, "-m", "clcluster", *arguments], **pipes)
+        next(line for line in process.stdout if line.startswith("Device"))
+    try:
+        err = process.communicate(timeout=60)[1]
+    finally:
+        process.kill()
+    assert err == f"clcluster: error: lost the Dask scheduler at '{address}'; no results were written\n"
+    assert (process.returncode, out.exists()) == (1, False)
