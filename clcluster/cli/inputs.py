@@ -48,6 +48,11 @@ def load(job: Job, source: Source, needs: Needs) -> Rows:
             with naming(path):
                 loader.add(path, name)
         rows = loader.rows(job)
+    if rows.copied and rows.preparation.spillover:
+        warn(
+            "the labels come from an outside spillover matrix, but an FCS copy keeps the raw events and its own "
+            "matrix; apply the outside one in FlowJo too"
+        )
     _give_account(job, rows, loader.left_out, needs, told=bool(source.columns or needs.steps.columns))
     return rows
 

@@ -205,3 +205,15 @@ def test_the_model_is_never_removed(run):
     assert "not a clcluster model" in run("predict", "a.csv", "out/model.clcluster", "-o", "swapped").err
     assert run("predict", "out", "a.csv", "-o", "out", "--force")[::2] == (0, "")
     assert {path.name for path in Path("out").iterdir()} == {"labels.csv", "model.clcluster", "run.json", "summary.csv"}
+
+
+def test_a_copy_keeps_its_own_matrix_and_says_so(run):
+    save_csv("matrix.csv", SPILLOVER, "FL1,FL2,FL3")
+    fit = ("gmm", save_fcs("a.fcs", X), "-k", 3, "--arcsinh", 150, "--write-fcs")
+    assert run(*fit, "--compensate", "-o", "own")[::2] == (0, "")
+    for arguments in (
+        [*fit, "--spillover", "matrix.csv", "-o", "fit"],
+        ["predict", "fit", "a.fcs", "--write-fcs", "-o", "out"],
+    ):
+        status, _, err = run(*arguments)
+        assert (status, "an FCS copy keeps the raw events and its own matrix" in err) == (0, True)
