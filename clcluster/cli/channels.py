@@ -107,7 +107,9 @@ class Cofactors:
             plain = [_cofactor(number) for _, sign, number in items if not sign]
             if len(plain) > 1 or not items:
                 raise _refusal(f"{text!r} is not one cofactor, and NAME=COFACTOR for any channel that differs.")
-            named |= {name.strip(): _cofactor(number) for name, sign, number in items if sign}
+            for name, cofactor in ((name.strip(), _cofactor(number)) for name, sign, number in items if sign):
+                if named.setdefault(name, cofactor) != cofactor:
+                    raise _refusal(f"{name!r} is given two cofactors.")
             others = plain or others
         return cls(named, others)
 

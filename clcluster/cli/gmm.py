@@ -45,6 +45,9 @@ def gmm(
     tol: Annotated[
         float, typer.Option(metavar="X", min=0, help="Stop when the mean log-likelihood gains less.")
     ] = 1e-3,
+    reg_covar: Annotated[
+        float, typer.Option(metavar="X", min=0, help="Added to each variance, so that no component collapses.")
+    ] = 1e-6,
     n_init: Annotated[int, typer.Option(metavar="N", min=1, help="Keep the best of N starts.")] = 1,
     output: options.Output,
     source: options.Source,
@@ -63,8 +66,9 @@ def gmm(
     most = k or max_components or _MAX_COMPONENTS
     if metaclusters and metaclusters > most:
         raise typer.BadParameter(f"--metaclusters {metaclusters} is more than the {counted(most, 'component')}.")
-    if not math.isfinite(tol):
-        raise typer.BadParameter(f"{tol} is not a finite number.", param_hint="'--tol'")
+    for name, value in (("--tol", tol), ("--reg-covar", reg_covar)):
+        if not math.isfinite(value):
+            raise typer.BadParameter(f"{value} is not a finite number.", param_hint=f"'{name}'")
 
     from clcluster.cli import clusters, labelling
 
@@ -79,6 +83,7 @@ def gmm(
         "covariance_type": covariance_type.value,
         "max_iter": max_iter,
         "tol": tol,
+        "reg_covar": reg_covar,
         "n_init": n_init,
     }
     common = {"random_state": compute.seed, **job.use_device(compute.device, compute.precision)}

@@ -25,6 +25,12 @@ def positive(value: float | None) -> float | None:
     return value
 
 
+def _folder(text: str) -> Path:
+    if text == "":  # as from a shell variable that is not set
+        raise typer.BadParameter("the name is empty; the current folder is '.'.")
+    return Path(text)
+
+
 def flag(name: str, text: str) -> object:
     """An option without a value, and without a --no- form."""
     return typer.Option(name, help=text)
@@ -169,7 +175,9 @@ class Compute:
 @dataclass(frozen=True)
 class Output:
     context: typer.Context
-    folder: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
+    folder: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", parser=_folder, help="The folder for the results.")
+    ]
     plot: Annotated[bool, flag("--plot", "Also write pictures, as PNG files.")] = False
     force: Annotated[bool, flag("--force", "Replace results that are already in DIR.")] = False
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")] = False

@@ -159,3 +159,23 @@ def test_a_loop_keeps_every_fcs_copy(run):
     for path in ("a.fcs", save_fcs("b.fcs", X), save_fcs("c.fcs", X)):
         assert run("predict", "fit", path, "--write-fcs", "-o", "out", "--force").status == 0
     assert {f"{name}.labelled.fcs" for name in "abc"} < names()
+
+
+def test_an_empty_name_is_not_the_current_folder(run):
+    assert (run(*MODES[:-1], "").status, names(".")) == (2, {"a.csv"})
+    assert (run(*MODES[:-1], ".").status, "labels.csv" in names(".")) == (0, True)
+
+
+@pytest.mark.parametrize("option", ["a=5,a=3,1", "a=5,1 --arcsinh a=none"])
+def test_a_channel_has_one_cofactor(run, option):
+    status, _, err = run(*MODES, "--arcsinh", *option.split())
+    assert (status, "'a' is given two cofactors" in err) == (2, True)
+
+
+@pytest.mark.parametrize("k", ["3", "auto --max-components 3"])
+def test_reg_covar_is_the_variance_of_a_flat_column(run, k):
+    save_csv("flat.csv", np.c_[X[:, :2], GROUPS])
+    assert "reg_covar" in run("gmm", "flat.csv", "-k", *k.split(), "-o", "bare").err
+    assert run("gmm", "flat.csv", "-k", *k.split(), "--reg-covar", 0.01, "-o", "out")[::2] == (0, "")
+    model = clcluster.load("out/model.clcluster")
+    assert_allclose(getattr(model, "best_estimator_", model).covariances_[:, 2, 2], 0.01, rtol=1e-3)
