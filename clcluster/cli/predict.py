@@ -104,6 +104,8 @@ def _open(path: Path, source: options.Source) -> tuple[Any, "Preparation"]:
     from clcluster.io.source import naming
 
     model, stored = read_model(path)
+    if not hasattr(model, "n_features_in_"):  # `load` allows that, for a model whose attributes were set by hand
+        raise ValueError(f"{path} is damaged or was never fitted: the {type(model).__name__} lacks n_features_in_")
     if stored and source.arcsinh:
         raise typer.BadParameter(f"{path} says how its columns are transformed, so leave out --arcsinh.")
     with naming(path):

@@ -22,15 +22,16 @@ FILE = "model.clcluster"
 """What a command calls its model."""
 FORMAT, VERSION = "clcluster model", 1
 
-# The only classes that a file can name, as `clcluster` names them.
-ESTIMATORS = (
-    "BernoulliRBM",
-    "GaussianMixture",
-    "MeanShift",
-    "MixtureSearch",
-    "RBM",
-    "SOM",
-)
+_OF_RBM = ("components_", "intercept_visible_", "intercept_hidden_")
+# The only classes that a file can name, as `clcluster` names them, and the attributes without which each is useless.
+ESTIMATORS = {
+    "BernoulliRBM": _OF_RBM,
+    "GaussianMixture": ("weights_", "means_", "precisions_cholesky_"),
+    "MeanShift": ("cluster_centers_", "bandwidth_"),
+    "MixtureSearch": ("best_estimator_",),
+    "RBM": _OF_RBM,
+    "SOM": ("codebook_",),
+}
 
 _DOCUMENT = "model.json"
 _NUMERIC_OR_TEXT = "biufU"
@@ -61,8 +62,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def model_writer(model: Any, preparation: Mapping[str, Any] | None = None) -> Writer:
     """Whatever cannot be saved is refused here, before any file is opened."""
-    _class_name(model)
-    check_is_fitted(model)
+    _learnt(model)
     encoder = _Encoder()
     document = {
         "format": FORMAT,
@@ -102,6 +102,17 @@ def _class_name(model: Any) -> str:
             "For a subclass or a Pipeline, use pickle."
         )
     return name
+
+
+def _learnt(model: Any) -> list[Any]:
+    """The values by which the model treats new rows. Raises ValueError if it lacks one."""
+    kind, values = _class_name(model), []
+    check_is_fitted(model)
+    for name in ESTIMATORS[kind]:
+        if (value := getattr(model, name, None)) is None:
+            raise ValueError(f"the {kind} lacks {name}")
+        values += _learnt(value) if isinstance(value, BaseEstimator) else [value]
+    return values
 
 
 def _is_state(kind: type, name: str) -> bool:
@@ -172,7 +183,7 @@ class _Decoder:
             newer = f"its format, version {document['version']}, is newer than version {VERSION}."
             raise _UnknownError(f"{newer} {self._writer} Upgrade clcluster.")
         model = self._estimator(document["model"])
-        check_is_fitted(model)
+        _learnt(model)
         if isinstance(model, clcluster.RBM):  # a unit that is given by its name alone
             for unit in (model.visible, model.hidden):
                 if isinstance(unit, str):

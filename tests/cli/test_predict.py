@@ -217,3 +217,17 @@ def test_a_copy_keeps_its_own_matrix_and_says_so(run):
     ):
         status, _, err = run(*arguments)
         assert (status, "an FCS copy keeps the raw events and its own matrix" in err) == (0, True)
+
+
+@pytest.mark.parametrize("name", models.ESTIMATORS)
+def test_a_model_that_lacks_a_fitted_attribute_is_damaged_or_does_without(run, name):
+    ROWS.to_csv("a.csv", index=False)
+    path, refused = VERSION_1 / f"{name}.clcluster", set()
+    for attribute in (attribute for attribute in vars(clcluster.load(path)) if attribute.endswith("_")):
+        Path("model").write_bytes(path.read_bytes())
+        rewrite("model", lambda document, key=attribute: document["model"]["fitted"].pop(key))
+        status, _, err = run("predict", "model", "a.csv", "-o", attribute)
+        if status:
+            assert ("damaged" in err, f"lacks {attribute}" in err) == (True, True)
+            refused.add(attribute)
+    assert refused == {"n_features_in_", *models.ESTIMATORS[name]}
