@@ -1,5 +1,6 @@
 """Saved models: a ZIP file of one JSON document and NPY arrays. docs/models.md defines the format."""
 
+import hashlib
 import io
 import json
 import math
@@ -8,6 +9,7 @@ import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +39,8 @@ _DOCUMENT = "model.json"
 _NUMERIC_OR_TEXT = "biufU"
 # scikit-learn's own notes on an estimator, such as those of set_output, are settings of a program and not of a model.
 _NOT_STATE = ("_sklearn", "_skl_", "_metadata_request", "_parent_callback")
+# What a command had stored with each loaded model, and a digest of the fit for which that holds.
+_preparations: WeakKeyDictionary[Any, tuple[dict[str, Any], bytes]] = WeakKeyDictionary()
 
 
 class SavedModel(NamedTuple):
@@ -50,14 +54,22 @@ class _UnknownError(ValueError):
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator to `path`, whole or not at all. The file holds no code and no pickle."""
-    target = Path(path)
-    Destination(target.parent, force=True).write({target.name: model_writer(model)})
+    """Write a fitted estimator to `path`, whole or not at all. The file holds no code and no pickle.
+
+    A command's model, as `load` gave it, keeps its columns and transforms unless it has been fitted again.
+    """
+    target, digest = Path(path), _digest(model)
+    preparation, loaded = _preparations.get(model, ({}, None))
+    write = model_writer(model, preparation if loaded == digest else None)
+    Destination(target.parent, force=True).write({target.name: write})
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` or a command wrote, with `device=None`. Loading runs nothing from the file."""
-    return read_model(path).estimator
+    model, preparation = read_model(path)
+    if preparation:
+        _preparations[model] = preparation, _digest(model)
+    return model
 
 
 def model_writer(model: Any, preparation: Mapping[str, Any] | None = None) -> Writer:
@@ -113,6 +125,10 @@ def _learnt(model: Any) -> list[Any]:
             raise ValueError(f"the {kind} lacks {name}")
         values += _learnt(value) if isinstance(value, BaseEstimator) else [value]
     return values
+
+
+def _digest(model: Any) -> bytes:
+    return hashlib.sha256(b"".join(np.asarray(value).tobytes() for value in _learnt(model))).digest()
 
 
 def _is_state(kind: type, name: str) -> bool:

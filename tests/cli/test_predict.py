@@ -56,7 +56,7 @@ def test_rows_climb_to_their_basins(run):
     assert run("predict", "basin", save_csv("far.csv", np.array([[90, 0]]), "x,y"), "-o", "far").status == 0
     assert per_row("far").label[0] == per_row("basin").label[499]
 
-    clcluster.save(clcluster.load("basin/model.clcluster"), "bare")
+    clcluster.save(models.read_model("basin/model.clcluster").estimator, "bare")
     assert "takes the nearest mode and not its basin's" in run("predict", "bare", "a.csv", "-o", "bare out").err
 
 
@@ -231,3 +231,14 @@ def test_a_model_that_lacks_a_fitted_attribute_is_damaged_or_does_without(run, n
             assert ("damaged" in err, f"lacks {attribute}" in err) == (True, True)
             refused.add(attribute)
     assert refused == {"n_features_in_", *models.ESTIMATORS[name]}
+
+
+@pytest.mark.parametrize("name", ["gmm", "search", "som", "meanshift", "rbm"])
+def test_saving_a_commands_model_keeps_its_steps_until_it_is_fitted_again(run, name):
+    path = VERSION_1 / f"commands/{name}.clcluster"
+    clcluster.save(model := clcluster.load(path), "again")
+    assert run("predict", "again", path.with_name("tube.fcs"), "-o", "out").status == 0
+    assert_same_rows(per_row("out"), pd.read_csv(path.with_suffix(".csv")))
+    getattr(model, "partial_fit", model.fit)(X[:, : model.n_features_in_])
+    clcluster.save(model, "refitted")
+    assert models.read_model("refitted").preparation == {}
