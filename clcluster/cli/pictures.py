@@ -54,16 +54,16 @@ def predict_files(model: Any) -> list[str]:
 
 
 def gmm(
-    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations | None" = None
+    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations"
 ) -> dict[str, "Writer"]:
-    """`model` is a GaussianMixture or a MixtureSearch. `populations` saves finding the medians again."""
+    """`model` is a GaussianMixture or a MixtureSearch."""
     search = hasattr(model, "scores_")
     curve = [partial(clcluster.plot.criterion, model)] * search
     return _writers(gmm_files(search), [*_of_clusters(model, values, titles, labels, populations), *curve])
 
 
 def meanshift(
-    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations | None" = None
+    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations"
 ) -> dict[str, "Writer"]:
     return _writers(meanshift_files(), _of_clusters(model, values, titles, labels, populations))
 
@@ -73,8 +73,8 @@ def som(
     values: "Floats",
     titles: Sequence[str],
     labels: "Integers",
+    populations: "Populations",
     groups: "Integers | None" = None,
-    populations: "Populations | None" = None,
 ) -> dict[str, "Writer"]:
     """`groups` has each unit's metacluster."""
     plot = clcluster.plot
@@ -102,28 +102,25 @@ def sssim(
     return _writers(sssim_files(), [partial(draw_scores, OnDemand(values, settings, network), list(names), modules)])
 
 
+def filters(model: Any, titles: Sequence[str]) -> dict[str, "Writer"]:
+    """What `predict` draws of an RBM."""
+    return {_FILTERS: rbm(model, titles)[_FILTERS]}
+
+
 def predict(
-    model: Any,
-    values: "Floats",
-    titles: Sequence[str],
-    labels: "Integers | None",
-    populations: "Populations | None" = None,
+    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations"
 ) -> dict[str, "Writer"]:
-    """The new rows under the model's clusters. An RBM has no `labels`, and its filters are drawn."""
-    if labels is None:
-        return {_FILTERS: rbm(model, titles)[_FILTERS]}
+    """The new rows under the model's clusters."""
     return _writers(predict_files(model), _of_clusters(model, values, titles, labels, populations))
 
 
 def _of_clusters(
-    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations | None"
+    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations"
 ) -> list[Callable[..., object]]:
     from clcluster.plot.medians import draw_populations
 
     marked = None if hasattr(model, "codebook_") else model  # a map's many units would cover the rows
-    heatmap: Callable[..., object] = partial(clcluster.plot.heatmap, values, labels, names=titles)
-    if populations is not None:
-        heatmap = partial(draw_populations, values, list(titles), populations)
+    heatmap = partial(draw_populations, values, list(titles), populations)
     return [partial(clcluster.plot.scatter, values, marked, labels=labels, names=titles), heatmap]
 
 

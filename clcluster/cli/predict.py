@@ -90,7 +90,7 @@ def predict(
     if gives_features:
         with job.timing("label"):
             hidden = np.asarray(model.transform(rows.named))
-        features.report(job, rows, hidden, pictures.predict(model, rows.values, rows.titles, None) if job.plots else {})
+        features.report(job, rows, hidden, pictures.filters(model, rows.titles) if job.plots else {})
     else:
         with job.timing("label"):
             found = labelling.of_new_rows(model, rows)

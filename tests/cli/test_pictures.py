@@ -43,19 +43,20 @@ def draw(monkeypatch):
 
 def test_a_search_has_ellipses_medians_and_its_criterion(draw, X):
     search = clcluster.MixtureSearch(4, random_state=0).fit(X)
+    labelled = (X, TITLES, search.predict(X), Populations.of(X, search.predict(X)))
     with matplotlib.rc_context({"text.usetex": True}):
-        axes = draw(pictures.gmm(search, X, TITLES, search.predict(X)), pictures.gmm_files(search=True))
+        axes = draw(pictures.gmm(search, *labelled), pictures.gmm_files(search=True))
     np.testing.assert_allclose([each.center for each in axes["scatter.png"].patches], search.best_estimator_.means_)
     assert ticks(axes["heatmap.png"].xaxis) == SHOWN
     assert dict(axes["criterion.png"].lines[0].get_xydata()) == search.scores_
-    assert list(pictures.gmm(search.best_estimator_, X, TITLES, search.predict(X))) == pictures.gmm_files(search=False)
+    assert list(pictures.gmm(search.best_estimator_, *labelled)) == pictures.gmm_files(search=False)
 
 
 def test_known_medians_give_the_same_heat_map(draw, X):
     model = clcluster.MeanShift(bandwidth=1.5, cluster_all=False).fit(X)
-    plain = draw(pictures.meanshift(model, X, TITLES, model.labels_), pictures.meanshift_files())
-    writers = pictures.predict(model, X, TITLES, model.labels_, Populations.of(X, model.labels_))
-    one, other = plain["heatmap.png"], draw(writers, pictures.predict_files(model))["heatmap.png"]
+    writers = pictures.meanshift(model, X, TITLES, model.labels_, Populations.of(X, model.labels_))
+    plain = draw(writers, pictures.meanshift_files())
+    one, other = plain["heatmap.png"], clcluster.plot.heatmap(X, model.labels_, names=TITLES, ax=Sheet().add_subplot())
     np.testing.assert_array_equal(matrix(one), matrix(other))
     assert ticks(one.yaxis)[-1] == "unassigned"
     assert ticks(one.yaxis) == ticks(other.yaxis)
@@ -66,7 +67,8 @@ def test_known_medians_give_the_same_heat_map(draw, X):
 def test_a_map_has_its_groups_and_planes(draw, X):
     som = clcluster.SOM((3, 4)).fit(X)
     groups = som.metacluster(3)
-    axes = draw(pictures.som(som, X, TITLES, groups[som.labels_], groups), pictures.som_files())
+    labels = groups[som.labels_]
+    axes = draw(pictures.som(som, X, TITLES, labels, Populations.of(X, labels), groups), pictures.som_files())
     np.testing.assert_array_equal(matrix(axes["umatrix.png"]), som.umatrix())
     assert [text.get_text() for text in axes["umatrix.png"].texts] == ["0", "1", "2"]
     assert [text.get_text().split("\n")[0] for text in axes["planes.png"].texts] == SHOWN
@@ -76,7 +78,7 @@ def test_a_machine_has_its_weights_and_errors(draw):
     rbm = clcluster.RBM.from_weights(np.arange(6.0).reshape(3, 2), np.zeros(2), np.zeros(3))
     rbm.history_ = np.array([0.5, 0.25])
     assert draw(pictures.rbm(rbm, TITLES), pictures.rbm_files())["learning.png"].lines[0].get_ydata()[1] == 0.25
-    axes = draw(pictures.predict(rbm, np.eye(2), TITLES, None), pictures.predict_files(rbm))
+    axes = draw(pictures.filters(rbm, TITLES), pictures.predict_files(rbm))
     np.testing.assert_array_equal(matrix(axes["filters.png"]), rbm.components_)
 
 
