@@ -143,8 +143,9 @@ class _Loader:
 
 def _hints(reading: Reading, known: str | None, transposed: bool) -> io.Hints:
     given = {name: value for name, value in asdict(reading).items() if name != "raw_columns"}
+    given["label_row" if transposed else "label_column"] = known
     try:
-        return io.Hints(**given, **{"label_row" if transposed else "label_column": known})
+        return io.Hints(**given)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
 
