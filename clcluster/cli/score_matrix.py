@@ -11,8 +11,8 @@ import numpy as np
 from clcluster.cli.genes import Genes
 from clcluster.io.results import Destination
 from clcluster.io.table import Floats, row_blocks
+from clcluster.memory import available_memory
 from clcluster.similarity.matrix import fill_matrix
-from clcluster.similarity.memory import available_memory
 
 _CELL = np.dtype([("digits", "u8"), ("end", "S1")])
 _CELLS_AT_ONCE = 1 << 17

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-import psutil
+from clcluster.memory import available_memory
 
 _Part = TypeVar("_Part")
 
@@ -18,14 +18,14 @@ class UnreadableError(ValueError):
 
 
 def require_memory(n_bytes: int, what: str) -> None:
-    if n_bytes > _HARMLESS_BYTES and n_bytes > (free := _free_bytes()):
+    if n_bytes > _HARMLESS_BYTES and n_bytes > (free := available_memory()):
         raise UnreadableError(f"{what} would take {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
 
 
 def while_memory_lasts(parts: Iterable[_Part]) -> Iterator[_Part]:
     """The parts of a table of unknown size. The first is always given, so that a small table is never refused."""
     for count, part in enumerate(parts):
-        if count and _free_bytes() < _SPARE_BYTES:
+        if count and available_memory() < _SPARE_BYTES:
             raise MemoryError
         yield part
 
@@ -36,12 +36,3 @@ def check_inflation(packed: int, inflated: int) -> None:
             f"the compressed data inflates over {_MOST_INFLATION}-fold, as no table of measurements does; "
             "if the file is sound, give it uncompressed"
         )
-
-
-def _free_bytes() -> int:
-    free: int = psutil.virtual_memory().available
-    if hasattr(psutil, "RLIMIT_AS"):  # as a batch system or `ulimit -v` sets it
-        process = psutil.Process()
-        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-            free = min(free, max(0, cap - process.memory_info().vms))
-    return free

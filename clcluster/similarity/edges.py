@@ -9,8 +9,8 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from clcluster.memory import available_memory
 from clcluster.similarity.comparison import Comparison
-from clcluster.similarity.memory import available_memory
 from clcluster.similarity.scorer import Pairs, Scorer
 
 # Edges are fetched as they are found until they take this share of the room. Further ones wait until all have been

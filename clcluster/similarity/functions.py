@@ -13,6 +13,7 @@ import pyopencl.array as cl_array
 from scipy.sparse import csr_array
 
 from clcluster.errors import check_choice, warn
+from clcluster.memory import available_memory
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Table
 from clcluster.shards.dask_input import is_dask
@@ -20,7 +21,6 @@ from clcluster.similarity.comparison import Comparison, Settings, check_genes, c
 from clcluster.similarity.edges import find_edges
 from clcluster.similarity.lazy import lazy_matrix
 from clcluster.similarity.matrix import fill_matrix
-from clcluster.similarity.memory import available_memory
 from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.terms import State, describe_undefined
 

@@ -278,7 +278,7 @@ def test_a_long_file_keeps_every_digit_and_its_order(read, monkeypatch, between,
 
 @pytest.mark.parametrize("row", ["1 2\n", '"1\n" 2\n'], ids=["tidied", "irregular"])
 def test_a_table_of_unknown_size_stops_before_memory_is_spent(read, monkeypatch, row):
-    monkeypatch.setattr("clcluster.io.limits._free_bytes", lambda: 1 << 20)
+    monkeypatch.setattr("clcluster.io.limits.available_memory", lambda: 1 << 20)
     monkeypatch.setattr("clcluster.io.records._BLOCK_CHARACTERS", 1000)
     monkeypatch.setattr("clcluster.io.delimited._BLOCK_CELLS", 1000)
     assert len(read(row * 10).values) == 10
