@@ -1,7 +1,9 @@
-"""Reads NumPy's own files. An NPY file of floats is mapped, not read, so it may be larger than memory."""
+"""Reads NumPy's own files. An NPY file is mapped, not read, so it may be larger than memory."""
 
 import io
 import math
+import shutil
+import tempfile
 import tokenize
 import warnings
 from dataclasses import replace
@@ -16,7 +18,9 @@ from clcluster.io.columnar import from_batches, plan_columns
 from clcluster.io.hints import Hints
 from clcluster.io.limits import require_memory
 from clcluster.io.source import Source, damage
-from clcluster.io.table import LeftOut, Table, numbered_columns
+from clcluster.io.table import Floats, LeftOut, Table, numbered_columns, row_blocks
+from clcluster.memory import available_memory
+from clcluster.runtime.mapped import drop_pages
 
 _LONGEST_HEADER = 1 << 16
 _MOST_COLUMNS = 1 << 21
@@ -104,11 +108,28 @@ def _table(array: NDArray[Any], hints: Hints) -> Table:
     if array.ndim > 2 or array[0].size > _MOST_COLUMNS:
         raise ValueError(f"the array has shape {array.shape}; reshape it to rows x features")
     values = array.reshape(len(array), -1)
-    if values.dtype not in (np.float32, np.float64):
-        dtype = np.dtype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
-        require_memory(values.size * dtype.itemsize, "the array as floats")
-        values = np.array(values, dtype, order="C")
-    return Table(values, numbered_columns(values.shape[1]))
+    return Table(_as_floats(values), numbered_columns(values.shape[1]))
+
+
+def _as_floats(values: NDArray[Any]) -> Floats:
+    """What would crowd the memory is mapped from a temporary file, which lasts as long as the array."""
+    if values.dtype in (np.float32, np.float64):
+        return values
+    dtype = np.dtype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
+    n_bytes = values.size * dtype.itemsize
+    if n_bytes <= available_memory() // 2:
+        return np.array(values, dtype, order="C")
+    if n_bytes > shutil.disk_usage(folder := tempfile.gettempdir()).free:
+        raise ValueError(
+            f"the array as floats would take {n_bytes / 1e9:,.1f} GB, too much for the memory and for {folder}; "
+            "set TMPDIR to a folder with room, or save it as float32"
+        )
+    with tempfile.TemporaryFile() as file:
+        for rows in row_blocks(values):
+            file.write(np.array(values[rows], dtype, order="C").data)
+            drop_pages(values[rows])
+        file.flush()
+        return np.memmap(file, dtype, "r", shape=values.shape)
 
 
 def _from_records(records: NDArray[Any], hints: Hints) -> Table:

@@ -1,5 +1,6 @@
 import gzip
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,6 +26,18 @@ def test_types_and_orders(read, stored, dtype, order):
     assert (table.columns, table.index) == (["column1", "column2", "column3"], None)
     assert isinstance(table.values, np.memmap) == stored.startswith("=")
     assert read(gzip.compress(content), "packed").values.tolist() == VALUES.tolist()
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_integers_beyond_memory_are_mapped_as_floats(read, monkeypatch, order):
+    monkeypatch.setattr("clcluster.io.arrays.available_memory", lambda: 0)
+    monkeypatch.setattr("clcluster.io.table._BLOCK_CELLS", 3)
+    content = npy_bytes(VALUES.astype("u2", order))
+    values = read(content).values
+    assert (type(values), values.dtype, values.tolist()) == (np.memmap, np.float32, VALUES.tolist())
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
+    with pytest.raises(ValueError, match="set TMPDIR"):
+        read(content)
 
 
 def test_a_vector_is_one_column(read):
