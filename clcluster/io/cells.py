@@ -8,6 +8,9 @@ MISSING = (
     *("NULL", "null", "None", "?", "-", "."),
     *("N/a", "n.a.", "N.A.", "#NA", "Nan", "Null", "none", "NONE", "\\N", "--", "\u2013", "\u2014"),
 )
+UNCALCULATED = "#UNCALCULATED!"
+# What a spreadsheet writes for a failed formula.
+ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "####", UNCALCULATED)
 MINUS = "\u2212"
 SPACERS = "' \u00a0\u202f\u2019"  # between thousands, whatever the decimal mark
 

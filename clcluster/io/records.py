@@ -10,6 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
+from clcluster.io.cells import ERRORS
 from clcluster.io.limits import UnreadableError
 from clcluster.io.source import Source
 
@@ -19,9 +20,6 @@ _MOST_FIELDS = 1 << 21
 _BLOCK_CHARACTERS = 1 << 23
 
 _Result = TypeVar("_Result")
-
-# What a spreadsheet writes for a failed formula. In a file of one column it would pass for a comment.
-_ERROR_CELLS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "####")
 
 
 class Record(NamedTuple):
@@ -72,7 +70,7 @@ def read_blocks(source: Source, first_line: int, last_line: int | None) -> Itera
 
 def is_comment(line: str, delimiter: str) -> bool:
     """Otherwise a first field may well begin with #."""
-    if not line.startswith("#") or line.startswith(_ERROR_CELLS):
+    if not line.startswith("#") or line.startswith(ERRORS):
         return False
     return line.startswith(("# ", "##")) or delimiter not in line
 

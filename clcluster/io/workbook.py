@@ -12,13 +12,16 @@ import python_calamine as calamine
 
 from clcluster.errors import warn
 from clcluster.io.archives import open_archive
-from clcluster.io.cells import TELLING_CELLS, decimal_mark, looks_numeric
+from clcluster.io.cells import TELLING_CELLS, UNCALCULATED, decimal_mark, looks_numeric
 from clcluster.io.hints import Hints
 from clcluster.io.limits import require_memory
 from clcluster.io.source import Source, damage
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)[^<>]*(?<!/)>""")
 _STRING_COUNT = re.compile(rb"""uniqueCount=["']([0-9]+)""")
+# calamine gives an error, and a formula that has no saved value, as an empty cell.
+_ERROR_TYPE = re.compile(rb"""( t=["'])e(?=["'][^<>]*>\s*<(?:\w+:)?[fv]\b)""")
+_FORMULA = rb"""<c\b([^<>]*)>\s*<f\b[^<>]*(?:/>|>[^<>]*</f>)\s*(?:<v\s*/>|<v>%s</v>)?\s*</c>"""
 _CHUNK_BYTES = 1 << 22
 _BYTES_PER_CELL = 100  # calamine's, and then Python's
 _SMALL_SHEET = 1 << 22  # cells
@@ -28,15 +31,20 @@ _FIRST_ROWS = 200
 def sheet_as_text(source: Source, hints: Hints) -> tuple[Source, Hints]:
     """The text, and how to read it."""
     with open_archive(source) as archive:
-        if not any(name.lower().endswith("workbook.xml") for name in archive.namelist()):
+        book = next((name for name in archive.namelist() if name.lower().endswith("workbook.xml")), None)
+        if book is None:
             raise ValueError("this is a zip archive but no xlsx workbook; unpack it, or save it as xlsx or CSV")
         for member in archive.infolist():
             _check_size(archive, member)
+        source = _with_errors_as_text(source, archive, book)
     with source.open_seekable() as file, damage("workbook", calamine.CalamineError, OSError, OverflowError):
         sheet = _choose(calamine.CalamineWorkbook.from_filelike(file), hints.sheet, source.name)
         rows = sheet.to_python(skip_empty_area=False)
     if not rows:
         raise ValueError(f"sheet {sheet.name!r} is empty")
+    if line := next((line for line, row in enumerate(rows, 1) if UNCALCULATED in row), None):
+        remedy = "open the workbook in a spreadsheet program and save it"
+        warn(f"{source.name}: formulas were never calculated, the first on line {line}; {remedy}")
 
     # Numbers stored as text have the decimal mark of whoever typed them. The true numbers follow suit.
     typed = (cell.strip() for row in rows for cell in row if isinstance(cell, str) and ("," in cell or "." in cell))
@@ -44,9 +52,11 @@ def sheet_as_text(source: Source, hints: Hints) -> tuple[Source, Hints]:
     decimal = hints.decimal or (decimal_mark(marked) if marked else ".")
     first_column = sheet.start[1] if sheet.start else 0
     text = io.StringIO()
-    csv.writer(text, "excel-tab").writerows(
-        [_spell(cell, decimal or ".") for cell in row[first_column:]] for row in rows
-    )
+    writer = csv.writer(text, "excel-tab")
+    for row in rows:
+        first, *others = (_spell(cell, decimal or ".") for cell in row[first_column:])
+        # Beside other cells, "# 5" is a name, and "# cells" a heading. The space keeps it from being a comment.
+        writer.writerow([f" {first}" if first.startswith("#") and any(others) else first, *others])
     return Source(source.name, text.getvalue().encode()), replace(hints, delimiter="\t", decimal=decimal, encoding=None)
 
 
@@ -71,6 +81,31 @@ def _check_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
             "delete the stray ones, or save the table as CSV"
         )
     require_memory(area * _BYTES_PER_CELL, f"a sheet of {last_row:,} rows")
+
+
+def _with_errors_as_text(source: Source, archive: zipfile.ZipFile, book: str) -> Source:
+    """The workbook with its errors typed as text, so that they are reported like those in a CSV file."""
+    # A program that cannot calculate asks the spreadsheet to, and may save a 0 for now.
+    formula = re.compile(_FORMULA % (b"0?" if b'fullCalcOnLoad="1"' in archive.read(book) else b""))
+
+    def as_text(cell: re.Match[bytes]) -> bytes:
+        if b't="str"' in cell[1]:  # its value is the empty text
+            return cell[0]
+        return b'<c%s t="str"><v>%s</v></c>' % (re.sub(rb' t="\w*"', b"", cell[1]), UNCALCULATED.encode())
+
+    changed = {}
+    for name in archive.namelist():
+        if "worksheets/" in name:
+            stored = archive.read(name)
+            content = _ERROR_TYPE.sub(rb"\1str", formula.sub(as_text, stored) if b"<f" in stored else stored)
+            if content != stored:
+                changed[name] = content
+    if not changed:
+        return source
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+        for name in dict.fromkeys(archive.namelist()):
+            copy.writestr(name, changed.get(name) or archive.read(name))
+    return Source(source.name, file.getvalue())
 
 
 def _column_number(letters: bytes) -> int:
@@ -105,6 +140,8 @@ def _has_numbers(sheet: calamine.CalamineSheet) -> bool:
 
 
 def _spell(cell: Any, decimal: str) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", decimal)
     return " ".join(str(cell).splitlines())

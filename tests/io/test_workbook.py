@@ -1,8 +1,10 @@
 import datetime
+import re
 
+import numpy as np
 import pytest
 
-from tests.io.table_files import xlsx_bytes, zip_bytes
+from tests.io.table_files import members, xlsx_bytes, zip_bytes
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -34,9 +36,37 @@ def test_titles_and_empty_rows_are_announced_by_row_number(read):
     assert table.locate(2) == "line 7"
 
 
-def test_a_failed_formula_is_missing(read):
-    with pytest.raises(ValueError, match="line 5, column 'x': the value is missing"):
-        read(xlsx_bytes(Data=[*CLEAN, ["d", "#DIV/0!", 1]])).require_finite()
+def test_an_error_cell_is_read_as_in_a_text_file(read):
+    with pytest.raises(ValueError, match="line 5, column 'x': '#DIV/0!' is not"):
+        read(xlsx_bytes(Data=[*CLEAN, ["d", "#DIV/0!", 1]]))
+    table = read(xlsx_bytes(Data=[["x", "y"], [1, 2], ["#N/A", "#N/A"]]))
+    np.testing.assert_array_equal(table.values, [[1, 2], [np.nan, np.nan]])
+
+
+def with_formula(cell):
+    """A workbook that asks to be calculated, with this XML for B5."""
+    parts = members(xlsx_bytes(Data=[*CLEAN, ["d", "=B2", 1]]))
+    sheet = "xl/worksheets/sheet1.xml"
+    return zip_bytes(parts | {sheet: re.sub(rb'<c r="B5".*?</c>', b'<c r="B5"%s</c>' % cell, parts[sheet])})
+
+
+@pytest.mark.parametrize("saved", [b"", b"<v/>", b"<v></v>", b"<v>0</v>"])
+def test_a_formula_that_was_never_calculated(read, saved):
+    with (
+        pytest.warns(UserWarning, match="never calculated, the first on line 5"),
+        pytest.raises(ValueError, match="line 5, column 'x': '#UNCALCULATED!'"),
+    ):
+        read(with_formula(b"><f>B2</f>" + saved))
+
+
+@pytest.mark.parametrize(("cell", "value"), [(b"><f>B2</f><v>1.5</v>", 1.5), (b' t="str"><f>""</f><v></v>', np.nan)])
+def test_a_formula_has_its_saved_value(read, cell, value):
+    np.testing.assert_array_equal(read(with_formula(cell)).values[-1], [value, 1])
+
+
+def test_names_are_as_the_sheet_shows_them(read):
+    table = read(xlsx_bytes(Data=[["# remark"], ["# well", "x"], ["# 5", 1], [True, 2], ["#NAME?", 3]]))
+    assert (table.index_name, table.index) == ("# well", ["# 5", "TRUE", "#NAME?"])
 
 
 def test_true_numbers_raise_no_doubt_about_thousands(read):
