@@ -13,7 +13,8 @@ def available_memory() -> int:
     limits = [int(psutil.virtual_memory().available)]
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # there is no such file, or it says "max"
-            limits.append(int(Path(path).read_text()) - process.memory_info().rss)
+            limit, used = int(Path(path).read_text()), process.memory_info()
+            limits.append(limit - used.rss + used.shared)  # the pages of mapped files give way
     # As a batch system or `ulimit -v` sets it.
     if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         limits.append(cap - process.memory_info().vms)

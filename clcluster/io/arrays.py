@@ -20,7 +20,6 @@ from clcluster.io.limits import require_memory
 from clcluster.io.source import Source, damage
 from clcluster.io.table import Floats, LeftOut, Table, numbered_columns, row_blocks
 from clcluster.memory import available_memory
-from clcluster.runtime.mapped import drop_pages
 
 _LONGEST_HEADER = 1 << 16
 _MOST_COLUMNS = 1 << 21
@@ -127,7 +126,6 @@ def _as_floats(values: NDArray[Any]) -> Floats:
     with tempfile.TemporaryFile() as file:
         for rows in row_blocks(values):
             file.write(np.array(values[rows], dtype, order="C").data)
-            drop_pages(values[rows])
         file.flush()
         return np.memmap(file, dtype, "r", shape=values.shape)
 

@@ -20,7 +20,7 @@ from clcluster.io.source import Source, damage
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)[^<>]*(?<!/)>""")
 _STRING_COUNT = re.compile(rb"""uniqueCount=["']([0-9]+)""")
 # calamine gives an error, and a formula that has no saved value, as an empty cell.
-_ERROR_TYPE = re.compile(rb"""( t=["'])e(?=["'][^<>]*>\s*<(?:\w+:)?[fv]\b)""")
+_ERROR_TYPE = re.compile(rb"""( t=["'])e(?=["'][^<>]{0,200}>\s*<(?:\w+:)?[fv]\b)""")
 _FORMULA = rb"""<c\b([^<>]*)>\s*<f\b[^<>]*(?:/>|>[^<>]*</f>)\s*(?:<v\s*/>|<v>%s</v>)?\s*</c>"""
 _CHUNK_BYTES = 1 << 22
 _BYTES_PER_CELL = 100  # calamine's, and then Python's
