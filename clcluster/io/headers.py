@@ -1,5 +1,6 @@
 """Tells titles, the header and a row of units from a text table's first rows of data."""
 
+import re
 from contextlib import suppress
 from itertools import pairwise
 
@@ -61,16 +62,28 @@ def find_header(
     has_word = any(is_word(fields[n]) for n in measured if any(row[n] for row in body))
     if not numbers:
         return fields if not measured or any(is_word(fields[n]) for n in measured) else None
-    if not _could_be_headings(numbers):
-        return None
-    if is_identifier(fields[0], expression) or is_time(fields[0]):
+    is_plausible = _could_be_headings(numbers)
+    is_headed = is_identifier(fields[0], expression) or is_time(fields[0])
+    is_headed = is_headed and not any(_are_alike(fields[0], row[0]) for row in body)  # id_1 above id_2 is a name
+    if is_plausible and is_headed:
         return fields
-    if has_word or not fields[0] or _is_numbering(fields, body):
+    is_numbering = fields == [str(n) for n in range(width)]  # as pandas heads unnamed columns
+    if (is_plausible and (has_word or not fields[0] or (is_numbering and _are_fractions(body)))) or (
+        (is_headed or not fields[0]) and _have_names(body)
+    ):
         doubts.append(f"line {line} holds numbers but is taken for the header; if it is data, use --no-header")
         return fields
-    if len(numbers) > 2 and all(map(str.isdecimal, numbers)) and _are_fractions(body):
-        doubts.append(f"line {line} alone has whole numbers, but is read as data; if it is the header, use --header")
+    remedy = "but is read as data; if it is the header, use --header"
+    if is_plausible and len(numbers) > 2 and all(map(str.isdecimal, numbers)) and _are_fractions(body):
+        doubts.append(f"line {line} alone has whole numbers, {remedy}")
+    elif len(body) >= 5 and _rise_evenly(numbers) and not any(_rise_evenly([row[n] for n in measured]) for row in body):
+        doubts.append(f"line {line} alone rises in even steps, {remedy}")
     return None
+
+
+def lacks_a_name(fields: list[str], body: list[list[str]]) -> bool:
+    """Whether a row of numbers has no name where all the others have one, like a header's second line."""
+    return not fields[0] and has_number(fields) and _have_names(body)
 
 
 def are_units(fields: list[str], body: list[list[str]]) -> bool:
@@ -98,9 +111,20 @@ def _could_be_headings(numbers: list[str]) -> bool:
     return False
 
 
-def _is_numbering(fields: list[str], body: list[list[str]]) -> bool:
-    """Whether this is pandas' heading for unnamed columns, 0, 1, 2, ..., above rows of fractions."""
-    return _are_fractions(body) and fields == [str(n) for n in range(len(fields))]
+def _rise_evenly(cells: list[str]) -> bool:
+    with suppress(ValueError):
+        steps = {round(b - a, 6) for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells)}
+        return len(cells) > 2 and len(steps) == 1 and steps.pop() > 0
+    return False
+
+
+def _have_names(body: list[list[str]]) -> bool:
+    return all(row[0] for row in body) and 2 * sum(is_word(row[0]) for row in body) > len(body)
+
+
+def _are_alike(name: str, other: str) -> bool:
+    """Whether two names differ in nothing but their digits."""
+    return re.split(r"\d+", name) == re.split(r"\d+", other)
 
 
 def _are_fractions(body: list[list[str]]) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from clcluster.io.cells import MISSING, UNCLEAR_NUMBER, decimal_mark, is_word, looks_numeric
 from clcluster.io.delimiters import SAMPLE_RECORDS, best_split, has_number, usual_width
-from clcluster.io.headers import are_units, count_fields, count_titles, find_header, measured_columns
+from clcluster.io.headers import are_units, count_fields, count_titles, find_header, lacks_a_name, measured_columns
 from clcluster.io.hints import Hints
 from clcluster.io.names import is_identifier
 from clcluster.io.records import Record, read_records
@@ -84,6 +84,10 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
     header = None if hints.header is False else find_header(first, body, width, doubts, expression, bool(hints.header))
     if header is not None and len(rest) > 1 and are_units(rest[0].fields, body[1:]):
         doubts.append(f"line {rest.pop(0).line} has words above the numbers, so it is taken for units and skipped")
+    elif header is not None and rest and lacks_a_name(rest[0].fields, body[1:]):
+        line = rest[0].line
+        remedy = f"if it is part of the header, use --header --skip-lines {line - 1}"
+        doubts.append(f"line {line} alone has no name, but is read as data; {remedy}")
     rows = sample if header is None else rest
     if not rows:
         raise ValueError("the file has a header but no rows")

@@ -123,6 +123,31 @@ def test_doubtful_readings_are_announced(read, text, columns, warning):
     assert (table.columns, table.values[:, 0].tolist()) == (columns, [1, 4])
 
 
+@pytest.mark.parametrize("header", ["gene,0,0,24", ",10,1,0.1", "id,0.5,1,2"])
+def test_any_numbers_may_head_named_rows(read, header):
+    with pytest.warns(UserWarning, match="line 1 holds numbers but is taken for the header"):
+        table = read(header + "\na,1,2,3\nb,4,5,6\n")
+    assert (table.columns, table.index) == (header.split(",")[1:], ["a", "b"])
+
+
+@pytest.mark.parametrize("stem", ["ID_", "time "])
+def test_a_name_like_those_below_is_no_heading(read, stem):
+    assert read(f"{stem}9,5,6\n{stem}10,7,8\n").values.tolist() == [[5, 6], [7, 8]]
+
+
+@pytest.mark.parametrize("first", ["0,1,2", "400.5,401,401.5"])
+def test_even_steps_may_be_a_header(read, first):
+    with pytest.warns(UserWarning, match="line 1 alone rises in even steps.*--header"):
+        assert len(read(first + "\n" + "7,3,9\n" * 6).values) == 7
+
+
+def test_a_second_header_line_of_numbers_is_announced(read):
+    text = ",ctl,ctl,drug\n,1,2,1\na,4,5,6\nb,7,8,9\n"
+    with pytest.warns(UserWarning, match="line 2 alone has no name.*--header --skip-lines 1"):
+        assert len(read(text).values) == 3
+    assert read(text, header=True, skip_lines=1).index == ["a", "b"]
+
+
 def test_thousands_that_only_other_columns_vouch_for_are_announced(read):
     with pytest.warns(UserWarning, match="line 2, column 'y': 2.345 is read as 2345.*--decimal"):
         assert read("x;y\n1,5;2.345\n2;11.000\n").values.tolist() == [[1.5, 2345], [2, 11000]]
