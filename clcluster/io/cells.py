@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable
 
+DASHES = ("-", "--", "\u2013", "\u2014")
 MISSING = (
     *("", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NAN", "-nan"),
-    *("NULL", "null", "None", "?", "-", "."),
-    *("N/a", "n.a.", "N.A.", "#NA", "Nan", "Null", "none", "NONE", "\\N", "--", "\u2013", "\u2014"),
+    *("NULL", "null", "None", "?", "."),
+    *("N/a", "n.a.", "N.A.", "#NA", "Nan", "Null", "none", "NONE", "\\N", *DASHES),
 )
 UNCALCULATED = "#UNCALCULATED!"
 # What a spreadsheet writes for a failed formula.

@@ -26,6 +26,7 @@ from clcluster.io.tidying import IrregularError, tidy_blocks
 
 _BLOCK_CELLS = 1 << 18
 _MEASURED_BYTES = 1 << 22
+_SUMMARY = r"(grand )?totals?:?|sum|mean|average|median|sd|sem|std?\.? ?dev\.?|std"
 
 
 def read_delimited(source: Source, expression: bool, hints: Hints) -> Table:
@@ -39,7 +40,7 @@ def read_delimited(source: Source, expression: bool, hints: Hints) -> Table:
         raise ValueError(f"the file announces {layout.n_rows:,} rows, but has {len(table.values):,}")
     for doubt in layout.doubts:
         warn(f"{layout.source.name}: {doubt}")
-    if table.index and re.fullmatch(r"(grand )?totals?:?|sum|mean|average", table.index[-1], re.IGNORECASE):
+    if table.index and re.fullmatch(_SUMMARY, table.index[-1], re.IGNORECASE):
         warn(f"{layout.source.name}: the last row is named {table.index[-1]!r}, but is read as data like the others")
     return table
 

@@ -2,9 +2,9 @@
 
 import re
 from contextlib import suppress
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from clcluster.io.cells import is_word, looks_numeric
+from clcluster.io.cells import DASHES, ERRORS, is_word, looks_numeric
 from clcluster.io.delimiters import has_number
 from clcluster.io.names import is_identifier, is_time
 from clcluster.io.records import Record
@@ -16,14 +16,23 @@ def count_titles(sample: list[Record], width: int) -> int:
         return max(0, next((count for count, (_, (cell, *_)) in enumerate(sample) if not is_word(cell)), 0) - 1)
     rows = [record.fields for record in sample if len(record.fields) == width and has_number(record.fields)]
     filled = [n for n in range(width) if any(row[n] for row in rows)]
-    for count, ((_, fields), (_, below)) in enumerate(pairwise(sample)):
+    after_numbers = False
+    for count, ((line, fields), (next_line, below)) in enumerate(pairwise(sample)):
         # A lone phrase heads no table of three columns, nor a header that is one field short.
         is_phrase = is_word(fields[0]) and not any(fields[1:]) and len(filled) > 2
+        is_phrase = is_phrase and not _are_alike(fields[0], below[0])
         if is_phrase and has_number(below) and len(below) >= width - 1 and 2 * sum(map(bool, below)) > len(filled):
             return count + 1
         if has_number(fields):
-            if not any(map(is_word, fields)) or (len(fields) == width and 2 * sum(map(bool, fields)) > width):
+            is_setting = is_word(fields[0]) and not any(fields[2:]) and len(filled) > 2  # such as "Plate,7,"
+            is_full = len(fields) == width and 2 * sum(map(bool, fields)) > width
+            if not any(map(is_word, fields)) or (is_full and not is_setting):
                 break
+            after_numbers = True
+        elif (after_numbers and not any(map(is_word, fields[1:]))) or (
+            next_line > line + 1 and len(below) == width and all(map(is_word, below))
+        ):  # a note, or a row of missing values
+            continue
         elif (len(fields) >= width and not any(fields[width:]) and all(fields[n] for n in filled if n)) or (
             len(below) == width and has_number(below)
         ):
@@ -87,11 +96,17 @@ def lacks_a_name(fields: list[str], body: list[list[str]]) -> bool:
 
 
 def are_units(fields: list[str], body: list[list[str]]) -> bool:
-    """Whether a row has words above several columns of numbers, and nothing else: no number, and no name."""
+    """Whether a row has words or dashes above several columns of numbers, and no number or name.
+
+    What recurs below, like a dash or "ND", stands for a missing value instead.
+    """
     if not body or len(fields) != len(body[0]) or has_number(fields):
         return False
-    words = {n for n, field in enumerate(fields) if is_word(field)}
-    return len(words) > 1 and all(any(looks_numeric(row[n]) for row in body) for n in words)
+    numeric = {n for n in range(len(fields)) if any(looks_numeric(row[n]) for row in body)}
+    names = [field for n, field in enumerate(fields) if n not in numeric and is_word(field)]
+    units = [fields[n] for n in numeric if fields[n] in DASHES or is_word(fields[n])]
+    is_named = any(name.lower() not in ("unit", "units") for name in names)
+    return len(units) > 1 and not is_named and set(units).isdisjoint(chain(ERRORS, *body))
 
 
 def count_fields(fields: list[str]) -> str:

@@ -83,7 +83,9 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
     body = [record.fields for record in rest if len(record.fields) == width]
     header = None if hints.header is False else find_header(first, body, width, doubts, expression, bool(hints.header))
     if header is not None and len(rest) > 1 and are_units(rest[0].fields, body[1:]):
-        doubts.append(f"line {rest.pop(0).line} has words above the numbers, so it is taken for units and skipped")
+        line = rest.pop(0).line
+        remedy = f"if it is the header, use --skip-lines {line - 1}"
+        doubts.append(f"line {line} has no numbers, so it is taken for units and skipped; {remedy}")
     elif header is not None and rest and lacks_a_name(rest[0].fields, body[1:]):
         line = rest[0].line
         remedy = f"if it is part of the header, use --header --skip-lines {line - 1}"

@@ -113,7 +113,11 @@ def test_a_header_of_numbers_is_announced(read, header):
         ("Run 7,,\n1,2,3\n4,5,6\n", ["column1", "column2", "column3"], "above line 2 is taken for a title"),
         ("Run 7\n\nx\n1\n4\n", ["x"], "above line 3 is taken for a title"),
         ("Run 7\n0,10,20\na,1,2,3\nb,4,5,6\n", ["0", "10", "20"], "above line 2 is taken for a title"),
-        ("n,x,y\n,mm,[s]\na,1,2\nb,4,5\n", ["x", "y"], "line 2 has words above the numbers"),
+        ("n,x,y\n,mm,[s]\na,1,2\nb,4,5\n", ["x", "y"], "line 2 has no numbers, so it is taken for units"),
+        ("x,y\n-,-\n1,2\n4,5\n", ["x", "y"], "line 2 .* taken for units"),
+        ("n,x,y\nUnit,mm,-\na,1,2\nb,4,5\n", ["x", "y"], "line 2 .* taken for units"),
+        ("Plate,7,\nYear,2024,\n,,\nx,y,z\n1,2,3\n4,5,6\n", ["x", "y", "z"], "above line 4 is taken for a title"),
+        ("Results, plate A\n\nx,y\n1,2\n4,5\n", ["x", "y"], "above line 3 is taken for a title"),
         ("y;x\n1;987\n4;1.234\n", ["y", "x"], "line 3, column 'x': 1.234 is read as a fraction.*--decimal"),
     ],
 )
@@ -211,7 +215,18 @@ def test_missing_values_are_nan_and_can_be_located(read, spelling, ending):
     table.take([0]).require_finite()
 
 
-@pytest.mark.parametrize("text", ["a,NA,NA\nb,1,2\nc,3,4\n", "NA,NA\n1,2\n3,4\n", "x,y\n1,2\nNA,NA\n3,4\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,NA,NA\nb,1,2\nc,3,4\n",
+        "NA,NA\n1,2\n3,4\n",
+        "x,y\n1,2\nNA,NA\n3,4\n",
+        "s1,,\ns2,1,2\ns3,3,4\n",
+        "a,1,\nb,NA,NA\nc,3,4\nd,5,6\n",
+        "x,y\n-,-\n1,-\n3,4\n",
+        "n,x,y\na,-,-\nb,1,2\nc,3,4\n",
+    ],
+)
 def test_a_row_of_missing_values_is_kept(read, text):
     assert np.isnan(read(text).values).all(axis=1).sum() == 1
 
@@ -227,9 +242,10 @@ def test_an_empty_row_between_others_is_announced(read, text):
         assert read(text).values[:, 0].tolist() == [1, 3]
 
 
-def test_a_row_of_totals_is_announced(read):
-    with pytest.warns(UserWarning, match="last row is named 'Total'"):
-        assert len(read(CLEAN + "Total,3.875,1387\n").values) == 4
+@pytest.mark.parametrize("name", ["Total", "SD"])
+def test_a_row_of_totals_is_announced(read, name):
+    with pytest.warns(UserWarning, match=f"last row is named '{name}'"):
+        assert len(read(CLEAN + f"{name},3.875,1387\n").values) == 4
 
 
 @pytest.mark.parametrize(
@@ -237,6 +253,7 @@ def test_a_row_of_totals_is_announced(read):
     [
         ("x,y\n1,2\n3,oops\n5,6\n", "line 3, column 'y': 'oops' is not a plain number"),
         ("n,x,y\na,low,low\nb,1,2\nc,3,4\n", "line 2, column 'x': 'low'"),
+        ("x,y\n#REF!,#REF!\n1,2\n3,4\n", "line 2, column 'x': '#REF!'"),
         ("1.5,oops\n3,4\n5,6\n", "line 1, column 'column2': 'oops'"),
         ("x\n1\n#DIV/0!\n3\n", "line 3, column 'x': '#DIV/0!'"),
         ('n,x\n"a\nb",1\n\nc,2\nd,?!\n', "line 6, column 'x'"),
