@@ -129,6 +129,8 @@ def _fault(cell: str, mark: str) -> str:
     if re.fullmatch(cells.UNCLEAR_NUMBER, cell):
         return f"{cell!r} may have a decimal mark or a thousands mark; give the decimal mark with --decimal"
     remedy = "correct it, write NA, or leave the column out with --columns"
+    if re.fullmatch(cells.number_pattern(".,"), cell):
+        remedy = f"give --decimal, {remedy}"
     return f"{cell[:40]!r} is not a plain number such as -1234{mark}5; {remedy}"
 
 

@@ -76,6 +76,8 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
         return find_layout(source, expression, replace(hints, delimiter=";"))
 
     doubts = []
+    if delimiter == "," and not (hints.delimiter or hints.decimal) and _splits_fractions(sample):
+        doubts.append("commas are taken to part two columns; if they are decimal marks, use --decimal ,")
     if hints.skip_lines is None and (titles := count_titles(sample, width)):
         sample = sample[titles:]
         doubts.append(f"the text above line {sample[0].line} is taken for a title and skipped; see --skip-lines")
@@ -106,7 +108,11 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
         layout = replace(layout, usual_index=0)
     if not decimal:
         return replace(layout, decimal_doubt=_doubt_points(layout, rows))
-    return layout if hints.decimal else replace(layout, doubts=[*doubts, *_doubt_thousands(layout, rows)])
+    if hints.decimal:
+        return layout
+    if decimal == "," and delimiter != ";" and any(_doubt_thousands(layout, rows)):
+        layout = replace(layout, decimal=".")  # 1,2 is more likely a list than every 7.125 a whole number
+    return replace(layout, doubts=[*doubts, *_doubt_thousands(layout, rows)])
 
 
 def _require_table(sample: list[Record]) -> None:
@@ -124,6 +130,12 @@ def _require_table(sample: list[Record]) -> None:
 def _may_be_one_column(sample: list[Record]) -> bool:
     """Whether splitting at commas may have split nothing but decimals."""
     return all(len(row) == 1 or (len(row) == 2 and looks_numeric(",".join(row))) for _, row in sample)
+
+
+def _splits_fractions(sample: list[Record]) -> bool:
+    """Whether rows such as -0,5 and 1,05 speak for one column."""
+    rows = (",".join(row) for _, row in sample)
+    return _may_be_one_column(sample) and any(re.fullmatch(r"-0,\d+|-?\d+,0\d+", row) for row in rows)
 
 
 def _are_codes(cells: list[str]) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from clcluster import read_table
+from clcluster.io.reader import read_with_strays
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -150,6 +151,19 @@ def test_a_second_header_line_of_numbers_is_announced(read):
     with pytest.warns(UserWarning, match="line 2 alone has no name.*--header --skip-lines 1"):
         assert len(read(text).values) == 3
     assert read(text, header=True, skip_lines=1).index == ["a", "b"]
+
+
+def test_lists_in_one_column_do_not_make_thousands_of_another(save):
+    table = read_with_strays(save("x\tsites\n7.125\t1,2\n12.500\t3,4\n"))
+    assert table.take([0]).values.tolist() == [[7.125], [12.5]]
+    with pytest.raises(ValueError, match=r"line 2, column 'sites': '1,2' .* --decimal"):
+        table.require_numbers()
+
+
+def test_one_column_of_decimal_commas_is_suspected(read):
+    with pytest.warns(UserWarning, match="commas are taken to part two columns.*--decimal ,"):
+        assert read("1,5\n2,05\n").values.tolist() == [[1, 5], [2, 5]]
+    assert read("1,5\n2,05\n", decimal=",").values.tolist() == [[1.5], [2.05]]
 
 
 def test_thousands_that_only_other_columns_vouch_for_are_announced(read):
