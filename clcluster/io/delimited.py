@@ -22,7 +22,7 @@ from clcluster.io.layout import Layout, find_layout
 from clcluster.io.limits import require_memory, while_memory_lasts
 from clcluster.io.source import Source
 from clcluster.io.table import Table
-from clcluster.io.tidying import IrregularError, tidy_blocks
+from clcluster.io.tidying import IrregularError, require_closed_quotes, tidy_blocks
 
 _BLOCK_CELLS = 1 << 18
 _MEASURED_BYTES = 1 << 22
@@ -66,6 +66,8 @@ def _parse_file(layout: Layout, types: list[pa.DataType]) -> pa.Table:
     n_rows = path.stat().st_size * start.count(b"\n") // len(start)
     require_memory(8 * n_rows * layout.width, f"about {n_rows:,} rows")
     with pa.input_stream(path, compression=None) as file:
+        require_closed_quotes(file.read_at(_MEASURED_BYTES, max(0, file.size() - _MEASURED_BYTES)))
+        file.seek(0)
         table = _read_csv(file, layout, types, layout.first_line - 1)
     if types[0] == pa.string() and pc.any(pc.starts_with(table[0], "#")).as_py():  # a comment, perhaps
         raise IrregularError
@@ -75,6 +77,7 @@ def _parse_file(layout: Layout, types: list[pa.DataType]) -> pa.Table:
 def _parse_tidied(layout: Layout, types: list[pa.DataType]) -> pa.Table:
     parts = []
     for block in while_memory_lasts(tidy_blocks(layout)):
+        require_closed_quotes(block)
         # Arrow's threads may outlive a failed call, and so must hold no memory of Python's.
         copy = pa.BufferOutputStream()
         copy.write(block)

@@ -29,6 +29,12 @@ def tidy_blocks(layout: Layout) -> Iterator[bytes]:
             yield _single_spaced(text[:end]) if layout.delimiter == " " else text[:end].encode()
 
 
+def require_closed_quotes(end: bytes) -> None:
+    """Arrow takes the end of the text for a closing quote, and so would miss that it is cut short."""
+    if end.rstrip().rpartition(b"\n")[2].count(b'"') % 2:
+        raise IrregularError
+
+
 def _single_spaced(text: str) -> bytes:
     content = np.frombuffer(text.replace("\t", " ").encode(), np.uint8)
     spaces, line_ends = content == _SPACE, content == _LINE_END

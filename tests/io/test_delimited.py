@@ -166,6 +166,12 @@ def test_one_column_of_decimal_commas_is_suspected(read):
     assert read("1,5\n2,05\n", decimal=",").values.tolist() == [[1.5], [2.05]]
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_file_cut_short_within_quotes(read, pack):
+    with pytest.raises(ValueError, match="line 302: a quoted field is not closed"):
+        read(pack(b"x,y\n" + b'"1","25"\n' * 300 + b'"1","2'))
+
+
 def test_thousands_that_only_other_columns_vouch_for_are_announced(read):
     with pytest.warns(UserWarning, match="line 2, column 'y': 2.345 is read as 2345.*--decimal"):
         assert read("x;y\n1,5;2.345\n2;11.000\n").values.tolist() == [[1.5, 2345], [2, 11000]]
