@@ -11,7 +11,7 @@ from clcluster.io.delimiters import SAMPLE_RECORDS, best_split, has_number, usua
 from clcluster.io.headers import are_units, count_fields, count_titles, find_header, lacks_a_name, measured_columns
 from clcluster.io.hints import Hints
 from clcluster.io.names import is_identifier
-from clcluster.io.records import Record, read_records
+from clcluster.io.records import Record, read_lines, read_records
 from clcluster.io.source import Source
 
 
@@ -82,6 +82,11 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
         sample = sample[titles:]
         doubts.append(f"the text above line {sample[0].line} is taken for a title and skipped; see --skip-lines")
     first, *rest = sample
+    if hints.header is not False and (commented := _commented_header(source, delimiter, first, hints.skip_lines or 0)):
+        if hints.header:
+            first, rest = commented, sample
+        else:
+            doubts.append(f"line {commented.line} is skipped as a comment; if it names the columns, use --header")
     body = [record.fields for record in rest if len(record.fields) == width]
     header = None if hints.header is False else find_header(first, body, width, doubts, expression, bool(hints.header))
     if header is not None and len(rest) > 1 and are_units(rest[0].fields, body[1:]):
@@ -113,6 +118,17 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
     if decimal == "," and delimiter != ";" and any(_doubt_thousands(layout, rows)):
         layout = replace(layout, decimal=".")  # 1,2 is more likely a list than every 7.125 a whole number
     return replace(layout, doubts=[*doubts, *_doubt_thousands(layout, rows)])
+
+
+def _commented_header(source: Source, delimiter: str, first: Record, n_skipped: int) -> Record | None:
+    """A comment with a word for each column, straight above a row of nothing but numbers, as NumPy writes it."""
+    line = first.line - 1
+    if line <= n_skipped or len(first.fields) == 1 or any(map(is_word, first.fields)):
+        return None
+    ((_, text),) = read_lines(source, line, line)
+    names = [name.strip() for name in text.lstrip("#").split(delimiter.strip(" ") or None)]
+    is_header = text.startswith("#") and len(names) == len(first.fields) and all(map(is_word, names))
+    return Record(line, names) if is_header else None
 
 
 def _require_table(sample: list[Record]) -> None:

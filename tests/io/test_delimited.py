@@ -172,6 +172,15 @@ def test_a_file_cut_short_within_quotes(read, pack):
         read(pack(b"x,y\n" + b'"1","25"\n' * 300 + b'"1","2'))
 
 
+@pytest.mark.parametrize("delimiter", ", \t")
+def test_the_header_that_numpy_writes_as_a_comment(read, delimiter):
+    text = "# " + "x,y\n1,2\n3,4\n".replace(",", delimiter)
+    with pytest.warns(UserWarning, match="line 1 is skipped as a comment.*--header"):
+        assert read(text).columns == ["column1", "column2"]
+    table = read(text, header=True)
+    assert (table.columns, table.values.tolist()) == (["x", "y"], [[1, 2], [3, 4]])
+
+
 def test_thousands_that_only_other_columns_vouch_for_are_announced(read):
     with pytest.warns(UserWarning, match="line 2, column 'y': 2.345 is read as 2345.*--decimal"):
         assert read("x;y\n1,5;2.345\n2;11.000\n").values.tolist() == [[1.5, 2345], [2, 11000]]
