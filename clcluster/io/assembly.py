@@ -47,7 +47,7 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
             reasons[position] = "empty"
         else:
             if stray:
-                strays[len(numeric)] = stray
+                strays[len(numeric)] = _with_hints(stray, layout, position)
             numeric[position] = numbers
     if not numeric:
         raise ValueError("no column holds numbers")
@@ -68,6 +68,14 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
         locate=partial(Layout.line_of, layout),
         texts={names[position]: parsed[position] for position, why in reasons.items() if why != "empty"},
     )
+
+
+def _with_hints(stray: Stray, layout: Layout, position: int) -> Stray:
+    if stray.row == 0 and layout.header is None and layout.hints.header is None:
+        return Stray(stray.row, f"{stray.fault}; if this line is the header, use --header")
+    if position == 0 and layout.width > 1 and layout.index is None:
+        return Stray(stray.row, f"{stray.fault}; if the column names the rows, use --row-names")
+    return stray
 
 
 def _is_course(layout: Layout) -> bool:

@@ -283,6 +283,8 @@ def test_a_row_of_totals_is_announced(read, name):
         ("x,y\n1,2\n3,oops\n5,6\n", "line 3, column 'y': 'oops' is not a plain number"),
         ("n,x,y\na,low,low\nb,1,2\nc,3,4\n", "line 2, column 'x': 'low'"),
         ("x,y\n#REF!,#REF!\n1,2\n3,4\n", "line 2, column 'x': '#REF!'"),
+        ("25%,50%\n1,2\n3,4\n", "line 1, column 'column1': '25%'.*use --header"),
+        ("strain,x\n007,1\n129,2\nC57,3\n", "line 4, column 'strain': 'C57'.*use --row-names"),
         ("1.5,oops\n3,4\n5,6\n", "line 1, column 'column2': 'oops'"),
         ("x\n1\n#DIV/0!\n3\n", "line 3, column 'x': '#DIV/0!'"),
         ('n,x\n"a\nb",1\n\nc,2\nd,?!\n', "line 6, column 'x'"),
