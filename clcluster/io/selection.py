@@ -45,7 +45,19 @@ def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int
     left_out = [LeftOut(title, why) for title, why in zip(table.titles, reasons, strict=True) if why]
     positions = [position for position, why in enumerate(reasons) if not why]
     _warn_of_shared_markers(table, positions)
+    _warn_of_serial_numbers(table, positions)
     return positions, left_out
+
+
+def _warn_of_serial_numbers(table: Table, positions: list[int]) -> None:
+    """Distinct whole numbers that come before nothing but fractions, whatever their heading."""
+    sample = table.values[next(row_blocks(table.values), slice(0))]
+    if table.markers is not None or len(positions) < 2 or len(sample) < _SHORTEST_COUNTER:
+        return
+    first, *others = (sample[:, position] for position in positions)
+    if _are_whole(first) and len(np.unique(first)) == len(first) and not any(map(_are_whole, others)):
+        name = table.columns[positions[0]]
+        warn(f"column {name!r} is used, but its distinct whole numbers look like identifiers; see --row-names")
 
 
 def _warn_of_shared_markers(table: Table, positions: list[int]) -> None:
