@@ -42,6 +42,7 @@ def plan_columns(schema: pa.Schema, hints: Hints = NO_HINTS, expression: bool = 
             for position, (name, kind) in enumerate(zip(schema.names, types, strict=True))
             if is_identifier(name, expression) and (left_out.get(position) == "text" or pa.types.is_integer(kind))
         ]
+        indices = [n for n in indices if not pa.types.is_nested(getattr(types[n], "storage_type", types[n]))]
         names = next(iter(indices or headed), 0 if left_out.get(0) == "text" else None)
         if names in left_out:
             left_out[names] = "row names"

@@ -42,7 +42,14 @@ def test_the_schema_alone_gives_the_plan():
 
 
 @pytest.mark.parametrize(
-    ("index", "names"), [(None, None), (pd.Index([9, 4, 7]), ["9", "4", "7"]), (pd.Index([*"abc"], name="w"), [*"abc"])]
+    ("index", "names"),
+    [
+        (None, None),
+        (pd.Index([9, 4, 7]), ["9", "4", "7"]),
+        (pd.Index([*"abc"], name="w"), [*"abc"]),
+        (pd.RangeIndex(101, 107, 2), ["101", "103", "105"]),
+        (pd.interval_range(0, 3), None),
+    ],
 )
 def test_the_index_of_pandas_is_no_measurement(read, index, names):
     table = read(pd.DataFrame({"x": [1.5, 2, 3]}, index).to_parquet())
