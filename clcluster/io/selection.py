@@ -55,9 +55,10 @@ def _warn_of_serial_numbers(table: Table, positions: list[int]) -> None:
     if table.markers is not None or len(positions) < 2 or len(sample) < _SHORTEST_COUNTER:
         return
     first, *others = (sample[:, position] for position in positions)
-    if _are_whole(first) and len(np.unique(first)) == len(first) and not any(map(_are_whole, others)):
-        name = table.columns[positions[0]]
-        warn(f"column {name!r} is used, but its distinct whole numbers look like identifiers; see --row-names")
+    name = table.columns[positions[0]]
+    is_serial = _are_whole(first) and len(np.unique(first)) == len(first) and not names.is_time(name)
+    if is_serial and not any(map(_are_whole, others)):
+        warn(f"column {name!r} is used, but its distinct whole numbers look like identifiers; see --columns")
 
 
 def _warn_of_shared_markers(table: Table, positions: list[int]) -> None:

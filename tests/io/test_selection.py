@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 
@@ -93,3 +95,5 @@ def test_serial_numbers_under_any_heading_are_announced():
     with pytest.warns(UserWarning, match="column 'mouse' is used, but .* look like identifiers"):
         assert chosen(Table(values, ["mouse", "x"])) == ["mouse", "x"]
     assert chosen(Table(values, ["Participant", "x"])) == ["x"]
+    with warnings.catch_warnings(action="error"):
+        assert chosen(Table(values, ["time", "x"])) == ["time", "x"]
