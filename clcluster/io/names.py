@@ -4,8 +4,8 @@ import re
 import unicodedata
 
 _IDENTIFIER = re.compile(
-    r"(.* )?(id|ids|uid|uuid|idx)|id .*|index|unnamed 0|no|nr|#|barcode|name|gene|probe|symbol|accession"
-    r"|(row|event|cell|sample|specimen|subject|patient|participant|record|obs)( ?(#|id|no|nr|num|number|index|names?))?"
+    r"(.* )?(id|ids|uid|uuid|idx)|id .*|index|unnamed 0|no|nr|#|barcode|name|gene|probe|symbol"
+    r"|(row|event|cell|sample|subject|patient|record|obs)( ?(#|id|no|nr|num|number|index|names?))?"
 )
 _GENE_IDENTIFIER = re.compile(r"geneid|entrez( ?gene)?(id)?")
 _LABEL = re.compile(

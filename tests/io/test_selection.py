@@ -94,6 +94,5 @@ def test_serial_numbers_under_any_heading_are_announced():
     values = np.column_stack([np.arange(30) * 7 + 1000, np.full(30, 0.5)])
     with pytest.warns(UserWarning, match="column 'mouse' is used, but .* look like identifiers"):
         assert chosen(Table(values, ["mouse", "x"])) == ["mouse", "x"]
-    assert chosen(Table(values, ["Participant", "x"])) == ["x"]
     with warnings.catch_warnings(action="error"):
         assert chosen(Table(values, ["time", "x"])) == ["time", "x"]
