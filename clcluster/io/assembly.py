@@ -47,7 +47,7 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
             reasons[position] = "empty"
         else:
             if stray:
-                strays[len(numeric)] = _with_hints(stray, layout, position)
+                strays[len(numeric)] = _with_hints(stray, layout, position, numbers)
             numeric[position] = numbers
     if not numeric:
         raise ValueError("no column holds numbers")
@@ -70,10 +70,10 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     )
 
 
-def _with_hints(stray: Stray, layout: Layout, position: int) -> Stray:
+def _with_hints(stray: Stray, layout: Layout, position: int, numbers: pa.ChunkedArray) -> Stray:
     if stray.row == 0 and layout.header is None and layout.hints.header is None:
         return Stray(stray.row, f"{stray.fault}; if this line is the header, use --header")
-    if position == 0 and layout.width > 1 and layout.index is None:
+    if position == 0 and layout.width > 1 and layout.index is None and _are_keys(numbers.drop_null()):
         return Stray(stray.row, f"{stray.fault}; if the column names the rows, use --row-names")
     return stray
 
