@@ -29,11 +29,12 @@ def count_titles(sample: list[Record], width: int) -> int:
             if not any(map(is_word, fields)) or (is_full and not is_setting):
                 break
             after_numbers = True
-        elif (after_numbers and not any(map(is_word, fields[1:]))) or (
-            next_line > line + 1 and len(below) == width and all(map(is_word, below))
-        ):  # a note, or a row of missing values
             continue
-        elif (len(fields) >= width and not any(fields[width:]) and all(fields[n] for n in filled if n)) or (
+        is_note = after_numbers and not any(map(is_word, fields[1:]))  # or a row of missing values
+        is_set_apart = next_line > line + 1 and len(below) == width and all(map(is_word, below))
+        if is_note or is_set_apart:
+            continue
+        if (len(fields) >= width and not any(fields[width:]) and all(fields[n] for n in filled if n)) or (
             len(below) == width and has_number(below)
         ):
             return count
