@@ -130,6 +130,17 @@ def test_workers_on_one_host_take_different_devices(client, pocl):
         assert [used[:2] for used in devices_used(None)] == [(pocl, memory // 4)] * 2
 
 
+def test_a_faster_worker_gets_more_rows(client):
+    table = check_table(None, da.from_array(X, (500, 3)), fitted=False, allow_cluster=True)
+    try:
+        for worker, factor in zip(client.nthreads(), (1, 5), strict=True):
+            client.run(workers.pose_as, factor, workers=[worker])
+        with open_shards(table, None, "auto") as shards:
+            assert sorted(shards.each(workers.n_rows_of)) == [1000, 5000]
+    finally:
+        client.run(workers.pose_as, None)
+
+
 def test_workers_stream_under_the_callers_memory_limit(client):
     client.run(workers.watch_uploads)
     with clcluster.context(memory_limit=400_000):

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 
+from clcluster.runtime import speed
 from clcluster.shards import blocks
 from clcluster.shards.cluster import parts
 
@@ -36,6 +37,16 @@ def parts_held():
 
 def device_of(shard):
     return shard.session.device.id, shard.session.profile.memory, os.getpid()
+
+
+def n_rows_of(shard):
+    return shard.n_rows
+
+
+def pose_as(factor):
+    """Pass for a device of another model and this speed; with None, for what it is."""
+    parts.model_of = speed.model_of if factor is None else lambda session: str(factor)
+    parts.speed_of = speed.speed_of if factor is None else lambda session, dtype: factor
 
 
 def die_in_task(name, number):
