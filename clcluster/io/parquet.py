@@ -24,15 +24,15 @@ def read_parquet(source: Source, expression: bool, hints: Hints) -> Table:
         plan = plan_columns(schema, hints, expression)
         batches = file.iter_batches(batch_rows(len(schema)))
         table = from_batches(schema, plan, batches, file.metadata.num_rows)
-        return table if table.index or hints.no_row_names else _named_by_range(table, schema)
+        return table if table.index or hints.no_row_names else named_by_range(table, schema, len(table.values))
 
 
-def _named_by_range(table: Table, schema: pa.Schema) -> Table:
+def named_by_range(table: Table, schema: pa.Schema, n_rows: int) -> Table:
     """pandas stores an index in even steps as its bounds. Its default, 0, 1, 2, ..., names nothing."""
     match (schema.pandas_metadata or {}).get("index_columns"):
         case [{"kind": "range", "name": name, "start": int(start), "stop": int(stop), "step": int(step)}] if step:
-            rows = range(start, stop, step)[: len(table.values) + 1]
-            if len(rows) == len(table.values) and (name or (start, step) != (0, 1)):
+            rows = range(start, stop, step)[: n_rows + 1]
+            if len(rows) == n_rows and (name or (start, step) != (0, 1)):
                 return replace(table, index=list(map(str, rows)), index_name=str(name or ""))
     return table
 

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from clcluster.io.columnar import Plan, as_names, from_batches, plan_columns
 from clcluster.io.hints import Hints
 from clcluster.io.names import fold
-from clcluster.io.parquet import FAULTS, batch_rows, open_parquet
+from clcluster.io.parquet import FAULTS, batch_rows, named_by_range, open_parquet
 from clcluster.io.source import STANDARD_INPUT, damage, naming
 from clcluster.io.table import Table
 
@@ -73,7 +73,10 @@ def survey(path: Path, hints: Hints, labels: str | None) -> tuple[Table, list[Pa
         head = from_batches(schema, plan, [first], len(first))
     index = None if plan.names is None else as_names(_column(parts, schema.names[plan.names]))
     texts = {schema.names[position]: _column(parts, schema.names[position]) for position in known[:1]}
-    return replace(head, index=index, texts=texts), parts
+    head = replace(head, index=index, texts=texts)
+    if not (index or hints.no_row_names):
+        head = named_by_range(head, schema, sum(len(part.rows) for part in parts))
+    return head, parts
 
 
 def _files_in(folder: Path) -> list[Path]:

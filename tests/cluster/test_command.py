@@ -59,6 +59,12 @@ def test_the_other_models_predict(there, run, command):
     assert_same_tables("there", "here")
 
 
+def test_row_numbers_that_pandas_stored_are_kept(there):
+    FRAME.iloc[100::2].to_parquet("some.parquet", row_group_size=200)
+    assert there("gmm", "some.parquet", "-k", 3, "-o", "out").status == 0
+    assert list(pd.read_csv("out/labels.csv").name) == list(range(100, len(FRAME), 2))
+
+
 def test_a_folder_is_one_input_in_the_order_of_its_numbers(there):
     dd.from_pandas(FRAME, npartitions=12).to_parquet("parts", compute_kwargs={"scheduler": "sync"})
     Path("parts/_SUCCESS").touch()

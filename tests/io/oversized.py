@@ -46,25 +46,26 @@ def constant_parquet():
 
 
 def files():
-    """Each is a name, a part of its refusal, a start, and a number of zero bytes that follow and take no disk."""
+    """Each is a name, a pattern in its refusal, a start, and a number of zero bytes that follow and take no disk."""
     large, inflates, sheet = "memory", "inflates over", "xl/worksheets/sheet1.xml"
+    gzipped = f"{inflates}|the gzip data would take"  # by how far Python's gzip reads ahead
     one_event = partial(fcs_bytes, [[1, 2]], header_offsets=lambda *_: (0, 0))
     yield "fcs, $TOT", "cut short", one_event(keywords={"$TOT": HUGE // 8}, end_shift=HUGE - 8), 0
-    yield "fcs, $PAR", "$P3B is missing", one_event(keywords={"$PAR": 10**17}), 0
+    yield "fcs, $PAR", "P3B is missing", one_event(keywords={"$PAR": 10**17}), 0
     yield "fcs, events", large, one_event(keywords={"$TOT": HUGE // 8}, end_shift=HUGE - 8), HUGE
     yield "fcs, keywords", "its keywords take", one_event(raw_text=b"a/b/" * 3_000_000), 0
-    yield "fcs, gzip", inflates, inflating(one_event(), b"\0"), 0
+    yield "fcs, gzip", gzipped, inflating(one_event(), b"\0"), 0
     yield "npy, shape", "cut short", npy_header((10**12, 10**12)) + bytes(64), 0
     yield "npy, header", "header is damaged", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{", 0
     yield "npy, integers", large, npy_header((1 << 26, 8), "|u1"), 1 << 29
-    yield "npy, gzip", inflates, inflating(npy_header((HUGE // 8, 1)), b"\0"), 0
+    yield "npy, gzip", gzipped, inflating(npy_header((HUGE // 8, 1)), b"\0"), 0
     yield "npz", inflates, zip_bytes({"X.npy": npy_header((1 << 22, 1)) + bytes(1 << 25)}), 0
     yield "csv, rows", large, b"x,y\n" + b"1,2\n" * (1 << 20), HUGE
     yield "csv, one line", "characters long", b"x", HUGE
     yield "csv, fields", "fields", b"1," * 10_000_000, 0
-    yield "csv, gzip", inflates, inflating(b"x,y\n", b"1,2\n"), 0
+    yield "csv, gzip", gzipped, inflating(b"x,y\n", b"1,2\n"), 0
     yield "csv, gzip of blank lines", large, inflating(b"x,y\n", b" " * 99 + b"\n"), 0
-    yield "csv, gzip of one line", inflates, inflating(b"x,y\n1,", b"2"), 0
+    yield "csv, gzip of one line", gzipped, inflating(b"x,y\n1,", b"2"), 0
     yield "gct", "no rows", b"#1.3\n1\t1\t1\t99999999999999\nid\ta\tb\ng\t1\t2\n", 0
     attributes = "".join(f"@attribute a{n} real\n" for n in range(20_000))
     yield "arff, sparse", large, f"@relation r\n{attributes}@data\n".encode() + b"{}\n" * 100_000, 0

@@ -1,6 +1,7 @@
 """Damaged and oversized files, read in another process under a memory cap."""
 
 import json
+import re
 
 import psutil
 import pytest
@@ -18,4 +19,4 @@ def test_oversized_files_are_refused():
     code = "import json; from tests.io.oversized import refusals; print(json.dumps(list(refusals())))"
     outcomes = json.loads(run_python(code).stdout)
     assert len(outcomes) == 22
-    assert [(name, message) for name, expected, message in outcomes if expected not in message] == []
+    assert [(name, message) for name, expected, message in outcomes if not re.search(expected, message)] == []
