@@ -8,10 +8,10 @@ from itertools import islice
 
 from clcluster.io.cells import MISSING, UNCLEAR_NUMBER, decimal_mark, is_word, looks_numeric
 from clcluster.io.delimiters import SAMPLE_RECORDS, best_split, has_number, usual_width
-from clcluster.io.headers import are_units, count_fields, count_titles, find_header, measured_columns
+from clcluster.io.headers import are_units, count_fields, count_titles, find_header, lacks_a_name, measured_columns
 from clcluster.io.hints import Hints
 from clcluster.io.names import is_identifier
-from clcluster.io.records import Record, read_records
+from clcluster.io.records import Record, read_lines, read_records
 from clcluster.io.source import Source
 
 
@@ -76,14 +76,27 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
         return find_layout(source, expression, replace(hints, delimiter=";"))
 
     doubts = []
+    if delimiter == "," and not (hints.delimiter or hints.decimal) and _splits_fractions(sample):
+        doubts.append("commas are taken to part two columns; if they are decimal marks, use --decimal ,")
     if hints.skip_lines is None and (titles := count_titles(sample, width)):
         sample = sample[titles:]
         doubts.append(f"the text above line {sample[0].line} is taken for a title and skipped; see --skip-lines")
     first, *rest = sample
+    if hints.header is not False and (commented := _commented_header(source, delimiter, first, hints.skip_lines or 0)):
+        if hints.header:
+            first, rest = commented, sample
+        else:
+            doubts.append(f"line {commented.line} is skipped as a comment; if it names the columns, use --header")
     body = [record.fields for record in rest if len(record.fields) == width]
     header = None if hints.header is False else find_header(first, body, width, doubts, expression, bool(hints.header))
     if header is not None and len(rest) > 1 and are_units(rest[0].fields, body[1:]):
-        doubts.append(f"line {rest.pop(0).line} has words above the numbers, so it is taken for units and skipped")
+        line = rest.pop(0).line
+        remedy = f"if it is the header, use --skip-lines {line - 1}"
+        doubts.append(f"line {line} has no numbers, so it is taken for units and skipped; {remedy}")
+    elif header is not None and rest and lacks_a_name(rest[0].fields, body[1:]):
+        line = rest[0].line
+        remedy = f"if it is part of the header, use --header --skip-lines {line - 1}"
+        doubts.append(f"line {line} alone has no name, but is read as data; {remedy}")
     rows = sample if header is None else rest
     if not rows:
         raise ValueError("the file has a header but no rows")
@@ -100,7 +113,22 @@ def find_layout(source: Source, expression: bool, hints: Hints) -> Layout:
         layout = replace(layout, usual_index=0)
     if not decimal:
         return replace(layout, decimal_doubt=_doubt_points(layout, rows))
-    return layout if hints.decimal else replace(layout, doubts=[*doubts, *_doubt_thousands(layout, rows)])
+    if hints.decimal:
+        return layout
+    if decimal == "," and delimiter != ";" and any(_doubt_thousands(layout, rows)):
+        layout = replace(layout, decimal=".")  # 1,2 is more likely a list than every 7.125 a whole number
+    return replace(layout, doubts=[*doubts, *_doubt_thousands(layout, rows)])
+
+
+def _commented_header(source: Source, delimiter: str, first: Record, n_skipped: int) -> Record | None:
+    """A comment with a word for each column, straight above a row of nothing but numbers, as NumPy writes it."""
+    line = first.line - 1
+    if line <= n_skipped or len(first.fields) == 1 or any(map(is_word, first.fields)):
+        return None
+    ((_, text),) = read_lines(source, line, line)
+    names = [name.strip() for name in text.lstrip("#").split(delimiter.strip(" ") or None)]
+    is_header = text.startswith("#") and len(names) == len(first.fields) and all(map(is_word, names))
+    return Record(line, names) if is_header else None
 
 
 def _require_table(sample: list[Record]) -> None:
@@ -118,6 +146,12 @@ def _require_table(sample: list[Record]) -> None:
 def _may_be_one_column(sample: list[Record]) -> bool:
     """Whether splitting at commas may have split nothing but decimals."""
     return all(len(row) == 1 or (len(row) == 2 and looks_numeric(",".join(row))) for _, row in sample)
+
+
+def _splits_fractions(sample: list[Record]) -> bool:
+    """Whether rows such as -0,5 and 1,05 speak for one column."""
+    rows = (",".join(row) for _, row in sample)
+    return _may_be_one_column(sample) and any(re.fullmatch(r"-0,\d+|-?\d+,0\d+", row) for row in rows)
 
 
 def _are_codes(cells: list[str]) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from clcluster import read_table
+from clcluster.io.reader import read_with_strays
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -113,7 +114,11 @@ def test_a_header_of_numbers_is_announced(read, header):
         ("Run 7,,\n1,2,3\n4,5,6\n", ["column1", "column2", "column3"], "above line 2 is taken for a title"),
         ("Run 7\n\nx\n1\n4\n", ["x"], "above line 3 is taken for a title"),
         ("Run 7\n0,10,20\na,1,2,3\nb,4,5,6\n", ["0", "10", "20"], "above line 2 is taken for a title"),
-        ("n,x,y\n,mm,[s]\na,1,2\nb,4,5\n", ["x", "y"], "line 2 has words above the numbers"),
+        ("n,x,y\n,mm,[s]\na,1,2\nb,4,5\n", ["x", "y"], "line 2 has no numbers, so it is taken for units"),
+        ("x,y\n-,-\n1,2\n4,5\n", ["x", "y"], "line 2 .* taken for units"),
+        ("n,x,y\nUnit,mm,-\na,1,2\nb,4,5\n", ["x", "y"], "line 2 .* taken for units"),
+        ("Plate,7,\nYear,2024,\n,,\nx,y,z\n1,2,3\n4,5,6\n", ["x", "y", "z"], "above line 4 is taken for a title"),
+        ("Results, plate A\n\nx,y\n1,2\n4,5\n", ["x", "y"], "above line 3 is taken for a title"),
         ("y;x\n1;987\n4;1.234\n", ["y", "x"], "line 3, column 'x': 1.234 is read as a fraction.*--decimal"),
     ],
 )
@@ -121,6 +126,59 @@ def test_doubtful_readings_are_announced(read, text, columns, warning):
     with pytest.warns(UserWarning, match=warning):
         table = read(text)
     assert (table.columns, table.values[:, 0].tolist()) == (columns, [1, 4])
+
+
+@pytest.mark.parametrize("header", ["gene,0,0,24", ",10,1,0.1", "id,0.5,1,2"])
+def test_any_numbers_may_head_named_rows(read, header):
+    with pytest.warns(UserWarning, match="line 1 holds numbers but is taken for the header"):
+        table = read(header + "\na,1,2,3\nb,4,5,6\n")
+    assert (table.columns, table.index) == (header.split(",")[1:], ["a", "b"])
+
+
+@pytest.mark.parametrize("stem", ["ID_", "time "])
+def test_a_name_like_those_below_is_no_heading(read, stem):
+    assert read(f"{stem}9,5,6\n{stem}10,7,8\n").values.tolist() == [[5, 6], [7, 8]]
+
+
+@pytest.mark.parametrize("first", ["0,1,2", "400.5,401,401.5"])
+def test_even_steps_may_be_a_header(read, first):
+    with pytest.warns(UserWarning, match="line 1 alone rises in even steps.*--header"):
+        assert len(read(first + "\n" + "7,3,9\n" * 6).values) == 7
+
+
+def test_a_second_header_line_of_numbers_is_announced(read):
+    text = ",ctl,ctl,drug\n,1,2,1\na,4,5,6\nb,7,8,9\n"
+    with pytest.warns(UserWarning, match="line 2 alone has no name.*--header --skip-lines 1"):
+        assert len(read(text).values) == 3
+    assert read(text, header=True, skip_lines=1).index == ["a", "b"]
+
+
+def test_lists_in_one_column_do_not_make_thousands_of_another(save):
+    table = read_with_strays(save("x\tsites\n7.125\t1,2\n12.500\t3,4\n"))
+    assert table.take([0]).values.tolist() == [[7.125], [12.5]]
+    with pytest.raises(ValueError, match=r"line 2, column 'sites': '1,2' .* --decimal"):
+        table.require_numbers()
+
+
+def test_one_column_of_decimal_commas_is_suspected(read):
+    with pytest.warns(UserWarning, match="commas are taken to part two columns.*--decimal ,"):
+        assert read("1,5\n2,05\n").values.tolist() == [[1, 5], [2, 5]]
+    assert read("1,5\n2,05\n", decimal=",").values.tolist() == [[1.5], [2.05]]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_file_cut_short_within_quotes(read, pack):
+    with pytest.raises(ValueError, match="line 302: a quoted field is not closed"):
+        read(pack(b"x,y\n" + b'"1","25"\n' * 300 + b'"1","2'))
+
+
+@pytest.mark.parametrize("delimiter", ", \t")
+def test_the_header_that_numpy_writes_as_a_comment(read, delimiter):
+    text = "# " + "x,y\n1,2\n3,4\n".replace(",", delimiter)
+    with pytest.warns(UserWarning, match="line 1 is skipped as a comment.*--header"):
+        assert read(text).columns == ["column1", "column2"]
+    table = read(text, header=True)
+    assert (table.columns, table.values.tolist()) == (["x", "y"], [[1, 2], [3, 4]])
 
 
 def test_thousands_that_only_other_columns_vouch_for_are_announced(read):
@@ -186,7 +244,18 @@ def test_missing_values_are_nan_and_can_be_located(read, spelling, ending):
     table.take([0]).require_finite()
 
 
-@pytest.mark.parametrize("text", ["a,NA,NA\nb,1,2\nc,3,4\n", "NA,NA\n1,2\n3,4\n", "x,y\n1,2\nNA,NA\n3,4\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,NA,NA\nb,1,2\nc,3,4\n",
+        "NA,NA\n1,2\n3,4\n",
+        "x,y\n1,2\nNA,NA\n3,4\n",
+        "s1,,\ns2,1,2\ns3,3,4\n",
+        "a,1,\nb,NA,NA\nc,3,4\nd,5,6\n",
+        "x,y\n-,-\n1,-\n3,4\n",
+        "n,x,y\na,-,-\nb,1,2\nc,3,4\n",
+    ],
+)
 def test_a_row_of_missing_values_is_kept(read, text):
     assert np.isnan(read(text).values).all(axis=1).sum() == 1
 
@@ -202,9 +271,10 @@ def test_an_empty_row_between_others_is_announced(read, text):
         assert read(text).values[:, 0].tolist() == [1, 3]
 
 
-def test_a_row_of_totals_is_announced(read):
-    with pytest.warns(UserWarning, match="last row is named 'Total'"):
-        assert len(read(CLEAN + "Total,3.875,1387\n").values) == 4
+@pytest.mark.parametrize("name", ["Total", "SD"])
+def test_a_row_of_totals_is_announced(read, name):
+    with pytest.warns(UserWarning, match=f"last row is named '{name}'"):
+        assert len(read(CLEAN + f"{name},3.875,1387\n").values) == 4
 
 
 @pytest.mark.parametrize(
@@ -212,6 +282,9 @@ def test_a_row_of_totals_is_announced(read):
     [
         ("x,y\n1,2\n3,oops\n5,6\n", "line 3, column 'y': 'oops' is not a plain number"),
         ("n,x,y\na,low,low\nb,1,2\nc,3,4\n", "line 2, column 'x': 'low'"),
+        ("x,y\n#REF!,#REF!\n1,2\n3,4\n", "line 2, column 'x': '#REF!'"),
+        ("25%,50%\n1,2\n3,4\n", "line 1, column 'column1': '25%'.*use --header"),
+        ("strain,x\n007,1\n129,2\nC57,3\n", "line 4, column 'strain': 'C57'.*use --row-names"),
         ("1.5,oops\n3,4\n5,6\n", "line 1, column 'column2': 'oops'"),
         ("x\n1\n#DIV/0!\n3\n", "line 3, column 'x': '#DIV/0!'"),
         ('n,x\n"a\nb",1\n\nc,2\nd,?!\n', "line 6, column 'x'"),
@@ -278,7 +351,7 @@ def test_a_long_file_keeps_every_digit_and_its_order(read, monkeypatch, between,
 
 @pytest.mark.parametrize("row", ["1 2\n", '"1\n" 2\n'], ids=["tidied", "irregular"])
 def test_a_table_of_unknown_size_stops_before_memory_is_spent(read, monkeypatch, row):
-    monkeypatch.setattr("clcluster.io.limits._free_bytes", lambda: 1 << 20)
+    monkeypatch.setattr("clcluster.io.limits.available_memory", lambda: 1 << 20)
     monkeypatch.setattr("clcluster.io.records._BLOCK_CHARACTERS", 1000)
     monkeypatch.setattr("clcluster.io.delimited._BLOCK_CELLS", 1000)
     assert len(read(row * 10).values) == 10
