@@ -44,6 +44,9 @@ class Job:
             pictures.require()
         self.on_cluster = scheduler is not None
         if scheduler is not None:
+            for source in filter(Path.is_dir, self.destination.inputs):
+                if output.folder.resolve().is_relative_to(source.resolve()):
+                    raise ValueError(f"the results would become part of the input {source}; choose a folder outside it")
             output.context.with_resource(remote.connected(scheduler))
         self.talks = not (output.quiet or output.json)
         self.shows_progress = not output.quiet and sys.stderr.isatty()

@@ -39,9 +39,6 @@ class Destination:
             raise ValueError(f"{nearest} is not a folder")
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise ValueError(f"no permission to write in {nearest}")
-        for source in filter(os.path.isdir, self.inputs):
-            if self.folder.resolve().is_relative_to(source.resolve()):
-                raise ValueError(f"the results would become part of the input {source}; choose a folder outside it")
         for path in (self.folder / name for name in names):
             if path.is_dir():
                 raise ValueError(f"{path} is a folder")

@@ -137,7 +137,9 @@ del sys.modules["matplotlib"]
 
 import io, matplotlib, numpy
 settings = matplotlib.rcParams.copy()
-for write in pictures.predict(None, numpy.eye(2), ["a", "b"], numpy.arange(2)).values():
+from clcluster.populations import Populations
+X, labels = numpy.eye(2), numpy.arange(2)
+for write in pictures.predict(None, X, ["a", "b"], labels, Populations.of(X, labels)).values():
     write(io.BytesIO())
 print("matplotlib.pyplot" in sys.modules, dict.__eq__(settings, matplotlib.rcParams))
 """
