@@ -145,7 +145,7 @@ def devices(n_rows=GMM.n_rows):
         print(f"{names}: share {share:.1%}, {iteration * 1e3:.2f} ms an iteration; {differing(answer, expected)}")
 
 
-def workers(n_rows=2_000_000):
+def workers(n_rows=1_000_000):
     """Dask workers with one core of PoCL each: one, two, and more if there are cores."""
     import dask.array as da
     import distributed

@@ -65,7 +65,7 @@ def files():
     yield "csv, fields", "fields", b"1," * 10_000_000, 0
     yield "csv, gzip", gzipped, inflating(b"x,y\n", b"1,2\n"), 0
     yield "csv, gzip of blank lines", large, inflating(b"x,y\n", b" " * 99 + b"\n"), 0
-    yield "csv, gzip of one line", gzipped, inflating(b"x,y\n1,", b"2"), 0
+    yield "csv, gzip of one line", f"{gzipped}|characters long", inflating(b"x,y\n1,", b"2"), 0
     yield "gct", "no rows", b"#1.3\n1\t1\t1\t99999999999999\nid\ta\tb\ng\t1\t2\n", 0
     attributes = "".join(f"@attribute a{n} real\n" for n in range(20_000))
     yield "arff, sparse", large, f"@relation r\n{attributes}@data\n".encode() + b"{}\n" * 100_000, 0
