@@ -105,7 +105,7 @@ class _Loader:
         if self._on_cluster:
             if width or self._steps.transpose:
                 raise typer.BadParameter("--scheduler cannot transpose a table, or read a raw one.")
-            return survey(path, self._hints, self._needs.labels.truth)
+            return survey(path, self._hints)
         table = read_raw(path, width) if width else read_with_strays(path, self._expression, self._hints)
         return io.transpose(table) if self._steps.transpose else table, []
 

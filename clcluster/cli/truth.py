@@ -12,7 +12,7 @@ from clcluster.cli.options import Labels
 from clcluster.cli.rows import Rows
 from clcluster.io.cells import MISSING
 from clcluster.io.labels import NO_LABEL, read_labels
-from clcluster.io.names import fold
+from clcluster.io.names import fold, places_of
 from clcluster.io.results import Writer, csv_writer
 from clcluster.io.table import Table
 from clcluster.populations import Integers
@@ -33,9 +33,8 @@ class Known:
         name = self._option
         if not name or self._is_file:
             return None
-        texts = [key for key in table.texts if key == name] or [key for key in table.texts if fold(key) == fold(name)]
-        if texts and name not in table.columns:
-            self._columns.append(table.texts[texts[0]])
+        if (places := places_of(name, list(table.texts))) and name not in table.columns:
+            self._columns.append(list(table.texts.values())[places[0]])
             return None
         try:
             (position,) = io.find_columns(table, [name])

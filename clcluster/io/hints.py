@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from clcluster.io.names import fold
+from clcluster.io.names import places_of
 
 _MARKS = {"point": ".", "comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
@@ -61,9 +61,8 @@ class Hints:
         """The position of the column that is said to name the rows, if one is."""
         if self.row_names is None or self.no_row_names:
             return None
-        for spell in (str, fold):
-            if spell(self.row_names) in (known := [spell(name) for name in columns]):
-                return known.index(spell(self.row_names))
+        if places := places_of(self.row_names, columns):
+            return places[0]
         listed = ", ".join(columns[:20]) + (", ..." if len(columns) > 20 else "")
         raise ValueError(f"--row-names: no column is named {self.row_names!r}; there are {listed}")
 

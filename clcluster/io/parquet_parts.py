@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from clcluster.io.columnar import Plan, as_names, from_batches, plan_columns
 from clcluster.io.hints import Hints
-from clcluster.io.names import fold
+from clcluster.io.names import places_of
 from clcluster.io.parquet import FAULTS, batch_rows, named_by_range, open_parquet
 from clcluster.io.source import STANDARD_INPUT, damage, naming
 from clcluster.io.table import Table
@@ -43,8 +43,8 @@ class Part:
         return replace(table, locate=lambda row: f"row {self.rows[row] + 1}")
 
 
-def survey(path: Path, hints: Hints, labels: str | None) -> tuple[Table, list[Part]]:
-    """The parts, and a table that has the first rows' values but every row's name, and the whole column `labels`."""
+def survey(path: Path, hints: Hints) -> tuple[Table, list[Part]]:
+    """The parts, and a table that has the first rows' values but every row's name, and the whole `label_column`."""
     paths = _files_in(path) if path.is_dir() else [path]
     parts: list[Part] = []
     for one in paths:
@@ -62,9 +62,7 @@ def survey(path: Path, hints: Hints, labels: str | None) -> tuple[Table, list[Pa
     plan = plan_columns(schema, hints)
     if plan.names is not None and schema.names[plan.names] == _DASKS_COUNTER:
         plan = plan._replace(names=None)
-    known = [
-        n for spell in (str, fold) for n, name in enumerate(schema.names) if labels and spell(name) == spell(labels)
-    ]
+    known = places_of(hints.label_column, schema.names)
     if known and known[0] in plan.numeric and len(plan.numeric) > 1:
         plan.numeric.remove(known[0])
         plan.left_out[known[0]] = "--truth"

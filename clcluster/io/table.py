@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clcluster.io.names import fold
+from clcluster.io.names import places_of
 
 Floats = NDArray[np.floating[Any]]
 
@@ -94,7 +94,8 @@ class Table:
 
     def text(self, name: str) -> list[str]:
         """The cells of a column that is left out, such as known labels. A missing one is ""."""
-        known = name if name in self.texts else next((key for key in self.texts if fold(key) == fold(name)), name)
+        keys = list(self.texts)
+        known = next((keys[place] for place in places_of(name, keys)), name)
         return ["" if cell is None else str(cell) for cell in self.texts[known].to_pylist()]
 
     def take(self, positions: Sequence[int]) -> Self:

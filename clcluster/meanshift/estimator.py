@@ -213,7 +213,7 @@ def _copy_to_each(sessions: Sequence[Session], table: Table, dtype: np.dtype[np.
     """All the rows, as one block on each device."""
     for session in sessions:
         check_room(session, table.n_rows, table.n_features, dtype)
-    return at_once(sessions, lambda number: Shard.of(sessions[number], [Span(table, range(table.n_rows))], dtype))
+    return at_once(sessions, lambda number: Shard.of(sessions[number], [Span.whole(table)], dtype))
 
 
 def _strengths(ends: Ends, table: Table, seeds: Table | None, window: Window) -> NDArray[np.floating]:

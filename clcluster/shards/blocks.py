@@ -61,6 +61,10 @@ class Span(NamedTuple):
     table: Table
     rows: range
 
+    @classmethod
+    def whole(cls, table: Table) -> "Span":
+        return cls(table, range(table.n_rows))
+
 
 def load_block(session: Session, name: str, table: Table, rows: range, dtype: np.dtype[np.floating]) -> Block:
     """Bring `rows` into the buffers called `name`."""

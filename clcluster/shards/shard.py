@@ -50,7 +50,7 @@ class Shard:
     @classmethod
     def passing(cls, session: Session, table: Table, dtype: np.dtype[np.floating]) -> Self:
         """The whole table, with nothing held."""
-        return cls(session, dtype, table.n_features, streamed=[Span(table, range(table.n_rows))])
+        return cls(session, dtype, table.n_features, streamed=[Span.whole(table)])
 
     @property
     def n_rows(self) -> int:

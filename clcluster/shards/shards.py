@@ -104,8 +104,7 @@ class LocalShards(Shards):
             return self
         indices = self._sample(self._first.profile, rng)
         sample = self.table.sample(self._take(indices), indices)
-        spans = [Span(sample, range(len(indices)))]
-        return LocalShards(sample, [Shard.of(self._first, spans, self.dtype, name="sample")])
+        return LocalShards(sample, [Shard.of(self._first, [Span.whole(sample)], self.dtype, name="sample")])
 
     def _take(self, indices: NDArray[np.integer]) -> NDArray[Any]:
         return take_rows(self._first, self.table, indices)

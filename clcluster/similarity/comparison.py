@@ -106,9 +106,9 @@ class Comparison:
             return Scorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1])
 
         self.scorers = at_once(sessions, prepare)
-        self.states = [terms.states for terms in (self.scorers[0].row_terms, self.scorers[0].column_terms)]
+        first = self.scorers[0]
+        self.states = [first.row_terms.states, first.column_terms.states][: len(tables)]
         """For each table, the State of each gene."""
-        del self.states[len(tables) :]
 
     def each(self, task: Callable[[Scorer, Iterator[Pairs]], T], blocks: list[Pairs] | None = None) -> list[T]:
         """Run the task on every device at once, each with its share of the blocks, or of those given."""

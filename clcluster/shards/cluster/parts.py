@@ -66,7 +66,7 @@ class Part:
     def shard(self, session: Session, plan: Plan, address: str) -> Shard:
         """On the device of the worker at this address, beside the other parts that are held there."""
         if address not in self._placed:
-            spans = [Span(table, range(table.n_rows)) for table in self.tables]
+            spans = [Span.whole(table) for table in self.tables]
             taken = sum(part._held_bytes(address) for part in list(_holders[address]))
             wanted = taken + sum(held_bytes(table.n_rows, table.n_features, plan.dtype) for table in self.tables)
             room = 0 if plan.one_pass else room_for_rows(session.profile, wanted) - taken
