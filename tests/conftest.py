@@ -13,6 +13,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 ON_REQUEST = {
     "shared": "read the public data sets in ../shared",
     "kernels": "build every branch of every kernel",
+    "thorough": "take too long for every run",
     "large": "need a device with 10 GB in one buffer",
     "oclgrind": "need the Oclgrind simulator: use scripts/oclgrind",
     "install": "install the package into new virtual environments",
