@@ -11,7 +11,14 @@
 #define EXP_CUTOFF ${-42 if single else -84}
 % if gpu:
 static inline real exp_negative(real x) {
-    return x > EXP_CUTOFF ? ${"native_exp" if single else "exp"}(x) : 0;
+% if not single:
+    return x > EXP_CUTOFF ? exp(x) : 0;
+% elif ptx:
+    return x > EXP_CUTOFF ? native_exp(x) : 0;
+% else:
+    // OpenCL sets no bound on the error of a native function, and some drivers keep only 12 bits.
+    return x > EXP_CUTOFF ? exp2(x * M_LOG2E_F) : 0;
+% endif
 }
 
 static inline vec exp_negative_vec(vec x) {

@@ -1,11 +1,14 @@
+import os
 from pathlib import Path
 
 import pyopencl as cl
 import pytest
 
-from clcluster.runtime import devices, open_sessions
+from clcluster.errors import DeviceError
+from clcluster.runtime import devices, open_sessions, select
 from clcluster.runtime.discovery import POCL
 from clcluster.runtime.selection import targets
+from tests.kernels.census import Census
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -16,6 +19,7 @@ ON_REQUEST = {
     "thorough": "take too long for every run",
     "large": "need a device with 10 GB in one buffer",
     "oclgrind": "need the Oclgrind simulator: use scripts/oclgrind",
+    "clang": "need clang, which then compiles every kernel that tests/kernels launches: use scripts/kernels",
     "install": "install the package into new virtual environments",
 }
 
@@ -23,11 +27,28 @@ ON_REQUEST = {
 def pytest_addoption(parser):
     for name, what in ON_REQUEST.items():
         parser.addoption(f"--{name}", action="store_true", help=f"also run the tests that {what}")
+    parser.addoption("--device", help="run on this device: a selector such as gpu, amd or 0:1")
+    parser.addoption("--every-branch", action="store_true", help="fail if tests/kernels misses a template's branch")
 
 
 def pytest_configure(config):
     for name, what in ON_REQUEST.items():
         config.addinivalue_line("markers", f"{name}: deselected without --{name}; tests that {what}")
+    if (device := config.option.device) is not None:
+        try:
+            select(device)
+        except DeviceError as error:
+            raise pytest.UsageError(f"--device: {error}") from None
+        os.environ["CLCLUSTER_DEVICE"] = device  # which also reaches subprocesses and Dask's workers
+    if (config.option.every_branch or config.option.clang) and not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Census())
+
+
+def pytest_report_header():
+    try:
+        return [f"device: {device}, {device.platform}, driver {device.driver}" for device in select()]
+    except DeviceError as error:
+        return f"device: none. {error}"
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -53,7 +74,8 @@ def shared():
 def queue():
     """An application's own queue, in a context of its own on the default device."""
     (target, *_) = targets(None)
-    return cl.CommandQueue(cl.Context([target.handle]))
+    context = cl.Context([target.handle])  # on Intel's runtime, a queue does not keep its context usable
+    yield cl.CommandQueue(context)  # noqa: PT022
 
 
 @pytest.fixture

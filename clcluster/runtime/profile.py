@@ -26,7 +26,7 @@ class Profile:
     tensor_cores: str = ""
     """How kernels reach tensor cores, if they pay: "ptx", or "simulated" to check such kernels anywhere."""
     ptx: bool = False
-    """Whether kernels may hold inline PTX, as on all of NVIDIA's cards."""
+    """Whether kernels may hold inline PTX and trust the native functions, as on all of NVIDIA's cards."""
 
     @classmethod
     def of(cls, device: Device, handle: cl.Device) -> "Profile":

@@ -81,7 +81,7 @@ class Session:
 
     def _build(self, name: str, dtype: np.dtype[np.floating], values: dict[str, Any]) -> Kernel:
         entry, handle = name.rpartition("/")[2], self._host.target.handle
-        group_size = values.get("first_group_size", self.profile.group_size)
+        group_size, earlier_local = values.get("first_group_size", self.profile.group_size), None
         while True:
             source = render(name, self.profile, dtype, group_size, **values)
             kernel = self._host.programs.kernel(source, entry)
@@ -90,9 +90,13 @@ class Session:
             if group_size <= allowed and local <= self.profile.local_memory:
                 kernel.set_scalar_arg_dtypes(scalar_types(source, entry, dtype))
                 return Kernel(kernel, group_size)
-            if group_size == 1:
-                raise DeviceError(f"The kernel {entry!r} needs more local memory than {self.device} has.")
-            group_size //= 2
+            # Smaller groups unroll into longer kernels, which can take a compiler minutes.
+            if group_size == 1 or (earlier_local is not None and local >= earlier_local > self.profile.local_memory):
+                raise DeviceError(
+                    f"The kernel {entry!r} needs more local memory than {self.device} has: "
+                    f"{local:,} bytes, of {self.profile.local_memory:,}."
+                )
+            group_size, earlier_local = group_size // 2, local
 
     def buffer(self, name: str, n_bytes: int) -> cl.Buffer:
         """The buffer of this name, with room for `n_bytes`. Its content is lost if it has to grow."""

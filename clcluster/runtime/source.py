@@ -47,6 +47,7 @@ def render(name: str, profile: Profile, dtype: np.dtype[np.floating], group_size
     template = _lookup().get_template(f"/kernels_cl/{name}.cl")
     common = {
         "gpu": profile.gpu,
+        "ptx": profile.ptx,
         "local_memory": profile.local_memory,
         "real": c_type(dtype),
         "real_bytes": dtype.itemsize,

@@ -56,9 +56,7 @@ class Scorer:
         width = square_width(profile, self.dtype)
         down, across = (16, 8) if profile.gpu else (4, 4)
         shape = {"width": width, "down": down, "across": across, "at_once": self._rows_at_once()}
-        kernel = self.session.kernel(
-            "similarity/score", self.dtype, both_signs=self.both_signs, ptx=profile.ptx, **shape
-        )
+        kernel = self.session.kernel("similarity/score", self.dtype, both_signs=self.both_signs, **shape)
         groups = ceil_div(len(pairs.columns), across * width), ceil_div(len(pairs.rows), down * width)
         rows = self.row_terms.panel(pairs.rows, "rows"), len(pairs.rows)
         columns = self.column_terms.panel(pairs.columns, "columns"), len(pairs.columns)

@@ -23,7 +23,7 @@ KERNEL void expect_tensor(global const float *restrict x, uint first_segment, gl
             const float8 near = *(global const float8 *)(rows + min(8 * b + t, ${layout.n_features - 1}u) * TILE);
             const float8 far = *(global const float8 *)(rows + min(8 * b + t + 4, ${layout.n_features - 1}u) * TILE);
 % for m in range(4):
-            tiles[b][${m}] = (float4)(near.s${2 * m}${2 * m + 1}, far.s${2 * m}${2 * m + 1});
+            tiles[b][${m}] = (float4)(near.s${2 * m}, near.s${2 * m + 1}, far.s${2 * m}, far.s${2 * m + 1});
 % endfor
         }
         float2 top = -REAL_MAX, sum = 0;
@@ -53,7 +53,8 @@ KERNEL void expect_tensor(global const float *restrict x, uint first_segment, gl
             }
 % endfor
             // Four work-items hold parts of each distance. Each keeps half of the tiles and hands on the rest, twice.
-            const float4 lower = (float4)(q[0], q[1]), upper = (float4)(q[2], q[3]), given = t & 2 ? lower : upper;
+            const float4 lower = (float4)(q[0].s0, q[0].s1, q[1].s0, q[1].s1);
+            const float4 upper = (float4)(q[2].s0, q[2].s1, q[3].s0, q[3].s1), given = t & 2 ? lower : upper;
             const float4 two = (t & 2 ? upper : lower) + (float4)(swap(given.s0, 2), swap(given.s1, 2), swap(given.s2, 2), swap(given.s3, 2));
             const float2 rest = t & 1 ? two.lo : two.hi;
             const float2 one = (t & 1 ? two.hi : two.lo) + (float2)(swap(rest.s0, 1), swap(rest.s1, 1));

@@ -32,7 +32,7 @@ static inline vec reciprocal(vec x) {
 % endfor
     return (vec)(${", ".join(lanes)});
 % else:
-    return native_recip(x);
+    return 1 / x;
 % endif
 }
 % endif

@@ -1,6 +1,9 @@
 import pytest
 
-from clcluster.runtime import Session, context, force_profile, select
+from clcluster.runtime import Session, force_profile, select
+from tests.kernels import census
+from tests.kernels.branches import project_templates
+from tests.kernels.launches import watch_launches
 from tests.kernels.profiles import PROFILES
 
 _released = []
@@ -11,9 +14,9 @@ def _release_and_keep(session, *names):
 
 
 @pytest.fixture(autouse=True)
-def no_oclgrind_report(request, capfd, monkeypatch):
+def no_oclgrind_report(simulator, capfd, monkeypatch):
     """Oclgrind exits with 0 whatever it finds, so anything on standard error fails the test."""
-    if not request.config.getoption("--oclgrind"):
+    if not simulator:
         yield
         return
     assert [device.platform for device in select()] == ["Oclgrind"], "run these through scripts/oclgrind"
@@ -26,10 +29,32 @@ def no_oclgrind_report(request, capfd, monkeypatch):
         pytest.fail(report[:4000], pytrace=False)
 
 
+@pytest.fixture(autouse=True)
+def launched(request, monkeypatch):
+    """Each kernel that the test launches is held to its profile, and is noted for `--every-branch` and `--clang`."""
+    templates, launches, sources = project_templates(), watch_launches(monkeypatch), []
+    with templates.watching_units() as branches:
+        yield launches
+    for launch in launches.values():
+        name, profile = launch.name, launch.profile
+        source, taken = templates.render(name, profile, launch.dtype, launch.group_size, **launch.values)
+        launch.check(source)
+        branches |= taken
+        if not taken & templates.only_nvidia:
+            sources.append(census.Rendered(source, name, profile.gpu, launch.may_use_doubles, profile.local_memory))
+    census.record(request.node, sources, branches)
+
+
 @pytest.fixture
 def profile(request):
     with force_profile(**PROFILES[request.param]):
         yield request.param
+
+
+@pytest.fixture
+def simulator(request):
+    """Whether this is Oclgrind, which has time for a few hundred rows and one iteration."""
+    return request.config.getoption("--oclgrind")
 
 
 @pytest.fixture
@@ -46,9 +71,6 @@ def used(monkeypatch):
 
 
 @pytest.fixture
-def simulated_tensor_cores(profile, monkeypatch, request):
-    # Oclgrind 21.10's check for unwritten values crashes on a vector that is built from shorter ones, as in
-    # (float4)(a.s01, b.s01). A context made without the variable has only the other checks.
-    monkeypatch.delenv("OCLGRIND_UNINITIALIZED", raising=False)
-    with context(request.getfixturevalue("queue")), force_profile(tensor_cores="simulated"):
+def simulated_tensor_cores(profile):
+    with force_profile(tensor_cores="simulated"):
         yield

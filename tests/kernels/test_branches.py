@@ -74,6 +74,13 @@ def test_several_diagonal_patches(profile, used):
     assert {values["patch"].count for _, values in used if "patch" in values} == {2}
 
 
+@pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
+def test_a_scatter_of_fewer_rows_than_work_items_in_uneven_lanes(profile, used):
+    with force_profile(local_memory=2 << 10):
+        check_fit(70, 3, 7, "diag", "single")
+    assert {values["slab_size"] for _, values in used if "slab_size" in values} == {10}
+
+
 @BOTH_KINDS
 def test_spherical_components_on_more_than_one_segment(profile, precision):
     check_fit(SEGMENT + 40, 3, 2, "spherical", precision)

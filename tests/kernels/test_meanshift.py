@@ -12,8 +12,8 @@ from tests.meanshift.reference import blobs, mean_shift
 
 pytestmark = pytest.mark.kernels
 
-# Templates branch on the kind or on the precision, so two forms do. tests/meanshift has leaves of full length.
-FORMS = [("small gpu", "single"), ("small cpu", "double")]
+# test_weak_devices.py has a GPU's leaves at their full length.
+FORMS = [(profile, precision) for profile in ("small gpu", "small cpu") for precision in ("single", "double")]
 
 
 @pytest.fixture(params=FORMS, ids=" ".join)

@@ -35,11 +35,6 @@ def unwatched(monkeypatch):
     monkeypatch.setattr(Trainer, "watch", lambda *arguments: lambda biases_alone=False: 0.0)
 
 
-@pytest.fixture
-def simulator(request):
-    return request.config.getoption("--oclgrind")
-
-
 @pytest.mark.usefixtures("unwatched")
 @pytest.mark.parametrize(
     ("profile", "precision", "kilobytes", "tiling"),
@@ -71,14 +66,19 @@ def test_a_product_of_several_small_tiles_and_stages(profile, n_visible):
         assert_allclose(model.transform(X), expit(X @ model.components_.T + model.intercept_hidden_), atol=1e-5)
 
 
+@pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
+def test_a_tile_shared_by_very_few_work_items(profile):
+    model, X = random_machine(5, 3, precision="single"), bits(2, 5)
+    with force_profile(max_group_size=16):
+        assert_allclose(model.transform(X), expit(X @ model.components_.T + model.intercept_hidden_), atol=1e-5)
+
+
 @pytest.mark.usefixtures("unwatched", "simulated_tensor_cores")
 @pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
 @pytest.mark.parametrize(("compute_units", "rows"), [(1, {64}), (1000, {16, 32})])
 @pytest.mark.parametrize("precision", ["single", "double"])
 def test_simulated_tensor_cores(profile, precision, compute_units, rows, used, simulator):
     with force_profile(compute_units=compute_units, local_memory=(32 if simulator else 48) << 10):
-        if simulator and (compute_units == 1 or precision == "single"):
-            pytest.skip("Oclgrind has time for one case; the others differ in sizes and arithmetic")
         assert_plain_fit(*((bits(3, 5), 3) if simulator else (bits(150, 200), 70)), precision, batch_size=140)
     assert tilings(used) == {("tensor", size) for size in rows}
 

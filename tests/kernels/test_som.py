@@ -105,3 +105,11 @@ def test_the_pca_start_and_the_measures(profile, precision, used):
     assert model.topographic_error(X) == pytest.approx((unit_distances((2, 4))[first, second] > 1.5).mean())
     np.testing.assert_array_equal(model.hits(X).ravel(), np.bincount(first))
     assert names(used) >= {f"som/{name}" for name in ("project", "project_back", "count_hits", "count_tears")}
+
+
+@BOTH_KINDS
+def test_the_pca_start_is_about_the_mean_of_the_values_present(profile, precision):
+    X = rows(60, 3)
+    X[9::4, 1] = np.nan
+    model = SOM((2, 4), n_epochs=0, precision=precision).fit(X)
+    np.testing.assert_allclose(model.codebook_.mean(0), np.nanmean(X, 0), rtol=0, atol=TOLERANCE[precision])

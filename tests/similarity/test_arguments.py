@@ -95,8 +95,9 @@ def test_arrays_on_the_device(queue):
         sssim(there, out=out, precision="double")
     with pytest.raises(ValueError, match="C-contiguous"):
         sssim(there, out=out.T)
+    elsewhere = cl.Context([queue.device])
     with pytest.raises(ValueError, match="one context"):
-        sssim(there, cl_array.to_device(cl.CommandQueue(cl.Context([queue.device])), X))
+        sssim(there, cl_array.to_device(cl.CommandQueue(elsewhere), X))
 
 
 @EVERY_FUNCTION

@@ -1,0 +1,53 @@
+"""Compile a rendered kernel as strict OpenCL C 1.2, for SPIR and for two of AMD's chips."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+CHIPS = {"gfx906": 64, "gfx1030": 32}  # with the work-items of a wave
+LIBCLC = Path("/usr/lib/clc/amdgcn--amdhsa.bc")
+_FIGURES = (
+    "wavefront_size",
+    "vgpr_count",
+    "vgpr_spill_count",
+    "private_segment_fixed_size",
+    "group_segment_fixed_size",
+)
+
+
+class Rejected(Exception):
+    pass
+
+
+class Figures(NamedTuple):
+    """Of a work-item, but for the work-group's local memory. Memory is in bytes."""
+
+    wave: int
+    registers: int
+    spills: int
+    private_memory: int
+    local_memory: int
+
+
+def _clang(source, doubles, *options):
+    # Debian's libclc needs the clang of its own version.
+    program = shutil.which("clang-15") or "clang"
+    extensions = "-cl-ext=-all" + ",+cl_khr_fp64" * doubles
+    strict = ["-x", "cl", "-cl-std=CL1.2", "-Wall", "-Werror", "-Xclang", extensions]
+    done = subprocess.run([program, *strict, *options, "-o", "-", "-"], input=source.encode(), capture_output=True)
+    if done.returncode:
+        raise Rejected(done.stderr.decode())
+    return done.stdout
+
+
+def for_spir(source, doubles):
+    _clang(source, doubles, "-target", "spir64", "-O0", "-emit-llvm", "-c")
+
+
+def for_amd(source, doubles, chip, optimised=True):
+    target = ["-target", "amdgcn--amdhsa", f"-mcpu={chip}", "-nogpulib"]
+    library = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(LIBCLC)]
+    assembly = _clang(source, doubles, *target, *library, "-O2" if optimised else "-O0", "-S").decode()
+    return Figures(*(int(re.search(rf"\.{name}: +(\d+)", assembly)[1]) for name in _FIGURES))
