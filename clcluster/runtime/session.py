@@ -84,6 +84,8 @@ class Session:
         group_size, earlier_local = values.get("first_group_size", self.profile.group_size), None
         while True:
             source = render(name, self.profile, dtype, group_size, **values)
+            if "cl_khr_fp64" in source and not self.profile.fp64:
+                raise DeviceError(f"{self.device} has no double precision, so it cannot read float64. Use float32.")
             kernel = self._host.programs.kernel(source, entry)
             allowed = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, handle)
             local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, handle)

@@ -19,7 +19,7 @@ KERNEL void keep_best(global const real *restrict scores, uint n_columns, int fi
     }
 % if gpu:
     // Each round gathers the candidates among its columns, in any order, and then moves every entry to its rank.
-#define EACH 8
+#define EACH ${8 if 8 * group_size * (real_bytes + 8) + 64 <= local_memory else 4}
     local real new_scores[EACH * GROUP];
     local int new_genes[EACH * GROUP];
     local uint new_places[EACH * GROUP], n_gathered;

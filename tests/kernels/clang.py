@@ -35,7 +35,8 @@ def _clang(source, doubles, *options):
     # Debian's libclc needs the clang of its own version.
     program = shutil.which("clang-15") or "clang"
     extensions = "-cl-ext=-all" + ",+cl_khr_fp64" * doubles
-    strict = ["-x", "cl", "-cl-std=CL1.2", "-Wall", "-Werror", "-Xclang", extensions]
+    # No kernel calls every function of the templates that it includes.
+    strict = ["-x", "cl", "-cl-std=CL1.2", "-Wall", "-Werror", "-Wno-unused-function", "-Xclang", extensions]
     done = subprocess.run([program, *strict, *options, "-o", "-", "-"], input=source.encode(), capture_output=True)
     if done.returncode:
         raise Rejected(done.stderr.decode())

@@ -20,7 +20,7 @@ GPU, CPU = {"kind": "gpu", "compute_units": 1}, {"kind": "cpu", "compute_units":
 CASES = {
     "large gpu": (GPU | {"many_registers": True}, "single", "first"),
     "gpu without doubles": (GPU | {"fp64": False, "max_group_size": 32}, "single", "rms"),
-    "gpu in double": (GPU | {"max_group_size": 32}, "double", "rms"),
+    "gpu in double": (GPU | {"max_group_size": 32, "local_memory": 4 << 10}, "double", "rms"),
     "small cpu": (CPU | {"many_registers": False}, "single", "first"),
     "large cpu": (CPU | {"many_registers": True}, "double", "rms"),
 }

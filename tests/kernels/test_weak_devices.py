@@ -3,6 +3,8 @@
 The fixture `launched` holds each built kernel to those limits, and `--clang` does so again with its own figures.
 """
 
+from functools import partialmethod
+
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
@@ -16,8 +18,10 @@ from clcluster.errors import DeviceError, DeviceMemoryError
 from clcluster.meanshift.workspace import MOST_BOXED_FEATURES
 from clcluster.nearest import search
 from clcluster.runtime import force_profile
+from clcluster.runtime.discovery import POCL
+from clcluster.runtime.programs import OPTIONS, Programs
 from tests.fits import FIXED_ITERATIONS
-from tests.kernels.profiles import TOLERANCE
+from tests.kernels.profiles import PROFILES, TOLERANCE
 from tests.meanshift import reference as shifting
 from tests.rbm.reference import bits, parameters, plain_fit, random_machine
 from tests.reference import PlainMixture, blobs, log_joint, start
@@ -68,6 +72,13 @@ def tolerance(request, monkeypatch, launched):
         assert launch.group_size == launch.values.get("first_group_size", launch.profile.group_size), launch
 
 
+@pytest.fixture
+def unoptimised(session, monkeypatch):
+    """PoCL takes minutes to optimise a GPU's mean shift, and seconds to run it as it is."""
+    if session.device.platform == POCL:
+        monkeypatch.setattr(Programs, "kernel", partialmethod(Programs.kernel, options=f"{OPTIONS} -cl-opt-disable"))
+
+
 def in_single(X):
     return X.astype(np.float32).astype(np.float64)
 
@@ -93,6 +104,7 @@ def test_maps(tolerance, n_features, shape, monkeypatch):
     assert model.quantization_errors_[0] == pytest.approx(errors[0], rel=tolerance)
 
 
+@pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize(("n_features", "kernel"), [(2, "flat"), (MOST_BOXED_FEATURES, "gaussian"), (150, "flat")])
 def test_mean_shift(tolerance, n_features, kernel):
     X = in_single(shifting.blobs(300, n_features, 3, side=40))
@@ -121,9 +133,24 @@ def test_similarity(tolerance, n_genes, n_conditions, k):
     assert_neighbors_of(dense, k, sssim_neighbors(X, k, reference="rms"))
 
 
+def test_kernels_that_allow_smaller_groups_than_their_device(monkeypatch, launched):
+    """A driver lowers the limit for a kernel that takes many registers."""
+    ask, limit = cl.Kernel.get_work_group_info, cl.kernel_work_group_info.WORK_GROUP_SIZE
+    monkeypatch.setattr(cl.Kernel, "get_work_group_info", lambda k, what, on: 32 if what == limit else ask(k, what, on))
+    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+    with force_profile(**PROFILES["small gpu"] | {"max_group_size": 256}):
+        test_mixtures(TOLERANCE["double"], "full", 3, 3)
+        test_maps(TOLERANCE["double"], 2, (3, 50), monkeypatch)
+        test_boltzmann_machines(TOLERANCE["double"], 5, 3)
+        test_similarity(TOLERANCE["double"], 300, 4, 50)
+        with force_profile(fp64=False):
+            test_mean_shift(TOLERANCE["single"], 2, "flat")
+    assert {launch.group_size for launch in launched.values()} == {32}
+
+
 @pytest.mark.parametrize("tolerance", ["64 items, 16 KB"], indirect=True)
 def test_doubles_that_are_on_a_device_without_them_are_refused(tolerance, queue):
-    with pytest.raises(DeviceError, match="float64.*no double precision"):
+    with pytest.raises(DeviceError, match="no double precision, so it cannot read float64"):
         GaussianMixture().fit(cl_array.to_device(queue, blobs(100, 3, 1)))
 
 

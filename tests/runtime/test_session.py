@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pyopencl as cl
@@ -7,6 +8,7 @@ import pytest
 from clcluster import DeviceError
 from clcluster.errors import DeviceMemoryError
 from clcluster.runtime import force_profile, open_sessions
+from clcluster.runtime.source import render
 from tests.fits import FIXED_ITERATIONS, assert_same_fit, blobs, mixture
 from tests.processes import run_python
 
@@ -83,6 +85,16 @@ def test_a_kernel_that_fits_at_no_size_is_refused():
     refused = pytest.raises(DeviceError, match="'moments' needs more local memory")
     with force_profile(kind="cpu", local_memory=-1), open_sessions(None) as (session,), refused:
         session.kernel("rows/moments", SINGLE, missing=False)
+
+
+def test_halving_ends_once_it_frees_no_local_memory(monkeypatch):
+    """This kernel has one real of local memory for each row of a segment, whatever the group."""
+    watched = Mock(wraps=render)
+    monkeypatch.setattr("clcluster.runtime.session.render", watched)
+    refused = pytest.raises(DeviceError, match=r"'draw_seeds' needs more local memory .*: 2,0\d\d bytes, of 1,000")
+    with force_profile(kind="gpu", max_group_size=64, local_memory=1000), open_sessions(None) as (session,), refused:
+        session.kernel("nearest/draw_seeds", SINGLE)
+    assert [call.args[3] for call in watched.call_args_list] == [64, 32]
 
 
 def test_groups_are_halved_to_the_built_kernels_limit(pocl):
