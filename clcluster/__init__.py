@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from clcluster.meanshift import MeanShift, estimate_bandwidth
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.rbm import RBM, BernoulliRBM
-    from clcluster.runtime import Device, context, devices
+    from clcluster.runtime import Device, context, devices, release_resources
     from clcluster.similarity import sssim, sssim_edges, sssim_neighbors
     from clcluster.som import SOM
 
@@ -37,6 +37,7 @@ __all__ = [
     "estimate_bandwidth",
     "load",
     "read_table",
+    "release_resources",
     "save",
     "sssim",
     "sssim_edges",
@@ -57,6 +58,7 @@ _HOMES = {
     "estimate_bandwidth": "meanshift",
     "load": "io.models",
     "read_table": "io",
+    "release_resources": "runtime",
     "save": "io.models",
     "sssim": "similarity",
     "sssim_edges": "similarity",

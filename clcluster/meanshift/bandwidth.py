@@ -54,6 +54,7 @@ def estimate_bandwidth(
         Use a random sample of this many rows, the same one that scikit-learn draws. By default, all rows up to
         30,000, and otherwise a sample of 30,000. The time grows with its square.
     random_state : int, RandomState or None, default=0
+        None draws a new sample each time, and not from NumPy's global state.
     n_jobs : int, default=None
         Accepted and unused.
     sample_weight : array-like of shape (n_rows,), default=None
@@ -92,13 +93,21 @@ def _sample(work: Workspace, table: Table, size: int | None, random_state: Any) 
     """Rows of non-zero weight: all, or as many as asked for."""
     n_usable = table.n_usable
     if size is not None or n_usable > MOST_ROWS:
-        rows = table.usable_rows(check_random_state(random_state).permutation(n_usable)[: size or MOST_ROWS])
+        rows = table.usable_rows(_draw(n_usable, size or MOST_ROWS, random_state))
     elif n_usable < table.n_rows:
         rows = table.usable_rows(np.arange(n_usable))
     else:
         return table
     weights = None if table.weights is None else table.weights[rows]
     return Table(take_rows(work.session, table, rows), weights, table.mean_weight, table.columns)
+
+
+def _draw(n: int, size: int, random_state: Any) -> NDArray[np.integer]:
+    """A seed draws as scikit-learn does, by shuffling all. None leaves NumPy's global state alone."""
+    if random_state is None:
+        return np.random.default_rng().choice(n, min(n, size), replace=False)
+    drawn: NDArray[np.integer] = check_random_state(random_state).permutation(n)[:size]
+    return drawn
 
 
 def _counts(table: Table, quantile: float) -> tuple[NDArray[np.uint32], int]:

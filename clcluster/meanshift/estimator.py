@@ -22,6 +22,7 @@ from clcluster.meanshift.modes import merge_modes
 from clcluster.meanshift.tables import check_weighted
 from clcluster.meanshift.workspace import Workspace, check_room, choose_precision
 from clcluster.progress import progress_bar
+from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, Session, open_sessions
 from clcluster.runtime.together import at_once
 from clcluster.shards import Shard, Table, check_table, open_shards, record_features
@@ -135,6 +136,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         self.device = device
         self.precision = precision
 
+    @all_or_nothing
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the modes of X, and label its rows. A row of weight 2 counts as two rows."""
         self._validate_params()
@@ -164,8 +166,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
             labels = nearest_labels(labelled, centres, window.bandwidth, cluster_all=self.cluster_all)
         _warn_if_coarse(centres, labels, window.bandwidth)
 
-        # Nothing is stored before this point, so an interrupted fit changes nothing.
-        record_features(self, X, table)  # first, as it can refuse the column names
+        record_features(self, X, table)
         result = rows.result_dtype
         self.cluster_centers_, self.points_ = centres.astype(result), ends.points.astype(result, copy=False)
         self.labels_, self.n_iter_, self.bandwidth_ = labels, ends.n_iter, window.bandwidth

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyopencl.array as cl_array
 
+from clcluster.runtime.arrays import on_host
 from clcluster.shards import Table, check_table
 
 
@@ -15,6 +15,6 @@ def check_weighted(estimator: Any, X: Any, sample_weight: Any) -> Table:
     table = check_table(estimator, X, sample_weight, fitted=False)
     if table.weights is None:
         return table
-    given = sample_weight.get() if isinstance(sample_weight, cl_array.Array) else sample_weight
+    given = on_host(sample_weight)
     scale = math.ldexp(0.5, math.frexp(table.mean_weight)[1])
     return replace(table, weights=np.full(table.n_rows, np.asarray(given, np.float64)) / scale, mean_weight=scale)

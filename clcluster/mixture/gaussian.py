@@ -22,6 +22,7 @@ from clcluster.mixture.sampling import draw_rows
 from clcluster.mixture.starts import STARTS, check_given, starting_model
 from clcluster.mixture.update import EMPTY
 from clcluster.progress import Report, progress_bar
+from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import Shards, Table, check_table, choose_dtype, open_shards, record_features
 from clcluster.shards.lazy import lazy_on_dask
@@ -140,11 +141,13 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         self.device = device
         self.precision = precision
 
+    @all_or_nothing
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the mixture to the rows of X. A row of weight 2 counts as two rows."""
         with self._fitting(X, sample_weight):
             return self
 
+    @all_or_nothing
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:

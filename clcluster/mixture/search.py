@@ -20,6 +20,7 @@ from clcluster.mixture.gaussian import GaussianMixture
 from clcluster.mixture.merging import reduce_order
 from clcluster.mixture.model import Model
 from clcluster.progress import progress_bar
+from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, check_table, open_shards, record_features
 
@@ -79,11 +80,13 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         self.device = device
         self.precision = precision
 
+    @all_or_nothing
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Search on the rows of X, which stay on the device throughout. A row of weight 2 counts as two rows."""
         with self._fitting(X, sample_weight):
             return self
 
+    @all_or_nothing
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:

@@ -22,6 +22,8 @@ from clcluster.rbm import tasks
 from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import WATCHED_ROWS, Progress, Rule, Trainer
+from clcluster.rollback import all_or_nothing
+from clcluster.runtime.arrays import on_host
 from clcluster.shards import Shards, Table, open_shards, record_features
 from clcluster.shards.lazy import lazy_on_dask
 
@@ -76,11 +78,14 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
         """The visible biases that a fit starts from."""
 
+    @all_or_nothing
     def fit(self, X: Any, y: object = None) -> Self:
         """Train a new machine on the rows of X, for `n_iter` epochs."""
         self._validate_params()
         course = _Course(self.batch_size, self.n_iter, self._shuffles(), bool(self.verbose))
         return self._train(X, check_rows(self, X, fitted=False), course, resume=False)
+
+    fit_transform = all_or_nothing(TransformerMixin.fit_transform)
 
     @lazy_on_dask(width=lambda rbm: rbm._n_features_out)
     def transform(self, X: Any) -> Floats:
@@ -218,7 +223,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _gibbs(self, v: Any, n_steps: int) -> Floats:
         """Takes one row as a vector too. Each call draws new numbers."""
         one_row = not hasattr(v, "nnz") and np.ndim(v) == 1
-        table = self._rows(np.asarray(v)[None] if one_row else v)
+        table = self._rows(np.asarray(on_host(v))[None] if one_row else v)
         if not hasattr(self, "random_state_"):
             self.random_state_ = self._new_random_state()
         rows = self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, draw_seed(self.random_state_))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from clcluster.rbm.base import BaseRBM
 from clcluster.rbm.machine import Floats, Layer
 from clcluster.rbm.training import Rule
+from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards
 
@@ -72,6 +73,7 @@ class BernoulliRBM(BaseRBM):
         self.device = device
         self.precision = precision
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: object = None) -> Self:
         """Make one update, with all of X as the batch."""
         self._validate_params()

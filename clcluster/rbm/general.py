@@ -19,8 +19,10 @@ from clcluster.rbm.machine import Floats, Layer
 from clcluster.rbm.measures import outside_unit_interval
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import Rule
+from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, open_sessions
-from clcluster.shards import Shards, Table, choose_dtype
+from clcluster.runtime.arrays import on_host
+from clcluster.shards import Shards, choose_dtype
 from clcluster.shards.lazy import lazy_on_dask
 from clcluster.shards.moments import column_moments
 from clcluster.units import Unit
@@ -172,6 +174,7 @@ class RBM(BaseRBM):
         model._resumed()
         return model
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: object = None, uniforms: ArrayLike | None = None) -> Self:
         """Make one update, with all of X as the batch.
 
@@ -184,7 +187,7 @@ class RBM(BaseRBM):
         source = Layer(self.hidden, self.n_components).code.source
         if self.persistent or "draw_normal" in source or "draw_" not in source:
             raise ValueError("uniforms needs persistent=False, and hidden units that are sampled from uniform numbers.")
-        return self._partial_fit(X, check_array(uniforms, dtype=np.float64, input_name="uniforms"))
+        return self._partial_fit(X, check_array(on_host(uniforms), dtype=np.float64, input_name="uniforms"))
 
     def inverse_transform(self, X: Any) -> Floats:
         """The visible units' activations, given rows of hidden values."""
@@ -217,7 +220,7 @@ class RBM(BaseRBM):
         With `raise_only` they begin at 0 by default, and an entry stops for good at its first step that is not upwards.
         """
         table, steps = self._rows(X, allow_nan=True), _relaxation(n_steps, step_size)
-        given = table.values.get() if table.on_device else table.values
+        given = on_host(table.values)
         values: Floats = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
         if np.ma.isMaskedArray(X):
             values[np.ma.getmaskarray(X)] = np.nan
@@ -272,7 +275,7 @@ class RBM(BaseRBM):
         table, given = self._rows(X), None
         if reconstruction is not None:
             given = check_rows(self, reconstruction, fitted=False)
-            given = Table(given.values.get()) if given.on_device else given  # it may be in another context than X
+            given = replace(given, values=on_host(given.values))  # it may be in another context than X
             if given.values.shape != table.values.shape:
                 raise ValueError(f"reconstruction has the shape {given.values.shape}, and X {table.values.shape}.")
         with self._open(table) as (shards, machine):
@@ -329,7 +332,7 @@ def _relaxation(n_steps: int, step_size: float) -> tasks.Relaxation:
 
 
 def _check_mask(mask: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    chosen = np.asarray(mask.toarray() if sparse.issparse(mask) else mask)
+    chosen = np.asarray(mask.toarray() if sparse.issparse(mask) else on_host(mask))
     if chosen.shape not in (shape, shape[1:]) or not (chosen.dtype == bool or np.isin(chosen, (0, 1)).all()):
         raise ValueError(
             f"mask must hold true and false, in the shape of X, {shape}, or of one row. It is {chosen.shape}."

@@ -1,6 +1,7 @@
 """Devices, programs, buffers and transfers. Nothing here knows an algorithm."""
 
 from clcluster.runtime.discovery import Device, devices
+from clcluster.runtime.hosts import release_resources
 from clcluster.runtime.profile import SEGMENT, Profile
 from clcluster.runtime.selection import DeviceSelector, context, force_profile, select
 from clcluster.runtime.session import Session, open_sessions
@@ -15,5 +16,6 @@ __all__ = [
     "devices",
     "force_profile",
     "open_sessions",
+    "release_resources",
     "select",
 ]

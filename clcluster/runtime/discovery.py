@@ -1,6 +1,7 @@
 """Find the OpenCL devices of this machine, and describe them in a form that pickles."""
 
 import os
+import threading
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -18,6 +19,7 @@ No OpenCL device was found. Install the driver for your hardware:
               (without root, on x86-64 with gcc: pip install 'pyopencl[pocl]')"""
 
 POCL = "Portable Computing Language"
+POCL_CACHE_REMEDY = "PoCL fails if it cannot write its cache: set POCL_CACHE_DIR to a writable folder with room."
 
 AFTER_FORK = (
     "This process was forked from one that had already used OpenCL, and OpenCL drivers hang after a fork. "
@@ -35,6 +37,7 @@ _MAKES = {
 _SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "basic render", "oclgrind", "emulation")
 
 _first_pid: int | None = None
+_first_search = threading.Lock()  # while one thread starts a driver, it can show another no devices
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ def devices() -> list[Device]:
 def handles() -> dict[Device, cl.Device]:
     """Every device, with pyopencl's object for it."""
     check_not_forked()
-    return _enumerate()
+    with _first_search:
+        return _enumerate()
 
 
 def check_not_forked() -> None:
@@ -113,7 +117,7 @@ def _enumerate() -> dict[Device, cl.Device]:
     if not found:
         note = f"\nInstalled, but offering no device: {', '.join(silent)}." if silent else ""
         if POCL in silent:
-            note += "\nPoCL offers none if it cannot write its cache: set POCL_CACHE_DIR to a writable folder."
+            note += f"\n{POCL_CACHE_REMEDY}"
         raise DeviceError(NO_DRIVER + note)
     return found
 

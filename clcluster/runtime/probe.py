@@ -1,6 +1,6 @@
-"""Try a kernel in another process, where a driver that aborts or returns garbage does no harm.
+"""Before a device's first use, look for what would make its driver hang or abort the process.
 
-`python -m clcluster.runtime [DEVICE]` is that process: it exits with 0 if the device computes.
+A suspect one is probed in another process, `python -m clcluster.runtime [DEVICE]`, which exits with 0 if it computes.
 """
 
 import os
@@ -8,17 +8,80 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from functools import cache
+from pathlib import Path
 
-from clcluster.errors import DeviceError
-from clcluster.runtime.discovery import POCL, Device
+import pyopencl as cl
+
+from clcluster.errors import DeviceError, warn
+from clcluster.runtime.discovery import AFTER_FORK, POCL, POCL_CACHE_REMEDY, Device, check_not_forked
 
 _INSIDE_PROBE = "CLCLUSTER_INSIDE_PROBE"
+_FORKED_WITHOUT_EXEC = 0x40  # among a Linux process's flags
+_PATIENCE = 5.0  # seconds
+_KERNEL_BYTES = 256 << 10
 
 
-def check_toolchain(device: Device) -> None:
+def check_alive(handle: cl.Device) -> None:
+    """Refuse a device that was in use before a fork, whether by this package or by the application."""
+    check_not_forked()
+    _check_answers(handle)
+
+
+@cache
+def _check_answers(handle: cl.Device) -> None:
+    """A driver's threads do not survive a fork, so its queues stand still."""
+    if not _is_fork():
+        return
+    try:
+        queue = cl.CommandQueue(cl.Context([handle]))
+        marker = cl.enqueue_marker(queue)
+        queue.flush()
+    except cl.Error as error:
+        raise DeviceError(f"{handle.name} could not be opened: {error}. A likely cause: {AFTER_FORK}") from error
+    deadline = _idle_seconds() + _PATIENCE
+    while marker.command_execution_status > cl.command_execution_status.COMPLETE:
+        if _idle_seconds() > deadline:
+            raise DeviceError(AFTER_FORK)
+        time.sleep(0.001)
+
+
+def _is_fork() -> bool:
+    """Only Linux tells."""
+    try:
+        return bool(int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC)
+    except (OSError, IndexError, ValueError):
+        return False
+
+
+def _idle_seconds() -> float:
+    """A clock that stands while this process computes, as it does if the application's kernels occupy the CPU."""
+    return time.monotonic() - time.process_time()
+
+
+def check_pocl(device: Device) -> None:
+    if device.platform == POCL:
+        _check_cache()
+        _check_toolchain(device)
+
+
+def _check_cache() -> None:
+    """Only a warning, since PoCL runs whatever its cache holds already."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = os.environ.get("POCL_CACHE_DIR") or os.path.join(caches, "pocl", "kcache")
+    if not os.path.isdir(folder):  # PoCL has made its folder by now, so it is another
+        return
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(bytes(_KERNEL_BYTES))
+    except OSError as error:
+        warn(f"{folder}: {error.strerror}. {POCL_CACHE_REMEDY} Otherwise, a new kernel can abort this process.")
+
+
+def _check_toolchain(device: Device) -> None:
     """PoCL links kernels with the system's tools. Where those seem to be missing, probe it first."""
-    suspect = device.platform == POCL and not (shutil.which("ld") and shutil.which("gcc"))
-    if not suspect or device.id == "unlisted" or _INSIDE_PROBE in os.environ:
+    if (shutil.which("ld") and shutil.which("gcc")) or device.id == "unlisted" or _INSIDE_PROBE in os.environ:
         return
     with tempfile.TemporaryDirectory() as empty:  # a cached kernel would need no linker
         environment = {

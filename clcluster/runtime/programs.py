@@ -1,6 +1,7 @@
 """Build each rendered source once: kept in memory for a context, and on disk for a device and driver."""
 
 import hashlib
+import pickle
 import platform
 import sqlite3
 import threading
@@ -12,6 +13,7 @@ import pyopencl as cl
 
 from clcluster.errors import BuildError, DeviceError
 from clcluster.runtime import binaries
+from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY
 from clcluster.runtime.source import quote_lines
 
 # -w: PoCL writes its count of warnings straight to standard error.
@@ -19,11 +21,11 @@ OPTIONS = "-cl-std=CL1.2 -cl-denorms-are-zero -w"
 
 
 @contextmanager
-def _launcher_cache_explained() -> Iterator[None]:
-    """Making a Kernel opens a cache of pyopencl's, which it does not do without."""
+def launcher_cache_explained() -> Iterator[None]:
+    """Making a Kernel, or declaring its arguments, opens a cache of pyopencl's, which it does not do without."""
     try:
         yield
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, sqlite3.Error, pickle.UnpicklingError, EOFError) as error:
         raise DeviceError(
             f"pyopencl cannot use its cache folder, 'pytools' among the user's caches: {error}. "
             "Delete that folder, or set PYOPENCL_NO_CACHE=1."
@@ -41,7 +43,7 @@ class Programs:
     def kernel(self, source: str, entry: str, options: str = OPTIONS) -> cl.Kernel:
         """A new Kernel object for the function `entry` of `source`."""
         key = self.key(source, options)
-        with self._lock, _launcher_cache_explained():
+        with self._lock:
             if key not in self._built:
                 self._built[key] = self._load(key, entry, options) or self._build(key, source, entry, options)
             return cl.Kernel(self._built[key], entry)
@@ -90,6 +92,8 @@ class Programs:
             parts.append(str(error))  # some drivers write a log of a build that went well
         if "unknown target CPU" in log:
             parts.append("This PoCL is older than the processor. Install a newer one, such as pocl-opencl-icd.")
+        elif self._handle.platform.name == POCL and "error" not in log:
+            parts.append(POCL_CACHE_REMEDY)
         if quoted := quote_lines(source, log):
             parts.append(f"In the rendered source:\n{quoted}")
         return "\n".join(parts)

@@ -52,6 +52,11 @@ def memory_limit() -> int | None:
     return settings().memory_limit or (parse_size(text, "CLCLUSTER_MEMORY_LIMIT") if text else None)
 
 
+def application_queues() -> list[cl.CommandQueue]:
+    """The queue that was given to the enclosing `context()`, if one was."""
+    return [target.queue for target in settings().targets if target.queue is not None]
+
+
 def has_client() -> bool:
     """Whether Dask would compute on a `distributed` cluster."""
     if "distributed" not in sys.modules:

@@ -1,25 +1,32 @@
 """One call's hold on one device: its queue, its kernels and its buffers."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
+from weakref import proxy
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from clcluster.errors import DeviceError, DeviceMemoryError, warn
-from clcluster.runtime.discovery import check_not_forked
-from clcluster.runtime.probe import check_toolchain
-from clcluster.runtime.profile import Profile
-from clcluster.runtime.programs import Programs
-from clcluster.runtime.selection import DeviceSelector, Target, memory_limit, settings, target_of_queue, targets
+from clcluster.runtime.discovery import POCL, check_not_forked
+from clcluster.runtime.hosts import Host, host_of
+from clcluster.runtime.programs import launcher_cache_explained
+from clcluster.runtime.selection import (
+    DeviceSelector,
+    Target,
+    application_queues,
+    memory_limit,
+    settings,
+    target_of_queue,
+    targets,
+)
 from clcluster.runtime.source import render, scalar_types
 from clcluster.runtime.transfer import Staging
 
+_OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 _MAX_PENDING_WRITES = 64
 _MAX_SPARE_BYTES = 128 << 20  # on a GPU, making and freeing buffers can take longer than a small fit
 
@@ -55,14 +62,18 @@ class Kernel:
 class Session:
     """Used by one thread at a time. Queues, kernels, pinned memory and a few spare buffers outlive a call."""
 
-    def __init__(self, host: "_Host") -> None:
+    def __init__(self, host: Host) -> None:
         self.device, self.profile = host.target.device, host.profile
-        self.queue = self._own_queue = cl.CommandQueue(host.context, host.target.handle)
-        self.staging = Staging(cl.CommandQueue(host.context, host.target.handle))
         self.peak_bytes = 0
+        with self.explaining():
+            self.queue = self._own_queue = cl.CommandQueue(host.context, host.target.handle)
+            self.staging = Staging(cl.CommandQueue(host.context, host.target.handle))
         self.stopping = False
         """Another thread sets this to end the work at its next wait."""
-        self._host = host
+        self._host: Host = proxy(host)  # so that a host which is forgotten is freed at once, with its idle sessions
+        # PoCL otherwise allocates at a buffer's first use, and aborts the process if that fails.
+        at_once = self.device.platform == POCL and self.device.kind == "cpu"
+        self._flags = cl.mem_flags.READ_WRITE | (cl.mem_flags.ALLOC_HOST_PTR if at_once else 0)
         self._kernels: dict[object, Kernel] = {}
         self._buffers: dict[str, cl.Buffer] = {}
         self._spares: dict[tuple[str, int], cl.Buffer] = {}
@@ -76,7 +87,8 @@ class Session:
         """
         key = (name, dtype, self.profile, *values.items())
         if key not in self._kernels:
-            self._kernels[key] = self._build(name, dtype, values)
+            with launcher_cache_explained():
+                self._kernels[key] = self._build(name, dtype, values)
         return self._kernels[key]
 
     def _build(self, name: str, dtype: np.dtype[np.floating], values: dict[str, Any]) -> Kernel:
@@ -105,7 +117,7 @@ class Session:
             self.release(name)
             self.peak_bytes = max(self.peak_bytes, n_bytes + sum(held.size for held in self._buffers.values()))
             spare = self._spares.pop((name, n_bytes), None)
-            self._buffers[name] = spare or cl.Buffer(self._host.context, cl.mem_flags.READ_WRITE, n_bytes)
+            self._buffers[name] = spare or cl.Buffer(self._host.context, self._flags, n_bytes)
         return self._buffers[name]
 
     def release(self, *names: str) -> None:
@@ -163,13 +175,16 @@ class Session:
         """Turn the driver's errors into ours, which name this device."""
         try:
             yield
-        except cl.MemoryError as error:
-            raise DeviceMemoryError(
-                f"{self.device} ran out of memory, with {self.peak_bytes:,} bytes asked for. Under a lower "
-                "CLCLUSTER_MEMORY_LIMIT or context(memory_limit=), algorithms that can stream rows do so."
-            ) from error
         except cl.Error as error:
-            raise DeviceError(f"OpenCL failed on {self.device}: {error}") from error
+            needed = (
+                f"with {self.peak_bytes:,} bytes asked for. Under a lower CLCLUSTER_MEMORY_LIMIT or "
+                "context(memory_limit=), algorithms that can stream rows do so."
+            )
+            if error.code in _OUT_OF_MEMORY:
+                raise DeviceMemoryError(f"{self.device} ran out of memory, {needed}") from error
+            vague = error.code == cl.status_code.OUT_OF_RESOURCES  # which some drivers also say of a kernel's fault
+            guess = f". It may have run out of memory, {needed}" if vague else ""
+            raise DeviceError(f"OpenCL failed on {self.device}: {error}{guess}") from error
 
     @property
     def _spare_room(self) -> int:
@@ -184,54 +199,39 @@ class Session:
         out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         if target.queue is not None and not target.queue.properties & out_of_order:
             self.queue = target.queue
+        for queue in application_queues():
+            queue.finish()  # it may be filling the rows, even those of a NumPy array
 
     def _end(self) -> None:
-        self.staging.queue.finish()
-        self.queue.finish()
-        self._writes.clear()
+        """The buffers are freed even if the queue has failed, as the error's traceback keeps the session alive."""
         self._release_spares()
-        room = self._spare_room
-        for name, size in sorted(((name, held.size) for name, held in self._buffers.items()), key=lambda item: item[1]):
-            if (room := room - size) >= 0:
-                self._spares[name, size] = self._buffers.pop(name)
-        self.release(*self._buffers)
-        self.queue, self._paced = self._own_queue, None
+        try:
+            self.queue.finish()
+            self.staging.finish()
+            self._writes.clear()
+            room = self._spare_room
+            for name, held in sorted(self._buffers.items(), key=lambda item: item[1].size):
+                if (room := room - held.size) >= 0:
+                    self._spares[name, held.size] = self._buffers.pop(name)
+        finally:
+            self.release(*self._buffers)
+            self.queue, self._paced = self._own_queue, None
 
     def _release_spares(self) -> None:
         while self._spares:
             self._spares.popitem()[1].release()
 
 
-class _Host:
-    """A context on one device, with its programs and its idle sessions."""
-
-    def __init__(self, target: Target) -> None:
-        check_toolchain(target.device)
-        self.target = target
-        try:
-            self.context = target.context or cl.Context([target.handle])
-        except cl.Error as error:
-            raise DeviceError(
-                f"{target.device} could not be opened: {error}. With PoCL, set POCL_CACHE_DIR to a writable folder."
-            ) from error
-        self.profile = Profile.of(target.device, target.handle)
-        self.programs = Programs(self.context, target.handle)
-        self.idle: list[Session] = []
-
-
-_host = lru_cache(maxsize=32)(_Host)
-_lock = threading.Lock()
-
-
 @contextmanager
 def _session(target: Target) -> Iterator[Session]:
-    limit = memory_limit()
-    with _lock:
-        host = _host(replace(target, queue=None))
-        session = host.idle.pop() if host.idle else Session(host)
-    session._begin(target, limit)
+    limit, host = memory_limit(), host_of(target)
+    try:
+        session = host.idle.pop()
+    except IndexError:
+        session = Session(host)
     try:
         with session.explaining():
+            session._begin(target, limit)
             yield session
         if limit and session.peak_bytes > limit:
             warn(
@@ -260,5 +260,5 @@ def open_sessions(device: DeviceSelector, data_queue: cl.CommandQueue | None = N
 
 def last_peak_bytes(device: DeviceSelector = None) -> int:
     """The most buffer memory that the latest call held at once on the chosen devices."""
-    hosts = [_host(replace(target, queue=None)) for target in targets(device)]
+    hosts = map(host_of, targets(device))
     return sum(host.idle[-1].peak_bytes for host in hosts if host.idle)

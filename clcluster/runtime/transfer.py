@@ -75,6 +75,12 @@ class Staging:
         self.queue = queue
         self._free: deque[_Slot] = deque()
 
+    def finish(self) -> None:
+        """Call it once the kernels' queue is done. An event would keep that queue alive, and it may not be ours."""
+        self.queue.finish()
+        for slot in list(self._free):
+            slot.transfer = None
+
     def _take(self, n_bytes: int) -> _Slot:
         slot = self._free.popleft() if self._free else None
         return slot if slot and slot.memory.nbytes >= n_bytes else _Slot(self.queue, max(n_bytes, PIECE_BYTES))

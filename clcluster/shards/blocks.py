@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from clcluster.columns import list_columns
 from clcluster.errors import PrecisionWarning, warn
 from clcluster.runtime import SEGMENT, Session
+from clcluster.runtime.arrays import element_steps, wait_for
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
 from clcluster.runtime.transfer import PIECE_BYTES, Arrival
@@ -148,12 +149,9 @@ _Source = tuple[cl.Buffer, int, int, int]
 
 
 def _device_source(array: Any, first_row: int = 0) -> _Source:
-    cl.enqueue_marker(array.queue or cl.CommandQueue(array.context), wait_for=array.events or None).wait()
-    if array.queue is not None:
-        array.queue.finish()  # the application's own kernels need not have left their events on the array
-    size = array.dtype.itemsize
-    row_step, column_step = (stride // size for stride in array.strides)
-    return array.base_data, array.offset // size + first_row * row_step, row_step, column_step
+    wait_for(array)
+    first, row_step, column_step = element_steps(array)
+    return array.base_data, first + first_row * row_step, row_step, column_step
 
 
 def _pieces(session: Session, span: Span, dtype: np.dtype[np.floating]) -> Iterator[NDArray[Any]]:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, validate_data
 from clcluster.columns import Named
 from clcluster.errors import DeviceError, PrecisionWarning, warn
 from clcluster.runtime import Device, Profile
+from clcluster.runtime.arrays import on_host, queue_of
 from clcluster.runtime.selection import has_client
 from clcluster.shards.dask_input import dask_rows, headed, is_dask
 
@@ -75,7 +76,7 @@ class Table:
     @property
     def queue(self) -> cl.CommandQueue | None:
         """The queue of rows that are on a device already."""
-        return (self.values.queue or cl.CommandQueue(self.values.context)) if self.on_device else None
+        return queue_of(self.values) if self.on_device else None
 
 
 def check_table(
@@ -129,7 +130,7 @@ def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64]
     if sample_weight is None:
         return None, 1.0
     if isinstance(sample_weight, cl_array.Array):
-        sample_weight = sample_weight.get()
+        sample_weight = on_host(sample_weight)
     elif np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")

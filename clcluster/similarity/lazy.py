@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from clcluster.errors import collecting_warnings
+from clcluster.runtime.arrays import on_host
 from clcluster.runtime.selection import portable_settings
 from clcluster.shards import Table, check_table
 from clcluster.shards.dask_input import dask_rows, is_dask
@@ -40,4 +41,4 @@ def _genes(given: Any) -> Table:
     if is_dask(given):
         return Table(dask_rows(given, counted=True), columns=column_names(given))
     table = check_table(None, given, fitted=False, allow_nan=True)
-    return Table(table.values.get(), columns=table.columns) if table.on_device else table
+    return Table(on_host(table.values), columns=table.columns) if table.on_device else table

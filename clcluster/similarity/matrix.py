@@ -8,6 +8,7 @@ import pyopencl as cl
 import pyopencl.array as cl_array
 from numpy.typing import NDArray
 
+from clcluster.runtime.arrays import element_steps, wait_for
 from clcluster.similarity.comparison import Comparison
 from clcluster.similarity.scorer import Pairs, Place, Scorer
 
@@ -15,10 +16,8 @@ from clcluster.similarity.scorer import Pairs, Place, Scorer
 def fill_matrix(comparison: Comparison, out: Any, undefined: float) -> None:
     """`out` is a NumPy array of any floats, or a contiguous pyopencl array of the scores' type."""
     if isinstance(out, cl_array.Array):
-        out.finish()
-        if out.queue is not None:
-            out.queue.finish()  # the application's own kernels need not have left their events on the array
-        _fill_buffer(comparison, out.base_data, out.offset // out.dtype.itemsize, undefined)
+        wait_for(out)
+        _fill_buffer(comparison, out.base_data, element_steps(out)[0], undefined)
         return
     profile = comparison.scorers[0].session.profile
     plain = out.dtype == comparison.dtype and out.flags.c_contiguous and out.flags.aligned

@@ -16,6 +16,7 @@ from clcluster.base import DeviceEstimator, generator
 from clcluster.errors import warn
 from clcluster.nearest import METRICS, Centres
 from clcluster.progress import progress_bar
+from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, check_table, open_shards, record_features
 from clcluster.shards.dask_input import is_dask
@@ -133,6 +134,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         self.device = device
         self.precision = precision
 
+    @all_or_nothing
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train the maps on the rows of X. A row of weight 2 counts as two rows."""
         self._validate_params()
@@ -157,6 +159,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
+
+    fit_transform = all_or_nothing(TransformerMixin.fit_transform)
 
     @lazy_on_dask(labels=True)
     def predict(self, X: Any, map: int | None = None) -> NDArray[np.int64]:

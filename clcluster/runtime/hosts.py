@@ -1,0 +1,75 @@
+"""What is kept between calls, for each context and device, and how to let go of it."""
+
+import threading
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+import pyopencl as cl
+
+from clcluster.errors import DeviceError
+from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY, check_not_forked
+from clcluster.runtime.probe import check_alive, check_pocl
+from clcluster.runtime.profile import Profile
+from clcluster.runtime.programs import Programs
+from clcluster.runtime.selection import Target
+
+if TYPE_CHECKING:
+    from clcluster.runtime.session import Session
+
+_MAX_APPLICATION_CONTEXTS = 8
+
+_lock = threading.Lock()
+
+
+class Host:
+    """A context on one device, with its programs and its idle sessions."""
+
+    def __init__(self, target: Target) -> None:
+        try:
+            check_alive(target.handle)
+            check_pocl(target.device)
+            self.context = target.context or _own_context(target.handle)
+        except cl.Error as error:
+            remedy = POCL_CACHE_REMEDY if target.device.platform == POCL else "Other programs may hold its memory."
+            raise DeviceError(f"{target.device} could not be opened: {error}. {remedy}") from error
+        self.target = target
+        self.profile = Profile.of(target.device, target.handle)
+        self.programs = Programs(self.context, target.handle)
+        self.idle: list[Session] = []
+
+
+@cache
+def _own_context(handle: cl.Device) -> cl.Context:
+    """Never replaced, since a Dask worker's rows stay in it from call to call."""
+    return cl.Context([handle])
+
+
+_own_hosts: dict[Target, Host] = {}
+
+
+@lru_cache(maxsize=_MAX_APPLICATION_CONTEXTS)
+def _hosts_in(context: cl.Context) -> dict[Target, Host]:
+    return {}
+
+
+def host_of(target: Target) -> Host:
+    key = replace(target, queue=None)
+    with _lock:
+        hosts = _own_hosts if target.context is None else _hosts_in(target.context)
+        if key not in hosts:
+            hosts[key] = Host(key)
+        return hosts[key]
+
+
+def release_resources() -> None:
+    """Free the buffers, pinned memory, queues and kernels that are kept between calls.
+
+    No reference to an application's pyopencl context remains. Calls that are under way are not disturbed, fitted
+    models stay usable, and the next call loads its kernels again.
+    """
+    if _own_hosts or _hosts_in.cache_info().currsize:
+        check_not_forked()
+        with _lock:
+            _own_hosts.clear()
+            _hosts_in.cache_clear()

@@ -1,0 +1,108 @@
+"""Many fits in a row grow nothing, and a seed gives the same bits every time.
+
+Growth is measured in a process of its own, where nothing else comes and goes.
+"""
+
+import gc
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import psutil
+import pyopencl as cl
+import pytest
+
+import clcluster
+from clcluster.runtime import Session, hosts
+from clcluster.runtime.selection import targets
+from tests.embedding.jobs import ALGORITHMS, JOBS, assert_same_bits, estimator, results, rows
+from tests.processes import run_python
+
+N_FITS = 1000
+MOST_GROWTH = {"resident bytes": 4 << 20, "Python objects": 300, "driver objects": 20, "threads": 0, "files": 0}
+MOST_GROWTH["GPU bytes"] = 4 << 20
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_one_seed_gives_the_same_bits_twenty_times(job):
+    """Other fits come between, and leave their values in the buffers."""
+    X = rows(700 if job == "sssim" else 3000)
+    expected = results(job, X)
+    for turn in range(20):
+        fit(job, rows(100 + 50 * turn, seed=turn))
+        assert_same_bits(results(job, X), expected)
+
+
+def fit(job, X):
+    if job in ("sssim", "estimate_bandwidth"):
+        getattr(clcluster, job)(X[:700])
+    else:
+        estimator(job).fit(X)
+
+
+def usage():
+    gc.collect()
+    process, host = psutil.Process(), hosts.host_of(targets(None)[0])
+    return {
+        "resident bytes": process.memory_info().rss,
+        "Python objects": len(gc.get_objects()),
+        "driver objects": host.context.reference_count,  # on PoCL, each buffer, queue, program and event holds one
+        "threads": process.num_threads(),
+        "files": process.num_fds(),
+        "GPU bytes": gpu_bytes(host.target.device),
+    }
+
+
+def gpu_bytes(device):
+    """This process's, where NVIDIA's tool can tell them; in a container, those of all that it lists."""
+    if device.make != "nvidia" or not shutil.which("nvidia-smi"):
+        return 0
+    query = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
+    used = dict(line.split(", ") for line in subprocess.check_output(query, text=True).splitlines())
+    own = used.get(str(psutil.Process().pid))
+    return int(own or sum(map(int, used.values()))) << 20
+
+
+def growth(job, n_fits):
+    """Each fit has another number of rows. Every 50th is large enough for pinned memory and the copying threads."""
+    X, sizes = rows(24_000), np.random.default_rng(0).permutation(np.arange(100, 1300))
+
+    def run(sizes):
+        for turn, size in enumerate(sizes):
+            fit(job, X[:: len(X) // size][:size] if turn % 50 else X[size:])
+        fit(job, X)
+        return usage()
+
+    before, after = run(sizes[:200]), run(sizes[200 : 200 + n_fits])
+    return {name: after[name] - before[name] for name in before}
+
+
+def excesses(job, n_fits=N_FITS, prelude="pass"):
+    code = f"from {__name__} import *; {prelude}; print(json.dumps(growth({job!r}, {n_fits})))"
+    grown = json.loads(run_python(code).stdout)
+    print(f"{job}, {n_fits:,} fits: {grown}")
+    return {name for name, most in MOST_GROWTH.items() if grown[name] > most}
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("job", ALGORITHMS)
+def test_a_thousand_fits_grow_nothing(job):
+    assert not excesses(job)
+
+
+def plant_leak():
+    """Each call leaves 64 kB behind on the device."""
+    end, leaked = Session._end, []
+
+    def leaking(session):
+        leaked.append(cl.Buffer(session.queue.context, cl.mem_flags.READ_WRITE, 1 << 16))
+        cl.enqueue_copy(session.queue, leaked[-1], np.ones(1 << 16, np.uint8))
+        end(session)
+
+    Session._end = leaking
+
+
+@pytest.mark.thorough
+def test_a_planted_leak_is_found():
+    assert excesses("SOM", 300, "plant_leak()") & {"resident bytes", "GPU bytes"}

@@ -1,0 +1,83 @@
+"""After a fork, a call computes or says why it cannot. tests/runtime/test_process.py has the plain cases."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import ExitStack
+
+import pyopencl as cl
+import pyopencl.array as cl_array
+import pytest
+
+import clcluster
+from clcluster.runtime import discovery, hosts
+from clcluster.runtime.selection import targets
+from tests.embedding.jobs import ESTIMATORS, JOBS, estimator, predictions, results, rows
+from tests.processes import run_python
+
+
+@pytest.mark.thorough
+def test_every_call_is_refused_while_another_thread_fits_and_our_locks_are_held():
+    assert run_python(f"from {__name__} import fork_while_busy; fork_while_busy()").stdout == "refused all\n"
+
+
+def fork_while_busy():
+    X, stop = rows(), threading.Event()
+    models = [estimator(name).fit(X) for name in ESTIMATORS]
+    host = hosts.host_of(targets(None)[0])
+    array = cl_array.to_device(cl.CommandQueue(host.context), X).with_queue(None)
+    calls = [
+        *(lambda job=job, given=given: results(job, given) for job in JOBS for given in (X, array)),
+        *(lambda model=model: predictions(model, X) for model in models),
+        lambda: models[0].fit(X, sample_weight=array[:, 0]),
+        models[0].sample,
+        clcluster.devices,
+        clcluster.release_resources,
+    ]
+
+    def keep_fitting():
+        while not stop.is_set():
+            estimator("GaussianMixture").fit(rows(100_000))
+
+    busy = threading.Thread(target=keep_fitting)
+    busy.start()
+    stop.wait(0.5)
+    with ExitStack() as held:
+        for lock in (hosts._lock, host.programs._lock, discovery._first_search):
+            held.enter_context(lock)
+        if (child := os.fork()) == 0:
+            held.pop_all()
+            signal.alarm(120)
+            for call in calls:
+                with pytest.raises(clcluster.DeviceError, match="forked"):
+                    call()
+            print("refused all", flush=True)
+            sys.exit()  # which frees what was inherited
+    stop.set()
+    busy.join()
+    assert os.waitpid(child, 0)[1] == 0
+    assert len(models[0].predict(X)) == len(X)
+
+
+def test_a_fork_after_the_applications_own_use_of_opencl_does_not_hang():
+    """The package is first imported in the child. Some drivers do survive a fork."""
+    code = """
+        import os, signal, pyopencl as cl
+        for platform in cl.get_platforms():
+            platform.get_devices()
+        if os.fork() == 0:
+            signal.alarm(300)
+            from clcluster import DeviceError
+            from clcluster.runtime import __main__, probe
+            probe._PATIENCE = 0.5
+            try:
+                __main__.probe(None)
+                print("computed", flush=True)
+            except DeviceError as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    said = run_python(code).stdout
+    assert said == "computed\n" or "get_context('spawn')" in said

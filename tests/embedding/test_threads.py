@@ -1,0 +1,70 @@
+"""Threads that fit and predict at once get the bits that they would alone."""
+
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import pyopencl as cl
+import pyopencl.array as cl_array
+import pytest
+
+import clcluster
+from tests.embedding.jobs import ALGORITHMS, ESTIMATORS, JOBS, assert_same_bits, estimator, predictions, results, rows
+from tests.processes import run_python
+
+
+def assert_as_alone(work, tasks):
+    """The threads go first, so that they meet in whatever happens only once."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(6) as threads:
+            together = list(threads.map(work, tasks))
+    finally:
+        sys.setswitchinterval(interval)
+    for found, task in zip(together, tasks, strict=True):
+        assert_same_bits(found, work(task))
+
+
+def test_every_algorithm_at_once():
+    tasks = [(job, rows(300 + 400 * seed, seed)) for seed in range(3) for job in JOBS]
+    assert_as_alone(lambda task: results(*task), tasks)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_one_model_predicts_for_many(name):
+    model = estimator(name).fit(rows())
+    assert_as_alone(lambda seed: predictions(model, rows(500 + 25_000 * (seed % 2), seed)), range(6))
+
+
+def test_the_warning_filters_survive():
+    """`catch_warnings` swaps them for the whole process, and threads that overlap in it put back the wrong ones."""
+    model, X = estimator("GaussianMixture").fit(rows()), rows(10)
+    before = list(warnings.filters)
+    assert_as_alone(lambda _: [model.score(X, sample_weight=X[:, 0])], range(300))
+    assert warnings.filters == before
+
+
+@pytest.mark.thorough
+def test_threads_share_an_applications_queue_and_array(queue):
+    array = cl_array.to_device(queue, rows())
+    assert_as_alone(lambda job: results(job, array), ALGORITHMS * 2)
+
+
+@pytest.mark.thorough
+def test_two_devices_in_a_process_that_has_not_used_any(pocl):
+    code = f"from {__name__} import use_two_devices; use_two_devices({pocl.split(':')[0]})"
+    result = run_python(code, POCL_DEVICES="pthread pthread", POCL_MAX_PTHREAD_COUNT=1)
+    assert result.stderr == ""
+
+
+def use_two_devices(platform):
+    def work(task):
+        with clcluster.context(task[1]):
+            return results(task[0], rows(1100))
+
+    first, second = f"{platform}:0", f"{platform}:1"
+    tasks = [(job, device) for job in ALGORITHMS for device in (first, second, [first, second], [second, first])]
+    assert_as_alone(work, [(job, device) for job, device in tasks if job != "RBM" or isinstance(device, str)])
+    both = cl.Context(cl.get_platforms()[platform].get_devices())
+    assert_as_alone(work, [("GaussianMixture", both), ("GaussianMixture", cl.CommandQueue(both, both.devices[1]))])
