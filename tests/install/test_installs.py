@@ -108,6 +108,10 @@ def test_pictures_ask_for_their_extra(installed, tmp_path):
     assert "plot extra" in done.stderr
 
 
+def test_the_check_has_its_recordings(installed, tmp_path):
+    assert "PASSED" in run(installed / "clcluster", "check", "sssim", cwd=tmp_path)
+
+
 def test_the_demo_needs_no_other_package(installed, tmp_path):
     assert "The two give the same label to" in run(installed / "clcluster", "demo", cwd=tmp_path)
 

@@ -1,4 +1,4 @@
-"""The original kernel's recordings, and scikit-learn's centres and labels."""
+"""scikit-learn's centres and labels."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ from threadpoolctl import threadpool_limits
 
 from clcluster import MeanShift, estimate_bandwidth
 from tests.meanshift.reference import assert_same_clusters, blobs
-from tests.recorded import recording
 
 
 def assert_as_scikit_learn(X, **settings):
@@ -17,14 +16,6 @@ def assert_as_scikit_learn(X, **settings):
     assert ours.cluster_centers_.dtype == theirs.cluster_centers_.dtype
     np.testing.assert_array_equal(ours.predict(X[::3] + 0.137), theirs.predict(X[::3] + 0.137))
     return ours
-
-
-@pytest.mark.parametrize("case", ["mean_shift_2d", "mean_shift_3d"])
-def test_recorded_points(case):
-    given, recorded = recording(case)
-    sigma = float(given["sigma"])
-    model = MeanShift(bandwidth=np.sqrt(sigma), kernel="gaussian", cutoff=sigma, tol=1e-4, max_iter=10_000)
-    np.testing.assert_allclose(model.fit(given["X"]).points_, recorded["points"], rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -1,4 +1,4 @@
-"""From the same start, the same answers as scikit-learn, the original kernels and published fits."""
+"""From the same start, the same answers as scikit-learn and published fits."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,7 @@ from scipy.stats import multivariate_normal
 
 import clcluster
 from clcluster import GaussianMixture
-from tests.recorded import recording
-from tests.reference import COVARIANCE_TYPES, blobs, matrices, relative, start
+from tests.reference import COVARIANCE_TYPES, blobs, relative, start
 
 ATTRIBUTES = ["weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_", "lower_bounds_"]
 
@@ -41,26 +40,6 @@ def test_stops_at_the_same_iteration_as_scikit_learn(covariance_type):
     assert ours.converged_
     assert ours.n_iter_ == theirs.n_iter_
     assert relative(ours.covariances_, theirs.covariances_) < 1e-8
-
-
-@pytest.mark.parametrize("precision", ["single", "double"])
-@pytest.mark.parametrize("case", ["gmm_full", "gmm_wide", "gmm_diag", "gmm_1d"])
-def test_agrees_with_the_original_kernels(case, precision):
-    given, recorded = recording(case)
-    X, kind = given["X"], "diag" if given.get("diag") else "full"
-    original = {"init_params": "spaced", "dynamic_range": 1e3, "reg_covar": 0, "tol": 0}
-    sizes = {"n_components": int(given["k"]), "max_iter": int(given["n_iter"])}
-    model = GaussianMixture(covariance_type=kind, precision=precision, **sizes, **original).fit(X)
-
-    errors = [
-        relative(model.weights_, recorded["weights"]),
-        relative(model.means_, recorded["means"]),
-        relative(matrices(model.covariances_, kind, *model.means_.shape), recorded["covariances"]),
-        relative(np.r_[model.lower_bounds_, model.score(X)] * len(X), recorded["log_likelihood"]),
-        relative(model.predict_proba(X), recorded["responsibilities"]),
-    ]
-    print(f"{case} {precision}: worst error {max(errors):.1e}")
-    assert max(errors) < 1e-4
 
 
 def test_a_given_precision_matrix_starts_that_very_model():

@@ -1,11 +1,10 @@
-"""The dense matrix: against the original kernel, the definition, and the properties that the score promises."""
+"""The dense matrix: against the definition, and the properties that the score promises."""
 
 import numpy as np
 import pytest
 
 from clcluster import context, sssim
 from clcluster.runtime import force_profile
-from tests.recorded import recording
 from tests.reference import BIG_GPU, SMALL_GPU
 from tests.similarity.reference import UNDEFINED_IS_EXPECTED, genes, reference_scores
 
@@ -14,17 +13,6 @@ pytestmark = UNDEFINED_IS_EXPECTED
 TOLERANCE = {"single": 1e-5, "double": 1e-11}
 PRECISIONS = pytest.mark.parametrize("precision", TOLERANCE)
 REFERENCES = pytest.mark.parametrize("reference", ["first", "rms"])
-
-
-@PRECISIONS
-@pytest.mark.parametrize("case", ["sssim_28", "sssim_7", "sssim_degenerate"])
-def test_the_original_kernel_agrees(case, precision):
-    given, found = recording(case)
-    X, expected = given["X"], np.nan_to_num(found["scores"])
-    if case == "sssim_degenerate":
-        assert expected[5, 5] == 0  # a straight line against itself
-        expected[5, 5] = 1
-    np.testing.assert_allclose(sssim(X, precision=precision), expected, rtol=0, atol=1e-5)
 
 
 def test_scores_worked_by_hand():

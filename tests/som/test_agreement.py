@@ -1,4 +1,4 @@
-"""The SOM beside the original kernels' recordings, and beside its definition in NumPy."""
+"""The SOM beside its definition in NumPy."""
 
 import itertools
 
@@ -8,29 +8,12 @@ import pytest
 from clcluster import SOM, context
 from clcluster.runtime import force_profile
 from tests.processes import run_python
-from tests.recorded import recording
 from tests.reference import BIG_GPU, SMALL_GPU, blobs, relative
 from tests.som.reference import distances, train, unit_distances, winners
 
 NEIGHBORHOODS = ["gaussian", "cut_gaussian", "bubble", "epanechnikov"]
 LATTICES = list(itertools.product(["rectangular", "hexagonal"], [False, True]))
 METRICS = ["euclidean", "cosine", "manhattan"]
-
-
-@pytest.mark.parametrize("precision", ["double", "single"])
-@pytest.mark.parametrize("case", ["som_5x6", "som_many_maps"])
-def test_the_original_kernels(case, precision):
-    given, found = recording(case)
-    X, (n_maps, n_units, _) = given["X"], given["codebooks"].shape
-    options = {"init": given["codebooks"], "unit_distances": given["unit_distances"], "radius": given["radius"]}
-    model = SOM((1, n_units), n_maps=n_maps, n_epochs=int(given["n_epochs"]), precision=precision, **options).fit(X)
-    apart = np.abs(model.codebooks_ - found["codebooks"]).max() / X.std()
-    worse = np.abs(model.quantization_errors_ / found["quantization_error"] - 1).max()
-    print(f"{case} {precision}: codebooks {apart:.1e} of the data's deviation, quantisation error {worse:.1e}")
-    assert worse < 0.01
-    if precision == "double":
-        assert apart < 1e-5
-        np.testing.assert_array_equal([model.predict(X, map=m) for m in range(n_maps)], found["bmus"])
 
 
 def check(X, shape, radius=(2.6, 0.4), n_epochs=4, sample_weight=None, tolerance=1e-10, **options):

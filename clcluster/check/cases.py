@@ -1,0 +1,47 @@
+"""The list of cases, and the running of one."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from clcluster.check import large, recorded
+from clcluster.check.comparison import Comparison
+
+
+class Case(NamedTuple):
+    algorithm: str
+    """The name of its command."""
+    name: str
+    reference: str
+    work: Callable[[str], Iterator[Comparison]]
+    """Takes the precision."""
+
+    def compare(self, precision: str) -> Iterator[Comparison]:
+        """On the current device. Some cases warn by design: they stop early, or hold genes that have no score."""
+        with warnings.catch_warnings(action="ignore"):
+            yield from self.work(precision)
+
+
+def _recorded(algorithm: str, work: Callable[[str, str], Iterator[Comparison]], *names: str) -> list[Case]:
+    return [Case(algorithm, name, "recording", partial(work, name)) for name in names]
+
+
+CASES = [
+    *_recorded("gmm", recorded.mixture, "gmm_1d", "gmm_full", "gmm_wide", "gmm_diag"),
+    *(Case("gmm", f"gmm_large_{kind}", "scikit-learn", partial(large.mixture, kind)) for kind in ("full", "diag")),
+    Case("gmm", "gmm_kmeans_start", "NumPy", large.kmeans),
+    *_recorded("som", recorded.som, "som_5x6", "som_many_maps"),
+    *(Case("som", f"som_large_{width}d", "NumPy", partial(large.som, width)) for width in (4, 48, 130)),
+    Case("som", "som_pca_start", "NumPy", large.som_plane),
+    *_recorded("meanshift", recorded.mean_shift, "mean_shift_2d", "mean_shift_3d"),
+    Case("meanshift", "mean_shift_large_2d", "NumPy", partial(large.mean_shift, 20_001, 2)),
+    Case("meanshift", "mean_shift_large_20d", "NumPy", partial(large.mean_shift, 4001, 20)),
+    Case("meanshift", "mean_shift_many_modes", "NumPy", large.mean_shift_modes),
+    *_recorded("rbm", recorded.rbm, "rbm_plain", "rbm_momentum_decay", "rbm_sparse"),
+    *_recorded("rbm", recorded.rectified_rbm, "rbm_rectified"),
+    Case("rbm", "rbm_large", "NumPy", large.rbm),
+    Case("rbm", "rbm_random", "NumPy", large.rbm_randomness),
+    *_recorded("sssim", recorded.similarity, "sssim_28", "sssim_7", "sssim_degenerate"),
+    Case("sssim", "sssim_large", "recording", large.similarity),
+]

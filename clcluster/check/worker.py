@@ -1,0 +1,102 @@
+"""Run cases in another process, so that a driver which crashes or hangs in one does not hide the rest."""
+
+import multiprocessing
+import os
+import signal
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+
+from clcluster.check.comparison import Comparison
+from clcluster.errors import BuildError, DeviceError
+from clcluster.runtime import Device, context
+
+PATIENCE = 600
+"""Seconds, for one comparison with its builds."""
+
+
+@dataclass
+class Outcome:
+    case: str
+    precision: str
+    comparisons: list[Comparison] = field(default_factory=list)
+    failure: str | None = None
+    """What ended the case early."""
+    seconds: float = 0.0
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None and all(comparison.passed for comparison in self.comparisons)
+
+
+def run_cases(device: Device, wanted: Iterable[tuple[str, str]]) -> Iterator[Outcome]:
+    """The outcome of each case, given by its name and a precision."""
+    worker = None
+    try:
+        for name, precision in wanted:
+            worker = worker if worker and worker.usable else _Worker(device)
+            yield worker.run(name, precision)
+    finally:
+        if worker:
+            worker.close()
+
+
+class _Worker:
+    def __init__(self, device: Device) -> None:
+        spawning = multiprocessing.get_context("spawn")
+        self._pipe, theirs = spawning.Pipe()
+        self._process = spawning.Process(target=_serve, args=(theirs, device), daemon=True)
+        self._process.start()
+        theirs.close()
+        self.usable = True
+
+    def run(self, name: str, precision: str) -> Outcome:
+        outcome, started = Outcome(name, precision), time.perf_counter()
+        try:
+            self._pipe.send((name, precision))
+            while (answered := self._pipe.poll(PATIENCE)) and isinstance(message := self._pipe.recv(), Comparison):
+                outcome.comparisons.append(message)
+            outcome.failure, self.usable = message if answered else (f"No answer in {PATIENCE} seconds.", False)
+        except (EOFError, OSError):
+            self._process.join(10)
+            outcome.failure, self.usable = _explain_end(self._process.exitcode), False
+        if not self.usable:
+            self.close()
+        outcome.seconds = time.perf_counter() - started
+        return outcome
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+
+def _explain_end(status: int | None) -> str:
+    how = signal.strsignal(-status) if status and status < 0 else f"exit status {status}"
+    return (
+        f"The process ended ({how}); any message of the driver's is on standard error. "
+        "A damaged cache of the driver's can do this: for PoCL, set POCL_CACHE_DIR to an empty folder."
+    )
+
+
+def _serve(pipe: Connection, device: Device) -> None:
+    """For each case, send its comparisons; and then its failure, if any, and whether this process can go on."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.dup2(2, 1)  # what a driver prints stays out of the report
+    from clcluster.check.cases import CASES
+
+    with suppress(EOFError, ConnectionError):
+        while True:
+            name, precision = pipe.recv()
+            try:
+                with context(device):
+                    for comparison in next(case for case in CASES if case.name == name).compare(precision):
+                        pipe.send(comparison)
+            except Exception as error:
+                # After a failed launch, some drivers fail every later one in the process.
+                harmless = isinstance(error, BuildError) or not isinstance(error, DeviceError)
+                pipe.send((f"{type(error).__name__}: {error}", harmless))
+            else:
+                pipe.send((None, True))

@@ -1,0 +1,69 @@
+"""The comparisons of `clcluster check`, among them all those with the original kernels' recordings."""
+
+import numpy as np
+import pytest
+
+from clcluster.check import recorded
+from clcluster.check.cases import CASES
+from clcluster.check.comparison import Comparison, absolute, relative
+from clcluster.cli.check import Algorithm
+from clcluster.runtime import Session, force_profile
+from clcluster.runtime.source import source_root
+from tests.reference import BIG_GPU
+
+with np.load(recorded.RECORDINGS) as file:
+    RECORDINGS = {key.partition("/")[0] for key in file}
+# The other cases, and these in their other precision, take kernels that no quick test builds.
+NOT_QUICK = {("rbm", "double"), ("meanshift", "single")}
+
+
+def marked(case, precision):
+    quick = case.name in RECORDINGS and (case.algorithm, precision) not in NOT_QUICK
+    return pytest.param(case, precision, id=f"{case.name}-{precision}", marks=() if quick else pytest.mark.thorough)
+
+
+def assert_passes(case, precision):
+    comparisons = list(case.compare(precision))
+    assert comparisons
+    assert [comparison for comparison in comparisons if not comparison.passed] == []
+
+
+@pytest.mark.parametrize(("case", "precision"), [marked(c, p) for c in CASES for p in ("single", "double")])
+def test_case(case, precision, session):
+    if precision == "double" and not session.profile.fp64:
+        pytest.skip("needs double precision")
+    assert_passes(case, precision)
+
+
+def test_every_recording_and_algorithm_has_a_case():
+    names = [case.name for case in CASES]
+    assert len(names) == len(set(names))
+    assert set(names) > RECORDINGS
+    assert {case.algorithm for case in CASES} == set(Algorithm)
+
+
+def test_nan_and_a_wrong_shape_fail():
+    assert not Comparison("", absolute([1, np.nan], [1, 2]), 10).passed
+    assert not Comparison("", relative([[1, 1]], [1, 1]), 10).passed
+    assert Comparison("", relative([1, -7], [1, -8]), 0.125).passed
+
+
+@pytest.mark.thorough
+def test_the_cases_reach_every_kernel_that_a_gpu_runs(monkeypatch):
+    """A new kernel needs a case, or a reason here."""
+    elsewhere = {"runtime/probe", "runtime/exercise", "rows/gather"}  # for drivers, shares and an application's arrays
+    kernels = {f"{path.parent.name}/{path.stem}" for path in source_root().glob("kernels_cl/*/*.cl")}
+    elsewhere |= {name for name in kernels if name.endswith(("_cpu", "_tensor", "/sum_by_label"))}
+    reached, kernel = set(), Session.kernel
+
+    def spy(session, name, *arguments, **values):
+        reached.add(name)
+        return kernel(session, name, *arguments, **values)
+
+    monkeypatch.setattr(Session, "kernel", spy)
+    alike = {"gmm_1d", "gmm_wide", "gmm_diag", "gmm_large_full", "som_large_130d", "mean_shift_3d", "rbm_large"}
+    with force_profile(**BIG_GPU):
+        for case in CASES:
+            if case.name not in alike:
+                assert_passes(case, "single")
+    assert kernels - reached == elsewhere
