@@ -3,6 +3,8 @@
 Names load on first use, so importing the package opens no device and does not import scikit-learn.
 """
 
+import os
+import threading
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -65,13 +67,27 @@ _HOMES = {
     "sssim_neighbors": "similarity",
 }
 
+_one_at_a_time = threading.RLock()  # threads that import parts of scikit-learn at once can find it half made
+_loading: list[int] = []  # the process of each thread that holds that lock, or waits for it
+
 
 def __getattr__(name: str) -> Any:
     if name in ("plot", "units"):
         return import_module(f"clcluster.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'clcluster' has no attribute {name!r}")
-    return getattr(import_module(f"clcluster.{_HOMES[name]}"), name)
+    if set(_loading) - {pid := os.getpid()}:
+        raise DeviceError(
+            "This process was forked while another thread was loading clcluster, which it cannot finish. "
+            "Start workers with multiprocessing.get_context('spawn'), or with joblib's default backend."
+        )
+    _loading.append(pid)
+    try:
+        with _one_at_a_time:
+            globals()[name] = getattr(import_module(f"clcluster.{_HOMES[name]}"), name)
+    finally:
+        _loading.remove(pid)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -37,7 +37,7 @@ def _excess(costs: Floats, chosen: NDArray[np.integer]) -> float:
 
 def mixture(covariance_type: str, precision: str) -> Iterator[Comparison]:
     """32 features take tensor cores where there are any, and later steps update the model on the device."""
-    (X, _), k, full = _blobs(_N_ROWS, 32, 9, spread=0.5), 9, covariance_type == "full"
+    (X, _), k, full = _blobs(12_001, 32, 9, spread=0.5), 9, covariance_type == "full"
     start = {"weights_init": np.full(k, 1 / k), "means_init": X[:k] / 2}
     settings: dict[str, Any] = {"covariance_type": covariance_type, "max_iter": 5, "tol": 0, **start}
     settings["precisions_init"] = np.tile(np.eye(32), (k, 1, 1)) if full else np.ones((k, 32))

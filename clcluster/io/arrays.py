@@ -5,7 +5,6 @@ import math
 import shutil
 import tempfile
 import tokenize
-import warnings
 from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
@@ -76,7 +75,7 @@ def _choose(headers: dict[str, _Header], wanted: str | None) -> str:
 def _header(file: IO[bytes]) -> _Header:
     start = io.BytesIO(file.read(_LONGEST_HEADER))
     faults = (ValueError, SyntaxError, TypeError, IndexError, RecursionError, tokenize.TokenError)
-    with damage("NPY header", *faults), warnings.catch_warnings(action="ignore"):
+    with damage("NPY header", *faults):
         version = np.lib.format.read_magic(start)
         if version not in ((1, 0), (2, 0), (3, 0)):
             raise ValueError(f"version {version[0]}.{version[1]}")

@@ -1,7 +1,6 @@
 """Find the OpenCL devices of this machine, and describe them in a form that pickles."""
 
 import os
-import threading
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -37,7 +36,6 @@ _MAKES = {
 _SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "basic render", "oclgrind", "emulation")
 
 _first_pid: int | None = None
-_first_search = threading.Lock()  # while one thread starts a driver, it can show another no devices
 
 
 @dataclass(frozen=True)
@@ -76,8 +74,7 @@ def devices() -> list[Device]:
 def handles() -> dict[Device, cl.Device]:
     """Every device, with pyopencl's object for it."""
     check_not_forked()
-    with _first_search:
-        return _enumerate()
+    return _enumerate()
 
 
 def check_not_forked() -> None:

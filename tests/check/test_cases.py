@@ -7,9 +7,8 @@ from clcluster.check import recorded
 from clcluster.check.cases import CASES
 from clcluster.check.comparison import Comparison, absolute, relative
 from clcluster.cli.check import Algorithm
-from clcluster.runtime import Session, force_profile
+from clcluster.runtime import Session
 from clcluster.runtime.source import source_root
-from tests.reference import BIG_GPU
 
 with np.load(recorded.RECORDINGS) as file:
     RECORDINGS = {key.partition("/")[0] for key in file}
@@ -49,11 +48,7 @@ def test_nan_and_a_wrong_shape_fail():
 
 
 @pytest.mark.thorough
-def test_the_cases_reach_every_kernel_that_a_gpu_runs(monkeypatch):
-    """A new kernel needs a case, or a reason here."""
-    elsewhere = {"runtime/probe", "runtime/exercise", "rows/gather"}  # for drivers, shares and an application's arrays
-    kernels = {f"{path.parent.name}/{path.stem}" for path in source_root().glob("kernels_cl/*/*.cl")}
-    elsewhere |= {name for name in kernels if name.endswith(("_cpu", "_tensor", "/sum_by_label"))}
+def test_the_cases_reach_the_kernels_of_large_jobs_and_on_a_gpu_all(session, monkeypatch):
     reached, kernel = set(), Session.kernel
 
     def spy(session, name, *arguments, **values):
@@ -61,9 +56,12 @@ def test_the_cases_reach_every_kernel_that_a_gpu_runs(monkeypatch):
         return kernel(session, name, *arguments, **values)
 
     monkeypatch.setattr(Session, "kernel", spy)
-    alike = {"gmm_1d", "gmm_wide", "gmm_diag", "gmm_large_full", "som_large_130d", "mean_shift_3d", "rbm_large"}
-    with force_profile(**BIG_GPU):
-        for case in CASES:
-            if case.name not in alike:
-                assert_passes(case, "single")
-    assert kernels - reached == elsewhere
+    for case in CASES:
+        assert_passes(case, "single")
+    if not session.profile.gpu:
+        assert {"nearest/screen_cpu", "mixture/update", "meanshift/visit_balls", "similarity/keep_best"} <= reached
+        return
+    kernels = {f"{path.parent.name}/{path.stem}" for path in source_root().glob("kernels_cl/*/*.cl")}
+    excused = ["_cpu", "/sum_by_label", "/probe", "/exercise", "/gather"]  # for CPUs, or no part of an algorithm
+    excused += ["_tensor"] * (not session.profile.tensor_cores) + ["/update"] * (not session.profile.fp64)
+    assert [name for name in kernels - reached if not name.endswith(tuple(excused))] == []

@@ -77,10 +77,7 @@ def test_a_case_that_hangs_is_ended(monkeypatch):
 PLANTED = {
     "kernels_cl/nearest/pack.cl": ("? constant_term :", "? constant_term * 1.01f :"),  # only large jobs run it
     "kernels_cl/meanshift/count_up.cl": ("KERNEL void", "#error planted\nKERNEL void"),
-    "clcluster/rbm/measures.py": (
-        '    check_choice("formula"',
-        '    __import__("os").abort()\n    check_choice("formula"',
-    ),
+    "clcluster/rbm/shuffling.py": ("    session, every = ", "    __import__('os').abort()\n    session, every = "),
 }
 
 
@@ -99,10 +96,10 @@ def test_a_wrong_answer_a_failed_build_and_a_crash_are_each_reported(tmp_path):
         r"som_5x6 +single .* ok$",
         r"som_large_48d +single +NumPy +winners .* FAILED$",
         r"mean_shift_2d .* FAILED\n +BuildError: The kernel 'count_up' did not build.*\n(.*\n)*.*#error planted",
-        r"rbm_plain .* FAILED\n +The process ended \(Abort",
+        r"rbm_random .* FAILED\n +The process ended \(Abort",
         r"rbm_large +single .* ok$",
         r"sssim_large +single .* ok$",
-        r"Verdict: +FAILED: som_large_4d, .*mean_shift_2d, .*rbm_sparse\. ",
+        r"Verdict: +FAILED: som_large_4d, .*mean_shift_2d, .*rbm_random\. ",
     ):
         assert re.search(f"^{pattern}", done.stdout, re.M), f"{pattern}\n{done.stdout}"
     assert not re.search(r"\s/\w+/", done.stdout)

@@ -11,7 +11,7 @@ import pyopencl.array as cl_array
 import pytest
 
 import clcluster
-from clcluster.runtime import discovery, hosts
+from clcluster.runtime import hosts
 from clcluster.runtime.selection import targets
 from tests.embedding.jobs import ESTIMATORS, JOBS, estimator, predictions, results, rows
 from tests.processes import run_python
@@ -44,7 +44,7 @@ def fork_while_busy():
     busy.start()
     stop.wait(0.5)
     with ExitStack() as held:
-        for lock in (hosts._lock, host.programs._lock, discovery._first_search):
+        for lock in (hosts._lock, host.programs._lock):
             held.enter_context(lock)
         if (child := os.fork()) == 0:
             held.pop_all()
@@ -81,3 +81,18 @@ def test_a_fork_after_the_applications_own_use_of_opencl_does_not_hang():
     """
     said = run_python(code).stdout
     assert said == "computed\n" or "get_context('spawn')" in said
+
+
+def test_a_fork_while_another_thread_loads_the_package_is_refused():
+    code = """
+        import os, signal, threading, clcluster
+        begun = threading.Event()
+        clcluster.import_module = lambda name: (begun.set(), threading.Event().wait())
+        threading.Thread(target=lambda: clcluster.SOM, daemon=True).start()
+        begun.wait()
+        if os.fork() == 0:
+            signal.alarm(60)
+            clcluster.SOM
+        os.wait()
+    """
+    assert "DeviceError: This process was forked while another thread" in run_python(code).stderr

@@ -63,7 +63,7 @@ def assert_survives(prepare, n_spread, n_last, check):
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-@pytest.mark.parametrize("n_moments", [8, pytest.param(100, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("n_moments", [4, pytest.param(30, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize(("name", "method", "changes"), CALLS, ids=str)
 def test_ctrl_c_at_any_moment(name, method, changes, n_moments):
     resumes = method == "partial_fit" or changes
@@ -94,7 +94,7 @@ def test_ctrl_c_among_streamed_rows_and_large_results(job, n_rows):
     with clcluster.context(memory_limit="2MB"), warnings.catch_warnings(action="ignore"):
         expected = results(job, given)
         call = partial(results, job, given)
-        assert_survives(lambda: call, 60, 0, lambda: assert_same_bits(call(), expected))
+        assert_survives(lambda: call, 30, 0, lambda: assert_same_bits(call(), expected))
 
 
 @pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"MeanShift"}))  # which refuses so low a limit

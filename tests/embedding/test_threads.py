@@ -46,6 +46,16 @@ def test_the_warning_filters_survive():
 
 
 @pytest.mark.thorough
+def test_threads_may_be_the_first_to_name_each_estimator():
+    code = """
+        import clcluster
+        from concurrent.futures import ThreadPoolExecutor
+        list(ThreadPoolExecutor(20).map(lambda name: getattr(clcluster, name), clcluster.__all__))
+    """
+    assert run_python(code).stderr == ""
+
+
+@pytest.mark.thorough
 def test_threads_share_an_applications_queue_and_array(queue):
     array = cl_array.to_device(queue, rows())
     assert_as_alone(lambda job: results(job, array), ALGORITHMS * 2)
