@@ -50,6 +50,8 @@ class Unit:
         _TYPES[cls.name] = cls
 
     def __post_init__(self) -> None:
+        if type(self) is Unit:
+            raise TypeError(f"Unit is only the base of the unit types. Use one of them: {', '.join(sorted(_TYPES))}.")
         for name in self.per_unit:
             self._store_numbers(name)
 
@@ -57,7 +59,7 @@ class Unit:
         """Keep a float or a tuple of floats, so that units compare, hash and save by value."""
         given = getattr(self, name)
         values = np.asarray(given)
-        if values.dtype.kind not in "iuf" or values.ndim > 1 or not np.isfinite(values).all():
+        if values.dtype.kind not in "iuf" or values.ndim > 1 or not np.isfinite(values).all() or np.ma.is_masked(given):
             raise ValueError(f"{type(self).__name__}'s {name} must be a finite number, or one for each unit: {given!r}")
         numbers = values.astype(float).tolist()
         object.__setattr__(self, name, tuple(numbers) if values.ndim else numbers)

@@ -1,6 +1,7 @@
 """The default bandwidth: the mean distance from a row to its k-th nearest."""
 
 import math
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,11 +12,13 @@ from sklearn.utils._param_validation import Interval, StrOptions, validate_param
 
 from clcluster.meanshift.balls import leaf_shape
 from clcluster.meanshift.tables import check_weighted
-from clcluster.meanshift.workspace import Workspace, choose_precision
+from clcluster.meanshift.workspace import Workspace, check_room, choose_precision
+from clcluster.memory import require_room
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import PRECISIONS, Table
 from clcluster.shards.blocks import take_rows
+from clcluster.shards.magnitudes import check_spread
 from clcluster.shards.shard import Shard
 
 MOST_ROWS = 30_000
@@ -65,6 +68,7 @@ def estimate_bandwidth(
     table = check_weighted(None, X, sample_weight)
     with open_sessions(device, table.queue) as (session, *_):
         work = Workspace(session, choose_precision(precision, table, [session]), table.n_features)
+        check_room(session, min(table.n_usable, int(n_samples or MOST_ROWS)), table.n_features, work.dtype)
         if table.n_rows > min(table.n_usable, n_samples or MOST_ROWS) or n_samples:
             for _ in Shard.passing(session, table, work.dtype).blocks():
                 pass  # loading refuses NaN in any row, and names the right one
@@ -79,12 +83,9 @@ def estimate(
     random_state: int | np.random.RandomState | None = 0,
 ) -> np.float64:
     sample = _sample(work, table, n_samples, random_state)
+    check_spread("X", sample, partial(take_rows, work.session, sample), work.dtype)
     counts, wanted = _counts(sample, quantile)
     distances = np.sqrt(_nth_squared_distances(work, sample, counts, wanted), dtype=np.float64)
-    if not distances.any():
-        rows = take_rows(work.session, sample, np.arange(sample.n_rows))
-        spread = np.subtract(rows.max(axis=0), rows.min(axis=0), dtype=np.float64)
-        work.check_squarable("The range of X's widest column", float(spread.max()))
     return np.float64(np.average(distances, weights=sample.weights))
 
 
@@ -92,6 +93,7 @@ def _sample(work: Workspace, table: Table, size: int | None, random_state: Any) 
     """Rows of non-zero weight: all, or as many as asked for."""
     n_usable = table.n_usable
     if size is not None or n_usable > MOST_ROWS:
+        require_room(8 * n_usable, f"The numbers of {n_usable:,} rows to draw from", "Pass a sample as X.")
         rows = table.usable_rows(check_random_state(random_state).permutation(n_usable)[: size or MOST_ROWS])
     elif n_usable < table.n_rows:
         rows = table.usable_rows(np.arange(n_usable))

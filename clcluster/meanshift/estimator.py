@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
+from clcluster.arrays import check_numbers
 from clcluster.base import DeviceEstimator
 from clcluster.errors import PrecisionWarning, warn
 from clcluster.meanshift.bandwidth import estimate
@@ -25,8 +26,9 @@ from clcluster.progress import progress_bar
 from clcluster.runtime import DeviceSelector, Session, open_sessions
 from clcluster.runtime.together import at_once
 from clcluster.shards import Shard, Table, check_table, open_shards, record_features
-from clcluster.shards.blocks import LARGEST_VALUE, Span
+from clcluster.shards.blocks import Span
 from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards.magnitudes import LARGEST_VALUE, check_centres, check_magnitude, warn_if_weights_vanish
 from clcluster.shards.shards import LocalShards
 
 _MOST_STEPS = 1 << 31
@@ -141,8 +143,8 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         table = check_weighted(self, X, sample_weight)
         with open_sessions(self.device, table.queue) as sessions, progress_bar(bool(self.verbose)) as report:
             dtype = choose_precision(self.precision, table, sessions)
-            _warn_if_weights_vanish(table, dtype)
-            seeds = self._given_seeds(table, dtype)
+            warn_if_weights_vanish(table, dtype)
+            seeds = self._given_seeds(sessions, table, dtype)
             copies = _copy_to_each(sessions, table, dtype)
             works = [Workspace(session, dtype, table.n_features) for session in sessions]
 
@@ -181,18 +183,19 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         table = check_table(self, X, fitted=True)
         with open_sessions(self.device, table.queue) as sessions:
             dtype = choose_precision(self.precision, table, sessions)
-        # Rounding can carry the mean of values at the limit a little beyond it.
-        _check_range("cluster_centers_", self.cluster_centers_, dtype, 2 * LARGEST_VALUE[dtype.itemsize])
+        check_centres("cluster_centers_", np.asarray(self.cluster_centers_), dtype)
         with open_shards(table, self.device, "single" if dtype == np.float32 else "double", one_pass=True) as shards:
             return nearest_labels(shards, np.asarray(self.cluster_centers_), self.bandwidth_, cluster_all=cluster_all)
 
-    def _given_seeds(self, table: Table, dtype: np.dtype[np.floating]) -> Table | None:
+    def _given_seeds(self, sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating]) -> Table | None:
         if self.seeds is None:
             return None
-        seeds = check_array(self.seeds, dtype=(np.float64, np.float32), input_name="seeds")
+        seeds = check_numbers(self.seeds, "seeds", dtype=(np.float64, np.float32))
         if seeds.shape[1] != table.n_features:
             raise ValueError(f"seeds has {seeds.shape[1]} features, but X has {table.n_features}.")
-        _check_range("seeds", seeds, dtype, LARGEST_VALUE[dtype.itemsize])
+        for session in sessions:
+            check_room(session, len(seeds), table.n_features, dtype)
+        check_magnitude("seeds", seeds, dtype, LARGEST_VALUE[dtype.itemsize])
         return Table(seeds)
 
     def _window(self, bandwidth: float, work: Workspace) -> Window:
@@ -201,12 +204,6 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         work.check_squarable("The bandwidth", bandwidth)
         work.check_squarable("The cutoff", reach)
         return Window("gaussian" if gaussian else "flat", reach, bandwidth)
-
-
-def _check_range(name: str, points: NDArray[Any], dtype: np.dtype[np.floating], limit: float) -> None:
-    if (largest := float(np.abs(points).max())) > limit:
-        remedy = " Use precision='double'." if dtype == np.float32 else ""
-        raise ValueError(f"{name} contains a value too large to square and sum in {dtype}: {largest:g}.{remedy}")
 
 
 def _copy_to_each(sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating]) -> list[Shard]:
@@ -231,17 +228,6 @@ def _strengths(ends: Ends, table: Table, seeds: Table | None, window: Window) ->
             f"No point was within {name}={reach} of any seed. Try a different seeding strategy or increase the {name}."
         )
     return strengths
-
-
-def _warn_if_weights_vanish(table: Table, dtype: np.dtype[np.floating]) -> None:
-    if table.weights is None or dtype != np.float32:
-        return
-    if n_lost := table.n_usable - np.count_nonzero(table.weights >= np.finfo(np.float32).tiny):
-        warn(
-            f"In single precision, {n_lost:,} of the weights are too small beside the others, and their rows may "
-            "found no cluster. Use precision='double'.",
-            PrecisionWarning,
-        )
 
 
 def _warn_if_coarse(centres: NDArray[np.floating], labels: NDArray[np.int64], bandwidth: float) -> None:

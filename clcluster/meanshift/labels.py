@@ -9,6 +9,7 @@ from clcluster.meanshift.boxes import Boxes
 from clcluster.meanshift.index import Window, rank_weights, ranks_of
 from clcluster.meanshift.ordering import sort_by_place
 from clcluster.meanshift.workspace import Workspace
+from clcluster.memory import new_result
 from clcluster.nearest import NearestSearch
 from clcluster.runtime import SEGMENT
 from clcluster.shards import Shard, Shards, Table
@@ -20,7 +21,7 @@ def nearest_labels(
     shards: Shards, centres: NDArray[np.floating], bandwidth: float, *, cluster_all: bool
 ) -> NDArray[np.int64]:
     """Unless `cluster_all`, a row that is more than a bandwidth from every centre gets -1."""
-    labels = np.empty(shards.table.n_rows, np.int64)
+    labels = new_result((shards.table.n_rows,), np.int64)
 
     def fill(shard: Shard) -> None:
         work = Workspace(shard.session, shard.dtype, shard.n_features)

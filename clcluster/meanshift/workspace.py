@@ -11,7 +11,8 @@ from clcluster.errors import DeviceMemoryError
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Table, choose_dtype
-from clcluster.shards.blocks import LARGEST_VALUE, load_block
+from clcluster.shards.blocks import load_block
+from clcluster.shards.magnitudes import LARGEST_VALUE, remedy
 
 MOST_BOXED_FEATURES = 12
 """Up to here, kernels keep a seed in registers and prune by boxes. Beyond, they loop over features."""
@@ -57,8 +58,7 @@ class Workspace:
 
     def check_squarable(self, name: str, length: float) -> None:
         if 0 < length < 1 / LARGEST_VALUE[self.dtype.itemsize]:
-            remedy = "Rescale the data" + (", or use precision='double'" if self.dtype.itemsize == 4 else "")
-            raise ValueError(f"{name}, {length:g}, is too small to square in {self.dtype}. {remedy}.")
+            raise ValueError(f"{name}, {length:g}, is too small to square in {self.dtype}. {remedy(self.dtype)}")
 
     def run(self, name: str, n_items: int, *arguments: Any, n_parts: int = 1, **values: Any) -> None:
         """Launch at least n_items x n_parts work-items."""

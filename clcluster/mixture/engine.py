@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.mixture.limits import FARTHEST
 from clcluster.mixture.model import Floats, Model
 from clcluster.mixture.responsibilities import Assigning, Assignment, Expectation, Expected
 from clcluster.mixture.scatter import Scatter
@@ -13,6 +14,7 @@ from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
+from clcluster.shards.magnitudes import remedy
 
 _ROW_SCRATCH = 5  # reals for each row beside its scores: top, scale, best, density and label
 _PROBABILITY_SPAN = 32
@@ -97,7 +99,21 @@ def fill_probabilities(shard: Shard, model: Model, out: NDArray[np.floating]) ->
 def _expected(shard: Shard, model: Model, keep_scores: bool = False) -> Iterator[tuple[Block, Expected]]:
     step = Expectation(shard, model)
     for chunk in _chunks(shard, step.work_per_row, step.n_scores if keep_scores else 0):
-        yield chunk, step.run(chunk, keep_scores)
+        expected = step.run(chunk, keep_scores)
+        _check_within_reach(shard, chunk, expected)
+        yield chunk, expected
+
+
+def _check_within_reach(shard: Shard, chunk: Block, expected: Expected) -> None:
+    """A row whose distances have all stopped at FARTHEST would get a wrong label and density."""
+    farthest, read = FARTHEST[shard.dtype.itemsize], shard.session.read
+    if read(expected.likelihoods, chunk.n_segments, shard.dtype).min() > -(farthest**0.5):
+        return
+    if len(rows := np.flatnonzero(read(expected.shares.top, chunk.n_rows, shard.dtype) < -0.499 * farthest)):
+        raise ValueError(
+            f"Row {chunk.first_row + rows[0]} of X is {farthest**0.5:g} deviations or more from every component, "
+            f"which is too far for {shard.dtype}. {remedy(shard.dtype, 'Drop such rows, widen the components')}"
+        )
 
 
 def _chunks(shard: Shard, work_per_row: int, n_scores: int) -> Iterator[Block]:

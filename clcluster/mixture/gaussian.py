@@ -13,10 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster import grouping
 from clcluster.base import DeviceEstimator, generator
+from clcluster.memory import new_result, require_room
 from clcluster.mixture import engine
 from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import warn_of_faults
 from clcluster.mixture.em import EM, Run
+from clcluster.mixture.limits import check_held, fit_needs
 from clcluster.mixture.model import FORMS, Floats, Form, Model
 from clcluster.mixture.sampling import draw_rows
 from clcluster.mixture.starts import STARTS, check_given, starting_model
@@ -25,6 +27,8 @@ from clcluster.progress import Report, progress_bar
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import Shards, Table, check_table, choose_dtype, open_shards, record_features
 from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards.magnitudes import remedy
+from clcluster.shards.room import Need
 
 
 class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
@@ -160,16 +164,16 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
         """Each component's probability for each row: (rows, components)."""
         with self._open(X) as shards:
-            out = np.empty((shards.table.n_rows, len(self.weights_)), shards.result_dtype)
-            shards.each(engine.fill_probabilities, self._model(), out)
+            out = new_result((shards.table.n_rows, len(self.weights_)), shards.result_dtype)
+            shards.each(engine.fill_probabilities, self._model(shards), out)
             return out
 
     @lazy_on_dask()
     def score_samples(self, X: Any) -> NDArray[np.floating]:
         """The log of the mixture's density at each row."""
         with self._open(X) as shards:
-            out = np.empty(shards.table.n_rows, shards.result_dtype)
-            shards.each(engine.fill_densities, self._model(), out)
+            out = new_result((shards.table.n_rows,), shards.result_dtype)
+            shards.each(engine.fill_densities, self._model(shards), out)
             return out
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
@@ -191,10 +195,12 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         if not isinstance(n_samples, Real) or n_samples < 1 or n_samples % 1:
             raise ValueError(f"Invalid value for 'n_samples': {n_samples!r}. It must be a whole number, at least 1.")
         weights, means, covariances = self._parameters("covariances_")
+        require_room(8 * int(n_samples) * (means.shape[1] + 1), f"{int(n_samples):,} samples", "Draw fewer at a time.")
         rng = generator(self.random_state)
         counts = rng.multinomial(int(n_samples), weights / weights.sum())
         with open_sessions(self.device) as sessions:
             dtype = choose_dtype(self.precision, np.asarray(self.means_).dtype, sessions[:1])
+            check_held(dtype, {"means_": means, "The root of covariances_": np.sqrt(np.abs(covariances))})
             rows = draw_rows(sessions[0], dtype, means, covariances, counts, int(rng.integers(2**63)))
         return rows, np.repeat(np.arange(len(counts)), counts)
 
@@ -210,7 +216,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         resuming = self.warm_start and hasattr(self, "converged_")
         table = check_table(self, X, sample_weight, fitted=resuming, min_rows=2, allow_cluster=True)
         given = self._check_start(table)
-        with open_shards(table, self.device, self.precision) as shards:
+        with open_shards(table, self.device, self.precision, needs=self._needs(table)) as shards:
             em = self._em(shards)
             with progress_bar(bool(self.verbose)) as report:
                 run = self._resume(em, report) if resuming else self._best_run(em, given, report)
@@ -228,7 +234,11 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         given = (self.weights_init, self.means_init, self.precisions_init)
         return check_given(*given, self._form, self.n_components, table.n_features)
 
+    def _needs(self, table: Table) -> list[Need]:
+        return fit_needs(self._form, int(self.n_components), table.n_features)
+
     def _em(self, shards: Shards) -> EM:
+        shards.check_resolved(negligible=self.reg_covar**0.5 / 100)
         return EM(shards, self._form, self.reg_covar, self.dynamic_range)
 
     def _best_run(self, em: EM, given: dict[str, Floats], report: Report) -> Run:
@@ -237,7 +247,8 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         def run_start(number: int) -> Run:
             title = f"{self.n_components} components" + (f", start {number + 1}" if self.n_init > 1 else "")
             report(title, 0, self.max_iter)
-            return self._iterate(em, starting_model(em, self.init_params, self.n_components, given, rng), report, title)
+            start = starting_model(em, self.init_params, int(self.n_components), given, rng)
+            return self._iterate(em, start, report, title)
 
         return max(map(run_start, range(self.n_init)), key=lambda run: run.lower_bound)
 
@@ -248,7 +259,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
                 f"warm_start cannot go on from {len(self.weights_)} components with covariances of shape "
                 f"{self.covariances_.shape}, because n_components or covariance_type has changed."
             )
-        return self._iterate(em, self._model(), report, f"{self.n_components} components", self.lower_bound_)
+        return self._iterate(em, self._model(em.shards), report, f"{self.n_components} components", self.lower_bound_)
 
     def _iterate(self, em: EM, model: Model, report: Report, title: str, previous: float = -np.inf) -> Run:
         shown = title
@@ -264,6 +275,9 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def _publish(self, X: Any, shards: Shards, run: Run) -> None:
         model, dtype = run.model, shards.result_dtype
         shaped = (model.covariances, model.precisions, model.factors)
+        if not max(np.abs(values).max() for values in shaped[:2]) <= np.finfo(dtype).max:
+            advice = "Check reg_covar, dynamic_range and precisions_init against the scale of the data"
+            raise ValueError(f"The covariances, or their inverses, are too large for {dtype}. {remedy(dtype, advice)}")
         covariances, precisions, factors = (self._form.to_public(values).astype(dtype) for values in shaped)
         record_features(self, X, shards.table)
         self.weights_, self.means_ = model.weights.astype(dtype), model.means.astype(dtype)
@@ -275,8 +289,11 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def _form(self) -> Form:
         return FORMS[self.covariance_type]
 
-    def _model(self) -> Model:
-        return Model(*self._parameters("precisions_cholesky_"))
+    def _model(self, shards: Shards) -> Model:
+        model = Model(*self._parameters("precisions_cholesky_"))
+        parts = {"weights_": model.weights, "means_": model.means, "precisions_cholesky_": model.factors}
+        check_held(shards.dtype, parts)
+        return model
 
     def _parameters(self, shaped: str) -> tuple[Floats, Floats, Floats]:
         """The weights, the means and the attribute `shaped`, any of which a caller may have set by hand."""
@@ -299,13 +316,13 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             yield shards
 
     def _labels(self, shards: Shards) -> NDArray[np.int64]:
-        labels = np.empty(shards.table.n_rows, np.int64)
-        shards.each(engine.fill_labels, self._model(), labels)
+        labels = new_result((shards.table.n_rows,), np.int64)
+        shards.each(engine.fill_labels, self._model(shards), labels)
         return labels
 
     def _log_likelihood(self, X: Any, sample_weight: ArrayLike | None = None) -> tuple[float, int]:
         with self._open(X, sample_weight) as shards:
-            return shards.sum(engine.log_likelihood, self._model()), shards.table.n_rows
+            return shards.sum(engine.log_likelihood, self._model(shards)), shards.table.n_rows
 
     def _criterion(self, name: str, X: Any) -> float:
         total, n_rows = self._log_likelihood(X)

@@ -12,6 +12,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from clcluster.base import DeviceEstimator
+from clcluster.memory import require_room
 from clcluster.mixture import engine
 from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import warn_of_faults
@@ -135,7 +136,10 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
                 f"is too few for {self.max_components} components. "
                 "Scale the weights to add up to the number of observations."
             )
-        with open_shards(table, mixture.device, mixture.precision) as shards:
+        if self.max_components > self.min_components:
+            pairs = f"The merging costs of max_components={self.max_components:,}"
+            require_room(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
+        with open_shards(table, mixture.device, mixture.precision, needs=mixture._needs(table)) as shards:
             em, scores = mixture._em(shards), {}
             with progress_bar(bool(mixture.verbose)) as report:
                 run = best = mixture._best_run(em, given, report)

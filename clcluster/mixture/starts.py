@@ -4,12 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
+from clcluster.arrays import check_numbers, naming
+from clcluster.mixture import engine
 from clcluster.mixture.em import EM
+from clcluster.mixture.limits import FARTHEST, check_held
 from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_precisions
 from clcluster.mixture.responsibilities import Assignment
 from clcluster.nearest import kmeans, kmeans_plus_plus
+from clcluster.shards.magnitudes import check_magnitude
 
 _POINT_WIDTH = 1e4  # times the least variance: distances across the data then stay within what kernels hold
 
@@ -66,9 +69,22 @@ STARTS = {
 
 def starting_model(em: EM, method: str, n_components: int, given: dict[str, Floats], rng: np.random.Generator) -> Model:
     """`given` holds fields of a Model, from `check_given`. If it holds them all, no start is run."""
-    if given.keys() >= {"weights", "means", "factors"}:
-        return Model(**given)
-    return replace(STARTS[method](em, n_components, rng), **given)
+    if "means" in given:
+        check_magnitude("means_init", given["means"], em.shards.dtype)
+    complete = given.keys() >= {"weights", "means", "factors"}
+    model = Model(**given) if complete else replace(STARTS[method](em, n_components, rng), **given)
+    if given.keys() & {"means", "factors"}:
+        _check_reach(em, model)
+    return model
+
+
+def _check_reach(em: EM, model: Model) -> None:
+    """Refuse a start so narrow, or so far away, that the first E-step could not tell which component is nearest."""
+    check_held(em.shards.dtype, {"The root of precisions_init": model.factors})
+    farthest_row = np.sqrt(em.variances.max() * em.shards.table.n_rows) + np.abs(model.means - em.mean).max()
+    if len(em.mean) * farthest_row > FARTHEST[em.shards.dtype.itemsize] ** 0.5 / np.abs(model.factors).max():
+        with naming("the start that means_init and precisions_init give"):
+            em.shards.sum(engine.log_likelihood, model)  # which refuses a row that is out of reach
 
 
 def check_given(
@@ -93,7 +109,7 @@ def check_given(
 
 
 def _check_shape(values: Any, shape: tuple[int, ...], name: str) -> Floats:
-    array: Floats = check_array(values, dtype=np.float64, ensure_2d=False, allow_nd=True, copy=True, input_name=name)
+    array: Floats = check_numbers(values, name, dtype=np.float64, ensure_2d=False, allow_nd=True, copy=True)
     if array.shape != shape:
         raise ValueError(f"{name} should have the shape {shape}, not {array.shape}.")
     return array

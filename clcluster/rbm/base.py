@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,8 +18,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster.base import DeviceEstimator
 from clcluster.errors import warn
+from clcluster.memory import new_result, require_room
 from clcluster.progress import progress_bar
 from clcluster.rbm import tasks
+from clcluster.rbm.limits import check_finite, check_shuffling, training_needs
 from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import WATCHED_ROWS, Progress, Rule, Trainer
@@ -79,7 +82,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def fit(self, X: Any, y: object = None) -> Self:
         """Train a new machine on the rows of X, for `n_iter` epochs."""
         self._validate_params()
-        course = _Course(self.batch_size, self.n_iter, self._shuffles(), bool(self.verbose))
+        course = _Course(int(self.batch_size), int(self.n_iter), self._shuffles(), bool(self.verbose))
         return self._train(X, check_rows(self, X, fitted=False), course, resume=False)
 
     @lazy_on_dask(width=lambda rbm: rbm._n_features_out)
@@ -96,9 +99,15 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     def _train(self, X: Any, table: Table, course: _Course, resume: bool, uniforms: Floats | None = None) -> Self:
         rule = self._rule(table.n_features)
+        if course.shuffle and course.n_epochs:
+            check_shuffling(table.n_rows)
+        layers = self._layers(table.n_features, self.n_components)
+        chains = getattr(self, "h_samples_", None) if resume else None
+        n_chains = 0 if not rule.persistent else int(self.batch_size) if chains is None else len(chains)
+        needs = training_needs(*layers, rule, min(course.batch_size, table.n_rows), n_chains)
         rng = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
-        with open_shards(table, self.device, self.precision, one_device=True) as shards:
+        with open_shards(table, self.device, self.precision, one_device=True, needs=needs) as shards:
             start = self._carried(self._resumed() if resume else self._new_machine(shards, rng), rule, resume)
             trainer = Trainer(shards, start, rule, course.batch_size, draw_seed(rng), uniforms)
             spaced = np.linspace(0, table.n_rows - 1, min(table.n_rows, WATCHED_ROWS)).astype(np.intp)
@@ -203,25 +212,36 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         return table
 
     @contextmanager
-    def _open(self, table: Table, precision: str | None = None) -> Iterator[tuple[Shards, Machine]]:
+    def _open(
+        self, table: Table, precision: str | None = None, *, of_hidden: bool = False
+    ) -> Iterator[tuple[Shards, Machine]]:
         self._validate_params()
         machine = self._machine()
+        table = replace(table, gain=machine.gain(machine.hidden if of_hidden else machine.visible))
         with open_shards(table, self.device, precision or self.precision, one_pass=True) as shards:
             yield shards, machine
 
-    def _fill(self, table: Table, n_columns: int, task: Callable[..., None], *arguments: Any) -> Floats:
-        with self._open(table) as (shards, machine):
-            out = np.empty((table.n_rows, n_columns), shards.result_dtype)
+    def _fill(
+        self, table: Table, n_columns: int, task: Callable[..., None], *arguments: Any, of_hidden: bool = False
+    ) -> Floats:
+        with self._open(table, of_hidden=of_hidden) as (shards, machine):
+            out = new_result((table.n_rows, n_columns), shards.result_dtype)
             shards.each(task, machine, *arguments, out)
             return out
+
+    def _checked(self, rows: Floats) -> Floats:
+        """Visible values that have been through several passes."""
+        visible, _ = self._layers(rows.shape[1], self._n_features_out)
+        return rows if visible.unit.bounded else check_finite(rows)
 
     def _gibbs(self, v: Any, n_steps: int) -> Floats:
         """Takes one row as a vector too. Each call draws new numbers."""
         one_row = not hasattr(v, "nnz") and np.ndim(v) == 1
-        table = self._rows(np.asarray(v)[None] if one_row else v)
-        if not hasattr(self, "random_state_"):
-            self.random_state_ = self._new_random_state()
-        rows = self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, draw_seed(self.random_state_))
+        table = self._rows(np.asanyarray(v)[None] if one_row else v)
+        rng = self.random_state_ if hasattr(self, "random_state_") else self._new_random_state()
+        rows = self._checked(self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, draw_seed(deepcopy(rng))))
+        draw_seed(rng)  # only now, so that a refused call changes nothing
+        self.random_state_ = rng
         return rows[0] if one_row else rows
 
     def _free_energy(self, table: Table, flips: NDArray[np.uint32] | None = None) -> Floats:
@@ -232,11 +252,12 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
                         f"{type(layer.unit).__name__} units have no energy, so this machine has no free energy and "
                         "no likelihood. Judge it by reconstruction_error."
                     )
-            out = np.empty(table.n_rows, shards.result_dtype)
+            out = new_result((table.n_rows,), shards.result_dtype)
             shards.each(tasks.fill_free_energy, machine, out, flips)
-            return out
+            return check_finite(out)
 
     def _pseudo_likelihood(self, table: Table) -> Floats:
+        require_room(24 * table.n_rows, f"The scores of {table.n_rows:,} rows", "Take fewer rows at a time.")
         flips = self._new_random_state().randint(0, table.n_features, table.n_rows).astype(np.uint32)
         gain = self._free_energy(table) - self._free_energy(table, flips)
         return np.asarray(-table.n_features * np.logaddexp(0, gain))

@@ -7,14 +7,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from clcluster.arrays import check_numbers, naming
 from clcluster.columns import list_columns
 from clcluster.errors import warn
+from clcluster.memory import new_result, require_room
 from clcluster.rbm import tasks
 from clcluster.rbm.base import BaseRBM, draw_seed
+from clcluster.rbm.limits import check_finite
 from clcluster.rbm.machine import Floats, Layer
 from clcluster.rbm.measures import outside_unit_interval
 from clcluster.rbm.rows import check_rows
@@ -22,6 +25,7 @@ from clcluster.rbm.training import Rule
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import Shards, Table, choose_dtype
 from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.moments import column_moments
 from clcluster.units import Unit
 
@@ -163,12 +167,12 @@ class RBM(BaseRBM):
         cls, components: ArrayLike, intercept_visible: ArrayLike, intercept_hidden: ArrayLike, **params: Any
     ) -> Self:
         """A machine with copies of these weights (hidden x visible) and biases. `params` are the constructor's."""
-        weights = check_array(components, dtype=[np.float64, np.float32], copy=True, input_name="components")
+        weights = check_numbers(components, "components", dtype=[np.float64, np.float32], copy=True)
         model = cls(params.pop("n_components", len(weights)), **params)
         model._validate_params()
         model.components_, model.n_features_in_, model.history_ = weights, weights.shape[1], np.empty(0)
-        model.intercept_visible_ = np.array(intercept_visible, weights.dtype)
-        model.intercept_hidden_ = np.array(intercept_hidden, weights.dtype)
+        model.intercept_visible_ = _check_vector(intercept_visible, "intercept_visible").astype(weights.dtype)
+        model.intercept_hidden_ = _check_vector(intercept_hidden, "intercept_hidden").astype(weights.dtype)
         model._resumed()
         return model
 
@@ -184,21 +188,21 @@ class RBM(BaseRBM):
         source = Layer(self.hidden, self.n_components).code.source
         if self.persistent or "draw_normal" in source or "draw_" not in source:
             raise ValueError("uniforms needs persistent=False, and hidden units that are sampled from uniform numbers.")
-        return self._partial_fit(X, check_array(uniforms, dtype=np.float64, input_name="uniforms"))
+        return self._partial_fit(X, check_numbers(uniforms, "uniforms", dtype=np.float64))
 
     def inverse_transform(self, X: Any) -> Floats:
         """The visible units' activations, given rows of hidden values."""
         check_is_fitted(self, "components_")
-        table, (n_hidden, n_visible) = check_rows(self, X, fitted=False), np.shape(self.components_)
+        table, (n_hidden, n_visible) = check_rows(None, X, fitted=False), np.shape(self.components_)
         if table.n_features != n_hidden:
             raise ValueError(f"X has {table.n_features} columns, but the machine has {n_hidden} hidden units.")
-        return self._fill(table, n_visible, tasks.fill_visible)
+        return self._fill(table, n_visible, tasks.fill_visible, of_hidden=True)
 
     @lazy_on_dask(width=lambda rbm: len(rbm.intercept_visible_))
     def reconstruct(self, X: Any, n_steps: int = 1, step_size: float = 1.0) -> Floats:
         """`inverse_transform(transform(X))`; or, `n_steps` times, a move of `step_size` of the way to that."""
         table = self._rows(X)
-        return self._fill(table, table.n_features, tasks.fill_relaxed, _relaxation(n_steps, step_size))
+        return self._checked(self._fill(table, table.n_features, tasks.fill_relaxed, _relaxation(n_steps, step_size)))
 
     def impute(
         self,
@@ -217,10 +221,9 @@ class RBM(BaseRBM):
         With `raise_only` they begin at 0 by default, and an entry stops for good at its first step that is not upwards.
         """
         table, steps = self._rows(X, allow_nan=True), _relaxation(n_steps, step_size)
+        require_room(9 * table.values.size, "The copies of X that impute fills", "Take fewer rows at a time.")
         given = table.values.get() if table.on_device else table.values
         values: Floats = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
-        if np.ma.isMaskedArray(X):
-            values[np.ma.getmaskarray(X)] = np.nan
         if mask is not None:
             values[_check_mask(mask, values.shape)] = np.nan
         widened = given.dtype.kind != "f" or given.dtype.itemsize < 8  # by the copy, which "auto" must not follow
@@ -228,14 +231,15 @@ class RBM(BaseRBM):
         if start is None:
             resting = np.zeros((1, self._n_features_out), np.float32 if widened else np.float64)
             start = 0.0 if raise_only else self.inverse_transform(resting)[0]
-        starts = np.asarray(start, np.float64)
+        starts = _check_vector(start, "start")
         if starts.shape not in ((), (table.n_features,)) or not np.isfinite(starts).all():
             raise ValueError(f"start must be a finite number, or one for each of the {table.n_features} columns.")
         steps = replace(steps, starts=starts, raise_only=bool(raise_only))
         filled = np.empty_like(values, order="C")
         with self._open(replace(table, values=values), precision) as (shards, machine):
+            check_magnitude("start", starts, shards.dtype)
             shards.each(tasks.fill_relaxed, machine, steps, filled)
-        np.copyto(values, filled, where=np.isnan(values))
+        np.copyto(values, self._checked(filled), where=np.isnan(values))
         return values
 
     def gibbs(self, v: Any, n_steps: int = 1) -> Floats:
@@ -250,9 +254,9 @@ class RBM(BaseRBM):
         n_steps = _check_count(n_steps, "n_steps")
         with open_sessions(self.device) as sessions:
             dtype = choose_dtype(self.precision, machine.components.dtype, sessions[:1])
-            out = np.empty(shape, np.promote_types(dtype, machine.components.dtype))
+            out = new_result(shape, np.promote_types(dtype, machine.components.dtype))
             tasks.fill_samples(sessions[0], dtype, machine, n_steps, seed, out)
-        return out
+        return self._checked(out)
 
     @lazy_on_dask()
     def free_energy(self, X: Any) -> Floats:
@@ -271,13 +275,15 @@ class RBM(BaseRBM):
             raise ValueError(f"by must be 'row' or 'column', not {by!r}.")
         table, given = self._rows(X), None
         if reconstruction is not None:
-            given = check_rows(self, reconstruction, fitted=False)
+            with naming("reconstruction"):
+                given = check_rows(None, reconstruction, fitted=False)
             given = Table(given.values.get()) if given.on_device else given  # it may be in another context than X
             if given.values.shape != table.values.shape:
                 raise ValueError(f"reconstruction has the shape {given.values.shape}, and X {table.values.shape}.")
         with self._open(table) as (shards, machine):
-            by_row = np.empty(table.n_rows, shards.result_dtype)
+            by_row = new_result((table.n_rows,), shards.result_dtype)
             totals = shards.sum(tasks.sum_errors, machine, given, by_row)
+        check_finite(by_row)
         return by_row if by == "row" else (totals / table.n_rows).astype(by_row.dtype)
 
     def weight_norms(self) -> Floats:
@@ -291,6 +297,7 @@ class RBM(BaseRBM):
         if self.sparsity_target and not self.sparsity_cost:
             warn("sparsity_target has no effect while sparsity_cost is 0. Try sparsity_cost=1.")
         settings = {field.name: getattr(self, field.name) for field in fields(Rule)}
+        settings["cd_steps"] = int(self.cd_steps)
         if self.learning_rate == "auto":
             visible, hidden = (layer.unit.bounded for layer in self._layers(n_visible, self.n_components))
             cautious = min(0.01, 1 / max(n_visible, self.n_components))
@@ -322,6 +329,12 @@ def _check_count(count: int, name: str) -> int:
     return int(check_scalar(count, name, Integral, min_val=1))
 
 
+def _check_vector(given: Any, name: str) -> NDArray[np.float64]:
+    """Its shape, and whether it is finite, are left to the caller."""
+    options = {"dtype": np.float64, "ensure_2d": False, "ensure_all_finite": False, "ensure_min_samples": 0}
+    return check_numbers(given, name, allow_nan=False, **options)
+
+
 def _relaxation(n_steps: int, step_size: float) -> tasks.Relaxation:
     if not isinstance(step_size, Real) or not 0 < float(step_size) <= 1:
         raise ValueError(f"step_size must be above 0 and at most 1, not {step_size!r}.")
@@ -329,6 +342,8 @@ def _relaxation(n_steps: int, step_size: float) -> tasks.Relaxation:
 
 
 def _check_mask(mask: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    if np.ma.is_masked(mask):
+        raise ValueError("mask has masked entries of its own. Fill them in.")
     chosen = np.asarray(mask.toarray() if sparse.issparse(mask) else mask)
     if chosen.shape not in (shape, shape[1:]) or not (chosen.dtype == bool or np.isin(chosen, (0, 1)).all()):
         raise ValueError(

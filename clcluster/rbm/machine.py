@@ -14,6 +14,8 @@ from clcluster.runtime.profile import round_up
 
 Floats = NDArray[np.floating[Any]]
 
+_MOST_UNITS = (1 << 31) - 32  # kernels number the columns of a padded layer in 32 bits, with a sign
+
 
 class UnitCode(NamedTuple):
     """What templates/unit.mako needs of a unit type."""
@@ -33,7 +35,9 @@ class Layer:
 
     def __init__(self, unit: units.Unit | str, n_units: int) -> None:
         self.unit = units._named(unit)() if isinstance(unit, str) else unit
-        self.n_units, self.pitch = n_units, round_up(n_units + 1, 16)
+        if n_units > _MOST_UNITS:
+            raise ValueError(f"A layer has at most {_MOST_UNITS:,} units, not {n_units:,}.")
+        self.n_units, self.pitch = int(n_units), round_up(int(n_units) + 1, 16)
         self.scale = self._for_each("sigma", self.unit._scale())
         self.parameters = [self._for_each(name, getattr(self.unit, name)) for name in self.unit.per_unit]
 
@@ -70,7 +74,16 @@ class Machine:
     visible_biases: Floats
     hidden_biases: Floats
 
+    def gain(self, source: Layer) -> float:
+        """The most that a pass from this layer multiplies its values by."""
+        largest = max(float(self.components.max()), -float(self.components.min()))
+        return max(1.0, max(1.0, largest * source.n_units) / float(source.scale.min()))
+
     def packed(self, dtype: np.dtype[np.floating]) -> Floats:
+        least = float(np.finfo(dtype).tiny)
+        for scale in self.visible.scale, self.hidden.scale:
+            if not least <= scale.min() <= scale.max() <= 1 / least:
+                raise ValueError(f"In {dtype}, sigma must lie from {least:g} to {1 / least:g}. Rescale the data.")
         n_visible, n_hidden = self.visible.n_units, self.hidden.n_units
         weights = np.zeros((self.visible.pitch, self.hidden.pitch), dtype)
         with np.errstate(over="ignore"):

@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from clcluster.shards import Table, check_table
 from clcluster.shards.deferred import SparseRows
+from clcluster.shards.table import check_width
 
 
 def check_rows(estimator: Any, X: Any, *, fitted: bool, allow_nan: bool = False) -> Table:
@@ -14,6 +15,7 @@ def check_rows(estimator: Any, X: Any, *, fitted: bool, allow_nan: bool = False)
     if not sparse.issparse(X):
         return check_table(estimator, X, fitted=fitted, allow_nan=allow_nan)
     matrix = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X", estimator=estimator)
+    check_width(matrix.shape[1])
     if fitted:
         validate_data(estimator, matrix, reset=False, skip_check_array=True)
     return Table(SparseRows(matrix), allow_nan=allow_nan)

@@ -10,13 +10,9 @@ from clcluster.shards import Block, Shard, Table
 from clcluster.shards.blocks import Span, take_rows
 from clcluster.shards.deferred import PickedRows
 
-_MOST_ROWS = (1 << 32) - 1
-
 
 def shuffled(shard: Shard, table: Table, seed: int) -> Iterator[tuple[Block, cl.Buffer | None]]:
     """Blocks, each with the order to read it in. Unless the rows are one held block, they are streamed in order."""
-    if table.n_rows > _MOST_ROWS:
-        raise ValueError(f"At most {_MOST_ROWS:,} rows can be shuffled, not {table.n_rows:,}. Use shuffle=False.")
     session, every = shard.session, range(table.n_rows)
     if shard.is_one_block:
         yield shard.held[0], _order(shard, session.queue, seed, every)

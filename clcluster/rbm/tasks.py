@@ -8,6 +8,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.arrays import naming
 from clcluster.rbm.engine import DeviceLayer, Engine, Turns
 from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.runtime import SEGMENT, Session
@@ -135,7 +136,8 @@ def sum_errors(shard: Shard, machine: Machine, given: Table | None, out: Floats)
         if given is None:
             other = engine.reconstruction(rows, chunk.n_rows)
         else:
-            block = load_block(shard.session, "given", given, range(chunk.first_row, chunk.rows.stop), shard.dtype)
+            with naming("reconstruction"):
+                block = load_block(shard.session, "given", given, range(chunk.first_row, chunk.rows.stop), shard.dtype)
             other = visible.load(block, "given")
         out[chunk.rows] = visible.compare(rows, other, chunk.n_rows, squared=False)
         totals.add(other, chunk.n_rows, visible.pitch)

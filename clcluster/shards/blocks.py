@@ -17,11 +17,10 @@ from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
 from clcluster.runtime.transfer import PIECE_BYTES, Arrival
 from clcluster.shards.deferred import pick_rows
+from clcluster.shards.magnitudes import LARGEST_VALUE, check_row_sizes, pieces_of, remedy, scientific
 from clcluster.shards.table import Table
 
-# Squared differences, summed over a billion rows, stay finite below these.
-LARGEST_VALUE = {4: 1e14, 8: 1e140}
-_LARGEST_EXACT_INTEGER = 1 << 24
+_LARGEST_EXACT_INTEGER = {4: 1 << 24, 8: 1 << 53}
 _NO_ROW = np.iinfo(np.uint32).max
 _COLUMNS_PER_GROUP = 32
 
@@ -77,7 +76,7 @@ def load_blocks(
 ) -> Iterator[Block]:
     """Bring each span into the buffers of the next name, when it is asked for; the host's copies run ahead.
 
-    Refuses infinity, and NaN unless it is allowed.
+    Refuses values beyond the table's limits, and NaN unless it is allowed.
     """
     now, ahead = tee(spans)
     pieces = (piece for span in ahead if not span.table.on_device for piece in _pieces(session, span, dtype))
@@ -91,10 +90,12 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
     queue, padded = session.staging.queue, round_up(len(rows), SEGMENT)
     values = session.buffer(f"{name} values", padded * table.n_features * dtype.itemsize)
     weights = session.buffer(f"{name} weights", padded * dtype.itemsize)
-    found, flags = np.array([_NO_ROW, 0, 0], np.uint32), session.buffer("flags", 12)
+    found, flags = np.array([_NO_ROW, 0, 0, 0], np.uint32), session.buffer("flags", 16)
     cl.enqueue_copy(queue, flags, found)
-    rounds = table.values.dtype.kind in "iu" and dtype == np.float32
-    limits = (LARGEST_VALUE[dtype.itemsize], _LARGEST_EXACT_INTEGER if rounds else LARGEST_VALUE[dtype.itemsize])
+    given_type, least = table.values.dtype, _least_row(table, dtype)
+    exact = _LARGEST_EXACT_INTEGER[dtype.itemsize] if given_type.kind in "iu" else np.inf
+    may_have_vanished = not table.on_device and given_type.itemsize > dtype.itemsize  # in the host's copy
+    limits = (_largest_value(table, dtype), exact, least, may_have_vanished)
 
     source_type = c_type(table.values.dtype if table.on_device else dtype)
     arrange = session.kernel("rows/arrange", dtype, source=source_type)
@@ -117,16 +118,29 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
         cl.enqueue_copy(queue, weights, given)
 
     cl.enqueue_copy(queue, found, flags, is_blocking=False).wait()
-    first_bad, inexact, missing = found.tolist()
+    first_bad, inexact, missing, faint = found.tolist()
     if first_bad != _NO_ROW:
         raise _bad_value(session, table, rows.start + first_bad, dtype)
+    for piece in pieces_of(rows, table.n_features) if faint else ():
+        check_row_sizes("X", take_rows(session, table, piece), least, dtype, table.first_row + int(piece[0]))
     if inexact:
         warn(
-            f"X holds integers beyond {_LARGEST_EXACT_INTEGER:,}, which single precision rounds. "
-            "Use precision='double', or subtract an offset first.",
+            f"X holds integers beyond {exact:,}, which {'single' if dtype.itemsize == 4 else 'double'} precision "
+            f"rounds. {remedy(dtype, 'Subtract an offset first')}",
             PrecisionWarning,
         )
     return Block(values, weights, table.first_row + rows.start, len(rows), has_missing=bool(missing))
+
+
+def _largest_value(table: Table, dtype: np.dtype[np.floating]) -> float:
+    return min(LARGEST_VALUE[dtype.itemsize], float(np.finfo(dtype).max) / 2 / table.gain)
+
+
+def _least_row(table: Table, dtype: np.dtype[np.floating]) -> float:
+    given = table.values.dtype
+    if table.least_row is None or given.kind != "f":
+        return 0.0
+    return table.least_row[min(dtype.itemsize, given.itemsize) if table.on_device else dtype.itemsize]
 
 
 def arrange_rows(
@@ -135,11 +149,12 @@ def arrange_rows(
     """Queue a copy of a model's matrix, which is stored row after row, in the layout of a block."""
     (n_rows, n_features), padded, columns_per_group = shape, round_up(shape[0], SEGMENT), 4
     values = session.buffer(name, padded * n_features * dtype.itemsize)
-    unread = (session.buffer(f"{name} weights", padded * dtype.itemsize), session.buffer(f"{name} flags", 12))
+    unread = (session.buffer(f"{name} weights", padded * dtype.itemsize), session.buffer(f"{name} flags", 16))
     arrange = session.kernel("rows/arrange", dtype, source=c_type(dtype))
     groups = (padded // SEGMENT, ceil_div(n_features, columns_per_group))
     extent = (0, n_rows, padded, n_features, columns_per_group)
-    arrange(session.queue, groups, source, 0, n_features, 1, *extent, np.inf, np.inf, False, values, *unread)
+    unchecked = (np.inf, np.inf, 0, False, False)
+    arrange(session.queue, groups, source, 0, n_features, 1, *extent, *unchecked, values, *unread)
     return values
 
 
@@ -181,8 +196,9 @@ def _bad_value(session: Session, table: Table, row: int, dtype: np.dtype[np.floa
     if not np.isfinite(values[column]):
         what = "NaN" if np.isnan(values[column]) else "infinity"
         return ValueError(f"Input X contains {what}, first in {place}. Drop such rows, or fill them in.")
-    remedy = "Rescale the data" + (", or use precision='double'" if dtype.itemsize == 4 else "")
+    limit = _largest_value(table, dtype)
+    use = "square and sum" if limit == LARGEST_VALUE[dtype.itemsize] else "multiply by the model's weights"
     return ValueError(
-        f"Input X contains a value too large to square and sum in {dtype}: {float(values[column]):g} in "
-        f"{place}, where the limit is {LARGEST_VALUE[dtype.itemsize]:g}. {remedy}."
+        f"Input X contains a value too large to {use} in {dtype}: {scientific(values[column])} in {place}, "
+        f"where the limit is {limit:g}. {remedy(dtype)}"
     )

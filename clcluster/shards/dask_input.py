@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from clcluster.arrays import fill_masked
 from clcluster.columns import Named
 
 
@@ -18,6 +19,13 @@ def headed(X: Any) -> Any:
     return X._meta if is_dask(X) and hasattr(X, "columns") else X
 
 
+def nan_for_masked(X: Any) -> Any:
+    """X; or, if it is a Dask array of masked chunks, one of plain chunks."""
+    if not is_dask(X) or not np.ma.isMaskedArray(getattr(X, "_meta", None)):
+        return X
+    return X.map_blocks(fill_masked, meta=fill_masked(X._meta))
+
+
 def dask_rows(X: Any, *, counted: bool) -> Any:
     """A Dask array whose chunks hold whole rows. If they must be `counted` and are not, they are computed now."""
     if hasattr(X, "columns"):
@@ -28,6 +36,7 @@ def dask_rows(X: Any, *, counted: bool) -> Any:
         X = X.astype(np.result_type(*kinds)).to_dask_array()
     if X.ndim != 2:
         raise ValueError(f"X must be a 2D array of rows and features, not of the shape {X.shape}.")
+    X = nan_for_masked(X)
     if X.dtype.kind == "O":
         X = X.astype(np.float64)
     if math.isnan(X.shape[1]) or (counted and math.isnan(X.shape[0])):

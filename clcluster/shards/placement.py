@@ -1,6 +1,6 @@
 """Decide where a table's rows go."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,6 +11,7 @@ from clcluster.runtime.mapped import mapping_of
 from clcluster.runtime.speed import divide, relative_speeds
 from clcluster.runtime.together import at_once
 from clcluster.shards.blocks import Span
+from clcluster.shards.room import Need, check_needs
 from clcluster.shards.shard import Shard, held_bytes, room_for_rows
 from clcluster.shards.shards import LocalShards, Shards
 from clcluster.shards.table import Table, choose_dtype
@@ -18,13 +19,19 @@ from clcluster.shards.table import Table, choose_dtype
 
 @contextmanager
 def open_shards(
-    table: Table, device: DeviceSelector, precision: str, *, one_pass: bool = False, one_device: bool = False
+    table: Table,
+    device: DeviceSelector,
+    precision: str,
+    *,
+    one_pass: bool = False,
+    one_device: bool = False,
+    needs: Sequence[Need] = (),
 ) -> Iterator[Shards]:
     """Share the rows among the chosen devices by their speed. For `one_pass`, holding them would gain nothing."""
     if table.on_cluster:
         from clcluster.shards.cluster import open_cluster
 
-        with open_cluster(table, device, precision, one_pass) as shards:
+        with open_cluster(table, device, precision, one_pass, needs) as shards:
             yield shards
         return
     with open_sessions(device, table.queue) as sessions:
@@ -32,6 +39,7 @@ def open_shards(
             warn(f"This fit runs on one device, so of the {len(sessions)} chosen it uses {sessions[0].device}.")
             sessions = sessions[:1]
         dtype = choose_dtype(precision, table.values.dtype, sessions)
+        check_needs(needs, dtype, sessions)
         shares = divide(table.n_rows, relative_speeds(sessions, dtype), SEGMENT)
         busy = [session for session, rows in zip(sessions, shares, strict=True) if rows]
         spans = [Span(table, rows) for rows in shares if rows]

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from clcluster.runtime import SEGMENT, Profile, Session
 from clcluster.runtime.together import at_once
 from clcluster.shards.blocks import Span, take_rows
+from clcluster.shards.magnitudes import check_spread, warn_if_weights_vanish
 from clcluster.shards.shard import Shard
 from clcluster.shards.table import Table, result_dtype
 
@@ -66,6 +67,11 @@ class Shards(ABC):
         """These rows, with the values that the kernels see."""
         with np.errstate(over="ignore"):  # a streamed row is refused only when its block is loaded
             return self._take(indices).astype(self.dtype).astype(np.float64)
+
+    def check_resolved(self, negligible: float = 0.0) -> None:
+        """Before a fit, refuse rows that this precision cannot tell apart, unless their range is `negligible`."""
+        warn_if_weights_vanish(self.table, self.dtype)
+        check_spread("X", self.table, self._take, self.dtype, negligible=negligible)
 
     def _sample(self, profile: Profile, rng: np.random.Generator) -> NDArray[np.integer]:
         """As many rows as one scratch buffer takes: all, or one from each of that many runs of the usable ones."""

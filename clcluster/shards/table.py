@@ -1,6 +1,6 @@
 """Check the caller's rows and weights, without copying the rows or reading their values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -8,15 +8,18 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
+from clcluster.arrays import check_numbers
 from clcluster.columns import Named
 from clcluster.errors import DeviceError, PrecisionWarning, warn
 from clcluster.runtime import Device, Profile
 from clcluster.runtime.selection import has_client
-from clcluster.shards.dask_input import dask_rows, headed, is_dask
+from clcluster.shards.dask_input import dask_rows, headed, is_dask, nan_for_masked
 
 PRECISIONS = {"auto", "single", "double"}
+_MOST_FEATURES = 1 << 25  # kernels number the values of a tile of rows in 32 bits
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ class Table:
     """Whether NaN stands for a missing value, and so stays in the blocks."""
     first_row: int = 0
     """Where these rows begin, if they are one chunk of the input."""
+    gain: float = 1.0
+    """The most that a model multiplies the values by. Loading refuses one that could then overflow."""
+    least_row: Mapping[int, float] | None = None
+    """If each row counts at its own scale: the size that one must reach unless it is zero, by the bytes of a real."""
 
     @property
     def n_rows(self) -> int:
@@ -95,8 +102,9 @@ def check_table(
     columns = column_names(X)
     X = X.values if isinstance(X, Named) else X
     on_cluster = allow_cluster and is_dask(X) and has_client()
-    if fitted and columns is not None:
-        validate_data(estimator, headed(X), reset=False, skip_check_array=True)  # names explain more than values
+    if estimator is not None and columns is not None:
+        # Names explain more than values; and those that cannot be recorded are refused before the fit.
+        validate_data(estimator if fitted else BaseEstimator(), headed(X), reset=not fitted, skip_check_array=True)
     if on_cluster or isinstance(X, cl_array.Array):
         values = dask_rows(X, counted=True) if on_cluster else X
         if values.ndim != 2 or values.shape[0] < min_rows or values.shape[1] < 1:
@@ -104,18 +112,24 @@ def check_table(
     else:
         # NaN and infinity are found on the device, as the rows arrive.
         options = {"ensure_all_finite": False, "ensure_min_samples": min_rows}
-        values = check_array(X, input_name="X", estimator=estimator, **options)
-        if values.dtype.kind == "O":
-            values = values.astype(np.float64)
+        values = check_numbers(nan_for_masked(X), "X", allow_nan=allow_nan, estimator=estimator, **options)
     if values.dtype.kind not in "biuf" and not isinstance(values, cl_array.Array):  # whose types the loader knows
         raise ValueError(f"X must hold numbers, not {values.dtype}.")
+    check_width(values.shape[1])
     if fitted and columns is None:
         validate_data(estimator, values, reset=False, skip_check_array=True)
     return Table(values, *_check_weights(sample_weight, values.shape[0]), columns=columns, allow_nan=allow_nan)
 
 
+def check_width(n_features: int) -> None:
+    if n_features > _MOST_FEATURES:
+        raise ValueError(f"X has {n_features:,} features, and the limit is {_MOST_FEATURES:,}.")
+
+
 def column_names(X: Any) -> list[str] | None:
     columns = getattr(X, "columns", None)
+    if columns is not None and not hasattr(X, "iloc"):
+        columns = getattr(X, "column_names", columns)  # an Arrow table's columns are its values
     return None if columns is None else [str(column) for column in columns]
 
 
@@ -132,7 +146,7 @@ def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64]
         sample_weight = sample_weight.get()
     elif np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    weights = check_numbers(sample_weight, "sample_weight", ensure_2d=False, dtype=np.float64)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if weights.min() < 0:
@@ -141,6 +155,8 @@ def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64]
         raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero.")
     largest = weights.max()
     mean = float((weights / largest).mean() * largest)  # their plain sum can overflow
+    if not mean:
+        raise ValueError(f"sample_weight is too small to take its mean: the largest is {largest:g}. Rescale it.")
     return weights / mean, mean
 
 

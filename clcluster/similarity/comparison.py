@@ -3,20 +3,23 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
 import pyopencl as cl
 
+from clcluster.arrays import naming
 from clcluster.errors import check_choice
+from clcluster.memory import require_room
 from clcluster.progress import progress_bar
 from clcluster.runtime import DeviceSelector, Profile, Session, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.speed import relative_speeds, soonest
 from clcluster.runtime.together import at_once
 from clcluster.shards import PRECISIONS, Table, check_table, choose_dtype
+from clcluster.shards.magnitudes import LEAST_PLAIN
 from clcluster.similarity.scorer import Pairs, Scorer
 from clcluster.similarity.terms import Terms, panels
 
@@ -25,6 +28,7 @@ T = TypeVar("T")
 MIN_CONDITIONS = 3
 _STEPS_PER_LAUNCH = 250_000_000  # along profiles or lists of neighbours, for each compute unit: well within a second
 _SIDE_MULTIPLE = 16  # keeps the rows of a block aligned
+_BYTES_PER_BLOCK = 100  # on the host, in the list of blocks
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,8 @@ def check_genes(*inputs: Any) -> list[Table]:
     """The tables of X and, if it is given, Y."""
     tables = []
     for name, given in zip("XY", inputs, strict=False):
-        with _naming(name):
-            tables.append(check_table(None, given, fitted=False, allow_nan=True))
+        with naming(name):
+            tables.append(replace(check_table(None, given, fitted=False, allow_nan=True), least_row=LEAST_PLAIN))
     check_conditions(tables[0], tables[-1])
     return tables
 
@@ -58,25 +62,21 @@ def check_conditions(x: Table, y: Table) -> None:
         raise ValueError("X and Y have the same columns in different orders. Pass Y[X.columns].")
 
 
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    """The checks that all algorithms share call their input X."""
-    try:
-        yield
-    except ValueError as error:
-        if name == "X":
-            raise
-        raise ValueError(f"In {name}: {str(error).replace('Input X', 'Input').replace('X must', 'it must')}") from None
-
-
 class Comparison:
     """Every gene of the first table against every gene of the last. With one table, each pair is taken once."""
 
     def __init__(
-        self, sessions: list[Session], tables: Sequence[Table], settings: Settings, k: int, needs_scratch: bool
+        self,
+        sessions: list[Session],
+        tables: Sequence[Table],
+        settings: Settings,
+        k: int,
+        needs_scratch: bool,
+        dense: bool,
     ) -> None:
         self.dtype = choose_dtype(settings.precision, np.result_type(*(t.values.dtype for t in tables)), sessions)
         self.shape, self.symmetric = (tables[0].n_rows, tables[-1].n_rows), len(tables) == 1
+        _check_result(self.shape, self.dtype.itemsize, k, dense)
         self._shows_progress = settings.shows_progress
         n_steps, size, by_rms = tables[0].n_features - 1, self.dtype.itemsize, settings.reference == "rms"
         term_bytes = 2 * (n_steps + 1) * size
@@ -86,6 +86,9 @@ class Comparison:
         )
         n_panels = max(ceil_div(max(self.shape), longest), 4 * (len(sessions) - 1))  # enough to share out evenly
         side = round_up(ceil_div(max(self.shape), n_panels), _SIDE_MULTIPLE)
+        n_blocks = ceil_div(self.shape[0], side) * ceil_div(self.shape[1], side) // (1 + self.symmetric)
+        pairs = f"The {n_blocks:,} blocks of {self.shape[0]:,} x {self.shape[1]:,} pairs"
+        require_room(n_blocks * _BYTES_PER_BLOCK, pairs, "Compare fewer genes. They are the rows.")
 
         self.blocks = [
             Pairs(rows, columns, self.symmetric and rows == columns)
@@ -101,7 +104,7 @@ class Comparison:
             session, terms = sessions[number], []
             resident = sum(table.n_rows for table in tables) * term_bytes <= session.profile.memory * 3 // 8
             for name, table in zip("XY", tables, strict=False):
-                with _naming(name):
+                with naming(name):
                     terms.append(Terms(session, name, table, self.dtype, by_rms, side, resident))
             return Scorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1])
 
@@ -125,6 +128,13 @@ class Comparison:
         with progress_bar(self._shows_progress and len(chosen) > 1) as report:
             sessions = [scorer.session for scorer in self.scorers]
             return at_once(sessions, lambda number: task(self.scorers[number], share(number)))
+
+
+def _check_result(shape: tuple[int, int], itemsize: int, k: int, dense: bool) -> None:
+    if dense:
+        remedy = "Pass a memmap as out, or use sssim_edges or sssim_neighbors."
+        require_room(math.prod(shape) * itemsize, f"{shape[0]:,} x {shape[1]:,} scores", remedy)
+    require_room(shape[0] * k * (itemsize + 8), f"{shape[0]:,} x {k:,} neighbours", "Lower k.")
 
 
 def _deal(blocks: Sequence[Pairs], speeds: Sequence[float]) -> list[list[Pairs]]:
@@ -151,11 +161,19 @@ def _longest_side(profile: Profile, steps_per_pair: int, bytes_per_gene: int, by
 
 @contextmanager
 def compare(
-    tables: Sequence[Table], settings: Settings, *, k: int = 0, out_queue: cl.CommandQueue | None = None
+    tables: Sequence[Table],
+    settings: Settings,
+    *,
+    k: int = 0,
+    dense: bool = False,
+    out_queue: cl.CommandQueue | None = None,
 ) -> Iterator[Comparison]:
-    """Work out the genes' terms. `k` neighbours will be kept for each, or the scores go to an array on `out_queue`."""
+    """Work out the genes' terms.
+
+    `k` neighbours will be kept for each; or the scores go to a new `dense` matrix, or to an array on `out_queue`.
+    """
     queues = [queue for queue in (out_queue, *(table.queue for table in tables)) if queue is not None]
     if len({queue.context for queue in queues}) > 1:
         raise ValueError("The pyopencl arrays among X, Y and out must belong to one context.")
     with open_sessions(settings.device, next(iter(queues), None)) as sessions:
-        yield Comparison(sessions, tables, settings, k, needs_scratch=out_queue is None)
+        yield Comparison(sessions, tables, settings, k, needs_scratch=out_queue is None, dense=dense)

@@ -1,6 +1,5 @@
 """The public functions: their checks, their warning, and the names on their results."""
 
-import math
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +13,6 @@ import pyopencl.array as cl_array
 from scipy.sparse import csr_array
 
 from clcluster.errors import check_choice, warn
-from clcluster.memory import available_memory
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Table
 from clcluster.shards.dask_input import is_dask
@@ -27,8 +25,6 @@ from clcluster.similarity.terms import State, describe_undefined
 
 Reference = Literal["first", "rms"]
 Missing = Literal["raise", "skip"]
-
-_SURELY_FREE = 1 << 30  # bytes
 
 
 def sssim(
@@ -82,11 +78,11 @@ def sssim(
         return lazy_matrix(check, block, inputs, settings)
     tables = check_genes(*inputs)
     out_queue = None if out is None else _check_out(out, tables)
-    with compare(tables, settings, out_queue=out_queue) as comparison:
+    with compare(tables, settings, dense=out is None, out_queue=out_queue) as comparison:
         if out_queue is not None and out.dtype != comparison.dtype:
             raise ValueError(f"out is a pyopencl array of {out.dtype}, but the scores are {comparison.dtype}.")
         _report_states(comparison, inputs, missing, consequence)
-        scores = _new_matrix(comparison.shape, comparison.dtype) if out is None else out
+        scores = np.empty(comparison.shape, comparison.dtype) if out is None else out
         fill_matrix(comparison, scores, float(undefined))
     return scores if out is not None else _labelled(scores, _names(X), _names(inputs[-1]))
 
@@ -172,19 +168,14 @@ def _check_out(out: Any, tables: list[Table]) -> cl.CommandQueue | None:
         return Table(out).queue
     if not out.flags.writeable:
         raise ValueError("out is read-only.")
+    if np.ma.is_masked(out):
+        raise ValueError("out has masked entries, which would hide their scores.")
+    start, end = np.lib.array_utils.byte_bounds(out)
+    if end - start < out.nbytes:
+        raise ValueError("out is a view whose entries overlap.")
     if any(not table.on_device and np.shares_memory(out, table.values) for table in tables):
         raise ValueError("out shares memory with the input.")
     return None
-
-
-def _new_matrix(shape: tuple[int, int], dtype: np.dtype[np.floating]) -> Any:
-    n_bytes = math.prod(shape) * dtype.itemsize
-    if n_bytes > _SURELY_FREE and n_bytes > (room := available_memory()):
-        raise MemoryError(
-            f"{shape[0]:,} x {shape[1]:,} scores need {n_bytes / 1e9:,.1f} GB, and {room / 1e9:,.1f} GB are free. "
-            "Pass a memmap as out, or use sssim_edges or sssim_neighbors."
-        )
-    return np.empty(shape, dtype)
 
 
 def _report_states(comparison: Comparison, inputs: Sequence[Any], missing: str, consequence: str) -> None:

@@ -14,20 +14,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster.base import DeviceEstimator, generator
 from clcluster.errors import warn
+from clcluster.memory import new_result
 from clcluster.nearest import METRICS, Centres
 from clcluster.progress import progress_bar
 from clcluster.runtime import DeviceSelector
-from clcluster.shards import Shards, check_table, open_shards, record_features
+from clcluster.shards import Shards, Table, check_table, open_shards, record_features
 from clcluster.shards.dask_input import is_dask
 from clcluster.shards.lazy import lazy_on_dask
 from clcluster.som import engine, units
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import LATTICES, Lattice
+from clcluster.som.limits import check_codebook, check_directions, fit_needs, for_metric
 from clcluster.som.smoothing import NEIGHBORHOODS
-from clcluster.som.starts import STARTS, check_codebook, starting_codebooks
+from clcluster.som.starts import STARTS, starting_codebooks
 from clcluster.som.training import mean_of_sums, train
-
-_MAX_VALUES = 1 << 29  # kernels number the codebooks' sums in 32 bits
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  # type: ignore[misc]
@@ -136,13 +136,18 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train the maps on the rows of X. A row of weight 2 counts as two rows."""
         self._validate_params()
-        lattice = self._lattice()
-        radii, n_maps = self._radii(lattice), int(self.n_maps)
-        table = check_table(self, X, sample_weight, fitted=False, allow_nan=True, allow_cluster=True)
-        if (size := n_maps * lattice.n_units * table.n_features) > _MAX_VALUES:
-            raise ValueError(f"Maps x units x features comes to {size:,}, and the limit is {_MAX_VALUES:,}.")
-        with open_shards(table, self.device, self.precision) as shards, progress_bar(bool(self.verbose)) as report:
+        lattice, n_maps = self._lattice(), int(self.n_maps)
+        table = self._table(X, sample_weight, fitted=False)
+        needs = fit_needs(table, lattice, n_maps, int(self.n_epochs))
+        radii = self._radii(lattice)
+        with (
+            open_shards(table, self.device, self.precision, needs=needs) as shards,
+            progress_bar(bool(self.verbose)) as report,
+        ):
+            shards.check_resolved()
             start = starting_codebooks(self.init, n_maps, lattice, shards, generator(self.random_state))
+            if self.metric == "cosine" and not isinstance(self.init, str):
+                check_directions("init", start, shards.dtype)
             trained = train(shards, start, lattice, self.neighborhood, self.metric, radii, report)
             if shards.has_missing and trained.labels is not None:
                 _warn_of_empty_rows(trained.labels)
@@ -162,7 +167,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def predict(self, X: Any, map: int | None = None) -> NDArray[np.int64]:
         """The nearest unit to each row: in the best map, or in `codebooks_[map]`."""
         with self._open(X, map=map) as (shards, maps):
-            labels = np.empty(shards.table.n_rows, np.int64)
+            labels = new_result((shards.table.n_rows,), np.int64)
             shards.each(engine.fill_labels, maps, labels)
         _warn_of_empty_rows(labels)
         return labels
@@ -171,7 +176,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def transform(self, X: Any) -> NDArray[np.floating]:
         """The distance from each row to each unit: (rows, units)."""
         with self._open(X) as (shards, maps):
-            out = np.empty((shards.table.n_rows, maps.centres.n_centres), shards.result_dtype)
+            out = new_result((shards.table.n_rows, maps.centres.n_centres), shards.result_dtype)
             shards.each(engine.fill_distances, maps, out)
             return out
 
@@ -220,6 +225,10 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def _n_features_out(self) -> int:
         return len(self.codebook_)
 
+    def _table(self, X: Any, sample_weight: ArrayLike | None, fitted: bool) -> Table:
+        table = check_table(self, X, sample_weight, fitted=fitted, allow_nan=True, allow_cluster=True)
+        return for_metric(table, self.metric)
+
     def _radii(self, lattice: Lattice) -> NDArray[np.float64]:
         ends = lattice.default_radius() if self.radius is None else self.radius
         if np.shape(ends) != (2,) or not all(isinstance(end, Real) and 0 <= float(end) < np.inf for end in ends):
@@ -249,9 +258,10 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     ) -> Iterator[tuple[Shards, Maps]]:
         codebook = self._codebook(map)
         self._validate_params()
-        table = check_table(self, X, sample_weight, fitted=True, allow_nan=True, allow_cluster=True)
+        table = self._table(X, sample_weight, fitted=True)
         with open_shards(table, self.device, self.precision, one_pass=True) as shards:
-            yield shards, Maps(Centres.of(check_codebook(codebook, "codebook_", shards)), self.metric)
+            check_codebook(codebook, self.metric, shards)
+            yield shards, Maps(Centres.of(codebook), self.metric)
 
 
 def _warn_of_empty_rows(labels: NDArray[np.int64]) -> None:

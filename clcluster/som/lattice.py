@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_array
+
+from clcluster.arrays import check_numbers
 
 LATTICES = {"rectangular", "hexagonal"}
 _MAX_UNITS = 1 << 22  # their numbers and places are exact in single precision
@@ -93,7 +94,7 @@ class Lattice:
 
 
 def _check_distances(given: Any, n_units: int) -> NDArray[np.float64]:
-    distances: NDArray[np.float64] = check_array(given, dtype=np.float64, copy=True, input_name="unit_distances")
+    distances: NDArray[np.float64] = check_numbers(given, "unit_distances", dtype=np.float64, copy=True)
     if distances.shape != (n_units, n_units):
         raise ValueError(
             f"unit_distances has the shape {distances.shape}, but shape gives {n_units} units. "

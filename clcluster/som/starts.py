@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_array
 
+from clcluster.arrays import check_numbers
 from clcluster.columns import list_columns
 from clcluster.shards import Shards
-from clcluster.shards.blocks import LARGEST_VALUE
+from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.moments import column_moments
 from clcluster.som.components import principal_components
 from clcluster.som.lattice import Lattice
@@ -59,21 +59,12 @@ def _column_means(shards: Shards) -> NDArray[np.float64]:
 
 
 def _check_given(init: Any, n_maps: int, n_units: int, shards: Shards) -> NDArray[np.float64]:
-    given: NDArray[np.float64] = check_array(init, dtype=np.float64, allow_nd=True, input_name="init")
+    given: NDArray[np.float64] = check_numbers(init, "init", dtype=np.float64, allow_nd=True)
     shape = (n_units, shards.table.n_features)
     if given.shape not in (shape, (n_maps, *shape)):
         raise ValueError(
             f"init has the shape {given.shape}, but must be units x features, {shape}, "
             f"or with n_maps={n_maps}, {(n_maps, *shape)}."
         )
-    return check_codebook(given, "init", shards).reshape(-1, *shape)
-
-
-def check_codebook(codebook: NDArray[np.float64], name: str, shards: Shards) -> NDArray[np.float64]:
-    """Refuse vectors that the kernels cannot compare with these rows."""
-    if codebook.shape[-1] != shards.table.n_features:
-        raise ValueError(f"X has {shards.table.n_features} features, but {name} has {codebook.shape[-1]}.")
-    # A PCA start reaches a little beyond the rows.
-    if not (largest := np.abs(codebook).max()) <= 4 * LARGEST_VALUE[shards.dtype.itemsize]:
-        raise ValueError(f"{name} holds a value that cannot be squared and summed in {shards.dtype}: {largest:g}.")
-    return codebook
+    check_magnitude("init", given, shards.dtype)
+    return given.reshape(-1, *shape)

@@ -11,7 +11,6 @@ from clcluster.nearest import Centres, Frame
 from clcluster.progress import Report
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Shard, Shards
-from clcluster.shards.blocks import LARGEST_VALUE
 from clcluster.som import engine
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import Lattice
@@ -54,7 +53,6 @@ def train(
             report("Training", epoch, len(radii))
             epochs.step(maps(epochs.codebooks), radius)
         codebooks, errors[:-1] = epochs.read()
-        _check_not_tiny(codebooks)
     report("Training", len(radii), len(radii))
 
     labels = None if shards.table.on_cluster else np.empty(shards.table.n_rows, np.int64)
@@ -117,13 +115,3 @@ def _frame(shards: Shards) -> Frame:
     """From the rows, since a start can lie anywhere."""
     rows = shards.take(np.linspace(0, shards.table.n_rows - 1, min(shards.table.n_rows, _FRAME_ROWS), dtype=np.int64))
     return Frame.of(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))
-
-
-def _check_not_tiny(codebooks: NDArray[np.floating]) -> None:
-    """Trained units are means of rows, so they show whether the rows' squares have underflowed."""
-    least = 1 / LARGEST_VALUE[codebooks.dtype.itemsize]
-    if 0 < (largest := float(np.abs(codebooks).max())) < least:
-        raise ValueError(
-            f"X is too small to square in {codebooks.dtype}: no unit has a value beyond {largest:g}, where at "
-            f"least {least:g} is needed. Rescale the data."
-        )

@@ -5,18 +5,23 @@
 % endif
 // Copies n_rows strided rows into a block, from its row `start` on, each with weight 1, and pads them to
 // n_written with zeros. flags[0] becomes the first row with a value beyond `limit`, or a NaN that is not allowed.
-// flags[1] is set if a value is beyond `exact`, and flags[2] if one is NaN.
+// flags[1] is set if a value is beyond `exact`, and flags[2] if one is NaN. flags[3] is set if one is under
+// `least` and not zero, or with `zero_is_faint`, zero too. A denormal shows only in its bits.
+<% nonzero = {"float": "as_uint(given) << 1", "double": "as_ulong(given) << 1"}.get(source, "given") %>\
 KERNEL void arrange(global const ${source} *source, long offset, long row_step, long column_step,
                     uint start, uint n_rows, uint n_written, uint n_features, uint columns_per_group, real limit,
-                    real exact, uint allow_nan, global real *x, global real *weights, global uint *flags) {
+                    real exact, real least, uint zero_is_faint, uint allow_nan, global real *x, global real *weights,
+                    global uint *flags) {
     const uint first = get_group_id(1) * columns_per_group, last = min(first + columns_per_group, n_features);
     const uint end = min((uint)(get_group_id(0) + 1) * SEGMENT, n_written);
-    int any_large = 0, any_missing = 0;
+    int any_large = 0, any_missing = 0, any_faint = 0;
     for (uint row = get_group_id(0) * SEGMENT + get_local_id(0); row < end; row += GROUP) {
         global real *target = x + row_start(start + row, n_features);
         int bad = 0, missing = 0;
         for (uint f = first; f < last; f++) {
-            const real value = row < n_rows ? (real)source[offset + row * row_step + f * column_step] : 0;
+            const ${source} given = row < n_rows ? source[offset + row * row_step + f * column_step] : 0;
+            const real value = (real)given;
+            if (least > 0 && value < least && value > -least) any_faint |= row < n_rows && (zero_is_faint || ${nonzero} != 0);
             bad |= value > limit || value < -limit;
             missing |= value != value;
             any_large |= value > exact || value < -exact;
@@ -28,4 +33,5 @@ KERNEL void arrange(global const ${source} *source, long offset, long row_step, 
     }
     if (any_large) atomic_or(flags + 1, 1);
     if (any_missing) atomic_or(flags + 2, 1);
+    if (any_faint) atomic_or(flags + 3, 1);
 }

@@ -11,7 +11,6 @@ import pytest
 from clcluster import PrecisionWarning, context, sssim, sssim_edges, sssim_neighbors
 from clcluster.runtime import force_profile
 from clcluster.runtime.session import last_peak_bytes
-from clcluster.similarity import functions
 from tests.reference import SMALL_GPU
 from tests.similarity.reference import assert_edges_of, assert_neighbors_of
 
@@ -136,7 +135,7 @@ def test_a_refusal_leaves_out_as_it_was():
 
 
 def test_a_matrix_beyond_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(functions, "available_memory", lambda: 10**9)
+    monkeypatch.setattr("clcluster.memory.available_memory", lambda: 10**9)
     with pytest.raises(MemoryError, match=r"37,000 x 37,000 scores need 5\.5 GB.*memmap"):
         sssim(np.tile(X, (1000, 1)))
 

@@ -230,7 +230,7 @@ def test_digits_beat_minisoms_errors():
         ({"init": np.zeros((100, 2))}, r"init has the shape \(100, 2\)"),
         ({"init": np.zeros((2, 100, 3))}, "with n_maps=1"),
         ({"init": np.full((100, 3), np.nan)}, "init contains NaN"),
-        ({"init": np.full((100, 3), 1e30), "precision": "single"}, "init holds a value that cannot be squared"),
+        ({"init": np.full((100, 3), 1e30), "precision": "single"}, "init contains a value too large to square"),
         ({"unit_distances": 1 - np.eye(4)}, r"pass shape=\(1, N\)"),
         ({"unit_distances": np.eye(100) - 1}, "must not be negative"),
         ({"unit_distances": np.ones((100, 100))}, "0 from a unit to itself"),

@@ -19,6 +19,7 @@ from clcluster.shards.cluster import parts
 from clcluster.shards.cluster.layout import Capacity, lay_out
 from clcluster.shards.cluster.parts import Job, Offer, Outline, Part, Plan, Sealed
 from clcluster.shards.cluster.seats import assign_seats, this_worker
+from clcluster.shards.room import Need, check_needs
 from clcluster.shards.shard import Shard
 from clcluster.shards.shards import Shards
 from clcluster.shards.table import Table, choose_dtype
@@ -169,13 +170,16 @@ def _spread(client: Any, table: Table, offers: dict[str, Offer]) -> list[_Placed
 
 
 @contextmanager
-def open_cluster(table: Table, device: DeviceSelector, precision: str, one_pass: bool) -> Iterator[Shards]:
+def open_cluster(
+    table: Table, device: DeviceSelector, precision: str, one_pass: bool, needs: Sequence[Need]
+) -> Iterator[Shards]:
     """Compute the table's chunks, and share them among the workers by their devices' speed."""
     # A task that waits for others must give up its worker's thread.
     with distributed.worker_client() if this_worker() else nullcontext(distributed.get_client()) as client:
         settings = portable_settings(device)
         offers = _offers(client, settings)
         dtype = choose_dtype(precision, table.values.dtype, offers.values())
+        check_needs(needs, dtype, offers.values())
         if len({offer.model for offer in offers.values()}) > 1:
             offers = _offers(client, settings, dtype)
         shards = ClusterShards(client, table, Plan(settings, dtype, one_pass), _spread(client, table, offers))

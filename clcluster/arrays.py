@@ -1,0 +1,87 @@
+"""Turn whatever a caller gives for an array into a NumPy array of numbers, or say why it is none."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_array
+
+from clcluster.columns import list_columns
+
+
+def check_numbers(given: Any, name: str, *, allow_nan: bool = False, **options: Any) -> NDArray[Any]:
+    """`check_array` with these options. A masked entry is missing: NaN if that is allowed, and otherwise an error."""
+    given = _unmasked(given, name, allow_nan)
+    with naming(name):
+        try:
+            values: NDArray[Any] = check_array(_without_na(given), input_name=name, **options)
+            return values.astype(np.float64) if values.dtype.kind == "O" else values
+        except OverflowError:
+            raise ValueError(f"Input {name} contains an integer too large for float64. Rescale the data.") from None
+        except (TypeError, ValueError) as error:
+            if columns := _columns_without_numbers(given):
+                raise ValueError(f"{name} must hold numbers, and does not in {columns}: {error}") from None
+            raise
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Let errors name this argument. Those of the shared checks call it X, or nothing."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if name == "X" or re.search(rf"\b{name}\b", str(error)):
+            raise
+        message = str(error).replace("Input X", "Input").replace("X must", "it must").replace(" for X", "")
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"In {name}: {message}") from None
+
+
+def fill_masked(values: Any) -> NDArray[np.floating]:
+    """A copy with NaN for the masked entries. Floats keep their type."""
+    return np.ma.filled(values if values.dtype.kind == "f" else values.astype(np.float64), np.nan)
+
+
+def _unmasked(given: Any, name: str, allow_nan: bool) -> Any:
+    if isinstance(given, list | tuple) and any(map(np.ma.isMaskedArray, given)):
+        given = np.ma.array(given)
+    if not np.ma.isMaskedArray(given):
+        return given
+    if given.dtype.kind not in "biufO" or not np.ma.is_masked(given):
+        return given.data
+    if allow_nan:
+        return fill_masked(given)
+    first = np.unravel_index(np.ma.getmaskarray(given).argmax(), given.shape)
+    raise ValueError(f"{name} has masked entries, first at {list(map(int, first))}. Drop them, or fill them in.")
+
+
+def _without_na(given: Any) -> Any:
+    """Among objects, pandas has a mark of its own for a missing value."""
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(given, np.ndarray | pandas.DataFrame):
+        types = [given.dtype] if isinstance(given, np.ndarray) else given.dtypes
+        if any(dtype == np.dtype(object) for dtype in types):
+            values = np.asanyarray(given, dtype=object)
+            return np.where(pandas.isna(values), np.nan, values)
+    return given
+
+
+def _columns_without_numbers(given: Any) -> str:
+    pandas = sys.modules.get("pandas")
+    if not pandas or not isinstance(given, pandas.DataFrame):
+        return ""
+    faulty = [place for place, (_, column) in enumerate(given.items()) if not _holds_numbers(column)]
+    return list_columns(faulty, list(given.columns)) if faulty else ""
+
+
+def _holds_numbers(column: Any) -> bool:
+    if column.dtype.kind != "O":
+        return column.dtype.kind in "biuf"
+    try:
+        column.dropna().astype(np.float64)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,32 @@
+"""What a mixture needs of the host, of a device and of a precision."""
+
+import numpy as np
+
+from clcluster.memory import require_room
+from clcluster.mixture.model import Floats, Form
+from clcluster.runtime import SEGMENT
+from clcluster.shards.magnitudes import check_magnitude
+from clcluster.shards.room import Need
+
+FARTHEST = {4: 1e30, 8: 1e290}
+"""Where a squared distance in deviations stops, as in templates/mixture.mako. By the bytes of a real."""
+
+_MOST_SUMS = (1 << 32) - 1  # kernels number them in 32 bits
+_HOST_COPIES = 5  # of the covariances, during an update
+
+
+def fit_needs(form: Form, n_components: int, n_features: int) -> list[Need]:
+    """The buffers of a fit. Refuses a model that is too large on any device."""
+    what = f"{n_components:,} components of {n_features:,} features"
+    remedy = "Use fewer features or components" + (", or covariance_type='diag'." if form.full else ".")
+    n_products = n_features * (n_features + 1) // 2 if form.full else n_features
+    if (n_sums := n_components * (1 + n_features + n_products)) > _MOST_SUMS:
+        raise ValueError(f"{what} have {n_sums:,} sums, and the limit is {_MOST_SUMS:,}. {remedy}")
+    require_room(8 * _HOST_COPIES * n_components * n_features ** (1 + form.full), what, remedy)
+    return [Need(max(2 * n_sums, SEGMENT * n_components), what, remedy)]
+
+
+def check_held(dtype: np.dtype[np.floating], parts: dict[str, Floats]) -> None:
+    """Refuse a model, perhaps of another precision, that this one cannot hold."""
+    for name, values in parts.items():
+        check_magnitude(name, values, dtype, FARTHEST[dtype.itemsize])

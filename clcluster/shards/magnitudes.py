@@ -1,0 +1,139 @@
+"""How large and how small values may be, and the checks that a precision can tell them apart.
+
+Devices take denormal numbers as 0. Limits are by the bytes of a real.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from clcluster.columns import list_columns
+from clcluster.errors import PrecisionWarning, warn
+from clcluster.shards.table import Table
+
+LARGEST_VALUE = {4: 1e14, 8: 1e140}
+"""Squared differences, summed over a billion rows, stay finite below this."""
+LEAST_SQUARED = {4: 1e-16, 8: 1e-146}
+"""From this length on, what underflows in a sum of squares is no more than what is rounded away."""
+LEAST_PLAIN = {4: 1e-30, 8: 1e-300}
+"""The same for a length that is not squared."""
+
+Take = Callable[[NDArray[np.integer]], NDArray[Any]]
+"""Gives these rows of a table, in the table's own type."""
+
+_FEWEST_STEPS = 64  # of rounding, within a range that is resolved
+_SAMPLED_ROWS = 64
+_SCANNED_VALUES = 1 << 20
+
+
+def remedy(dtype: np.dtype[np.floating], advice: str = "Rescale the data") -> str:
+    return advice + (", or use precision='double'." if dtype.itemsize == 4 else ".")
+
+
+def check_magnitude(name: str, values: ArrayLike, dtype: np.dtype[np.floating], limit: float | None = None) -> None:
+    """Refuse a part of a model that kernels cannot compare with rows."""
+    limit = limit or 4 * LARGEST_VALUE[dtype.itemsize]  # a PCA start reaches a little beyond the rows
+    if np.isnan(largest := float(np.abs(values).max())):
+        raise ValueError(f"{name} contains NaN.")
+    if largest > limit:
+        raise ValueError(
+            f"{name} contains a value too large to square and sum in {dtype}: {largest:g}, where the limit is "
+            f"{limit:g}. {remedy(dtype)}"
+        )
+
+
+def check_row_sizes(name: str, rows: NDArray[Any], least: float, dtype: np.dtype[np.floating], first: int = 0) -> None:
+    """Refuse a row that is not zero, but has no value as large as `least`."""
+    sizes = np.fmax.reduce(np.abs(rows), axis=1).astype(np.longdouble)
+    if len(faint := np.flatnonzero((sizes > 0) & (sizes < least))):
+        raise ValueError(
+            f"Row {first + faint[0]} of {name} is too small for {dtype}: its largest value is "
+            f"{scientific(sizes[faint[0]])}, where at least {least:g} is needed. {remedy(dtype)}"
+        )
+
+
+def check_centres(name: str, centres: NDArray[Any], dtype: np.dtype[np.floating], least: float | None = None) -> None:
+    """Refuse a model's vectors if kernels could not tell which is nearest. They may be of another precision."""
+    check_magnitude(name, centres, dtype)
+    with np.errstate(over="ignore", under="ignore"):
+        single = centres.astype(np.float32)
+    own = single if np.array_equal(single, centres) else centres  # the last digits of a fit in single are noise
+    check_spread(name, Table(own), own.__getitem__, dtype, least=least)
+
+
+def check_spread(
+    name: str,
+    table: Table,
+    take: Take,
+    dtype: np.dtype[np.floating],
+    *,
+    least: float | None = None,
+    negligible: float = 0.0,
+) -> None:
+    """Refuse rows that differ, if `dtype` loses that in every column; and warn if rounding does in some.
+
+    A range up to `negligible` is of no consequence. A few rows settle the matter, unless they are all alike.
+    """
+    least, given = least or LEAST_SQUARED[dtype.itemsize], table.values.dtype
+    own_step = np.finfo(given).eps if given.kind == "f" else 0
+    for ranges, sizes in _extents(table, take):
+        if (sizes > LARGEST_VALUE[dtype.itemsize]).any():
+            return  # loading refuses such a value, and names its row
+        varying = ranges > np.maximum(_FEWEST_STEPS * own_step * sizes, negligible)
+        steps = np.finfo(dtype).eps * sizes
+        if (varying & (ranges >= np.maximum(least, steps))).any():
+            break
+    else:
+        if varying.any():
+            column = np.where(varying, ranges, 0).argmax()
+            what = f"The range of {name}'s widest column, {scientific(ranges[column])}, is too small"
+            if ranges[column] < least:
+                raise ValueError(f"{what} to square in {dtype}, where at least {least:g} is needed. {remedy(dtype)}")
+            beside = f"beside its values of about {scientific(sizes[column])}"
+            raise ValueError(f"{what} for {dtype} {beside}. {remedy(dtype, 'Subtract an offset first')}")
+    coarse = np.flatnonzero(varying & (ranges < _FEWEST_STEPS * steps))
+    if len(coarse) and given.kind == "f":  # loading warns of integers
+        warn(
+            f"In {list_columns(coarse, table.columns)}, {name} varies so little beside its size that {dtype} rounds "
+            f"most of that away. {remedy(dtype, 'Subtract an offset first')}",
+            PrecisionWarning,
+        )
+
+
+def warn_if_weights_vanish(table: Table, dtype: np.dtype[np.floating]) -> None:
+    if table.weights is None or dtype != np.float32:
+        return
+    if n_lost := table.n_usable - np.count_nonzero(table.weights >= np.finfo(np.float32).tiny):
+        warn(
+            f"In single precision, {n_lost:,} of the weights are too small beside the others, and their rows may "
+            "found no cluster. Use precision='double'.",
+            PrecisionWarning,
+        )
+
+
+def _extents(table: Table, take: Take) -> Iterator[tuple[NDArray[np.longdouble], NDArray[np.longdouble]]]:
+    """Each column's range and largest size, NaN aside: in a few spaced rows, and then in ever more of all."""
+    rows = take(np.linspace(0, table.n_rows - 1, min(table.n_rows, _SAMPLED_ROWS), dtype=np.int64))
+    pieces = pieces_of(range(table.n_rows if table.n_rows > _SAMPLED_ROWS else 0), table.n_features)
+    while True:
+        ends = np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)])
+        wide = np.nan_to_num(ends.astype(np.longdouble), posinf=1e300, neginf=-1e300).clip(-1e300, 1e300)
+        yield wide[1] - wide[0], np.abs(wide).max(axis=0)
+        if (piece := next(pieces, None)) is None:
+            return
+        rows = np.concatenate([ends, take(piece)])
+
+
+def pieces_of(rows: range, n_features: int) -> Iterator[NDArray[np.integer]]:
+    """The rows' numbers, in runs whose values the host can look through at a time."""
+    step = max(1, _SCANNED_VALUES // n_features)
+    return (np.arange(start, min(start + step, rows.stop)) for start in rows[::step])
+
+
+def scientific(value: np.floating[Any]) -> str:
+    """As the format "g", which cannot show every long double."""
+    if value == 0 or np.finfo(np.float64).tiny <= abs(value) <= np.finfo(np.float64).max:
+        return f"{float(value):g}"
+    return np.format_float_scientific(value, 5, unique=False)

@@ -1,0 +1,54 @@
+"""What a map needs of the host, of a device and of a precision."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.memory import require_room
+from clcluster.runtime import SEGMENT
+from clcluster.shards import Shards, Table
+from clcluster.shards.magnitudes import LEAST_PLAIN, LEAST_SQUARED, check_centres, check_magnitude, check_row_sizes
+from clcluster.shards.room import Need
+from clcluster.som.lattice import Lattice
+
+_MAX_VALUES = 1 << 29  # kernels number the codebooks' sums, and the errors of all epochs, in 32 bits
+
+
+def fit_needs(table: Table, lattice: Lattice, n_maps: int, n_epochs: int) -> list[Need]:
+    """The buffers of a fit. Refuses one that is too large on any device."""
+    n_values, n_errors = n_maps * lattice.n_units * table.n_features, n_maps * n_epochs
+    for what, size in ("Maps x units x features", n_values), ("Maps x epochs", n_errors):
+        if size > _MAX_VALUES:
+            raise ValueError(f"{what} comes to {size:,}, and the limit is {_MAX_VALUES:,}.")
+    maps, remedy = f"{n_maps:,} map(s) of {lattice.n_units:,} x {table.n_features:,}", "Use fewer maps or units."
+    require_room(16 * (n_values + n_errors), f"{maps} and their errors", remedy)
+    if not table.on_cluster:
+        require_room(8 * table.n_rows, f"The labels of {table.n_rows:,} rows", "Fit a sample, or use a Dask cluster.")
+    needs = [Need(n_values, maps, remedy), Need(SEGMENT * n_maps // 2, maps, remedy)]
+    if n_epochs:
+        needs.append(Need(2 * (n_values + n_maps * lattice.n_units), maps, remedy))
+        if lattice.distances is not None:
+            needs.append(Need(lattice.distances.size, "unit_distances", "Use a regular lattice, or fewer units."))
+    return needs
+
+
+def for_metric(table: Table, metric: str) -> Table:
+    """A row has a direction however small it is."""
+    return replace(table, least_row=LEAST_SQUARED) if metric == "cosine" else table
+
+
+def check_directions(name: str, codebooks: NDArray[np.float64], dtype: np.dtype[np.floating]) -> None:
+    check_row_sizes(name, codebooks.reshape(-1, codebooks.shape[-1]), LEAST_SQUARED[dtype.itemsize], dtype)
+
+
+def check_codebook(codebook: NDArray[np.float64], metric: str, shards: Shards) -> None:
+    """Refuse fitted vectors that the kernels cannot compare with these rows."""
+    if codebook.shape[-1] != shards.table.n_features:
+        raise ValueError(f"X has {shards.table.n_features} features, but codebook_ has {codebook.shape[-1]}.")
+    if metric == "cosine":
+        check_magnitude("codebook_", codebook, shards.dtype)
+        check_directions("codebook_", codebook, shards.dtype)
+    else:
+        least = LEAST_PLAIN if metric == "manhattan" else LEAST_SQUARED
+        check_centres("codebook_", codebook, shards.dtype, least[shards.dtype.itemsize])
