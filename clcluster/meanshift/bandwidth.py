@@ -1,6 +1,7 @@
 """The default bandwidth: the mean distance from a row to its k-th nearest."""
 
 import math
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,11 +12,13 @@ from sklearn.utils._param_validation import Interval, StrOptions, validate_param
 
 from clcluster.meanshift.balls import leaf_shape
 from clcluster.meanshift.tables import check_weighted
-from clcluster.meanshift.workspace import Workspace, choose_precision
+from clcluster.meanshift.workspace import Workspace, check_room, choose_precision
+from clcluster.memory import require_room
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import PRECISIONS, Table
 from clcluster.shards.blocks import take_rows
+from clcluster.shards.magnitudes import check_spread
 from clcluster.shards.shard import Shard
 
 MOST_ROWS = 30_000
@@ -54,6 +57,7 @@ def estimate_bandwidth(
         Use a random sample of this many rows, the same one that scikit-learn draws. By default, all rows up to
         30,000, and otherwise a sample of 30,000. The time grows with its square.
     random_state : int, RandomState or None, default=0
+        None draws a new sample each time, and not from NumPy's global state.
     n_jobs : int, default=None
         Accepted and unused.
     sample_weight : array-like of shape (n_rows,), default=None
@@ -65,6 +69,7 @@ def estimate_bandwidth(
     table = check_weighted(None, X, sample_weight)
     with open_sessions(device, table.queue) as (session, *_):
         work = Workspace(session, choose_precision(precision, table, [session]), table.n_features)
+        check_room(session, min(table.n_usable, int(n_samples or MOST_ROWS)), table.n_features, work.dtype)
         if table.n_rows > min(table.n_usable, n_samples or MOST_ROWS) or n_samples:
             for _ in Shard.passing(session, table, work.dtype).blocks():
                 pass  # loading refuses NaN in any row, and names the right one
@@ -79,12 +84,9 @@ def estimate(
     random_state: int | np.random.RandomState | None = 0,
 ) -> np.float64:
     sample = _sample(work, table, n_samples, random_state)
+    check_spread("X", sample, partial(take_rows, work.session, sample), work.dtype)
     counts, wanted = _counts(sample, quantile)
     distances = np.sqrt(_nth_squared_distances(work, sample, counts, wanted), dtype=np.float64)
-    if not distances.any():
-        rows = take_rows(work.session, sample, np.arange(sample.n_rows))
-        spread = np.subtract(rows.max(axis=0), rows.min(axis=0), dtype=np.float64)
-        work.check_squarable("The range of X's widest column", float(spread.max()))
     return np.float64(np.average(distances, weights=sample.weights))
 
 
@@ -92,13 +94,22 @@ def _sample(work: Workspace, table: Table, size: int | None, random_state: Any) 
     """Rows of non-zero weight: all, or as many as asked for."""
     n_usable = table.n_usable
     if size is not None or n_usable > MOST_ROWS:
-        rows = table.usable_rows(check_random_state(random_state).permutation(n_usable)[: size or MOST_ROWS])
+        rows = table.usable_rows(_draw(n_usable, size or MOST_ROWS, random_state))
     elif n_usable < table.n_rows:
         rows = table.usable_rows(np.arange(n_usable))
     else:
         return table
     weights = None if table.weights is None else table.weights[rows]
     return Table(take_rows(work.session, table, rows), weights, table.mean_weight, table.columns)
+
+
+def _draw(n: int, size: int, random_state: Any) -> NDArray[np.integer]:
+    """A seed draws as scikit-learn does, by shuffling all. None leaves NumPy's global state alone."""
+    if random_state is None:
+        return np.random.default_rng().choice(n, min(n, size), replace=False)
+    require_room(8 * n, f"The numbers of {n:,} rows to draw from", "Pass a sample as X.")
+    drawn: NDArray[np.integer] = check_random_state(random_state).permutation(n)[:size]
+    return drawn
 
 
 def _counts(table: Table, quantile: float) -> tuple[NDArray[np.uint32], int]:

@@ -12,6 +12,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from clcluster.base import DeviceEstimator
+from clcluster.memory import require_room
 from clcluster.mixture import engine
 from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import warn_of_faults
@@ -20,6 +21,7 @@ from clcluster.mixture.gaussian import GaussianMixture
 from clcluster.mixture.merging import reduce_order
 from clcluster.mixture.model import Model
 from clcluster.progress import progress_bar
+from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, check_table, open_shards, record_features
 
@@ -79,11 +81,13 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         self.device = device
         self.precision = precision
 
+    @all_or_nothing
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Search on the rows of X, which stay on the device throughout. A row of weight 2 counts as two rows."""
         with self._fitting(X, sample_weight):
             return self
 
+    @all_or_nothing
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
@@ -135,7 +139,10 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
                 f"is too few for {self.max_components} components. "
                 "Scale the weights to add up to the number of observations."
             )
-        with open_shards(table, mixture.device, mixture.precision) as shards:
+        if self.max_components > self.min_components:
+            pairs = f"The merging costs of max_components={self.max_components:,}"
+            require_room(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
+        with open_shards(table, mixture.device, mixture.precision, needs=mixture._needs(table)) as shards:
             em, scores = mixture._em(shards), {}
             with progress_bar(bool(mixture.verbose)) as report:
                 run = best = mixture._best_run(em, given, report)

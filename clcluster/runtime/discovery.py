@@ -18,6 +18,7 @@ No OpenCL device was found. Install the driver for your hardware:
               (without root, on x86-64 with gcc: pip install 'pyopencl[pocl]')"""
 
 POCL = "Portable Computing Language"
+POCL_CACHE_REMEDY = "PoCL fails if it cannot write its cache: set POCL_CACHE_DIR to a writable folder with room."
 
 AFTER_FORK = (
     "This process was forked from one that had already used OpenCL, and OpenCL drivers hang after a fork. "
@@ -113,7 +114,7 @@ def _enumerate() -> dict[Device, cl.Device]:
     if not found:
         note = f"\nInstalled, but offering no device: {', '.join(silent)}." if silent else ""
         if POCL in silent:
-            note += "\nPoCL offers none if it cannot write its cache: set POCL_CACHE_DIR to a writable folder."
+            note += f"\n{POCL_CACHE_REMEDY}"
         raise DeviceError(NO_DRIVER + note)
     return found
 
