@@ -7,6 +7,7 @@ import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
+from importlib.util import find_spec
 from statistics import median
 
 
@@ -22,6 +23,8 @@ class Contender:
     max_repeats: int = 1000
     max_iter: int = 1000
     """For a peer too slow to run the workload's iterations. Only its iteration is then compared."""
+    variant: bool = False
+    """Whether it is clcluster again, with other settings."""
 
 
 def describe_machine(device):
@@ -33,6 +36,25 @@ def seconds(work, *arguments):
     start = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - start
+
+
+def typical_seconds(work, *arguments, budget=1.0):
+    """The median of as many runs as fit the budget, and at most 21. A first call, if quick, is not one of them."""
+    times = [seconds(work, *arguments)]
+    while len(times) <= 21 and sum(times) < budget:
+        times.append(seconds(work, *arguments))
+    return median(times[1:] or times)
+
+
+def installed(package):
+    if not (found := find_spec(package)):
+        print(f"{package} is not installed, so it is left out.")
+    return bool(found)
+
+
+def label_difference(answer, ours):
+    """The share of the rows that have another label."""
+    return (answer["labels"] != ours["labels"]).mean()
 
 
 def measure(contender, n_iter, repeats):

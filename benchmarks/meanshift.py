@@ -2,14 +2,13 @@
 
 import time
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 
 import numpy as np
 import sklearn.cluster
 from scipy.spatial.distance import cdist
 
 import clcluster
-from benchmarks.harness import Contender
+from benchmarks.harness import Contender, installed
 from clcluster.runtime.session import last_peak_bytes
 from examples import segment_photograph
 
@@ -55,12 +54,10 @@ class MeanShiftWorkload:
         yield self.estimator("clcluster", clcluster.MeanShift, X, device_bytes=last_peak_bytes)
         if device.kind != "gpu":
             yield self.estimator("scikit-learn", sklearn.cluster.MeanShift, X, max_repeats=1)
-        elif find_spec("torch"):
+        elif installed("torch"):
             from benchmarks.torch_meanshift import torch_contender
 
             yield torch_contender(X, self.bandwidth)
-        else:
-            print("torch is not installed, so it is left out.")
 
     def estimator(self, name, estimator, X, **options):
         steps = []

@@ -1,16 +1,17 @@
 """Mixture workloads. Every contender runs the same number of iterations from the same start."""
 
+import os
 import runpy
 import warnings
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
+from functools import partial
 
 import numpy as np
 import sklearn.mixture
 from sklearn.exceptions import ConvergenceWarning
 
 import clcluster
-from benchmarks.harness import Contender
+from benchmarks.harness import Contender, installed, label_difference
 from clcluster.runtime.session import last_peak_bytes
 
 PARAMETERS = ("weights", "means", "covariances")
@@ -65,25 +66,30 @@ class MixtureWorkload:
         if device.kind != "gpu" or self.kmeans_start:
             yield Contender("scikit-learn", self.estimator_fit(sklearn.mixture.GaussianMixture, X), max_repeats=1)
             return
-        if find_spec("torch"):
-            from benchmarks.torch_mixture import torch_contender
+        if installed("torch"):
+            from benchmarks.torch_mixture import array_api_contender, torch_contender
 
-            yield torch_contender(X, X[self.spaced()], full)
-        else:
-            print("torch is not installed, so it is left out.")
+            yield torch_contender(X, self.covariance_type, *self.start(X).values())
+            if os.environ.get("SCIPY_ARRAY_API"):
+                estimator = partial(sklearn.mixture.GaussianMixture, init_params="random_from_data")
+                yield array_api_contender(lambda x, convert: self.estimator_fit(estimator, x, X, convert), X)
         if originals and full and self.dtype == "float32":
             yield original_contender(originals, X, self.n_components)
 
-    def estimator_fit(self, estimator, X, start_rows=None):
-        """The start is taken from `start_rows`, by default X."""
+    def start(self, X):
         k, d = self.n_components, self.n_features
-        identity = np.tile(np.eye(d), (k, 1, 1)) if self.covariance_type == "full" else np.ones((k, d))
+        identity = {"full": np.tile(np.eye(d), (k, 1, 1)), "tied": np.eye(d), "diag": np.ones((k, d))}
         start = {
             "weights_init": np.full(k, 1 / k),
-            "means_init": (X if start_rows is None else start_rows)[self.spaced()],
-            "precisions_init": identity,
+            "means_init": X[self.spaced()],
+            "precisions_init": identity[self.covariance_type],
         }
-        start = {} if self.kmeans_start else {name: value.astype(X.dtype) for name, value in start.items()}
+        return {name: value.astype(X.dtype) for name, value in start.items()}
+
+    def estimator_fit(self, estimator, X, start_rows=None, convert=np.asarray):
+        """The start is taken from `start_rows`, by default X."""
+        k, start = self.n_components, {} if self.kmeans_start else self.start(X if start_rows is None else start_rows)
+        start = {name: convert(value) for name, value in start.items()}
 
         def fit(n_iter):
             model = estimator(k, covariance_type=self.covariance_type, max_iter=n_iter, tol=0, random_state=0, **start)
@@ -92,6 +98,31 @@ class MixtureWorkload:
             return {name: getattr(model, f"{name}_") for name in (*PARAMETERS, "lower_bound")}
 
         return fit
+
+
+class MixturePrediction(MixtureWorkload):
+    tolerance = 1e-3
+
+    def __str__(self):
+        return f"{super().__str__().rpartition(', ')[0]}, predict"
+
+    difference = staticmethod(label_difference)
+
+    def contenders(self, device, originals):
+        """The model is that of one iteration."""
+        X, settings = self.rows(), {"covariance_type": self.covariance_type, "max_iter": 1}
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            ours = clcluster.GaussianMixture(self.n_components, **settings, **self.start(X)).fit(X)
+        yield Contender("clcluster", lambda _: {"labels": ours.predict(X)}, last_peak_bytes)
+        model = {name: getattr(ours, name) for name in ("weights_", "means_", "precisions_cholesky_")}
+        if device.kind != "gpu":
+            theirs = sklearn.mixture.GaussianMixture(self.n_components, **settings)
+            vars(theirs).update(model)
+            yield Contender("scikit-learn", lambda _: {"labels": theirs.predict(X)})
+        elif installed("torch"):
+            from benchmarks.torch_mixture import torch_predictor
+
+            yield torch_predictor(X, self.covariance_type, *model.values())
 
 
 def original_contender(folder, X, n_components):

@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
-from benchmarks.harness import Contender
-from benchmarks.similarity import terms, typical_seconds
+from benchmarks.harness import Contender, typical_seconds
+from benchmarks.similarity import terms
 
 
 @numba.njit(parallel=True, fastmath=True, error_model="numpy")

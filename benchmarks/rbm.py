@@ -1,14 +1,13 @@
 """Restricted Boltzmann machines. Every contender takes the same batches, in order, with the same rule and rate."""
 
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 
 import numpy as np
 import sklearn.neural_network
 from scipy.special import expit
 
 import clcluster
-from benchmarks.harness import Contender
+from benchmarks.harness import Contender, installed
 from clcluster.runtime.session import last_peak_bytes
 
 RATE = 0.1
@@ -62,13 +61,11 @@ class RBMWorkload:
             yield Contender("scikit-learn", self.estimator_fit(sklearn.neural_network.BernoulliRBM, X), max_repeats=3)
             return
         yield Contender("clcluster", self.estimator_fit(clcluster.RBM, X, shuffle=False), last_peak_bytes)
-        yield Contender("shuffled", self.estimator_fit(clcluster.RBM, X), last_peak_bytes)
-        if device.kind == "gpu" and find_spec("torch"):
+        yield Contender("shuffled", self.estimator_fit(clcluster.RBM, X), last_peak_bytes, variant=True)
+        if device.kind == "gpu" and installed("torch"):
             from benchmarks.torch_rbm import torch_contender
 
             yield torch_contender(X, self.n_hidden, self.batch_size, RATE)
-        else:
-            print("torch needs to be installed and to have a GPU, so it is left out.")
 
     def estimator_fit(self, estimator, X, **settings):
         def fit(n_iter):
@@ -79,6 +76,31 @@ class RBMWorkload:
             }
 
         return fit
+
+
+class RBMTransform(RBMWorkload):
+    tolerance = 1e-5
+
+    def __str__(self):
+        return f"{self.n_rows:,} x {self.n_visible} {self.dtype} to {self.n_hidden} hidden units, transform"
+
+    def difference(self, answer, ours):
+        return np.abs(answer["hidden"] - ours["hidden"]).max()
+
+    def contenders(self, device, originals):
+        X = self.rows()
+        ours, theirs = (
+            estimator(self.n_hidden, n_iter=1, random_state=0).fit(X[:100])
+            for estimator in (clcluster.BernoulliRBM, sklearn.neural_network.BernoulliRBM)
+        )
+        theirs.components_, theirs.intercept_hidden_ = ours.components_, ours.intercept_hidden_
+        yield Contender("clcluster", lambda _: {"hidden": ours.transform(X)}, last_peak_bytes)
+        if device.kind != "gpu":
+            yield Contender("scikit-learn", lambda _: {"hidden": theirs.transform(X)})
+        elif installed("torch"):
+            from benchmarks.torch_rbm import torch_transformer
+
+            yield torch_transformer(X, ours.components_, ours.intercept_hidden_)
 
 
 WORKLOADS = {

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, replace
 from importlib import import_module
-from importlib.util import find_spec
-from statistics import median
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
 
 import clcluster
-from benchmarks.harness import Contender, seconds
+from benchmarks.harness import Contender, installed, typical_seconds
 from clcluster.runtime.selection import targets
 from clcluster.runtime.session import last_peak_bytes
 
@@ -38,16 +36,12 @@ class SimilarityWorkload:
         return np.abs(answer["scores"] - ours["scores"]).max()
 
     def contenders(self, device, originals):
-        """Ours first; then numba on a CPU, or for all scores torch on a GPU."""
+        """Ours first; then numba on a CPU, or torch on a GPU."""
         X = np.random.default_rng(0).standard_normal((self.n_rows, self.n_conditions), self.dtype)
         yield Contender("clcluster", lambda _: self.run(X), last_peak_bytes, lambda: self.on_device(X))
         peer = "torch" if device.kind == "gpu" else "numba"
-        if not find_spec(peer):
-            print(f"{peer} is not installed, so it is left out.")
-        elif peer == "numba":
-            yield import_module("benchmarks.numba_similarity").contender(X, self.top)
-        elif not self.top:
-            yield import_module("benchmarks.torch_similarity").contender(X)
+        if installed(peer):
+            yield import_module(f"benchmarks.{peer}_similarity").contender(X, self.top)
 
     def run(self, X, out=None):
         return {"scores": clcluster.sssim_neighbors(X, self.top)[0] if self.top else clcluster.sssim(X, out=out)}
@@ -57,15 +51,6 @@ class SimilarityWorkload:
         queue = cl.CommandQueue(cl.Context([targets(None)[0].handle]))
         out = None if self.top else cl_array.empty(queue, (len(X), len(X)), X.dtype)
         return typical_seconds(self.run, cl_array.to_device(queue, X), out)
-
-
-def typical_seconds(work, *arguments):
-    """The median of warm runs: about a second's worth, and at most 21."""
-    work(*arguments)
-    times = []
-    while len(times) < 21 and sum(times) < 1:
-        times.append(seconds(work, *arguments))
-    return median(times)
 
 
 def terms(X):

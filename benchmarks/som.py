@@ -1,14 +1,13 @@
 """SOM workloads. Every contender runs the same number of epochs from the same rows, with the same radii."""
 
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.metrics import pairwise_distances_argmin, pairwise_distances_argmin_min
 
 import clcluster
 from benchmarks import som_peers
-from benchmarks.harness import Contender
+from benchmarks.harness import Contender, installed, label_difference
 from clcluster.runtime import force_profile
 from clcluster.runtime.session import last_peak_bytes
 
@@ -66,13 +65,37 @@ class SOMWorkload:
             return {"codebooks": model.fit(X).codebooks_, "rows": X}
 
         yield Contender("clcluster", fit, last_peak_bytes)
-        if device.kind == "gpu":
-            yield Contender("no tensor cores", force_profile(tensor_cores="")(fit), last_peak_bytes)
-        for package, peer in (som_peers.GPU if device.kind == "gpu" else som_peers.CPU).items():
-            if find_spec(package):
-                yield peer(X, start, self.side, self.radius)
-            else:
-                print(f"{package} is not installed, so it is left out.")
+        if device.kind != "gpu":
+            peers = (peer for package, peer in som_peers.PEERS.items() if installed(package))
+            yield from (peer(X, start, self.side, self.radius) for peer in peers)
+            return
+        yield Contender("no tensor cores", force_profile(tensor_cores="")(fit), last_peak_bytes, variant=True)
+        if installed("torch"):
+            from benchmarks.torch_som import torch_contender
+
+            yield torch_contender(X, start, self.side, self.radius)
+
+
+class SOMPrediction(SOMWorkload):
+    tolerance = 1e-3
+
+    def __str__(self):
+        return f"{self.n_rows:,} x {self.n_features} {self.dtype}, a map of {self.side} x {self.side}, predict"
+
+    difference = staticmethod(label_difference)
+
+    def contenders(self, device, originals):
+        """The units are rows drawn towards the middle."""
+        X = self.rows()
+        codebook = X[: self.side**2] / 2
+        model = clcluster.SOM((self.side,) * 2, n_epochs=0, init=codebook).fit(codebook)
+        yield Contender("clcluster", lambda _: {"labels": model.predict(X)}, last_peak_bytes)
+        if device.kind != "gpu":
+            yield Contender("sklearn's argmin", lambda _: {"labels": pairwise_distances_argmin(X, codebook)})
+        elif installed("torch"):
+            from benchmarks.torch_som import torch_predictor
+
+            yield torch_predictor(X, codebook[None])
 
 
 WORKLOADS = {

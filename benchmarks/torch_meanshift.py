@@ -40,7 +40,7 @@ def torch_contender(X, bandwidth):
         steps.append((time.perf_counter() - start) / len(history))
         return {"ends": lambda: ends(history)}
 
-    return Contender("torch.compile", fit, torch.cuda.max_memory_allocated, lambda: steps[-1], 5 if len(X) < 2e5 else 1)
+    return Contender("torch", fit, torch.cuda.max_memory_allocated, lambda: steps[-1], 5 if len(X) < 2e5 else 1)
 
 
 def ends(history):

@@ -1,56 +1,113 @@
-"""EM in torch, with the pass over the rows written as matrix products and compiled."""
+"""EM in torch. The pass over the rows is compiled matrix products, and an iteration is one CUDA graph."""
 
+import numpy as np
+import sklearn
 import torch
 
 from benchmarks.harness import Contender
+from benchmarks.torch_graphs import Replayed, chunks, compiled
 
 REG_COVAR = 1e-6
 
 
-@torch.compile
-def full_sums(x, constants, means, factors):
-    k, d = means.shape
-    whitened = (x @ factors.transpose(0, 1).flatten(1)).unflatten(1, (k, d)) - (means[:, None] @ factors)[:, 0]
-    shares = (constants - whitened.square().sum(2) / 2).softmax(1)
-    products = (x[:, :, None] * x[:, None]).flatten(1)
-    return shares.sum(0), shares.T @ x, (shares.T @ products).unflatten(1, (d, d))
+def full_scores(x, weights, means, factors):
+    whitened = (x @ factors.transpose(0, 1).flatten(1)).unflatten(1, means.shape) - (means[:, None] @ factors)[:, 0]
+    return weights.log() + factors.diagonal(dim1=1, dim2=2).log().sum(1) - whitened.square().sum(2) / 2
 
 
-@torch.compile
-def diagonal_sums(x, constants, means, factors):
-    precisions, powers = factors.square(), torch.cat([x, x.square()], 1)
-    terms = torch.cat([means * precisions, -precisions / 2], 1)
-    shares = torch.addmm(constants - (means.square() * precisions).sum(1) / 2, powers, terms.T).softmax(1)
-    return shares.sum(0), *(shares.T @ powers).chunk(2, 1)
+def tied_scores(x, weights, means, factor):
+    whitened = means @ factor
+    return torch.addmm(weights.log() - whitened.square().sum(1) / 2, x, factor @ whitened.T)
 
 
-def torch_contender(X, start, full):
+def diagonal_scores(x, weights, means, factors):
+    precisions = factors.square()
+    constants = weights.log() + factors.log().sum(1) - (means.square() * precisions).sum(1) / 2
+    return torch.addmm(constants, torch.cat([x, x.square()], 1), torch.cat([means * precisions, -precisions / 2], 1).T)
+
+
+def full_squares(x, shares):
+    """By way of the smaller intermediate."""
+    k, d = shares.shape[1], x.shape[1]
+    if k < d:
+        return ((shares[:, :, None] * x[:, None]).flatten(1).T @ x).unflatten(0, (k, d))
+    return (shares.T @ (x[:, :, None] * x[:, None]).flatten(1)).unflatten(1, (d, d))
+
+
+FORMS = {
+    "full": (full_scores, full_squares),
+    "tied": (tied_scores, lambda x, shares: x.T @ x),
+    "diag": (diagonal_scores, lambda x, shares: shares.T @ x.square()),
+}
+
+
+def _parts(x, means, form):
+    return chunks(x, means.numel() if form == "full" else 2 * max(means.shape))
+
+
+def _covariances(form, counts, means, squares):
+    if form == "diag":
+        return squares / counts[:, None] - means.square() + REG_COVAR
+    ridge = REG_COVAR * torch.eye(means.shape[1], dtype=means.dtype, device="cuda")
+    if form == "tied":
+        return (squares - (counts * means.T) @ means) / counts.sum() + ridge
+    return squares / counts[:, None, None] - means[:, :, None] * means[:, None] + ridge
+
+
+def _factors(form, covariances):
+    if form == "diag":
+        return covariances.rsqrt()
+    identity = torch.eye(covariances.shape[-1], dtype=covariances.dtype, device="cuda")
+    return torch.linalg.solve_triangular(torch.linalg.cholesky_ex(covariances)[0], identity, upper=False).mT
+
+
+def torch_contender(X, form, weights, means, covariances):
+    """The start's covariances are identities, and so their own factors."""
+    scores, squares = FORMS[form]
+
+    @compiled
+    def sums(x, *model):
+        shares = scores(x, *model).softmax(1)
+        return shares.sum(0), shares.T @ x, squares(x, shares)
+
+    def iteration(x, weights, means, factors, _):
+        parts = [sums(part, weights, means, factors) for part in _parts(x, means, form)]
+        counts, linear, square = (sum(rest, first) for first, *rest in zip(*parts, strict=True))
+        means = linear / counts[:, None]
+        covariances = _covariances(form, counts, means, square)
+        return x, counts / len(x), means, _factors(form, covariances), covariances
+
+    replayed = Replayed(iteration, X, weights, means, covariances, covariances)
+
     def fit(n_iter):
-        torch.cuda.reset_peak_memory_stats()
-        x, means = torch.from_numpy(X).cuda(), torch.from_numpy(start).cuda()
-        k, d = means.shape
-        identity = torch.eye(d, dtype=x.dtype, device="cuda")
-        weights, factors = (
-            x.new_full((k,), 1 / k),
-            identity.repeat(k, 1, 1) if full else torch.ones_like(means),
-        )
-        for _ in range(n_iter):
-            constants = weights.log() + (factors.diagonal(dim1=1, dim2=2) if full else factors).log().sum(1)
-            counts, sums, squares = (full_sums if full else diagonal_sums)(x, constants, means, factors)
-            weights, means = counts / len(x), sums / counts[:, None]
-            if full:
-                covariances = (
-                    squares / counts[:, None, None] - means[:, :, None] * means[:, None] + REG_COVAR * identity
-                )
-                lower = torch.linalg.cholesky_ex(covariances)[0]
-                factors = torch.linalg.solve_triangular(lower, identity, upper=False).mT.contiguous()
-            else:
-                covariances = squares / counts[:, None] - means.square() + REG_COVAR
-                factors = covariances.rsqrt()
-        return {
-            "weights": weights.cpu().numpy(),
-            "means": means.cpu().numpy(),
-            "covariances": covariances.cpu().numpy(),
-        }
+        _, weights, means, _, covariances = replayed(n_iter)
+        fitted = {"weights": weights, "means": means, "covariances": covariances}
+        return {name: values.cpu().numpy() for name, values in fitted.items()}
 
-    return Contender("torch.compile", fit, torch.cuda.max_memory_allocated)
+    return Contender("torch", fit, lambda: replayed.peak_bytes)
+
+
+def torch_predictor(X, form, *model):
+    """`model` is the weights, the means and the factors."""
+    winners = compiled(lambda x, *model: FORMS[form][0](x, *model).argmax(1))
+
+    def predict(_):
+        x, weights, means, factors = (torch.from_numpy(array).cuda() for array in (X, *model))
+        labels = [winners(part, weights, means, factors) for part in _parts(x, means, form)]
+        return {"labels": torch.cat(labels).cpu().numpy()}
+
+    return Contender("torch", predict, torch.cuda.max_memory_allocated)
+
+
+def array_api_contender(fit_with, X):
+    """scikit-learn's own mixture, on torch's tensors. `fit_with(X, convert)` gives its fit."""
+
+    def convert(array):
+        return torch.from_numpy(array).cuda()
+
+    def fit(n_iter):
+        with sklearn.config_context(array_api_dispatch=True):
+            fitted = fit_with(convert(X), convert)(n_iter)
+        return {name: np.asarray(value.cpu() if torch.is_tensor(value) else value) for name, value in fitted.items()}
+
+    return Contender("scikit-learn, torch", fit, torch.cuda.max_memory_allocated, max_repeats=1)

@@ -44,4 +44,12 @@ def torch_contender(X, n_hidden, batch_size, rate):
         fitted = {"components": weights.T, "intercept_visible": visible_biases, "intercept_hidden": hidden_biases}
         return {name: values.cpu().numpy() for name, values in fitted.items()}
 
-    return Contender("torch, CUDA graph", fit, torch.cuda.max_memory_allocated, lambda: min(epochs))
+    return Contender("torch", fit, torch.cuda.max_memory_allocated, lambda: min(epochs))
+
+
+def torch_transformer(X, components, biases):
+    def transform(_):
+        x, weights, offsets = (torch.from_numpy(array).cuda() for array in (X, components, biases))
+        return {"hidden": torch.addmm(offsets, x, weights.T).sigmoid_().cpu().numpy()}
+
+    return Contender("torch", transform, torch.cuda.max_memory_allocated)
