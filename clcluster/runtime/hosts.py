@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from clcluster.errors import DeviceError
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY, check_not_forked
-from clcluster.runtime.probe import check_alive, check_pocl
+from clcluster.runtime.probe import check_alive, check_pocl, check_rasteriser
 from clcluster.runtime.profile import Profile
 from clcluster.runtime.programs import Programs
 from clcluster.runtime.selection import Target
@@ -29,6 +29,7 @@ class Host:
         try:
             check_alive(target.handle)
             check_pocl(target.device)
+            check_rasteriser(target.device)
             self.context = target.context or _own_context(target.handle)
         except cl.Error as error:
             remedy = POCL_CACHE_REMEDY if target.device.platform == POCL else "Other programs may hold its memory."

@@ -60,6 +60,15 @@ def _idle_seconds() -> float:
     return time.monotonic() - time.process_time()
 
 
+def check_rasteriser(device: Device) -> None:
+    """Only a warning, since small jobs come out right."""
+    if "llvmpipe" in device.name:
+        warn(
+            f"{device} may end a kernel's loops after 65,535 passes, without an error, so a large job can come out "
+            "wrong. Use PoCL to compute on the CPU."
+        )
+
+
 def check_pocl(device: Device) -> None:
     if device.platform == POCL:
         _check_cache()

@@ -45,7 +45,11 @@ class Kernel:
     def __call__(self, queue: cl.CommandQueue, groups: int | tuple[int, int], *arguments: Any) -> cl.Event:
         first, second = groups if isinstance(groups, tuple) else (groups, 1)
         self._arguments = None
-        return self._kernel(queue, (first * self.group_size, second), (self.group_size, 1), *arguments)
+        try:
+            return self._kernel(queue, (first * self.group_size, second), (self.group_size, 1), *arguments)
+        except cl.Error as error:
+            self._sign(error)
+            raise
 
     def repeat(self, queue: cl.CommandQueue, groups: int, arguments: tuple[Any, ...], turn: int) -> cl.Event:
         """A quicker launch, if the last one had this very tuple. In the kernel, get_global_offset(1) is turn + 1.
@@ -56,7 +60,15 @@ class Kernel:
             self._kernel.set_args(*arguments)
             self._arguments = arguments
         size = self.group_size
-        return cl.enqueue_nd_range_kernel(queue, self._kernel, (groups * size, 1), (size, 1), (0, turn + 1))
+        try:
+            return cl.enqueue_nd_range_kernel(queue, self._kernel, (groups * size, 1), (size, 1), (0, turn + 1))
+        except cl.Error as error:
+            self._sign(error)
+            raise
+
+    def _sign(self, error: cl.Error) -> None:
+        """Some drivers refuse a kernel only at its launch, and do not say which."""
+        error.add_note(f"at the launch of {self.name!r} in groups of {self.group_size}")
 
 
 class Session:
@@ -190,7 +202,8 @@ class Session:
                 raise DeviceMemoryError(f"{self.device} ran out of memory, {needed}") from error
             vague = error.code == cl.status_code.OUT_OF_RESOURCES  # which some drivers also say of a kernel's fault
             guess = f". It may have run out of memory, {needed}" if vague else ""
-            raise DeviceError(f"OpenCL failed on {self.device}: {error}{guess}") from error
+            where = "".join(f", {note}" for note in getattr(error, "__notes__", ()))
+            raise DeviceError(f"OpenCL failed on {self.device}: {error}{where}{guess}") from error
 
     @property
     def _spare_room(self) -> int:

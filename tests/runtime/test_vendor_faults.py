@@ -1,0 +1,69 @@
+"""What drivers that are not at hand are known to do."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from clcluster import SOM, DeviceError, MeanShift, sssim
+from clcluster.errors import BuildError
+from clcluster.runtime import Profile, open_sessions
+from clcluster.runtime.hosts import Host
+from clcluster.runtime.programs import Programs
+from clcluster.runtime.selection import targets
+from clcluster.runtime.session import Kernel
+from tests.fits import FIXED_ITERATIONS, blobs, mixture
+from tests.rbm.reference import random_machine
+
+JOBS = {
+    "expect": lambda X: mixture().fit(X).means_,
+    "nearest": lambda X: SOM((2, 3), init=X[:6], n_epochs=1).fit(X).codebook_,
+    "climb_boxes": lambda X: MeanShift(bandwidth=2, max_iter=0).fit(X).points_,
+    "activate": lambda X: random_machine(3, 4).transform(X),
+    "score": lambda X: sssim(X[:600]),
+}
+
+
+@pytest.mark.thorough
+@FIXED_ITERATIONS
+@pytest.mark.parametrize("kernel", JOBS)
+def test_a_slow_device_gets_shorter_launches_and_the_same_answer(kernel, monkeypatch):
+    """A display's watchdog ends a long launch."""
+    counts = Counter()
+    for method in ("__call__", "repeat"):
+
+        def counted(built, *arguments, launch=getattr(Kernel, method)):  # noqa: B008
+            counts[built.name] += 1
+            return launch(built, *arguments)
+
+        monkeypatch.setattr(Kernel, method, counted)
+    expected, usual = JOBS[kernel](blobs()), counts.pop(kernel)
+    monkeypatch.setattr(Profile, "work_per_launch", 1000)
+    monkeypatch.setattr("clcluster.similarity.comparison._STEPS_PER_LAUNCH", 1)
+    np.testing.assert_allclose(JOBS[kernel](blobs()), expected, rtol=0, atol=1e-5)
+    assert counts[kernel] >= 3 * usual
+
+
+@pytest.mark.parametrize("repeated", [False, True])
+def test_a_refused_launch_names_its_kernel(repeated):
+    with pytest.raises(DeviceError, match=r"INVALID_WORK.*launch of 'probe' in groups of 65536"):
+        launch_too_large_a_group(repeated)
+
+
+def launch_too_large_a_group(repeated):
+    with open_sessions(None) as (session,):
+        kernel = Kernel(session.kernel("runtime/probe", np.dtype(np.float32))._kernel, 1 << 16)
+        values = session.buffer("values", 4 << 16)
+        return kernel.repeat(session.queue, 1, (values,), 0) if repeated else kernel(session.queue, 1, values)
+
+
+def test_a_compiler_older_than_the_processor_gets_its_remedy(queue):
+    with pytest.raises(BuildError, match=r"older than the processor\. Install a newer one"):
+        Programs(queue.context, queue.device).kernel("#error unknown target CPU generic", "probe")
+
+
+def test_mesas_rasteriser_is_opened_with_a_warning():
+    (target, *_) = targets(None)
+    with pytest.warns(UserWarning, match="65,535 passes"):
+        Host(replace(target, device=replace(target.device, name="llvmpipe (LLVM 15.0.6, 256 bits)")))
