@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_array
 
 from clcluster.columns import list_columns
+from clcluster.filters import in_turn
 from clcluster.runtime.arrays import on_host
 
 
 def check_numbers(given: Any, name: str, *, allow_nan: bool = False, **options: Any) -> NDArray[Any]:
     """`check_array` with these options. A masked entry is missing: NaN if that is allowed, and otherwise an error."""
     given = _unmasked(on_host(given), name, allow_nan)
-    with naming(name):
+    with naming(name), in_turn(given):
         try:
             values: NDArray[Any] = check_array(_without_na(given), input_name=name, **options)
             return values.astype(np.float64) if values.dtype.kind == "O" else values

@@ -14,13 +14,14 @@ def all_or_nothing(method: Method) -> Method:
 
     @wraps(method)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
-        before, generator = vars(self).copy(), self.__dict__.get("random_state")
-        state = generator.get_state(legacy=False) if isinstance(generator, np.random.RandomState) else None
+        before = vars(self).copy()
+        generators = (value for value in before.values() if isinstance(value, np.random.RandomState))
+        states = [(generator, generator.get_state(legacy=False)) for generator in generators]
         try:
             return method(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
-            if state is not None:
+            for generator, state in states:
                 generator.set_state(state)
             raise
 

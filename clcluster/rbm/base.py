@@ -239,14 +239,16 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         visible, _ = self._layers(rows.shape[1], self._n_features_out)
         return rows if visible.unit.bounded else check_finite(rows)
 
+    @all_or_nothing
     def _gibbs(self, v: Any, n_steps: int) -> Floats:
         """Takes one row as a vector too. Each call draws new numbers."""
         one_row = not hasattr(v, "nnz") and np.ndim(v) == 1
         table = self._rows(np.asanyarray(on_host(v))[None] if one_row else v)
-        rng = self.random_state_ if hasattr(self, "random_state_") else self._new_random_state()
-        rows = self._checked(self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, draw_seed(deepcopy(rng))))
-        draw_seed(rng)  # only now, so that a refused call changes nothing
-        self.random_state_ = rng
+        if not hasattr(self, "random_state_"):
+            self.random_state_ = self._new_random_state()
+        rows = self._checked(
+            self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, draw_seed(self.random_state_))
+        )
         return rows[0] if one_row else rows
 
     def _free_energy(self, table: Table, flips: NDArray[np.uint32] | None = None) -> Floats:
@@ -265,7 +267,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         require_room(24 * table.n_rows, f"The scores of {table.n_rows:,} rows", "Take fewer rows at a time.")
         flips = self._new_random_state().randint(0, table.n_features, table.n_rows).astype(np.uint32)
         gain = self._free_energy(table) - self._free_energy(table, flips)
-        return np.asarray(-table.n_features * np.logaddexp(0, gain))
+        with np.errstate(under="ignore"):
+            return np.asarray(-table.n_features * np.logaddexp(0, gain))
 
     @property
     def _n_features_out(self) -> int:

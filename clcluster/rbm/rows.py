@@ -3,8 +3,9 @@
 from typing import Any
 
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import validate_data
 
+from clcluster.arrays import check_numbers
 from clcluster.shards import Table, check_table
 from clcluster.shards.deferred import SparseRows
 from clcluster.shards.table import check_width
@@ -14,7 +15,7 @@ def check_rows(estimator: Any, X: Any, *, fitted: bool, allow_nan: bool = False)
     """As `check_table`. The estimator may be None, if not `fitted`."""
     if not sparse.issparse(X):
         return check_table(estimator, X, fitted=fitted, allow_nan=allow_nan)
-    matrix = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X", estimator=estimator)
+    matrix = check_numbers(X, "X", accept_sparse="csr", ensure_all_finite=False, estimator=estimator)
     check_width(matrix.shape[1])
     if fitted:
         validate_data(estimator, matrix, reset=False, skip_check_array=True)

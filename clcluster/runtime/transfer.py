@@ -53,7 +53,7 @@ class _Slot:
 def _copy(destination: NDArray[Any], source: NDArray[Any], after: cl.Event | None = None) -> None:
     if after is not None:
         after.wait()
-    with np.errstate(over="ignore"):  # what overflows single precision is found on the device
+    with np.errstate(over="ignore", under="ignore"):  # what overflows single precision is found on the device
         np.copyto(destination, source, casting="unsafe")
     drop_pages(source)
     drop_pages(destination)

@@ -115,7 +115,8 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
         start += n_rows
     if table.weights is not None:
         given = np.zeros(padded, dtype)
-        given[: len(rows)] = table.weights[rows.start : rows.stop]
+        with np.errstate(under="ignore"):
+            given[: len(rows)] = table.weights[rows.start : rows.stop]
         cl.enqueue_copy(queue, weights, given)
 
     cl.enqueue_copy(queue, found, flags, is_blocking=False).wait()

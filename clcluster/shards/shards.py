@@ -65,7 +65,7 @@ class Shards(ABC):
 
     def take(self, indices: NDArray[np.integer]) -> NDArray[np.float64]:
         """These rows, with the values that the kernels see."""
-        with np.errstate(over="ignore"):  # a streamed row is refused only when its block is loaded
+        with np.errstate(over="ignore", under="ignore"):  # a streamed row is refused only when its block is loaded
             return self._take(indices).astype(self.dtype).astype(np.float64)
 
     def check_resolved(self, negligible: float = 0.0) -> None:

@@ -15,7 +15,7 @@ from clcluster.arrays import check_numbers
 from clcluster.columns import Named
 from clcluster.errors import DeviceError, PrecisionWarning, warn
 from clcluster.runtime import Device, Profile
-from clcluster.runtime.arrays import on_host, queue_of
+from clcluster.runtime.arrays import queue_of
 from clcluster.runtime.selection import has_client
 from clcluster.shards.dask_input import dask_rows, headed, is_dask, nan_for_masked
 
@@ -143,9 +143,7 @@ def record_features(estimator: Any, X: Any, table: Table) -> None:
 def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, float]:
     if sample_weight is None:
         return None, 1.0
-    if isinstance(sample_weight, cl_array.Array):
-        sample_weight = on_host(sample_weight)
-    elif np.isscalar(sample_weight):
+    if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_numbers(sample_weight, "sample_weight", ensure_2d=False, dtype=np.float64)
     if weights.shape != (n_rows,):

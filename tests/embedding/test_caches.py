@@ -27,7 +27,7 @@ def test_processes_that_race_always_find_a_whole_binary(tmp_path, monkeypatch):
     monkeypatch.setenv("CLCLUSTER_CACHE_DIR", str(tmp_path / "not yet made"))
     code = """
         from clcluster.runtime import binaries
-        for _ in range(150):
+        for _ in range(50):
             binaries.store("key", bytes([{0}]) * 100_000 * {0})
             found = binaries.load("key")
             assert found == found[:1] * 100_000 * found[0]

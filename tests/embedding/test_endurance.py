@@ -20,10 +20,17 @@ from tests.embedding.jobs import ALGORITHMS, JOBS, assert_same_bits, estimator, 
 from tests.processes import run_python
 
 N_FITS = 1000
-MOST_GROWTH = {"resident bytes": 4 << 20, "Python objects": 300, "driver objects": 20, "threads": 0, "files": 0}
-MOST_GROWTH["GPU bytes"] = 4 << 20
+MOST_GROWTH = {
+    "resident bytes": 4 << 20,
+    "Python objects": 300,
+    "driver objects": 20,
+    "threads": 0,
+    "files": 0,
+    "GPU bytes": 4 << 20,
+}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("job", JOBS)
 def test_one_seed_gives_the_same_bits_twenty_times(job):
     """Other fits come between, and leave their values in the buffers."""

@@ -4,13 +4,13 @@ import os
 import signal
 import sys
 import threading
-from contextlib import ExitStack
 
 import pyopencl as cl
 import pyopencl.array as cl_array
 import pytest
 
 import clcluster
+from clcluster import filters
 from clcluster.runtime import hosts
 from clcluster.runtime.selection import targets
 from tests.embedding.jobs import ESTIMATORS, JOBS, estimator, predictions, results, rows
@@ -23,7 +23,7 @@ def test_every_call_is_refused_while_another_thread_fits_and_our_locks_are_held(
 
 
 def fork_while_busy():
-    X, stop = rows(), threading.Event()
+    X, stop, holding = rows(), threading.Event(), threading.Event()
     models = [estimator(name).fit(X) for name in ESTIMATORS]
     host = hosts.host_of(targets(None)[0])
     array = cl_array.to_device(cl.CommandQueue(host.context), X).with_queue(None)
@@ -43,17 +43,21 @@ def fork_while_busy():
     busy = threading.Thread(target=keep_fitting)
     busy.start()
     stop.wait(0.5)
-    with ExitStack() as held:
-        for lock in (hosts._lock, host.programs._lock):
-            held.enter_context(lock)
-        if (child := os.fork()) == 0:
-            held.pop_all()
-            signal.alarm(120)
-            for call in calls:
-                with pytest.raises(clcluster.DeviceError, match="forked"):
-                    call()
-            print("refused all", flush=True)
-            sys.exit()  # which frees what was inherited
+
+    def hold_locks():
+        with filters._lock, hosts._lock, host.programs._lock:
+            holding.set()
+            stop.wait()
+
+    threading.Thread(target=hold_locks).start()
+    holding.wait()
+    if (child := os.fork()) == 0:
+        signal.alarm(120)
+        for call in calls:
+            with pytest.raises(clcluster.DeviceError, match="forked"):
+                call()
+        print("refused all", flush=True)
+        sys.exit()  # which frees what was inherited
     stop.set()
     busy.join()
     assert os.waitpid(child, 0)[1] == 0

@@ -14,7 +14,7 @@ import pytest
 import sklearn
 
 import clcluster
-from tests.embedding.jobs import ESTIMATORS, JOBS, assert_same_bits, estimator, predictions, results, rows
+from tests.embedding.jobs import ESTIMATORS, assert_same_bits, estimator, predictions, results, rows
 from tests.processes import run_python
 
 
@@ -80,10 +80,16 @@ def test_no_module_changes_anything_as_it_is_imported():
     assert (result.stdout, result.stderr) == ("", "")
 
 
-@pytest.mark.parametrize("job", JOBS)
-def test_an_application_may_make_numpy_raise_every_error(job):
-    X = rows()
-    X[:200] = X[:200] / 50  # a tight cluster, in whose tails numbers underflow
-    expected = results(job, X)
-    with np.errstate(all="raise"):
-        assert_same_bits(results(job, X), expected)
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_an_application_may_make_numpy_raise_at_underflow(name):
+    X, weights = rows().astype(np.float64), np.ones(600)
+    X[0, 0] = weights[1] = 1e-60
+
+    def use():
+        model = estimator(name, precision="single").fit(X, **({} if "RBM" in name else {"sample_weight": weights}))
+        return predictions(model, 3000 * X)
+
+    with warnings.catch_warnings(action="ignore"):
+        expected = use()
+        with np.errstate(all="raise"):
+            assert_same_bits(use(), expected)

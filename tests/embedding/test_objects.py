@@ -38,7 +38,7 @@ def arriving(queue, target, values):
     event = cl.enqueue_copy(
         queue, target, source, wait_for=[gate], **({"is_blocking": False} if isinstance(target, np.ndarray) else {})
     )
-    timer = threading.Timer(0.1, gate.set_status, [cl.command_execution_status.COMPLETE])
+    timer = threading.Timer(0.05, gate.set_status, [cl.command_execution_status.COMPLETE])
     timer.start()
     try:
         yield event

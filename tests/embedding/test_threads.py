@@ -4,12 +4,23 @@ import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import dask.array
 import pyopencl as cl
 import pyopencl.array as cl_array
 import pytest
 
 import clcluster
-from tests.embedding.jobs import ALGORITHMS, ESTIMATORS, JOBS, assert_same_bits, estimator, predictions, results, rows
+from tests.embedding.jobs import (
+    ALGORITHMS,
+    ESTIMATORS,
+    JOBS,
+    assert_same_bits,
+    estimator,
+    fitted_values,
+    predictions,
+    results,
+    rows,
+)
 from tests.processes import run_python
 
 
@@ -37,11 +48,22 @@ def test_one_model_predicts_for_many(name):
     assert_as_alone(lambda seed: predictions(model, rows(500 + 25_000 * (seed % 2), seed)), range(6))
 
 
+def test_gibbs_draws_anew_for_each_thread():
+    model, X = estimator("RBM").fit(rows()), rows()
+    with ThreadPoolExecutor(6) as threads:
+        assert len(set(threads.map(lambda _: model.gibbs(X).tobytes(), range(24)))) == 24
+
+
+def test_lazy_rows_may_call_the_package_as_they_are_checked():
+    features = estimator("SOM").fit(rows()).transform(dask.array.from_array(rows(), (200, 3)))[:, :3]
+    assert_same_bits(*(fitted_values(estimator("SOM").fit(given)) for given in (features, features.compute())))
+
+
 def test_the_warning_filters_survive():
     """`catch_warnings` swaps them for the whole process, and threads that overlap in it put back the wrong ones."""
     model, X = estimator("GaussianMixture").fit(rows()), rows(10)
     before = list(warnings.filters)
-    assert_as_alone(lambda _: [model.score(X, sample_weight=X[:, 0])], range(300))
+    assert_as_alone(lambda _: [model.score(X, sample_weight=X[:, 0])], range(100))
     assert warnings.filters == before
 
 

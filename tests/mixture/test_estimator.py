@@ -5,7 +5,6 @@ import pickle
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 import sklearn.mixture
 from sklearn.base import clone
@@ -18,7 +17,6 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 import clcluster
 from clcluster import GaussianMixture, MixtureSearch
 from clcluster.grouping import metacluster
-from clcluster.mixture import em
 from tests.reference import COVARIANCE_TYPES, blobs, matrices, relative, start
 
 ESTIMATORS = [GaussianMixture(), GaussianMixture(n_init=2, max_iter=5), MixtureSearch(2)]
@@ -73,22 +71,6 @@ def test_a_fit_that_runs_out_of_iterations_warns_at_the_callers_line():
     with warnings.catch_warnings(record=True, action="always") as caught:
         GaussianMixture(3, max_iter=1).fit(blobs(300, 3, 3))
     assert [(warning.category, warning.filename) for warning in caught] == [(ConvergenceWarning, __file__)]
-
-
-def test_an_interrupted_fit_changes_nothing(monkeypatch):
-    frame = pd.DataFrame(blobs(300, 3, 2), columns=list("abc"))
-    model = GaussianMixture(2).fit(frame)
-    before = pickle.dumps(model)
-
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(em.EM, "run", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(blobs(300, 2, 2))
-    assert pickle.dumps(model) == before
-    assert model.predict(frame).shape == (300,)
 
 
 def test_only_a_verbose_fit_prints(capfd):

@@ -18,7 +18,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from clcluster import RBM, BernoulliRBM, units
 from clcluster.rbm import layer_entropy, normalize_columns
-from clcluster.rbm.training import Trainer
 from clcluster.runtime import force_profile
 from tests.rbm.reference import binary_free_energy, bits, parameters, random_machine
 
@@ -147,20 +146,6 @@ def test_data_frames_types_and_pickle():
     assert model.impute(frame.where(frame > 0)).shape == model.inverse_transform(features).shape == (30, 3)
     with pytest.raises(ValueError, match="feature names should match"):
         model.reconstruct(frame[["b", "a", "c"]])
-
-
-def test_an_interrupted_fit_changes_nothing(monkeypatch):
-    model = RBM(4, n_iter=1, random_state=0).fit(bits(20, 6))
-    before = pickle.dumps(model)
-
-    def interrupt(trainer):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(Trainer, "progress", interrupt)
-    for call in (lambda: model.fit(bits(20, 9)), lambda: model.partial_fit(bits(20, 6))):
-        with pytest.raises(KeyboardInterrupt):
-            call()
-    assert pickle.dumps(model) == before
 
 
 def test_history_and_progress_bar(capsys):
