@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 
 import pyopencl as cl
 
@@ -34,6 +35,8 @@ _MAKES = {
     "apple": ("apple",),
 }
 _SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "basic render", "oclgrind", "emulation")
+
+_FORKED_WITHOUT_EXEC = 0x40  # among a Linux process's flags
 
 _first_pid: int | None = None
 
@@ -74,7 +77,12 @@ def devices() -> list[Device]:
 def handles() -> dict[Device, cl.Device]:
     """Every device, with pyopencl's object for it."""
     check_not_forked()
-    return _enumerate()
+    try:
+        return _enumerate()
+    except (cl.Error, DeviceError) as error:
+        if not is_fork():
+            raise
+        raise DeviceError(f"{error}\nA likely cause: {AFTER_FORK}") from error
 
 
 def check_not_forked() -> None:
@@ -84,6 +92,14 @@ def check_not_forked() -> None:
         _first_pid = os.getpid()
     elif _first_pid != os.getpid():
         raise DeviceError(AFTER_FORK)
+
+
+def is_fork() -> bool:
+    """Whether this process was forked, with or without this package's knowledge. Only Linux tells."""
+    try:
+        return bool(int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC)
+    except (OSError, IndexError, ValueError):
+        return False
 
 
 def describe(handle: cl.Device) -> Device:

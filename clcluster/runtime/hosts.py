@@ -1,5 +1,7 @@
 """What is kept between calls, for each context and device, and how to let go of it."""
 
+import ctypes
+import os
 import threading
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -73,3 +75,13 @@ def release_resources() -> None:
         with _lock:
             _own_hosts.clear()
             _hosts_in.cache_clear()
+
+
+def _never_free() -> None:
+    """As a forked child exits, freeing what it has inherited would call a driver that has not survived the fork."""
+    for holder in (_own_hosts, _own_context, _hosts_in):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(holder))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_never_free)

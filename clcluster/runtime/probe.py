@@ -10,15 +10,13 @@ import sys
 import tempfile
 import time
 from functools import cache
-from pathlib import Path
 
 import pyopencl as cl
 
 from clcluster.errors import DeviceError, warn
-from clcluster.runtime.discovery import AFTER_FORK, POCL, POCL_CACHE_REMEDY, Device, check_not_forked
+from clcluster.runtime.discovery import AFTER_FORK, POCL, POCL_CACHE_REMEDY, Device, check_not_forked, is_fork
 
 _INSIDE_PROBE = "CLCLUSTER_INSIDE_PROBE"
-_FORKED_WITHOUT_EXEC = 0x40  # among a Linux process's flags
 _PATIENCE = 5.0  # seconds
 _KERNEL_BYTES = 256 << 10
 
@@ -32,7 +30,7 @@ def check_alive(handle: cl.Device) -> None:
 @cache
 def _check_answers(handle: cl.Device) -> None:
     """A driver's threads do not survive a fork, so its queues stand still."""
-    if not _is_fork():
+    if not is_fork():
         return
     try:
         queue = cl.CommandQueue(cl.Context([handle]))
@@ -45,14 +43,6 @@ def _check_answers(handle: cl.Device) -> None:
         if _idle_seconds() > deadline:
             raise DeviceError(AFTER_FORK)
         time.sleep(0.001)
-
-
-def _is_fork() -> bool:
-    """Only Linux tells."""
-    try:
-        return bool(int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC)
-    except (OSError, IndexError, ValueError):
-        return False
 
 
 def _idle_seconds() -> float:

@@ -1,5 +1,7 @@
 """After a fork, a call computes or says why it cannot. tests/runtime/test_process.py has the plain cases."""
 
+import ctypes
+import faulthandler
 import os
 import signal
 import sys
@@ -52,15 +54,17 @@ def fork_while_busy():
     threading.Thread(target=hold_locks).start()
     holding.wait()
     if (child := os.fork()) == 0:
+        faulthandler.enable()
         signal.alarm(120)
         for call in calls:
             with pytest.raises(clcluster.DeviceError, match="forked"):
                 call()
         print("refused all", flush=True)
-        sys.exit()  # which frees what was inherited
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(array))  # the application's own affair
+        sys.exit()  # which frees what else was inherited
     stop.set()
     busy.join()
-    assert os.waitpid(child, 0)[1] == 0
+    assert (status := os.waitpid(child, 0)[1]) == 0, status
     assert len(models[0].predict(X)) == len(X)
 
 
@@ -83,8 +87,8 @@ def test_a_fork_after_the_applications_own_use_of_opencl_does_not_hang():
             os._exit(0)
         os.wait()
     """
-    said = run_python(code).stdout
-    assert said == "computed\n" or "get_context('spawn')" in said
+    done = run_python(code, PYTHONFAULTHANDLER=1)
+    assert done.stdout == "computed\n" or "get_context('spawn')" in done.stdout, done.stderr
 
 
 def test_a_fork_while_another_thread_loads_the_package_is_refused():

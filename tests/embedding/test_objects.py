@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import weakref
 from contextlib import contextmanager
 
 import numpy as np
@@ -129,6 +130,12 @@ def test_any_view_comes_to_the_host(view, own):
     np.testing.assert_array_equal(on_host(array[view]), X[view], strict=True)
 
 
+def kept_for(queue):
+    """A weak reference to what a call on this queue leaves behind. Not every driver counts references to a context."""
+    with open_sessions(None, queue) as (session,):
+        return weakref.ref(session)
+
+
 def test_release_resources_gives_the_context_back_and_the_next_call_works(own):
     large = rows(30_000)  # whose results pass through pinned memory
     context = cl.Context(own.devices)
@@ -137,9 +144,11 @@ def test_release_resources_gives_the_context_back_and_the_next_call_works(own):
         array = cl_array.to_device(new_queue(context), large)
         model = estimator("SOM").fit(array)
         expected = model.transform(array)
+        kept = kept_for(array.queue)
         del array
-        assert context.reference_count > 1
+        assert kept() is not None
         clcluster.release_resources()
+        assert kept() is None
         assert_settles(lambda: context.reference_count, 1)
     finally:
         gc.enable()
@@ -161,13 +170,9 @@ def test_a_call_that_is_under_way_survives_release_resources(queue):
 
 
 def test_only_the_latest_contexts_are_kept(queue):
-    def use(context):
-        with clcluster.context(context), open_sessions(None):
-            pass
-
-    before = queue.context.reference_count
-    use(queue.context)
-    assert queue.context.reference_count > before
+    before, kept = queue.context.reference_count, kept_for(queue)
     for _ in range(hosts._MAX_APPLICATION_CONTEXTS):
-        use(cl.Context([queue.device]))
+        assert kept() is not None
+        kept_for(new_queue(cl.Context([queue.device])))
+    assert kept() is None
     assert_settles(lambda: queue.context.reference_count, before)
