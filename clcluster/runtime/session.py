@@ -45,7 +45,11 @@ class Kernel:
     def __call__(self, queue: cl.CommandQueue, groups: int | tuple[int, int], *arguments: Any) -> cl.Event:
         first, second = groups if isinstance(groups, tuple) else (groups, 1)
         self._arguments = None
-        return self._kernel(queue, (first * self.group_size, second), (self.group_size, 1), *arguments)
+        try:
+            return self._kernel(queue, (first * self.group_size, second), (self.group_size, 1), *arguments)
+        except cl.Error as error:
+            self._sign(error)
+            raise
 
     def repeat(self, queue: cl.CommandQueue, groups: int, arguments: tuple[Any, ...], turn: int) -> cl.Event:
         """A quicker launch, if the last one had this very tuple. In the kernel, get_global_offset(1) is turn + 1.
@@ -56,7 +60,15 @@ class Kernel:
             self._kernel.set_args(*arguments)
             self._arguments = arguments
         size = self.group_size
-        return cl.enqueue_nd_range_kernel(queue, self._kernel, (groups * size, 1), (size, 1), (0, turn + 1))
+        try:
+            return cl.enqueue_nd_range_kernel(queue, self._kernel, (groups * size, 1), (size, 1), (0, turn + 1))
+        except cl.Error as error:
+            self._sign(error)
+            raise
+
+    def _sign(self, error: cl.Error) -> None:
+        """Some drivers refuse a kernel only at its launch, and do not say which."""
+        error.add_note(f"at the launch of {self.name!r} in groups of {self.group_size}")
 
 
 class Session:
@@ -93,18 +105,24 @@ class Session:
 
     def _build(self, name: str, dtype: np.dtype[np.floating], values: dict[str, Any]) -> Kernel:
         entry, handle = name.rpartition("/")[2], self._host.target.handle
-        group_size = values.get("first_group_size", self.profile.group_size)
+        group_size, earlier_local = values.get("first_group_size", self.profile.group_size), None
         while True:
             source = render(name, self.profile, dtype, group_size, **values)
+            if "cl_khr_fp64" in source and not self.profile.fp64:
+                raise DeviceError(f"{self.device} has no double precision, so it cannot read float64. Use float32.")
             kernel = self._host.programs.kernel(source, entry)
             allowed = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, handle)
             local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, handle)
             if group_size <= allowed and local <= self.profile.local_memory:
                 kernel.set_scalar_arg_dtypes(scalar_types(source, entry, dtype))
                 return Kernel(kernel, group_size)
-            if group_size == 1:
-                raise DeviceError(f"The kernel {entry!r} needs more local memory than {self.device} has.")
-            group_size //= 2
+            # Smaller groups unroll into longer kernels, which can take a compiler minutes.
+            if group_size == 1 or (earlier_local is not None and local >= earlier_local > self.profile.local_memory):
+                raise DeviceError(
+                    f"The kernel {entry!r} needs more local memory than {self.device} has: "
+                    f"{local:,} bytes, of {self.profile.local_memory:,}."
+                )
+            group_size, earlier_local = group_size // 2, local
 
     def buffer(self, name: str, n_bytes: int) -> cl.Buffer:
         """The buffer of this name, with room for `n_bytes`. Its content is lost if it has to grow."""
@@ -184,7 +202,8 @@ class Session:
                 raise DeviceMemoryError(f"{self.device} ran out of memory, {needed}") from error
             vague = error.code == cl.status_code.OUT_OF_RESOURCES  # which some drivers also say of a kernel's fault
             guess = f". It may have run out of memory, {needed}" if vague else ""
-            raise DeviceError(f"OpenCL failed on {self.device}: {error}{guess}") from error
+            where = "".join(f", {note}" for note in getattr(error, "__notes__", ()))
+            raise DeviceError(f"OpenCL failed on {self.device}: {error}{where}{guess}") from error
 
     @property
     def _spare_room(self) -> int:
