@@ -29,7 +29,7 @@ class Algorithm(StrEnum):
 
 Algorithms = Annotated[
     list[Algorithm] | None,
-    typer.Argument(metavar="[ALGORITHM]...", help=f"Any of {', '.join(Algorithm)}. By default, all."),
+    typer.Argument(metavar="ALGORITHM", help=f"Any of {', '.join(Algorithm)}. By default, all."),
 ]
 
 

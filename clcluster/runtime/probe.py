@@ -33,7 +33,8 @@ def _check_answers(handle: cl.Device) -> None:
     if not is_fork():
         return
     try:
-        queue = cl.CommandQueue(cl.Context([handle]))
+        context = cl.Context([handle])  # on some drivers, a queue does not keep its context
+        queue = cl.CommandQueue(context)
         marker = cl.enqueue_marker(queue)
         queue.flush()
     except cl.Error as error:

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from clcluster import MeanShift, estimate_bandwidth
+from clcluster.check.recorded import recording
 from clcluster.populations import Populations
 from tests.meanshift.reference import blobs
-from tests.recorded import recording
 
 
 @pytest.fixture

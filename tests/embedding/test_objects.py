@@ -173,6 +173,7 @@ def test_only_the_latest_contexts_are_kept(queue):
     before, kept = queue.context.reference_count, kept_for(queue)
     for _ in range(hosts._MAX_APPLICATION_CONTEXTS):
         assert kept() is not None
-        kept_for(new_queue(cl.Context([queue.device])))
+        other = cl.Context([queue.device])
+        kept_for(new_queue(other))
     assert kept() is None
     assert_settles(lambda: queue.context.reference_count, before)
