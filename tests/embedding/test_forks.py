@@ -1,16 +1,18 @@
 """After a fork, a call computes or says why it cannot. tests/runtime/test_process.py has the plain cases."""
 
+import ctypes
+import faulthandler
 import os
 import signal
 import sys
 import threading
-from contextlib import ExitStack
 
 import pyopencl as cl
 import pyopencl.array as cl_array
 import pytest
 
 import clcluster
+from clcluster import filters
 from clcluster.runtime import hosts
 from clcluster.runtime.selection import targets
 from tests.embedding.jobs import ESTIMATORS, JOBS, estimator, predictions, results, rows
@@ -23,7 +25,7 @@ def test_every_call_is_refused_while_another_thread_fits_and_our_locks_are_held(
 
 
 def fork_while_busy():
-    X, stop = rows(), threading.Event()
+    X, stop, holding = rows(), threading.Event(), threading.Event()
     models = [estimator(name).fit(X) for name in ESTIMATORS]
     host = hosts.host_of(targets(None)[0])
     array = cl_array.to_device(cl.CommandQueue(host.context), X).with_queue(None)
@@ -43,20 +45,26 @@ def fork_while_busy():
     busy = threading.Thread(target=keep_fitting)
     busy.start()
     stop.wait(0.5)
-    with ExitStack() as held:
-        for lock in (hosts._lock, host.programs._lock):
-            held.enter_context(lock)
-        if (child := os.fork()) == 0:
-            held.pop_all()
-            signal.alarm(120)
-            for call in calls:
-                with pytest.raises(clcluster.DeviceError, match="forked"):
-                    call()
-            print("refused all", flush=True)
-            sys.exit()  # which frees what was inherited
+
+    def hold_locks():
+        with filters._lock, hosts._lock, host.programs._lock:
+            holding.set()
+            stop.wait()
+
+    threading.Thread(target=hold_locks).start()
+    holding.wait()
+    if (child := os.fork()) == 0:
+        faulthandler.enable()
+        signal.alarm(120)
+        for call in calls:
+            with pytest.raises(clcluster.DeviceError, match="forked"):
+                call()
+        print("refused all", flush=True)
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(array))  # the application's own affair
+        sys.exit()  # which frees what else was inherited
     stop.set()
     busy.join()
-    assert os.waitpid(child, 0)[1] == 0
+    assert (status := os.waitpid(child, 0)[1]) == 0, status
     assert len(models[0].predict(X)) == len(X)
 
 
@@ -79,8 +87,8 @@ def test_a_fork_after_the_applications_own_use_of_opencl_does_not_hang():
             os._exit(0)
         os.wait()
     """
-    said = run_python(code).stdout
-    assert said == "computed\n" or "get_context('spawn')" in said
+    done = run_python(code, PYTHONFAULTHANDLER=1)
+    assert done.stdout == "computed\n" or "get_context('spawn')" in done.stdout, done.stderr
 
 
 def test_a_fork_while_another_thread_loads_the_package_is_refused():
