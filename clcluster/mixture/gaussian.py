@@ -235,7 +235,8 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         return check_given(*given, self._form, self.n_components, table.n_features)
 
     def _needs(self, table: Table) -> list[Need]:
-        return fit_needs(self._form, int(self.n_components), table.n_features)
+        takes_sums = self.max_iter > 0 or self.init_params in ("kmeans", "random")
+        return fit_needs(self._form, int(self.n_components), table.n_features) if takes_sums else []
 
     def _em(self, shards: Shards) -> EM:
         shards.check_resolved(negligible=self.reg_covar**0.5 / 100)

@@ -12,7 +12,6 @@ FARTHEST = {4: 1e30, 8: 1e290}
 """Where a squared distance in deviations stops, as in templates/mixture.mako. By the bytes of a real."""
 
 _MOST_SUMS = (1 << 32) - 1  # kernels number them in 32 bits
-_HOST_COPIES = 5  # of the covariances, during an update
 
 
 def fit_needs(form: Form, n_components: int, n_features: int) -> list[Need]:
@@ -22,7 +21,8 @@ def fit_needs(form: Form, n_components: int, n_features: int) -> list[Need]:
     n_products = n_features * (n_features + 1) // 2 if form.full else n_features
     if (n_sums := n_components * (1 + n_features + n_products)) > _MOST_SUMS:
         raise ValueError(f"{what} have {n_sums:,} sums, and the limit is {_MOST_SUMS:,}. {remedy}")
-    require_room(8 * _HOST_COPIES * n_components * n_features ** (1 + form.full), what, remedy)
+    n_copies = 5 if "k" in form.axes else 3  # of every component's scatter, at the least, during an update
+    require_room(8 * n_copies * n_components * n_features ** (1 + form.full), what, remedy)
     return [Need(max(2 * n_sums, SEGMENT * n_components), what, remedy)]
 
 

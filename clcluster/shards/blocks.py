@@ -140,7 +140,8 @@ def _least_row(table: Table, dtype: np.dtype[np.floating]) -> float:
     given = table.values.dtype
     if table.least_row is None or given.kind != "f":
         return 0.0
-    return table.least_row[min(dtype.itemsize, given.itemsize) if table.on_device else dtype.itemsize]
+    widened_there = table.on_device and given.itemsize < dtype.itemsize  # which loses denormals
+    return table.least_row[4 if widened_there else dtype.itemsize]
 
 
 def arrange_rows(

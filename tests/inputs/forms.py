@@ -1,4 +1,4 @@
-"""The ways in which a caller's array can lie in memory, and the devices that it can meet."""
+"""The ways in which a caller's array can lie in memory, and small tables to lay out."""
 
 import pickle
 from contextlib import contextmanager
@@ -6,10 +6,6 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
-
-from tests.reference import BIG_GPU
-
-PROFILES = {"own profile": {}, "gpu profile": BIG_GPU}
 
 # The oracles fit for one step, on values of any range. Any other warning, NumPy's of overflow among them, is a fault.
 ONLY_EXPECTED_WARNINGS = pytest.mark.filterwarnings(

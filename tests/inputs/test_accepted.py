@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from tests.inputs.forms import LAYOUTS, ONLY_EXPECTED_WARNINGS, clustered, unchanged
+from tests.inputs.forms import LAYOUTS, ONLY_EXPECTED_WARNINGS, clustered
 from tests.oracles import FIRST_OF_EACH, ORACLES, Case
 
-pytestmark = [ONLY_EXPECTED_WARNINGS, pytest.mark.usefixtures("profile")]
+pytestmark = ONLY_EXPECTED_WARNINGS
 
 DOUBLE, SINGLE, WHOLE = (clustered(41, 3, dtype) for dtype in (np.float64, np.float32, np.int64))
 NAMES = ["CD3", "CD4", "CD8"]
@@ -38,10 +38,9 @@ CASES = {
     "two distinct rows": plain(SINGLE[np.arange(41) % 2]),
     "a constant column": plain(SINGLE * np.float32([1, 0, 1]) + np.float32(0.1)),
     "zeros": plain(np.zeros_like(SINGLE)),
-    **{np.dtype(kind).char: plain(clustered(41, 3, kind)) for kind in (np.bool_, np.int8, np.uint64, np.float16)},
+    **{np.dtype(kind).name: plain(clustered(41, 3, kind)) for kind in (np.bool_, np.int8, np.uint64, np.float16)},
     "long double": plain(DOUBLE.astype(np.longdouble) / 3),
     "big-endian integers": Case(WHOLE.astype(">i4"), WHOLE),
-    "integers up to 2^53": plain(WHOLE << 46, "double"),
     "lists": Case(DOUBLE.tolist(), DOUBLE),
     "objects": Case(DOUBLE.astype(object), DOUBLE),
     "frame": Case(pd.DataFrame(SINGLE, columns=NAMES), SINGLE),
@@ -50,27 +49,35 @@ CASES = {
     "frame of objects, Arrow and categories": frame(object, "int64[pyarrow]", "category"),
     "near the largest single": plain(SINGLE * np.float32(9e11)),
     "near the least single": plain(SINGLE * np.float32(1e-14)),
-    "beyond single, in double": plain(SINGLE * np.float32(1e36), "double"),
-    "denormal singles, in double": plain(SINGLE * np.float32(1e-42), "double"),
-    "near the largest double": plain(DOUBLE * 9e137),
-    "near the least double": plain(DOUBLE * 1e-139),
     "doubles in single": plain(DOUBLE, "single"),
     "a few that vanish in single": plain(np.where(WHOLE % 5 == [0, 1, 9], 1e-300, DOUBLE), "single"),
     "a few denormals": plain(np.where(WHOLE % 5 == [0, 1, 9], np.float32(1e-42), SINGLE)),
     "far from the origin": plain(SINGLE + np.float32(2e5)),
 }
+IN_DOUBLE = {
+    "integers up to 2^53": plain(WHOLE << 46, "double"),
+    "beyond single": plain(SINGLE * np.float32(1e36), "double"),
+    "denormal singles": plain(SINGLE * np.float32(1e-42), "double"),
+    "near the largest double": plain(DOUBLE * 9e137),
+    "near the least double": plain(DOUBLE * 1e-139),
+}
 
 
 @pytest.mark.parametrize("name", listed(ORACLES))
 @pytest.mark.parametrize("case", CASES)
-def test_the_answer_is_right(case, name):
-    with unchanged(CASES[case].given):
-        ORACLES[name](CASES[case])
+def test_the_answer_is_right(judge, case, name):
+    judge(name, CASES[case])
+
+
+@pytest.mark.parametrize("name", listed(ORACLES))
+@pytest.mark.parametrize("case", IN_DOUBLE)
+def test_the_answer_is_right_where_only_double_precision_can_give_it(case, name):
+    ORACLES[name](IN_DOUBLE[case])
 
 
 @pytest.mark.parametrize("name", listed(name for name in ORACLES if not name.startswith("mixture")))
-def test_one_row(name):
-    ORACLES[name](plain(SINGLE[:1]))
+def test_one_row(judge, name):
+    judge(name, plain(SINGLE[:1]))
 
 
 HOLES = np.zeros(WHOLE.shape, bool)
@@ -89,9 +96,8 @@ MISSING = {
 
 @pytest.mark.parametrize("name", listed(name for name in ORACLES if name.startswith(("som", "sssim"))))
 @pytest.mark.parametrize("mark", MISSING)
-def test_each_mark_of_a_missing_value_is_left_out(mark, name):
-    with unchanged(MISSING[mark]):
-        ORACLES[name](Case(MISSING[mark], HOLED))
+def test_each_mark_of_a_missing_value_is_left_out(judge, mark, name):
+    judge(name, Case(MISSING[mark], HOLED))
 
 
 def _untidy(values):
@@ -102,8 +108,6 @@ def _untidy(values):
 
 @pytest.mark.parametrize("name", listed(["rbm general", "rbm bernoulli"]))
 @pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array, sparse.lil_array, _untidy])
-def test_machines_take_sparse_rows(form, name):
+def test_machines_take_sparse_rows(judge, form, name):
     values = np.where(WHOLE % 3, 0, SINGLE / 100)
-    given = form(values)
-    with unchanged(given):
-        ORACLES[name](Case(given, values))
+    judge(name, Case(form(values), values))

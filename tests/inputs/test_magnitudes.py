@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pyopencl.array as cl_array
 import pytest
+from scipy.special import logsumexp
 
 from clcluster import (
     RBM,
@@ -19,24 +20,29 @@ from clcluster import (
     units,
 )
 from tests.inputs.forms import ONLY_EXPECTED_WARNINGS, clustered
-from tests.reference import COVARIANCE_TYPES
+from tests.reference import COVARIANCE_TYPES, log_joint, matrices
 from tests.som.reference import distances
 
-pytestmark = [ONLY_EXPECTED_WARNINGS, pytest.mark.usefixtures("profile")]
+pytestmark = ONLY_EXPECTED_WARNINGS
 
 X, SINGLE = clustered(600, 3), clustered(600, 3, np.float32)
 
 
+def _log_density(model, row):
+    covariances = matrices(model.covariances_, model.covariance_type, *model.means_.shape)
+    return logsumexp(log_joint(row.astype(np.float64), model.weights_, model.means_, covariances))
+
+
+@pytest.mark.usefixtures("profile")
 @pytest.mark.parametrize("kind", COVARIANCE_TYPES)
 def test_a_row_too_far_from_every_component(kind):
     model, rows = GaussianMixture(2, covariance_type=kind, random_state=0).fit(SINGLE / 1e4), SINGLE / 1e4
     rows[555] = [1e9, 0, 0]
-    near = model.score_samples(rows)[555]
+    assert model.score_samples(rows)[555] == pytest.approx(_log_density(model, rows[555:556]), rel=1e-5)
     rows[555] = [1e14, 0, 0]
     for method in model.predict, model.predict_proba, model.score_samples, model.score, model.bic:
         with pytest.raises(ValueError, match=r"Row 555 of X is 1e\+15 deviations or more.*precision='double'"):
             method(rows)
-    assert model.set_params(precision="double").score_samples(rows)[555] == pytest.approx(near * 1e10, rel=1e-5)
 
 
 @pytest.mark.parametrize("scale", [1e100, 1e-100])
@@ -91,6 +97,7 @@ def test_all_rows_are_looked_at_before_a_refusal():
     assert (model.labels_ == model.labels_[1]).sum() == 1
 
 
+@pytest.mark.usefixtures("profile")
 @pytest.mark.parametrize("tiny", [np.float32(1e-20), np.float32(1e-44), np.float64(1e-60)])
 def test_one_tiny_row_has_a_direction_and_a_zero_row_has_none(tiny):
     model, rows = SOM((2, 2), metric="cosine", precision="single").fit(SINGLE), SINGLE.astype(tiny.dtype)

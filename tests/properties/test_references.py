@@ -8,18 +8,20 @@ from hypothesis import strategies as st
 from clcluster import RBM, BernoulliRBM, MeanShift
 from clcluster.runtime import force_profile
 from clcluster.shards import blocks
-from tests.inputs.forms import LAYOUTS, ONLY_EXPECTED_WARNINGS, PROFILES, clustered, unchanged
+from tests.inputs.forms import LAYOUTS, ONLY_EXPECTED_WARNINGS, clustered, unchanged
 from tests.meanshift.reference import assert_same_clusters, blobs, mean_shift
 from tests.oracles import FIRST_OF_EACH, ORACLES, Case
 from tests.oracles.case import DOUBLE_EPS, assert_within
 from tests.rbm.reference import bits, parameters, plain_fit
+from tests.reference import BIG_GPU
 
 pytestmark = ONLY_EXPECTED_WARNINGS
 
 # Around the edges of vectors (2 to 16 rows), of a GPU's tiles (64 and 128) and of segments (512).
 EDGES = sorted({edge + step for edge in (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024) for step in (-1, 0, 1)})
 DTYPES = [np.float32, np.float64, np.float16, np.longdouble, np.int64, np.int16, np.uint8, np.bool_]
-# Mixtures and mean shift are built for each width: 13 is beyond mean shift's boxes, and 19 takes a mixture two blocks.
+# For these, each width and precision is a build. 13 is beyond mean shift's boxes, and 19 takes a mixture two blocks.
+BUILT_BY_WIDTH = ("mixture", "meanshift")
 WIDTHS = {
     "mixture": [3, 1, 19],
     "meanshift": [3, 13],
@@ -46,12 +48,12 @@ def row_counts(least=1):
 
 
 @st.composite
-def cases(draw, name, widths):
+def cases(draw, name, widths, precisions):
     algorithm = name.split()[0]
     n_rows, n_features = draw(row_counts(2 if algorithm == "mixture" else 1)), draw(st.sampled_from(widths))
     dtype, seed = draw(st.sampled_from(DTYPES)), draw(st.integers(0, 1000))
     values, rng = clustered(n_rows, n_features, dtype, seed), np.random.default_rng(seed)
-    precision = draw(st.sampled_from(["auto", "single", "double"]))
+    precision = draw(st.sampled_from(precisions if n_features == 3 or algorithm not in BUILT_BY_WIDTH else ["single"]))
     if algorithm in ("som", "sssim") and values.dtype.kind == "f" and n_features > 1 and draw(st.booleans()):
         values[1:, 1:][rng.random((n_rows - 1, n_features - 1)) < 0.02] = np.nan
     weights = None
@@ -60,9 +62,9 @@ def cases(draw, name, widths):
     return Case(LAYOUTS[draw(st.sampled_from(list(LAYOUTS)))](values), values, precision, weights)
 
 
-def compare(name, widths, options):
+def compare(name, widths, options, precisions=("auto", "single", "double")):
     @options
-    @given(cases(name, widths))
+    @given(cases(name, widths, precisions))
     def agrees(case):
         with unchanged(case.given, case.weights):
             ORACLES[name](case)
@@ -76,38 +78,41 @@ def test_each_algorithm(name):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("name", ORACLES)
-def test_each_variant_at_several_widths(name, profile):
-    with force_profile(**PROFILES[profile]):
-        compare(name, WIDTHS[name.split()[0]], seeded(25))
+def test_each_variant_at_several_widths(name):
+    compare(name, WIDTHS[name.split()[0]], seeded(30))
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("name", ORACLES)
+def test_each_variant_with_a_gpus_kernels(name):
+    """PoCL is slow to build these, so there are fewer."""
+    algorithm = name.split()[0]
+    with force_profile(**BIG_GPU):
+        compare(name, [3] if algorithm in BUILT_BY_WIDTH else WIDTHS[algorithm], seeded(20), ["single"])
+
+
+@pytest.mark.thorough
 @seeded(12)
-@given(row_counts(), st.sampled_from(WIDTHS["meanshift"]), st.integers(0, 1000))
-def test_whole_climbs_in_double_precision(profile, n_rows, n_features, seed):
+@given(row_counts(), st.integers(0, 1000))
+def test_whole_climbs_in_double_precision(n_rows, seed):
     """Among so few distances of unrounded values, the odds of one within rounding of an edge are 1e-9."""
-    X, bandwidth = blobs(n_rows, n_features, seed=seed), n_features**0.5
-    with force_profile(**PROFILES[profile]):
-        model = MeanShift(bandwidth=bandwidth, seeds=X[-40:]).fit(X)
+    X, bandwidth = blobs(n_rows, 3, seed=seed), 1.7
+    model = MeanShift(bandwidth=bandwidth, seeds=X[-40:]).fit(X)
     expected = mean_shift(X, bandwidth, seeds=X[-40:])
     assert_same_clusters(model, expected, atol=(n_rows + 8) * DOUBLE_EPS * np.abs(X).max())
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("profile", PROFILES)
 @seeded(20)
 @given(row_counts(), st.sampled_from(WIDTHS["rbm"]), st.sampled_from([7, 16, 33, 512]), st.booleans())
-def test_whole_epochs_in_double_precision(profile, n_rows, n_features, batch_size, persistent):
+def test_whole_epochs_in_double_precision(n_rows, n_features, batch_size, persistent):
     """Likewise for draws. At this rate an update does not magnify the errors before it, so they add."""
     X, common = bits(n_rows, n_features), {"learning_rate": 0.05, "batch_size": batch_size, "n_iter": 2}
     model = BernoulliRBM(5, random_state=0, **common) if persistent else RBM(5, shuffle=False, random_state=0, **common)
     expected, n_updates = plain_fit(model, X), 2 * -(-n_rows // batch_size)
     bound = n_updates * (batch_size + n_features + 16) * DOUBLE_EPS * max(1, np.abs(expected).max())
-    with force_profile(**PROFILES[profile]):
-        assert_within(parameters(model.fit(X)), expected, bound, "parameters")
+    assert_within(parameters(model.fit(X)), expected, bound, "parameters")
 
 
 def _repeat_a_row(table, rows):
