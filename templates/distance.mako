@@ -51,6 +51,21 @@ ${full_block("first", layout.block)}\
 % endif
 </%def>
 
+## Whether every member of the diagonal `pack` lies so near the origin that its mean is folded into its bias.
+<%def name="all_near()">${" + ".join(capture(at, "pack", layout.members + m) for m in range(layout.members))} == 0</%def>
+
+## Adds one feature's z^2 to each member's sum, whose name begins with `sums`. The feature's terms are at p.
+<%def name="add_feature(column, sums, near)">\
+                    {
+                        const vec column = ${column};
+% for m in range(layout.members):
+<% d = "column" if near else f"(column - {capture(at, 'p', 2 * layout.members + m)})" %>\
+                        const vec z${m} = ${d} * ${at("p", m)} + ${at("p", layout.members + m)};
+                        ${sums}${m} += z${m} * z${m};
+% endfor
+                    }
+</%def>
+
 ## Runs of features are summed apart, which keeps the rounding of thousands of terms small.
 <%def name="diagonal()">\
 <% members = range(layout.members) %>\
@@ -58,14 +73,13 @@ ${full_block("first", layout.block)}\
             ${pointer()}p = pack + ${step(layout.head)};
             for (uint first = 0; first < ${layout.n_features}; first += 128) {
                 vec ${", ".join(f"run{m} = 0" for m in members)};
-                #pragma unroll 2
-                for (uint f = first; f < min(first + 128, ${layout.n_features}u); f++, p += ${step(3 * layout.members)}) {
-                    const vec column = rows[f * TILE_VECTORS];
-% for m in members:
-                    const vec z${m} = (column - ${at("p", 3 * m)}) * ${at("p", 3 * m + 1)} + ${at("p", 3 * m + 2)};
-                    run${m} += z${m} * z${m};
-% endfor
+% for near in (True, False):
+                ${f"if ({capture(all_near)})" if near else "else"} {
+                    #pragma unroll 2
+                    for (uint f = first; f < min(first + 128, ${layout.n_features}u); f++, p += ${step(3 * layout.members)})
+${add_feature("rows[f * TILE_VECTORS]", "run", near)}\
                 }
+% endfor
 % for m in members:
                 q${m} += run${m};
 % endfor

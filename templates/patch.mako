@@ -1,4 +1,4 @@
-## What the two scatter kernels share. A patch is the part of a component's statistics that one work-item
+## What the scatter kernels share. A patch is the part of a component's statistics that one work-item
 ## holds: see clcluster/mixture/patches.py. Its columns are features, numbered from 0 within the patch.
 
 ## Declares FEATURE(c), the feature of the patch's column c. Columns past the last feature repeat it.
@@ -15,4 +15,43 @@
 % else:
 #define FEATURE(c) (c)
 % endif
+</%def>
+
+## On a GPU, an `active` work-item keeps the patch of component k in registers.
+<%def name="declare_sums()">\
+% for c in range(patch.n_columns):
+    const real centre${c} = active ? centres[(ulong)k * ${patch.n_features} + FEATURE(${c})] : 0;
+% endfor
+    real ${", ".join(f"sum{slot} = 0" for slot in range(patch.n_slots))};
+</%def>
+
+## Adds row r of the local `tile`, with its `share`.
+<%def name="add_row()">\
+% for c in range(patch.n_columns):
+            const real d${c} = ((local const real *)tile[r])[${c}] - centre${c};
+% endfor
+% if patch.has_sums:
+            sum0 += share;
+% endif
+% for i in range(patch.height):
+            const real weighted${i} = share * d${i};
+% if patch.has_sums:
+            sum${1 + i} += weighted${i};
+% endif
+% for slot, (left, right) in patch.products.items():
+% if left == i:
+            sum${slot} += weighted${i} * d${right};
+% endif
+% endfor
+% endfor
+</%def>
+
+<%def name="store_sums(part)">\
+    if (active) {
+        const ulong part = ${part};
+        global real *out = parts + (part * ${patch.count} + number) * ${patch.n_slots} * n_components + k;
+% for slot in range(patch.n_slots):
+        out[${slot} * n_components] = sum${slot};
+% endfor
+    }
 </%def>

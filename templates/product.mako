@@ -11,9 +11,6 @@
 <%def name="helpers()">\
 % if tensor_cores:
 <%include file="/templates/tensor.mako"/>
-%   if real == "double":
-<%include file="/templates/tensor_double.mako"/>
-%   endif
 % endif
 </%def>
 

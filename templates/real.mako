@@ -4,8 +4,10 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 % endif
 typedef ${real} real;
+typedef ${real}2 real2;
 typedef ${real}4 real4;
 typedef ${real}${width} vec;
+typedef ${whole} whole;
 typedef ${whole}${width} ivec;  // what comparing two vecs gives
 #define as_vec as_${real}${width}
 #define as_ivec as_${whole}${width}

@@ -7,94 +7,19 @@
 ## With tensor_cores = "simulated" the same functions go through `exchange`, a local float8 for each
 ## work-item, so that any device can run and check a kernel that uses them.
 
-// A tensor core reads only the top 11 bits of a number, so a number goes in as high(x) and x - high(x).
-#define HIGH(x, n) as_float##n((as_uint##n(x) + 0x1000u) & 0xffffe000u)
-
 % if tensor_cores == "ptx":
 #define DECLARE_EXCHANGE
+#define sync_warp() __asm__ __volatile__("bar.warp.sync 0xffffffff;" ::: "memory")
+#define SKIP_UNLESS_ANY_IN_WARP(condition) if (!any_in_warp(condition)) continue
 
-static inline float4 multiply_add(float4 a, float2 b, float4 c) {
-    float c0, c1, c2, c3;
-    __asm__ __volatile__("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%11,%12,%13};"
-        : "=f"(c0), "=f"(c1), "=f"(c2), "=f"(c3)
-        : "r"(as_uint(a.s0)), "r"(as_uint(a.s1)), "r"(as_uint(a.s2)), "r"(as_uint(a.s3)),
-          "r"(as_uint(b.s0)), "r"(as_uint(b.s1)), "f"(c.s0), "f"(c.s1), "f"(c.s2), "f"(c.s3));
-    return (float4)(c0, c1, c2, c3);
-}
-
-static inline float4 multiply_add_halves(uint4 a, uint2 b, float4 c) {
-    float c0, c1, c2, c3;
-    __asm__ __volatile__("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%11,%12,%13};"
-        : "=f"(c0), "=f"(c1), "=f"(c2), "=f"(c3)
-        : "r"(a.s0), "r"(a.s1), "r"(a.s2), "r"(a.s3), "r"(b.s0), "r"(b.s1), "f"(c.s0), "f"(c.s1), "f"(c.s2), "f"(c.s3));
-    return (float4)(c0, c1, c2, c3);
-}
-
-static inline uint to_halves(float first, float second) {
-    uint pair;
-    __asm__("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
-    return pair;
-}
-
-// The value of the work-item whose number differs in this bit.
-static inline float swap(float value, uint bit) {
-    float other;
-    __asm__ __volatile__("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(bit));
-    return other;
+static inline uint any_in_warp(uint condition) {
+    uint found;
+    __asm__ __volatile__("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; }" : "=r"(found) : "r"(condition));
+    return found;
 }
 % else:
 #define DECLARE_EXCHANGE local float8 exchange[GROUP];
-#define multiply_add(a, b, c) simulate_multiply_add(a, b, c, exchange)
-#define multiply_add_halves(a, b, c) simulate_multiply_add_halves(a, b, c, exchange)
-#define swap(value, bit) simulate_swap(value, bit, exchange)
-
-static float4 simulate_multiply_add(float4 a, float2 b, float4 c, local float8 *exchange) {
-    const uint id = get_local_id(0), warp = id / 32 * 32, t = id % 4;
-    exchange[id] = as_float8(as_uint8((float8)(a, b, b)) & 0xffffe000u);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint j = 0; j < 4; j++) {
-        const float8 row = exchange[id - t + j], even = exchange[warp + 8 * t + j], odd = exchange[warp + 8 * t + 4 + j];
-        c += row.s0011 * (float4)(even.s4, odd.s4, even.s4, odd.s4) + row.s2233 * (float4)(even.s5, odd.s5, even.s5, odd.s5);
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return c;
-}
-
-// A half's bits are those of a float 2^112 times smaller, but for its subnormals.
-static uint to_half(float value) {
-    const float size = fmin(fabs(value), 65536.0f);
-    const uint bits = as_uint(size) - (112u << 23);
-    return as_uint(value) >> 31 << 15 | (size < 0x1p-14f ? (uint)rint(size * 0x1p24f) : (bits + 0xfffu + (bits >> 13 & 1)) >> 13);
-}
-
-static float from_half(uint bits) {
-    const uint size = bits & 0x7fff;
-    return (bits & 0x8000 ? -1 : 1) * (size < 0x400 ? size * 0x1p-24f : size < 0x7c00 ? as_float((size << 13) + (112u << 23)) : INFINITY);
-}
-
-static uint to_halves(float first, float second) {
-    return to_half(first) | to_half(second) << 16;
-}
-
-// Every half is a number that simulate_multiply_add reads whole.
-static float4 simulate_multiply_add_halves(uint4 a, uint2 b, float4 c, local float8 *exchange) {
-    for (uint turn = 0; turn < 2; turn++, a >>= 16, b >>= 16)
-        c = simulate_multiply_add((float4)(from_half(a.s0), from_half(a.s1), from_half(a.s2), from_half(a.s3)),
-                                  (float2)(from_half(b.s0), from_half(b.s1)), c, exchange);
-    return c;
-}
-
-static float simulate_swap(float value, uint bit, local float8 *exchange) {
-    exchange[get_local_id(0)] = value;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    value = exchange[get_local_id(0) ^ bit].s0;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return value;
-}
+#define sync_warp() barrier(CLK_LOCAL_MEM_FENCE)
+#define SKIP_UNLESS_ANY_IN_WARP(condition)  // the other warps need this one at their barriers
 % endif
-
-// Two numbers as a pair of high halves and a pair of low ones.
-static inline uint2 split_halves(float first, float second) {
-    const float2 high = HIGH((float2)(first, second), 2);
-    return (uint2)(to_halves(high.s0, high.s1), to_halves(first - high.s0, second - high.s1));
-}
+<%include file="/templates/tensor/${'single' if real == 'float' else 'double'}.mako"/>

@@ -22,7 +22,7 @@ def warn_of_faults(em: EM, run: Run) -> None:
             ConvergenceWarning,
         )
     table, n_components = em.shards.table, len(run.model.weights)
-    flat, dependent = em.rule.floor.collapsed(run.spreads, run.model.means, _NEGLIGIBLE * em.rule.reg_covar)
+    flat, dependent = em.rule.floor.collapsed(run.spreads, run.model, run.added, _NEGLIGIBLE * em.rule.reg_covar)
     unguarded = em.rule.reg_covar < _DELIBERATE * em.rule.floor.scales
     faults = []
     for found, fault in [(flat, "no spread in {}"), (dependent, "linearly dependent values in {}")]:

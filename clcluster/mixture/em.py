@@ -7,7 +7,7 @@ import numpy as np
 
 from clcluster.mixture import engine
 from clcluster.mixture.floor import Floor
-from clcluster.mixture.model import Floats, Form, Model
+from clcluster.mixture.model import Floats, Form, Model, diagonals
 from clcluster.mixture.resident import can_update, steps_on_device
 from clcluster.mixture.responsibilities import Assignment
 from clcluster.mixture.update import HostStep, Rule, Step
@@ -26,6 +26,16 @@ class Run:
     converged: bool
     spreads: Floats | None
     """The last step's, if there was one."""
+    added: float | None = None
+    """If no floor was needed: what the covariances have on their diagonals beyond the spreads."""
+
+    @property
+    def covariances(self) -> Floats:
+        if self.spreads is None or self.added is None:
+            return self.model.covariances
+        covariances = self.spreads.copy()
+        diagonals(covariances)[:] += self.added
+        return covariances
 
     @property
     def lower_bound(self) -> float:
@@ -50,7 +60,7 @@ class EM:
         change = np.inf
 
         def far_from_done() -> bool:
-            return len(bounds) + 1 < max_iter and change >= _FAR_FROM_DONE * tol
+            return 0 < len(bounds) < max_iter - 1 and change >= _FAR_FROM_DONE * tol
 
         for step in self._steps(model, far_from_done):
             change, previous = abs(step.lower_bound - previous), step.lower_bound
@@ -59,19 +69,24 @@ class EM:
             report(f"log-likelihood {previous:.5f}", len(bounds), len(bounds) if converged else max_iter)
             if converged or len(bounds) == max_iter:
                 break
-        return Run(step.model, bounds, converged, step.spreads)
+        return Run(step.model, bounds, converged, step.spreads, self.rule.reg_covar if step.routine else None)
 
     def _steps(self, model: Model, far_from_done: Callable[[], bool]) -> Iterator[Step]:
-        """Without end. After a routine step, a lone device goes on by itself for as long as it can."""
+        """Without end. A lone device goes on by itself for as long as it can, and the host takes the other steps.
+
+        A step that the device refuses has cost a pass, so it tries the first only where passes are cheap.
+        """
         shard = self.shards.lone
+        routine = shard is not None and shard.session.profile.gpu and not shard.streamed
         while True:
+            if routine and shard is not None and can_update(shard, self.rule, len(model.weights)):
+                on_device = None
+                for on_device in steps_on_device(shard, self.rule, model, far_from_done):
+                    yield on_device
+                model = on_device.model if on_device else model
             on_host = self.step(model, model.means)
-            latest: Step = on_host
-            yield latest
-            if on_host.routine and shard is not None and can_update(shard, self.rule):
-                for latest in steps_on_device(shard, self.rule, on_host.model, far_from_done):
-                    yield latest
-            model = latest.model
+            yield on_host
+            model, routine = on_host.model, on_host.routine
 
     def step(self, source: Model | Assignment, means: Floats) -> HostStep:
         """The model that the responsibilities of `source` give. `means` are a guess at its means."""

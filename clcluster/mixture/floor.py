@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.mixture.model import Floats, Form, diagonals, factors_of_covariances
+from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_covariances
 
 _VARIANCE_SHARE = 2.0**-46
 # By the bytes of a real:
@@ -74,12 +74,15 @@ class Floor:
         return factors_of_covariances(held), False
 
     def collapsed(
-        self, covariances: Floats, means: Floats, negligible: float
+        self, covariances: Floats, model: Model, added: float | None, negligible: float
     ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """For each covariance and column: whether it is flat, and whether it depends on other columns."""
-        flat = self.lost(diagonals(covariances), means) | (diagonals(covariances) <= negligible)
+        """For each covariance and column: whether it is flat, and whether it depends on other columns.
+
+        Unless `added` is None, the model's factors are those of the covariances with that on their diagonals.
+        """
+        flat = self.lost(diagonals(covariances), model.means) | (diagonals(covariances) <= negligible)
         dependent = np.zeros_like(flat)
-        if covariances.ndim == 3:
+        if covariances.ndim == 3 and (added is None or flat.any() or not self._clear(covariances, model, added)):
             rest = covariances * ~flat[:, :, None] * ~flat[:, None, :]
             diagonals(rest)[flat] = 1
             suspects = self._factors_and_suspects(rest)[1]
@@ -88,6 +91,11 @@ class Floor:
             dependent[suspects] = parts > _LOADING * parts.max(axis=1, keepdims=True)
         return flat, dependent
 
+    def _clear(self, covariances: Floats, model: Model, added: float) -> bool:
+        """Taking `added` away lowers an eigenvalue of the correlations by at most its share of the least variance."""
+        least = 1 / _traces(model.factors, covariances) - added / diagonals(covariances).min(axis=1)
+        return bool((least > self.eigenvalue).all())
+
     def _factors_and_suspects(self, covariances: Floats) -> tuple[Floats | None, NDArray[np.bool_]]:
         try:
             factors = factors_of_covariances(covariances)
@@ -95,12 +103,16 @@ class Floor:
             return None, np.ones(len(covariances), bool)
         if covariances.ndim == 2:
             return factors, np.zeros(len(covariances), bool)
-        # The trace of the inverse correlation matrix is at least 1 / its least eigenvalue.
-        traces = np.einsum("kij,kij,kii->k", factors, factors, covariances)
-        return factors, ~(traces * self.eigenvalue < 1)
+        return factors, ~(_traces(factors, covariances) * self.eigenvalue < 1)
 
     @staticmethod
     def _spectra(covariances: Floats) -> tuple[Floats, Floats, Floats]:
         deviations = np.sqrt(diagonals(covariances))
         values, vectors = np.linalg.eigh(covariances / deviations[:, :, None] / deviations[:, None, :])
         return values, vectors, deviations
+
+
+def _traces(factors: Floats, covariances: Floats) -> Floats:
+    """Of the inverse correlation matrices. Each is at least 1 / the least eigenvalue."""
+    traces: Floats = np.vecdot(np.einsum("kij,kij->ki", factors, factors), diagonals(covariances))
+    return traces

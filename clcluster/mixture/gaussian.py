@@ -263,7 +263,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
 
     def _publish(self, X: Any, shards: Shards, run: Run) -> None:
         model, dtype = run.model, shards.result_dtype
-        shaped = (model.covariances, model.precisions, model.factors)
+        shaped = (run.covariances, model.precisions, model.factors)
         covariances, precisions, factors = (self._form.to_public(values).astype(dtype) for values in shaped)
         record_features(self, X, shards.table)
         self.weights_, self.means_ = model.weights.astype(dtype), model.means.astype(dtype)

@@ -3,8 +3,10 @@
 A pack holds one full component or several diagonal ones. Every part of it is padded to four reals.
     full:      constant; means; then for each block of features: biases, a rectangle of U with one row for
                each earlier feature, and a triangle with one row (mean, U[j, j:]) for each feature of its own
-    diagonal:  the members' constants; then for each feature and member: mean, 1 / deviation, bias
-    tensor:    constant; means; biases; the 8 x 8 blocks of U's triangle, each as templates/tensor.mako holds a b
+    diagonal:  the members' constants, and whether each is distant; then for each feature: the members'
+               1 / deviation, their biases, and their means. A member that is not distant has its mean in its bias.
+    tensor:    constant; means; biases; then for each block of features, the 8 x 8 parts of U above it and on the
+               diagonal, row by row, each as templates/tensor.mako holds a b
 """
 
 from dataclasses import dataclass
@@ -15,23 +17,30 @@ from numpy.typing import NDArray
 
 from clcluster.mixture.model import Model, diagonals
 from clcluster.runtime import Profile
-from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.profile import round_up
+
+T: dict[str, int] = {}
 
 # The constant of a component without weight: far below -FARTHEST / 2 of templates/mixture.mako.
 _ABSENT = {4: -1e32, 8: -1e292}
 
-# With fewer, splitting and padding cost more than tensor cores gain; with more, the rows outgrow the registers.
-TENSOR_FEATURES = range(28, 57)
+# Within so many deviations of the origin, the rounding of mean / deviation is no more than that of a row's distance.
+_NEAR = {4: 32, 8: 1024}
 
 
 @dataclass(frozen=True)
 class PackLayout:
+    itemsize: int
     n_features: int
     full: bool
     members: int
     block: int
     """Whitened coordinates that a work-item holds at once."""
     tensor: bool = False
+
+    @property
+    def near(self) -> int:
+        return _NEAR[self.itemsize]
 
     @property
     def first_block(self) -> int:
@@ -41,11 +50,7 @@ class PackLayout:
     @property
     def head(self) -> int:
         """The reals before the first block or feature. Only rectangles read the means here."""
-        return 4 + round_up(self.n_features - self.block, 4) if self._has_rectangles else round_up(self.members, 4)
-
-    @property
-    def _has_rectangles(self) -> bool:
-        return self.full and self.n_features > self.block
+        return 4 + round_up(max(0, self.n_features - self.block), 4) if self.full else 2 * self.members
 
     @property
     def size(self) -> int:
@@ -58,7 +63,7 @@ class PackLayout:
         means, biases = 1 + np.arange(n), 1 + n + np.arange(n)
         factor = 1 + 2 * n + np.arange(n * n).reshape(n, n)
         if self.tensor:
-            return _tensor_order(means, biases, factor)
+            return _tensor_order(means, biases, factor, self.block)
 
         def padded(places: NDArray[np.intp]) -> NDArray[np.intp]:
             places = np.atleast_2d(places)
@@ -85,24 +90,27 @@ class PackLayout:
             values[:, 1 + n : 1 + 2 * n] = (errors[:, None, :] @ model.factors)[:, 0]
             values[:, 1 + 2 * n :] = model.factors.reshape(-1, n * n)
             return values.take(self.order, axis=1)
-        n_packs = ceil_div(n_components, self.members)
-        heads = np.full(n_packs * self.members, _ABSENT[dtype.itemsize], dtype)
-        heads[:n_components] = constants
-        terms = np.zeros((n_packs * self.members, n, 3), dtype)
-        for place, term in enumerate([rounded, model.factors, errors * model.factors]):
-            terms[:n_components, :, place] = term
-        bodies = terms.reshape(n_packs, self.members, n, 3).transpose(0, 2, 1, 3).reshape(n_packs, -1)
-        return np.hstack([heads.reshape(n_packs, -1), bodies])
+        inverses = model.factors.astype(dtype)
+        distant = (np.abs(model.means) * model.factors > self.near).any(axis=1, keepdims=True)
+        subtracted = rounded * distant
+        terms = np.zeros((round_up(n_components, self.members), 2 + 3 * n), dtype)
+        terms[:, 0] = _ABSENT[self.itemsize]
+        terms[:n_components, 0], terms[:n_components, 1:2] = constants, distant
+        for place, term in enumerate([inverses, (subtracted - model.means) * inverses, subtracted]):
+            terms[:n_components, 2 + place :: 3] = term
+        return terms.reshape(-1, self.members, 2 + 3 * n).transpose(0, 2, 1).reshape(-1, self.size)
 
 
-def _tensor_order(means: NDArray[np.intp], biases: NDArray[np.intp], factor: NDArray[np.intp]) -> NDArray[np.intp]:
+def _tensor_order(means: NDArray[np.intp], biases: NDArray[np.intp], factor: NDArray[np.intp], block: int) -> NDArray[np.intp]:
     zero = factor[1, 0]  # below the diagonal
     means, biases, factor = (
         np.pad(part, (0, -len(part) % 8), constant_values=zero) for part in (means, biases, factor)
     )
-    starts = range(0, len(means), 8)
-    blocks = [factor[i : i + 8, j : j + 8].reshape(2, 4, 8).T for i in starts for j in starts if j >= i]
-    parts = [np.zeros(4, np.intp), means.reshape(-1, 2, 4).transpose(0, 2, 1), biases, *blocks]
+    n, panel = len(means) // 8, block // 8
+    rows, columns = np.triu_indices(n)
+    turns = np.argsort((columns + -n % panel) // panel, kind="stable")
+    eights = factor.reshape(n, 2, 4, n, 8).transpose(0, 3, 4, 2, 1)[rows[turns], columns[turns]]
+    parts = [np.zeros(4, np.intp), means.reshape(-1, 2, 4).transpose(0, 2, 1), biases, eights]
     return np.concatenate([part.ravel() for part in parts])
 
 
@@ -111,7 +119,7 @@ def pack_layout(profile: Profile, itemsize: int, n_features: int, full: bool) ->
     """The largest blocks whose vectors fit the device's registers."""
     roomy = profile.many_registers
     if not full:
-        return PackLayout(n_features, False, members=8 if roomy else 4, block=1)
-    if profile.gpu and profile.tensor_cores and itemsize == 4 and n_features in TENSOR_FEATURES:
-        return PackLayout(n_features, True, members=1, block=8, tensor=True)
-    return PackLayout(n_features, True, members=1, block=16 if roomy else 4 if profile.gpu else 6)
+        return PackLayout(itemsize, n_features, False, members=T.get("members", 8) if roomy else 4, block=1)
+    if profile.gpu and profile.tensor_cores and n_features >= T.get("least", 12):
+        return PackLayout(itemsize, n_features, True, members=1, block=T.get("block", 64 if itemsize == 4 else 48), tensor=True)
+    return PackLayout(itemsize, n_features, True, members=1, block=16 if roomy else 4 if profile.gpu else 6)

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.mixture.packing import T
 from clcluster.runtime import Profile
 from clcluster.runtime.profile import ceil_div, round_up
 
@@ -76,8 +77,17 @@ class PatchLayout:
         return sum(patch.size for patch in self.patches)
 
 
+def on_tensor_cores(profile: Profile, n_features: int, full: bool) -> bool:
+    return bool(profile.gpu and profile.tensor_cores and full and n_features >= T.get("s_least", 12))
+
+
 @lru_cache(maxsize=64)
 def patch_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -> PatchLayout:
+    if on_tensor_cores(profile, n_features, full):
+        n_blocks = ceil_div(n_features, 16)
+        height = ceil_div(n_features, n_blocks)
+        rectangles = [Patch("rectangle", n_features, height, height)] if n_blocks > 1 else []
+        return _lay_out(Patch("triangle", n_features, height), *rectangles)
     # How many sums a work-item can hold, and the largest block whose triangle is within that.
     room = (640 if profile.many_registers else 256) // itemsize if profile.gpu else 256
     largest = min(16, int((2 * room) ** 0.5) - 1) if full else min(32, room // 4)

@@ -10,32 +10,48 @@ from clcluster.mixture.engine import Pass
 from clcluster.mixture.model import FORMS, Floats, Model
 from clcluster.mixture.responsibilities import Expectation
 from clcluster.mixture.update import EMPTY, FAR, Rule
-from clcluster.runtime import Session
+from clcluster.runtime import Profile, Session
+from clcluster.runtime.profile import ceil_div, power_of_two_below
 from clcluster.shards import Shard
 
-_MAX_FULL_FEATURES = 64
+_MAX_LOCAL_FEATURES = 64
 
 
-def can_update(shard: Shard, rule: Rule) -> bool:
-    """The kernel works in double precision, on one component at a time, with its matrix in local memory."""
+def can_update(shard: Shard, rule: Rule, n_components: int) -> bool:
+    """The kernels work in double precision. On a CPU, LAPACK is the quicker for large matrices."""
     profile, n = shard.session.profile, shard.n_features
-    fits = n <= _MAX_FULL_FEATURES and 8 * (n * n + 6 * n + profile.group_size) < profile.local_memory
-    return profile.fp64 and rule.form is not FORMS["tied"] and (fits or not rule.form.full)
+    if not profile.fp64 or not rule.form.full or _fits_locally(profile, n):
+        return profile.fp64
+    return profile.gpu and 8 * n_components * _work_size(n) <= min(profile.max_allocation, profile.memory // 32)
+
+
+def _fits_locally(profile: Profile, n: int) -> bool:
+    return n <= _MAX_LOCAL_FEATURES and 8 * (n * n + 6 * n + profile.group_size) < profile.local_memory
+
+
+def _work_size(n: int) -> int:
+    """Two matrices and five vectors for each component: see update.cl."""
+    return 2 * n * n + 5 * n
 
 
 class DeviceStep:
     """A step whose model is read back only if asked for, which must be before the step after the next."""
 
-    def __init__(self, session: Session, states: cl.Buffer, shape: tuple[int, ...], lower_bound: float) -> None:
-        self._session, self._states, self._shape, self.lower_bound = session, states, shape, lower_bound
+    routine = True
+
+    def __init__(self, session: Session, states: cl.Buffer, like: Model, lower_bound: float) -> None:
+        self._session, self._states, self._like, self.lower_bound = session, states, like, lower_bound
 
     @cached_property
     def _fetched(self) -> tuple[Model, Floats]:
-        n_components, n_features = self._shape[:2]
-        states = self._session.read(self._states, (n_components, _state_size(self._shape)), np.float64)
-        counts, means = states[:, 0], states[:, 1 : 1 + n_features]
-        spreads, factors = (half.reshape(self._shape) for half in np.hsplit(states[:, 1 + n_features :], 2))
-        return Model(counts / counts.sum(), means, factors), spreads
+        """The states are all counts, all means, and then each component's spread and factor."""
+        like = self._like
+        ends = np.cumsum([like.weights.size, like.means.size, 2 * like.factors.size])
+        states = np.empty(ends[-1])
+        self._session.download(self._states, np.float64, states)
+        counts, means, pairs = np.split(states, ends[:-1])
+        spreads, factors = pairs.reshape(len(like.factors), 2, *like.factors.shape[1:]).swapaxes(0, 1)
+        return Model(counts / counts.sum(), means.reshape(like.means.shape), factors), spreads
 
     @property
     def model(self) -> Model:
@@ -46,56 +62,76 @@ class DeviceStep:
         return self._fetched[1]
 
 
+class _Update:
+    """The launches that turn a pass's totals into the next pass's centres and packs."""
+
+    def __init__(self, shard: Shard, rule: Rule, expectation: Expectation, sweep: Pass, n_components: int) -> None:
+        session, dtype, n, layout = shard.session, shard.dtype, shard.n_features, expectation.layout
+        self._session, self._n_components, self._n = session, n_components, n
+        tied, large = rule.form is FORMS["tied"], layout.full and not _fits_locally(session.profile, n)
+        places = {
+            "sum slots": sweep.scatter.layout.sums,
+            "product slots": sweep.scatter.layout.products,
+            "order": layout.order if layout.full else np.zeros(1),
+        }
+        *slots, order = (session.write(name, values.astype(np.uint32)) for name, values in places.items())
+        pooled = session.buffer("pooled", 8 * n * n if tied else 8)
+        self._work = (session.buffer("work", 8 * n_components * _work_size(n) if large else 8), _work_size(n))
+        self._pooling = (sweep.totals.buffer, *slots, n_components, n, rule.ridge, pooled)
+        self._arguments = (
+            *(sweep.totals.buffer, sweep.scatter.size, *slots, order),
+            session.write("floors", np.column_stack([rule.floor.nothing, rule.floor.variances])),
+            *(rule.floor.epsilon, rule.floor.eigenvalue, rule.reg_covar, rule.ridge),
+            *(FAR[dtype.itemsize], EMPTY, rule.n_rows, tied or rule.form is FORMS["spherical"], pooled),
+            *(sweep.scatter.centres, expectation.packs, *self._work),
+        )
+        self._pool = session.kernel("mixture/pool", dtype) if tied else None
+        if large:
+            widest = {"first_group_size": min(512, power_of_two_below(session.profile.max_group_size))}
+            self._before, self._last = (
+                session.kernel("mixture/update", dtype, layout=layout, stage=stage, **widest)
+                for stage in ("before", "after")
+            )
+            self._side = 32 if session.profile.local_memory >= 32 << 10 else 16
+        else:
+            self._last = session.kernel("mixture/update", dtype, layout=layout, stage="whole")
+        self._eliminate = session.kernel("mixture/eliminate", dtype, side=self._side) if large else None
+
+    def enqueue(self, states: cl.Buffer, verdicts: cl.Buffer) -> cl.Event:
+        queue, n, n_components = self._session.queue, self._n, self._n_components
+        if self._pool:
+            self._pool(queue, ceil_div(n * n, self._pool.group_size), *self._pooling)
+        if self._eliminate:
+            self._before(queue, n_components, *self._arguments, states, verdicts)
+            for pivots in range(0, n, self._side):
+                rows = ceil_div(n - pivots, self._side)
+                n_tiles = rows * (pivots // self._side + 1) + rows * (rows - 1) // 2
+                self._eliminate(queue, (n_tiles, n_components), *self._work, n, pivots)
+        return self._last(queue, n_components, *self._arguments, states, verdicts)
+
+
 def steps_on_device(shard: Shard, rule: Rule, model: Model, far_from_done: Callable[[], bool]) -> Iterator[DeviceStep]:
     """Steps from `model` on. They end before the first that the host has to take.
 
     While the caller is `far_from_done`, the next pass is queued before a step is judged, so a GPU never waits.
     """
-    session, shape, n_components = shard.session, model.factors.shape, len(model.weights)
+    session, n_components = shard.session, len(model.weights)
     expectation = Expectation(shard, model)
     sweep = Pass(shard, expectation, model.means.astype(shard.dtype), model.full)
-    kernel = session.kernel("mixture/update", shard.dtype, layout=expectation.layout)
-    order = expectation.layout.order if model.full else np.zeros(1)
-    places = {
-        "sum slots": sweep.scatter.layout.sums,
-        "product slots": sweep.scatter.layout.products,
-        "order": order,
-    }
-    arguments = (
-        sweep.totals.buffer,
-        sweep.scatter.size,
-        *(session.write(name, values.astype(np.uint32)) for name, values in places.items()),
-        session.write("floors", np.column_stack([rule.floor.nothing, rule.floor.variances])),
-        *(
-            rule.floor.epsilon,
-            rule.floor.eigenvalue,
-            rule.reg_covar,
-            rule.ridge,
-            FAR[shard.dtype.itemsize],
-            EMPTY,
-            rule.n_rows,
-        ),
-        rule.form is FORMS["spherical"],
-        sweep.scatter.centres,
-        expectation.packs,
-    )
+    update = _Update(shard, rule, expectation, sweep, n_components)
     # Two sets of states take turns, so that a step which is refused leaves the one before it whole.
-    states, other = (session.buffer(f"states {turn}", 8 * n_components * _state_size(shape)) for turn in range(2))
+    state_bytes = 8 * n_components * (1 + shard.n_features + 2 * model.factors[0].size)
+    states, other = (session.buffer(f"states {turn}", state_bytes) for turn in range(2))
     verdicts = session.buffer("verdicts", 8 * (n_components + 1))
     ahead = False
     while True:
         if not ahead:
             sweep.enqueue()
-        updated = kernel(session.queue, n_components, *arguments, states, verdicts)
+        updated = update.enqueue(states, verdicts)
         if ahead := session.profile.gpu and far_from_done():
             sweep.enqueue()
         found = session.read(verdicts, n_components + 1, np.float64, after=updated)
         if found[:-1].any():
             return
-        yield DeviceStep(session, states, shape, float(found[-1]) / rule.n_rows)
+        yield DeviceStep(session, states, model, float(found[-1]) / rule.n_rows)
         states, other = other, states
-
-
-def _state_size(shape: tuple[int, ...]) -> int:
-    """A count, a mean, a spread and a factor."""
-    return 1 + shape[1] + 2 * int(np.prod(shape[1:]))

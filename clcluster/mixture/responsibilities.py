@@ -9,10 +9,10 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from clcluster.mixture.model import Floats, Model
-from clcluster.mixture.packing import pack_layout
+from clcluster.mixture.packing import T, pack_layout
 from clcluster.nearest import NearestSearch
 from clcluster.runtime import SEGMENT
-from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Shard
 
 _STAGE_BYTES = 24 << 10  # more would leave room for too few work-groups
@@ -46,10 +46,19 @@ class Expectation:
         self.packs, self._n_packs = session.write("packs", packs), len(packs)
         self.work_per_row, self.n_scores = packs.size + 32 * len(packs), len(packs) * layout.members
 
+        # The rows and the ranges of packs that a work-group takes.
+        self._group_rows, self._group_ranges = SEGMENT, 1
         if layout.tensor:
-            self._expect = session.kernel(
-                "mixture/expect_tensor", dtype, layout=layout, tensor_cores=profile.tensor_cores
-            )
+            n_tiles = T.get("tiles", 4 if dtype.itemsize * shard.n_features <= 160 else 2)
+            shape = {"layout": layout, "n_tiles": n_tiles, "tensor_cores": profile.tensor_cores}
+            self._expect = session.kernel("mixture/expect_tensor", dtype, **shape)
+            self._group_rows = self._expect.group_size * n_tiles // 2
+        elif profile.gpu and not layout.full and shard.n_features >= T.get("wide", 24) and profile.group_size >= 32:
+            n_vecs = T.get("vecs", 2 if profile.many_registers else 1)
+            shape = {"layout": layout, "n_vecs": n_vecs, "slab": T.get("slab", 8), "unroll": T.get("unroll", 4)}
+            self._expect = session.kernel("mixture/expect_wide", dtype, **shape)
+            self._group_rows = 32 * n_vecs * profile.vector_width(dtype)
+            self._group_ranges = self._expect.group_size // 32
         else:
             staged = min(64, min(_STAGE_BYTES, profile.local_memory // 2) // packs[0].nbytes) if profile.gpu else 0
             self._expect = session.kernel("mixture/expect", dtype, layout=layout, staged=staged)
@@ -59,9 +68,10 @@ class Expectation:
         """Fills in either the scores of the shares, or the densities and labels."""
         session, n_segments = self._session, chunk.n_segments
         # Few rows cannot fill the device, so the components are shared out too.
-        wanted = ceil_div(session.profile.compute_units * (6 if session.profile.gpu else 2), n_segments)
-        packs_per_range = ceil_div(self._n_packs, min(wanted, self._n_packs))
-        n_ranges = ceil_div(self._n_packs, packs_per_range)
+        n_groups = n_segments * SEGMENT // self._group_rows
+        wanted = ceil_div(session.profile.compute_units * (T.get("fill", 6) if session.profile.gpu else 2), n_groups)
+        packs_per_range = ceil_div(self._n_packs, wanted * self._group_ranges)
+        n_ranges = round_up(ceil_div(self._n_packs, packs_per_range), self._group_ranges)
 
         column_bytes = n_segments * SEGMENT * self._dtype.itemsize
         n_scores = self.n_scores if keep_scores else 0
@@ -72,7 +82,7 @@ class Expectation:
 
         packs, ranges = (self.packs, self._n_packs, packs_per_range), (tops, sums, bests)
         rows = (chunk.values, chunk.first_segment)
-        self._expect(session.queue, (n_segments, n_ranges), *rows, *packs, scores, n_scores, *ranges)
+        self._expect(session.queue, (n_groups, n_ranges // self._group_ranges), *rows, *packs, scores, n_scores, *ranges)
         weights = (chunk.weights, chunk.first_segment)
         self._normalise(
             session.queue,

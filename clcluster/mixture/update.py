@@ -30,6 +30,10 @@ class Step(Protocol):
     def spreads(self) -> Floats:
         """The covariances before `reg_covar` and the floors."""
 
+    @property
+    def routine(self) -> bool:
+        """Whether no component was empty or needed a floor."""
+
 
 @dataclass(frozen=True)
 class HostStep:
@@ -37,7 +41,6 @@ class HostStep:
     model: Model
     spreads: Floats
     routine: bool
-    """Whether no component was empty or needed a floor."""
 
 
 @dataclass(frozen=True)

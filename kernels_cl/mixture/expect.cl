@@ -2,6 +2,7 @@
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
 <%include file="/templates/mixture.mako"/>
+<%namespace file="/templates/softmax.mako" import="take_score"/>
 <%namespace name="distance" file="/templates/distance.mako"/>
 <% unit, pack_units = ("real4", layout.size // 4) if gpu else ("real", layout.size) %>\
 // score = log(weight x density) = constant - |U'(x - mean)|^2 / 2, for every row and component.
@@ -40,11 +41,7 @@ ${distance.full() if layout.full else distance.diagonal()}\
                 const int k = n * ${layout.members} + ${m};
                 const vec score = ${distance.at("pack", m)} - 0.5f * LESSER(q${m}, (vec)FARTHEST);
                 if (n_scores) scores[scores_start(segment, k, n_scores) / WIDTH + i] = score;
-                const ivec higher = score > top;
-                const vec ratio = exp_negative_vec(-fabs(score - top));
-                sum = higher ? sum * ratio + 1 : sum + ratio;
-                best = higher ? (ivec)k : best;
-                top = higher ? score : top;
+${take_score("score", "k", "top", "sum", "best")}\
             }
 % endfor
           }

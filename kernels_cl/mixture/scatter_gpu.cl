@@ -2,9 +2,8 @@
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
 <%include file="/templates/mixture.mako"/>
-<%namespace file="/templates/patch.mako" import="locate"/>
+<%namespace file="/templates/patch.mako" import="*"/>
 <%
-    columns = range(patch.n_columns)
     slab = min(slab_size, group_size)
     n_lanes = group_size // slab
     pitch = (-(-patch.n_columns // 4) | 1) * 4  # an odd number of real4s spreads rows over the memory banks
@@ -28,10 +27,7 @@ KERNEL void scatter_gpu(global const real *restrict x, uint first_segment, uint 
     const uint lane = id / ${slab}, member = id % ${slab}, k = first_k + member;
     const bool active = lane < ${n_lanes} && member < n_here;  // the others work too, and write nothing
 ${locate("number")}\
-% for c in columns:
-    const real centre${c} = active ? centres[(ulong)k * ${patch.n_features} + FEATURE(${c})] : 0;
-% endfor
-    real ${", ".join(f"sum{slot} = 0" for slot in range(patch.n_slots))};
+${declare_sums()}\
 
     const uint mine = id % ${staged}, turn = id / ${staged};
     for (uint base = get_group_id(1) * ${staged}; base < n_segments * SEGMENT; base += get_num_groups(1) * ${staged}) {
@@ -64,31 +60,9 @@ ${locate("number")}\
             const uint r = first + lane;
             const real share = shares[member][r];
 % endif
-% for c in columns:
-            const real d${c} = ((local const real *)tile[r])[${c}] - centre${c};
-% endfor
-% if patch.has_sums:
-            sum0 += share;
-% endif
-% for i in range(patch.height):
-            const real weighted${i} = share * d${i};
-% if patch.has_sums:
-            sum${1 + i} += weighted${i};
-% endif
-% for slot, (left, right) in patch.products.items():
-% if left == i:
-            sum${slot} += weighted${i} * d${right};
-% endif
-% endfor
-% endfor
+${add_row()}\
         }
     }
 
-    if (active) {
-        const ulong part = get_group_id(1) * ${n_lanes} + lane;
-        global real *out = parts + (part * ${patch.count} + number) * ${patch.n_slots} * n_components + k;
-% for slot in range(patch.n_slots):
-        out[${slot} * n_components] = sum${slot};
-% endfor
-    }
+${store_sums(f"get_group_id(1) * {n_lanes} + lane")}\
 }

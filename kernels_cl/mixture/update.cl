@@ -3,9 +3,12 @@
 #define D ${layout.n_features}
 #define ENTRIES ${"(D * D)" if layout.full else "D"}
 // The M-step in double precision, for a model that stays on the device: the twin of Rule in
-// clcluster/mixture/update.py. Work-group k turns component k's totals into states[k] = (count, mean, spread, factor),
+// clcluster/mixture/update.py. Work-group k turns component k's totals into its count, mean, spread and factor,
 // and into its centre and pack for the next pass. verdicts[k] is not 0 if the component needs the host's care:
 // it is empty, has moved far, or needs a floor. verdicts[n_components] is the log-likelihood.
+// A `shared` spread is that of `pooled` if it is a matrix, or else the same for all features.
+// A large matrix is in `work`, where eliminate.cl takes it between a stage "before" and a stage "after".
+<% fence = "CLK_LOCAL_MEM_FENCE" if stage == "whole" else "CLK_GLOBAL_MEM_FENCE" %>\
 
 #define LOST(variance, f) ((variance) < fmin(epsilon * mean[f] * epsilon * mean[f] + floors[f].s0, floors[f].s1))
 
@@ -27,15 +30,23 @@ static inline double sum_group(local double *terms, double term) {
 KERNEL void update(global const real *totals, ulong likelihood_at, global const uint *sum_slots,
                    global const uint *product_slots, global const uint *pack_order, global const double2 *floors,
                    double epsilon, double least_eigenvalue, double reg_covar, double ridge, double far, double empty, double n_rows,
-                   uint spherical, global real *centres, global real *packs, global double *states,
+                   uint shared, global const double *pooled, global real *centres, global real *packs,
+                   global double *work, ulong work_size, global double *states,
                    global double *verdicts) {
     local double terms[GROUP];
     const uint id = get_local_id(0), k = get_group_id(0);
-    global double *state = states + (ulong)k * (1 + D + 2 * ENTRIES);
-    global double *mean = state + 1, *spread = mean + D, *factor = spread + ENTRIES;
+    global double *mean = states + get_num_groups(0) + (ulong)k * D;
+    global double *spread = states + get_num_groups(0) * (1 + D) + (ulong)k * 2 * ENTRIES, *factor = spread + ENTRIES;
     const double count = total(totals, 0);
     double doubts = !(count >= empty), log_determinant = 0, trace = 0;
+% if stage != "whole":
+    global double *own = work + k * work_size, *moves = own + 2 * ENTRIES, *errors = moves + D, *variances = errors + D;
+    global double *roots = variances + D, *biases = roots + D, (*m)[D] = (global double (*)[D])(own + ${"ENTRIES" if stage == "after" else 0});
+% elif layout.full:
+    local double m[D][D], moves[D], errors[D], variances[D], roots[D], biases[D];
+% endif
 
+% if stage != "after":
     for (uint f = id; f < D; f += GROUP) {
         const uint at = ${"f * D + f" if layout.full else "f"};
         const double move = total(totals, sum_slots[f]) / count;
@@ -44,25 +55,34 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
         mean[f] = *centre + move;
         doubts += move * move > far * (variance + reg_covar) && (real)mean[f] != *centre;
         *centre = mean[f];
-        spread[at] = variance + ridge / count;
+        spread[at] = ${"shared ? pooled[at] : " if layout.full else ""}variance + ridge / count;
         trace += spread[at];
     }
-% if layout.full:
-    local double m[D][D], moves[D], errors[D], variances[D], roots[D], biases[D];
+% endif
+% if layout.full and stage != "after":
     for (uint f = id; f < D; f += GROUP) {
         moves[f] = total(totals, sum_slots[f]) / count;
         errors[f] = (real)mean[f] - mean[f];
         m[f][f] = variances[f] = spread[f * D + f] + reg_covar;
         doubts += LOST(variances[f], f);
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(${fence});
     for (uint e = id; e < ENTRIES; e += GROUP) {
         const uint i = e / D, c = e % D;
         if (i != c) {
-            spread[e] = total(totals, product_slots[e]) / count - moves[i] * moves[c];
+            spread[e] = shared ? pooled[e] : total(totals, product_slots[e]) / count - moves[i] * moves[c];
             m[i][c] = c > i ? spread[e] : 0;
         }
     }
+% endif
+% if stage == "before":
+    doubts = sum_group(terms, doubts);
+    if (id == 0) verdicts[k] = doubts;
+}
+<% return STOP_RENDERING %>\
+% elif stage == "after":
+    if (id == 0) doubts += verdicts[k];
+% elif layout.full:
     // Elimination of the covariance L P L', held above the diagonal, leaves P on the diagonal and 1 / L below it.
     for (uint j = 0; j < D; j++) {
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -72,6 +92,8 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
             if (c <= j || c >= i) m[i][c] -= m[j][i] * reciprocal * (c == j ? 1 : m[j][c]);
         }
     }
+% endif
+% if layout.full:
     trace = 0;  // now of the inverse correlation matrix
     for (uint i = id; i < D; i += GROUP) {
         roots[i] = rsqrt(m[i][i]);
@@ -87,16 +109,23 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
     doubts += !(sum_group(terms, trace) * least_eigenvalue < 1);
 % else:
     const double mean_spread = sum_group(terms, trace) / D;
+    double distant = 0;
     global real *pack = packs + (ulong)(k / ${layout.members}) * ${layout.size};
     for (uint f = id; f < D; f += GROUP) {
-        if (spherical) spread[f] = mean_spread;
+        if (shared) spread[f] = mean_spread;
         factor[f] = rsqrt(spread[f] + reg_covar);
         doubts += LOST(spread[f] + reg_covar, f);
         log_determinant += log(factor[f]);
-        global real *term = pack + ${layout.head} + 3 * (f * ${layout.members} + k % ${layout.members});
-        term[0] = mean[f];
-        term[1] = factor[f];
-        term[2] = ((real)mean[f] - mean[f]) * factor[f];
+        distant += fabs(mean[f]) * factor[f] > ${layout.near};
+    }
+    distant = sum_group(terms, distant);
+    if (id == 0) pack[${layout.members} + k % ${layout.members}] = distant > 0;
+    for (uint f = id; f < D; f += GROUP) {
+        global real *term = pack + ${layout.head} + f * ${3 * layout.members} + k % ${layout.members};
+        const real inverse = factor[f], subtracted = distant > 0 ? mean[f] : 0;
+        term[0] = inverse;
+        term[${layout.members}] = (subtracted - mean[f]) * inverse;
+        term[${2 * layout.members}] = subtracted;
     }
 % endif
 
@@ -115,7 +144,7 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
     if (id == 0) pack[k % ${layout.members}] = constant_term;
 % endif
     if (id == 0) {
-        state[0] = count;
+        states[k] = count;
         verdicts[k] = doubts;
         if (k == 0) verdicts[get_num_groups(0)] = (double)totals[2 * likelihood_at] + totals[2 * likelihood_at + 1];
     }

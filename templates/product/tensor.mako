@@ -80,7 +80,7 @@ ${fetch("first_k + 16 * SLICES")}\
             ${unroll}
             for (uint e = 0; e < 2 * B_HELD; e++) {
                 const uint q = e % B_HELD, later = e / B_HELD;
-                own[p][q] = multiply_add_doubles(LEFT(a_high[2 * p], a_high[2 * p + 1]), RIGHT(b_high[q]), own[p][q]);
+                own[p][q] = multiply_add(LEFT(a_high[2 * p], a_high[2 * p + 1]), RIGHT(b_high[q]), own[p][q]);
             }
 % endif
         }

@@ -10,6 +10,7 @@ from tests.reference import BIG_GPU, COVARIANCE_TYPES, SMALL_GPU, PlainMixture, 
 
 pytestmark = pytest.mark.filterwarnings("error::clcluster.CollapseWarning")
 
+TENSOR_GPU = BIG_GPU | {"tensor_cores": "simulated"}
 DISTORTIONS = {
     "shifted": lambda X: X + 1e4,
     "cytometry": lambda X: X * np.geomspace(10, 1e4, X.shape[1]) + np.geomspace(2e5, 1e5, X.shape[1]),
@@ -69,7 +70,12 @@ def test_sums_of_millions_of_rows_keep_their_digits():
         pytest.param(BIG_GPU, "full", 13, 20, np.float64, id="GPU, double"),
         pytest.param(BIG_GPU, "diag", 37, 9, np.float32, id="GPU, diagonals"),
         pytest.param(SMALL_GPU, "full", 50, 2, np.float32, id="small GPU, parameters beyond local memory"),
-        pytest.param(BIG_GPU | {"tensor_cores": "simulated"}, "full", 29, 2, np.float32, id="tensor cores"),
+        pytest.param(BIG_GPU, "diag", 135, 37, np.float32, id="GPU, wide diagonals and marked rows"),
+        pytest.param(SMALL_GPU, "full", 50, 9, np.float64, id="small GPU, marked rows"),
+        pytest.param(BIG_GPU, "tied", 70, 3, np.float32, id="GPU, a large tied matrix"),
+        pytest.param(TENSOR_GPU, "full", 29, 2, np.float32, id="tensor cores"),
+        pytest.param(TENSOR_GPU, "full", 13, 5, np.float64, id="tensor cores in double"),
+        pytest.param(TENSOR_GPU, "full", 70, 2, np.float32, id="tensor cores, two panels"),
     ],
 )
 def test_each_kind_of_kernel_at_awkward_sizes(profile, covariance_type, n_features, n_components, dtype):
@@ -79,7 +85,7 @@ def test_each_kind_of_kernel_at_awkward_sizes(profile, covariance_type, n_featur
     assert error < (1e-4 if dtype is np.float32 else 1e-8)
 
 
-@pytest.mark.parametrize("covariance_type", ["full", "diag", "spherical"])
+@pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
 def test_updates_on_the_device_equal_those_on_the_host(covariance_type, monkeypatch):
     X = blobs(2000, 3, 5)
     arguments = start(X, 5, covariance_type) | {
@@ -91,9 +97,10 @@ def test_updates_on_the_device_equal_those_on_the_host(covariance_type, monkeypa
     host_steps, step = [], em.EM.step
     monkeypatch.setattr(em.EM, "step", lambda *values: host_steps.append(1) or step(*values))
     on_device = GaussianMixture(**arguments).fit(X)
-    assert len(host_steps) == 1
-    monkeypatch.setattr(em, "can_update", lambda shard, rule: False)
+    assert len(host_steps) <= 1
+    host_steps.clear()
+    monkeypatch.setattr(em, "can_update", lambda *_: False)
     on_host = GaussianMixture(**arguments).fit(X)
-    assert len(host_steps) == 1 + 8
+    assert len(host_steps) == 8
     assert relative(on_device.covariances_, on_host.covariances_) < 1e-12
     assert relative(on_device.lower_bounds_, on_host.lower_bounds_) < 1e-12

@@ -1,17 +1,26 @@
-## The multiply_add of tensor.mako, which must come first, for doubles. The layout is the same, and no digits are lost.
+## The products of ../tensor.mako in double precision, where no digits are lost.
+#define multiply_add_whole multiply_add
 % if tensor_cores == "ptx":
-static inline double4 multiply_add_doubles(double4 a, double2 b, double4 c) {
+static inline double4 multiply_add(double4 a, double2 b, double4 c) {
     double c0, c1, c2, c3;
     __asm__ __volatile__("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%11,%12,%13};"
         : "=d"(c0), "=d"(c1), "=d"(c2), "=d"(c3)
         : "d"(a.s0), "d"(a.s1), "d"(a.s2), "d"(a.s3), "d"(b.s0), "d"(b.s1), "d"(c.s0), "d"(c.s1), "d"(c.s2), "d"(c.s3));
     return (double4)(c0, c1, c2, c3);
 }
+
+static inline double swap(double value, uint bit) {
+    double other;
+    __asm__ __volatile__("{ .reg .b32 a, b; mov.b64 {a, b}, %1; shfl.sync.bfly.b32 a, a, %2, 31, 0xffffffff; shfl.sync.bfly.b32 b, b, %2, 31, 0xffffffff; mov.b64 %0, {a, b}; }"
+        : "=d"(other) : "d"(value), "r"(bit));
+    return other;
+}
 % else:
-#define multiply_add_doubles(a, b, c) simulate_multiply_add_doubles(a, b, c, (local double4 *)exchange)
+#define swap(value, bit) simulate_swap(value, bit, (local double *)exchange)
+#define multiply_add(a, b, c) simulate_multiply_add(a, b, c, (local double4 *)exchange)
 
 // `exchange` has room for half of the shared side at a time.
-static double4 simulate_multiply_add_doubles(double4 a, double2 b, double4 c, local double4 *exchange) {
+static double4 simulate_multiply_add(double4 a, double2 b, double4 c, local double4 *exchange) {
     const uint id = get_local_id(0), warp = id / 32 * 32, t = id % 4;
     for (uint later = 0; later < 2; later++) {
         exchange[id] = later ? (double4)(a.s2, a.s3, b.s1, 0) : (double4)(a.s0, a.s1, b.s0, 0);
@@ -23,5 +32,13 @@ static double4 simulate_multiply_add_doubles(double4 a, double2 b, double4 c, lo
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     return c;
+}
+
+static double simulate_swap(double value, uint bit, local double *exchange) {
+    exchange[get_local_id(0)] = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    value = exchange[get_local_id(0) ^ bit];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return value;
 }
 % endif
