@@ -41,7 +41,7 @@ ${load(rows, centres)}\
 % endfor
 % endif
         vec ${", ".join([f"q{pair} = 0" for _, _, pair in pairs] + [f"count{r} = 0" for r in range(len(rows)) if missing])};
-        #pragma unroll 4
+        #pragma unroll ${16 if gpu and len(rows) > 1 else 4}
         for (uint f = 0; f < n_features; f++) {
 ${load(rows, centres)}\
 % for r, c, pair in pairs:

@@ -8,9 +8,12 @@ typedef ${real}2 real2;
 typedef ${real}4 real4;
 typedef ${real}${width} vec;
 typedef ${whole} whole;
+typedef ${whole}4 whole4;
 typedef ${whole}${width} ivec;  // what comparing two vecs gives
 #define as_vec as_${real}${width}
 #define as_ivec as_${whole}${width}
+#define convert_real4 convert_${real}4
+#define convert_whole4 convert_${whole}4
 #define load_vec vload${width}
 #define store_vec vstore${width}
 #define REAL_MAX ${"FLT_MAX" if real == "float" else "DBL_MAX"}

@@ -19,6 +19,8 @@ static inline uint any_in_warp(uint condition) {
 }
 % else:
 #define DECLARE_EXCHANGE local float8 exchange[GROUP];
+// PoCL 3 lets work-groups share a local array that is passed to a function which the compiler has not inlined.
+#define SIMULATED static inline __attribute__((always_inline))
 #define sync_warp() barrier(CLK_LOCAL_MEM_FENCE)
 #define SKIP_UNLESS_ANY_IN_WARP(condition)  // the other warps need this one at their barriers
 % endif

@@ -95,7 +95,7 @@ def fill_probabilities(shard: Shard, model: Model, out: NDArray[np.floating]) ->
 
 
 def _expected(shard: Shard, model: Model, keep_scores: bool = False) -> Iterator[tuple[Block, Expected]]:
-    step = Expectation(shard, model)
+    step = Expectation(shard, model, smallest=keep_scores)
     for chunk in _chunks(shard, step.work_per_row, step.n_scores if keep_scores else 0):
         yield chunk, step.run(chunk, keep_scores)
 

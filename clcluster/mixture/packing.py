@@ -5,6 +5,7 @@ A pack holds one full component or several diagonal ones. Every part of it is pa
                each earlier feature, and a triangle with one row (mean, U[j, j:]) for each feature of its own
     diagonal:  the members' constants, and whether each is distant; then for each feature: the members'
                1 / deviation, their biases, and their means. A member that is not distant has its mean in its bias.
+    plain:     constant; means; biases; U row by row, without padding
     tensor:    constant; means; biases; then for each block of features, the 8 x 8 parts of U above it and on the
                diagonal, row by row, each as templates/tensor.mako holds a b
 """
@@ -27,16 +28,22 @@ _ABSENT = {4: -1e32, 8: -1e292}
 # Within so many deviations of the origin, the rounding of mean / deviation is no more than that of a row's distance.
 _NEAR = {4: 32, 8: 1024}
 
+# With fewer, splitting and padding cost more than tensor cores gain.
+_LEAST_TENSOR_FEATURES = {4: 24, 8: 14}
+
 
 @dataclass(frozen=True)
 class PackLayout:
     itemsize: int
     n_features: int
-    full: bool
-    members: int
-    block: int
+    form: str
+    members: int = 1
+    block: int = 1
     """Whitened coordinates that a work-item holds at once."""
-    tensor: bool = False
+
+    @property
+    def full(self) -> bool:
+        return self.form != "diagonal"
 
     @property
     def near(self) -> int:
@@ -62,7 +69,9 @@ class PackLayout:
         n = self.n_features
         means, biases = 1 + np.arange(n), 1 + n + np.arange(n)
         factor = 1 + 2 * n + np.arange(n * n).reshape(n, n)
-        if self.tensor:
+        if self.form == "plain":
+            return np.arange(1 + 2 * n + n * n)
+        if self.form == "tensor":
             return _tensor_order(means, biases, factor, self.block)
 
         def padded(places: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -115,11 +124,13 @@ def _tensor_order(means: NDArray[np.intp], biases: NDArray[np.intp], factor: NDA
 
 
 @lru_cache(maxsize=64)
-def pack_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -> PackLayout:
+def pack_layout(profile: Profile, itemsize: int, n_features: int, full: bool, plain: bool = False) -> PackLayout:
     """The largest blocks whose vectors fit the device's registers."""
     roomy = profile.many_registers
+    if plain:
+        return PackLayout(itemsize, n_features, "plain")
     if not full:
-        return PackLayout(itemsize, n_features, False, members=T.get("members", 8) if roomy else 4, block=1)
-    if profile.gpu and profile.tensor_cores and n_features >= T.get("least", 12):
-        return PackLayout(itemsize, n_features, True, members=1, block=T.get("block", 64 if itemsize == 4 else 48), tensor=True)
-    return PackLayout(itemsize, n_features, True, members=1, block=16 if roomy else 4 if profile.gpu else 6)
+        return PackLayout(itemsize, n_features, "diagonal", members=8 if roomy else 4)
+    if profile.gpu and profile.tensor_cores and n_features >= T.get("least", _LEAST_TENSOR_FEATURES[itemsize]):
+        return PackLayout(itemsize, n_features, "tensor", block=T.get("block", 256 // itemsize))
+    return PackLayout(itemsize, n_features, "full", block=16 if roomy else 4 if profile.gpu else 6)

@@ -77,20 +77,20 @@ class PatchLayout:
         return sum(patch.size for patch in self.patches)
 
 
-def on_tensor_cores(profile: Profile, n_features: int, full: bool) -> bool:
-    return bool(profile.gpu and profile.tensor_cores and full and n_features >= T.get("s_least", 12))
+def on_tensor_cores(profile: Profile, itemsize: int, n_features: int, full: bool) -> bool:
+    return bool(profile.gpu and profile.tensor_cores and full and n_features >= T.get("s_least", 56 if itemsize == 4 else 14))
 
 
 @lru_cache(maxsize=64)
 def patch_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -> PatchLayout:
-    if on_tensor_cores(profile, n_features, full):
+    if on_tensor_cores(profile, itemsize, n_features, full):
         n_blocks = ceil_div(n_features, 16)
         height = ceil_div(n_features, n_blocks)
         rectangles = [Patch("rectangle", n_features, height, height)] if n_blocks > 1 else []
         return _lay_out(Patch("triangle", n_features, height), *rectangles)
     # How many sums a work-item can hold, and the largest block whose triangle is within that.
     room = (640 if profile.many_registers else 256) // itemsize if profile.gpu else 256
-    largest = min(16, int((2 * room) ** 0.5) - 1) if full else min(32, room // 4)
+    largest = min(16, int((2 * room) ** 0.5) - 1) if full else T.get("height", min(32, room // 4))
     n_blocks = ceil_div(n_features, largest)
     height = ceil_div(n_features, n_blocks)
     if not full or n_blocks == 1:

@@ -9,6 +9,7 @@ import pyopencl as cl
 from clcluster.mixture.engine import Pass
 from clcluster.mixture.model import FORMS, Floats, Model
 from clcluster.mixture.responsibilities import Expectation
+from clcluster.mixture.scorers import FRAME_REACH, FRAME_WIDTH
 from clcluster.mixture.update import EMPTY, FAR, Rule
 from clcluster.runtime import Profile, Session
 from clcluster.runtime.profile import ceil_div, power_of_two_below
@@ -66,7 +67,7 @@ class _Update:
     """The launches that turn a pass's totals into the next pass's centres and packs."""
 
     def __init__(self, shard: Shard, rule: Rule, expectation: Expectation, sweep: Pass, n_components: int) -> None:
-        session, dtype, n, layout = shard.session, shard.dtype, shard.n_features, expectation.layout
+        session, dtype, n, layout = shard.session, shard.dtype, shard.n_features, expectation.packed.layout
         self._session, self._n_components, self._n = session, n_components, n
         tied, large = rule.form is FORMS["tied"], layout.full and not _fits_locally(session.profile, n)
         places = {
@@ -83,7 +84,8 @@ class _Update:
             session.write("floors", np.column_stack([rule.floor.nothing, rule.floor.variances])),
             *(rule.floor.epsilon, rule.floor.eigenvalue, rule.reg_covar, rule.ridge),
             *(FAR[dtype.itemsize], EMPTY, rule.n_rows, tied or rule.form is FORMS["spherical"], pooled),
-            *(sweep.scatter.centres, expectation.packs, *self._work),
+            *(sweep.scatter.centres, expectation.packed.packs, *self._work),
+            *(expectation.packed.frame or pooled, FRAME_REACH, FRAME_WIDTH),
         )
         self._pool = session.kernel("mixture/pool", dtype) if tied else None
         if large:
@@ -128,6 +130,7 @@ def steps_on_device(shard: Shard, rule: Rule, model: Model, far_from_done: Calla
         if not ahead:
             sweep.enqueue()
         updated = update.enqueue(states, verdicts)
+        expectation.take_packs()
         if ahead := session.profile.gpu and far_from_done():
             sweep.enqueue()
         found = session.read(verdicts, n_components + 1, np.float64, after=updated)

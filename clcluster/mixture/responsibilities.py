@@ -9,13 +9,12 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from clcluster.mixture.model import Floats, Model
-from clcluster.mixture.packing import T, pack_layout
+from clcluster.mixture.packing import T
+from clcluster.mixture.scorers import Packed, choose_scorer
 from clcluster.nearest import NearestSearch
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Shard
-
-_STAGE_BYTES = 24 << 10  # more would leave room for too few work-groups
 
 
 class Shares(NamedTuple):
@@ -38,40 +37,30 @@ class Expected(NamedTuple):
 class Expectation:
     """The E-step of one model, ready on a shard's device."""
 
-    def __init__(self, shard: Shard, model: Model) -> None:
-        self._session, self._dtype = session, dtype = shard.session, shard.dtype
-        profile = session.profile
-        self.layout = layout = pack_layout(profile, dtype.itemsize, shard.n_features, model.full)
-        packs = layout.pack(model, dtype)
-        self.packs, self._n_packs = session.write("packs", packs), len(packs)
-        self.work_per_row, self.n_scores = packs.size + 32 * len(packs), len(packs) * layout.members
+    def __init__(self, shard: Shard, model: Model, smallest: bool = False) -> None:
+        """`smallest` says whether responsibilities too small to change a sum must be right too."""
+        self._session, self._dtype = shard.session, shard.dtype
+        self.packed = packed = Packed.of(shard, model)
+        self.work_per_row = packed.n_packs * (packed.layout.size + 32)
+        self.n_scores = packed.n_packs * packed.layout.members
+        self._scorer = choose_scorer(shard, model, packed, smallest)
+        self._normalise = shard.session.kernel("mixture/normalise", shard.dtype)
+        self.take_packs()
 
-        # The rows and the ranges of packs that a work-group takes.
-        self._group_rows, self._group_ranges = SEGMENT, 1
-        if layout.tensor:
-            n_tiles = T.get("tiles", 4 if dtype.itemsize * shard.n_features <= 160 else 2)
-            shape = {"layout": layout, "n_tiles": n_tiles, "tensor_cores": profile.tensor_cores}
-            self._expect = session.kernel("mixture/expect_tensor", dtype, **shape)
-            self._group_rows = self._expect.group_size * n_tiles // 2
-        elif profile.gpu and not layout.full and shard.n_features >= T.get("wide", 24) and profile.group_size >= 32:
-            n_vecs = T.get("vecs", 2 if profile.many_registers else 1)
-            shape = {"layout": layout, "n_vecs": n_vecs, "slab": T.get("slab", 8), "unroll": T.get("unroll", 4)}
-            self._expect = session.kernel("mixture/expect_wide", dtype, **shape)
-            self._group_rows = 32 * n_vecs * profile.vector_width(dtype)
-            self._group_ranges = self._expect.group_size // 32
-        else:
-            staged = min(64, min(_STAGE_BYTES, profile.local_memory // 2) // packs[0].nbytes) if profile.gpu else 0
-            self._expect = session.kernel("mixture/expect", dtype, layout=layout, staged=staged)
-        self._normalise = session.kernel("mixture/normalise", dtype)
+    def take_packs(self) -> None:
+        """Call this whenever the packs have changed."""
+        if self._scorer.preparation:
+            kernel, groups, arguments = self._scorer.preparation
+            kernel(self._session.queue, groups, *arguments)
 
     def run(self, chunk: Block, keep_scores: bool) -> Expected:
         """Fills in either the scores of the shares, or the densities and labels."""
-        session, n_segments = self._session, chunk.n_segments
+        session, scorer, n_segments = self._session, self._scorer, chunk.n_segments
         # Few rows cannot fill the device, so the components are shared out too.
-        n_groups = n_segments * SEGMENT // self._group_rows
+        n_groups = n_segments * SEGMENT // scorer.group_rows
         wanted = ceil_div(session.profile.compute_units * (T.get("fill", 6) if session.profile.gpu else 2), n_groups)
-        packs_per_range = ceil_div(self._n_packs, wanted * self._group_ranges)
-        n_ranges = round_up(ceil_div(self._n_packs, packs_per_range), self._group_ranges)
+        packs_per_range = ceil_div(scorer.n_packs, wanted * scorer.group_ranges)
+        n_ranges = round_up(ceil_div(scorer.n_packs, packs_per_range), scorer.group_ranges)
 
         column_bytes = n_segments * SEGMENT * self._dtype.itemsize
         n_scores = self.n_scores if keep_scores else 0
@@ -80,9 +69,10 @@ class Expectation:
         densities, labels = session.buffer("densities", column_bytes), session.buffer("labels", column_bytes)
         likelihoods = session.buffer("likelihoods", n_segments * self._dtype.itemsize)
 
-        packs, ranges = (self.packs, self._n_packs, packs_per_range), (tops, sums, bests)
+        packs, ranges = (scorer.terms, scorer.n_packs, packs_per_range), (tops, sums, bests)
         rows = (chunk.values, chunk.first_segment)
-        self._expect(session.queue, (n_groups, n_ranges // self._group_ranges), *rows, *packs, scores, n_scores, *ranges)
+        groups = (n_groups, n_ranges // scorer.group_ranges)
+        scorer.kernel(session.queue, groups, *rows, *packs, scores, n_scores, *ranges, *scorer.extras)
         weights = (chunk.weights, chunk.first_segment)
         self._normalise(
             session.queue,

@@ -28,7 +28,7 @@ class Scatter:
         self.layout = patch_layout(shard.session.profile, shard.dtype.itemsize, shard.n_features, full)
         self.size = self.layout.size * len(centres)
         profile = shard.session.profile
-        if on_tensor_cores(profile, shard.n_features, full):
+        if on_tensor_cores(profile, shard.dtype.itemsize, shard.n_features, full):
             self._launch = self._on_tensor_cores
         elif profile.gpu and shard.n_features >= T.get("marked", 48) and len(centres) >= 8:
             self._launch = self._on_marked_rows
@@ -64,7 +64,7 @@ class Scatter:
         return self._session.buffer("marks", chunk.n_segments * SEGMENT // 8 * self._n_components)
 
     def _on_marked_rows(self, patch: Patch, chunk: Block, shares: Shares) -> tuple[cl.Buffer, int]:
-        kernel = self._session.kernel("mixture/scatter_marked", self._dtype, patch=patch)
+        kernel = self._session.kernel("mixture/scatter_marked", self._dtype, patch=patch, n_ahead=T.get("ahead", 4))
         slab = min(power_of_two_above(self._n_components), kernel.group_size)
         return self._by_slabs(kernel, slab, patch, chunk, shares.scores, shares.n_scores, self._marks(chunk), slab)
 
@@ -84,7 +84,7 @@ class Scatter:
 
     def _on_tensor_cores(self, patch: Patch, chunk: Block, shares: Shares) -> tuple[cl.Buffer, int]:
         session, profile, n_rows = self._session, self._session.profile, chunk.n_segments * SEGMENT
-        members, run = T.get("s_members", 4), T.get("run", 64 if patch.has_sums and self._dtype.itemsize == 4 else 32)
+        members, run = T.get("s_members", 16 // self._dtype.itemsize), T.get("run", 64 if patch.has_sums else 32)
         shape = {"patch": patch, "members": members, "run": run, "tensor_cores": profile.tensor_cores}
         kernel = session.kernel("mixture/scatter_tensor", self._dtype, **shape)
         n_warps = ceil_div(self._n_components, members) * patch.count

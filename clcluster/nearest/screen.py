@@ -12,6 +12,10 @@ from clcluster.shards import Block, Shard
 
 _CENTRES_PER_BOUND = 128
 _TENSOR_FEATURES = range(5, 129)  # fewer are quicker without, and more do not fit in a warp's registers
+_LEAST_PRODUCT_FEATURES = 12
+T: dict[str, int] = {}
+# The screens on tensor cores have their own forms in pack.cl, and take features in blocks.
+_FORMS = {"screen_tensor": ("tensor", 16), "screen_product": ("product", 8)}
 
 
 def _choose_kernel(shard: Shard, metric: str) -> tuple[str, dict[str, Any]]:
@@ -21,6 +25,8 @@ def _choose_kernel(shard: Shard, metric: str) -> tuple[str, dict[str, Any]]:
         return "screen_cpu", {"pack": 12 if profile.many_registers else 6, "members": 6}
     if profile.tensor_cores and (metric, size) == ("euclidean", 4) and n_features in _TENSOR_FEATURES:
         return "screen_tensor", {"pack": 16, "n_blocks": ceil_div(n_features, 16), "tensor_cores": profile.tensor_cores}
+    if profile.tensor_cores and metric == "euclidean" and n_features >= T.get("product", _LEAST_PRODUCT_FEATURES):
+        return "screen_product", {"pack": T.get("pack", 256 // size), "tensor_cores": profile.tensor_cores}
     if n_features <= (40 if profile.many_registers else 16):
         pack = 8 if profile.many_registers else 4
         staged = min(128, profile.local_memory // 2 // ((n_features + 1) * size)) // pack
@@ -36,14 +42,14 @@ class Screen:
         session, dtype, n_features = shard.session, shard.dtype, shard.n_features
         self._shard, self._centres = shard, centres
         name, shape = _choose_kernel(shard, metric)
-        self._kernel, tensor = session.kernel(f"nearest/{name}", dtype, **shape), name == "screen_tensor"
+        self._kernel, (form, block) = session.kernel(f"nearest/{name}", dtype, **shape), _FORMS.get(name, (metric, 1))
 
         n_padded = round_up(centres.n_centres, shape["pack"])
-        n_bounds, n_terms = ceil_div(n_padded, _CENTRES_PER_BOUND), round_up(n_features, 16 if tensor else 1) + 1
+        n_bounds, n_terms = ceil_div(n_padded, _CENTRES_PER_BOUND), round_up(n_features, block) + 1
         packs = session.buffer("packs of centres", centres.n_sets * n_padded * n_terms * dtype.itemsize)
         bounds = session.buffer("bounds of packs", centres.n_sets * n_bounds * 2 * dtype.itemsize)
         origin = session.write("origin", centres.frame.origin.astype(dtype))
-        pack = session.kernel("nearest/pack", dtype, form="tensor" if tensor else metric, pack=shape["pack"])
+        pack = session.kernel("nearest/pack", dtype, form=form, pack=shape["pack"])
         given = (values, centres.n_centres, n_features, origin, centres.frame.scale)
         pack(session.queue, (n_bounds, centres.n_sets), *given, n_padded, _CENTRES_PER_BOUND, packs, bounds)
 
@@ -60,6 +66,8 @@ class Screen:
             sets_per_group = max(1, min(n_sets, n_sets * n_groups // (16 * session.profile.compute_units)))
             groups = (n_groups, ceil_div(n_sets, sets_per_group))
             kernel(session.queue, groups, *arguments, self._centres.frame.scale, n_sets, sets_per_group)
+        elif kernel.name == "screen_product":
+            kernel(session.queue, (pitch // kernel.group_size, n_sets), *arguments)
         else:
             n_vectors = min(32, kernel.group_size) if kernel.name == "screen_wide" else kernel.group_size
             kernel(

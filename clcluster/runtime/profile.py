@@ -67,7 +67,7 @@ class Profile:
     @property
     def work_per_launch(self) -> int:
         """The multiply-adds that one launch may do, so that it ends well within a second."""
-        return self.compute_units * 10**9
+        return self.compute_units * 10**9 * (8 if self.tensor_cores == "ptx" else 1)
 
     def vector_width(self, dtype: np.dtype[np.floating]) -> int:
         """The rows that a work-item holds in one vector."""

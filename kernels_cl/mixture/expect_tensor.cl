@@ -3,6 +3,7 @@
 <%include file="/templates/exp.mako"/>
 <%include file="/templates/mixture.mako"/>
 <%include file="/templates/tensor.mako"/>
+<%namespace file="/templates/tensor/rows.mako" import="add_blocks, load_tiles"/>
 <%namespace file="/templates/softmax.mako" import="take_score"/>
 <%
     n_blocks, panel, first_panel = -(-layout.n_features // 8), layout.block // 8, -(-layout.first_block // 8)
@@ -16,20 +17,16 @@
 // The twin of expect.cl for full covariances, with z = U'(x - mean) on tensor cores. The mean is still subtracted first.
 // Features come in blocks of 8, and z in panels of PANEL blocks. A warp takes TILES tiles of 16 rows. Four work-items
 // load the same two rows of each tile, and each is left with the distances of OWN rows.
+#define NEAR min(8 * b + t, ${layout.n_features - 1}u)  // U is 0 for the features past the last
+#define FAR min(8 * b + t + 4, ${layout.n_features - 1}u)
 <%def name="load(to, b)">\
-            {  // U is 0 for the features past the last
-                global const real4 *near = (global const real4 *)(rows + min(8 * (${b}) + t, ${layout.n_features - 1}u) * TILE);
-                global const real4 *far = (global const real4 *)(rows + min(8 * (${b}) + t + 4, ${layout.n_features - 1}u) * TILE);
-                #pragma unroll
-                for (uint m = 0; m < TILES; m += 2) {
-                    const real4 a = near[m / 2], c = far[m / 2];
-                    ${to}[m] = (real4)(a.s0, a.s1, c.s0, c.s1);
-                    ${to}[m + 1] = (real4)(a.s2, a.s3, c.s2, c.s3);
-                }
+            {
+                const uint b = ${b};
+${load_tiles(to, "NEAR", "FAR")}\
             }
 </%def>\
 ## Adds block b of the features, from `tiles`, to the panel's blocks from `first` to `last`.
-<%def name="add_block(tiles, b, first, last, apart=False)">\
+<%def name="add_block(tiles, b, first, last)">\
             {
                 const real2 mean = means[4 * (${b})];
                 ${unroll}
@@ -37,13 +34,9 @@
                     const real4 d = ${tiles}[m] - mean.s0011;
                     ${unroll}
                     for (uint out = ${first}; out < ${last}; out++)
-% if apart and real == "float":
-                        z[out][m] += multiply_add_whole(d, factor[32 * (out - ${first})], (real4)0);
-% else:
-                        z[out][m] = multiply_add_whole(d, factor[32 * (out - ${first})], z[out][m]);
-% endif
+                        z[out][m] = multiply_add_whole(d, terms[32 * (out - ${first})], z[out][m]);
                 }
-                factor += ${32 * (last - first)};
+                terms += ${32 * (last - first)};
             }
 </%def>\
 <%def name="add_panel(first, size)">\
@@ -51,10 +44,7 @@
             #pragma unroll
             for (uint i = 0; i < ${size} * TILES; i++) z[i / TILES][i % TILES] = biases[4 * (${first} + i / TILES)].s0101;
 % if first != "0":
-            ${"#pragma unroll 2" if tensor_cores == "ptx" else "#pragma unroll 1"}
-            for (uint b = 0; b < ${first}; b++) {
-${load("tiles", "b")}${add_block("tiles", "b", 0, size, apart=True)}\
-            }
+${add_blocks(first, size, "NEAR", "FAR", "means[4 * b]")}\
 % endif
 % for j in range(size):
 % if not held:
@@ -87,7 +77,7 @@ ${load(f"tiles[{b}]", b)}\
     for (uint i = 0; i < OWN; i++) top[i] = -REAL_MAX, sum[i] = 0, best[i] = 0;
     for (uint k = first_pack; k < last_pack; k++) {
         global const real2 *pack = packs + (ulong)k * ${layout.size // 2};
-        global const real2 *means = pack + 2 + t, *biases = means + 4 * BLOCKS, *factor = pack + 2 + 8 * BLOCKS + lane;
+        global const real2 *means = pack + 2 + t, *biases = means + 4 * BLOCKS, *terms = pack + 2 + 8 * BLOCKS + lane;
         real q[2 * TILES] = {0};
         {
 ${add_panel("0", first_panel)}\

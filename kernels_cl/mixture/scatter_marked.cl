@@ -2,11 +2,17 @@
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/mixture.mako"/>
 <%namespace file="/templates/patch.mako" import="*"/>
-<% turns = range(-(-64 * patch.n_columns // group_size)) %>\
+<% turns, ahead = range(-(-64 * patch.n_columns // group_size)), range(n_ahead) %>\
+#define LOWEST(bits) popcount(((bits) - 1) & ~(bits))
 #define COLUMNS ${patch.n_columns}
 // The twin of scatter_gpu.cl for many features, where a row seldom belongs to more than a few components. A work-group
 // takes one patch of `slab` components, a power of two, and stages 64 rows at a time. A work-item visits only
-// the rows that mark.cl has marked for its component, and of those only one in GROUP / slab.
+// the rows that mark.cl has marked for its component, and of those only one in GROUP / slab. Rows, marks and
+// shares are fetched well ahead.
+<%def name="read(share, run, unread)">\
+            ${share} = ${unread} ? shares[scores_start(${run} / (SEGMENT / 64), k, n_scores) + ${run} % (SEGMENT / 64) * 64 + LOWEST(${unread})] : 0;
+            ${unread} &= ${unread} - 1;
+</%def>\
 <%def name="fetch(run)">\
         {
             const uint next = min(${run}, n_runs - 1);
@@ -14,7 +20,12 @@
 % for i in turns:
             value${i} = values[FEATURE(min((${i} * GROUP + id) / 64, COLUMNS - 1u)) * TILE + (${i} * GROUP + id) % 64];
 % endfor
-            next_marks = active ? marks[(ulong)next * n_components + k] & own_rows : 0;
+            next_marks = later_marks;
+            later_marks = active ? marks[(ulong)min(next + (uint)get_num_groups(1), n_runs - 1) * n_components + k] & own_rows : 0;
+            unread = next_marks;
+% for i in ahead:
+${read(f"next_share{i}", "next", "unread")}\
+% endfor
         }
 </%def>\
 KERNEL void scatter_marked(global const real *restrict x, uint first_segment, uint n_segments,
@@ -28,12 +39,12 @@ KERNEL void scatter_marked(global const real *restrict x, uint first_segment, ui
 ${locate("number")}\
 ${declare_sums()}\
     real ${", ".join(f"value{i}" for i in turns)};
-    ulong next_marks;
+    real ${", ".join(f"next_share{i}" for i in ahead)};
+    ulong next_marks, unread, later_marks = active ? marks[get_group_id(1) * n_components + k] & own_rows : 0;
 ${fetch("(uint)get_group_id(1)")}\
     for (uint run = get_group_id(1); run < n_runs; run += get_num_groups(1)) {
-        global const real *own_shares = shares + scores_start(run / (SEGMENT / 64), k, n_scores) + run % (SEGMENT / 64) * 64;
-        ulong marked = next_marks;
-        real next_share = marked ? own_shares[63 - clz(marked)] : 0;
+        ulong marked = next_marks, own_unread = unread;
+        real ${", ".join(f"share{i} = next_share{i}" for i in ahead)};
         barrier(CLK_LOCAL_MEM_FENCE);
 % for i in turns:
         if (${i} * GROUP + id < 64 * COLUMNS) ((local real *)tile[(${i} * GROUP + id) % 64])[(${i} * GROUP + id) / 64] = value${i};
@@ -41,10 +52,13 @@ ${fetch("(uint)get_group_id(1)")}\
         barrier(CLK_LOCAL_MEM_FENCE);
 ${fetch("run + (uint)get_num_groups(1)")}\
         while (marked) {
-            const uint r = 63 - clz(marked);
-            const real share = next_share;
-            marked ^= 1ul << r;
-            if (marked) next_share = own_shares[63 - clz(marked)];
+            const uint r = LOWEST(marked);
+            const real share = share0;
+            marked &= marked - 1;
+% for i in ahead[1:]:
+            share${i - 1} = share${i};
+% endfor
+${read(f"share{n_ahead - 1}", "run", "own_unread")}\
 ${add_row()}\
         }
     }

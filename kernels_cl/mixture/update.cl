@@ -5,10 +5,9 @@
 // The M-step in double precision, for a model that stays on the device: the twin of Rule in
 // clcluster/mixture/update.py. Work-group k turns component k's totals into its count, mean, spread and factor,
 // and into its centre and pack for the next pass. verdicts[k] is not 0 if the component needs the host's care:
-// it is empty, has moved far, or needs a floor. verdicts[n_components] is the log-likelihood.
+// it is empty, has moved far or out of the frame, or needs a floor. verdicts[n_components] is the log-likelihood.
 // A `shared` spread is that of `pooled` if it is a matrix, or else the same for all features.
 // A large matrix is in `work`, where eliminate.cl takes it between a stage "before" and a stage "after".
-<% fence = "CLK_LOCAL_MEM_FENCE" if stage == "whole" else "CLK_GLOBAL_MEM_FENCE" %>\
 
 #define LOST(variance, f) ((variance) < fmin(epsilon * mean[f] * epsilon * mean[f] + floors[f].s0, floors[f].s1))
 
@@ -31,8 +30,8 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
                    global const uint *product_slots, global const uint *pack_order, global const double2 *floors,
                    double epsilon, double least_eigenvalue, double reg_covar, double ridge, double far, double empty, double n_rows,
                    uint shared, global const double *pooled, global real *centres, global real *packs,
-                   global double *work, ulong work_size, global double *states,
-                   global double *verdicts) {
+                   global double *work, ulong work_size, global const real2 *frame, double frame_reach,
+                   double frame_width, global double *states, global double *verdicts) {
     local double terms[GROUP];
     const uint id = get_local_id(0), k = get_group_id(0);
     global double *mean = states + get_num_groups(0) + (ulong)k * D;
@@ -66,7 +65,7 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
         m[f][f] = variances[f] = spread[f * D + f] + reg_covar;
         doubts += LOST(variances[f], f);
     }
-    barrier(${fence});
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     for (uint e = id; e < ENTRIES; e += GROUP) {
         const uint i = e / D, c = e % D;
         if (i != c) {
@@ -103,6 +102,11 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
             bias += m[i][c] * errors[c];
             inverse += m[i][c] * m[i][c] * variances[c];
         }
+% if layout.form == "plain":
+        double reach = 0;
+        for (uint c = 0; c <= i; c++) reach += (c < i ? fabs(m[i][c]) : 1) * (fabs(mean[c] - frame[c].s0) + frame[c].s1);
+        doubts += !(reach * roots[i] <= frame_reach && roots[i] * frame[i].s1 * frame_width >= 1);
+% endif
         biases[i] = bias * roots[i];
         trace += inverse * roots[i] * roots[i];
     }

@@ -5,6 +5,8 @@
 // the score is c'.(c' / 2 + origin) - x.c', and is off by at most (D + 4) u |c'| (|x| + |c'| + 2 |origin|).
 % elif form == "cosine":
 // the score is -x.c / |c|, and is off by at most (2 D + 8) u |x|.
+% elif form == "product":
+// the score is |c'|^2 / 2 - x'.c', and is off by at most (D + 64) u |c'|^2 + (${"D / 8" if real == "float" else "D"} + 64) u |c'| |x'|.
 % else:
 // the score is |c'|^2 / 2 - x'.c', times scale^2. A term is two halves, high and low, which hold 22 bits down to
 // 2^-25; tensor cores cut each product off at 25 bits. With B blocks of 16 features, it is off by at most
@@ -29,6 +31,17 @@ KERNEL void pack(global const real *restrict centres, uint n_centres, uint n_fea
             global half *fragment = (global half *)(eight + 8 + f / 16 * 128 + k % 8 * 16 + f % 16 / 4 * 4);
             vstore_half(high, f % 4, fragment);
             vstore_half(term - high, 4 + f % 4, fragment);
+            square += offset * offset;
+        }
+        constant_term = square / 2;
+% elif form == "product":
+        // A pack has its constants, and then fragments of b for each 8 features: see tensor.mako.
+        const uint n_padded_features = (n_features + 7) / 8 * 8;
+        global real *first = packs + place / ${pack} * ${pack} * (n_padded_features + 1), *terms = first + k % ${pack};
+        #pragma unroll 8
+        for (uint f = 0; f < n_padded_features; f++) {
+            const real offset = f < n_features ? c[f] - origin[f] : 0;
+            first[(1 + f / 8 * 8) * ${pack} + k % ${pack} * 8 + f % 4 * 2 + f % 8 / 4] = -offset;
             square += offset * offset;
         }
         constant_term = square / 2;
@@ -62,6 +75,8 @@ KERNEL void pack(global const real *restrict centres, uint n_centres, uint n_fea
     const real slope = (n + 4) * REAL_EPSILON * reach, margin = slope * (reach + 2 * sqrt(square));
 % elif form == "cosine":
     const real slope = (2 * n + 8) * REAL_EPSILON, margin = 0;
+% elif form == "product":
+    const real slope = (n${" / 8" if real == "float" else ""} + 64) * REAL_EPSILON * reach, margin = (n + 64) * REAL_EPSILON * reach * reach;
 % else:
     const real blocks = ceil(n / 16), subnormal = 0x1p-23f * sqrt(n);
     const real slope = (11 * blocks + 16) * REAL_EPSILON * reach + subnormal;

@@ -20,7 +20,7 @@ static inline double swap(double value, uint bit) {
 #define multiply_add(a, b, c) simulate_multiply_add(a, b, c, (local double4 *)exchange)
 
 // `exchange` has room for half of the shared side at a time.
-static double4 simulate_multiply_add(double4 a, double2 b, double4 c, local double4 *exchange) {
+SIMULATED double4 simulate_multiply_add(double4 a, double2 b, double4 c, local double4 *exchange) {
     const uint id = get_local_id(0), warp = id / 32 * 32, t = id % 4;
     for (uint later = 0; later < 2; later++) {
         exchange[id] = later ? (double4)(a.s2, a.s3, b.s1, 0) : (double4)(a.s0, a.s1, b.s0, 0);
@@ -34,7 +34,7 @@ static double4 simulate_multiply_add(double4 a, double2 b, double4 c, local doub
     return c;
 }
 
-static double simulate_swap(double value, uint bit, local double *exchange) {
+SIMULATED double simulate_swap(double value, uint bit, local double *exchange) {
     exchange[get_local_id(0)] = value;
     barrier(CLK_LOCAL_MEM_FENCE);
     value = exchange[get_local_id(0) ^ bit];

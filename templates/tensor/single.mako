@@ -41,7 +41,7 @@ static inline float swap(float value, uint bit) {
 #define multiply_add_halves(a, b, c) simulate_multiply_add_halves(a, b, c, exchange)
 #define swap(value, bit) simulate_swap(value, bit, exchange)
 
-static float4 simulate_multiply_add(float4 a, float2 b, float4 c, local float8 *exchange) {
+SIMULATED float4 simulate_multiply_add(float4 a, float2 b, float4 c, local float8 *exchange) {
     const uint id = get_local_id(0), warp = id / 32 * 32, t = id % 4;
     exchange[id] = as_float8(as_uint8((float8)(a, b, b)) & 0xffffe000u);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -70,14 +70,14 @@ static uint to_halves(float first, float second) {
 }
 
 // Every half is a number that simulate_multiply_add reads whole.
-static float4 simulate_multiply_add_halves(uint4 a, uint2 b, float4 c, local float8 *exchange) {
+SIMULATED float4 simulate_multiply_add_halves(uint4 a, uint2 b, float4 c, local float8 *exchange) {
     for (uint turn = 0; turn < 2; turn++, a >>= 16, b >>= 16)
         c = simulate_multiply_add((float4)(from_half(a.s0), from_half(a.s1), from_half(a.s2), from_half(a.s3)),
                                   (float2)(from_half(b.s0), from_half(b.s1)), c, exchange);
     return c;
 }
 
-static float simulate_swap(float value, uint bit, local float8 *exchange) {
+SIMULATED float simulate_swap(float value, uint bit, local float8 *exchange) {
     exchange[get_local_id(0)] = value;
     barrier(CLK_LOCAL_MEM_FENCE);
     value = exchange[get_local_id(0) ^ bit].s0;

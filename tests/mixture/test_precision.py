@@ -74,7 +74,8 @@ def test_sums_of_millions_of_rows_keep_their_digits():
         pytest.param(SMALL_GPU, "full", 50, 9, np.float64, id="small GPU, marked rows"),
         pytest.param(BIG_GPU, "tied", 70, 3, np.float32, id="GPU, a large tied matrix"),
         pytest.param(TENSOR_GPU, "full", 29, 2, np.float32, id="tensor cores"),
-        pytest.param(TENSOR_GPU, "full", 13, 5, np.float64, id="tensor cores in double"),
+        pytest.param(TENSOR_GPU, "diag", 37, 9, np.float32, id="tensor cores, expanded diagonals"),
+        pytest.param(TENSOR_GPU, "full", 15, 5, np.float64, id="tensor cores in double"),
         pytest.param(TENSOR_GPU, "full", 70, 2, np.float32, id="tensor cores, two panels"),
     ],
 )

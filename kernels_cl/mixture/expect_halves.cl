@@ -1,0 +1,128 @@
+<%include file="/templates/real.mako"/>
+<%include file="/templates/rows.mako"/>
+<%include file="/templates/exp.mako"/>
+<%include file="/templates/mixture.mako"/>
+<%include file="/templates/tensor.mako"/>
+<%namespace file="/templates/softmax.mako" import="join_quad"/>
+<%
+    n_features, n_blocks, ptx = layout.n_features, -(-layout.n_features // 16), tensor_cores == "ptx"
+    unroll = "#pragma unroll" if ptx else "#pragma unroll 1"
+%>\
+#define D ${n_features}
+#define BLOCKS ${n_blocks}
+#define TILES ${n_tiles}
+#define ROWS (2 * TILES)
+// The twin of expect.cl for full covariances in single precision, where every mean lies within some tens of deviations
+// of an origin. z is then a product on tensor cores, with each number as a high and a low half: see halve.cl. A warp
+// keeps TILES tiles of 16 rows in registers, and takes one coordinate of eight components at a time. Work-item 4 g + t
+// has two rows of each tile, features 2 t and 2 t + 1 of every eight, and components 2 t and 2 t + 1.
+// A row too large for halves is multiplied by a power of two, its `shrink`.
+<%def name="add_coordinates(block, first, last, shrunk)">\
+            #pragma unroll ${per_turn if ptx else 1}
+            for (uint j = ${first}; j < ${last}; j++, terms += ${32 * (block + 1)}) {
+                uint4 b[${block + 1}];
+                #pragma unroll
+                for (uint i = 0; i <= ${block}; i++) b[i] = terms[32 * i];
+                const float4 bias = biases[4 * j];
+                ${unroll}
+                for (uint m = 0; m < TILES; m++) {
+                    float4 z = bias${" * (float4)(shrink[2 * m], shrink[2 * m], shrink[2 * m + 1], shrink[2 * m + 1])" if shrunk else ""};
+                    ${unroll}
+                    for (uint i = 0; i < ${3 * block + (3 if first % 16 else 2)}; i++) {
+                        const uint at = i / 3;
+                        const uint4 high = highs[at][m], low = lows[at][m], a = i % 3 != 1 ? high : low;
+                        const bool both = ${"false" if first % 16 else f"i == {3 * block + 1}"};
+                        z = multiply_add_halves(both ? (uint4)(high.s0, high.s1, low.s0, low.s1) : a,
+                                                i % 3 ? (uint2)(b[at].s0, b[at].s1) : (uint2)(b[at].s2, b[at].s3), z);
+                    }
+                    q[m] += z * z;
+                }
+            }
+</%def>\
+KERNEL void expect_halves(global const float *restrict x, uint first_segment, global const float4 *restrict eights,
+                          uint n_eights, uint eights_per_range, global float4 *restrict scores, uint n_scores,
+                          global float *restrict tops, global float *restrict sums, global int *restrict bests,
+                          global const float2 *restrict frame) {
+    DECLARE_EXCHANGE
+    const uint lane = get_local_id(0) % 32, t = lane % 4, row = get_global_id(0) / 4 * ROWS, range = get_group_id(1);
+    global const float *rows = x + row_start(first_segment * SEGMENT + row, D);
+    float values[4 * BLOCKS][ROWS], shrink[ROWS], top[ROWS], sum[ROWS], least_shrink = 1;
+    int best[ROWS];
+    #pragma unroll
+    for (uint i = 0; i < 4 * BLOCKS; i++) {
+        const uint f = min(i / 2 * 8 + 2 * t + i % 2, D - 1u);
+        const float2 own = frame[f];
+        const float scale = as_float(0x7f000000u - as_uint(own.s1));  // the reciprocal of a power of two
+        #pragma unroll
+        for (uint r = 0; r < ROWS; r += 4) {
+            const float4 four = (((global const float4 *)(rows + f * TILE))[r / 4] - own.s0) * scale;
+            values[i][r] = four.s0, values[i][r + 1] = four.s1, values[i][r + 2] = four.s2, values[i][r + 3] = four.s3;
+        }
+    }
+    ${unroll}
+    for (uint r = 0; r < ROWS; r++) {
+        float largest = 0x1p14f;
+        #pragma unroll
+        for (uint i = 0; i < 4 * BLOCKS; i++) largest = fmax(largest, fabs(values[i][r]));
+        largest = fmax(largest, swap(largest, 1));
+        largest = fmax(largest, swap(largest, 2));
+        shrink[r] = as_float(0x86000000u - (as_uint(largest) & 0x7f800000u));
+        least_shrink = fmin(least_shrink, shrink[r]);
+        top[r] = -REAL_MAX, sum[r] = 0, best[r] = 0;
+    }
+    uint4 highs[BLOCKS][TILES], lows[BLOCKS][TILES];
+    #pragma unroll
+    for (uint i = 0; i < BLOCKS * TILES; i++) {
+        const uint b = i / TILES, m = i % TILES;
+% for register in range(4):
+<% f, r = f"4 * b + {register // 2 * 2}", f"2 * m + {register % 2}" %>\
+        const uint2 halves${register} = split_halves(values[${f}][${r}] * shrink[${r}], values[${f} + 1][${r}] * shrink[${r}]);
+% endfor
+        highs[b][m] = (uint4)(halves0.s0, halves1.s0, halves2.s0, halves3.s0);
+        lows[b][m] = (uint4)(halves0.s1, halves1.s1, halves2.s1, halves3.s1);
+    }
+% if ptx:
+    const bool shrunk = any_in_warp(least_shrink < 1);
+% endif
+
+    for (uint n = range * eights_per_range; n < min((range + 1) * eights_per_range, n_eights); n++) {
+        global const float4 *eight = eights + (ulong)n * ${size // 4}, *biases = eight + 2 + t;
+        global const uint4 *terms = (global const uint4 *)eight + 2 + 4 * D + lane;
+        const float2 constants = ((global const float2 *)eight)[t];
+        float4 q[TILES];
+        #pragma unroll
+        for (uint m = 0; m < TILES; m++) q[m] = 0;
+% for shrunk in (True, False)[: 1 + ptx]:
+        ${"else " if not shrunk else "if (shrunk) " if ptx else ""}{
+%   for first in range(0, n_features, 8):
+${add_coordinates(first // 16, first, min(first + 8, n_features), shrunk)}\
+%   endfor
+%   if shrunk:
+            #pragma unroll
+            for (uint m = 0; m < TILES; m++) {
+                const float4 grown = 1 / (float4)(shrink[2 * m], shrink[2 * m], shrink[2 * m + 1], shrink[2 * m + 1]);
+                q[m] = q[m] * grown * grown;
+            }
+%   endif
+        }
+% endfor
+        const uint k = 8 * n + 2 * t;
+        #pragma unroll
+        for (uint m = 0; m < TILES; m++) q[m] = constants.s0101 - 0x1p-17f * fmin(q[m], (float4)(0x1p16f * FARTHEST));
+        #pragma unroll
+        for (uint m = 0; m < TILES; m += 2) {
+            global float4 *out = scores + (scores_start(row / SEGMENT, k, n_scores) + row % SEGMENT) / 4 + m / 2;
+            if (k < n_scores) out[0] = (float4)(q[m].s0, q[m].s2, q[m + 1].s0, q[m + 1].s2);
+            if (k + 1 < n_scores) out[SEGMENT / 4] = (float4)(q[m].s1, q[m].s3, q[m + 1].s1, q[m + 1].s3);
+        }
+        #pragma unroll
+        for (uint r = 0; r < ROWS; r++) {
+            const float first = r % 2 ? q[r / 2].s2 : q[r / 2].s0, second = r % 2 ? q[r / 2].s3 : q[r / 2].s1;
+            const float greatest = fmax(top[r], fmax(first, second));
+            sum[r] = sum[r] * native_exp(top[r] - greatest) + native_exp(first - greatest) + native_exp(second - greatest);
+            best[r] = greatest > top[r] ? k + (second > first) : best[r];
+            top[r] = greatest;
+        }
+    }
+${join_quad(2 * n_tiles, "range * get_global_size(0) / 4 * ROWS + row")}\
+}
