@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, spence
 
 from clcluster import RBM, units
+from clcluster.errors import BuildError
 from clcluster.rbm.base import draw_seed
 from clcluster.rbm.training import Trainer
 from clcluster.runtime import force_profile
@@ -78,9 +79,17 @@ def test_a_tile_shared_by_very_few_work_items(profile):
 @pytest.mark.parametrize(("compute_units", "rows"), [(1, {64}), (1000, {16, 32})])
 @pytest.mark.parametrize("precision", ["single", "double"])
 def test_simulated_tensor_cores(profile, precision, compute_units, rows, used, simulator):
-    with force_profile(compute_units=compute_units, local_memory=(32 if simulator else 48) << 10):
+    with force_profile(compute_units=compute_units, local_memory=48 << 10):
         assert_plain_fit(*((bits(3, 5), 3) if simulator else (bits(150, 200), 70)), precision, batch_size=140)
     assert tilings(used) == {("tensor", size) for size in rows}
+
+
+@pytest.mark.usefixtures("simulated_tensor_cores")
+@pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
+def test_a_tensor_tile_that_would_fit_only_without_its_warps_is_refused(profile, capfd):
+    with pytest.raises(BuildError, match="needs a larger work-group"):
+        random_machine(5, 3, precision="double").transform(bits(2, 5))
+    capfd.readouterr()  # some compilers count their errors there
 
 
 @BOTH_KINDS
