@@ -278,14 +278,10 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
 
     def _publish(self, X: Any, shards: Shards, run: Run) -> None:
         model, dtype = run.model, shards.result_dtype
-<<<<<<< HEAD
-        shaped = (model.covariances, model.precisions, model.factors)
+        shaped = (run.covariances, model.precisions, model.factors)
         if not max(np.abs(values).max() for values in shaped[:2]) <= np.finfo(dtype).max:
             advice = "Check reg_covar, dynamic_range and precisions_init against the scale of the data"
             raise ValueError(f"The covariances, or their inverses, are too large for {dtype}. {remedy(dtype, advice)}")
-=======
-        shaped = (run.covariances, model.precisions, model.factors)
->>>>>>> main
         covariances, precisions, factors = (self._form.to_public(values).astype(dtype) for values in shaped)
         record_features(self, X, shards.table)
         self.weights_, self.means_ = model.weights.astype(dtype), model.means.astype(dtype)
