@@ -9,6 +9,7 @@
 
 % if tensor_cores == "ptx":
 #define DECLARE_EXCHANGE
+#define QUICK(function) native_##function
 #define sync_warp() __asm__ __volatile__("bar.warp.sync 0xffffffff;" ::: "memory")
 #define SKIP_UNLESS_ANY_IN_WARP(condition) if (!any_in_warp(condition)) continue
 
@@ -19,6 +20,7 @@ static inline uint any_in_warp(uint condition) {
 }
 % else:
 #define DECLARE_EXCHANGE local float8 exchange[GROUP];
+#define QUICK(function) function  // other drivers may keep only 12 bits of a native one
 // PoCL 3 lets work-groups share a local array that is passed to a function which the compiler has not inlined.
 #define SIMULATED static inline __attribute__((always_inline))
 #define sync_warp() barrier(CLK_LOCAL_MEM_FENCE)

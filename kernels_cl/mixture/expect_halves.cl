@@ -119,7 +119,7 @@ ${add_coordinates(first // 16, first, min(first + 8, n_features), shrunk)}\
         for (uint r = 0; r < ROWS; r++) {
             const float first = r % 2 ? q[r / 2].s2 : q[r / 2].s0, second = r % 2 ? q[r / 2].s3 : q[r / 2].s1;
             const float greatest = fmax(top[r], fmax(first, second));
-            sum[r] = sum[r] * native_exp(top[r] - greatest) + native_exp(first - greatest) + native_exp(second - greatest);
+            sum[r] = sum[r] * QUICK(exp)(top[r] - greatest) + QUICK(exp)(first - greatest) + QUICK(exp)(second - greatest);
             best[r] = greatest > top[r] ? k + (second > first) : best[r];
             top[r] = greatest;
         }

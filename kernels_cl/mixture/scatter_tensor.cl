@@ -55,7 +55,7 @@ ${locate("number")}\
         #pragma unroll
         for (uint i = 0; i < OWN; i++) {
             const uint row = first + 32 * i + lane;
-            const real row_top = top[row], row_root = inside ? ${"native_sqrt" if single else "sqrt"}(scale[row]) : 0;
+            const real row_top = top[row], row_root = inside ? ${"QUICK(sqrt)" if single else "sqrt"}(scale[row]) : 0;
             #pragma unroll
             for (uint m = 0; m < MEMBERS; m++) {
                 const uint k = min(first_k + m, n_components - 1);

@@ -43,7 +43,7 @@ static inline float swap(float value, uint bit) {
 
 SIMULATED float4 simulate_multiply_add(float4 a, float2 b, float4 c, local float8 *exchange) {
     const uint id = get_local_id(0), warp = id / 32 * 32, t = id % 4;
-    exchange[id] = as_float8(as_uint8((float8)(a, b, b)) & 0xffffe000u);
+    exchange[id] = as_float8(as_uint8((float8)(a.s0, a.s1, a.s2, a.s3, b.s0, b.s1, 0, 0)) & 0xffffe000u);
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint j = 0; j < 4; j++) {
         const float8 row = exchange[id - t + j], even = exchange[warp + 8 * t + j], odd = exchange[warp + 8 * t + 4 + j];

@@ -27,6 +27,7 @@ def start(X, labels, covariance_type):
     n, n_features = labels.max() + 1, X.shape[1]
     identities = {
         "full": np.tile(np.eye(n_features), (n, 1, 1)),
+        "tied": np.eye(n_features),
         "diag": np.ones((n, n_features)),
         "spherical": np.ones(n),
     }
@@ -79,6 +80,12 @@ def test_a_scatter_of_fewer_rows_than_work_items_in_uneven_lanes(profile, used):
     with force_profile(local_memory=2 << 10):
         check_fit(70, 3, 7, "diag", "single")
     assert {values["slab_size"] for _, values in used if "slab_size" in values} == {10}
+
+
+@BOTH_KINDS
+def test_tied_components(profile, precision, used):
+    check_fit(150, 3, 3, "tied", precision)
+    assert "mixture/pool" in names(used)
 
 
 @BOTH_KINDS
@@ -149,14 +156,6 @@ def test_components_staged_in_little_local_memory(profile, local_memory, staged,
     with force_profile(local_memory=local_memory, max_group_size=16):
         np.testing.assert_allclose(ours.score_samples(X), theirs.score_samples(X), atol=TOLERANCE["double"])
     assert {values["staged"] for name, values in used if name == "mixture/expect"} == {staged}
-
-
-@pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
-def test_simulated_tensor_cores(profile, used, simulated_tensor_cores):
-    X, labels = blobs(200, 29, 2, apart=0.2)
-    ours, theirs = fitted_pair(X, labels, "full", "single")
-    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=TOLERANCE["single"])
-    assert "mixture/expect_tensor" in names(used)
 
 
 @BOTH_PRECISIONS

@@ -87,10 +87,16 @@ def test_screens(profile, precision, n_features, metric, screen, used, monkeypat
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
-def test_the_screen_on_simulated_tensor_cores(profile, used, monkeypatch, simulated_tensor_cores):
+@pytest.mark.parametrize(
+    ("precision", "n_features", "screen"),
+    [("single", 5, "tensor"), ("single", 12, "product"), ("double", 12, "product")],
+)
+@pytest.mark.usefixtures("simulated_tensor_cores")
+def test_screens_on_simulated_tensor_cores(profile, precision, n_features, screen, used, monkeypatch):
     monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
-    check_screen(5, 13, "single")
-    assert "nearest/screen_tensor" in names(used)
+    monkeypatch.setattr("clcluster.nearest.screen._TENSOR_FEATURES", [5])
+    check_screen(n_features, 13, precision)
+    assert f"nearest/screen_{screen}" in names(used)
 
 
 @BOTH_PRECISIONS

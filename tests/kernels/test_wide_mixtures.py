@@ -1,0 +1,87 @@
+"""The kernels that mixtures take for many features or on tensor cores, on the fewest features that reach them."""
+
+import numpy as np
+import pytest
+
+from clcluster import GaussianMixture
+from clcluster.mixture import patches, resident, scatter, scorers
+from clcluster.runtime import force_profile
+from tests.fits import FIXED_ITERATIONS
+from tests.kernels.profiles import TOLERANCE, names
+from tests.kernels.test_branches import blobs, check_fit, fitted_pair
+
+pytestmark = [
+    pytest.mark.kernels,
+    pytest.mark.parametrize("profile", ["small gpu"], indirect=True),
+    pytest.mark.usefixtures("profile"),
+    FIXED_ITERATIONS,
+]
+ON_TENSOR_CORES = pytest.mark.usefixtures("simulated_tensor_cores")
+
+
+def check_scores(n_features, covariance_type, precision, apart=0.3):
+    X, labels = blobs(200, n_features, 2, apart)
+    ours, theirs = fitted_pair(X, labels, covariance_type, precision)
+    np.testing.assert_allclose(ours.score_samples(X), theirs.score_samples(X), rtol=TOLERANCE[precision])
+
+
+def check_scatter(n_features, n_components, covariance_type, precision):
+    """A random start takes no E-step, and its components together have the covariance of the data."""
+    X, _ = blobs(100, n_features, 1, apart=0)
+    settings = {"init_params": "random", "max_iter": 0, "reg_covar": 0, "random_state": 0, "precision": precision}
+    model = GaussianMixture(n_components, covariance_type=covariance_type, **settings).fit(X)
+    offsets = model.means_ - X.mean(axis=0)
+    expected = np.cov(X.T, bias=True) - offsets.T * model.weights_ @ offsets
+    expected = expected if covariance_type == "full" else expected.diagonal()
+    np.testing.assert_allclose(np.tensordot(model.weights_, model.covariances_, 1), expected, atol=TOLERANCE[precision])
+
+
+@pytest.mark.parametrize(("n_features", "precision"), [(24, "double"), (130, "single")])
+def test_scores_of_wide_diagonals(n_features, precision, used):
+    check_scores(n_features, "diag", precision)
+    assert "mixture/expect_wide" in names(used)
+
+
+def test_scatter_of_marked_rows(used):
+    check_scatter(48, 8, "diag", "single")
+    assert names(used) >= {"mixture/mark", "mixture/scatter_marked"}
+
+
+def test_an_update_in_global_memory(used, monkeypatch):
+    monkeypatch.setattr(resident, "_MAX_LOCAL_FEATURES", 0)
+    with force_profile(local_memory=16 << 10):
+        check_fit(120, 17, 2, "full", "single")
+    assert "mixture/eliminate" in names(used)
+
+
+@ON_TENSOR_CORES
+@pytest.mark.parametrize(
+    ("n_features", "covariance_type", "precision", "apart", "kernel"),
+    [
+        (17, "full", "single", 0.3, "halves"),
+        (24, "full", "single", 200, "tensor"),  # too far apart for halves
+        (33, "full", "double", 0.3, "tensor"),
+        (24, "diag", "single", 0.3, "expanded"),
+        (24, "diag", "double", 0.3, "expanded"),
+    ],
+)
+def test_scores_on_tensor_cores(n_features, covariance_type, precision, apart, kernel, used):
+    check_scores(n_features, covariance_type, precision, apart)
+    assert f"mixture/expect_{kernel}" in names(used)
+
+
+@ON_TENSOR_CORES
+def test_an_update_for_halves(used, monkeypatch):
+    monkeypatch.setattr(scorers, "_HALVES_FEATURES", [2])
+    check_fit(100, 2, 2, "full", "single")
+    assert names(used) >= {"mixture/expect_halves", "mixture/update"}
+
+
+@ON_TENSOR_CORES
+@pytest.mark.parametrize("precision", ["single", "double"])
+def test_scatter_on_tensor_cores(precision, used, monkeypatch):
+    for module in (patches, scatter):
+        monkeypatch.setattr(module, "on_tensor_cores", lambda *_: True)
+    with force_profile(compute_units=3):  # a profile of its own, since layouts are remembered by profile
+        check_scatter(17, 2, "full", precision)
+    assert {values["patch"].shape for name, values in used if "scatter_tensor" in name} == {"triangle", "rectangle"}
