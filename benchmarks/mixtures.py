@@ -4,7 +4,6 @@ import os
 import runpy
 import warnings
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import sklearn.mixture
@@ -62,17 +61,19 @@ class MixtureWorkload:
     def contenders(self, device, originals):
         """Ours first. A CPU meets scikit-learn; a GPU meets the peers that can use it."""
         X, full = self.rows(), self.covariance_type == "full"
-        yield Contender("clcluster", self.estimator_fit(clcluster.GaussianMixture, X), last_peak_bytes)
+        ours, theirs = ({}, {}) if self.kmeans_start else ({"init_params": "spaced"}, self.start(X))
+        yield Contender("clcluster", self.estimator_fit(clcluster.GaussianMixture, X, ours), last_peak_bytes)
         if device.kind != "gpu" or self.kmeans_start:
-            yield Contender("scikit-learn", self.estimator_fit(sklearn.mixture.GaussianMixture, X), max_repeats=1)
+            yield Contender(
+                "scikit-learn", self.estimator_fit(sklearn.mixture.GaussianMixture, X, theirs), max_repeats=1
+            )
             return
         if installed("torch"):
             from benchmarks.torch_mixture import array_api_contender, torch_contender
 
             yield torch_contender(X, self.covariance_type, *self.start(X).values())
             if os.environ.get("SCIPY_ARRAY_API"):
-                estimator = partial(sklearn.mixture.GaussianMixture, init_params="random_from_data")
-                yield array_api_contender(lambda x, convert: self.estimator_fit(estimator, x, X, convert), X)
+                yield array_api_contender(self.estimator_fit, X, theirs)
         if originals and full and self.dtype == "float32":
             yield original_contender(originals, X, self.n_components)
 
@@ -86,10 +87,8 @@ class MixtureWorkload:
         }
         return {name: value.astype(X.dtype) for name, value in start.items()}
 
-    def estimator_fit(self, estimator, X, start_rows=None, convert=np.asarray):
-        """The start is taken from `start_rows`, by default X."""
-        k, start = self.n_components, {} if self.kmeans_start else self.start(X if start_rows is None else start_rows)
-        start = {name: convert(value) for name, value in start.items()}
+    def estimator_fit(self, estimator, X, start):
+        k = self.n_components
 
         def fit(n_iter):
             model = estimator(k, covariance_type=self.covariance_type, max_iter=n_iter, tol=0, random_state=0, **start)

@@ -35,7 +35,7 @@ def repeated(rows, n_rows, out=None):
 
 def fitter(workload, rows, X):
     """Fits X from the start that the workload has on `rows`."""
-    return workload.estimator_fit(clcluster.GaussianMixture, X, rows)
+    return workload.estimator_fit(clcluster.GaussianMixture, X, workload.start(rows))
 
 
 def timed(fit, n_iter):

@@ -1,7 +1,7 @@
 """EM in torch. The pass over the rows is compiled matrix products, and an iteration is one CUDA graph."""
 
 import numpy as np
-import sklearn
+import sklearn.mixture
 import torch
 
 from benchmarks.harness import Contender
@@ -99,15 +99,14 @@ def torch_predictor(X, form, *model):
     return Contender("torch", predict, torch.cuda.max_memory_allocated)
 
 
-def array_api_contender(fit_with, X):
-    """scikit-learn's own mixture, on torch's tensors. `fit_with(X, convert)` gives its fit."""
-
-    def convert(array):
-        return torch.from_numpy(array).cuda()
+def array_api_contender(estimator_fit, X, start):
+    """scikit-learn's own mixture, on torch's tensors."""
 
     def fit(n_iter):
+        given = {name: torch.from_numpy(value).cuda() for name, value in start.items()}
+        given["init_params"] = "random_from_data"  # it refuses its default, though it runs neither
         with sklearn.config_context(array_api_dispatch=True):
-            fitted = fit_with(convert(X), convert)(n_iter)
+            fitted = estimator_fit(sklearn.mixture.GaussianMixture, torch.from_numpy(X).cuda(), given)(n_iter)
         return {name: np.asarray(value.cpu() if torch.is_tensor(value) else value) for name, value in fitted.items()}
 
     return Contender("scikit-learn, torch", fit, torch.cuda.max_memory_allocated, max_repeats=1)

@@ -10,7 +10,8 @@
 </%def>
 
 ## The four work-items t of a quad have seen different components for the same `n_rows` rows, in the arrays top, sum
-## and best. Joins them, and stores the rows from `first` on. A tie goes to the first component.
+## and best. Joins them, and stores the rows in fours, 32 apart, from `first` on.
+## A tie goes to the first component.
 <%def name="join_quad(n_rows, first)">\
 <% unroll = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1" %>\
 % for bit, kept in ((2, n_rows // 2), (1, n_rows // 4)):
@@ -29,7 +30,7 @@
 % endfor
     #pragma unroll
     for (uint r = 0; r < ${n_rows // 4}; r++) {
-        const ulong out = ${first} + t * ${n_rows // 4} + r;
+        const ulong out = ${first} + (t * ${n_rows // 4} + r) / 4 * 32 + (t * ${n_rows // 4} + r) % 4;
         tops[out] = top[r];
         sums[out] = sum[r];
         bests[out] = best[r];

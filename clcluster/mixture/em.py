@@ -60,7 +60,7 @@ class EM:
         change = np.inf
 
         def far_from_done() -> bool:
-            return 0 < len(bounds) < max_iter - 1 and change >= _FAR_FROM_DONE * tol
+            return len(bounds) + 1 < max_iter and change >= _FAR_FROM_DONE * tol
 
         for step in self._steps(model, far_from_done):
             change, previous = abs(step.lower_bound - previous), step.lower_bound
@@ -72,27 +72,24 @@ class EM:
         return Run(step.model, bounds, converged, step.spreads, self.rule.reg_covar if step.routine else None)
 
     def _steps(self, model: Model, far_from_done: Callable[[], bool]) -> Iterator[Step]:
-        """Without end. A lone device goes on by itself for as long as it can, and the host takes the other steps.
-
-        A step that the device refuses has cost a pass, so it tries the first only where passes are cheap.
-        """
-        shard = self.shards.lone
-        routine = shard is not None and shard.session.profile.gpu and not shard.streamed
+        """Without end. A lone device goes on by itself for as long as it can, and the host takes the other steps."""
+        shard, routine = self.shards.lone, True
         while True:
+            sums = None
             if routine and shard is not None and can_update(shard, self.rule, len(model.weights)):
-                on_device = None
-                for on_device in steps_on_device(shard, self.rule, model, far_from_done):
-                    yield on_device
-                model = on_device.model if on_device else model
-            on_host = self.step(model, model.means)
+                model, sums = yield from steps_on_device(shard, self.rule, model, far_from_done)
+            on_host = self.step(model, model.means, sums)
             yield on_host
             model, routine = on_host.model, on_host.routine
 
-    def step(self, source: Model | Assignment, means: Floats) -> HostStep:
-        """The model that the responsibilities of `source` give. `means` are a guess at its means."""
+    def step(self, source: Model | Assignment, means: Floats, known: engine.Statistics | None = None) -> HostStep:
+        """The model that the responsibilities of `source` give.
+
+        `means` are a guess at its means, and the sums about them may be `known`.
+        """
         for _ in range(_MAX_PASSES):
             centres = means.astype(self.shards.dtype)
-            sums = self.shards.sum(engine.accumulate, source, centres, self.rule.form.full)
+            sums, known = known or self.shards.sum(engine.accumulate, source, centres, self.rule.form.full), None
             means, spreads, near = self.rule.moments(sums, centres)
             if near:
                 break

@@ -55,16 +55,20 @@ class Pass:
                 shares = step.run(chunk)
             scatter.add(chunk, shares, self.totals)
 
+    def read(self) -> Statistics:
+        """An Assignment has no likelihood, and gives 0."""
+        sums, size, layout = self.totals.read(), self.scatter.size, self.scatter.layout
+        slots = sums[:size].reshape(layout.size, -1).T.copy()
+        offsets, scatters = (slots.take(places, axis=1) for places in (layout.sums, layout.products))
+        return Statistics(slots[:, 0], offsets, scatters, float(sums[size:].sum()))
+
 
 def accumulate(shard: Shard, source: Model | Assignment, centres: NDArray[np.floating], full: bool) -> Statistics:
-    """`centres` has the shard's type. An Assignment has no likelihood, and gives 0."""
+    """`centres` has the shard's type."""
     step = Expectation(shard, source) if isinstance(source, Model) else Assigning(shard, source)
     sweep = Pass(shard, step, centres, full)
     sweep.enqueue()
-    sums, size, layout = sweep.totals.read(), sweep.scatter.size, sweep.scatter.layout
-    slots = sums[:size].reshape(-1, len(centres)).T.copy()
-    offsets, scatters = (slots.take(places, axis=1) for places in (layout.sums, layout.products))
-    return Statistics(slots[:, 0], offsets, scatters, float(sums[size:].sum()))
+    return sweep.read()
 
 
 def log_likelihood(shard: Shard, model: Model) -> float:
@@ -96,7 +100,7 @@ def fill_probabilities(shard: Shard, model: Model, out: NDArray[np.floating]) ->
 
 def _expected(shard: Shard, model: Model, keep_scores: bool = False) -> Iterator[tuple[Block, Expected]]:
     step = Expectation(shard, model, smallest=keep_scores)
-    for chunk in _chunks(shard, step.work_per_row, step.n_scores if keep_scores else 0):
+    for chunk in _chunks(shard, step.work_per_row, step.n_scores if keep_scores else step.n_ranges):
         yield chunk, step.run(chunk, keep_scores)
 
 

@@ -1,4 +1,4 @@
-"""Lay a model out in the order in which the `expect` kernel reads it (see templates/distance.mako).
+"""Lay a model out in the order in which the kernels of the E-step read it (see templates/distance.mako).
 
 A pack holds one full component or several diagonal ones. Every part of it is padded to four reals.
     full:      constant; means; then for each block of features: biases, a rectangle of U with one row for
@@ -19,8 +19,6 @@ from numpy.typing import NDArray
 from clcluster.mixture.model import Model, diagonals
 from clcluster.runtime import Profile
 from clcluster.runtime.profile import round_up
-
-T: dict[str, int] = {}
 
 # The constant of a component without weight: far below -FARTHEST / 2 of templates/mixture.mako.
 _ABSENT = {4: -1e32, 8: -1e292}
@@ -110,7 +108,9 @@ class PackLayout:
         return terms.reshape(-1, self.members, 2 + 3 * n).transpose(0, 2, 1).reshape(-1, self.size)
 
 
-def _tensor_order(means: NDArray[np.intp], biases: NDArray[np.intp], factor: NDArray[np.intp], block: int) -> NDArray[np.intp]:
+def _tensor_order(
+    means: NDArray[np.intp], biases: NDArray[np.intp], factor: NDArray[np.intp], block: int
+) -> NDArray[np.intp]:
     zero = factor[1, 0]  # below the diagonal
     means, biases, factor = (
         np.pad(part, (0, -len(part) % 8), constant_values=zero) for part in (means, biases, factor)
@@ -131,6 +131,6 @@ def pack_layout(profile: Profile, itemsize: int, n_features: int, full: bool, pl
         return PackLayout(itemsize, n_features, "plain")
     if not full:
         return PackLayout(itemsize, n_features, "diagonal", members=8 if roomy else 4)
-    if profile.gpu and profile.tensor_cores and n_features >= T.get("least", _LEAST_TENSOR_FEATURES[itemsize]):
-        return PackLayout(itemsize, n_features, "tensor", block=T.get("block", 256 // itemsize))
+    if profile.gpu and profile.tensor_cores and n_features >= _LEAST_TENSOR_FEATURES[itemsize]:
+        return PackLayout(itemsize, n_features, "tensor", block=256 // itemsize)
     return PackLayout(itemsize, n_features, "full", block=16 if roomy else 4 if profile.gpu else 6)

@@ -11,9 +11,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.mixture.packing import T
 from clcluster.runtime import Profile
 from clcluster.runtime.profile import ceil_div, round_up
+
+_LEAST_TENSOR_FEATURES = {4: 56, 8: 14}  # by the bytes of a real; with fewer, the portable kernel is as quick
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class PatchLayout:
 
 
 def on_tensor_cores(profile: Profile, itemsize: int, n_features: int, full: bool) -> bool:
-    return bool(profile.gpu and profile.tensor_cores and full and n_features >= T.get("s_least", 56 if itemsize == 4 else 14))
+    return bool(profile.gpu and profile.tensor_cores and full and n_features >= _LEAST_TENSOR_FEATURES[itemsize])
 
 
 @lru_cache(maxsize=64)
@@ -90,7 +91,7 @@ def patch_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -
         return _lay_out(Patch("triangle", n_features, height), *rectangles)
     # How many sums a work-item can hold, and the largest block whose triangle is within that.
     room = (640 if profile.many_registers else 256) // itemsize if profile.gpu else 256
-    largest = min(16, int((2 * room) ** 0.5) - 1) if full else T.get("height", min(32, room // 4))
+    largest = min(16, int((2 * room) ** 0.5) - 1) if full else min(32, room // 4)
     n_blocks = ceil_div(n_features, largest)
     height = ceil_div(n_features, n_blocks)
     if not full or n_blocks == 1:

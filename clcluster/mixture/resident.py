@@ -1,12 +1,12 @@
 """Routine iterations with the model staying on the device, where the host's M-step would take as long as a pass."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from functools import cached_property
 
 import numpy as np
 import pyopencl as cl
 
-from clcluster.mixture.engine import Pass
+from clcluster.mixture.engine import Pass, Statistics
 from clcluster.mixture.model import FORMS, Floats, Model
 from clcluster.mixture.responsibilities import Expectation
 from clcluster.mixture.scorers import FRAME_REACH, FRAME_WIDTH
@@ -112,10 +112,13 @@ class _Update:
         return self._last(queue, n_components, *self._arguments, states, verdicts)
 
 
-def steps_on_device(shard: Shard, rule: Rule, model: Model, far_from_done: Callable[[], bool]) -> Iterator[DeviceStep]:
-    """Steps from `model` on. They end before the first that the host has to take.
+def steps_on_device(
+    shard: Shard, rule: Rule, model: Model, far_from_done: Callable[[], bool]
+) -> Generator[DeviceStep, None, tuple[Model, Statistics | None]]:
+    """Steps from `model` on. They end before the first that the host has to take, and return its model and its sums.
 
-    While the caller is `far_from_done`, the next pass is queued before a step is judged, so a GPU never waits.
+    While the caller is `far_from_done`, the next pass is queued before a step is judged, so a GPU never waits. That
+    overwrites the sums.
     """
     session, n_components = shard.session, len(model.weights)
     expectation = Expectation(shard, model)
@@ -125,16 +128,16 @@ def steps_on_device(shard: Shard, rule: Rule, model: Model, far_from_done: Calla
     state_bytes = 8 * n_components * (1 + shard.n_features + 2 * model.factors[0].size)
     states, other = (session.buffer(f"states {turn}", state_bytes) for turn in range(2))
     verdicts = session.buffer("verdicts", 8 * (n_components + 1))
-    ahead = False
+    ahead, latest = False, None
     while True:
         if not ahead:
             sweep.enqueue()
         updated = update.enqueue(states, verdicts)
         expectation.take_packs()
-        if ahead := session.profile.gpu and far_from_done():
+        if ahead := session.profile.gpu and latest is not None and far_from_done():
             sweep.enqueue()
         found = session.read(verdicts, n_components + 1, np.float64, after=updated)
         if found[:-1].any():
-            return
-        yield DeviceStep(session, states, model, float(found[-1]) / rule.n_rows)
+            return latest.model if latest else model, None if ahead else sweep.read()
+        yield (latest := DeviceStep(session, states, model, float(found[-1]) / rule.n_rows))
         states, other = other, states

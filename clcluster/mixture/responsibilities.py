@@ -9,7 +9,6 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from clcluster.mixture.model import Floats, Model
-from clcluster.mixture.packing import T
 from clcluster.mixture.scorers import Packed, choose_scorer
 from clcluster.nearest import NearestSearch
 from clcluster.runtime import SEGMENT
@@ -44,6 +43,8 @@ class Expectation:
         self.work_per_row = packed.n_packs * (packed.layout.size + 32)
         self.n_scores = packed.n_packs * packed.layout.members
         self._scorer = choose_scorer(shard, model, packed, smallest)
+        self.n_ranges = max(self._scorer.group_ranges, self._scorer.least_ranges)
+        """The fewest for which each row has scratch."""
         self._normalise = shard.session.kernel("mixture/normalise", shard.dtype)
         self.take_packs()
 
@@ -58,8 +59,8 @@ class Expectation:
         session, scorer, n_segments = self._session, self._scorer, chunk.n_segments
         # Few rows cannot fill the device, so the components are shared out too.
         n_groups = n_segments * SEGMENT // scorer.group_rows
-        wanted = ceil_div(session.profile.compute_units * (T.get("fill", 6) if session.profile.gpu else 2), n_groups)
-        packs_per_range = ceil_div(scorer.n_packs, wanted * scorer.group_ranges)
+        wanted = ceil_div(session.profile.compute_units * (6 if session.profile.gpu else 2), n_groups)
+        packs_per_range = ceil_div(scorer.n_packs, max(wanted * scorer.group_ranges, scorer.least_ranges))
         n_ranges = round_up(ceil_div(scorer.n_packs, packs_per_range), scorer.group_ranges)
 
         column_bytes = n_segments * SEGMENT * self._dtype.itemsize

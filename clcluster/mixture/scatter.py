@@ -5,7 +5,6 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.mixture.patches import Patch, on_tensor_cores, patch_layout
-from clcluster.mixture.packing import T
 from clcluster.mixture.responsibilities import Shares
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div, power_of_two_above
@@ -16,6 +15,7 @@ from clcluster.shards import Block, Shard
 _MAX_TERMS = 4096  # that a GPU work-item adds up plainly, before compensated sums take over
 _SLABS = (32, 21, 16, 10, 4)  # components that a GPU work-group takes; each size is a build
 _STAGING_COST = 3  # of a slab's rows, in components' worth of arithmetic
+_MARKED_FEATURES, _MARKED_COMPONENTS = 64, 8  # from these on, passing over rows gains more than it costs
 _CPU_SPLIT_SEGMENTS = 8  # rows that stay in a core's cache while the components take turns
 
 
@@ -30,7 +30,7 @@ class Scatter:
         profile = shard.session.profile
         if on_tensor_cores(profile, shard.dtype.itemsize, shard.n_features, full):
             self._launch = self._on_tensor_cores
-        elif profile.gpu and shard.n_features >= T.get("marked", 48) and len(centres) >= 8:
+        elif profile.gpu and shard.n_features >= _MARKED_FEATURES and len(centres) >= _MARKED_COMPONENTS:
             self._launch = self._on_marked_rows
         else:
             self._launch = self._on_gpu if profile.gpu else self._on_cpu
@@ -64,17 +64,19 @@ class Scatter:
         return self._session.buffer("marks", chunk.n_segments * SEGMENT // 8 * self._n_components)
 
     def _on_marked_rows(self, patch: Patch, chunk: Block, shares: Shares) -> tuple[cl.Buffer, int]:
-        kernel = self._session.kernel("mixture/scatter_marked", self._dtype, patch=patch, n_ahead=T.get("ahead", 4))
+        kernel = self._session.kernel("mixture/scatter_marked", self._dtype, patch=patch)
         slab = min(power_of_two_above(self._n_components), kernel.group_size)
         return self._by_slabs(kernel, slab, patch, chunk, shares.scores, shares.n_scores, self._marks(chunk), slab)
 
-    def _by_slabs(self, kernel: Kernel, slab: int, patch: Patch, chunk: Block, *shares: object) -> tuple[cl.Buffer, int]:
+    def _by_slabs(
+        self, kernel: Kernel, slab: int, patch: Patch, chunk: Block, *shares: object
+    ) -> tuple[cl.Buffer, int]:
         """A work-group takes `slab` components, and its work-items form lanes that share out the rows."""
         session, profile, n_rows = self._session, self._session.profile, chunk.n_segments * SEGMENT
         n_lanes, n_groups = kernel.group_size // slab, ceil_div(self._n_components, slab) * patch.count
 
         # Enough work-groups to fill the device once: the larger the patch, the fewer a compute unit holds.
-        resident = profile.compute_units * T.get("resident", 2 if patch.n_slots * self._dtype.itemsize > 256 else 4)
+        resident = profile.compute_units * (2 if patch.n_slots * self._dtype.itemsize > 256 else 4)
         wanted = max(resident // n_groups, ceil_div(n_rows, n_lanes * _MAX_TERMS))
         fitting = profile.scratch_bytes // (n_lanes * self._part_bytes(patch))
         n_splits = max(1, min(wanted, fitting, n_rows // kernel.group_size))
@@ -84,11 +86,11 @@ class Scatter:
 
     def _on_tensor_cores(self, patch: Patch, chunk: Block, shares: Shares) -> tuple[cl.Buffer, int]:
         session, profile, n_rows = self._session, self._session.profile, chunk.n_segments * SEGMENT
-        members, run = T.get("s_members", 16 // self._dtype.itemsize), T.get("run", 64 if patch.has_sums else 32)
+        members, run = 16 // self._dtype.itemsize, 64 if patch.has_sums else 32
         shape = {"patch": patch, "members": members, "run": run, "tensor_cores": profile.tensor_cores}
         kernel = session.kernel("mixture/scatter_tensor", self._dtype, **shape)
         n_warps = ceil_div(self._n_components, members) * patch.count
-        wanted = max(T.get("warps", 48) * profile.compute_units // n_warps, ceil_div(n_rows, run * _MAX_TERMS))
+        wanted = max(48 * profile.compute_units // n_warps, ceil_div(n_rows, run * _MAX_TERMS))
         n_splits = max(1, min(wanted, profile.scratch_bytes // self._part_bytes(patch), n_rows // (4 * run)))
         parts = session.buffer("parts", n_splits * self._part_bytes(patch))
         groups = ceil_div(32 * n_warps * n_splits, kernel.group_size)

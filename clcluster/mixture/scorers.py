@@ -6,15 +6,16 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster.mixture.model import Floats, Model
-from clcluster.mixture.packing import T, PackLayout, pack_layout
+from clcluster.mixture.packing import PackLayout, pack_layout
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div
 from clcluster.runtime.session import Kernel
 from clcluster.shards import Shard
 
 _STAGE_BYTES = 24 << 10  # more would leave room for too few work-groups
-_WIDE = 24  # features, from which diagonal components have kernels of their own
-_HALVES_FEATURES = range(T.get("halves", 8), 65)  # more do not fit in a warp's registers
+_CACHED_BYTES = 96 << 10  # of terms, that stay in a compute unit's first cache
+_WIDE = 24  # features, and components, from which diagonal covariances have kernels of their own
+_HALVES_FEATURES = range(12, 65)  # fewer are quicker without, and more do not fit in a warp's registers
 # By the bytes of a real: the gaps to a row's greatest score at which a responsibility is dropped, and underflows.
 _REACH = {4: (42, 104), 8: (84, 745)}
 
@@ -35,6 +36,7 @@ class Scorer:
     group_rows: int = SEGMENT
     group_ranges: int = 1
     """The rows, and the ranges of packs, that a work-group takes."""
+    least_ranges: int = 1
     extras: tuple[object, ...] = ()
     preparation: tuple[Kernel, int, tuple[object, ...]] | None = None
     """The launch that makes the terms, if they are not the packs themselves."""
@@ -42,6 +44,8 @@ class Scorer:
 
 @dataclass(frozen=True)
 class Packed:
+    """A model on a device."""
+
     layout: PackLayout
     packs: cl.Buffer
     n_packs: int
@@ -51,7 +55,7 @@ class Packed:
     @classmethod
     def of(cls, shard: Shard, model: Model) -> "Packed":
         session, dtype, profile = shard.session, shard.dtype, shard.session.profile
-        halves = model.full and profile.gpu and profile.tensor_cores and dtype.itemsize == 4 and T.get("halves", 1)
+        halves = model.full and profile.gpu and profile.tensor_cores and dtype.itemsize == 4
         frame = _frame(model) if halves and shard.n_features in _HALVES_FEATURES else None
         layout = pack_layout(profile, dtype.itemsize, shard.n_features, model.full, plain=frame is not None)
         packs = layout.pack(model, dtype)
@@ -78,11 +82,11 @@ def choose_scorer(shard: Shard, model: Model, packed: Packed, smallest: bool) ->
         shape = {"layout": layout, "n_tiles": n_tiles, "tensor_cores": profile.tensor_cores}
         kernel = session.kernel("mixture/expect_tensor", dtype, **shape)
         return Scorer(kernel, packed.packs, packed.n_packs, kernel.group_size * n_tiles // 2)
-    if profile.group_size >= 32 and not layout.full and shard.n_features >= T.get("wide", _WIDE):
-        if profile.tensor_cores and T.get("expanded", 1):
+    if profile.group_size >= 32 and not layout.full and min(model.means.shape) >= _WIDE:
+        if profile.tensor_cores:
             return _expanded(session, dtype, model, packed, _REACH[dtype.itemsize][smallest])
         n_vecs = 2 if profile.many_registers else 1
-        kernel = session.kernel("mixture/expect_wide", dtype, layout=layout, n_vecs=n_vecs, slab=8, unroll=4)
+        kernel = session.kernel("mixture/expect_wide", dtype, layout=layout, n_vecs=n_vecs)
         group_rows = 32 * n_vecs * profile.vector_width(dtype)
         return Scorer(kernel, packed.packs, packed.n_packs, group_rows, kernel.group_size // 32)
     fitting = min(_STAGE_BYTES, profile.local_memory // 2) // (layout.size * dtype.itemsize)
@@ -91,20 +95,25 @@ def choose_scorer(shard: Shard, model: Model, packed: Packed, smallest: bool) ->
 
 
 def _in_halves(session: Session, dtype: np.dtype[np.floating], packed: Packed) -> Scorer:
-    n, n_eights = packed.layout.n_features, ceil_div(packed.n_packs, 8)
-    shape = {"layout": packed.layout, "size": 8 + 16 * n + 128 * sum(j // 16 + 1 for j in range(n))}
-    terms = session.buffer("terms", n_eights * shape["size"] * dtype.itemsize)
-    halve = session.kernel("mixture/halve", dtype, **shape)
-    n_tiles, cores = T.get("tiles", 4 if n <= 32 else 2), session.profile.tensor_cores
-    kernel = session.kernel(
-        "mixture/expect_halves", dtype, **shape, n_tiles=n_tiles, tensor_cores=cores, per_turn=T.get("turn", 8)
+    layout, n, n_eights = packed.layout, packed.layout.n_features, ceil_div(packed.n_packs, 8)
+    size, n_tiles = 8 + 16 * n + 128 * sum(j // 16 + 1 for j in range(n)), 4 if n <= 32 else 2
+    terms = session.buffer("terms", n_eights * size * dtype.itemsize)
+    halve = session.kernel("mixture/halve", dtype, layout=layout, size=size)
+    shape = {"layout": layout, "size": size, "n_tiles": n_tiles, "tensor_cores": session.profile.tensor_cores}
+    kernel = session.kernel("mixture/expect_halves", dtype, **shape)
+    return Scorer(
+        kernel,
+        terms,
+        n_eights,
+        kernel.group_size * n_tiles // 2,
+        least_ranges=ceil_div(n_eights, max(2, _CACHED_BYTES // (size * dtype.itemsize))),
+        extras=(packed.frame,),
+        preparation=(halve, 8 * n_eights, (packed.packs, packed.n_packs, packed.frame, terms)),
     )
-    preparation = (halve, 8 * n_eights, (packed.packs, packed.n_packs, packed.frame, terms))
-    return Scorer(kernel, terms, n_eights, kernel.group_size * n_tiles // 2, 1, (packed.frame,), preparation)
 
 
 def _expanded(session: Session, dtype: np.dtype[np.floating], model: Model, packed: Packed, reach: float) -> Scorer:
-    panel, n = T.get("panel", 256 // dtype.itemsize), packed.layout.n_features
+    panel, n = 256 // dtype.itemsize, packed.layout.n_features
     n_panels, shape = ceil_div(len(model.weights), panel), {"layout": packed.layout, "panel": panel}
     origin = session.write("frame", np.einsum("k,kf->f", model.weights, model.means).astype(dtype))
     terms = session.buffer("terms", n_panels * panel * (2 + 8 * ceil_div(n, 4)) * dtype.itemsize)
@@ -112,4 +121,4 @@ def _expanded(session: Session, dtype: np.dtype[np.floating], model: Model, pack
     kernel = session.kernel("mixture/expect_expanded", dtype, **shape, tensor_cores=session.profile.tensor_cores)
     extras = (origin, packed.packs, len(model.weights), reach)
     preparation = (expand, n_panels * panel, (packed.packs, packed.n_packs, origin, terms))
-    return Scorer(kernel, terms, n_panels, kernel.group_size, 1, extras, preparation)
+    return Scorer(kernel, terms, n_panels, kernel.group_size, extras=extras, preparation=preparation)

@@ -12,8 +12,7 @@ from clcluster.shards import Block, Shard
 
 _CENTRES_PER_BOUND = 128
 _TENSOR_FEATURES = range(5, 129)  # fewer are quicker without, and more do not fit in a warp's registers
-_LEAST_PRODUCT_FEATURES = 12
-T: dict[str, int] = {}
+_LEAST_PRODUCT_FEATURES = 16
 # The screens on tensor cores have their own forms in pack.cl, and take features in blocks.
 _FORMS = {"screen_tensor": ("tensor", 16), "screen_product": ("product", 8)}
 
@@ -25,8 +24,8 @@ def _choose_kernel(shard: Shard, metric: str) -> tuple[str, dict[str, Any]]:
         return "screen_cpu", {"pack": 12 if profile.many_registers else 6, "members": 6}
     if profile.tensor_cores and (metric, size) == ("euclidean", 4) and n_features in _TENSOR_FEATURES:
         return "screen_tensor", {"pack": 16, "n_blocks": ceil_div(n_features, 16), "tensor_cores": profile.tensor_cores}
-    if profile.tensor_cores and metric == "euclidean" and n_features >= T.get("product", _LEAST_PRODUCT_FEATURES):
-        return "screen_product", {"pack": T.get("pack", 256 // size), "tensor_cores": profile.tensor_cores}
+    if profile.tensor_cores and metric == "euclidean" and n_features >= _LEAST_PRODUCT_FEATURES:
+        return "screen_product", {"pack": 256 // size, "tensor_cores": profile.tensor_cores}
     if n_features <= (40 if profile.many_registers else 16):
         pack = 8 if profile.many_registers else 4
         staged = min(128, profile.local_memory // 2 // ((n_features + 1) * size)) // pack

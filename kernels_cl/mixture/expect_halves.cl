@@ -3,6 +3,7 @@
 <%include file="/templates/exp.mako"/>
 <%include file="/templates/mixture.mako"/>
 <%include file="/templates/tensor.mako"/>
+<%namespace file="/templates/tensor/rows.mako" import="column"/>
 <%namespace file="/templates/softmax.mako" import="join_quad"/>
 <%
     n_features, n_blocks, ptx = layout.n_features, -(-layout.n_features // 16), tensor_cores == "ptx"
@@ -11,32 +12,36 @@
 #define D ${n_features}
 #define BLOCKS ${n_blocks}
 #define TILES ${n_tiles}
-#define ROWS (2 * TILES)
+#define ROWS (2 * TILES)  // in fours, which lie 32 apart
+#define SHRINKS(m) (float4)(shrink[2 * (m)], shrink[2 * (m)], shrink[2 * (m) + 1], shrink[2 * (m) + 1])
 // The twin of expect.cl for full covariances in single precision, where every mean lies within some tens of deviations
 // of an origin. z is then a product on tensor cores, with each number as a high and a low half: see halve.cl. A warp
-// keeps TILES tiles of 16 rows in registers, and takes one coordinate of eight components at a time. Work-item 4 g + t
+// keeps TILES tiles of 16 rows in registers, and takes two coordinates of eight components at a time. Work-item 4 g + t
 // has two rows of each tile, features 2 t and 2 t + 1 of every eight, and components 2 t and 2 t + 1.
 // A row too large for halves is multiplied by a power of two, its `shrink`.
 <%def name="add_coordinates(block, first, last, shrunk)">\
-            #pragma unroll ${per_turn if ptx else 1}
-            for (uint j = ${first}; j < ${last}; j++, terms += ${32 * (block + 1)}) {
-                uint4 b[${block + 1}];
+<% n = 2 - (last - first) % 2 %>\
+            #pragma unroll 1
+            for (uint j = ${first}; j < ${last}; j += ${n}, terms += ${32 * n * (block + 1)}) {
+                uint4 fragments[${n * (block + 1)}];
+                float4 z[${n}][TILES];
                 #pragma unroll
-                for (uint i = 0; i <= ${block}; i++) b[i] = terms[32 * i];
-                const float4 bias = biases[4 * j];
-                ${unroll}
-                for (uint m = 0; m < TILES; m++) {
-                    float4 z = bias${" * (float4)(shrink[2 * m], shrink[2 * m], shrink[2 * m + 1], shrink[2 * m + 1])" if shrunk else ""};
-                    ${unroll}
-                    for (uint i = 0; i < ${3 * block + (3 if first % 16 else 2)}; i++) {
-                        const uint at = i / 3;
-                        const uint4 high = highs[at][m], low = lows[at][m], a = i % 3 != 1 ? high : low;
-                        const bool both = ${"false" if first % 16 else f"i == {3 * block + 1}"};
-                        z = multiply_add_halves(both ? (uint4)(high.s0, high.s1, low.s0, low.s1) : a,
-                                                i % 3 ? (uint2)(b[at].s0, b[at].s1) : (uint2)(b[at].s2, b[at].s3), z);
-                    }
-                    q[m] += z * z;
+                for (uint i = 0; i < ${n * (block + 1)}; i++) fragments[i] = terms[32 * i];
+                #pragma unroll
+                for (uint i = 0; i < ${n} * TILES; i++) {
+                    const uint m = i % TILES;
+                    z[i / TILES][m] = biases[4 * (j + i / TILES)]${" * SHRINKS(m)" if shrunk else ""};
                 }
+                ${unroll}
+                for (uint i = 0; i < ${(3 * block + (3 if first % 16 else 2)) * n} * TILES; i++) {
+                    const uint m = i % TILES, c = i / TILES % ${n}, turn = i / TILES / ${n};
+                    const uint4 high = highs[turn / 3][m], low = lows[turn / 3][m], b = fragments[c * ${block + 1} + turn / 3];
+                    const bool both = ${"false" if first % 16 else f"turn == {3 * block + 1}"};
+                    z[c][m] = multiply_add_halves(both ? (uint4)(high.s0, high.s1, low.s0, low.s1) : turn % 3 == 1 ? low : high,
+                                                  turn % 3 ? (uint2)(b.s0, b.s1) : (uint2)(b.s2, b.s3), z[c][m]);
+                }
+                #pragma unroll
+                for (uint i = 0; i < ${n} * TILES; i++) q[i % TILES] += z[i / TILES][i % TILES] * z[i / TILES][i % TILES];
             }
 </%def>\
 KERNEL void expect_halves(global const float *restrict x, uint first_segment, global const float4 *restrict eights,
@@ -44,7 +49,8 @@ KERNEL void expect_halves(global const float *restrict x, uint first_segment, gl
                           global float *restrict tops, global float *restrict sums, global int *restrict bests,
                           global const float2 *restrict frame) {
     DECLARE_EXCHANGE
-    const uint lane = get_local_id(0) % 32, t = lane % 4, row = get_global_id(0) / 4 * ROWS, range = get_group_id(1);
+    const uint lane = get_local_id(0) % 32, t = lane % 4, range = get_group_id(1);
+    const uint row = get_global_id(0) / 32 * 8 * ROWS + lane - t;
     global const float *rows = x + row_start(first_segment * SEGMENT + row, D);
     float values[4 * BLOCKS][ROWS], shrink[ROWS], top[ROWS], sum[ROWS], least_shrink = 1;
     int best[ROWS];
@@ -55,7 +61,7 @@ KERNEL void expect_halves(global const float *restrict x, uint first_segment, gl
         const float scale = as_float(0x7f000000u - as_uint(own.s1));  // the reciprocal of a power of two
         #pragma unroll
         for (uint r = 0; r < ROWS; r += 4) {
-            const float4 four = (((global const float4 *)(rows + f * TILE))[r / 4] - own.s0) * scale;
+            const float4 four = (((global const float4 *)(rows + f * TILE))[2 * r] - own.s0) * scale;
             values[i][r] = four.s0, values[i][r + 1] = four.s1, values[i][r + 2] = four.s2, values[i][r + 3] = four.s3;
         }
     }
@@ -100,7 +106,7 @@ ${add_coordinates(first // 16, first, min(first + 8, n_features), shrunk)}\
 %   if shrunk:
             #pragma unroll
             for (uint m = 0; m < TILES; m++) {
-                const float4 grown = 1 / (float4)(shrink[2 * m], shrink[2 * m], shrink[2 * m + 1], shrink[2 * m + 1]);
+                const float4 grown = 1 / SHRINKS(m);
                 q[m] = q[m] * grown * grown;
             }
 %   endif
@@ -109,12 +115,11 @@ ${add_coordinates(first // 16, first, min(first + 8, n_features), shrunk)}\
         const uint k = 8 * n + 2 * t;
         #pragma unroll
         for (uint m = 0; m < TILES; m++) q[m] = constants.s0101 - 0x1p-17f * fmin(q[m], (float4)(0x1p16f * FARTHEST));
-        #pragma unroll
-        for (uint m = 0; m < TILES; m += 2) {
-            global float4 *out = scores + (scores_start(row / SEGMENT, k, n_scores) + row % SEGMENT) / 4 + m / 2;
-            if (k < n_scores) out[0] = (float4)(q[m].s0, q[m].s2, q[m + 1].s0, q[m + 1].s2);
-            if (k + 1 < n_scores) out[SEGMENT / 4] = (float4)(q[m].s1, q[m].s3, q[m + 1].s1, q[m + 1].s3);
-        }
+% for m in range(0, n_tiles, 2):
+%   for e in range(2):
+        if (k + ${e} < n_scores) scores[(scores_start(row / SEGMENT, k + ${e}, n_scores) + row % SEGMENT) / 4 + ${4 * m}] = ${column("q", e, m)};
+%   endfor
+% endfor
         #pragma unroll
         for (uint r = 0; r < ROWS; r++) {
             const float first = r % 2 ? q[r / 2].s2 : q[r / 2].s0, second = r % 2 ? q[r / 2].s3 : q[r / 2].s1;

@@ -3,7 +3,7 @@
 <%include file="/templates/exp.mako"/>
 <%include file="/templates/mixture.mako"/>
 <%include file="/templates/tensor.mako"/>
-<%namespace file="/templates/tensor/rows.mako" import="add_blocks, load_tiles"/>
+<%namespace file="/templates/tensor/rows.mako" import="add_blocks, load_tiles, multiply"/>
 <%namespace file="/templates/softmax.mako" import="take_score"/>
 <%
     n_blocks, panel, first_panel = -(-layout.n_features // 8), layout.block // 8, -(-layout.first_block // 8)
@@ -29,13 +29,7 @@ ${load_tiles(to, "NEAR", "FAR")}\
 <%def name="add_block(tiles, b, first, last)">\
             {
                 const real2 mean = means[4 * (${b})];
-                ${unroll}
-                for (uint m = 0; m < TILES; m++) {
-                    const real4 d = ${tiles}[m] - mean.s0011;
-                    ${unroll}
-                    for (uint out = ${first}; out < ${last}; out++)
-                        z[out][m] = multiply_add_whole(d, terms[32 * (out - ${first})], z[out][m]);
-                }
+${multiply(tiles, "mean", "terms[32 * {}]", first, last)}\
                 terms += ${32 * (last - first)};
             }
 </%def>\

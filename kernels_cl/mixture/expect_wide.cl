@@ -6,7 +6,7 @@
 <%namespace name="distance" file="/templates/distance.mako"/>
 <%
     n_features, members, vecs = layout.n_features, range(layout.members), range(n_vecs)
-    slices = group_size // 32
+    slices, slab = group_size // 32, 8
     feature_units = 3 * layout.members // 4
     own_columns, own_terms = range(slab // slices), range(-(-slab * feature_units // 32))
     long_rows = n_features > 128 and real == "float"
@@ -69,7 +69,7 @@ ${fetch("0", "0")}\
 ${fetch(f"turn + (next >= {n_features})", f"next < {n_features} ? next : 0")}\
 % for near in (True, False):
             ${"if (near)" if near else "else"} {
-                #pragma unroll ${unroll}
+                #pragma unroll 4
                 for (uint f = 0; f < SLAB; f++) {
                     local const real4 *p = staged[slice] + f * ${feature_units};
 %   for v in vecs:

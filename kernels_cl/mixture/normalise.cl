@@ -23,7 +23,7 @@ KERNEL void normalise(global const vec *restrict weights, uint first_segment, ui
             top = higher ? tops[at] : top;
         }
         const vec weight = weights[first_segment * SEGMENT_VECTORS + v], density = top + log(sum);
-        tops[v] = top;
+        if (n_ranges > 1) tops[v] = top;
         sums[v] = weight / sum;
         if (for_rows) {
             densities[v] = density;

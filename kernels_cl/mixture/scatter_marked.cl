@@ -2,7 +2,7 @@
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/mixture.mako"/>
 <%namespace file="/templates/patch.mako" import="*"/>
-<% turns, ahead = range(-(-64 * patch.n_columns // group_size)), range(n_ahead) %>\
+<% turns, ahead = range(-(-64 * patch.n_columns // group_size)), range(4) %>\
 #define LOWEST(bits) popcount(((bits) - 1) & ~(bits))
 #define COLUMNS ${patch.n_columns}
 // The twin of scatter_gpu.cl for many features, where a row seldom belongs to more than a few components. A work-group
@@ -58,7 +58,7 @@ ${fetch("run + (uint)get_num_groups(1)")}\
 % for i in ahead[1:]:
             share${i - 1} = share${i};
 % endfor
-${read(f"share{n_ahead - 1}", "run", "own_unread")}\
+${read(f"share{ahead[-1]}", "run", "own_unread")}\
 ${add_row()}\
         }
     }

@@ -1,5 +1,4 @@
 ## The products of ../tensor.mako in double precision, where no digits are lost.
-#define multiply_add_whole multiply_add
 % if tensor_cores == "ptx":
 static inline double4 multiply_add(double4 a, double2 b, double4 c) {
     double c0, c1, c2, c3;
@@ -16,7 +15,6 @@ static inline double swap(double value, uint bit) {
     return other;
 }
 % else:
-#define swap(value, bit) simulate_swap(value, bit, (local double *)exchange)
 #define multiply_add(a, b, c) simulate_multiply_add(a, b, c, (local double4 *)exchange)
 
 // `exchange` has room for half of the shared side at a time.
@@ -32,13 +30,5 @@ SIMULATED double4 simulate_multiply_add(double4 a, double2 b, double4 c, local d
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     return c;
-}
-
-SIMULATED double simulate_swap(double value, uint bit, local double *exchange) {
-    exchange[get_local_id(0)] = value;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    value = exchange[get_local_id(0) ^ bit];
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return value;
 }
 % endif

@@ -12,11 +12,52 @@
             }
 </%def>
 
-## Adds `n_blocks` blocks of 8 to z[`size`][TILES], while the next block is fetched, and moves `terms` past them.
-## `near`, `far` and `origin`, a real2 that is subtracted, are expressions in the block b. With `squares`, the far
-## feature is squared. Sums on tensor cores round towards zero, so in single precision each block starts afresh.
+## Adds the product of `tiles` less `origin` and a block of 8 x 8 terms to each z[j][TILES] from `first` to `last`.
+## Products that follow one another are independent. In single precision a product has three parts; and as sums on tensor
+## cores round towards zero, those of a long loop are made `apart`.
+<%def name="multiply(tiles, origin, terms, first, last, apart=False, squares=False)">\
+<% unroll, single = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1", real == "float" %>\
+                real4 d[TILES];
+                #pragma unroll
+                for (uint m = 0; m < TILES; m++) {
+                    d[m] = ${tiles}[m] - (${origin}).s0011;
+% if squares:
+                    d[m] *= (real4)(1, 1, d[m].s2, d[m].s3);
+% endif
+                }
+% for start in range(first, last, 4):
+<% n = min(4, last - start) %>\
+                {
+                    real2 own[${n}];
+                    #pragma unroll
+                    for (uint j = 0; j < ${n}; j++) own[j] = ${terms.format(f"({start - first} + j)")};
+%   if apart and single:
+                    real4 part[${n}][TILES];
+                    #pragma unroll
+                    for (uint i = 0; i < ${n} * TILES; i++) part[i / TILES][i % TILES] = 0;
+%   endif
+                    ${unroll}
+                    for (uint i = 0; i < ${(3 if single else 1) * n} * TILES; i++) {
+                        const uint m = i % TILES, j = i / TILES % ${n};
+<% sums = "part[j][m]" if apart and single else f"z[{start} + j][m]" %>\
+%   if single:
+                        const uint turn = i / TILES / ${n};
+                        ${sums} = multiply_add(turn == 0 ? LOW(d[m], 4) : d[m], turn == 1 ? LOW(own[j], 2) : own[j], ${sums});
+%   else:
+                        ${sums} = multiply_add(d[m], own[j], ${sums});
+%   endif
+                    }
+%   if apart and single:
+                    #pragma unroll
+                    for (uint i = 0; i < ${n} * TILES; i++) z[${start} + i / TILES][i % TILES] += part[i / TILES][i % TILES];
+%   endif
+                }
+% endfor
+</%def>
+
+## Adds `n_blocks` blocks of 8 to z[`size`][TILES], while the next is fetched, and moves `terms` past them. `near`,
+## `far` and `origin`, a real2 that is subtracted, are expressions in the block b. With `squares`, the far feature is squared.
 <%def name="add_blocks(n_blocks, size, near, far, origin, squares=False)">\
-<% unroll = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1" %>\
 <%def name="fetch()">\
 ${load_tiles("next_tiles", near, far)}\
             next_origin = ${origin};
@@ -28,30 +69,17 @@ ${load_tiles("next_tiles", near, far)}\
             real2 next_origin, next_terms[${size}];
             uint b = 0;
 ${fetch()}\
-            #pragma unroll ${2 if tensor_cores == "ptx" else 1}
+            #pragma unroll ${2 if tensor_cores == "ptx" and real == "double" else 1}
             for (uint done = 1; done <= ${n_blocks}; done++) {
-                real4 d[TILES];
-                real2 own_terms[${size}];
+                real4 own_tiles[TILES];
+                real2 own_origin = next_origin, own_terms[${size}];
                 #pragma unroll
-                for (uint m = 0; m < TILES; m++) {
-                    d[m] = next_tiles[m] - next_origin.s0011;
-% if squares:
-                    d[m] *= (real4)(1, 1, d[m].s2, d[m].s3);
-% endif
-                }
+                for (uint m = 0; m < TILES; m++) own_tiles[m] = next_tiles[m];
                 #pragma unroll
                 for (uint j = 0; j < ${size}; j++) own_terms[j] = next_terms[j];
                 b = min(done, (uint)(${n_blocks}) - 1);
 ${fetch()}\
-                ${unroll}
-                for (uint i = 0; i < ${size} * TILES; i++) {
-                    const uint j = i / TILES, m = i % TILES;
-% if real == "float":
-                    z[j][m] += multiply_add_whole(d[m], own_terms[j], (real4)0);
-% else:
-                    z[j][m] = multiply_add_whole(d[m], own_terms[j], z[j][m]);
-% endif
-                }
+${multiply("own_tiles", "own_origin", "own_terms[{}]", 0, size, True, squares)}\
             }
             terms += 32 * ${size} * (${n_blocks});
         }

@@ -4,7 +4,6 @@
 #define HIGH(x, n) as_float##n((as_uint##n(x) + 0x1000u) & 0xffffe000u)
 // What it leaves unread of a number that goes in whole.
 #define LOW(x, n) ((x) - as_float##n(as_uint##n(x) & 0xffffe000u))
-#define multiply_add_whole(a, b, c) multiply_add(a, b, multiply_add(a, LOW(b, 2), multiply_add(LOW(a, 4), b, c)))
 
 % if tensor_cores == "ptx":
 static inline float4 multiply_add(float4 a, float2 b, float4 c) {
@@ -30,7 +29,6 @@ static inline uint to_halves(float first, float second) {
     return pair;
 }
 
-// The value of the work-item whose number differs in this bit.
 static inline float swap(float value, uint bit) {
     float other;
     __asm__ __volatile__("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(bit));
@@ -39,7 +37,6 @@ static inline float swap(float value, uint bit) {
 % else:
 #define multiply_add(a, b, c) simulate_multiply_add(a, b, c, exchange)
 #define multiply_add_halves(a, b, c) simulate_multiply_add_halves(a, b, c, exchange)
-#define swap(value, bit) simulate_swap(value, bit, exchange)
 
 SIMULATED float4 simulate_multiply_add(float4 a, float2 b, float4 c, local float8 *exchange) {
     const uint id = get_local_id(0), warp = id / 32 * 32, t = id % 4;
@@ -75,14 +72,6 @@ SIMULATED float4 simulate_multiply_add_halves(uint4 a, uint2 b, float4 c, local 
         c = simulate_multiply_add((float4)(from_half(a.s0), from_half(a.s1), from_half(a.s2), from_half(a.s3)),
                                   (float2)(from_half(b.s0), from_half(b.s1)), c, exchange);
     return c;
-}
-
-SIMULATED float simulate_swap(float value, uint bit, local float8 *exchange) {
-    exchange[get_local_id(0)] = value;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    value = exchange[get_local_id(0) ^ bit].s0;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return value;
 }
 % endif
 

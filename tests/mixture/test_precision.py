@@ -98,8 +98,7 @@ def test_updates_on_the_device_equal_those_on_the_host(covariance_type, monkeypa
     host_steps, step = [], em.EM.step
     monkeypatch.setattr(em.EM, "step", lambda *values: host_steps.append(1) or step(*values))
     on_device = GaussianMixture(**arguments).fit(X)
-    assert len(host_steps) <= 1
-    host_steps.clear()
+    assert not host_steps
     monkeypatch.setattr(em, "can_update", lambda *_: False)
     on_host = GaussianMixture(**arguments).fit(X)
     assert len(host_steps) == 8
