@@ -71,8 +71,13 @@ class Smoother:
         self._rows_per_vector = ceil_div(width - 1, lattice.n_columns) + 1
         padded = np.pad(rule.places, [(0, 0), (0, round_up(n_units, width) - n_units)], mode="edge")
         self._places = session.write("places", padded)
-        variant = {"neighborhood": rule.neighborhood, "given": rule.given, "block": self._block}
-        self._kernel = session.kernel("som/smooth", self._dtype, **variant)
+        record = {"block": self._block, "pitch": round_up(self._block + 1, 4)}
+        self._n_records = n_maps * ceil_div(n_features, self._block) * n_units
+        self._means = session.buffer("means of units", self._n_records * record["pitch"] * self._dtype.itemsize)
+        self._average = session.kernel("som/average", self._dtype, **record)
+        self._kernel = session.kernel(
+            "som/smooth", self._dtype, neighborhood=rule.neighborhood, given=rule.given, **record
+        )
 
     def step(self, sums: cl.Buffer, radius: float) -> None:
         """Queue an update. `sums` are the totals of a LabelSums for the present codebooks."""
@@ -83,15 +88,9 @@ class Smoother:
         squared = max(min(radius / self._rule.unit, 1e15) ** 2, _LEAST_SQUARED_RADIUS)
         periods = (lattice.n_columns, lattice.n_rows) if lattice.toroid else (np.inf, np.inf)
         geometry = (self._places, *periods, lattice.squared_row_step, lattice.n_columns, lead, n_visited)
-        given = (
-            self.codebooks,
-            sums,
-            *self._shape[1:],
-            self._n_columns,
-            *geometry,
-            squared * (1 + slack),
-            0.5 / squared,
-        )
+        given = (self.codebooks, self._means, *self._shape[1:], *geometry, squared * (1 + slack), 0.5 / squared)
+        averaged = (self.codebooks, sums, *self._shape[1:], self._n_columns, self._n_records, self._means)
+        self._average(session.queue, ceil_div(self._n_records, self._average.group_size), *averaged)
 
         slices, profile = 1, session.profile
         while (

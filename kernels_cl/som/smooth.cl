@@ -4,7 +4,7 @@
 //     new[u] = m[a] + sum over v of h(u, v) n[v] (m[v] - m[a]) / sum over v of h(u, v) n[v].
 // The anchor a is the heaviest unit, or for a Gaussian the nearest, which keeps single precision far from the origin.
 // Neither it nor the order of the sums depends on u, so units with the same weights get the same bits, and tie.
-// `sums` holds sum_by_label's results, each as a pair. A work-item takes a vector of units u, ${block} of their
+// `means` holds average.cl's results. A work-item takes a vector of units u, ${block} of their
 // features, and every `slices`th v among the `n_visited` that begin `lead` before its own lattice row.
 % if given:
 // places[v][u] is the squared distance from u to v.
@@ -34,7 +34,8 @@ static inline vec squared_distance(vec dx, vec dy, real x_period, real y_period,
 <%def name="visit()">\
     for (uint i = slice; i + (i < n_wrapped ? 0 : gap) < end; i += slices) {
         const uint v = i + (i < n_wrapped ? 0 : gap);
-        const real n = TOTAL(v, count_column);
+        global const real4 *record = means + (ulong)v * ${pitch // 4};
+        const real n = record[0].s0;
         if (!(n > 0)) continue;
         const vec d2 = SQUARED_DISTANCE(v);
 </%def>
@@ -47,11 +48,9 @@ static inline vec squared_distance(vec dx, vec dy, real x_period, real y_period,
         "epanechnikov": "(d2 < squared_radius ? (squared_radius - d2) * (2 * decay) : (vec)0)",
     }[neighborhood]
 %>\
-#define TOTAL(v, column) (sums[2 * ((ulong)(v) * n_columns + (column))] + sums[2 * ((ulong)(v) * n_columns + (column)) + 1])
-#define MEAN(v, f, n) (old[(ulong)(v) * n_features + (f)] + TOTAL(v, f) * (1 / (n)))
 
-KERNEL void smooth(global const real *restrict old, global const real *restrict sums, uint n_units, uint n_features,
-                   uint n_columns, global const vec *restrict places, real x_period, real y_period, real row_step,
+KERNEL void smooth(global const real *restrict old, global const real4 *restrict means, uint n_units, uint n_features,
+                   global const vec *restrict places, real x_period, real y_period, real row_step,
                    uint row_length, uint lead, uint n_visited, real squared_radius, real decay,
                    ulong first_task, ulong n_tasks, uint slices, global real *restrict new) {
     local vec shared[GROUP];
@@ -60,14 +59,13 @@ KERNEL void smooth(global const real *restrict old, global const real *restrict 
     const ulong wanted = first_task + get_global_id(0) / slices, task = min(wanted, n_tasks - 1);
     const uint vector = task % n_vectors, first_feature = task / n_vectors % n_blocks * ${block};
     const ulong first_unit = task / n_vectors / n_blocks * n_units;
-    const uint count_column = min(n_features + first_feature, n_columns - 1);
     const uint first = (vector * WIDTH / row_length * row_length + n_units - lead) % n_units;
     // A stretch that passes the last unit is visited from unit 0, and then after a gap.
     const uint end = min(first + n_visited, n_units), n_wrapped = first + n_visited - end;
     const uint gap = (first - n_wrapped) / slices * slices;
     old += first_unit * n_features;
     new += first_unit * n_features;
-    sums += 2 * first_unit * n_columns;
+    means += task / n_vectors * n_units * ${pitch // 4};
 % if not given:
     global const real *xs = (global const real *)places;
     const vec own_x = places[vector], own_y = places[n_vectors + vector];
@@ -86,10 +84,7 @@ ${combine("anchor", "LESSER({0}, {1})")}\
     real anchors[WIDTH], values[${block}][WIDTH];
     store_vec(anchor, 0, anchors);
     for (uint lane = 0; lane < WIDTH; lane++)
-        for (uint j = 0; j < ${block}; j++) {
-            const uint a = anchors[lane];
-            values[j][lane] = MEAN(a, min(first_feature + j, n_features - 1), TOTAL(a, count_column));
-        }
+        for (uint j = 0; j < ${block}; j++) values[j][lane] = ((global const real *)means)[(ulong)anchors[lane] * ${pitch} + 1 + j];
 % for j in range(block):
     const vec base${j} = load_vec(0, values[${j}]);
     vec move${j} = 0;
@@ -100,7 +95,7 @@ ${visit()}\
         const vec weight = ${h} * n;
         total += weight;
 % for j in range(block):
-        move${j} += weight * (MEAN(v, min(first_feature + ${j}, n_features - 1), n) - base${j});
+        move${j} += weight * (record[${(j + 1) // 4}].s${(j + 1) % 4} - base${j});
 % endfor
     }
 ${combine("total", "{0} + {1}")}\
