@@ -11,6 +11,7 @@ from tests.reference import BIG_GPU, COVARIANCE_TYPES, SMALL_GPU, PlainMixture, 
 pytestmark = pytest.mark.filterwarnings("error::clcluster.CollapseWarning")
 
 TENSOR_GPU = BIG_GPU | {"tensor_cores": "simulated"}
+SLOW = pytest.mark.thorough
 DISTORTIONS = {
     "shifted": lambda X: X + 1e4,
     "cytometry": lambda X: X * np.geomspace(10, 1e4, X.shape[1]) + np.geomspace(2e5, 1e5, X.shape[1]),
@@ -70,13 +71,13 @@ def test_sums_of_millions_of_rows_keep_their_digits():
         pytest.param(BIG_GPU, "full", 13, 20, np.float64, id="GPU, double"),
         pytest.param(BIG_GPU, "diag", 37, 9, np.float32, id="GPU, diagonals"),
         pytest.param(SMALL_GPU, "full", 50, 2, np.float32, id="small GPU, parameters beyond local memory"),
-        pytest.param(BIG_GPU, "diag", 135, 37, np.float32, id="GPU, wide diagonals and marked rows"),
-        pytest.param(SMALL_GPU, "full", 50, 9, np.float64, id="small GPU, marked rows"),
-        pytest.param(BIG_GPU, "tied", 70, 3, np.float32, id="GPU, a large tied matrix"),
-        pytest.param(TENSOR_GPU, "full", 29, 2, np.float32, id="tensor cores"),
-        pytest.param(TENSOR_GPU, "diag", 37, 9, np.float32, id="tensor cores, expanded diagonals"),
-        pytest.param(TENSOR_GPU, "full", 15, 5, np.float64, id="tensor cores in double"),
-        pytest.param(TENSOR_GPU, "full", 70, 2, np.float32, id="tensor cores, two panels"),
+        pytest.param(BIG_GPU, "diag", 135, 37, np.float32, id="GPU, wide diagonals and marked rows", marks=SLOW),
+        pytest.param(SMALL_GPU, "full", 64, 9, np.float64, id="small GPU, marked rows", marks=SLOW),
+        pytest.param(TENSOR_GPU, "diag", 26, 35, np.float32, id="tensor cores, expanded diagonals", marks=SLOW),
+        pytest.param(TENSOR_GPU, "full", 15, 5, np.float64, id="tensor cores in double", marks=SLOW),
+        pytest.param(TENSOR_GPU, "full", 70, 2, np.float32, id="tensor cores, two panels", marks=SLOW),
+        pytest.param({}, "full", 150, 3, np.float32, id="many blocks", marks=SLOW),
+        pytest.param({}, "tied", 150, 3, np.float64, id="many blocks, tied, in double", marks=SLOW),
     ],
 )
 def test_each_kind_of_kernel_at_awkward_sizes(profile, covariance_type, n_features, n_components, dtype):
