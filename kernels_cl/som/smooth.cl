@@ -53,7 +53,9 @@ KERNEL void smooth(global const real *restrict old, global const real4 *restrict
                    global const vec *restrict places, real x_period, real y_period, real row_step,
                    uint row_length, uint lead, uint n_visited, real squared_radius, real decay,
                    ulong first_task, ulong n_tasks, uint slices, global real *restrict new) {
+% if group_size > 1:
     local vec shared[GROUP];
+% endif
     const uint id = get_local_id(0), slice = id % slices;
     const uint n_vectors = (n_units + WIDTH - 1) / WIDTH, n_blocks = (n_features + ${block - 1}) / ${block};
     const ulong wanted = first_task + get_global_id(0) / slices, task = min(wanted, n_tasks - 1);

@@ -11,13 +11,19 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from mako.lookup import TemplateLookup
-from mako.template import ModuleInfo, Template
+from mako.template import ModuleInfo
 
 from clcluster.rbm import machine
 from clcluster.runtime import source
 
-# Only NVIDIA's driver builds what these conditions guard. Their other outcome is a twin that runs anywhere.
-ONLY_NVIDIA = {"ptx", "tensor_cores == 'ptx'"}
+# These outcomes go with inline PTX, which only NVIDIA's driver builds. The other is a twin that runs anywhere.
+ONLY_NVIDIA = {
+    ("ptx", True),
+    ("tensor_cores == 'ptx'", True),
+    # expect_halves.cl leaves out a multiplication by 1, if a warp votes for that.
+    ("shrunk", False),
+    ("not shrunk", True),
+}
 
 
 class Branch(NamedTuple):
@@ -51,13 +57,14 @@ class _Marker(ast.NodeTransformer):
         return ast.BoolOp(ast.Or(), [call, self.visit(body)])
 
     def visit_If(self, node):
-        test, first = ast.unparse(node.test), len(self.branches)
+        test = ast.unparse(node.test)
         if test.endswith(" is UNDEFINED"):  # Mako's own
             return node
-        node.body = self._enter(node, node.body, f"`{test}` is true")
-        if test in ONLY_NVIDIA:
-            self.only_nvidia.update(self.branches[first:])
-        node.orelse = self._enter(node, node.orelse, f"`{test}` is false")
+        for field, outcome, parts in (("body", True, test.split(" and ")), ("orelse", False, [test])):
+            first = len(self.branches)
+            setattr(node, field, self._enter(node, getattr(node, field), f"`{test}` is {str(outcome).lower()}"))
+            if " or " not in test and any((part, outcome) in ONLY_NVIDIA for part in parts):
+                self.only_nvidia.update(self.branches[first:])
         node.test = self.visit(node.test)
         return node
 
@@ -102,7 +109,7 @@ class Templates:
             file = path.relative_to(root).as_posix()
             self._by_text[path.read_text("utf-8")] = self._mark(file, self._lookup.get_template(f"/{file}"))
 
-    def _mark(self, file, template: Template):
+    def _mark(self, file, template):
         marker = _Marker(file, template)
         tree = ast.fix_missing_locations(marker.visit(ast.parse(template.code)))
         names = vars(template.module)

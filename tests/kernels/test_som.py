@@ -89,7 +89,7 @@ def test_screens(profile, precision, n_features, metric, screen, used, monkeypat
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
 @pytest.mark.parametrize(
     ("precision", "n_features", "screen"),
-    [("single", 5, "tensor"), ("single", 12, "product"), ("double", 12, "product")],
+    [("single", 5, "tensor"), ("single", 16, "product"), ("double", 16, "product")],
 )
 @pytest.mark.usefixtures("simulated_tensor_cores")
 def test_screens_on_simulated_tensor_cores(profile, precision, n_features, screen, used, monkeypatch):

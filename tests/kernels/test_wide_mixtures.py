@@ -19,6 +19,12 @@ pytestmark = [
 ON_TENSOR_CORES = pytest.mark.usefixtures("simulated_tensor_cores")
 
 
+@pytest.fixture(autouse=True)
+def _low_thresholds(monkeypatch):
+    monkeypatch.setattr(scorers, "_WIDE", 2)
+    monkeypatch.setattr(scatter, "_MARKED_FEATURES", 2)
+
+
 def check_scores(n_features, covariance_type, precision, apart=0.3):
     X, labels = blobs(200, n_features, 2, apart)
     ours, theirs = fitted_pair(X, labels, covariance_type, precision)
@@ -36,21 +42,21 @@ def check_scatter(n_features, n_components, covariance_type, precision):
     np.testing.assert_allclose(np.tensordot(model.weights_, model.covariances_, 1), expected, atol=TOLERANCE[precision])
 
 
-@pytest.mark.parametrize(("n_features", "precision"), [(24, "double"), (130, "single")])
+@pytest.mark.parametrize(("n_features", "precision"), [(9, "double"), (130, "single")])
 def test_scores_of_wide_diagonals(n_features, precision, used):
     check_scores(n_features, "diag", precision)
     assert "mixture/expect_wide" in names(used)
 
 
 def test_scatter_of_marked_rows(used):
-    check_scatter(48, 8, "diag", "single")
+    check_scatter(19, 8, "diag", "single")
     assert names(used) >= {"mixture/mark", "mixture/scatter_marked"}
 
 
 def test_an_update_in_global_memory(used, monkeypatch):
     monkeypatch.setattr(resident, "_MAX_LOCAL_FEATURES", 0)
     with force_profile(local_memory=16 << 10):
-        check_fit(120, 17, 2, "full", "single")
+        check_fit(120, 17, 1, "full", "single")
     assert "mixture/eliminate" in names(used)
 
 
@@ -58,11 +64,11 @@ def test_an_update_in_global_memory(used, monkeypatch):
 @pytest.mark.parametrize(
     ("n_features", "covariance_type", "precision", "apart", "kernel"),
     [
-        (17, "full", "single", 0.3, "halves"),
+        (12, "full", "single", 0.3, "halves"),
         (24, "full", "single", 200, "tensor"),  # too far apart for halves
         (33, "full", "double", 0.3, "tensor"),
-        (24, "diag", "single", 0.3, "expanded"),
-        (24, "diag", "double", 0.3, "expanded"),
+        (9, "diag", "single", 0.3, "expanded"),
+        (9, "diag", "double", 0.3, "expanded"),
     ],
 )
 def test_scores_on_tensor_cores(n_features, covariance_type, precision, apart, kernel, used):
@@ -80,8 +86,7 @@ def test_an_update_for_halves(used, monkeypatch):
 @ON_TENSOR_CORES
 @pytest.mark.parametrize("precision", ["single", "double"])
 def test_scatter_on_tensor_cores(precision, used, monkeypatch):
-    for module in (patches, scatter):
-        monkeypatch.setattr(module, "on_tensor_cores", lambda *_: True)
+    monkeypatch.setitem(patches._LEAST_TENSOR_FEATURES, 4, 17)
     with force_profile(compute_units=3):  # a profile of its own, since layouts are remembered by profile
         check_scatter(17, 2, "full", precision)
     assert {values["patch"].shape for name, values in used if "scatter_tensor" in name} == {"triangle", "rectangle"}
