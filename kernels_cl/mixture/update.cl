@@ -75,6 +75,7 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
     }
 % endif
 % if stage == "before":
+    (void)factor, (void)biases, (void)log_determinant, (void)trace;  // these are for the next stage
     doubts = sum_group(terms, doubts);
     if (id == 0) verdicts[k] = doubts;
 }
