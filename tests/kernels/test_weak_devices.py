@@ -3,8 +3,6 @@
 The fixture `launched` holds each built kernel to those limits, and `--clang` does so again with its own figures.
 """
 
-from functools import partialmethod
-
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
@@ -18,8 +16,6 @@ from clcluster.errors import DeviceError, DeviceMemoryError
 from clcluster.meanshift.workspace import MOST_BOXED_FEATURES
 from clcluster.nearest import search
 from clcluster.runtime import force_profile
-from clcluster.runtime.discovery import POCL
-from clcluster.runtime.programs import OPTIONS, Programs
 from tests.fits import FIXED_ITERATIONS
 from tests.kernels.profiles import PROFILES, TOLERANCE
 from tests.meanshift import reference as shifting
@@ -70,13 +66,6 @@ def tolerance(request, monkeypatch, launched):
     # Some drivers fail to build a kernel that takes too much local memory, so the first attempt has to fit.
     for launch in launched.values():
         assert launch.group_size == launch.values.get("first_group_size", launch.profile.group_size), launch
-
-
-@pytest.fixture
-def unoptimised(session, monkeypatch):
-    """PoCL takes minutes to optimise a GPU's mean shift, and seconds to run it as it is."""
-    if session.device.platform == POCL:
-        monkeypatch.setattr(Programs, "kernel", partialmethod(Programs.kernel, options=f"{OPTIONS} -cl-opt-disable"))
 
 
 def in_single(X):
