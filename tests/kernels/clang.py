@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 CHIPS = {"gfx906": 64, "gfx1030": 32}  # with the work-items of a wave
 LIBCLC = Path("/usr/lib/clc/amdgcn--amdhsa.bc")
+# No kernel calls every function of the templates that it includes, and `#pragma unroll` is only a hint.
+_NO_FAULTS = ("-Wno-unused-function", "-Wno-pass-failed")
 _FIGURES = (
     "wavefront_size",
     "vgpr_count",
@@ -35,8 +37,7 @@ def _clang(source, doubles, *options):
     # Debian's libclc needs the clang of its own version.
     program = shutil.which("clang-15") or "clang"
     extensions = "-cl-ext=-all" + ",+cl_khr_fp64" * doubles
-    # No kernel calls every function of the templates that it includes.
-    strict = ["-x", "cl", "-cl-std=CL1.2", "-Wall", "-Werror", "-Wno-unused-function", "-Xclang", extensions]
+    strict = ["-x", "cl", "-cl-std=CL1.2", "-Wall", "-Werror", *_NO_FAULTS, "-Xclang", extensions]
     done = subprocess.run([program, *strict, *options, "-o", "-", "-"], input=source.encode(), capture_output=True)
     if done.returncode:
         raise Rejected(done.stderr.decode())
