@@ -20,7 +20,7 @@ from clcluster import (
 from tests.inputs.forms import LAYOUTS, ONLY_EXPECTED_WARNINGS, clustered, unchanged
 from tests.rbm.reference import parameters, random_machine
 
-pytestmark = [ONLY_EXPECTED_WARNINGS, pytest.mark.usefixtures("profile")]
+pytestmark = ONLY_EXPECTED_WARNINGS
 
 X = clustered(41, 3, np.float32)
 BITS, WEIGHTS = np.float32(X > 45), 1.0 + np.arange(41) % 3
@@ -64,6 +64,8 @@ ARGUMENTS = [
 EACH_ARGUMENT = pytest.mark.parametrize(("name", "value", "call"), ARGUMENTS, ids=[name for name, *_ in ARGUMENTS])
 
 
+@pytest.mark.thorough
+@pytest.mark.usefixtures("profile")
 @EACH_ARGUMENT
 def test_every_form_means_the_same(name, value, call):
     expected = call(value)
@@ -109,6 +111,7 @@ def test_weights_whose_mean_vanishes():
         mixture().fit(X, sample_weight=np.eye(41)[0] * 5e-324)
 
 
+@pytest.mark.usefixtures("profile")
 @pytest.mark.parametrize("n_genes", [41, 300], ids=["copied at once", "copied in pieces"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, np.longdouble])
 def test_out_in_every_layout(dtype, n_genes):
@@ -149,7 +152,7 @@ WITH_WHOLE_NUMBERS = [
 
 
 @pytest.mark.parametrize("call", WITH_WHOLE_NUMBERS)
-@pytest.mark.parametrize("kind", [np.int8, np.uint64])
+@pytest.mark.parametrize("kind", [np.int8, pytest.param(np.uint64, marks=pytest.mark.thorough)])
 def test_numpys_integers_neither_wrap_nor_become_floats(kind, call):
     np.testing.assert_array_equal(call(kind), call(int))
 

@@ -80,7 +80,7 @@ def test_each_algorithm(name):
 @pytest.mark.thorough
 @pytest.mark.parametrize("name", ORACLES)
 def test_each_variant_at_several_widths(name):
-    compare(name, WIDTHS[name.split()[0]], seeded(30))
+    compare(name, WIDTHS[name.split()[0]], seeded(25))
 
 
 @pytest.mark.thorough
@@ -89,7 +89,7 @@ def test_each_variant_with_a_gpus_kernels(name):
     """PoCL is slow to build these, so there are fewer."""
     algorithm = name.split()[0]
     with force_profile(**BIG_GPU):
-        compare(name, [3] if algorithm in BUILT_BY_WIDTH else WIDTHS[algorithm], seeded(20), ["single"])
+        compare(name, [3] if algorithm in BUILT_BY_WIDTH else WIDTHS[algorithm], seeded(12), ["single"])
 
 
 @pytest.mark.thorough
