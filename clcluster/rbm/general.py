@@ -22,8 +22,10 @@ from clcluster.rbm.machine import Floats, Layer
 from clcluster.rbm.measures import outside_unit_interval
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import Rule
+from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, open_sessions
-from clcluster.shards import Shards, Table, choose_dtype
+from clcluster.runtime.arrays import on_host
+from clcluster.shards import Shards, choose_dtype
 from clcluster.shards.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.moments import column_moments
@@ -176,6 +178,7 @@ class RBM(BaseRBM):
         model._resumed()
         return model
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: object = None, uniforms: ArrayLike | None = None) -> Self:
         """Make one update, with all of X as the batch.
 
@@ -222,7 +225,7 @@ class RBM(BaseRBM):
         """
         table, steps = self._rows(X, allow_nan=True), _relaxation(n_steps, step_size)
         require_room(9 * table.values.size, "The copies of X that impute fills", "Take fewer rows at a time.")
-        given = table.values.get() if table.on_device else table.values
+        given = on_host(table.values)
         values: Floats = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
         if mask is not None:
             values[_check_mask(mask, values.shape)] = np.nan
@@ -277,7 +280,7 @@ class RBM(BaseRBM):
         if reconstruction is not None:
             with naming("reconstruction"):
                 given = check_rows(None, reconstruction, fitted=False)
-            given = Table(given.values.get()) if given.on_device else given  # it may be in another context than X
+            given = replace(given, values=on_host(given.values))  # it may be in another context than X
             if given.values.shape != table.values.shape:
                 raise ValueError(f"reconstruction has the shape {given.values.shape}, and X {table.values.shape}.")
         with self._open(table) as (shards, machine):
@@ -344,7 +347,7 @@ def _relaxation(n_steps: int, step_size: float) -> tasks.Relaxation:
 def _check_mask(mask: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     if np.ma.is_masked(mask):
         raise ValueError("mask has masked entries of its own. Fill them in.")
-    chosen = np.asarray(mask.toarray() if sparse.issparse(mask) else mask)
+    chosen = np.asarray(mask.toarray() if sparse.issparse(mask) else on_host(mask))
     if chosen.shape not in (shape, shape[1:]) or not (chosen.dtype == bool or np.isin(chosen, (0, 1)).all()):
         raise ValueError(
             f"mask must hold true and false, in the shape of X, {shape}, or of one row. It is {chosen.shape}."

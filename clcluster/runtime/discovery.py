@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 
 import pyopencl as cl
 
@@ -18,6 +19,7 @@ No OpenCL device was found. Install the driver for your hardware:
               (without root, on x86-64 with gcc: pip install 'pyopencl[pocl]')"""
 
 POCL = "Portable Computing Language"
+POCL_CACHE_REMEDY = "PoCL fails if it cannot write its cache: set POCL_CACHE_DIR to a writable folder with room."
 
 AFTER_FORK = (
     "This process was forked from one that had already used OpenCL, and OpenCL drivers hang after a fork. "
@@ -33,6 +35,8 @@ _MAKES = {
     "apple": ("apple",),
 }
 _SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "basic render", "oclgrind", "emulation")
+
+_FORKED_WITHOUT_EXEC = 0x40  # among a Linux process's flags
 
 _first_pid: int | None = None
 
@@ -73,7 +77,12 @@ def devices() -> list[Device]:
 def handles() -> dict[Device, cl.Device]:
     """Every device, with pyopencl's object for it."""
     check_not_forked()
-    return _enumerate()
+    try:
+        return _enumerate()
+    except (cl.Error, DeviceError) as error:
+        if not is_fork():
+            raise
+        raise DeviceError(f"{error}\nA likely cause: {AFTER_FORK}") from error
 
 
 def check_not_forked() -> None:
@@ -83,6 +92,14 @@ def check_not_forked() -> None:
         _first_pid = os.getpid()
     elif _first_pid != os.getpid():
         raise DeviceError(AFTER_FORK)
+
+
+def is_fork() -> bool:
+    """Whether this process was forked, with or without this package's knowledge. Only Linux tells."""
+    try:
+        return bool(int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC)
+    except (OSError, IndexError, ValueError):
+        return False
 
 
 def describe(handle: cl.Device) -> Device:
@@ -113,7 +130,7 @@ def _enumerate() -> dict[Device, cl.Device]:
     if not found:
         note = f"\nInstalled, but offering no device: {', '.join(silent)}." if silent else ""
         if POCL in silent:
-            note += "\nPoCL offers none if it cannot write its cache: set POCL_CACHE_DIR to a writable folder."
+            note += f"\n{POCL_CACHE_REMEDY}"
         raise DeviceError(NO_DRIVER + note)
     return found
 

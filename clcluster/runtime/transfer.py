@@ -53,7 +53,7 @@ class _Slot:
 def _copy(destination: NDArray[Any], source: NDArray[Any], after: cl.Event | None = None) -> None:
     if after is not None:
         after.wait()
-    with np.errstate(over="ignore"):  # what overflows single precision is found on the device
+    with np.errstate(over="ignore", under="ignore"):  # what overflows single precision is found on the device
         np.copyto(destination, source, casting="unsafe")
     drop_pages(source)
     drop_pages(destination)
@@ -74,6 +74,12 @@ class Staging:
     def __init__(self, queue: cl.CommandQueue) -> None:
         self.queue = queue
         self._free: deque[_Slot] = deque()
+
+    def finish(self) -> None:
+        """Call it once the kernels' queue is done. An event would keep that queue alive, and it may not be ours."""
+        self.queue.finish()
+        for slot in list(self._free):
+            slot.transfer = None
 
     def _take(self, n_bytes: int) -> _Slot:
         slot = self._free.popleft() if self._free else None

@@ -15,6 +15,7 @@ from clcluster.arrays import check_numbers
 from clcluster.columns import Named
 from clcluster.errors import DeviceError, PrecisionWarning, warn
 from clcluster.runtime import Device, Profile
+from clcluster.runtime.arrays import queue_of
 from clcluster.runtime.selection import has_client
 from clcluster.shards.dask_input import dask_rows, headed, is_dask, nan_for_masked
 
@@ -82,7 +83,7 @@ class Table:
     @property
     def queue(self) -> cl.CommandQueue | None:
         """The queue of rows that are on a device already."""
-        return (self.values.queue or cl.CommandQueue(self.values.context)) if self.on_device else None
+        return queue_of(self.values) if self.on_device else None
 
 
 def check_table(
@@ -142,9 +143,7 @@ def record_features(estimator: Any, X: Any, table: Table) -> None:
 def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, float]:
     if sample_weight is None:
         return None, 1.0
-    if isinstance(sample_weight, cl_array.Array):
-        sample_weight = sample_weight.get()
-    elif np.isscalar(sample_weight):
+    if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_numbers(sample_weight, "sample_weight", ensure_2d=False, dtype=np.float64)
     if weights.shape != (n_rows,):

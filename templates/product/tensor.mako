@@ -30,6 +30,9 @@
 % endfor
 </%def>\
 #define SLICES ${slices}
+#if SLICES == 0
+#error This tile needs a larger work-group than the device allows for it.
+#endif
 #define COPIES ${tiling.copies(slices, real_bytes, local_memory)}
 #define A_HELD ${tiling.block_rows // 8}
 #define B_HELD ${tiling.block_columns // 8}

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, spence
 
 from clcluster import RBM, units
+from clcluster.errors import BuildError
 from clcluster.rbm.base import draw_seed
 from clcluster.rbm.training import Trainer
 from clcluster.runtime import force_profile
@@ -33,11 +34,6 @@ def assert_plain_fit(X, n_components, precision, **params):
 def unwatched(monkeypatch):
     """Spares the simulator the four products that measure a fit's error."""
     monkeypatch.setattr(Trainer, "watch", lambda *arguments: lambda biases_alone=False: 0.0)
-
-
-@pytest.fixture
-def simulator(request):
-    return request.config.getoption("--oclgrind")
 
 
 @pytest.mark.usefixtures("unwatched")
@@ -71,16 +67,29 @@ def test_a_product_of_several_small_tiles_and_stages(profile, n_visible):
         assert_allclose(model.transform(X), expit(X @ model.components_.T + model.intercept_hidden_), atol=1e-5)
 
 
+@pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
+def test_a_tile_shared_by_very_few_work_items(profile):
+    model, X = random_machine(5, 3, precision="single"), bits(2, 5)
+    with force_profile(max_group_size=16):
+        assert_allclose(model.transform(X), expit(X @ model.components_.T + model.intercept_hidden_), atol=1e-5)
+
+
 @pytest.mark.usefixtures("unwatched", "simulated_tensor_cores")
 @pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
 @pytest.mark.parametrize(("compute_units", "rows"), [(1, {64}), (1000, {16, 32})])
 @pytest.mark.parametrize("precision", ["single", "double"])
 def test_simulated_tensor_cores(profile, precision, compute_units, rows, used, simulator):
-    with force_profile(compute_units=compute_units, local_memory=(32 if simulator else 48) << 10):
-        if simulator and (compute_units == 1 or precision == "single"):
-            pytest.skip("Oclgrind has time for one case; the others differ in sizes and arithmetic")
+    with force_profile(compute_units=compute_units, local_memory=48 << 10):
         assert_plain_fit(*((bits(3, 5), 3) if simulator else (bits(150, 200), 70)), precision, batch_size=140)
     assert tilings(used) == {("tensor", size) for size in rows}
+
+
+@pytest.mark.usefixtures("simulated_tensor_cores")
+@pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
+def test_a_tensor_tile_that_would_fit_only_without_its_warps_is_refused(profile, capfd):
+    with pytest.raises(BuildError, match="needs a larger work-group"):
+        random_machine(5, 3, precision="double").transform(bits(2, 5))
+    capfd.readouterr()  # some compilers count their errors there
 
 
 @BOTH_KINDS

@@ -87,10 +87,16 @@ def test_screens(profile, precision, n_features, metric, screen, used, monkeypat
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
-def test_the_screen_on_simulated_tensor_cores(profile, used, monkeypatch, simulated_tensor_cores):
+@pytest.mark.parametrize(
+    ("precision", "n_features", "screen"),
+    [("single", 5, "tensor"), ("single", 12, "product"), ("double", 12, "product")],
+)
+@pytest.mark.usefixtures("simulated_tensor_cores")
+def test_screens_on_simulated_tensor_cores(profile, precision, n_features, screen, used, monkeypatch):
     monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
-    check_screen(5, 13, "single")
-    assert "nearest/screen_tensor" in names(used)
+    monkeypatch.setattr("clcluster.nearest.screen._TENSOR_FEATURES", [5])
+    check_screen(n_features, 13, precision)
+    assert f"nearest/screen_{screen}" in names(used)
 
 
 @BOTH_PRECISIONS
@@ -105,3 +111,11 @@ def test_the_pca_start_and_the_measures(profile, precision, used):
     assert model.topographic_error(X) == pytest.approx((unit_distances((2, 4))[first, second] > 1.5).mean())
     np.testing.assert_array_equal(model.hits(X).ravel(), np.bincount(first))
     assert names(used) >= {f"som/{name}" for name in ("project", "project_back", "count_hits", "count_tears")}
+
+
+@BOTH_KINDS
+def test_the_pca_start_is_about_the_mean_of_the_values_present(profile, precision):
+    X = rows(60, 3)
+    X[9::4, 1] = np.nan
+    model = SOM((2, 4), n_epochs=0, precision=precision).fit(X)
+    np.testing.assert_allclose(model.codebook_.mean(0), np.nanmean(X, 0), rtol=0, atol=TOLERANCE[precision])
