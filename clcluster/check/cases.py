@@ -29,7 +29,10 @@ def _recorded(algorithm: str, work: Callable[[str, str], Iterator[Comparison]], 
 
 CASES = [
     *_recorded("gmm", recorded.mixture, "gmm_1d", "gmm_full", "gmm_wide", "gmm_diag"),
-    *(Case("gmm", f"gmm_large_{kind}", "scikit-learn", partial(large.mixture, kind)) for kind in ("full", "diag")),
+    *(
+        Case("gmm", f"gmm_large_{shape[0]}", "scikit-learn", partial(large.mixture, *shape))
+        for shape in (("full", 32, 9), ("diag", 66, 25), ("tied", 66, 9))
+    ),
     Case("gmm", "gmm_kmeans_start", "NumPy", large.kmeans),
     *_recorded("som", recorded.som, "som_5x6", "som_many_maps"),
     *(Case("som", f"som_large_{width}d", "NumPy", partial(large.som, width)) for width in (4, 48, 130)),

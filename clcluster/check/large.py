@@ -35,12 +35,13 @@ def _excess(costs: Floats, chosen: NDArray[np.integer]) -> float:
     return relative(costs[np.arange(len(costs)), chosen], costs.min(axis=1)) if chosen.min() >= 0 else np.inf
 
 
-def mixture(covariance_type: str, precision: str) -> Iterator[Comparison]:
-    """32 features take tensor cores where there are any, and later steps update the model on the device."""
-    (X, _), k, full = _blobs(12_001, 32, 9, spread=0.5), 9, covariance_type == "full"
+def mixture(covariance_type: str, n_features: int, k: int, precision: str) -> Iterator[Comparison]:
+    """Each shape has other kernels on some device. The model is updated on the device, if that has doubles."""
+    X, identity = _blobs(12_001, n_features, k, spread=0.5)[0], np.eye(n_features)
     start = {"weights_init": np.full(k, 1 / k), "means_init": X[:k] / 2}
     settings: dict[str, Any] = {"covariance_type": covariance_type, "max_iter": 5, "tol": 0, **start}
-    settings["precisions_init"] = np.tile(np.eye(32), (k, 1, 1)) if full else np.ones((k, 32))
+    precisions = {"full": np.tile(identity, (k, 1, 1)), "tied": identity, "diag": np.ones((k, n_features))}
+    settings["precisions_init"] = precisions[covariance_type]
     ours = clcluster.GaussianMixture(k, precision=precision, random_state=0, **settings).fit(X)
     theirs = sklearn.mixture.GaussianMixture(k, init_params="random_from_data", random_state=0, **settings).fit(X)
     tolerance = by_precision(precision, 1e-4, 1e-9)
@@ -53,8 +54,8 @@ def mixture(covariance_type: str, precision: str) -> Iterator[Comparison]:
     yield Comparison("responsibilities", absolute(ours.predict_proba(X), probabilities), 10 * tolerance)
     yield Comparison("labels", _excess(1 - probabilities, ours.predict(X)), 10 * tolerance)
     drawn, component = ours.sample(50_000)
-    variances = np.einsum("kii->ki", theirs.covariances_) if full else theirs.covariances_
-    scaled = (drawn - theirs.means_[component]) ** 2 / variances[component]
+    variances = theirs.covariances_ if covariance_type == "diag" else np.einsum("...ii->...i", theirs.covariances_)
+    scaled = (drawn - theirs.means_[component]) ** 2 / np.broadcast_to(variances, theirs.means_.shape)[component]
     yield Comparison("samples' variance", abs(float(scaled.mean()) - 1), 0.01)  # nine standard errors
 
 

@@ -7,8 +7,10 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.runtime.profile import ceil_div
 from clcluster.shards import Shard
 
+_FRAME_CENTRES = 256
 _TYPICAL_LENGTH = 64  # in half precision, that leaves room for a thousand times more, and 2^31 times less
 
 
@@ -39,9 +41,9 @@ class Centres:
     def of(cls, values: NDArray[np.floating]) -> Self:
         """From one set, or an array of several."""
         sets = values.reshape(-1, *values.shape[-2:])
-        return cls(sets, len(sets), sets.shape[1], Frame.of(sets[0]))
+        return cls(sets, len(sets), sets.shape[1], Frame.of(sets[0, :: ceil_div(sets.shape[1], _FRAME_CENTRES)]))
 
     def buffer(self, shard: Shard) -> cl.Buffer:
         if isinstance(self.values, cl.Buffer):
             return self.values
-        return shard.session.write("searched centres", self.values.astype(shard.dtype))
+        return shard.session.write("searched centres", self.values.astype(shard.dtype, copy=False))

@@ -35,7 +35,7 @@ def remedy(dtype: np.dtype[np.floating], advice: str = "Rescale the data") -> st
 def check_magnitude(name: str, values: ArrayLike, dtype: np.dtype[np.floating], limit: float | None = None) -> None:
     """Refuse a part of a model that kernels cannot compare with rows."""
     limit = limit or 4 * LARGEST_VALUE[dtype.itemsize]  # a PCA start reaches a little beyond the rows
-    if np.isnan(largest := float(np.abs(values).max())):
+    if np.isnan(largest := float(np.abs([np.min(values), np.max(values)]).max())):
         raise ValueError(f"{name} contains NaN.")
     if largest > limit:
         raise ValueError(
@@ -58,8 +58,9 @@ def check_centres(name: str, centres: NDArray[Any], dtype: np.dtype[np.floating]
     """Refuse a model's vectors if kernels could not tell which is nearest. They may be of another precision."""
     check_magnitude(name, centres, dtype)
     with np.errstate(over="ignore", under="ignore"):
-        single = centres.astype(np.float32)
-    own = single if np.array_equal(single, centres) else centres  # the last digits of a fit in single are noise
+        single = centres.astype(np.float32, copy=False)
+    # The last digits of a fit in single precision are noise.
+    own = single if single is centres or np.array_equal(single, centres) else centres
     check_spread(name, Table(own), own.__getitem__, dtype, least=least)
 
 

@@ -248,19 +248,22 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
             raise ValueError(f"shape={self.shape!r} does not match the {n_units} units of codebook_. Fit again.")
         return lattice
 
-    def _codebook(self, map: int | None = None) -> NDArray[np.float64]:
+    def _codebook(self) -> NDArray[np.float64]:
+        return np.asarray(self._stored(), np.float64)
+
+    def _stored(self, map: int | None = None) -> NDArray[np.floating]:
+        """A codebook in its own precision, since converting a large one takes longer than a search."""
         check_is_fitted(self)
-        if map is None:
-            return np.asarray(self.codebook_, np.float64)
-        if not isinstance(map, Integral) or not 0 <= map < len(self.codebooks_):
+        if map is not None and (not isinstance(map, Integral) or not 0 <= map < len(self.codebooks_)):
             raise ValueError(f"map must be a whole number from 0 to {len(self.codebooks_) - 1}, not {map!r}.")
-        return np.asarray(self.codebooks_[map], np.float64)
+        codebook = np.asarray(self.codebook_ if map is None else self.codebooks_[map])
+        return codebook if codebook.dtype == np.float32 else np.asarray(codebook, np.float64)
 
     @contextmanager
     def _open(
         self, X: Any, sample_weight: ArrayLike | None = None, map: int | None = None
     ) -> Iterator[tuple[Shards, Maps]]:
-        codebook = self._codebook(map)
+        codebook = self._stored(map)
         self._validate_params()
         table = self._table(X, sample_weight, fitted=True)
         with open_shards(table, self.device, self.precision, one_pass=True) as shards:

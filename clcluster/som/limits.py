@@ -38,11 +38,11 @@ def for_metric(table: Table, metric: str) -> Table:
     return replace(table, least_row=LEAST_SQUARED) if metric == "cosine" else table
 
 
-def check_directions(name: str, codebooks: NDArray[np.float64], dtype: np.dtype[np.floating]) -> None:
+def check_directions(name: str, codebooks: NDArray[np.floating], dtype: np.dtype[np.floating]) -> None:
     check_row_sizes(name, codebooks.reshape(-1, codebooks.shape[-1]), LEAST_SQUARED[dtype.itemsize], dtype)
 
 
-def check_codebook(codebook: NDArray[np.float64], metric: str, shards: Shards) -> None:
+def check_codebook(codebook: NDArray[np.floating], metric: str, shards: Shards) -> None:
     """Refuse fitted vectors that the kernels cannot compare with these rows."""
     if codebook.shape[-1] != shards.table.n_features:
         raise ValueError(f"X has {shards.table.n_features} features, but codebook_ has {codebook.shape[-1]}.")
