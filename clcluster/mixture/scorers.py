@@ -85,7 +85,7 @@ def choose_scorer(shard: Shard, model: Model, packed: Packed, smallest: bool) ->
     if profile.group_size >= 32 and not layout.full and min(model.means.shape) >= _WIDE:
         if profile.tensor_cores:
             return _expanded(session, dtype, model, packed, _REACH[dtype.itemsize][smallest])
-        n_vecs = 2 if profile.many_registers else 1
+        n_vecs = 2 if profile.many_registers and profile.local_memory >= 32 << 10 else 1
         kernel = session.kernel("mixture/expect_wide", dtype, layout=layout, n_vecs=n_vecs)
         group_rows = 32 * n_vecs * profile.vector_width(dtype)
         return Scorer(kernel, packed.packs, packed.n_packs, group_rows, kernel.group_size // 32)
