@@ -1,6 +1,7 @@
 """The default bandwidth: the mean distance from a row to its k-th nearest."""
 
 import math
+from copy import deepcopy
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -57,7 +58,7 @@ def estimate_bandwidth(
         Use a random sample of this many rows, the same one that scikit-learn draws. By default, all rows up to
         30,000, and otherwise a sample of 30,000. The time grows with its square.
     random_state : int, RandomState or None, default=0
-        None draws a new sample each time, and not from NumPy's global state.
+        None draws from a copy of NumPy's global state: it follows `np.random.seed`, and does not advance it.
     n_jobs : int, default=None
         Accepted and unused.
     sample_weight : array-like of shape (n_rows,), default=None
@@ -104,11 +105,10 @@ def _sample(work: Workspace, table: Table, size: int | None, random_state: Any) 
 
 
 def _draw(n: int, size: int, random_state: Any) -> NDArray[np.integer]:
-    """A seed draws as scikit-learn does, by shuffling all. None leaves NumPy's global state alone."""
-    if random_state is None:
-        return np.random.default_rng().choice(n, min(n, size), replace=False)
+    """Draws as scikit-learn does, by shuffling all."""
     require_room(8 * n, f"The numbers of {n:,} rows to draw from", "Pass a sample as X.")
-    drawn: NDArray[np.integer] = check_random_state(random_state).permutation(n)[:size]
+    state = check_random_state(random_state)
+    drawn: NDArray[np.integer] = (deepcopy(state) if random_state is None else state).permutation(n)[:size]
     return drawn
 
 

@@ -81,7 +81,7 @@ def log_likelihood(shard: Shard, model: Model) -> float:
 
 
 def fill_labels(shard: Shard, model: Model, out: NDArray[np.int64]) -> None:
-    for chunk, expected in _expected(shard, model):
+    for chunk, expected in _expected(shard, model, densities=False):
         shard.session.download(expected.labels, np.int32, out[chunk.rows])
 
 
@@ -93,18 +93,21 @@ def fill_densities(shard: Shard, model: Model, out: NDArray[np.floating]) -> Non
 def fill_probabilities(shard: Shard, model: Model, out: NDArray[np.floating]) -> None:
     session, n_components = shard.session, len(model.weights)
     kernel = session.kernel("mixture/probabilities", shard.dtype)
-    for chunk, expected in _expected(shard, model, keep_scores=True):
+    for chunk, expected in _expected(shard, model, keep_scores=True, densities=False):
         result = session.buffer("probabilities", chunk.n_segments * SEGMENT * n_components * shard.dtype.itemsize)
         groups = (chunk.n_segments, ceil_div(n_components, _PROBABILITY_SPAN))
         kernel(session.queue, groups, *expected.shares, n_components, _PROBABILITY_SPAN, result)
         session.download(result, shard.dtype, out[chunk.rows])
 
 
-def _expected(shard: Shard, model: Model, keep_scores: bool = False) -> Iterator[tuple[Block, Expected]]:
+def _expected(
+    shard: Shard, model: Model, keep_scores: bool = False, densities: bool = True
+) -> Iterator[tuple[Block, Expected]]:
     step = Expectation(shard, model, smallest=keep_scores)
     for chunk in _chunks(shard, step.work_per_row, step.n_scores if keep_scores else step.n_ranges):
         expected = step.run(chunk, keep_scores)
-        _check_within_reach(shard, chunk, expected)
+        if densities or len(model.weights) > 1:
+            _check_within_reach(shard, chunk, expected)
         yield chunk, expected
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyopencl as cl
 
+from clcluster.mixture.limits import FARTHEST
 from clcluster.mixture.model import Floats, Model
 from clcluster.mixture.packing import PackLayout, pack_layout
 from clcluster.runtime import SEGMENT, Session
@@ -83,7 +84,8 @@ def choose_scorer(shard: Shard, model: Model, packed: Packed, smallest: bool) ->
         kernel = session.kernel("mixture/expect_tensor", dtype, **shape)
         return Scorer(kernel, packed.packs, packed.n_packs, kernel.group_size * n_tiles // 2)
     if profile.group_size >= 32 and not layout.full and min(model.means.shape) >= _WIDE:
-        if profile.tensor_cores:
+        # Expanding squares the factors and the differences apart, which must neither overflow nor vanish.
+        if profile.tensor_cores and model.factors.max() <= FARTHEST[dtype.itemsize] ** 0.5:
             return _expanded(session, dtype, model, packed, _REACH[dtype.itemsize][smallest])
         n_vecs = 2 if profile.many_registers and profile.local_memory >= 32 << 10 else 1
         kernel = session.kernel("mixture/expect_wide", dtype, layout=layout, n_vecs=n_vecs)

@@ -228,7 +228,7 @@ class RBM(BaseRBM):
         given = on_host(table.values)
         values: Floats = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
         if mask is not None:
-            values[_check_mask(mask, values.shape)] = np.nan
+            values[_check_mask(mask, values)] = np.nan
         widened = given.dtype.kind != "f" or given.dtype.itemsize < 8  # by the copy, which "auto" must not follow
         precision = "single" if self.precision == "auto" and widened else self.precision
         if start is None:
@@ -344,12 +344,13 @@ def _relaxation(n_steps: int, step_size: float) -> tasks.Relaxation:
     return tasks.Relaxation(_check_count(n_steps, "n_steps"), float(step_size))
 
 
-def _check_mask(mask: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    if np.ma.is_masked(mask):
-        raise ValueError("mask has masked entries of its own. Fill them in.")
+def _check_mask(mask: Any, values: Floats) -> NDArray[np.bool_]:
+    shape = values.shape
     chosen = np.asarray(mask.toarray() if sparse.issparse(mask) else on_host(mask))
     if chosen.shape not in (shape, shape[1:]) or not (chosen.dtype == bool or np.isin(chosen, (0, 1)).all()):
         raise ValueError(
             f"mask must hold true and false, in the shape of X, {shape}, or of one row. It is {chosen.shape}."
         )
+    if np.ma.is_masked(mask) and (np.ma.getmaskarray(mask) & ~np.isnan(values)).any():
+        raise ValueError("mask has masked entries of its own, where X has values. Fill them in.")
     return np.broadcast_to(chosen.astype(bool), shape)

@@ -113,6 +113,8 @@ def check_table(
     else:
         # NaN and infinity are found on the device, as the rows arrive.
         options = {"ensure_all_finite": False, "ensure_min_samples": min_rows}
+        if not allow_nan:
+            X = _unmask_weightless(X, sample_weight)
         values = check_numbers(nan_for_masked(X), "X", allow_nan=allow_nan, estimator=estimator, **options)
     if values.dtype.kind not in "biuf" and not isinstance(values, cl_array.Array):  # whose types the loader knows
         raise ValueError(f"X must hold numbers, not {values.dtype}.")
@@ -138,6 +140,15 @@ def record_features(estimator: Any, X: Any, table: Table) -> None:
     """Store `n_features_in_` and `feature_names_in_`. Call it last: a failed fit changes nothing."""
     named = hasattr(X, "columns") and not isinstance(X, Named)
     validate_data(estimator, headed(X) if named else table.values, reset=True, skip_check_array=True)
+
+
+def _unmask_weightless(X: Any, sample_weight: Any) -> Any:
+    """What a mask hides in a row without weight is of no consequence."""
+    if sample_weight is None or not np.ma.isMaskedArray(X) or X.ndim != 2 or not np.ma.is_masked(X):
+        return X
+    weights, _ = _check_weights(sample_weight, len(X))
+    assert weights is not None
+    return np.ma.array(X.data, mask=X.mask & (weights > 0)[:, None])
 
 
 def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, float]:

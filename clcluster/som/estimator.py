@@ -179,14 +179,14 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     @lazy_on_dask(width=lambda som: som._n_features_out)
     def transform(self, X: Any) -> NDArray[np.floating]:
         """The distance from each row to each unit: (rows, units)."""
-        with self._open(X) as (shards, maps):
+        with self._open(X, labels=False) as (shards, maps):
             out = new_result((shards.table.n_rows, maps.centres.n_centres), shards.result_dtype)
             shards.each(engine.fill_distances, maps, out)
             return out
 
     def quantization_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
         """The mean distance from a row to its nearest unit."""
-        with self._open(X, sample_weight) as (shards, maps):
+        with self._open(X, sample_weight, labels=False) as (shards, maps):
             return float(mean_of_sums(shards.sum(engine.survey, maps))[0])
 
     def topographic_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -261,13 +261,13 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
 
     @contextmanager
     def _open(
-        self, X: Any, sample_weight: ArrayLike | None = None, map: int | None = None
+        self, X: Any, sample_weight: ArrayLike | None = None, map: int | None = None, labels: bool = True
     ) -> Iterator[tuple[Shards, Maps]]:
         codebook = self._stored(map)
         self._validate_params()
         table = self._table(X, sample_weight, fitted=True)
         with open_shards(table, self.device, self.precision, one_pass=True) as shards:
-            check_codebook(codebook, self.metric, shards)
+            check_codebook(codebook, self.metric, shards, labels)
             yield shards, Maps(Centres.of(codebook), self.metric)
 
 

@@ -42,13 +42,19 @@ def check_directions(name: str, codebooks: NDArray[np.floating], dtype: np.dtype
     check_row_sizes(name, codebooks.reshape(-1, codebooks.shape[-1]), LEAST_SQUARED[dtype.itemsize], dtype)
 
 
-def check_codebook(codebook: NDArray[np.floating], metric: str, shards: Shards) -> None:
-    """Refuse fitted vectors that the kernels cannot compare with these rows."""
+def check_codebook(codebook: NDArray[np.floating], metric: str, shards: Shards, labels: bool) -> None:
+    """Refuse fitted vectors that the kernels cannot compare with these rows.
+
+    Units that rounding makes equal still give right distances, but no right `labels`.
+    """
     if codebook.shape[-1] != shards.table.n_features:
         raise ValueError(f"X has {shards.table.n_features} features, but codebook_ has {codebook.shape[-1]}.")
     if metric == "cosine":
         check_magnitude("codebook_", codebook, shards.dtype)
         check_directions("codebook_", codebook, shards.dtype)
+        return
+    least = (LEAST_PLAIN if metric == "manhattan" else LEAST_SQUARED)[shards.dtype.itemsize]
+    if labels or np.abs(codebook).max() < least / float(np.finfo(shards.dtype).eps):
+        check_centres("codebook_", codebook, shards.dtype, least)
     else:
-        least = LEAST_PLAIN if metric == "manhattan" else LEAST_SQUARED
-        check_centres("codebook_", codebook, shards.dtype, least[shards.dtype.itemsize])
+        check_magnitude("codebook_", codebook, shards.dtype)

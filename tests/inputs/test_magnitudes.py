@@ -98,7 +98,7 @@ def test_all_rows_are_looked_at_before_a_refusal():
 
 
 @pytest.mark.usefixtures("profile")
-@pytest.mark.parametrize("tiny", [np.float32(1e-20), np.float32(1e-44), np.float64(1e-60)])
+@pytest.mark.parametrize("tiny", [np.float32(1e-22), np.float32(1e-44), np.float64(1e-60)])
 def test_one_tiny_row_has_a_direction_and_a_zero_row_has_none(tiny):
     model, rows = SOM((2, 2), metric="cosine", precision="single").fit(SINGLE), SINGLE.astype(tiny.dtype)
     rows[7] = 0
@@ -108,6 +108,35 @@ def test_one_tiny_row_has_a_direction_and_a_zero_row_has_none(tiny):
         model.predict(rows)
     with pytest.raises(ValueError, match="Row 1 of init is too small"):
         SOM((1, 2), metric="cosine", init=rows[554:556]).fit(SINGLE)
+
+
+def test_rows_that_are_only_just_too_small_are_computed_with_a_warning():
+    model, genes = SOM((2, 2), metric="cosine").fit(SINGLE), X[:9].copy()
+    with pytest.warns(PrecisionWarning, match="largest value is under 1e-16"):
+        labels = model.predict(SINGLE / np.abs(SINGLE).max(axis=1, keepdims=True) * np.float32(1e-17))
+    np.testing.assert_array_equal(labels, model.labels_)
+    genes[5] *= 1e-303 / np.abs(genes[5]).max()
+    with pytest.warns(PrecisionWarning, match="largest value is under 1e-300"):
+        scores = sssim(genes)
+    np.testing.assert_allclose(scores, sssim(X[:9]), rtol=0, atol=1e-12)
+
+
+def test_units_that_single_precision_cannot_tell_apart_give_distances_but_no_labels():
+    model = SOM((2, 2), init=50 + 1e-9 * X[:4], n_epochs=0).fit(X)
+    expected = distances(SINGLE, model.codebook_)
+    np.testing.assert_allclose(model.transform(SINGLE), expected, rtol=1e-6)
+    assert model.quantization_error(SINGLE) == pytest.approx(expected.min(axis=1).mean(), rel=1e-6)
+    with pytest.raises(ValueError, match="range of codebook_'s widest column"):
+        model.predict(SINGLE)
+
+
+def test_a_lone_component_takes_any_row():
+    model, rows = GaussianMixture().fit(SINGLE / 1e4), SINGLE / 1e4
+    rows[555] = [1e14, 0, 0]
+    assert not model.predict(rows).any()
+    np.testing.assert_array_equal(model.predict_proba(rows), 1)
+    with pytest.raises(ValueError, match="Row 555 of X"):
+        model.score_samples(rows)
 
 
 def test_a_gene_of_denormal_values_is_not_taken_for_a_constant_one(queue):

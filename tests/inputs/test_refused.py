@@ -159,6 +159,20 @@ def test_every_mark_of_a_missing_value_is_imputed(given):
         np.testing.assert_array_equal(impute(given), impute(holding(np.nan)))
 
 
+def test_a_mask_may_hide_rows_without_weight():
+    weights, model = np.arange(len(X)) != 40, GaussianMixture(2, random_state=0)
+    np.testing.assert_array_equal(model.fit(MASKED, None, weights).means_, model.fit(X, None, weights).means_)
+    with pytest.raises(ValueError, match=r"masked entries, first at \[40, 1\]"):
+        model.fit(MASKED, None, weights + 1)
+
+
+def test_imputes_mask_may_be_masked_where_values_are_missing():
+    impute, chosen = fitted("rbm general").impute, np.ma.greater(MASKED, np.median(X))
+    np.testing.assert_array_equal(impute(MASKED, chosen), impute(MASKED, chosen.filled(False)))
+    with pytest.raises(ValueError, match="mask has masked entries of its own"):
+        impute(X, chosen)
+
+
 def test_sparse_rows_are_for_machines_alone():
     assert_refused(sparse.csr_array(X), TypeError, "dense data is required", lambda name: not name.startswith("rbm"))
 
@@ -193,7 +207,7 @@ def needs_distances(name):
 @pytest.mark.parametrize(
     "given",
     [
-        X * np.float32(1e-20),
+        X * np.float32(1e-22),
         X * np.float32(1e-38),
         X * np.float32(1e-44),
         X * np.float64(1e-60),

@@ -78,3 +78,9 @@ def test_refusals():
     for n_samples in None, 5:
         with pytest.raises(ValueError, match="NaN, first in row 123, column 1"):
             estimate_bandwidth(X, n_samples=n_samples)
+
+
+def test_no_seed_follows_numpys_own(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    monkeypatch.setattr(np.random.mtrand, "_rand", np.random.RandomState(7))
+    assert estimate_bandwidth(X, n_samples=50, random_state=None) == estimate_bandwidth(X, n_samples=50, random_state=7)

@@ -102,6 +102,13 @@ def test_a_model_beyond_the_frame_subtracts_first(beyond, built):
 
 
 @pytest.mark.usefixtures("tensor_cores")
+@pytest.mark.parametrize(("scale", "expanded"), [(3e-15, True), (1e-19, False), (1e-25, False)])
+def test_a_column_too_narrow_to_square_subtracts_first(scale, expanded, built):
+    Drawn(DIAGONAL, "diag", scales=np.r_[scale, np.ones(DIAGONAL[0] - 1)]).check()
+    assert ("mixture/expect_expanded" in built) == expanded
+
+
+@pytest.mark.usefixtures("tensor_cores")
 def test_a_fit_that_leaves_the_frame(built):
     X = blobs(1500, FULL[0], 3, spread=1e3).astype(np.float32)
     arguments = start(X, 3)
