@@ -1,12 +1,14 @@
 import os
+import threading
 from pathlib import Path
 
 import pyopencl as cl
 import pytest
 
 from clcluster.errors import DeviceError
-from clcluster.runtime import devices, open_sessions, select
+from clcluster.runtime import Session, devices, open_sessions, select
 from clcluster.runtime.discovery import POCL
+from clcluster.runtime.programs import OPTIONS, Programs
 from clcluster.runtime.selection import targets
 from tests.kernels.census import Census
 
@@ -34,6 +36,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     for name, what in ON_REQUEST.items():
         config.addinivalue_line("markers", f"{name}: deselected without --{name}; tests that {what}")
+    config.addinivalue_line("markers", "optimised: has too many rows for a GPU's kernels that PoCL has not optimised")
     if (device := config.option.device) is not None:
         try:
             select(device)
@@ -61,6 +64,27 @@ def pytest_collection_modifyitems(config, items):
     left_out = {item for item in items if any(mark.name in unwanted for mark in item.iter_markers())}
     config.hook.pytest_deselected(items=[item for item in items if item in left_out])
     items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(autouse=True)
+def unoptimised_gpu_forms(request, monkeypatch):
+    """PoCL takes three times as long to build a GPU's kernel if it optimises, and no user has it run one.
+
+    Intel's runtime and clang do optimise them.
+    """
+    if request.node.get_closest_marker("optimised"):
+        return
+    build, of_source, thread = Session._build, Programs.kernel, threading.local()
+
+    def noting(session, *arguments):
+        thread.flags = " -cl-opt-disable" * (session.profile.gpu and session.device.platform == POCL)
+        return build(session, *arguments)
+
+    def kernel(programs, source, entry, options=OPTIONS):
+        return of_source(programs, source, entry, options + getattr(thread, "flags", ""))
+
+    monkeypatch.setattr(Session, "_build", noting)
+    monkeypatch.setattr(Programs, "kernel", kernel)
 
 
 @pytest.fixture(scope="session")

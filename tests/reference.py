@@ -55,7 +55,8 @@ def log_joint(X, weights, means, covariances):
     scores = np.empty((len(X), len(means)))
     for k, covariance in enumerate(covariances):
         root = np.linalg.cholesky(covariance)
-        z = np.linalg.solve(root, (X - means[k]).T)
+        offsets, diagonal = (X - means[k]).T, not np.tril(root, -1).any()
+        z = offsets / root.diagonal()[:, None] if diagonal else np.linalg.solve(root, offsets)
         scores[:, k] = -(z**2).sum(0) / 2 - np.log(np.sqrt(2 * np.pi) * root.diagonal()).sum()
     return scores + np.log(weights)
 

@@ -13,7 +13,7 @@ from clcluster.runtime.source import source_root
 with np.load(recorded.RECORDINGS) as file:
     RECORDINGS = {key.partition("/")[0] for key in file}
 # The other cases, and these in their other precision, take kernels that no quick test builds.
-NOT_QUICK = {("rbm", "double"), ("meanshift", "single")}
+NOT_QUICK = {("gmm", "double"), ("rbm", "double"), ("meanshift", "single")}
 
 
 def marked(case, precision):

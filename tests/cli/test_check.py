@@ -15,6 +15,7 @@ from clcluster.runtime import select
 from tests.processes import ROOT
 
 
+@pytest.mark.thorough
 def test_the_report_names_the_software_the_device_and_each_error(run):
     status, out, err = run("check", "sssim")
     (device,) = select()

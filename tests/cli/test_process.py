@@ -60,6 +60,7 @@ def test_ctrl_c_while_reading(run):
     assert not Path("out").exists()
 
 
+@pytest.mark.thorough
 def test_ctrl_c_while_a_kernel_is_built(run, tmp_path, pocl):
     cache = tmp_path / "cache"
     cache.mkdir()
@@ -71,6 +72,7 @@ def test_ctrl_c_while_a_kernel_is_built(run, tmp_path, pocl):
     assert not Path("out").exists()
 
 
+@pytest.mark.thorough
 def test_ctrl_c_while_fitting(run):
     run("gmm", save_csv("a.csv", X), "-k", 3, "-o", "out")  # which builds the kernels
     before = contents()

@@ -16,6 +16,8 @@ from clcluster.cli import remote
 from clcluster.io import parquet_parts
 from tests.cli.samples import SPILLOVER, cells, save_csv
 
+pytestmark = pytest.mark.thorough
+
 GROUPS, VALUES = cells((900, 500, 100))
 FRAME = pd.DataFrame(150 * np.sinh(VALUES) @ SPILLOVER, columns=["FL1", "FL2", "FL3"])
 PREPARED = ["--spillover", "spill.csv", "--arcsinh", "150", "--precision", "double"]

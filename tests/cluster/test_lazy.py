@@ -12,7 +12,7 @@ from clcluster import RBM, SOM, BernoulliRBM, MeanShift, MixtureSearch, sssim
 from clcluster.shards.cluster import mapping
 from tests.fits import FIXED_ITERATIONS, assert_same_fit, blobs, mixture
 
-pytestmark = FIXED_ITERATIONS
+pytestmark = [FIXED_ITERATIONS, pytest.mark.thorough]
 
 X = blobs(1200, np.float64)
 CHUNKS = ((500, 0, 1, 699), (2, 1))

@@ -62,10 +62,10 @@ def assert_survives(prepare, n_spread, n_last, check):
     assert n_raised > len(moments) / 2  # Python ignores one in a generator that it is closing
 
 
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-@pytest.mark.parametrize("n_moments", [4, pytest.param(30, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize(("name", "method", "changes"), CALLS, ids=str)
-def test_ctrl_c_at_any_moment(name, method, changes, n_moments):
+def test_ctrl_c_at_any_moment(name, method, changes):
     resumes = method == "partial_fit" or changes
     if name != "MeanShift":
         changes = changes | {"random_state": np.random.RandomState(0)}
@@ -83,7 +83,7 @@ def test_ctrl_c_at_any_moment(name, method, changes, n_moments):
     before = pickle.dumps(copy.deepcopy(original))
     prepare()()
     expected = fitted_values(models[0])
-    assert_survives(prepare, n_moments, n_moments // 2, check)
+    assert_survives(prepare, 30, 15, check)
 
 
 @pytest.mark.thorough

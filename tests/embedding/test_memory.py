@@ -20,6 +20,7 @@ def failure(code):
     return cl.RuntimeError(cl._cl._ErrorRecord(routine="clEnqueue", code=code, msg=""))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("job", ALGORITHMS)
 def test_any_buffer_may_be_the_one_that_is_refused(job, monkeypatch):
     X, buffer, names, refused = rows(200), Session.buffer, set(), None

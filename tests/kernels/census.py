@@ -33,7 +33,11 @@ def compile_everywhere(rendered):
     """The faults that clang finds, and its figures for each chip."""
     try:
         clang.for_spir(rendered.source, rendered.doubles)
-        figures = {chip: clang.for_amd(rendered.source, rendered.doubles, chip, rendered.gpu) for chip in clang.CHIPS}
+        if not rendered.gpu:
+            for chip in clang.CHIPS:
+                clang.bitcode_for_amd(rendered.source, rendered.doubles, chip)
+            return [], {}
+        figures = {chip: clang.for_amd(rendered.source, rendered.doubles, chip) for chip in clang.CHIPS}
     except clang.Rejected as error:
         return [str(error)], {}
     faults = []
@@ -85,7 +89,7 @@ class Census:
         with ThreadPoolExecutor(os.cpu_count()) as threads:
             results = dict(zip(distinct, threads.map(compile_everywhere, distinct), strict=True))
         self._lines.append(f"clang compiled {len(results)} sources for SPIR, {' and '.join(clang.CHIPS)}.")
-        self._tabulate({rendered: figures for rendered, (_, figures) in results.items() if rendered.gpu and figures})
+        self._tabulate({rendered: figures for rendered, (_, figures) in results.items() if figures})
         return [
             f"{rendered.name}, as launched by {self._cases[rendered]}: {fault}"
             for rendered, (faults, _) in results.items()

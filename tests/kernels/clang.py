@@ -48,8 +48,17 @@ def for_spir(source, doubles):
     _clang(source, doubles, "-target", "spir64", "-O0", "-emit-llvm", "-c")
 
 
-def for_amd(source, doubles, chip, optimised=True):
+def _for_amd(source, doubles, chip, *options):
     target = ["-target", "amdgcn--amdhsa", f"-mcpu={chip}", "-nogpulib"]
     library = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(LIBCLC)]
-    assembly = _clang(source, doubles, *target, *library, "-O2" if optimised else "-O0", "-S").decode()
+    return _clang(source, doubles, *target, *library, *options)
+
+
+def bitcode_for_amd(source, doubles, chip):
+    """For a CPU's kernels, whose private arrays may be larger than a GPU's stack."""
+    _for_amd(source, doubles, chip, "-O0", "-emit-llvm", "-c")
+
+
+def for_amd(source, doubles, chip):
+    assembly = _for_amd(source, doubles, chip, "-O2", "-S").decode()
     return Figures(*(int(re.search(rf"\.{name}: +(\d+)", assembly)[1]) for name in _FIGURES))

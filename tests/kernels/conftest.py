@@ -1,10 +1,6 @@
-from functools import partialmethod
-
 import pytest
 
 from clcluster.runtime import Session, force_profile, select
-from clcluster.runtime.discovery import POCL
-from clcluster.runtime.programs import OPTIONS, Programs
 from tests.kernels import census
 from tests.kernels.branches import project_templates
 from tests.kernels.launches import watch_launches
@@ -59,13 +55,6 @@ def profile(request):
 def simulator(request):
     """Whether this is Oclgrind, which has time for a few hundred rows and one iteration."""
     return request.config.getoption("--oclgrind")
-
-
-@pytest.fixture
-def unoptimised(monkeypatch):
-    """PoCL takes minutes to optimise a GPU's mean shift, and seconds to run it as it is."""
-    if select()[0].platform == POCL:
-        monkeypatch.setattr(Programs, "kernel", partialmethod(Programs.kernel, options=f"{OPTIONS} -cl-opt-disable"))
 
 
 @pytest.fixture

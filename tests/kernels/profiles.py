@@ -6,7 +6,7 @@ import pytest
 _PLAIN = {"compute_units": 1, "tensor_cores": ""}
 PROFILES = {
     "large gpu": {"kind": "gpu", "many_registers": True, "local_memory": 32 << 10, **_PLAIN},
-    "small gpu": {"kind": "gpu", "many_registers": False, "max_group_size": 32, **_PLAIN},
+    "small gpu": {"kind": "gpu", "many_registers": False, "max_group_size": 32, "local_memory": 48 << 10, **_PLAIN},
     "large cpu": {"kind": "cpu", "many_registers": True, **_PLAIN},
     "small cpu": {"kind": "cpu", "many_registers": False, **_PLAIN},
 }

@@ -17,7 +17,7 @@ FORMS = [(profile, precision) for profile in ("small gpu", "small cpu") for prec
 
 
 @pytest.fixture(params=FORMS, ids=" ".join)
-def dtype(request, monkeypatch, unoptimised):
+def dtype(request, monkeypatch):
     profile, precision = request.param
     if PROFILES[profile]["kind"] == "gpu":  # PoCL's time to build a kernel with barriers grows with the leaf
         monkeypatch.setattr(boxes, "_LEAF", 8)

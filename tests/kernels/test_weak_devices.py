@@ -95,7 +95,6 @@ def test_maps(tolerance, n_features, shape, monkeypatch):
     assert model.quantization_errors_[0] == pytest.approx(errors[0], rel=tolerance)
 
 
-@pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize(("n_features", "kernel"), [(2, "flat"), (MOST_BOXED_FEATURES, "gaussian"), (150, "flat")])
 def test_mean_shift(tolerance, n_features, kernel):
     X = in_single(shifting.blobs(300, n_features, 3, side=40))
@@ -115,6 +114,7 @@ def test_boltzmann_machines(tolerance, n_visible, n_hidden):
     assert_allclose(parameters(model), plain_fit(model, X), rtol=0, atol=tolerance / 10)
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize(("n_genes", "n_conditions", "k"), [(1100, 4, 1000), (40, 700, 3)])
 def test_similarity(tolerance, n_genes, n_conditions, k):
     X = genes(n_genes, n_conditions).astype(np.float64)
@@ -145,6 +145,7 @@ def test_doubles_that_are_on_a_device_without_them_are_refused(tolerance, queue)
         GaussianMixture().fit(cl_array.to_device(queue, blobs(100, 3, 1)))
 
 
+@pytest.mark.optimised
 @ON_TWO
 def test_rows_beyond_the_largest_buffer(tolerance):
     """Copies of a few rows have the statistics of those few."""
@@ -167,6 +168,7 @@ def assert_repeats(result, expected, tolerance):
     assert np.abs(result.reshape(-1, *expected.shape) - expected.astype(result.dtype)).max() < tolerance
 
 
+@pytest.mark.optimised
 @ON_TWO
 def test_results_beyond_the_largest_buffer(tolerance):
     few = blobs(1000, 3, 32).astype(np.float32)

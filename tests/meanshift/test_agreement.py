@@ -18,6 +18,7 @@ def assert_as_scikit_learn(X, **settings):
     return ours
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("n_features", "bandwidth"), [(1, 0.4), (2, 0.9), (3, 1.3), (20, 3.6), (512, 19.4)])
 def test_random_blobs(n_features, bandwidth, seed):

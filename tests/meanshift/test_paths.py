@@ -17,6 +17,7 @@ def index(request, monkeypatch):
     monkeypatch.setattr(workspace, "MOST_BOXED_FEATURES", 100 if request.param == "boxes" else 0)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("kernel", "profile"), [("flat", {}), ("gaussian", {}), ("flat", SMALL_GPU)])
 def test_every_path_gives_the_result_of_all_pairs(index, kernel, profile):
     X, weights = blobs(700, 2), np.random.default_rng(0).random(700) + 0.1
@@ -74,6 +75,7 @@ def test_equal_ends_have_the_last_seeds_strength(session):
     np.testing.assert_array_equal(centres, [[5], [0]])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("kernel", ["flat", "gaussian"])
 def test_single_precision_on_two_distant_groups(index, kernel):
     near, far = blobs(10_000, 2, 1) * 50 + 100, blobs(10_000, 2, 1, seed=1) * 50 + 200_000

@@ -22,6 +22,7 @@ from tests.reference import COVARIANCE_TYPES, blobs, matrices, relative, start
 ESTIMATORS = [GaussianMixture(), GaussianMixture(n_init=2, max_iter=5), MixtureSearch(2)]
 
 
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore::clcluster.CollapseWarning")
 @parametrize_with_checks(ESTIMATORS)
 def test_scikit_learns_checks(estimator, check):
@@ -39,6 +40,7 @@ def test_takes_every_argument_of_scikit_learns_with_its_default():
         assert (ours[name].default, ours[name].kind) == (parameter.default, parameter.kind)
 
 
+@pytest.mark.thorough
 def test_in_a_pipeline_searched_by_two_processes():
     X = blobs(900, 3, 3, spread=10)
     pipeline = make_pipeline(StandardScaler(), GaussianMixture(random_state=0, device=clcluster.runtime.select()[0]))

@@ -12,6 +12,7 @@ from tests.reference import blobs, relative, start
 pytestmark = pytest.mark.filterwarnings("ignore::clcluster.CollapseWarning")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("covariance_type", "n_rows", "n_features", "n_components"),
     [("full", 2500, 512, 2), ("diag", 300, 10_000, 3), ("full", 4500, 3, 4096), ("diag", 4500, 3, 4099)],

@@ -80,6 +80,7 @@ def test_rectified_samples_follow_their_free_energy():
     assert fits_counts(model.sample(20_000, n_steps=30), np.exp(-model.free_energy(all_states(3, 3))), 3)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("layer", ["visible", "hidden"])
 @pytest.mark.parametrize("unit", ["linear", "gaussian", "rectified", "softplus", "izhikevich"])
 def test_each_unit_lowers_the_reconstruction_error(digits, unit, layer):
@@ -95,6 +96,7 @@ def test_sparsity_acts_on_the_gradient_and_barely_on_the_input(digits):
     assert RBM(32, sparsity="input", **settings).fit_transform(digits[0]).mean() > 0.3
 
 
+@pytest.mark.thorough
 def test_bernoulli_rbm_scores_as_scikit_learns(digits):
     X, X_test, y, y_test = train_test_split(*digits, test_size=0.4, random_state=0)
 

@@ -45,6 +45,7 @@ def test_the_probe_fails_on_a_wrong_result():
     assert "gave a wrong result" in result.stderr
 
 
+@pytest.mark.thorough
 def test_a_cold_fit_prints_nothing(tmp_path):
     code = """
         import warnings, clcluster, tests.fits

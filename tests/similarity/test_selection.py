@@ -30,7 +30,10 @@ def test_selections_are_the_dense_matrixs(settings, limit):
         check_selections(genes(301, 9), **settings)
 
 
-@pytest.mark.parametrize(("n_genes", "limit"), [(1100, None), (301, 1 << 20)])
+@pytest.mark.parametrize(
+    ("n_genes", "limit"),
+    [pytest.param(1100, None, marks=[pytest.mark.thorough, pytest.mark.optimised]), (301, 1 << 20)],
+)
 def test_a_gpus_selections(n_genes, limit):
     with force_profile(**BIG_GPU), context(memory_limit=limit):
         check_selections(genes(n_genes, 9), ks=(1, 50, 200))

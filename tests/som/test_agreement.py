@@ -74,6 +74,7 @@ def test_a_huge_distance_leaves_units_unconnected(far, radius):
     assert relative(model.codebook_, train(X, X[:8], np.where(cut, 1e3, apart), radius, 3)[0]) < 1e-12
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("missing", [0, 0.25])
 @pytest.mark.parametrize("metric", METRICS)
 def test_metrics_with_weights_and_missing_values(metric, missing):
@@ -98,6 +99,7 @@ def test_awkward_sizes(n_rows, n_features, shape):
     check(blobs(n_rows, n_features, 1), shape)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("changes", [BIG_GPU, SMALL_GPU], ids=["big gpu", "small gpu"])
 def test_on_the_kernels_of_a_gpu(changes):
     with force_profile(**changes):
