@@ -15,6 +15,7 @@ import pytest
 from markdown_it import MarkdownIt
 from sklearn.datasets import load_digits
 
+import clcluster
 from clcluster.cli import main
 from tests.cli.samples import SPILLOVER, cells, save_csv, save_fcs
 from tests.processes import ROOT, anywhere
@@ -99,6 +100,11 @@ def test_examples_run(page):
 def test_no_example_is_passed_over(text):
     with pytest.raises(AssertionError):
         run_examples(text, "page")
+
+
+def test_the_api_page_names_all_that_is_exported():
+    text = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in clcluster.__all__ if f"[`{name}`]" not in text] == []
 
 
 def test_links_lead_somewhere():
