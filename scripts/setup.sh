@@ -5,6 +5,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 python=$venv/bin/python
+# Packages are installed without bytecode, and Python keeps that of the few modules in use.
+unset PYTHONDONTWRITEBYTECODE
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "$@"; exit 1; }
@@ -59,7 +61,7 @@ install_package() {
     local record=$venv/installed${1:+-$1}.toml
     cmp -s "$root/pyproject.toml" "$record" && return
     say "Installing clcluster${1:+[$1]} and its dependencies"
-    "$python" -m pip install --quiet --disable-pip-version-check --editable "$root${1:+[$1]}" >&2 || return
+    "$python" -m pip install --quiet --disable-pip-version-check --no-compile --editable "$root${1:+[$1]}" >&2 || return
     cp "$root/pyproject.toml" "$record"
 }
 

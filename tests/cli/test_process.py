@@ -83,6 +83,7 @@ def test_ctrl_c_while_fitting(run):
     assert contents() == before
 
 
+@pytest.mark.thorough
 def test_ctrl_c_while_writing(run):
     run("sssim", save_csv("a.csv", X), "-o", "out")
     before = contents()

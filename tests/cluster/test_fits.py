@@ -19,7 +19,7 @@ from clcluster.shards import check_table, open_shards
 from tests.cluster import workers
 from tests.fits import FIXED_ITERATIONS, assert_same_fit, blobs, mixture
 
-pytestmark = FIXED_ITERATIONS
+pytestmark = [FIXED_ITERATIONS, pytest.mark.thorough]
 
 X = blobs(6000, np.float64)
 WEIGHTS = np.arange(len(X)) % 4 / 2

@@ -21,6 +21,7 @@ def few_builds(monkeypatch):
     monkeypatch.setattr(workspace, "MOST_BOXED_FEATURES", 3)
 
 
+@pytest.mark.thorough
 @parametrize_with_checks([MeanShift()])
 def test_scikit_learns_checks(estimator, check, few_builds):
     check(estimator)
@@ -147,6 +148,7 @@ def test_only_verbose_prints(capsys):
     assert "50/50" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 def test_the_photograph_example(tmp_path, capsys):
     segment_photograph.main([str(tmp_path / "segments.png"), "--every", "5"])
     segments, original = np.asarray(Image.open(tmp_path / "segments.png")), segment_photograph.photograph()[::5, ::5]

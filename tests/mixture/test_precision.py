@@ -61,7 +61,7 @@ def test_sums_of_millions_of_rows_keep_their_digits():
     [
         pytest.param({}, "full", 1, 3, np.float32, id="one feature"),
         pytest.param({}, "full", 16, 33, np.float32, id="the widest single patch", marks=SLOW),
-        pytest.param({}, "full", 37, 3, np.float32, id="uneven blocks"),
+        pytest.param({}, "full", 37, 3, np.float32, id="uneven blocks", marks=SLOW),
         pytest.param({}, "full", 37, 3, np.float64, id="uneven blocks in double", marks=SLOW),
         pytest.param({}, "diag", 135, 11, np.float32, id="uneven diagonals", marks=SLOW),
         pytest.param({"kind": "cpu", "many_registers": True}, "full", 19, 3, np.float32, id="wide CPU", marks=SLOW),

@@ -121,6 +121,7 @@ def test_without_axes_there_is_a_new_figure_and_no_new_setting():
     pyplot.close("all")
 
 
+@pytest.mark.thorough
 def test_matplotlib_is_optional_and_pyplot_is_never_loaded_for_given_axes():
     script = """
 import sys

@@ -86,6 +86,7 @@ def test_edges_that_just_fit_are_fetched_after_the_count(monkeypatch):
         assert_edges_of(dense, 0.5, sssim_edges(X, 0.5))
 
 
+@pytest.mark.thorough
 def test_two_devices_give_what_one_does(pocl):
     code = f"from {__name__} import check_two_devices; check_two_devices({pocl.split(':')[0]})"
     run_python(code, POCL_DEVICES="pthread pthread", POCL_MAX_PTHREAD_COUNT=1)

@@ -169,6 +169,7 @@ def test_streamed_rows_give_what_resident_ones_do():
         assert_same_maps(SOM(**options).fit(X), expected, X)
 
 
+@pytest.mark.thorough
 def test_two_devices_give_what_one_does(pocl):
     code = f"from {__name__} import check_two_devices; check_two_devices({pocl.split(':')[0]})"
     run_python(code, POCL_DEVICES="pthread pthread", POCL_MAX_PTHREAD_COUNT=1)
