@@ -19,7 +19,7 @@ LEAST_SQUARED = {4: 1e-16, 8: 1e-146}
 """From this length on, what underflows in a sum of squares is no more than what is rounded away."""
 LEAST_PLAIN = {4: 1e-30, 8: 1e-300}
 """The same for a length that is not squared."""
-_UNDERFLOWING = {1e-16: 2e-19, 1e-146: 2e-154, 1e-30: 1e-37, 1e-300: 1e-307}
+_UNDERFLOWING = {LEAST_SQUARED[4]: 2e-19, LEAST_SQUARED[8]: 2e-154, LEAST_PLAIN[4]: 1e-37, LEAST_PLAIN[8]: 1e-307}
 """For each of those, the length below which hardly a digit is left."""
 
 Take = Callable[[NDArray[np.integer]], NDArray[Any]]
