@@ -1,5 +1,6 @@
 """What every estimator shares: the `device` and `precision` arguments, and random numbers."""
 
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +22,11 @@ class DeviceEstimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has 
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
+
+    @classmethod
+    @cache  # every fit asks, and reading the signature takes as long as an iteration of a small one
+    def _get_param_names(cls) -> list[str]:
+        return list(super()._get_param_names())
 
 
 def generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clcluster.mixture import engine
 from clcluster.mixture.floor import Floor
@@ -29,12 +31,11 @@ class Run:
     added: float | None = None
     """If no floor was needed: what the covariances have on their diagonals beyond the spreads."""
 
-    @property
-    def covariances(self) -> Floats:
+    def covariances(self, dtype: np.dtype[np.floating]) -> NDArray[Any]:
         if self.spreads is None or self.added is None:
-            return self.model.covariances
-        covariances = self.spreads.copy()
-        diagonals(covariances)[:] += self.added
+            return self.model.covariances.astype(dtype, copy=False)
+        covariances: NDArray[Any] = self.spreads.astype(dtype)
+        diagonals(covariances)[:] = diagonals(self.spreads) + self.added
         return covariances
 
     @property

@@ -19,7 +19,7 @@ from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import warn_of_faults
 from clcluster.mixture.em import EM, Run
 from clcluster.mixture.limits import check_held, fit_needs
-from clcluster.mixture.model import FORMS, Floats, Form, Model
+from clcluster.mixture.model import FORMS, Floats, Form, Model, diagonals
 from clcluster.mixture.sampling import draw_rows
 from clcluster.mixture.starts import STARTS, check_given, starting_model
 from clcluster.mixture.update import EMPTY
@@ -278,11 +278,12 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
 
     def _publish(self, X: Any, shards: Shards, run: Run) -> None:
         model, dtype = run.model, shards.result_dtype
-        shaped = (run.covariances, model.precisions, model.factors)
-        if not max(np.abs(values).max() for values in shaped[:2]) <= np.finfo(dtype).max:
+        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+            shaped = (run.covariances(dtype), model.precisions.astype(dtype, copy=False), model.factors.astype(dtype))
+        if not all(np.isfinite(diagonals(values)).all() for values in shaped[:2]):  # no other entry is larger
             advice = "Check reg_covar, dynamic_range and precisions_init against the scale of the data"
             raise ValueError(f"The covariances, or their inverses, are too large for {dtype}. {remedy(dtype, advice)}")
-        covariances, precisions, factors = (self._form.to_public(values).astype(dtype) for values in shaped)
+        covariances, precisions, factors = (np.ascontiguousarray(self._form.to_public(values)) for values in shaped)
         record_features(self, X, shards.table)
         self.weights_, self.means_ = model.weights.astype(dtype), model.means.astype(dtype)
         self.covariances_, self.precisions_, self.precisions_cholesky_ = covariances, precisions, factors

@@ -43,7 +43,7 @@ class Patch:
         pairs = [(i, j) for i in own for j in range(i + 1) if i == j or self.shape == "triangle"]
         return dict(enumerate(pairs, 1 + self.height))
 
-    @property
+    @cached_property
     def n_slots(self) -> int:
         return max(self.products) + 1
 
@@ -70,8 +70,8 @@ class PatchLayout:
     """Every patch of a component, one kind after another, and where each statistic lies among their slots."""
 
     patches: tuple[Patch, ...]
-    sums: NDArray[np.intp]
-    products: NDArray[np.intp]
+    sums: NDArray[np.uint32]
+    products: NDArray[np.uint32]
 
     @property
     def size(self) -> int:
@@ -105,10 +105,11 @@ def patch_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -
 def _lay_out(*patches: Patch) -> PatchLayout:
     first, n_features = patches[0], patches[0].n_features
     padded = first.features.size
-    sums = (first.n_slots * np.arange(first.count)[:, None] + 1 + np.arange(first.height)).ravel()[:n_features]
+    places = first.n_slots * np.arange(first.count)[:, None] + 1 + np.arange(first.height)
+    sums = places.ravel()[:n_features].astype(np.uint32)
     if first.shape == "diagonal":
         return PatchLayout(patches, sums, sums + first.height)
-    products, start = np.zeros((padded, padded), np.intp), 0
+    products, start = np.zeros((padded, padded), np.uint32), 0
     for patch in patches:
         slots = start + patch.n_slots * np.arange(patch.count)[:, None] + np.array(list(patch.products))
         left, right = (patch.features[:, list(columns)] for columns in zip(*patch.products.values(), strict=True))

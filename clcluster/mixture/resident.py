@@ -13,9 +13,11 @@ from clcluster.mixture.scorers import FRAME_REACH, FRAME_WIDTH
 from clcluster.mixture.update import EMPTY, FAR, Rule
 from clcluster.runtime import Profile, Session
 from clcluster.runtime.profile import ceil_div, power_of_two_below
+from clcluster.runtime.routine import Routine
 from clcluster.shards import Shard
 
 _MAX_LOCAL_FEATURES = 64
+_ENTRIES_PER_GROUP = 2048
 
 
 def can_update(shard: Shard, rule: Rule, n_components: int) -> bool:
@@ -31,8 +33,8 @@ def _fits_locally(profile: Profile, n: int) -> bool:
 
 
 def _work_size(n: int) -> int:
-    """Two matrices and five vectors for each component: see update.cl."""
-    return 2 * n * n + 5 * n
+    """Two matrices, four vectors and a constant for each component: see update.cl."""
+    return 2 * n * n + 4 * n + 1
 
 
 class DeviceStep:
@@ -47,10 +49,10 @@ class DeviceStep:
     def _fetched(self) -> tuple[Model, Floats]:
         """The states are all counts, all means, and then each component's spread and factor."""
         like = self._like
-        ends = np.cumsum([like.weights.size, like.means.size, 2 * like.factors.size])
-        states = np.empty(ends[-1])
+        n_components, n_first = like.weights.size, like.weights.size + like.means.size
+        states = np.empty(n_first + 2 * like.factors.size)
         self._session.download(self._states, np.float64, states)
-        counts, means, pairs = np.split(states, ends[:-1])
+        counts, means, pairs = states[:n_components], states[n_components:n_first], states[n_first:]
         spreads, factors = pairs.reshape(len(like.factors), 2, *like.factors.shape[1:]).swapaxes(0, 1)
         return Model(counts / counts.sum(), means.reshape(like.means.shape), factors), spreads
 
@@ -75,7 +77,7 @@ class _Update:
             "product slots": sweep.scatter.layout.products,
             "order": layout.order if layout.full else np.zeros(1),
         }
-        *slots, order = (session.write(name, values.astype(np.uint32)) for name, values in places.items())
+        *slots, order = (session.write(name, values.astype(np.uint32, copy=False)) for name, values in places.items())
         pooled = session.buffer("pooled", 8 * n * n if tied else 8)
         self._work = (session.buffer("work", 8 * n_components * _work_size(n) if large else 8), _work_size(n))
         self._pooling = (sweep.totals.buffer, *slots, n_components, n, rule.ridge, pooled)
@@ -88,28 +90,30 @@ class _Update:
             *(expectation.packed.frame or pooled, FRAME_REACH, FRAME_WIDTH),
         )
         self._pool = session.kernel("mixture/pool", dtype) if tied else None
-        if large:
-            widest = {"first_group_size": min(512, power_of_two_below(session.profile.max_group_size))}
-            self._before, self._last = (
-                session.kernel("mixture/update", dtype, layout=layout, stage=stage, **widest)
-                for stage in ("before", "after")
-            )
-            self._side = 32 if session.profile.local_memory >= 32 << 10 else 16
-        else:
-            self._last = session.kernel("mixture/update", dtype, layout=layout, stage="whole")
-        self._eliminate = session.kernel("mixture/eliminate", dtype, side=self._side) if large else None
+        widest = {"first_group_size": min(512, power_of_two_below(session.profile.max_group_size))} if large else {}
+        self._stages = [
+            session.kernel("mixture/update", dtype, layout=layout, stage=stage, **widest)
+            for stage in (("before", "after", "last") if large else ("whole",))
+        ]
+        self._side = 32 if session.profile.local_memory >= 32 << 10 else 16
+        self._eliminate = session.kernel("mixture/eliminate", dtype, side=self._side, **widest) if large else None
 
     def enqueue(self, states: cl.Buffer, verdicts: cl.Buffer) -> cl.Event:
         queue, n, n_components = self._session.queue, self._n, self._n_components
+        arguments = (*self._arguments, states, verdicts)
         if self._pool:
             self._pool(queue, ceil_div(n * n, self._pool.group_size), *self._pooling)
-        if self._eliminate:
-            self._before(queue, n_components, *self._arguments, states, verdicts)
-            for pivots in range(0, n, self._side):
-                rows = ceil_div(n - pivots, self._side)
-                n_tiles = rows * (pivots // self._side + 1) + rows * (rows - 1) // 2
-                self._eliminate(queue, (n_tiles, n_components), *self._work, n, pivots)
-        return self._last(queue, n_components, *self._arguments, states, verdicts)
+        if not self._eliminate:
+            return self._stages[0](queue, n_components, *arguments)
+        before, after, last = self._stages
+        sliced = (n_components, ceil_div(n * n, _ENTRIES_PER_GROUP))
+        before(queue, sliced, *arguments)
+        for pivots in range(0, n, self._side):
+            rows = ceil_div(n - pivots, self._side)
+            n_tiles = rows * (pivots // self._side + 1) + rows * (rows - 1) // 2
+            self._eliminate(queue, (n_tiles, n_components), *self._work, n, pivots)
+        after(queue, n_components, *arguments)
+        return last(queue, sliced, *arguments)
 
 
 def steps_on_device(
@@ -128,14 +132,14 @@ def steps_on_device(
     state_bytes = 8 * n_components * (1 + shard.n_features + 2 * model.factors[0].size)
     states, other = (session.buffer(f"states {turn}", state_bytes) for turn in range(2))
     verdicts = session.buffer("verdicts", 8 * (n_components + 1))
-    ahead, latest = False, None
+    enqueue_sweep, ahead, latest = Routine(session, sweep.enqueue), False, None
     while True:
         if not ahead:
-            sweep.enqueue()
+            enqueue_sweep()
         updated = update.enqueue(states, verdicts)
         expectation.take_packs()
         if ahead := session.profile.gpu and latest is not None and far_from_done():
-            sweep.enqueue()
+            enqueue_sweep()
         found = session.read(verdicts, n_components + 1, np.float64, after=updated)
         if found[:-1].any():
             return latest.model if latest else model, None if ahead else sweep.read()

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from clcluster.mixture.patches import Patch, on_tensor_cores, patch_layout
 from clcluster.mixture.responsibilities import Shares
 from clcluster.runtime import SEGMENT
+from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div, power_of_two_above
-from clcluster.runtime.session import Kernel
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 

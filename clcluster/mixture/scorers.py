@@ -9,8 +9,8 @@ from clcluster.mixture.limits import FARTHEST
 from clcluster.mixture.model import Floats, Model
 from clcluster.mixture.packing import PackLayout, pack_layout
 from clcluster.runtime import SEGMENT, Session
+from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div
-from clcluster.runtime.session import Kernel
 from clcluster.shards import Shard
 
 _STAGE_BYTES = 24 << 10  # more would leave room for too few work-groups

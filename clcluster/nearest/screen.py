@@ -48,13 +48,17 @@ class Screen:
         packs = session.buffer("packs of centres", centres.n_sets * n_padded * n_terms * dtype.itemsize)
         bounds = session.buffer("bounds of packs", centres.n_sets * n_bounds * 2 * dtype.itemsize)
         origin = session.write("origin", centres.frame.origin.astype(dtype))
-        pack = session.kernel("nearest/pack", dtype, form=form, pack=shape["pack"])
+        self._pack = session.kernel("nearest/pack", dtype, form=form, pack=shape["pack"])
         given = (values, centres.n_centres, n_features, origin, centres.frame.scale)
-        pack(session.queue, (n_bounds, centres.n_sets), *given, n_padded, _CENTRES_PER_BOUND, packs, bounds)
+        self._packing = ((n_bounds, centres.n_sets), (*given, n_padded, _CENTRES_PER_BOUND, packs, bounds))
 
         tolerance = 2 * (n_features + 4) * np.finfo(dtype).eps if metric == "euclidean" else 0
         usual = min(1 / 8, 0.7 / n_features**0.5)  # errors add up as a random walk: this is four deviations or more
         self._terms = (n_features, origin, tolerance, usual, packs, n_padded // shape["pack"], bounds, n_bounds)
+
+    def take_centres(self) -> None:
+        groups, arguments = self._packing
+        self._pack(self._shard.session.queue, groups, *arguments)
 
     def run(self, chunk: Block, labels: cl.Buffer) -> None:
         session, kernel, n_sets = self._shard.session, self._kernel, self._centres.n_sets

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.screen import Screen
 from clcluster.runtime import SEGMENT
+from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div, power_of_two_above
-from clcluster.runtime.session import Kernel
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 from clcluster.shards.blocks import arrange_rows
@@ -42,10 +42,16 @@ class NearestSearch:
         self.centres = centres = centres if isinstance(centres, Centres) else Centres.of(centres)
         self.values = centres.buffer(shard)
         self._shard, self._session, self._metric, self._ties_last = shard, shard.session, metric, ties_last
-        shape = (centres.n_sets * centres.n_centres, shard.n_features)
-        self._arranged = arrange_rows(shard.session, "arranged centres", self.values, shape, shard.dtype)
         self._screen = Screen(shard, centres, self.values, metric) if self._screening_pays() else None
-        self.work_per_row = (1 if self._screen else 2) * shape[0] * (shard.n_features + 4)
+        self.work_per_row = (1 if self._screen else 2) * centres.n_sets * centres.n_centres * (shard.n_features + 4)
+        self.take_centres()
+
+    def take_centres(self) -> None:
+        """Call this whenever the buffer of the centres has changed."""
+        shape = (self.centres.n_sets * self.centres.n_centres, self._shard.n_features)
+        self._arranged = arrange_rows(self._session, "arranged centres", self.values, shape, self._shard.dtype)
+        if self._screen:
+            self._screen.take_centres()
 
     def _screening_pays(self) -> bool:
         """A screen takes two more builds, and on a GPU, many rows to fill it."""
@@ -72,14 +78,14 @@ class NearestSearch:
         self._search(chunk, _Task.RUNNER_UP, labels, others)
         return others
 
-    def add_distances(self, chunk: Block, labels: cl.Buffer, totals: Totals, first: int = 0) -> None:
+    def add_distances(self, chunk: Block, labels: cl.Buffer, totals: Totals) -> None:
         """Add, for each set, the weighted distances from labelled rows to their centres, and their weights."""
         n_sets, n_centres = self.centres.n_sets, self.centres.n_centres
         parts = self._session.buffer("measured", chunk.n_segments * n_sets * 2 * self._shard.dtype.itemsize)
         rows = (chunk.values, chunk.weights, chunk.first_segment, self._shard.n_features)
         kernel = self._kernel("measure", chunk)
         kernel(self._session.queue, chunk.n_segments * n_sets, *rows, self._arranged, n_centres, n_sets, labels, parts)
-        totals.add(parts, chunk.n_segments, 2 * n_sets, first)
+        totals.add(parts, chunk.n_segments, 2 * n_sets)
 
     def distances(self, chunk: Block) -> cl.Buffer:
         """From each row to each centre of the first set."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import pyopencl as cl
@@ -249,6 +250,7 @@ def _best(matches: list[Device], asked: str) -> Device:
     return max(matches, key=_rank)
 
 
+@cache  # NVIDIA's driver takes a millisecond to answer
 def _rank(device: Device) -> tuple[bool, bool, int, bool]:
     """GPUs first, then those with memory of their own, then the larger, then a released driver."""
     handle = handles()[device]

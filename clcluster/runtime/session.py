@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from clcluster.errors import DeviceError, DeviceMemoryError, warn
 from clcluster.runtime.discovery import POCL, check_not_forked
 from clcluster.runtime.hosts import Host, host_of
+from clcluster.runtime.kernel import Kernel, Log
 from clcluster.runtime.programs import launcher_cache_explained
 from clcluster.runtime.selection import (
     DeviceSelector,
@@ -28,47 +29,12 @@ from clcluster.runtime.transfer import Staging
 
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 _MAX_PENDING_WRITES = 64
-_MAX_SPARE_BYTES = 128 << 20  # on a GPU, making and freeing buffers can take longer than a small fit
+# On a GPU, making and freeing buffers can take longer than a small fit.
+_MAX_SPARE_BYTES = {"gpu": 512 << 20, "cpu": 128 << 20}
 
 
 class Stopped(Exception):
     """Another device's part of the work has failed or was interrupted, so this one's is of no use."""
-
-
-class Kernel:
-    """A built kernel, whose launches are counted in work-groups."""
-
-    def __init__(self, kernel: cl.Kernel, group_size: int) -> None:
-        self._kernel, self.name, self.group_size = kernel, kernel.function_name, group_size
-        self._arguments: tuple[Any, ...] | None = None
-
-    def __call__(self, queue: cl.CommandQueue, groups: int | tuple[int, int], *arguments: Any) -> cl.Event:
-        first, second = groups if isinstance(groups, tuple) else (groups, 1)
-        self._arguments = None
-        try:
-            return self._kernel(queue, (first * self.group_size, second), (self.group_size, 1), *arguments)
-        except cl.Error as error:
-            self._sign(error)
-            raise
-
-    def repeat(self, queue: cl.CommandQueue, groups: int, arguments: tuple[Any, ...], turn: int) -> cl.Event:
-        """A quicker launch, if the last one had this very tuple. In the kernel, get_global_offset(1) is turn + 1.
-
-        The offset is never 0, for which PoCL would compile the kernel a second time.
-        """
-        if arguments is not self._arguments:
-            self._kernel.set_args(*arguments)
-            self._arguments = arguments
-        size = self.group_size
-        try:
-            return cl.enqueue_nd_range_kernel(queue, self._kernel, (groups * size, 1), (size, 1), (0, turn + 1))
-        except cl.Error as error:
-            self._sign(error)
-            raise
-
-    def _sign(self, error: cl.Error) -> None:
-        """Some drivers refuse a kernel only at its launch, and do not say which."""
-        error.add_note(f"at the launch of {self.name!r} in groups of {self.group_size}")
 
 
 class Session:
@@ -76,7 +42,7 @@ class Session:
 
     def __init__(self, host: Host) -> None:
         self.device, self.profile = host.target.device, host.profile
-        self.peak_bytes = 0
+        self.peak_bytes, self.log = 0, Log()
         with self.explaining():
             self.queue = self._own_queue = cl.CommandQueue(host.context, host.target.handle)
             self.staging = Staging(cl.CommandQueue(host.context, host.target.handle))
@@ -88,6 +54,7 @@ class Session:
         self._flags = cl.mem_flags.READ_WRITE | (cl.mem_flags.ALLOC_HOST_PTR if at_once else 0)
         self._kernels: dict[object, Kernel] = {}
         self._buffers: dict[str, cl.Buffer] = {}
+        self._sizes: dict[str, int] = {}  # asking the driver takes longer
         self._spares: dict[tuple[str, int], cl.Buffer] = {}
         self._writes: list[cl.Event] = []
         self._paced: cl.Event | None = None
@@ -98,10 +65,10 @@ class Session:
         The value `first_group_size`, a power of two, replaces the profile's work-group size.
         """
         key = (name, dtype, self.profile, *values.items())
-        if key not in self._kernels:
+        if (kernel := self._kernels.get(key)) is None:
             with launcher_cache_explained():
-                self._kernels[key] = self._build(name, dtype, values)
-        return self._kernels[key]
+                kernel = self._kernels[key] = self._build(name, dtype, values)
+        return kernel
 
     def _build(self, name: str, dtype: np.dtype[np.floating], values: dict[str, Any]) -> Kernel:
         entry, handle = name.rpartition("/")[2], self._host.target.handle
@@ -115,7 +82,7 @@ class Session:
             local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, handle)
             if group_size <= allowed and local <= self.profile.local_memory:
                 kernel.set_scalar_arg_dtypes(scalar_types(source, entry, dtype))
-                return Kernel(kernel, group_size)
+                return Kernel(kernel, group_size, self.log)
             # Smaller groups unroll into longer kernels, which can take a compiler minutes.
             if group_size == 1 or (earlier_local is not None and local >= earlier_local > self.profile.local_memory):
                 raise DeviceError(
@@ -126,16 +93,17 @@ class Session:
 
     def buffer(self, name: str, n_bytes: int) -> cl.Buffer:
         """The buffer of this name, with room for `n_bytes`. Its content is lost if it has to grow."""
-        if name not in self._buffers or self._buffers[name].size < n_bytes:
+        if name not in self._buffers or self._sizes[name] < n_bytes:
             if n_bytes > self.profile.max_allocation:
                 raise DeviceMemoryError(
                     f"The buffer {name!r} needs {n_bytes:,} bytes, and {self.device} allows "
                     f"{self.profile.max_allocation:,} in one. Use fewer features or components."
                 )
             self.release(name)
-            self.peak_bytes = max(self.peak_bytes, n_bytes + sum(held.size for held in self._buffers.values()))
+            self.peak_bytes = max(self.peak_bytes, n_bytes + sum(map(self._sizes.__getitem__, self._buffers)))
             spare = self._spares.pop((name, n_bytes), None)
             self._buffers[name] = spare or cl.Buffer(self._host.context, self._flags, n_bytes)
+            self._sizes[name] = n_bytes
         return self._buffers[name]
 
     def release(self, *names: str) -> None:
@@ -143,6 +111,7 @@ class Session:
         for name in names:
             if name in self._buffers:
                 self._buffers.pop(name).release()
+                self.log.n_released += 1
 
     def disown(self, *buffers: cl.Buffer) -> None:
         """Let these outlive the call, for later sessions on this device. Each is freed with its last reference."""
@@ -150,7 +119,7 @@ class Session:
 
     def write(self, name: str, values: NDArray[Any]) -> cl.Buffer:
         """Queue a copy of `values`, which must not change until the next read, to the buffer of this name."""
-        buffer = self.buffer(name, values.nbytes)
+        buffer, self.log.launches = self.buffer(name, values.nbytes), None
         # The event holds the host array, and waits for the copy when it is dropped.
         self._writes.append(cl.enqueue_copy(self.queue, buffer, np.ascontiguousarray(values), is_blocking=False))
         del self._writes[:-_MAX_PENDING_WRITES]
@@ -174,6 +143,7 @@ class Session:
 
     def download(self, buffer: cl.Buffer, dtype: DTypeLike, out: NDArray[Any]) -> None:
         """Wait for the queue, and fill the array `out` from `buffer`, which holds `dtype` in C order."""
+        self.heed_stop()
         self.staging.download(self.queue, buffer, np.dtype(dtype), out)
 
     def pace(self) -> None:
@@ -185,6 +155,8 @@ class Session:
             earlier.wait()
 
     def heed_stop(self) -> None:
+        """Call this before a wait."""
+        self.log.launches = None
         if self.stopping:
             raise Stopped
 
@@ -207,10 +179,11 @@ class Session:
 
     @property
     def _spare_room(self) -> int:
-        return min(_MAX_SPARE_BYTES, self.profile.memory // 64)
+        return min(_MAX_SPARE_BYTES[self._host.profile.kind], self.profile.memory // 64)
 
     def _begin(self, target: Target, limit: int | None) -> None:
-        profile = replace(self._host.profile, **dict(settings().profile_changes))
+        changes = settings().profile_changes
+        profile = replace(self._host.profile, **dict(changes)) if changes else self._host.profile
         self.profile = replace(profile, memory=min(limit, profile.memory)) if limit else profile
         if sum(size for _, size in self._spares) > self._spare_room:
             self._release_spares()
@@ -229,9 +202,9 @@ class Session:
             self.staging.finish()
             self._writes.clear()
             room = self._spare_room
-            for name, held in sorted(self._buffers.items(), key=lambda item: item[1].size):
-                if (room := room - held.size) >= 0:
-                    self._spares[name, held.size] = self._buffers.pop(name)
+            for name in sorted(self._buffers, key=self._sizes.__getitem__):
+                if (room := room - self._sizes[name]) >= 0:
+                    self._spares[name, self._sizes[name]] = self._buffers.pop(name)
         finally:
             self.release(*self._buffers)
             self.queue, self._paced = self._own_queue, None

@@ -17,7 +17,8 @@ from clcluster.runtime.mapped import drop_pages
 PIECE_BYTES = 8 << 20
 _N_THREADS = min(12, os.cpu_count() or 1)
 _N_SLOTS = _N_THREADS + 2
-_PINNED_FROM = 256 << 10  # below this, a thread and a pinned buffer cost more than they save
+_PINNED_FROM = 256 << 10  # below this, a pinned buffer costs more than it saves
+_THREADED_FROM = 1 << 20  # the same for a thread
 
 Order = Literal["C", "F"]
 
@@ -25,6 +26,11 @@ Order = Literal["C", "F"]
 @cache
 def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_N_THREADS, thread_name_prefix="clcluster-copy")
+
+
+def piece_bytes(n_bytes: int) -> int:
+    """The size of the pieces in which so many bytes keep every thread busy."""
+    return min(max(n_bytes // _N_THREADS, 2 * _THREADED_FROM), PIECE_BYTES)
 
 
 class _Slot:
@@ -41,8 +47,11 @@ class _Slot:
         return np.ndarray(shape, dtype, self.memory.data, order=order)
 
     def copy_later(self, destination: NDArray[Any], source: NDArray[Any]) -> None:
-        """On a worker thread, once the slot's transfer is done."""
-        self.copy = _threads().submit(_copy, destination, source, self.transfer)
+        """Once the slot's transfer is done: on a worker thread, unless it is small."""
+        if source.nbytes < _THREADED_FROM:
+            _copy(destination, source, self.transfer)
+        else:
+            self.copy = _threads().submit(_copy, destination, source, self.transfer)
 
     def finish_copy(self) -> None:
         copy, self.copy = self.copy, None
@@ -87,8 +96,9 @@ class Staging:
 
     def _give_back(self, slots: Iterable[_Slot | None]) -> None:
         for slot in filter(None, slots):
-            wait([slot.copy] if slot.copy else [])
-            slot.copy = None
+            if slot.copy:
+                wait([slot.copy])
+                slot.copy = None
             self._free.append(slot)
 
     def upload(
@@ -139,7 +149,7 @@ class Staging:
             return
         rows = out.reshape(-1) if out.flags.c_contiguous else out
         row_bytes = rows[:1].size * dtype.itemsize
-        step = max(1, PIECE_BYTES // row_bytes)
+        step = max(1, piece_bytes(len(rows) * row_bytes) // row_bytes)
         starts = range(0, len(rows), step)
         slots = [self._take(step * row_bytes) for _ in starts[:_N_SLOTS]]
         try:

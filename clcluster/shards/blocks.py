@@ -16,7 +16,7 @@ from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.arrays import element_steps, wait_for
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
-from clcluster.runtime.transfer import PIECE_BYTES, Arrival
+from clcluster.runtime.transfer import Arrival, piece_bytes
 from clcluster.shards.deferred import pick_rows
 from clcluster.shards.magnitudes import LARGEST_VALUE, check_row_sizes, pieces_of, remedy, scientific
 from clcluster.shards.table import Table
@@ -48,6 +48,9 @@ class Block:
 
     def split(self, max_segments: int) -> Iterator["Block"]:
         """Nearly equal parts, none over `max_segments`."""
+        if self.n_segments <= max_segments:
+            yield self
+            return
         step = ceil_div(self.n_segments, ceil_div(self.n_segments, max_segments))
         for segment in range(0, self.n_segments, step):
             n_rows = min(step * SEGMENT, self.n_rows - segment * SEGMENT)
@@ -92,7 +95,7 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
     values = session.buffer(f"{name} values", padded * table.n_features * dtype.itemsize)
     weights = session.buffer(f"{name} weights", padded * dtype.itemsize)
     found, flags = np.array([_NO_ROW, 0, 0, 0], np.uint32), session.buffer("flags", 16)
-    cl.enqueue_copy(queue, flags, found)
+    cleared = cl.enqueue_copy(queue, flags, found, is_blocking=False)  # dropping the event would wait for it
     given_type, least = table.values.dtype, _least_row(table, dtype)
     exact = _LARGEST_EXACT_INTEGER[dtype.itemsize] if given_type.kind in "iu" else np.inf
     may_have_vanished = not table.on_device and given_type.itemsize > dtype.itemsize  # in the host's copy
@@ -120,6 +123,7 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
         cl.enqueue_copy(queue, weights, given)
 
     cl.enqueue_copy(queue, found, flags, is_blocking=False).wait()
+    del cleared
     first_bad, inexact, missing, faint = found.tolist()
     if first_bad != _NO_ROW:
         raise _bad_value(session, table, rows.start + first_bad, dtype)
@@ -173,7 +177,8 @@ def _device_source(array: Any, first_row: int = 0) -> _Source:
 
 def _pieces(session: Session, span: Span, dtype: np.dtype[np.floating]) -> Iterator[NDArray[Any]]:
     table, rows = span
-    step = max(1, min(PIECE_BYTES, session.profile.scratch_bytes) // (table.n_features * dtype.itemsize))
+    row_bytes = table.n_features * dtype.itemsize
+    step = max(1, min(piece_bytes(table.n_rows * row_bytes), session.profile.scratch_bytes) // row_bytes)
     return (table.values[start : min(start + step, rows.stop)] for start in rows[::step])
 
 

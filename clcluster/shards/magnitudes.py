@@ -128,7 +128,7 @@ def _extents(table: Table, take: Take) -> Iterator[tuple[NDArray[np.longdouble],
     pieces = pieces_of(range(table.n_rows if table.n_rows > _SAMPLED_ROWS else 0), table.n_features)
     while True:
         ends = np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)])
-        wide = np.nan_to_num(ends.astype(np.longdouble), posinf=1e300, neginf=-1e300).clip(-1e300, 1e300)
+        wide = np.where(ends == ends, ends.astype(np.longdouble), 0).clip(-1e300, 1e300)
         yield wide[1] - wide[0], np.abs(wide).max(axis=0)
         if (piece := next(pieces, None)) is None:
             return

@@ -110,6 +110,8 @@ def check_table(
         values = dask_rows(X, counted=True) if on_cluster else X
         if values.ndim != 2 or values.shape[0] < min_rows or values.shape[1] < 1:
             raise ValueError(f"X must be a 2D array of at least {min_rows} row(s) and 1 feature, not {values.shape}.")
+    elif type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and len(X) >= min_rows and X.size:
+        values = X  # scikit-learn takes as long to pass it as a small job takes
     else:
         # NaN and infinity are found on the device, as the rows arrive.
         options = {"ensure_all_finite": False, "ensure_min_samples": min_rows}
@@ -119,7 +121,7 @@ def check_table(
     if values.dtype.kind not in "biuf" and not isinstance(values, cl_array.Array):  # whose types the loader knows
         raise ValueError(f"X must hold numbers, not {values.dtype}.")
     check_width(values.shape[1])
-    if fitted and columns is None:
+    if fitted and columns is None and _recorded(estimator) != (values.shape[1], None):
         validate_data(estimator, values, reset=False, skip_check_array=True)
     return Table(values, *_check_weights(sample_weight, values.shape[0]), columns=columns, allow_nan=allow_nan)
 
@@ -138,8 +140,16 @@ def column_names(X: Any) -> list[str] | None:
 
 def record_features(estimator: Any, X: Any, table: Table) -> None:
     """Store `n_features_in_` and `feature_names_in_`. Call it last: a failed fit changes nothing."""
-    named = hasattr(X, "columns") and not isinstance(X, Named)
-    validate_data(estimator, headed(X) if named else table.values, reset=True, skip_check_array=True)
+    if hasattr(X, "columns") and not isinstance(X, Named):
+        validate_data(estimator, headed(X), reset=True, skip_check_array=True)
+    else:
+        estimator.n_features_in_ = table.n_features
+        vars(estimator).pop("feature_names_in_", None)
+
+
+def _recorded(estimator: Any) -> tuple[int | None, tuple[str, ...] | None]:
+    names = getattr(estimator, "feature_names_in_", None)
+    return getattr(estimator, "n_features_in_", None), None if names is None else tuple(names)
 
 
 def _unmask_weightless(X: Any, sample_weight: Any) -> Any:

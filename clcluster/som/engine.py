@@ -21,22 +21,28 @@ class Maps:
         return NearestSearch(shard, self.centres, self.metric, ties_last=True)
 
 
-def enqueue_epoch(shard: Shard, maps: Maps, missing: bool, errors: Totals, first_error: int = 0) -> Totals:
-    """The sums of the rows that each unit wins. The sums of `survey` go into `errors`."""
-    search = maps.search(shard)
-    sums = LabelSums(shard, search, missing)
-    for chunk in sums.chunks():
-        labels = search.labels(chunk)
-        search.add_distances(chunk, labels, errors, first_error)
-        sums.add(chunk, labels)
-    return sums.totals
+class Epoch:
+    """One sweep over a shard. `sums` are those of the rows that each unit wins, and `errors` those of `survey`."""
+
+    def __init__(self, shard: Shard, maps: Maps, missing: bool) -> None:
+        self.search, self.errors = maps.search(shard), _error_totals(shard, maps)
+        self._adding = LabelSums(shard, self.search, missing)
+        self.sums = self._adding.totals
+
+    def enqueue(self) -> None:
+        self.errors.clear()
+        self.sums.clear()
+        for chunk in self._adding.chunks():
+            labels = self.search.labels(chunk)
+            self.search.add_distances(chunk, labels, self.errors)
+            self._adding.add(chunk, labels)
 
 
 def accumulate(shard: Shard, maps: Maps, missing: bool) -> NDArray[np.float64]:
     """An epoch's sums on the host: those of `survey`, and then those of the units."""
-    errors = _error_totals(shard, maps)
-    sums = enqueue_epoch(shard, maps, missing, errors)
-    return np.concatenate([errors.read(), sums.read()])
+    epoch = Epoch(shard, maps, missing)
+    epoch.enqueue()
+    return np.concatenate([epoch.errors.read(), epoch.sums.read()])
 
 
 def survey(shard: Shard, maps: Maps, labels_out: NDArray[np.int64] | None = None) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """The update of a batch SOM, on the device that holds the codebooks."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyopencl as cl
@@ -47,6 +47,15 @@ class Smoothing:
         return cls(replace(lattice, distances=None), neighborhood, missing, True, squares.astype(dtype), unit)
 
 
+class Kept(NamedTuple):
+    """An update also copies `size` totals into a history, which saves a launch."""
+
+    totals: cl.Buffer
+    size: int
+    history: cl.Buffer
+    first: int
+
+
 def smooth(
     session: Session, codebooks: NDArray[np.floating], sums: NDArray[np.float64], rule: Smoothing, radius: float
 ) -> NDArray[np.floating]:
@@ -61,16 +70,16 @@ class Smoother:
         self._session, self._rule, lattice, missing = session, rule, rule.lattice, rule.missing
         self._shape, self._dtype = codebooks.shape, codebooks.dtype
         self.codebooks = session.write("codebooks", codebooks)
-        self._spare = session.buffer("spare codebooks", codebooks.nbytes)
 
         n_maps, n_units, n_features = codebooks.shape
         width = session.profile.vector_width(self._dtype)
         # With its weight, a block fills whole real4s; and the means then take no more room than the sums.
-        self._block = 1 if missing else 7 if session.profile.many_registers and n_features > 3 else 3
+        roomy = 15 if session.profile.gpu and n_features >= 30 else 7 if n_features > 3 else 3
+        self._block = 1 if missing else roomy if session.profile.many_registers else 3
         self._n_columns = count_sums(n_features, missing)
         self._n_tasks = n_maps * ceil_div(n_units, width) * ceil_div(n_features, self._block)
         self._rows_per_vector = ceil_div(width - 1, lattice.n_columns) + 1
-        padded = np.pad(rule.places, [(0, 0), (0, round_up(n_units, width) - n_units)], mode="edge")
+        padded = rule.places.take(np.arange(round_up(n_units, width)), axis=1, mode="clip")
         self._places = session.write("places", padded)
         record = {"block": self._block, "pitch": round_up(self._block + 1, 4)}
         self._n_records = n_maps * ceil_div(n_features, self._block) * n_units
@@ -80,8 +89,8 @@ class Smoother:
             "som/smooth", self._dtype, neighborhood=rule.neighborhood, given=rule.given, **record
         )
 
-    def step(self, sums: cl.Buffer, radius: float) -> None:
-        """Queue an update. `sums` are the totals of a LabelSums for the present codebooks."""
+    def step(self, sums: cl.Buffer, radius: float, kept: Kept | None = None) -> None:
+        """Queue an update of the codebooks in place. `sums` are the totals of a LabelSums for the present codebooks."""
         session, lattice, kernel = self._session, self._rule.lattice, self._kernel
         lead, n_visited = self._visited(radius)
         # Epanechnikov's weight at the radius itself must be 0; the others include it.
@@ -89,9 +98,10 @@ class Smoother:
         squared = max(min(radius / self._rule.unit, 1e15) ** 2, _LEAST_SQUARED_RADIUS)
         periods = (lattice.n_columns, lattice.n_rows) if lattice.toroid else (np.inf, np.inf)
         geometry = (self._places, *periods, lattice.squared_row_step, lattice.n_columns, lead, n_visited)
-        given = (self.codebooks, self._means, *self._shape[1:], *geometry, squared * (1 + slack), 0.5 / squared)
+        given = (self._means, *self._shape[1:], *geometry, squared * (1 + slack), 0.5 / squared)
         averaged = (self.codebooks, sums, *self._shape[1:], self._n_columns, self._n_records, self._means)
-        self._average(session.queue, ceil_div(self._n_records, self._average.group_size), *averaged)
+        groups = ceil_div(self._n_records, self._average.group_size)
+        self._average(session.queue, groups, *averaged, *(kept or (None, 0, None, 0)))
 
         slices, profile = 1, session.profile
         while (
@@ -104,8 +114,7 @@ class Smoother:
             if first:
                 session.pace()
             groups = ceil_div(min(step, self._n_tasks - first) * slices, kernel.group_size)
-            kernel(session.queue, groups, *given, first, self._n_tasks, slices, self._spare)
-        self.codebooks, self._spare = self._spare, self.codebooks
+            kernel(session.queue, groups, *given, first, self._n_tasks, slices, self.codebooks)
 
     def read(self) -> NDArray[np.floating]:
         codebooks = np.empty(self._shape, self._dtype)

@@ -1,7 +1,7 @@
 """Batch training: in each epoch, sum the rows that each unit wins, and smooth the sums over the lattice."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 import pyopencl as cl
@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 
 from clcluster.nearest import Centres, Frame
 from clcluster.progress import Report
+from clcluster.runtime.routine import Routine
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Shard, Shards
 from clcluster.som import engine
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import Lattice
-from clcluster.som.smoothing import Smoother, Smoothing, smooth
+from clcluster.som.smoothing import Kept, Smoother, Smoothing, smooth
 
 _FRAME_ROWS = 64
+
+_MapsOf = Callable[[NDArray[np.floating] | cl.Buffer], Maps]
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,13 @@ def train(
     codebooks, errors = start.astype(shards.dtype), np.empty((len(radii) + 1, 2 * n_maps))
     if len(radii):
         epochs = (
-            _OnDevice(shards.lone, codebooks, rule, len(radii)) if shards.lone else _ViaHost(shards, codebooks, rule)
+            _OnDevice(shards.lone, maps, codebooks, rule, len(radii))
+            if shards.lone
+            else _ViaHost(shards, maps, codebooks, rule)
         )
-        for epoch, radius in enumerate(radii):
+        for epoch, radius in enumerate(radii.tolist()):
             report("Training", epoch, len(radii))
-            epochs.step(maps(epochs.codebooks), radius)
+            epochs.step(epoch, radius)
         codebooks, errors[:-1] = epochs.read()
     report("Training", len(radii), len(radii))
 
@@ -67,41 +72,43 @@ def train(
 class _OnDevice:
     """With one shard, nothing is read back until the last epoch is queued."""
 
-    def __init__(self, shard: Shard, codebooks: NDArray[np.floating], rule: Smoothing, n_epochs: int) -> None:
-        self._shard, self._smoother, self._missing = shard, Smoother(shard.session, codebooks, rule), rule.missing
-        self._width = 2 * len(codebooks)
-        self._errors = Totals(shard.session, shard.dtype, n_epochs * self._width, "history")
-        self._firsts = count(0, self._width)
+    def __init__(
+        self, shard: Shard, maps: _MapsOf, codebooks: NDArray[np.floating], rule: Smoothing, n_epochs: int
+    ) -> None:
+        self._session, self._smoother = shard.session, Smoother(shard.session, codebooks, rule)
+        self._epoch, self._width = engine.Epoch(shard, maps(self._smoother.codebooks), rule.missing), 2 * len(codebooks)
+        self._history = Totals(shard.session, shard.dtype, n_epochs * self._width, "history")
+        self._sweep = Routine(shard.session, self._epoch.enqueue)
+        self._take_codebooks = Routine(shard.session, self._epoch.search.take_centres)
 
-    @property
-    def codebooks(self) -> cl.Buffer:
-        return self._smoother.codebooks
-
-    def step(self, maps: Maps, radius: float) -> None:
-        sums = engine.enqueue_epoch(self._shard, maps, self._missing, self._errors, next(self._firsts))
-        self._smoother.step(sums.buffer, radius)
-        self._shard.session.pace()
+    def step(self, epoch: int, radius: float) -> None:
+        if epoch:
+            self._take_codebooks()
+        self._sweep()
+        kept = Kept(self._epoch.errors.buffer, self._width, self._history.buffer, epoch * self._width)
+        self._smoother.step(self._epoch.sums.buffer, radius, kept)
+        self._session.pace()
 
     def read(self) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
         """The codebooks, and each epoch's sums of `engine.survey`."""
-        return self._smoother.read(), self._errors.read().reshape(-1, self._width)
+        return self._smoother.read(), self._history.read().reshape(-1, self._width)
 
 
 class _ViaHost:
     """The host adds the shards' sums, and one device smooths them."""
 
-    def __init__(self, shards: Shards, codebooks: NDArray[np.floating], rule: Smoothing) -> None:
-        self._shards, self.codebooks, self._rule = shards, codebooks, rule
+    def __init__(self, shards: Shards, maps: _MapsOf, codebooks: NDArray[np.floating], rule: Smoothing) -> None:
+        self._shards, self._maps, self._codebooks, self._rule = shards, maps, codebooks, rule
         self._errors: list[NDArray[np.float64]] = []
 
-    def step(self, maps: Maps, radius: float) -> None:
-        added = self._shards.sum(engine.accumulate, maps, self._rule.missing)
-        errors, sums = np.split(added, [2 * len(self.codebooks)])
+    def step(self, epoch: int, radius: float) -> None:
+        added = self._shards.sum(engine.accumulate, self._maps(self._codebooks), self._rule.missing)
+        errors, sums = np.split(added, [2 * len(self._codebooks)])
         self._errors.append(errors.copy())
-        self.codebooks = self._shards.once(smooth, self.codebooks, sums, self._rule, radius)
+        self._codebooks = self._shards.once(smooth, self._codebooks, sums, self._rule, radius)
 
     def read(self) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
-        return self.codebooks, np.array(self._errors)
+        return self._codebooks, np.array(self._errors)
 
 
 def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:

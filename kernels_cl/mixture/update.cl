@@ -7,10 +7,22 @@
 // and into its centre and pack for the next pass. verdicts[k] is not 0 if the component needs the host's care:
 // it is empty, has moved far or out of the frame, or needs a floor. verdicts[n_components] is the log-likelihood.
 // A `shared` spread is that of `pooled` if it is a matrix, or else the same for all features.
-// A large matrix is in `work`, where eliminate.cl takes it between a stage "before" and a stage "after".
+// A large matrix is in `work`, where eliminate.cl takes it between a stage "before" and a stage "after", and a stage
+// "last" lays it out. In the first and the last, get_num_groups(1) work-groups share out a component's entries.
 
 #define LOST(variance, f) ((variance) < fmin(epsilon * mean[f] * epsilon * mean[f] + floors[f].s0, floors[f].s1))
-
+#define MOVE(f) (total(totals, sum_slots[f]) / count)
+#define SLICE ${0 if stage == "whole" else "get_group_id(1)"}
+#define FOR_OWN(e, n) for (uint e = SLICE * GROUP + id; e < (n); e += ${1 if stage == "whole" else "get_num_groups(1)"} * GROUP)
+#define FACTOR(e) ((e) / D > (e) % D ? 0 : roots[(e) % D] * ((e) / D == (e) % D ? 1 : m[(e) % D][(e) / D]))
+<%def name="lay_out(constant_term)">\
+    FOR_OWN(e, ENTRIES) factor[e] = FACTOR(e);
+    FOR_OWN(i, ${layout.size}) {
+        const uint at = pack_order[i];
+        packs[(ulong)k * ${layout.size} + i] =
+            at == 0 ? ${constant_term} : at <= D ? mean[at - 1] : at <= 2 * D ? biases[at - 1 - D] : FACTOR(at - 1 - 2 * D);
+    }
+</%def>
 static inline double total(global const real *totals, ulong slot) {
     const ulong at = 2 * (slot * get_num_groups(0) + get_group_id(0));
     return (double)totals[at] + totals[at + 1];
@@ -32,44 +44,46 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
                    uint shared, global const double *pooled, global real *centres, global real *packs,
                    global double *work, ulong work_size, global const real2 *frame, double frame_reach,
                    double frame_width, global double *states, global double *verdicts) {
-    local double terms[GROUP];
     const uint id = get_local_id(0), k = get_group_id(0);
     global double *mean = states + get_num_groups(0) + (ulong)k * D;
     global double *spread = states + get_num_groups(0) * (1 + D) + (ulong)k * 2 * ENTRIES, *factor = spread + ENTRIES;
+% if stage != "whole":
+    global double *own = work + k * work_size, *errors = own + 2 * ENTRIES, *variances = errors + D, *roots = variances + D;
+    global double *biases = roots + D, (*m)[D] = (global double (*)[D])(own + ${0 if stage == "before" else "ENTRIES"});
+% elif layout.full:
+    local double m[D][D], errors[D], variances[D], roots[D], biases[D];
+% endif
+% if stage == "last":
+${lay_out("biases[D]")}\
+}
+<% return STOP_RENDERING %>\
+% endif
+    local double terms[GROUP];
     const double count = total(totals, 0);
     double doubts = !(count >= empty), log_determinant = 0, trace = 0;
-% if stage != "whole":
-    global double *own = work + k * work_size, *moves = own + 2 * ENTRIES, *errors = moves + D, *variances = errors + D;
-    global double *roots = variances + D, *biases = roots + D, (*m)[D] = (global double (*)[D])(own + ${"ENTRIES" if stage == "after" else 0});
-% elif layout.full:
-    local double m[D][D], moves[D], errors[D], variances[D], roots[D], biases[D];
-% endif
 
 % if stage != "after":
-    for (uint f = id; f < D; f += GROUP) {
+    for (uint f = SLICE ? D : id; f < D; f += GROUP) {
         const uint at = ${"f * D + f" if layout.full else "f"};
-        const double move = total(totals, sum_slots[f]) / count;
-        const double variance = total(totals, product_slots[at]) / count - move * move;
+        const double move = MOVE(f), variance = total(totals, product_slots[at]) / count - move * move;
         global real *centre = centres + (ulong)k * D + f;
         mean[f] = *centre + move;
         doubts += move * move > far * (variance + reg_covar) && (real)mean[f] != *centre;
         *centre = mean[f];
         spread[at] = ${"shared ? pooled[at] : " if layout.full else ""}variance + ridge / count;
         trace += spread[at];
+% if layout.full:
+        errors[f] = (real)mean[f] - mean[f];
+        m[f][f] = variances[f] = spread[at] + reg_covar;
+        doubts += LOST(variances[f], f);
+% endif
     }
 % endif
 % if layout.full and stage != "after":
-    for (uint f = id; f < D; f += GROUP) {
-        moves[f] = total(totals, sum_slots[f]) / count;
-        errors[f] = (real)mean[f] - mean[f];
-        m[f][f] = variances[f] = spread[f * D + f] + reg_covar;
-        doubts += LOST(variances[f], f);
-    }
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    for (uint e = id; e < ENTRIES; e += GROUP) {
+    FOR_OWN(e, ENTRIES) {
         const uint i = e / D, c = e % D;
         if (i != c) {
-            spread[e] = shared ? pooled[e] : total(totals, product_slots[e]) / count - moves[i] * moves[c];
+            spread[e] = shared ? pooled[e] : total(totals, product_slots[e]) / count - MOVE(i) * MOVE(c);
             m[i][c] = c > i ? spread[e] : 0;
         }
     }
@@ -77,7 +91,7 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
 % if stage == "before":
     (void)factor, (void)biases, (void)log_determinant, (void)trace;  // these are for the next stage
     doubts = sum_group(terms, doubts);
-    if (id == 0) verdicts[k] = doubts;
+    if (id == 0 && SLICE == 0) verdicts[k] = doubts;
 }
 <% return STOP_RENDERING %>\
 % elif stage == "after":
@@ -136,15 +150,12 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
 
     const double constant_term = log(count / n_rows) + sum_group(terms, log_determinant) - D * log(2 * M_PI) / 2;
     doubts = sum_group(terms, doubts);
-% if layout.full:
+% if stage == "after":
+    (void)factor;
+    if (id == 0) biases[D] = constant_term;
+% elif layout.full:
     barrier(CLK_GLOBAL_MEM_FENCE);
-#define FACTOR(e) ((e) / D > (e) % D ? 0 : roots[(e) % D] * ((e) / D == (e) % D ? 1 : m[(e) % D][(e) / D]))
-    for (uint e = id; e < ENTRIES; e += GROUP) factor[e] = FACTOR(e);
-    for (uint i = id; i < ${layout.size}; i += GROUP) {
-        const uint at = pack_order[i];
-        packs[(ulong)k * ${layout.size} + i] =
-            at == 0 ? constant_term : at <= D ? mean[at - 1] : at <= 2 * D ? biases[at - 1 - D] : FACTOR(at - 1 - 2 * D);
-    }
+${lay_out("constant_term")}\
 % else:
     if (id == 0) pack[k % ${layout.members}] = constant_term;
 % endif

@@ -2,6 +2,7 @@
 <%include file="/templates/exp.mako"/>
 // The batch update: with n[v] the weight of the rows that unit v won and m[v] their mean,
 //     new[u] = m[a] + sum over v of h(u, v) n[v] (m[v] - m[a]) / sum over v of h(u, v) n[v].
+// A unit without weight keeps its vector in `new`.
 // The anchor a is the heaviest unit, or for a Gaussian the nearest, which keeps single precision far from the origin.
 // Neither it nor the order of the sums depends on u, so units with the same weights get the same bits, and tie.
 // `means` holds average.cl's results. A work-item takes a vector of units u, ${block} of their
@@ -49,7 +50,7 @@ static inline vec squared_distance(vec dx, vec dy, real x_period, real y_period,
     }[neighborhood]
 %>\
 
-KERNEL void smooth(global const real *restrict old, global const real4 *restrict means, uint n_units, uint n_features,
+KERNEL void smooth(global const real4 *restrict means, uint n_units, uint n_features,
                    global const vec *restrict places, real x_period, real y_period, real row_step,
                    uint row_length, uint lead, uint n_visited, real squared_radius, real decay,
                    ulong first_task, ulong n_tasks, uint slices, global real *restrict new) {
@@ -65,7 +66,6 @@ KERNEL void smooth(global const real *restrict old, global const real4 *restrict
     // A stretch that passes the last unit is visited from unit 0, and then after a gap.
     const uint end = min(first + n_visited, n_units), n_wrapped = first + n_visited - end;
     const uint gap = (first - n_wrapped) / slices * slices;
-    old += first_unit * n_features;
     new += first_unit * n_features;
     means += task / n_vectors * n_units * ${pitch // 4};
 % if not given:
@@ -114,8 +114,6 @@ ${combine(f"move{j}", "{0} + {1}")}\
     store_vec(base${j} + move${j} / total, 0, values[${j}]);
 % endfor
     for (uint lane = 0; lane < min((uint)WIDTH, n_units - vector * WIDTH); lane++)
-        for (uint j = 0; j < min(${block}u, n_features - first_feature); j++) {
-            const ulong place = (ulong)(vector * WIDTH + lane) * n_features + first_feature + j;
-            new[place] = totals[lane] > 0 ? values[j][lane] : old[place];
-        }
+        for (uint j = 0; j < min(${block}u, n_features - first_feature); j++)
+            if (totals[lane] > 0) new[(ulong)(vector * WIDTH + lane) * n_features + first_feature + j] = values[j][lane];
 }

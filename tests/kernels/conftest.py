@@ -23,7 +23,7 @@ def no_oclgrind_report(simulator, capfd, monkeypatch):
     # A buffer at a freed one's address inherits Oclgrind's record of what was written there, which both
     # invents reports and hides them. So none is freed.
     monkeypatch.setattr(Session, "release", _release_and_keep)
-    monkeypatch.setattr("clcluster.runtime.session._MAX_SPARE_BYTES", 0)
+    monkeypatch.setattr("clcluster.runtime.session._MAX_SPARE_BYTES", {"gpu": 0, "cpu": 0})
     yield
     if report := capfd.readouterr().err.strip():
         pytest.fail(report[:4000], pytrace=False)

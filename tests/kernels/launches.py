@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster.runtime import Profile, Session
-from clcluster.runtime.session import Kernel
+from clcluster.runtime.kernel import Kernel
 
 # The only kernels that hold a double in single precision. Each is left out where a device has none.
 MIXED_PRECISION = {"mixture/eliminate", "mixture/pool", "mixture/update", "rows/arrange", "rows/gather"}

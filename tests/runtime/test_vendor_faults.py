@@ -10,9 +10,9 @@ from clcluster import SOM, DeviceError, MeanShift, sssim
 from clcluster.errors import BuildError
 from clcluster.runtime import Profile, open_sessions
 from clcluster.runtime.hosts import Host
+from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.programs import Programs
 from clcluster.runtime.selection import targets
-from clcluster.runtime.session import Kernel
 from tests.fits import FIXED_ITERATIONS, blobs, mixture
 from tests.rbm.reference import random_machine
 
@@ -53,7 +53,7 @@ def test_a_refused_launch_names_its_kernel(repeated):
 
 def launch_too_large_a_group(repeated):
     with open_sessions(None) as (session,):
-        kernel = Kernel(session.kernel("runtime/probe", np.dtype(np.float32))._kernel, 1 << 16)
+        kernel = Kernel(session.kernel("runtime/probe", np.dtype(np.float32))._kernel, 1 << 16, session.log)
         values = session.buffer("values", 4 << 16)
         return kernel.repeat(session.queue, 1, (values,), 0) if repeated else kernel(session.queue, 1, values)
 
