@@ -10,6 +10,7 @@ from sklearn.base import clone
 from clcluster.cli.rows import Rows
 from clcluster.columns import Named
 from clcluster.errors import warn
+from clcluster.fitted import best_of
 from clcluster.io.table import Floats
 from clcluster.populations import Integers
 
@@ -51,7 +52,7 @@ def _confidence(model: Any, rows: Rows, groups: Integers | None) -> Floats:
     if not isinstance(rows.values, np.ndarray):
         lazy = model.predict_proba(rows.named)
         return np.asarray(lazy.map_blocks(partial(_of_label, groups), drop_axis=1, meta=np.empty(0, np.float32)))
-    step = max(1, _PROBABILITIES_AT_ONCE // len(getattr(model, "best_estimator_", model).weights_))
+    step = max(1, _PROBABILITIES_AT_ONCE // len(best_of(model).weights_))
     blocks = (Named(rows.values[first : first + step], rows.titles) for first in range(0, len(rows.values), step))
     return np.concatenate([_of_label(groups, model.predict_proba(block)) for block in blocks])
 

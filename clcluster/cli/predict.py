@@ -63,6 +63,7 @@ def predict(
 
     from clcluster.cli import clusters, features, inputs, labelling
     from clcluster.cli.job import Job
+    from clcluster.fitted import best_of
     from clcluster.io import models
 
     path = path / models.FILE if path.is_dir() else path
@@ -82,7 +83,7 @@ def predict(
             f"the model takes {counted(model.n_features_in_, 'column')}, not {len(rows.titles):,}; "
             "name them, in its order, with --columns"
         )
-    fitted = getattr(model, "best_estimator_", model)
+    fitted = best_of(model)
     fitted.set_params(**job.use_device(device, precision or fitted.precision))
     grouped = "" if steps.metaclusters is None else f", in {counted(steps.metaclusters.max() + 1, 'metacluster')}"
     job.say("Model", f"the {kind} of {path}{grouped}")
@@ -100,6 +101,7 @@ def predict(
 def _open(path: Path, source: options.Source) -> tuple[Any, "Preparation"]:
     """A model from Python has no preparation, but may know its columns' names."""
     from clcluster.cli.preparation import Preparation
+    from clcluster.fitted import best_of
     from clcluster.io.models import read_model
     from clcluster.io.source import naming
 
@@ -116,7 +118,7 @@ def _open(path: Path, source: options.Source) -> tuple[Any, "Preparation"]:
             "is right only if its own input had been compensated beforehand"
         )
     # The columns are matched by name here, so the estimator need not ask for a DataFrame.
-    for estimator in (model, getattr(model, "best_estimator_", model)):
+    for estimator in (model, best_of(model)):
         names = vars(estimator).pop("feature_names_in_", None)
         if names is not None and steps.columns is None:
             steps = replace(steps, columns=list(names))

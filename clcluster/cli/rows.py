@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from clcluster.cli.preparation import Preparation
 from clcluster.columns import Named
+from clcluster.fitted import best_of
 from clcluster.io import models
 from clcluster.io.results import Column, Writer, csv_writer
 
@@ -90,7 +91,7 @@ class Rows:
 
     def model_file(self, model: Any, **steps: Any) -> dict[str, Writer]:
         """`steps` are the fields of the preparation that come after the fit."""
-        for estimator in (model, getattr(model, "best_estimator_", model)):
+        for estimator in (model, best_of(model)):
             estimator.set_params(verbose=0)
         return {models.FILE: models.model_writer(model, replace(self.preparation, **steps).stored())}
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from clcluster.arrays import check_numbers
 from clcluster.base import DeviceEstimator
 from clcluster.errors import PrecisionWarning, warn
+from clcluster.fitted import check_features
 from clcluster.meanshift.bandwidth import estimate
 from clcluster.meanshift.bins import bin_seeds
 from clcluster.meanshift.climb import Ends, Landscape, climb
@@ -181,12 +182,13 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     @lazy_on_dask(labels=True)
     def _nearest(self, X: Any, *, cluster_all: bool) -> NDArray[np.int64]:
         check_is_fitted(self)
-        table = check_table(self, X, fitted=True)
+        table, centres = check_table(self, X, fitted=True), np.asarray(self.cluster_centers_)
+        check_features(table, "cluster_centers_", centres)
         with open_sessions(self.device, table.queue) as sessions:
             dtype = choose_precision(self.precision, table, sessions)
-        check_centres("cluster_centers_", np.asarray(self.cluster_centers_), dtype)
+        check_centres("cluster_centers_", centres, dtype)
         with open_shards(table, self.device, "single" if dtype == np.float32 else "double", one_pass=True) as shards:
-            return nearest_labels(shards, np.asarray(self.cluster_centers_), self.bandwidth_, cluster_all=cluster_all)
+            return nearest_labels(shards, centres, self.bandwidth_, cluster_all=cluster_all)
 
     def _given_seeds(self, sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating]) -> Table | None:
         if self.seeds is None:

@@ -5,40 +5,32 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.fitted import row_labels
 from clcluster.meanshift.boxes import Boxes
 from clcluster.meanshift.index import Window, rank_weights, ranks_of
 from clcluster.meanshift.ordering import sort_by_place
 from clcluster.meanshift.workspace import Workspace
-from clcluster.memory import new_result
 from clcluster.nearest import NearestSearch
+from clcluster.populations import Floats
 from clcluster.runtime import SEGMENT
 from clcluster.shards import Shard, Shards, Table
 
 _MANY_CENTRES = 4096
 
 
-def nearest_labels(
-    shards: Shards, centres: NDArray[np.floating], bandwidth: float, *, cluster_all: bool
-) -> NDArray[np.int64]:
+def nearest_labels(shards: Shards, centres: Floats, bandwidth: float, *, cluster_all: bool) -> NDArray[np.int64]:
     """Unless `cluster_all`, a row that is more than a bandwidth from every centre gets -1."""
-    labels = new_result((shards.table.n_rows,), np.int64)
+    return row_labels(shards, _fill_labels, centres.astype(shards.dtype), bandwidth, cluster_all)
 
-    def fill(shard: Shard) -> None:
-        work = Workspace(shard.session, shard.dtype, shard.n_features)
-        search = _search_tree if len(centres) >= _MANY_CENTRES and not work.wide else _search_all
-        search(work, shard, centres.astype(shard.dtype), bandwidth, cluster_all, labels)
 
-    shards.each(fill)
-    return labels
+def _fill_labels(shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]) -> None:
+    work = Workspace(shard.session, shard.dtype, shard.n_features)
+    search = _search_tree if len(centres) >= _MANY_CENTRES and not work.wide else _search_all
+    search(work, shard, centres, bandwidth, cluster_all, out)
 
 
 def _search_all(
-    work: Workspace,
-    shard: Shard,
-    centres: NDArray[np.floating],
-    bandwidth: float,
-    cluster_all: bool,
-    out: NDArray[np.int64],
+    work: Workspace, shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]
 ) -> None:
     session, search = shard.session, NearestSearch(shard, centres)
     for chunk in search.chunks():
@@ -50,12 +42,7 @@ def _search_all(
 
 
 def _search_tree(
-    work: Workspace,
-    shard: Shard,
-    centres: NDArray[np.floating],
-    bandwidth: float,
-    cluster_all: bool,
-    out: NDArray[np.int64],
+    work: Workspace, shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]
 ) -> None:
     """Most rows have a centre close by, so a search within a short reach settles them cheaply."""
     places, order = work.load("seeds", Table(centres[::-1])).values, work.all_rows("order", len(centres))

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from clcluster.fitted import best_of
 from clcluster.plot import canvas
 from clcluster.plot.inputs import fitted
 from clcluster.populations import Floats, Integers
@@ -27,7 +28,7 @@ def criterion(search: Any, *, ax: Axes | None = None) -> Axes:
 
 def learning_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     """An RBM's or a SOM's error after each epoch, or a mixture's log-likelihood in each iteration."""
-    model = getattr(model, "best_estimator_", model)
+    model = best_of(model)
     history = np.asarray(fitted(model, "history_", "lower_bounds_"), np.float64)
     ax = _curve(ax, np.arange(1, len(history) + 1), history)
     if not len(history):

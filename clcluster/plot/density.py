@@ -9,6 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from clcluster.fitted import best_of
 from clcluster.plot import canvas, marks
 from clcluster.plot.bins import Grid
 from clcluster.plot.centres import Centres, default_features
@@ -58,7 +59,7 @@ def scatter(
     """
     if hasattr(model, "__len__") and not hasattr(model, "fit"):
         raise ValueError("The second argument is a fitted model. Pass the rows' clusters as labels=.")
-    model = getattr(model, "best_estimator_", model)
+    model = best_of(model)
     table = as_table(X, names, model)
     values, n_rows = table.values, len(table.values)
     whole = None if model is None else Centres.of(model, values.shape[1])

@@ -18,7 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster.base import DeviceEstimator
 from clcluster.errors import warn
-from clcluster.memory import new_result, require_room
+from clcluster.fitted import check_features, row_values
+from clcluster.memory import require_room
 from clcluster.progress import progress_bar
 from clcluster.rbm import tasks
 from clcluster.rbm.limits import check_finite, check_shuffling, training_needs
@@ -210,10 +211,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _rows(self, X: Any, allow_nan: bool = False) -> Table:
         check_is_fitted(self, "components_")
         table = check_rows(self, X, fitted=True, allow_nan=allow_nan)
-        if table.n_features != np.shape(self.components_)[-1]:
-            raise ValueError(
-                f"X has {table.n_features} features, but components_ has {np.shape(self.components_)[-1]}."
-            )
+        check_features(table, "components_", self.components_)
         return table
 
     @contextmanager
@@ -230,9 +228,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         self, table: Table, n_columns: int, task: Callable[..., None], *arguments: Any, of_hidden: bool = False
     ) -> Floats:
         with self._open(table, of_hidden=of_hidden) as (shards, machine):
-            out = new_result((table.n_rows, n_columns), shards.result_dtype)
-            shards.each(task, machine, *arguments, out)
-            return out
+            return row_values(shards, task, machine, *arguments, width=n_columns)
 
     def _checked(self, rows: Floats) -> Floats:
         """Visible values that have been through several passes."""
@@ -259,9 +255,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
                         f"{type(layer.unit).__name__} units have no energy, so this machine has no free energy and "
                         "no likelihood. Judge it by reconstruction_error."
                     )
-            out = new_result((table.n_rows,), shards.result_dtype)
-            shards.each(tasks.fill_free_energy, machine, out, flips)
-            return check_finite(out)
+            return check_finite(row_values(shards, tasks.fill_free_energy, machine, flips))
 
     def _pseudo_likelihood(self, table: Table) -> Floats:
         require_room(24 * table.n_rows, f"The scores of {table.n_rows:,} rows", "Take fewer rows at a time.")

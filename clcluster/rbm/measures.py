@@ -8,6 +8,7 @@ from scipy.special import entr
 
 from clcluster.columns import list_columns
 from clcluster.errors import check_choice
+from clcluster.fitted import row_values
 from clcluster.rbm import tasks
 from clcluster.rbm.machine import Floats
 from clcluster.rbm.rows import check_rows
@@ -50,9 +51,8 @@ def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: str =
     with open_shards(table, device, precision) as shards:
         means, variances = column_moments(shards)
         divided = np.abs(means) > 4 * np.finfo(shards.dtype).eps * np.sqrt(variances)
-        out = np.empty(table.values.shape, shards.result_dtype)
-        shards.each(tasks.fill_scaled, 1 / np.where(divided, means * table.n_rows, 1), out)
-    return out
+        factors = 1 / np.where(divided, means * table.n_rows, 1)
+        return row_values(shards, tasks.fill_scaled, factors, width=table.n_features)
 
 
 def outside_unit_interval(means: NDArray[np.float64]) -> list[int]:

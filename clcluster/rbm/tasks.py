@@ -108,7 +108,7 @@ def _run_chains(engine: Engine, rows: cl.Buffer, chains: range, n_steps: int, se
         engine.session.pace()
 
 
-def fill_free_energy(shard: Shard, machine: Machine, out: Floats, flips: NDArray[np.uint32] | None = None) -> None:
+def fill_free_energy(shard: Shard, machine: Machine, flips: NDArray[np.uint32] | None, out: Floats) -> None:
     """With `flips`, of the rows in which that column's x has become 1 - x."""
     session, dtype = shard.session, shard.dtype
     hidden = DeviceLayer(session, dtype, machine.hidden, "summed")

@@ -1,7 +1,7 @@
 """A list of edges between genes, their correlations, and the modules that they form."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,13 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 from scipy.special import betaincinv
 
+from clcluster.populations import Floats, Integers
+
 UNASSIGNED = -1
 _FINEST_RESOLUTION = 4
 _SAME_MODULE = 0.9  # the correlation of two profiles
 _MOST_CHANCE = 0.01  # that an unrelated gene passes for a member
 _CELLS_AT_ONCE = 1 << 18
-
-Floats = NDArray[np.floating[Any]]
-Integers = NDArray[np.integer[Any]]
 
 
 class Network(NamedTuple):

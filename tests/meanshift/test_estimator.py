@@ -27,6 +27,13 @@ def test_scikit_learns_checks(estimator, check, few_builds):
     check(estimator)
 
 
+def test_centres_of_another_width_are_refused():
+    model = MeanShift()
+    model.cluster_centers_, model.bandwidth_ = np.eye(2), 1.0
+    with pytest.raises(ValueError, match="X has 3 features, but cluster_centers_ has 2"):
+        model.predict(np.eye(3))
+
+
 def test_column_names_are_checked(few_builds):
     check_dataframe_column_names_consistency("MeanShift", MeanShift())
 

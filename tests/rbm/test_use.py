@@ -112,6 +112,13 @@ def test_layer_entropy_and_columns_without_a_sum():
     assert_allclose(normalize_columns(X), X / [1, 1, 1, 8])
 
 
+def test_normalised_columns_beyond_the_hosts_memory(monkeypatch):
+    monkeypatch.setattr("clcluster.memory._SURELY_FREE", 0)
+    monkeypatch.setattr("clcluster.memory.available_memory", lambda: 0)
+    with pytest.raises(MemoryError, match="4 x 4 results need"):
+        normalize_columns(np.eye(4))
+
+
 def test_bernoulli_rbm_is_scikit_learns():
     X, ours, theirs = bits(60, 25), BernoulliRBM(), neural_network.BernoulliRBM()
     assert ours.get_params() == theirs.get_params() | {"device": None, "precision": "auto"}
