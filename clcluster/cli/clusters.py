@@ -1,13 +1,14 @@
 """The start and the end of every command that gives each row a label."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import typer
 
-from clcluster.cli import inputs, remote, truth
+from clcluster.cli import inputs, pictures, remote, truth
 from clcluster.cli.job import Job
 from clcluster.cli.labelling import Labelling
 from clcluster.cli.options import Labels, Output, Source
@@ -19,9 +20,6 @@ from clcluster.io.fcs_copy import fcs_writer
 from clcluster.io.results import Column, Writer, csv_writer
 from clcluster.io.source import STANDARD_INPUT
 from clcluster.populations import Integers, Populations
-
-Drawing = Callable[..., Mapping[str, Writer]]
-"""A function of `pictures`, lacking only the values, titles and labels."""
 
 
 def files(source: Source, labels: Labels) -> list[str]:
@@ -46,8 +44,10 @@ def start(
     return job, rows
 
 
-def report(job: Job, rows: Rows, labelling: Labelling, own: Mapping[str, Writer], draw: Drawing) -> None:
-    """Write all the results, with a command's `own`, and print the largest populations."""
+def report(
+    job: Job, rows: Rows, model: Any, labelling: Labelling, own: Mapping[str, Writer], groups: Integers | None = None
+) -> None:
+    """Write all the results, with a command's `own`, and print the largest populations. `groups` outline a map."""
     labels = labelling["label"]
     with job.timing("summary"):
         populations = (remote.populations_of if job.on_cluster else Populations.of)(rows.values, labels)
@@ -60,9 +60,9 @@ def report(job: Job, rows: Rows, labelling: Labelling, own: Mapping[str, Writer]
             paths = [file.path for file in rows.files]
             for name, path, own_labels in zip(_copies(paths), paths, rows.by_file(labels), strict=True):
                 results[name] = _copy(path, own_labels)
-        if job.plots:
+        if job.pictures:
             values, shown = remote.drawable(rows.values, labels) if job.on_cluster else (rows.values, labels)
-            results |= draw(values, rows.titles, shown, populations=populations)
+            results |= pictures.of_clusters(job.pictures, model, values, rows.titles, shown, populations, groups)
     each = zip(populations.labels, populations.sizes, populations.shares, strict=True)
     job.record["populations"] = [{"label": label, "size": size, "share": share} for label, size, share in each]
     job.finish(results)

@@ -56,7 +56,8 @@ class Genes:
         """Write these files, the list of genes and any picture."""
         statuses = [_STATUS[state] for state in states.tolist()]
         self.job.record["genes"] = Counter(statuses)
-        drawn = pictures.sssim(self.rows.values, self.names, self.settings, modules, network) if self.job.plots else {}
+        shown = self.rows.values, self.names, self.settings, modules, network
+        drawn = pictures.of_genes(*shown) if self.job.pictures else {}
         self.job.finish({**files, FILE: csv_writer([("gene", self.names), ("status", statuses)]), **drawn})
 
 

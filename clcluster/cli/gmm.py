@@ -2,7 +2,6 @@
 
 import math
 from enum import StrEnum
-from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -72,7 +71,8 @@ def gmm(
 
     from clcluster.cli import clusters, labelling
 
-    job, rows = clusters.start(source, labels, output, [], pictures.gmm_files(search=not k), scheduler=scheduler)
+    drawn = pictures.OF_CLUSTERS if k else pictures.OF_SEARCH
+    job, rows = clusters.start(source, labels, output, [], drawn, scheduler=scheduler)
     n_rows = len(rows.values)
     if not k and not max_components:
         most = _search_start(n_rows, len(rows.titles), metaclusters or 1)
@@ -112,7 +112,7 @@ def gmm(
     groups = mixture.metacluster(metaclusters) if metaclusters else None
     with job.timing("label"):
         found = labelling.of_mixture(model, rows, winners, groups)
-    clusters.report(job, rows, found, rows.model_file(model, metaclusters=groups), partial(pictures.gmm, model))
+    clusters.report(job, rows, model, found, rows.model_file(model, metaclusters=groups))
 
 
 def _parse_components(text: str) -> int | None:

@@ -24,6 +24,7 @@ class Job:
     """Made before any long work, to spare it if the files of `names`, or with --plot of `drawn`, cannot be written.
 
     Attributes:
+        pictures: The files to draw: none without --plot.
         record: What run.json will hold. Commands add to it.
         seconds: The time of each phase.
     """
@@ -38,9 +39,9 @@ class Job:
     ) -> None:
         self.destination = Destination(output.folder, output.force, list(inputs))
         self._neighbours = records.Neighbours(output.folder, names)
-        self.destination.check(map(self._name, [*names, *(drawn if output.plot else ()), records.FILE]))
-        self.plots, self._pictures = output.plot, drawn
-        if self.plots:
+        self.pictures = drawn if output.plot else ()
+        self.destination.check(map(self._name, [*names, *self.pictures, records.FILE]))
+        if self.pictures:
             pictures.require()
         self.on_cluster = scheduler is not None
         if scheduler is not None:
@@ -104,7 +105,7 @@ class Job:
             warn(f"{self.destination.folder} also holds {listed(foreign)}, which this run did not write")
         self.record["files"] = {}
         writers = {
-            name: self._recorded(name, self._drawn(write) if name in self._pictures else write)
+            name: self._recorded(name, self._drawn(write) if name in self.pictures else write)
             for name, write in files.items()
         }
         with signals.cleaning_up_first():

@@ -1,7 +1,6 @@
 """`clcluster meanshift`: the modes of a file's rows, and a label for each row."""
 
 from enum import StrEnum
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -81,7 +80,7 @@ def meanshift(
     from clcluster.cli import clusters
 
     names = ["centres.csv", *["points.csv"] * write_points]
-    job, rows = clusters.start(source, labels, output, names, pictures.meanshift_files())
+    job, rows = clusters.start(source, labels, output, names, pictures.OF_CLUSTERS)
     model = clcluster.MeanShift(
         bandwidth=bandwidth,
         bin_seeding=bin_seeding,
@@ -113,7 +112,7 @@ def meanshift(
     )
     own = _tables(model, rows.titles, write_points)
     own |= rows.model_file(model, training_rows=rows.values if assign is Assign.basin else None)
-    clusters.report(job, rows, {"label": model.labels_}, own, partial(pictures.meanshift, model))
+    clusters.report(job, rows, model, {"label": model.labels_}, own)
 
 
 def _tables(model: Any, titles: list[str], with_points: bool) -> dict[str, "Writer"]:

@@ -1,4 +1,4 @@
-"""What --plot writes. For each command, one function names the files, and another gives their writers.
+"""What --plot writes. A command names its files before the work, and gets their writers after it.
 
 A writer draws when it is called, on a figure of its own: there is no pyplot, and so no backend or display.
 """
@@ -17,8 +17,13 @@ if TYPE_CHECKING:
     from clcluster.similarity.network import Network
 
 _DPI = 200
-_OF_CLUSTERS = ("scatter.png", "heatmap.png")
-_FILTERS = "filters.png"
+
+OF_CLUSTERS = ("scatter.png", "heatmap.png")
+OF_SEARCH = (*OF_CLUSTERS, "criterion.png")
+OF_MAP = (*OF_CLUSTERS, "umatrix.png", "planes.png")
+OF_WEIGHTS = ("filters.png",)
+OF_TRAINING = (*OF_WEIGHTS, "learning.png")
+OF_GENES = ("similarity.png",)
 
 
 def require() -> None:
@@ -29,46 +34,8 @@ def require() -> None:
         raise ValueError(str(error)) from error
 
 
-def gmm_files(search: bool) -> list[str]:
-    return [*_OF_CLUSTERS, *["criterion.png"] * search]
-
-
-def meanshift_files() -> list[str]:
-    return [*_OF_CLUSTERS]
-
-
-def som_files() -> list[str]:
-    return [*_OF_CLUSTERS, "umatrix.png", "planes.png"]
-
-
-def rbm_files() -> list[str]:
-    return [_FILTERS, "learning.png"]
-
-
-def sssim_files() -> list[str]:
-    return ["similarity.png"]
-
-
-def predict_files(model: Any) -> list[str]:
-    return [_FILTERS] if hasattr(model, "components_") else [*_OF_CLUSTERS]
-
-
-def gmm(
-    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations"
-) -> dict[str, "Writer"]:
-    """`model` is a GaussianMixture or a MixtureSearch."""
-    search = hasattr(model, "scores_")
-    curve = [partial(clcluster.plot.criterion, model)] * search
-    return _writers(gmm_files(search), [*_of_clusters(model, values, titles, labels, populations), *curve])
-
-
-def meanshift(
-    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations"
-) -> dict[str, "Writer"]:
-    return _writers(meanshift_files(), _of_clusters(model, values, titles, labels, populations))
-
-
-def som(
+def of_clusters(
+    files: Sequence[str],
     model: Any,
     values: "Floats",
     titles: Sequence[str],
@@ -76,18 +43,30 @@ def som(
     populations: "Populations",
     groups: "Integers | None" = None,
 ) -> dict[str, "Writer"]:
-    """`groups` has each unit's metacluster."""
+    """`groups` has the metacluster of each of a map's units."""
+    from clcluster.plot.medians import draw_populations
+
     plot = clcluster.plot
-    maps = partial(plot.umatrix, model, groups), partial(plot.component_planes, model, names=titles)
-    return _writers(som_files(), [*_of_clusters(model, values, titles, labels, populations), *maps])
+    marked = None if hasattr(model, "codebook_") else model  # a map's many units would cover the rows
+    drawings = {
+        "scatter.png": partial(plot.scatter, values, marked, labels=labels, names=titles),
+        "heatmap.png": partial(draw_populations, values, list(titles), populations),
+        "criterion.png": partial(plot.criterion, model),
+        "umatrix.png": partial(plot.umatrix, model, groups),
+        "planes.png": partial(plot.component_planes, model, names=titles),
+    }
+    return {name: partial(_write, drawings[name]) for name in files}
 
 
-def rbm(model: Any, titles: Sequence[str]) -> dict[str, "Writer"]:
-    plot = clcluster.plot
-    return _writers(rbm_files(), [partial(plot.filters, model, names=titles), partial(plot.learning_curve, model)])
+def of_machine(files: Sequence[str], model: Any, titles: Sequence[str]) -> dict[str, "Writer"]:
+    drawings = {
+        "filters.png": partial(clcluster.plot.filters, model, names=titles),
+        "learning.png": partial(clcluster.plot.learning_curve, model),
+    }
+    return {name: partial(_write, drawings[name]) for name in files}
 
 
-def sssim(
+def of_genes(
     values: "Floats",
     names: Sequence[str],
     settings: "Settings",
@@ -99,33 +78,8 @@ def sssim(
     from clcluster.plot.scores import OnDemand
 
     modules = None if labels is None else [None if label < 0 else f"M{label}" for label in labels.tolist()]
-    return _writers(sssim_files(), [partial(draw_scores, OnDemand(values, settings, network), list(names), modules)])
-
-
-def filters(model: Any, titles: Sequence[str]) -> dict[str, "Writer"]:
-    """What `predict` draws of an RBM."""
-    return {_FILTERS: rbm(model, titles)[_FILTERS]}
-
-
-def predict(
-    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations"
-) -> dict[str, "Writer"]:
-    """The new rows under the model's clusters."""
-    return _writers(predict_files(model), _of_clusters(model, values, titles, labels, populations))
-
-
-def _of_clusters(
-    model: Any, values: "Floats", titles: Sequence[str], labels: "Integers", populations: "Populations"
-) -> list[Callable[..., object]]:
-    from clcluster.plot.medians import draw_populations
-
-    marked = None if hasattr(model, "codebook_") else model  # a map's many units would cover the rows
-    heatmap = partial(draw_populations, values, list(titles), populations)
-    return [partial(clcluster.plot.scatter, values, marked, labels=labels, names=titles), heatmap]
-
-
-def _writers(names: Sequence[str], drawings: Sequence[Callable[..., object]]) -> dict[str, "Writer"]:
-    return {name: partial(_write, draw) for name, draw in zip(names, drawings, strict=True)}
+    draw = partial(draw_scores, OnDemand(values, settings, network), list(names), modules)
+    return {name: partial(_write, draw) for name in OF_GENES}
 
 
 def _write(draw: Callable[..., object], file: BinaryIO) -> None:

@@ -1,7 +1,6 @@
 """`clcluster predict`: a saved model, applied to new files that are prepared as its own were."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -75,7 +74,8 @@ def predict(
         raise typer.BadParameter(f"--allow-missing is for a SOM, and {path} holds a {kind}.")
 
     names = [features.FILE] if gives_features else clusters.files(source, labels)
-    job = Job(output, [path, *source.files, *labels.files], names, pictures.predict_files(model), scheduler)
+    drawn = pictures.OF_WEIGHTS if gives_features else pictures.OF_CLUSTERS
+    job = Job(output, [path, *source.files, *labels.files], names, drawn, scheduler)
     steps = replace(skipped.rest_of(steps, source), allow_missing=steps.allow_missing or allow_missing)
     rows = inputs.load(job, source, inputs.Needs(steps, labels))
     if len(rows.titles) != model.n_features_in_:
@@ -91,11 +91,11 @@ def predict(
     if gives_features:
         with job.timing("label"):
             hidden = np.asarray(model.transform(rows.named))
-        features.report(job, rows, hidden, pictures.filters(model, rows.titles) if job.plots else {})
+        features.report(job, rows, model, hidden, {})
     else:
         with job.timing("label"):
             found = labelling.of_new_rows(model, rows)
-        clusters.report(job, rows, found, {}, partial(pictures.predict, model))
+        clusters.report(job, rows, model, found, {})
 
 
 def _open(path: Path, source: options.Source) -> tuple[Any, "Preparation"]:

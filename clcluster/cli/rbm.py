@@ -70,7 +70,7 @@ def rbm(
     from clcluster.cli.job import Job
     from clcluster.io import models
 
-    job = Job(output, source.files, [features.FILE, models.FILE], pictures.rbm_files())
+    job = Job(output, source.files, [features.FILE, models.FILE], pictures.OF_TRAINING)
     rows = inputs.load(job, source, inputs.Needs())
     visible = visible_units or (Units.binary if rows.values.min() >= 0 and rows.values.max() <= 1 else Units.gaussian)
     model = clcluster.RBM(
@@ -97,8 +97,7 @@ def rbm(
     first, last = model.history_[[0, -1]]
     errors = f"squared error {first:.4g} after the first and {last:.4g} after the last"
     job.report_fit(f"{counted(epochs, 'epoch')}, {errors}", squared_errors=model.history_)
-    drawn = pictures.rbm(model, rows.titles) if job.plots else {}
-    features.report(job, rows, activations, rows.model_file(model) | drawn)
+    features.report(job, rows, model, activations, rows.model_file(model))
 
 
 def _train(model: Any, rows: "Rows") -> "Floats":

@@ -3,7 +3,6 @@
 import math
 import re
 from enum import StrEnum
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -78,7 +77,7 @@ def som(
 
     from clcluster.cli import clusters, labelling
 
-    job, rows = clusters.start(source, labels, output, [_UNITS_FILE], pictures.som_files(), allow_missing, scheduler)
+    job, rows = clusters.start(source, labels, output, [_UNITS_FILE], pictures.OF_MAP, allow_missing, scheduler)
     model = clcluster.SOM(
         sides,
         lattice=lattice.value,
@@ -106,7 +105,7 @@ def som(
     )
     groups = model.metacluster(metaclusters) if metaclusters else None
     own = {_UNITS_FILE: _units(model, rows.titles, winners, groups), **rows.model_file(model, metaclusters=groups)}
-    clusters.report(job, rows, labelling.of_map(winners, groups), own, partial(pictures.som, model, groups=groups))
+    clusters.report(job, rows, model, labelling.of_map(winners, groups), own, groups)
 
 
 def _units(model: Any, titles: list[str], winners: "Integers", groups: "Integers | None") -> "Writer":

@@ -80,7 +80,7 @@ def sssim(
     source, labels = options.Source([path], columns, transpose, reading=reading), options.Labels(truth)
     matrix_file = f"scores.{matrix_format or Format.npy}"
     names = [genes.FILE, *(networks.files(modules, bool(truth)) if is_network else [matrix_file])]
-    job = Job(output, [path, *labels.files], names, pictures.sssim_files())
+    job = Job(output, [path, *labels.files], names, pictures.OF_GENES)
     rows = inputs.load(job, source, inputs.Needs(Preparation(allow_missing=True), labels, genes=True, log_cpm=log_cpm))
     table = genes.prepare(job, rows, reference.value, compute)
     if not is_network:

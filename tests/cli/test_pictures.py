@@ -31,12 +31,11 @@ def draw(monkeypatch):
     monkeypatch.setattr(pictures, "_DPI", 50)
     monkeypatch.setattr(Sheet, "savefig", lambda sheet, *a, **k: (sheets.append(sheet), save(sheet, *a, **k)))
 
-    def draw(writers, names):
-        assert list(writers) == names
+    def draw(writers):
         for write in writers.values():
             write(file := io.BytesIO())
             assert Image.open(file).format == "PNG"
-        return {name: sheet.axes[0] for name, sheet in zip(names, sheets[-len(names) :], strict=True)}
+        return {name: sheet.axes[0] for name, sheet in zip(writers, sheets[-len(writers) :], strict=True)}
 
     return draw
 
@@ -45,17 +44,16 @@ def test_a_search_has_ellipses_medians_and_its_criterion(draw, X):
     search = clcluster.MixtureSearch(4, random_state=0).fit(X)
     labelled = (X, TITLES, search.predict(X), Populations.of(X, search.predict(X)))
     with matplotlib.rc_context({"text.usetex": True}):
-        axes = draw(pictures.gmm(search, *labelled), pictures.gmm_files(search=True))
+        axes = draw(pictures.of_clusters(pictures.OF_SEARCH, search, *labelled))
     np.testing.assert_allclose([each.center for each in axes["scatter.png"].patches], search.best_estimator_.means_)
     assert ticks(axes["heatmap.png"].xaxis) == SHOWN
     assert dict(axes["criterion.png"].lines[0].get_xydata()) == search.scores_
-    assert list(pictures.gmm(search.best_estimator_, *labelled)) == pictures.gmm_files(search=False)
 
 
 def test_known_medians_give_the_same_heat_map(draw, X):
     model = clcluster.MeanShift(bandwidth=1.5, cluster_all=False).fit(X)
-    writers = pictures.meanshift(model, X, TITLES, model.labels_, Populations.of(X, model.labels_))
-    plain = draw(writers, pictures.meanshift_files())
+    populations = Populations.of(X, model.labels_)
+    plain = draw(pictures.of_clusters(pictures.OF_CLUSTERS, model, X, TITLES, model.labels_, populations))
     one, other = plain["heatmap.png"], clcluster.plot.heatmap(X, model.labels_, names=TITLES, ax=Sheet().add_subplot())
     np.testing.assert_array_equal(matrix(one), matrix(other))
     assert ticks(one.yaxis)[-1] == "unassigned"
@@ -68,7 +66,7 @@ def test_a_map_has_its_groups_and_planes(draw, X):
     som = clcluster.SOM((3, 4)).fit(X)
     groups = som.metacluster(3)
     labels = groups[som.labels_]
-    axes = draw(pictures.som(som, X, TITLES, labels, Populations.of(X, labels), groups), pictures.som_files())
+    axes = draw(pictures.of_clusters(pictures.OF_MAP, som, X, TITLES, labels, Populations.of(X, labels), groups))
     np.testing.assert_array_equal(matrix(axes["umatrix.png"]), som.umatrix())
     assert [text.get_text() for text in axes["umatrix.png"].texts] == ["0", "1", "2"]
     assert [text.get_text().split("\n")[0] for text in axes["planes.png"].texts] == SHOWN
@@ -77,8 +75,8 @@ def test_a_map_has_its_groups_and_planes(draw, X):
 def test_a_machine_has_its_weights_and_errors(draw):
     rbm = clcluster.RBM.from_weights(np.arange(6.0).reshape(3, 2), np.zeros(2), np.zeros(3))
     rbm.history_ = np.array([0.5, 0.25])
-    assert draw(pictures.rbm(rbm, TITLES), pictures.rbm_files())["learning.png"].lines[0].get_ydata()[1] == 0.25
-    axes = draw(pictures.filters(rbm, TITLES), pictures.predict_files(rbm))
+    axes = draw(pictures.of_machine(pictures.OF_TRAINING, rbm, TITLES))
+    assert axes["learning.png"].lines[0].get_ydata()[1] == 0.25
     np.testing.assert_array_equal(matrix(axes["filters.png"]), rbm.components_)
 
 
@@ -96,8 +94,7 @@ def test_genes_are_scored_as_in_the_matrix(draw, monkeypatch, known):
             *clcluster.sssim_neighbors(genes, 2, reference="rms", missing="skip"), 0
         )
         monkeypatch.delattr(selection, "find_neighbors")
-    writers = pictures.sssim(genes, names, settings, **given)
-    (ax,) = draw(writers, pictures.sssim_files()).values()
+    (ax,) = draw(pictures.of_genes(genes, names, settings, **given)).values()
     shown = [int(name) for name in ticks(ax.yaxis)]
     np.testing.assert_allclose(matrix(ax), clcluster.sssim(genes[shown], reference="rms"), atol=1e-6)
     assert set(range(192, 200)) < set(shown)
