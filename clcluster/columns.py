@@ -1,5 +1,6 @@
-"""Column names for a plain array, and for messages about columns."""
+"""Tables whose columns have names, and messages about columns."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,12 @@ class Named:
 
     values: NDArray[Any]
     columns: Sequence[str]
+
+
+def is_frame(X: Any) -> bool:
+    """Whether X is a pandas DataFrame, without importing pandas."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(X, pandas.DataFrame)
 
 
 def list_columns(indices: Iterable[int], names: Sequence[str] | None) -> str:

@@ -63,8 +63,7 @@ def gmm(
     if k and (max_components or criterion):
         raise typer.BadParameter("--max-components and --criterion only go with -k auto.")
     most = k or max_components or _MAX_COMPONENTS
-    if metaclusters and metaclusters > most:
-        raise typer.BadParameter(f"--metaclusters {metaclusters} is more than the {counted(most, 'component')}.")
+    options.check_metaclusters(metaclusters, most, "component")
     for name, value in (("--tol", tol), ("--reg-covar", reg_covar)):
         if not math.isfinite(value):
             raise typer.BadParameter(f"{value} is not a finite number.", param_hint=f"'{name}'")

@@ -49,7 +49,7 @@ def meanshift(
         bool, typer.Option(help="Otherwise, a row more than H from every mode gets the label -1.")
     ] = True,
     bin_seeding: Annotated[
-        bool, typer.Option("--bin-seeding", help="Start from a lattice of step H, not from every row.")
+        bool, options.flag("--bin-seeding", "Start from a lattice of step H, not from every row.")
     ] = False,
     min_bin_freq: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Leave out lattice points with fewer rows.  [default: 1]")
@@ -57,7 +57,7 @@ def meanshift(
     max_iter: Annotated[int, typer.Option(metavar="N", min=0, help="A seed moves at most N + 1 times.")] = 300,
     tol: Annotated[float | None, _distance("X", "A seed stops when it moves no further.  [default: H / 1000]")] = None,
     write_points: Annotated[
-        bool, typer.Option("--write-points", help="Also write DIR/points.csv: where each seed ended.")
+        bool, options.flag("--write-points", "Also write DIR/points.csv: where each seed ended.")
     ] = False,
     output: options.Output,
     source: options.Source,

@@ -13,6 +13,8 @@ from typing import Annotated
 
 import typer
 
+from clcluster.cli.console import counted
+
 
 class Precision(StrEnum):
     single = "single"
@@ -23,6 +25,11 @@ def positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise typer.BadParameter(f"{value:g} is not a positive number.")
     return value
+
+
+def check_metaclusters(wanted: int | None, n_clusters: int, noun: str) -> None:
+    if wanted and wanted > n_clusters:
+        raise typer.BadParameter(f"--metaclusters {wanted} is more than the {counted(n_clusters, noun)}.")
 
 
 def _folder(text: str) -> Path:

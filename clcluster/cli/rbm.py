@@ -51,7 +51,7 @@ def rbm(
         float | None, typer.Option(metavar="X", callback=options.positive, help="By default, to suit the units.")
     ] = None,
     cd_steps: Annotated[int, typer.Option(metavar="N", min=1, help="Gibbs steps for each update.")] = 1,
-    persistent: Annotated[bool, typer.Option("--persistent", help="Keep the chains from update to update.")] = False,
+    persistent: Annotated[bool, options.flag("--persistent", "Keep the chains from update to update.")] = False,
     momentum: Annotated[float, typer.Option(metavar="X", callback=_below_one, help="The weights' momentum.")] = 0,
     decay: Annotated[float, typer.Option(metavar="X", callback=_below_one, help="The L2 penalty on weights.")] = 0,
     sparsity: Annotated[

@@ -47,7 +47,7 @@ def som(
     shape: Annotated[str, typer.Option(metavar="ROWSxCOLUMNS", help="The map's units.")] = "10x10",
     metaclusters: options.Metaclusters = None,
     lattice: Annotated[Lattice, typer.Option(help="How the units are arranged.")] = Lattice.rectangular,
-    toroid: Annotated[bool, typer.Option("--toroid", help="Join the map's opposite edges.")] = False,
+    toroid: Annotated[bool, options.flag("--toroid", "Join the map's opposite edges.")] = False,
     neighborhood: Annotated[Neighborhood, typer.Option(help="How a row's pull fades.")] = Neighborhood.gaussian,
     radius: Annotated[
         str | None,
@@ -71,9 +71,7 @@ def som(
     DIR/model.clcluster, for predict; and DIR/run.json.
     """
     sides, radii = _parse_shape(shape), _parse_radius(radius) if radius is not None else None
-    n_units = math.prod(sides)
-    if metaclusters and metaclusters > n_units:
-        raise typer.BadParameter(f"--metaclusters {metaclusters} is more than the {counted(n_units, 'unit')}.")
+    options.check_metaclusters(metaclusters, math.prod(sides), "unit")
 
     from clcluster.cli import clusters, labelling
 

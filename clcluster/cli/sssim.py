@@ -34,7 +34,7 @@ def sssim(
     ] = None,
     top: Annotated[int | None, typer.Option(metavar="K", min=1, help="List each gene's K best neighbours.")] = None,
     modules: Annotated[
-        bool, typer.Option("--modules", help=f"Cluster the network. Alone, it implies --top {_TOP}.")
+        bool, options.flag("--modules", f"Cluster the network. Alone, it implies --top {_TOP}.")
     ] = False,
     min_module_size: Annotated[
         int | None,
@@ -51,8 +51,8 @@ def sssim(
         list[str] | None,
         typer.Option(metavar="A,B", help="The conditions to use, in this order, which the score depends on."),
     ] = None,
-    transpose: Annotated[bool, typer.Option("--transpose", help="The genes are the file's columns.")] = False,
-    log_cpm: Annotated[bool, typer.Option("--log-cpm", help="Score log2(1 + counts per million).")] = False,
+    transpose: Annotated[bool, options.flag("--transpose", "The genes are the file's columns.")] = False,
+    log_cpm: Annotated[bool, options.flag("--log-cpm", "Score log2(1 + counts per million).")] = False,
     truth: options.Truth = None,
     output: options.Output,
     reading: options.Reading,

@@ -1,7 +1,6 @@
 """From whatever the caller has to named columns, numbered clusters and fitted attributes."""
 
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -11,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from clcluster.columns import is_frame
 from clcluster.io import Table, find_columns
 from clcluster.populations import Floats, Integers
 
@@ -20,11 +20,6 @@ Names = Iterable[object] | None
 FEWEST_ROWS = 5
 """A smaller cluster is taken for outliers, and stretches no axis or colour scale."""
 _SAMPLED_CELLS = 1 << 21
-
-
-def is_frame(X: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(X, pandas.DataFrame)
 
 
 def as_table(X: Any, names: Names = None, model: Any = None) -> Table:

@@ -12,6 +12,7 @@ import pyopencl as cl
 import pyopencl.array as cl_array
 from scipy.sparse import csr_array
 
+from clcluster.columns import is_frame
 from clcluster.errors import check_choice, warn
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Table
@@ -194,8 +195,7 @@ def _report_states(comparison: Comparison, inputs: Sequence[Any], missing: str, 
 
 def _names(X: Any) -> Any:
     """A DataFrame's index, or None."""
-    pandas = sys.modules.get("pandas")
-    return X.index if pandas and isinstance(X, pandas.DataFrame) else None
+    return X.index if is_frame(X) else None
 
 
 def _labelled(values: Any, index: Any, columns: Any = None) -> Any:
