@@ -1,15 +1,11 @@
-"""Which of a table's columns are used, and with what cofactor: by the options, a model or the first file."""
+"""Which of a table's columns are used: by the options, a model or the first file."""
 
 import csv
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-import typer
 
 from clcluster import io
 from clcluster.cli.console import listed
@@ -40,7 +36,7 @@ def choose(table: Table, option: Sequence[str] | None, expression: bool, truth: 
 
 def named(table: Table, option: Sequence[str]) -> list[str]:
     """The names that --columns lists."""
-    return [name for text in option for name in ([text] if _is_name(text, table) else _split(text))]
+    return [name for text in option for name in ([text] if _is_name(text, table) else split_list(text))]
 
 
 def match(table: Table, columns: Sequence[str], markers: Sequence[str] | None, owner: str, file: str) -> Choice:
@@ -90,59 +86,6 @@ def by_reason(left_out: Sequence[LeftOut]) -> str:
     return "; ".join(f"{listed(names)} ({reason})" for reason, names in groups.items()) or "none"
 
 
-@dataclass(frozen=True)
-class Cofactors:
-    """What --arcsinh says. None stands for no transform."""
-
-    named: dict[str, float | None]
-    others: list[float | None]
-    """The cofactor of the columns that are not named, or nothing if none is given."""
-
-    @classmethod
-    def parse(cls, option: Sequence[str]) -> Self:
-        named: dict[str, float | None] = {}
-        others: list[float | None] = []
-        for text in option:
-            items = [item.rpartition("=") for item in _split(text)]
-            plain = [_cofactor(number) for _, sign, number in items if not sign]
-            if len(plain) > 1 or not items:
-                raise _refusal(f"{text!r} is not one cofactor, and NAME=COFACTOR for any channel that differs.")
-            for name, cofactor in ((name.strip(), _cofactor(number)) for name, sign, number in items if sign):
-                if named.setdefault(name, cofactor) != cofactor:
-                    raise _refusal(f"{name!r} is given two cofactors.")
-            others = plain or others
-        return cls(named, others)
-
-    def of(self, table: Table, positions: Sequence[int]) -> float | list[float | None] | None:
-        """One for all, or one for each position. A whole panel's cofactors may be given, used or not."""
-        if not self.named:
-            return self.others[0] if self.others else None
-        try:
-            own = dict(zip(io.find_columns(table, list(self.named)), self.named.values(), strict=True))
-        except ValueError as error:
-            raise ValueError(f"--arcsinh: {error}") from None
-        titles = table.titles
-        if not self.others and (lacking := [titles[position] for position in positions if position not in own]):
-            raise ValueError(f"--arcsinh has no cofactor for {listed(lacking)}; add one for all the rest, or none")
-        return [own[position] if position in own else self.others[0] for position in positions]
-
-
-def _cofactor(text: str) -> float | None:
-    if text.strip().lower() == "none":
-        return None
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not 0 < number < math.inf:
-        raise _refusal(f"{text.strip() or 'nothing'} is not a positive number.")
-    return number
-
-
-def _refusal(message: str) -> Exception:
-    return typer.BadParameter(message, param_hint="'--arcsinh'")
-
-
 def _with_rest(table: Table, positions: list[int], reason: str) -> Choice:
     chosen = set(positions)
     return positions, [LeftOut(title, reason) for n, title in enumerate(table.titles) if n not in chosen]
@@ -152,7 +95,7 @@ def _is_name(text: str, table: Table) -> bool:
     return bool(text) and text in (*table.columns, *(table.markers or ()))
 
 
-def _split(text: str) -> list[str]:
+def split_list(text: str) -> list[str]:
     """The items between commas. One with a comma in it stands in double quotes."""
     rows = csv.reader(text.splitlines(), skipinitialspace=True)
     return [item.strip() for row in rows for item in row if item.strip()]

@@ -11,6 +11,7 @@ import typer
 
 from clcluster import io
 from clcluster.cli import channels, remote, truth
+from clcluster.cli.cofactors import Cofactors
 from clcluster.cli.console import counted, listed
 from clcluster.cli.job import Job
 from clcluster.cli.options import Labels, Reading, Source
@@ -62,7 +63,7 @@ class _Loader:
 
     def __init__(self, source: Source, needs: Needs, on_cluster: bool) -> None:
         self._source, self._needs, self._on_cluster, steps = source, needs, on_cluster, needs.steps
-        self._cofactors = channels.Cofactors.parse(source.arcsinh or ())
+        self._cofactors = Cofactors.parse(source.arcsinh or ())
         outside = None if source.compensate else steps.spillover
         self._steps = replace(
             steps,
