@@ -25,7 +25,7 @@ from clcluster.rbm import tasks
 from clcluster.rbm.limits import check_finite, check_shuffling, training_needs
 from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.rbm.rows import check_rows
-from clcluster.rbm.training import WATCHED_ROWS, Progress, Rule, Trainer
+from clcluster.rbm.training import WATCHED_ROWS, Rule, State, Trainer
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import Shards, Table, open_shards, record_features
@@ -121,7 +121,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
             # The first error of an earlier call is of other rows, which may have been far easier.
             plain = measure(biases_alone=True) if len(earlier) else 0.0
             errors = course.run(trainer, measure)
-            end, dtype = trainer.progress(), shards.result_dtype
+            end, dtype = trainer.state(), shards.result_dtype
         first = max(earlier[0], plain) if len(earlier) else errors[0]
         usable = self._check_outcome(end, rule, first, errors[-1], resume)
         if not resume:
@@ -147,7 +147,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
             )
         return self._machine()
 
-    def _carried(self, machine: Machine, rule: Rule, resume: bool) -> Progress:
+    def _carried(self, machine: Machine, rule: Rule, resume: bool) -> State:
         """What the rule needs beside the weights: as the last update left it, or else zeros."""
 
         def carried(name: str, shape: tuple[int, ...]) -> Floats:
@@ -158,14 +158,14 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
             return values
 
         n_hidden = machine.hidden.n_units
-        return Progress(
+        return State(
             machine,
             carried("h_samples_", (self.batch_size, n_hidden)) if rule.persistent else None,
             carried("velocity_", machine.components.shape) if rule.momentum else None,
             carried("mean_activity_", (n_hidden,)) if rule.sparsity_target else None,
         )
 
-    def _check_outcome(self, end: Progress, rule: Rule, first: float, last: float, resume: bool) -> bool:
+    def _check_outcome(self, end: State, rule: Rule, first: float, last: float, resume: bool) -> bool:
         """Warn if training diverged. Returns whether its weights are at least finite."""
         finite = end.is_finite() and bool(np.isfinite(last))
         if finite and last <= 2 * first + 0.05:
@@ -182,12 +182,12 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         warn(f"Training diverged: {what}. {remedy}.", ConvergenceWarning)
         return finite
 
-    def _publish(self, progress: Progress, dtype: np.dtype[np.floating]) -> None:
-        machine = progress.machine
+    def _publish(self, state: State, dtype: np.dtype[np.floating]) -> None:
+        machine = state.machine
         self.components_: Floats = machine.components.astype(dtype)
         self.intercept_visible_: Floats = machine.visible_biases.astype(dtype)
         self.intercept_hidden_: Floats = machine.hidden_biases.astype(dtype)
-        for name, values in zip(_CARRIED, (progress.chains, progress.velocity, progress.activity), strict=True):
+        for name, values in zip(_CARRIED, (state.chains, state.velocity, state.activity), strict=True):
             if values is not None:
                 setattr(self, name, values.astype(dtype))
             elif hasattr(self, name):

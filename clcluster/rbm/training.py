@@ -39,7 +39,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Progress:
+class State:
     """All that training carries from one update to the next. What the rule does not need is None."""
 
     machine: Machine
@@ -59,7 +59,7 @@ class Trainer:
     """
 
     def __init__(
-        self, shards: Shards, start: Progress, rule: Rule, batch_size: int, seed: int, uniforms: Floats | None = None
+        self, shards: Shards, start: State, rule: Rule, batch_size: int, seed: int, uniforms: Floats | None = None
     ) -> None:
         shard = shards.lone
         assert shard is not None
@@ -196,11 +196,11 @@ class Trainer:
 
         return measure
 
-    def progress(self) -> Progress:
+    def state(self) -> State:
         engine, visible, hidden = self._engine, self._engine.visible, self._engine.hidden
         weights = np.empty((visible.pitch, hidden.pitch), engine.dtype)
         self._session.download(engine.weights, engine.dtype, weights)
-        return Progress(
+        return State(
             engine.machine.unpacked(weights),
             hidden.read(self._samples, self._n_chains) * hidden.layer.scale if self._n_chains else None,
             None if self._velocity is None else hidden.read(self._velocity, visible.n_units).T,
