@@ -25,6 +25,12 @@ def run_python(code, *, check=True, **variables):
     return result
 
 
+def run_on_two_devices(check, pocl):
+    """Call `check` with the number of PoCL's platform, in a process where that has two devices."""
+    code = f"from {check.__module__} import {check.__name__} as check; check({pocl.split(':')[0]})"
+    run_python(code, POCL_DEVICES="pthread pthread", POCL_MAX_PTHREAD_COUNT=1)
+
+
 def anywhere():
     """The environment of a process that must find this checkout from another folder."""
     return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))}

@@ -8,7 +8,7 @@ import pytest
 from clcluster import context, sssim, sssim_edges, sssim_neighbors
 from clcluster.runtime import force_profile
 from clcluster.similarity import edges
-from tests.processes import run_python
+from tests.processes import run_on_two_devices
 from tests.reference import BIG_GPU
 from tests.similarity.reference import UNDEFINED_IS_EXPECTED, assert_edges_of, assert_neighbors_of, genes
 
@@ -88,8 +88,7 @@ def test_edges_that_just_fit_are_fetched_after_the_count(monkeypatch):
 
 @pytest.mark.thorough
 def test_two_devices_give_what_one_does(pocl):
-    code = f"from {__name__} import check_two_devices; check_two_devices({pocl.split(':')[0]})"
-    run_python(code, POCL_DEVICES="pthread pthread", POCL_MAX_PTHREAD_COUNT=1)
+    run_on_two_devices(check_two_devices, pocl)
 
 
 def check_two_devices(platform):
