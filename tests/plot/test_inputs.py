@@ -140,7 +140,8 @@ import io, matplotlib, numpy
 settings = matplotlib.rcParams.copy()
 from clcluster.populations import Populations
 X, labels = numpy.eye(2), numpy.arange(2)
-for write in pictures.of_clusters(pictures.OF_CLUSTERS, None, X, "ab", labels, Populations.of(X, labels)).values():
+writers = pictures.of_clusters(pictures.OF_CLUSTERS, None, X, ["a", "b"], labels, Populations.of(X, labels))
+for write in writers.values():
     write(io.BytesIO())
 print("matplotlib.pyplot" in sys.modules, dict.__eq__(settings, matplotlib.rcParams))
 """
