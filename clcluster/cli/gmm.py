@@ -2,7 +2,6 @@
 
 import math
 from enum import StrEnum
-from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -64,15 +63,15 @@ def gmm(
     if k and (max_components or criterion):
         raise typer.BadParameter("--max-components and --criterion only go with -k auto.")
     most = k or max_components or _MAX_COMPONENTS
-    if metaclusters and metaclusters > most:
-        raise typer.BadParameter(f"--metaclusters {metaclusters} is more than the {counted(most, 'component')}.")
+    options.check_metaclusters(metaclusters, most, "component")
     for name, value in (("--tol", tol), ("--reg-covar", reg_covar)):
         if not math.isfinite(value):
             raise typer.BadParameter(f"{value} is not a finite number.", param_hint=f"'{name}'")
 
     from clcluster.cli import clusters, labelling
 
-    job, rows = clusters.start(source, labels, output, [], pictures.gmm_files(search=not k), scheduler=scheduler)
+    drawn = pictures.OF_CLUSTERS if k else pictures.OF_SEARCH
+    job, rows = clusters.start(source, labels, output, [], drawn, scheduler=scheduler)
     n_rows = len(rows.values)
     if not k and not max_components:
         most = _search_start(n_rows, len(rows.titles), metaclusters or 1)
@@ -112,7 +111,7 @@ def gmm(
     groups = mixture.metacluster(metaclusters) if metaclusters else None
     with job.timing("label"):
         found = labelling.of_mixture(model, rows, winners, groups)
-    clusters.report(job, rows, found, rows.model_file(model, metaclusters=groups), partial(pictures.gmm, model))
+    clusters.report(job, rows, model, found, rows.model_file(model, metaclusters=groups))
 
 
 def _parse_components(text: str) -> int | None:

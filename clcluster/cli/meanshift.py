@@ -1,7 +1,6 @@
 """`clcluster meanshift`: the modes of a file's rows, and a label for each row."""
 
 from enum import StrEnum
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -50,7 +49,7 @@ def meanshift(
         bool, typer.Option(help="Otherwise, a row more than H from every mode gets the label -1.")
     ] = True,
     bin_seeding: Annotated[
-        bool, typer.Option("--bin-seeding", help="Start from a lattice of step H, not from every row.")
+        bool, options.flag("--bin-seeding", "Start from a lattice of step H, not from every row.")
     ] = False,
     min_bin_freq: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Leave out lattice points with fewer rows.  [default: 1]")
@@ -58,7 +57,7 @@ def meanshift(
     max_iter: Annotated[int, typer.Option(metavar="N", min=0, help="A seed moves at most N + 1 times.")] = 300,
     tol: Annotated[float | None, _distance("X", "A seed stops when it moves no further.  [default: H / 1000]")] = None,
     write_points: Annotated[
-        bool, typer.Option("--write-points", help="Also write DIR/points.csv: where each seed ended.")
+        bool, options.flag("--write-points", "Also write DIR/points.csv: where each seed ended.")
     ] = False,
     output: options.Output,
     source: options.Source,
@@ -81,7 +80,7 @@ def meanshift(
     from clcluster.cli import clusters
 
     names = ["centres.csv", *["points.csv"] * write_points]
-    job, rows = clusters.start(source, labels, output, names, pictures.meanshift_files())
+    job, rows = clusters.start(source, labels, output, names, pictures.OF_CLUSTERS)
     model = clcluster.MeanShift(
         bandwidth=bandwidth,
         bin_seeding=bin_seeding,
@@ -113,7 +112,7 @@ def meanshift(
     )
     own = _tables(model, rows.titles, write_points)
     own |= rows.model_file(model, training_rows=rows.values if assign is Assign.basin else None)
-    clusters.report(job, rows, {"label": model.labels_}, own, partial(pictures.meanshift, model))
+    clusters.report(job, rows, model, {"label": model.labels_}, own)
 
 
 def _tables(model: Any, titles: list[str], with_points: bool) -> dict[str, "Writer"]:

@@ -1,7 +1,6 @@
 """`clcluster predict`: a saved model, applied to new files that are prepared as its own were."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -63,6 +62,7 @@ def predict(
 
     from clcluster.cli import clusters, features, inputs, labelling
     from clcluster.cli.job import Job
+    from clcluster.fitted import best_of
     from clcluster.io import models
 
     path = path / models.FILE if path.is_dir() else path
@@ -74,7 +74,8 @@ def predict(
         raise typer.BadParameter(f"--allow-missing is for a SOM, and {path} holds a {kind}.")
 
     names = [features.FILE] if gives_features else clusters.files(source, labels)
-    job = Job(output, [path, *source.files, *labels.files], names, pictures.predict_files(model), scheduler)
+    drawn = pictures.OF_WEIGHTS if gives_features else pictures.OF_CLUSTERS
+    job = Job(output, [path, *source.files, *labels.files], names, drawn, scheduler)
     steps = replace(skipped.rest_of(steps, source), allow_missing=steps.allow_missing or allow_missing)
     rows = inputs.load(job, source, inputs.Needs(steps, labels))
     if len(rows.titles) != model.n_features_in_:
@@ -82,7 +83,7 @@ def predict(
             f"the model takes {counted(model.n_features_in_, 'column')}, not {len(rows.titles):,}; "
             "name them, in its order, with --columns"
         )
-    fitted = getattr(model, "best_estimator_", model)
+    fitted = best_of(model)
     fitted.set_params(**job.use_device(device, precision or fitted.precision))
     grouped = "" if steps.metaclusters is None else f", in {counted(steps.metaclusters.max() + 1, 'metacluster')}"
     job.say("Model", f"the {kind} of {path}{grouped}")
@@ -90,16 +91,17 @@ def predict(
     if gives_features:
         with job.timing("label"):
             hidden = np.asarray(model.transform(rows.named))
-        features.report(job, rows, hidden, pictures.filters(model, rows.titles) if job.plots else {})
+        features.report(job, rows, model, hidden, {})
     else:
         with job.timing("label"):
             found = labelling.of_new_rows(model, rows)
-        clusters.report(job, rows, found, {}, partial(pictures.predict, model))
+        clusters.report(job, rows, model, found, {})
 
 
 def _open(path: Path, source: options.Source) -> tuple[Any, "Preparation"]:
     """A model from Python has no preparation, but may know its columns' names."""
     from clcluster.cli.preparation import Preparation
+    from clcluster.fitted import best_of
     from clcluster.io.models import read_model
     from clcluster.io.source import naming
 
@@ -116,7 +118,7 @@ def _open(path: Path, source: options.Source) -> tuple[Any, "Preparation"]:
             "is right only if its own input had been compensated beforehand"
         )
     # The columns are matched by name here, so the estimator need not ask for a DataFrame.
-    for estimator in (model, getattr(model, "best_estimator_", model)):
+    for estimator in (model, best_of(model)):
         names = vars(estimator).pop("feature_names_in_", None)
         if names is not None and steps.columns is None:
             steps = replace(steps, columns=list(names))

@@ -51,7 +51,7 @@ def rbm(
         float | None, typer.Option(metavar="X", callback=options.positive, help="By default, to suit the units.")
     ] = None,
     cd_steps: Annotated[int, typer.Option(metavar="N", min=1, help="Gibbs steps for each update.")] = 1,
-    persistent: Annotated[bool, typer.Option("--persistent", help="Keep the chains from update to update.")] = False,
+    persistent: Annotated[bool, options.flag("--persistent", "Keep the chains from update to update.")] = False,
     momentum: Annotated[float, typer.Option(metavar="X", callback=_below_one, help="The weights' momentum.")] = 0,
     decay: Annotated[float, typer.Option(metavar="X", callback=_below_one, help="The L2 penalty on weights.")] = 0,
     sparsity: Annotated[
@@ -70,7 +70,7 @@ def rbm(
     from clcluster.cli.job import Job
     from clcluster.io import models
 
-    job = Job(output, source.files, [features.FILE, models.FILE], pictures.rbm_files())
+    job = Job(output, source.files, [features.FILE, models.FILE], pictures.OF_TRAINING)
     rows = inputs.load(job, source, inputs.Needs())
     visible = visible_units or (Units.binary if rows.values.min() >= 0 and rows.values.max() <= 1 else Units.gaussian)
     model = clcluster.RBM(
@@ -97,8 +97,7 @@ def rbm(
     first, last = model.history_[[0, -1]]
     errors = f"squared error {first:.4g} after the first and {last:.4g} after the last"
     job.report_fit(f"{counted(epochs, 'epoch')}, {errors}", squared_errors=model.history_)
-    drawn = pictures.rbm(model, rows.titles) if job.plots else {}
-    features.report(job, rows, activations, rows.model_file(model) | drawn)
+    features.report(job, rows, model, activations, rows.model_file(model))
 
 
 def _train(model: Any, rows: "Rows") -> "Floats":

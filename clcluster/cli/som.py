@@ -3,7 +3,6 @@
 import math
 import re
 from enum import StrEnum
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -48,7 +47,7 @@ def som(
     shape: Annotated[str, typer.Option(metavar="ROWSxCOLUMNS", help="The map's units.")] = "10x10",
     metaclusters: options.Metaclusters = None,
     lattice: Annotated[Lattice, typer.Option(help="How the units are arranged.")] = Lattice.rectangular,
-    toroid: Annotated[bool, typer.Option("--toroid", help="Join the map's opposite edges.")] = False,
+    toroid: Annotated[bool, options.flag("--toroid", "Join the map's opposite edges.")] = False,
     neighborhood: Annotated[Neighborhood, typer.Option(help="How a row's pull fades.")] = Neighborhood.gaussian,
     radius: Annotated[
         str | None,
@@ -72,13 +71,11 @@ def som(
     DIR/model.clcluster, for predict; and DIR/run.json.
     """
     sides, radii = _parse_shape(shape), _parse_radius(radius) if radius is not None else None
-    n_units = math.prod(sides)
-    if metaclusters and metaclusters > n_units:
-        raise typer.BadParameter(f"--metaclusters {metaclusters} is more than the {counted(n_units, 'unit')}.")
+    options.check_metaclusters(metaclusters, math.prod(sides), "unit")
 
     from clcluster.cli import clusters, labelling
 
-    job, rows = clusters.start(source, labels, output, [_UNITS_FILE], pictures.som_files(), allow_missing, scheduler)
+    job, rows = clusters.start(source, labels, output, [_UNITS_FILE], pictures.OF_MAP, allow_missing, scheduler)
     model = clcluster.SOM(
         sides,
         lattice=lattice.value,
@@ -106,7 +103,7 @@ def som(
     )
     groups = model.metacluster(metaclusters) if metaclusters else None
     own = {_UNITS_FILE: _units(model, rows.titles, winners, groups), **rows.model_file(model, metaclusters=groups)}
-    clusters.report(job, rows, labelling.of_map(winners, groups), own, partial(pictures.som, model, groups=groups))
+    clusters.report(job, rows, model, labelling.of_map(winners, groups), own, groups)
 
 
 def _units(model: Any, titles: list[str], winners: "Integers", groups: "Integers | None") -> "Writer":
