@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_array
 
-from clcluster.columns import list_columns
+from clcluster.columns import is_frame, list_columns
 from clcluster.filters import in_turn
 from clcluster.runtime.arrays import on_host
 
@@ -72,8 +72,7 @@ def _without_na(given: Any) -> Any:
 
 
 def _columns_without_numbers(given: Any) -> str:
-    pandas = sys.modules.get("pandas")
-    if not pandas or not isinstance(given, pandas.DataFrame):
+    if not is_frame(given):
         return ""
     faulty = [place for place, (_, column) in enumerate(given.items()) if not _holds_numbers(column)]
     return list_columns(faulty, list(given.columns)) if faulty else ""

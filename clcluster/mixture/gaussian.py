@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster import grouping
 from clcluster.base import DeviceEstimator, generator
-from clcluster.memory import new_result, require_room
+from clcluster.fitted import check_features, row_labels, row_values
+from clcluster.memory import require_room
 from clcluster.mixture import engine
 from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import warn_of_faults
@@ -167,17 +168,13 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
         """Each component's probability for each row: (rows, components)."""
         with self._open(X) as shards:
-            out = new_result((shards.table.n_rows, len(self.weights_)), shards.result_dtype)
-            shards.each(engine.fill_probabilities, self._model(shards), out)
-            return out
+            return row_values(shards, engine.fill_probabilities, self._model(shards), width=len(self.weights_))
 
     @lazy_on_dask()
     def score_samples(self, X: Any) -> NDArray[np.floating]:
         """The log of the mixture's density at each row."""
         with self._open(X) as shards:
-            out = new_result((shards.table.n_rows,), shards.result_dtype)
-            shards.each(engine.fill_densities, self._model(shards), out)
-            return out
+            return row_values(shards, engine.fill_densities, self._model(shards))
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log-likelihood of the rows."""
@@ -315,15 +312,12 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def _open(self, X: Any, sample_weight: ArrayLike | None = None) -> Iterator[Shards]:
         check_is_fitted(self)
         table = check_table(self, X, sample_weight, fitted=True, allow_cluster=True)
-        if table.n_features != np.shape(self.means_)[1]:
-            raise ValueError(f"X has {table.n_features} features, but means_ has {np.shape(self.means_)[1]}.")
+        check_features(table, "means_", self.means_)
         with open_shards(table, self.device, self.precision, one_pass=True) as shards:
             yield shards
 
     def _labels(self, shards: Shards) -> NDArray[np.int64]:
-        labels = new_result((shards.table.n_rows,), np.int64)
-        shards.each(engine.fill_labels, self._model(shards), labels)
-        return labels
+        return row_labels(shards, engine.fill_labels, self._model(shards))
 
     def _log_likelihood(self, X: Any, sample_weight: ArrayLike | None = None) -> tuple[float, int]:
         with self._open(X, sample_weight) as shards:

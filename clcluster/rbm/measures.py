@@ -13,7 +13,7 @@ from clcluster.rbm import tasks
 from clcluster.rbm.machine import Floats
 from clcluster.rbm.rows import check_rows
 from clcluster.runtime import DeviceSelector
-from clcluster.shards import PRECISIONS, open_shards
+from clcluster.shards import open_shards
 from clcluster.shards.moments import column_moments
 
 _ROUNDING = 1e-6
@@ -34,7 +34,6 @@ def layer_entropy(
         As in the estimators.
     """
     check_choice("formula", formula, {"binary", "p_log_p"})
-    check_choice("precision", precision, PRECISIONS)
     table = check_rows(None, X, fitted=False)
     with open_shards(table, device, precision) as shards:
         means, _ = column_moments(shards)
@@ -46,7 +45,6 @@ def layer_entropy(
 
 def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: str = "auto") -> Floats:
     """X with each column divided by its sum. A column whose sum is 0, or is lost in rounding, stays as it is."""
-    check_choice("precision", precision, PRECISIONS)
     table = check_rows(None, X, fitted=False)
     with open_shards(table, device, precision) as shards:
         means, variances = column_moments(shards)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from clcluster.arrays import check_numbers
 from clcluster.columns import Named
-from clcluster.errors import DeviceError, PrecisionWarning, warn
+from clcluster.errors import DeviceError, PrecisionWarning, check_choice, warn
 from clcluster.runtime import Device, Profile
 from clcluster.runtime.arrays import queue_of
 from clcluster.runtime.selection import has_client
@@ -201,6 +201,7 @@ def wants_double(precision: str, given: np.dtype[Any]) -> bool:
 
 def choose_dtype(precision: str, given: np.dtype[Any], sessions: Iterable[Capable]) -> np.dtype[np.floating]:
     """The type to compute in: "auto" keeps doubles where every device has them, and is otherwise single."""
+    check_choice("precision", precision, PRECISIONS)
     if not wants_double(precision, given):
         return np.dtype(np.float32)
     lacking = next((session.device for session in sessions if not session.profile.fp64), None)

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster.base import DeviceEstimator, generator
 from clcluster.errors import warn
-from clcluster.memory import new_result
+from clcluster.fitted import row_labels, row_values
 from clcluster.nearest import METRICS, Centres
 from clcluster.progress import progress_bar
 from clcluster.rollback import all_or_nothing
@@ -171,8 +171,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def predict(self, X: Any, map: int | None = None) -> NDArray[np.int64]:
         """The nearest unit to each row: in the best map, or in `codebooks_[map]`."""
         with self._open(X, map=map) as (shards, maps):
-            labels = new_result((shards.table.n_rows,), np.int64)
-            shards.each(engine.fill_labels, maps, labels)
+            labels = row_labels(shards, engine.fill_labels, maps)
         _warn_of_empty_rows(labels)
         return labels
 
@@ -180,9 +179,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def transform(self, X: Any) -> NDArray[np.floating]:
         """The distance from each row to each unit: (rows, units)."""
         with self._open(X, labels=False) as (shards, maps):
-            out = new_result((shards.table.n_rows, maps.centres.n_centres), shards.result_dtype)
-            shards.each(engine.fill_distances, maps, out)
-            return out
+            return row_values(shards, engine.fill_distances, maps, width=maps.centres.n_centres)
 
     def quantization_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
         """The mean distance from a row to its nearest unit."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.fitted import check_features
 from clcluster.memory import require_room
 from clcluster.runtime import SEGMENT
 from clcluster.shards import Shards, Table
@@ -47,8 +48,7 @@ def check_codebook(codebook: NDArray[np.floating], metric: str, shards: Shards, 
 
     Units that rounding makes equal still give right distances, but no right `labels`.
     """
-    if codebook.shape[-1] != shards.table.n_features:
-        raise ValueError(f"X has {shards.table.n_features} features, but codebook_ has {codebook.shape[-1]}.")
+    check_features(shards.table, "codebook_", codebook)
     if metric == "cosine":
         check_magnitude("codebook_", codebook, shards.dtype)
         check_directions("codebook_", codebook, shards.dtype)

@@ -114,6 +114,12 @@ def test_results_beyond_the_hosts_memory(name, method, monkeypatch):
     assert_refused_at_once(monkeypatch, lambda: bound(argument), MemoryError, r"GB, and 4\.0 GB are free.* fewer")
 
 
+@pytest.mark.parametrize("name", ["mixture", "meanshift"])
+def test_an_unknown_precision_that_is_set_after_the_fit(name):
+    with pytest.raises(ValueError, match=r"precision must be one of .*, not 'float64'"):
+        MODELS[name]().set_params(precision="float64").predict(X)
+
+
 ALLOCATIONS = [
     (lambda: GaussianMixture(30).fit(table(30, 100)), "30 components of 100 features need a buffer of 1,236,240 bytes"),
     (lambda: GaussianMixture(513).fit(table(513)), "513 components of 3 features need a buffer"),

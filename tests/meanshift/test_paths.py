@@ -8,7 +8,7 @@ from clcluster import MeanShift, PrecisionWarning, context
 from clcluster.meanshift import climb, labels, modes, workspace
 from clcluster.runtime import force_profile
 from tests.meanshift.reference import assert_same_clusters, blobs, mean_shift, merge
-from tests.processes import run_python
+from tests.processes import run_on_two_devices
 from tests.reference import SMALL_GPU
 
 
@@ -176,8 +176,7 @@ def test_rows_on_the_device(queue):
 
 
 def test_two_devices_share_the_seeds(pocl):
-    code = f"from {__name__} import check_two_devices; check_two_devices({pocl.split(':')[0]})"
-    run_python(code, POCL_DEVICES="pthread pthread", POCL_MAX_PTHREAD_COUNT=1)
+    run_on_two_devices(check_two_devices, pocl)
 
 
 def check_two_devices(platform):

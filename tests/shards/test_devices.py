@@ -13,13 +13,12 @@ from clcluster.meanshift.climb import Landscape
 from clcluster.runtime import SEGMENT, speed
 from clcluster.similarity.scorer import Scorer
 from tests.fits import assert_same_fit, blobs, mixture
-from tests.processes import run_python
+from tests.processes import run_on_two_devices
 from tests.shards.readback import shards_of
 
 
 def test_two_devices_give_what_one_does(pocl):
-    code = f"from {__name__} import check_two_devices; check_two_devices({pocl.split(':')[0]})"
-    run_python(code, POCL_DEVICES="pthread pthread", POCL_MAX_PTHREAD_COUNT=1)
+    run_on_two_devices(check_two_devices, pocl)
 
 
 def check_two_devices(platform):

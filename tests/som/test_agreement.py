@@ -7,7 +7,7 @@ import pytest
 
 from clcluster import SOM, context
 from clcluster.runtime import force_profile
-from tests.processes import run_python
+from tests.processes import run_on_two_devices
 from tests.reference import BIG_GPU, SMALL_GPU, blobs, relative
 from tests.som.reference import distances, train, unit_distances, winners
 
@@ -171,8 +171,7 @@ def test_streamed_rows_give_what_resident_ones_do():
 
 @pytest.mark.thorough
 def test_two_devices_give_what_one_does(pocl):
-    code = f"from {__name__} import check_two_devices; check_two_devices({pocl.split(':')[0]})"
-    run_python(code, POCL_DEVICES="pthread pthread", POCL_MAX_PTHREAD_COUNT=1)
+    run_on_two_devices(check_two_devices, pocl)
 
 
 def check_two_devices(platform):
