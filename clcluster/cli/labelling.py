@@ -1,6 +1,5 @@
 """What a model says of each row. A fit and `predict` share this, so that they write the same columns."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,6 @@ from clcluster.populations import Integers
 Labelling = dict[str, NDArray[Any]]
 """The columns of labels.csv, beginning with "label"."""
 
-_PROBABILITIES_AT_ONCE = 1 << 23
-
 
 def fit(model: Any, rows: Rows) -> NDArray[np.int64]:
     """Fit the model, and bring its labels here if they are on a cluster."""
@@ -26,7 +23,8 @@ def fit(model: Any, rows: Rows) -> NDArray[np.int64]:
 
 
 def of_mixture(model: Any, rows: Rows, components: Integers, groups: Integers | None) -> Labelling:
-    return _grouped(components, groups, "component") | {"confidence": _confidence(model, rows, groups)}
+    confidence = np.asarray(best_of(model)._confidence(rows.named, groups), np.float32).clip(max=1).round(6)
+    return _grouped(components, groups, "component") | {"confidence": confidence}
 
 
 def of_map(winners: Integers, groups: Integers | None) -> Labelling:
@@ -46,26 +44,6 @@ def _grouped(clusters: Integers, groups: Integers | None, noun: str) -> Labellin
     if groups is None:
         return {"label": clusters}
     return {"label": np.append(groups, -1)[clusters], noun: clusters}
-
-
-def _confidence(model: Any, rows: Rows, groups: Integers | None) -> Floats:
-    if not isinstance(rows.values, np.ndarray):
-        lazy = model.predict_proba(rows.named)
-        return np.asarray(lazy.map_blocks(partial(_of_label, groups), drop_axis=1, meta=np.empty(0, np.float32)))
-    step = max(1, _PROBABILITIES_AT_ONCE // len(best_of(model).weights_))
-    blocks = (Named(rows.values[first : first + step], rows.titles) for first in range(0, len(rows.values), step))
-    return np.concatenate([_of_label(groups, model.predict_proba(block)) for block in blocks])
-
-
-def _of_label(groups: Integers | None, shares: Floats) -> Floats:
-    """The probability of each row's label, which for a metacluster is the sum over its components."""
-    labels = shares.argmax(axis=1)
-    if groups is not None:
-        labels, shares = (
-            groups[labels],
-            shares @ np.equal.outer(groups, np.arange(groups.max() + 1)).astype(shares.dtype),
-        )
-    return np.take_along_axis(shares, labels[:, None], axis=1)[:, 0].astype(np.float32).clip(max=1).round(6)
 
 
 def _modes(model: Any, rows: Rows, training_rows: Floats | None) -> Integers:

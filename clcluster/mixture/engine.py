@@ -100,6 +100,17 @@ def fill_probabilities(shard: Shard, model: Model, out: NDArray[np.floating]) ->
         session.download(result, shard.dtype, out[chunk.rows])
 
 
+def fill_confidences(shard: Shard, model: Model, groups: NDArray[np.integer] | None, out: NDArray[np.floating]) -> None:
+    """The likeliest component's responsibility is exp(top - top) x scale, so only a group's needs the scores."""
+    session = shard.session
+    table = None if groups is None else session.write("groups", groups.astype(np.int32))
+    for chunk, expected in _expected(shard, model, keep_scores=table is not None, densities=False):
+        if table is not None:
+            kernel = session.kernel("mixture/group_shares", shard.dtype)
+            kernel(session.queue, chunk.n_segments, *expected.shares, len(model.weights), table)
+        session.download(expected.shares.scale, shard.dtype, out[chunk.rows])
+
+
 def _expected(
     shard: Shard, model: Model, keep_scores: bool = False, densities: bool = True
 ) -> Iterator[tuple[Block, Expected]]:

@@ -319,6 +319,14 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def _labels(self, shards: Shards) -> NDArray[np.int64]:
         return row_labels(shards, engine.fill_labels, self._model(shards))
 
+    @lazy_on_dask()
+    def _confidence(self, X: Any, groups: NDArray[np.integer] | None = None) -> NDArray[np.floating]:
+        """The probability of each row's likeliest component, or of all that are in its group."""
+        with self._open(X) as shards:
+            if groups is not None and len(groups) != len(self.weights_):
+                raise ValueError(f"There are metaclusters for {len(groups)} components, not {len(self.weights_)}.")
+            return row_values(shards, engine.fill_confidences, self._model(shards), groups)
+
     def _log_likelihood(self, X: Any, sample_weight: ArrayLike | None = None) -> tuple[float, int]:
         with self._open(X, sample_weight) as shards:
             return shards.sum(engine.log_likelihood, self._model(shards)), shards.table.n_rows

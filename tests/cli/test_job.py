@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import clcluster
-from clcluster.cli import labelling, records
+from clcluster.cli import records
 from tests.cli.samples import cells, save_csv, save_fcs
 
 GROUPS, X = cells()
@@ -70,8 +70,7 @@ def test_pictures_that_cannot_be_drawn_or_written_stop_the_run_at_once(run, monk
 
 
 @pytest.mark.parametrize("grouped", [False, True])
-def test_confidence_is_the_probability_of_the_label(run, monkeypatch, grouped):
-    monkeypatch.setattr(labelling, "_PROBABILITIES_AT_ONCE", 6 * 70)
+def test_confidence_is_the_probability_of_the_label(run, grouped):
     blurred = X + np.random.default_rng(0).normal(0, 1.5, X.shape)
     run("gmm", save_csv("b.csv", blurred), "-k", 6, *["--metaclusters", 2] * grouped, "-o", "out")
     labels, model = pd.read_csv("out/labels.csv"), clcluster.load("out/model.clcluster")

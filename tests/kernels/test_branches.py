@@ -146,6 +146,9 @@ def test_predictions(profile, precision):
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=TOLERANCE[precision])
     np.testing.assert_allclose(ours.score_samples(X), theirs.score_samples(X), rtol=TOLERANCE[precision])
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+    groups = np.array([0, 1, 0])
+    grouped = (theirs.predict_proba(X) * np.equal.outer(groups[theirs.predict(X)], groups)).sum(axis=1)
+    np.testing.assert_allclose(ours._confidence(X, groups), grouped, atol=TOLERANCE[precision])
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
