@@ -17,10 +17,10 @@
 <%def name="point(m)">${at("column", m, "local")}</%def>
 
 ## Runs the body for each feature f, with `point(m)` and, if there is an `anchor`, its value as `base`.
-<%def name="each_feature(points, wanted, anchor=None)">\
+<%def name="each_feature(points, wanted, anchor=None, first='0', last='n_features')">\
 % if gpu:
-for (uint start = 0; start < n_features; start += STAGED) {
-    const uint count = min((uint)STAGED, n_features - start);
+for (uint start = ${first}; start < ${last}; start += STAGED) {
+    const uint count = min((uint)STAGED, ${last} - start);
     barrier(CLK_LOCAL_MEM_FENCE);
     #pragma unroll 4
     for (uint i = get_local_id(0); i < count * (LEAF / 4); i += GROUP)
@@ -41,7 +41,7 @@ ${caller.body()}\
     }
 }
 % else:
-for (ulong f = 0; ${wanted} && f < n_features; f++) {
+for (ulong f = ${first}; ${wanted} && f < ${last}; f++) {
     global const real *column = ${points} + f * LEAF;
 % if anchor:
     const real base = ${anchor}[f];

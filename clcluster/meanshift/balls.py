@@ -13,6 +13,7 @@ from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, round_up
 
 _GPU_ITEMS_PER_UNIT = 2048
+_MOST_ROUNDS, _LEAST_SPAN = 16, 32  # of features, after each of which a seed may give up a leaf
 _TIGHT = 2
 """The longest leaf, in reaches, whose distances are found from products."""
 
@@ -42,12 +43,14 @@ class Balls(Index):
     def __init__(self, work: Workspace, rows: cl.Buffer, weights: cl.Buffer, order: RowList, window: Window) -> None:
         super().__init__(work, rows, weights, order, window)
         n_padded = round_up(self._n_leaves, self._leaf)
-        sizes = {"anchors": work.n_features, "norms": self._leaf, "nodes": work.n_features, "radii": 1}
+        self._span = round_up(ceil_div(work.n_features, _MOST_ROUNDS), _LEAST_SPAN)
+        n_norms = self._leaf * ceil_div(work.n_features, self._span)
+        sizes = {"anchors": work.n_features, "norms": n_norms, "nodes": work.n_features, "radii": 1}
         self._balls = [work.reals(name, n_padded * size) for name, size in sizes.items()]
         self._grid = 2.0 ** math.frexp(np.clip(16 * window.reach, 1e-18, 1e18))[1]
         tight = _TIGHT * min(window.reach, 3 * window.bandwidth or window.reach)
-        arguments = (self._points, work.n_features, self._n_leaves, min(tight * tight, work.largest), *self._balls)
-        work.run("enclose", n_padded, *arguments, leaf=self._leaf)
+        leaves = (self._points, work.n_features, self._n_leaves, self._span)
+        work.run("enclose", n_padded, *leaves, min(tight * tight, work.largest), *self._balls, leaf=self._leaf)
 
     @staticmethod
     def leaf_size(work: Workspace) -> int:
@@ -80,7 +83,7 @@ class Balls(Index):
             n_parts = n_stripes * min(most_parts // n_stripes, self._leaf // 4)
             sums = work.reals("sums", n_parts * pitch * n_columns)
             taken = work.take("taken seeds", seeds, RowList(chosen.buffer, n), work.tile, first)
-            leaves = (self._points, self._weights, *self._balls, self._n_leaves, n_stripes)
+            leaves = (self._points, self._weights, *self._balls, self._n_leaves, self._span, n_stripes)
             arguments = (taken, n, work.n_features, *leaves, self._reach2, self._falloff, self._grid, pitch, sums)
             work.run("visit_balls", ceil_div(n, shape["lanes"]), *arguments, n_parts=n_parts, job=self._job, **shape)
             yield _Sums(sums, n_parts, pitch, first, n)

@@ -21,11 +21,11 @@ _ENTRIES_PER_GROUP = 2048
 
 
 def can_update(shard: Shard, rule: Rule, n_components: int) -> bool:
-    """The kernels work in double precision. On a CPU, LAPACK is the quicker for large matrices."""
+    """The kernels work in double precision."""
     profile, n = shard.session.profile, shard.n_features
     if not profile.fp64 or not rule.form.full or _fits_locally(profile, n):
         return profile.fp64
-    return profile.gpu and 8 * n_components * _work_size(n) <= min(profile.max_allocation, profile.memory // 32)
+    return 8 * n_components * _work_size(n) <= min(profile.max_allocation, profile.memory // 32)
 
 
 def _fits_locally(profile: Profile, n: int) -> bool:
@@ -90,7 +90,8 @@ class _Update:
             *(expectation.packed.frame or pooled, FRAME_REACH, FRAME_WIDTH),
         )
         self._pool = session.kernel("mixture/pool", dtype) if tied else None
-        widest = {"first_group_size": min(512, power_of_two_below(session.profile.max_group_size))} if large else {}
+        most_items = min(512, power_of_two_below(session.profile.max_group_size))
+        widest = {"first_group_size": most_items} if large and session.profile.gpu else {}
         self._stages = [
             session.kernel("mixture/update", dtype, layout=layout, stage=stage, **widest)
             for stage in (("before", "after", "last") if large else ("whole",))

@@ -74,8 +74,7 @@ class Smoother:
         n_maps, n_units, n_features = codebooks.shape
         width = session.profile.vector_width(self._dtype)
         # With its weight, a block fills whole real4s; and the means then take no more room than the sums.
-        roomy = 15 if session.profile.gpu and n_features >= 30 else 7 if n_features > 3 else 3
-        self._block = 1 if missing else roomy if session.profile.many_registers else 3
+        self._block = 1 if missing else 7 if session.profile.many_registers and n_features > 3 else 3
         self._n_columns = count_sums(n_features, missing)
         self._n_tasks = n_maps * ceil_div(n_units, width) * ceil_div(n_features, self._block)
         self._rows_per_vector = ceil_div(width - 1, lattice.n_columns) + 1

@@ -1,11 +1,12 @@
 <%include file="/templates/real.mako"/>
 // A ball around each leaf. Its centre, the mean of the leaf's points, is stored as a point of a leaf of centres.
 // A leaf is tight if all its points are within sqrt(tight2) of its first, which is then its anchor; otherwise its
-// anchor is 0. The anchor is taken from the points, and `norms` gets their squared lengths, or -1 if not tight.
+// anchor is 0. The anchor is taken from the points, and norms[leaf][round] gets their squared lengths in the
+// features up to the end of each round of `span`. If the leaf is not tight, its first is -1.
 #define LEAF ${leaf}
 #define EACH_POINT for (uint m = 0; m < LEAF; m++)
 
-KERNEL void enclose(global real *restrict points, uint n_features, uint n_leaves, real tight2,
+KERNEL void enclose(global real *restrict points, uint n_features, uint n_leaves, uint span, real tight2,
                     global real *restrict anchors, global real *restrict norms, global real *restrict centres,
                     global real *restrict radii) {
     const ulong k = get_global_id(0);
@@ -17,6 +18,7 @@ KERNEL void enclose(global real *restrict points, uint n_features, uint n_leaves
         return;
     }
     global real *leaf = points + k * n_features * LEAF;
+    global real *norm = norms + k * ((n_features + span - 1) / span) * LEAF;
     real to_centre[LEAF], to_first[LEAF], radius2 = 0;
     EACH_POINT to_centre[m] = to_first[m] = 0;
     for (uint f = 0; f < n_features; f++) {
@@ -29,6 +31,7 @@ KERNEL void enclose(global real *restrict points, uint n_features, uint n_leaves
             to_first[m] += (x[m] - x[0]) * (x[m] - x[0]);
         }
         centre[f * LEAF] = mean;
+        if ((f + 1) % span == 0 || f + 1 == n_features) EACH_POINT norm[f / span * LEAF + m] = to_first[m];
     }
     int tight = 1;
     EACH_POINT {
@@ -36,7 +39,7 @@ KERNEL void enclose(global real *restrict points, uint n_features, uint n_leaves
         tight &= to_first[m] <= tight2;
     }
     radii[k] = sqrt(radius2);
-    EACH_POINT norms[k * LEAF + m] = tight ? to_first[m] : -1;
+    if (!tight) norm[0] = -1;
     for (uint f = 0; f < n_features; f++) {
         const real anchor = anchors[k * n_features + f] = tight ? leaf[f * LEAF] : 0;
         EACH_POINT leaf[f * LEAF + m] -= anchor;

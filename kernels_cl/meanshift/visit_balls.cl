@@ -11,6 +11,8 @@
 // bundles of LEAF, and those whose balls are out of reach are passed over.
 // With u = p - anchor and y = x - anchor, a tight leaf's distances are |u|^2 + |y|^2 - 2 u.y, at half the cost. Near
 // the edge of reach no term is far above reach2, so nothing cancels; and for whole numbers it is exact.
+// Balls bound little among many features, so these come in rounds of `span`, and after each a seed gives up a tight
+// leaf whose points are all out of reach already.
 // Part number get_group_id(1) takes every n_stripes-th bundle, and every n_slices-th leaf of it, and writes row
 // part * pitch + k of `sums`: the sum of weights, and then, unless that is 0, the sums about the seed's origin.
 <% members = range(leaf) %>\
@@ -18,8 +20,8 @@
 KERNEL void visit_balls(global const real *restrict seeds, uint n, uint n_features, global const real *restrict points,
                         global const real *restrict weights, global const real *restrict anchors,
                         global const real *restrict norms, global const real *restrict centres,
-                        global const real *restrict radii, uint n_leaves, uint n_stripes, real reach2, real falloff,
-                        real grid, uint pitch, global real *restrict sums) {
+                        global const real *restrict radii, uint n_leaves, uint span, uint n_stripes, real reach2,
+                        real falloff, real grid, uint pitch, global real *restrict sums) {
 ${declare_stage(anchored=True)}\
 % if gpu:
     // A work-item votes for work by storing its number plus 1.
@@ -53,18 +55,20 @@ ${add_distances("centre", "k < n")}\
         barrier(CLK_LOCAL_MEM_FENCE);
 % endif
         for (uint member = part / n_stripes; member < n_members; member += n_slices) {
-            const int near = touched >> member & 1;
+            int near = touched >> member & 1;
             if (${"leaf_votes[member] != bundle + 1" if gpu else "!near"}) continue;
             const ulong leaf = bundle * LEAF + member;
             global const real *y = points + leaf * n_features * LEAF, *anchor = anchors + leaf * n_features;
-            global const real *weight = weights + leaf * LEAF, *norm = norms + leaf * LEAF;
+            global const real *weight = weights + leaf * LEAF, *norm = norms + leaf * ((n_features + span - 1) / span) * LEAF;
             pack ${", ".join(f"q{m} = 0" for m in members)};
             if (norm[0] < 0) {
 ${add_distances("y", "near")}\
             } else {
                 pack length2 = 0;
+                for (uint begin = 0; begin < n_features; begin += span) {
+                    const uint stop = min(begin + span, n_features);
 % for first in range(0, leaf, at_once):
-<%call expr="each_feature('y', 'near', 'anchor')">\
+<%call expr="each_feature('y', 'near', 'anchor', 'begin', 'stop')">\
                     const pack u = ${own_column()} - base;
 % if first == 0:
                     length2 += u * u;
@@ -74,6 +78,15 @@ ${add_distances("y", "near")}\
 % endfor
 </%call>\
 % endfor
+                    if (near && stop < n_features) {
+                        pack least = REAL_MAX;
+% for m in members:
+                        least = lesser(least, ${at("norm", m)} - 2 * q${m});
+% endfor
+                        near = any_lane(length2 + least <= reach2 * (16 * margin - 15));
+                        norm += LEAF;
+                    }
+                }
 % for m in members:
                 q${m} = length2 + ${at("norm", m)} - 2 * q${m};
 % endfor
