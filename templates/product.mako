@@ -20,8 +20,8 @@
 #define TILE_N ${tiling.columns}
 #define VECS_EACH ((TILE_M * TILE_N / WIDTH + GROUP - 1) / GROUP)
     const uint tiles_across = (n_n + TILE_N - 1) / TILE_N;
-    const uint first_m = (uint)get_group_id(0) / tiles_across * TILE_M;
-    const uint first_n = (uint)get_group_id(0) % tiles_across * TILE_N;
+    const uint first_m = TILE_NUMBER / tiles_across * TILE_M;
+    const uint first_n = TILE_NUMBER % tiles_across * TILE_N;
 </%def>
 
 ## Shares out the tile's vecs in the rows below `end`. The body has row m, and the columns from n on.
@@ -38,5 +38,5 @@ ${caller.body()}\
 ## In the body of `each_vec`, for m < n_m: declares `sum`, the product there.
 <%def name="sum()">\
 vec sum = 0;
-        for (uint copy = 0; copy < COPIES && depth > 0; copy++) sum += ((local vec *)sums)[copy * (TILE_M * TILE_N / WIDTH) + e];\
+        for (uint copy = 0; copy < COPIES && depth > 0; copy++) sum += ((TILE_SPACE vec *)sums)[copy * (TILE_M * TILE_N / WIDTH) + e];\
 </%def>

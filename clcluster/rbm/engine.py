@@ -10,11 +10,25 @@ import pyopencl as cl
 from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.rbm.tiling import Tiling, choose_tiling, row_multiple
 from clcluster.runtime import SEGMENT, Session
+from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block
 
 Launch = Callable[[int], object]
 """Queues a kernel whose arguments are settled. It takes the number of the turn."""
+
+
+class Product(NamedTuple):
+    """A pass over `n_tiles` tiles, whose kernel is not built until it is asked for."""
+
+    kernel: Callable[[], Kernel]
+    queue: cl.CommandQueue
+    tiling: Tiling
+    n_tiles: int
+    arguments: tuple[Any, ...]
+
+    def launch(self) -> Launch:
+        return partial(self.kernel().repeat, self.queue, self.n_tiles, self.arguments)
 
 
 class Turns(NamedTuple):
@@ -106,10 +120,11 @@ class Engine:
         self.visible = DeviceLayer(session, dtype, machine.visible, "visible")
         self.hidden = DeviceLayer(session, dtype, machine.hidden, "hidden")
 
-    def product(self, name: str, tiling: Tiling, n_tiles: int, *arguments: Any, **values: Any) -> Launch:
+    def product(self, name: str, tiling: Tiling, n_tiles: int, *arguments: Any, **values: Any) -> Product:
         tensor_cores = self.session.profile.tensor_cores if tiling.method == "tensor" else ""
         values |= {"tiling": tiling, "tensor_cores": tensor_cores, "first_group_size": tiling.group_size}
-        return partial(self.session.kernel(name, self.dtype, **values).repeat, self.session.queue, n_tiles, arguments)
+        kernel = partial(self.session.kernel, name, self.dtype, **values)
+        return Product(kernel, self.session.queue, tiling, n_tiles, arguments)
 
     def activation(
         self,
@@ -130,8 +145,8 @@ class Engine:
         uniforms: cl.Buffer | None = None,
         fresh: bool = True,
         role: str = "",
-    ) -> Launch:
-        """The pass that computes `layer` from the other: see kernels_cl/rbm/activate.cl.
+    ) -> Product:
+        """The pass that computes `layer` from the other: see templates/passes/activate.mako.
 
         Each `role` has a kernel object of its own, so passes that alternate need not set their arguments again.
         """
@@ -150,7 +165,7 @@ class Engine:
     def mean(self, layer: DeviceLayer, source: cl.Buffer, n_rows: int) -> cl.Buffer:
         """The activations of `layer`."""
         target = layer.matrix("means", n_rows)
-        self.activation(layer, source, target, n_rows)(0)
+        self.activation(layer, source, target, n_rows).launch()(0)
         return target
 
     def reconstruction(self, rows: cl.Buffer, n_rows: int) -> cl.Buffer:

@@ -89,7 +89,8 @@ def fill_samples(
     for first in range(0, len(out), step):
         chains = range(first, min(first + step, len(out)))
         rows = engine.visible.matrix("rows", len(chains))
-        engine.activation(engine.visible, resting, rows, len(chains), sampled=True, seed=seed - 1, first_row=first)(0)
+        options: dict[str, Any] = {"sampled": True, "seed": seed - 1, "first_row": first}
+        engine.activation(engine.visible, resting, rows, len(chains), **options).launch()(0)
         _run_chains(engine, rows, chains, n_steps, seed)
         engine.visible.download(rows, out[first : chains.stop])
 
@@ -99,10 +100,9 @@ def _run_chains(engine: Engine, rows: cl.Buffer, chains: range, n_steps: int, se
     options: dict[str, Any] = {"sampled": True, "first_row": chains.start, "turns": Turns(seed_step=2)}
     for step in range(n_steps):
         if step < 2:  # units start from rest, and from then on keep their state
-            up = engine.activation(engine.hidden, rows, hidden, len(chains), seed=seed, fresh=not step, **options)
-            down = engine.activation(
-                engine.visible, hidden, rows, len(chains), seed=seed + 1, fresh=not step, **options
-            )
+            options["fresh"] = not step
+            up = engine.activation(engine.hidden, rows, hidden, len(chains), seed=seed, **options).launch()
+            down = engine.activation(engine.visible, hidden, rows, len(chains), seed=seed + 1, **options).launch()
         up(step)
         down(step)
         engine.session.pace()

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from clcluster.rbm.engine import Batches, Engine, Launch, Turns
+from clcluster.rbm.engine import Batches, Engine, Launch, Product, Turns
 from clcluster.rbm.machine import Floats, Machine
 from clcluster.rbm.shuffling import shuffled
 from clcluster.rbm.tiling import choose_tiling, row_multiple
@@ -20,6 +20,9 @@ WATCHED_ROWS = 256
 """The most rows that the error of an epoch is measured on."""
 _STAGED_BYTES = 16 << 20  # a GPU's second cache still holds the batches when their turn comes
 _MOST_STAGED_PASSES = 1024
+_WORK_WORTH_A_CORE = (
+    4 << 20
+)  # in multiply-adds times the bytes of a real: a launch takes the longer, the more cores wake
 
 
 @dataclass(frozen=True)
@@ -105,11 +108,11 @@ class Trainer:
     def run_epoch(self, shuffle: bool) -> None:
         """Update once for each batch. A batch may span two blocks, and the last may be short."""
         n_full, n_left = divmod(self._shard.n_rows, self._batch_size)
-        full, short = self._step(self._batch_size), self._step(n_left) if n_left else []
+        full, short = self._steps(self._batch_size), self._steps(n_left) if n_left else None
         for turns in self._stage(shuffle):
-            for turn in turns:
-                for launch in full if turn < n_full else short:
-                    launch(turn)
+            full(range(turns.start, min(turns.stop, n_full)))
+            if short and n_full in turns:
+                short(range(n_full, n_full + 1))
             self._session.pace()
         self._seed += (n_full + bool(n_left)) * self._turns.seed_step
 
@@ -129,8 +132,39 @@ class Trainer:
                     filled, first_batch = 0, first_batch + n_slots
         yield range(first_batch, first_batch + ceil_div(filled, size))
 
-    def _step(self, n_rows: int) -> list[Launch]:
-        """The launches of an update for a batch of `n_rows`, whose turn is its number in the epoch.
+    def _steps(self, n_rows: int) -> Callable[[range], None]:
+        """Queues the updates for batches of `n_rows`, whose turns are their numbers in the epoch."""
+        session, passes = self._session, self._passes(n_rows)
+        if self._on_one_core:
+            shape = {"tiling": passes[0].tiling, "unit": self._engine.hidden.layer.code}
+            kernel = session.kernel("rbm/steps", self._shard.dtype, **shape)
+            arguments = [argument for each in passes for argument in (each.n_tiles, *each.arguments)]
+        else:
+            launches = [each.launch() for each in passes]
+            if self._activity is not None:
+                launches.insert(-1, self._sparsity(n_rows, self._n_chains or n_rows))
+
+        def at_once(turns: range) -> None:
+            kernel(session.queue, 1, *arguments, turns.start, len(turns))
+
+        def one_by_one(turns: range) -> None:
+            for turn in turns:
+                for launch in launches:
+                    launch(turn)
+
+        return at_once if self._on_one_core else one_by_one
+
+    @cached_property
+    def _on_one_core(self) -> bool:
+        """Whether rbm/steps.cl can take the updates, and would be the quicker. The results are the same."""
+        profile, visible, hidden = self._session.profile, self._engine.visible, self._engine.hidden
+        if profile.gpu or self._rule.cd_steps > 1 or self._activity is not None:
+            return False
+        work = visible.pitch * hidden.pitch * (2 * self._batch_size + 3 * self._first) * self._shard.dtype.itemsize
+        return work <= _WORK_WORTH_A_CORE * min(profile.compute_units, 12) and visible.layer.code == hidden.layer.code
+
+    def _passes(self, n_rows: int) -> list[Product]:
+        """The products of an update.
 
         Plain CD ends on the visible means. The last pass up starts from rest, like the data's, so that both phases
         measure the same function.
@@ -140,11 +174,11 @@ class Trainer:
         ahead = self._padded(n_model)
         model = self._first - ahead
 
-        def up(first: int, target: cl.Buffer, size: int, **options: Any) -> Launch:
+        def up(first: int, target: cl.Buffer, size: int, **options: Any) -> Product:
             options |= {"first_source": first, "turns": self._turns, "seed": next(seeds), "shift": self._shift}
             return engine.activation(engine.hidden, staged, target, size, **options)
 
-        def down(**options: Any) -> Launch:
+        def down(**options: Any) -> Product:
             options |= {"first_target": model, "turns": self._turns, "seed": next(seeds)}
             return engine.activation(engine.visible, chains, staged, n_model, **options)
 
@@ -155,8 +189,6 @@ class Trainer:
             step.append(up(model, chains, n_model, sampled=True, fresh=persistent and not earlier))
         step.append(down(sampled=persistent, fresh=self._rule.cd_steps == 1))
         step.append(up(model, statistics, n_model, factor=-1 / n_model, samples=chains if persistent else None))
-        if self._activity is not None:
-            step.append(self._sparsity(n_rows, n_model))
         return [*step, self._learning(n_rows, model, ahead + self._padded(n_rows))]
 
     def _sparsity(self, n_rows: int, n_model: int) -> Launch:
@@ -167,7 +199,7 @@ class Trainer:
         arguments = (*phase, *settings, self._activity, self._shift)
         return partial(kernel.repeat, self._session.queue, hidden.n_units, arguments)
 
-    def _learning(self, n_rows: int, first: int, depth: int) -> Launch:
+    def _learning(self, n_rows: int, first: int, depth: int) -> Product:
         rule, engine, visible, hidden = self._rule, self._engine, self._engine.visible, self._engine.hidden
         strengths = {"l2": 0.0, "l1": 0.0, "gradient": 0.0}
         strengths[rule.penalty] = rule.decay / n_rows if rule.penalty == "gradient" else rule.decay

@@ -58,6 +58,7 @@ class Session:
         self._spares: dict[tuple[str, int], cl.Buffer] = {}
         self._writes: list[cl.Event] = []
         self._paced: cl.Event | None = None
+        self._borrowed: cl.Buffer | None = None  # it holds the array, which an interrupted call's kernel still reads
 
     def kernel(self, name: str, dtype: np.dtype[np.floating], **values: Any) -> Kernel:
         """The kernel of kernels_cl/`name`.cl, rendered with `values`. Its function is named as its file.
@@ -116,6 +117,12 @@ class Session:
     def disown(self, *buffers: cl.Buffer) -> None:
         """Let these outlive the call, for later sessions on this device. Each is freed with its last reference."""
         self._buffers = {name: held for name, held in self._buffers.items() if held not in buffers}
+
+    def borrow(self, values: NDArray[Any]) -> cl.Buffer:
+        """A buffer to read a contiguous array through, which a CPU does not copy. It is valid until the next."""
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR
+        self._borrowed = cl.Buffer(self._host.context, flags, hostbuf=values)
+        return self._borrowed
 
     def write(self, name: str, values: NDArray[Any]) -> cl.Buffer:
         """Queue a copy of `values`, which must not change until the next read, to the buffer of this name."""
@@ -207,7 +214,7 @@ class Session:
                     self._spares[name, self._sizes[name]] = self._buffers.pop(name)
         finally:
             self.release(*self._buffers)
-            self.queue, self._paced = self._own_queue, None
+            self.queue, self._paced, self._borrowed = self._own_queue, None, None
 
     def _release_spares(self) -> None:
         while self._spares:

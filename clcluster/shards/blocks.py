@@ -14,6 +14,7 @@ from clcluster.columns import list_columns
 from clcluster.errors import PrecisionWarning, warn
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.arrays import element_steps, wait_for
+from clcluster.runtime.mapped import mapping_of
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
 from clcluster.runtime.transfer import Arrival, piece_bytes
@@ -83,7 +84,9 @@ def load_blocks(
     Refuses values beyond the table's limits, and NaN unless it is allowed.
     """
     now, ahead = tee(spans)
-    pieces = (piece for span in ahead if not span.table.on_device for piece in _pieces(session, span, dtype))
+    pieces = (
+        piece for span in ahead if _is_sent(session, span.table, dtype) for piece in _pieces(session, span, dtype)
+    )
     arrivals = session.staging.upload(pieces, dtype, partial(session.buffer, "landing"))
     for span, name in zip(now, names, strict=False):
         yield _load(session, name, span, dtype, arrivals)
@@ -108,6 +111,8 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
         session.heed_stop()
         if table.on_device:
             source, n_rows = _device_source(table.values, rows.start), len(rows)
+        elif not _is_sent(session, table, dtype):
+            source, n_rows = (session.borrow(table.values[rows.start : rows.stop]), 0, table.n_features, 1), len(rows)
         else:
             landing, n_rows, row_step, column_step = next(arrivals)
             source = (landing, 0, row_step, column_step)
@@ -136,6 +141,15 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
             PrecisionWarning,
         )
     return Block(values, weights, table.first_row + rows.start, len(rows), has_missing=bool(missing))
+
+
+def _is_sent(session: Session, table: Table, dtype: np.dtype[np.floating]) -> bool:
+    """A CPU reads plain rows of the right type where they lie. A file's go in pieces, whose pages are then dropped."""
+    values = table.values
+    if session.profile.gpu or not isinstance(values, np.ndarray):
+        return not table.on_device
+    plain = values.dtype == dtype and values.flags.c_contiguous and values.flags.aligned
+    return not plain or mapping_of(values) is not None
 
 
 def _largest_value(table: Table, dtype: np.dtype[np.floating]) -> float:

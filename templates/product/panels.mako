@@ -7,7 +7,7 @@
 #define COPIES 1
 #define VECTORS ${len(vectors)}
 #define DEPTH ${tiling.depth}
-    local vec sums[TILE_M * VECTORS], panel[DEPTH * VECTORS];
+    TILE_SPACE vec sums[TILE_M * VECTORS], panel[DEPTH * VECTORS];
     for (uint first_k = 0; first_k < depth; first_k += DEPTH) {
         const uint n_k = min((uint)DEPTH, depth - first_k);
 % if b_along_k:
