@@ -1,4 +1,5 @@
 import os
+import tempfile
 import threading
 from pathlib import Path
 
@@ -37,6 +38,9 @@ def pytest_configure(config):
     for name, what in ON_REQUEST.items():
         config.addinivalue_line("markers", f"{name}: deselected without --{name}; tests that {what}")
     config.addinivalue_line("markers", "optimised: has too many rows for a GPU's kernels that PoCL has not optimised")
+    tunings = tempfile.TemporaryDirectory()
+    config.add_cleanup(tunings.cleanup)
+    os.environ["CLCLUSTER_TUNING_DIR"] = tunings.name  # no test, or process of one, meets the user's own
     if (device := config.option.device) is not None:
         try:
             select(device)

@@ -10,8 +10,9 @@ from importlib import metadata
 from typing import Any
 
 import clcluster
-from clcluster.runtime import Device, Profile
+from clcluster.runtime import Device
 from clcluster.runtime.discovery import handles
+from clcluster.runtime.tuning import tuned_profile
 
 _PACKAGES = ("pyopencl", "numpy", "scipy", "scikit-learn", "mako")
 _FOLDERS = re.compile(r"(?<![\w.)\]*/])(?:[A-Za-z]:|~)?[/\\](?:[^\s/\\:'\"*]+[/\\]+)+")
@@ -35,7 +36,7 @@ def hardware(device: Device) -> dict[str, Any]:
         **asdict(device),
         "platform_version": handle.platform.version.strip(),
         "device_version": handle.version.strip(),
-        "limits": asdict(Profile.of(device, handle)),
+        "limits": asdict(tuned_profile(device, handle)),
     }
 
 

@@ -12,9 +12,9 @@ import pyopencl as cl
 from clcluster.errors import DeviceError
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY, check_not_forked
 from clcluster.runtime.probe import check_alive, check_pocl, check_rasteriser
-from clcluster.runtime.profile import Profile
 from clcluster.runtime.programs import Programs
 from clcluster.runtime.selection import Target
+from clcluster.runtime.tuning import tuned_profile
 
 if TYPE_CHECKING:
     from clcluster.runtime.session import Session
@@ -37,7 +37,7 @@ class Host:
             remedy = POCL_CACHE_REMEDY if target.device.platform == POCL else "Other programs may hold its memory."
             raise DeviceError(f"{target.device} could not be opened: {error}. {remedy}") from error
         self.target = target
-        self.profile = Profile.of(target.device, target.handle)
+        self.profile = tuned_profile(target.device, target.handle)
         self.programs = Programs(self.context, target.handle)
         self.idle: list[Session] = []
 

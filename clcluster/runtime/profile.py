@@ -1,6 +1,8 @@
 """What templates and launch shapes know of a device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -16,6 +18,7 @@ class Profile:
     kind: str
     """ "gpu": work-items share tiles in local memory. "cpu": a group is one work-item with wide vectors."""
     compute_units: int
+    """How many launches are shaped to fill: the device's own, unless it is tuned."""
     max_group_size: int
     local_memory: int
     memory: int
@@ -27,6 +30,11 @@ class Profile:
     """How kernels reach tensor cores, if they pay: "ptx", or "simulated" to check such kernels anywhere."""
     ptx: bool = False
     """Whether kernels may hold inline PTX and trust the native functions, as on all of NVIDIA's cards."""
+    device_units: int = 0
+    """The compute units that the device has, if that is known."""
+    gpu_group_size: int = 128
+    """A power of two. A larger group's vectors would hold more than a segment."""
+    scratch_scale: float = 1.0
 
     @classmethod
     def of(cls, device: Device, handle: cl.Device) -> "Profile":
@@ -42,7 +50,20 @@ class Profile:
             many_registers=handle.native_vector_width_float >= 16 if cpu else device.make in ("nvidia", "amd"),
             tensor_cores="ptx" if ptx and _is_hopper(handle) else "",
             ptx=ptx,
+            device_units=handle.max_compute_units,
         )
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Every lookup of a kernel asks for it."""
+        return hash(tuple(self.__getstate__().values()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the hash, since that of a string differs from process to process."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def gpu(self) -> bool:
@@ -51,7 +72,7 @@ class Profile:
     @property
     def group_size(self) -> int:
         """The work-group size that a kernel is first built for: a power of two."""
-        return min(128, power_of_two_below(self.max_group_size)) if self.gpu else 1
+        return min(self.gpu_group_size, power_of_two_below(self.max_group_size)) if self.gpu else 1
 
     @property
     def tile_vectors(self) -> int:
@@ -62,12 +83,13 @@ class Profile:
     def scratch_bytes(self) -> int:
         """The most that one temporary buffer should take. A CPU's stays near the size of its caches."""
         wanted = 256 << 20 if self.gpu else max(32, 2 * self.compute_units) << 20
-        return min(wanted, self.memory // 16, self.max_allocation)
+        return min(int(wanted * self.scratch_scale), self.memory // 16, self.max_allocation)
 
     @property
     def work_per_launch(self) -> int:
         """The multiply-adds that one launch may do, so that it ends well within a second."""
-        return self.compute_units * 10**9 * (8 if self.tensor_cores == "ptx" else 1)
+        units = min(self.compute_units, self.device_units or self.compute_units)
+        return units * 10**9 * (8 if self.tensor_cores == "ptx" else 1)
 
     def vector_width(self, dtype: np.dtype[np.floating]) -> int:
         """The rows that a work-item holds in one vector."""
