@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import clcluster
-from clcluster.cli import check, demo, devices, gmm, meanshift, predict, rbm, som, sssim, streams
+from clcluster.cli import check, demo, devices, gmm, meanshift, predict, rbm, som, sssim, streams, tune
 from clcluster.cli.console import complain, json_text
 from clcluster.cli.groups import flattened
 from clcluster.cli.options import Invocation
@@ -16,6 +16,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 app.command(epilog=devices.EXAMPLE)(devices.devices)
 app.command(epilog=demo.EXAMPLE)(demo.demo)
 app.command(epilog=check.EXAMPLE)(check.check)
+app.command(epilog=tune.EXAMPLE)(tune.tune)
 app.command(epilog=gmm.EXAMPLE)(flattened(gmm.gmm))
 app.command(epilog=meanshift.EXAMPLE)(flattened(meanshift.meanshift))
 app.command(epilog=som.EXAMPLE)(flattened(som.som))

@@ -1,0 +1,132 @@
+"""`clcluster tune`: find and keep the launch and tile shapes that suit a device."""
+
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import clcluster
+from clcluster.cli import options, signals
+from clcluster.cli.check import Algorithm, Algorithms
+from clcluster.cli.console import fact, json_text, print_table
+from clcluster.cli.devices import chosen, describe
+from clcluster.progress import progress_bar
+
+if TYPE_CHECKING:
+    from clcluster.runtime import Profile
+    from clcluster.runtime.tuning import Tuning, TuningFile
+    from clcluster.tune.search import Trial
+
+EXAMPLE = "Example: clcluster tune --device gpu"
+
+Seconds = Annotated[
+    float,
+    typer.Option(
+        "--seconds",
+        metavar="S",
+        callback=options.positive,
+        help="Begin no candidate after this much timing on a device. Building kernels is not counted.",
+    ),
+]
+Show = Annotated[bool, options.flag("--show", "Print the stored tuning, and do not search.")]
+Forget = Annotated[bool, options.flag("--forget", "Remove the stored tuning, and do not search.")]
+
+
+def tune(
+    algorithms: Algorithms = None,
+    device: options.Device = None,
+    seconds: Seconds = 90,
+    show: Show = False,
+    forget: Forget = False,
+    json: options.Json = False,
+) -> None:
+    """Time other launch and tile shapes on a device, and store the fastest for all later runs."""
+    if show + forget + bool(algorithms) > 1:
+        raise typer.BadParameter("give only one of --show, --forget and the algorithms to time.")
+    devices = chosen(device)
+
+    from clcluster.runtime import Profile
+    from clcluster.runtime.discovery import handles
+    from clcluster.runtime.tuning import TuningFile
+
+    reports, seen = [], set()
+    for one in devices:
+        default = Profile.of(one, handles()[one])
+        file = TuningFile(one, default)
+        if not (show or forget):
+            file.check_writable()
+        if file.path in seen:  # devices of one model share a tuning
+            continue
+        seen.add(file.path)
+        if not json:
+            print(fact("Device", f"{describe([one])}, driver {one.driver}"), flush=True)
+        if show:
+            report = _show(file, talks=not json)
+        elif forget:
+            report = _forget(file, talks=not json)
+        else:
+            report = _search(one, default, file, algorithms or list(Algorithm), seconds, talks=not json)
+        reports.append({"device": asdict(one), **report})
+    if json:
+        print(json_text({"devices": reports}))
+
+
+def _show(file: "TuningFile", talks: bool) -> dict[str, Any]:
+    tuning = file.load()
+    if talks:
+        print(fact("Tuning", "none" if tuning is None else f"{_spelt(tuning)}, in {file.path}"))
+    return {"tuning": tuning, "file": None if tuning is None else file.path}
+
+
+def _forget(file: "TuningFile", talks: bool) -> dict[str, Any]:
+    removed = file.forget()
+    clcluster.release_resources()
+    if talks:
+        print(fact("Removed", ", ".join(map(str, removed)) or "nothing was stored"))
+    return {"removed": removed}
+
+
+def _search(
+    device: "clcluster.Device",
+    default: "Profile",
+    file: "TuningFile",
+    algorithms: list[Algorithm],
+    seconds: float,
+    talks: bool,
+) -> dict[str, Any]:
+    from clcluster.tune.search import Search
+    from clcluster.tune.workloads import WORKLOADS
+
+    with clcluster.context(device), progress_bar(sys.stderr.isatty()) as report:
+        workloads = {name: make(default) for name, make in WORKLOADS.items() if name in algorithms}
+        tuning, trials = Search(default, workloads).run(seconds, report)
+    if talks:
+        _print_trials(trials, list(workloads))
+    with signals.cleaning_up_first():
+        file.store(tuning)
+    clcluster.release_resources()  # so that this process reads it too
+    if talks:
+        print(fact("Stored", f"{_spelt(tuning)}, in {file.path}"))
+    return {"tuning": tuning, "file": file.path, "trials": [asdict(trial) for trial in trials]}
+
+
+def _print_trials(trials: list["Trial"], names: list[str]) -> None:
+    rows = [
+        [_spelt(trial.tuning), trial.verdict, *(f"{trial.times[name]:.2f}" if trial.times else "-" for name in names)]
+        for trial in trials
+    ]
+    if trials[-1].tuning in [trial.tuning for trial in trials[:-1]]:
+        rows[-1][0] = "the best, timed again"
+    print("\nTimes are shares of those under the defaults.")
+    print_table(["candidate", "verdict", *names], rows, text_columns=2)
+    print()
+    for trial in trials:
+        if trial.reason:
+            print(fact("Rejected", f"{_spelt(trial.tuning)}: {trial.reason.splitlines()[0]}"))
+    if any(trial.verdict == "not tried" for trial in trials):
+        print(fact("Note", "the time ran out; a larger --seconds tries the rest"))
+
+
+def _spelt(tuning: "Tuning") -> str:
+    return " ".join(f"{name}={value}" for name, value in tuning.items()) or "the defaults"

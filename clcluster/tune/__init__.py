@@ -1,0 +1,1 @@
+"""The workloads and the search of `clcluster tune`. What they find is kept by `runtime.tuning`."""
