@@ -7,10 +7,11 @@ import pyopencl as cl
 import pytest
 
 from clcluster.errors import DeviceError
-from clcluster.runtime import Session, devices, open_sessions, select
+from clcluster.runtime import Profile, Session, devices, open_sessions, select
 from clcluster.runtime.discovery import POCL
 from clcluster.runtime.programs import OPTIONS, Programs
 from clcluster.runtime.selection import targets
+from clcluster.runtime.tuning import TuningFile
 from tests.kernels.census import Census
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -110,6 +111,21 @@ def queue():
 def session():
     with open_sessions(None) as sessions:
         yield sessions[0]
+
+
+@pytest.fixture
+def untuned():
+    """The default device's profile."""
+    (target, *_) = targets(None)
+    return Profile.of(target.device, target.handle)
+
+
+@pytest.fixture
+def tuning_file(untuned, tmp_path, monkeypatch):
+    """The default device's, in a folder that does not exist yet. Other tests keep their untuned, open devices."""
+    monkeypatch.setenv("CLCLUSTER_TUNING_DIR", str(tmp_path / "tuning"))
+    monkeypatch.setattr("clcluster.runtime.hosts._own_hosts", {})
+    return TuningFile(select()[0], untuned)
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,6 @@ import typer
 
 import clcluster
 from clcluster.cli import options, signals
-from clcluster.cli.check import Algorithm, Algorithms
 from clcluster.cli.console import fact, json_text, print_table
 from clcluster.cli.devices import chosen, describe
 from clcluster.progress import progress_bar
@@ -34,7 +33,6 @@ Forget = Annotated[bool, options.flag("--forget", "Remove the stored tuning, and
 
 
 def tune(
-    algorithms: Algorithms = None,
     device: options.Device = None,
     seconds: Seconds = 90,
     show: Show = False,
@@ -42,8 +40,8 @@ def tune(
     json: options.Json = False,
 ) -> None:
     """Time other launch and tile shapes on a device, and store the fastest for all later runs."""
-    if show + forget + bool(algorithms) > 1:
-        raise typer.BadParameter("give only one of --show, --forget and the algorithms to time.")
+    if show and forget:
+        raise typer.BadParameter("give only one of --show and --forget.")
     devices = chosen(device)
 
     from clcluster.runtime import Profile
@@ -66,7 +64,7 @@ def tune(
         elif forget:
             report = _forget(file, talks=not json)
         else:
-            report = _search(one, default, file, algorithms or list(Algorithm), seconds, talks=not json)
+            report = _search(one, default, file, seconds, talks=not json)
         reports.append({"device": asdict(one), **report})
     if json:
         print(json_text({"devices": reports}))
@@ -88,18 +86,13 @@ def _forget(file: "TuningFile", talks: bool) -> dict[str, Any]:
 
 
 def _search(
-    device: "clcluster.Device",
-    default: "Profile",
-    file: "TuningFile",
-    algorithms: list[Algorithm],
-    seconds: float,
-    talks: bool,
+    device: "clcluster.Device", default: "Profile", file: "TuningFile", seconds: float, talks: bool
 ) -> dict[str, Any]:
     from clcluster.tune.search import Search
     from clcluster.tune.workloads import WORKLOADS
 
     with clcluster.context(device), progress_bar(sys.stderr.isatty()) as report:
-        workloads = {name: make(default) for name, make in WORKLOADS.items() if name in algorithms}
+        workloads = {name: make(default) for name, make in WORKLOADS.items()}
         tuning, trials = Search(default, workloads).run(seconds, report)
     if talks:
         _print_trials(trials, list(workloads))
