@@ -1,8 +1,6 @@
 """What templates and launch shapes know of a device."""
 
-from dataclasses import dataclass, fields
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pyopencl as cl
@@ -54,16 +52,8 @@ class Profile:
         )
 
     def __hash__(self) -> int:
-        return self._hash
-
-    @cached_property
-    def _hash(self) -> int:
-        """Every lookup of a kernel asks for it."""
-        return hash(tuple(self.__getstate__().values()))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the hash, since that of a string differs from process to process."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        """Every lookup of a kernel asks for it, and each call has a new Profile. A few fields tell most apart."""
+        return hash((self.kind, self.memory, self.compute_units))
 
     @property
     def gpu(self) -> bool:

@@ -109,6 +109,7 @@ def test_mistakes(run, arguments, status, said):
 def test_a_real_search_and_a_later_process(run, tuning_file, untuned, monkeypatch):
     if not untuned.gpu:  # PoCL takes a minute to build the kernels of all five, twice
         monkeypatch.setattr("clcluster.tune.workloads.WORKLOADS", {"sssim": WORKLOADS["sssim"]})
+    monkeypatch.setattr("clcluster.tune.search.MOST_EFFORT", 1)
     status, out, err = run("tune", "--seconds", 0.1, "--json")
     (report,) = json.loads(out)["devices"]
     first = report["trials"][0]

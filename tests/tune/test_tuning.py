@@ -1,5 +1,4 @@
 import json
-import pickle
 import warnings
 from dataclasses import asdict, replace
 from itertools import product
@@ -34,13 +33,6 @@ def test_values_that_would_change_nothing_are_not_offered():
     expected = {"many_registers": [False], "gpu_group_size": [], "compute_units": [], "scratch_scale": [1 / 16]}
     assert alternatives(weak) == expected
     assert (alternatives(GPU)["gpu_group_size"], alternatives(CPU)["gpu_group_size"]) == ([64], [])
-
-
-def test_a_profiles_hash_does_not_travel_with_it():
-    fresh, hashed = replace(GPU), replace(GPU)
-    assert hash(hashed) == hash(GPU) != hash(replace(GPU, gpu_group_size=64))
-    assert pickle.dumps(hashed) == pickle.dumps(fresh)
-    assert pickle.loads(pickle.dumps(hashed)) == GPU
 
 
 def test_calls_and_the_check_follow_the_stored_tuning(tuning_file, untuned):
