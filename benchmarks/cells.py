@@ -96,7 +96,7 @@ _CPU = _numbered(
     gmm=[
         _gmm(K, 2, 2, DOUBLE),
         _gmm(10 * K, 2, 2, DOUBLE),
-        _gmm(M, 2, 8, SINGLE),
+        _gmm(M, 2, 8, DOUBLE),  # in single precision, scikit-learn's sums of so many rows lose three digits
         _gmm(10 * K, 8, 256, DOUBLE),
         _gmm(100 * K, 16, 16, DOUBLE),
         _gmm(10 * K, 40, 8, DOUBLE),

@@ -7,8 +7,8 @@ import pyopencl as cl
 
 import clcluster
 from benchmarks.harness import seconds
-from clcluster.runtime.selection import targets
 from clcluster.runtime.kernel import Kernel
+from clcluster.runtime.selection import targets
 
 
 def profile(contender, n_iter):

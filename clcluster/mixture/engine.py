@@ -49,7 +49,8 @@ class Pass:
     def enqueue(self) -> None:
         step, scatter = self._step, self.scatter
         self.totals.clear()
-        for chunk in _chunks(self._shard, max(step.work_per_row, scatter.size), step.n_scores):
+        scale = 2 if self._shard.session.profile.gpu else 1  # where each chunk leaves many parts to add up
+        for chunk in _chunks(self._shard, max(step.work_per_row, scatter.size), step.n_scores, scale):
             if isinstance(step, Expectation):
                 shares, _, _, likelihoods = step.run(chunk, keep_scores=True)
                 self.totals.add(likelihoods, chunk.n_segments, 1, first=scatter.size)
@@ -134,6 +135,6 @@ def _check_within_reach(shard: Shard, chunk: Block, expected: Expected) -> None:
         )
 
 
-def _chunks(shard: Shard, work_per_row: int, n_scores: int) -> Iterator[Block]:
+def _chunks(shard: Shard, work_per_row: int, n_scores: int, scale: int = 1) -> Iterator[Block]:
     scratch_per_row = max(n_scores, _ROW_SCRATCH) * shard.dtype.itemsize
-    return shard.chunks(shard.session.profile.segments_per_launch(work_per_row, scratch_per_row))
+    return shard.chunks(shard.session.profile.segments_per_launch(work_per_row, scratch_per_row, scale))

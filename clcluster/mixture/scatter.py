@@ -76,7 +76,8 @@ class Scatter:
         n_lanes, n_groups = kernel.group_size // slab, ceil_div(self._n_components, slab) * patch.count
 
         # Enough work-groups to fill the device once: the larger the patch, the fewer a compute unit holds.
-        resident = profile.compute_units * (2 if patch.n_slots * self._dtype.itemsize > 256 else 4)
+        n_items = 256 if patch.n_slots * self._dtype.itemsize > 256 else 512
+        resident = profile.compute_units * n_items // kernel.group_size
         wanted = max(resident // n_groups, ceil_div(n_rows, n_lanes * _MAX_TERMS))
         fitting = profile.scratch_bytes // (n_lanes * self._part_bytes(patch))
         n_splits = max(1, min(wanted, fitting, n_rows // kernel.group_size))

@@ -16,7 +16,7 @@ class Profile:
     kind: str
     """ "gpu": work-items share tiles in local memory. "cpu": a group is one work-item with wide vectors."""
     compute_units: int
-    """How many launches are shaped to fill: the device's own, unless it is tuned."""
+    """The number that launches are shaped to fill: the device's own, unless it is tuned."""
     max_group_size: int
     local_memory: int
     memory: int
@@ -52,7 +52,7 @@ class Profile:
         )
 
     def __hash__(self) -> int:
-        """Every lookup of a kernel asks for it, and each call has a new Profile. A few fields tell most apart."""
+        """Every lookup of a kernel asks for it. A few fields tell most profiles apart."""
         return hash((self.kind, self.memory, self.compute_units))
 
     @property
@@ -85,9 +85,10 @@ class Profile:
         """The rows that a work-item holds in one vector."""
         return (16 if self.gpu else 64) // dtype.itemsize
 
-    def segments_per_launch(self, work_per_row: int, scratch_per_row: int = 1) -> int:
-        """Bound a launch by its multiply-adds and by its scratch."""
-        rows = min(self.work_per_launch // work_per_row, self.scratch_bytes // scratch_per_row)
+    def segments_per_launch(self, work_per_row: int, scratch_per_row: int = 1, scale: int = 1) -> int:
+        """Bound a launch by its multiply-adds and by its scratch: `scale` times the usual, if there is room."""
+        scratch = min(scale * self.scratch_bytes, self.memory // 16, self.max_allocation)
+        rows = min(self.work_per_launch // work_per_row, scratch // scratch_per_row)
         return max(1, rows // SEGMENT)
 
 

@@ -120,12 +120,16 @@ ${add_coordinates(first // 16, first, min(first + 8, n_features), shrunk)}\
         if (k + ${e} < n_scores) scores[(scores_start(row / SEGMENT, k + ${e}, n_scores) + row % SEGMENT) / 4 + ${4 * m}] = ${column("q", e, m)};
 %   endfor
 % endfor
+#define FIRST(r) ((r) % 2 ? q[(r) / 2].s2 : q[(r) / 2].s0)
+#define SECOND(r) ((r) % 2 ? q[(r) / 2].s3 : q[(r) / 2].s1)
+        if (n_scores == 0) {  // whoever keeps the scores has no use for labels
+            #pragma unroll
+            for (uint r = 0; r < ROWS; r++) best[r] = fmax(FIRST(r), SECOND(r)) > top[r] ? k + (SECOND(r) > FIRST(r)) : best[r];
+        }
         #pragma unroll
         for (uint r = 0; r < ROWS; r++) {
-            const float first = r % 2 ? q[r / 2].s2 : q[r / 2].s0, second = r % 2 ? q[r / 2].s3 : q[r / 2].s1;
-            const float greatest = fmax(top[r], fmax(first, second));
+            const float first = FIRST(r), second = SECOND(r), greatest = fmax(top[r], fmax(first, second));
             sum[r] = sum[r] * QUICK(exp)(top[r] - greatest) + QUICK(exp)(first - greatest) + QUICK(exp)(second - greatest);
-            best[r] = greatest > top[r] ? k + (second > first) : best[r];
             top[r] = greatest;
         }
     }

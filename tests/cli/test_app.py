@@ -8,7 +8,9 @@ import pytest
 import clcluster
 
 
-@pytest.mark.parametrize("command", ["devices", "demo", "check", "gmm", "som", "meanshift", "rbm", "sssim", "predict"])
+@pytest.mark.parametrize(
+    "command", ["devices", "demo", "check", "tune", "gmm", "som", "meanshift", "rbm", "sssim", "predict"]
+)
 def test_help_has_an_example_and_loads_nothing_heavy(command):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "clcluster", command, "--help"],

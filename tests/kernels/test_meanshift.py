@@ -29,6 +29,7 @@ def dtype(request, monkeypatch):
 @pytest.fixture(params=["boxes", "balls"])
 def either_index(request, monkeypatch):
     monkeypatch.setattr(workspace, "MOST_BOXED_FEATURES", 2 if request.param == "boxes" else 0)
+    monkeypatch.setattr(balls, "_LEAST_SPAN", 1)  # a round for each feature
 
 
 def assert_close(ours, expected, dtype):

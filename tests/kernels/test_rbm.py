@@ -7,9 +7,11 @@ from scipy.special import expit, spence
 
 from clcluster import RBM, units
 from clcluster.errors import BuildError
+from clcluster.rbm import training
 from clcluster.rbm.base import draw_seed
 from clcluster.rbm.training import Trainer
 from clcluster.runtime import force_profile
+from tests.kernels.profiles import names
 from tests.rbm.reference import binary_free_energy, bits, parameters, plain_fit, random_machine, spiking, uniforms
 
 pytestmark = pytest.mark.kernels
@@ -56,6 +58,20 @@ def test_updates(profile, precision, kilobytes, tiling, used, simulator):
         if not simulator:
             assert_plain_fit(bits(150, 530), 70, precision, batch_size=140, persistent=True)
     assert tilings(used) == {tiling}
+
+
+@pytest.mark.usefixtures("unwatched")
+@pytest.mark.parametrize("profile", ["small cpu"], indirect=True)
+@pytest.mark.parametrize("persistent", [False, True])
+def test_whole_steps_on_one_core_equal_their_launches(profile, persistent, used, monkeypatch):
+    rules = {"batch_size": 3, "n_iter": 2, "momentum": 0.5, "decay": 0.1, "persistent": persistent}
+    model, X = RBM(17, random_state=0, precision="single", **rules), bits(8, 5)
+    monkeypatch.setattr(training, "_MOST_STAGED_PASSES", 10)  # two batches at a time, and then a short one
+    at_once = parameters(model.fit(X))
+    assert names(used) & {"rbm/steps", "rbm/learn"} == {"rbm/steps"}
+    monkeypatch.setattr(training, "_WORK_WORTH_A_CORE", 0)
+    np.testing.assert_array_equal(parameters(model.fit(X)), at_once)
+    assert "rbm/learn" in names(used)
 
 
 @pytest.mark.parametrize(

@@ -53,9 +53,10 @@ def test_scatter_of_marked_rows(used):
     assert names(used) >= {"mixture/mark", "mixture/scatter_marked"}
 
 
-def test_an_update_in_global_memory(used, monkeypatch):
+@pytest.mark.parametrize("kind", ["gpu", "cpu"])
+def test_an_update_in_global_memory(kind, used, monkeypatch):
     monkeypatch.setattr(resident, "_MAX_LOCAL_FEATURES", 0)
-    with force_profile(local_memory=16 << 10):
+    with force_profile(kind=kind, local_memory=16 << 10):
         check_fit(120, 17, 1, "full", "single")
     assert "mixture/eliminate" in names(used)
 

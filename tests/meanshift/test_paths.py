@@ -96,6 +96,18 @@ def test_single_precision_on_two_distant_groups(index, kernel):
     assert errors[50:].max() < 3 * np.spacing(np.float32(200_000))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_giving_up_a_leaf_early_loses_no_row_on_the_edge_of_reach(dtype):
+    """Whole numbers far from the origin. Rows differ in one round of features, by the bandwidth or a step more."""
+    X = np.full((4, 3, 64, 100), 50_000.0)
+    for group, column in enumerate([0, 31, 32, 99]):
+        X[group, :, :, 70] += 1500 * group
+        X[group, :, :, column] += np.array([0, 1000, 2001])[:, None]
+    X = X.reshape(-1, 100)
+    model = MeanShift(bandwidth=1000, max_iter=0).fit(X.astype(dtype))
+    np.testing.assert_array_equal(model.points_, mean_shift(X, 1000, max_iter=0).points_)
+
+
 @pytest.mark.parametrize("n_features", [2, 16])
 def test_double_precision_far_from_the_origin(n_features):
     X = blobs(300, n_features, 2, side=100)
