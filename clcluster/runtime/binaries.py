@@ -1,4 +1,4 @@
-"""Compiled programs on disk. A missing, read-only, full or damaged cache only costs a build."""
+"""Compiled programs and templates on disk. A missing, read-only, full or damaged cache only costs a build."""
 
 import hashlib
 import os
@@ -14,6 +14,10 @@ _NO_FOLDER = (OSError, RuntimeError)  # the second, for a user without a home
 
 def folder() -> Path:
     return Path(os.environ.get("CLCLUSTER_CACHE_DIR") or platformdirs.user_cache_dir("clcluster"))
+
+
+def key(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def load(key: str) -> bytes | None:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mako.lookup import TemplateLookup
 
 from clcluster.runtime.profile import SEGMENT, Profile
+from clcluster.runtime.templates import StoredTemplates
 
 C_TYPES: dict[str, type[np.generic]] = {
     "char": np.int8,
@@ -31,8 +31,8 @@ def source_root() -> Path:
 
 
 @cache
-def _lookup() -> TemplateLookup:
-    return TemplateLookup([str(source_root())], strict_undefined=True, input_encoding="utf-8")
+def _lookup() -> StoredTemplates:
+    return StoredTemplates(source_root())
 
 
 def c_type(dtype: np.dtype[Any]) -> str:
