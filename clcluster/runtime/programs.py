@@ -1,6 +1,5 @@
 """Build each rendered source once: kept in memory for a context, and on disk for a device and driver."""
 
-import hashlib
 import pickle
 import platform
 import sqlite3
@@ -14,6 +13,7 @@ import pyopencl as cl
 from clcluster.errors import BuildError, DeviceError
 from clcluster.runtime import binaries
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY
+from clcluster.runtime.outline import copies_kernels, outlined
 from clcluster.runtime.source import quote_lines
 
 # -w: PoCL writes its count of warnings straight to standard error.
@@ -42,6 +42,8 @@ class Programs:
 
     def kernel(self, source: str, entry: str, options: str = OPTIONS) -> cl.Kernel:
         """A new Kernel object for the function `entry` of `source`."""
+        if copies_kernels(self._handle):
+            source = outlined(source, entry)
         key = self.key(source, options)
         with self._lock:
             if key not in self._built:
@@ -52,7 +54,7 @@ class Programs:
         handle = self._handle
         driver = (handle.platform.name, handle.platform.version, handle.version, handle.driver_version)
         system = (platform.system(), platform.release(), platform.machine())
-        return hashlib.sha256(repr((source, options, handle.name, driver, system)).encode()).hexdigest()
+        return binaries.key(source, options, handle.name, driver, system)
 
     def _load(self, key: str, entry: str, options: str) -> Any:
         if binary := binaries.load(key):

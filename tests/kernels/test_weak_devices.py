@@ -15,7 +15,7 @@ from clcluster import RBM, SOM, GaussianMixture, MeanShift, estimate_bandwidth, 
 from clcluster.errors import DeviceError, DeviceMemoryError
 from clcluster.meanshift.workspace import MOST_BOXED_FEATURES
 from clcluster.nearest import search
-from clcluster.runtime import force_profile, select
+from clcluster.runtime import force_profile, programs, select
 from tests.fits import FIXED_ITERATIONS
 from tests.kernels.profiles import PROFILES, TOLERANCE
 from tests.meanshift import reference as shifting
@@ -62,6 +62,7 @@ def tolerance(request, monkeypatch, launched):
         make_buffer(buffer, context, flags, size, hostbuf)
 
     monkeypatch.setattr(cl.Buffer, "__init__", noted)
+    monkeypatch.setattr(programs, "copies_kernels", lambda _: False)  # an outlined kernel reports no local memory
     with force_profile(**device):
         yield TOLERANCE["double" if device["fp64"] else "single"]
     assert max(sizes, default=0) <= LARGEST

@@ -1,0 +1,53 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+from clcluster.runtime import programs
+from clcluster.runtime.discovery import POCL
+from clcluster.runtime.outline import copies_kernels, outlined
+
+SOURCE = """
+#define GROUP 1
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+static inline uint place(void) { return get_group_id(1) * get_num_groups(0) + get_group_id(0); }
+KERNEL void locate(uint n_answers,
+                   global uint *restrict out) {
+    local uint shared[GROUP];
+    shared[get_local_id(0)] = place();
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out += shared[0] * n_answers;
+    for (uint axis = 0; axis < 2; axis++, out += 5) {
+        out[0] = get_group_id(axis), out[1] = get_num_groups(axis), out[2] = get_global_offset(axis);
+        out[3] = get_global_id(axis), out[4] = get_global_size(axis);
+    }
+}
+"""
+
+
+def test_an_outlined_kernel_knows_its_place(queue, monkeypatch, tmp_path):
+    monkeypatch.setenv("CLCLUSTER_CACHE_DIR", str(tmp_path))  # a stored binary has no source
+    monkeypatch.setattr(programs, "copies_kernels", lambda _: True)
+    kernel = programs.Programs(queue.context, queue.device).kernel(SOURCE, "locate")
+    out = np.zeros((2, 3, 10), np.uint32)
+    buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, out.nbytes)
+    kernel(queue, (3, 2), (1, 1), np.uint32(10), buffer, global_offset=(20, 7))
+    cl.enqueue_copy(queue, out, buffer).wait()
+    assert out.tolist() == [[[x, 3, 20, 20 + x, 3, y, 2, 7, 7 + y, 2] for x in range(3)] for y in range(2)]
+    assert "locate_body" in kernel.get_info(cl.kernel_info.PROGRAM).get_info(cl.program_info.SOURCE)
+
+
+@pytest.mark.parametrize("change", [("GROUP 1\n", "GROUP 16\n"), ("KERNEL void", "kernel void")])
+def test_a_larger_or_unknown_group_is_left_alone(change):
+    assert outlined(SOURCE.replace(*change), "locate") == SOURCE.replace(*change)
+
+
+def test_only_an_older_pocls_cpu_is_given_outlines():
+    def copies(platform=POCL, kind=cl.device_type.CPU, version="3.1+debian"):
+        return copies_kernels(
+            SimpleNamespace(platform=SimpleNamespace(name=platform), type=kind, driver_version=version)
+        )
+
+    assert copies()
+    assert not any([copies(platform="Intel(R) OpenCL"), copies(kind=cl.device_type.GPU), copies(version="7.1")])
