@@ -75,7 +75,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=1, help="cases that run side by side")
     parser.add_argument("--features", type=lambda text: map(int, text.split(",")), default=(8, 128), help="as 2,40")
     parser.add_argument("--precision", choices=("single", "double"), help="by default, both")
-    parser.add_argument("--warm", type=int, default=1, help="processes that follow the first")
+    parser.add_argument("--warm", type=int, default=2, help="processes that follow the first")
     options = parser.parse_args()
     if unknown := set(options.algorithms) - set(ALGORITHMS):
         parser.error(f"no such algorithm: {', '.join(unknown)}")

@@ -4,6 +4,7 @@ A suspect one is probed in another process, `python -m clcluster.runtime [DEVICE
 """
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from functools import cache
 import pyopencl as cl
 
 from clcluster.errors import DeviceError, warn
+from clcluster.runtime import binaries
 from clcluster.runtime.discovery import AFTER_FORK, POCL, POCL_CACHE_REMEDY, Device, check_not_forked, is_fork
 
 _INSIDE_PROBE = "CLCLUSTER_INSIDE_PROBE"
@@ -80,8 +82,15 @@ def _check_cache() -> None:
 
 
 def _check_toolchain(device: Device) -> None:
-    """PoCL links kernels with the system's tools. Where those seem to be missing, probe it first."""
-    if (shutil.which("ld") and shutil.which("gcc")) or device.id == "unlisted" or _INSIDE_PROBE in os.environ:
+    """PoCL links kernels with the system's tools. Where those seem to be missing, probe it first.
+
+    That takes seconds, so a pass is kept beside the kernels.
+    """
+    tools = shutil.which("ld"), shutil.which("gcc")
+    if all(tools) or device.id == "unlisted" or _INSIDE_PROBE in os.environ:
+        return
+    key = binaries.key("probe", device.name, device.driver, tools, os.environ.get("PATH"), platform.node())
+    if binaries.load(key):
         return
     with tempfile.TemporaryDirectory() as empty:  # a cached kernel would need no linker
         environment = {
@@ -97,3 +106,4 @@ def _check_toolchain(device: Device) -> None:
             f"{device} cannot run a kernel: PoCL needs a linker and the C libraries. "
             f"Install gcc and libc6-dev, and keep them on PATH.\n{result.stderr.strip()[-600:]}"
         )
+    binaries.store(key, b"passed")
