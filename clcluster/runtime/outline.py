@@ -4,10 +4,6 @@ PoCL copies a kernel into two or three entry points, and for a stored binary, wr
 It leaves a `noinline` function alone, unless that reaches a barrier or asks for its place in the launch.
 """
 
-import pyopencl as cl
-
-from clcluster.runtime.discovery import POCL
-
 # A lone work-item waits for nobody and shares nothing.
 _ALONE = """\
 #define barrier(flags)
@@ -15,12 +11,6 @@ _ALONE = """\
 #define get_local_id(axis) ((size_t)0)
 """
 _QUERIES = ("get_global_id", "get_global_offset", "get_global_size", "get_group_id", "get_num_groups")
-
-
-def copies_kernels(handle: cl.Device) -> bool:
-    """From version 7 on, PoCL makes one entry point, and inlines everything into it."""
-    is_pocls_cpu = handle.platform.name == POCL and bool(handle.type & cl.device_type.CPU)
-    return is_pocls_cpu and handle.driver_version.startswith(("3.", "4.", "5.", "6."))
 
 
 def outlined(source: str, entry: str) -> str:

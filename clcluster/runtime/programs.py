@@ -13,11 +13,22 @@ import pyopencl as cl
 from clcluster.errors import BuildError, DeviceError
 from clcluster.runtime import binaries
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY
-from clcluster.runtime.outline import copies_kernels, outlined
+from clcluster.runtime.header import SKIP_HEADER, declarations
+from clcluster.runtime.outline import outlined
 from clcluster.runtime.source import quote_lines
 
 # -w: PoCL writes its count of warnings straight to standard error.
 OPTIONS = "-cl-std=CL1.2 -cl-denorms-are-zero -w"
+
+# Major versions of PoCL. The seventh inlines whatever is outlined.
+_OUTLINE_FOR = ("3", "4", "5", "6")
+_SHORT_HEADER_FOR = (*_OUTLINE_FOR, "7")
+
+
+def is_pocl(handle: cl.Device, versions: tuple[str, ...]) -> bool:
+    """Whether this is the CPU, under one of these major versions of PoCL."""
+    is_cpu = bool(handle.type & cl.device_type.CPU)
+    return is_cpu and handle.platform.name == POCL and handle.driver_version.partition(".")[0] in versions
 
 
 @contextmanager
@@ -42,7 +53,7 @@ class Programs:
 
     def kernel(self, source: str, entry: str, options: str = OPTIONS) -> cl.Kernel:
         """A new Kernel object for the function `entry` of `source`."""
-        if copies_kernels(self._handle):
+        if is_pocl(self._handle, _OUTLINE_FOR):
             source = outlined(source, entry)
         key = self.key(source, options)
         with self._lock:
@@ -65,14 +76,26 @@ class Programs:
         return None
 
     def _build(self, key: str, source: str, entry: str, options: str) -> Any:
+        program = self._with_short_header(source, entry, options) or self._as_written(source, entry, options)
+        with suppress(cl.Error):
+            position = program.get_info(cl.program_info.DEVICES).index(self._handle)
+            binaries.store(key, program.get_info(cl.program_info.BINARIES)[position])
+        return program
+
+    def _with_short_header(self, source: str, entry: str, options: str) -> Any:
+        if is_pocl(self._handle, _SHORT_HEADER_FOR) and (header := declarations(source)):
+            with suppress(cl.Error):  # a fault is reported from the source as it is written
+                program = self._program(header + source)
+                self._compile(program, entry, f"{options} {SKIP_HEADER}")
+                return program
+        return None
+
+    def _as_written(self, source: str, entry: str, options: str) -> Any:
         program = self._program(source)
         try:
             self._compile(program, entry, options)
         except cl.Error as error:
             raise BuildError(self._report(program, source, entry, error)) from None
-        with suppress(cl.Error):
-            position = program.get_info(cl.program_info.DEVICES).index(self._handle)
-            binaries.store(key, program.get_info(cl.program_info.BINARIES)[position])
         return program
 
     # pyopencl's public Program warns of any build log and keeps a binary cache of its own, which fails on

@@ -62,7 +62,7 @@ def tolerance(request, monkeypatch, launched):
         make_buffer(buffer, context, flags, size, hostbuf)
 
     monkeypatch.setattr(cl.Buffer, "__init__", noted)
-    monkeypatch.setattr(programs, "copies_kernels", lambda _: False)  # an outlined kernel reports no local memory
+    monkeypatch.setattr(programs, "_OUTLINE_FOR", ())  # an outlined kernel reports no local memory
     with force_profile(**device):
         yield TOLERANCE["double" if device["fp64"] else "single"]
     assert max(sizes, default=0) <= LARGEST

@@ -1,12 +1,9 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pyopencl as cl
 import pytest
 
 from clcluster.runtime import programs
-from clcluster.runtime.discovery import POCL
-from clcluster.runtime.outline import copies_kernels, outlined
+from clcluster.runtime.outline import outlined
 
 SOURCE = """
 #define GROUP 1
@@ -28,7 +25,7 @@ KERNEL void locate(uint n_answers,
 
 def test_an_outlined_kernel_knows_its_place(queue, monkeypatch, tmp_path):
     monkeypatch.setenv("CLCLUSTER_CACHE_DIR", str(tmp_path))  # a stored binary has no source
-    monkeypatch.setattr(programs, "copies_kernels", lambda _: True)
+    monkeypatch.setattr(programs, "is_pocl", lambda _, versions: versions is programs._OUTLINE_FOR)
     kernel = programs.Programs(queue.context, queue.device).kernel(SOURCE, "locate")
     out = np.zeros((2, 3, 10), np.uint32)
     buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, out.nbytes)
@@ -41,13 +38,3 @@ def test_an_outlined_kernel_knows_its_place(queue, monkeypatch, tmp_path):
 @pytest.mark.parametrize("change", [("GROUP 1\n", "GROUP 16\n"), ("KERNEL void", "kernel void")])
 def test_a_larger_or_unknown_group_is_left_alone(change):
     assert outlined(SOURCE.replace(*change), "locate") == SOURCE.replace(*change)
-
-
-def test_only_an_older_pocls_cpu_is_given_outlines():
-    def copies(platform=POCL, kind=cl.device_type.CPU, version="3.1+debian"):
-        return copies_kernels(
-            SimpleNamespace(platform=SimpleNamespace(name=platform), type=kind, driver_version=version)
-        )
-
-    assert copies()
-    assert not any([copies(platform="Intel(R) OpenCL"), copies(kind=cl.device_type.GPU), copies(version="7.1")])
