@@ -18,6 +18,8 @@ def outlined(source: str, entry: str) -> str:
     before, found, rest = source.partition(f"KERNEL void {entry}(")
     if not found or "#define GROUP 1\n" not in before:
         return source
+    if "local " in source and "atomic_" in source:  # atomics take no private memory
+        return source
     signature, _, body = rest.partition(")")
     queries = [query for query in _QUERIES if query in source]
     places = "".join(f", size_t {query}_{axis}" for query in queries for axis in (0, 1))

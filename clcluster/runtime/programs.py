@@ -53,12 +53,11 @@ class Programs:
 
     def kernel(self, source: str, entry: str, options: str = OPTIONS) -> cl.Kernel:
         """A new Kernel object for the function `entry` of `source`."""
-        if is_pocl(self._handle, _OUTLINE_FOR):
-            source = outlined(source, entry)
-        key = self.key(source, options)
+        quick = outlined(source, entry) if is_pocl(self._handle, _OUTLINE_FOR) else source
+        key = self.key(quick, options)
         with self._lock:
             if key not in self._built:
-                self._built[key] = self._load(key, entry, options) or self._build(key, source, entry, options)
+                self._built[key] = self._load(key, entry, options) or self._build(key, source, quick, entry, options)
             return cl.Kernel(self._built[key], entry)
 
     def key(self, source: str, options: str) -> str:
@@ -75,18 +74,20 @@ class Programs:
                 return program
         return None
 
-    def _build(self, key: str, source: str, entry: str, options: str) -> Any:
-        program = self._with_short_header(source, entry, options) or self._as_written(source, entry, options)
+    def _build(self, key: str, source: str, quick: str, entry: str, options: str) -> Any:
+        program = self._shortened(source, quick, entry, options) or self._as_written(source, entry, options)
         with suppress(cl.Error):
             position = program.get_info(cl.program_info.DEVICES).index(self._handle)
             binaries.store(key, program.get_info(cl.program_info.BINARIES)[position])
         return program
 
-    def _with_short_header(self, source: str, entry: str, options: str) -> Any:
-        if is_pocl(self._handle, _SHORT_HEADER_FOR) and (header := declarations(source)):
-            with suppress(cl.Error):  # a fault is reported from the source as it is written
-                program = self._program(header + source)
-                self._compile(program, entry, f"{options} {SKIP_HEADER}")
+    def _shortened(self, source: str, quick: str, entry: str, options: str) -> Any:
+        """None if there is no quicker way to build this source, or it fails."""
+        header = declarations(quick) if is_pocl(self._handle, _SHORT_HEADER_FOR) else ""
+        if header + quick != source:
+            with suppress(cl.Error):
+                program = self._program(header + quick)
+                self._compile(program, entry, f"{options} {SKIP_HEADER}" if header else options)
                 return program
         return None
 

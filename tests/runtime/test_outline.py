@@ -35,6 +35,14 @@ def test_an_outlined_kernel_knows_its_place(queue, monkeypatch, tmp_path):
     assert "locate_body" in kernel.get_info(cl.kernel_info.PROGRAM).get_info(cl.program_info.SOURCE)
 
 
-@pytest.mark.parametrize("change", [("GROUP 1\n", "GROUP 16\n"), ("KERNEL void", "kernel void")])
-def test_a_larger_or_unknown_group_is_left_alone(change):
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("GROUP 1\n", "GROUP 16\n"),
+        ("KERNEL void", "kernel void"),
+        ("barrier(CLK_LOCAL_MEM_FENCE)", "atomic_inc(shared)"),
+    ],
+    ids=["larger group", "unknown group", "local atomics"],
+)
+def test_a_kernel_that_needs_its_group_is_left_alone(change):
     assert outlined(SOURCE.replace(*change), "locate") == SOURCE.replace(*change)
