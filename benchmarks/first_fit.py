@@ -38,7 +38,7 @@ def job(algorithm, n_features, precision, gpu):
     elif algorithm == "rbm":
         model, X = clcluster.RBM(64, n_iter=1, random_state=0), (X > 0).astype(X.dtype)
     else:
-        k = 4 if algorithm == "full" and n_features > 128 else 16
+        k, X = (2, X[: n_rows // 4]) if algorithm == "full" and n_features > 128 else (16, X)
         model = clcluster.GaussianMixture(k, covariance_type=algorithm, max_iter=4, tol=0, random_state=0)
     return lambda: model.set_params(precision=precision).fit(X)
 
@@ -58,7 +58,8 @@ def added_here(*case):
 def added_in_turn(case, device, n_processes):
     code = f"from benchmarks.first_fit import *; print(json.dumps(added_here(*{case})))"
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {name: os.path.join(folder, name) for name in _CACHES} | {"CLCLUSTER_DEVICE": device}
+        environment = os.environ | {name: os.path.join(folder, name) for name in _CACHES}
+        environment |= {"CLCLUSTER_DEVICE": device, "OPENBLAS_NUM_THREADS": "1"}  # its threads make times erratic
         for _ in range(n_processes):
             done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
             if done.returncode:
