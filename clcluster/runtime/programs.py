@@ -1,6 +1,5 @@
 """Build each rendered source once: kept in memory for a context, and on disk for a device and driver."""
 
-import hashlib
 import pickle
 import platform
 import sqlite3
@@ -14,10 +13,22 @@ import pyopencl as cl
 from clcluster.errors import BuildError, DeviceError
 from clcluster.runtime import binaries
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY
+from clcluster.runtime.header import SKIP_HEADER, declarations
+from clcluster.runtime.outline import outlined
 from clcluster.runtime.source import quote_lines
 
 # -w: PoCL writes its count of warnings straight to standard error.
 OPTIONS = "-cl-std=CL1.2 -cl-denorms-are-zero -w"
+
+# Major versions of PoCL. The seventh inlines whatever is outlined.
+_OUTLINE_FOR = ("3", "4", "5", "6")
+_SHORT_HEADER_FOR = (*_OUTLINE_FOR, "7")
+
+
+def is_pocl(handle: cl.Device, versions: tuple[str, ...]) -> bool:
+    """Whether this is the CPU, under one of these major versions of PoCL."""
+    is_cpu = bool(handle.type & cl.device_type.CPU)
+    return is_cpu and handle.platform.name == POCL and handle.driver_version.partition(".")[0] in versions
 
 
 @contextmanager
@@ -42,17 +53,18 @@ class Programs:
 
     def kernel(self, source: str, entry: str, options: str = OPTIONS) -> cl.Kernel:
         """A new Kernel object for the function `entry` of `source`."""
-        key = self.key(source, options)
+        quick = outlined(source, entry) if is_pocl(self._handle, _OUTLINE_FOR) else source
+        key = self.key(quick, options)
         with self._lock:
             if key not in self._built:
-                self._built[key] = self._load(key, entry, options) or self._build(key, source, entry, options)
+                self._built[key] = self._load(key, entry, options) or self._build(key, source, quick, entry, options)
             return cl.Kernel(self._built[key], entry)
 
     def key(self, source: str, options: str) -> str:
         handle = self._handle
         driver = (handle.platform.name, handle.platform.version, handle.version, handle.driver_version)
         system = (platform.system(), platform.release(), platform.machine())
-        return hashlib.sha256(repr((source, options, handle.name, driver, system)).encode()).hexdigest()
+        return binaries.key(source, options, handle.name, driver, system)
 
     def _load(self, key: str, entry: str, options: str) -> Any:
         if binary := binaries.load(key):
@@ -62,15 +74,29 @@ class Programs:
                 return program
         return None
 
-    def _build(self, key: str, source: str, entry: str, options: str) -> Any:
+    def _build(self, key: str, source: str, quick: str, entry: str, options: str) -> Any:
+        program = self._shortened(source, quick, entry, options) or self._as_written(source, entry, options)
+        with suppress(cl.Error):
+            position = program.get_info(cl.program_info.DEVICES).index(self._handle)
+            binaries.store(key, program.get_info(cl.program_info.BINARIES)[position])
+        return program
+
+    def _shortened(self, source: str, quick: str, entry: str, options: str) -> Any:
+        """None if there is no quicker way to build this source, or it fails."""
+        header = declarations(quick) if is_pocl(self._handle, _SHORT_HEADER_FOR) else ""
+        if header + quick != source:
+            with suppress(cl.Error):
+                program = self._program(header + quick)
+                self._compile(program, entry, f"{options} {SKIP_HEADER}" if header else options)
+                return program
+        return None
+
+    def _as_written(self, source: str, entry: str, options: str) -> Any:
         program = self._program(source)
         try:
             self._compile(program, entry, options)
         except cl.Error as error:
             raise BuildError(self._report(program, source, entry, error)) from None
-        with suppress(cl.Error):
-            position = program.get_info(cl.program_info.DEVICES).index(self._handle)
-            binaries.store(key, program.get_info(cl.program_info.BINARIES)[position])
         return program
 
     # pyopencl's public Program warns of any build log and keeps a binary cache of its own, which fails on
