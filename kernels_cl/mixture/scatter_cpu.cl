@@ -10,6 +10,13 @@
     for slot, (left, right) in patch.products.items():
         key = left // 8 if patch.shape == "diagonal" else (left // 3, right // 4)
         blocks.setdefault(key, []).append((slot, left, right))
+    # Blocks that follow one another along their rows share a loop, which is much quicker to build.
+    strips = []
+    for block in blocks.values():
+        if strips and block == [(slot + 4 * strips[-1][1], left, right + 4 * strips[-1][1]) for slot, left, right in strips[-1][0]]:
+            strips[-1][1] += 1
+        else:
+            strips.append([block, 1])
 %>\
 // With r = weight x responsibility and d = x - centre: the sums of r, r d and r d d' for one patch.
 // A work-item takes one patch of one component over a run of segments, and writes it to
@@ -42,8 +49,9 @@ ${locate("number")}\
             u[r][${c}] = (rows[FEATURE(${c}) * TILE_VECTORS] - centre[FEATURE(${c})]) * root[r];
 % endfor
         }
-<%def name="sum_block(terms)">\
-        {
+<%def name="sum_block(terms, count=1)">\
+        #pragma unroll 1
+        for (size_t j = 0; j < ${4 * count}; j += 4) {
             vec ${", ".join(f"sum{slot} = 0" for slot in terms)};
             #pragma unroll 1
             for (uint r = 0; r < n; r++) {
@@ -52,7 +60,7 @@ ${locate("number")}\
 % endfor
             }
 % for slot in terms:
-            totals[${slot}] += sum${slot};
+            totals[${slot} + j] += sum${slot};
 % endfor
         }
 </%def>\
@@ -62,8 +70,8 @@ ${locate("number")}\
 ${sum_block(dict(enumerate(linear[first:first + 9], first)))}\
 % endfor
 % endif
-% for block in blocks.values():
-${sum_block({slot: f"u[r][{left}] * u[r][{right}]" for slot, left, right in block})}\
+% for block, count in strips:
+${sum_block({slot: f"u[r][{left}] * u[r][{right} + j]" for slot, left, right in block}, count)}\
 % endfor
     }
 

@@ -23,10 +23,8 @@
             at == 0 ? ${constant_term} : at <= D ? mean[at - 1] : at <= 2 * D ? biases[at - 1 - D] : FACTOR(at - 1 - 2 * D);
     }
 </%def>
-static inline double total(global const real *totals, ulong slot) {
-    const ulong at = 2 * (slot * get_num_groups(0) + get_group_id(0));
-    return (double)totals[at] + totals[at + 1];
-}
+static inline double pair_at(global const real *totals, ulong at) { return (double)totals[2 * at] + totals[2 * at + 1]; }
+#define total(totals, slot) pair_at(totals, (ulong)(slot) * get_num_groups(0) + get_group_id(0))
 
 // Every work-item must call this, and gets the group's sum.
 static inline double sum_group(local double *terms, double term) {
