@@ -17,10 +17,6 @@ static inline vec with_one(vec values, uint n_units, uint first) {
     return for_units(values, columns_from(n_units, first) == (vec)0 ? (vec)1 : (vec)0, n_units, first);
 }
 
-static inline vec sign_of(vec x) {
-    return x > (vec)0 ? (vec)1 : x < (vec)0 ? (vec)-1 : (vec)0;
-}
-
 // Launches that differ in nothing else count their turns: see Kernel.repeat. The visible layer of a turn is the batch
 // in one of `n_slots` slots, which are `stride` rows apart.
 #define TURN ((uint)get_global_offset(1) - 1)

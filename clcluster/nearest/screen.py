@@ -57,6 +57,7 @@ class Screen:
         self._terms = (n_features, origin, tolerance, usual, packs, n_padded // shape["pack"], bounds, n_bounds)
 
     def take_centres(self) -> None:
+        """Call this before the first run, and whenever the buffer of the centres has changed."""
         groups, arguments = self._packing
         self._pack(self._shard.session.queue, groups, *arguments)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from clcluster import units
 from clcluster.rbm.engine import Batches, Engine, Launch, Product, Turns
 from clcluster.rbm.machine import Floats, Machine
 from clcluster.rbm.shuffling import shuffled
@@ -20,9 +21,8 @@ WATCHED_ROWS = 256
 """The most rows that the error of an epoch is measured on."""
 _STAGED_BYTES = 16 << 20  # a GPU's second cache still holds the batches when their turn comes
 _MOST_STAGED_PASSES = 1024
-_WORK_WORTH_A_CORE = (
-    4 << 20
-)  # in multiply-adds times the bytes of a real: a launch takes the longer, the more cores wake
+# In multiply-adds times the bytes of a real. A launch takes the longer, the more cores wake.
+_WORK_WORTH_A_CORE = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -159,6 +159,8 @@ class Trainer:
         """Whether rbm/steps.cl can take the updates, and would be the quicker. The results are the same."""
         profile, visible, hidden = self._session.profile, self._engine.visible, self._engine.hidden
         if profile.gpu or self._rule.cd_steps > 1 or self._activity is not None:
+            return False
+        if type(hidden.layer.unit).__module__ != units.__name__:  # a user's code may take the names in steps.cl
             return False
         work = visible.pitch * hidden.pitch * (2 * self._batch_size + 3 * self._first) * self._shard.dtype.itemsize
         return work <= _WORK_WORTH_A_CORE * min(profile.compute_units, 12) and visible.layer.code == hidden.layer.code

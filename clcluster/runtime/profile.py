@@ -73,7 +73,8 @@ class Profile:
     def scratch_bytes(self) -> int:
         """The most that one temporary buffer should take. A CPU's stays near the size of its caches."""
         wanted = 256 << 20 if self.gpu else max(32, 2 * self.compute_units) << 20
-        return min(int(wanted * self.scratch_scale), self.memory // 16, self.max_allocation)
+        scaled = min(int(wanted * self.scratch_scale), max(wanted, 256 << 20))
+        return min(scaled, self.memory // 16, self.max_allocation)
 
     @property
     def work_per_launch(self) -> int:

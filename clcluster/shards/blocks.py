@@ -25,6 +25,7 @@ from clcluster.shards.table import Table
 _LARGEST_EXACT_INTEGER = {4: 1 << 24, 8: 1 << 53}
 _NO_ROW = np.iinfo(np.uint32).max
 _COLUMNS_PER_GROUP = 32
+_BORROWED_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,10 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
         if table.on_device:
             source, n_rows = _device_source(table.values, rows.start), len(rows)
         elif not _is_sent(session, table, dtype):
-            source, n_rows = (session.borrow(table.values[rows.start : rows.stop]), 0, table.n_features, 1), len(rows)
+            if start:  # the last piece is let go, and Ctrl-C need not wait for the rest
+                queue.finish()
+            piece = table.values[rows.start + start : rows.stop][: max(1, _BORROWED_BYTES // table.values[0].nbytes)]
+            source, n_rows = (session.borrow(piece), 0, table.n_features, 1), len(piece)
         else:
             landing, n_rows, row_step, column_step = next(arrivals)
             source = (landing, 0, row_step, column_step)

@@ -8,6 +8,9 @@
     uint n_visible, uint n_hidden, uint depth, real rate, real momentum, real l2, real l1, real shrink\
 </%def>
 
+## Not a function, whose name a user's type of unit might have taken.
+<%def name="sign(x)">(${x} > (vec)0 ? (vec)1 : ${x} < (vec)0 ? (vec)-1 : (vec)0)</%def>
+
 <%def name="work()">\
 ${product.choose_tile()}
     const uint a_pitch = n_m, b_pitch = n_n;
@@ -24,7 +27,7 @@ ${product.multiply(False, False)}
         const vec old = ${"olds[turn]" if gpu else "AT(weights, m, n, n_n)"};
         vec change = rate * sum;
         if (m < n_visible && (velocity || l2 + l1 + shrink > 0)) {
-            vec full = change - rate * (l2 * old + l1 * sign_of(old) + shrink * sign_of(sum));
+            vec full = change - rate * (l2 * old + l1 * ${sign("old")} + shrink * ${sign("sum")});
             if (velocity) {
                 full += momentum * AT(velocity, m, n, n_n);
                 AT(velocity, m, n, n_n) = for_units(full, 0, n_hidden, n);

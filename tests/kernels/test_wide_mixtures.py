@@ -56,6 +56,7 @@ def test_scatter_of_marked_rows(used):
 @pytest.mark.parametrize("kind", ["gpu", "cpu"])
 def test_an_update_in_global_memory(kind, used, monkeypatch):
     monkeypatch.setattr(resident, "_MAX_LOCAL_FEATURES", 0)
+    monkeypatch.setattr(resident, "_ENTRIES_PER_GROUP", 100)
     with force_profile(kind=kind, local_memory=16 << 10):
         check_fit(120, 17, 1, "full", "single")
     assert "mixture/eliminate" in names(used)

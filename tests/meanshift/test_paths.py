@@ -108,6 +108,17 @@ def test_giving_up_a_leaf_early_loses_no_row_on_the_edge_of_reach(dtype):
     np.testing.assert_array_equal(model.points_, mean_shift(X, 1000, max_iter=0).points_)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_giving_up_a_leaf_early_keeps_rows_whose_distance_builds_up_over_the_rounds(dtype):
+    """Squared distances are whole numbers on both sides of the bandwidth's, which is not whole."""
+    X = 50_000.0 + np.random.default_rng(0).integers(4, size=(600, 100))
+    bandwidth = 220.5**0.5
+    expected = mean_shift(X, bandwidth, max_iter=0).points_
+    assert np.abs(expected - X).max() > 1
+    points = MeanShift(bandwidth=bandwidth, max_iter=0).fit(X.astype(dtype)).points_
+    np.testing.assert_allclose(points, expected, rtol=0, atol=2 * np.spacing(dtype(50_000)))
+
+
 @pytest.mark.parametrize("n_features", [2, 16])
 def test_double_precision_far_from_the_origin(n_features):
     X = blobs(300, n_features, 2, side=100)

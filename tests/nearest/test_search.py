@@ -48,7 +48,9 @@ def nearest(X, centres, **options):
 def screened(X, centres):
     def task(shard, block):
         sets, labels = Centres.of(centres), shard.session.buffer("labels", block.n_segments * SEGMENT * 4)
-        Screen(shard, sets, sets.buffer(shard), "euclidean").run(block, labels)
+        screen = Screen(shard, sets, sets.buffer(shard), "euclidean")
+        screen.take_centres()
+        screen.run(block, labels)
         return read_labels(shard, block, labels)[0]
 
     return run(task, X)

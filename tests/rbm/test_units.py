@@ -148,6 +148,25 @@ def test_a_type_of_ones_own_trains_and_is_saved_by_name(digits, tmp_path):
     assert_array_equal(clcluster.load(path).transform(X), model.transform(X))
 
 
+def test_a_type_of_ones_own_may_name_its_helpers_freely(digits):
+    class Wordy(Spin):
+        name = "test wordy"
+        template = Spin.template.replace(
+            "vec activation",
+            """
+            vec up(vec x) { return x; }
+            vec down(vec x) { return x; }
+            vec sign_of(vec x) { return x; }
+            constant int steps = 1;
+            #define step 1
+            vec activation""",
+        )
+
+    X = 2 * digits[0][:200] - 1
+    plain, wordy = (RBM(4, visible=unit, hidden=unit, n_iter=1, random_state=0).fit(X) for unit in (Spin(), Wordy()))
+    assert_array_equal(wordy.components_, plain.components_)
+
+
 def test_faults_in_a_type_of_ones_own(tmp_path):
     with pytest.raises(TypeError, match="`name` of its own"):
         type("Nameless", (units.Binary,), {})

@@ -1,12 +1,15 @@
 """Whatever form rows come in, the kernels see their values."""
 
+import weakref
+
 import numpy as np
 import pandas as pd
 import pyopencl.array as cl_array
 import pytest
 
-from clcluster.runtime import SEGMENT
+from clcluster.runtime import SEGMENT, Session, force_profile
 from clcluster.runtime.transfer import PIECE_BYTES
+from clcluster.shards import blocks
 from tests.shards.readback import on_device, shards_of
 
 PIECE_ROWS = PIECE_BYTES // 12
@@ -138,3 +141,21 @@ def test_weights_may_be_one_number_or_on_the_device(queue):
 
 def test_weights_too_large_to_add_up_are_scaled_too():
     assert on_device(numbered(4), [0.5e308, 1.5e308] * 2)[1].tolist() == [0.5, 1.5] * 2
+
+
+def test_a_cpu_reads_plain_rows_in_place_in_pieces_and_lets_them_go(monkeypatch):
+    lengths, borrow = [], Session.borrow
+    monkeypatch.setattr(blocks, "_BORROWED_BYTES", 700 * 12)
+    monkeypatch.setattr(Session, "borrow", lambda self, piece: lengths.append(len(piece)) or borrow(self, piece))
+    X = np.array(numbered(1500))
+    with force_profile(kind="cpu"):
+        assert_arrives(X, X)
+        assert lengths == [700, 700, 100]
+        held = weakref.ref(X)
+        del X
+        assert held() is None
+
+        X = numbered(1500)
+        X[1450, 1] = np.inf
+        with pytest.raises(ValueError, match="infinity, first in row 1450"):
+            on_device(X)

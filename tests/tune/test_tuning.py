@@ -18,7 +18,7 @@ def every_tuning(untuned):
     return [replace(untuned, **dict(zip(choices, values, strict=True))) for values in product(*choices.values())]
 
 
-@pytest.mark.parametrize("untuned", [GPU, CPU, replace(CPU, compute_units=64, device_units=64)])
+@pytest.mark.parametrize("untuned", [GPU, CPU, *(replace(CPU, compute_units=n, device_units=n) for n in (32, 64))])
 def test_no_tuning_lengthens_a_launch_or_takes_more_than_the_promised_scratch(untuned):
     profiles = every_tuning(untuned)
     assert len(profiles) > 10
