@@ -12,9 +12,10 @@ from clcluster.mixture.floor import Floor
 from clcluster.mixture.model import Floats, Form, Model, diagonals
 from clcluster.mixture.resident import can_update, steps_on_device
 from clcluster.mixture.responsibilities import Assignment
+from clcluster.mixture.tied import Overall, difference_suits
 from clcluster.mixture.update import HostStep, Rule, Step
 from clcluster.progress import Report
-from clcluster.shards import Shards
+from clcluster.shards import Shard, Shards
 from clcluster.shards.moments import column_moments
 
 _MAX_PASSES = 3
@@ -52,6 +53,7 @@ class EM:
         ridge = self.variances.mean() / dynamic_range / shards.table.mean_weight if dynamic_range else 0.0
         floor = Floor.for_data(self.variances, form, shards.dtype)
         self.rule = Rule(form, floor, reg_covar, ridge, shards.table.n_rows)
+        self._overall: Overall | None = None
 
     def run(self, model: Model, max_iter: int, tol: float, report: Report, previous: float = -np.inf) -> Run:
         """Iterate until the lower bound, at first `previous`, changes by less than `tol`."""
@@ -78,10 +80,17 @@ class EM:
         while True:
             sums = None
             if routine and shard is not None and can_update(shard, self.rule, len(model.weights)):
-                model, sums = yield from steps_on_device(shard, self.rule, model, far_from_done)
+                overall = self._overall_for(shard, model)
+                model, sums = yield from steps_on_device(shard, self.rule, model, far_from_done, overall)
             on_host = self.step(model, model.means, sums)
             yield on_host
             model, routine = on_host.model, on_host.routine
+
+    def _overall_for(self, shard: Shard, model: Model) -> Overall | None:
+        if not difference_suits(shard, self.rule, model, self.variances):
+            return None
+        self._overall = self._overall or Overall.of(shard, self.mean)
+        return self._overall
 
     def step(self, source: Model | Assignment, means: Floats, known: engine.Statistics | None = None) -> HostStep:
         """The model that the responsibilities of `source` give.

@@ -10,6 +10,7 @@ from clcluster.mixture.engine import Pass, Statistics
 from clcluster.mixture.model import FORMS, Floats, Model
 from clcluster.mixture.responsibilities import Expectation
 from clcluster.mixture.scorers import FRAME_REACH, FRAME_WIDTH
+from clcluster.mixture.tied import MOST_SPREAD, Overall, least_eigenvalue
 from clcluster.mixture.update import EMPTY, FAR, Rule
 from clcluster.runtime import Profile, Session
 from clcluster.runtime.profile import ceil_div, power_of_two_below
@@ -68,23 +69,37 @@ class DeviceStep:
 class _Update:
     """The launches that turn a pass's totals into the next pass's centres and packs."""
 
-    def __init__(self, shard: Shard, rule: Rule, expectation: Expectation, sweep: Pass, n_components: int) -> None:
+    def __init__(
+        self,
+        shard: Shard,
+        rule: Rule,
+        expectation: Expectation,
+        sweep: Pass,
+        n_components: int,
+        overall: Overall | None,
+    ) -> None:
         session, dtype, n, layout = shard.session, shard.dtype, shard.n_features, expectation.packed.layout
         self._session, self._n_components, self._n = session, n_components, n
         tied, large = rule.form is FORMS["tied"], layout.full and not _fits_locally(session.profile, n)
+        products = sweep.scatter.layout.products
         places = {
             "sum slots": sweep.scatter.layout.sums,
-            "product slots": sweep.scatter.layout.products,
+            "product slots": np.diag(products) if overall else products,
             "order": layout.order if layout.full else np.zeros(1),
         }
         *slots, order = (session.write(name, values.astype(np.uint32, copy=False)) for name, values in places.items())
         pooled = session.buffer("pooled", 8 * n * n if tied else 8)
         self._work = (session.buffer("work", 8 * n_components * _work_size(n) if large else 8), _work_size(n))
-        self._pooling = (sweep.totals.buffer, *slots, n_components, n, rule.ridge, pooled)
+        whole = (
+            [session.write(f"overall {name}", part) for name, part in vars(overall).items()] if overall else [None] * 2
+        )
+        difference = (sweep.scatter.centres, *whole, MOST_SPREAD[dtype.itemsize])
+        self._pooling = (sweep.totals.buffer, *slots, n_components, n, rule.ridge, *difference, pooled)
+        eigenvalue = least_eigenvalue(rule, dtype.itemsize) if overall else rule.floor.eigenvalue
         self._arguments = (
             *(sweep.totals.buffer, sweep.scatter.size, *slots, order),
             session.write("floors", np.column_stack([rule.floor.nothing, rule.floor.variances])),
-            *(rule.floor.epsilon, rule.floor.eigenvalue, rule.reg_covar, rule.ridge),
+            *(rule.floor.epsilon, eigenvalue, rule.reg_covar, rule.ridge),
             *(FAR[dtype.itemsize], EMPTY, rule.n_rows, tied or rule.form is FORMS["spherical"], pooled),
             *(sweep.scatter.centres, expectation.packed.packs, *self._work),
             *(expectation.packed.frame or pooled, FRAME_REACH, FRAME_WIDTH),
@@ -118,17 +133,17 @@ class _Update:
 
 
 def steps_on_device(
-    shard: Shard, rule: Rule, model: Model, far_from_done: Callable[[], bool]
+    shard: Shard, rule: Rule, model: Model, far_from_done: Callable[[], bool], overall: Overall | None = None
 ) -> Generator[DeviceStep, None, tuple[Model, Statistics | None]]:
     """Steps from `model` on. They end before the first that the host has to take, and return its model and its sums.
 
     While the caller is `far_from_done`, the next pass is queued before a step is judged, so a GPU never waits. That
-    overwrites the sums.
+    overwrites the sums. With `overall`, a tied covariance is a difference, and the sums lack the products.
     """
     session, n_components = shard.session, len(model.weights)
     expectation = Expectation(shard, model)
-    sweep = Pass(shard, expectation, model.means.astype(shard.dtype), model.full)
-    update = _Update(shard, rule, expectation, sweep, n_components)
+    sweep = Pass(shard, expectation, model.means.astype(shard.dtype), model.full and not overall)
+    update = _Update(shard, rule, expectation, sweep, n_components, overall)
     # Two sets of states take turns, so that a step which is refused leaves the one before it whole.
     state_bytes = 8 * n_components * (1 + shard.n_features + 2 * model.factors[0].size)
     states, other = (session.buffer(f"states {turn}", state_bytes) for turn in range(2))
@@ -143,6 +158,6 @@ def steps_on_device(
             enqueue_sweep()
         found = session.read(verdicts, n_components + 1, np.float64, after=updated)
         if found[:-1].any():
-            return latest.model if latest else model, None if ahead else sweep.read()
+            return latest.model if latest else model, None if ahead or overall else sweep.read()
         yield (latest := DeviceStep(session, states, model, float(found[-1]) / rule.n_rows))
         states, other = other, states

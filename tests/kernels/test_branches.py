@@ -6,6 +6,7 @@ import pytest
 from sklearn import mixture
 
 from clcluster import GaussianMixture
+from clcluster.mixture import tied
 from clcluster.runtime import SEGMENT, force_profile
 from clcluster.runtime.__main__ import probe
 from tests.fits import FIXED_ITERATIONS, assert_same_fit
@@ -86,6 +87,15 @@ def test_a_scatter_of_fewer_rows_than_work_items_in_uneven_lanes(profile, used):
 def test_tied_components(profile, precision, used):
     check_fit(150, 3, 3, "tied", precision)
     assert "mixture/pool" in names(used)
+
+
+@BOTH_KINDS
+def test_a_tied_covariance_as_a_difference(profile, precision, used, monkeypatch):
+    for limit in ("_LEAST_SHARE_OF_A_LAUNCH", "_LEAST_COMPONENTS", "_LEAST_FEATURES"):
+        monkeypatch.setattr(tied, limit, 0)
+    monkeypatch.setitem(tied.MOST_SPREAD, 4, 64)
+    check_fit(150, 3, 3, "tied", precision)
+    assert {values["patch"].shape for _, values in used if "patch" in values} == {"triangle", "diagonal"}
 
 
 @BOTH_KINDS
