@@ -1,11 +1,13 @@
 """How a matrix product is cut into tiles on each kind of device. templates/product/ has a file for each method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from clcluster.runtime import Profile
 from clcluster.runtime.profile import ceil_div, power_of_two_below
+
+_DOUBLE_WARPS = 8  # on tensor cores in double precision, a compute unit has registers for no more
 
 
 @dataclass(frozen=True)
@@ -60,4 +62,10 @@ def choose_tiling(
         if profile.many_registers and roomy and group_size == 256:
             choices.insert(0, Tiling("staged", 64, 64, 8, 2 * width, depth, group_size))
     busy = (tiling for tiling in choices if 3 * tiling.n_tiles(n_rows, n_columns) >= 2 * profile.compute_units)
-    return next(busy, choices[-1])
+    chosen = next(busy, choices[-1])
+    if profile.tensor_cores and dtype.itemsize == 8 and chosen.n_tiles(n_rows, n_columns) > profile.compute_units:
+        # Some tiles would wait for a second round, while small ones with fewer warps each may all run at once.
+        warps = _DOUBLE_WARPS * profile.compute_units // choices[1].n_tiles(n_rows, n_columns)
+        if 0 < warps < _DOUBLE_WARPS:
+            return replace(choices[1], group_size=32 * power_of_two_below(warps))
+    return chosen

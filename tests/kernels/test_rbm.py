@@ -97,7 +97,15 @@ def test_a_tile_shared_by_very_few_work_items(profile):
 def test_simulated_tensor_cores(profile, precision, compute_units, rows, used, simulator):
     with force_profile(compute_units=compute_units, local_memory=48 << 10):
         assert_plain_fit(*((bits(3, 5), 3) if simulator else (bits(150, 200), 70)), precision, batch_size=140)
-    assert tilings(used) == {("tensor", size) for size in rows}
+    assert tilings(used) >= {("tensor", size) for size in rows}
+
+
+@pytest.mark.usefixtures("unwatched", "simulated_tensor_cores")
+@pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
+def test_tiles_in_double_have_fewer_warps_if_all_then_run_at_once(profile, used):
+    with force_profile(compute_units=1, local_memory=48 << 10):
+        assert_plain_fit(bits(3, 65), 33, "double")
+    assert {values["tiling"].group_size for _, values in used if "tiling" in values} == {32, 64, 256}
 
 
 @pytest.mark.usefixtures("simulated_tensor_cores")
