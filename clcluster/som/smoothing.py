@@ -103,7 +103,7 @@ class Smoother:
         self._average(session.queue, groups, *averaged, *(kept or (None, 0, None, 0)))
 
         slices, profile = 1, session.profile
-        wanted = 1024 * profile.compute_units  # work-items: each waits for memory at every unit that it visits
+        wanted = 1024 * profile.compute_units  # work-items
         while slices < min(kernel.group_size, 32, n_visited // 8) and slices * self._n_tasks < wanted:
             slices *= 2
         work_per_task = n_visited * (2 * self._block + 32) * profile.vector_width(self._dtype)
