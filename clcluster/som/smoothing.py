@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clcluster.nearest.sums import count_sums
 from clcluster.runtime import Session
-from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.profile import Profile, ceil_div, round_up
 from clcluster.runtime.totals import write_totals
 from clcluster.som.lattice import Lattice
 
@@ -65,6 +65,14 @@ def smooth(
     return smoother.read()
 
 
+def _block_size(profile: Profile, n_features: int) -> int:
+    """The features of a work-item. Each block computes the weights again, which costs a CPU more than spills do."""
+    most = 31 if not profile.gpu else 7 if profile.many_registers else 3
+    even = ceil_div(n_features, ceil_div(n_features, most))
+    # With its weight, a block fills whole real4s; and the means then take no more room than the sums.
+    return round_up(even + 1, 4) - 1
+
+
 class Smoother:
     def __init__(self, session: Session, codebooks: NDArray[np.floating], rule: Smoothing) -> None:
         self._session, self._rule, lattice, missing = session, rule, rule.lattice, rule.missing
@@ -73,8 +81,7 @@ class Smoother:
 
         n_maps, n_units, n_features = codebooks.shape
         width = session.profile.vector_width(self._dtype)
-        # With its weight, a block fills whole real4s; and the means then take no more room than the sums.
-        self._block = 1 if missing else 7 if session.profile.many_registers and n_features > 3 else 3
+        self._block = 1 if missing else _block_size(session.profile, n_features)
         self._n_columns = count_sums(n_features, missing)
         self._n_tasks = n_maps * ceil_div(n_units, width) * ceil_div(n_features, self._block)
         self._rows_per_vector = ceil_div(width - 1, lattice.n_columns) + 1
