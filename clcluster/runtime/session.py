@@ -25,7 +25,7 @@ from clcluster.runtime.selection import (
     targets,
 )
 from clcluster.runtime.source import render, scalar_types
-from clcluster.runtime.transfer import Staging
+from clcluster.runtime.transfer import IN_PLACE_FROM, Staging, download_in_place
 
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 _MAX_PENDING_WRITES = 64
@@ -151,7 +151,8 @@ class Session:
     def download(self, buffer: cl.Buffer, dtype: DTypeLike, out: NDArray[Any]) -> None:
         """Wait for the queue, and fill the array `out` from `buffer`, which holds `dtype` in C order."""
         self.heed_stop()
-        self.staging.download(self.queue, buffer, np.dtype(dtype), out)
+        download = self.staging.download if self.profile.gpu or out.nbytes < IN_PLACE_FROM else download_in_place
+        download(self.queue, buffer, np.dtype(dtype), out)
 
     def pace(self) -> None:
         """Wait for the work queued before the last call: the device stays busy, yet Ctrl-C is prompt."""

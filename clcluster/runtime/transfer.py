@@ -19,6 +19,7 @@ _N_THREADS = min(12, os.cpu_count() or 1)
 _N_SLOTS = _N_THREADS + 2
 _PINNED_FROM = 256 << 10  # below this, a pinned buffer costs more than it saves
 _THREADED_FROM = 1 << 20  # the same for a thread
+IN_PLACE_FROM = _THREADED_FROM
 
 Order = Literal["C", "F"]
 
@@ -66,6 +67,31 @@ def _copy(destination: NDArray[Any], source: NDArray[Any], after: cl.Event | Non
         np.copyto(destination, source, casting="unsafe")
     drop_pages(source)
     drop_pages(destination)
+
+
+def _in_pieces(out: NDArray[Any], dtype: np.dtype[Any]) -> tuple[NDArray[Any], int, int]:
+    """A view of `out`, the bytes of one of its rows as `dtype`, and the rows of a piece."""
+    rows = out.reshape(-1) if out.flags.c_contiguous else out
+    row_bytes = rows[:1].size * dtype.itemsize
+    return rows, row_bytes, max(1, piece_bytes(len(rows) * row_bytes) // row_bytes)
+
+
+def download_in_place(queue: cl.CommandQueue, buffer: cl.Buffer, dtype: np.dtype[Any], out: NDArray[Any]) -> None:
+    """As `Staging.download`, for a device whose buffers lie in the host's memory: the threads read them there."""
+    rows, _, step = _in_pieces(out, dtype)
+    flags: Any = cl.map_flags.READ
+    mapped, ready = cl.enqueue_map_buffer(queue, buffer, flags, 0, rows.shape, dtype, is_blocking=False)
+    copies: list[Future[None]] = []
+    try:
+        ready.wait()
+        for start in range(0, len(rows), step):
+            copies.append(_threads().submit(_copy, rows[start : start + step], mapped[start : start + step]))
+        for copy in copies:
+            copy.result()
+    finally:
+        wait([copy for copy in copies if not copy.cancel()])
+        mapping: Any = mapped.base
+        mapping.release(queue)
 
 
 class Arrival(NamedTuple):
@@ -147,9 +173,7 @@ class Staging:
             cl.enqueue_copy(queue, small, buffer, is_blocking=False).wait()
             _copy(out, small)
             return
-        rows = out.reshape(-1) if out.flags.c_contiguous else out
-        row_bytes = rows[:1].size * dtype.itemsize
-        step = max(1, piece_bytes(len(rows) * row_bytes) // row_bytes)
+        rows, row_bytes, step = _in_pieces(out, dtype)
         starts = range(0, len(rows), step)
         slots = [self._take(step * row_bytes) for _ in starts[:_N_SLOTS]]
         try:

@@ -17,6 +17,25 @@ KERNEL void arrange(global const ${source} *source, long offset, long row_step, 
     int any_large = 0, any_missing = 0, any_faint = 0;
     for (uint row = get_group_id(0) * SEGMENT + get_local_id(0); row < end; row += GROUP) {
         global real *target = x + row_start(start + row, n_features);
+% if not gpu:
+        // A whole vector of rows, unless it has a value that needs a closer look.
+        if ((start + row) % WIDTH == 0 && row + WIDTH <= min(end, n_rows)) {
+            const real most = limit < exact ? limit : exact;
+            ivec usual = -1;
+            for (uint f = first; f < last; f++) {
+                global const ${source} *from = source + offset + row * row_step + f * column_step;
+                const vec values = (vec)(${", ".join(f"(real)from[{lane} * row_step]" for lane in range(width))});
+                const vec sizes = GREATER(values, -values);
+                usual &= (sizes <= most) & (sizes >= least);
+                *(global vec *)(target + (ulong)f * TILE) = values;
+            }
+            if (${" & ".join(f"usual.s{lane:x}" for lane in range(width))}) {
+                if (first == 0) *(global vec *)(weights + start + row) = 1;
+                row += WIDTH - 1;
+                continue;
+            }
+        }
+% endif
         int bad = 0, missing = 0;
         for (uint f = first; f < last; f++) {
             const ${source} given = row < n_rows ? source[offset + row * row_step + f * column_step] : 0;

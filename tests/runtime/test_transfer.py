@@ -4,12 +4,19 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from clcluster.runtime import transfer
+from clcluster.runtime import force_profile, open_sessions, transfer
 
 PIECE = transfer.PIECE_BYTES // 4
 PINNED = transfer._PINNED_FROM // 4
 SLOTS = transfer._N_SLOTS
 INT = np.dtype(np.int32)
+
+
+@pytest.fixture(params=["gpu", "cpu"])
+def session(request):
+    """A GPU downloads through pinned slots, and a CPU in place."""
+    with force_profile(kind=request.param), open_sessions(None) as sessions:
+        yield sessions[0]
 
 
 @pytest.mark.parametrize(
@@ -98,3 +105,13 @@ def test_downloads_fill_a_window_of_a_matrix(session, n_rows):
     out = np.full((n_rows, 5), -1, INT)
     session.download(session.write("values", values), INT, out[:, 1:4])
     assert np.array_equal(out, np.pad(values, [(0, 0), (1, 1)], constant_values=-1))
+
+
+def test_a_failed_download_leaves_its_buffer_usable(session):
+    values = np.arange(PIECE, dtype=INT)
+    buffer, out = session.write("values", values), np.zeros_like(values)
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        session.download(buffer, INT, out)
+    assert np.array_equal(session.read(buffer, PIECE, INT), values)
+    assert buffer.map_count == 0

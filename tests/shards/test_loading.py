@@ -159,3 +159,13 @@ def test_a_cpu_reads_plain_rows_in_place_in_pieces_and_lets_them_go(monkeypatch)
         X[1450, 1] = np.inf
         with pytest.raises(ValueError, match="infinity, first in row 1450"):
             on_device(X)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("value", "named"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_a_bad_value_is_found_in_any_row_of_a_vector(dtype, value, named):
+    for row in range(16, 35):
+        X = np.ones((35, 40), dtype)
+        X[row, row + 5] = value
+        with pytest.raises(ValueError, match=f"{named}, first in row {row},"):
+            on_device(X)
