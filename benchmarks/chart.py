@@ -25,7 +25,7 @@ def draw(axes, title, cells):
     labels = [re.sub(_SAME_FOR_ALL, "", cell["workload"]) for cell in compared.values()]
     axes.set_yticks(range(len(labels)), labels, fontsize=7.5)
     axes.set(xscale="log", ylim=(len(labels) - 0.4, -0.6), title=title, xlabel="speed, relative to the fastest peer")
-    axes.set_xlim(0.25, 8 * axes.get_xlim()[1])
+    axes.set_xlim(min(0.5, axes.get_xlim()[0]), 8 * axes.get_xlim()[1])
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)
