@@ -97,7 +97,7 @@ ${lay_out("biases[D]")}\
 % elif layout.full:
     // Elimination of the covariance L P L', held above the diagonal, leaves P on the diagonal and 1 / L below it.
     for (uint j = 0; j < D; j++) {
-        barrier(CLK_LOCAL_MEM_FENCE);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);  // the means are in global memory, and `reach` reads them all
         const double reciprocal = 1 / m[j][j];
         for (uint e = (j + 1) * D + id; e < ENTRIES; e += GROUP) {
             const uint i = e / D, c = e % D;
@@ -149,7 +149,7 @@ ${lay_out("biases[D]")}\
     const double constant_term = log(count / n_rows) + sum_group(terms, log_determinant) - D * log(2 * M_PI) / 2;
     doubts = sum_group(terms, doubts);
 % if stage == "after":
-    (void)factor;
+    (void)mean, (void)factor;
     if (id == 0) biases[D] = constant_term;
 % elif layout.full:
     barrier(CLK_GLOBAL_MEM_FENCE);

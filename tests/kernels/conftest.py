@@ -1,3 +1,4 @@
+import pyopencl as cl
 import pytest
 
 from clcluster.runtime import Session, force_profile, select
@@ -13,6 +14,13 @@ def _release_and_keep(session, *names):
     _released.extend(session._buffers.pop(name) for name in names if name in session._buffers)
 
 
+def _copy_and_keep(session, values):
+    """Oclgrind takes the host's own memory to be unwritten."""
+    flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+    _released.append(cl.Buffer(session.queue.context, flags, hostbuf=values))
+    return _released[-1]
+
+
 @pytest.fixture(autouse=True)
 def no_oclgrind_report(simulator, capfd, monkeypatch):
     """Oclgrind exits with 0 whatever it finds, so anything on standard error fails the test."""
@@ -23,6 +31,7 @@ def no_oclgrind_report(simulator, capfd, monkeypatch):
     # A buffer at a freed one's address inherits Oclgrind's record of what was written there, which both
     # invents reports and hides them. So none is freed.
     monkeypatch.setattr(Session, "release", _release_and_keep)
+    monkeypatch.setattr(Session, "borrow", _copy_and_keep)
     monkeypatch.setattr("clcluster.runtime.session._MAX_SPARE_BYTES", {"gpu": 0, "cpu": 0})
     yield
     if report := capfd.readouterr().err.strip():

@@ -70,6 +70,11 @@ def test_several_blocks_of_features(profile, precision, n_features, used):
     assert "mixture/update" in names(used)
 
 
+@pytest.mark.parametrize("profile", ["large cpu"], indirect=True)
+def test_blocks_of_products_that_share_a_loop(profile):
+    check_fit(80, 24, 1, "full", "double")
+
+
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
 def test_several_diagonal_patches(profile, used):
     check_fit(60, 9, 2, "diag", "double")

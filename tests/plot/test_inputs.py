@@ -152,6 +152,9 @@ print("matplotlib.pyplot" in sys.modules, dict.__eq__(settings, matplotlib.rcPar
 
 
 @pytest.mark.shared
-def test_the_manuals_pictures_can_be_drawn(shared, tmp_path):
+def test_the_manuals_pictures_can_be_drawn(shared, tmp_path, monkeypatch):
     runpy.run_path(str(ROOT / "docs/images/draw.py"))["main"](shared / "data", tmp_path)
+    sweeps = sorted(map(str, ROOT.glob("docs/sweep/*.json")))
+    monkeypatch.setattr("sys.argv", ["chart", *sweeps, "--out", str(tmp_path / "sweep.png")])
+    runpy.run_path(str(ROOT / "benchmarks/chart.py"))["main"]()
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in ROOT.glob("docs/images/*.png")}

@@ -26,7 +26,8 @@ KERNEL void locate(uint n_answers,
 def test_an_outlined_kernel_knows_its_place(queue, monkeypatch, tmp_path):
     monkeypatch.setenv("CLCLUSTER_CACHE_DIR", str(tmp_path))  # a stored binary has no source
     monkeypatch.setattr(programs, "is_pocl", lambda _, versions: versions is programs._OUTLINE_FOR)
-    kernel = programs.Programs(queue.context, queue.device).kernel(SOURCE, "locate")
+    built = programs.Programs(queue.context, queue.device)  # some drivers give a kernel's program only while it is held
+    kernel = built.kernel(SOURCE, "locate")
     out = np.zeros((2, 3, 10), np.uint32)
     buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, out.nbytes)
     kernel(queue, (3, 2), (1, 1), np.uint32(10), buffer, global_offset=(20, 7))
