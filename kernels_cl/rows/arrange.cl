@@ -29,7 +29,7 @@ KERNEL void arrange(global const ${source} *source, long offset, long row_step, 
                 usual &= (sizes <= most) & (sizes >= least);
                 *(global vec *)(target + (ulong)f * TILE) = values;
             }
-            if (${" & ".join(f"usual.s{lane:x}" for lane in range(width))}) {
+            if (${" & ".join(f"usual.s{lane:x}" for lane in range(width))}) {  // all() is slower on PoCL
                 if (first == 0) *(global vec *)(weights + start + row) = 1;
                 row += WIDTH - 1;
                 continue;
