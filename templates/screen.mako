@@ -1,4 +1,4 @@
-## What the screens share. Each writes labels[set][row]: the centre with the least score, or -1 if that is in doubt.
+## What the screens share. Each writes labels[set][row]: the centre with the least score, or a negative if that is in doubt.
 ## A score is a constant plus a dot product with the row; pack.cl makes those terms, and the bounds on their error.
 ##
 ## Following a row's two least scores takes about two operations a score.
@@ -11,8 +11,8 @@
         ${whole} label${tag} = 0;
 </%def>
 
-## `first` is the label of the first of the `scores`.
-<%def name="follow(tag, scores, first, vector='vec', whole='ivec')">\
+## `first` is the label of the first of the `scores`. The variable `also` keeps their least too.
+<%def name="follow(tag, scores, first, vector='vec', whole='ivec', also=None)">\
             {
                 ${vector} least = ${scores[0]};
 % for m, score in enumerate(scores):
@@ -21,6 +21,9 @@
 % endif
                 member${m}_${tag} = LESSER(member${m}_${tag}, ${score});
 % endfor
+% if also:
+                ${also} = LESSER(${also}, least);
+% endif
                 const ${vector} loser = GREATER(best${tag}, least);
                 second${tag} = LESSER(second${tag}, loser);
                 label${tag} = least < best${tag} ? (${whole})(${first}) : label${tag};
@@ -55,9 +58,9 @@
             }
 </%def>
 
-<%def name="parameters(labels)">\
+<%def name="parameters(labels, given='real')">\
 global const vec *restrict x, uint first_segment, uint n_features,
-    global const real *restrict origin, real tolerance, real usual, global const real *restrict packs, uint n_packs,
+    global const ${given} *restrict origin, real tolerance, real usual, global const real *restrict packs, uint n_packs,
     global const real *restrict bounds, uint n_bounds, global ${labels} *restrict labels\
 </%def>
 
@@ -80,8 +83,8 @@ global const vec *restrict x, uint first_segment, uint n_features,
         }
 </%def>
 
-## Judges and stores the vector `v` of rows, whose feature f is `column`.
-<%def name="conclude(column, n_features, n_vectors, unroll='')">\
+## The squared lengths of a vector of rows, whose feature f is `column`: from 0, and from the origin.
+<%def name="measure_rows(column, n_features, unroll='')">\
     vec square = 0, centred = 0;
     #pragma unroll ${unroll}
     for (uint f = 0; f < ${n_features}; f++) {
@@ -89,6 +92,11 @@ global const vec *restrict x, uint first_segment, uint n_features,
         square += value * value;
         centred += d * d;
     }
+</%def>
+
+## Judges and stores the vector `v` of rows.
+<%def name="conclude(column, n_features, n_vectors, unroll='')">\
+${measure_rows(column, n_features, unroll)}\
 ${read_bound()}\
 ${judge("", "sqrt(square)", "centred")}\
     labels[(ulong)set * ${n_vectors} + v] = convert_int${width}(label);

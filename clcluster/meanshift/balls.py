@@ -9,6 +9,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.meanshift.index import Climbers, Index, Stopping, Window
+from clcluster.meanshift.sieve import Sieve, sieve_pays
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, round_up
 
@@ -42,6 +43,8 @@ class Balls(Index):
 
     def __init__(self, work: Workspace, rows: cl.Buffer, weights: cl.Buffer, order: RowList, window: Window) -> None:
         super().__init__(work, rows, weights, order, window)
+        sifted = sieve_pays(work, order.n, self._leaf, window.reach)  # before the points lose their anchors
+        self._sieve = Sieve(work, rows, order, self._points, self._leaf, window.reach) if sifted else None
         n_padded = round_up(self._n_leaves, self._leaf)
         self._span = round_up(ceil_div(work.n_features, _MOST_ROUNDS), _LEAST_SPAN)
         n_norms = self._leaf * ceil_div(work.n_features, self._span)
@@ -83,7 +86,8 @@ class Balls(Index):
             n_parts = n_stripes * min(most_parts // n_stripes, self._leaf // 4)
             sums = work.reals("sums", n_parts * pitch * n_columns)
             taken = work.take("taken seeds", seeds, RowList(chosen.buffer, n), work.tile, first)
-            leaves = (self._points, self._weights, *self._balls, self._n_leaves, self._span, n_stripes)
+            hints = self._sieve.hints(taken, n) if self._sieve else (None, 0)
+            leaves = (self._points, self._weights, *self._balls, *hints, self._n_leaves, self._span, n_stripes)
             arguments = (taken, n, work.n_features, *leaves, self._reach2, self._falloff, self._grid, pitch, sums)
             work.run("visit_balls", ceil_div(n, shape["lanes"]), *arguments, n_parts=n_parts, job=self._job, **shape)
             yield _Sums(sums, n_parts, pitch, first, n)

@@ -13,15 +13,19 @@ from clcluster.shards import Block, Shard
 _CENTRES_PER_BOUND = 128
 _TENSOR_FEATURES = range(5, 129)  # fewer are quicker without, and more do not fit in a warp's registers
 _LEAST_PRODUCT_FEATURES = 16
+_STRETCHES = 31  # the bits of a negative label
+_MOST_ROUNDED_FEATURES, _LEAST_ROUNDED_CENTRES = 1024, 48
 # The screens on tensor cores have their own forms in pack.cl, and take features in blocks.
 _FORMS = {"screen_tensor": ("tensor", 16), "screen_product": ("product", 8)}
 
 
-def _choose_kernel(shard: Shard, metric: str) -> tuple[str, dict[str, Any]]:
+def _choose_kernel(shard: Shard, n_centres: int, metric: str) -> tuple[str, dict[str, Any]]:
     """A kernel's name, and its shape. `pack` centres are scored at a time, and followed in blocks of `members`."""
     profile, n_features, size = shard.session.profile, shard.n_features, shard.dtype.itemsize
     if not profile.gpu:
-        return "screen_cpu", {"pack": 12 if profile.many_registers else 6, "members": 6}
+        room = min(_MOST_ROUNDED_FEATURES, profile.local_memory // 128)  # for doubles that are rounded to singles
+        rounded = (metric, size) == ("euclidean", 8) and n_features <= room and n_centres >= _LEAST_ROUNDED_CENTRES
+        return "screen_cpu", {"pack": 12 if profile.many_registers else 6, "members": 6, "room": room * rounded}
     if profile.tensor_cores and (metric, size) == ("euclidean", 4) and n_features in _TENSOR_FEATURES:
         return "screen_tensor", {"pack": 16, "n_blocks": ceil_div(n_features, 16), "tensor_cores": profile.tensor_cores}
     if profile.tensor_cores and metric == "euclidean" and n_features >= _LEAST_PRODUCT_FEATURES:
@@ -35,19 +39,25 @@ def _choose_kernel(shard: Shard, metric: str) -> tuple[str, dict[str, Any]]:
 
 
 class Screen:
-    """Labels the rows whose winner is beyond doubt, and gives the rest -1. templates/screen.mako has the rule."""
+    """Labels the rows whose winner is beyond doubt, and gives the rest a negative: see templates/screen.mako."""
 
     def __init__(self, shard: Shard, centres: Centres, values: cl.Buffer, metric: str) -> None:
-        session, dtype, n_features = shard.session, shard.dtype, shard.n_features
-        self._shard, self._centres = shard, centres
-        name, shape = _choose_kernel(shard, metric)
-        self._kernel, (form, block) = session.kernel(f"nearest/{name}", dtype, **shape), _FORMS.get(name, (metric, 1))
+        self._shard, self._centres, session, n_features = shard, centres, shard.session, shard.n_features
+        name, shape = _choose_kernel(shard, centres.n_centres, metric)
+        rounded = bool(shape.get("room"))
+        self._dtype = dtype = np.dtype(np.float32) if rounded else shard.dtype
+        self._kernel = session.kernel(f"nearest/{name}", dtype, **shape)
+        form, block = ("rounded", 1) if rounded else _FORMS.get(name, (metric, 1))
 
         n_padded = round_up(centres.n_centres, shape["pack"])
+        packs_per_stretch = ceil_div(n_padded // shape["pack"], _STRETCHES)
+        self.stretch: int = packs_per_stretch * shape["pack"]
+        """The centres that each bit of a negative label stands for."""
+        self._extras = () if session.profile.gpu else (packs_per_stretch, *[centres.frame.scale] * rounded)
         n_bounds, n_terms = ceil_div(n_padded, _CENTRES_PER_BOUND), round_up(n_features, block) + 1
         packs = session.buffer("packs of centres", centres.n_sets * n_padded * n_terms * dtype.itemsize)
         bounds = session.buffer("bounds of packs", centres.n_sets * n_bounds * 2 * dtype.itemsize)
-        origin = session.write("origin", centres.frame.origin.astype(dtype))
+        origin = session.write("origin", centres.frame.origin.astype(shard.dtype))
         self._pack = session.kernel("nearest/pack", dtype, form=form, pack=shape["pack"])
         given = (values, centres.n_centres, n_features, origin, centres.frame.scale)
         self._packing = ((n_bounds, centres.n_sets), (*given, n_padded, _CENTRES_PER_BOUND, packs, bounds))
@@ -74,8 +84,5 @@ class Screen:
             kernel(session.queue, (pitch // kernel.group_size, n_sets), *arguments)
         else:
             n_vectors = min(32, kernel.group_size) if kernel.name == "screen_wide" else kernel.group_size
-            kernel(
-                session.queue,
-                (pitch // (n_vectors * session.profile.vector_width(self._shard.dtype)), n_sets),
-                *arguments,
-            )
+            groups = (pitch // (n_vectors * session.profile.vector_width(self._dtype)), n_sets)
+            kernel(session.queue, groups, *arguments, *self._extras)

@@ -103,7 +103,8 @@ class NearestSearch:
         span, least = _MAX_SPAN, 4 * kernel.group_size // team
         while span > least and chunk.n_rows * centres.n_sets < 8 * span * self._session.profile.compute_units:
             span //= 2
-        searched = (self._arranged, centres.n_centres, self._ties_last, task)
+        stretch = self._screen.stretch if self._screen else centres.n_centres
+        searched = (self._arranged, centres.n_centres, self._ties_last, task, stretch)
         groups = (ceil_div(pitch, span), centres.n_sets)
         kernel(self._session.queue, groups, *self._rows(chunk), *searched, pitch, span, team, known, labels)
 

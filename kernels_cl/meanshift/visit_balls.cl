@@ -8,7 +8,7 @@
 <%namespace file="/templates/sweep.mako" import="declare_stage, each_feature, point, own_column, add_distances"/>
 <%namespace file="/templates/origin.mako" import="origin"/>
 // The jobs of templates/boxes.mako, for any number of features, on the leaves that `enclose` made. They come in
-// bundles of LEAF, and those whose balls are out of reach are passed over.
+// bundles of LEAF, and those whose balls are out of reach are passed over, as are those that sift.cl has ruled out.
 // With u = p - anchor and y = x - anchor, a tight leaf's distances are |u|^2 + |y|^2 - 2 u.y, at half the cost. Near
 // the edge of reach no term is far above reach2, so nothing cancels; and for whole numbers it is exact.
 // Balls bound little among many features, so these come in rounds of `span`, and after each a seed gives up a tight
@@ -20,8 +20,9 @@
 KERNEL void visit_balls(global const real *restrict seeds, uint n, uint n_features, global const real *restrict points,
                         global const real *restrict weights, global const real *restrict anchors,
                         global const real *restrict norms, global const real *restrict centres,
-                        global const real *restrict radii, uint n_leaves, uint span, uint n_stripes, real reach2,
-                        real falloff, real grid, uint pitch, global real *restrict sums) {
+                        global const real *restrict radii, global const ulong *restrict hints, uint hint_pitch,
+                        uint n_leaves, uint span, uint n_stripes, real reach2, real falloff,
+                        real grid, uint pitch, global real *restrict sums) {
 ${declare_stage(anchored=True)}\
 % if gpu:
     // A work-item votes for work by storing its number plus 1.
@@ -39,15 +40,17 @@ ${declare_stage(anchored=True)}\
     pack w = 0;
     for (uint bundle = part % n_stripes; bundle * LEAF < n_leaves; bundle += n_stripes) {
         const uint n_members = min((uint)LEAF, n_leaves - bundle * LEAF);
+        const ulong hint = k >= n ? 0 : hint_pitch ? hints[(ulong)bundle * hint_pitch + k / 64] : ULONG_MAX;
         ulong touched = 0;
         {
             global const real *centre = centres + (ulong)bundle * n_features * LEAF, *radius = radii + bundle * LEAF;
             pack ${", ".join(f"q{m} = 0" for m in members)};
-${add_distances("centre", "k < n")}\
+${add_distances("centre", "hint")}\
 % for m in members:
             const real bound${m} = (reach + ${at("radius", m)}) * margin;
-            touched |= (ulong)(k < n && any_lane(q${m} <= bound${m} * bound${m})) << ${m};
+            touched |= (ulong)(any_lane(q${m} <= bound${m} * bound${m}) != 0) << ${m};
 % endfor
+            touched &= hint;
         }
 % if gpu:
         for (uint member = part / n_stripes; member < n_members; member += n_slices)

@@ -4,7 +4,7 @@
 // labels[set][row] = the nearest centre of the set, by direct differences; -1 for padding and for a row
 // without values. The centres of all sets are one block of rows. A work-group takes `span` rows, and `team`
 // work-items share out the centres for four of them at a time.
-#define DOUBTFUL 1  // only the rows whose known label is -1
+#define DOUBTFUL 1  // only the rows whose known label is negative; on a CPU, its bits say which stretches of `stretch` centres to search
 #define RUNNER_UP 2  // all rows, each without the centre of its known label
 
 static inline int beats(real q, int label, real other_q, int other_label, uint ties_last) {
@@ -26,7 +26,7 @@ static inline real least_lane(vec q, ivec labels, uint ties_last, local int *lab
 }
 
 KERNEL void nearest(global const real *restrict x, uint first_segment, uint n_rows, uint n_features,
-                    global const vec *restrict centres, uint n_centres, uint ties_last, uint task,
+                    global const vec *restrict centres, uint n_centres, uint ties_last, uint task, uint stretch,
                     uint pitch, uint span, uint team, global const int *known, global int *labels) {
     local ushort listed[${max_span}];
     local uint n_listed;
@@ -56,7 +56,17 @@ KERNEL void nearest(global const real *restrict x, uint first_segment, uint n_ro
         ivec best${r} = -1;
 % endfor
         const uint end = place < count ? first_centre + n_centres : 0;
+% if not gpu:
+        const int doubt = task == DOUBTFUL ? known[row0] | known[row1] | known[row2] | known[row3] : -1;
+% endif
         for (uint v = first_centre / WIDTH + member; v * WIDTH < end; v += team) {
+% if not gpu:
+            if (doubt != -1) {
+                const uint low = (max(v * WIDTH, first_centre) - first_centre) / stretch;
+                const uint high = (min(v * WIDTH + WIDTH, end) - 1 - first_centre) / stretch;
+                if (!(doubt >> low & ((2 << (high - low)) - 1))) continue;
+            }
+% endif
             global const vec *columns = centres + vector_start(v, n_features);
             const ivec label = LANES + (int)(v * WIDTH - first_centre), inside = label >= 0 && label < (int)n_centres;
 ${compare([f"values{r}[f * TILE]" for r in range(4)], ["columns[f * TILE_VECTORS]"])}\

@@ -5,6 +5,10 @@
 // the score is c'.(c' / 2 + origin) - x.c', and is off by at most (D + 4) u |c'| (|x| + |c'| + 2 |origin|).
 % elif form == "cosine":
 // the score is -x.c / |c|, and is off by at most (2 D + 8) u |x|.
+% elif form == "rounded":
+// the score is |c'|^2 / 2 - x'.c', times scale^2, with x' and c' rounded from doubles. It is off by at most
+// (D + 6) u |c'| (|x'| + |c'|). The screen works that out for each row, from the longest c', which is the first bound.
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 % elif form == "product":
 // the score is |c'|^2 / 2 - x'.c', and is off by at most (D + 64) u |c'|^2 + (${"D / 8" if real == "float" else "D"} + 64) u |c'| |x'|.
 % else:
@@ -12,13 +16,14 @@
 // 2^-25; tensor cores cut each product off at 25 bits. With B blocks of 16 features, it is off by at most
 // u |c'| ((11 B + 16) |x'| + (25 B + 4) |c'|).
 % endif
-KERNEL void pack(global const real *restrict centres, uint n_centres, uint n_features, global const real *restrict origin,
-                 real scale, uint n_padded, uint span, global real *restrict packs, global real *restrict bounds) {
+<% given = "double" if form == "rounded" else "real" %>\
+KERNEL void pack(global const ${given} *restrict centres, uint n_centres, uint n_features, global const ${given} *restrict origin,
+                 ${given} scale, uint n_padded, uint span, global real *restrict packs, global real *restrict bounds) {
     local real reaches[GROUP];
     const uint set = get_group_id(1), end = min((uint)(get_group_id(0) + 1) * span, n_padded);
     real reach = 0;
     for (uint k = get_group_id(0) * span + get_local_id(0); k < end; k += GROUP) {
-        global const real *c = centres + ((ulong)set * n_centres + min(k, n_centres - 1)) * n_features;
+        global const ${given} *c = centres + ((ulong)set * n_centres + min(k, n_centres - 1)) * n_features;
         const ulong place = (ulong)set * n_padded + k;
         real square = 0, constant_term = 0;
 % if form == "tensor":
@@ -51,6 +56,13 @@ KERNEL void pack(global const real *restrict centres, uint n_centres, uint n_fea
         for (uint f = 0; f < n_features; f++) square += c[f] * c[f];
         const real factor = square > 0 ? -1 / sqrt(square) : 0;
         for (uint f = 0; f < n_features; f++) terms[(f + 1) * ${pack}] = c[f] * factor;
+% elif form == "rounded":
+        for (uint f = 0; f < n_features; f++) {
+            const real offset = (c[f] - origin[f]) * scale;
+            terms[(f + 1) * ${pack}] = -offset;
+            square += offset * offset;
+        }
+        constant_term = square / 2;
 % else:
         for (uint f = 0; f < n_features; f++) {
             const real offset = c[f] - origin[f];
@@ -75,6 +87,8 @@ KERNEL void pack(global const real *restrict centres, uint n_centres, uint n_fea
     const real slope = (n + 4) * REAL_EPSILON * reach, margin = slope * (reach + 2 * sqrt(square));
 % elif form == "cosine":
     const real slope = (2 * n + 8) * REAL_EPSILON, margin = 0;
+% elif form == "rounded":
+    const real slope = reach, margin = 0;
 % elif form == "product":
     const real slope = (n${" / 8" if real == "float" else ""} + 64) * REAL_EPSILON * reach, margin = (n + 64) * REAL_EPSILON * reach * reach;
 % else:

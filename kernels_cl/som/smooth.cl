@@ -1,5 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/exp.mako"/>
+<%namespace file="/templates/smoothing.mako" import="*"/>
 // The batch update: with n[v] the weight of the rows that unit v won and m[v] their mean,
 //     new[u] = m[a] + sum over v of h(u, v) n[v] (m[v] - m[a]) / sum over v of h(u, v) n[v].
 // A unit without weight keeps its vector in `new`.
@@ -53,7 +54,7 @@ static inline vec squared_distance(vec dx, vec dy, real x_period, real y_period,
 KERNEL void smooth(global const real4 *restrict means, uint n_units, uint n_features,
                    global const vec *restrict places, real x_period, real y_period, real row_step,
                    uint row_length, uint lead, uint n_visited, real squared_radius, real decay,
-                   ulong first_task, ulong n_tasks, uint slices, global real *restrict new) {
+                   uint slices, global real *restrict new, ulong first_task, ulong n_tasks) {
 % if group_size > 1:
     local vec shared[GROUP];
 % endif
@@ -83,22 +84,9 @@ ${visit()}\
 ${combine("top", "GREATER({0}, {1})")}\
     anchor = own_top == top ? anchor : (vec)REAL_MAX;
 ${combine("anchor", "LESSER({0}, {1})")}\
-    real anchors[WIDTH], values[${block}][WIDTH];
-    store_vec(anchor, 0, anchors);
-    for (uint lane = 0; lane < WIDTH; lane++)
-        for (uint j = 0; j < ${block}; j++) values[j][lane] = ((global const real *)means)[(ulong)anchors[lane] * ${pitch} + 1 + j];
-% for j in range(block):
-    const vec base${j} = load_vec(0, values[${j}]);
-    vec move${j} = 0;
-% endfor
-
-    vec total = 0;
+${begin_moves()}\
 ${visit()}\
-        const vec weight = ${h} * n;
-        total += weight;
-% for j in range(block):
-        move${j} += weight * (record[${(j + 1) // 4}].s${(j + 1) % 4} - base${j});
-% endfor
+${add_moves(f"{h} * n")}\
     }
 ${combine("total", "{0} + {1}")}\
 % if neighborhood == "gaussian":
@@ -108,11 +96,7 @@ ${combine("total", "{0} + {1}")}\
 ${combine(f"move{j}", "{0} + {1}")}\
 % endfor
     if (slice > 0 || wanted > task) return;
-    real totals[WIDTH];
-    store_vec(total, 0, totals);
-% for j in range(block):
-    store_vec(base${j} + move${j} / total, 0, values[${j}]);
-% endfor
+${end_moves()}\
     for (uint lane = 0; lane < min((uint)WIDTH, n_units - vector * WIDTH); lane++)
         for (uint j = 0; j < min(${block}u, n_features - first_feature); j++)
             if (totals[lane] > 0) new[(ulong)(vector * WIDTH + lane) * n_features + first_feature + j] = values[j][lane];
