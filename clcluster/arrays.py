@@ -17,6 +17,8 @@ from clcluster.runtime.arrays import on_host
 
 def check_numbers(given: Any, name: str, *, allow_nan: bool = False, **options: Any) -> NDArray[Any]:
     """`check_array` with these options. A masked entry is missing: NaN if that is allowed, and otherwise an error."""
+    if _is_plain(given, **options):  # scikit-learn takes longer to pass it than a small job's kernels take
+        return np.array(given, np.float64, copy=options.get("copy") or None)
     given = _unmasked(on_host(given), name, allow_nan)
     with naming(name), in_turn(given):
         try:
@@ -45,6 +47,16 @@ def naming(name: str) -> Iterator[None]:
 def fill_masked(values: Any) -> NDArray[np.floating]:
     """A copy with NaN for the masked entries. Floats keep their type."""
     return np.ma.filled(values if values.dtype.kind == "f" else values.astype(np.float64), np.nan)
+
+
+def _is_plain(
+    given: Any, dtype: Any = None, ensure_2d: bool = True, allow_nd: bool = False, copy: bool = False, **others: Any
+) -> bool:
+    """Whether `check_array` would only convert these finite floats to float64."""
+    if others or dtype is not np.float64 or type(given) is not np.ndarray or given.dtype.char not in "fd":
+        return False
+    shaped = (2 if ensure_2d else 1) <= given.ndim and (allow_nd or given.ndim <= 2)
+    return shaped and given.size > 0 and bool(np.isfinite(given).all())
 
 
 def _unmasked(given: Any, name: str, allow_nan: bool) -> Any:

@@ -1,15 +1,18 @@
 """What every estimator shares: the `device` and `precision` arguments, and random numbers."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
+from sklearn.utils._param_validation import StrOptions, validate_parameter_constraints
 
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import PRECISIONS
+
+_PLAIN = (bool, int, float, str, type(None))
 
 
 class DeviceEstimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type information
@@ -28,9 +31,29 @@ class DeviceEstimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has 
     def _get_param_names(cls) -> list[str]:
         return list(super()._get_param_names())
 
+    def _validate_params(self) -> None:
+        """As scikit-learn's, which takes a tenth of a small fit. A plain value that has passed is not checked again."""
+        for name in self._get_param_names():
+            value = getattr(self, name)
+            (_check_plain if type(value) in _PLAIN else _check)(type(self), name, value)
+
+
+def _check(estimator: type[DeviceEstimator], name: str, value: object) -> None:
+    validate_parameter_constraints(estimator._parameter_constraints, {name: value}, estimator.__name__)
+
+
+_check_plain: Callable[..., None] = lru_cache(maxsize=512, typed=True)(_check)
+
 
 def generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:
     """A Generator seeded from scikit-learn's kind of state: it draws a few rows without shuffling them all."""
     if random_state is None:
         return np.random.default_rng()
-    return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))
+    return np.random.default_rng((_plain_seed if type(random_state) is int else _seed)(random_state))
+
+
+def _seed(random_state: int | np.random.RandomState) -> np.random.SeedSequence:
+    return np.random.SeedSequence(check_random_state(random_state).randint(2**31, size=4))
+
+
+_plain_seed = lru_cache(maxsize=64)(_seed)  # making a RandomState takes another tenth

@@ -40,6 +40,7 @@ CASES = [
     *_recorded("meanshift", recorded.mean_shift, "mean_shift_2d", "mean_shift_3d"),
     Case("meanshift", "mean_shift_large_2d", "NumPy", partial(large.mean_shift, 20_001, 2)),
     Case("meanshift", "mean_shift_large_20d", "NumPy", partial(large.mean_shift, 4001, 20)),
+    Case("meanshift", "mean_shift_large_66d", "NumPy", large.mean_shift_wide),
     Case("meanshift", "mean_shift_many_modes", "NumPy", large.mean_shift_modes),
     *_recorded("rbm", recorded.rbm, "rbm_plain", "rbm_momentum_decay", "rbm_sparse"),
     *_recorded("rbm", recorded.rectified_rbm, "rbm_rectified"),

@@ -114,6 +114,15 @@ def mean_shift(n_rows: int, n_features: int, precision: str) -> Iterator[Compari
     yield Comparison("bandwidth", relative(*estimates), tolerance)
 
 
+def mean_shift_wide(precision: str) -> Iterator[Comparison]:
+    """As above, from a few seeds among so many values that tensor cores, if there are any, sift the leaves."""
+    X, squared = np.round(64 * _blobs(_N_ROWS, 66, 7, spread=1)[0]), 64**2 * 2 * 66 + 0.5
+    model = clcluster.MeanShift(bandwidth=squared**0.5, seeds=X[::97], max_iter=0, precision=precision).fit(X)
+    within = cdist(X[::97], X, "sqeuclidean") <= squared
+    expected = within @ X / within.sum(axis=1)[:, None]
+    yield Comparison("first step", relative(model.points_, expected), by_precision(precision, 1e-5, 1e-11))
+
+
 def mean_shift_modes(precision: str) -> Iterator[Comparison]:
     """Seeds from bins climb to the means of many separate blobs, and a stray row between them has no label."""
     places = 40.0 * np.indices((30, 30)).reshape(2, -1).T

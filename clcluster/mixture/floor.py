@@ -54,7 +54,7 @@ class Floor:
         """Which variances need the floor. One that components or columns share needs it only if all of them do."""
         lost = variances < np.minimum((self.epsilon * means) ** 2 + self.nothing, self.variances)
         shared = tuple(axis for axis, name in enumerate("kd") if name not in self.form.axes)
-        return np.broadcast_to(lost.all(axis=shared, keepdims=True), variances.shape)
+        return np.broadcast_to(lost.all(axis=shared, keepdims=True), variances.shape) if shared else lost
 
     def factors(self, covariances: Floats, means: Floats, added: float = 0.0) -> tuple[Floats, bool]:
         """Precision factors of the covariances plus `added`, above the floors; and whether no floor was needed."""

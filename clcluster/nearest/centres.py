@@ -26,7 +26,7 @@ class Frame:
     def of(cls, points: NDArray[np.floating]) -> Self:
         origin = points.mean(axis=0, dtype=np.float64)
         spread = np.sqrt(np.square(points - origin).sum(axis=1).mean())
-        return cls(origin, 2.0 ** int(np.clip(np.log2(_TYPICAL_LENGTH / (spread or 1)), -100, 100)))
+        return cls(origin, 2.0 ** int(min(max(np.log2(_TYPICAL_LENGTH / (spread or 1)), -100), 100)))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def divide(n: int, speeds: Sequence[float], multiple: int = 1) -> list[range]:
     counts = [int(n_units * speed / sum(speeds)) for speed in speeds]
     while sum(counts) < n_units:
         counts[soonest(counts, 1, speeds)] += 1
-    ends = [min(n, multiple * int(end)) for end in np.cumsum([0, *counts])]
+    ends = [min(n, multiple * end) for end in accumulate(counts, initial=0)]
     return [range(start, stop) for start, stop in pairwise(ends)]
 
 

@@ -124,7 +124,7 @@ def warn_if_weights_vanish(table: Table, dtype: np.dtype[np.floating]) -> None:
 
 def _extents(table: Table, take: Take) -> Iterator[tuple[NDArray[np.longdouble], NDArray[np.longdouble]]]:
     """Each column's range and largest size, NaN aside: in a few spaced rows, and then in ever more of all."""
-    rows = take(np.linspace(0, table.n_rows - 1, min(table.n_rows, _SAMPLED_ROWS), dtype=np.int64))
+    rows = take(table.spaced_rows(_SAMPLED_ROWS))
     pieces = pieces_of(range(table.n_rows if table.n_rows > _SAMPLED_ROWS else 0), table.n_features)
     while True:
         ends = np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)])

@@ -63,6 +63,11 @@ class Table:
         """The rows at these places among those of non-zero weight."""
         return places if self.weights is None else np.flatnonzero(self.weights)[places]
 
+    def spaced_rows(self, most: int) -> NDArray[np.int64]:
+        """Evenly spaced, from the first to the last."""
+        n = min(most, self.n_rows)
+        return np.arange(n, dtype=np.int64) * (self.n_rows - 1) // max(1, n - 1)
+
     def odds(self) -> NDArray[np.float64] | None:
         """Each row's chance of being drawn, or None if all are equal."""
         return None if self.weights is None else self.weights / self.weights.sum()

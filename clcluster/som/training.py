@@ -120,5 +120,5 @@ def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _frame(shards: Shards) -> Frame:
     """From the rows, since a start can lie anywhere."""
-    rows = shards.take(np.linspace(0, shards.table.n_rows - 1, min(shards.table.n_rows, _FRAME_ROWS), dtype=np.int64))
+    rows = shards.take(shards.table.spaced_rows(_FRAME_ROWS))
     return Frame.of(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))

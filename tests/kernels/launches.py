@@ -24,7 +24,8 @@ class Launch:
 
     @property
     def may_use_doubles(self):
-        return self.profile.fp64 and (self.dtype == np.float64 or self.name in MIXED_PRECISION)
+        rounds_doubles = bool(self.values.get("room")) or self.values.get("form") == "rounded"
+        return self.profile.fp64 and (self.dtype == np.float64 or self.name in MIXED_PRECISION or rounds_doubles)
 
     def check(self, source):
         assert self.group_size <= self.profile.max_group_size, self

@@ -5,9 +5,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from clcluster import MeanShift, estimate_bandwidth
-from clcluster.meanshift import balls, boxes, labels, modes, workspace
+from clcluster.meanshift import balls, boxes, labels, modes, sieve, workspace
 from clcluster.runtime import force_profile
-from tests.kernels.profiles import PROFILES
+from tests.kernels.profiles import PROFILES, names
 from tests.meanshift.reference import blobs, mean_shift
 
 pytestmark = pytest.mark.kernels
@@ -70,6 +70,17 @@ def test_boxes_shared_by_teams_of_several_sizes(dtype, n_items, monkeypatch):
     X = blobs(150, 2, 2).astype(dtype)
     settings = {"bandwidth": 1, "seeds": X[:2], "max_iter": 1}
     assert_close(MeanShift(**settings).fit(X).points_, mean_shift(X, **settings).points_, dtype)
+
+
+@pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
+@pytest.mark.parametrize("precision", ["single", "double"])
+@pytest.mark.usefixtures("simulated_tensor_cores")
+def test_leaves_sifted_on_simulated_tensor_cores(profile, precision, used, monkeypatch):
+    monkeypatch.setattr(sieve, "_WORK_WORTH_A_SIEVE", 30 * 30 * 13)
+    X = blobs(30, 13, 2).astype(precision)
+    settings = {"bandwidth": 3, "seeds": X[:3], "max_iter": 0}
+    assert_close(MeanShift(**settings).fit(X).points_, mean_shift(X, **settings).points_, X.dtype)
+    assert names(used) >= {"meanshift/to_halves", "meanshift/sift"}
 
 
 def test_bandwidth(dtype):

@@ -6,6 +6,7 @@ import pytest
 from clcluster import SOM
 from clcluster.nearest import search
 from clcluster.runtime import force_profile
+from clcluster.som import smoothing
 from tests.kernels.profiles import BOTH_KINDS, BOTH_PRECISIONS, TOLERANCE, names
 from tests.reference import blobs
 from tests.som.reference import distances, train, unit_distances, winners
@@ -33,6 +34,13 @@ def test_an_epoch_of_two_maps(profile, precision, used):
     check_epoch(rows(70, 2), (2, 9), precision, n_maps=2)
     sums = {"nearest/sort_labels", "nearest/sum_sorted"} if "gpu" in profile else {"nearest/sum_by_label"}
     assert names(used) >= {"nearest/nearest", "nearest/measure", "som/smooth", *sums}
+
+
+@BOTH_PRECISIONS
+def test_two_maps_smoothed_line_by_line(profile, precision, used, monkeypatch):
+    monkeypatch.setattr(smoothing, "_GAIN_WORTH_LINES", 0)
+    check_epoch(rows(40, 4), (3, 5), precision, n_maps=2, lattice="hexagonal")
+    assert "som/smooth_lines" in names(used)
 
 
 @BOTH_KINDS
@@ -84,6 +92,13 @@ def test_screens(profile, precision, n_features, metric, screen, used, monkeypat
     with force_profile(max_group_size=64):
         check_screen(n_features, 19, precision, metric)
     assert names(used) >= {"nearest/pack", f"nearest/screen_{screen}"}
+
+
+@pytest.mark.parametrize("profile", ["small cpu", "large cpu"], indirect=True)
+def test_doubles_screened_in_single_precision(profile, used, monkeypatch):
+    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+    check_screen(3, 50, "double")
+    assert any(values.get("form") == "rounded" for _, values in used)
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)

@@ -56,10 +56,10 @@ def screened(X, centres):
     return run(task, X)
 
 
-def assert_nearest(labels, X, centres, metric="euclidean"):
+def assert_nearest(labels, X, centres, metric="euclidean", slack=1e-6):
     table = distances(X, centres, metric)
     assert (labels >= 0).all()
-    assert (table[np.arange(len(X)), labels] <= table.min(1) * (1 + 1e-6)).all()
+    assert (table[np.arange(len(X)), labels] <= table.min(1) * (1 + slack)).all()
 
 
 def distant_groups(rng, shape):
@@ -82,6 +82,48 @@ def test_winners_are_true_on_badly_scaled_rows(n_features, kind):
     rows = HARD[kind](np.random.default_rng(0), (1500, n_features)).astype(np.float32)
     X, centres = rows[:-141], rows[-141:]
     assert_nearest(nearest(X, centres)[0], X, centres)
+
+
+ONLY_FOR_DOUBLES = {
+    "beyond single precision": lambda rng, shape: rng.normal(0, 1e100, shape),
+    "below single precision": lambda rng, shape: rng.normal(0, 1e-100, shape),
+    "subnormal beside the rest": lambda rng, shape: (
+        rng.normal(size=shape) * 1e-24 ** (np.arange(shape[0]) % 3)[:, None]
+    ),
+    "a few huge rows": lambda rng, shape: rng.normal(size=shape) * np.where(rng.random((shape[0], 1)) < 0.02, 1e45, 1),
+    "twins a billionth apart": lambda rng, shape: (
+        rng.normal(size=(30, shape[1]))[rng.integers(30, size=shape[0])] + rng.normal(0, 1e-9, shape)
+    ),
+}
+
+
+@pytest.mark.parametrize("n_features", [2, 19, 300])
+@pytest.mark.parametrize("kind", HARD | ONLY_FOR_DOUBLES)
+def test_winners_are_true_in_double_precision(n_features, kind, monkeypatch):
+    """A CPU screens these in single precision."""
+    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+    rows = (HARD | ONLY_FOR_DOUBLES)[kind](np.random.default_rng(0), (1100, n_features))
+    X, centres = rows[:-401], rows[-401:]
+    with force_profile(compute_units=2):
+        assert_nearest(nearest(X, centres)[0], X, centres, slack=1e-13)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_row_in_doubt_is_searched_only_where_its_winner_can_be(dtype):
+    """The twins lie in the second and the last of 31 stretches."""
+    centres = np.random.default_rng(0).normal(size=(31 * 12, 5)).astype(dtype)
+    centres[-1] = centres[12]
+    with force_profile(kind="cpu", many_registers=True):
+        labels = screened(centres[[12, 40]], centres)
+    assert labels.tolist() == [-(1 << 31) + (1 << 30) + (1 << 1), 40]
+
+
+def test_a_distant_centre_leaves_rounded_rows_in_no_doubt():
+    rows = blobs(1500, 19, 6)
+    X, centres = rows[:-300], rows[-300:]
+    centres[1] = 1e6  # the frame is that of every other centre
+    with force_profile(kind="cpu"):
+        assert (screened(X, centres) >= 0).mean() > 0.98
 
 
 def test_the_plain_fast_form_would_fail_on_those_groups():

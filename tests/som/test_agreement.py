@@ -7,6 +7,7 @@ import pytest
 
 from clcluster import SOM, context
 from clcluster.runtime import force_profile
+from clcluster.som import smoothing
 from tests.processes import run_on_two_devices
 from tests.reference import BIG_GPU, SMALL_GPU, blobs, relative
 from tests.som.reference import distances, train, unit_distances, winners
@@ -50,10 +51,38 @@ def test_a_long_map_is_smoothed_only_within_reach(lattice, toroid, neighborhood,
     check(blobs(700, 3, 4), (62, 3), (radius, radius), 1, lattice=lattice, toroid=toroid, neighborhood=neighborhood)
 
 
+@pytest.fixture(params=["whole", "by lines"])
+def either_smoothing(request, monkeypatch):
+    monkeypatch.setattr(smoothing, "_GAIN_WORTH_LINES", 0 if request.param == "by lines" else np.inf)
+
+
+@pytest.mark.parametrize(("lattice", "toroid"), LATTICES)
+@pytest.mark.parametrize("radius", [0, 0.1, 1.3, 30])
+def test_a_gaussian_over_empty_rows_and_columns(either_smoothing, lattice, toroid, radius):
+    X = blobs(600, 9, 4)
+    weights = np.arange(600) % 23 == 0
+    for shape in (18, 21), (20 - (not toroid), 2), (2, 35):
+        check(X, shape, (radius, radius), 1, 1.0 * weights, lattice=lattice, toroid=toroid)
+
+
+def test_a_gaussian_with_missing_values(either_smoothing):
+    X = blobs(500, 5, 4)
+    X[:, 1:][np.random.default_rng(0).random((500, 4)) < 0.4] = np.nan
+    check(X, (7, 9), n_epochs=2, lattice="hexagonal")
+
+
+def test_units_that_only_one_unit_reaches_tie(either_smoothing):
+    start = np.random.default_rng(0).normal(50, 1, (15 * 14, 3)).astype(np.float32)
+    start[31] = 0
+    model = SOM((15, 14), init=start, radius=(3, 3), n_epochs=1).fit(blobs(200, 3, 2).astype(np.float32))
+    assert (model.codebook_ == model.codebook_[0]).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 60), (60, 1)])
 @pytest.mark.parametrize("precision", ["single", "double"])
-def test_a_gaussian_reaches_as_far_in_either_precision(precision):
+def test_a_gaussian_reaches_as_far_in_either_precision(either_smoothing, precision, shape):
     start = np.r_[5.0, 100 + np.arange(59)][:, None]
-    model = SOM((1, 60), init=start, radius=(1, 1), n_epochs=1, precision=precision).fit([[1.0], [3.0]])
+    model = SOM(shape, init=start, radius=(1, 1), n_epochs=1, precision=precision).fit([[1.0], [3.0]])
     np.testing.assert_allclose(model.codebook_[:39], 2, rtol=1e-5)  # exp(-38^2 / 2) is 3e-314
     np.testing.assert_array_equal(model.codebook_[39:], start[39:])
 
@@ -107,12 +136,12 @@ def test_on_the_kernels_of_a_gpu(changes):
 
 
 @pytest.mark.parametrize("shift", [0, 1e4])
-def test_single_precision_holds_far_from_the_origin(shift):
+def test_single_precision_holds_far_from_the_origin(either_smoothing, shift):
     X = (blobs(20_000, 8, 4) + shift).astype(np.float32)
     check(X, (12, 12), n_epochs=1, tolerance=max(1e-4, 2 * np.spacing(np.float32(shift))))
 
 
-def test_single_precision_holds_a_small_group_beside_a_distant_one():
+def test_single_precision_holds_a_small_group_beside_a_distant_one(either_smoothing):
     rng = np.random.default_rng(0)
     X = np.r_[rng.normal(100, 30, (9000, 8)), rng.normal(2e5, 1e4, (9000, 8))].astype(np.float32)
     start = X[8950:9050]

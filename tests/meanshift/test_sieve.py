@@ -1,0 +1,75 @@
+"""The sieve rules out leaves that are far from a seed, and never one that has a point within reach."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from clcluster import MeanShift
+from clcluster.meanshift import sieve
+from clcluster.meanshift.workspace import Workspace
+from clcluster.runtime import force_profile, open_sessions
+from clcluster.shards import Table
+from tests.meanshift.reference import assert_same_clusters, mean_shift
+from tests.reference import SMALL_GPU
+
+pytestmark = pytest.mark.thorough
+
+LEAF = 32
+
+
+@pytest.fixture(autouse=True)
+def tensor_cores(session):
+    """The device's own, if it has them."""
+    with force_profile(**{} if session.profile.tensor_cores else SMALL_GPU | {"tensor_cores": "simulated"}):
+        yield
+
+
+def hinted(points, seeds, reach):
+    """For each 64 seeds and each leaf, whether they may meet."""
+    with open_sessions(None) as (session,):
+        work = Workspace(session, points.dtype, points.shape[1])
+        rows, order = work.load("rows", Table(points)).values, work.all_rows("order", len(points))
+        made = sieve.Sieve(work, rows, order, work.take("points", rows, order, LEAF), LEAF, reach)
+        hints, pitch = made.hints(work.load("seeds", Table(seeds)).values, len(seeds))
+        n_leaves = len(points) // LEAF
+        words = session.read(hints, (-(-n_leaves // LEAF), pitch), np.uint64)
+    bits = words.T[:, :, None] >> np.arange(LEAF, dtype=np.uint64) & np.uint64(1)
+    return bits.reshape(pitch, -1)[: len(seeds) // 64, :n_leaves] == 1
+
+
+def meeting(points, seeds, reach):
+    return (cdist(seeds, points) <= reach).reshape(len(seeds) // 64, 64, -1, LEAF).any(axis=(1, 3))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_one_pair_in_any_place_of_a_tile_is_found(dtype, scale):
+    rng = np.random.default_rng(0)
+    points, seeds = rng.normal(7, 1, (40 * LEAF, 37)), rng.normal(7, 1, (64 * 9, 37))
+    seeds[rng.choice(len(seeds), 100, replace=False)] = points[rng.choice(len(points), 100)]
+    points, seeds = (points * scale).astype(dtype), (seeds * scale).astype(dtype)
+    expected = meeting(points, seeds, 2 * scale)
+    assert 0.1 < expected.mean() < 0.4
+    np.testing.assert_array_equal(hinted(points, seeds, 2 * scale), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("spread", [1, 10, 300, 1e4])
+def test_a_lone_pair_on_the_edge_of_reach_is_kept_however_far_from_the_middle(dtype, spread):
+    rng = np.random.default_rng(0)
+    places = rng.normal(0, spread, (24, 20))
+    steps = rng.normal(size=places.shape)
+    points, seeds = places.astype(dtype), (places + steps / np.linalg.norm(steps, axis=1)[:, None]).astype(dtype)
+    reach = np.linalg.norm(points.astype(float) - seeds, axis=1).max()
+    assert hinted(points.repeat(LEAF, 0), seeds.repeat(64, 0), reach).diagonal().all()
+
+
+@pytest.mark.parametrize("kernel", ["flat", "gaussian"])
+def test_a_sifted_fit_gives_the_result_of_all_pairs(kernel, monkeypatch):
+    monkeypatch.setattr(sieve, "_WORK_WORTH_A_SIEVE", 0)
+    rng = np.random.default_rng(0)
+    X = rng.normal(0, 4, (4, 18))[rng.integers(4, size=700)] + rng.normal(size=(700, 18))
+    settings = {"bandwidth": 5.5 if kernel == "flat" else 2, "kernel": kernel, "max_iter": 2}
+    model, expected = MeanShift(**settings).fit(X), mean_shift(X, **settings)
+    np.testing.assert_allclose(model.points_, expected.points_, rtol=0, atol=1e-11)
+    assert_same_clusters(model, expected)
