@@ -59,7 +59,7 @@ def main():
     parser.add_argument("cells", nargs="*", help="names, such as gmm-3, or their first words (default: all)")
     parser.add_argument("--device", help="as clcluster's device=")
     parser.add_argument("--jobs", type=int, default=1, help="cells that compile side by side")
-    parser.add_argument("--without", nargs="+", default=[], metavar="PEER", help="leave out the peers so named")
+    parser.add_argument("--without", action="append", default=[], metavar="PEER", help="leave out the peers so named")
     parser.add_argument("--profile", action="store_true", help="also show clcluster's time in each kernel")
     parser.add_argument("--out", type=Path, help="a JSON file for the results")
     options = parser.parse_args()

@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from clcluster.mixture.model import Floats, Model
 from clcluster.mixture.scorers import Packed, choose_scorer
-from clcluster.nearest import NearestSearch
+from clcluster.nearest import Centres, NearestSearch, Tally
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Shard
@@ -102,7 +102,8 @@ class Assigning:
 
     def __init__(self, shard: Shard, assignment: Assignment) -> None:
         self._session, self._dtype, self._seed = shard.session, shard.dtype, assignment.seed
-        self._search = NearestSearch(shard, assignment.centres) if assignment.seed is None else None
+        search = Tally if Tally.suits(shard, len(assignment.centres)) else NearestSearch  # as k-means has built it
+        self._search = search(shard, Centres.of(assignment.centres)) if assignment.seed is None else None
         self._kernel = shard.session.kernel("mixture/assign", shard.dtype, at_random=self._search is None)
         self.n_scores = len(assignment.centres)
         self.work_per_row = self._search.work_per_row if self._search else 256 * self.n_scores

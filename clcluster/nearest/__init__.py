@@ -5,5 +5,6 @@ from clcluster.nearest.kmeans import kmeans
 from clcluster.nearest.search import METRICS, NearestSearch
 from clcluster.nearest.seeding import kmeans_plus_plus
 from clcluster.nearest.sums import LabelSums
+from clcluster.nearest.tally import Tally
 
-__all__ = ["METRICS", "Centres", "Frame", "LabelSums", "NearestSearch", "kmeans", "kmeans_plus_plus"]
+__all__ = ["METRICS", "Centres", "Frame", "LabelSums", "NearestSearch", "Tally", "kmeans", "kmeans_plus_plus"]

@@ -1,11 +1,13 @@
 """The SOM's tasks: one pass over one shard, giving sums that add up across shards, or rows of a result."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.nearest import Centres, LabelSums, NearestSearch
+from clcluster.nearest import Centres, LabelSums, NearestSearch, Tally
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Shard
 
@@ -21,33 +23,85 @@ class Maps:
         return NearestSearch(shard, self.centres, self.metric, ties_last=True)
 
 
-class Epoch:
-    """One sweep over a shard. `sums` are those of the rows that each unit wins, and `errors` those of `survey`."""
+class Epoch(Protocol):
+    """A sweep over a shard, which can be queued again whenever the buffer of the codebooks has changed."""
+
+    sums: Totals
+    """It begins with those of the rows that each unit wins."""
+    errors: Totals
+    first_error: int
+    """Where those of `survey` begin in `errors`."""
+
+    def take_codebooks(self) -> None: ...
+
+    def enqueue(self) -> object: ...
+
+    def survey(self, labels_out: NDArray[np.int64] | None) -> NDArray[np.float64]: ...
+
+
+class LargeEpoch:
+    first_error = 0
 
     def __init__(self, shard: Shard, maps: Maps, missing: bool) -> None:
-        self.search, self.errors = maps.search(shard), _error_totals(shard, maps)
-        self._adding = LabelSums(shard, self.search, missing)
+        self._shard, self._search, self.errors = shard, maps.search(shard), _error_totals(shard, maps)
+        self._adding = LabelSums(shard, self._search, missing)
         self.sums = self._adding.totals
+
+    def take_codebooks(self) -> None:
+        self._search.take_centres()
 
     def enqueue(self) -> None:
         self.errors.clear()
         self.sums.clear()
         for chunk in self._adding.chunks():
-            labels = self.search.labels(chunk)
-            self.search.add_distances(chunk, labels, self.errors)
+            labels = self._search.labels(chunk)
+            self._search.add_distances(chunk, labels, self.errors)
             self._adding.add(chunk, labels)
+
+    def survey(self, labels_out: NDArray[np.int64] | None) -> NDArray[np.float64]:
+        self.errors.clear()
+        return _survey(self._shard, self._search, self.errors, labels_out)
+
+
+class SmallEpoch:
+    def __init__(self, shard: Shard, maps: Maps, missing: bool) -> None:
+        self._session, self._tally = shard.session, Tally(shard, maps.centres, maps.metric, True, missing)
+        self.sums = self.errors = Totals(shard.session, shard.dtype, self._tally.size)
+        self.first_error = self._tally.n_sums
+
+    def take_codebooks(self) -> None:
+        """The kernel reads them where they are."""
+
+    def enqueue(self) -> cl.Buffer:
+        return self._tally.fill(self.sums)
+
+    def survey(self, labels_out: NDArray[np.int64] | None) -> NDArray[np.float64]:
+        labels = self.enqueue()
+        if labels_out is not None:
+            self._session.download(labels, np.int32, labels_out)
+        return self.errors.read()[self.first_error :]
+
+
+def choose_epoch(shard: Shard, maps: Maps, missing: bool) -> Epoch:
+    small = Tally.suits(shard, maps.centres.n_centres, maps.centres.n_sets, missing)
+    return (SmallEpoch if small else LargeEpoch)(shard, maps, missing)
 
 
 def accumulate(shard: Shard, maps: Maps, missing: bool) -> NDArray[np.float64]:
     """An epoch's sums on the host: those of `survey`, and then those of the units."""
-    epoch = Epoch(shard, maps, missing)
+    epoch = LargeEpoch(shard, maps, missing)
     epoch.enqueue()
     return np.concatenate([epoch.errors.read(), epoch.sums.read()])
 
 
 def survey(shard: Shard, maps: Maps, labels_out: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
     """For each map, the rows' weighted distances from their winners, and their weights. Labels are the first map's."""
-    search, errors = maps.search(shard), _error_totals(shard, maps)
+    return _survey(shard, maps.search(shard), _error_totals(shard, maps), labels_out)
+
+
+def _survey(
+    shard: Shard, search: NearestSearch, errors: Totals, labels_out: NDArray[np.int64] | None
+) -> NDArray[np.float64]:
     for chunk in search.chunks():
         labels = search.labels(chunk)
         search.add_distances(chunk, labels, errors)

@@ -54,6 +54,7 @@ class Kept(NamedTuple):
     """An update also copies `size` totals into a history, which saves a launch."""
 
     totals: cl.Buffer
+    first_total: int
     size: int
     history: cl.Buffer
     first: int
@@ -108,7 +109,7 @@ class Smoother:
         n_sums = count_sums(self._shape[2], self._rule.missing)
         averaged = (self.codebooks, sums, *self._shape[1:], n_sums, self._n_records, self._means)
         groups = ceil_div(self._n_records, self._average.group_size)
-        self._average(self._session.queue, groups, *averaged, *(kept or (None, 0, None, 0)))
+        self._average(self._session.queue, groups, *averaged, *(kept or (None, 0, 0, None, 0)))
         squared = max(min(radius / self._rule.unit, 1e15) ** 2, _LEAST_SQUARED_RADIUS)
         if self._by_lines:
             self._smooth_lines(squared)

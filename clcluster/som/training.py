@@ -47,21 +47,19 @@ def train(
     def maps(codebooks: NDArray[np.floating] | cl.Buffer, n_sets: int = n_maps) -> Maps:
         return Maps(Centres(codebooks, n_sets, n_units, frame), metric)
 
-    codebooks, errors = start.astype(shards.dtype), np.empty((len(radii) + 1, 2 * n_maps))
-    if len(radii):
-        epochs = (
-            _OnDevice(shards.lone, maps, codebooks, rule, len(radii))
-            if shards.lone
-            else _ViaHost(shards, maps, codebooks, rule)
-        )
-        for epoch, radius in enumerate(radii.tolist()):
-            report("Training", epoch, len(radii))
-            epochs.step(epoch, radius)
-        codebooks, errors[:-1] = epochs.read()
+    codebooks, lone = start.astype(shards.dtype), shards.lone
+    epochs = (
+        _OnDevice(lone, maps, codebooks, rule, len(radii))
+        if lone and len(radii)
+        else _ViaHost(shards, maps, codebooks, rule)
+    )
+    for epoch, radius in enumerate(radii.tolist()):
+        report("Training", epoch, len(radii))
+        epochs.step(epoch, radius)
+    labels = None if shards.table.on_cluster else np.empty(shards.table.n_rows, np.int64)
+    codebooks, errors = epochs.finish(labels if n_maps == 1 else None)
     report("Training", len(radii), len(radii))
 
-    labels = None if shards.table.on_cluster else np.empty(shards.table.n_rows, np.int64)
-    errors[-1] = shards.sum(engine.survey, maps(codebooks), labels if n_maps == 1 else None)
     means = mean_of_sums(errors)
     best = int(means[-1].argmin())
     if n_maps > 1 and labels is not None:
@@ -76,22 +74,25 @@ class _OnDevice:
         self, shard: Shard, maps: _MapsOf, codebooks: NDArray[np.floating], rule: Smoothing, n_epochs: int
     ) -> None:
         self._session, self._smoother = shard.session, Smoother(shard.session, codebooks, rule)
-        self._epoch, self._width = engine.Epoch(shard, maps(self._smoother.codebooks), rule.missing), 2 * len(codebooks)
+        self._epoch = engine.choose_epoch(shard, maps(self._smoother.codebooks), rule.missing)
+        self._width = 2 * len(codebooks)
         self._history = Totals(shard.session, shard.dtype, n_epochs * self._width, "history")
         self._sweep = Routine(shard.session, self._epoch.enqueue)
-        self._take_codebooks = Routine(shard.session, self._epoch.search.take_centres)
+        self._take_codebooks = Routine(shard.session, self._epoch.take_codebooks)
 
     def step(self, epoch: int, radius: float) -> None:
-        if epoch:
-            self._take_codebooks()
         self._sweep()
-        kept = Kept(self._epoch.errors.buffer, self._width, self._history.buffer, epoch * self._width)
+        kept = Kept(
+            self._epoch.errors.buffer, self._epoch.first_error, self._width, self._history.buffer, epoch * self._width
+        )
         self._smoother.step(self._epoch.sums.buffer, radius, kept)
+        self._take_codebooks()
         self._session.pace()
 
-    def read(self) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
-        """The codebooks, and each epoch's sums of `engine.survey`."""
-        return self._smoother.read(), self._history.read().reshape(-1, self._width)
+    def finish(self, labels_out: NDArray[np.int64] | None) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
+        """The codebooks, and the sums of `engine.survey` before each epoch and after the last."""
+        last = self._epoch.survey(labels_out)
+        return self._smoother.read(), np.concatenate([self._history.read(), last]).reshape(-1, self._width)
 
 
 class _ViaHost:
@@ -107,8 +108,9 @@ class _ViaHost:
         self._errors.append(errors.copy())
         self._codebooks = self._shards.once(smooth, self._codebooks, sums, self._rule, radius)
 
-    def read(self) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
-        return self._codebooks, np.array(self._errors)
+    def finish(self, labels_out: NDArray[np.int64] | None) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
+        last = self._shards.sum(engine.survey, self._maps(self._codebooks), labels_out)
+        return self._codebooks, np.array([*self._errors, last])
 
 
 def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -4,9 +4,9 @@
 #define TOTAL(column) (sums[2 * (unit * n_columns + (column))] + sums[2 * (unit * n_columns + (column)) + 1])
 KERNEL void average(global const real *restrict old, global const real *restrict sums, uint n_units, uint n_features,
                     uint n_columns, ulong n_records, global real *restrict means, global const real2 *restrict kept,
-                    uint n_kept, global real2 *restrict history, uint first_kept) {
+                    uint first_kept, uint n_kept, global real2 *restrict history, uint place) {
     const ulong record = get_global_id(0);
-    for (ulong i = record; i < n_kept; i += get_global_size(0)) history[first_kept + i] = kept[i];
+    for (ulong i = record; i < n_kept; i += get_global_size(0)) history[place + i] = kept[first_kept + i];
     if (record >= n_records) return;
     const uint n_blocks = (n_features + ${block - 1}) / ${block}, first_feature = record / n_units % n_blocks * ${block};
     const ulong unit = record / n_units / n_blocks * n_units + record % n_units;

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from clcluster import SOM
-from clcluster.nearest import search
+from clcluster.nearest import search, tally
 from clcluster.runtime import force_profile
 from clcluster.som import smoothing
 from tests.kernels.profiles import BOTH_KINDS, BOTH_PRECISIONS, TOLERANCE, names
@@ -12,6 +12,13 @@ from tests.reference import blobs
 from tests.som.reference import distances, train, unit_distances, winners
 
 pytestmark = pytest.mark.kernels
+
+
+@pytest.fixture(params=["tallied", "in steps"])
+def either_epoch(request, monkeypatch):
+    if request.param == "in steps":
+        monkeypatch.setattr(tally, "_MOST_SUMS", 0)
+    return request.param
 
 
 def rows(n_rows, n_features):
@@ -30,10 +37,11 @@ def check_epoch(X, shape, precision, n_maps=1, **options):
 
 
 @BOTH_PRECISIONS
-def test_an_epoch_of_two_maps(profile, precision, used):
+def test_an_epoch_of_two_maps(profile, precision, either_epoch, used):
     check_epoch(rows(70, 2), (2, 9), precision, n_maps=2)
     sums = {"nearest/sort_labels", "nearest/sum_sorted"} if "gpu" in profile else {"nearest/sum_by_label"}
-    assert names(used) >= {"nearest/nearest", "nearest/measure", "som/smooth", *sums}
+    steps = {"nearest/tally"} if either_epoch == "tallied" else {"nearest/nearest", "nearest/measure", *sums}
+    assert names(used) >= {"som/smooth", *steps}
 
 
 @BOTH_PRECISIONS
@@ -53,7 +61,7 @@ def test_two_maps_smoothed_line_by_line(profile, precision, used, monkeypatch):
     ],
     ids=lambda options: options["neighborhood"],
 )
-def test_missing_values_under_each_metric_and_neighborhood(profile, precision, options):
+def test_missing_values_under_each_metric_and_neighborhood(profile, precision, either_epoch, options):
     X = rows(40, 3)
     X[9::4, 1] = np.nan
     model = check_epoch(X, (2, 4), precision, **options)
@@ -63,7 +71,8 @@ def test_missing_values_under_each_metric_and_neighborhood(profile, precision, o
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
-def test_labels_sorted_in_several_ranges_and_runs(profile, used):
+def test_labels_sorted_in_several_ranges_and_runs(profile, used, monkeypatch):
+    monkeypatch.setattr(tally, "_MOST_SUMS", 0)
     with force_profile(local_memory=5 << 10, max_group_size=8):
         check_epoch(rows(80, 1), (1, 21), "double")
     assert {(values["run"], values["range_size"]) for _, values in used if "run" in values} == {(64, 16)}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from clcluster.nearest import Centres, LabelSums, NearestSearch, search
+from clcluster.nearest import Centres, LabelSums, NearestSearch, Tally, search
 from clcluster.nearest.screen import Screen
 from clcluster.runtime import SEGMENT, force_profile
 from clcluster.shards import Table, open_shards
@@ -196,3 +196,26 @@ def test_sums_by_label(changes, n_centres, missing):
         shares = (labels == np.arange(n_centres)[:, None]) * weights
         expected = np.c_[shares @ np.nan_to_num(X - centres[labels]), shares @ ~np.isnan(X[:, : 5 if missing else 1])]
         np.testing.assert_allclose(sums, expected, rtol=0, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("changes", [{}, SMALL_GPU], ids=["own", "small gpu"])
+@pytest.mark.parametrize("ties_last", [False, True])
+@pytest.mark.parametrize("kind", [*HARD, "ties"])
+def test_a_tally_has_the_labels_and_sums_of_a_search(changes, kind, ties_last):
+    rng = np.random.default_rng(0)
+    rows = (rng.integers(3, size=(1300, 3)) if kind == "ties" else HARD[kind](rng, (1300, 3))).astype(np.float32)
+    X, centres, weights = rows[:-21], rows[-21:], rng.random(1279)
+
+    def task(shard, block):
+        tally = Tally(shard, Centres.of(centres), ties_last=ties_last)
+        return read_labels(shard, block, tally.labels(block))[0], tally.sums().reshape(21, 4)
+
+    with force_profile(**changes):
+        labels, sums = run(task, X, weights)
+        np.testing.assert_array_equal(labels, nearest(X, centres, ties_last=ties_last)[0])
+    assert_nearest(labels, X, centres)
+    shares, terms = (
+        (labels == np.arange(21)[:, None]) * weights,
+        np.c_[X.astype(float) - centres[labels], np.ones(1279)],
+    )
+    assert (np.abs(sums - shares @ terms) <= 2e-6 * shares @ np.abs(terms)).all()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from clcluster import SOM, context
+from clcluster.nearest import tally
 from clcluster.runtime import force_profile
 from clcluster.som import smoothing
 from tests.processes import run_on_two_devices
@@ -15,6 +16,13 @@ from tests.som.reference import distances, train, unit_distances, winners
 NEIGHBORHOODS = ["gaussian", "cut_gaussian", "bubble", "epanechnikov"]
 LATTICES = list(itertools.product(["rectangular", "hexagonal"], [False, True]))
 METRICS = ["euclidean", "cosine", "manhattan"]
+
+
+@pytest.fixture(autouse=True, params=["tallied", "in steps"])
+def either_epoch(request, monkeypatch):
+    """Most of these jobs are small, and would never reach the kernels of large ones."""
+    if request.param == "in steps":
+        monkeypatch.setattr(tally, "_MOST_SUMS", 0)
 
 
 def check(X, shape, radius=(2.6, 0.4), n_epochs=4, sample_weight=None, tolerance=1e-10, **options):
