@@ -14,6 +14,7 @@ from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, round_up
 
 _GPU_ITEMS_PER_UNIT = 2048
+_SIFTED_WAVES, _SIFTED_LEAVES = 4, 8
 _MOST_ROUNDS, _LEAST_SPAN = 16, 32  # of features, after each of which a seed may give up a leaf
 _TIGHT = 2
 """The longest leaf, in reaches, whose distances are found from products."""
@@ -77,12 +78,15 @@ class Balls(Index):
     def _visit(self, seeds: cl.Buffer, chosen: RowList, n_columns: int) -> Iterator[_Sums]:
         """Few seeds cannot fill a device, so the leaves are shared out among parts."""
         work, profile, shape = self.work, self.work.profile, leaf_shape(self.work)
-        fitting = profile.scratch_bytes // (n_columns * work.dtype.itemsize)
-        filling = min(fitting, profile.compute_units * (_GPU_ITEMS_PER_UNIT if profile.gpu else 4) * shape["lanes"])
-        for first, n in self._launches(chosen.n, fitting):
+        # What a sieve leaves is uneven, and evens out only over several waves of work-groups that each take part of it.
+        waves, least_slices = (_SIFTED_WAVES, self._leaf // _SIFTED_LEAVES) if self._sieve else (1, 1)
+        fitting = profile.scratch(waves) // (n_columns * work.dtype.itemsize)
+        n_items = waves * profile.compute_units * (_GPU_ITEMS_PER_UNIT if profile.gpu else 4)
+        filling = min(fitting, n_items * shape["lanes"])
+        for first, n in self._launches(chosen.n, fitting // least_slices):
             pitch = round_up(n, work.tile)
             most_parts = max(1, filling // pitch)
-            n_stripes = min(most_parts, ceil_div(self._n_leaves, self._leaf))
+            n_stripes = min(max(1, most_parts // least_slices), ceil_div(self._n_leaves, self._leaf))
             n_parts = n_stripes * min(most_parts // n_stripes, self._leaf // 4)
             sums = work.reals("sums", n_parts * pitch * n_columns)
             taken = work.take("taken seeds", seeds, RowList(chosen.buffer, n), work.tile, first)

@@ -1,5 +1,6 @@
 """Expectation-maximisation: the shards sum, and the model is updated from their sums."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +20,7 @@ from clcluster.shards import Shard, Shards
 from clcluster.shards.moments import column_moments
 
 _MAX_PASSES = 3
-_FAR_FROM_DONE = 3  # a change of this many tolerances is seldom followed by one under the tolerance
+_QUICKEST_FALL = 3  # from one step to the next, the change in the lower bound seldom shrinks by more
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,15 @@ class EM:
         bounds: list[float] = []
         change = np.inf
 
-        def far_from_done() -> bool:
-            return len(bounds) + 1 < max_iter and change >= _FAR_FROM_DONE * tol
+        def likely_steps() -> int:
+            """The fewest that are likely still to come."""
+            left = max_iter - len(bounds)
+            if tol == 0:
+                return left
+            tolerances = float(change) / float(tol)
+            return min(left, 1 + int(math.log(max(1, tolerances), _QUICKEST_FALL)) if tolerances < math.inf else 2)
 
-        for step in self._steps(model, far_from_done):
+        for step in self._steps(model, likely_steps):
             change, previous = abs(step.lower_bound - previous), step.lower_bound
             converged = bool(change < tol)
             bounds.append(previous)
@@ -74,14 +80,14 @@ class EM:
                 break
         return Run(step.model, bounds, converged, step.spreads, self.rule.reg_covar if step.routine else None)
 
-    def _steps(self, model: Model, far_from_done: Callable[[], bool]) -> Iterator[Step]:
+    def _steps(self, model: Model, likely_steps: Callable[[], int]) -> Iterator[Step]:
         """Without end. A lone device goes on by itself for as long as it can, and the host takes the other steps."""
         shard, routine = self.shards.lone, True
         while True:
             sums = None
             if routine and shard is not None and can_update(shard, self.rule, len(model.weights)):
                 overall = self._overall_for(shard, model)
-                model, sums = yield from steps_on_device(shard, self.rule, model, far_from_done, overall)
+                model, sums = yield from steps_on_device(shard, self.rule, model, likely_steps, overall)
             on_host = self.step(model, model.means, sums)
             yield on_host
             model, routine = on_host.model, on_host.routine

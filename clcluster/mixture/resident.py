@@ -19,6 +19,8 @@ from clcluster.shards import Shard
 
 _MAX_LOCAL_FEATURES = 64
 _ENTRIES_PER_GROUP = 2048
+# A GPU is through a pass of so many multiply-adds, and a model of so many numbers, before the host has judged it.
+_QUICK_WORK, _QUICK_STATE, _MOST_UNJUDGED = 1 << 27, 1 << 12, 16
 
 
 def can_update(shard: Shard, rule: Rule, n_components: int) -> bool:
@@ -38,22 +40,30 @@ def _work_size(n: int) -> int:
     return 2 * n * n + 4 * n + 1
 
 
+def _state_size(model: Model) -> int:
+    """Every component has room for a spread and a factor, though a tied model's are all the same."""
+    return model.weights.size * (1 + 2 * int(model.factors[0].size)) + model.means.size
+
+
 class DeviceStep:
-    """A step whose model is read back only if asked for, which must be before the step after the next."""
+    """A step whose model is read back only if asked for, which must be before two more reads of verdicts."""
 
     routine = True
 
-    def __init__(self, session: Session, states: cl.Buffer, like: Model, lower_bound: float) -> None:
-        self._session, self._states, self._like, self.lower_bound = session, states, like, lower_bound
+    def __init__(self, session: Session, states: cl.Buffer, place: int, like: Model, lower_bound: float) -> None:
+        self._session, self._states, self._place = session, states, place
+        self._like, self.lower_bound = like, lower_bound
 
     @cached_property
     def _fetched(self) -> tuple[Model, Floats]:
-        """The states are all counts, all means, and then each component's spread and factor."""
+        """A state is all counts, all means, and then each component's spread and factor."""
         like = self._like
         n_components, n_first = like.weights.size, like.weights.size + like.means.size
-        states = np.empty(n_first + 2 * like.factors.size)
+        first = self._place * _state_size(like)
+        states = np.empty(first + n_first + 2 * like.factors.size)
         self._session.download(self._states, np.float64, states)
-        counts, means, pairs = states[:n_components], states[n_components:n_first], states[n_first:]
+        state = states[first:]
+        counts, means, pairs = state[:n_components], state[n_components:n_first], state[n_first:]
         spreads, factors = pairs.reshape(len(like.factors), 2, *like.factors.shape[1:]).swapaxes(0, 1)
         return Model(counts / counts.sum(), means.reshape(like.means.shape), factors), spreads
 
@@ -105,7 +115,7 @@ class _Update:
             *(expectation.packed.frame or pooled, FRAME_REACH, FRAME_WIDTH),
         )
         self._pool = session.kernel("mixture/pool", dtype) if tied else None
-        most_items = min(512, power_of_two_below(session.profile.max_group_size))
+        most_items = min(256, power_of_two_below(session.profile.max_group_size))  # NVIDIA allows a kernel no more
         widest = {"first_group_size": most_items} if large and session.profile.gpu else {}
         self._stages = [
             session.kernel("mixture/update", dtype, layout=layout, stage=stage, **widest)
@@ -114,9 +124,9 @@ class _Update:
         self._side = 32 if session.profile.local_memory >= 32 << 10 else 16
         self._eliminate = session.kernel("mixture/eliminate", dtype, side=self._side, **widest) if large else None
 
-    def enqueue(self, states: cl.Buffer, verdicts: cl.Buffer) -> cl.Event:
+    def enqueue(self, states: cl.Buffer, verdicts: cl.Buffer, place: int) -> cl.Event:
         queue, n, n_components = self._session.queue, self._n, self._n_components
-        arguments = (*self._arguments, states, verdicts)
+        arguments = (*self._arguments, states, verdicts, place)
         if self._pool:
             self._pool(queue, ceil_div(n * n, self._pool.group_size), *self._pooling)
         if not self._eliminate:
@@ -133,31 +143,38 @@ class _Update:
 
 
 def steps_on_device(
-    shard: Shard, rule: Rule, model: Model, far_from_done: Callable[[], bool], overall: Overall | None = None
+    shard: Shard, rule: Rule, model: Model, likely_steps: Callable[[], int], overall: Overall | None = None
 ) -> Generator[DeviceStep, None, tuple[Model, Statistics | None]]:
     """Steps from `model` on. They end before the first that the host has to take, and return its model and its sums.
 
-    While the caller is `far_from_done`, the next pass is queued before a step is judged, so a GPU never waits. That
-    overwrites the sums. With `overall`, a tied covariance is a difference, and the sums lack the products.
+    While the caller has `likely_steps` to come, the next pass is queued before a step is judged, so a GPU never waits;
+    or if passes are quick, several whole steps are. That overwrites the sums.
+    With `overall`, a tied covariance is a difference, and the sums lack the products.
     """
     session, n_components = shard.session, len(model.weights)
     expectation = Expectation(shard, model)
     sweep = Pass(shard, expectation, model.means.astype(shard.dtype), model.full and not overall)
     update = _Update(shard, rule, expectation, sweep, n_components, overall)
+    work, state_size = shard.n_rows * (expectation.work_per_row + sweep.scatter.size), _state_size(model)
+    quick = session.profile.gpu and shard.is_one_block and work <= _QUICK_WORK and state_size <= _QUICK_STATE
+    batch = _MOST_UNJUDGED if quick else 1
     # Two sets of states take turns, so that a step which is refused leaves the one before it whole.
-    state_bytes = 8 * n_components * (1 + shard.n_features + 2 * model.factors[0].size)
-    states, other = (session.buffer(f"states {turn}", state_bytes) for turn in range(2))
-    verdicts = session.buffer("verdicts", 8 * (n_components + 1))
+    states, other = (session.buffer(f"states {turn}", 8 * batch * state_size) for turn in range(2))
+    verdicts = session.buffer("verdicts", 8 * batch * (n_components + 1))
     enqueue_sweep, ahead, latest = Routine(session, sweep.enqueue), False, None
     while True:
-        if not ahead:
+        n_steps = min(batch, likely_steps())
+        for place in range(n_steps):
+            if not ahead:
+                enqueue_sweep()
+            updated = update.enqueue(states, verdicts, place)
+            expectation.take_packs()
+        if ahead := session.profile.gpu and not quick and latest is not None and likely_steps() > 1:
             enqueue_sweep()
-        updated = update.enqueue(states, verdicts)
-        expectation.take_packs()
-        if ahead := session.profile.gpu and latest is not None and far_from_done():
-            enqueue_sweep()
-        found = session.read(verdicts, n_components + 1, np.float64, after=updated)
-        if found[:-1].any():
-            return latest.model if latest else model, None if ahead or overall else sweep.read()
-        yield (latest := DeviceStep(session, states, model, float(found[-1]) / rule.n_rows))
+        found = session.read(verdicts, (n_steps, n_components + 1), np.float64, after=updated)
+        for place, (*doubts, likelihood) in enumerate(found.tolist()):
+            if any(doubts):
+                overwritten = ahead or place + 1 < n_steps
+                return latest.model if latest else model, None if overwritten or overall else sweep.read()
+            yield (latest := DeviceStep(session, states, place, model, likelihood / rule.n_rows))
         states, other = other, states

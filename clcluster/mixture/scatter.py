@@ -13,6 +13,7 @@ from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 
 _MAX_TERMS = 4096  # that a GPU work-item adds up plainly, before compensated sums take over
+_LEAST_TERMS = 32
 _SLABS = (32, 21, 16, 10, 4)  # components that a GPU work-group takes; each size is a build
 _STAGING_COST = 3  # of a slab's rows, in components' worth of arithmetic
 _MARKED_FEATURES, _MARKED_COMPONENTS = 64, 8  # from these on, passing over rows gains more than it costs
@@ -80,7 +81,8 @@ class Scatter:
         resident = profile.compute_units * n_items // kernel.group_size
         wanted = max(resident // n_groups, ceil_div(n_rows, n_lanes * _MAX_TERMS))
         fitting = profile.scratch_bytes // (n_lanes * self._part_bytes(patch))
-        n_splits = max(1, min(wanted, fitting, n_rows // kernel.group_size))
+        # One work-group adds up a column's parts, so a lane's part should stand for more than a few rows.
+        n_splits = max(1, min(wanted, fitting, n_rows // max(kernel.group_size, _LEAST_TERMS * n_lanes)))
         parts = session.buffer("parts", n_splits * n_lanes * self._part_bytes(patch))
         kernel(session.queue, (n_groups, n_splits), *self._arguments(chunk, *shares), parts)
         return parts, n_splits * n_lanes

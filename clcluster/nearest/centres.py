@@ -1,6 +1,7 @@
 """Sets of centres, on the host or on a device."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,15 +19,18 @@ _TYPICAL_LENGTH = 64  # in half precision, that leaves room for a thousand times
 class Frame:
     """Where the rows lie, roughly. A poor frame makes a search slower, but never wrong."""
 
-    origin: NDArray[np.float64]
-    scale: float
-    """A power of two that brings a typical distance from the origin to a size that suits half precision."""
+    points: NDArray[np.floating]
+    """A few that are typical. A small job never looks at them."""
 
-    @classmethod
-    def of(cls, points: NDArray[np.floating]) -> Self:
-        origin = points.mean(axis=0, dtype=np.float64)
-        spread = np.sqrt(np.square(points - origin).sum(axis=1).mean())
-        return cls(origin, 2.0 ** int(min(max(np.log2(_TYPICAL_LENGTH / (spread or 1)), -100), 100)))
+    @cached_property
+    def origin(self) -> NDArray[np.float64]:
+        return np.asarray(self.points.mean(axis=0, dtype=np.float64))
+
+    @cached_property
+    def scale(self) -> float:
+        """A power of two that brings a typical distance from the origin to a size that suits half precision."""
+        spread = np.sqrt(np.square(self.points - self.origin).sum(axis=1).mean())
+        return 2.0 ** int(np.clip(np.log2(_TYPICAL_LENGTH / (spread or 1)), -100, 100))
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Centres:
     def of(cls, values: NDArray[np.floating]) -> Self:
         """From one set, or an array of several."""
         sets = values.reshape(-1, *values.shape[-2:])
-        return cls(sets, len(sets), sets.shape[1], Frame.of(sets[0, :: ceil_div(sets.shape[1], _FRAME_CENTRES)]))
+        return cls(sets, len(sets), sets.shape[1], Frame(sets[0, :: ceil_div(sets.shape[1], _FRAME_CENTRES)]))
 
     def buffer(self, shard: Shard) -> cl.Buffer:
         if isinstance(self.values, cl.Buffer):

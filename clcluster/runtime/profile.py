@@ -76,6 +76,10 @@ class Profile:
         scaled = min(int(wanted * self.scratch_scale), max(wanted, 256 << 20))
         return min(scaled, self.memory // 16, self.max_allocation)
 
+    def scratch(self, scale: int) -> int:
+        """The bytes of so many usual temporary buffers, if there is room."""
+        return min(scale * self.scratch_bytes, self.memory // 16, self.max_allocation)
+
     @property
     def work_per_launch(self) -> int:
         """The multiply-adds that one launch may do, so that it ends well within a second."""
@@ -87,9 +91,8 @@ class Profile:
         return (16 if self.gpu else 64) // dtype.itemsize
 
     def segments_per_launch(self, work_per_row: int, scratch_per_row: int = 1, scale: int = 1) -> int:
-        """Bound a launch by its multiply-adds and by its scratch: `scale` times the usual, if there is room."""
-        scratch = min(scale * self.scratch_bytes, self.memory // 16, self.max_allocation)
-        rows = min(self.work_per_launch // work_per_row, scratch // scratch_per_row)
+        """Bound a launch by its multiply-adds and by its scratch."""
+        rows = min(self.work_per_launch // work_per_row, self.scratch(scale) // scratch_per_row)
         return max(1, rows // SEGMENT)
 
 

@@ -88,6 +88,8 @@ def check_spread(
     least, given = least or LEAST_SQUARED[dtype.itemsize], table.values.dtype
     own_step = np.finfo(given).eps if given.kind == "f" else 0
     for ranges, sizes in _extents(table, take):
+        if (ranges >= np.maximum(least, _FEWEST_STEPS * np.finfo(dtype).eps * sizes)).all():
+            return
         if (sizes > LARGEST_VALUE[dtype.itemsize]).any():
             return  # loading refuses such a value, and names its row
         varying = ranges > np.maximum(_FEWEST_STEPS * own_step * sizes, negligible)

@@ -31,6 +31,8 @@ class Epoch(Protocol):
     errors: Totals
     first_error: int
     """Where those of `survey` begin in `errors`."""
+    per_wait: int
+    """How many may be queued at a time."""
 
     def take_codebooks(self) -> None: ...
 
@@ -40,7 +42,7 @@ class Epoch(Protocol):
 
 
 class LargeEpoch:
-    first_error = 0
+    first_error, per_wait = 0, 1
 
     def __init__(self, shard: Shard, maps: Maps, missing: bool) -> None:
         self._shard, self._search, self.errors = shard, maps.search(shard), _error_totals(shard, maps)
@@ -64,6 +66,8 @@ class LargeEpoch:
 
 
 class SmallEpoch:
+    per_wait = 16
+
     def __init__(self, shard: Shard, maps: Maps, missing: bool) -> None:
         self._session, self._tally = shard.session, Tally(shard, maps.centres, maps.metric, True, missing)
         self.sums = self.errors = Totals(shard.session, shard.dtype, self._tally.size)

@@ -87,7 +87,8 @@ class _OnDevice:
         )
         self._smoother.step(self._epoch.sums.buffer, radius, kept)
         self._take_codebooks()
-        self._session.pace()
+        if (epoch + 1) % self._epoch.per_wait == 0:
+            self._session.pace()
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
         """The codebooks, and the sums of `engine.survey` before each epoch and after the last."""
@@ -123,4 +124,4 @@ def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:
 def _frame(shards: Shards) -> Frame:
     """From the rows, since a start can lie anywhere."""
     rows = shards.take(shards.table.spaced_rows(_FRAME_ROWS))
-    return Frame.of(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))
+    return Frame(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))

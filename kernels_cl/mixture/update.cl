@@ -41,8 +41,10 @@ KERNEL void update(global const real *totals, ulong likelihood_at, global const 
                    double epsilon, double least_eigenvalue, double reg_covar, double ridge, double far, double empty, double n_rows,
                    uint shared, global const double *pooled, global real *centres, global real *packs,
                    global double *work, ulong work_size, global const real2 *frame, double frame_reach,
-                   double frame_width, global double *states, global double *verdicts) {
+                   double frame_width, global double *states, global double *verdicts, uint place) {
     const uint id = get_local_id(0), k = get_group_id(0);
+    states += (ulong)place * get_num_groups(0) * (1 + D + 2 * ENTRIES);  // each of several steps in a row has its own
+    verdicts += place * (get_num_groups(0) + 1);
     global double *mean = states + get_num_groups(0) + (ulong)k * D;
     global double *spread = states + get_num_groups(0) * (1 + D) + (ulong)k * 2 * ENTRIES, *factor = spread + ENTRIES;
 % if stage != "whole":

@@ -1,0 +1,58 @@
+"""A GPU takes several quick steps before the host judges them. That changes no result."""
+
+import numpy as np
+import pytest
+
+from clcluster import GaussianMixture
+from clcluster.mixture import resident
+from clcluster.runtime import Session, force_profile
+from tests.reference import SMALL_GPU, blobs, relative
+
+pytestmark = [pytest.mark.thorough, pytest.mark.filterwarnings("ignore")]
+
+
+@pytest.fixture
+def both_ways(session, monkeypatch):
+    """A fit judged in batches and one judged step by step, and the first one's numbers of steps in a batch."""
+    if not session.profile.fp64:
+        pytest.skip("The model is updated on the host.")
+    batches, read = [], Session.read
+
+    def spy(session, buffer, shape, dtype, after=None):
+        batches.extend([] if after is None else shape[:1])
+        return read(session, buffer, shape, dtype, after)
+
+    def fit(X, **settings):
+        with force_profile(**{} if session.profile.gpu else SMALL_GPU):
+            with monkeypatch.context() as patch:
+                patch.setattr(Session, "read", spy)
+                batched = GaussianMixture(3, init_params="spaced", **settings).fit(X)
+            monkeypatch.setattr(resident, "_MOST_UNJUDGED", 1)
+            single = GaussianMixture(3, init_params="spaced", **settings).fit(X)
+        assert batched.n_iter_ == single.n_iter_
+        for name in ("weights_", "means_", "covariances_", "lower_bounds_"):
+            assert relative(np.array(getattr(batched, name)), np.array(getattr(single, name))) < 1e-11
+        return batched, batches
+
+    return fit
+
+
+@pytest.mark.parametrize("form", ["full", "tied", "diag"])
+def test_a_fixed_number_of_steps(both_ways, form):
+    _, batches = both_ways(blobs(900, 3, 4), covariance_type=form, max_iter=21, tol=0)
+    assert batches == [16, 5]
+
+
+def test_convergence_within_a_batch(both_ways):
+    model, batches = both_ways(blobs(900, 3, 3) + 30 * (np.arange(900) // 300)[:, None] * [1, 0, 0], tol=1e-13)
+    assert model.converged_
+    assert sum(batches) > model.n_iter_
+
+
+def test_a_step_that_is_refused_within_a_batch(both_ways):
+    """The first component closes in on the saturated values, until its variance needs the floor."""
+    X = blobs(900, 3, 4)
+    X[:300, 0] = X[:, 0].max()
+    model, batches = both_ways(X, reg_covar=0, max_iter=14, tol=0)
+    assert batches == [14]
+    assert model.covariances_[:, 0, 0].min() < 1e-10 < model.covariances_[:, 0, 0].max()
