@@ -14,7 +14,7 @@ from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, round_up
 
 _GPU_ITEMS_PER_UNIT = 2048
-_SIFTED_WAVES, _SIFTED_LEAVES = 4, 8
+_SIFTED_WAVES, _SIFTED_LEAVES = 4, 16  # the second, of a bundle for one part
 _MOST_ROUNDS, _LEAST_SPAN = 16, 32  # of features, after each of which a seed may give up a leaf
 _TIGHT = 2
 """The longest leaf, in reaches, whose distances are found from products."""
