@@ -1,6 +1,16 @@
 ## What the SOM's updates share. `means` points to records of `pitch` reals: a weight, and the means of `block` features.
 ## A work-item has a vector of places, and sums each one's weighted moves from the record that is its `anchor`.
 
+## The anchor is the heaviest record. A light one can be far from the result, which would then have its rounding error.
+<%def name="find_anchor(visit, weight)">\
+    vec heaviest = -1, anchor = 0;
+${visit()}\
+        const vec weight = ${weight};
+        anchor = weight > heaviest ? (vec)v : anchor;
+        heaviest = GREATER(weight, heaviest);
+    }
+</%def>
+
 <%def name="begin_moves()">\
     real anchors[WIDTH], values[${block}][WIDTH];
     store_vec(anchor, 0, anchors);

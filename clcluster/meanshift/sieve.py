@@ -15,7 +15,8 @@ _SLACK = 1 + 1 / 128  # on the squared reach, for subnormal halves and for the r
 
 def sieve_pays(work: Workspace, n_points: int, leaf: int, reach: float) -> bool:
     able = work.profile.gpu and bool(work.profile.tensor_cores) and work.profile.group_size >= 32 and leaf >= 16
-    return able and 1e-15 < reach < 1e15 and n_points**2 * work.n_features >= _WORK_WORTH_A_SIEVE
+    roomy = 8 * n_points * work.n_features * work.dtype.itemsize <= work.profile.memory  # check_room leaves out halves
+    return able and roomy and 1e-15 < reach < 1e15 and n_points**2 * work.n_features >= _WORK_WORTH_A_SIEVE
 
 
 class Sieve:

@@ -57,23 +57,29 @@ KERNEL void nearest(global const real *restrict x, uint first_segment, uint n_ro
 % endfor
         const uint end = place < count ? first_centre + n_centres : 0;
 % if not gpu:
-        const int doubt = task == DOUBTFUL ? known[row0] | known[row1] | known[row2] | known[row3] : -1;
+        const int4 doubts = task == DOUBTFUL ? (int4)(known[row0], known[row1], known[row2], known[row3]) : (int4)-1;
+        const int doubt = doubts.s0 | doubts.s1 | doubts.s2 | doubts.s3;
 % endif
         for (uint v = first_centre / WIDTH + member; v * WIDTH < end; v += team) {
 % if not gpu:
-            if (doubt != -1) {
+            int stretches = -1;
+            if (task == DOUBTFUL) {
                 const uint low = (max(v * WIDTH, first_centre) - first_centre) / stretch;
                 const uint high = (min(v * WIDTH + WIDTH, end) - 1 - first_centre) / stretch;
-                if (!(doubt >> low & ((2 << (high - low)) - 1))) continue;
+                stretches = ((2u << (high - low)) - 1) << low;
+                if (!(doubt & stretches)) continue;
             }
 % endif
             global const vec *columns = centres + vector_start(v, n_features);
             const ivec label = LANES + (int)(v * WIDTH - first_centre), inside = label >= 0 && label < (int)n_centres;
 ${compare([f"values{r}[f * TILE]" for r in range(4)], ["columns[f * TILE_VECTORS]"])}\
 % for r in range(4):
-            const ivec better${r} = inside && label != barred${r} && (ties_last ? q${r}_0 <= least${r} : q${r}_0 < least${r});
-            least${r} = better${r} ? q${r}_0 : least${r};
-            best${r} = better${r} ? label : best${r};
+## A row keeps to its own stretches, or rounding could make its label depend on the other three.
+            ${"" if gpu else f"if (doubts.s{r} & stretches) "}{
+                const ivec better = inside && label != barred${r} && (ties_last ? q${r}_0 <= least${r} : q${r}_0 < least${r});
+                least${r} = better ? q${r}_0 : least${r};
+                best${r} = better ? label : best${r};
+            }
 % endfor
         }
 % for r in range(4):

@@ -4,7 +4,7 @@
 // The batch update: with n[v] the weight of the rows that unit v won and m[v] their mean,
 //     new[u] = m[a] + sum over v of h(u, v) n[v] (m[v] - m[a]) / sum over v of h(u, v) n[v].
 // A unit without weight keeps its vector in `new`.
-// The anchor a is the heaviest unit, or for a Gaussian the nearest, which keeps single precision far from the origin.
+// The anchor a is the heaviest unit, which keeps single precision far from the origin.
 // Neither it nor the order of the sums depends on u, so units with the same weights get the same bits, and tie.
 // `means` holds average.cl's results. A work-item takes a vector of units u, ${block} of their
 // features, and every `slices`th v among the `n_visited` that begin `lead` before its own lattice row.
@@ -44,7 +44,7 @@ static inline vec squared_distance(vec dx, vec dy, real x_period, real y_period,
 <%
     h = {
         # Relative to the nearest unit's, so that weights vanish at the same distance in either precision.
-        "gaussian": "exp_negative_vec((-top - d2) * decay)",
+        "gaussian": "exp_negative_vec((nearest - d2) * decay)",
         "cut_gaussian": "(d2 <= squared_radius ? exp_negative_vec(-d2 * decay) : (vec)0)",
         "bubble": "(d2 <= squared_radius ? (vec)1 : (vec)0)",
         "epanechnikov": "(d2 < squared_radius ? (squared_radius - d2) * (2 * decay) : (vec)0)",
@@ -74,15 +74,17 @@ KERNEL void smooth(global const real4 *restrict means, uint n_units, uint n_feat
     const vec own_x = places[vector], own_y = places[n_vectors + vector];
 % endif
 
-    vec top = -REAL_MAX, anchor = 0;
+% if neighborhood == "gaussian":
+    vec nearest = REAL_MAX;
 ${visit()}\
-        const vec rank = ${"-d2" if neighborhood == "gaussian" else f"{h} * n"};
-        anchor = rank > top ? (vec)v : anchor;
-        top = GREATER(rank, top);
+        nearest = LESSER(d2, nearest);
     }
-    const vec own_top = top;
-${combine("top", "GREATER({0}, {1})")}\
-    anchor = own_top == top ? anchor : (vec)REAL_MAX;
+${combine("nearest", "LESSER({0}, {1})")}\
+% endif
+${find_anchor(visit, f"{h} * n")}\
+    const vec own_heaviest = heaviest;
+${combine("heaviest", "GREATER({0}, {1})")}\
+    anchor = own_heaviest == heaviest ? anchor : (vec)REAL_MAX;
 ${combine("anchor", "LESSER({0}, {1})")}\
 ${begin_moves()}\
 ${visit()}\
@@ -90,7 +92,7 @@ ${add_moves(f"{h} * n")}\
     }
 ${combine("total", "{0} + {1}")}\
 % if neighborhood == "gaussian":
-    total = -top * decay < 745 ? total : (vec)0;  // where exp underflows in double precision
+    total = nearest * decay < 745 ? total : (vec)0;  // where exp underflows in double precision
 % endif
 % for j in range(block):
 ${combine(f"move{j}", "{0} + {1}")}\

@@ -16,6 +16,7 @@
         d = LESSER(d, period - d);
         const vec d2 = squared_step * d * d + (down ? gaps[first_point + v] : 0);
 </%def>
+<% weight = "exp_negative_vec((nearest - d2) * decay) * n" %>\
 
 KERNEL void smooth_lines(global const real4 *restrict means, global real *restrict gaps, uint down, uint n_rows,
                          uint n_columns, uint phases, uint n_features, real period, real squared_step, real decay,
@@ -30,14 +31,14 @@ KERNEL void smooth_lines(global const real4 *restrict means, global real *restri
     const vec own = down ? places * (real)phases + (real)phase : (places - (real)phase) * (phases > 1 ? (real)0.5f : 1);
     means += first_point * ${pitch // 4};
 
-    vec nearest = REAL_MAX, anchor = 0;
+    vec nearest = REAL_MAX;
 ${visit()}\
-        anchor = d2 < nearest ? (vec)v : anchor;
         nearest = LESSER(d2, nearest);
     }
+${find_anchor(visit, weight)}\
 ${begin_moves()}\
 ${visit()}\
-${add_moves("exp_negative_vec((nearest - d2) * decay) * n")}\
+${add_moves(weight)}\
     }
 ${end_moves()}\
     real nearests[WIDTH];

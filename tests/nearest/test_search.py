@@ -118,6 +118,15 @@ def test_a_row_in_doubt_is_searched_only_where_its_winner_can_be(dtype):
     assert labels.tolist() == [-(1 << 31) + (1 << 30) + (1 << 1), 40]
 
 
+def test_a_label_does_not_depend_on_the_rows_beside_it(monkeypatch):
+    """Twins put every row in doubt, and so far out direct differences round more coarsely than the screen."""
+    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+    rng = np.random.default_rng(0)
+    centres = np.tile(rng.normal(size=(200, 8)), (2, 1)).astype(np.float32)
+    X, order = rng.normal(0, 3e6, (1500, 8)).astype(np.float32), rng.permutation(1500)
+    np.testing.assert_array_equal(nearest(X, centres)[0][order], nearest(X[order], centres)[0])
+
+
 def test_a_distant_centre_leaves_rounded_rows_in_no_doubt():
     rows = blobs(1500, 19, 6)
     X, centres = rows[:-300], rows[-300:]

@@ -159,6 +159,19 @@ def test_single_precision_holds_a_small_group_beside_a_distant_one(either_smooth
     np.testing.assert_array_equal(model.labels_, winners(distances(X, model.codebook_)))
 
 
+@pytest.mark.parametrize("changes", [{}, SMALL_GPU], ids=["own", "small gpu"])
+@pytest.mark.parametrize(("far", "weight"), [(1e6, 1e-6), (1e8, 1e-9)])
+def test_a_light_outlier_costs_no_unit_its_digits(either_smoothing, changes, far, weight):
+    X, weights = np.random.default_rng(0).normal(size=(3000, 3)).astype(np.float32), np.ones(3000)
+    X[0], weights[0] = far, weight
+    start = X[1:257].copy()
+    start[136], start[137] = far, 50  # the outlier's unit, and an empty one beside it
+    with force_profile(**changes):
+        model = SOM((16, 16), init=start, radius=(2, 2), n_epochs=1).fit(X, sample_weight=weights)
+    shares = np.exp(-(unit_distances((16, 16))[:, winners(distances(X, start))] ** 2) / 8) * weights
+    np.testing.assert_allclose(model.codebook_, shares @ X / shares.sum(1)[:, None], rtol=0, atol=1e-5)
+
+
 def test_a_tie_goes_to_the_last_unit():
     model = SOM((1, 4), init=[[-1.0], [1], [1], [5]], n_epochs=0).fit([[0.0], [1], [-1], [3]])
     assert model.labels_.tolist() == [2, 2, 0, 3]
