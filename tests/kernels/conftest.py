@@ -1,6 +1,7 @@
 import pyopencl as cl
 import pytest
 
+from clcluster.nearest import tally
 from clcluster.runtime import Session, force_profile, select
 from tests.kernels import census
 from tests.kernels.branches import project_templates
@@ -83,3 +84,11 @@ def used(monkeypatch):
 def simulated_tensor_cores(profile):
     with force_profile(tensor_cores="simulated"):
         yield
+
+
+@pytest.fixture(params=["tallied", "in steps"])
+def either_search(request, monkeypatch):
+    """A job this small would never reach the kernels that search and sum a large one."""
+    if request.param == "in steps":
+        monkeypatch.setattr(tally, "_MOST_SUMS", 0)
+    return request.param

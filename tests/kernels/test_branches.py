@@ -120,14 +120,15 @@ def test_streamed_blocks_of_weighted_rows_add_up(profile, precision):
 
 
 @BOTH_PRECISIONS
-def test_k_means_start_is_the_blobs(profile, precision, used):
+def test_k_means_start_is_the_blobs(profile, precision, used, either_search):
     X, labels = blobs(90, 3, 3, apart=30)
     model = GaussianMixture(3, max_iter=0, reg_covar=0, random_state=0, precision=precision).fit(X)
     order, close = np.argsort(model.means_[:, 0]), {"rtol": 0, "atol": TOLERANCE[precision]}
     np.testing.assert_allclose(model.means_[order], [X[labels == k].mean(axis=0) for k in range(3)], **close)
     covariances = [np.cov(X[labels == k].T, bias=True) for k in range(3)]
     np.testing.assert_allclose(model.covariances_[order], covariances, **close)
-    steps = {"try_seeds", "draw_seeds", "nearest", "sum_sorted" if "gpu" in profile else "sum_by_label"}
+    sums = "sum_sorted" if "gpu" in profile else "sum_by_label"
+    steps = {"try_seeds", "draw_seeds", *(["tally"] if either_search == "tallied" else ["nearest", sums])}
     assert names(used) >= {"mixture/assign", *(f"nearest/{step}" for step in steps)}
 
 

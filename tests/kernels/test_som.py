@@ -14,13 +14,6 @@ from tests.som.reference import distances, train, unit_distances, winners
 pytestmark = pytest.mark.kernels
 
 
-@pytest.fixture(params=["tallied", "in steps"])
-def either_epoch(request, monkeypatch):
-    if request.param == "in steps":
-        monkeypatch.setattr(tally, "_MOST_SUMS", 0)
-    return request.param
-
-
 def rows(n_rows, n_features):
     return blobs(n_rows, n_features, 3).astype(np.float32).astype(np.float64)
 
@@ -37,10 +30,10 @@ def check_epoch(X, shape, precision, n_maps=1, **options):
 
 
 @BOTH_PRECISIONS
-def test_an_epoch_of_two_maps(profile, precision, either_epoch, used):
+def test_an_epoch_of_two_maps(profile, precision, either_search, used):
     check_epoch(rows(70, 2), (2, 9), precision, n_maps=2)
     sums = {"nearest/sort_labels", "nearest/sum_sorted"} if "gpu" in profile else {"nearest/sum_by_label"}
-    steps = {"nearest/tally"} if either_epoch == "tallied" else {"nearest/nearest", "nearest/measure", *sums}
+    steps = {"nearest/tally"} if either_search == "tallied" else {"nearest/nearest", "nearest/measure", *sums}
     assert names(used) >= {"som/smooth", *steps}
 
 
@@ -61,7 +54,7 @@ def test_two_maps_smoothed_line_by_line(profile, precision, used, monkeypatch):
     ],
     ids=lambda options: options["neighborhood"],
 )
-def test_missing_values_under_each_metric_and_neighborhood(profile, precision, either_epoch, options):
+def test_missing_values_under_each_metric_and_neighborhood(profile, precision, either_search, options):
     X = rows(40, 3)
     X[9::4, 1] = np.nan
     model = check_epoch(X, (2, 4), precision, **options)

@@ -31,6 +31,7 @@ JOBS = {
 def test_a_slow_device_gets_shorter_launches_and_the_same_answer(kernel, monkeypatch):
     """A display's watchdog ends a long launch."""
     counts = Counter()
+    monkeypatch.setattr("clcluster.nearest.tally._MOST_SUMS", 0)  # a tally is one launch, of a job that is tiny
     for method in ("__call__", "repeat"):
 
         def counted(built, *arguments, launch=getattr(Kernel, method)):  # noqa: B008
