@@ -26,6 +26,7 @@ from clcluster.runtime.selection import (
 )
 from clcluster.runtime.source import render, scalar_types
 from clcluster.runtime.transfer import IN_PLACE_FROM, Staging, download_in_place
+from clcluster.runtime.turns import turns_of
 
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 _MAX_PENDING_WRITES = 64
@@ -83,7 +84,7 @@ class Session:
             local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, handle)
             if group_size <= allowed and local <= self.profile.local_memory:
                 kernel.set_scalar_arg_dtypes(scalar_types(source, entry, dtype))
-                return Kernel(kernel, group_size, self.log)
+                return Kernel(kernel, group_size, self.log, turns_of(handle, source))
             # Smaller groups unroll into longer kernels, which can take a compiler minutes.
             if group_size == 1 or (earlier_local is not None and local >= earlier_local > self.profile.local_memory):
                 raise DeviceError(
@@ -215,6 +216,7 @@ class Session:
                     self._spares[name, self._sizes[name]] = self._buffers.pop(name)
         finally:
             self.release(*self._buffers)
+            self.log.latest.clear()
             self.queue, self._paced, self._borrowed = self._own_queue, None, None
 
     def _release_spares(self) -> None:

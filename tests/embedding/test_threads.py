@@ -48,6 +48,19 @@ def test_one_model_predicts_for_many(name):
     assert_as_alone(lambda seed: predictions(model, rows(500 + 25_000 * (seed % 2), seed)), range(6))
 
 
+def test_a_wider_launch_may_meet_a_running_one():
+    """It aborts PoCL unless launches take turns. Only a new process has run no wider one."""
+    assert run_python(f"from {__name__} import predict_ever_more_rows; predict_ever_more_rows()").stderr == ""
+
+
+def predict_ever_more_rows():
+    X = rows(300_000)
+    for name in "GaussianMixture", "SOM", "RBM":
+        model = estimator(name).fit(rows())
+        method = getattr(model, "predict", None) or model.transform
+        assert_as_alone(lambda n_rows, method=method: [method(X[:n_rows])], range(2000, len(X), 2000))
+
+
 def test_gibbs_draws_anew_for_each_thread():
     model, X = estimator("RBM").fit(rows()), rows()
     with ThreadPoolExecutor(6) as threads:
