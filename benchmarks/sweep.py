@@ -9,6 +9,8 @@ import sys
 import traceback
 from pathlib import Path
 
+from joblib.externals.loky import get_reusable_executor
+
 import clcluster
 from benchmarks.cells import CELLS
 from benchmarks.harness import describe_machine, typical_seconds
@@ -43,6 +45,7 @@ def run_cell(name, options, all_warm, turn, results):
             if options.profile and contenders:
                 profile(contenders[0][0], workload.n_iter)
         all_warm.wait()  # a process that ends keeps the device busy for a while
+    get_reusable_executor().shutdown()  # or the process waits five minutes for scikit-learn's idle workers
 
 
 def line(name, result):
