@@ -1,13 +1,12 @@
 """Which of a table's columns to cluster on."""
 
-from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
 
 import numpy as np
 
 from clcluster.errors import warn
-from clcluster.io import names
+from clcluster.io import channels, names
 from clcluster.io.table import Floats, LeftOut, Table, row_blocks
 
 _SHORTEST_COUNTER = 20  # fewer consecutive numbers may well be measurements
@@ -34,8 +33,8 @@ def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int
     A text table of `expression` is never taken for a cytometer's export, although a sample be named "SSc 1".
     """
     reasons = [_bookkeeping(table, position, expression) for position in range(len(table.columns))]
-    if table.markers is not None or (not expression and any(map(names.is_from_cytometer, table.columns))):
-        reasons = _channel_reasons(table, reasons)
+    if table.markers is not None or (not expression and channels.is_cytometry(table)):
+        reasons = channels.reasons_to_leave_out(table, reasons)
     every_name = {names.fold(name) for name in (*table.columns, *(name for name, _ in table.left_out))}
     if expression and every_name >= set(names.FEATURE_COLUMNS):  # featureCounts' table, saved under another header
         reasons = [
@@ -44,7 +43,7 @@ def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int
         ]
     left_out = [LeftOut(title, why) for title, why in zip(table.titles, reasons, strict=True) if why]
     positions = [position for position, why in enumerate(reasons) if not why]
-    _warn_of_shared_markers(table, positions)
+    channels.warn_of_shared_markers(table, positions)
     _warn_of_serial_numbers(table, positions)
     return positions, left_out
 
@@ -59,18 +58,6 @@ def _warn_of_serial_numbers(table: Table, positions: list[int]) -> None:
     is_serial = _are_whole(first) and len(np.unique(first)) == len(first) and not names.is_time(name)
     if is_serial and not any(map(_are_whole, others)):
         warn(f"column {name!r} is used, but its distinct whole numbers look like identifiers; see --columns")
-
-
-def _warn_of_shared_markers(table: Table, positions: list[int]) -> None:
-    """One stain on two channels weighs double. FCS files often give a marker both its area and its height."""
-    markers = {position: table.markers[position] for position in positions} if table.markers else {}
-    shared = [
-        f"{marker} ({', '.join(table.columns[position] for position in markers if markers[position] == marker)})"
-        for marker, count in Counter(markers.values()).items()
-        if marker and count > 1
-    ]
-    if shared:
-        warn(f"a marker name is ambiguous, and all its channels are used: {'; '.join(shared)}; choose with --columns")
 
 
 def _bookkeeping(table: Table, position: int, expression: bool) -> str | None:
@@ -94,19 +81,6 @@ def _are_whole(cells: Floats) -> bool:
 
 def _counts_up(column: Floats, rows: slice) -> bool:
     return np.array_equal(column[rows], float(column[0]) + np.arange(*rows.indices(len(column))))
-
-
-def _channel_reasons(table: Table, bookkeeping: list[str | None]) -> list[str | None]:
-    channels = list(zip(table.columns, table.markers or [""] * len(table.columns), strict=True))
-    reasons = [names.channel_role(*channel) or why for channel, why in zip(channels, bookkeeping, strict=True)]
-
-    # Where most detectors are given a marker, those without one had no stain.
-    candidates = [position for position, why in enumerate(reasons) if not why]
-    unstained = [position for position in candidates if not names.names_a_stain(*channels[position])]
-    if 2 * len(unstained) < len(candidates):
-        for position in unstained:
-            reasons[position] = "no marker"
-    return reasons
 
 
 def _find(table: Table, name: str) -> int:
