@@ -4,6 +4,10 @@ import re
 from collections import Counter
 
 from clcluster.errors import warn
+from clcluster.io.channel_names import bare_name as bare_name
+from clcluster.io.channel_names import is_named_compensated as is_named_compensated
+from clcluster.io.channel_names import isotope as isotope
+from clcluster.io.instruments import instrument as instrument
 from clcluster.io.names import is_time, words
 from clcluster.io.table import Table
 
@@ -20,7 +24,6 @@ _VIABILITY = re.compile(
     r"(.* )?(l d|ld|live|dead|livedead|viability|viab|cisplatin|cispt|zombie|7 ?aad|fvd|fvs\d*)( .*)?"
 )
 _VIABILITY_DYE = re.compile(r"dapi|pi|propidium iodide")
-_ISOTOPE = re.compile(r"(?:([a-z]{1,2}) ?(\d{2,3})|(\d{2,3}) ?([a-z]{1,2}?))(?: ?d[id])?")
 
 
 def is_cytometry(table: Table) -> bool:
@@ -85,9 +88,3 @@ def channel_role(channel: str, marker: str) -> str | None:
     if _VIABILITY.fullmatch(meaning) or _VIABILITY_DYE.fullmatch(words(marker)):
         return "viability"
     return None
-
-
-def isotope(channel: str) -> tuple[str, str]:
-    """The element and mass in a name such as "(Ir191)Di" or "191Ir", or two empty strings."""
-    match = _ISOTOPE.fullmatch(words(channel))
-    return (match[1] or match[4], match[2] or match[3]) if match else ("", "")

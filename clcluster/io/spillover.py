@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from clcluster.errors import warn
 from clcluster.io.cells import is_word
+from clcluster.io.channel_names import bare_name
 from clcluster.io.delimiters import best_split
 from clcluster.io.fcs import is_fcs, read_fcs
 from clcluster.io.fcs_keywords import rejoin_decimals
 from clcluster.io.hints import NO_HINTS
-from clcluster.io.names import fold
 from clcluster.io.reader import read_as_text
 from clcluster.io.records import Record, read_lines, read_records
 from clcluster.io.source import Source, naming, open_source
@@ -169,13 +169,8 @@ def _positions(labels: Sequence[str], table: Table, subject: str) -> list[int]:
 
 def _matches(label: str, names: Sequence[str]) -> list[int]:
     """The names that a label may stand for. FACSDiva leaves out the "-A" of a pulse's area."""
-    spellings: list[tuple[Callable[[str], str], str]] = [(str, label), (_bare, label), (_bare, f"{label}-A")]
+    spellings: list[tuple[Callable[[str], str], str]] = [(str, label), (bare_name, label), (bare_name, f"{label}-A")]
     for spell, wanted in spellings:
         if found := [position for position, name in enumerate(names) if name and spell(name) == spell(wanted)]:
             return found
     return []
-
-
-def _bare(name: str) -> str:
-    """A channel's name without what FlowJo adds ("Comp-PE-A :: CD4") or R alters ("X530.30.A")."""
-    return re.sub(r"^(fj)?comp-|^x(?=\d)|\s*::.*|[\W_]", "", fold(name))

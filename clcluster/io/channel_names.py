@@ -1,0 +1,125 @@
+"""Takes a cytometer's channel name apart: what an export added, the detector, the pulse's measure, the isotope."""
+
+import re
+from typing import NamedTuple
+
+from clcluster.io.names import fold, words
+
+# FlowJo writes "Comp-PE-A", "FJComp-PE-A" or "<PE-A>", which R makes "X.PE.A.". Summit writes "FL 1 Log Comp".
+_COMPENSATED = re.compile(
+    r"(?:fj)?comp(?:ensated)?[-_. ]+(?!\d+$)(.+)|<(.+)>|x\.(.+)\.|(.+?)[-_ .(]+comp(?:ensated)?\)?", re.IGNORECASE
+)
+# FlowJo writes "PE-A :: CD4", which R makes "PE.A....CD4", or "<PE-A>: CD4". cytofkit writes "PE-A<CD4>".
+_WITH_MARKER = re.compile(r"(.+?)\s*(?:::|\.{4}(?!\.)|(?<=>):)\s*(.*)|(.+)<(.*)>")
+_MEASURES = {
+    "area": ("a", "area", "int", "integral", "alin", "alog"),
+    "height": ("h", "height", "peak", "hlin", "hlog"),
+    "width": ("w", "width", "tof"),
+}
+_MEASURE_OF = {word: measure for measure, spellings in _MEASURES.items() for word in spellings}
+_SCATTER = re.compile(
+    r"(.* )?[vbury]?(fsc|ssc|bsc)\d*[ahw]?( .*)?|(fs|ss)\d*( .*)?|.*scatter.*|(.* )?light ?loss( .*)?"
+)
+# A laser and a detector's number on it: Cytek's "YG3", BD's "UV1 (375)", Sony's "405CH12".
+_NUMBERED = re.compile(r"(uv|v|b|yg|y|r|ir|(?:\d{3} ?)?ch) ?(\d{1,2})(?: \d{3})?")
+_DETECTOR_WORD = re.compile(
+    r"\d+|(fl|[uvbygr]{1,2}l?|(\d{3})?ch|pmt|af|bb|bv|buv|cy|pc|ef|efluor|qdot|alexa)\d+|fl|af|bv|buv|cy|qdot|efluor"
+    r"|fitc|pe|apc|percp|ecd|amcyan|alexa|fluor|pacific|texas|blue|green|orange|red|violet|h7|cf594"
+)
+# The masses of each element that a mass cytometer can see. They tell cadmium's Cd112 from the gene Cd86.
+_MASSES = {
+    element.lower(): range(int(lightest), int(heaviest) + 1)
+    for element, lightest, heaviest in re.findall(
+        r"(\w+) (\d+)-(\d+)",
+        "Ar 76-80, Kr 78-86, Sr 84-88, Y 89-89, Nb 93-93, Mo 92-100, Ru 96-104, Rh 103-103, Pd 102-110, Ag 107-109, "
+        "Cd 106-116, In 113-115, Sn 112-124, Sb 121-123, Te 120-130, I 127-127, Xe 124-136, Cs 133-133, Ba 130-138, "
+        "La 138-139, Ce 136-142, Pr 141-141, Nd 142-150, Pm 145-147, Sm 144-154, Eu 151-153, Gd 152-160, Tb 159-159, "
+        "Dy 156-164, Ho 165-165, Er 162-170, Tm 169-169, Yb 168-176, Lu 175-176, Hf 174-180, Ta 181-181, Re 185-187, "
+        "Os 184-192, Ir 191-193, Pt 190-198, Au 197-197, Hg 196-204, Tl 203-205, Pb 204-208, Bi 209-209",
+    )
+}
+_ISOTOPE = re.compile(
+    r"(?<![A-Za-z0-9])(?:([A-Za-z]{1,2})-?(\d{2,3})|(\d{2,3})-?([A-Za-z]{1,2}?))(\W?[Dd][id])?(?![A-Za-z0-9])"
+)
+
+
+class Pulse(NamedTuple):
+    """A name such as "FL1 INT LOG" in its parts."""
+
+    detector: str  # in lower-case words
+    measure: str  # "area", "height", "width" or ""
+    scale: str  # "lin", "log" or ""
+
+
+def split_heading(name: str) -> tuple[str, str]:
+    """The channel and the marker in an exported heading such as "PE-A :: CD4". The marker may be ""."""
+    match = _WITH_MARKER.fullmatch(name.strip())
+    return (match[1] or match[3], match[2] or match[4] or "") if match else (name.strip(), "")
+
+
+def is_named_compensated(name: str) -> bool:
+    """Whether the name is one that analysis programs give to a compensated channel."""
+    return _COMPENSATED.fullmatch(split_heading(name)[0]) is not None
+
+
+def bare_name(name: str) -> str:
+    """A key that is the same for "PE-A" and for what FlowJo or R make of it: "Comp-PE-A :: CD4", "<PE-A>", "PE.A"."""
+    return re.sub(r"[\W_]", "", _undecorated(name))
+
+
+def pulse(name: str) -> Pulse:
+    """The detector that a channel belongs to, and what the name's last words say was recorded of its pulse."""
+    parts, measure, scale = words(_undecorated(name)).split(), "", ""
+    while len(parts) > 1:
+        last = parts[-1]
+        if last in _MEASURE_OF and not measure:
+            measure, scale = _MEASURE_OF[last], last[1:] if last[1:] in ("lin", "log") else scale
+        elif last in ("lin", "log") and not scale:
+            scale = last
+        else:
+            break
+        parts.pop()
+    return Pulse(" ".join(parts), measure, scale)
+
+
+def is_scatter(name: str) -> bool:
+    return _SCATTER.fullmatch(words(_undecorated(name))) is not None
+
+
+def is_detector(name: str) -> bool:
+    """Whether the name is only a light detector's number or usual dye, such as "FL2-H" or "PE-Cy7-A"."""
+    parts = pulse(name).detector.split()
+    return bool(parts) and all(map(_DETECTOR_WORD.fullmatch, parts))
+
+
+def laser(name: str) -> str:
+    """The laser of a detector that is named by its laser and its number, such as "YG3-A". Otherwise ""."""
+    match = _NUMBERED.fullmatch(pulse(name).detector)
+    return match[1] if match else ""
+
+
+def is_dual_count(name: str) -> bool:
+    """Whether the name ends in a mass cytometer's unit, as "Nd142Di" and "CD3(110:114)Dd" do."""
+    return re.search(r"\d[).]?D[id]$", split_heading(name)[0]) is not None
+
+
+def isotope(name: str) -> tuple[str, str]:
+    """The element, in lower case, and the mass in "(Ir191)Di", "191Ir" or "CD45_Y89", or two empty strings."""
+    return split_isotope(name)[:2]
+
+
+def split_isotope(name: str) -> tuple[str, str, str]:
+    """The element and the mass as `isotope` gives them, and the name's other words."""
+    for match in _ISOTOPE.finditer(name):
+        symbol, mass = match[1] or match[4], match[2] or match[3]
+        is_antigen = match[1] in ("CD", "cd") and not match[5]  # CD112 is not cadmium
+        if int(mass) in _MASSES.get(symbol.lower(), ()) and not is_antigen:
+            return symbol.lower(), mass, words(f"{name[: match.start()]} {name[match.end() :]}")
+    return "", "", words(name)
+
+
+def _undecorated(name: str) -> str:
+    channel = split_heading(name)[0]
+    if match := _COMPENSATED.fullmatch(channel):
+        channel = next(filter(None, match.groups()))
+    return re.sub(r"^x(?=\d)", "", fold(channel))  # R puts an X before a leading digit
