@@ -12,15 +12,15 @@ from clcluster.errors import CollapseWarning, DeviceError, PrecisionWarning
 
 if TYPE_CHECKING:
     from clcluster import plot as plot  # not in __all__: `import *` must work without matplotlib
-    from clcluster import units
+    from clcluster import units, workflow
     from clcluster.io import read_table
-    from clcluster.io.models import load, save
     from clcluster.meanshift import MeanShift, estimate_bandwidth
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.rbm import RBM, BernoulliRBM
     from clcluster.runtime import Device, context, devices, release_resources
     from clcluster.similarity import sssim, sssim_edges, sssim_neighbors
     from clcluster.som import SOM
+    from clcluster.workflow.models import load, save
 
 __version__ = "0.1.0"
 __all__ = [
@@ -45,6 +45,7 @@ __all__ = [
     "sssim_edges",
     "sssim_neighbors",
     "units",
+    "workflow",
 ]
 
 _HOMES = {
@@ -58,10 +59,10 @@ _HOMES = {
     "context": "runtime",
     "devices": "runtime",
     "estimate_bandwidth": "meanshift",
-    "load": "io.models",
+    "load": "workflow.models",
     "read_table": "io",
     "release_resources": "runtime",
-    "save": "io.models",
+    "save": "workflow.models",
     "sssim": "similarity",
     "sssim_edges": "similarity",
     "sssim_neighbors": "similarity",
@@ -72,7 +73,7 @@ _loading: list[int] = []  # the process of each thread that holds that lock, or 
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("plot", "units"):
+    if name in ("plot", "units", "workflow"):
         return import_module(f"clcluster.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'clcluster' has no attribute {name!r}")

@@ -9,8 +9,9 @@ import typer
 
 import clcluster
 from clcluster.cli import options
-from clcluster.cli.console import counted, fact, json_text, printable
+from clcluster.cli.console import fact, json_text, printable
 from clcluster.cli.devices import chosen
+from clcluster.phrases import counted
 
 if TYPE_CHECKING:
     from clcluster.check.worker import Outcome

@@ -7,8 +7,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-_LONGEST_LIST = 100
-
 
 def printable(text: str) -> str:
     """One line, without the control characters that a file's names could send to the terminal."""
@@ -21,15 +19,6 @@ def complain(kind: str, message: str) -> None:
 
 def fact(subject: str, text: str) -> str:
     return f"{subject + ':':<12}{printable(text)}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str]) -> str:
-    extra = len(names) - _LONGEST_LIST
-    return ", ".join(names[:_LONGEST_LIST]) + (f" and {extra:,} more" if extra > 0 else "")
 
 
 def json_text(document: Mapping[str, Any]) -> str:

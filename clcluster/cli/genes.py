@@ -1,97 +1,64 @@
-"""What every result of `clcluster sssim` starts from: the genes, their names, and which of them have scores."""
+"""What `clcluster sssim` prints and writes: for a matrix of scores, or for a network."""
 
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.cli import pictures
-from clcluster.cli.console import counted, listed
+from clcluster.cli import pictures, truth
 from clcluster.cli.job import Job
-from clcluster.cli.options import Compute
-from clcluster.cli.rows import Rows
-from clcluster.errors import warn
-from clcluster.io.results import Writer, csv_writer
-from clcluster.populations import Floats, Integers
-from clcluster.similarity.comparison import MIN_CONDITIONS, Comparison, Settings, check_genes, compare
-from clcluster.similarity.network import Network
-from clcluster.similarity.terms import State, describe_undefined
+from clcluster.io.results import csv_writer
+from clcluster.phrases import counted, listed
+from clcluster.similarity.comparison import Settings
+from clcluster.similarity.network import UNASSIGNED
+from clcluster.similarity.terms import State
+from clcluster.workflow import GeneNetwork, Genes
+from clcluster.workflow.networks import comparing
+from clcluster.workflow.score_matrix import matrix_writer
 
 FILE = "genes.csv"
-_STATUS = {
-    State.SCORED: "scored",
-    State.MISSING: "missing values",
-    State.CONSTANT: "constant",
-    State.LEVEL_START: "first two values equal",
-}
 
 
-@dataclass(frozen=True)
-class Genes:
-    job: Job
-    rows: Rows
-    names: list[str]
-    settings: Settings
-
-    def compare(self, values: Floats, k: int | None = None) -> AbstractContextManager[Comparison]:
-        return compare(check_genes(values), self.settings, k=k or 0)
-
-    def report_states(self, states: NDArray[np.uint8], consequence: str) -> None:
-        if skipped := [self.names[gene] for gene in np.flatnonzero(states == State.MISSING)]:
-            text = f"{counted(len(skipped), 'gene')} with missing values: {listed(skipped)}"
-            self.job.say("Skipped", text, insist=True)
-        if message := describe_undefined(states, consequence, "--reference rms"):
-            warn(message)
-
-    def write(
-        self,
-        files: Mapping[str, Writer],
-        states: NDArray[np.uint8],
-        modules: Integers | None = None,
-        network: Network | None = None,
-    ) -> None:
-        """Write these files, the list of genes and any picture."""
-        statuses = [_STATUS[state] for state in states.tolist()]
-        self.job.record["genes"] = Counter(statuses)
-        shown = self.rows.values, self.names, self.settings, modules, network
-        drawn = pictures.of_genes(*shown) if self.job.pictures else {}
-        self.job.finish({**files, FILE: csv_writer([("gene", self.names), ("status", statuses)]), **drawn})
+def network_files(modules: bool, scored: bool) -> list[str]:
+    return ["edges.csv", "summary.csv", *["labels.csv"] * modules, *[truth.FILE] * scored]
 
 
-def prepare(job: Job, rows: Rows, reference: str, compute: Compute) -> Genes:
-    path, (n_genes, n_conditions) = rows.origin, rows.values.shape
-    hint = "" if rows.preparation.transpose else "; if the genes are the columns, use --transpose"
-    if n_conditions < MIN_CONDITIONS:
-        raise ValueError(f"{path} has {counted(n_conditions, 'condition')}, and the score needs {MIN_CONDITIONS}{hint}")
-    if n_genes < 2:
-        raise ValueError(f"{path} has only one gene, so there is no pair to score")
-    if np.isnan(rows.values).any(axis=1).all():
-        worst = rows.titles[np.isnan(rows.values).sum(axis=0).argmax()]
-        raise ValueError(
-            f"{path}: every gene has missing values, most often in {worst!r}; choose others with --columns"
-        )
-    if hint and n_conditions > 10 * n_genes:
-        warn(f"{path} is read as {n_genes:,} genes in {n_conditions:,} conditions{hint}")
-    names = distinct_names(rows.files[0].index or [""] * n_genes)
-    job.use_device(compute.device, compute.precision)
-    return Genes(job, rows, names, Settings(reference, compute.device, compute.precision.value, job.shows_progress))
+def write_matrix(job: Job, genes: Genes, settings: Settings, name: str) -> None:
+    with comparing(genes.values, settings, undefined="Their scores are 0.") as comparison:
+        (states,) = comparison.states
+        matrix = matrix_writer(comparison, name.endswith(".csv"), job.destination, job.seconds)
+        _report_states(job, genes, states)
+        drawn = pictures.of_genes(genes.values, genes.names, settings) if job.pictures else {}
+        job.finish({name: matrix, FILE: csv_writer(genes.status_table(states)), **drawn})
 
 
-def distinct_names(given: list[str]) -> list[str]:
-    """A gene without a name is called by its row. A repeated name gets .1, .2 and so on, as R would have it."""
-    names = [name or f"row{row + 1}" for row, name in enumerate(given)]
-    taken, suffixes = set(names), Counter[str]()
-    for row, name in enumerate(names):
-        if name not in suffixes:
-            suffixes[name] = 0
-            continue
-        while names[row] in taken:
-            suffixes[name] += 1
-            names[row] = f"{name}.{suffixes[name]}"
-        taken.add(names[row])
-    if repeated := [name for name, suffix in suffixes.items() if suffix]:
-        warn(f"gene names are duplicated; all rows are kept, the later ones as NAME.1, NAME.2, ...: {listed(repeated)}")
-    return names
+def write_network(job: Job, network: GeneNetwork, settings: Settings, threshold: float | None) -> None:
+    genes, summary = network.genes, network.summary
+    job.seconds.add(network.seconds)
+    _report_states(job, genes, network.states)
+    rule = [f"each gene's best {network.top}"] * bool(network.top)
+    rule += [] if threshold is None else [f"scores of at least {threshold:g}"]
+    job.say("Edges", f"{summary['edges']:,}, from {' with '.join(rule)}")
+    median = (
+        f" at or above the median score of {summary['threshold']:.3f}" if threshold is None and summary["edges"] else ""
+    )
+    by_chance = counted(int(summary["shuffled_edges_at_threshold"]), "edge")
+    job.say("Shuffled", f"{by_chance}{median}, against {summary['edges_at_threshold']:,}")
+    job.record["network"] = summary
+    if network.labels is not None:
+        job.record["modules"] = sizes = np.bincount(network.labels[network.labels != UNASSIGNED])
+        found = f"{len(sizes):,}, of {listed([str(size) for size in sizes])} genes" if len(sizes) else "none"
+        job.say("Modules", f"{found}; {counted(len(network.labels) - int(sizes.sum()), 'gene')} unassigned")
+    truth.report(job, network.agreement)
+    drawn = (
+        pictures.of_genes(genes.values, genes.names, settings, network.labels, network.edges) if job.pictures else {}
+    )
+    job.finish({**network.files(), **drawn})
+    if job.talks:
+        truth.print_matches(network.agreement)
+
+
+def _report_states(job: Job, genes: Genes, states: NDArray[np.uint8]) -> None:
+    job.record["genes"] = Counter(genes.status_table(states)["status"].to_pylist())
+    if skipped := [genes.names[gene] for gene in np.flatnonzero(states == State.MISSING)]:
+        job.say("Skipped", f"{counted(len(skipped), 'gene')} with missing values: {listed(skipped)}", insist=True)

@@ -8,9 +8,9 @@ import typer
 
 import clcluster
 from clcluster.cli import options, pictures
-from clcluster.cli.console import counted
+from clcluster.phrases import counted
 
-EXAMPLE = "Example: clcluster gmm cells.fcs --compensate --arcsinh 150 -k 30 --metaclusters 10 -o results"
+EXAMPLE = "Example: clcluster gmm cells.fcs -k 30 --metaclusters 10 -o results"
 _MAX_COMPONENTS = 30
 
 
@@ -68,15 +68,15 @@ def gmm(
         if not math.isfinite(value):
             raise typer.BadParameter(f"{value} is not a finite number.", param_hint=f"'{name}'")
 
-    from clcluster.cli import clusters, labelling
+    from clcluster.cli import clusters
 
     drawn = pictures.OF_CLUSTERS if k else pictures.OF_SEARCH
-    job, rows = clusters.start(source, labels, output, [], drawn, scheduler=scheduler)
-    n_rows = len(rows.values)
+    job, study = clusters.start(source, labels, output, [], drawn, scheduler=scheduler)
+    n_rows = len(study.values)
     if not k and not max_components:
-        most = _search_start(n_rows, len(rows.titles), metaclusters or 1)
+        most = study.max_components(metaclusters or 1)
     if n_rows < max(most, 2):
-        raise ValueError(f"{rows.origin} has {counted(n_rows, 'row')}, too few for {counted(most, 'component')}")
+        raise ValueError(f"{study.origin} has {counted(n_rows, 'row')}, too few for {counted(most, 'component')}")
 
     settings: dict[str, Any] = {
         "covariance_type": covariance_type.value,
@@ -92,10 +92,10 @@ def gmm(
     else:
         template = clcluster.GaussianMixture(**settings)
         model = clcluster.MixtureSearch(most, metaclusters or 1, criterion.value, template, **common)
-    with job.timing("fit"):
-        winners = labelling.fit(model, rows)
+    found = study.cluster(model, metaclusters)
+    job.note_work(found)
 
-    mixture = model if k else model.best_estimator_
+    mixture = found.model if k else found.model.best_estimator_
     chosen = "" if k else f", the best of {metaclusters or 1} to {most} by {criterion.upper()}"
     grouped = f", in {counted(metaclusters, 'metacluster')}" if metaclusters else ""
     size, likelihood = counted(mixture.n_components, "component"), mixture.lower_bound_ * n_rows
@@ -108,10 +108,7 @@ def gmm(
         iterations=mixture.n_iter_,
         log_likelihood=likelihood,
     )
-    groups = mixture.metacluster(metaclusters) if metaclusters else None
-    with job.timing("label"):
-        found = labelling.of_mixture(model, rows, winners, groups)
-    clusters.report(job, rows, model, found, rows.model_file(model, metaclusters=groups))
+    clusters.report(job, found, labels)
 
 
 def _parse_components(text: str) -> int | None:
@@ -121,8 +118,3 @@ def _parse_components(text: str) -> int | None:
     if not text.isdecimal() or int(text) < 1:
         raise typer.BadParameter(f"{text!r} is neither a whole number above 0 nor auto.", param_hint="'-k'")
     return int(text)
-
-
-def _search_start(n_rows: int, n_columns: int, fewest: int) -> int:
-    """Fewer components than usual for a small table, in which they would collapse onto a few rows or one value."""
-    return max(fewest, min(_MAX_COMPONENTS, n_rows // (10 * (n_columns + 1))))

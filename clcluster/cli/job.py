@@ -3,8 +3,7 @@
 import io
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,12 +11,15 @@ from typing import Any, BinaryIO
 
 import clcluster
 from clcluster.cli import pictures, records, remote, signals
-from clcluster.cli.console import fact, json_text, listed
+from clcluster.cli.console import fact, json_text
 from clcluster.cli.devices import chosen, describe
 from clcluster.cli.options import Invocation, Output
 from clcluster.errors import warn
-from clcluster.io import models
-from clcluster.io.results import Destination, Writer
+from clcluster.fitted import best_of, precision_used
+from clcluster.io.folders import Destination, Writer
+from clcluster.phrases import listed
+from clcluster.workflow import Clustering, Features, models
+from clcluster.workflow.results import Seconds
 
 
 class Job:
@@ -38,7 +40,8 @@ class Job:
         scheduler: str | None = None,
     ) -> None:
         self.destination = Destination(output.folder, output.force, list(inputs))
-        self._neighbours = records.Neighbours(output.folder, names)
+        self.destination.reserve()
+        self._names, self._neighbours = names, records.Neighbours(output.folder, names)
         self.pictures = drawn if output.plot else ()
         self.destination.check(map(self._name, [*names, *self.pictures, records.FILE]))
         if self.pictures:
@@ -51,7 +54,8 @@ class Job:
             output.context.with_resource(remote.connected(scheduler))
         self.talks = not (output.quiet or output.json)
         self.shows_progress = not output.quiet and sys.stderr.isatty()
-        self.seconds: dict[str, float] = {}
+        self.seconds = Seconds()
+        self.timing = self.seconds.timing
         self._prints_record = output.json
         self._invocation: Invocation = output.context.obj
         values = output.context.params
@@ -80,41 +84,47 @@ class Job:
         devices = remote.devices(selector) if self.on_cluster else chosen(selector)
         where = remote.describe(devices) if self.on_cluster else describe(devices)
         self.record |= {"devices": [asdict(device) for device in devices], "precision": precision}
-        self.say("Device", f"{where}, {precision} precision")
+        self.say("Device", where if precision == "auto" else f"{where}, {precision} precision")
         return {"device": selector, "precision": str(precision), "verbose": int(self.shows_progress)}
 
-    @contextmanager
-    def timing(self, phase: str) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        self.seconds[phase] = self.seconds.get(phase, 0) + time.perf_counter() - started
+    def note_work(self, found: Clustering | Features) -> None:
+        """Record a fit's or a prediction's times and precision. The model that is saved shows no progress."""
+        self.seconds.add(found.seconds)
+        if found.is_fit or self.record["precision"] == "auto":
+            self.record["precision"] = precision_used(found.model) or "single"
+        for estimator in (found.model, best_of(found.model)):
+            estimator.set_params(verbose=0)
 
     def report_fit(self, text: str, **figures: Any) -> None:
         """The outcome of the phase "fit", in words and for run.json."""
         self.record["fit"] = figures
-        self.say("Fit", f"{text}, {self.seconds['fit']:.2f} s")
+        self.say("Fit", f"{text}, in {self.record['precision']} precision, {self.seconds['fit']:.2f} s")
 
     def finish(self, files: Mapping[str, Writer]) -> None:
         """Write these and run.json, in place of an earlier run's results."""
-        if models.FILE in files and self._name(models.FILE) != models.FILE:
-            warn(f"{models.FILE} belongs to another command's results, so this model is {self._name(models.FILE)}")
-        files, record = {self._name(name): write for name, write in files.items()}, self._name(records.FILE)
-        names = [*files, record]
-        stale, foreign = records.leftovers(self.destination, names, self._neighbours)
-        if foreign:
-            warn(f"{self.destination.folder} also holds {listed(foreign)}, which this run did not write")
-        self.record["files"] = {}
-        writers = {
-            name: self._recorded(name, self._drawn(write) if name in self.pictures else write)
-            for name, write in files.items()
-        }
-        with signals.cleaning_up_first():
-            self.destination.write({**writers, record: self._write_record}, remove=stale)
+        files = {name: self._drawn(write) if name in self.pictures else write for name, write in files.items()}
+        with signals.cleaning_up_first(), self.destination.holding():
+            names, stale = self._write(files)
         self.say("Wrote", ", ".join(str(self.destination.folder / name) for name in names))
         if stale:
             self.say("Removed", f"{listed(stale)}, of the run before", insist=True)
         if self._prints_record:
             print(json_text(self.record))
+
+    def _write(self, files: Mapping[str, Writer]) -> tuple[list[str], list[str]]:
+        """Returns the names that were written, and those that were removed."""
+        self._neighbours = records.Neighbours(self.destination.folder, self._names)  # another run may have ended since
+        if models.FILE in files and self._name(models.FILE) != models.FILE:
+            warn(f"{models.FILE} belongs to another command's results, so this model is {self._name(models.FILE)}")
+        writers = {self._name(name): self._recorded(self._name(name), write) for name, write in files.items()}
+        writers[self._name(records.FILE)] = self._write_record
+        self.destination.check(writers)
+        stale, foreign = records.leftovers(self.destination, writers, self._neighbours)
+        if foreign:
+            warn(f"{self.destination.folder} also holds {listed(foreign)}, which this run did not write")
+        self.record["files"] = {}
+        self.destination.write(writers, remove=stale)
+        return list(writers), stale
 
     def _name(self, usual: str) -> str:
         return self._neighbours.renamed.get(usual, usual)

@@ -1,16 +1,13 @@
 """`clcluster meanshift`: the modes of a file's rows, and a label for each row."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 import clcluster
 from clcluster.cli import options, pictures
-from clcluster.cli.console import counted
-
-if TYPE_CHECKING:
-    from clcluster.io.results import Column, Writer
+from clcluster.phrases import counted
 
 EXAMPLE = "Example: clcluster meanshift points.csv --bandwidth 1.5 -o results"
 
@@ -32,11 +29,12 @@ def _distance(metavar: str, text: str) -> object:
 def meanshift(
     *,
     bandwidth: Annotated[
-        float | None, _distance("H", "The kernel's radius or standard deviation. By default, estimated.")
+        float | None,
+        _distance("H", "The kernel's radius or standard deviation. By default, one that parts clusters best."),
     ] = None,
     quantile: Annotated[
         float | None,
-        typer.Option(metavar="Q", help="Estimate a bandwidth that holds this share of the rows.  [default: 0.3]"),
+        typer.Option(metavar="Q", help="Estimate a bandwidth that holds this share of the rows."),
     ] = None,
     kernel: Annotated[Kernel, typer.Option(help="How rows within the cutoff are weighted.")] = Kernel.flat,
     cutoff: Annotated[
@@ -78,11 +76,12 @@ def meanshift(
         raise typer.BadParameter("--min-bin-freq only goes with --bin-seeding.")
 
     from clcluster.cli import clusters
+    from clcluster.io.results import csv_writer
 
     names = ["centres.csv", *["points.csv"] * write_points]
-    job, rows = clusters.start(source, labels, output, names, pictures.OF_CLUSTERS)
+    job, study = clusters.start(source, labels, output, names, pictures.OF_CLUSTERS)
     model = clcluster.MeanShift(
-        bandwidth=bandwidth,
+        bandwidth=bandwidth or "auto",
         bin_seeding=bin_seeding,
         min_bin_freq=min_bin_freq or 1,
         cluster_all=cluster_all,
@@ -93,15 +92,19 @@ def meanshift(
         assign=assign.value,
         **job.use_device(compute.device, compute.precision),
     )
-    with job.timing("fit"):
-        if quantile is not None:
-            where: dict[str, Any] = {"device": model.device, "precision": model.precision}
-            model.bandwidth = float(clcluster.estimate_bandwidth(rows.named, quantile=quantile, **where))
-            if not model.bandwidth:
-                raise ValueError(f"--quantile {quantile:g} gives a bandwidth of 0; raise it, or give --bandwidth")
-        model.fit(rows.named)
+    if quantile is not None:
+        with job.timing("fit"):
+            estimate = clcluster.estimate_bandwidth(
+                study.named, quantile=quantile, device=model.device, precision=model.precision
+            )
+        if not estimate:
+            raise ValueError(f"--quantile {quantile:g} gives a bandwidth of 0; raise it, or give --bandwidth")
+        model.set_params(bandwidth=float(estimate))
+    found = study.cluster(model)
+    job.note_work(found)
 
-    width = f"bandwidth {model.bandwidth_:g}{' (estimated)' if bandwidth is None else ''}"
+    model = found.model
+    width = f"bandwidth {model.bandwidth_:g}{'' if bandwidth else ' (chosen)' if quantile is None else ' (estimated)'}"
     job.say("Model", f"{counted(len(model.cluster_centers_), 'mode')}; {kernel} kernel, {width}")
     moves = f"up to {counted(model.n_iter_ + 1, 'move')}{' (the limit)' if model.n_iter_ == max_iter else ''}"
     job.report_fit(
@@ -110,20 +113,4 @@ def meanshift(
         bandwidth=model.bandwidth_,
         moves=model.n_iter_ + 1,
     )
-    own = _tables(model, rows.titles, write_points)
-    own |= rows.model_file(model, training_rows=rows.values if assign is Assign.basin else None)
-    clusters.report(job, rows, model, {"label": model.labels_}, own)
-
-
-def _tables(model: Any, titles: list[str], with_points: bool) -> dict[str, "Writer"]:
-    import numpy as np
-
-    from clcluster.io.results import csv_writer
-
-    def columns(points: Any, prefix: str) -> list["Column"]:
-        digits = np.float32 if model.precision == "single" else np.float64
-        return list(zip((prefix + title for title in titles), np.asarray(points.T, digits, order="C"), strict=True))
-
-    centres = model.cluster_centers_
-    tables = {"centres.csv": csv_writer([("label", np.arange(len(centres))), *columns(centres, "centre_")])}
-    return tables | ({"points.csv": csv_writer(columns(model.points_, ""))} if with_points else {})
+    clusters.report(job, found, labels, {"points.csv": csv_writer(found.points())} if write_points else {})

@@ -4,8 +4,9 @@ A command takes each dataclass as one argument: see `groups`.
 """
 
 import math
-import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -13,10 +14,11 @@ from typing import Annotated
 
 import typer
 
-from clcluster.cli.console import counted
+from clcluster.phrases import counted
 
 
 class Precision(StrEnum):
+    auto = "auto"
     single = "single"
     double = "double"
 
@@ -30,6 +32,15 @@ def positive(value: float | None) -> float | None:
 def check_metaclusters(wanted: int | None, n_clusters: int, noun: str) -> None:
     if wanted and wanted > n_clusters:
         raise typer.BadParameter(f"--metaclusters {wanted} is more than the {counted(n_clusters, noun)}.")
+
+
+@contextmanager
+def as_usage_error(hint: str | None = None) -> Iterator[None]:
+    """A ValueError in the body is the fault of the options as typed, and so has their exit status."""
+    try:
+        yield
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=hint) from None
 
 
 def _folder(text: str) -> Path:
@@ -83,6 +94,9 @@ Scheduler = Annotated[
         help="Work on this Dask cluster. INPUT is Parquet files, or folders of them, that its workers can open.",
     ),
 ]
+Exclude = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help="Leave these out of the columns that would be used.")
+]
 Json = Annotated[bool, flag("--json", "Print one JSON document, and nothing else, on standard output.")]
 
 
@@ -126,8 +140,12 @@ class Source:
             "measurements: no identifiers, labels, time or scatter.",
         ),
     ] = None
+    exclude: Exclude = None
     transpose: Annotated[bool, flag("--transpose", "Take the file's columns as the rows.")] = False
-    compensate: Annotated[bool, flag("--compensate", "Apply each FCS file's own spillover matrix.")] = False
+    compensate: Annotated[
+        bool, flag("--compensate", "Apply each raw FCS file's own spillover matrix, as by default.")
+    ] = False
+    no_compensate: Annotated[bool, flag("--no-compensate", "Apply no spillover matrix.")] = False
     spillover: Annotated[
         Path | None, typer.Option(metavar="FILE", readable=False, help="Compensate with this matrix instead.")
     ] = None
@@ -137,9 +155,9 @@ class Source:
     arcsinh: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="COFACTOR",
-            help="Use arcsinh(x / COFACTOR). 150 is usual for flow cytometry, and 5 for mass cytometry. A channel "
-            "may have its own: 150,CD4=500,FSC-A=none.",
+            metavar="COFACTOR|none",
+            help="Use arcsinh(x / COFACTOR). By default, raw cytometry values get a cofactor that suits the "
+            "instrument. A channel may have its own: 150,CD4=500,FSC-A=none.",
         ),
     ] = None
     reading: Reading = Reading()
@@ -159,24 +177,18 @@ class Labels:
     @property
     def files(self) -> list[Path]:
         """What may be read, and so must not be written."""
-        return [file[0]] if (file := self.truth_file) else []
+        from clcluster.workflow.truth import file_named
 
-    @property
-    def truth_file(self) -> tuple[Path, str | None] | None:
-        """The file that --truth may name, and the column after its colon."""
-        text = self.truth or ""
-        splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":"]
-        for path, column in [(text, None), *reversed(splits)]:
-            if os.path.exists(path) and not os.path.isdir(path):
-                return Path(path), column
-        return None
+        return [file[0]] if (file := file_named(self.truth)) else []
 
 
 @dataclass(frozen=True)
 class Compute:
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="The seed of any random draws.")] = 0
     device: Device = None
-    precision: Annotated[Precision, typer.Option(help="The arithmetic on the device.")] = Precision.single
+    precision: Annotated[
+        Precision, typer.Option(help="The arithmetic on the device. auto is single if that keeps the digits.")
+    ] = Precision.auto
 
 
 @dataclass(frozen=True)
@@ -188,4 +200,9 @@ class Output:
     plot: Annotated[bool, flag("--plot", "Also write pictures, as PNG files.")] = False
     force: Annotated[bool, flag("--force", "Replace results that are already in DIR.")] = False
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")] = False
-    json: Json = False
+    json: Exclude = Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Leave these out of the columns that would be used.")
+    ]
+
+
+Json = False

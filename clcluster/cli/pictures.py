@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import clcluster
 
 if TYPE_CHECKING:
-    from clcluster.io.results import Writer
+    from clcluster.io.folders import Writer
     from clcluster.populations import Floats, Integers, Populations
     from clcluster.similarity.comparison import Settings
     from clcluster.similarity.network import Network

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clcluster.cli.console import counted, print_table
+from clcluster.cli.console import print_table
+from clcluster.phrases import counted
 from clcluster.populations import Floats, Populations
 
 _MOST_PRINTED = 50

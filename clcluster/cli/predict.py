@@ -1,17 +1,13 @@
 """`clcluster predict`: a saved model, applied to new files that are prepared as its own were."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from clcluster.cli import options, pictures
-from clcluster.cli.console import counted
-from clcluster.errors import warn
-
-if TYPE_CHECKING:
-    from clcluster.cli.preparation import Preparation
+from clcluster.phrases import counted
 
 EXAMPLE = "Example: clcluster predict results/model.clcluster day2.fcs -o day2"
 
@@ -21,19 +17,17 @@ class Skipped:
     """The model's steps that are not repeated."""
 
     no_transpose: Annotated[bool, options.flag("--no-transpose", "Skip the model's transposing.")] = False
-    no_compensate: Annotated[bool, options.flag("--no-compensate", "INPUT is compensated already.")] = False
     no_drop_margins: Annotated[bool, options.flag("--no-drop-margins", "Label saturated events too.")] = False
     no_arcsinh: Annotated[bool, options.flag("--no-arcsinh", "INPUT is transformed already.")] = False
 
-    def rest_of(self, steps: "Preparation", source: options.Source) -> "Preparation":
-        for step in ("transpose", "compensate", "spillover", "drop_margins", "arcsinh"):
-            name = "no_compensate" if step == "spillover" else f"no_{step}"
-            if getattr(self, name):
-                if getattr(source, step):
-                    raise typer.BadParameter(f"--{step} and --{name} contradict each other.".replace("_", "-"))
-                not_taken: dict[str, Any] = {step: getattr(type(steps)(), step)}
-                steps = replace(steps, **not_taken)
-        return steps
+    def options(self, source: options.Source) -> dict[str, Any]:
+        """As arguments of `read_study`."""
+        skipped = {"transpose": False, "drop_margins": False, "arcsinh": None}
+        skipped = {step: value for step, value in skipped.items() if getattr(self, f"no_{step}")}
+        for step in skipped:
+            if getattr(source, step):
+                raise typer.BadParameter(f"--{step} and --no-{step} contradict each other.".replace("_", "-"))
+        return skipped
 
 
 def predict(
@@ -58,15 +52,13 @@ def predict(
     names in INPUT, in the model's order, if they differ. Writes DIR/labels.csv and DIR/summary.csv, or
     DIR/features.csv, as the command that made the model does.
     """
-    import numpy as np
-
-    from clcluster.cli import clusters, features, inputs, labelling
+    from clcluster.cli import clusters, features
     from clcluster.cli.job import Job
     from clcluster.fitted import best_of
-    from clcluster.io import models
+    from clcluster.workflow import Features
+    from clcluster.workflow.prediction import model_file, open_model
 
-    path = path / models.FILE if path.is_dir() else path
-    model, steps = _open(path, source)
+    model = open_model(path := model_file(path))
     kind, gives_features = type(model).__name__, hasattr(model, "components_")
     if gives_features and labels != options.Labels():
         raise typer.BadParameter(f"--truth and --write-fcs need labels, and {path} gives an RBM's features.")
@@ -76,50 +68,15 @@ def predict(
     names = [features.FILE] if gives_features else clusters.files(source, labels)
     drawn = pictures.OF_WEIGHTS if gives_features else pictures.OF_CLUSTERS
     job = Job(output, [path, *source.files, *labels.files], names, drawn, scheduler)
-    steps = replace(skipped.rest_of(steps, source), allow_missing=steps.allow_missing or allow_missing)
-    rows = inputs.load(job, source, inputs.Needs(steps, labels))
-    if len(rows.titles) != model.n_features_in_:
-        raise ValueError(
-            f"the model takes {counted(model.n_features_in_, 'column')}, not {len(rows.titles):,}; "
-            "name them, in its order, with --columns"
-        )
-    fitted = best_of(model)
+    study = clusters.load(job, source, labels, like=model, allow_missing=allow_missing, **skipped.options(source))
+    fitted, groups = best_of(model), study.preparation.metaclusters
     fitted.set_params(**job.use_device(device, precision or fitted.precision))
-    grouped = "" if steps.metaclusters is None else f", in {counted(steps.metaclusters.max() + 1, 'metacluster')}"
+    grouped = "" if groups is None else f", in {counted(groups.max() + 1, 'metacluster')}"
     job.say("Model", f"the {kind} of {path}{grouped}")
 
-    if gives_features:
-        with job.timing("label"):
-            hidden = np.asarray(model.transform(rows.named))
-        features.report(job, rows, model, hidden, {})
+    found = study.apply(model)
+    job.note_work(found)
+    if isinstance(found, Features):
+        features.report(job, found)
     else:
-        with job.timing("label"):
-            found = labelling.of_new_rows(model, rows)
-        clusters.report(job, rows, model, found, {})
-
-
-def _open(path: Path, source: options.Source) -> tuple[Any, "Preparation"]:
-    """A model from Python has no preparation, but may know its columns' names."""
-    from clcluster.cli.preparation import Preparation
-    from clcluster.fitted import best_of
-    from clcluster.io.models import read_model
-    from clcluster.io.source import naming
-
-    model, stored = read_model(path)
-    if not hasattr(model, "n_features_in_"):  # `load` allows that, for a model whose attributes were set by hand
-        raise ValueError(f"{path} is damaged or was never fitted: the {type(model).__name__} lacks n_features_in_")
-    if stored and source.arcsinh:
-        raise typer.BadParameter(f"{path} says how its columns are transformed, so leave out --arcsinh.")
-    with naming(path):
-        steps = Preparation.from_stored(stored, model.n_features_in_)
-    if stored and not steps.compensate and (source.compensate or source.spillover):
-        warn(
-            f"{path} was fitted without compensation, so {'--spillover' if source.spillover else '--compensate'} "
-            "is right only if its own input had been compensated beforehand"
-        )
-    # The columns are matched by name here, so the estimator need not ask for a DataFrame.
-    for estimator in (model, best_of(model)):
-        names = vars(estimator).pop("feature_names_in_", None)
-        if names is not None and steps.columns is None:
-            steps = replace(steps, columns=list(names))
-    return model, steps
+        clusters.report(job, found, labels)

@@ -1,21 +1,15 @@
 """`clcluster rbm`: a restricted Boltzmann machine, from a file to features."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 import clcluster
 from clcluster.cli import options, pictures
-from clcluster.cli.console import counted
-from clcluster.errors import warn
-
-if TYPE_CHECKING:
-    from clcluster.cli.rows import Rows
-    from clcluster.io.table import Floats
+from clcluster.phrases import counted
 
 EXAMPLE = "Example: clcluster rbm digits.csv --hidden 64 --epochs 20 -o results"
-_FAR = 10_000  # deviations from 0, where single precision rounds a value by a thousandth of one
 
 
 class Units(StrEnum):
@@ -68,14 +62,13 @@ def rbm(
     """
     from clcluster.cli import features, inputs
     from clcluster.cli.job import Job
-    from clcluster.io import models
+    from clcluster.workflow import models
 
     job = Job(output, source.files, [features.FILE, models.FILE], pictures.OF_TRAINING)
-    rows = inputs.load(job, source, inputs.Needs())
-    visible = visible_units or (Units.binary if rows.values.min() >= 0 and rows.values.max() <= 1 else Units.gaussian)
+    study = inputs.load(job, source)
     model = clcluster.RBM(
         hidden,
-        visible.value,
+        visible_units.value if visible_units else "auto",
         hidden_units.value,
         learning_rate=learning_rate or "auto",
         batch_size=batch_size,
@@ -89,47 +82,13 @@ def rbm(
         random_state=compute.seed,
         **job.use_device(compute.device, compute.precision),
     )
-    layers = f"{counted(len(rows.titles), f'{visible} visible unit')}, {counted(hidden, f'{hidden_units} hidden unit')}"
-    job.say("Model", f"{layers}; seed {compute.seed}")
-    with job.timing("fit"):
-        activations = _train(model, rows)
+    found = study.learn_features(model)
+    job.note_work(found)
 
+    model = found.model
+    visible = counted(len(study.titles), f"{model.visible_.name} visible unit")
+    job.say("Model", f"{visible}, {counted(hidden, f'{hidden_units} hidden unit')}; seed {compute.seed}")
     first, last = model.history_[[0, -1]]
     errors = f"squared error {first:.4g} after the first and {last:.4g} after the last"
     job.report_fit(f"{counted(epochs, 'epoch')}, {errors}", squared_errors=model.history_)
-    features.report(job, rows, model, activations, rows.model_file(model))
-
-
-def _train(model: Any, rows: "Rows") -> "Floats":
-    """Returns the features. Gaussian visible units are trained on standardised columns."""
-    from clcluster.columns import Named, list_columns
-
-    values, standardise = rows.values, model.visible == Units.gaussian
-    if standardise:
-        values, means, deviations = _standardised(values)
-    features: Floats = model.fit_transform(Named(values, rows.titles))
-    if not len(model.history_):
-        raise ValueError("training diverged, so nothing was written; lower --learning-rate")
-    if standardise:
-        _take_raw_values(model, means, deviations)
-        far = (abs(means) > _FAR * deviations).nonzero()[0]
-        if len(far) and model.precision != options.Precision.double:
-            warn(
-                f"the values of {list_columns(far, rows.titles)} lie over {_FAR:,} deviations from 0, so in single "
-                "precision the saved model will not give these features exactly; use --precision double"
-            )
-    return features
-
-
-def _standardised(values: "Floats") -> tuple["Floats", "Floats", "Floats"]:
-    """The values, their means and their deviations. A constant column's deviation counts as 1."""
-    means, deviations = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
-    deviations[values.min(axis=0) == values.max(axis=0)] = 1
-    return ((values - means) / deviations).astype(values.dtype, copy=False), means, deviations
-
-
-def _take_raw_values(model: Any, means: "Floats", deviations: "Floats") -> None:
-    """Turn a machine for standardised columns into the same machine for the columns as they are."""
-    model.visible = clcluster.units.Gaussian(deviations)
-    model.intercept_visible_ = means + deviations * model.intercept_visible_
-    model.intercept_hidden_ = model.intercept_hidden_ - model.components_ @ (means / deviations)
+    features.report(job, found)

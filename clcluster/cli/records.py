@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from clcluster.io import models
-from clcluster.io.results import Destination
+from clcluster.io.folders import Destination
+from clcluster.workflow import models
 
 FILE = "run.json"
 RESULTS = (

@@ -3,19 +3,15 @@
 import math
 import re
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 import clcluster
 from clcluster.cli import options, pictures
-from clcluster.cli.console import counted
+from clcluster.phrases import counted
 
-if TYPE_CHECKING:
-    from clcluster.io.results import Column, Writer
-    from clcluster.populations import Integers
-
-EXAMPLE = "Example: clcluster som cells.fcs --compensate --arcsinh 150 --shape 10x10 --metaclusters 10 -o results"
+EXAMPLE = "Example: clcluster som cells.fcs --shape 10x10 --metaclusters 10 -o results"
 _UNITS_FILE = "units.csv"
 
 
@@ -73,9 +69,9 @@ def som(
     sides, radii = _parse_shape(shape), _parse_radius(radius) if radius is not None else None
     options.check_metaclusters(metaclusters, math.prod(sides), "unit")
 
-    from clcluster.cli import clusters, labelling
+    from clcluster.cli import clusters
 
-    job, rows = clusters.start(source, labels, output, [_UNITS_FILE], pictures.OF_MAP, allow_missing, scheduler)
+    job, study = clusters.start(source, labels, output, [_UNITS_FILE], pictures.OF_MAP, allow_missing, scheduler)
     model = clcluster.SOM(
         sides,
         lattice=lattice.value,
@@ -89,39 +85,20 @@ def som(
         random_state=compute.seed,
         **job.use_device(compute.device, compute.precision),
     )
-    with job.timing("fit"):
-        winners = model.labels_ = labelling.fit(model, rows)
+    found = study.cluster(model, metaclusters)
+    job.note_work(found)
 
+    model = found.model
     chosen = f", the best of {maps}" if maps > 1 else ""
     grouped = f", in {counted(metaclusters, 'metacluster')}" if metaclusters else ""
     job.say("Model", f"a {lattice} map of {sides[0]} x {sides[1]} units{chosen}{grouped}")
-    distance, tears = model.quantization_errors_.min(), model.topographic_error(rows.named)
+    distance, tears = model.quantization_errors_.min(), model.topographic_error(study.named)
     job.report_fit(
         f"{counted(epochs, 'epoch')}, quantisation error {distance:.4g}, topographic error {tears:.3f}",
         quantization_error=distance,
         topographic_error=tears,
     )
-    groups = model.metacluster(metaclusters) if metaclusters else None
-    own = {_UNITS_FILE: _units(model, rows.titles, winners, groups), **rows.model_file(model, metaclusters=groups)}
-    clusters.report(job, rows, model, labelling.of_map(winners, groups), own, groups)
-
-
-def _units(model: Any, titles: list[str], winners: "Integers", groups: "Integers | None") -> "Writer":
-    import numpy as np
-
-    from clcluster.io.results import csv_writer
-
-    unit = np.arange(len(model.codebook_))
-    columns: list[Column] = [
-        ("unit", unit),
-        ("row", unit // model.shape[1]),
-        ("column", unit % model.shape[1]),
-        ("label", unit if groups is None else groups),
-        ("size", np.bincount(winners + 1, minlength=len(unit) + 1)[1:]),
-        ("umatrix", model.umatrix().ravel()),
-        *((f"code_{title}", column) for title, column in zip(titles, model.codebook_.T, strict=True)),
-    ]
-    return csv_writer(columns)
+    clusters.report(job, found, labels)
 
 
 def _parse_shape(text: str) -> tuple[int, int]:

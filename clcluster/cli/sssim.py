@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from clcluster.cli import options, pictures
+from clcluster.phrases import counted
 
 EXAMPLE = "Example: clcluster sssim counts.txt --log-cpm --reference rms --top 10 --modules -o results"
 _TOP = 10
@@ -51,6 +52,7 @@ def sssim(
         list[str] | None,
         typer.Option(metavar="A,B", help="The conditions to use, in this order, which the score depends on."),
     ] = None,
+    exclude: options.Exclude = None,
     transpose: Annotated[bool, options.flag("--transpose", "The genes are the file's columns.")] = False,
     log_cpm: Annotated[bool, options.flag("--log-cpm", "Score log2(1 + counts per million).")] = False,
     truth: options.Truth = None,
@@ -73,19 +75,40 @@ def sssim(
         if value and not modules:
             raise typer.BadParameter(f"{name} only goes with --modules.")
 
-    from clcluster.cli import genes, inputs, networks, score_matrix
+    from clcluster import workflow
+    from clcluster.cli import genes, inputs
     from clcluster.cli.job import Job
-    from clcluster.cli.preparation import Preparation
+    from clcluster.similarity.comparison import Settings
 
-    source, labels = options.Source([path], columns, transpose, reading=reading), options.Labels(truth)
     matrix_file = f"scores.{matrix_format or Format.npy}"
-    names = [genes.FILE, *(networks.files(modules, bool(truth)) if is_network else [matrix_file])]
-    job = Job(output, [path, *labels.files], names, pictures.OF_GENES)
-    rows = inputs.load(job, source, inputs.Needs(Preparation(allow_missing=True), labels, genes=True, log_cpm=log_cpm))
-    table = genes.prepare(job, rows, reference.value, compute)
+    names = [genes.FILE, *(genes.network_files(modules, bool(truth)) if is_network else [matrix_file])]
+    job = Job(output, [path, *options.Labels(truth).files], names, pictures.OF_GENES)
+    with job.timing("read"):
+        table = workflow.read_genes(
+            path,
+            columns=columns or None,
+            exclude=exclude or (),
+            transpose=transpose,
+            log_cpm=log_cpm,
+            truth=truth,
+            **inputs.hints(reading),
+        )
+    extent = [counted(len(table.names), "gene"), counted(len(table.study.titles), "condition")]
+    inputs.give_account(job, table.study, extent, bool(columns), ["log2(1 + CPM)"] * log_cpm)
+    precision = "single" if compute.precision == "auto" else compute.precision.value  # slopes are in double anyway
+    where = job.use_device(compute.device, precision)
+    settings = Settings(reference.value, compute.device, precision, job.shows_progress)
     if not is_network:
-        score_matrix.write(table, matrix_file)
+        genes.write_matrix(job, table, settings, matrix_file)
         return
-    if threshold is None and top is None:
-        top = min(_TOP, len(table.names) - 1)
-    networks.write(table, threshold, top, (min_module_size or _MIN_MODULE_SIZE) if modules else None, compute.seed)
+    size = min_module_size or _MIN_MODULE_SIZE
+    network = table.network(
+        threshold=threshold,
+        top=top,
+        modules=modules,
+        min_module_size=size,
+        reference=reference.value,
+        seed=compute.seed,
+        **where,
+    )
+    genes.write_network(job, network, settings, threshold)

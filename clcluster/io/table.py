@@ -4,16 +4,21 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clcluster.io.names import places_of
 
+if TYPE_CHECKING:
+    from clcluster.io.spillover import Spillover
+
 Floats = NDArray[np.floating[Any]]
 
 _BLOCK_CELLS = 1 << 20
+_SAMPLED_CELLS = 1 << 21
+_FEWEST_SAMPLED_ROWS = 1000
 
 
 class LeftOut(NamedTuple):
@@ -34,6 +39,14 @@ def row_blocks(values: NDArray[Any]) -> Iterator[slice]:
     """The rows, so few at a time that a temporary copy is small. A mapped file may be larger than memory."""
     step = max(1, _BLOCK_CELLS // max(1, values[:1].size))
     return (slice(first, first + step) for first in range(0, len(values), step))
+
+
+def sample_positions(n_rows: int, n_columns: int) -> NDArray[np.intp]:
+    """All rows of a small table, and always the same random ones of a large one, in order."""
+    most = max(_FEWEST_SAMPLED_ROWS, _SAMPLED_CELLS // max(n_columns, 16))
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).integers(n_rows, size=most))
 
 
 def numbered_columns(count: int) -> list[str]:
@@ -65,6 +78,11 @@ class Table:
         texts: The cells of the columns in `left_out`, by name, as Arrow arrays. `text` gives them as strings.
         ceilings: Of an FCS file as read, the value at which each channel is saturated. Otherwise None.
         row_texts: The cells of a row that is kept as text, by name, as an Arrow array with one for each column.
+        chosen: Whether `take` chose the columns, so that an estimator uses them all.
+        transposed: Whether `transpose` made the table.
+        compensated: Whether `compensate` made it.
+        spillover: The matrix that it was compensated by, if that was not the file's own.
+        cofactors: If `arcsinh` made it, each column's cofactor, or None for one that was left alone.
     """
 
     values: Floats
@@ -79,6 +97,11 @@ class Table:
     texts: Mapping[str, Any] = field(default_factory=dict)
     ceilings: list[float] | None = None
     row_texts: Mapping[str, Any] = field(default_factory=dict)
+    chosen: bool = False
+    transposed: bool = False
+    compensated: bool = False
+    spillover: "Spillover | None" = None
+    cofactors: list[float | None] | None = None
 
     def __repr__(self) -> str:
         return f"<Table of {len(self.values):,} rows x {len(self.columns):,} columns>"
@@ -102,7 +125,7 @@ class Table:
         """The table of the columns at `positions`, in that order. Adjacent columns of a mapped file stay mapped."""
         positions, every = list(positions), list(range(len(self.columns)))
         if positions == every:
-            return self
+            return replace(self, chosen=True)
         span = slice(positions[0], positions[-1] + 1) if positions else slice(0)
         is_view = isinstance(self.values, np.memmap) and positions == every[span]
         values = self.values[:, span] if is_view else np.empty((len(self.values), len(positions)), self.values.dtype)
@@ -117,6 +140,8 @@ class Table:
             strays={new: self.strays[old] for new, old in enumerate(positions) if old in self.strays},
             ceilings=None if self.ceilings is None else [self.ceilings[old] for old in positions],
             row_texts={name: cells.take(np.array(positions, np.intp)) for name, cells in self.row_texts.items()},
+            chosen=True,
+            cofactors=None if self.cofactors is None else [self.cofactors[old] for old in positions],
         )
 
     def take_rows(self, rows: ArrayLike) -> Self:
@@ -135,6 +160,10 @@ class Table:
             locate=partial(_among, self.locate, kept),
             texts={name: cells.take(kept) for name, cells in self.texts.items()},
         )
+
+    def sample(self, positions: Sequence[int]) -> NDArray[np.float64]:
+        """A bounded number of rows of these columns, from which to judge them."""
+        return np.array(self.values[np.ix_(sample_positions(*self.values.shape), list(positions))], np.float64)
 
     def require_numbers(self) -> None:
         """Raise ValueError at the first cell that is neither a number nor missing."""

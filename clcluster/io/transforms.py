@@ -12,6 +12,9 @@ from clcluster.io.names import is_time
 from clcluster.io.selection import default_columns
 from clcluster.io.spillover import Spillover, place_spillover
 from clcluster.io.table import LeftOut, Table, row_blocks
+from clcluster.io.treatment import Compensation, Transform, compensation_of, transform_of
+
+Cofactors = float | Sequence[float | None]
 
 
 def margin_events(table: Table, positions: Sequence[int] | None = None) -> NDArray[np.bool_]:
@@ -29,8 +32,20 @@ def margin_events(table: Table, positions: Sequence[int] | None = None) -> NDArr
 def compensate(table: Table, spillover: Spillover | None = None) -> Table:
     """Undo the spillover between channels, by default by the matrix in the table's FCS keywords.
 
-    Every channel of the matrix takes part, so compensate first and choose columns afterwards.
+    Every channel of the matrix takes part, so compensate first and choose columns afterwards. A table that is
+    compensated or transformed already is returned as it is, with a warning.
     """
+    if compensation_of(table, spillover) is Compensation.DONE:
+        warn("the values are compensated already, so they are not compensated again")
+        return table
+    if transform_of(table) is Transform.DONE:
+        warn("the values are transformed already, and so cannot be compensated; they stay as they are")
+        return table
+    return unmix(table, spillover)
+
+
+def unmix(table: Table, spillover: Spillover | None) -> Table:
+    """`compensate`, for a caller who knows that the values are raw."""
     try:
         positions, matrix = place_spillover(table, spillover)
     except ValueError as error:
@@ -38,29 +53,44 @@ def compensate(table: Table, spillover: Spillover | None = None) -> Table:
         raise ValueError(f"cannot compensate: {error}{remedy}") from None
     observed = table.take(positions)
     observed.require_finite()  # one NaN would spread to every channel of its event
-    # Logicle and arcsinh values stay below 20; a hundred raw events never do.
-    if len(observed.values) >= 100 and -20 < observed.values.min() <= observed.values.max() < 20:
-        warn("the channels look already transformed (all below 20), so compensating them is probably wrong")
-
     inverse = np.linalg.inv(matrix)
     values = np.array(table.values, order="C")
     for rows in row_blocks(values):
         values[rows, positions] = observed.values[rows] @ inverse
-    return replace(table, values=values, ceilings=None)
+    return replace(table, values=values, ceilings=None, compensated=True, spillover=spillover)
 
 
-def arcsinh(table: Table, cofactor: float | Sequence[float | None]) -> Table:
-    """Replace each value x by arcsinh(x / cofactor). Of a cofactor for each column, None leaves that column alone."""
+def arcsinh(table: Table, cofactor: Cofactors) -> Table:
+    """Replace each value x by arcsinh(x / cofactor). Of a cofactor for each column, None leaves that column alone.
+
+    If those columns are transformed already, the table is returned as it is, with a warning.
+    """
+    positions = [position for position, one in enumerate(each_cofactor(cofactor, len(table.columns))) if one]
+    if positions and transform_of(table, positions) is Transform.DONE:
+        warn("the values are transformed already, so they are not transformed again")
+        return table
+    return apply_arcsinh(table, cofactor)
+
+
+def apply_arcsinh(table: Table, cofactor: Cofactors) -> Table:
+    """`arcsinh`, for a caller who knows that the values are linear."""
+    each = each_cofactor(cofactor, len(table.columns))
+    scaled = table.values / np.array([one or 1 for one in each], np.result_type(table.values, 1.0))
+    np.arcsinh(scaled, out=scaled, where=[one is not None for one in each] if None in each else True)
+    cofactors = [new or old for new, old in zip(each, table.cofactors or each, strict=True)]
+    return replace(table, values=scaled, ceilings=None, cofactors=cofactors)
+
+
+def each_cofactor(cofactor: Cofactors | None, n_columns: int) -> list[float | None]:
+    """A positive number or None for each column, from one for all or from one for each."""
     given = np.array(cofactor, object)
-    each = given.tolist() if given.ndim else [float(given)] * len(table.columns)
-    if len(each) != len(table.columns):
-        raise ValueError(f"there are {len(each)} arcsinh cofactors for {len(table.columns)} columns")
+    each = [None if one is None else float(one) for one in (given if given.ndim else [given.item()] * n_columns)]
+    if len(each) != n_columns:
+        raise ValueError(f"there are {len(each)} arcsinh cofactors for {n_columns} columns")
     for one in each:
         if one is not None and not 0 < one < math.inf:
             raise ValueError(f"the arcsinh cofactor must be a positive number, not {one:g}")
-    scaled = table.values / np.array([one or 1 for one in each], np.result_type(table.values, 1.0))
-    np.arcsinh(scaled, out=scaled, where=[one is not None for one in each] if None in each else True)
-    return replace(table, values=scaled, ceilings=None)
+    return each
 
 
 def transpose(table: Table) -> Table:
@@ -80,6 +110,7 @@ def transpose(table: Table) -> Table:
         left_out=[*table.left_out, *left_out, *(LeftOut(name, "--truth") for name in kept.row_texts)],
         texts=kept.row_texts,
         locate=lambda row: f"row {kept.columns[row]!r} after transposing",
+        transposed=True,
     )
 
 

@@ -1,6 +1,5 @@
 """Saved models: a ZIP file of one JSON document and NPY arrays. docs/models.md defines the format."""
 
-import hashlib
 import io
 import json
 import math
@@ -8,8 +7,7 @@ import os
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 
 import clcluster
 from clcluster import units
-from clcluster.io.results import Destination, Writer
+from clcluster.io.folders import Destination, Writer
+from clcluster.preparation import Preparation, preparation_of, set_preparation
 
 FILE = "model.clcluster"
 """What a command calls its model."""
@@ -39,14 +38,6 @@ _DOCUMENT = "model.json"
 _NUMERIC_OR_TEXT = "biufU"
 # scikit-learn's own notes on an estimator, such as those of set_output, are settings of a program and not of a model.
 _NOT_STATE = ("_sklearn", "_skl_", "_metadata_request", "_parent_callback")
-# What a command had stored with each loaded model, and a digest of the fit for which that holds.
-_preparations: WeakKeyDictionary[Any, tuple[dict[str, Any], bytes]] = WeakKeyDictionary()
-
-
-class SavedModel(NamedTuple):
-    estimator: Any
-    preparation: dict[str, Any]
-    """How a command made the model's input from a file: its columns and transforms. Empty if none did."""
 
 
 class _UnknownError(ValueError):
@@ -54,34 +45,35 @@ class _UnknownError(ValueError):
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator to `path`, whole or not at all. The file holds no code and no pickle.
-
-    A command's model, as `load` gave it, keeps its columns and transforms unless it has been fitted again.
-    """
-    target, digest = Path(path), _digest(model)
-    preparation, loaded = _preparations.get(model, ({}, None))
-    write = model_writer(model, preparation if loaded == digest else None)
-    Destination(target.parent, force=True).write({target.name: write})
+    """Write a fitted estimator, with its steps, to `path`: whole or not at all. The file holds no code."""
+    target = Path(path)
+    Destination(target.parent, force=True).write({target.name: model_writer(model)})
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` or a command wrote, with `device=None`. Loading runs nothing from the file."""
-    model, preparation = read_model(path)
-    if preparation:
-        _preparations[model] = preparation, _digest(model)
-    return model
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _Decoder(archive).read()
+        except _UnknownError as error:
+            raise ValueError(f"{path} cannot be loaded: {error}") from None
+        except Exception as error:  # damage can surface as nearly any error of zipfile, json or NumPy
+            cause = f"{type(error).__name__}: {error}"
+            raise ValueError(f"{path} is not a clcluster model, or is damaged ({cause})") from error
 
 
-def model_writer(model: Any, preparation: Mapping[str, Any] | None = None) -> Writer:
+def model_writer(model: Any) -> Writer:
     """Whatever cannot be saved is refused here, before any file is opened."""
-    _learnt(model)
+    _require_fitted(model)
+    steps = preparation_of(model)
     encoder = _Encoder()
     document = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": clcluster.__version__,
         "model": encoder.encode(model, "the model"),
-        "preparation": encoder.encode_each(preparation or {}),
+        "preparation": encoder.encode_each(steps.stored() if steps else {}),
     }
 
     def write(file: BinaryIO) -> None:
@@ -94,18 +86,6 @@ def model_writer(model: Any, preparation: Mapping[str, Any] | None = None) -> Wr
     return write
 
 
-def read_model(path: str | os.PathLike[str]) -> SavedModel:
-    with open(path, "rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                return _Decoder(archive).read()
-        except _UnknownError as error:
-            raise ValueError(f"{path} cannot be loaded: {error}") from None
-        except Exception as error:  # damage can surface as nearly any error of zipfile, json or NumPy
-            cause = f"{type(error).__name__}: {error}"
-            raise ValueError(f"{path} is not a clcluster model, or is damaged ({cause})") from error
-
-
 def _class_name(model: Any) -> str:
     name = type(model).__name__
     if name not in ESTIMATORS or type(model) is not getattr(clcluster, name):
@@ -116,19 +96,15 @@ def _class_name(model: Any) -> str:
     return name
 
 
-def _learnt(model: Any) -> list[Any]:
-    """The values by which the model treats new rows. Raises ValueError if it lacks one."""
-    kind, values = _class_name(model), []
+def _require_fitted(model: Any) -> None:
+    """Raise ValueError if the model lacks a value by which it treats new rows."""
+    kind = _class_name(model)
     check_is_fitted(model)
     for name in ESTIMATORS[kind]:
         if (value := getattr(model, name, None)) is None:
             raise ValueError(f"the {kind} lacks {name}")
-        values += _learnt(value) if isinstance(value, BaseEstimator) else [value]
-    return values
-
-
-def _digest(model: Any) -> bytes:
-    return hashlib.sha256(b"".join(np.asarray(value).tobytes() for value in _learnt(model))).digest()
+        if isinstance(value, BaseEstimator):
+            _require_fitted(value)
 
 
 def _is_state(kind: type, name: str) -> bool:
@@ -182,6 +158,7 @@ class _Encoder:
         model._validate_params()  # as loading will
         parameters = {name: value for name, value in model.get_params(deep=False).items() if name != "device"}
         fitted = {name: value for name, value in model.__getstate__().items() if _is_state(type(model), name)}
+        fitted.pop("preparation_", None)  # the document has a place of its own for it
         encoded = {"parameters": self.encode_each(parameters), "fitted": self.encode_each(fitted)}
         return {"type": "estimator", "class": kind, **encoded}
 
@@ -190,7 +167,7 @@ class _Decoder:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive, self._writer = archive, ""
 
-    def read(self) -> SavedModel:
+    def read(self) -> Any:
         document = json.loads(self._member(_DOCUMENT))
         if document["format"] != FORMAT or document["version"] < 1:
             raise ValueError(f"its format is {document['format']!r}, version {document['version']}")
@@ -199,12 +176,14 @@ class _Decoder:
             newer = f"its format, version {document['version']}, is newer than version {VERSION}."
             raise _UnknownError(f"{newer} {self._writer} Upgrade clcluster.")
         model = self._estimator(document["model"])
-        _learnt(model)
+        _require_fitted(model)
         if isinstance(model, clcluster.RBM):  # a unit that is given by its name alone
             for unit in (model.visible, model.hidden):
                 if isinstance(unit, str):
                     self._unit(unit, {})
-        return SavedModel(model, self._decode_each(document["preparation"]))
+        if stored := self._decode_each(document["preparation"]):
+            _attach_steps(model, stored)
+        return model
 
     def _member(self, name: str) -> bytes:
         """Checked against its CRC, and no larger than the file."""
@@ -263,6 +242,17 @@ class _Decoder:
                 raise ValueError(f"{name!r} is not a fitted attribute")
             setattr(model, name, fitted)
         return model
+
+
+def _attach_steps(model: Any, stored: dict[str, Any]) -> None:
+    """Files of release 0.1.0 record no scale, and keep the rows that basins need here and not in the estimator."""
+    if (rows := stored.pop("training_rows", None)) is not None:
+        model._training_rows = rows
+    try:
+        steps = Preparation.from_stored(stored, model.n_features_in_)
+    except ValueError as error:
+        raise _UnknownError(str(error)) from None
+    set_preparation(model, steps.scaled_like(model))
 
 
 def _random_state(state: Any) -> np.random.RandomState:

@@ -1,4 +1,4 @@
-"""The matrix of `clcluster sssim`, which is filled on disk if it is too large for memory."""
+"""Writes the matrix of all genes' scores, which is filled on disk if it is too large for memory."""
 
 import math
 import shutil
@@ -8,42 +8,40 @@ from typing import BinaryIO
 
 import numpy as np
 
-from clcluster.cli.genes import Genes
-from clcluster.io.results import Destination
+from clcluster.io.folders import Destination, Writer
 from clcluster.io.table import Floats, row_blocks
 from clcluster.memory import available_memory
+from clcluster.similarity.comparison import Comparison
 from clcluster.similarity.matrix import fill_matrix
+from clcluster.workflow.results import Seconds
 
 _CELL = np.dtype([("digits", "u8"), ("end", "S1")])
 _CELLS_AT_ONCE = 1 << 17
 
 
-def write(genes: Genes, name: str) -> None:
-    job, as_text = genes.job, name.endswith(".csv")
-    with genes.compare(genes.rows.values) as comparison:
-        shape, dtype = comparison.shape, comparison.dtype
-        on_disk = math.prod(shape) * dtype.itemsize > available_memory() // 2
-        cell_bytes = _CELL.itemsize + on_disk * dtype.itemsize if as_text else dtype.itemsize
-        _check_room(job.destination, math.prod(shape) * cell_bytes)
-        genes.report_states(comparison.states[0], "Their scores are 0.")
+def matrix_writer(comparison: Comparison, as_text: bool, destination: Destination, seconds: Seconds) -> Writer:
+    """Writes NPY, or `as_text` CSV. A large matrix is scored while it is written, so keep the comparison open."""
+    shape, dtype = comparison.shape, comparison.dtype
+    on_disk = math.prod(shape) * dtype.itemsize > available_memory() // 2
+    cell_bytes = _CELL.itemsize + on_disk * dtype.itemsize if as_text else dtype.itemsize
+    _check_room(destination, math.prod(shape) * cell_bytes)
 
-        def filled(scores: Floats) -> Floats:
-            with job.timing("score"):
-                fill_matrix(comparison, scores, 0.0)
-            return scores
+    def filled(scores: Floats) -> Floats:
+        with seconds.timing("score"):
+            fill_matrix(comparison, scores, 0.0)
+        return scores
 
-        def fill_on_disk(file: BinaryIO) -> None:
-            if as_text:
-                with tempfile.TemporaryFile(dir=job.destination.folder) as scratch:
-                    write_six_decimals(file, filled(np.memmap(scratch, dtype, "w+", shape=shape)))
-            else:
-                mapped = np.lib.format.open_memmap(file.name, "w+", dtype, shape)
-                filled(mapped)
-                mapped.flush()
+    def fill_on_disk(file: BinaryIO) -> None:
+        if as_text:
+            with tempfile.TemporaryFile(dir=destination.folder) as scratch:
+                write_six_decimals(file, filled(np.memmap(scratch, dtype, "w+", shape=shape)))
+        else:
+            mapped = np.lib.format.open_memmap(file.name, "w+", dtype, shape)
+            filled(mapped)
+            mapped.flush()
 
-        save = write_six_decimals if as_text else _write_npy
-        writer = fill_on_disk if on_disk else partial(save, scores=filled(np.empty(shape, dtype)))
-        genes.write({name: writer}, comparison.states[0])
+    save = write_six_decimals if as_text else _write_npy
+    return fill_on_disk if on_disk else partial(save, scores=filled(np.empty(shape, dtype)))
 
 
 def _write_npy(file: BinaryIO, scores: Floats) -> None:

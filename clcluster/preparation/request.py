@@ -1,0 +1,52 @@
+"""What a user asks to have done to a table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from clcluster.io import Spillover
+
+ALL_OTHERS = "*"
+"""Among cofactors by name, the key of the one for all columns that are not named."""
+
+Arcsinh = Literal["auto"] | float | Mapping[str, float | None] | None
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `clcluster.workflow.read_study`. Those left at None follow the model, or else the table."""
+
+    columns: Sequence[str] | None = None
+    exclude: Sequence[str] = ()
+    transpose: bool | None = None
+    compensate: bool | None = None
+    spillover: Spillover | None = None
+    arcsinh: Arcsinh = "auto"
+    drop_margins: bool | None = None
+    allow_missing: bool = False
+    genes: bool = False
+    """Whether the rows are genes, and the columns conditions."""
+    log_cpm: bool = False
+
+    def __post_init__(self) -> None:
+        if self.compensate is False and self.spillover:
+            raise ValueError("--spillover and --no-compensate contradict each other")
+        if isinstance(self.arcsinh, str) and self.arcsinh != "auto":
+            raise ValueError(f"arcsinh must be 'auto', None, a cofactor or cofactors by name, not {self.arcsinh!r}")
+
+    @property
+    def insists_on_compensation(self) -> bool:
+        return bool(self.compensate or self.spillover)
+
+    @property
+    def gives_cofactors(self) -> bool:
+        return self.arcsinh not in ("auto", None)
+
+
+def gene_request(
+    columns: Sequence[str] | None = None, exclude: Sequence[str] = (), transpose: bool = False, log_cpm: bool = False
+) -> Request:
+    """For a table of expression, which is never a cytometer's and may have missing values."""
+    return Request(
+        columns, exclude, transpose, compensate=False, arcsinh=None, allow_missing=True, genes=True, log_cpm=log_cpm
+    )

@@ -1,0 +1,57 @@
+"""Copies of a study's FCS files with each event's label as one more channel, for FlowJo and the like."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+
+from clcluster.errors import warn
+from clcluster.io import Hints
+from clcluster.io.fcs import is_fcs
+from clcluster.io.fcs_copy import fcs_writer
+from clcluster.io.folders import Writer
+from clcluster.io.source import STANDARD_INPUT, open_source
+from clcluster.populations import Integers
+
+if TYPE_CHECKING:
+    from clcluster.workflow.study import Study
+
+
+def names(paths: Sequence[Path]) -> list[str]:
+    """The name of each file's copy. If names repeat, in any case, each begins with its file's number."""
+    if any(path == STANDARD_INPUT or path.is_fifo() for path in paths):
+        raise ValueError("--write-fcs cannot copy what comes through a pipe; name the file")
+    plain = [f"{Path(path.name.removesuffix('.gz')).stem}.labelled.fcs" for path in paths]
+    if max(Counter(map(str.casefold, plain)).values()) > 1:
+        return [f"{number}-{name}" for number, name in enumerate(plain, 1)]
+    return plain
+
+
+def originals(study: "Study") -> list[Path]:
+    """The study's files. Raises ValueError unless each can be copied."""
+    for file in study.files:
+        if file.path is None or study.preparation.transpose or not is_fcs(open_source(file.path)):
+            raise ValueError(f"{file.name}: --write-fcs needs the events of an FCS file")
+    return [file.path for file in study.files if file.path]
+
+
+def writers(study: "Study", labels: Integers) -> dict[str, Writer]:
+    """`labels` has one for each row of the files."""
+    paths = originals(study)
+    if study.preparation.spillover:
+        warn(
+            "the labels come from an outside spillover matrix, but an FCS copy keeps the raw events and its own "
+            "matrix; apply the outside one in FlowJo too"
+        )
+    each = np.split(labels, np.cumsum([file.n_rows for file in study.files])[:-1])
+    return {
+        name: partial(_copy, path, study.hints, own) for name, path, own in zip(names(paths), paths, each, strict=True)
+    }
+
+
+def _copy(path: Path, hints: Hints, labels: Integers, file: BinaryIO) -> None:
+    """Opens the original only when it is its turn: there may be hundreds."""
+    fcs_writer(path, {"label": labels}, hints)(file)

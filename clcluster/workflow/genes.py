@@ -1,0 +1,126 @@
+"""A table of expression, ready to be scored: the genes, their names, and which of them have scores."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from clcluster.errors import warn
+from clcluster.io.results import table_of
+from clcluster.phrases import counted, listed
+from clcluster.populations import Floats
+from clcluster.preparation.request import gene_request
+from clcluster.runtime import DeviceSelector
+from clcluster.similarity.comparison import MIN_CONDITIONS, Settings
+from clcluster.similarity.terms import State
+from clcluster.workflow import networks
+from clcluster.workflow.reading import Input, Reader, as_names
+from clcluster.workflow.study import Study
+from clcluster.workflow.truth import TruthOption
+
+_STATUS = {State.SCORED: "scored", State.MISSING: "missing values", State.CONSTANT: "constant"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Genes:
+    """What `read_genes` returns.
+
+    Attributes:
+        study: The table as it was prepared.
+        names: A distinct name for each gene.
+    """
+
+    study: Study
+    names: list[str]
+
+    def __repr__(self) -> str:
+        return f"<Genes: {len(self.names):,} in {len(self.study.titles):,} conditions>"
+
+    @property
+    def values(self) -> Floats:
+        """Genes x conditions, for `sssim(genes.values, missing="skip")`."""
+        values: Floats = self.study.values
+        return values
+
+    def network(
+        self,
+        *,
+        threshold: float | None = None,
+        top: int | None = None,
+        modules: bool = False,
+        min_module_size: int = networks.MIN_MODULE_SIZE,
+        reference: str = "first",
+        seed: int = 0,
+        device: DeviceSelector = None,
+        precision: str = "auto",
+        verbose: int = 0,
+    ) -> networks.GeneNetwork:
+        """The pairs whose SSSim score reaches `threshold`, or in which one gene is among the other's `top` best.
+
+        With neither, `top` is 10. With `modules`, the network is clustered. `seed` serves that, and the shuffled genes
+        that show what chance would give. The other arguments are those of `sssim`.
+        """
+        settings = Settings(reference, device, precision, bool(verbose))
+        return networks.build(self, settings, threshold, top, min_module_size if modules else None, seed)
+
+    def status_table(self, states: NDArray[np.uint8]) -> pa.Table:
+        """Each gene, and whether it was scored or why not."""
+        return table_of([("gene", self.names), ("status", [_STATUS[state] for state in states.tolist()])])
+
+
+def read_genes(
+    source: Input,
+    *,
+    columns: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] = (),
+    transpose: bool = False,
+    log_cpm: bool = False,
+    truth: TruthOption = None,
+    raw_columns: int | None = None,
+    **hints: Any,
+) -> Genes:
+    """Read a table of genes x conditions, or take a Table, as `clcluster sssim` does.
+
+    Annotation columns, totals and tallies of unassigned reads are left out. With `log_cpm`, each count x becomes
+    log2(1 + x per million of its column's total). The other arguments are those of `read_study`.
+    """
+    request = gene_request(None if columns is None else as_names(columns), as_names(exclude), transpose, log_cpm)
+    study = Reader(request, truth, None, False, raw_columns, hints).read(source)
+    origin, (n_genes, n_conditions) = study.origin, study.values.shape
+    hint = "" if study.preparation.transpose else "; if the genes are the columns, use --transpose"
+    if n_conditions < MIN_CONDITIONS:
+        raise ValueError(
+            f"{origin} has {counted(n_conditions, 'condition')}, and the score needs {MIN_CONDITIONS}{hint}"
+        )
+    if n_genes < 2:
+        raise ValueError(f"{origin} has only one gene, so there is no pair to score")
+    if (is_missing := np.isnan(study.values)).any(axis=1).all():
+        worst = study.titles[is_missing.sum(axis=0).argmax()]
+        raise ValueError(
+            f"{origin}: every gene has missing values, most often in {worst!r}; leave it out with --exclude"
+        )
+    if hint and n_conditions > 10 * n_genes:
+        warn(f"{origin} is read as {n_genes:,} genes in {n_conditions:,} conditions{hint}")
+    names = [name or f"row{row + 1}" for row, name in enumerate(study.row_names)]
+    return Genes(study, distinct_names(names if study.dropped is None else list(compress(names, ~study.dropped))))
+
+
+def distinct_names(given: list[str]) -> list[str]:
+    """A repeated name gets .1, .2 and so on, as R would have it."""
+    names, taken, suffixes = given[:], set(given), Counter[str]()
+    for row, name in enumerate(given):
+        if name not in suffixes:
+            suffixes[name] = 0
+            continue
+        while names[row] in taken:
+            suffixes[name] += 1
+            names[row] = f"{name}.{suffixes[name]}"
+        taken.add(names[row])
+    if repeated := [name for name, suffix in suffixes.items() if suffix]:
+        warn(f"gene names are duplicated; all rows are kept, the later ones as NAME.1, NAME.2, ...: {listed(repeated)}")
+    return names

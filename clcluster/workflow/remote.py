@@ -1,0 +1,46 @@
+"""A study whose rows are read and prepared on a Dask cluster's workers, and stay there for the fit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clcluster.io.parquet_parts import Part
+from clcluster.io.source import naming
+from clcluster.io.table import Floats, Table
+from clcluster.populations import Integers, Populations
+from clcluster.preparation import Prepared
+from clcluster.preparation.recipe import Recipe
+
+_FETCHED_CELLS = 1 << 27
+
+
+def rows_of(parts: Sequence[Part], head: Table, prepared: Prepared) -> Any:
+    """A Dask array of all rows, treated as the first ones in `head` were. Only the columns needed are read."""
+    import dask
+    import dask.array as da
+
+    recipe, columns, like = prepared.recipe, head.columns, prepared.table.values
+    if not recipe.compensate:
+        columns = [columns[position] for position in recipe.positions]
+        recipe = replace(recipe, positions=list(range(len(columns))))
+    read = partial(_read, columns, head.values.dtype, recipe)
+    chunks = [
+        da.from_delayed(dask.delayed(partial(read, part))(), (len(part.rows), like.shape[1]), like.dtype)
+        for part in parts
+    ]
+    return da.concatenate(chunks).persist()
+
+
+def _read(columns: list[str], dtype: np.dtype[Any], recipe: Recipe, part: Part) -> Floats:
+    with naming(part.path):
+        return recipe.apply(part.read(columns, dtype)).values
+
+
+def populations_of(values: Any, labels: Integers) -> Populations:
+    """Medians do not add up over chunks, so the columns come here, a few at a time."""
+    step = max(1, _FETCHED_CELLS // len(values))
+    each = [Populations.of(values[:, n : n + step].compute(), labels) for n in range(0, values.shape[1], step)]
+    return replace(each[0], medians=np.hstack([one.medians for one in each]))

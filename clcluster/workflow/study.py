@@ -1,0 +1,160 @@
+"""The prepared rows of one file or several, and the way back from them to the rows of the files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from clcluster.columns import Named
+from clcluster.io import Hints
+from clcluster.io.results import Column, table_of
+from clcluster.io.table import LeftOut
+from clcluster.preparation import Preparation
+from clcluster.preparation.methods import with_dropped
+from clcluster.shards.dask_input import is_dask
+from clcluster.workflow import clustering, features
+from clcluster.workflow.truth import Truth
+
+_USUAL_SEARCH = 30  # components
+_ROWS_PER_COMPONENT = 10  # for each column and one more
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """One of a study's inputs.
+
+    Attributes:
+        path: None for a Table that was given.
+        name: Short, but unlike that of any other input.
+        n_rows: With the dropped ones.
+        index, index_name: The row names, or None, and their heading.
+        dropped: For each row, whether it is left out. None if no such rows were looked for or found.
+        summaries: The dropped rows that only sum up the others, each with what it holds, such as "total".
+    """
+
+    path: Path | None
+    name: str
+    n_rows: int
+    index: list[str] | None = field(repr=False)
+    index_name: str
+    dropped: NDArray[np.bool_] | None = field(repr=False)
+    summaries: dict[int, str]
+
+    @property
+    def n_dropped(self) -> int:
+        return 0 if self.dropped is None else int(self.dropped.sum())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """What `read_study` returns.
+
+    Attributes:
+        values: The rows as a model sees them, one file after another, without the dropped ones. With
+            `distributed`, a Dask array.
+        titles: What each column is called: by its marker where that names it alone.
+        files: An `InputFile` for each input.
+        preparation: The steps, which a model that is fitted here keeps.
+        left_out: The columns that are not used, each with the reason.
+        choices: A phrase for each step that was taken or skipped without being asked for.
+        truth: The known labels, or None.
+        hints: How the files were read.
+        like: The model that the rows were prepared for, or None.
+    """
+
+    values: Any
+    titles: list[str]
+    files: list[InputFile]
+    preparation: Preparation
+    left_out: list[LeftOut]
+    choices: list[str]
+    truth: Truth | None
+    hints: Hints
+    like: Any
+
+    def __repr__(self) -> str:
+        about = [f"{len(self.values):,} rows x {len(self.titles):,} columns", *self.preparation.phrases]
+        return f"<Study of {', '.join(about)}>"
+
+    def cluster(self, estimator: Any, metaclusters: int | None = None) -> clustering.Clustering:
+        """Fit a copy of a mixture, a search, a SOM or a mean shift, and label each row.
+
+        With `metaclusters`, the components or units are grouped into that many populations, which become the labels.
+        """
+        return clustering.fit(self, estimator, metaclusters)
+
+    def learn_features(self, machine: Any) -> features.Features:
+        """Train a copy of an RBM, and give each row's features."""
+        return features.fit(self, machine)
+
+    def apply(self, model: Any) -> clustering.Clustering | features.Features:
+        """Label the rows by a fitted model, or give an RBM's features. The study must have been read `like` it."""
+        if self.like is not model:
+            raise ValueError("The study was not prepared for this model. Read it with like=model, or use predict.")
+        return features.apply(self, model) if hasattr(model, "components_") else clustering.apply(self, model)
+
+    def max_components(self, fewest: int = 1) -> int:
+        """Where `clcluster gmm -k auto` starts: at 30, or lower if so many would collapse onto a few rows each."""
+        affordable = len(self.values) // (_ROWS_PER_COMPONENT * (len(self.titles) + 1))
+        return max(fewest, min(_USUAL_SEARCH, affordable))
+
+    @property
+    def named(self) -> Named:
+        return Named(self.values, self.titles)
+
+    @property
+    def on_cluster(self) -> bool:
+        return is_dask(self.values)
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file that was read."""
+        return [path for path in (*(file.path for file in self.files), self.truth and self.truth.path) if path]
+
+    @property
+    def origin(self) -> str:
+        """What messages call the input."""
+        return self.files[0].name if len(self.files) == 1 else "the input"
+
+    @cached_property
+    def dropped(self) -> NDArray[np.bool_] | None:
+        """For each row of the files, whether it is left out; or None."""
+        return dropped_rows(self.files)
+
+    @property
+    def row_names(self) -> list[str]:
+        """For each row of the files, its name or ""."""
+        return [name for file in self.files for name in file.index or [""] * file.n_rows]
+
+    def in_input_order(self, results: NDArray[Any]) -> NDArray[Any]:
+        """A result for each row of the files. A dropped row has the label -1, or NaN."""
+        return with_dropped(results, self.dropped)
+
+    def row_table(self, results: Mapping[str, NDArray[Any]]) -> pa.Table:
+        """A line for each row of the files: its file if there are several, any name of its own, and the results."""
+        columns: list[Column] = list(results.items())
+        if self.dropped is not None:
+            columns = [
+                (name, np.ma.masked_array(cells, self.dropped) if cells.dtype.kind == "f" else cells)
+                for name, cells in results.items()
+            ]
+            columns.append(("dropped", self.dropped.view(np.uint8)))
+        first: list[Column] = []
+        if len(self.files) > 1:
+            numbers = np.repeat(np.arange(len(self.files), dtype=np.int32), [file.n_rows for file in self.files])
+            first.append(("file", pa.DictionaryArray.from_arrays(numbers, [file.name for file in self.files])))
+        if named := [file for file in self.files if file.index is not None]:
+            taken = named[0].index_name in ("", *(name for name, _ in (*first, *columns)))
+            first.append(("name" if taken else named[0].index_name, self.row_names))
+        return table_of([*first, *columns])
+
+
+def dropped_rows(files: Sequence[InputFile]) -> NDArray[np.bool_] | None:
+    if all(file.dropped is None for file in files):
+        return None
+    return np.concatenate([np.zeros(file.n_rows, bool) if file.dropped is None else file.dropped for file in files])
