@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.errors import warn
 from clcluster.io.fcs_keywords import numbers, required, whole_number
 from clcluster.io.limits import require_memory
 from clcluster.io.names import is_time
@@ -27,11 +26,13 @@ class Channel:
     name: str
     marker: str
     datatype: str  # I, F or D
+    declared_bits: int  # $PnB
     significance: tuple[int, ...]  # of each stored byte, 0 for the lowest
     limit: float  # $PnR; 0 if it is not given
     decades: float  # 0 for a linear channel
     lowest: float  # what a stored 0 stands for on a logarithmic channel
     gain: float
+    was_logarithmic: bool  # floats are linear, but a program that converts integers often leaves $PnE and $PnR behind
 
     @classmethod
     def describe(cls, keywords: Mapping[str, str], number: int) -> Self:
@@ -43,31 +44,33 @@ class Channel:
         bits = whole_number(keywords, f"{prefix}B")
         if datatype in _FLOAT_BITS and bits != _FLOAT_BITS[datatype]:
             raise ValueError(f"{prefix}B is {bits}, but {key} {datatype} has {_FLOAT_BITS[datatype]} bits")
-        if bits % 8 or not 8 <= bits <= 64:
-            raise ValueError(f"{prefix}B is {bits}; only integers of 1 to 8 whole bytes can be read")
+        if not 1 <= bits <= 64:
+            raise ValueError(f"{prefix}B is {bits}; only integers of 1 to 64 bits can be read")
 
         marker = keywords.get(f"{prefix}S", "")
         name = keywords.get(f"{prefix}N") or marker or f"P{number}"
         decades, lowest = numbers(keywords, f"{prefix}E", 2) if keywords.get(f"{prefix}E") else (0, 0)
         if decades > 30:
             raise ValueError(f"{prefix}E gives {decades:g} decades, which no amplifier has")
-        limit = 0.0
-        with suppress(*(() if decades or datatype == "I" else (ValueError,))):  # linear floats can do without
-            (limit,) = numbers(keywords, f"{prefix}R", 1)
-        if decades and not limit:
-            raise ValueError(f"{prefix}R is 0, so the logarithmic channel {name!r} has no scale")
         # Gain belongs to linear amplifiers. On the clock, instruments use the keyword for the time step.
         amplified = keywords.get(f"{prefix}G") and not decades and not is_time(name)
         gain = numbers(keywords, f"{prefix}G", 1)[0] if amplified else 1
-        return cls(name, marker, datatype, _significance(keywords, bits // 8), limit, decades, lowest or 1, gain or 1)
+        if was_logarithmic := decades > 0 and datatype != "I":
+            decades = 0
+        limit = 0.0
+        with suppress(*(() if datatype == "I" else (ValueError,))):  # floats can do without
+            (limit,) = numbers(keywords, f"{prefix}R", 1)
+        if decades and not limit:
+            raise ValueError(f"{prefix}R is 0, so the logarithmic channel {name!r} has no scale")
+        significance = byte_significance(keywords, math.ceil(bits / 8))
+        return cls(name, marker, datatype, bits, significance, limit, decades, lowest or 1, gain or 1, was_logarithmic)
 
     @property
     def bits(self) -> int:
         """Bits above an integer's range are not part of its value: some instruments keep flags there."""
-        stored = 8 * len(self.significance)
-        return (
-            min(stored, (math.ceil(self.limit) - 1).bit_length()) if self.datatype == "I" and self.limit > 1 else stored
-        )
+        if self.datatype == "I" and self.limit > 1:
+            return min(self.declared_bits, (math.ceil(self.limit) - 1).bit_length())
+        return self.declared_bits
 
     @property
     def top(self) -> float:
@@ -95,7 +98,8 @@ def decode_events(stored: NDArray[np.uint8], channels: list[Channel]) -> Floats:
     return values
 
 
-def _significance(keywords: Mapping[str, str], width: int) -> tuple[int, ...]:
+def byte_significance(keywords: Mapping[str, str], width: int) -> tuple[int, ...]:
+    """The significance of each of a value's `width` bytes, 0 for the lowest."""
     text = required(keywords, "$BYTEORD")
     order = [part.strip() for part in text.split(",")]
     rising = [str(byte + 1) for byte in range(len(order))]
@@ -126,8 +130,7 @@ def _unpack(stored: NDArray[np.uint8], channel: Channel) -> NDArray[np.generic]:
 
 def linearise(column: Floats, channel: Channel) -> float:
     """Undo the amplifier, in place. Returns the value at which the channel is then saturated."""
-    if channel.decades and channel.datatype != "I" and (column.min() < 0 or column.max() > channel.limit):
-        warn(f"channel {channel.name!r} is marked logarithmic but exceeds its range, so it is read as linear")
+    if channel.was_logarithmic and column.max() > channel.limit:  # the range is that of the integers
         return math.inf
     with np.errstate(all="ignore"):
         top = np.array([channel.top], column.dtype)  # goes the same way, so as to be rounded alike

@@ -1,41 +1,71 @@
 """The TEXT segment of an FCS file: keywords and values between delimiters."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 
 _STANDARD = re.compile(r"\$(P\d+[BEGNRS]|PAR|TOT|MODE|BYTEORD|DATATYPE|NEXTDATA|SPILLOVER|(BEGIN|END)(DATA|STEXT))")
+_KNOWN = re.compile(r"\$|SPILL(OVER)?$", re.IGNORECASE)
 _LONGEST_SEGMENT = 1 << 23  # the matrix of a spectral cytometer takes less than a tenth of this
 
 
-def parse_keywords(segment: bytes) -> dict[str, str]:
-    """The keywords, in capitals, and their values, without surrounding spaces.
+class Keywords(dict[str, str]):
+    """Values by their keywords' names in capitals. `spellings` has each name as the file writes it."""
 
-    The standard doubles a delimiter that belongs to a value, and forbids empty values. Instruments write
-    those all the same, which also doubles the delimiter. Position tells the two apart: straight after a
-    keyword the pair is an empty value, and inside a value it is the character.
+    def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
+        super().__init__()
+        self.spellings: dict[str, str] = {}
+        for name, value in pairs:
+            self[name.upper()], self.spellings[name.upper()] = value, name
+
+    def as_written(self) -> list[tuple[str, str]]:
+        return [(self.spellings.get(key, key), value) for key, value in self.items()]
+
+    def filled_from(self, others: "Keywords") -> "Keywords":
+        """These keywords, and those of `others` that are not among them."""
+        return Keywords([*others.as_written(), *self.as_written()])
+
+    def without(self, pattern: re.Pattern[str]) -> "Keywords":
+        """The keywords whose names, in capitals, do not match."""
+        return Keywords(pair for pair in self.as_written() if not pattern.fullmatch(pair[0].upper()))
+
+
+def parse_keywords(segment: bytes) -> Keywords:
+    """The keywords and their values, without surrounding spaces.
+
+    The standard doubles a delimiter that belongs to a name or a value, and forbids empty values. Instruments
+    write those all the same, which also doubles the delimiter. Inside a value the pair is always the character.
+    After a name it is an empty value if a standard keyword stands on either side, or if the file gives standard
+    keywords empty values elsewhere. Otherwise the name goes on.
     """
     if len(segment) > _LONGEST_SEGMENT:
         raise ValueError(f"the FCS file is damaged: its keywords take {len(segment):,} bytes")
-    delimiter = _decode(segment[:1])
-    keywords: dict[str, list[str]] = {}
-    key: str | None = None
-    value: list[str] = []
-    for text, run in _pieces(segment):
+    delimiter, pieces = _decode(segment[:1]), list(_pieces(segment))
+    writes_empty_values = any(run == 2 and text.startswith("$") for text, run in pieces)
+    found: list[tuple[str, list[str]]] = []
+    name: list[str] = []
+    value: list[str] | None = None  # while one is being read
+    for (text, run), (following, _) in pairwise([*pieces, ("$", 0)]):
         # An undoubled delimiter in the previous value has left its tail in the place of a keyword.
-        if key is not None and not value and _STANDARD.fullmatch(text):
-            key = None
-        if key is None:
-            key, value = text.strip().upper(), [delimiter] * (run // 2)
-            if run % 2 == 0:
-                if run:
-                    keywords[key] = []
-                key = None
-        else:
-            value.append(text + delimiter * (run // 2))
-            keywords[key] = value
-            if run % 2:
-                key = None
-    return {key: "".join(value).strip() for key, value in keywords.items()}
+        if value == [] and _STANDARD.fullmatch(text):
+            found.pop()
+            value = None
+        escaped = delimiter * (run // 2)
+        if value is not None:
+            value.append(text + escaped)
+            value = None if run % 2 else value
+        elif run % 2:
+            value = [escaped] if escaped else []
+            found.append(("".join([*name, text]), value))
+            name = []
+        elif run and not (writes_empty_values or _KNOWN.match(text) or _KNOWN.match(following)):
+            name.append(text + escaped)
+        elif run:
+            found.append(("".join([*name, text]), []))
+            name = []
+    if value == []:  # a last name that has no value
+        found.pop()
+    return Keywords((key.strip(), "".join(parts).strip()) for key, parts in found)
 
 
 def required(keywords: Mapping[str, str], key: str) -> str:

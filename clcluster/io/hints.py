@@ -14,7 +14,7 @@ class Hints:
     """Whatever is None is worked out from the file. A hint that a format has no use for is ignored.
 
     Attributes:
-        sheet: A workbook's sheet, by name or by number from 1, or an NPZ file's array.
+        sheet: A workbook's sheet, by name or by number from 1, an NPZ file's array, or an FCS file's data set.
         header: Whether the first row names the columns.
         row_names: The column that names the rows, or "none".
         decimal: "." or ",". The other one may then mark thousands.

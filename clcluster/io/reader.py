@@ -75,7 +75,7 @@ def read_as_text(source: Source, hints: Hints, read: Callable[[Source, Hints], _
 def _read(source: Source, expression: bool, hints: Hints) -> Table:
     start = source.start(8)
     if is_fcs(source):
-        return read_fcs(source)
+        return read_fcs(source, hints)
     if start.startswith(b"PAR1\x15"):
         from clcluster.io.parquet import read_parquet
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from clcluster.io import Hints
 from clcluster.io.fcs_copy import fcs_writer
 
 TEXT_START = 64
@@ -57,9 +58,18 @@ def fcs_bytes(
     return header.ljust(TEXT_START).encode() + text_segment(text_end) + supplement + body + trailer
 
 
-def copy_of(path, folder, channels):
+def chained(*data_sets):
+    """One file of several data sets, each given as the arguments of `fcs_bytes`."""
+
+    def build(arguments, step):
+        return fcs_bytes(**arguments | {"keywords": arguments.get("keywords", {}) | {"$NEXTDATA": f"{step:08}"}})
+
+    return b"".join(build(one, len(build(one, 0))) for one in data_sets[:-1]) + build(data_sets[-1], 0)
+
+
+def copy_of(path, folder, channels, **hints):
     with (folder / "copy.fcs").open("wb") as file:
-        fcs_writer(path, channels)(file)
+        fcs_writer(path, channels, Hints(**hints))(file)
     return folder / "copy.fcs"
 
 

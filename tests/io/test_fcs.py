@@ -5,11 +5,13 @@ import flowio
 import numpy as np
 import pytest
 
+from clcluster.io import margin_events
 from tests.io.fcs_files import fcs_bytes, integer_keywords, pack_integers
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 ROWS = [[1, 2], [3, 4], [5, 6]]
+MANY = [[n + 1, 2 * n + 1] for n in range(20)]
 
 
 @pytest.mark.parametrize("version", ["2.0", "3.0", "3.1", "3.2"])
@@ -76,11 +78,30 @@ def test_log_amplification_is_undone(read, amplification, expected):
     assert table.values[:, 0] == pytest.approx(expected)
 
 
-def test_floats_marked_logarithmic_are_converted_only_within_their_range(read):
-    keywords = {"$P1E": "4,1", "$P1R": 1024, "$P2E": "4,1", "$P2R": 1024}
-    with pytest.warns(UserWarning, match="'B' is marked logarithmic"):
-        table = read(fcs_bytes([[512, 9000]], keywords=keywords))
-    assert table.values.tolist() == [[100, 9000]]
+@pytest.mark.parametrize("limit", [1024, 0])
+def test_floats_are_linear_though_marked_logarithmic(read, limit):
+    rows = [[100, 9000, -3], [410, 520, 630]]
+    keywords = {f"$P{n}{key}": value for n in (1, 2, 3) for key, value in {"E": "4,0", "R": limit, "G": 2}.items()}
+    table = read(fcs_bytes(rows, "ABC", keywords))
+    assert table.values.tolist() == rows
+    assert not margin_events(table).any()
+
+
+@pytest.mark.parametrize(
+    ("bits", "widths"),
+    [((10, 10), (2, 2)), ((12, 16), (2, 2)), ((10, 10), (4, 4)), ((18, 18), (3, 3)), ((20, 32), (4, 4))],
+)
+def test_odd_bits_in_whole_words(read, bits, widths):
+    rows = [[100, 200], [410, 1023], [7, 8], [900, 50]]
+    flagged = [[first + 2 ** bits[0], second] for first, second in rows]
+    keywords = integer_keywords(widths) | {"$P1B": bits[0], "$P2B": bits[1]}
+    assert read(fcs_bytes(rows, keywords=keywords, body=pack_integers(flagged, widths))).values.tolist() == rows
+
+
+def test_packed_bits_are_refused(read):
+    keywords = integer_keywords((2, 2)) | {"$P1B": 10, "$P2B": 10}
+    with pytest.raises(ValueError, match="P1B is 10, and the data's length"):
+        read(fcs_bytes([0] * 8, keywords=keywords, body=bytes(20), trailer=bytes(100)))
 
 
 def test_gain_is_undone_except_on_the_clock(read):
@@ -155,9 +176,56 @@ def test_supplemental_keywords(read):
     assert (table.columns, table.markers) == (["A", "B"], ["CD8", ""])
 
 
-def test_further_data_sets_are_mentioned(read):
-    with pytest.warns(UserWarning, match="only the first is read"):
-        assert read(fcs_bytes(ROWS, keywords={"$NEXTDATA": 900})).values.tolist() == ROWS
+@pytest.mark.parametrize("name", ["FITC/PE ratio", "a/b/c", "530//30"])
+def test_an_escaped_delimiter_in_a_name(read, name):
+    keywords = read(fcs_bytes(ROWS, keywords={name: "1/2", "Tube": 7})).keywords
+    assert (keywords[name.upper()], keywords["TUBE"]) == ("1/2", "7")
+
+
+@pytest.mark.parametrize(
+    ("raw_text", "key"), [(b"$P1S//Note//Tube/7/", "TUBE"), (b"Note//SPILL/7/", "SPILL"), (b"Note//$VOL/7/", "$VOL")]
+)
+def test_an_empty_value_is_not_taken_for_an_escape(read, raw_text, key):
+    keywords = read(fcs_bytes(ROWS, raw_text=raw_text)).keywords
+    assert (keywords["NOTE"], keywords[key]) == ("", "7")
+
+
+def with_offsets(header=(0, 0), keywords=(0, 0), **layout):
+    """A file whose two pairs of offsets are off by so many bytes."""
+    layout |= {"header_offsets": lambda start, end: (start + header[0], end + header[1])}
+    true = fcs_bytes(MANY, **layout | {"header_offsets": None})
+    start, end = int(true[26:34]) + keywords[0], int(true[34:42]) + keywords[1]
+    return fcs_bytes(MANY, keywords={"$BEGINDATA": f"{start:010}", "$ENDDATA": f"{end:010}"}, **layout)
+
+
+@pytest.mark.parametrize("stale", ["header", "keywords"])
+@pytest.mark.parametrize(
+    ("shift", "layout"),
+    [
+        ((-40, -40), {}),  # into the keywords
+        ((-1, -1), {}),  # onto their last delimiter
+        ((40, 40), {}),  # past the file's end
+        ((-40, -40), {"supplement": b" " * 100}),  # into padding
+        ((40, 40), {"trailer": b"00000000" + bytes(100)}),
+        ((-4, 0), {"supplement": b" " * 100}),
+        ((16, 0), {"trailer": b"an analysis segment"}),
+        ((0, 1 - 8 * len(MANY)), {}),  # an end that equals the start
+    ],
+)
+def test_stale_offsets(read, stale, shift, layout):
+    assert read(with_offsets(**{stale: shift}, **layout)).values.tolist() == MANY
+
+
+def test_no_end_offset_is_filled_in(read):
+    shift = (0, 1 - 8 * len(MANY))
+    assert read(with_offsets(shift, shift)).values.tolist() == MANY
+    with pytest.raises(ValueError, match="cut short"):
+        read(with_offsets(shift, shift, trailer=b"")[:-1])
+
+
+def test_two_starts_that_both_fit_are_refused(read):
+    with pytest.raises(ValueError, match="the header says the data starts at"):
+        read(with_offsets(keywords=(16, 16), trailer=b"an analysis segment"))
 
 
 def test_disagreement_on_the_start_gives_both_offsets(read):
@@ -184,7 +252,7 @@ def test_disagreement_on_the_start_gives_both_offsets(read):
         ({"$BYTEORD": "1,1,2,2"}, "no byte order"),
         ({"$P1E": "log"}, "P1E is 'log'"),
         ({"$P1E": "400,1"}, "400 decades"),
-        ({"$P1E": "4,1", "$P1R": 0}, "has no scale"),
+        ({"$DATATYPE": "I", "$P1E": "4,1", "$P1R": 0}, "has no scale"),
         ({"$P1G": -1}, "P1G is '-1'"),
     ],
 )
@@ -225,7 +293,7 @@ def test_a_changed_byte_of_the_description_is_refused_or_harmless(read):
         damaged = bytearray(content)
         damaged[position] = rng.choice(list(b"/ x\0\xff-"))
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*more than one data set")
+            warnings.filterwarnings("ignore", ".*another data set")
             try:
                 table = read(bytes(damaged), "tube.fcs")
             except ValueError:

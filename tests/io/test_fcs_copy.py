@@ -65,3 +65,26 @@ def test_faults_are_found_before_anything_is_written(save):
         fcs_writer(save("x\n1\n"), {"cluster": [1]})
     with pytest.raises(ValueError, match="standard input: a pipe can be read only once"):
         fcs_writer(Path("-"), {"cluster": [1]})
+
+
+def test_keywords_keep_their_case_and_their_delimiters(save, tmp_path):
+    keywords = {"flowCore_$P1Rmax": 4, "transformation": "applied", "FITC/PE ratio": 2}
+    content = copy_of(save(fcs_bytes(ROWS, keywords=keywords, supplement=b"/Later/7/")), tmp_path, {}).read_bytes()
+    assert b"|flowCore_$P1Rmax|4|transformation|applied|FITC/PE ratio|2|" in content
+    assert b"|Later|7|" in content
+
+
+@pytest.mark.parametrize("limit", [None, 0, "unknown"])
+def test_every_channel_gets_a_range(save, tmp_path, limit):
+    copy = read_table(copy_of(save(fcs_bytes(ROWS, keywords={"$P1R": limit})), tmp_path, {"cluster": [1, 2, 3]}))
+    assert [copy.keywords[f"$P{n}R"] for n in (1, 2, 3)] == ["1025", "262144", "5"]
+    assert not margin_events(copy).any()
+
+
+def test_floats_are_not_called_logarithmic(save, tmp_path):
+    rows = [[100, 9000], [410, 520]]
+    keywords = {"$P1E": "4,0", "$P1R": 1024, "$P1G": 2, "$P2E": "4,1", "$P2R": 1024}
+    path = copy_of(save(fcs_bytes(rows, keywords=keywords)), tmp_path, {"cluster": [1, 2]})
+    copy = read_table(path)
+    assert copy.values[:, :2].tolist() == flowio.FlowData(str(path)).as_array()[:, :2].tolist() == rows
+    assert [copy.keywords[key] for key in ("$P1E", "$P2E", "$P1R", "$P2R")] == ["0,0", "0,0", "1024", "9002"]
