@@ -22,9 +22,11 @@ _SCATTER = re.compile(
 )
 # A laser and a detector's number on it: Cytek's "YG3", BD's "UV1 (375)", Sony's "405CH12".
 _NUMBERED = re.compile(r"(uv|v|b|yg|y|r|ir|(?:\d{3} ?)?ch) ?(\d{1,2})(?: \d{3})?")
+# The words of detectors' names: numbers, lasers with a number or wavelength (but B220 is a marker), and usual dyes.
 _DETECTOR_WORD = re.compile(
-    r"\d+|(fl|[uvbygr]{1,2}l?|(\d{3})?ch|pmt|af|bb|bv|buv|cy|pc|ef|efluor|qdot|alexa)\d+|fl|af|bv|buv|cy|qdot|efluor"
-    r"|fitc|pe|apc|percp|ecd|amcyan|alexa|fluor|pacific|texas|blue|green|orange|red|violet|h7|cf594"
+    r"\d+|(fl|uv|yg|[uvbygr]|[vbyr]l|(\d{3})?ch|pmt|af|bb|bv|buv|cy|pc|ef|efluor|qdot|alexa)\d+(?<!b220)"
+    r"|fl|af|bv|buv|cy|qdot|efluor|fitc|pe|apc|percp|ecd|amcyan|alexa|fluor|pacific|texas"
+    r"|blue|green|orange|red|violet|h7|cf594"
 )
 # The masses of each element that a mass cytometer can see. They tell cadmium's Cd112 from the gene Cd86.
 _MASSES = {
@@ -88,8 +90,9 @@ def is_scatter(name: str) -> bool:
 
 def is_detector(name: str) -> bool:
     """Whether the name is only a light detector's number or usual dye, such as "FL2-H" or "PE-Cy7-A"."""
-    parts = pulse(name).detector.split()
-    return bool(parts) and all(map(_DETECTOR_WORD.fullmatch, parts))
+    detector, measure, scale = pulse(name)
+    is_signal = measure or scale or detector.startswith("fl")  # "B7" is a marker, and "B7-A" a detector
+    return bool(is_signal) and all(map(_DETECTOR_WORD.fullmatch, detector.split()))
 
 
 def laser(name: str) -> str:
@@ -110,6 +113,7 @@ def isotope(name: str) -> tuple[str, str]:
 
 def split_isotope(name: str) -> tuple[str, str, str]:
     """The element and the mass as `isotope` gives them, and the name's other words."""
+    name = re.sub(r"^X(?=[\d.])", "", name)  # as R writes "142Nd" and "(Nd142)Di"
     for match in _ISOTOPE.finditer(name):
         symbol, mass = match[1] or match[4], match[2] or match[3]
         is_antigen = match[1] in ("CD", "cd") and not match[5]  # CD112 is not cadmium

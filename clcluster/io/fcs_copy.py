@@ -83,7 +83,7 @@ def _keywords(
         elif channel.was_logarithmic and f"{prefix}G" in keywords:
             keywords[f"{prefix}G"] = "1"  # it had no effect beside $PnE, and must have none without it
     for position, largest in _largest_where_range_is_doubtful(original).items():
-        if largest > (limit := original.channels[position].limit) or not limit:
+        if largest > (stated := original.channels[position].limit) or not stated:
             keywords[f"$P{position + 1}R"] = _range_above(largest)
     for name, values in added.items():
         names.append(next(new for n in count(1) if (new := name if n == 1 else f"{name}_{n}") not in names))

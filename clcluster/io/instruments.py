@@ -29,7 +29,7 @@ _SAMPLE_EVENTS = 5000
 def instrument(table: Table) -> Literal["mass", "conventional", "spectral"]:
     """The kind of cytometer: by the channels' names, else by the model in the keywords, else by the values."""
     names = table.columns
-    sees_light = any(is_scatter(name) or (is_detector(name) and not isotope(name)[0]) for name in names)
+    sees_light = any(is_scatter(name) or is_detector(name) for name in names)
     has_metals = any(map(is_dual_count, names)) or any(isotope(name)[0] for name in (*names, *(table.markers or ())))
     model = words(" ".join(table.keywords.get(key, "") for key in _MAKER_KEYWORDS))
     if (has_metals and not sees_light) or _MASS_MODELS.search(model):

@@ -47,6 +47,11 @@ def read_spillover(path: str | os.PathLike[str]) -> Spillover:
             matrix = matrix / 100
         _check(matrix, "this")
     if matrix.sum() < matrix.trace():
+        # A spillover matrix has ones on its diagonal. Its inverse, the compensation matrix, has larger numbers.
+        inverse = np.linalg.inv(matrix)
+        if np.abs(inverse.diagonal() - 1).max() < np.abs(matrix.diagonal() - 1).max() / 2:
+            warn(f"{source.name}: this is mostly negative and the inverse of a spillover matrix, so it is inverted")
+            return Spillover(channels, inverse)
         warn(f"{source.name}: the spillover is mostly negative, as in the inverse of a spillover matrix")
     return Spillover(channels, matrix)
 

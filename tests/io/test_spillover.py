@@ -67,9 +67,15 @@ def test_faults_are_named(save, text, message):
         read_spillover(save(text, "matrix.csv"))
 
 
-def test_an_inverse_draws_a_warning(save):
+def test_a_compensation_matrix_is_inverted(save):
+    with pytest.warns(UserWarning, match="so it is inverted"):
+        spillover = read_spillover(save("A,B\n1.020,-0.204\n-0.102,1.020\n"))
+    np.testing.assert_allclose(spillover.matrix, [[1, 0.2], [0.1, 1]], atol=1e-3)
+
+
+def test_negative_spill_is_taken_as_given(save):
     with pytest.warns(UserWarning, match="mostly negative"):
-        read_spillover(save("A,B\n1.02,-0.2\n-0.1,1.02\n"))
+        assert read_spillover(save("A,B\n1,-0.2\n-0.1,1\n")).matrix.tolist() == [[1, -0.2], [-0.1, 1]]
 
 
 def test_a_matrix_for_other_channels(table):
