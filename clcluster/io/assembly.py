@@ -2,20 +2,21 @@
 
 import re
 from functools import partial
-from itertools import compress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clcluster.errors import warn
 from clcluster.io import cells
 from clcluster.io.columnar import stack
+from clcluster.io.identifiers import rise
 from clcluster.io.layout import Layout
-from clcluster.io.names import is_identifier, is_time, may_be_expressed
+from clcluster.io.names import is_gene, is_identifier, is_locus, is_numbering, is_time
 from clcluster.io.table import LeftOut, Stray, Table
+from clcluster.io.thousands import Marks, matching, settle_marks
 
 _WIDEST_PANEL = 1000  # far beyond any cytometer's, whose time is a channel like the others
 _SURELY_A_WORD = "^[A-HJ-MO-Za-hj-mo-z]"  # no Inf or NA; it spares a column of names the full tests
+_MEANT_AS_NUMBER = f"{cells.NEAR_NUMBER}|{cells.MINUS}?{cells.number_pattern('.,')}|{cells.UNCALCULATED}"
 
 
 def may_name_rows(layout: Layout, position: int) -> bool:
@@ -24,35 +25,34 @@ def may_name_rows(layout: Layout, position: int) -> bool:
         return position == layout.index
     if layout.header is None or layout.width == 1:
         return False
-    if layout.expression and position and may_be_expressed(layout.header[position]):
-        return False
-    if position == 0 and (not layout.header[0] or _is_course(layout)):
+    if position == 0 and (not layout.header[0] or is_numbering(layout.header[0]) or _is_course(layout)):
         return True
-    return is_identifier(layout.header[position], layout.expression)
+    return is_identifier(layout.header[position])
 
 
 def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     header, names = layout.header or [""] * layout.width, layout.names
     reasons = dict(layout.annotations) | ({} if layout.index is None else {layout.index: "row names"})
-    decimal = layout.decimal or _late_decimal_mark(list(compress(parsed, layout.numeric)))
+    measured = {n: column for n, column in enumerate(parsed) if layout.numeric[n] and n not in reasons}
+    decimal, doubtful = Marks(layout.decimal) if layout.decimal else settle_marks(measured, layout.delimiter)
     numeric: dict[int, pa.ChunkedArray] = {}
     strays: dict[int, Stray] = {}
     for position, column in enumerate(parsed):
         if position in reasons:
             continue
         numbers, stray = _as_numbers(column, decimal)
-        if numbers is None or (may_name_rows(layout, position) and (stray or _only_names(layout, position, numbers))):
+        if numbers is None or _only_names(layout, position, numbers, stray is not None):
             reasons[position] = "text"
         elif numbers.null_count == len(numbers) and not stray:
             reasons[position] = "empty"
         else:
             if stray:
                 strays[len(numeric)] = _with_hints(stray, layout, position, numbers)
+            elif (row := doubtful.get(position)) is not None:
+                strays[len(numeric)] = Stray(row, _fault(column[row].as_py(), "."))
             numeric[position] = numbers
     if not numeric:
         raise ValueError("no column holds numbers")
-    if layout.decimal_doubt and not decimal:
-        warn(f"{layout.source.name}: {layout.decimal_doubt}")
 
     text = sorted(position for position, why in reasons.items() if why == "text")
     index = _index_position(layout, parsed, numeric, text)
@@ -83,26 +83,19 @@ def _is_course(layout: Layout) -> bool:
     return layout.header is not None and is_time(layout.header[0]) and layout.width > _WIDEST_PANEL
 
 
-def _only_names(layout: Layout, position: int, numbers: pa.ChunkedArray) -> bool:
-    """Whether numbers that may name the rows are for that alone."""
-    return (
-        position == 0
-        and layout.header is not None
-        and (_is_course(layout) or (not layout.header[0] and _are_keys(numbers)))
-    )
-
-
-def _matching(column: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
-    return pc.match_substring_regex(column, f"^({pattern})$")
-
-
-def _late_decimal_mark(columns: list[pa.ChunkedArray]) -> str | None:
-    """For a table whose first rows did not tell."""
-    chunks = [chunk for column in columns if column.type == pa.string() for chunk in column.chunks]
-    texts = pa.chunked_array(chunks, pa.string())
-    marked = texts.filter(_matching(texts, "[-+0-9]*[.,][0-9.,]*[0-9]"))
-    telling = marked.filter(pc.invert(_matching(marked, cells.UNCLEAR_NUMBER)))
-    return cells.decimal_mark(telling[: cells.TELLING_CELLS].to_pylist())
+def _only_names(layout: Layout, position: int, numbers: pa.ChunkedArray, has_words: bool) -> bool:
+    """Whether a column that is mostly numbers holds names or codes, and is no column of the values."""
+    heading = layout.header[position] if layout.header else ""
+    if not may_name_rows(layout, position):
+        return has_words and is_locus(heading)
+    if is_numbering(heading):
+        return has_words and _rise(numbers.drop_null())
+    if has_words:
+        return True
+    if is_gene(heading):  # a gene's name may spell a number or a missing value
+        is_filled = numbers.null_count < len(numbers)
+        return is_filled and not _are_keys(numbers) and (position == 0 or _are_keys(numbers.drop_null()))
+    return position == 0 and (_is_course(layout) or (not heading and _are_keys(numbers)))
 
 
 def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.ChunkedArray | None, Stray | None]:
@@ -112,13 +105,13 @@ def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.Chunke
     if 2 * pc.sum(pc.match_substring_regex(column, _SURELY_A_WORD)).as_py() > len(column):
         return None, None
     mark, stray = decimal or ".", None
-    is_number, is_missing = _matching(column, cells.number_pattern(mark)), pc.is_in(column, pa.array(cells.MISSING))
+    is_number, is_missing = matching(column, cells.number_pattern(mark)), pc.is_in(column, pa.array(cells.MISSING))
     if others := column.filter(pc.invert(pc.or_(is_number, is_missing))):
-        near = pc.sum(_matching(others, f"{cells.NEAR_NUMBER}|{cells.MINUS}?{cells.number_pattern('.,')}")).as_py()
+        near = pc.sum(matching(others, _MEANT_AS_NUMBER)).as_py()
         if pc.sum(is_number).as_py() + near < len(others) - near:
             return None, None
         plain = _plainly_written(column, decimal) if near else column
-        is_number = _matching(plain, cells.number_pattern(mark)) if near else is_number
+        is_number = matching(plain, cells.number_pattern(mark)) if near else is_number
         if (row := pc.index(pc.or_(is_number, is_missing), False).as_py()) >= 0:
             stray = Stray(row, _fault(column[row].as_py(), mark))
         column = plain
@@ -130,7 +123,7 @@ def _plainly_written(column: pa.ChunkedArray, decimal: str | None) -> pa.Chunked
     """With no typographic minus, and no marks between thousands."""
     signed = pc.replace_substring(column, cells.MINUS, "-")
     ungrouped = pc.replace_substring_regex(signed, f"[{cells.thousands_marks(decimal)}]", "")
-    return pc.if_else(_matching(signed, cells.grouped_pattern(decimal)), ungrouped, signed)
+    return pc.if_else(matching(signed, cells.grouped_pattern(decimal)), ungrouped, signed)
 
 
 def _fault(cell: str, mark: str) -> str:
@@ -146,6 +139,10 @@ def _are_keys(numbers: pa.ChunkedArray) -> bool:
     return bool(pc.all(pc.equal(numbers, pc.floor(numbers)), skip_nulls=False).as_py())
 
 
+def _rise(numbers: pa.ChunkedArray) -> bool:
+    return _are_keys(numbers) and rise(numbers.to_numpy())
+
+
 def _index_position(
     layout: Layout, parsed: list[pa.ChunkedArray], numeric: dict[int, pa.ChunkedArray], text: list[int]
 ) -> int | None:
@@ -153,16 +150,17 @@ def _index_position(
     if layout.index is not None or layout.hints.no_row_names:
         return layout.index
 
-    def mostly_distinct(position: int) -> bool:
-        return bool(2 * pc.count_distinct(parsed[position]).as_py() > len(parsed[position]))
+    def tells_rows_apart(position: int) -> bool:
+        # Several probes may measure one gene, and others no known gene, so its names repeat.
+        column = parsed[position]
+        return is_gene(layout.names[position]) or bool(2 * pc.count_distinct(column).as_py() > len(column))
+
+    def are_keys(position: int) -> bool:
+        return (_rise if is_numbering(layout.names[position]) else _are_keys)(numeric[position])
 
     headed = [n for n in sorted([*text, *numeric]) if may_name_rows(layout, n)]
-    candidates = list(dict.fromkeys([*(n for n in headed if n in text or _are_keys(numeric[n])), *text]))
+    candidates = list(dict.fromkeys([*(n for n in headed if n in text or are_keys(n)), *text]))
     # Counting distinct names is slow, and leading text needs it only to beat a rival.
-    if 0 in text and not any(mostly_distinct(n) for n in candidates if n):
+    if 0 in text and not any(tells_rows_apart(n) for n in candidates if n):
         return 0
-    for position in candidates:
-        if mostly_distinct(position):
-            return position
-    # Several probes may measure one gene, so its number repeats.
-    return 0 if layout.expression and 0 in candidates else None
+    return next(filter(tells_rows_apart, candidates), None)

@@ -25,7 +25,7 @@ class Plan(NamedTuple):
     dtype: np.dtype[Any]  # of the values
 
 
-def plan_columns(schema: pa.Schema, hints: Hints = NO_HINTS, expression: bool = False) -> Plan:
+def plan_columns(schema: pa.Schema, hints: Hints = NO_HINTS) -> Plan:
     """Decide from names and types alone, so that all the parts of a file that is read in parts agree."""
     types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
     left_out = {position: why for position, kind in enumerate(types) if (why := _why_not_numbers(kind))}
@@ -40,7 +40,7 @@ def plan_columns(schema: pa.Schema, hints: Hints = NO_HINTS, expression: bool = 
         headed = [
             position
             for position, (name, kind) in enumerate(zip(schema.names, types, strict=True))
-            if is_identifier(name, expression) and (left_out.get(position) == "text" or pa.types.is_integer(kind))
+            if is_identifier(name) and (left_out.get(position) == "text" or pa.types.is_integer(kind))
         ]
         indices = [n for n in indices if not pa.types.is_nested(getattr(types[n], "storage_type", types[n]))]
         names = next(iter(indices or headed), 0 if left_out.get(0) == "text" else None)

@@ -4,7 +4,6 @@ Arrow parses a regular file at full speed, and next one that is regular once tid
 of the wrong length, sends the file through a slower pass that knows line numbers. All give the same columns.
 """
 
-import re
 from contextlib import suppress
 from itertools import accumulate, islice
 
@@ -17,40 +16,56 @@ from clcluster.io.arff import find_arff_layout
 from clcluster.io.as_typed import read_rows
 from clcluster.io.assembly import may_name_rows
 from clcluster.io.cells import MISSING
+from clcluster.io.delimiters import SAMPLE_RECORDS
 from clcluster.io.expression import find_expression_layout
+from clcluster.io.headers import are_alike
 from clcluster.io.hints import Hints
 from clcluster.io.layout import Layout, find_layout
 from clcluster.io.limits import require_memory, while_memory_lasts
 from clcluster.io.source import Source
 from clcluster.io.table import Table
+from clcluster.io.thousands import may_hide_thousands
 from clcluster.io.tidying import IrregularError, require_closed_quotes, tidy_blocks
 
 _BLOCK_CELLS = 1 << 18
 _MEASURED_BYTES = 1 << 22
-_SUMMARY = r"(grand )?totals?:?|sum|mean|average|median|sd|sem|std?\.? ?dev\.?|std"
 
 
-def read_delimited(source: Source, expression: bool, hints: Hints) -> Table:
-    layout = (
-        find_arff_layout(source, hints)
-        or find_expression_layout(source, expression, hints)
-        or find_layout(source, expression, hints)
-    )
-    table = read_rows(layout, lambda layout: _parse_quickly(layout) or _parse_carefully(layout))
+def read_delimited(source: Source, hints: Hints) -> Table:
+    layout = find_arff_layout(source, hints) or find_expression_layout(source, hints) or find_layout(source, hints)
+    table = read_rows(layout, _parse)
     if layout.n_rows not in (None, len(table.values) + len(table.row_texts)):
         raise ValueError(f"the file announces {layout.n_rows:,} rows, but has {len(table.values):,}")
-    for doubt in layout.doubts:
-        warn(f"{layout.source.name}: {doubt}")
-    if table.index and re.fullmatch(_SUMMARY, table.index[-1], re.IGNORECASE):
-        warn(f"{layout.source.name}: the last row is named {table.index[-1]!r}, but is read as data like the others")
+    for note in layout.notes:
+        warn(f"{layout.source.name}: {note}")
+    _note_hashed_names(layout, table)
     return table
 
 
-def _parse_quickly(layout: Layout) -> list[pa.ChunkedArray] | None:
+def _note_hashed_names(layout: Layout, table: Table) -> None:
+    """ "# 3" is a name, but whoever wrote "# s3" beside "s4" may think that the row is skipped."""
+    names = table.texts.get(layout.names[0])
+    if names is None or names.type != pa.string():
+        return
+    if len(hashed := names.filter(pc.starts_with(names, "# "))):
+        name, plain = hashed[0].as_py(), names[:SAMPLE_RECORDS].to_pylist()
+        if any(are_alike(name[2:], other) for other in plain):
+            warn(f"{layout.source.name}: {name!r} begins a full row, which is read; to skip a row, begin it with ##")
+
+
+def _parse(layout: Layout) -> list[pa.ChunkedArray]:
+    columns = _parse_quickly(layout) or _parse_carefully(layout)
+    if not layout.decimal and any(may_hide_thousands(column, layout.delimiter) for column in columns):
+        columns.clear()
+        return _parse_quickly(layout, as_text=True) or _parse_carefully(layout)
+    return columns
+
+
+def _parse_quickly(layout: Layout, as_text: bool = False) -> list[pa.ChunkedArray] | None:
     """Columns of numbers and columns of text, or None if the file is irregular."""
     texts = [pa.string()] * layout.width
     likely = [
-        pa.float64() if numeric and not may_name_rows(layout, position) else pa.string()
+        pa.float64() if numeric and not as_text and not may_name_rows(layout, position) else pa.string()
         for position, numeric in enumerate(layout.numeric)
     ]
     for parse, types in ((_parse_file, likely), (_parse_tidied, likely), (_parse_tidied, texts)):

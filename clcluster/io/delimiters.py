@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -50,10 +51,19 @@ def sample_records(
     extra: int = 0,
 ) -> list[Record]:
     """The usual number of first records that are not empty, and `extra`. Unless `strict`, a quoting fault ends them."""
+    sample = _first_records(read_records(source, delimiter, first_line, last_line), strict, extra)
+    if any(has_number(record.fields) for record in sample):
+        return sample
+    # Every row's name may begin like a comment.
+    records = read_records(source, delimiter, first_line, last_line, lambda fields: has_number(fields[1:]))
+    return _first_records(records, strict, extra)
+
+
+def _first_records(records: Iterator[Record], strict: bool, extra: int) -> list[Record]:
     sample: list[Record] = []
     cells = 0
     try:
-        for record in read_records(source, delimiter, first_line, last_line):
+        for record in records:
             if any(record.fields):
                 sample.append(record)
                 cells += len(record.fields)

@@ -14,23 +14,24 @@ from clcluster.io.cells import decimal_mark
 from clcluster.io.delimiters import DELIMITERS, sample_records
 from clcluster.io.hints import NO_HINTS, Hints
 from clcluster.io.layout import Layout
-from clcluster.io.names import FEATURE_COLUMNS, fold
+from clcluster.io.names import fold
 from clcluster.io.records import read_lines
 from clcluster.io.source import Source
 
 _OPENING_LINES = 20
+_FEATURE_COLUMNS = ("geneid", "chr", "start", "end", "strand", "length")  # featureCounts', before the counts
 _BETWEEN_CELLS = r'[\s,;|"]+'
 
 _Line = tuple[int, str]
 
 
-def find_expression_layout(source: Source, expression: bool, hints: Hints) -> Layout | None:
-    """None for any other file. In a table known to hold `expression`, one annotation tells featureCounts."""
-    layout = _recognise(source, expression) if hints.skip_lines is None else None
+def find_expression_layout(source: Source, hints: Hints) -> Layout | None:
+    """None for any other file."""
+    layout = _recognise(source) if hints.skip_lines is None else None
     return layout and replace(layout, hints=hints, decimal=hints.decimal or layout.decimal)
 
 
-def _recognise(source: Source, expression: bool) -> Layout | None:
+def _recognise(source: Source) -> Layout | None:
     with closing(read_lines(source)) as everything:
         lines = ((number, text) for number, text in everything if _bare(text))
         opening = list(islice(lines, _OPENING_LINES))
@@ -41,10 +42,9 @@ def _recognise(source: Source, expression: bool) -> Layout | None:
             return _gct(source, opening)
         if re.match(r"!series_|!sample_|!dataset_|\^(database|dataset|series|platform|sample) =", first, re.IGNORECASE):
             return _geo(source, chain(opening, lines), may_be_plain=first.lower().startswith("!sample_"))
-    annotations = "|".join(FEATURE_COLUMNS) if expression else _BETWEEN_CELLS.join(FEATURE_COLUMNS)
     for line in opening:
-        if re.match(rf'"?geneid{_BETWEEN_CELLS}({annotations}){_BETWEEN_CELLS}', fold(line[1])):
-            return _layout(source, line, lambda _, name: fold(name) not in ("geneid", *FEATURE_COLUMNS))
+        if re.match(rf'"?geneid{_BETWEEN_CELLS}chr{_BETWEEN_CELLS}', fold(line[1])):
+            return _layout(source, line, lambda _, name: fold(name) not in _FEATURE_COLUMNS)
     return None
 
 
@@ -108,7 +108,7 @@ def _layout(
     samples = [bool(name) and is_sample(position, name) for position, name in enumerate(header)]
     decimal = decimal_mark(cell for _, row in body for cell, used in zip(row, samples, strict=False) if used)
     annotations = {n: "annotation" for n, name in enumerate(header) if not samples[n] and (name or not n)}
-    return Layout(
+    layout = Layout(
         source,
         delimiter,
         decimal,
@@ -120,3 +120,4 @@ def _layout(
         annotations=annotations,
         usual_index=0,
     )
+    return layout.with_rows_from(body[0].line if n_notes else number + 1)

@@ -6,8 +6,11 @@ from itertools import chain, pairwise
 
 from clcluster.io.cells import DASHES, ERRORS, is_word, looks_numeric
 from clcluster.io.delimiters import has_number
-from clcluster.io.names import is_identifier, is_time
+from clcluster.io.names import is_identifier, is_numbering, is_time
+from clcluster.io.numeric_headers import count_signs
 from clcluster.io.records import Record
+
+_FEWEST_ROWS = 5  # below a row, to show that it is unlike them
 
 
 def count_titles(sample: list[Record], width: int) -> int:
@@ -20,7 +23,7 @@ def count_titles(sample: list[Record], width: int) -> int:
     for count, ((line, fields), (next_line, below)) in enumerate(pairwise(sample)):
         # A lone phrase heads no table of three columns, nor a header that is one field short.
         is_phrase = is_word(fields[0]) and not any(fields[1:]) and len(filled) > 2
-        is_phrase = is_phrase and not _are_alike(fields[0], below[0])
+        is_phrase = is_phrase and not are_alike(fields[0], below[0])
         if is_phrase and has_number(below) and len(below) >= width - 1 and 2 * sum(map(bool, below)) > len(filled):
             return count + 1
         if has_number(fields):
@@ -41,14 +44,12 @@ def count_titles(sample: list[Record], width: int) -> int:
     return 0
 
 
-def find_header(
-    first: Record, body: list[list[str]], width: int, doubts: list[str], expression: bool, certain: bool
-) -> list[str] | None:
+def find_header(first: Record, body: list[list[str]], width: int, notes: list[str], certain: bool) -> list[str] | None:
     """The column names, or None if the first record is data."""
     line, fields = first
     if len(fields) == width - 1 and body:
         if not any(row[-1] for row in body):  # the rows end in a delimiter
-            return find_header(Record(line, [*fields, ""]), body, width, doubts, expression, certain)
+            return find_header(Record(line, [*fields, ""]), body, width, notes, certain)
         # R writes no heading over its row names. Numbers alone could as well be a short row, or, under a
         # single name, one column with decimal commas.
         names = [row[0] for row in body]
@@ -69,31 +70,43 @@ def find_header(
         return fields
     measured = measured_columns(body, width)
     numbers = [fields[n] for n in measured if looks_numeric(fields[n])]
-    has_word = any(is_word(fields[n]) for n in measured if any(row[n] for row in body))
     if not numbers:
         return fields if not measured or any(is_word(fields[n]) for n in measured) else None
     is_plausible = _could_be_headings(numbers)
-    is_headed = is_identifier(fields[0], expression) or is_time(fields[0])
-    is_headed = is_headed and not any(_are_alike(fields[0], row[0]) for row in body)  # id_1 above id_2 is a name
+    is_headed = is_identifier(fields[0]) or is_numbering(fields[0]) or is_time(fields[0])
+    is_headed = is_headed and not any(are_alike(fields[0], row[0]) for row in body)  # id_1 above id_2 is a name
     if is_plausible and is_headed:
         return fields
-    is_numbering = fields == [str(n) for n in range(width)]  # as pandas heads unnamed columns
-    if (is_plausible and (has_word or not fields[0] or (is_numbering and _are_fractions(body)))) or (
-        (is_headed or not fields[0]) and _have_names(body)
+
+    # A word that recurs below, like "ND", stands for a missing value.
+    columns = ((fields[n], [row[n] for row in body]) for n in measured if is_word(fields[n]))
+    has_word = any(any(cells) and word not in cells for word, cells in columns)
+    tops_keys = not fields[0] and len({row[0] for row in body if row[0].isdecimal()}) == len(body)
+    n_signs = _count_signs(fields, body)
+    if fields == [str(n) for n in range(width)]:  # as pandas heads unnamed columns
+        is_alone = width > 2 and len(body) >= _FEWEST_ROWS and not any(_count_up(row) for row in body)
+        n_signs += 2 if _are_fractions(body) else is_alone
+    if (
+        n_signs + (not fields[0]) > 1
+        or (is_plausible and (has_word or tops_keys))
+        or ((is_headed or not fields[0]) and _have_names(body))
     ):
-        doubts.append(f"line {line} holds numbers but is taken for the header; if it is data, use --no-header")
+        notes.append(f"line {line} holds numbers but is taken for the header; if it is data, use --no-header")
         return fields
-    remedy = "but is read as data; if it is the header, use --header"
-    if is_plausible and len(numbers) > 2 and all(map(str.isdecimal, numbers)) and _are_fractions(body):
-        doubts.append(f"line {line} alone has whole numbers, {remedy}")
-    elif len(body) >= 5 and _rise_evenly(numbers) and not any(_rise_evenly([row[n] for n in measured]) for row in body):
-        doubts.append(f"line {line} alone rises in even steps, {remedy}")
+    if n_signs or (is_plausible and not fields[0] and all(row[0] for row in body)):
+        raise ValueError(f"line {line} holds numbers, but unlike those below it; use --header or --no-header")
     return None
 
 
-def lacks_a_name(fields: list[str], body: list[list[str]]) -> bool:
-    """Whether a row of numbers has no name where all the others have one, like a header's second line."""
-    return not fields[0] and has_number(fields) and _have_names(body)
+def may_be_headings(fields: list[str], header: list[str], body: list[list[str]]) -> bool:
+    """Whether a row of numbers that alone has no name may be the header's second line.
+
+    It may if the first line leaves columns without a name of their own, or if its numbers are like headings.
+    """
+    if fields[0] or len(fields) != len(header) or not has_number(fields) or not _have_names(body):
+        return False
+    names = [name for name, field in zip(header, fields, strict=True) if field]
+    return not all(names) or len(set(names)) < len(names) or _count_signs(fields, body) > 0
 
 
 def are_units(fields: list[str], body: list[list[str]]) -> bool:
@@ -127,21 +140,23 @@ def _could_be_headings(numbers: list[str]) -> bool:
     return False
 
 
-def _rise_evenly(cells: list[str]) -> bool:
-    with suppress(ValueError):
-        steps = {round(b - a, 6) for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells)}
-        return len(cells) > 2 and len(steps) == 1 and steps.pop() > 0
-    return False
+def _count_signs(fields: list[str], body: list[list[str]]) -> int:
+    numeric = [n for n in measured_columns(body, len(fields)) if looks_numeric(fields[n])]
+    return count_signs([fields[n] for n in numeric], [[row[n] for n in numeric] for row in body])
+
+
+def _count_up(cells: list[str]) -> bool:
+    return all(map(str.isdecimal, cells)) and all(float(b) - float(a) == 1 for a, b in pairwise(cells))
 
 
 def _have_names(body: list[list[str]]) -> bool:
     return all(row[0] for row in body) and 2 * sum(is_word(row[0]) for row in body) > len(body)
 
 
-def _are_alike(name: str, other: str) -> bool:
+def are_alike(name: str, other: str) -> bool:
     """Whether two names differ in nothing but their digits."""
     return re.split(r"\d+", name) == re.split(r"\d+", other)
 
 
 def _are_fractions(body: list[list[str]]) -> bool:
-    return len(body) >= 5 and all(not cell.lstrip("-").isdecimal() for row in body for cell in row)
+    return len(body) >= _FEWEST_ROWS and all(not cell.lstrip("-").isdecimal() for row in body for cell in row)

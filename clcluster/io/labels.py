@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from clcluster.errors import warn
 from clcluster.io.cells import is_word
 from clcluster.io.delimiters import DELIMITERS, sample_records
 from clcluster.io.hints import NO_HINTS
@@ -46,7 +45,7 @@ def read_labels(path: Path, n_rows: int, names: list[str] | None = None, column:
             raise ValueError(f"{n_rows:,} rows need {n_rows:,} labels, but the file has {found}")
         header = [] if 0 in order else rows[0]
         if not header and key is None:
-            _require_no_header(columns, column, path)
+            _require_no_header(columns, column)
         position = _label_column(header, width, key, column)
     taken = repr(header[position]) if header and header[position] else position + 1
     reading = f"column {taken}, matched by {'order' if key is None else 'row name'}" if width > 1 else ""
@@ -99,20 +98,18 @@ def _order_by_name(cells: list[str], names: list[str]) -> Sequence[int]:
     return [places[name] for name in names]
 
 
-def _require_no_header(columns: list[list[str]], wanted: str | None, path: Path) -> None:
+def _require_no_header(columns: list[list[str]], wanted: str | None) -> None:
     """With just a line for each row, a header would stand in for a label that is missing."""
     for first, *rest in columns:
         uses = Counter(rest)
         if not rest or first in uses or not is_word(first) or fold(first) in NO_LABEL:
             continue
         tops_numbers = not any(map(str.isdigit, first)) and not any(map(is_word, uses))
-        if first == wanted or is_label(first) or is_identifier(first) or tops_numbers:
+        if first == wanted or is_label(first) or is_identifier(first) or tops_numbers or min(uses.values()) >= _MANY:
             raise ValueError(
                 f"{first!r} looks like a heading, which leaves {len(rest):,} labels for {len(rest) + 1:,} rows; "
                 "if it is not, add a header"
             )
-        if min(uses.values()) >= _MANY:
-            warn(f"{path}: only the first line has {first!r}; if that is a heading, the file is one label short")
 
 
 def _rows(source: Source, n_rows: int, may_be_more: bool) -> list[list[str]]:
@@ -124,7 +121,9 @@ def _rows(source: Source, n_rows: int, may_be_more: bool) -> list[list[str]]:
 
     delimiter = next(filter(splits_evenly, DELIMITERS), "\t")
     most = None if may_be_more else 2 * n_rows + 100
-    rows = [fields for _, fields in islice(read_records(source, delimiter), most)]
+    width = max((len(fields) for _, fields in sample_records(source, delimiter)), default=1)
+    records = read_records(source, delimiter, is_row=lambda fields: may_be_more and len(fields) == width)
+    rows = [fields for _, fields in islice(records, most)]
     while len(rows) > n_rows and not any(rows[-1]):
         rows.pop()
     return rows if len(rows) <= n_rows + 1 else list(filter(any, rows))

@@ -4,11 +4,10 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-_IDENTIFIER = re.compile(
-    r"(.* )?(id|ids|uid|uuid|idx)|id .*|index|unnamed 0|no|nr|#|barcode|name|gene|probe|symbol"
-    r"|(row|event|cell|sample|subject|patient|record|obs)( ?(#|id|no|nr|num|number|index|names?))?"
-)
-_GENE_IDENTIFIER = re.compile(r"geneid|entrez( ?gene)?(id)?")
+_GENE = r"gene( ?(id|name|symbol))?|entrez( ?gene)?( ?id)?"
+_UNIT = "row|event|cell|sample|subject|patient|record|obs"
+_KEY = rf".+ (ids?|uu?id|idx)|id .+|unnamed 0|({_UNIT}) ?(#|id|no|nr|num|number|index|names?)|{_GENE}"
+_IDENTIFIER = re.compile(rf"{_KEY}|{_UNIT}|id|uu?id|idx|index|#|barcode|name|probe|symbol")
 _LABEL = re.compile(
     r"((true|manual) ?)?(gate|label|class|cluster|metacluster|component|population|cell ?type)s?"
     r"|target|truth|group|category|species|batch"
@@ -17,9 +16,6 @@ _READ_TALLIES = {
     *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
     *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
 }
-
-FEATURE_COLUMNS = ("chr", "start", "end", "strand", "length")
-"""What featureCounts writes between a gene's name and its counts."""
 
 
 def fold(name: str) -> str:
@@ -39,16 +35,28 @@ def is_time(name: str) -> bool:
     return re.fullmatch(r"(hdr t|time)( .*)?|timestamp", words(name)) is not None
 
 
-def is_identifier(name: str, expression: bool = False) -> bool:
-    """In a table of `expression`, the usual headings of gene numbers count too."""
-    if expression and _GENE_IDENTIFIER.fullmatch(words(name)):
-        return True
-    return _IDENTIFIER.fullmatch(words(re.sub(r"(?<=[a-z])(ID|Id)$", " id", name))) is not None
+def is_identifier(name: str) -> bool:
+    """Whether identifiers often have this heading. Measurements may have it too, as they may `index` or `cell`."""
+    return _IDENTIFIER.fullmatch(_with_id_apart(name)) is not None
 
 
-def may_be_expressed(name: str) -> bool:
-    """Whether an identifier's heading also names a gene or a sample: IDS is a human gene, NR a non-responder."""
-    return words(name) in ("ids", "no", "nr")
+def is_key(name: str) -> bool:
+    """Whether the heading also says what is identified, as `patient_id` does."""
+    return re.fullmatch(_KEY, _with_id_apart(name)) is not None
+
+
+def is_gene(name: str) -> bool:
+    return re.fullmatch(_GENE, words(name)) is not None
+
+
+def is_numbering(name: str) -> bool:
+    """Whether the heading may be short for "number". NO is also a gas, so only a rising first column is taken so."""
+    return words(name) in ("no", "nr")
+
+
+def is_locus(name: str) -> bool:
+    """Whether this heads chromosomes or strands, which are codes: some numbers, and some not."""
+    return re.fullmatch(r"(# )?(chr|chrom|chromosome|strand)", words(name)) is not None
 
 
 def is_read_tally(name: str) -> bool:
@@ -58,6 +66,10 @@ def is_read_tally(name: str) -> bool:
 
 def is_label(name: str) -> bool:
     return _LABEL.fullmatch(words(name)) is not None
+
+
+def _with_id_apart(name: str) -> str:
+    return words(re.sub(r"(?<=[a-z])(ID|Id)$", " id", name))
 
 
 def words(name: str) -> str:

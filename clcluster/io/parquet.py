@@ -16,12 +16,12 @@ _BATCH_CELLS = 1 << 22
 FAULTS = (pa.ArrowException, OSError, UnicodeError, json.JSONDecodeError, AttributeError, KeyError, TypeError)
 
 
-def read_parquet(source: Source, expression: bool, hints: Hints) -> Table:
+def read_parquet(source: Source, hints: Hints) -> Table:
     stored = pa.OSFile(str(source.plain_path)) if source.plain_path else pa.BufferReader(source.content())
     with stored, damage("Parquet file", *FAULTS):
         file = open_parquet(stored)
         schema = file.schema_arrow
-        plan = plan_columns(schema, hints, expression)
+        plan = plan_columns(schema, hints)
         batches = file.iter_batches(batch_rows(len(schema)))
         table = from_batches(schema, plan, batches, file.metadata.num_rows)
         return table if table.index or hints.no_row_names else named_by_range(table, schema, len(table.values))

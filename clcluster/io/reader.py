@@ -6,11 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from clcluster.errors import warn
+from clcluster.io.annotations import genes_only
 from clcluster.io.archives import open_archive
 from clcluster.io.fcs import is_fcs, read_fcs
 from clcluster.io.hints import NO_HINTS, Hints
-from clcluster.io.names import is_read_tally
 from clcluster.io.records import decoded
 from clcluster.io.source import Source, open_source
 from clcluster.io.source import naming as naming
@@ -47,12 +46,12 @@ def read_table(path: str | os.PathLike[str], **hints: Any) -> Table:
 def read_with_strays(path: Path, expression: bool = False, hints: Hints = NO_HINTS) -> Table:
     """Read a file, noting words in numeric columns in `.strays`, since those columns may go unused.
 
-    A table known to hold `expression` has more headings that mark its genes' names and annotations.
+    A table known to hold `expression` loses the rows that are no genes.
     """
     try:
         source = open_source(path)
-        table = _read(source, expression, hints)
-        return _genes_only(table, source) if expression else table
+        table = _read(source, hints)
+        return genes_only(table, source.name) if expression else table
     except (MemoryError, OSError) as error:
         if isinstance(error, OSError) and error.errno != errno.ENOMEM:  # as from mapping a file
             raise
@@ -72,14 +71,14 @@ def read_as_text(source: Source, hints: Hints, read: Callable[[Source, Hints], _
     return decoded(source, hints.encoding, lambda text: read(text, hints))
 
 
-def _read(source: Source, expression: bool, hints: Hints) -> Table:
+def _read(source: Source, hints: Hints) -> Table:
     start = source.start(8)
     if is_fcs(source):
         return read_fcs(source)
     if start.startswith(b"PAR1\x15"):
         from clcluster.io.parquet import read_parquet
 
-        return read_parquet(source, expression, hints)
+        return read_parquet(source, hints)
     if start.startswith(b"\x93NUMPY") or (start.startswith(_ZIP) and _holds_arrays(source)):
         from clcluster.io.arrays import read_npy, read_npz
 
@@ -87,15 +86,7 @@ def _read(source: Source, expression: bool, hints: Hints) -> Table:
 
     from clcluster.io.delimited import read_delimited
 
-    return read_as_text(source, hints, lambda text, hints: read_delimited(text, expression, hints))
-
-
-def _genes_only(table: Table, source: Source) -> Table:
-    """Tallies of unassigned reads would be scored as genes, and would distort counts per million."""
-    if tallies := list(filter(is_read_tally, table.index or ())):
-        warn(f"{source.name}: left out the rows that count reads of no gene: {', '.join(dict.fromkeys(tallies))}")
-        return table.take_rows([not is_read_tally(name) for name in table.index or ()])
-    return table
+    return read_as_text(source, hints, read_delimited)
 
 
 def _holds_arrays(source: Source) -> bool:

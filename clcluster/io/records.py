@@ -20,6 +20,7 @@ _MOST_FIELDS = 1 << 21
 _BLOCK_CHARACTERS = 1 << 23
 
 _Result = TypeVar("_Result")
+RowTest = Callable[[list[str]], bool]
 
 
 class Record(NamedTuple):
@@ -68,14 +69,26 @@ def read_blocks(source: Source, first_line: int, last_line: int | None) -> Itera
             yield block + "\n"
 
 
-def is_comment(line: str, delimiter: str) -> bool:
-    """Otherwise a first field may well begin with #."""
+def is_comment(line: str, delimiter: str, is_row: RowTest | None = None) -> bool:
+    """A first field may well begin with #. With a space after that, `is_row` must vouch for the line's fields."""
     if not line.startswith("#") or line.startswith(ERRORS):
         return False
-    return line.startswith(("# ", "##")) or delimiter not in line
+    if line.startswith("##") or not (delimiter in line or (delimiter == " " and "\t" in line)):
+        return True
+    if not line.startswith("# "):
+        return False
+    if is_row is None or delimiter == " ":
+        return True
+    try:
+        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    return not is_row([field.strip() for field in fields])
 
 
-def read_records(source: Source, delimiter: str, first_line: int = 1, last_line: int | None = None) -> Iterator[Record]:
+def read_records(
+    source: Source, delimiter: str, first_line: int = 1, last_line: int | None = None, is_row: RowTest | None = None
+) -> Iterator[Record]:
     """The records in these lines, without comments. A blank line is a record of one empty field.
 
     A space as the delimiter stands for any run of spaces and tabs.
@@ -85,7 +98,7 @@ def read_records(source: Source, delimiter: str, first_line: int = 1, last_line:
     def lines(file: Iterator[tuple[int, str]]) -> Iterator[str]:
         nonlocal start
         for number, line in file:
-            if not start and is_comment(line, delimiter):
+            if not start and is_comment(line, delimiter, is_row):
                 continue
             start = start or number
             if len(line) > _MOST_FIELDS and line.count(delimiter) > _MOST_FIELDS:

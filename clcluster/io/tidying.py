@@ -19,7 +19,8 @@ def tidy_blocks(layout: Layout) -> Iterator[bytes]:
     ended = False
     for text in read_blocks(layout.source, layout.first_line, layout.last_line):
         if "#" in text:
-            text = "".join(line + "\n" for line in text[:-1].split("\n") if not is_comment(line, layout.delimiter))
+            lines = text[:-1].split("\n")
+            text = "".join(line + "\n" for line in lines if not is_comment(line, layout.delimiter, layout.is_named_row))
         filled = len(text.rstrip(f" \n{layout.delimiter}"))
         end = text.index("\n", filled) + 1 if filled else 0
         if filled and ended:

@@ -113,7 +113,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _choose(book: calamine.CalamineWorkbook, wanted: str | None, file_name: str) -> calamine.CalamineSheet:
-    """Unless one is wanted: the first visible sheet with numbers, provided that no later one is larger."""
+    """Unless one is wanted: the first visible sheet with numbers, provided that the later ones are far smaller."""
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     if wanted is not None:
         known = {str(number): name for number, name in enumerate(names, 1)} | {name.lower(): name for name in names}
@@ -129,7 +129,7 @@ def _choose(book: calamine.CalamineWorkbook, wanted: str | None, file_name: str)
     first, *others = list(filter(_has_numbers, filled)) or filled[:1]
     if others:
         choices = f"{', '.join(repr(sheet.name) for sheet in (first, *others))} hold numbers; choose with --sheet"
-        if any(other.height * other.width > first.height * first.width for other in others):
+        if any(2 * other.height * other.width > first.height * first.width for other in others):
             raise ValueError(f"the sheets {choices}")
         warn(f"{file_name}: only the first sheet is read, but {choices}")
     return first

@@ -32,7 +32,7 @@ SAVED_OTHERWISE = {
     "no last line end": CLEAN.rstrip(),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
     "line of spaces": CLEAN.replace("\nb", "\n  \nb"),
-    "comments": '# made by "someone, 1,2\n' + CLEAN.replace("\nb", "\n# a,1,2\n#note\nb"),
+    "comments": '# made by "someone, 1,2\n' + CLEAN.replace("\nb", "\n## a,1,2\n# a,1\n# a,one,2\n#note\nb"),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "trailing delimiters in rows": CLEAN.replace("\n", ",\n").replace("µ,", "µ"),
     "trailing delimiter in header": CLEAN.replace("µ", "µ,"),
@@ -119,7 +119,6 @@ def test_a_header_of_numbers_is_announced(read, header):
         ("n,x,y\nUnit,mm,-\na,1,2\nb,4,5\n", ["x", "y"], "line 2 .* taken for units"),
         ("Plate,7,\nYear,2024,\n,,\nx,y,z\n1,2,3\n4,5,6\n", ["x", "y", "z"], "above line 4 is taken for a title"),
         ("Results, plate A\n\nx,y\n1,2\n4,5\n", ["x", "y"], "above line 3 is taken for a title"),
-        ("y;x\n1;987\n4;1.234\n", ["y", "x"], "line 3, column 'x': 1.234 is read as a fraction.*--decimal"),
     ],
 )
 def test_doubtful_readings_are_announced(read, text, columns, warning):
@@ -140,17 +139,127 @@ def test_a_name_like_those_below_is_no_heading(read, stem):
     assert read(f"{stem}9,5,6\n{stem}10,7,8\n").values.tolist() == [[5, 6], [7, 8]]
 
 
-@pytest.mark.parametrize("first", ["0,1,2", "400.5,401,401.5"])
-def test_even_steps_may_be_a_header(read, first):
-    with pytest.warns(UserWarning, match="line 1 alone rises in even steps.*--header"):
-        assert len(read(first + "\n" + "7,3,9\n" * 6).values) == 7
+def lines(values, spelling="{}", delimiter=","):
+    return "".join(delimiter.join(map(spelling.format, row)) + "\n" for row in values.tolist())
 
 
-def test_a_second_header_line_of_numbers_is_announced(read):
+RNG = np.random.default_rng(0)
+FRACTIONS, COUNTS = RNG.random((30, 8)).round(3), RNG.integers(0, 2000, (30, 8))
+
+
+@pytest.mark.parametrize(
+    ("header", "body"),
+    [
+        ("400,410,420", FRACTIONS),
+        ("1043,1011,1077", FRACTIONS),
+        ("6,6,24,24,48,48", FRACTIONS),
+        ("400.5,401,401.5", FRACTIONS),
+        ("4000.1,3998.4,3996.2,3994.6,3992.3,3990.9,3988.1", FRACTIONS),
+        ("0,1,2,3", COUNTS),
+    ],
+)
+def test_numbers_that_are_plainly_headings(read, header, body):
+    body = body[:, : header.count(",") + 1]
+    with pytest.warns(UserWarning, match="line 1 holds numbers but is taken for the header"):
+        table = read(header + "\n" + lines(body))
+    assert (table.columns, table.values.tolist()) == (header.split(","), body.tolist())
+
+
+def test_years_under_any_word_head_named_rows(read):
+    rows = "".join(f"c{n},{line}" for n, line in enumerate(lines(FRACTIONS[:, :3]).splitlines(True)))
+    with pytest.warns(UserWarning, match="taken for the header"):
+        assert read("country,1990,1995,2005\n" + rows).columns == ["1990", "1995", "2005"]
+
+
+@pytest.mark.parametrize(
+    ("first", "body"),
+    [("400.5,410.2,420.7", FRACTIONS), ("0.5,2.5", COUNTS + 9e4), ("2,0,1", FRACTIONS), ("1990,2000,2010", COUNTS)],
+)
+def test_numbers_that_may_be_headings_need_a_hint(read, first, body):
+    text = first + "\n" + lines(body[:, : first.count(",") + 1])
+    with pytest.raises(
+        ValueError, match="line 1 holds numbers, but unlike those below it; use --header or --no-header"
+    ):
+        read(text)
+    assert (len(read(text, header=True).values), len(read(text, header=False).values)) == (30, 31)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        FRACTIONS,
+        COUNTS,
+        COUNTS % 5 + 1,
+        np.sort(FRACTIONS),
+        np.arange(90).reshape(30, 3),
+        np.vstack([[0, 0, 0], FRACTIONS[:, :3]]),
+        np.vstack([[90.5, -70.2, 80.1], FRACTIONS[:, :3]]),
+    ],
+    ids=["fractions", "counts", "ratings", "rising rows", "even rows", "from the origin", "an outlier first"],
+)
+def test_numbers_without_a_header_are_read_without_complaint(read, values):
+    for width in (2, 3, 8):
+        assert read(lines(values[:, :width], "{:g}")).values.tolist() == values[:, :width].tolist()
+
+
+def test_a_second_header_line_of_numbers_needs_a_hint(read):
     text = ",ctl,ctl,drug\n,1,2,1\na,4,5,6\nb,7,8,9\n"
-    with pytest.warns(UserWarning, match="line 2 alone has no name.*--header --skip-lines 1"):
-        assert len(read(text).values) == 3
+    with pytest.raises(ValueError, match=r"line 2 alone has no name.*--header --skip-lines 1"):
+        read(text)
     assert read(text, header=True, skip_lines=1).index == ["a", "b"]
+    assert read(text, header=True).index == read(text.replace("ctl,ctl", "x,y")).index == ["", "a", "b"]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("header", ["name,x,y\n", "# name,x,y\n", "# run,1,2\nname,x,y\n", ""])
+@pytest.mark.parametrize("ending", ["", "# the end\n", "last,9,4.5,\n"], ids=["regular", "tidied", "irregular"])
+def test_full_rows_whose_names_begin_like_comments(read, delimiter, header, ending):
+    names = ["# 0", "s1", "# of cells", "s3", "# 4"]
+    text = header + "".join(f"{name},{n},4.5\n" for n, name in enumerate(names)) + ending
+    table = read(text.replace(",", delimiter))
+    assert (table.index[:5], table.values[:5, 0].tolist()) == (names, [0, 1, 2, 3, 4])
+    assert table.columns == (["x", "y"] if header else ["column2", "column3"])
+
+
+def test_every_name_may_begin_like_a_comment(read):
+    assert read("well\tx\n# 1\t5\n# 2\t6\n").index == ["# 1", "# 2"]
+
+
+def test_rows_that_were_made_comments(read):
+    assert read("x,y\n# 1,2\n3,4\n# 5,6\n").values.tolist() == [[3, 4]]
+    with pytest.warns(UserWarning, match="'# s2' begins a full row, which is read; to skip a row, begin it with ##"):
+        assert read("n,x\ns1,1\n# s2,2\n##s3,3\n").index == ["s1", "# s2"]
+
+
+@pytest.mark.parametrize(("delimiter", "mark"), [(";", "."), ("\t", "."), (" ", "."), (";", ","), ("\t", ",")])
+@pytest.mark.parametrize("late", [False, True])
+def test_whole_numbers_beside_them_show_thousands(read, delimiter, mark, late):
+    values = np.vstack([np.full((300 * late, 3), 7), COUNTS[:, :3]])
+    text = "a b c\n".replace(" ", delimiter) + lines(values, "{:,}", delimiter).replace(",", mark)
+    assert read(text).values.tolist() == values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("x,y\n" + lines(COUNTS[:, :2], "{:_}").replace("_", ".") + "1.381,674\n", [1.381, 674]),
+        ("x\ty\n" + lines(FRACTIONS[:, :2] + 1, "{:.3f}", "\t") + "1.381\t2.000\n", [1.381, 2]),
+        ("x\ty\n0\t5\n7.891\t6\n1.381\t674\n", [1.381, 674]),
+        ("x;y\n1200;5\n1.381;674\n", [1.381, 674]),
+        ("x;y\n" + "1.381;674\n" * 300 + "1.38;674\n", [1.38, 674]),
+    ],
+    ids=["commas", "three decimals", "whole numbers among them", "unmarked thousands", "a late fraction"],
+)
+def test_points_that_are_plainly_decimal_marks(read, text, last):
+    assert read(text).values[-1].tolist() == last
+
+
+@pytest.mark.parametrize("text", ["y;x\n1;2.500\n4;1.234\n", "y;x\n1;1.234\n4;987\n", "y\tx\n1\t1.234\n4\t987\n"])
+def test_points_that_may_mark_thousands_need_a_hint(read, save, text):
+    with pytest.raises(ValueError, match=r"line 2, column 'x': .* a decimal mark or a thousands mark.*--decimal"):
+        read(text)
+    read_with_strays(save(text)).take([0]).require_numbers()
+    assert (1234 in read(text, decimal=",").values, 1.234 in read(text, decimal=".").values) == (True, True)
 
 
 def test_lists_in_one_column_do_not_make_thousands_of_another(save):
@@ -160,9 +269,10 @@ def test_lists_in_one_column_do_not_make_thousands_of_another(save):
         table.require_numbers()
 
 
-def test_one_column_of_decimal_commas_is_suspected(read):
-    with pytest.warns(UserWarning, match="commas are taken to part two columns.*--decimal ,"):
-        assert read("1,5\n2,05\n").values.tolist() == [[1, 5], [2, 5]]
+def test_one_column_of_decimal_commas_or_two_need_a_hint(read):
+    with pytest.raises(ValueError, match="line 2: 2,05 may be one number or two; use --decimal , or --delimiter ,"):
+        read("1,5\n2,05\n")
+    assert read("1,5\n2,05\n", delimiter=",").values.tolist() == [[1, 5], [2, 5]]
     assert read("1,5\n2,05\n", decimal=",").values.tolist() == [[1.5], [2.05]]
 
 
@@ -175,23 +285,14 @@ def test_a_file_cut_short_within_quotes(read, pack):
 @pytest.mark.parametrize("delimiter", ", \t")
 def test_the_header_that_numpy_writes_as_a_comment(read, delimiter):
     text = "# " + "x,y\n1,2\n3,4\n".replace(",", delimiter)
-    with pytest.warns(UserWarning, match="line 1 is skipped as a comment.*--header"):
-        assert read(text).columns == ["column1", "column2"]
-    table = read(text, header=True)
+    assert read(text, header=False).columns == ["column1", "column2"]
+    table = read(text)
     assert (table.columns, table.values.tolist()) == (["x", "y"], [[1, 2], [3, 4]])
 
 
 def test_thousands_that_only_other_columns_vouch_for_are_announced(read):
     with pytest.warns(UserWarning, match="line 2, column 'y': 2.345 is read as 2345.*--decimal"):
         assert read("x;y\n1,5;2.345\n2;11.000\n").values.tolist() == [[1.5, 2345], [2, 11000]]
-
-
-def test_whole_numbers_above_fractions_may_be_a_header(read):
-    text = "400,410,420\n" + "0.5,1.5,2.5\n" * 6
-    with pytest.warns(UserWarning, match="line 1 alone has whole numbers.*--header"):
-        assert len(read(text).values) == 7
-    assert read(text, header=True).columns == ["400", "410", "420"]
-    assert len(read(text, header=False).values) == 7
 
 
 @pytest.mark.parametrize(
@@ -271,12 +372,6 @@ def test_an_empty_row_between_others_is_announced(read, text):
         assert read(text).values[:, 0].tolist() == [1, 3]
 
 
-@pytest.mark.parametrize("name", ["Total", "SD"])
-def test_a_row_of_totals_is_announced(read, name):
-    with pytest.warns(UserWarning, match=f"last row is named '{name}'"):
-        assert len(read(CLEAN + f"{name},3.875,1387\n").values) == 4
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -285,6 +380,8 @@ def test_a_row_of_totals_is_announced(read, name):
         ("x,y\n#REF!,#REF!\n1,2\n3,4\n", "line 2, column 'x': '#REF!'"),
         ("25%,50%\n1,2\n3,4\n", "line 1, column 'column1': '25%'.*use --header"),
         ("strain,x\n007,1\n129,2\nC57,3\n", "line 4, column 'strain': 'C57'.*use --row-names"),
+        ("5,ND,7\n1,2,3\n4,ND,6\n7,8,9\n", "line 1, column 'column2': 'ND'"),
+        (",5,7\n1.5,6,8\n2.5,3,4\n", "line 1 holds numbers.*--header or --no-header"),
         ("1.5,oops\n3,4\n5,6\n", "line 1, column 'column2': 'oops'"),
         ("x\n1\n#DIV/0!\n3\n", "line 3, column 'x': '#DIV/0!'"),
         ('n,x\n"a\nb",1\n\nc,2\nd,?!\n', "line 6, column 'x'"),

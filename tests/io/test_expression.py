@@ -95,12 +95,50 @@ def test_a_plain_table_may_begin_with_a_version_or_have_a_length(read):
     assert read("name,Length,Start\na,1,2\n").columns == ["Length", "Start"]
 
 
-def test_feature_counts_with_a_further_attribute(tmp_path):
-    (path := tmp_path / "counts.txt").write_text(
-        "GENEID\tLENGTH\tgene_name\ta.bam\nENSG1\t300\tTP53\t5\nENSG2\t400\tMYC\t6\n"
-    )
-    table = read_with_strays(path, expression=True)
-    assert (table.columns, table.left_out[1:]) == (["a.bam"], [("LENGTH", "annotation"), ("gene_name", "text")])
+def genes(annotations, row):
+    """A table of 30 genes and the samples a, b and c. `row` gives each gene's annotations."""
+    rng = np.random.default_rng(0)
+    starts, values = rng.integers(10**4, 10**8, 30), rng.normal(size=(30, 3)).round(2)
+    cells = [[*row(n, start, start + 200 + n * n), *values[n]] for n, start in enumerate(starts)]
+    header = [[*annotations.split(), *"abc"]] if annotations else []
+    return "".join("\t".join(map(str, line)) + "\n" for line in header + cells), values
+
+
+ANNOTATED = {
+    "#chr start end gene_id": lambda n, start, end: ["chr1", start, end, f"G{n}"],
+    "#Chr start end ID": lambda n, start, end: [n // 2 + 1 if n < 28 else "X", start, start + 1, f"G{n}"],
+    "chrom txStart txEnd strand name": lambda n, start, end: [n % 22 + 1, start, end, n % 2 * 2 - 1, f"G{n}"],
+    "peak from to": lambda n, start, end: [f"G{n}", start, end],
+    "": lambda n, start, end: ["chr1", start, end, f"G{n}"],
+    "GENEID LENGTH gene_name": lambda n, start, end: [f"G{n}", end - start, "TP53"],
+    "Geneid Chr Start": lambda n, start, end: [f"G{n}", "1;1", f"{start};{end}"],
+    "gene effective_length": lambda n, start, end: [f"G{n}", end - start - 0.5],
+    "entrez Length": lambda n, start, end: [start, end - start],
+    "feature": lambda n, start, end: [start],
+}
+
+
+@pytest.mark.parametrize("annotations", ANNOTATED)
+def test_what_describes_the_genes_is_no_sample(save, annotations):
+    text, values = genes(annotations, ANNOTATED[annotations])
+    for table in (read_table(save(text)), read_with_strays(save(text), expression=True)):
+        assert table.take(default_columns(table, expression=True)[0]).values.tolist() == values.tolist()
+        assert "G" not in text[text.index("\n") :] or table.index[:2] == ["G0", "G1"]
+
+
+def test_samples_named_like_annotations_are_kept(read):
+    table = read("gene,start,end,day length,NR,IDS\ngA,5,9,3,7,1\ngB,8,2,0,9,4\n")
+    assert default_columns(table, expression=True)[1] == []
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["NA", "NA", "TP53", "NA"], ["NA", "780", "NA", "NA"], ["1", "2.10", "MARCH1", "1e5"], ["7", "7", "7", "8"]],
+)
+@pytest.mark.parametrize("line", ["{},{},note", "note,{1},{0}"])
+def test_a_column_headed_gene_names_the_rows_however_they_are_spelt(read, names, line):
+    table = read("".join(line.format(*row) + "\n" for row in zip(["gene", *names], ["a", 1.5, 2, 3, 4], strict=True)))
+    assert (table.index, table.take(default_columns(table)[0]).columns) == (names, ["a"])
 
 
 def test_feature_counts_that_went_through_r(read):
@@ -118,14 +156,10 @@ def test_times_name_the_rows_of_a_very_wide_table_or_a_transposed_one(read, n_ge
 
 
 @pytest.mark.parametrize("heading", ["geneid", "Geneid", "entrez", "ENTREZID", "entrezgene"])
-def test_gene_numbers_are_identifiers_only_in_a_table_of_expression(tmp_path, heading):
-    path = tmp_path / "genes.csv"
-    path.write_text(f"{heading},a,b\n780,1.5,2\n5982,4,5\n")
-    plain, genes = read_table(path), read_with_strays(path, expression=True)
-    assert (plain.index, default_columns(plain)) == (None, ([0, 1, 2], []))
-    assert (genes.index, default_columns(genes, expression=True)[0]) == (["780", "5982"], [1, 2])
-    path.write_text(f"{heading},0,10,20\ngA,1,2,4\ngB,4,5,3\n")
-    assert read_with_strays(path, expression=True).columns == ["0", "10", "20"]
+def test_gene_numbers_are_identifiers(read, heading):
+    table = read(f"{heading},a,b\n780,1.5,2\n5982,4,5\n")
+    assert (table.index, default_columns(table)[0]) == (["780", "5982"], [1, 2])
+    assert read(f"{heading},0,10,20\ngA,1,2,4\ngB,4,5,3\n").columns == ["0", "10", "20"]
 
 
 def test_a_table_of_the_properties_of_genes_keeps_them(read):

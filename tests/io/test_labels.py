@@ -42,6 +42,10 @@ def test_rows_are_matched_by_name_if_the_file_has_names(save, text, reading):
     assert read_labels(save(text), 3, ["=a", "b", "c"]) == (["x", "y", "z"], reading)
 
 
+def test_names_may_begin_like_comments(save):
+    assert read_labels(save("# by me\nb,y\nc,z\n# 1,x\n"), 2, ["# 1", "b"]).labels == ["x", "y"]
+
+
 def test_names_may_repeat_only_in_the_same_order(save):
     assert read_labels(save("a,x\nb,y\na,z\n"), 3, ["a", "b", "a"]).labels == ["x", "y", "z"]
     with pytest.raises(ValueError, match="several are named 'a'"):
@@ -61,7 +65,7 @@ def test_a_header_is_not_taken_for_a_missing_label(save, text):
 
 
 def test_a_lone_first_label_may_be_a_header(save):
-    with pytest.warns(UserWarning, match="only the first line has 't'"):
+    with pytest.raises(ValueError, match="'t' looks like a heading"):
         read_labels(save("t\n" + "x\ny\n" * 10), 21)
     for first in ("ungated", "3a"):
         assert read_labels(save(f"{first}\n1\n2\n"), 3).labels == [first, "1", "2"]

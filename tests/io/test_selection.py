@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pytest
 
@@ -88,11 +86,3 @@ def test_an_ambiguous_marker_names_its_channels():
 def test_names_that_cannot_be_used(read, wanted, message):
     with pytest.raises(ValueError, match=message):
         find_columns(read("length,x,x,kind\n1,2,3,a\n"), wanted)
-
-
-def test_serial_numbers_under_any_heading_are_announced():
-    values = np.column_stack([np.arange(30) * 7 + 1000, np.full(30, 0.5)])
-    with pytest.warns(UserWarning, match="column 'mouse' is used, but .* look like identifiers"):
-        assert chosen(Table(values, ["mouse", "x"])) == ["mouse", "x"]
-    with warnings.catch_warnings(action="error"):
-        assert chosen(Table(values, ["time", "x"])) == ["time", "x"]

@@ -59,6 +59,11 @@ def test_a_formula_that_was_never_calculated(read, saved):
         read(with_formula(b"><f>B2</f>" + saved))
 
 
+def test_a_whole_column_that_was_never_calculated_is_not_left_out(read):
+    with pytest.warns(UserWarning, match="never calculated"), pytest.raises(ValueError, match="line 2, column 'y'"):
+        read(xlsx_bytes(Data=[["x", "y"], [1, "=A2*2"], [3, "=A3*2"]]))
+
+
 @pytest.mark.parametrize(("cell", "value"), [(b"><f>B2</f><v>1.5</v>", 1.5), (b' t="str"><f>""</f><v></v>', np.nan)])
 def test_a_formula_has_its_saved_value(read, cell, value):
     np.testing.assert_array_equal(read(with_formula(cell)).values[-1], [value, 1])
@@ -77,6 +82,8 @@ def test_a_choice_of_sheets(read):
     small = [["x"], [5]]
     with pytest.warns(UserWarning, match="only the first sheet is read, but 'Data', 'Means' hold numbers"):
         assert read(xlsx_bytes(Data=CLEAN, Means=small)).values.tolist() == VALUES
+    with pytest.raises(ValueError, match="'Plate1', 'Plate2' hold numbers; choose with --sheet"):
+        read(xlsx_bytes(Plate1=CLEAN, Plate2=CLEAN[:-1]))
     content = xlsx_bytes(Cover=small, Data=CLEAN)
     with pytest.raises(ValueError, match="'Cover', 'Data' hold numbers; choose with --sheet"):
         read(content)
