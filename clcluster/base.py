@@ -46,13 +46,14 @@ _check_plain: Callable[..., None] = lru_cache(maxsize=512, typed=True)(_check)
 
 
 def generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:
-    """A Generator seeded from scikit-learn's kind of state: it draws a few rows without shuffling them all."""
-    if random_state is None:
-        return np.random.default_rng()
+    """A Generator seeded from scikit-learn's kind of state: it draws a few rows without shuffling them all.
+
+    The seed is drawn from the state, which so advances. For None, that is NumPy's global state.
+    """
     return np.random.default_rng((_plain_seed if type(random_state) is int else _seed)(random_state))
 
 
-def _seed(random_state: int | np.random.RandomState) -> np.random.SeedSequence:
+def _seed(random_state: int | np.random.RandomState | None) -> np.random.SeedSequence:
     return np.random.SeedSequence(check_random_state(random_state).randint(2**31, size=4))
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ from clcluster.rbm.limits import check_finite, check_shuffling, training_needs
 from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import WATCHED_ROWS, Rule, State, Trainer
-from clcluster.rollback import all_or_nothing
+from clcluster.rollback import all_or_nothing, is_global
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import Shards, Table, open_shards, record_features
 from clcluster.shards.lazy import lazy_on_dask
@@ -111,7 +111,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         chains = getattr(self, "h_samples_", None) if resume else None
         n_chains = 0 if not rule.persistent else int(self.batch_size) if chains is None else len(chains)
         needs = training_needs(*layers, rule, min(course.batch_size, table.n_rows), n_chains)
-        rng = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
+        rng = self._resumed_random_state() if resume else check_random_state(self.random_state)
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
         with open_shards(table, self.device, self.precision, one_device=True, needs=needs) as shards:
             start = self._carried(self._resumed() if resume else self._new_machine(shards, rng), rule, resume)
@@ -131,9 +131,11 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         self.random_state_: np.random.RandomState = rng
         return self
 
-    def _new_random_state(self) -> np.random.RandomState:
-        """None neither reads nor advances NumPy's global state."""
-        return np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
+    def _resumed_random_state(self) -> np.random.RandomState:
+        """A copy of `random_state_`, which another estimator may share, unless that is NumPy's global state."""
+        if not hasattr(self, "random_state_"):
+            return cast(np.random.RandomState, check_random_state(self.random_state))
+        return self.random_state_ if is_global(self.random_state_) else deepcopy(self.random_state_)
 
     def _new_machine(self, shards: Shards, rng: np.random.RandomState) -> Machine:
         visible, hidden = self._layers(shards.table.n_features, self.n_components)
@@ -241,7 +243,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         one_row = not hasattr(v, "nnz") and np.ndim(v) == 1
         table = self._rows(np.asanyarray(on_host(v))[None] if one_row else v)
         if not hasattr(self, "random_state_"):
-            self.random_state_ = self._new_random_state()
+            self.random_state_ = check_random_state(self.random_state)
         rows = self._checked(
             self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, draw_seed(self.random_state_))
         )
@@ -259,7 +261,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     def _pseudo_likelihood(self, table: Table) -> Floats:
         require_room(24 * table.n_rows, f"The scores of {table.n_rows:,} rows", "Take fewer rows at a time.")
-        flips = self._new_random_state().randint(0, table.n_features, table.n_rows).astype(np.uint32)
+        flips = check_random_state(self.random_state).randint(0, table.n_features, table.n_rows).astype(np.uint32)
         gain = self._free_energy(table) - self._free_energy(table, flips)
         with np.errstate(under="ignore"):
             return np.asarray(-table.n_features * np.logaddexp(0, gain))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.utils import check_scalar
+from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
@@ -252,7 +252,7 @@ class RBM(BaseRBM):
     def sample(self, n_samples: int = 1, n_steps: int = 1000) -> Floats:
         """Rows from the model: the ends of `n_samples` independent Gibbs chains of `n_steps`."""
         self._validate_params()
-        machine, seed = self._machine(), draw_seed(self._new_random_state())
+        machine, seed = self._machine(), draw_seed(check_random_state(self.random_state))
         shape = _check_count(n_samples, "n_samples"), machine.visible.n_units
         n_steps = _check_count(n_steps, "n_steps")
         with open_sessions(self.device) as sessions:

@@ -1,5 +1,6 @@
-"""The process's own state is left alone, and changes no result."""
+"""The process's own state is left alone and changes no result, but for NumPy's random state under `random_state=None`."""
 
+import copy
 import logging
 import os
 import pickle
@@ -12,6 +13,7 @@ import warnings
 import numpy as np
 import pytest
 import sklearn
+from sklearn import neural_network
 
 import clcluster
 from tests.embedding.jobs import ESTIMATORS, assert_same_bits, estimator, predictions, results, rows
@@ -32,10 +34,10 @@ def state():
     }
 
 
-def use_everything_unseeded(folder):
+def use_everything(folder):
     X = rows()
     for name in ESTIMATORS:
-        model = estimator(name, **({} if name == "MeanShift" else {"random_state": None})).fit(X)
+        model = estimator(name).fit(X)
         predictions(model, X)
         for method, argument in {"sample": 2, "gibbs": X, "partial_fit": X, "metacluster": 2}.items():
             if hasattr(model, method):
@@ -43,7 +45,7 @@ def use_everything_unseeded(folder):
         clcluster.save(model, folder / name)
         clcluster.load(folder / name)
     results("sssim", X)
-    assert clcluster.estimate_bandwidth(X, n_samples=50, random_state=None) > 0
+    assert clcluster.estimate_bandwidth(X, n_samples=50) > 0
     np.save(folder / "rows.npy", X)
     clcluster.read_table(folder / "rows.npy")
 
@@ -51,9 +53,69 @@ def use_everything_unseeded(folder):
 def test_calls_print_nothing_and_change_nothing(tmp_path, capfd):
     _ = [getattr(clcluster, name) for name in clcluster.__all__]  # other packages' imports do change some
     before = state()
-    use_everything_unseeded(tmp_path)
+    use_everything(tmp_path)
     assert state() == before
     assert capfd.readouterr() == ("", "")
+
+
+def after_seeding(seed, call):
+    """The results of two calls in a row."""
+    before = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        return np.array(call()), np.array(call())
+    finally:
+        np.random.set_state(before)  # noqa: NPY002
+
+
+def assert_follows_numpys_seed(call):
+    first, second = after_seeding(1, call)
+    assert_same_bits(after_seeding(1, call), (first, second))
+    assert not np.array_equal(first, second)
+    assert not np.array_equal(first, after_seeding(2, call)[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "attribute", "changes"),
+    [
+        ("GaussianMixture", "means_", {"init_params": "random_from_data"}),
+        ("SOM", "codebook_", {}),
+        ("RBM", "components_", {}),
+        ("BernoulliRBM", "components_", {}),
+    ],
+)
+def test_an_unseeded_fit_follows_numpys_seed(name, attribute, changes):
+    assert_follows_numpys_seed(lambda: getattr(estimator(name, random_state=None, **changes).fit(rows()), attribute))
+
+
+def test_an_unseeded_search_follows_numpys_seed():
+    X = np.random.default_rng(0).random((600, 3), np.float32)  # without clusters, so that the start matters
+    assert_follows_numpys_seed(lambda: estimator("MixtureSearch", random_state=None).fit(X).score(X))
+
+
+@pytest.mark.parametrize(
+    ("name", "use"),
+    [
+        ("GaussianMixture", lambda model, X: model.sample(20)[0]),
+        ("RBM", lambda model, X: model.sample(20, n_steps=2)),
+        ("RBM", lambda model, X: model.gibbs(X)),
+        ("BernoulliRBM", lambda model, X: model.score_samples(X)),
+        ("BernoulliRBM", lambda model, X: copy.copy(model).partial_fit(X).components_),
+    ],
+    ids=["mixture's sample", "machine's sample", "gibbs", "score_samples", "partial_fit"],
+)
+def test_an_unseeded_model_follows_a_seed_that_is_set_after_its_fit(name, use):
+    X = rows()
+    model = estimator(name, random_state=None).fit(X)
+    assert_follows_numpys_seed(lambda: use(model, X))
+
+
+def test_an_unseeded_machine_starts_where_scikit_learns_does():
+    ours, theirs = (
+        after_seeding(1, lambda kind=kind: kind(8, n_iter=0).fit(rows()).components_)[0]
+        for kind in (clcluster.BernoulliRBM, neural_network.BernoulliRBM)
+    )
+    np.testing.assert_array_equal(ours, theirs)
 
 
 @pytest.mark.thorough
