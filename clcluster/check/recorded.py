@@ -106,7 +106,9 @@ def rectified_rbm(name: str, precision: str) -> Iterator[Comparison]:
 
 def similarity(name: str, precision: str) -> Iterator[Comparison]:
     given, recorded = recording(name)
-    expected = np.nan_to_num(recorded["scores"])
+    expected, compared = np.nan_to_num(recorded["scores"]), np.ones(recorded["scores"].shape, bool)
     if name == "sssim_degenerate":
-        expected[5, 5] = 1  # a straight line against itself, which the original scores 0
-    yield Comparison("scores", absolute(sssim(given["X"], precision=precision), expected), 1e-5)
+        # The original has no score for gene 4, whose first step is zero, or for the straight line 5 against itself.
+        compared[4] = compared[:, 4] = False
+        compared[4, 4] = expected[4, 4] = expected[5, 5] = 1
+    yield Comparison("scores", absolute(sssim(given["X"], precision=precision)[compared], expected[compared]), 1e-5)

@@ -52,9 +52,8 @@ def sssim(
     out : array, memmap or pyopencl array of shape (n_genes, n_others), optional
         Filled and returned. A memmap may be larger than the memory of the device and of the host.
     reference : {"first", "rms"}, default="first"
-        What a gene's steps are divided by: its first step, as published, or its root-mean-square step, with
-        the better of both signs. "first" is undefined for a gene whose first two values are equal, and "rms"
-        only for a constant one.
+        What a gene's steps are divided by: its first step that is not zero, or its root-mean-square step, with
+        the better of both signs. Either is undefined for a constant gene.
     missing : {"raise", "skip"}, default="raise"
         Whether a gene with a NaN is an error, or undefined.
     undefined : float, default=0.0
@@ -189,7 +188,7 @@ def _report_states(comparison: Comparison, inputs: Sequence[Any], missing: str, 
                 f"The gene {gene} of {name} has a missing value (NaN){others}. "
                 "Pass missing='skip' to treat such genes as undefined."
             )
-    if message := describe_undefined(np.concatenate(comparison.states), consequence, "reference='rms'"):
+    if message := describe_undefined(np.concatenate(comparison.states), consequence):
         warn(message)
 
 

@@ -12,8 +12,10 @@ from clcluster.runtime.source import c_type
 from clcluster.shards import Table
 from clcluster.shards.blocks import load_block
 
-# A first step this many times smaller than the largest counts as none. Terms, and products of eight, stay finite.
+# A step this many times smaller than a gene's largest counts as zero. Terms, and products of eight, stay finite.
 _STEEPEST = 1e30
+# Values that were equal before a few operations in double precision differ by up to this share of their size.
+_RESIDUE = 4 * float(np.finfo(np.float64).eps)
 
 
 class State(IntEnum):
@@ -22,19 +24,16 @@ class State(IntEnum):
     SCORED = 0
     MISSING = 1
     CONSTANT = 2
-    LEVEL_START = 3
 
 
-def describe_undefined(states: NDArray[np.uint8], consequence: str, way_out: str) -> str | None:
+def describe_undefined(states: NDArray[np.uint8], consequence: str) -> str | None:
     """The one warning about complete genes that have no score, if there are any."""
-    n_constant, n_level = (int(np.count_nonzero(states == state)) for state in (State.CONSTANT, State.LEVEL_START))
-    if not n_constant and not n_level:
+    if not (n_constant := np.count_nonzero(states == State.CONSTANT)):
         return None
-    opening = f"The score is undefined for {n_constant + n_level:,} of {len(states):,} genes"
-    if not n_level:
-        return f"{opening}, which are constant. {consequence} Leave such genes out beforehand."
-    which = f"the {n_level:,} not constant" if n_constant else "them"
-    return f"{opening}, whose first two values are equal. {consequence} Use {way_out} to score {which}."
+    return (
+        f"The score is undefined for {n_constant:,} of {len(states):,} genes, which are constant. "
+        f"{consequence} Leave such genes out beforehand."
+    )
 
 
 def square_width(profile: Profile, dtype: np.dtype[np.floating]) -> int:
@@ -80,7 +79,7 @@ class Terms:
         states = session.buffer("gene states", padded)
         kernel = session.kernel("similarity/terms", wide, term=c_type(self._dtype), term_tile=tile, State=State)
         groups = ceil_div(padded, kernel.group_size)
-        kernel(session.queue, groups, values, padded, n_steps, self._by_rms, _STEEPEST, terms, states)
+        kernel(session.queue, groups, values, padded, n_steps, self._by_rms, _STEEPEST, _RESIDUE, terms, states)
         self.states[genes.start : genes.stop] = session.read(states, len(genes), np.uint8)
         return terms
 

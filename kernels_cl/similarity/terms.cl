@@ -1,24 +1,35 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-// What a gene brings to each of its pairs. With d[i] = x[i + 1] - x[i], and the gene's unit d[0] or rms(d):
+// What a gene brings to each of its pairs. With d[i] = x[i + 1] - x[i], and the gene's unit rms(d) or else its first
+// step that is not zero:
 //     slope[i] = d[i] / unit,    bend[i] = (the mean of d[i] and its one or two neighbours - d[i]) / unit.
 // They are stored as the columns 2i and 2i + 1 of a block in tiles of ${term_tile} genes, whose type may be narrower than
 // `real`. They are NaN for a gene without a score, and states[gene] says why. A work-item takes one gene.
-KERNEL void terms(global const real *restrict x, uint n_genes, uint n_steps, uint by_rms, real steepest,
+//
+// A step counts as zero if it is `steepest` times smaller than the largest, or if it is only what rounding has left:
+// at most `residue` times the gene's largest value, and too small for single precision to hold beside its own value.
+KERNEL void terms(global const real *restrict x, uint n_genes, uint n_steps, uint by_rms, real steepest, real residue,
                   global ${term} *restrict terms, global uchar *restrict states) {
     const uint gene = get_global_id(0);
     if (gene >= n_genes) return;
     global const real *values = x + row_start(gene, n_steps + 1);
-#define STEP(i) (values[(ulong)((i) + 1) * TILE] - values[(ulong)(i) * TILE])
+#define VALUE(i) values[(ulong)(i) * TILE]
+#define STEP(i) (VALUE((i) + 1) - VALUE(i))
 
-    real largest = 0;
+    real largest = 0, magnitude = 0;
     int missing = 0;
     for (uint i = 0; i < n_steps; i++) {
         const real size = fabs(STEP(i));
         missing |= isnan(size);
         largest = size > largest ? size : largest;
+        magnitude = GREATER(fabs(VALUE(i)), magnitude);
     }
-    real unit = STEP(0);
+    real unit = 0;
+    for (uint i = 0; i < n_steps && unit == 0; i++) {
+        const real size = fabs(STEP(i)), rounding = LESSER(residue * magnitude, FLT_EPSILON / 4 * fabs(VALUE(i)));
+        if (size > rounding && largest <= steepest * size) unit = STEP(i);
+    }
+    const uchar state = missing ? ${int(State.MISSING)} : unit == 0 ? ${int(State.CONSTANT)} : ${int(State.SCORED)};
     if (by_rms) {
         real squares = 0;  // as shares of the largest, so that none underflows
         for (uint i = 0; i < n_steps; i++) {
@@ -27,8 +38,6 @@ KERNEL void terms(global const real *restrict x, uint n_genes, uint n_steps, uin
         }
         unit = largest * sqrt(squares / n_steps);
     }
-    const uchar state = missing ? ${int(State.MISSING)} : largest == 0 ? ${int(State.CONSTANT)}
-                      : largest > steepest * fabs(unit) ? ${int(State.LEVEL_START)} : ${int(State.SCORED)};
     states[gene] = state;
     if (state != ${int(State.SCORED)}) unit = NAN;
 

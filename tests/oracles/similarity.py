@@ -3,7 +3,7 @@ from scipy.ndimage import correlate1d
 
 from clcluster import sssim, sssim_edges, sssim_neighbors
 from tests.oracles.case import assert_within
-from tests.similarity.reference import assert_edges_of, assert_neighbors_of, reference_scores
+from tests.similarity.reference import assert_edges_of, assert_neighbors_of, reference_scores, units_of
 
 _CUT_OFF = 1e-5
 
@@ -12,7 +12,7 @@ def _bounds(X, Y, reference, eps):
     """A step's term is a ratio of differences of slopes, and counts only if its span reaches the cut-off."""
     with np.errstate(all="ignore"):
         steps = [np.diff(genes) for genes in (X, Y)]
-        units = [d[:, :1] if reference == "first" else np.sqrt(np.mean(d**2, 1, keepdims=True)) for d in steps]
+        units = [units_of(d, reference) for d in steps]
         a, b = (np.nan_to_num(d / unit, posinf=0, neginf=0) for d, unit in zip(steps, units, strict=True))
 
     def window(values):

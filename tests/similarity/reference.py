@@ -17,7 +17,13 @@ def reference_scores(X, Y=None, reference="first", undefined=0.0):
 
 def _slopes(X, reference):
     steps = np.diff(X)
-    return steps / (steps[:, :1] if reference == "first" else np.sqrt(np.mean(steps**2, axis=1, keepdims=True)))
+    return steps / units_of(steps, reference)
+
+
+def units_of(steps, reference):
+    if reference == "rms":
+        return np.sqrt(np.mean(steps**2, axis=1, keepdims=True))
+    return np.take_along_axis(steps, (steps != 0).argmax(axis=1)[:, None], axis=1)
 
 
 def _one_against_all(a, b):
@@ -47,7 +53,7 @@ def assert_neighbors_of(dense, k, neighbors):
 
 
 def genes(n_genes, n_conditions, seed=0):
-    """Noise, with two copies of the first gene, which tie, and two genes that the first step leaves undefined."""
+    """Noise, with two copies of the first gene, which tie, a constant gene, and one whose first step is zero."""
     X = np.random.default_rng(seed).normal(8, 2, (n_genes, n_conditions)).astype(np.float32)
     X[[2, -1]] = X[0]
     X[3] = 5

@@ -100,16 +100,13 @@ def test_arrays_on_the_device(queue):
 
 
 @EVERY_FUNCTION
-def test_one_warning_counts_the_undefined_genes_and_names_the_way_out(function):
+@pytest.mark.parametrize("reference", ["first", "rms"])
+def test_one_warning_counts_the_constant_genes(function, reference):
     odd = X.copy()
     odd[3], odd[5:7, :2] = 4, 0
-    with pytest.warns(
-        UserWarning, match=r"3 of 37 genes, whose first two .* reference='rms' to score the 2 "
-    ) as caught:
-        function(odd)
+    with pytest.warns(UserWarning, match="1 of 37 genes, which are constant") as caught:
+        function(odd, reference=reference)
     assert [warning.filename for warning in caught] == [__file__]
-    with pytest.warns(UserWarning, match="1 of 37 genes, which are constant"):
-        function(odd, reference="rms")
 
 
 @EVERY_FUNCTION

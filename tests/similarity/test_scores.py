@@ -55,8 +55,55 @@ def test_badly_scaled_genes(reference, precision):
     np.testing.assert_allclose(scores, reference_scores(X, None, reference), rtol=0, atol=TOLERANCE[precision])
 
 
-def test_a_vanishing_first_step_counts_as_none():
-    assert np.isnan(sssim([[0, 1e-40, 1, 3], [1, 2, 4, 3]], undefined=np.nan)).tolist() == [[1, 1], [1, 0]]
+def test_a_level_start_worked_by_hand():
+    """The slopes are 0, 1, 2 and 1, 1, 0, and the local means 3/4, 5/6 and 1."""
+    assert sssim([[5.0, 5, 7, 11]], [[0.0, 1, 2, 2]])[0, 0] == pytest.approx(1 - (2 / 3 + 0 + 1) / 3, abs=1e-15)
+
+
+@PRECISIONS
+@REFERENCES
+def test_in_a_table_of_counts_only_constant_and_incomplete_genes_are_undefined(reference, precision):
+    X = np.random.default_rng(0).poisson(0.3, (200, 6)).astype(np.float32)
+    X[:3] = [[0, 0, 0, 0, 0, 4], [0, 0, np.nan, 1, 2, 3], [0, 0, 1, 2, 3, np.nan]]
+    settings = {"reference": reference, "precision": precision, "missing": "skip", "undefined": np.nan}
+    scores, varies = sssim(X, **settings), np.ptp(X, axis=1) > 0
+    np.testing.assert_array_equal(~np.isnan(scores.diagonal()), varies)
+    np.testing.assert_allclose(scores, reference_scores(X, None, reference, np.nan), rtol=0, atol=TOLERANCE[precision])
+    np.testing.assert_allclose(sssim(X, 7 - 3 * X, **settings).diagonal()[varies], 1, rtol=0, atol=1e-6)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("start", [[0, 1e-40], [0.3, 0.1 + 0.2], [0.3 - 0.299, 0.1 + 0.2 - 0.299]], ids=str)
+def test_a_vanishing_step_or_a_residue_of_rounding_counts_as_zero(start, precision):
+    others, level = genes(20, 5), [start[0], start[0], 1, 3, 2]
+    assert start[0] != start[1]
+    scores = sssim([[*start, 1, 3, 2]], others, precision=precision)
+    np.testing.assert_allclose(scores, reference_scores([level], others), rtol=0, atol=TOLERANCE[precision])
+
+
+@PRECISIONS
+@pytest.mark.parametrize(
+    "gene",
+    [np.float32([1, 1 + 2**-23, 2, 0, 3]), np.array([1, 1 + 1e-12, 2, 0, 3]), 2.0**49 + np.array([0, 1, 5, 2, 3])],
+    ids=["the least in single", "lost in single", "large integers"],
+)
+def test_a_small_first_step_that_is_real_counts(gene, precision):
+    others = genes(20, 5)
+    scores = sssim(gene[None], others, precision=precision)
+    np.testing.assert_allclose(scores, reference_scores([gene], others), rtol=0, atol=TOLERANCE[precision])
+
+
+def test_without_doubles_a_step_that_is_lost_in_single_is_zero():
+    X = np.r_[[[1, 1 + 1e-12, 2, 0, 3]], genes(20, 5)]
+    with force_profile(**SMALL_GPU, fp64=False):
+        scores = sssim(X, precision="single")
+    np.testing.assert_allclose(scores, reference_scores(X.astype(np.float32)), rtol=0, atol=1e-5)
+
+
+@REFERENCES
+def test_a_gene_that_is_constant_but_for_rounding_is_undefined(reference):
+    scores = sssim([[0.3, 0.1 + 0.2, 0.3, 0.3], [1, 2, 4, 3]], reference=reference, undefined=np.nan)
+    assert np.isnan(scores).tolist() == [[1, 1], [1, 0]]
 
 
 @PRECISIONS

@@ -57,7 +57,7 @@ def test_a_threshold_between_two_singles_is_compared_as_numpy_does():
 
 
 def test_undefined_genes_have_no_edges_or_neighbours():
-    X = np.array([[1, 2, 4, 3], [5, 5, 5, 5], [0, 0, 1, 2], [2, 4, 8, 6], [1, np.nan, 2, 3]], np.float32)
+    X = np.array([[1, 2, 4, 3], [5, 5, 5, 5], [0, 0, 0, 0], [2, 4, 8, 6], [1, np.nan, 2, 3]], np.float32)
     assert sssim_edges(X, 0, missing="skip").todok().keys() == {(0, 3)}
     scores, indices = sssim_neighbors(X, 2, missing="skip")
     assert indices.tolist() == [[3, -1], [-1, -1], [-1, -1], [0, -1], [-1, -1]]
