@@ -15,12 +15,11 @@ from functools import cache
 import pyopencl as cl
 
 from clcluster.errors import DeviceError, warn
-from clcluster.runtime import binaries
-from clcluster.runtime.discovery import AFTER_FORK, POCL, POCL_CACHE_REMEDY, Device, check_not_forked, is_fork
+from clcluster.runtime import binaries, pocl_cache
+from clcluster.runtime.discovery import AFTER_FORK, POCL, Device, check_not_forked, is_fork
 
 _INSIDE_PROBE = "CLCLUSTER_INSIDE_PROBE"
 _PATIENCE = 5.0  # seconds
-_KERNEL_BYTES = 256 << 10
 
 
 def check_alive(handle: cl.Device) -> None:
@@ -70,15 +69,8 @@ def check_pocl(device: Device) -> None:
 
 def _check_cache() -> None:
     """Only a warning, since PoCL runs whatever its cache holds already."""
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = os.environ.get("POCL_CACHE_DIR") or os.path.join(caches, "pocl", "kcache")
-    if not os.path.isdir(folder):  # PoCL has made its folder by now, so it is another
-        return
-    try:
-        with tempfile.TemporaryFile(dir=folder) as file:
-            file.write(bytes(_KERNEL_BYTES))
-    except OSError as error:
-        warn(f"{folder}: {error.strerror}. {POCL_CACHE_REMEDY} Otherwise, a new kernel can abort this process.")
+    if reason := pocl_cache.why_unwritable():
+        warn(f"{reason} Otherwise, a kernel that is launched in a new shape can abort this process.")
 
 
 def _check_toolchain(device: Device) -> None:

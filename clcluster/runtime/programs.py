@@ -11,7 +11,7 @@ from typing import Any
 import pyopencl as cl
 
 from clcluster.errors import BuildError, DeviceError
-from clcluster.runtime import binaries
+from clcluster.runtime import binaries, pocl_cache
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY
 from clcluster.runtime.header import SKIP_HEADER, declarations
 from clcluster.runtime.outline import outlined
@@ -48,6 +48,7 @@ class Programs:
 
     def __init__(self, context: cl.Context, handle: cl.Device) -> None:
         self._context, self._handle = context, handle
+        self._on_pocl = handle.platform.name == POCL
         self._built: dict[str, Any] = {}
         self._lock = threading.Lock()
 
@@ -67,7 +68,7 @@ class Programs:
         return binaries.key(source, options, handle.name, driver, system)
 
     def _load(self, key: str, entry: str, options: str) -> Any:
-        if binary := binaries.load(key):
+        if (binary := binaries.load(key)) and (not self._on_pocl or pocl_cache.can_load(binary, entry)):
             with suppress(cl.Error):  # whatever is wrong with a stored binary, the source is still good
                 program = self._program([self._handle], [binary])
                 self._compile(program, entry, options)
@@ -75,6 +76,8 @@ class Programs:
         return None
 
     def _build(self, key: str, source: str, quick: str, entry: str, options: str) -> Any:
+        if self._on_pocl:
+            options += pocl_cache.options_for_build(entry)
         program = self._shortened(source, quick, entry, options) or self._as_written(source, entry, options)
         with suppress(cl.Error):
             position = program.get_info(cl.program_info.DEVICES).index(self._handle)
@@ -118,7 +121,7 @@ class Programs:
             parts.append(str(error))  # some drivers write a log of a build that went well
         if "unknown target CPU" in log:
             parts.append("This PoCL is older than the processor. Install a newer one, such as pocl-opencl-icd.")
-        elif self._handle.platform.name == POCL and "error" not in log:
+        elif self._on_pocl and "error" not in log:
             parts.append(POCL_CACHE_REMEDY)
         if quoted := quote_lines(source, log):
             parts.append(f"In the rendered source:\n{quoted}")

@@ -1,4 +1,4 @@
-"""Cache folders that are full or shared. tests/runtime has those that are damaged or cannot be made."""
+"""Cache folders that are full or shared. tests/runtime has those that are damaged, emptied or cannot be made."""
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -47,9 +47,9 @@ def test_processes_that_race_through_empty_caches_all_compute(tmp_path):
 def test_pocls_full_cache_is_named_with_its_remedy(pocl, tmp_path):
     variables = {"CLCLUSTER_DEVICE": pocl, "POCL_CACHE_DIR": tmp_path, "CLCLUSTER_CACHE_DIR": tmp_path}
     result = run_python(FULL + PROBE, check=False, PYOPENCL_NO_CACHE=1, **variables)
-    assert result.returncode != 0
-    assert f"UserWarning: {tmp_path}: " in result.stderr
-    assert "set POCL_CACHE_DIR to a writable folder with room" in result.stderr
+    assert result.returncode == 1
+    assert f"DeviceError: {tmp_path}: " in (last := result.stderr.splitlines()[-1])
+    assert "set POCL_CACHE_DIR to a writable folder with room" in last
 
 
 def test_pyopencls_cache_can_also_fail_as_arguments_are_declared(queue, monkeypatch):
