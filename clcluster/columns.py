@@ -12,7 +12,10 @@ _MAX_LISTED = 12
 
 @dataclass(frozen=True)
 class Named:
-    """A 2-D array whose columns have names, which errors and warnings then use."""
+    """A file's rows: a 2-D array whose columns have names, which errors and warnings then use.
+
+    A reader gives float64 whatever the numbers need, so here `precision="auto"` does not take that to ask for double.
+    """
 
     values: NDArray[Any]
     columns: Sequence[str]

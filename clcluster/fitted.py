@@ -8,12 +8,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from clcluster.memory import new_result
 from clcluster.populations import Floats
-from clcluster.shards import Shards, Table
+from clcluster.shards import Shards, Table, frame_of
 
 
 def best_of(model: Any) -> Any:
     """The mixture that a search chose, or any other model itself."""
     return getattr(model, "best_estimator_", model)
+
+
+def precision_used(model: Any) -> str | None:
+    """What the model was fitted in: "single" or "double". None if it keeps no record, as when it was set by hand."""
+    frame = frame_of(best_of(model))
+    return None if frame is None else frame.precision
 
 
 def check_features(table: Table, name: str, vectors: ArrayLike) -> None:

@@ -21,6 +21,14 @@ def mixture(**settings):
     return GaussianMixture(3, **{"init_params": "spaced", "max_iter": 4, "tol": 0, **settings})
 
 
+def set_by_hand(fitted):
+    """A mixture that has only the public parameters of this one."""
+    model = GaussianMixture(fitted.n_components, covariance_type=fitted.covariance_type)
+    for name in ("weights_", "means_", "covariances_", "precisions_cholesky_"):
+        setattr(model, name, getattr(fitted, name))
+    return model
+
+
 def assert_same_fit(one, other, tolerance=0.0):
     """`tolerance` is a share of each attribute's largest value. The default asks for the same bits."""
     for name in ("weights_", "means_", "covariances_", "lower_bound_"):

@@ -27,10 +27,20 @@ from clcluster.mixture.update import EMPTY
 from clcluster.progress import Report, progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, open_sessions
-from clcluster.shards import Shards, Table, check_table, choose_dtype, open_shards, record_features
+from clcluster.shards import (
+    Shards,
+    Survey,
+    Table,
+    centres_of,
+    check_table,
+    choose_frame,
+    frame_of,
+    open_shards,
+    record_features,
+    record_frame,
+)
 from clcluster.shards.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import remedy
-from clcluster.shards.room import Need
 
 
 class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
@@ -70,7 +80,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     device : str, Device, list or None, default=None
         See `clcluster.context`.
     precision : {"auto", "single", "double"}, default="auto"
-        "auto" computes float64 input in double precision, and anything else in single.
+        "auto" computes a float64 array in double precision, and anything else in single unless its values need double.
 
     Attributes
     ----------
@@ -199,9 +209,13 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         rng = generator(self.random_state)
         counts = rng.multinomial(int(n_samples), weights / weights.sum())
         with open_sessions(self.device) as sessions:
-            dtype = choose_dtype(self.precision, np.asarray(self.means_).dtype, sessions[:1])
+            table = Table(np.asarray(self.means_))
+            table, dtype = choose_frame(table, self.precision, frame_of(self), sessions[:1], means.__getitem__)
+            means = centres_of(self, table, means)
             check_held(dtype, {"means_": means, "The root of covariances_": np.sqrt(np.abs(covariances))})
             rows = draw_rows(sessions[0], dtype, means, covariances, counts, int(rng.integers(2**63)))
+        if table.origin is not None:
+            rows += table.origin
         return rows, np.repeat(np.arange(len(counts)), counts)
 
     def metacluster(self, n: int) -> NDArray[np.int64]:
@@ -216,7 +230,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         resuming = self.warm_start and hasattr(self, "converged_")
         table = check_table(self, X, sample_weight, fitted=resuming, min_rows=2, allow_cluster=True)
         given = self._check_start(table)
-        with open_shards(table, self.device, self.precision, needs=self._needs(table)) as shards:
+        with self._open_to_fit(table) as shards:
             em = self._em(shards)
             with progress_bar(bool(self.verbose)) as report:
                 run = self._resume(em, report) if resuming else self._best_run(em, given, report)
@@ -234,12 +248,16 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         given = (self.weights_init, self.means_init, self.precisions_init)
         return check_given(*given, self._form, self.n_components, table.n_features)
 
-    def _needs(self, table: Table) -> list[Need]:
+    @contextmanager
+    def _open_to_fit(self, table: Table) -> Iterator[Shards]:
         takes_sums = self.max_iter > 0 or self.init_params in ("kmeans", "random")
-        return fit_needs(self._form, int(self.n_components), table.n_features) if takes_sums else []
+        needs = fit_needs(self._form, int(self.n_components), table.n_features) if takes_sums else []
+        survey = Survey(negligible=self.reg_covar**0.5 / 100)
+        with open_shards(table, self.device, self.precision, needs=needs, frame=survey) as shards:
+            shards.check_resolved(survey.negligible)
+            yield shards
 
     def _em(self, shards: Shards) -> EM:
-        shards.check_resolved(negligible=self.reg_covar**0.5 / 100)
         return EM(shards, self._form, self.reg_covar, self.dynamic_range)
 
     def _best_run(self, em: EM, given: dict[str, Floats], report: Report) -> Run:
@@ -282,7 +300,8 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             raise ValueError(f"The covariances, or their inverses, are too large for {dtype}. {remedy(dtype, advice)}")
         covariances, precisions, factors = (np.ascontiguousarray(self._form.to_public(values)) for values in shaped)
         record_features(self, X, shards.table)
-        self.weights_, self.means_ = model.weights.astype(dtype), model.means.astype(dtype)
+        record_frame(self, shards.table, model.means)
+        self.weights_, self.means_ = model.weights.astype(dtype), shards.table.unshift(model.means).astype(dtype)
         self.covariances_, self.precisions_, self.precisions_cholesky_ = covariances, precisions, factors
         self.converged_, self.n_iter_ = run.converged, len(run.lower_bounds)
         self.lower_bound_, self.lower_bounds_ = run.lower_bound, run.lower_bounds
@@ -292,7 +311,8 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         return FORMS[self.covariance_type]
 
     def _model(self, shards: Shards) -> Model:
-        model = Model(*self._parameters("precisions_cholesky_"))
+        weights, means, factors = self._parameters("precisions_cholesky_")
+        model = Model(weights, centres_of(self, shards.table, means), factors)
         parts = {"weights_": model.weights, "means_": model.means, "precisions_cholesky_": model.factors}
         check_held(shards.dtype, parts)
         return model
@@ -313,7 +333,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         table = check_table(self, X, sample_weight, fitted=True, allow_cluster=True)
         check_features(table, "means_", self.means_)
-        with open_shards(table, self.device, self.precision, one_pass=True) as shards:
+        with open_shards(table, self.device, self.precision, one_pass=True, frame=frame_of(self)) as shards:
             yield shards
 
     def _labels(self, shards: Shards) -> NDArray[np.int64]:

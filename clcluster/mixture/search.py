@@ -23,7 +23,7 @@ from clcluster.mixture.model import Model
 from clcluster.progress import progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
-from clcluster.shards import Shards, check_table, open_shards, record_features
+from clcluster.shards import Shards, check_table, record_features
 
 
 class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
@@ -142,7 +142,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         if self.max_components > self.min_components:
             pairs = f"The merging costs of max_components={self.max_components:,}"
             require_room(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
-        with open_shards(table, mixture.device, mixture.precision, needs=mixture._needs(table)) as shards:
+        with mixture._open_to_fit(table) as shards:
             em, scores = mixture._em(shards), {}
             with progress_bar(bool(mixture.verbose)) as report:
                 run = best = mixture._best_run(em, given, report)

@@ -70,6 +70,7 @@ STARTS = {
 def starting_model(em: EM, method: str, n_components: int, given: dict[str, Floats], rng: np.random.Generator) -> Model:
     """`given` holds fields of a Model, from `check_given`. If it holds them all, no start is run."""
     if "means" in given:
+        given = given | {"means": em.shards.table.shift(given["means"])}
         check_magnitude("means_init", given["means"], em.shards.dtype)
     complete = given.keys() >= {"weights", "means", "factors"}
     model = Model(**given) if complete else replace(STARTS[method](em, n_components, rng), **given)

@@ -1,9 +1,11 @@
 """Where the rows are: held on a device, streamed through one, split over several, or on Dask workers."""
 
 from clcluster.shards.blocks import Block
+from clcluster.shards.framing import centres_of, choose_frame, frame_of, record_frame
 from clcluster.shards.placement import open_shards
 from clcluster.shards.shard import Shard
 from clcluster.shards.shards import Shards
+from clcluster.shards.survey import Survey
 from clcluster.shards.table import PRECISIONS, Table, check_table, choose_dtype, record_features
 
 __all__ = [
@@ -11,9 +13,14 @@ __all__ = [
     "Block",
     "Shard",
     "Shards",
+    "Survey",
     "Table",
+    "centres_of",
     "check_table",
     "choose_dtype",
+    "choose_frame",
+    "frame_of",
     "open_shards",
     "record_features",
+    "record_frame",
 ]

@@ -18,8 +18,9 @@ from clcluster.runtime.mapped import mapping_of
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
 from clcluster.runtime.transfer import Arrival, piece_bytes
-from clcluster.shards.deferred import pick_rows
+from clcluster.shards.deferred import ShiftedRows, pick_rows
 from clcluster.shards.magnitudes import LARGEST_VALUE, check_row_sizes, pieces_of, remedy, scientific
+from clcluster.shards.origin import split_origin
 from clcluster.shards.table import Table
 
 _LARGEST_EXACT_INTEGER = {4: 1 << 24, 8: 1 << 53}
@@ -101,12 +102,13 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
     found, flags = np.array([_NO_ROW, 0, 0, 0], np.uint32), session.buffer("flags", 16)
     cleared = cl.enqueue_copy(queue, flags, found, is_blocking=False)  # dropping the event would wait for it
     given_type, least = table.values.dtype, _least_row(table, dtype)
-    exact = _LARGEST_EXACT_INTEGER[dtype.itemsize] if given_type.kind in "iu" else np.inf
+    exact = _LARGEST_EXACT_INTEGER[dtype.itemsize] if given_type.kind in "iu" and table.frame is None else np.inf
     may_have_vanished = not table.on_device and given_type.itemsize > dtype.itemsize  # in the host's copy
     limits = (_largest_value(table, dtype), exact, least, may_have_vanished)
 
     source_type = c_type(table.values.dtype if table.on_device else dtype)
-    arrange = session.kernel("rows/arrange", dtype, source=source_type)
+    origin = _origin_on_device(session, table, dtype)
+    arrange = session.kernel("rows/arrange", dtype, source=source_type, shifted=bool(origin))
     start = 0
     while start < len(rows):
         session.heed_stop()
@@ -123,7 +125,7 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
         n_written = padded - start if start + n_rows == len(rows) else n_rows
         groups = (ceil_div(n_written, SEGMENT), ceil_div(table.n_features, _COLUMNS_PER_GROUP))
         shape = (start, n_rows, n_written, table.n_features, _COLUMNS_PER_GROUP)
-        arrange(queue, groups, *source, *shape, *limits, table.allow_nan, values, weights, flags)
+        arrange(queue, groups, *source, *shape, *limits, table.allow_nan, values, weights, flags, *origin)
         start += n_rows
     if table.weights is not None:
         given = np.zeros(padded, dtype)
@@ -145,6 +147,18 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
             PrecisionWarning,
         )
     return Block(values, weights, table.first_row + rows.start, len(rows), has_missing=bool(missing))
+
+
+def _origin_on_device(session: Session, table: Table, dtype: np.dtype[np.floating]) -> list[cl.Buffer]:
+    """The two parts of the origin, if the kernel is to subtract it. The host does so for the rows that it sends."""
+    if table.origin is None or not table.on_device:
+        return []
+    held, rest = split_origin(table.origin, table.values.dtype)
+    buffers = []
+    for name, part in ("origin", held), ("rest of the origin", rest.astype(dtype)):
+        buffers.append(session.buffer(name, part.nbytes))
+        cl.enqueue_copy(session.staging.queue, buffers[-1], part)
+    return buffers
 
 
 def _is_sent(session: Session, table: Table, dtype: np.dtype[np.floating]) -> bool:
@@ -175,7 +189,7 @@ def arrange_rows(
     (n_rows, n_features), padded, columns_per_group = shape, round_up(shape[0], SEGMENT), 4
     values = session.buffer(name, padded * n_features * dtype.itemsize)
     unread = (session.buffer(f"{name} weights", padded * dtype.itemsize), session.buffer(f"{name} flags", 16))
-    arrange = session.kernel("rows/arrange", dtype, source=c_type(dtype))
+    arrange = session.kernel("rows/arrange", dtype, source=c_type(dtype), shifted=False)
     groups = (padded // SEGMENT, ceil_div(n_features, columns_per_group))
     extent = (0, n_rows, padded, n_features, columns_per_group)
     unchecked = (np.inf, np.inf, 0, False, False)
@@ -193,11 +207,12 @@ def _device_source(array: Any, first_row: int = 0) -> _Source:
     return array.base_data, first + first_row * row_step, row_step, column_step
 
 
-def _pieces(session: Session, span: Span, dtype: np.dtype[np.floating]) -> Iterator[NDArray[Any]]:
+def _pieces(session: Session, span: Span, dtype: np.dtype[np.floating]) -> Iterator[Any]:
     table, rows = span
     row_bytes = table.n_features * dtype.itemsize
     step = max(1, min(piece_bytes(table.n_rows * row_bytes), session.profile.scratch_bytes) // row_bytes)
-    return (table.values[start : min(start + step, rows.stop)] for start in rows[::step])
+    pieces = (table.values[start : min(start + step, rows.stop)] for start in rows[::step])
+    return pieces if table.origin is None else (ShiftedRows(piece, table.origin, dtype) for piece in pieces)
 
 
 def take_rows(session: Session, table: Table, indices: NDArray[np.integer]) -> NDArray[Any]:
@@ -214,7 +229,8 @@ def take_rows(session: Session, table: Table, indices: NDArray[np.integer]) -> N
 
 def _bad_value(session: Session, table: Table, row: int, dtype: np.dtype[np.floating]) -> ValueError:
     values = take_rows(session, table, np.array([row]))[0].astype(np.longdouble)
-    column = int((np.nanargmax if table.allow_nan else np.argmax)(np.abs(values)))  # NaN counts as the largest
+    sizes = np.abs(values if table.origin is None else values - table.origin)
+    column = int((np.nanargmax if table.allow_nan else np.argmax)(sizes))  # NaN counts as the largest
     place = f"row {table.first_row + row}, {list_columns([column], table.columns)}"
     if not np.isfinite(values[column]):
         what = "NaN" if np.isnan(values[column]) else "infinity"

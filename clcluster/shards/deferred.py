@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from clcluster.runtime.mapped import drop_pages, mapping_of
+from clcluster.shards.origin import subtract_origin
 
 _PICKED_AT_ONCE = 256
 
@@ -47,6 +48,19 @@ class PickedRows(_Deferred):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(pick_rows(self._values, self._indices), dtype)
+
+
+class ShiftedRows(_Deferred):
+    """`values - origin`, as `dtype` and in the order of `values`."""
+
+    def __init__(self, values: Any, origin: NDArray[np.float64], dtype: np.dtype[np.floating]) -> None:
+        super().__init__(values.shape, dtype)
+        self._values, self._origin, self.strides = values, origin, values.strides
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        shifted = subtract_origin(np.asarray(self._values), self._origin, self.dtype)
+        drop_pages(self._values)
+        return np.asarray(shifted, dtype)
 
 
 def pick_rows(values: Any, indices: NDArray[np.integer]) -> NDArray[Any]:

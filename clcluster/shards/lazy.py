@@ -1,7 +1,7 @@
 """Let a method that treats each row by itself take Dask's rows, and return a lazy Dask array."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
@@ -31,11 +31,11 @@ def lazy_on_dask(*, labels: bool = False, width: Callable[[Any], int] | None = N
 
             check_is_fitted(estimator)
             estimator._validate_params()
-            X = X.values if isinstance(X, Named) else X
+            names, X = (X.columns, X.values) if isinstance(X, Named) else (None, X)
             rows = dask_rows(X, counted=False)
             validate_data(estimator, headed(X) if hasattr(X, "columns") else rows, reset=False, skip_check_array=True)
             dtype = np.dtype(np.int64) if labels else result_dtype(rows.dtype, estimator.precision != "double")
-            call = partial(_call, _snapshot(estimator), method.__name__, args, kwargs)
+            call = partial(_call, _snapshot(estimator), method.__name__, args, kwargs, names)
             shape = () if width is None else (width(estimator),)
             return map_rows(call, method.__name__, rows, portable_settings(estimator.device), shape, dtype)
 
@@ -53,5 +53,7 @@ def _snapshot(estimator: Any) -> Any:
     return copy.deepcopy(light)
 
 
-def _call(estimator: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], rows: Any) -> Any:
-    return getattr(estimator, name)(rows, *args, **kwargs)
+def _call(
+    estimator: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], columns: Sequence[str] | None, rows: Any
+) -> Any:
+    return getattr(estimator, name)(rows if columns is None else Named(rows, columns), *args, **kwargs)

@@ -21,11 +21,12 @@ LEAST_PLAIN = {4: 1e-30, 8: 1e-300}
 """The same for a length that is not squared."""
 _UNDERFLOWING = {LEAST_SQUARED[4]: 2e-19, LEAST_SQUARED[8]: 2e-154, LEAST_PLAIN[4]: 1e-37, LEAST_PLAIN[8]: 1e-307}
 """For each of those, the length below which hardly a digit is left."""
+FEWEST_STEPS = 64
+"""Of rounding, within a range that is resolved."""
 
 Take = Callable[[NDArray[np.integer]], NDArray[Any]]
 """Gives these rows of a table, in the table's own type."""
 
-_FEWEST_STEPS = 64  # of rounding, within a range that is resolved
 _SAMPLED_ROWS = 64
 _SCANNED_VALUES = 1 << 20
 
@@ -88,11 +89,11 @@ def check_spread(
     least, given = least or LEAST_SQUARED[dtype.itemsize], table.values.dtype
     own_step = np.finfo(given).eps if given.kind == "f" else 0
     for ranges, sizes in _extents(table, take):
-        if (ranges >= np.maximum(least, _FEWEST_STEPS * np.finfo(dtype).eps * sizes)).all():
+        if (ranges >= np.maximum(least, FEWEST_STEPS * np.finfo(dtype).eps * sizes)).all():
             return
         if (sizes > LARGEST_VALUE[dtype.itemsize]).any():
             return  # loading refuses such a value, and names its row
-        varying = ranges > np.maximum(_FEWEST_STEPS * own_step * sizes, negligible)
+        varying = ranges > np.maximum(FEWEST_STEPS * own_step * sizes, negligible)
         steps = np.finfo(dtype).eps * sizes
         if (varying & (ranges >= np.maximum(least, steps))).any():
             break
@@ -104,7 +105,7 @@ def check_spread(
                 raise ValueError(f"{what} to square in {dtype}, where at least {least:g} is needed. {remedy(dtype)}")
             beside = f"beside its values of about {scientific(sizes[column])}"
             raise ValueError(f"{what} for {dtype} {beside}. {remedy(dtype, 'Subtract an offset first')}")
-    coarse = np.flatnonzero(varying & (ranges < _FEWEST_STEPS * steps))
+    coarse = np.flatnonzero(varying & (ranges < FEWEST_STEPS * steps))
     if len(coarse) and given.kind == "f":  # loading warns of integers
         warn(
             f"In {list_columns(coarse, table.columns)}, {name} varies so little beside its size that {dtype} rounds "
@@ -125,8 +126,8 @@ def warn_if_weights_vanish(table: Table, dtype: np.dtype[np.floating]) -> None:
 
 
 def _extents(table: Table, take: Take) -> Iterator[tuple[NDArray[np.longdouble], NDArray[np.longdouble]]]:
-    """Each column's range and largest size, NaN aside: in a few spaced rows, and then in ever more of all."""
-    rows = take(table.spaced_rows(_SAMPLED_ROWS))
+    """Each column's range and largest size, about the origin and NaN aside: in a few rows, then in ever more."""
+    rows = table.shift(take(table.spaced_rows(_SAMPLED_ROWS)))
     pieces = pieces_of(range(table.n_rows if table.n_rows > _SAMPLED_ROWS else 0), table.n_features)
     while True:
         ends = np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)])
@@ -134,7 +135,7 @@ def _extents(table: Table, take: Take) -> Iterator[tuple[NDArray[np.longdouble],
         yield wide[1] - wide[0], np.abs(wide).max(axis=0)
         if (piece := next(pieces, None)) is None:
             return
-        rows = np.concatenate([ends, take(piece)])
+        rows = np.concatenate([ends, table.shift(take(piece))])
 
 
 def pieces_of(rows: range, n_features: int) -> Iterator[NDArray[np.integer]]:

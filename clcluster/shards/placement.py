@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
@@ -10,11 +11,14 @@ from clcluster.runtime import SEGMENT, DeviceSelector, Session, open_sessions
 from clcluster.runtime.mapped import mapping_of
 from clcluster.runtime.speed import divide, relative_speeds
 from clcluster.runtime.together import at_once
-from clcluster.shards.blocks import Span
+from clcluster.shards.blocks import Span, take_rows
+from clcluster.shards.framing import choose_frame
+from clcluster.shards.origin import Frame
 from clcluster.shards.room import Need, check_needs
 from clcluster.shards.shard import Shard, held_bytes, room_for_rows
 from clcluster.shards.shards import LocalShards, Shards
-from clcluster.shards.table import Table, choose_dtype
+from clcluster.shards.survey import Survey
+from clcluster.shards.table import Table
 
 
 @contextmanager
@@ -26,19 +30,23 @@ def open_shards(
     one_pass: bool = False,
     one_device: bool = False,
     needs: Sequence[Need] = (),
+    frame: Survey | Frame | None = None,
 ) -> Iterator[Shards]:
-    """Share the rows among the chosen devices by their speed. For `one_pass`, holding them would gain nothing."""
+    """Share the rows among the chosen devices by their speed. For `one_pass`, holding them would gain nothing.
+
+    With a `frame`, the rows may be shifted to an origin or computed in double precision: see framing.py.
+    """
     if table.on_cluster:
         from clcluster.shards.cluster import open_cluster
 
-        with open_cluster(table, device, precision, one_pass, needs) as shards:
+        with open_cluster(table, device, precision, one_pass, needs, frame) as shards:
             yield shards
         return
     with open_sessions(device, table.queue) as sessions:
         if one_device and len(sessions) > 1:
             warn(f"This fit runs on one device, so of the {len(sessions)} chosen it uses {sessions[0].device}.")
             sessions = sessions[:1]
-        dtype = choose_dtype(precision, table.values.dtype, sessions)
+        table, dtype = choose_frame(table, precision, frame, sessions, partial(take_rows, sessions[0], table))
         check_needs(needs, dtype, sessions)
         shares = divide(table.n_rows, relative_speeds(sessions, dtype), SEGMENT)
         busy = [session for session, rows in zip(sessions, shares, strict=True) if rows]

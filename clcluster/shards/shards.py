@@ -64,9 +64,9 @@ class Shards(ABC):
         return reduce(operator.add, self.each(task, *args, **kwargs))
 
     def take(self, indices: NDArray[np.integer]) -> NDArray[np.float64]:
-        """These rows, with the values that the kernels see."""
+        """These rows, with the values that the kernels see: less the table's origin, and rounded."""
         with np.errstate(over="ignore", under="ignore"):  # a streamed row is refused only when its block is loaded
-            return self._take(indices).astype(self.dtype).astype(np.float64)
+            return self.table.shift(self._take(indices)).astype(self.dtype).astype(np.float64)
 
     def check_resolved(self, negligible: float = 0.0) -> None:
         """Before a fit, refuse rows that this precision cannot tell apart, unless their range is `negligible`."""

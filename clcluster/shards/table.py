@@ -1,7 +1,7 @@
 """Check the caller's rows and weights, without copying the rows or reading their values."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,9 +18,11 @@ from clcluster.runtime import Device, Profile
 from clcluster.runtime.arrays import queue_of
 from clcluster.runtime.selection import has_client
 from clcluster.shards.dask_input import dask_rows, headed, is_dask, nan_for_masked
+from clcluster.shards.origin import Frame, subtract_origin
 
 PRECISIONS = {"auto", "single", "double"}
 _MOST_FEATURES = 1 << 25  # kernels number the values of a tile of rows in 32 bits
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples, less their whole parts, spread evenly and never fall into a cycle
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,12 @@ class Table:
     """The most that a model multiplies the values by. Loading refuses one that could then overflow."""
     least_row: Mapping[int, float] | None = None
     """If each row counts at its own scale: the size that one must reach unless it is zero, by the bytes of a real."""
+    from_file: bool = False
+    """Whether a reader chose the values' type, and not the caller."""
+    frame: Frame | None = None
+    """Set by `choose_frame`, once it has made sure that the precision suits the rows."""
+    origin: NDArray[np.float64] | None = None
+    """What loading subtracts from each row: the frame's origin, if the rows are narrowed."""
 
     @property
     def n_rows(self) -> int:
@@ -68,6 +76,20 @@ class Table:
         n = min(most, self.n_rows)
         return np.arange(n, dtype=np.int64) * (self.n_rows - 1) // max(1, n - 1)
 
+    def scattered_rows(self, most: int) -> NDArray[np.integer]:
+        """A fixed sample of the usable rows, ascending. Unlike spaced rows, it meets all of groups that take turns."""
+        n = self.n_usable
+        places = np.arange(n) if n <= most else np.unique((np.arange(most) * _GOLDEN_RATIO % 1 * n).astype(np.int64))
+        return self.usable_rows(places)
+
+    def shift(self, points: NDArray[Any]) -> NDArray[Any]:
+        """From the caller's coordinates to those of the kernels."""
+        return points if self.origin is None else subtract_origin(points, self.origin)
+
+    def unshift(self, points: NDArray[Any]) -> NDArray[Any]:
+        """From the kernels' coordinates to those of the caller: in float64, if there is an origin."""
+        return points if self.origin is None else points + self.origin
+
     def odds(self) -> NDArray[np.float64] | None:
         """Each row's chance of being drawn, or None if all are equal."""
         return None if self.weights is None else self.weights / self.weights.sum()
@@ -75,7 +97,7 @@ class Table:
     def sample(self, values: Any, indices: NDArray[np.integer]) -> "Table":
         """The table of these rows, whose values are given."""
         weights = None if self.weights is None else self.weights[indices]
-        return Table(values, weights, columns=self.columns, allow_nan=self.allow_nan)
+        return replace(self, values=values, weights=weights, mean_weight=1.0, first_row=0)
 
     @property
     def on_cluster(self) -> bool:
@@ -105,7 +127,7 @@ def check_table(
 
     A Dask array is computed, unless `allow_cluster` and there is a `distributed` client.
     """
-    columns = column_names(X)
+    columns, from_file = column_names(X), isinstance(X, Named)
     X = X.values if isinstance(X, Named) else X
     on_cluster = allow_cluster and is_dask(X) and has_client()
     if estimator is not None and columns is not None:
@@ -128,7 +150,8 @@ def check_table(
     check_width(values.shape[1])
     if fitted and columns is None and _recorded(estimator) != (values.shape[1], None):
         validate_data(estimator, values, reset=False, skip_check_array=True)
-    return Table(values, *_check_weights(sample_weight, values.shape[0]), columns=columns, allow_nan=allow_nan)
+    weights, mean_weight = _check_weights(sample_weight, values.shape[0])
+    return Table(values, weights, mean_weight, columns, allow_nan, from_file=from_file)
 
 
 def check_width(n_features: int) -> None:

@@ -3,6 +3,19 @@
 % if source == "double":
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 % endif
+% if shifted:
+// A value less its column's origin, which is `held` + `rest`. Nothing is rounded before the subtraction.
+static inline real less_origin(${source} given, ${source} held, real rest) {
+% if source == "double":
+    return (real)(given - held);
+% else:
+    return (given < held ? -(real)((ulong)held - (ulong)given) : (real)((ulong)given - (ulong)held)) - rest;
+% endif
+}
+#define SEEN(given, f) less_origin(given, origin[f], rest_of_origin[f])
+% else:
+#define SEEN(given, f) (real)(given)
+% endif
 // Copies n_rows strided rows into a block, from its row `start` on, each with weight 1, and pads them to
 // n_written with zeros. flags[0] becomes the first row with a value beyond `limit`, or a NaN that is not allowed.
 // flags[1] is set if a value is beyond `exact`, and flags[2] if one is NaN. flags[3] is set if one is under
@@ -11,7 +24,7 @@
 KERNEL void arrange(global const ${source} *source, long offset, long row_step, long column_step,
                     uint start, uint n_rows, uint n_written, uint n_features, uint columns_per_group, real limit,
                     real exact, real least, uint zero_is_faint, uint allow_nan, global real *x, global real *weights,
-                    global uint *flags) {
+                    global uint *flags${f", global const {source} *origin, global const real *rest_of_origin" if shifted else ""}) {
     const uint first = get_group_id(1) * columns_per_group, last = min(first + columns_per_group, n_features);
     const uint end = min((uint)(get_group_id(0) + 1) * SEGMENT, n_written);
     int any_large = 0, any_missing = 0, any_faint = 0;
@@ -24,7 +37,7 @@ KERNEL void arrange(global const ${source} *source, long offset, long row_step, 
             ivec usual = -1;
             for (uint f = first; f < last; f++) {
                 global const ${source} *from = source + offset + row * row_step + f * column_step;
-                const vec values = (vec)(${", ".join(f"(real)from[{lane} * row_step]" for lane in range(width))});
+                const vec values = (vec)(${", ".join(f"SEEN(from[{lane} * row_step], f)" for lane in range(width))});
                 const vec sizes = GREATER(values, -values);
                 usual &= (sizes <= most) & (sizes >= least);
                 *(global vec *)(target + (ulong)f * TILE) = values;
@@ -39,7 +52,7 @@ KERNEL void arrange(global const ${source} *source, long offset, long row_step, 
         int bad = 0, missing = 0;
         for (uint f = first; f < last; f++) {
             const ${source} given = row < n_rows ? source[offset + row * row_step + f * column_step] : 0;
-            const real value = (real)given;
+            const real value = row < n_rows ? SEEN(given, f) : 0;
             if (least > 0 && value < least && value > -least) any_faint |= row < n_rows && (zero_is_faint || ${nonzero} != 0);
             bad |= value > limit || value < -limit;
             missing |= value != value;

@@ -14,10 +14,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import clcluster
 from clcluster import SOM, DeviceError, MixtureSearch, PrecisionWarning
+from clcluster.columns import Named
+from clcluster.fitted import precision_used
 from clcluster.runtime import discovery
 from clcluster.shards import check_table, open_shards
 from tests.cluster import workers
-from tests.fits import FIXED_ITERATIONS, assert_same_fit, blobs, mixture
+from tests.fits import FIXED_ITERATIONS, assert_same_fit, blobs, mixture, set_by_hand
 
 pytestmark = [FIXED_ITERATIONS, pytest.mark.thorough]
 
@@ -42,6 +44,17 @@ def test_a_mixture_is_the_one_of_a_single_device(client, start):
     assert type(model.means_) is np.ndarray
     assert model.score(chunked()) == pytest.approx(model.score(X), rel=1e-12)
     assert model.bic(chunked()) == pytest.approx(model.bic(X), rel=1e-12)
+
+
+@pytest.mark.parametrize(("apart", "precision"), [(0, "single"), (1e9, "double")])
+def test_a_files_rows_keep_their_digits_on_the_workers(client, apart, precision):
+    values = X + 5e9 + apart * (np.arange(len(X)) >= 4000)[:, None]
+    here, there = Named(values, "abc"), Named(chunked(values), "abc")
+    model, expected = (mixture(init_params="kmeans", random_state=0).fit(rows) for rows in (there, here))
+    assert precision_used(model) == precision
+    assert_allclose(model.means_, expected.means_, rtol=0, atol=1e-4)
+    assert model.score(there) == pytest.approx(model.score(values), rel=1e-5)
+    assert_array_equal(model.score_samples(there).compute(), model.score_samples(here))
 
 
 def test_a_search_is_the_one_of_a_single_device(client):
@@ -160,8 +173,9 @@ def test_faults_on_a_worker_reach_the_caller(client):
         mixture().fit(chunked().map_blocks(lambda chunk: 1 // 0, meta=X[:0]))
     with pytest.raises(ValueError, match="should be a NumPy array of numbers in the shape"):
         mixture().fit(da.from_array(X, (3000, 3)).map_blocks(lambda chunk: chunk[1:], meta=X[:0]))
+    unframed = set_by_hand(mixture().fit(X))
     with pytest.warns(PrecisionWarning, match="integers beyond") as caught:
-        mixture().fit(chunked((X * 2**25).astype(np.int64)))
+        unframed.score(chunked((X * 2**25).astype(np.int64)))
     assert [warning.category for warning in caught].count(PrecisionWarning) == 1
 
 

@@ -1,6 +1,5 @@
 """Rows and models that lie within the limits apart, but not together; and digits that a precision loses."""
 
-import warnings
 from functools import partial
 
 import numpy as np
@@ -152,13 +151,11 @@ def test_a_gene_of_denormal_values_is_not_taken_for_a_constant_one(queue):
 @pytest.mark.parametrize(
     "call",
     [
-        GaussianMixture(precision="single").fit,
         SOM(precision="single").fit,
         partial(estimate_bandwidth, precision="single"),
     ],
 )
 def test_a_column_that_single_precision_rounds_away_is_named(call):
-    warnings.simplefilter("ignore", CollapseWarning)
     with pytest.warns(PrecisionWarning, match="In column 1, X varies so little"):
         call(X + np.array([0, 1e10, 0]))
 

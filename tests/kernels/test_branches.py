@@ -204,6 +204,16 @@ def test_rows_that_are_on_the_device(profile, precision, given, used, queue):
 
 
 @BOTH_KINDS
+@pytest.mark.parametrize(("given", "offset"), [(np.int64, -(2**50)), (np.float64, 1e12)])
+def test_an_origin_is_subtracted_from_rows_that_are_on_the_device(profile, precision, given, offset, used, queue):
+    X = np.round(10 * blobs(80, 3, 1, apart=0)[0]).astype(given)
+    settings = {"init_params": "spaced", "max_iter": 1, "reg_covar": 0, "precision": precision}
+    model = GaussianMixture(**settings).fit(cl_array.to_device(queue, X + offset))
+    np.testing.assert_allclose(model.covariances_[0], np.cov(X.T, bias=True), rtol=TOLERANCE[precision])
+    assert any(values.get("shifted") for _, values in used)
+
+
+@BOTH_KINDS
 def test_the_first_bad_row_is_found(profile, precision):
     X = np.zeros((200, 3))
     X[[70, 71, 190], [2, 0, 1]] = np.nan

@@ -127,16 +127,6 @@ def test_samples_follow_covariances_set_by_hand():
     np.testing.assert_allclose(model.sample(1e5)[0].std(axis=0), [1, 10, 100], rtol=0.01)
 
 
-def test_integers_that_single_precision_rounds_are_warned_of():
-    X = (5 * blobs(600, 3, 2, spread=10)).astype(np.int64)
-    with warnings.catch_warnings(action="error"):
-        expected = GaussianMixture(2, random_state=0).fit_predict(X)
-        model = GaussianMixture(2, random_state=0, precision="double")
-        assert np.array_equal(model.fit_predict(X + 1_700_000_000), expected)
-    with pytest.warns(clcluster.PrecisionWarning, match="integers beyond 16,777,216"):
-        model.set_params(precision="auto").predict(X + 1_700_000_000)
-
-
 def test_metaclusters_join_the_nearest_components_on_average():
     centres = np.array([[6.2], [0], [1], [2.1], [4]])  # single linkage would chain 4 to the left
     assert metacluster(centres, 2).tolist() == [0, 1, 1, 1, 0]

@@ -7,8 +7,8 @@ from clcluster.runtime import SEGMENT
 from clcluster.shards import check_table, open_shards
 
 
-def shards_of(X, sample_weight=None, precision="auto"):
-    return open_shards(check_table(GaussianMixture(), X, sample_weight, fitted=False), None, precision)
+def shards_of(X, sample_weight=None, precision="auto", frame=None):
+    return open_shards(check_table(GaussianMixture(), X, sample_weight, fitted=False), None, precision, frame=frame)
 
 
 def read_blocks(shard):

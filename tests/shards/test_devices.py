@@ -37,6 +37,8 @@ def check_two_devices(platform):
     np.testing.assert_array_equal(two.predict(X), one.predict(X))
     np.testing.assert_allclose(two.predict_proba(X), one.predict_proba(X), rtol=0, atol=1e-10)
     assert_same_fit(fit(both, init_params="random"), fit(both[0], init_params="random"), 1e-12)
+    far = [mixture(device=device, precision="single").fit(X + 5e9) for device in (both, both[0])]
+    np.testing.assert_allclose(far[0].means_, far[1].means_, rtol=0, atol=1e-4)
     assert_same_fit(fit(both, n_rows=100), fit(both[0], n_rows=100))  # the second device has no rows
     with clcluster.context(memory_limit=128 << 10):
         assert_same_fit(fit(both), one, 1e-12)

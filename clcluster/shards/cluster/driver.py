@@ -12,16 +12,19 @@ import distributed
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.errors import DeviceError, Warned, warn
+from clcluster.errors import DeviceError, Warned, collecting_warnings, warn
 from clcluster.runtime import Device, DeviceSelector, Profile, Session
 from clcluster.runtime.selection import Settings, portable_settings
 from clcluster.shards.cluster import parts
 from clcluster.shards.cluster.layout import Capacity, lay_out
 from clcluster.shards.cluster.parts import Job, Offer, Outline, Part, Plan, Sealed
 from clcluster.shards.cluster.seats import assign_seats, this_worker
+from clcluster.shards.framing import choose_frame
+from clcluster.shards.origin import Frame
 from clcluster.shards.room import Need, check_needs
 from clcluster.shards.shard import Shard
 from clcluster.shards.shards import Shards
+from clcluster.shards.survey import Survey
 from clcluster.shards.table import Table, choose_dtype
 
 P = ParamSpec("P")
@@ -171,19 +174,30 @@ def _spread(client: Any, table: Table, offers: dict[str, Offer]) -> list[_Placed
 
 @contextmanager
 def open_cluster(
-    table: Table, device: DeviceSelector, precision: str, one_pass: bool, needs: Sequence[Need]
+    table: Table,
+    device: DeviceSelector,
+    precision: str,
+    one_pass: bool,
+    needs: Sequence[Need],
+    frame: Survey | Frame | None,
 ) -> Iterator[Shards]:
     """Compute the table's chunks, and share them among the workers by their devices' speed."""
     # A task that waits for others must give up its worker's thread.
     with distributed.worker_client() if this_worker() else nullcontext(distributed.get_client()) as client:
         settings = portable_settings(device)
         offers = _offers(client, settings)
-        dtype = choose_dtype(precision, table.values.dtype, offers.values())
+        with collecting_warnings():  # choose_frame gives them, once there are rows to look at
+            dtype = choose_dtype(
+                precision, np.dtype(np.float32) if table.from_file else table.values.dtype, offers.values()
+            )
         check_needs(needs, dtype, offers.values())
         if len({offer.model for offer in offers.values()}) > 1:
             offers = _offers(client, settings, dtype)
-        shards = ClusterShards(client, table, Plan(settings, dtype, one_pass), _spread(client, table, offers))
+        placed = _spread(client, table, offers)
+        shards = ClusterShards(client, table, Plan(settings, dtype, one_pass), placed)
         try:
-            yield shards
+            table, dtype = choose_frame(table, precision, frame, offers.values(), shards._take)
+            check_needs(needs, dtype, offers.values())
+            yield ClusterShards(client, table, Plan(settings, dtype, one_pass, table.frame, table.origin), placed)
         finally:
             shards.release()

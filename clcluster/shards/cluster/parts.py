@@ -16,6 +16,7 @@ from clcluster.runtime.selection import Settings
 from clcluster.runtime.speed import model_of, speed_of
 from clcluster.shards.blocks import Span
 from clcluster.shards.cluster.seats import Seat, remember, this_worker, turn
+from clcluster.shards.origin import Frame
 from clcluster.shards.shard import Shard, held_bytes, room_for_rows
 from clcluster.shards.table import Table
 
@@ -29,6 +30,9 @@ class Plan:
     settings: Settings
     dtype: np.dtype[np.floating]
     one_pass: bool
+    frame: Frame | None = None
+    origin: NDArray[np.float64] | None = None
+    """Those of the table. They are chosen from rows that the parts already hold."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Part:
     def shard(self, session: Session, plan: Plan, address: str) -> Shard:
         """On the device of the worker at this address, beside the other parts that are held there."""
         if address not in self._placed:
-            spans = [Span.whole(table) for table in self.tables]
+            spans = [Span.whole(replace(table, frame=plan.frame, origin=plan.origin)) for table in self.tables]
             taken = sum(part._held_bytes(address) for part in list(_holders[address]))
             wanted = taken + sum(held_bytes(table.n_rows, table.n_features, plan.dtype) for table in self.tables)
             room = 0 if plan.one_pass else room_for_rows(session.profile, wanted) - taken

@@ -1,0 +1,106 @@
+"""Choose the precision and the origin of a call, so that a column's offset does not take its digits.
+
+Single precision has 7 digits, and a map coordinate or a Unix time spends them all on its offset. So when rows are
+wider than the computing type, an origin is subtracted before they are narrowed. Where that is not enough, the call
+uses double precision. Kernels, and `shards.take`, see only the shifted rows. An estimator opts in like this:
+
+    with open_shards(table, device, precision, frame=Survey()) as shards:            # in `fit`
+        centres = train(shards, shards.table.shift(given_start))
+    self.centres_ = shards.table.unshift(centres)
+    record_frame(self, shards.table, centres)
+
+    with open_shards(table, device, precision, frame=frame_of(self)) as shards:      # in `predict`
+        centres = centres_of(self, shards.table, self.centres_)
+
+Only a fit looks at its rows. Later calls reuse its frame, so no row's result depends on its batch.
+Code that places rows without `open_shards` calls `choose_frame` itself, and loads the table that it returns.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.columns import list_columns
+from clcluster.errors import DeviceError, PrecisionWarning, warn
+from clcluster.shards.magnitudes import Take
+from clcluster.shards.origin import Frame, is_wider
+from clcluster.shards.survey import Survey
+from clcluster.shards.table import Capable, Table, choose_dtype
+
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+# The sample is small enough to leave a small fit as quick as it is. Wide tables give fewer rows.
+_MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 1024, 64, 1 << 17
+
+
+def choose_frame(
+    table: Table, precision: str, frame: Survey | Frame | None, places: Collection[Capable], take: Take
+) -> tuple[Table, np.dtype[np.floating]]:
+    """The table as it is to be loaded, and the type to compute in. `take` gives rows in the table's own type.
+
+    `frame` is a Survey for a fit, and the fit's Frame after that. With None, rows are converted as they are.
+    """
+    given = table.values.dtype
+    if frame is None:
+        return table, choose_dtype(precision, given, places)
+    # A file's numbers are float64 without that being a request for double precision.
+    dtype = choose_dtype(precision, _SINGLE if table.from_file else given, places)
+    if not is_wider(given, _SINGLE):
+        return replace(table, frame=Frame(None, [], _name(dtype))), dtype
+    if isinstance(frame, Survey):
+        # A fit that narrows nothing takes a glance, in case its model is later used in single precision.
+        most = min(_MOST_ROWS, _MOST_VALUES // table.n_features) if is_wider(given, dtype) else 0
+        origin, coarse, prefers_double = frame.of(take(table.scattered_rows(max(most, _FEWEST_ROWS))))
+    else:
+        origin, coarse, prefers_double = frame.origin, frame.coarse, frame.precision == "double"
+    if dtype == _SINGLE and coarse:
+        _require_double(list_columns(coarse, table.columns), precision, places)
+        dtype = _DOUBLE
+    elif prefers_double and precision == "auto" and all(place.profile.fp64 for place in places):
+        dtype = _DOUBLE
+    subtracted = origin if is_wider(given, dtype) else None
+    return replace(table, frame=Frame(origin, coarse, _name(dtype)), origin=subtracted), dtype
+
+
+def record_frame(estimator: Any, table: Table, centres: NDArray[np.floating] | None = None) -> None:
+    """Store a fit's frame, as private state that is pickled and saved. `centres` are as the kernels had them."""
+    assert table.frame is not None
+    estimator._origin, estimator._coarse_columns = table.frame.origin, table.frame.coarse
+    estimator._precision_used = table.frame.precision
+    estimator._shifted_centres = None if table.origin is None else centres
+
+
+def frame_of(estimator: Any) -> Frame | None:
+    """That of the estimator's fit. A model whose attributes were set by hand has none."""
+    if not hasattr(estimator, "_origin"):
+        return None
+    return Frame(estimator._origin, estimator._coarse_columns, estimator._precision_used)
+
+
+def centres_of(estimator: Any, table: Table, published: NDArray[Any]) -> NDArray[Any]:
+    """A fitted attribute, shifted as the table's rows are.
+
+    Adding the origin rounded it, for nanosecond times by as much as 128. So the centres that `record_frame` stored
+    take its place, wherever the caller has not changed it and the origin is the same.
+    """
+    shifted, stored = table.shift(published), getattr(estimator, "_shifted_centres", None)
+    if table.origin is None or stored is None or stored.shape != shifted.shape:
+        return shifted
+    return np.where(table.unshift(stored) == published, stored, shifted)
+
+
+def _require_double(columns: str, precision: str, places: Collection[Capable]) -> None:
+    fault = f"In {columns}, X has values that lie too close together, and too far from the rest, for single precision"
+    if lacking := next((place.device for place in places if not place.profile.fp64), None):
+        raise DeviceError(
+            f"{fault}, and {lacking} has no double. Use another device, or round X to float32 if those digits "
+            "do not matter."
+        )
+    if precision == "single":
+        warn(f"{fault}, so double is used. Pass precision='auto' to accept that.", PrecisionWarning)
+
+
+def _name(dtype: np.dtype[np.floating]) -> str:
+    return "single" if dtype == _SINGLE else "double"
