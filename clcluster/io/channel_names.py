@@ -11,6 +11,7 @@ _COMPENSATED = re.compile(
 )
 # FlowJo writes "PE-A :: CD4", which R makes "PE.A....CD4", or "<PE-A>: CD4". cytofkit writes "PE-A<CD4>".
 _WITH_MARKER = re.compile(r"(.+?)\s*(?:::|\.{4}(?!\.)|(?<=>):)\s*(.*)|(.+)<(.*)>")
+_LONGEST_NAME = 300  # the two patterns above take quadratic time, and no export has longer headings
 _MEASURES = {
     "area": ("a", "area", "int", "integral", "alin", "alog"),
     "height": ("h", "height", "peak", "hlin", "hlog"),
@@ -55,13 +56,13 @@ class Pulse(NamedTuple):
 
 def split_heading(name: str) -> tuple[str, str]:
     """The channel and the marker in an exported heading such as "PE-A :: CD4". The marker may be ""."""
-    match = _WITH_MARKER.fullmatch(name.strip())
+    match = _WITH_MARKER.fullmatch(name.strip()) if len(name) <= _LONGEST_NAME else None
     return (match[1] or match[3], match[2] or match[4] or "") if match else (name.strip(), "")
 
 
 def is_named_compensated(name: str) -> bool:
     """Whether the name is one that analysis programs give to a compensated channel."""
-    return _COMPENSATED.fullmatch(split_heading(name)[0]) is not None
+    return len(name) <= _LONGEST_NAME and _COMPENSATED.fullmatch(split_heading(name)[0]) is not None
 
 
 def bare_name(name: str) -> str:
@@ -124,6 +125,6 @@ def split_isotope(name: str) -> tuple[str, str, str]:
 
 def _undecorated(name: str) -> str:
     channel = split_heading(name)[0]
-    if match := _COMPENSATED.fullmatch(channel):
+    if len(name) <= _LONGEST_NAME and (match := _COMPENSATED.fullmatch(channel)):
         channel = next(filter(None, match.groups()))
     return re.sub(r"^x(?=\d)", "", fold(channel))  # R puts an X before a leading digit

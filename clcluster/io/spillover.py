@@ -48,7 +48,7 @@ def read_spillover(path: str | os.PathLike[str]) -> Spillover:
         _check(matrix, "this")
     if matrix.sum() < matrix.trace():
         # A spillover matrix has ones on its diagonal. Its inverse, the compensation matrix, has larger numbers.
-        inverse = np.linalg.inv(matrix)
+        inverse = np.linalg.inv(matrix).astype(np.float64)
         if np.abs(inverse.diagonal() - 1).max() < np.abs(matrix.diagonal() - 1).max() / 2:
             warn(f"{source.name}: this is mostly negative and the inverse of a spillover matrix, so it is inverted")
             return Spillover(channels, inverse)
