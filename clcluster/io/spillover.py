@@ -56,6 +56,12 @@ def read_spillover(path: str | os.PathLike[str]) -> Spillover:
     return Spillover(channels, matrix)
 
 
+def has_matrix(table: Table) -> bool:
+    """Whether the keywords hold a matrix, usable or not. Instruments that were given none may write only its names."""
+    lists = (table.keywords.get(key, "").rstrip(", ").split(",") for key in _KEYWORDS)
+    return any(len(parts) > 1 and parts[0].strip() != str(len(parts) - 1) for parts in lists if parts[0].strip("0 "))
+
+
 def place_spillover(table: Table, given: Spillover | None) -> tuple[list[int], NDArray[np.float64]]:
     """The positions in the table of a matrix's channels, and the matrix. By default it is the table's own."""
     if given is not None:

@@ -86,9 +86,7 @@ def _arcsinh(
             "or say which to transform, as in --arcsinh 150,CD4=none"
         )
     if transform is not Transform.LINEAR:
-        choices.append(
-            f"not transformed, since the values {'are' if transform is Transform.DONE else 'look'} so already"
-        )
+        choices.append(f"taken as it is, for it {'is' if transform is Transform.DONE else 'looks'} transformed already")
         return None
     cofactor, kind = usual_cofactor(table, positions)
     choices.append(f"arcsinh(x / {cofactor:g}) for {kind} cytometry")

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from clcluster import io
 from clcluster.columns import Named
 from clcluster.errors import warn
+from clcluster.io.annotations import genes_only
+from clcluster.io.names import is_read_tally
 from clcluster.io.table import LeftOut, Table
 from clcluster.io.totals import summary_rows
 from clcluster.io.treatment import TRANSFORMED_LIMIT, Compensation, Transform, compensation_of, transform_of
@@ -74,7 +76,7 @@ class Preparer:
 
     def oriented(self, table: Table) -> Table:
         """The table whose rows are those to be labelled."""
-        return io.transpose(table) if self.transposes and not table.transposed else table
+        return io.transpose(genes_only(table)) if self.transposes and not table.transposed else table
 
     def prepare(self, table: Table, name: str = "X", truth: int | None = None, is_whole: bool = True) -> Prepared:
         """`truth` is the position of a column of known labels. Unless `is_whole`, the table has only the first rows."""
@@ -85,6 +87,8 @@ class Preparer:
             self._owner = name
 
         summaries = summary_rows(table, positions) if is_whole and table.markers is None else {}
+        if self._request.genes:
+            summaries |= {row: "reads of no gene" for row, gene in enumerate(table.index or ()) if is_read_tally(gene)}
         dropped = self._margins(table, positions) if steps.drop_margins else _mask(list(summaries), len(table.values))
         rows = recipe.apply(table, dropped)
         self.steps, self._is_first = self._checked(steps, rows), False
@@ -137,10 +141,11 @@ class Preparer:
         elif steps.arcsinh and request.arcsinh is not None:
             is_done = is_transformed(table, positions, steps, transform, self._owner)
             found = found._replace(transform=Transform.DONE if is_done else Transform.LINEAR)
-            choices += ["not transformed again"] * is_done
+            choices += ["taken as it is, for it is transformed already"] * is_done
         compensates = needs_compensation(table, steps, request, found, self._owner)
-        if steps.compensate and found.compensation is Compensation.DONE and not request.insists_on_compensation:
-            choices.insert(0, "not compensated, since the values are so already")
+        is_found_done = found.compensation is Compensation.DONE and found.transform is not Transform.DONE
+        if steps.compensate and is_found_done and not (request.insists_on_compensation or table.compensated):
+            choices.insert(0, "not compensated, for it is so already")
         arcsinh = None if found.transform is Transform.DONE or request.arcsinh is None else steps.arcsinh
         return steps, Recipe(positions, compensates, steps.spillover, arcsinh, steps.allow_missing, request.log_cpm)
 
