@@ -32,7 +32,7 @@ def job(algorithm, n_features, precision, gpu):
         sssim = clcluster.sssim
         return lambda: sssim(X[: 2000 if gpu else 200], precision=precision)
     if algorithm == "som":
-        model = clcluster.SOM((12, 12), n_epochs=2, random_state=0)
+        model = clcluster.SOM((12, 12), radius=(6, 0.5), n_epochs=2, random_state=0)
     elif algorithm == "meanshift":
         model, X = clcluster.MeanShift(bandwidth=1.5 * n_features**0.5, max_iter=5), X[: n_rows // 2]
     elif algorithm == "rbm":

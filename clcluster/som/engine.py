@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.nearest import Centres, LabelSums, NearestSearch, Tally
@@ -36,9 +35,11 @@ class Epoch(Protocol):
 
     def take_codebooks(self) -> None: ...
 
-    def enqueue(self) -> object: ...
+    def enqueue(self, labels_out: NDArray[np.int64] | None = None) -> None:
+        """Queue the sweep, and fetch the first map's labels if they are wanted."""
 
-    def survey(self, labels_out: NDArray[np.int64] | None) -> NDArray[np.float64]: ...
+    def read(self) -> NDArray[np.float64]:
+        """The sweep's sums on the host: those of the units, and then those of `survey`."""
 
 
 class LargeEpoch:
@@ -52,17 +53,18 @@ class LargeEpoch:
     def take_codebooks(self) -> None:
         self._search.take_centres()
 
-    def enqueue(self) -> None:
+    def enqueue(self, labels_out: NDArray[np.int64] | None = None) -> None:
         self.errors.clear()
         self.sums.clear()
         for chunk in self._adding.chunks():
             labels = self._search.labels(chunk)
             self._search.add_distances(chunk, labels, self.errors)
             self._adding.add(chunk, labels)
+            if labels_out is not None:
+                self._shard.session.download(labels, np.int32, labels_out[chunk.rows])
 
-    def survey(self, labels_out: NDArray[np.int64] | None) -> NDArray[np.float64]:
-        self.errors.clear()
-        return _survey(self._shard, self._search, self.errors, labels_out)
+    def read(self) -> NDArray[np.float64]:
+        return np.concatenate([self.sums.read(), self.errors.read()])
 
 
 class SmallEpoch:
@@ -76,14 +78,13 @@ class SmallEpoch:
     def take_codebooks(self) -> None:
         """The kernel reads them where they are."""
 
-    def enqueue(self) -> cl.Buffer:
-        return self._tally.fill(self.sums)
-
-    def survey(self, labels_out: NDArray[np.int64] | None) -> NDArray[np.float64]:
-        labels = self.enqueue()
+    def enqueue(self, labels_out: NDArray[np.int64] | None = None) -> None:
+        labels = self._tally.fill(self.sums)
         if labels_out is not None:
             self._session.download(labels, np.int32, labels_out)
-        return self.errors.read()[self.first_error :]
+
+    def read(self) -> NDArray[np.float64]:
+        return self.sums.read()
 
 
 def choose_epoch(shard: Shard, maps: Maps, missing: bool) -> Epoch:
@@ -91,26 +92,20 @@ def choose_epoch(shard: Shard, maps: Maps, missing: bool) -> Epoch:
     return (SmallEpoch if small else LargeEpoch)(shard, maps, missing)
 
 
-def accumulate(shard: Shard, maps: Maps, missing: bool) -> NDArray[np.float64]:
-    """An epoch's sums on the host: those of `survey`, and then those of the units."""
-    epoch = LargeEpoch(shard, maps, missing)
-    epoch.enqueue()
-    return np.concatenate([epoch.errors.read(), epoch.sums.read()])
-
-
-def survey(shard: Shard, maps: Maps, labels_out: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
-    """For each map, the rows' weighted distances from their winners, and their weights. Labels are the first map's."""
-    return _survey(shard, maps.search(shard), _error_totals(shard, maps), labels_out)
-
-
-def _survey(
-    shard: Shard, search: NearestSearch, errors: Totals, labels_out: NDArray[np.int64] | None
+def accumulate(
+    shard: Shard, maps: Maps, missing: bool, labels_out: NDArray[np.int64] | None = None
 ) -> NDArray[np.float64]:
+    """One sweep's sums, as `Epoch.read` gives them."""
+    epoch = LargeEpoch(shard, maps, missing)
+    epoch.enqueue(labels_out)
+    return epoch.read()
+
+
+def survey(shard: Shard, maps: Maps) -> NDArray[np.float64]:
+    """For each map, the rows' weighted distances from their winners, and their weights."""
+    search, errors = maps.search(shard), _error_totals(shard, maps)
     for chunk in search.chunks():
-        labels = search.labels(chunk)
-        search.add_distances(chunk, labels, errors)
-        if labels_out is not None:
-            shard.session.download(labels, np.int32, labels_out[chunk.rows])
+        search.add_distances(chunk, search.labels(chunk), errors)
     return errors.read()
 
 

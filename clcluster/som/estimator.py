@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from clcluster import grouping
 from clcluster.base import DeviceEstimator, generator
 from clcluster.errors import warn
 from clcluster.fitted import row_labels, row_values
@@ -22,7 +23,7 @@ from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, Table, check_table, open_shards, record_features
 from clcluster.shards.dask_input import is_dask
 from clcluster.shards.lazy import lazy_on_dask
-from clcluster.som import engine, units
+from clcluster.som import engine, schedule, units
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import LATTICES, Lattice
 from clcluster.som.limits import check_codebook, check_directions, fit_needs, for_metric
@@ -49,10 +50,11 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     neighborhood : {"gaussian", "cut_gaussian", "bubble", "epanechnikov"}, default="gaussian"
         The weight at distance d: exp(-d^2 / 2r^2); the same up to d = r; 1 up to d = r; or 1 - d^2 / r^2.
     radius : (float, float) or None, default=None
-        r in the first and the last epoch; it falls linearly, and may be 0. By default, from half the longer side to
-        0.5; with `unit_distances`, from half the largest to half the usual distance between neighbours.
-    n_epochs : int, default=20
-        With 0, the fit is its start.
+        r in the first and the last epoch; it falls linearly, and may be 0. By default, the first half of the epochs
+        orders the map, as r falls geometrically from half the longer side to a quarter of a step. The second half is
+        k-means, with r = 0, which gives rare populations units of their own.
+    n_epochs : int or None, default=None
+        The epochs in all: by default 30, or 20 with a `radius`. With 0, the fit is its start.
     init : {"pca", "random"} or array-like, default="pca"
         The plane of the first two principal components, random rows, or an array: units x features, or
         maps x units x features. PCA, or a single codebook, starts the first map; the others start from random rows.
@@ -78,7 +80,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     codebooks_ : ndarray of shape (n_maps, units, n_features)
     quantization_errors_ : ndarray of shape (n_maps,)
     history_ : ndarray of shape (n_epochs,)
-        The best map's quantisation error after each epoch.
+        The best map's quantisation error after each epoch. Its length is the number of epochs that ran.
     labels_ : ndarray of shape (n_samples,)
         Each row's unit in `codebook_`; -1 for a row that holds nothing but NaN. After a fit on a Dask cluster, it is a
         lazy Dask array, which is neither saved nor pickled.
@@ -94,7 +96,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         "toroid": ["boolean"],
         "neighborhood": [StrOptions(NEIGHBORHOODS)],
         "radius": ["array-like", None],
-        "n_epochs": [Interval(Integral, 0, None, closed="left")],
+        "n_epochs": [Interval(Integral, 0, None, closed="left"), None],
         "init": [StrOptions(STARTS), "array-like"],
         "n_maps": [Interval(Integral, 1, None, closed="left")],
         "unit_distances": ["array-like", None],
@@ -109,7 +111,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         toroid: bool = False,
         neighborhood: str = "gaussian",
         radius: tuple[float, float] | None = None,
-        n_epochs: int = 20,
+        n_epochs: int | None = None,
         init: str | ArrayLike = "pca",
         n_maps: int = 1,
         unit_distances: ArrayLike | None = None,
@@ -140,8 +142,9 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         self._validate_params()
         lattice, n_maps = self._lattice(), int(self.n_maps)
         table = self._table(X, sample_weight, fitted=False)
-        needs = fit_needs(table, lattice, n_maps, int(self.n_epochs))
-        radii = self._radii(lattice)
+        n_epochs = schedule.count_epochs(self.n_epochs, self.radius)
+        needs = fit_needs(table, lattice, n_maps, n_epochs)
+        radii = schedule.radii(self.radius, lattice, n_epochs)
         with (
             open_shards(table, self.device, self.precision, needs=needs) as shards,
             progress_bar(bool(self.verbose)) as report,
@@ -158,6 +161,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         self.codebooks_ = trained.codebooks.astype(shards.result_dtype, copy=False)
         self.codebook_ = self.codebooks_[trained.best].copy()
         self.quantization_errors_, self.history_ = trained.errors[-1], trained.errors[1:, trained.best]
+        self._unit_sizes = trained.sizes
         self.labels_: NDArray[np.int64] = self.predict(X) if trained.labels is None else trained.labels
         return self
 
@@ -206,9 +210,15 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         """Each unit's mean distance from its neighbours' vectors, in the lattice's shape."""
         return units.umatrix(self._codebook(), self._fitted_lattice(), self.metric)
 
-    def metacluster(self, n: int) -> NDArray[np.int64]:
-        """A group for each unit, by average linkage: `metacluster(n)[labels_]` gives each row's population."""
-        return units.metacluster(self._codebook(), n, self.metric)
+    def metacluster(self, n: int, labels: ArrayLike | None = None) -> NDArray[np.int64]:
+        """A group from 0 to n - 1 for each unit; or, given `labels_` or what `predict` returns, for each of those rows.
+
+        A row without a unit keeps the label -1. Groups come from average linkage over the training rows, each at its
+        unit's vector. Units without rows join the nearest with some, so there are no more groups than units with rows.
+        """
+        # A model that was saved without the sizes of its units has no such attribute.
+        groups = units.metacluster(self._codebook(), n, self.metric, getattr(self, "_unit_sizes", None))
+        return groups if labels is None else grouping.regroup(labels, groups)
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy labels are a graph of the training rows, which means nothing without its cluster."""
@@ -229,12 +239,6 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def _table(self, X: Any, sample_weight: ArrayLike | None, fitted: bool) -> Table:
         table = check_table(self, X, sample_weight, fitted=fitted, allow_nan=True, allow_cluster=True)
         return for_metric(table, self.metric)
-
-    def _radii(self, lattice: Lattice) -> NDArray[np.float64]:
-        ends = lattice.default_radius() if self.radius is None else self.radius
-        if np.shape(ends) != (2,) or not all(isinstance(end, Real) and 0 <= float(end) < np.inf for end in ends):
-            raise ValueError(f"radius must be (first, last), two finite numbers that are not negative, not {ends!r}.")
-        return np.linspace(float(ends[0]), float(ends[1]), self.n_epochs)
 
     def _lattice(self) -> Lattice:
         return Lattice.of(self.shape, self.lattice, self.toroid, self.unit_distances)

@@ -57,13 +57,16 @@ class Lattice:
         row, column = np.divmod(np.arange(self.n_units), self.n_columns)
         return np.array([column + self.hexagonal * (row % 2) / 2, row])
 
-    def default_radius(self) -> tuple[float, float]:
-        """From half the longer side to half a step."""
+    def extent(self) -> float:
+        """The longer side, or the largest of the caller's distances."""
+        return float(max(self.shape) if self.distances is None else self.distances.max())
+
+    def step(self) -> float:
+        """The usual distance between neighbours; 0 if no two units are apart."""
         if self.distances is None:
-            return max(self.shape) / 2, 0.5
+            return 1.0
         steps = self._steps(self.distances)
-        step = float(np.median(steps)) if np.isfinite(steps).all() else 0.0
-        return float(self.distances.max()) / 2, step / 2
+        return float(np.median(steps[np.isfinite(steps)])) if self.distances.any() else 0.0
 
     def neighbours(self) -> NDArray[np.int32]:
         """A row for each unit, filled up with -1: eight on a rectangular lattice, six on a hexagonal one."""

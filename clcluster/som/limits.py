@@ -26,11 +26,9 @@ def fit_needs(table: Table, lattice: Lattice, n_maps: int, n_epochs: int) -> lis
     require_room(16 * (n_values + n_errors), f"{maps} and their errors", remedy)
     if not table.on_cluster:
         require_room(8 * table.n_rows, f"The labels of {table.n_rows:,} rows", "Fit a sample, or use a Dask cluster.")
-    needs = [Need(n_values, maps, remedy), Need(SEGMENT * n_maps // 2, maps, remedy)]
-    if n_epochs:
-        needs.append(Need(2 * (n_values + n_maps * lattice.n_units), maps, remedy))
-        if lattice.distances is not None:
-            needs.append(Need(lattice.distances.size, "unit_distances", "Use a regular lattice, or fewer units."))
+    needs = [Need(2 * (n_values + n_maps * lattice.n_units), maps, remedy), Need(SEGMENT * n_maps // 2, maps, remedy)]
+    if n_epochs and lattice.distances is not None:
+        needs.append(Need(lattice.distances.size, "unit_distances", "Use a regular lattice, or fewer units."))
     return needs
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -11,13 +12,14 @@ from clcluster.nearest import Centres, Frame
 from clcluster.progress import Report
 from clcluster.runtime.routine import Routine
 from clcluster.runtime.totals import Totals
-from clcluster.shards import Shard, Shards
+from clcluster.shards import Shard, Shards, Table
 from clcluster.som import engine
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import Lattice
 from clcluster.som.smoothing import Kept, Smoother, Smoothing, smooth
 
 _FRAME_ROWS = 64
+_HEAVIEST_ROW = 1e100  # on average: sums of sizes stay finite
 
 _MapsOf = Callable[[NDArray[np.floating] | cl.Buffer], Maps]
 
@@ -28,6 +30,8 @@ class Trained:
     errors: NDArray[np.float64]
     """Each map's quantisation error at the start and after each epoch: (epochs + 1, maps)."""
     best: int
+    sizes: NDArray[np.float64]
+    """The rows that each unit of the best map wins."""
     labels: NDArray[np.int64] | None
     """None for rows on a cluster, where their labels stay too."""
 
@@ -57,14 +61,23 @@ def train(
         report("Training", epoch, len(radii))
         epochs.step(epoch, radius)
     labels = None if shards.table.on_cluster else np.empty(shards.table.n_rows, np.int64)
-    codebooks, errors = epochs.finish(labels if n_maps == 1 else None)
+    codebooks, errors, last = epochs.finish(labels if n_maps == 1 else None)
     report("Training", len(radii), len(radii))
 
-    means = mean_of_sums(errors)
+    sums, last_errors = np.split(last, [-2 * n_maps])
+    means = mean_of_sums(np.concatenate([errors, last_errors]).reshape(-1, 2 * n_maps))
     best = int(means[-1].argmin())
     if n_maps > 1 and labels is not None:
         shards.each(engine.fill_labels, maps(codebooks[best], 1), labels)
-    return Trained(codebooks, means, best, labels)
+    return Trained(codebooks, means, best, _sizes(sums.reshape(n_maps, n_units, -1)[best], shards.table), labels)
+
+
+class _Finished(NamedTuple):
+    codebooks: NDArray[np.floating]
+    errors: NDArray[np.float64]
+    """The sums of `engine.survey` before each epoch, end to end."""
+    last: NDArray[np.float64]
+    """The sums of one more sweep, with the final codebooks."""
 
 
 class _OnDevice:
@@ -90,10 +103,9 @@ class _OnDevice:
         if (epoch + 1) % self._epoch.per_wait == 0:
             self._session.pace()
 
-    def finish(self, labels_out: NDArray[np.int64] | None) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
-        """The codebooks, and the sums of `engine.survey` before each epoch and after the last."""
-        last = self._epoch.survey(labels_out)
-        return self._smoother.read(), np.concatenate([self._history.read(), last]).reshape(-1, self._width)
+    def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
+        self._epoch.enqueue(labels_out)
+        return _Finished(self._smoother.read(), self._history.read(), self._epoch.read())
 
 
 class _ViaHost:
@@ -105,13 +117,13 @@ class _ViaHost:
 
     def step(self, epoch: int, radius: float) -> None:
         added = self._shards.sum(engine.accumulate, self._maps(self._codebooks), self._rule.missing)
-        errors, sums = np.split(added, [2 * len(self._codebooks)])
+        sums, errors = np.split(added, [-2 * len(self._codebooks)])
         self._errors.append(errors.copy())
         self._codebooks = self._shards.once(smooth, self._codebooks, sums, self._rule, radius)
 
-    def finish(self, labels_out: NDArray[np.int64] | None) -> tuple[NDArray[np.floating], NDArray[np.float64]]:
-        last = self._shards.sum(engine.survey, self._maps(self._codebooks), labels_out)
-        return self._codebooks, np.array([*self._errors, last])
+    def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
+        last = self._shards.sum(engine.accumulate, self._maps(self._codebooks), self._rule.missing, labels_out)
+        return _Finished(self._codebooks, np.ravel(self._errors), last)
 
 
 def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -119,6 +131,15 @@ def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:
     if not sums[..., 1::2].all():
         raise ValueError("X has no value in any row of non-zero weight: all are NaN.")
     return sums[..., ::2] / sums[..., 1::2]
+
+
+def _sizes(sums: NDArray[np.float64], table: Table) -> NDArray[np.float64]:
+    """Each unit's rows, from its sums. With missing values, those that have its commonest feature.
+
+    A row of weight 2 counts as two. Weights that average under 1 are shares and not counts, and are scaled up to that.
+    """
+    weights: NDArray[np.float64] = sums[:, table.n_features :].max(axis=1)
+    return weights * min(max(table.mean_weight, table.n_usable / table.n_rows), _HEAVIEST_ROW)
 
 
 def _frame(shards: Shards) -> Frame:

@@ -24,18 +24,26 @@ def umatrix(codebook: NDArray[np.float64], lattice: Lattice, metric: str) -> NDA
     return np.asarray(sums / np.maximum((neighbours >= 0).sum(axis=1), 1)).reshape(lattice.shape)
 
 
-def metacluster(codebook: NDArray[np.float64], n: int, metric: str) -> NDArray[np.int64]:
-    """On a large map, a sample of the units is linked, and the others join the nearest of those.
+def metacluster(
+    codebook: NDArray[np.float64], n: int, metric: str, sizes: NDArray[np.float64] | None
+) -> NDArray[np.int64]:
+    """Link the units that have rows, or on a large map a sample of them. The others join the nearest of those.
 
-    Half of the sample is drawn at random, and half is the units farthest from those: rare populations.
+    Without `sizes`, every unit counts once.
     """
     vectors, n_linked = _compared(codebook, metric), max(_MAX_LINKED_UNITS, int(n) if isinstance(n, Integral) else 0)
-    if len(vectors) <= n_linked:
-        return grouping.metacluster(vectors, n)
+    used = np.ones(len(vectors), bool) if sizes is None else sizes > 0
+    if used.sum() > n_linked:
+        used[used] = _sample(vectors[used], n_linked)
+    return grouping.metacluster(vectors, n, used, sizes)
+
+
+def _sample(vectors: NDArray[np.float64], n_linked: int) -> NDArray[np.bool_]:
+    """Half is drawn at random, and half is the units farthest from those: rare populations."""
     linked = np.random.default_rng(0).permutation(len(vectors)) < n_linked // 2
     _, distances = grouping.nearest_among(vectors[~linked], vectors[linked])
     linked[np.flatnonzero(~linked)[np.argsort(-distances, kind="stable")[: n_linked - n_linked // 2]]] = True
-    return grouping.metacluster(vectors, n, linked)
+    return linked
 
 
 def _compared(codebook: NDArray[np.float64], metric: str) -> NDArray[np.float64]:

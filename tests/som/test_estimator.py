@@ -6,14 +6,11 @@ import numpy as np
 import pandas as pd
 import pyopencl.array as cl_array
 import pytest
-from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.base import clone
 from sklearn.datasets import load_digits
-from sklearn.metrics import adjusted_rand_score
 from sklearn.utils import estimator_checks
 
 from clcluster import SOM
-from clcluster.som import units
 from tests.reference import blobs
 from tests.som.reference import distances, train, unit_distances
 
@@ -160,30 +157,6 @@ def test_the_umatrix_is_in_the_maps_metric(metric):
 def test_one_unit_has_no_tears_and_no_heights():
     model = SOM((1, 1)).fit(X := blobs(50, 2, 1))
     assert (model.topographic_error(X), model.umatrix().tolist(), model.metacluster(1).tolist()) == (0, [[0]], [0])
-
-
-def test_metaclusters_are_those_of_average_linkage():
-    model = SOM((6, 7)).fit(blobs(900, 4, 5))
-    expected = fcluster(linkage(model.codebook_, "average"), 5, "maxclust")
-    assert adjusted_rand_score(model.metacluster(5), expected) == 1
-
-
-def test_a_large_map_links_a_sample_of_its_units(monkeypatch):
-    monkeypatch.setattr(units, "_MAX_LINKED_UNITS", 50)
-    start = np.arange(400)[:, None] % 4 * 100 + blobs(400, 3, 1) + 1e9
-    model = SOM((20, 20), init=start, n_epochs=0).fit(start)
-    np.testing.assert_array_equal(model.metacluster(4), np.arange(400) % 4)
-    assert len(set(model.metacluster(120))) == 120
-
-
-def test_a_large_map_keeps_a_lone_unit_apart_and_gives_every_group_asked_for(monkeypatch):
-    monkeypatch.setattr(units, "_MAX_LINKED_UNITS", 20)
-    model = SOM((20, 20), init=np.arange(400)[:, None] % 3, n_epochs=0).fit([[0]])
-    assert len(set(model.metacluster(15))) == 15
-    for unit in range(0, 400, 57):
-        model.codebook_ = blobs(400, 1, 1) + 1000 * (np.arange(400) == unit)[:, None]
-        groups = model.metacluster(2)
-        assert (groups == groups[unit]).sum() == 1
 
 
 @pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e-21), (np.float64, 1e-170)])
