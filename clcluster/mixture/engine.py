@@ -1,5 +1,6 @@
 """The mixture's tasks: one pass over one shard, giving sums that add up across shards, or rows of a result."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,7 +15,6 @@ from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
-from clcluster.shards.magnitudes import remedy
 
 _ROW_SCRATCH = 5  # reals for each row beside its scores: top, scale, best, density and label
 _PROBABILITY_SPAN = 32
@@ -36,6 +36,16 @@ class Statistics:
             self.scatters + other.scatters,
             self.log_likelihood + other.log_likelihood,
         )
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    total: float
+    stand_ins: dict[int, float]
+    """For each row beyond the E-step's reach, the log-density that `total` has in place of its own."""
+
+    def __add__(self, other: "Likelihood") -> "Likelihood":
+        return Likelihood(self.total + other.total, self.stand_ins | other.stand_ins)
 
 
 class Pass:
@@ -74,65 +84,78 @@ def accumulate(shard: Shard, source: Model | Assignment, centres: NDArray[np.flo
     return sweep.read()
 
 
-def log_likelihood(shard: Shard, model: Model) -> float:
+def log_likelihood(shard: Shard, model: Model) -> Likelihood:
     totals = Totals(shard.session, shard.dtype, 1)
-    for chunk, expected in _expected(shard, model):
+    stand_ins: dict[int, float] = {}
+    for chunk, expected, outliers in _expected(shard, model):
         totals.add(expected.likelihoods, chunk.n_segments, 1)
-    return float(totals.read()[0])
+        if outliers:
+            densities = shard.session.read(expected.densities, chunk.n_rows, shard.dtype)
+            stand_ins |= {row: float(densities[row - chunk.first_row]) for row in outliers}
+    return Likelihood(float(totals.read()[0]), stand_ins)
 
 
-def fill_labels(shard: Shard, model: Model, out: NDArray[np.int64]) -> None:
-    for chunk, expected in _expected(shard, model, densities=False):
+# Each of these tasks returns the rows that were beyond its reach, and whose places in `out` are yet to be put right.
+
+
+def fill_labels(shard: Shard, model: Model, out: NDArray[np.int64]) -> list[int]:
+    unreached = []
+    for chunk, expected, outliers in _expected(shard, model):
         shard.session.download(expected.labels, np.int32, out[chunk.rows])
+        unreached += outliers
+    return unreached
 
 
-def fill_densities(shard: Shard, model: Model, out: NDArray[np.floating]) -> None:
-    for chunk, expected in _expected(shard, model):
+def fill_densities(shard: Shard, model: Model, out: NDArray[np.floating]) -> list[int]:
+    unreached = []
+    for chunk, expected, outliers in _expected(shard, model):
         shard.session.download(expected.densities, shard.dtype, out[chunk.rows])
+        unreached += outliers
+    return unreached
 
 
-def fill_probabilities(shard: Shard, model: Model, out: NDArray[np.floating]) -> None:
-    session, n_components = shard.session, len(model.weights)
+def fill_probabilities(shard: Shard, model: Model, out: NDArray[np.floating]) -> list[int]:
+    session, n_components, unreached = shard.session, len(model.weights), []
     kernel = session.kernel("mixture/probabilities", shard.dtype)
-    for chunk, expected in _expected(shard, model, keep_scores=True, densities=False):
+    for chunk, expected, outliers in _expected(shard, model, keep_scores=True):
         result = session.buffer("probabilities", chunk.n_segments * SEGMENT * n_components * shard.dtype.itemsize)
         groups = (chunk.n_segments, ceil_div(n_components, _PROBABILITY_SPAN))
         kernel(session.queue, groups, *expected.shares, n_components, _PROBABILITY_SPAN, result)
         session.download(result, shard.dtype, out[chunk.rows])
+        unreached += outliers
+    return unreached
 
 
-def fill_confidences(shard: Shard, model: Model, groups: NDArray[np.integer] | None, out: NDArray[np.floating]) -> None:
+def fill_confidences(
+    shard: Shard, model: Model, groups: NDArray[np.integer] | None, out: NDArray[np.floating]
+) -> list[int]:
     """The likeliest component's responsibility is exp(top - top) x scale, so only a group's needs the scores."""
-    session = shard.session
+    session, unreached = shard.session, []
     table = None if groups is None else session.write("groups", groups.astype(np.int32))
-    for chunk, expected in _expected(shard, model, keep_scores=table is not None, densities=False):
+    for chunk, expected, outliers in _expected(shard, model, keep_scores=table is not None):
         if table is not None:
             kernel = session.kernel("mixture/group_shares", shard.dtype)
             kernel(session.queue, chunk.n_segments, *expected.shares, len(model.weights), table)
         session.download(expected.shares.scale, shard.dtype, out[chunk.rows])
+        unreached += outliers
+    return unreached
 
 
-def _expected(
-    shard: Shard, model: Model, keep_scores: bool = False, densities: bool = True
-) -> Iterator[tuple[Block, Expected]]:
+def _expected(shard: Shard, model: Model, keep_scores: bool = False) -> Iterator[tuple[Block, Expected, list[int]]]:
     step = Expectation(shard, model, smallest=keep_scores)
     for chunk in _chunks(shard, step.work_per_row, step.n_scores if keep_scores else step.n_ranges):
         expected = step.run(chunk, keep_scores)
-        if densities or len(model.weights) > 1:
-            _check_within_reach(shard, chunk, expected)
-        yield chunk, expected
+        yield chunk, expected, _beyond_reach(shard, chunk, expected)
 
 
-def _check_within_reach(shard: Shard, chunk: Block, expected: Expected) -> None:
-    """A row whose distances have all stopped at FARTHEST would get a wrong label and density."""
+def _beyond_reach(shard: Shard, chunk: Block, expected: Expected) -> list[int]:
+    """The rows that loading clipped, and those whose distances have all stopped at FARTHEST."""
     farthest, read = FARTHEST[shard.dtype.itemsize], shard.session.read
-    if read(expected.likelihoods, chunk.n_segments, shard.dtype).min() > -(farthest**0.5):
-        return
-    if len(rows := np.flatnonzero(read(expected.shares.top, chunk.n_rows, shard.dtype) < -0.499 * farthest)):
-        raise ValueError(
-            f"Row {chunk.first_row + rows[0]} of X is {farthest**0.5:g} deviations or more from every component, "
-            f"which is too far for {shard.dtype}. {remedy(shard.dtype, 'Drop such rows, widen the components')}"
-        )
+    rows = set(chunk.clipped[bisect_left(chunk.clipped, chunk.first_row) : bisect_left(chunk.clipped, chunk.rows.stop)])
+    if read(expected.likelihoods, chunk.n_segments, shard.dtype).min() <= -(farthest**0.5):
+        stopped = read(expected.shares.top, chunk.n_rows, shard.dtype) < -0.499 * farthest
+        rows.update((chunk.first_row + np.flatnonzero(stopped)).tolist())
+    return sorted(rows)
 
 
 def _chunks(shard: Shard, work_per_row: int, n_scores: int, scale: int = 1) -> Iterator[Block]:

@@ -4,7 +4,7 @@ A component collapses in two ways. Its variance in a column can vanish (saturate
 lost in the rounding of the component's own mean, it is set to a tiny share of the column's variance in the data.
 Or its columns can depend on each other: the eigenvalues of its correlation matrix are held just above the
 rounding noise of the sums. A variance that the precision resolves is never raised, however far outliers
-stretch the data's.
+stretch the data's. A search for the order adds a third floor, for rounded columns: see rounding.py.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_covariances
+from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_covariances, triangular_roots
 
 _VARIANCE_SHARE = 2.0**-46
 # By the bytes of a real:
@@ -33,12 +33,14 @@ class Floor:
     """A variance that is lost even at a mean of 0."""
     epsilon: float
     eigenvalue: float
+    rounding: Floats
+    """A variance for each column, or 0. No covariance is narrower than their diagonal matrix, in any direction."""
 
     @classmethod
-    def for_data(cls, data_variances: Floats, form: Form, dtype: np.dtype[np.floating]) -> "Floor":
+    def for_data(cls, data_variances: Floats, rounding: Floats, form: Form, dtype: np.dtype[np.floating]) -> "Floor":
         size = dtype.itemsize
         if not form.full:
-            data_variances = form.pool(data_variances[None], np.ones(1))[0]
+            data_variances, rounding = form.pool(np.array([data_variances, rounding]), np.ones(2))
         scales = np.where(data_variances > 0, data_variances, 1)
         return cls(
             form,
@@ -48,6 +50,7 @@ class Floor:
             epsilon=float(np.finfo(dtype).eps),
             # Noise in every entry of a matrix moves its eigenvalues by the root of its size.
             eigenvalue=_LEAST_EIGENVALUE[size] * max(1, len(scales) / 16) ** 0.5,
+            rounding=rounding,
         )
 
     def lost(self, variances: Floats, means: Floats) -> NDArray[np.bool_]:
@@ -58,6 +61,20 @@ class Floor:
 
     def factors(self, covariances: Floats, means: Floats, added: float = 0.0) -> tuple[Floats, bool]:
         """Precision factors of the covariances plus `added`, above the floors; and whether no floor was needed."""
+        factors, regular = self._definite_factors(covariances, means, added)
+        if not self.rounding.any():
+            return factors, regular
+        if not self.form.full:
+            excess = factors * np.sqrt(self.rounding)
+            return factors / np.maximum(excess, 1), regular and bool(excess.max() <= 1)
+        # In units of the floor, no eigenvalue of a precision U U' may exceed 1. None does unless their sum does.
+        scaled = factors * np.sqrt(self.rounding)[:, None]
+        suspects = np.square(scaled).sum(axis=(1, 2)) >= 1
+        if suspects.any():
+            factors[suspects] = _widened(factors[suspects], scaled[suspects])
+        return factors, regular and not suspects.any()
+
+    def _definite_factors(self, covariances: Floats, means: Floats, added: float) -> tuple[Floats, bool]:
         held = covariances.copy()
         variances = diagonals(held)
         variances += added
@@ -110,6 +127,12 @@ class Floor:
         deviations = np.sqrt(diagonals(covariances))
         values, vectors = np.linalg.eigh(covariances / deviations[:, :, None] / deviations[:, None, :])
         return values, vectors, deviations
+
+
+def _widened(factors: Floats, scaled: Floats) -> Floats:
+    """Cutting each singular value of `scaled` to 1 gives the likeliest covariance above the floor."""
+    _, values, directions = np.linalg.svd(scaled)
+    return triangular_roots(factors @ directions.transpose(0, 2, 1) / np.maximum(values, 1)[:, None])
 
 
 def _traces(factors: Floats, covariances: Floats) -> Floats:

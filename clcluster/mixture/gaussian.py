@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -13,14 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster import grouping
 from clcluster.base import DeviceEstimator, generator
-from clcluster.fitted import check_features, row_labels, row_values
+from clcluster.fitted import check_features
 from clcluster.memory import require_room
-from clcluster.mixture import engine
+from clcluster.mixture import scoring
 from clcluster.mixture.criteria import CRITERIA
-from clcluster.mixture.diagnosis import warn_of_faults
+from clcluster.mixture.diagnosis import DEFAULT_REG_COVAR, warn_of_faults
 from clcluster.mixture.em import EM, Run
 from clcluster.mixture.limits import check_held, fit_needs
-from clcluster.mixture.model import FORMS, Floats, Form, Model, diagonals
+from clcluster.mixture.model import FORMS, Floats, Form, Model, diagonals, triangular_roots
 from clcluster.mixture.sampling import draw_rows
 from clcluster.mixture.starts import STARTS, check_given, starting_model
 from clcluster.mixture.update import EMPTY
@@ -88,7 +89,8 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     means_ : ndarray of shape (n_components, n_features)
     covariances_, precisions_, precisions_cholesky_ : ndarray
         Of shape (n_components, n_features, n_features) if full, (n_features, n_features) if tied,
-        (n_components, n_features) if diag, and (n_components,) if spherical.
+        (n_components, n_features) if diag, and (n_components,) if spherical. A `precisions_cholesky_` that is set by
+        hand may be any M for which M M' is the precision.
     converged_ : bool
     n_iter_ : int
     lower_bound_ : float
@@ -123,7 +125,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         *,
         covariance_type: str = "full",
         tol: float = 1e-3,
-        reg_covar: float = 1e-6,
+        reg_covar: float = DEFAULT_REG_COVAR,
         max_iter: int = 100,
         n_init: int = 1,
         init_params: str = "kmeans",
@@ -178,13 +180,13 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
         """Each component's probability for each row: (rows, components)."""
         with self._open(X) as shards:
-            return row_values(shards, engine.fill_probabilities, self._model(shards), width=len(self.weights_))
+            return scoring.probabilities(shards, self._model(shards))
 
     @lazy_on_dask()
     def score_samples(self, X: Any) -> NDArray[np.floating]:
-        """The log of the mixture's density at each row."""
+        """The log of the mixture's density at each row. That of a wild row is very low, or -inf."""
         with self._open(X) as shards:
-            return row_values(shards, engine.fill_densities, self._model(shards))
+            return scoring.log_densities(shards, self._model(shards))
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log-likelihood of the rows."""
@@ -257,8 +259,8 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             shards.check_resolved(survey.negligible)
             yield shards
 
-    def _em(self, shards: Shards) -> EM:
-        return EM(shards, self._form, self.reg_covar, self.dynamic_range)
+    def _em(self, shards: Shards, steps: Floats | None = None) -> EM:
+        return EM(shards, self._form, self.reg_covar, self.dynamic_range, steps)
 
     def _best_run(self, em: EM, given: dict[str, Floats], report: Report) -> Run:
         rng = generator(self.random_state)
@@ -312,7 +314,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
 
     def _model(self, shards: Shards) -> Model:
         weights, means, factors = self._parameters("precisions_cholesky_")
-        model = Model(weights, centres_of(self, shards.table, means), factors)
+        model = Model(weights, centres_of(self, shards.table, means), triangular_roots(factors))
         parts = {"weights_": model.weights, "means_": model.means, "precisions_cholesky_": model.factors}
         check_held(shards.dtype, parts)
         return model
@@ -331,13 +333,13 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     @contextmanager
     def _open(self, X: Any, sample_weight: ArrayLike | None = None) -> Iterator[Shards]:
         check_is_fitted(self)
-        table = check_table(self, X, sample_weight, fitted=True, allow_cluster=True)
+        table = replace(check_table(self, X, sample_weight, fitted=True, allow_cluster=True), clips=True)
         check_features(table, "means_", self.means_)
         with open_shards(table, self.device, self.precision, one_pass=True, frame=frame_of(self)) as shards:
             yield shards
 
     def _labels(self, shards: Shards) -> NDArray[np.int64]:
-        return row_labels(shards, engine.fill_labels, self._model(shards))
+        return scoring.labels(shards, self._model(shards))
 
     @lazy_on_dask()
     def _confidence(self, X: Any, groups: NDArray[np.integer] | None = None) -> NDArray[np.floating]:
@@ -345,11 +347,11 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         with self._open(X) as shards:
             if groups is not None and len(groups) != len(self.weights_):
                 raise ValueError(f"There are metaclusters for {len(groups)} components, not {len(self.weights_)}.")
-            return row_values(shards, engine.fill_confidences, self._model(shards), groups)
+            return scoring.confidences(shards, self._model(shards), groups)
 
     def _log_likelihood(self, X: Any, sample_weight: ArrayLike | None = None) -> tuple[float, int]:
         with self._open(X, sample_weight) as shards:
-            return shards.sum(engine.log_likelihood, self._model(shards)), shards.table.n_rows
+            return scoring.log_likelihood(shards, self._model(shards)), shards.table.n_rows
 
     def _criterion(self, name: str, X: Any) -> float:
         total, n_rows = self._log_likelihood(X)

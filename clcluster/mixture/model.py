@@ -80,6 +80,14 @@ class Model:
         return self.factors @ self.factors.transpose(0, 2, 1) if self.full else self.factors**2
 
     @property
+    def log_peaks(self) -> Floats:
+        """The log of each component's weight times its density at its mean."""
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.weights) + np.log(diagonals(self.factors)).sum(axis=1)
+        peaks: Floats = logs - self.means.shape[1] / 2 * np.log(2 * np.pi)
+        return peaks
+
+    @property
     def full(self) -> bool:
         return self.factors.ndim == 3
 
@@ -111,6 +119,16 @@ def factors_of_precisions(precisions: Floats) -> Floats:
         return np.sqrt(precisions)
     # Cholesky's L L' of the matrix with its features reversed is the U U' of the matrix itself.
     return np.ascontiguousarray(np.linalg.cholesky(precisions[:, ::-1, ::-1])[:, ::-1, ::-1], np.float64)
+
+
+def triangular_roots(roots: Floats) -> Floats:
+    """For any matrices M, the upper triangular U with U U' = M M' and no negative diagonal. Of diagonals, the sizes."""
+    if roots.ndim == 2:
+        return np.abs(roots)
+    if np.tril(roots, -1).any():
+        # With the features reversed, M' = Q R gives M M' = R' R. Forming M M' would lose half of the digits.
+        roots = np.matrix_transpose(np.linalg.qr(roots[:, ::-1].mT, mode="r"))[:, ::-1, ::-1]
+    return np.ascontiguousarray(roots * np.where(diagonals(roots) < 0, -1.0, 1.0)[:, None])
 
 
 def _invert_upper(triangles: NDArray[Any]) -> Floats:

@@ -16,7 +16,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.mixture.model import Model, diagonals
+from clcluster.mixture.model import Model
 from clcluster.runtime import Profile
 from clcluster.runtime.profile import round_up
 
@@ -88,9 +88,7 @@ class PackLayout:
         n_components, n = model.means.shape
         rounded = model.means.astype(dtype)
         errors = rounded - model.means
-        with np.errstate(divide="ignore"):
-            constants = np.log(model.weights) + np.log(diagonals(model.factors)).sum(axis=1) - n / 2 * np.log(2 * np.pi)
-        constants = np.maximum(constants, _ABSENT[dtype.itemsize])
+        constants = np.maximum(model.log_peaks, _ABSENT[dtype.itemsize])
         if self.full:
             values = np.empty((n_components, 1 + 2 * n + n * n), dtype)
             values[:, 0], values[:, 1 : 1 + n] = constants, rounded

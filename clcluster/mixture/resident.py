@@ -109,6 +109,7 @@ class _Update:
         self._arguments = (
             *(sweep.totals.buffer, sweep.scatter.size, *slots, order),
             session.write("floors", np.column_stack([rule.floor.nothing, rule.floor.variances])),
+            session.write("rounding", rule.floor.rounding),
             *(rule.floor.epsilon, eigenvalue, rule.reg_covar, rule.ridge),
             *(FAR[dtype.itemsize], EMPTY, rule.n_rows, tied or rule.form is FORMS["spherical"], pooled),
             *(sweep.scatter.centres, expectation.packed.packs, *self._work),

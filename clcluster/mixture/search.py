@@ -8,18 +8,21 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import DensityMixin, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from clcluster.base import DeviceEstimator
+from clcluster.errors import warn
 from clcluster.memory import require_room
-from clcluster.mixture import engine
+from clcluster.mixture import scoring
 from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import warn_of_faults
 from clcluster.mixture.em import EM, Run
 from clcluster.mixture.gaussian import GaussianMixture
 from clcluster.mixture.merging import reduce_order
 from clcluster.mixture.model import Model
+from clcluster.mixture.rounding import column_steps
 from clcluster.progress import progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
@@ -47,6 +50,9 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     n_components_ : int
     scores_ : dict
         The criterion for each number of components. Numbers are passed over where components emptied.
+    steps_ : ndarray of shape (n_features,)
+        The step to which each column was found to be rounded, or 0. No component's variance is under half of its
+        square, since one on a single value would win under every criterion.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had column names.
@@ -143,7 +149,8 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             pairs = f"The merging costs of max_components={self.max_components:,}"
             require_room(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
         with mixture._open_to_fit(table) as shards:
-            em, scores = mixture._em(shards), {}
+            steps = column_steps(shards)
+            em, scores = mixture._em(shards, steps), {}
             with progress_bar(bool(mixture.verbose)) as report:
                 run = best = mixture._best_run(em, given, report)
                 while True:
@@ -155,12 +162,19 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
                     smaller = reduce_order(em, run.model, self.min_components)
                     run = mixture._iterate(em, smaller, report, f"{len(smaller.weights)} components")
             warn_of_faults(em, best)
+            if self.min_components < len(best.model.weights) == self.max_components:
+                warn(
+                    f"The search stopped at its cap: the best size tried is the largest, {self.max_components}, "
+                    "so a larger one may be better. Raise max_components.",
+                    ConvergenceWarning,
+                )
             self._publish(X, shards, mixture, best, scores)
+            self.steps_ = steps
             yield shards
 
     def _criterion(self, em: EM, model: Model) -> float:
         table = em.shards.table
-        likelihood = em.shards.sum(engine.log_likelihood, model) * table.mean_weight
+        likelihood = scoring.log_likelihood(em.shards, model) * table.mean_weight
         free = em.rule.form.n_parameters(*model.means.shape)
         return CRITERIA[self.criterion](likelihood, free, table.total_weight, table.n_features)
 

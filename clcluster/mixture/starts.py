@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from clcluster.arrays import check_numbers, naming
+from clcluster.arrays import check_numbers
 from clcluster.mixture import engine
 from clcluster.mixture.em import EM
 from clcluster.mixture.limits import FARTHEST, check_held
 from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_precisions
 from clcluster.mixture.responsibilities import Assignment
 from clcluster.nearest import kmeans, kmeans_plus_plus
-from clcluster.shards.magnitudes import check_magnitude
+from clcluster.shards.magnitudes import check_magnitude, remedy
 
 _POINT_WIDTH = 1e4  # times the least variance: distances across the data then stay within what kernels hold
 
@@ -83,9 +83,15 @@ def _check_reach(em: EM, model: Model) -> None:
     """Refuse a start so narrow, or so far away, that the first E-step could not tell which component is nearest."""
     check_held(em.shards.dtype, {"The root of precisions_init": model.factors})
     farthest_row = np.sqrt(em.variances.max() * em.shards.table.n_rows) + np.abs(model.means - em.mean).max()
-    if len(em.mean) * farthest_row > FARTHEST[em.shards.dtype.itemsize] ** 0.5 / np.abs(model.factors).max():
-        with naming("the start that means_init and precisions_init give"):
-            em.shards.sum(engine.log_likelihood, model)  # which refuses a row that is out of reach
+    reach = FARTHEST[em.shards.dtype.itemsize] ** 0.5
+    if len(em.mean) * farthest_row <= reach / np.abs(model.factors).max():
+        return
+    if rows := em.shards.sum(engine.log_likelihood, model).stand_ins:
+        raise ValueError(
+            f"In the start that means_init and precisions_init give: Row {min(rows)} of X is {reach:g} deviations or "
+            f"more from every component, which is too far for {em.shards.dtype}. "
+            + remedy(em.shards.dtype, "Drop such rows, widen the components")
+        )
 
 
 def check_given(

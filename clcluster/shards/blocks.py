@@ -1,6 +1,6 @@
 """Blocks of rows on a device, and how rows get into and out of them. templates/rows.mako has the layout."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import tee
@@ -40,6 +40,8 @@ class Block:
     first_segment: int = 0
     has_missing: bool = False
     """If not, no value is NaN."""
+    clipped: Sequence[int] = ()
+    """If the table `clips`: the rows that were too large, ascending. A part of a block keeps the whole list."""
 
     @property
     def n_segments(self) -> int:
@@ -83,7 +85,7 @@ def load_blocks(
 ) -> Iterator[Block]:
     """Bring each span into the buffers of the next name, when it is asked for; the host's copies run ahead.
 
-    Refuses values beyond the table's limits, and NaN unless it is allowed.
+    Refuses values beyond the table's limits unless it `clips`, and NaN unless it is allowed.
     """
     now, ahead = tee(spans)
     pieces = (
@@ -136,8 +138,9 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
     cl.enqueue_copy(queue, found, flags, is_blocking=False).wait()
     del cleared
     first_bad, inexact, missing, faint = found.tolist()
-    if first_bad != _NO_ROW:
+    if first_bad != _NO_ROW and not table.clips:
         raise _bad_value(session, table, rows.start + first_bad, dtype)
+    clipped = [] if first_bad == _NO_ROW else _clipped_rows(session, table, rows[first_bad:], dtype)
     for piece in pieces_of(rows, table.n_features) if faint else ():
         check_row_sizes("X", take_rows(session, table, piece), least, dtype, table.first_row + int(piece[0]))
     if inexact:
@@ -146,7 +149,7 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
             f"rounds. {remedy(dtype, 'Subtract an offset first')}",
             PrecisionWarning,
         )
-    return Block(values, weights, table.first_row + rows.start, len(rows), has_missing=bool(missing))
+    return Block(values, weights, table.first_row + rows.start, len(rows), has_missing=bool(missing), clipped=clipped)
 
 
 def _origin_on_device(session: Session, table: Table, dtype: np.dtype[np.floating]) -> list[cl.Buffer]:
@@ -225,6 +228,19 @@ def take_rows(session: Session, table: Table, indices: NDArray[np.integer]) -> N
     chosen = session.write("indices", indices.astype(np.int64))
     gather(session.queue, len(indices), *_device_source(table.values), chosen, table.n_features, taken)
     return session.read(taken, shape, given)
+
+
+def _clipped_rows(session: Session, table: Table, rows: range, dtype: np.dtype[np.floating]) -> list[int]:
+    """Those of `rows` that are too large. Infinite ones are refused, and only the host can tell the two apart."""
+    clipped, limit = [], dtype.type(_largest_value(table, dtype))
+    for piece in pieces_of(rows, table.n_features):
+        values = take_rows(session, table, piece)
+        if (refused := np.isinf(values) if table.allow_nan else ~np.isfinite(values)).any():
+            raise _bad_value(session, table, int(piece[refused.any(axis=1).argmax()]), dtype)
+        with np.errstate(over="ignore", under="ignore"):
+            too_large = (np.abs(table.shift(values).astype(dtype)) > limit).any(axis=1)
+        clipped += (table.first_row + piece[too_large]).tolist()
+    return clipped
 
 
 def _bad_value(session: Session, table: Table, row: int, dtype: np.dtype[np.floating]) -> ValueError:

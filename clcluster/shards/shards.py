@@ -68,6 +68,11 @@ class Shards(ABC):
         with np.errstate(over="ignore", under="ignore"):  # a streamed row is refused only when its block is loaded
             return self.table.shift(self._take(indices)).astype(self.dtype).astype(np.float64)
 
+    def take_unrounded(self, indices: NDArray[np.integer]) -> NDArray[np.longdouble]:
+        """These rows less the table's origin, even if they are too large for the kernels."""
+        rows = self._take(indices).astype(np.longdouble)
+        return rows if self.table.origin is None else rows - self.table.origin
+
     def check_resolved(self, negligible: float = 0.0) -> None:
         """Before a fit, refuse rows that this precision cannot tell apart, unless their range is `negligible`."""
         warn_if_weights_vanish(self.table, self.dtype)

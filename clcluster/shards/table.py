@@ -42,6 +42,8 @@ class Table:
     """The most that a model multiplies the values by. Loading refuses one that could then overflow."""
     least_row: Mapping[int, float] | None = None
     """If each row counts at its own scale: the size that one must reach unless it is zero, by the bytes of a real."""
+    clips: bool = False
+    """Whether loading clips a finite value that is too large, and lists its row in the block. If not, it refuses it."""
     from_file: bool = False
     """Whether a reader chose the values' type, and not the caller."""
     frame: Frame | None = None

@@ -38,6 +38,7 @@ static inline double sum_group(local double *terms, double term) {
 
 KERNEL void update(global const real *totals, ulong likelihood_at, global const uint *sum_slots,
                    global const uint *product_slots, global const uint *pack_order, global const double2 *floors,
+                   global const double *rounding,
                    double epsilon, double least_eigenvalue, double reg_covar, double ridge, double far, double empty, double n_rows,
                    uint shared, global const double *pooled, global real *centres, global real *packs,
                    global double *work, ulong work_size, global const real2 *frame, double frame_reach,
@@ -109,13 +110,15 @@ ${lay_out("biases[D]")}\
 % endif
 % if layout.full:
     trace = 0;  // now of the inverse correlation matrix
+    double narrowness = 0;  // the trace of precision x diag(rounding): under 1, the covariance is above that floor
     for (uint i = id; i < D; i += GROUP) {
         roots[i] = rsqrt(m[i][i]);
         log_determinant += log(roots[i]);
-        double bias = errors[i], inverse = variances[i];
+        double bias = errors[i], inverse = variances[i], rounded = rounding[i];
         for (uint c = 0; c < i; c++) {
             bias += m[i][c] * errors[c];
             inverse += m[i][c] * m[i][c] * variances[c];
+            rounded += m[i][c] * m[i][c] * rounding[c];
         }
 % if layout.form == "plain":
         double reach = 0;
@@ -124,7 +127,9 @@ ${lay_out("biases[D]")}\
 % endif
         biases[i] = bias * roots[i];
         trace += inverse * roots[i] * roots[i];
+        narrowness += rounded * roots[i] * roots[i];
     }
+    doubts += !(sum_group(terms, narrowness) < 1);
     doubts += !(sum_group(terms, trace) * least_eigenvalue < 1);
 % else:
     const double mean_spread = sum_group(terms, trace) / D;
@@ -133,7 +138,7 @@ ${lay_out("biases[D]")}\
     for (uint f = id; f < D; f += GROUP) {
         if (shared) spread[f] = mean_spread;
         factor[f] = rsqrt(spread[f] + reg_covar);
-        doubts += LOST(spread[f] + reg_covar, f);
+        doubts += LOST(spread[f] + reg_covar, f) || spread[f] + reg_covar < rounding[f];
         log_determinant += log(factor[f]);
         distant += fabs(mean[f]) * factor[f] > ${layout.near};
     }

@@ -18,6 +18,7 @@ static inline real less_origin(${source} given, ${source} held, real rest) {
 % endif
 // Copies n_rows strided rows into a block, from its row `start` on, each with weight 1, and pads them to
 // n_written with zeros. flags[0] becomes the first row with a value beyond `limit`, or a NaN that is not allowed.
+// Such a value is stored as the limit.
 // flags[1] is set if a value is beyond `exact`, and flags[2] if one is NaN. flags[3] is set if one is under
 // `least` and not zero, or with `zero_is_faint`, zero too. A denormal shows only in its bits.
 <% nonzero = {"float": "as_uint(given) << 1", "double": "as_ulong(given) << 1"}.get(source, "given") %>\
@@ -57,7 +58,7 @@ KERNEL void arrange(global const ${source} *source, long offset, long row_step, 
             bad |= value > limit || value < -limit;
             missing |= value != value;
             any_large |= value > exact || value < -exact;
-            target[(ulong)f * TILE] = value;
+            target[(ulong)f * TILE] = value > limit ? limit : value < -limit ? -limit : value;
         }
         if (first == 0) weights[start + row] = row < n_rows;
         if (bad || (missing && !allow_nan)) atomic_min(flags, start + row);

@@ -57,6 +57,13 @@ def test_a_files_rows_keep_their_digits_on_the_workers(client, apart, precision)
     assert_array_equal(model.score_samples(there).compute(), model.score_samples(here))
 
 
+def test_a_wild_row_is_scored_on_its_worker(client):
+    model, values = mixture(precision="single").fit(X), X.copy()
+    values[4321, 2] = 1e30
+    assert_array_equal(model.score_samples(chunked(values)).compute(), model.score_samples(values))
+    assert model.score(chunked(values)) == pytest.approx(model.score_samples(values).mean(), rel=1e-6)
+
+
 def test_a_search_is_the_one_of_a_single_device(client):
     search = MixtureSearch(4, 2, estimator=mixture())
     labels = search.fit_predict(chunked())

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 import pyopencl.array as cl_array
 import pytest
-from scipy.special import logsumexp
 
 from clcluster import (
     RBM,
@@ -19,29 +18,11 @@ from clcluster import (
     units,
 )
 from tests.inputs.forms import ONLY_EXPECTED_WARNINGS, clustered
-from tests.reference import COVARIANCE_TYPES, log_joint, matrices
 from tests.som.reference import distances
 
 pytestmark = ONLY_EXPECTED_WARNINGS
 
 X, SINGLE = clustered(600, 3), clustered(600, 3, np.float32)
-
-
-def _log_density(model, row):
-    covariances = matrices(model.covariances_, model.covariance_type, *model.means_.shape)
-    return logsumexp(log_joint(row.astype(np.float64), model.weights_, model.means_, covariances))
-
-
-@pytest.mark.usefixtures("profile")
-@pytest.mark.parametrize("kind", COVARIANCE_TYPES)
-def test_a_row_too_far_from_every_component(kind):
-    model, rows = GaussianMixture(2, covariance_type=kind, random_state=0).fit(SINGLE / 1e4), SINGLE / 1e4
-    rows[555] = [1e9, 0, 0]
-    assert model.score_samples(rows)[555] == pytest.approx(_log_density(model, rows[555:556]), rel=1e-5)
-    rows[555] = [1e14, 0, 0]
-    for method in model.predict, model.predict_proba, model.score_samples, model.score, model.bic:
-        with pytest.raises(ValueError, match=r"Row 555 of X is 1e\+15 deviations or more.*precision='double'"):
-            method(rows)
 
 
 @pytest.mark.parametrize("scale", [1e100, 1e-100])
@@ -127,15 +108,6 @@ def test_units_that_single_precision_cannot_tell_apart_give_distances_but_no_lab
     assert model.quantization_error(SINGLE) == pytest.approx(expected.min(axis=1).mean(), rel=1e-6)
     with pytest.raises(ValueError, match="range of codebook_'s widest column"):
         model.predict(SINGLE)
-
-
-def test_a_lone_component_takes_any_row():
-    model, rows = GaussianMixture().fit(SINGLE / 1e4), SINGLE / 1e4
-    rows[555] = [1e14, 0, 0]
-    assert not model.predict(rows).any()
-    np.testing.assert_array_equal(model.predict_proba(rows), 1)
-    with pytest.raises(ValueError, match="Row 555 of X"):
-        model.score_samples(rows)
 
 
 def test_a_gene_of_denormal_values_is_not_taken_for_a_constant_one(queue):

@@ -106,7 +106,6 @@ NO_TABLES = {
     "np.matrix": (X.view(np.matrix), TypeError, "np.matrix is not supported"),
     "infinity": (holding(np.inf), ValueError, "infinity, first in row 40, column 1"),
     "half's infinity": (holding(-np.inf, np.float16), ValueError, "infinity, first in row 40, column 1"),
-    "near the largest double": (holding(1e308, np.float64), ValueError, r"too large .* 1e\+308 in row 40, column 1"),
     "an integer beyond double": (holding(10**400, object), ValueError, "integer too large for float64"),
 }
 
@@ -116,13 +115,22 @@ def test_what_nothing_takes(given, error, message):
     assert_refused(given, error, message)
 
 
+def takes_wild_rows(name):
+    return name.startswith("mixture") and " fit" not in name
+
+
+def test_a_value_near_the_largest_double():
+    message = r"too large .* 1e\+308 in row 40, column 1"
+    assert_refused(holding(1e308, np.float64), ValueError, message, lambda name: not takes_wild_rows(name))
+
+
 @pytest.mark.parametrize(
     "given", [holding(2e14), holding(-1e19), holding(3e38), holding(1e39, np.float64), holding(2**62, np.int64)]
 )
 def test_values_too_large_for_single_precision(given):
     """Genes' steps are taken in double."""
     message = r"too large .* float32: \S+ in row 40, column 1, where the limit is 1e\+14.*precision='double'"
-    assert_refused(given, ValueError, message, lambda name: not name.startswith("sssim"))
+    assert_refused(given, ValueError, message, lambda name: not name.startswith("sssim") and not takes_wild_rows(name))
 
 
 MASKED = np.ma.masked_invalid(holding(np.nan))
@@ -226,8 +234,6 @@ def test_rows_too_small_for_single_precision(given):
 @pytest.mark.parametrize("given", [X + np.float64(1e12), X.astype(np.int64) + 2**40], ids=["doubles", "integers"])
 def test_differences_that_single_precision_rounds_away(given):
     warnings.filterwarnings("ignore", "X holds integers beyond")
-
-    def fits(name):
-        return needs_distances(name) or (name.startswith("mixture") and " fit" in name)
-
-    assert_refused(given, ValueError, r"too small for float32 beside its values of about 1\S*e\+12. Subtract", fits)
+    assert_refused(
+        given, ValueError, r"too small for float32 beside its values of about 1\S*e\+12. Subtract", needs_distances
+    )

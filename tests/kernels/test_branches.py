@@ -167,6 +167,16 @@ def test_predictions(profile, precision):
     np.testing.assert_allclose(ours._confidence(X, groups), grouped, atol=TOLERANCE[precision])
 
 
+@BOTH_KINDS
+@pytest.mark.parametrize("covariance_type", ["full", "diag"])
+def test_wild_rows_are_measured_apart(profile, precision, covariance_type, used):
+    X, labels = blobs(100, 3, 3, apart=2)
+    ours, theirs = fitted_pair(X, labels, covariance_type, precision)
+    X[[7, 70]] *= [[1e20], [1e100]]
+    np.testing.assert_allclose(ours.score_samples(X), theirs.score_samples(X), rtol=TOLERANCE[precision])
+    assert "mixture/far_distances" in names(used)
+
+
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
 @pytest.mark.parametrize(("local_memory", "staged"), [(640, 2), (256, 0)], ids=["in turns", "never"])
 def test_components_staged_in_little_local_memory(profile, local_memory, staged, used):

@@ -121,3 +121,33 @@ def test_real_files_on_which_scikit_learn_fails(shared, name, precision):
     for seed in range(3):
         with pytest.warns(CollapseWarning):
             assert_usable(GaussianMixture(10, random_state=seed, precision=precision).fit(frame), frame)
+
+
+def embeddings(n_rows, dtype):
+    """Unit-length rows in two groups, whose columns vary as little as those of far wider embeddings."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2, 16))[np.arange(n_rows) % 2] / 20 + 1 + rng.normal(size=(n_rows, 16)) / 50
+    return (X / np.linalg.norm(X, axis=1, keepdims=True)).astype(dtype)
+
+
+@pytest.mark.parametrize(("covariance_type", "n_rows"), [("full", 10), ("full", 32), ("tied", 17)])
+@pytest.mark.parametrize("dtype", [np.float32, pytest.param(np.float64, marks=pytest.mark.thorough)])
+def test_components_with_fewer_rows_than_columns(dtype, covariance_type, n_rows):
+    X = embeddings(n_rows, dtype)
+    for scale in 1, 1000:
+        with pytest.warns(CollapseWarning, match="2 of 2 components collapsed, with fewer rows than 16 col.*'diag'"):
+            GaussianMixture(2, covariance_type=covariance_type, random_state=0).fit(X * scale)
+
+
+@pytest.mark.filterwarnings("error::clcluster.CollapseWarning")
+def test_embeddings_with_enough_rows_or_a_chosen_floor_need_no_warning():
+    GaussianMixture(2, random_state=0).fit(embeddings(200, np.float32))
+    GaussianMixture(2, random_state=0, covariance_type="diag").fit(embeddings(10, np.float32))
+    GaussianMixture(2, random_state=0, reg_covar=1e-3).fit(embeddings(10, np.float32))
+
+
+@pytest.mark.parametrize("covariance_type", ["full", "diag", "spherical"])
+def test_a_component_of_one_row_in_small_columns(covariance_type):
+    X = np.r_[blobs(300, 3, 1), [[60, 0, 0]]] / 1000
+    with pytest.warns(CollapseWarning, match="1 of 2 components collapsed, with (fewer rows|a single row)"):
+        GaussianMixture(2, covariance_type=covariance_type, random_state=0).fit(X)

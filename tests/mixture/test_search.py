@@ -1,7 +1,10 @@
 """MixtureSearch: its criteria, its merges and what it keeps."""
 
+import warnings
+
 import numpy as np
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 
 import clcluster
 from clcluster import GaussianMixture, MixtureSearch
@@ -93,6 +96,15 @@ def test_the_rows_cross_to_the_device_once(monkeypatch):
     monkeypatch.setattr(blocks, "_load", lambda *arguments: loads.append(1) or load(*arguments))
     MixtureSearch(5, random_state=0).fit_predict(blobs(1000, 3, 2))
     assert len(loads) == 1
+
+
+def test_the_search_says_when_it_stops_at_its_cap():
+    X = blobs(1000, 3, 4, spread=20)
+    with pytest.warns(ConvergenceWarning, match="stopped at its cap.* the largest, 3,.*max_components"):
+        MixtureSearch(3, random_state=0).fit(X)
+    with warnings.catch_warnings(action="error"):
+        assert MixtureSearch(6, random_state=0).fit(X).n_components_ == 4
+        MixtureSearch(3, 3, random_state=0).fit(X)
 
 
 def test_a_minimum_above_the_maximum_is_refused():
