@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -13,24 +14,34 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster import grouping
 from clcluster.base import DeviceEstimator, generator
-from clcluster.fitted import check_features, row_labels, row_values
+from clcluster.fitted import check_features
 from clcluster.memory import require_room
-from clcluster.mixture import engine
+from clcluster.mixture import scoring
 from clcluster.mixture.criteria import CRITERIA
-from clcluster.mixture.diagnosis import warn_of_faults
+from clcluster.mixture.diagnosis import DEFAULT_REG_COVAR, warn_of_faults
 from clcluster.mixture.em import EM, Run
 from clcluster.mixture.limits import check_held, fit_needs
-from clcluster.mixture.model import FORMS, Floats, Form, Model, diagonals
+from clcluster.mixture.model import FORMS, Floats, Form, Model, diagonals, triangular_roots
 from clcluster.mixture.sampling import draw_rows
 from clcluster.mixture.starts import STARTS, check_given, starting_model
 from clcluster.mixture.update import EMPTY
 from clcluster.progress import Report, progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, open_sessions
-from clcluster.shards import Shards, Table, check_table, choose_dtype, open_shards, record_features
+from clcluster.shards import (
+    Shards,
+    Survey,
+    Table,
+    centres_of,
+    check_table,
+    choose_frame,
+    frame_of,
+    open_shards,
+    record_features,
+    record_frame,
+)
 from clcluster.shards.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import remedy
-from clcluster.shards.room import Need
 
 
 class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
@@ -70,7 +81,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     device : str, Device, list or None, default=None
         See `clcluster.context`.
     precision : {"auto", "single", "double"}, default="auto"
-        "auto" computes float64 input in double precision, and anything else in single.
+        "auto" computes a float64 array in double precision, and anything else in single unless its values need double.
 
     Attributes
     ----------
@@ -78,7 +89,8 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     means_ : ndarray of shape (n_components, n_features)
     covariances_, precisions_, precisions_cholesky_ : ndarray
         Of shape (n_components, n_features, n_features) if full, (n_features, n_features) if tied,
-        (n_components, n_features) if diag, and (n_components,) if spherical.
+        (n_components, n_features) if diag, and (n_components,) if spherical. A `precisions_cholesky_` that is set by
+        hand may be any M for which M M' is the precision.
     converged_ : bool
     n_iter_ : int
     lower_bound_ : float
@@ -113,7 +125,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         *,
         covariance_type: str = "full",
         tol: float = 1e-3,
-        reg_covar: float = 1e-6,
+        reg_covar: float = DEFAULT_REG_COVAR,
         max_iter: int = 100,
         n_init: int = 1,
         init_params: str = "kmeans",
@@ -168,13 +180,13 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
         """Each component's probability for each row: (rows, components)."""
         with self._open(X) as shards:
-            return row_values(shards, engine.fill_probabilities, self._model(shards), width=len(self.weights_))
+            return scoring.probabilities(shards, self._model(shards))
 
     @lazy_on_dask()
     def score_samples(self, X: Any) -> NDArray[np.floating]:
-        """The log of the mixture's density at each row."""
+        """The log of the mixture's density at each row. That of a wild row is very low, or -inf."""
         with self._open(X) as shards:
-            return row_values(shards, engine.fill_densities, self._model(shards))
+            return scoring.log_densities(shards, self._model(shards))
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log-likelihood of the rows."""
@@ -199,9 +211,13 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         rng = generator(self.random_state)
         counts = rng.multinomial(int(n_samples), weights / weights.sum())
         with open_sessions(self.device) as sessions:
-            dtype = choose_dtype(self.precision, np.asarray(self.means_).dtype, sessions[:1])
+            table = Table(np.asarray(self.means_))
+            table, dtype = choose_frame(table, self.precision, frame_of(self), sessions[:1], means.__getitem__)
+            means = centres_of(self, table, means)
             check_held(dtype, {"means_": means, "The root of covariances_": np.sqrt(np.abs(covariances))})
             rows = draw_rows(sessions[0], dtype, means, covariances, counts, int(rng.integers(2**63)))
+        if table.origin is not None:
+            rows += table.origin
         return rows, np.repeat(np.arange(len(counts)), counts)
 
     def metacluster(self, n: int) -> NDArray[np.int64]:
@@ -216,7 +232,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         resuming = self.warm_start and hasattr(self, "converged_")
         table = check_table(self, X, sample_weight, fitted=resuming, min_rows=2, allow_cluster=True)
         given = self._check_start(table)
-        with open_shards(table, self.device, self.precision, needs=self._needs(table)) as shards:
+        with self._open_to_fit(table) as shards:
             em = self._em(shards)
             with progress_bar(bool(self.verbose)) as report:
                 run = self._resume(em, report) if resuming else self._best_run(em, given, report)
@@ -234,13 +250,17 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         given = (self.weights_init, self.means_init, self.precisions_init)
         return check_given(*given, self._form, self.n_components, table.n_features)
 
-    def _needs(self, table: Table) -> list[Need]:
+    @contextmanager
+    def _open_to_fit(self, table: Table) -> Iterator[Shards]:
         takes_sums = self.max_iter > 0 or self.init_params in ("kmeans", "random")
-        return fit_needs(self._form, int(self.n_components), table.n_features) if takes_sums else []
+        needs = fit_needs(self._form, int(self.n_components), table.n_features) if takes_sums else []
+        survey = Survey(negligible=self.reg_covar**0.5 / 100)
+        with open_shards(table, self.device, self.precision, needs=needs, frame=survey) as shards:
+            shards.check_resolved(survey.negligible)
+            yield shards
 
-    def _em(self, shards: Shards) -> EM:
-        shards.check_resolved(negligible=self.reg_covar**0.5 / 100)
-        return EM(shards, self._form, self.reg_covar, self.dynamic_range)
+    def _em(self, shards: Shards, steps: Floats | None = None) -> EM:
+        return EM(shards, self._form, self.reg_covar, self.dynamic_range, steps)
 
     def _best_run(self, em: EM, given: dict[str, Floats], report: Report) -> Run:
         rng = generator(self.random_state)
@@ -282,7 +302,8 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             raise ValueError(f"The covariances, or their inverses, are too large for {dtype}. {remedy(dtype, advice)}")
         covariances, precisions, factors = (np.ascontiguousarray(self._form.to_public(values)) for values in shaped)
         record_features(self, X, shards.table)
-        self.weights_, self.means_ = model.weights.astype(dtype), model.means.astype(dtype)
+        record_frame(self, shards.table, model.means)
+        self.weights_, self.means_ = model.weights.astype(dtype), shards.table.unshift(model.means).astype(dtype)
         self.covariances_, self.precisions_, self.precisions_cholesky_ = covariances, precisions, factors
         self.converged_, self.n_iter_ = run.converged, len(run.lower_bounds)
         self.lower_bound_, self.lower_bounds_ = run.lower_bound, run.lower_bounds
@@ -292,7 +313,8 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         return FORMS[self.covariance_type]
 
     def _model(self, shards: Shards) -> Model:
-        model = Model(*self._parameters("precisions_cholesky_"))
+        weights, means, factors = self._parameters("precisions_cholesky_")
+        model = Model(weights, centres_of(self, shards.table, means), triangular_roots(factors))
         parts = {"weights_": model.weights, "means_": model.means, "precisions_cholesky_": model.factors}
         check_held(shards.dtype, parts)
         return model
@@ -311,13 +333,13 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     @contextmanager
     def _open(self, X: Any, sample_weight: ArrayLike | None = None) -> Iterator[Shards]:
         check_is_fitted(self)
-        table = check_table(self, X, sample_weight, fitted=True, allow_cluster=True)
+        table = replace(check_table(self, X, sample_weight, fitted=True, allow_cluster=True), clips=True)
         check_features(table, "means_", self.means_)
-        with open_shards(table, self.device, self.precision, one_pass=True) as shards:
+        with open_shards(table, self.device, self.precision, one_pass=True, frame=frame_of(self)) as shards:
             yield shards
 
     def _labels(self, shards: Shards) -> NDArray[np.int64]:
-        return row_labels(shards, engine.fill_labels, self._model(shards))
+        return scoring.labels(shards, self._model(shards))
 
     @lazy_on_dask()
     def _confidence(self, X: Any, groups: NDArray[np.integer] | None = None) -> NDArray[np.floating]:
@@ -325,11 +347,11 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         with self._open(X) as shards:
             if groups is not None and len(groups) != len(self.weights_):
                 raise ValueError(f"There are metaclusters for {len(groups)} components, not {len(self.weights_)}.")
-            return row_values(shards, engine.fill_confidences, self._model(shards), groups)
+            return scoring.confidences(shards, self._model(shards), groups)
 
     def _log_likelihood(self, X: Any, sample_weight: ArrayLike | None = None) -> tuple[float, int]:
         with self._open(X, sample_weight) as shards:
-            return shards.sum(engine.log_likelihood, self._model(shards)), shards.table.n_rows
+            return scoring.log_likelihood(shards, self._model(shards)), shards.table.n_rows
 
     def _criterion(self, name: str, X: Any) -> float:
         total, n_rows = self._log_likelihood(X)

@@ -167,6 +167,16 @@ def test_predictions(profile, precision):
     np.testing.assert_allclose(ours._confidence(X, groups), grouped, atol=TOLERANCE[precision])
 
 
+@BOTH_KINDS
+@pytest.mark.parametrize("covariance_type", ["full", "diag"])
+def test_wild_rows_are_measured_apart(profile, precision, covariance_type, used):
+    X, labels = blobs(100, 3, 3, apart=2)
+    ours, theirs = fitted_pair(X, labels, covariance_type, precision)
+    X[[7, 70]] *= [[1e20], [1e100]]
+    np.testing.assert_allclose(ours.score_samples(X), theirs.score_samples(X), rtol=TOLERANCE[precision])
+    assert "mixture/far_distances" in names(used)
+
+
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
 @pytest.mark.parametrize(("local_memory", "staged"), [(640, 2), (256, 0)], ids=["in turns", "never"])
 def test_components_staged_in_little_local_memory(profile, local_memory, staged, used):
@@ -201,6 +211,16 @@ def test_rows_that_are_on_the_device(profile, precision, given, used, queue):
     np.testing.assert_allclose(model.means_[0], X[view].mean(axis=0), atol=TOLERANCE[precision])
     np.testing.assert_allclose(model.covariances_[0], np.cov(X[view].T, bias=True), rtol=TOLERANCE[precision])
     assert "rows/gather" in names(used)
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize(("given", "offset"), [(np.int64, -(2**50)), (np.float64, 1e12)])
+def test_an_origin_is_subtracted_from_rows_that_are_on_the_device(profile, precision, given, offset, used, queue):
+    X = np.round(10 * blobs(80, 3, 1, apart=0)[0]).astype(given)
+    settings = {"init_params": "spaced", "max_iter": 1, "reg_covar": 0, "precision": precision}
+    model = GaussianMixture(**settings).fit(cl_array.to_device(queue, X + offset))
+    np.testing.assert_allclose(model.covariances_[0], np.cov(X.T, bias=True), rtol=TOLERANCE[precision])
+    assert any(values.get("shifted") for _, values in used)
 
 
 @BOTH_KINDS
