@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from sklearn.utils.validation import check_array
 from clcluster.columns import is_frame, list_columns
 from clcluster.filters import in_turn
 from clcluster.runtime.arrays import on_host
+
+_LEAST_ROUNDED = 2.0**53  # float64 holds every integer below this
 
 
 def check_numbers(given: Any, name: str, *, allow_nan: bool = False, **options: Any) -> NDArray[Any]:
@@ -42,6 +45,29 @@ def naming(name: str) -> Iterator[None]:
             raise
         message = str(error).replace("Input X", "Input").replace("X must", "it must").replace(" for X", "")
         raise (TypeError if isinstance(error, TypeError) else ValueError)(f"In {name}: {message}") from None
+
+
+def with_exact_integers(given: Any, values: NDArray[Any]) -> NDArray[Any]:
+    """`values`, as converted from a list, objects or a DataFrame; or long doubles, if float64 has rounded integers.
+
+    Nanosecond times beside a column of floats need that. Where a long double is a double, nothing is gained.
+    """
+    if values.dtype != np.float64:
+        return values
+    if is_frame(given):
+        suspects = [place for place, dtype in enumerate(given.dtypes) if dtype.kind in "iuO"]
+    elif isinstance(given, list | tuple) or (type(given) is np.ndarray and given.dtype.kind == "O"):
+        suspects = list(range(values.shape[1]))
+    else:
+        return values
+    exact = values
+    for place in suspects:
+        if len(rows := np.flatnonzero(np.abs(values[:, place]) >= _LEAST_ROUNDED)):
+            cells = given.iloc[rows, place].tolist() if is_frame(given) else [given[row][place] for row in rows]
+            if any(isinstance(cell, Integral) and int(cell) != float(cell) for cell in cells):
+                exact = exact.astype(np.longdouble, copy=exact is values)
+                exact[rows, place] = np.array(cells, np.longdouble)
+    return exact
 
 
 def fill_masked(values: Any) -> NDArray[np.floating]:

@@ -254,7 +254,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def _open_to_fit(self, table: Table) -> Iterator[Shards]:
         takes_sums = self.max_iter > 0 or self.init_params in ("kmeans", "random")
         needs = fit_needs(self._form, int(self.n_components), table.n_features) if takes_sums else []
-        survey = Survey(negligible=self.reg_covar**0.5 / 100)
+        survey = Survey(negligible=self.reg_covar**0.5 / 100, inverts=self._form.full)
         with open_shards(table, self.device, self.precision, needs=needs, frame=survey) as shards:
             shards.check_resolved(survey.negligible)
             yield shards

@@ -27,7 +27,7 @@ from clcluster.columns import list_columns
 from clcluster.errors import DeviceError, PrecisionWarning, warn
 from clcluster.shards.magnitudes import Take
 from clcluster.shards.origin import Frame, is_wider
-from clcluster.shards.survey import Survey
+from clcluster.shards.survey import Survey, nearly_dependent
 from clcluster.shards.table import Capable, Table, choose_dtype
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -49,16 +49,19 @@ def choose_frame(
     dtype = choose_dtype(precision, _SINGLE if table.from_file else given, places)
     if not is_wider(given, _SINGLE):
         return replace(table, frame=Frame(None, [], _name(dtype))), dtype
+    may_widen = precision == "auto" and dtype == _SINGLE and all(place.profile.fp64 for place in places)
     if isinstance(frame, Survey):
         # A fit that narrows nothing takes a glance, in case its model is later used in single precision.
         most = min(_MOST_ROWS, _MOST_VALUES // table.n_features) if is_wider(given, dtype) else 0
-        origin, coarse, prefers_double = frame.of(take(table.scattered_rows(max(most, _FEWEST_ROWS))))
+        sample = take(table.scattered_rows(max(most, _FEWEST_ROWS)))
+        origin, coarse, prefers_double = frame.of(sample)
+        prefers_double |= may_widen and frame.inverts and nearly_dependent(sample)
     else:
         origin, coarse, prefers_double = frame.origin, frame.coarse, frame.precision == "double"
     if dtype == _SINGLE and coarse:
         _require_double(list_columns(coarse, table.columns), precision, places)
         dtype = _DOUBLE
-    elif prefers_double and precision == "auto" and all(place.profile.fp64 for place in places):
+    elif prefers_double and may_widen:
         dtype = _DOUBLE
     subtracted = origin if is_wider(given, dtype) else None
     return replace(table, frame=Frame(origin, coarse, _name(dtype)), origin=subtracted), dtype

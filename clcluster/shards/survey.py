@@ -14,6 +14,8 @@ _TRUSTED_BITS = 46  # of a double's 53: the rest can be the noise of arithmetic,
 _MOST_MERGED = 1 / 4  # of a column's distinct values: rounding merges so many only if it is coarse for their spread
 # A group has at least so many distinct values, and one more for so many rows. Fewer lie close together by chance.
 _LEAST_GROUP, _ROWS_PER_MEMBER = 4, 128
+# Eigenvalues of the correlations that double precision resolves, and single precision hardly or not at all.
+_DEPENDENT = (1e-14, 2e-5)
 _EPSILON = float(np.finfo(np.float32).eps)
 
 
@@ -33,6 +35,8 @@ class Survey:
     """False for a model that a shift would change. It gets no origin, and so needs double precision sooner."""
     negligible: float = 0.0
     """A length that is of no consequence to the model, so that rounding may lose it."""
+    inverts: bool = False
+    """Whether the model inverts covariance matrices, for which columns that nearly depend on each other need double."""
 
     def of(self, sample: NDArray[Any]) -> Findings:
         """A column's origin is the median of its distinct values, which wild values and sentinels hardly move."""
@@ -58,13 +62,29 @@ class Survey:
         distinct, steps = columns[:, 1:] > columns[:, :-1], _EPSILON * np.abs(values[:, 1:])
         gaps = (values[:, 1:] - values[:, :-1]) / steps
         close = (gaps < FEWEST_STEPS) & (steps > self.negligible)
-        if not (close & distinct).any():
+        if not (crowded := close & distinct).any():
             return np.zeros(len(columns), bool)
-        merged = (close & distinct & (gaps < 1)).sum(axis=1) > _MOST_MERGED * distinct.sum(axis=1)
+        merges: NDArray[np.bool_] = (crowded & (gaps < 1)).sum(axis=1) > _MOST_MERGED * distinct.sum(axis=1)
+        merges |= _has_narrow_group(gaps, close, distinct)
         # Values that single precision holds exactly lose nothing, however close they are.
-        rounded = (np.abs(values - values.astype(np.float32)) > 0).any(axis=1) | (distinct & (gaps == 0)).any(axis=1)
-        merges: NDArray[np.bool_] = (merged | _has_narrow_group(gaps, close, distinct)) & rounded
+        for column in np.flatnonzero(merges):
+            rounded = np.abs(values[column] - values[column].astype(np.float32)) > 0
+            merges[column] = rounded.any() or (gaps[column, distinct[column]] == 0).any()
         return merges
+
+
+def nearly_dependent(sample: NDArray[Any]) -> bool:
+    """Whether some columns correlate more closely than single precision resolves, as start and end times do."""
+    if len(sample) < 2 * sample.shape[1]:  # so few rows correlate by chance
+        return False
+    with np.errstate(all="ignore"):
+        values = subtract_origin(sample, sample[0].astype(np.float64))
+        values -= values.mean(axis=0)
+        products = values.T @ values
+        lengths = np.sqrt(products.diagonal())
+        correlations = products / lengths / lengths[:, None]
+    eigenvalues = np.linalg.eigvalsh(np.where(np.isfinite(correlations), correlations, np.eye(len(lengths))))
+    return bool(((_DEPENDENT[0] < eigenvalues) & (eigenvalues < _DEPENDENT[1])).any())
 
 
 def _sorted_columns(sample: NDArray[Any]) -> NDArray[Any]:

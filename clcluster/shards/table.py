@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from clcluster.arrays import check_numbers
+from clcluster.arrays import check_numbers, with_exact_integers
 from clcluster.columns import Named
 from clcluster.errors import DeviceError, PrecisionWarning, check_choice, warn
 from clcluster.runtime import Device, Profile
@@ -81,8 +81,10 @@ class Table:
     def scattered_rows(self, most: int) -> NDArray[np.integer]:
         """A fixed sample of the usable rows, ascending. Unlike spaced rows, it meets all of groups that take turns."""
         n = self.n_usable
-        places = np.arange(n) if n <= most else np.unique((np.arange(most) * _GOLDEN_RATIO % 1 * n).astype(np.int64))
-        return self.usable_rows(places)
+        if n <= most:
+            return self.usable_rows(np.arange(n))
+        places = np.sort(np.modf(np.arange(most) * _GOLDEN_RATIO)[0] * n).astype(np.int64)
+        return self.usable_rows(places[np.append(True, places[1:] > places[:-1])])
 
     def shift(self, points: NDArray[Any]) -> NDArray[Any]:
         """From the caller's coordinates to those of the kernels."""
@@ -147,6 +149,7 @@ def check_table(
         if not allow_nan:
             X = _unmask_weightless(X, sample_weight)
         values = check_numbers(nan_for_masked(X), "X", allow_nan=allow_nan, estimator=estimator, **options)
+        values = with_exact_integers(X, values)
     if values.dtype.kind not in "biuf" and not isinstance(values, cl_array.Array):  # whose types the loader knows
         raise ValueError(f"X must hold numbers, not {values.dtype}.")
     check_width(values.shape[1])

@@ -4,6 +4,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
@@ -52,6 +53,23 @@ def test_times_in_whole_seconds_or_nanoseconds(offset, precision):
     assert adjusted_rand_score(GROUPS, far.predict(WHOLE + offset)) == 1
     assert_allclose(far.score_samples(WHOLE + offset), near.score_samples(WHOLE), rtol=1e-5)
     assert_allclose(far.means_, near.means_ + offset, rtol=1e-14)
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="a long double holds no 64-bit integer here")
+@pytest.mark.parametrize("form", ["frame", "nullable", "objects", "lists"])
+def test_nanoseconds_beside_floats(form):
+    frame = pd.DataFrame({"time": WHOLE[:, 0] + 1_700_000_000_123_456_789, "a": X[:600, 1], "b": X[:600, 2]})
+    objects = frame.astype(object).to_numpy()
+    rows = {"frame": frame, "nullable": frame.convert_dtypes(), "objects": objects, "lists": objects.tolist()}[form]
+    assert adjusted_rand_score(GROUPS, GaussianMixture(3, random_state=0).fit(rows).predict(rows)) == 1
+
+
+def test_start_and_end_times_that_differ_by_little():
+    starts = 1_700_000_000 + np.random.default_rng(0).normal(0, 1e5, 600).astype(np.int64)
+    rows = np.c_[starts, starts + WHOLE[:, 0], WHOLE[:, 1]]
+    model = GaussianMixture().fit(rows)
+    assert precision_used(model) == "double"
+    assert model.score(rows) == pytest.approx(GaussianMixture().fit(apart := np.c_[starts, WHOLE[:, :2]]).score(apart))
 
 
 @pytest.mark.parametrize("apart", [10**9, 10**15])
