@@ -51,8 +51,8 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     scores_ : dict
         The criterion for each number of components. Numbers are passed over where components emptied.
     steps_ : ndarray of shape (n_features,)
-        The step to which each column was found to be rounded, or 0. No component's variance is under half of its
-        square, since one on a single value would win under every criterion.
+        The step to which each column was found to be rounded, or 0. If there is more than one size to try, no variance
+        is under half of its square, since a component on a single value would win under every criterion.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had column names.
@@ -150,7 +150,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             require_room(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
         with mixture._open_to_fit(table) as shards:
             steps = column_steps(shards)
-            em, scores = mixture._em(shards, steps), {}
+            em, scores = mixture._em(shards, steps if self.min_components < self.max_components else None), {}
             with progress_bar(bool(mixture.verbose)) as report:
                 run = best = mixture._best_run(em, given, report)
                 while True:
