@@ -25,7 +25,9 @@ def all_or_nothing(method: Method) -> Method:
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
         before = vars(self).copy()
         generators = (value for value in before.values() if isinstance(value, np.random.RandomState))
-        states = [(generator, generator.get_state(legacy=False)) for generator in generators if not is_global(generator)]
+        states = [
+            (generator, generator.get_state(legacy=False)) for generator in generators if not is_global(generator)
+        ]
         try:
             return method(self, *args, **kwargs)
         except BaseException:

@@ -1,6 +1,6 @@
 """The types of unit that a layer of an `RBM` can have. docs/rbm.md shows how to add one."""
 
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar
@@ -71,6 +71,10 @@ class Unit:
         """What values are divided by before the OpenCL code sees them."""
         return 1.0
 
+    def _offset(self) -> ArrayLike:
+        """What is subtracted from values before they are divided."""
+        return 0.0
+
     def bias_for(self, mean: NDArray[np.float64]) -> NDArray[np.float64]:
         """The input at which the activation is about `mean`. Visible biases start there."""
         return np.zeros_like(mean)
@@ -102,25 +106,35 @@ class Linear(Unit):
 
 @dataclass(frozen=True)
 class Gaussian(Unit):
-    """Normal, about bias + sigma x, where x is the weighted input. The other layer sees value / sigma.
+    """Normal, about offset + bias + sigma x, where x is the weighted input.
+
+    The other layer sees (value - offset) / sigma.
 
     Parameters
     ----------
     sigma : float or array-like of shape (n_units,), default=1.0
+    offset : float or array-like of shape (n_units,), default=0.0
+        Unlike the bias, it is not learnt. Training is poor unless the values lie about it.
     """
 
     sigma: ArrayLike = 1.0
+    _: KW_ONLY
+    offset: ArrayLike = 0.0
 
     name = "gaussian"
     template = _TEMPLATES / "gaussian.mako"
 
     def __post_init__(self) -> None:
         self._store_numbers("sigma")
+        self._store_numbers("offset")
         if (np.asarray(self.sigma) <= 0).any():
             raise ValueError("Gaussian's sigma must be above 0. For a constant column, any value will do.")
 
     def _scale(self) -> ArrayLike:
         return self.sigma
+
+    def _offset(self) -> ArrayLike:
+        return self.offset
 
     def bias_for(self, mean: NDArray[np.float64]) -> NDArray[np.float64]:
         return mean

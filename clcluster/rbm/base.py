@@ -1,4 +1,4 @@
-"""What RBM and BernoulliRBM share: the course of a fit, and the methods of scikit-learn's class."""
+"""What RBM and BernoulliRBM share: the outline of a fit, and the methods of scikit-learn's class."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -6,52 +6,31 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from clcluster.base import DeviceEstimator
-from clcluster.errors import warn
 from clcluster.fitted import check_features, row_values
 from clcluster.memory import require_room
-from clcluster.progress import progress_bar
 from clcluster.rbm import tasks
+from clcluster.rbm.course import Course, Run, Schedule
 from clcluster.rbm.limits import check_finite, check_shuffling, training_needs
 from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.rbm.rows import check_rows
-from clcluster.rbm.training import WATCHED_ROWS, Rule, State, Trainer
+from clcluster.rbm.training import Rule, State
 from clcluster.rollback import all_or_nothing, is_global
 from clcluster.runtime.arrays import on_host
-from clcluster.shards import Shards, Table, open_shards, record_features
+from clcluster.shards import Shards, Survey, Table, open_shards, record_features
 from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards.origin import Frame
 
 _CARRIED = ("h_samples_", "velocity_", "mean_activity_")
-
-
-class _Course(NamedTuple):
-    batch_size: int
-    n_epochs: int = 1
-    shuffle: bool = False
-    verbose: bool = False
-
-    def run(self, trainer: Trainer, measure: Callable[[], float]) -> list[float]:
-        """The error at the start and after each epoch. It stops at one that is not finite."""
-        errors = [measure()]
-        with progress_bar(self.verbose) as report:
-            report("training", 0, self.n_epochs)
-            for epoch in range(self.n_epochs):
-                trainer.run_epoch(self.shuffle)
-                errors.append(measure())
-                report(f"reconstruction error {errors[-1]:.4g}", epoch + 1, self.n_epochs)
-                if not np.isfinite(errors[-1]):
-                    break
-        return errors
 
 
 class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator, ABC):  # type: ignore[misc]
@@ -73,21 +52,25 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]: ...
 
     @abstractmethod
-    def _rule(self, n_visible: int) -> Rule: ...
+    def _rule(self) -> Rule: ...
 
     @abstractmethod
     def _shuffles(self) -> bool: ...
 
+    def _frame_to_fit(self, n_visible: int, resume: bool) -> Survey | Frame | None:
+        """How the rows of a fit are loaded: see `open_shards`."""
+        return None
+
     @abstractmethod
-    def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
-        """The visible biases that a fit starts from."""
+    def _learn(self, course: Course, rng: np.random.RandomState, resume: bool) -> tuple[Run, dict[str, Any]]:
+        """Make or resume a machine, and train it. Returns the run to keep, and any attributes of this class's own."""
 
     @all_or_nothing
     def fit(self, X: Any, y: object = None) -> Self:
         """Train a new machine on the rows of X, for `n_iter` epochs."""
         self._validate_params()
-        course = _Course(int(self.batch_size), int(self.n_iter), self._shuffles(), bool(self.verbose))
-        return self._train(X, check_rows(self, X, fitted=False), course, resume=False)
+        schedule = Schedule(int(self.batch_size), int(self.n_iter), self._shuffles(), bool(self.verbose))
+        return self._train(X, check_rows(self, X, fitted=False), schedule, resume=False)
 
     fit_transform = all_or_nothing(TransformerMixin.fit_transform)
 
@@ -101,46 +84,40 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         table = check_rows(self, X, fitted=resume)
         if uniforms is not None and uniforms.shape != (table.n_rows, self.n_components):
             raise ValueError(f"uniforms must have the shape {(table.n_rows, self.n_components)}, not {uniforms.shape}.")
-        return self._train(X, table, _Course(table.n_rows), resume, uniforms)
+        return self._train(X, table, Schedule(table.n_rows, uniforms=uniforms), resume)
 
-    def _train(self, X: Any, table: Table, course: _Course, resume: bool, uniforms: Floats | None = None) -> Self:
-        rule = self._rule(table.n_features)
-        if course.shuffle and course.n_epochs:
+    def _train(self, X: Any, table: Table, schedule: Schedule, resume: bool) -> Self:
+        rule = self._rule()
+        if schedule.shuffle and schedule.n_epochs:
             check_shuffling(table.n_rows)
-        layers = self._layers(table.n_features, self.n_components)
         chains = getattr(self, "h_samples_", None) if resume else None
         n_chains = 0 if not rule.persistent else int(self.batch_size) if chains is None else len(chains)
-        needs = training_needs(*layers, rule, min(course.batch_size, table.n_rows), n_chains)
+        n_batch_rows = min(schedule.batch_size, table.n_rows)
+        needs = training_needs(table.n_features, self.n_components, rule, n_batch_rows, n_chains)
         rng = self._resumed_random_state() if resume else check_random_state(self.random_state)
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
-        with open_shards(table, self.device, self.precision, one_device=True, needs=needs) as shards:
-            start = self._carried(self._resumed() if resume else self._new_machine(shards, rng), rule, resume)
-            trainer = Trainer(shards, start, rule, course.batch_size, draw_seed(rng), uniforms)
-            spaced = np.linspace(0, table.n_rows - 1, min(table.n_rows, WATCHED_ROWS)).astype(np.intp)
-            measure = trainer.watch(shards.take(spaced))
-            # The first error of an earlier call is of other rows, which may have been far easier.
-            plain = measure(biases_alone=True) if len(earlier) else 0.0
-            errors = course.run(trainer, measure)
-            end, dtype = trainer.state(), shards.result_dtype
-        first = max(earlier[0], plain) if len(earlier) else errors[0]
-        usable = self._check_outcome(end, rule, first, errors[-1], resume)
+        frame = self._frame_to_fit(table.n_features, resume)
+        precision = self._precision(table, frame)
+        with open_shards(table, self.device, precision, one_device=True, needs=needs, frame=frame) as shards:
+            run, own = self._learn(Course(shards, schedule, rule, earlier), rng, resume)
         if not resume:
             record_features(self, X, table)
-        self._publish(end if usable else start, dtype)
-        self.history_: NDArray[np.float64] = np.concatenate([earlier, errors[1:] if usable else []])
+        self._publish(run.end, shards.result_dtype)
+        for name, value in own.items():
+            setattr(self, name, value)
+        self.history_: NDArray[np.float64] = np.concatenate([earlier, run.errors])
         self.random_state_: np.random.RandomState = rng
         return self
+
+    def _precision(self, table: Table, frame: Survey | Frame | None) -> str:
+        """A file's float64 is no request for double precision. With a frame, `open_shards` knows that itself."""
+        return "single" if self.precision == "auto" and table.from_file and frame is None else self.precision
 
     def _resumed_random_state(self) -> np.random.RandomState:
         """A copy of `random_state_`, which another estimator may share, unless that is NumPy's global state."""
         if not hasattr(self, "random_state_"):
             return cast(np.random.RandomState, check_random_state(self.random_state))
         return self.random_state_ if is_global(self.random_state_) else deepcopy(self.random_state_)
-
-    def _new_machine(self, shards: Shards, rng: np.random.RandomState) -> Machine:
-        visible, hidden = self._layers(shards.table.n_features, self.n_components)
-        components = rng.normal(0, 0.01, (hidden.n_units, visible.n_units))
-        return Machine(visible, hidden, components, self._first_biases(shards, visible), np.zeros(hidden.n_units))
 
     def _resumed(self) -> Machine:
         if len(self.components_) != self.n_components:
@@ -150,10 +127,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         return self._machine()
 
     def _carried(self, machine: Machine, rule: Rule, resume: bool) -> State:
-        """What the rule needs beside the weights: as the last update left it, or else zeros."""
+        """What the rule needs beside the weights: as the last update left it, or else at rest."""
 
-        def carried(name: str, shape: tuple[int, ...]) -> Floats:
-            values = np.asarray(getattr(self, name)) if resume and hasattr(self, name) else np.zeros(shape)
+        def carried(name: str, shape: tuple[int, ...], rest: Floats | float = 0.0) -> Floats:
+            values = np.asarray(getattr(self, name)) if resume and hasattr(self, name) else np.full(shape, rest)
             free = int(name == "h_samples_")  # the chains keep their number, whatever batch_size becomes
             if values.shape[free:] != shape[free:] or not values.size:
                 raise ValueError(f"{name} has the shape {values.shape}, where components_ calls for {shape}.")
@@ -162,27 +139,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         n_hidden = machine.hidden.n_units
         return State(
             machine,
-            carried("h_samples_", (self.batch_size, n_hidden)) if rule.persistent else None,
+            carried("h_samples_", (self.batch_size, n_hidden), machine.hidden.offset) if rule.persistent else None,
             carried("velocity_", machine.components.shape) if rule.momentum else None,
             carried("mean_activity_", (n_hidden,)) if rule.sparsity_target else None,
         )
-
-    def _check_outcome(self, end: State, rule: Rule, first: float, last: float, resume: bool) -> bool:
-        """Warn if training diverged. Returns whether its weights are at least finite."""
-        finite = end.is_finite() and bool(np.isfinite(last))
-        if finite and last <= 2 * first + 0.05:
-            return True
-        left = "those from before this call are kept" if resume else "the machine is left untrained"
-        what = (
-            f"the mean squared reconstruction error rose from {first:.3g} to {last:.3g}"
-            if finite
-            else f"the weights overflowed, so {left}"
-        )
-        remedy = f"Lower learning_rate, which is {rule.learning_rate:g}"
-        if not end.machine.visible.unit.bounded:
-            remedy += "; standardise the columns, or give their deviations as clcluster.units.Gaussian(sigma)"
-        warn(f"Training diverged: {what}. {remedy}.", ConvergenceWarning)
-        return finite
 
     def _publish(self, state: State, dtype: np.dtype[np.floating]) -> None:
         machine = state.machine
@@ -217,14 +177,15 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         return table
 
     @contextmanager
-    def _open(
-        self, table: Table, precision: str | None = None, *, of_hidden: bool = False
-    ) -> Iterator[tuple[Shards, Machine]]:
+    def _open(self, table: Table, *, of_hidden: bool = False) -> Iterator[tuple[Shards, Machine]]:
+        """The rows of the visible layer or the hidden one, and the machine that takes them as they were loaded."""
         self._validate_params()
-        machine = self._machine()
-        table = replace(table, gain=machine.gain(machine.hidden if of_hidden else machine.visible))
-        with open_shards(table, self.device, precision or self.precision, one_pass=True) as shards:
-            yield shards, machine
+        machine, name = self._machine(), "hidden" if of_hidden else "visible"
+        layer = getattr(machine, name)
+        table, frame = replace(table, gain=machine.gain(layer)), layer.frame()
+        precision = self._precision(table, frame)
+        with open_shards(table, self.device, precision, one_pass=True, frame=frame) as shards:
+            yield shards, replace(machine, **{name: layer.about(shards.table.origin)})
 
     def _fill(
         self, table: Table, n_columns: int, task: Callable[..., None], *arguments: Any, of_hidden: bool = False
@@ -275,6 +236,11 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def new_machine(visible: Layer, hidden: Layer, visible_biases: Floats, rng: np.random.RandomState) -> Machine:
+    components = rng.normal(0, 0.01, (hidden.n_units, visible.n_units))
+    return Machine(visible, hidden, components, visible_biases, np.zeros(hidden.n_units))
 
 
 def draw_seed(rng: np.random.RandomState) -> int:

@@ -4,19 +4,22 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
 
-from clcluster.rbm.base import BaseRBM
+from clcluster.errors import warn
+from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
+from clcluster.rbm.course import Course, Run
 from clcluster.rbm.machine import Floats, Layer
 from clcluster.rbm.training import Rule
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
-from clcluster.shards import Shards
 
 
 class BernoulliRBM(BaseRBM):
     """A machine of binary units, trained by persistent contrastive divergence on an OpenCL device.
 
     It takes the place of `sklearn.neural_network.BernoulliRBM`. `RBM` has other units, rules and methods.
+    If training diverges, a `ConvergenceWarning` says so; if the weights overflow, it raises ValueError.
 
     Parameters
     ----------
@@ -90,11 +93,19 @@ class BernoulliRBM(BaseRBM):
     def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]:
         return Layer("binary", n_visible), Layer("binary", n_hidden)
 
-    def _rule(self, n_visible: int) -> Rule:
-        return Rule(self.learning_rate, persistent=True)
+    def _rule(self) -> Rule:
+        return Rule(persistent=True)
 
     def _shuffles(self) -> bool:
         return False
 
-    def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
-        return np.zeros(visible.n_units)
+    def _learn(self, course: Course, rng: np.random.RandomState, resume: bool) -> tuple[Run, dict[str, Any]]:
+        """scikit-learn returns a machine at any rate, as a search over rates expects, so only an overflow raises."""
+        visible, hidden = self._layers(course.shards.table.n_features, self.n_components)
+        machine = self._resumed() if resume else new_machine(visible, hidden, np.zeros(visible.n_units), rng)
+        run = course.run(self._carried(machine, course.rule, resume), self.learning_rate, draw_seed(rng))
+        if run.outcome.overflowed:
+            raise ValueError(run.complaint())
+        if run.outcome.diverged:
+            warn(run.complaint(), ConvergenceWarning)
+        return run, {}

@@ -1,7 +1,7 @@
 """A machine on one device, and the launches that training and use share."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +60,10 @@ class DeviceLayer:
         self.inverse_scale = self.write("inverse scale", 1 / layer.scale)
         self.parameters = self.write("parameters", np.array(layer.parameters)) if layer.parameters else None
 
+    @cached_property
+    def _shift(self) -> cl.Buffer:
+        return self.write("shift of the rows", self.layer.shift)
+
     def matrix(self, name: str, n_rows: int) -> cl.Buffer:
         n_padded = round_up(n_rows, row_multiple(self.session.profile))
         return self.session.buffer(f"{self.name} {name}", n_padded * self.pitch * self.dtype.itemsize)
@@ -88,22 +92,24 @@ class DeviceLayer:
         sharers, columns_per_group = (4, 64) if profile.gpu else (1, self.pitch)
         groups = (ceil_div(sharers * len(rows), kernel.group_size), ceil_div(self.pitch, columns_per_group))
         source = (block.values, block.first_segment * SEGMENT + rows.start, order, len(rows))
-        columns = (self.n_units, self.pitch, columns_per_group, self.inverse_scale, flips)
+        columns = (self.n_units, self.pitch, columns_per_group, self._shift, self.inverse_scale, flips)
         places = (batches.filled, batches.size, row_multiple(profile), batches.first)
         kernel(self.session.queue, groups, *source, *columns, *places, matrix)
 
-    def load(self, block: Block, name: str = "rows", flips: cl.Buffer | None = None) -> cl.Buffer:
+    def load(self, block: Block, flips: cl.Buffer | None = None) -> cl.Buffer:
         """A matrix of all the block's rows."""
-        matrix = self.matrix(name, block.n_rows)
+        matrix = self.matrix("rows", block.n_rows)
         self.stage(block, range(block.n_rows), matrix, Batches(block.n_rows), flips=flips)
         return matrix
 
     def download(self, matrix: cl.Buffer, out: Floats, scale: cl.Buffer | None = None) -> None:
-        """Fill `out` with the matrix's first rows, times `scale` or else the layer's own."""
+        """Fill `out` with the matrix's first rows, times `scale` or else the layer's own, and plus its offset."""
         plain = self.session.buffer("plain rows", out.size * self.dtype.itemsize)
         kernel = self.session.kernel("rbm/unstage", self.dtype)
         kernel(self.session.queue, len(out), matrix, self.n_units, self.pitch, scale or self.scale, plain)
         self.session.download(plain, self.dtype, out)
+        if self.layer.offset.any():  # here, since `out` may be wider than the device's type
+            out += self.layer.offset
 
     def compare(self, matrix: cl.Buffer, other: cl.Buffer, n_rows: int, *, squared: bool) -> Floats:
         """Each row's mean error. `other` is left with the error of each entry."""

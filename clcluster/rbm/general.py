@@ -12,42 +12,42 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from clcluster.arrays import check_numbers, naming
-from clcluster.columns import list_columns
 from clcluster.errors import warn
 from clcluster.memory import new_result, require_room
 from clcluster.rbm import tasks
-from clcluster.rbm.base import BaseRBM, draw_seed
+from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
+from clcluster.rbm.course import Course, Run
 from clcluster.rbm.limits import check_finite
-from clcluster.rbm.machine import Floats, Layer
-from clcluster.rbm.measures import outside_unit_interval
+from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import Rule
+from clcluster.rbm.visible import FROM_DATA, SURVEY, Moments, first_layer, follow
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.arrays import on_host
-from clcluster.shards import Shards, choose_dtype
+from clcluster.shards import Survey, Table, choose_dtype
 from clcluster.shards.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import check_magnitude
-from clcluster.shards.moments import column_moments
+from clcluster.shards.origin import Frame, is_wider
 from clcluster.units import Unit
-
-_FAR = 20
 
 
 class RBM(BaseRBM):
     """A restricted Boltzmann machine, trained by contrastive divergence on an OpenCL device.
 
-    If training diverges, a `ConvergenceWarning` says so and names the remedy.
-
     Parameters
     ----------
     n_components : int, default=256
         The number of hidden units.
-    visible, hidden : str or Unit, default="binary"
+    visible : str or Unit, default="auto"
+        "auto" is "binary" if all values lie from 0 to 1, and otherwise "standardized": Gaussian units with each
+        column's own mean and deviation. Or any type that `hidden` takes.
+    hidden : str or Unit, default="binary"
         "binary", "linear", "gaussian", "rectified", "softplus", "izhikevich", or an object from `clcluster.units`.
     learning_rate : float or "auto", default="auto"
         "auto" is 0.1 if both layers lie from 0 to 1. Otherwise it is 0.01 or, if less, 1 / the units of the larger
-        layer; and five times that if the visible layer lies from 0 to 1.
+        layer; and five times that if the visible layer lies from 0 to 1. If training diverges, it begins again at a
+        quarter of the rate. At a rate that is given, it raises ValueError instead.
     batch_size : int, default=32
         The rows of an update, and the number of persistent chains. An epoch's last batch may be short.
     n_iter : int, default=10
@@ -86,6 +86,10 @@ class RBM(BaseRBM):
     components_ : ndarray of shape (n_components, n_features)
     intercept_visible_ : ndarray of shape (n_features,)
     intercept_hidden_ : ndarray of shape (n_components,)
+    visible_ : Unit
+        The visible units that were used. Standardized ones are `Gaussian(deviations, offset=means)`.
+    learning_rate_ : float
+        The rate that was used.
     history_ : ndarray
         After each epoch or `partial_fit`, the mean squared reconstruction error of up to 256 evenly spaced rows.
         Gaussian units count in sigmas.
@@ -122,7 +126,7 @@ class RBM(BaseRBM):
     def __init__(
         self,
         n_components: int = 256,
-        visible: str | Unit = "binary",
+        visible: str | Unit = "auto",
         hidden: str | Unit = "binary",
         *,
         learning_rate: float | str = "auto",
@@ -168,14 +172,19 @@ class RBM(BaseRBM):
     def from_weights(
         cls, components: ArrayLike, intercept_visible: ArrayLike, intercept_hidden: ArrayLike, **params: Any
     ) -> Self:
-        """A machine with copies of these weights (hidden x visible) and biases. `params` are the constructor's."""
+        """A machine with copies of these weights (hidden x visible) and biases. `params` are the constructor's.
+
+        There are no rows to choose the visible units from, so they are binary unless `visible` names others.
+        """
+        if (visible := params.setdefault("visible", "binary")) in FROM_DATA:
+            raise ValueError(f"visible={visible!r} needs rows. Give the weights' own unit, such as a fit's visible_.")
         weights = check_numbers(components, "components", dtype=[np.float64, np.float32], copy=True)
         model = cls(params.pop("n_components", len(weights)), **params)
         model._validate_params()
         model.components_, model.n_features_in_, model.history_ = weights, weights.shape[1], np.empty(0)
         model.intercept_visible_ = _check_vector(intercept_visible, "intercept_visible").astype(weights.dtype)
         model.intercept_hidden_ = _check_vector(intercept_hidden, "intercept_hidden").astype(weights.dtype)
-        model._resumed()
+        model.visible_ = model._resumed().visible.unit
         return model
 
     @all_or_nothing
@@ -230,17 +239,19 @@ class RBM(BaseRBM):
         if mask is not None:
             values[_check_mask(mask, values)] = np.nan
         widened = given.dtype.kind != "f" or given.dtype.itemsize < 8  # by the copy, which "auto" must not follow
-        precision = "single" if self.precision == "auto" and widened else self.precision
-        if start is None:
-            resting = np.zeros((1, self._n_features_out), np.float32 if widened else np.float64)
-            start = 0.0 if raise_only else self.inverse_transform(resting)[0]
+        table = replace(table, values=values, from_file=table.from_file or widened)
+        if start is None and raise_only:
+            start = 0.0
+        elif start is None:
+            resting = Table(np.zeros((1, self._n_features_out), values.dtype), from_file=table.from_file)
+            start = self._fill(resting, table.n_features, tasks.fill_visible, of_hidden=True)[0]
         starts = _check_vector(start, "start")
         if starts.shape not in ((), (table.n_features,)) or not np.isfinite(starts).all():
             raise ValueError(f"start must be a finite number, or one for each of the {table.n_features} columns.")
         steps = replace(steps, starts=starts, raise_only=bool(raise_only))
         filled = np.empty_like(values, order="C")
-        with self._open(replace(table, values=values), precision) as (shards, machine):
-            check_magnitude("start", starts, shards.dtype)
+        with self._open(table) as (shards, machine):
+            check_magnitude("start", starts - machine.visible.offset, shards.dtype)
             shards.each(tasks.fill_relaxed, machine, steps, filled)
         np.copyto(values, self._checked(filled), where=np.isnan(values))
         return values
@@ -269,7 +280,7 @@ class RBM(BaseRBM):
     def score_samples(self, X: Any) -> Floats:
         """With binary visible units, an estimate of each row's log pseudo-likelihood. Otherwise, -`free_energy`."""
         table = self._rows(X)
-        binary = Layer(self.visible, table.n_features).unit.name == "binary"
+        binary = Layer(self._visible_unit(), table.n_features).unit.name == "binary"
         return self._pseudo_likelihood(table) if binary else -self._free_energy(table)
 
     def reconstruction_error(self, X: Any, by: str = "row", reconstruction: Any = None) -> Floats:
@@ -284,6 +295,8 @@ class RBM(BaseRBM):
             if given.values.shape != table.values.shape:
                 raise ValueError(f"reconstruction has the shape {given.values.shape}, and X {table.values.shape}.")
         with self._open(table) as (shards, machine):
+            if given is not None and is_wider(given.values.dtype, shards.dtype) and (frame := machine.visible.frame()):
+                given = replace(given, frame=frame, origin=frame.origin)
             by_row = new_result((table.n_rows,), shards.result_dtype)
             totals = shards.sum(tasks.sum_errors, machine, given, by_row)
         check_finite(by_row)
@@ -294,38 +307,53 @@ class RBM(BaseRBM):
         return np.asarray(np.linalg.norm(self._machine().components, axis=1))
 
     def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]:
-        return Layer(self.visible, n_visible), Layer(self.hidden, n_hidden)
+        return Layer(self._visible_unit(), n_visible), Layer(self.hidden, n_hidden)
 
-    def _rule(self, n_visible: int) -> Rule:
+    def _visible_unit(self) -> str | Unit:
+        """That of the fitted machine. Weights that were set by hand have had no rows to choose one from."""
+        if self.visible not in FROM_DATA:
+            return self.visible
+        return getattr(self, "visible_", "binary" if self.visible == "auto" else "gaussian")
+
+    def _rule(self) -> Rule:
         if self.sparsity_target and not self.sparsity_cost:
             warn("sparsity_target has no effect while sparsity_cost is 0. Try sparsity_cost=1.")
         settings = {field.name: getattr(self, field.name) for field in fields(Rule)}
         settings["cd_steps"] = int(self.cd_steps)
-        if self.learning_rate == "auto":
-            visible, hidden = (layer.unit.bounded for layer in self._layers(n_visible, self.n_components))
-            cautious = min(0.01, 1 / max(n_visible, self.n_components))
-            settings["learning_rate"] = 0.1 if visible and hidden else 5 * cautious if visible else cautious
         return Rule(**settings)
 
     def _shuffles(self) -> bool:
         return self.shuffle
 
-    def _first_biases(self, shards: Shards, visible: Layer) -> Floats:
-        means, variances = column_moments(shards)
-        if visible.unit.bounded and (outside := outside_unit_interval(means)):
-            warn(
-                f"{type(visible.unit).__name__} visible units take values from 0 to 1, but the mean of "
-                f"{list_columns(outside, shards.table.columns)} is outside that range. "
-                "Scale the data, or use visible='gaussian'."
-            )
-        far = np.flatnonzero(np.hypot(means, np.sqrt(variances)) > _FAR * visible.scale)
-        if visible.unit.name in ("gaussian", "linear") and len(far):
-            warn(
-                f"The values of {list_columns(far, shards.table.columns)} lie over {_FAR} sigmas from 0, where "
-                "training saturates or diverges. Standardise the data; or centre it, and give its deviations as "
-                "clcluster.units.Gaussian(sigma)."
-            )
-        return visible.unit.bias_for(means)
+    def _frame_to_fit(self, n_visible: int, resume: bool) -> Survey | Frame | None:
+        return SURVEY if self.visible in FROM_DATA and not resume else Layer(self._visible_unit(), n_visible).frame()
+
+    def _learn(self, course: Course, rng: np.random.RandomState, resume: bool) -> tuple[Run, dict[str, Any]]:
+        shards, moments = course.shards, None
+        if not resume:
+            visible, biases, moments = first_layer(self.visible, shards)
+            machine = new_machine(visible, Layer(self.hidden, self.n_components), biases, rng)
+        else:
+            machine = self._resumed()
+            machine = replace(machine, visible=machine.visible.about(shards.table.origin))
+            if self.visible in FROM_DATA and hasattr(self, "_moments"):
+                machine, moments = follow(machine, self._moments and Moments(*self._moments), shards)
+        course = replace(course, standardised=moments is not None)
+        start, seed, n_lowerings = self._carried(machine, course.rule, resume), draw_seed(rng), 0
+        if isinstance(self.learning_rate, str):
+            earlier = getattr(self, "_n_lowerings", 0) if resume else 0
+            run, n_lowerings = course.run_lowering(start, _automatic_rate(machine), earlier, seed)
+        elif (run := course.run(start, self.learning_rate, seed)).outcome.diverged:
+            raise ValueError(run.complaint())
+        # A plain tuple, which a saved model can hold.
+        carried = {"_moments": moments and tuple(moments), "_n_lowerings": n_lowerings}
+        return run, {"visible_": machine.visible.unit, "learning_rate_": float(run.rate), **carried}
+
+
+def _automatic_rate(machine: Machine) -> float:
+    visible, hidden = machine.visible.unit.bounded, machine.hidden.unit.bounded
+    cautious = min(0.01, 1 / max(machine.components.shape))
+    return 0.1 if visible and hidden else 5 * cautious if visible else cautious
 
 
 def _check_count(count: int, name: str) -> int:

@@ -11,8 +11,9 @@ _MOST_SHUFFLED_ROWS = (1 << 32) - 1
 _BYTES_PER_STEP = 2000  # the arguments of a Gibbs step's two launches, which are set once
 
 
-def training_needs(visible: Layer, hidden: Layer, rule: Rule, n_batch_rows: int, n_chains: int) -> list[Need]:
+def training_needs(n_visible: int, n_hidden: int, rule: Rule, n_batch_rows: int, n_chains: int) -> list[Need]:
     """The buffers of a fit. Refuses one that is too large for the host."""
+    visible, hidden = Layer("binary", n_visible), Layer("binary", n_hidden)  # any type of unit has the same sizes
     weights = f"The weights of {visible.n_units:,} x {hidden.n_units:,} units", "Use fewer features or components."
     batches = f"Batches of {max(n_batch_rows, n_chains):,} rows", "Use a smaller batch."
     require_room(16 * visible.n_units * hidden.n_units, *weights)

@@ -11,10 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from clcluster import units
 from clcluster.runtime.profile import round_up
+from clcluster.shards.magnitudes import LARGEST_VALUE
+from clcluster.shards.origin import Frame
 
 Floats = NDArray[np.floating[Any]]
 
 _MOST_UNITS = (1 << 31) - 32  # kernels number the columns of a padded layer in 32 bits, with a sign
+_LARGE_OFFSET = 256  # in sigmas: beyond this, single precision rounds a value by over 1e-5 of one
+_WIDEST_IN_SINGLE = LARGEST_VALUE[4] / 1e4  # a wider sigma leaves too little room for outlying rows
 
 
 class UnitCode(NamedTuple):
@@ -31,14 +35,19 @@ def _compiled(text: str) -> Template:
 
 
 class Layer:
-    """`n_units` units of one type. On a device, their values are divided by `scale`."""
+    """`n_units` units of one type. On a device, their values are less `offset`, and divided by `scale`.
 
-    def __init__(self, unit: units.Unit | str, n_units: int) -> None:
+    `origin` is what loading has subtracted from the layer's rows already, which leaves `shift` for kernels to subtract.
+    """
+
+    def __init__(self, unit: units.Unit | str, n_units: int, origin: NDArray[np.float64] | None = None) -> None:
         self.unit = units._named(unit)() if isinstance(unit, str) else unit
         if n_units > _MOST_UNITS:
             raise ValueError(f"A layer has at most {_MOST_UNITS:,} units, not {n_units:,}.")
         self.n_units, self.pitch = int(n_units), round_up(int(n_units) + 1, 16)
         self.scale = self._for_each("sigma", self.unit._scale())
+        self.offset = self._for_each("offset", self.unit._offset())
+        self.shift = self.offset if origin is None else self.offset - origin
         self.parameters = [self._for_each(name, getattr(self.unit, name)) for name in self.unit.per_unit]
 
     def _for_each(self, name: str, given: ArrayLike) -> NDArray[np.float64]:
@@ -47,6 +56,18 @@ class Layer:
             kind = type(self.unit).__name__
             raise ValueError(f"{kind}'s {name} has {values.size} values, but its layer has {self.n_units} units.")
         return np.broadcast_to(values, self.n_units)
+
+    def about(self, origin: NDArray[np.float64] | None) -> "Layer":
+        """This layer, for rows that were loaded about that origin."""
+        return self if origin is None and self.shift is self.offset else Layer(self.unit, self.n_units, origin)
+
+    def frame(self) -> Frame | None:
+        """How to load this layer's rows so that the offset does not take their digits. It is None without an offset."""
+        if not self.offset.any():
+            return None
+        far = (np.abs(self.offset) > _LARGE_OFFSET * self.scale).any()
+        precision = "double" if self.scale.max() > _WIDEST_IN_SINGLE else "single"
+        return Frame(np.array(self.offset) if far else None, [], precision)
 
     @cached_property
     def code(self) -> UnitCode:

@@ -12,11 +12,10 @@ from clcluster.fitted import row_values
 from clcluster.rbm import tasks
 from clcluster.rbm.machine import Floats
 from clcluster.rbm.rows import check_rows
+from clcluster.rbm.visible import outside_unit_interval
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import open_shards
 from clcluster.shards.moments import column_moments
-
-_ROUNDING = 1e-6
 
 
 def layer_entropy(
@@ -51,7 +50,3 @@ def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: str =
         divided = np.abs(means) > 4 * np.finfo(shards.dtype).eps * np.sqrt(variances)
         factors = 1 / np.where(divided, means * table.n_rows, 1)
         return row_values(shards, tasks.fill_scaled, factors, width=table.n_features)
-
-
-def outside_unit_interval(means: NDArray[np.float64]) -> list[int]:
-    return [int(column) for column in np.flatnonzero(np.abs(means - 0.5) > 0.5 + _ROUNDING)]

@@ -22,7 +22,7 @@ def shuffled(shard: Shard, table: Table, seed: int) -> Iterator[tuple[Block, cl.
         queue, indices = session.staging.queue, np.empty(len(places), np.uint32)
         cl.enqueue_copy(queue, indices, _order(shard, queue, seed, places), is_blocking=False).wait()
         values = take_rows(session, table, indices) if table.on_device else PickedRows(table.values, indices)
-        return Span.whole(Table(values))
+        return Span.whole(Table(values, frame=table.frame, origin=table.origin))
 
     for block in shard.stream(gathered(span.rows) for span in shard.cut([Span(table, every)])):
         yield block, None

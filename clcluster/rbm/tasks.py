@@ -63,7 +63,7 @@ def fill_relaxed(shard: Shard, machine: Machine, steps: Relaxation, out: Floats)
         relax = session.kernel("rbm/relax", shard.dtype)
         if steps.starts is not None:
             moving = visible.matrix("moving", n_rows)
-            starts = visible.write("starts", steps.starts / visible.layer.scale)
+            starts = visible.write("starts", (steps.starts - visible.layer.offset) / visible.layer.scale)
             relax(queue, n_rows, rows, None, moving, visible.pitch, 0, False, starts)
         for _ in range(steps.n_steps):
             reconstruction = engine.reconstruction(rows, n_rows)
@@ -138,7 +138,7 @@ def sum_errors(shard: Shard, machine: Machine, given: Table | None, out: Floats)
         else:
             with naming("reconstruction"):
                 block = load_block(shard.session, "given", given, range(chunk.first_row, chunk.rows.stop), shard.dtype)
-            other = visible.load(block, "given")
+            other = DeviceLayer(shard.session, shard.dtype, visible.layer.about(given.origin), "given").load(block)
         out[chunk.rows] = visible.compare(rows, other, chunk.n_rows, squared=False)
         totals.add(other, chunk.n_rows, visible.pitch)
     return totals.read()[: machine.visible.n_units]

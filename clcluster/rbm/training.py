@@ -1,7 +1,7 @@
 """Contrastive divergence. Between the epochs' measurements, nothing comes back from the device."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import count
 from typing import Any
@@ -27,9 +27,8 @@ _WORK_WORTH_A_CORE = 4 << 20
 
 @dataclass(frozen=True)
 class Rule:
-    """The settings of an update, named as RBM's."""
+    """The settings of an update but for its rate, named as RBM's."""
 
-    learning_rate: float
     cd_steps: int = 1
     persistent: bool = False
     momentum: float = 0.0
@@ -50,6 +49,10 @@ class State:
     velocity: Floats | None
     activity: Floats | None
 
+    def slowed(self, share: float) -> "State":
+        """As if the updates so far had been made at this share of their rate."""
+        return self if self.velocity is None else replace(self, velocity=share * self.velocity)
+
     def is_finite(self) -> bool:
         machine = self.machine
         return all(np.isfinite(a).all() for a in (machine.components, machine.visible_biases, machine.hidden_biases))
@@ -62,12 +65,12 @@ class Trainer:
     """
 
     def __init__(
-        self, shards: Shards, start: State, rule: Rule, batch_size: int, seed: int, uniforms: Floats | None = None
+        self, shards: Shards, start: State, rule: Rule, rate: float, batch_size: int, seed: int, uniforms: Floats | None
     ) -> None:
         shard = shards.lone
         assert shard is not None
         self._shard, self._table, self._session, self._rule = shard, shards.table, shard.session, rule
-        self._batch_size = min(batch_size, shard.n_rows)
+        self._rate, self._batch_size = rate, min(batch_size, shard.n_rows)
         self._seed, self._shuffle_seeds = seed, count(seed - 1, -1)
         self._engine = engine = Engine(shard.session, shard.dtype, start.machine)
         visible, hidden = engine.visible, engine.hidden
@@ -84,7 +87,7 @@ class Trainer:
         self._uniforms = None if uniforms is None else hidden.write("uniforms", uniforms)
         self._velocity = self._activity = self._shift = None
         if start.chains is not None:
-            hidden.write("samples", start.chains / hidden.layer.scale)
+            hidden.write("samples", (start.chains - hidden.layer.offset) / hidden.layer.scale)
         if start.velocity is not None:
             velocity = np.zeros((visible.n_units, hidden.pitch), shard.dtype)
             velocity[:, : hidden.n_units] = start.velocity.T
@@ -210,14 +213,17 @@ class Trainer:
             *(self._staged, self._statistics, engine.weights, self._velocity),
             *(first, self._turns.n_slots, self._turns.stride),
             *(visible.pitch, hidden.pitch, visible.n_units, hidden.n_units, depth),
-            *(rule.learning_rate, rule.momentum, *strengths.values()),
+            *(self._rate, rule.momentum, *strengths.values()),
         )
         return engine.product("rbm/learn", tiling, tiling.n_tiles(visible.pitch, hidden.pitch), *arguments)
 
     def watch(self, rows: Floats) -> Callable[..., float]:
-        """A function that measures the mean squared error of these rows' reconstruction, or of the biases alone."""
+        """A function that measures the mean squared error of these rows' reconstruction, or of the biases alone.
+
+        The rows are as the units see them: less their offset, and in sigmas.
+        """
         engine, visible, hidden = self._engine, self._engine.visible, self._engine.hidden
-        watched = visible.write("watched", rows / visible.layer.scale)
+        watched = visible.write("watched", rows)
 
         def measure(biases_alone: bool = False) -> float:
             if biases_alone:
@@ -234,9 +240,10 @@ class Trainer:
         engine, visible, hidden = self._engine, self._engine.visible, self._engine.hidden
         weights = np.empty((visible.pitch, hidden.pitch), engine.dtype)
         self._session.download(engine.weights, engine.dtype, weights)
+        chains = hidden.read(self._samples, self._n_chains) if self._n_chains else None
         return State(
             engine.machine.unpacked(weights),
-            hidden.read(self._samples, self._n_chains) * hidden.layer.scale if self._n_chains else None,
+            None if chains is None else chains * hidden.layer.scale + hidden.layer.offset,
             None if self._velocity is None else hidden.read(self._velocity, visible.n_units).T,
             None if self._activity is None else hidden.read(self._activity, 1)[0],
         )

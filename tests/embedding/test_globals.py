@@ -1,4 +1,4 @@
-"""The process's own state is left alone and changes no result, but for NumPy's random state under `random_state=None`."""
+"""The process's own state is left alone and changes no result, but for what `random_state=None` draws from."""
 
 import copy
 import logging

@@ -74,6 +74,17 @@ def test_whole_steps_on_one_core_equal_their_launches(profile, persistent, used,
     assert "rbm/learn" in names(used)
 
 
+@pytest.mark.usefixtures("unwatched")
+@BOTH_KINDS
+def test_visible_units_follow_the_rows(profile, precision):
+    X, model = bits(3, 5), RBM(3, n_iter=0, random_state=0, precision=precision)
+    assert model.fit(X).visible_ == units.Binary()
+    X[2, 4] = 7
+    unit = model.fit(X).visible_
+    expected = expit((X - X.mean(axis=0)) / unit.sigma @ model.components_.T)
+    assert_allclose(model.transform(X), expected, atol=TOLERANCE[precision])
+
+
 @pytest.mark.parametrize(
     ("profile", "n_visible"), [("large gpu", 40), ("small gpu", 40), ("small cpu", 260)], indirect=["profile"]
 )

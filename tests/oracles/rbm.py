@@ -23,7 +23,7 @@ def check_bernoulli_rbm(case):
 
 
 def check_rbm(case):
-    model, (X, eps) = _check_machine(case, RBM, shuffle=False), case.seen()
+    model, (X, eps) = _check_machine(case, RBM, visible="binary", shuffle=False), case.seen()
     W, a, b = model.components_, model.intercept_visible_, model.intercept_hidden_
     hidden, errors = _activation(X, W.T, b, eps)
     visible, errors = _activation(hidden, W, a, eps, errors)

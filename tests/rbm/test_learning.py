@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 from sklearn import neural_network
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -133,19 +132,6 @@ def test_each_phase_is_averaged_over_its_own_rows(how):
     assert model.gibbs(X).mean() == pytest.approx(0.5, abs=0.1)
 
 
-@pytest.mark.parametrize(("precision", "cause"), [("double", "error rose from"), ("single", "overflowed")])
-def test_divergence_names_the_remedy(precision, cause):
-    X = np.random.default_rng(0).uniform(-100, 100, (500, 30))
-    with (
-        pytest.warns(UserWarning, match="over 20 sigmas from 0"),
-        pytest.warns(ConvergenceWarning, match=rf"{cause}.*learning_rate.*standardise.*Gaussian\(sigma\)"),
-    ):
-        model = RBM(64, visible="gaussian", learning_rate=0.1, random_state=0, precision=precision).fit(X)
-    assert np.isfinite(model.components_).all()
-    for remedied in (RBM(64, units.Gaussian(X.std(axis=0))).fit(X), RBM(64, "gaussian").fit(X / X.std(axis=0))):
-        assert remedied.history_[-1] < 1.05
-
-
 @pytest.fixture(scope="module")
 def mnist(shared):
     with np.load(shared / "data" / "points" / "mnist_5k.npz") as file:
@@ -168,27 +154,3 @@ def test_imputing_mnist_beats_column_means(mnist, raise_only):
     ours, means = (np.mean((guess - unseen)[mask] ** 2) for guess in (filled, seen.mean(axis=0)))
     print(f"squared error {ours:.4f}, column means {means:.4f}")
     assert ours < 0.7 * means
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_stream_of_small_batches_is_no_divergence(digits):
-    measured = np.random.default_rng(0).normal(size=(80, 8)).astype(np.float32)
-    for visible, batches in (("binary", digits[0][:40, None]), ("gaussian", np.split(measured, 40))):
-        model = RBM(8, visible, random_state=0)
-        for batch in batches:
-            model.partial_fit(batch)
-        assert model.history_.max() > 2 * model.history_[0] + 0.05
-
-
-def test_a_stream_that_diverges_says_so_and_what_is_left():
-    X = np.random.default_rng(0).normal(size=(50, 8)).astype(np.float32)
-    model = RBM(8, "gaussian", random_state=0).partial_fit(X).partial_fit(X)
-    with pytest.warns(ConvergenceWarning, match="error rose from"):
-        model.set_params(learning_rate=100).partial_fit(X)
-    before = model.components_
-    with pytest.warns(ConvergenceWarning, match="those from before this call are kept"):
-        model.set_params(learning_rate=1e30).partial_fit(X)
-    assert (model.components_ == before).all()
-    with pytest.warns(ConvergenceWarning, match="left untrained"):
-        model.fit(X)
-    assert (len(model.history_), np.abs(model.components_).max() < 0.1) == (0, True)

@@ -202,5 +202,5 @@ def test_bad_settings(make, message):
 def test_units_are_reached_from_the_bare_package():
     assert (
         run_python("import clcluster; print(clcluster.units.Gaussian([1, 2]))").stdout.strip()
-        == "Gaussian(sigma=(1.0, 2.0))"
+        == "Gaussian(sigma=(1.0, 2.0), offset=0.0)"
     )

@@ -132,7 +132,7 @@ def test_an_epoch_reads_nothing_back(monkeypatch):
 
     def count(**params):
         reads.clear()
-        plain(shuffle=True, **params).fit(bits(200, 20))
+        plain(shuffle=True, learning_rate=0.001, **params).fit(bits(200, 20))
         return len(reads)
 
     assert count(batch_size=2) == count(batch_size=200) == count(n_iter=5) - 3

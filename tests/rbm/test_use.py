@@ -136,7 +136,7 @@ def test_bernoulli_rbm_is_scikit_learns():
     assert (ours.gibbs(X[0]).shape, ours.gibbs(X).dtype) == ((25,), bool)
 
 
-@pytest.mark.filterwarnings("ignore:Binary visible units", "ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("model", [BernoulliRBM(5, n_iter=2), RBM(5, n_iter=2)], ids=["BernoulliRBM", "RBM"])
 def test_estimator_checks(model):
     reason = "score_samples flips a random feature of each row; scikit-learn's own class fails this too"
@@ -170,7 +170,7 @@ def test_history_and_progress_bar(capsys):
 
 def test_warnings_about_settings_that_do_not_suit():
     with pytest.warns(UserWarning, match="from 0 to 1, but the mean of columns 0, 1 is outside"):
-        RBM(2, n_iter=1).fit(np.full((4, 2), 255.0))
+        RBM(2, "binary", n_iter=1).fit(np.full((4, 2), 255.0))
     with pytest.warns(UserWarning, match="no effect while sparsity_cost is 0"):
         RBM(2, n_iter=1, sparsity_target=0.1).fit(np.eye(3))
 

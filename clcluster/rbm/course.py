@@ -1,0 +1,148 @@
+"""The course of one call's training: its epochs, whether they diverged, and a lower rate if they did."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from clcluster.progress import progress_bar
+from clcluster.rbm.engine import Engine
+from clcluster.rbm.machine import Floats, Layer, Machine
+from clcluster.rbm.training import WATCHED_ROWS, Rule, State, Trainer
+from clcluster.shards import Shards
+
+_RISE, _SLACK = 2, 0.05  # noisy updates, and persistent chains, can raise the error of a sound machine this much
+_STEADY = 1.01  # an error that has grown by no more than this factor has not grown
+_SATURATED = 0.1  # features that keep under this share of their range at the start count as constant
+_LOWERING = 4  # what the automatic rate is divided by after each divergence
+_MOST_LOWERINGS = 25  # by then, the rate has fallen by as much as double precision resolves
+
+
+class Schedule(NamedTuple):
+    batch_size: int
+    n_epochs: int = 1
+    shuffle: bool = False
+    verbose: bool = False
+    uniforms: Floats | None = None
+
+
+class Outcome(NamedTuple):
+    """Mean squared reconstruction errors of the watched rows."""
+
+    untrained: float
+    """That of a machine which has learnt nothing."""
+    before: float
+    after: float
+    """Infinite if a weight has overflowed."""
+    saturated: bool = False
+    """Whether the error has worsened, and the features do not tell rows apart. Bounded units diverge in this way."""
+
+    @property
+    def overflowed(self) -> bool:
+        return not math.isfinite(self.after)
+
+    @property
+    def diverged(self) -> bool:
+        return self.saturated or self._exceeds(_RISE * self.untrained + _SLACK)
+
+    @property
+    def worsened(self) -> bool:
+        """A stricter test, for a rate just under one that diverged: it may be unstable too, only more slowly."""
+        return self._exceeds(self.untrained)
+
+    def _exceeds(self, limit: float) -> bool:
+        """An update is not to blame if the error of its rows was as high before it."""
+        return self.overflowed or self.after > max(limit, _STEADY * self.before)
+
+
+class Run(NamedTuple):
+    """Training at one rate."""
+
+    rate: float
+    end: State
+    errors: list[float]
+    """After each epoch."""
+    outcome: Outcome
+
+    def complaint(self) -> str:
+        """How the run diverged, and the remedy."""
+        outcome, visible = self.outcome, self.end.machine.visible
+        first = min(outcome.untrained, outcome.before)
+        rise = f"the mean squared reconstruction error rose from {first:.3g} to {outcome.after:.3g}"
+        if outcome.saturated:
+            rise += ", and the features became constant"
+        remedy = f"Lower learning_rate, which is {self.rate:g}"
+        if not visible.unit.bounded and not visible.offset.any():
+            remedy += "; and standardise the columns, or give their deviations as clcluster.units.Gaussian(sigma)"
+        return f"Training diverged: {'the weights overflowed' if outcome.overflowed else rise}. {remedy}."
+
+
+@dataclass(frozen=True)
+class Course:
+    shards: Shards
+    schedule: Schedule
+    rule: Rule
+    history: Floats
+    """The errors of earlier calls."""
+    standardised: bool = False
+    """Whether the visible units have the columns' own means and deviations."""
+
+    def run(self, start: State, rate: float, seed: int) -> Run:
+        """Train from `start`. It stops early at an error that is not finite."""
+        schedule, visible, n_rows = self.schedule, start.machine.visible, self.shards.table.n_rows
+        trainer = Trainer(self.shards, start, self.rule, rate, schedule.batch_size, seed, schedule.uniforms)
+        spaced = np.linspace(0, n_rows - 1, min(n_rows, WATCHED_ROWS)).astype(np.intp)
+        rows = (self.shards.take(spaced) - visible.shift) / visible.scale
+        measure = trainer.watch(rows)
+        errors = [measure()]
+        untrained = self._untrained_error(visible, rows, measure) if len(self.history) else errors[0]
+        with progress_bar(schedule.verbose) as report:
+            report("training", 0, schedule.n_epochs)
+            for epoch in range(schedule.n_epochs):
+                trainer.run_epoch(schedule.shuffle)
+                errors.append(measure())
+                report(f"reconstruction error {errors[-1]:.4g}", epoch + 1, schedule.n_epochs)
+                if not math.isfinite(errors[-1]):
+                    break
+        end = trainer.state()
+        if self.standardised:  # that of all rows is 1, though a few that are not watched may hold most of it
+            untrained = max(untrained, 1)
+        outcome = Outcome(untrained, errors[0], errors[-1] if end.is_finite() else math.inf)
+        if outcome.worsened and not outcome.diverged:
+            spreads = [self._spread(state.machine, rows) for state in (start, end)]
+            outcome = outcome._replace(saturated=spreads[1] < _SATURATED * spreads[0])
+        return Run(rate, end, errors[1:], outcome)
+
+    def run_lowering(self, start: State, rate: float, n_earlier: int, seed: int) -> tuple[Run, int]:
+        """Train from `start` at ever lower rates, until one serves. Returns that run, and how often `rate` was lowered.
+
+        Earlier calls have lowered it `n_earlier` times already.
+        """
+        for n_more in range(_MOST_LOWERINGS + 1):
+            run = self.run(start.slowed(_LOWERING**-n_more), rate / _LOWERING ** (n_earlier + n_more), seed)
+            if not (run.outcome.worsened if n_more else run.outcome.diverged):
+                return run, n_earlier + n_more
+        raise ValueError(
+            f"Training diverged at every learning_rate down to {run.rate:g}. "
+            "Standardise the columns, as visible='standardized' does."
+        )
+
+    def _spread(self, machine: Machine, rows: Floats) -> float:
+        """The widest range of any feature over these rows."""
+        assert self.shards.lone is not None
+        engine = Engine(self.shards.lone.session, self.shards.dtype, machine)
+        features = engine.mean(engine.hidden, engine.visible.write("watched", rows), len(rows))
+        return float(np.ptp(engine.hidden.read(features, len(rows)), axis=0).max())
+
+    def _untrained_error(self, visible: Layer, rows: Floats, measure: Callable[..., float]) -> float:
+        """For a later batch, whose rows may be far harder than the first's: the error of the visible biases alone.
+
+        Biases without bounds can diverge too, so they count as no worse than biases of 0, plus a sigma of noise.
+        """
+        error = measure(biases_alone=True)
+        if not visible.unit.bounded:
+            with np.errstate(over="ignore", under="ignore"):
+                error = min(error, 1 + float(np.mean(rows**2)))
+        return max(float(self.history[0]), error)

@@ -1,0 +1,122 @@
+"""Suit the visible units to the data: binary ones for values from 0 to 1, or Gaussian ones that standardise it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.columns import list_columns
+from clcluster.errors import warn
+from clcluster.rbm.machine import Floats, Layer, Machine
+from clcluster.shards import Shard, Shards, Survey
+from clcluster.shards.moments import column_moments
+from clcluster.shards.origin import is_wider
+from clcluster.units import Binary, Gaussian, Unit
+
+FROM_DATA = ("auto", "standardized")
+"""The values of `RBM.visible` that name no type of unit, but ask for one to be chosen."""
+SURVEY = Survey(negligible=np.inf)
+"""Asks for an origin alone. A Gaussian unit sees a column in deviations, so finer detail never calls for double."""
+
+_ROUNDING = 1e-6  # how far beyond 0 or 1 the rounding in a scaler or a mean may leave a value
+_STRAY = 1.0  # how far beyond them a later batch may reach, as it does after a scaler that was fitted to other rows
+_FAR = 20  # in sigmas from a unit's offset, where training saturates or diverges
+_RESIDUE = 4 * float(np.finfo(np.float64).eps)  # a deviation of this share of the mean is the noise of arithmetic
+
+
+class Moments(NamedTuple):
+    """Of each column, over all the rows that a machine has been trained on."""
+
+    n_rows: int
+    means: NDArray[np.float64]
+    variances: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, shards: Shards) -> Self:
+        means, variances = column_moments(shards)
+        return cls(shards.table.n_rows, shards.table.unshift(means), variances)
+
+    def pooled(self, other: Self) -> Self:
+        n_rows = self.n_rows + other.n_rows
+        share, gaps = other.n_rows / n_rows, other.means - self.means
+        variances = (1 - share) * self.variances + share * other.variances + share * (1 - share) * gaps**2
+        return type(self)(n_rows, self.means + share * gaps, variances)
+
+
+def first_layer(asked: str | Unit, shards: Shards) -> tuple[Layer, Floats, Moments | None]:
+    """The visible layer of a new machine, its first biases, and the moments that it standardises by, if it does."""
+    table, moments = shards.table, Moments.of(shards)
+    standardised = asked == "standardized" or (asked == "auto" and not _in_unit_interval(shards, _ROUNDING))
+    unit = _standardising(moments, table.values.dtype) if standardised else "binary" if asked == "auto" else asked
+    layer = Layer(unit, table.n_features, table.origin)
+    if asked not in FROM_DATA:
+        _warn_if_unsuited(layer, moments, table.columns)
+    return layer, layer.unit.bias_for(moments.means - layer.offset), moments if standardised else None
+
+
+def follow(machine: Machine, earlier: Moments | None, shards: Shards) -> tuple[Machine, Moments | None]:
+    """The machine for one more batch, and the moments with that batch's rows.
+
+    A first batch may be a single row, so the means and deviations are those of all rows so far. In deviations, the
+    machine stays as it is.
+    """
+    table = shards.table
+    if earlier is None:
+        if isinstance(machine.visible.unit, Binary) and not _in_unit_interval(shards, _STRAY):
+            raise ValueError(
+                "The visible units are binary, since the first rows lay from 0 to 1, but these lie far outside that "
+                "range. Start again with visible='standardized', or scale these rows as the first."
+            )
+        return machine, None
+    moments = earlier.pooled(Moments.of(shards))
+    layer = Layer(_standardising(moments, table.values.dtype), table.n_features, table.origin)
+    biases = machine.visible_biases / machine.visible.scale * layer.scale
+    return replace(machine, visible=layer, visible_biases=biases), moments
+
+
+def outside_unit_interval(means: NDArray[np.float64]) -> list[int]:
+    return [int(column) for column in np.flatnonzero(np.abs(means - 0.5) > 0.5 + _ROUNDING)]
+
+
+def _warn_if_unsuited(layer: Layer, moments: Moments, columns: Sequence[str] | None) -> None:
+    if layer.unit.bounded and (outside := outside_unit_interval(moments.means)):
+        warn(
+            f"{type(layer.unit).__name__} visible units take values from 0 to 1, but the mean of "
+            f"{list_columns(outside, columns)} is outside that range. Scale the data, or use visible='auto'."
+        )
+    far = np.flatnonzero(np.hypot(moments.means - layer.offset, np.sqrt(moments.variances)) > _FAR * layer.scale)
+    if layer.unit.name in ("gaussian", "linear") and len(far):
+        warn(
+            f"The values of {list_columns(far, columns)} lie over {_FAR} sigmas from "
+            f"{'the offset' if layer.offset.any() else 0}, where training saturates or diverges. "
+            "Use visible='standardized', or give their deviations and means as "
+            "clcluster.units.Gaussian(sigma, offset=means)."
+        )
+
+
+def _standardising(moments: Moments, given: np.dtype[np.generic]) -> Gaussian:
+    """The unit under which each column has the mean 0 and the deviation 1. A constant column's counts as 1.
+
+    Rows of a `given` type that single precision holds get an offset that it holds too, so kernels subtract just that.
+    """
+    deviations, noise = np.sqrt(moments.variances), _RESIDUE * np.abs(moments.means)
+    offset = moments.means if is_wider(given, np.float32) else moments.means.astype(np.float32)
+    return Gaussian(np.where(deviations > noise, deviations, np.maximum(noise, 1)), offset=offset)
+
+
+def _in_unit_interval(shards: Shards, margin: float) -> bool:
+    """Whether no value is further than `margin` from the range 0 to 1."""
+    centre = shards.table.shift(np.full(shards.table.n_features, 0.5))
+    with np.errstate(over="ignore"):  # an origin beyond single precision is outside all the same
+        return not any(shards.each(_any_outside, centre.astype(shards.dtype), 0.5 + margin))
+
+
+def _any_outside(shard: Shard, centre: NDArray[np.floating], reach: float) -> bool:
+    session, kernel = shard.session, shard.session.kernel("rbm/outside", shard.dtype)
+    found, centres = session.write("outside", np.zeros(1, np.uint32)), session.write("centre", centre)
+    for chunk in shard.chunks(session.profile.segments_per_launch(16 * shard.n_features)):
+        rows = (chunk.values, chunk.weights, chunk.first_segment, shard.n_features)
+        kernel(session.queue, chunk.n_segments, *rows, centres, reach, found)
+    return bool(session.read(found, 1, np.uint32)[0])
