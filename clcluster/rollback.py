@@ -5,29 +5,18 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def is_global(generator: np.random.RandomState) -> bool:
-    """Whether this is the state that `np.random.seed` sets, and that `random_state=None` stands for."""
-    return generator is check_random_state(None)
-
-
 def all_or_nothing(method: Method) -> Method:
-    """Undo the method if anything is raised, Ctrl-C included. It may replace attributes, but not write into them.
-
-    NumPy's global random state is not wound back, since other threads may have drawn from it meanwhile.
-    """
+    """Undo the method if anything is raised, Ctrl-C included. It may replace attributes, but not write into them."""
 
     @wraps(method)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
         before = vars(self).copy()
         generators = (value for value in before.values() if isinstance(value, np.random.RandomState))
-        states = [
-            (generator, generator.get_state(legacy=False)) for generator in generators if not is_global(generator)
-        ]
+        states = [(generator, generator.get_state(legacy=False)) for generator in generators]
         try:
             return method(self, *args, **kwargs)
         except BaseException:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ from clcluster.rbm.limits import check_finite, check_shuffling, training_needs
 from clcluster.rbm.machine import Floats, Layer, Machine
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import Rule, State
-from clcluster.rollback import all_or_nothing, is_global
+from clcluster.rollback import all_or_nothing
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import Shards, Survey, Table, open_shards, record_features
 from clcluster.shards.lazy import lazy_on_dask
@@ -94,30 +94,28 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         n_chains = 0 if not rule.persistent else int(self.batch_size) if chains is None else len(chains)
         n_batch_rows = min(schedule.batch_size, table.n_rows)
         needs = training_needs(table.n_features, self.n_components, rule, n_batch_rows, n_chains)
-        rng = self._resumed_random_state() if resume else check_random_state(self.random_state)
+        state = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
         frame = self._frame_to_fit(table.n_features, resume)
         precision = self._precision(table, frame)
         with open_shards(table, self.device, precision, one_device=True, needs=needs, frame=frame) as shards:
-            run, own = self._learn(Course(shards, schedule, rule, earlier), rng, resume)
+            run, own = self._learn(Course(shards, schedule, rule, earlier), check_random_state(state), resume)
         if not resume:
             record_features(self, X, table)
         self._publish(run.end, shards.result_dtype)
         for name, value in own.items():
             setattr(self, name, value)
         self.history_: NDArray[np.float64] = np.concatenate([earlier, run.errors])
-        self.random_state_: np.random.RandomState = rng
+        self.random_state_: np.random.RandomState | None = state
         return self
+
+    def _new_random_state(self) -> np.random.RandomState | None:
+        """None stands for NumPy's global state. A model that held that itself would change with every draw from it."""
+        return None if self.random_state is None else check_random_state(self.random_state)
 
     def _precision(self, table: Table, frame: Survey | Frame | None) -> str:
         """A file's float64 is no request for double precision. With a frame, `open_shards` knows that itself."""
         return "single" if self.precision == "auto" and table.from_file and frame is None else self.precision
-
-    def _resumed_random_state(self) -> np.random.RandomState:
-        """A copy of `random_state_`, which another estimator may share, unless that is NumPy's global state."""
-        if not hasattr(self, "random_state_"):
-            return cast(np.random.RandomState, check_random_state(self.random_state))
-        return self.random_state_ if is_global(self.random_state_) else deepcopy(self.random_state_)
 
     def _resumed(self) -> Machine:
         if len(self.components_) != self.n_components:
@@ -204,10 +202,9 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         one_row = not hasattr(v, "nnz") and np.ndim(v) == 1
         table = self._rows(np.asanyarray(on_host(v))[None] if one_row else v)
         if not hasattr(self, "random_state_"):
-            self.random_state_ = check_random_state(self.random_state)
-        rows = self._checked(
-            self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, draw_seed(self.random_state_))
-        )
+            self.random_state_ = self._new_random_state()
+        seed = draw_seed(check_random_state(self.random_state_))
+        rows = self._checked(self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, seed))
         return rows[0] if one_row else rows
 
     def _free_energy(self, table: Table, flips: NDArray[np.uint32] | None = None) -> Floats:

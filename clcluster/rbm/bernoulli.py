@@ -48,8 +48,8 @@ class BernoulliRBM(BaseRBM):
         The chains' hidden values.
     history_ : ndarray
         After each epoch or `partial_fit`, the mean squared reconstruction error of up to 256 evenly spaced rows.
-    random_state_ : RandomState
-        Seeds the next `partial_fit` or `gibbs`.
+    random_state_ : RandomState or None
+        Seeds the next `partial_fit` or `gibbs`. None stands for NumPy's global state.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had column names.

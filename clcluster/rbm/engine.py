@@ -64,6 +64,11 @@ class DeviceLayer:
     def _shift(self) -> cl.Buffer:
         return self.write("shift of the rows", self.layer.shift)
 
+    @cached_property
+    def _offset(self) -> cl.Buffer | None:
+        """What the device adds to results. The host adds a far offset, since they may be wider than the device's."""
+        return self.write("offset", self.layer.offset) if self.layer.offset.any() and not self.layer.is_far else None
+
     def matrix(self, name: str, n_rows: int) -> cl.Buffer:
         n_padded = round_up(n_rows, row_multiple(self.session.profile))
         return self.session.buffer(f"{self.name} {name}", n_padded * self.pitch * self.dtype.itemsize)
@@ -106,9 +111,9 @@ class DeviceLayer:
         """Fill `out` with the matrix's first rows, times `scale` or else the layer's own, and plus its offset."""
         plain = self.session.buffer("plain rows", out.size * self.dtype.itemsize)
         kernel = self.session.kernel("rbm/unstage", self.dtype)
-        kernel(self.session.queue, len(out), matrix, self.n_units, self.pitch, scale or self.scale, plain)
+        kernel(self.session.queue, len(out), matrix, self.n_units, self.pitch, scale or self.scale, self._offset, plain)
         self.session.download(plain, self.dtype, out)
-        if self.layer.offset.any():  # here, since `out` may be wider than the device's type
+        if self.layer.is_far:
             out += self.layer.offset
 
     def compare(self, matrix: cl.Buffer, other: cl.Buffer, n_rows: int, *, squared: bool) -> Floats:

@@ -99,8 +99,8 @@ class RBM(BaseRBM):
         The weights' last change. Only with momentum.
     mean_activity_ : ndarray of shape (n_components,)
         The running mean. Only with a sparsity target.
-    random_state_ : RandomState
-        Seeds the next `partial_fit` or `gibbs`.
+    random_state_ : RandomState or None
+        Seeds the next `partial_fit` or `gibbs`. None stands for NumPy's global state.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had column names.

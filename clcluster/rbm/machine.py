@@ -61,13 +61,17 @@ class Layer:
         """This layer, for rows that were loaded about that origin."""
         return self if origin is None and self.shift is self.offset else Layer(self.unit, self.n_units, origin)
 
+    @cached_property
+    def is_far(self) -> bool:
+        """Whether the offset is so large that it must be taken off and put back in double precision."""
+        return bool((np.abs(self.offset) / _LARGE_OFFSET > self.scale).any())
+
     def frame(self) -> Frame | None:
         """How to load this layer's rows so that the offset does not take their digits. It is None without an offset."""
         if not self.offset.any():
             return None
-        far = (np.abs(self.offset) > _LARGE_OFFSET * self.scale).any()
         precision = "double" if self.scale.max() > _WIDEST_IN_SINGLE else "single"
-        return Frame(np.array(self.offset) if far else None, [], precision)
+        return Frame(np.array(self.offset) if self.is_far else None, [], precision)
 
     @cached_property
     def code(self) -> UnitCode:

@@ -48,7 +48,11 @@ class Moments(NamedTuple):
 def first_layer(asked: str | Unit, shards: Shards) -> tuple[Layer, Floats, Moments | None]:
     """The visible layer of a new machine, its first biases, and the moments that it standardises by, if it does."""
     table, moments = shards.table, Moments.of(shards)
-    standardised = asked == "standardized" or (asked == "auto" and not _in_unit_interval(shards, _ROUNDING))
+    # Rounding is in proportion to the values, so in a table of tiny ones even a tiny negative value is real.
+    margin = _ROUNDING * float(np.hypot(moments.means, np.sqrt(moments.variances)).max().clip(max=1))
+    standardised = asked == "standardized" or (asked == "auto" and not _in_unit_interval(shards, margin))
+    if standardised and not moments.variances.any():
+        shards.check_resolved()  # which refuses columns that only seem constant, since their squares underflow
     unit = _standardising(moments, table.values.dtype) if standardised else "binary" if asked == "auto" else asked
     layer = Layer(unit, table.n_features, table.origin)
     if asked not in FROM_DATA:
@@ -108,15 +112,15 @@ def _standardising(moments: Moments, given: np.dtype[np.generic]) -> Gaussian:
 
 def _in_unit_interval(shards: Shards, margin: float) -> bool:
     """Whether no value is further than `margin` from the range 0 to 1."""
-    centre = shards.table.shift(np.full(shards.table.n_features, 0.5))
-    with np.errstate(over="ignore"):  # an origin beyond single precision is outside all the same
-        return not any(shards.each(_any_outside, centre.astype(shards.dtype), 0.5 + margin))
+    bounds = shards.table.shift(np.tile([[-margin], [1 + margin]], shards.table.n_features)).T
+    with np.errstate(over="ignore", under="ignore"):  # an origin beyond single precision is outside all the same
+        return not any(shards.each(_any_outside, bounds.astype(shards.dtype)))
 
 
-def _any_outside(shard: Shard, centre: NDArray[np.floating], reach: float) -> bool:
+def _any_outside(shard: Shard, bounds: Floats) -> bool:
     session, kernel = shard.session, shard.session.kernel("rbm/outside", shard.dtype)
-    found, centres = session.write("outside", np.zeros(1, np.uint32)), session.write("centre", centre)
+    found, limits = session.write("outside", np.zeros(1, np.uint32)), session.write("bounds", bounds)
     for chunk in shard.chunks(session.profile.segments_per_launch(16 * shard.n_features)):
         rows = (chunk.values, chunk.weights, chunk.first_segment, shard.n_features)
-        kernel(session.queue, chunk.n_segments, *rows, centres, reach, found)
+        kernel(session.queue, chunk.n_segments, *rows, limits, found)
     return bool(session.read(found, 1, np.uint32)[0])

@@ -110,6 +110,11 @@ def test_an_unseeded_model_follows_a_seed_that_is_set_after_its_fit(name, use):
     assert_follows_numpys_seed(lambda: use(model, X))
 
 
+def test_a_copy_of_an_unseeded_machine_follows_numpys_seed_too():
+    model = pickle.loads(pickle.dumps(estimator("RBM", random_state=None).fit(rows())))
+    assert_follows_numpys_seed(lambda: model.gibbs(rows()))
+
+
 def test_an_unseeded_machine_starts_where_scikit_learns_does():
     ours, theirs = (
         after_seeding(1, lambda kind=kind: kind(8, n_iter=0).fit(rows()).components_)[0]

@@ -83,6 +83,8 @@ def test_visible_units_follow_the_rows(profile, precision):
     unit = model.fit(X).visible_
     expected = expit((X - X.mean(axis=0)) / unit.sigma @ model.components_.T)
     assert_allclose(model.transform(X), expected, atol=TOLERANCE[precision])
+    restored = X.mean(axis=0) + unit.sigma * (expected @ model.components_)
+    assert_allclose(model.inverse_transform(expected), restored, atol=TOLERANCE[precision])
 
 
 @pytest.mark.parametrize(

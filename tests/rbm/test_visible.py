@@ -81,6 +81,12 @@ def test_one_value_outside_gets_gaussian_units(place, value, limits):
     assert_allclose(unit.sigma, np.where(np.arange(20) == 3, 1, X.std(axis=0)))
 
 
+def test_tiny_values_of_both_signs_are_standardised_or_refused():
+    assert_allclose(machine().fit_transform(1e-12 * NEAR), machine().fit_transform(NEAR), atol=1e-9)
+    with pytest.raises(ValueError, match="too small to square in float32"):
+        machine().fit((1e-25 * NEAR).astype(np.float32))
+
+
 def test_a_narrow_column_from_0_to_1_is_binary_whatever_its_origin():
     X = np.c_[bits(600, 2), 0.9 + 1e-5 * NEAR[:600, 0]]
     model = machine(n_iter=1, precision="single").fit(X)
@@ -116,8 +122,9 @@ def test_a_files_rows_are_computed_in_single():
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])
-def test_every_method_speaks_in_the_columns_own_units(precision):
-    sigma, offset = np.array([0.5, 1, 30]), np.array([1.7e9, 1e6, -50])
+@pytest.mark.parametrize("offset", [np.array([1.7e9, 1e6, -50]), np.array([3, 0, -50])], ids=["far", "near"])
+def test_every_method_speaks_in_the_columns_own_units(offset, precision):
+    sigma = np.array([0.5, 1, 30])
     X, holes = offset + sigma * NEAR, bits(*NEAR.shape) > 0
     plain = machine(visible="gaussian", precision=precision).fit(NEAR)
     weights = plain.components_, sigma * plain.intercept_visible_, plain.intercept_hidden_
