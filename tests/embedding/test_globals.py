@@ -1,4 +1,4 @@
-"""The process's own state is left alone and changes no result, but for NumPy's random state under `random_state=None`."""
+"""The process's own state is left alone and changes no result, but for what `random_state=None` draws from."""
 
 import copy
 import logging
@@ -108,6 +108,11 @@ def test_an_unseeded_model_follows_a_seed_that_is_set_after_its_fit(name, use):
     X = rows()
     model = estimator(name, random_state=None).fit(X)
     assert_follows_numpys_seed(lambda: use(model, X))
+
+
+def test_a_copy_of_an_unseeded_machine_follows_numpys_seed_too():
+    model = pickle.loads(pickle.dumps(estimator("RBM", random_state=None).fit(rows())))
+    assert_follows_numpys_seed(lambda: model.gibbs(rows()))
 
 
 def test_an_unseeded_machine_starts_where_scikit_learns_does():
