@@ -55,7 +55,7 @@ def mixture(covariance_type: str, n_features: int, k: int, precision: str) -> It
     yield Comparison("labels", _excess(1 - probabilities, ours.predict(X)), 10 * tolerance)
     halves, labels = np.arange(k) % 2, ours.predict(X)
     grouped = (probabilities * np.equal.outer(halves[labels], halves)).sum(axis=1)
-    yield Comparison("groups' confidence", absolute(ours._confidence(X, halves), grouped), 10 * tolerance)
+    yield Comparison("groups' confidence", absolute(ours.confidence(X, halves), grouped), 10 * tolerance)
     drawn, component = ours.sample(50_000)
     variances = theirs.covariances_ if covariance_type == "diag" else np.einsum("...ii->...i", theirs.covariances_)
     scaled = (drawn - theirs.means_[component]) ** 2 / np.broadcast_to(variances, theirs.means_.shape)[component]

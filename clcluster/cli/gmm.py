@@ -97,7 +97,7 @@ def gmm(
 
     mixture = found.model if k else found.model.best_estimator_
     chosen = "" if k else f", the best of {metaclusters or 1} to {most} by {criterion.upper()}"
-    grouped = f", in {counted(metaclusters, 'metacluster')}" if metaclusters else ""
+    grouped = "" if found.groups is None else f", in {counted(found.groups.max() + 1, 'metacluster')}"
     size, likelihood = counted(mixture.n_components, "component"), mixture.lower_bound_ * n_rows
     job.say("Model", f"{size}{chosen}{grouped}; {covariance_type} covariance, seed {compute.seed}")
     outcome = "converged" if mixture.converged_ else "stopped"

@@ -200,9 +200,4 @@ class Output:
     plot: Annotated[bool, flag("--plot", "Also write pictures, as PNG files.")] = False
     force: Annotated[bool, flag("--force", "Replace results that are already in DIR.")] = False
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")] = False
-    json: Exclude = Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Leave these out of the columns that would be used.")
-    ]
-
-
-Json = False
+    json: Json = False

@@ -37,9 +37,10 @@ def print_populations(populations: Populations, titles: Sequence[str]) -> None:
 
 
 def _rounded(column: Floats) -> list[str]:
-    """With one number of decimals for the column: enough for three digits of its largest value."""
+    """With one number of decimals for the column: enough for three digits of its largest value, and two of its range."""
     largest = float(np.abs(np.nan_to_num(column)).max()) or 1
     if not 1e-4 <= largest < 1e9:
         return [f"{value:.2e}" for value in column]
-    decimals = max(0, 2 - int(np.floor(np.log10(largest))))
+    extent = float(np.ptp(np.nan_to_num(column))) or largest  # small beside an offset, as in map coordinates
+    decimals = max(0, 2 - int(np.floor(np.log10(max(min(largest, 10 * extent), 1e-4)))))
     return [f"{value:z,.{decimals}f}" for value in column.tolist()]

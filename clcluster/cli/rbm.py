@@ -68,7 +68,7 @@ def rbm(
     study = inputs.load(job, source)
     model = clcluster.RBM(
         hidden,
-        visible_units.value if visible_units else "auto",
+        {None: "auto", Units.gaussian: "standardized"}.get(visible_units, str(visible_units)),
         hidden_units.value,
         learning_rate=learning_rate or "auto",
         batch_size=batch_size,
@@ -90,5 +90,7 @@ def rbm(
     job.say("Model", f"{visible}, {counted(hidden, f'{hidden_units} hidden unit')}; seed {compute.seed}")
     first, last = model.history_[[0, -1]]
     errors = f"squared error {first:.4g} after the first and {last:.4g} after the last"
-    job.report_fit(f"{counted(epochs, 'epoch')}, {errors}", squared_errors=model.history_)
+    job.report_fit(
+        f"{counted(epochs, 'epoch')}, {errors}", squared_errors=model.history_, learning_rate=model.learning_rate_
+    )
     features.report(job, found)

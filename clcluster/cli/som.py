@@ -47,9 +47,11 @@ def som(
     neighborhood: Annotated[Neighborhood, typer.Option(help="How a row's pull fades.")] = Neighborhood.gaussian,
     radius: Annotated[
         str | None,
-        typer.Option(metavar="FIRST,LAST", help="In the first and last epoch.  [default: half the longer side, 0.5]"),
+        typer.Option(metavar="FIRST,LAST", help="In the first and last epoch. By default it falls to 0."),
     ] = None,
-    epochs: Annotated[int, typer.Option(metavar="N", min=0, help="Passes over the rows.")] = 20,
+    epochs: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Passes over the rows.  [default: 30, or 20 with --radius]")
+    ] = None,
     init: Annotated[Start, typer.Option(help="Start from the principal plane, or from random rows.")] = Start.pca,
     maps: Annotated[int, typer.Option(metavar="N", min=1, help="Train N maps, and keep the best.")] = 1,
     metric: Annotated[Metric, typer.Option(help="The distance from a row to a unit.")] = Metric.euclidean,
@@ -90,11 +92,11 @@ def som(
 
     model = found.model
     chosen = f", the best of {maps}" if maps > 1 else ""
-    grouped = f", in {counted(metaclusters, 'metacluster')}" if metaclusters else ""
+    grouped = "" if found.groups is None else f", in {counted(found.groups.max() + 1, 'metacluster')}"
     job.say("Model", f"a {lattice} map of {sides[0]} x {sides[1]} units{chosen}{grouped}")
     distance, tears = model.quantization_errors_.min(), model.topographic_error(study.named)
     job.report_fit(
-        f"{counted(epochs, 'epoch')}, quantisation error {distance:.4g}, topographic error {tears:.3f}",
+        f"{counted(len(model.history_), 'epoch')}, quantisation error {distance:.4g}, topographic error {tears:.3f}",
         quantization_error=distance,
         topographic_error=tears,
     )

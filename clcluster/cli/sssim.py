@@ -45,7 +45,7 @@ def sssim(
     ] = None,
     reference: Annotated[
         Reference,
-        typer.Option(help="Scale each gene by its first step, as published, or by its rms step, which is steadier."),
+        typer.Option(help="Scale each gene by its first step that is not zero, or by its steadier rms step."),
     ] = Reference.first,
     matrix_format: Annotated[Format | None, typer.Option("--format", help="Of the matrix.  [default: npy]")] = None,
     columns: Annotated[
@@ -95,9 +95,8 @@ def sssim(
         )
     extent = [counted(len(table.names), "gene"), counted(len(table.study.titles), "condition")]
     inputs.give_account(job, table.study, extent, bool(columns), ["log2(1 + CPM)"] * log_cpm)
-    precision = "single" if compute.precision == "auto" else compute.precision.value  # slopes are in double anyway
-    where = job.use_device(compute.device, precision)
-    settings = Settings(reference.value, compute.device, precision, job.shows_progress)
+    where = job.use_device(compute.device, "single" if compute.precision == "auto" else compute.precision)
+    settings = Settings(reference.value, where["device"], where["precision"], job.shows_progress)
     if not is_network:
         genes.write_matrix(job, table, settings, matrix_file)
         return

@@ -41,8 +41,9 @@ def row_blocks(values: NDArray[Any]) -> Iterator[slice]:
     return (slice(first, first + step) for first in range(0, len(values), step))
 
 
-def sample_positions(n_rows: int, n_columns: int) -> NDArray[np.intp]:
+def sampled_rows(values: NDArray[Any]) -> NDArray[np.intp]:
     """All rows of a small table, and always the same random ones of a large one, in order."""
+    n_rows, n_columns = values.shape
     most = max(_FEWEST_SAMPLED_ROWS, _SAMPLED_CELLS // max(n_columns, 16))
     if n_rows <= most:
         return np.arange(n_rows)
@@ -163,7 +164,8 @@ class Table:
 
     def sample(self, positions: Sequence[int]) -> NDArray[np.float64]:
         """A bounded number of rows of these columns, from which to judge them."""
-        return np.array(self.values[np.ix_(sample_positions(*self.values.shape), list(positions))], np.float64)
+        rows = sampled_rows(self.values)
+        return np.array(self.values[rows[:, None], np.array(positions, np.intp)], np.float64)
 
     def require_numbers(self) -> None:
         """Raise ValueError at the first cell that is neither a number nor missing."""

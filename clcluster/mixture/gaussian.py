@@ -25,6 +25,7 @@ from clcluster.mixture.model import FORMS, Floats, Form, Model, diagonals, trian
 from clcluster.mixture.sampling import draw_rows
 from clcluster.mixture.starts import STARTS, check_given, starting_model
 from clcluster.mixture.update import EMPTY
+from clcluster.preparation.methods import fits_table, takes_table
 from clcluster.progress import Report, progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, open_sessions
@@ -158,45 +159,62 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         self.device = device
         self.precision = precision
 
+    @fits_table
     @all_or_nothing
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the mixture to the rows of X. A row of weight 2 counts as two rows."""
         with self._fitting(X, sample_weight):
             return self
 
+    @fits_table
     @all_or_nothing
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
             return self.predict(X) if shards.table.on_cluster else self._labels(shards)
 
+    @takes_table("labels")
     @lazy_on_dask(labels=True)
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The likeliest component of each row."""
         with self._open(X) as shards:
             return self._labels(shards)
 
+    @takes_table("rows")
     @lazy_on_dask(width=lambda mixture: len(mixture.weights_))
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
         """Each component's probability for each row: (rows, components)."""
         with self._open(X) as shards:
             return scoring.probabilities(shards, self._model(shards))
 
+    @takes_table("rows")
+    @lazy_on_dask()
+    def confidence(self, X: Any, groups: NDArray[np.integer] | None = None) -> NDArray[np.floating]:
+        """The probability of each row's likeliest component, or of all that are in its group of `groups`."""
+        with self._open(X) as shards:
+            if groups is not None and len(groups) != len(self.weights_):
+                raise ValueError(f"There are metaclusters for {len(groups)} components, not {len(self.weights_)}.")
+            return scoring.confidences(shards, self._model(shards), groups)
+
+    @takes_table("rows")
     @lazy_on_dask()
     def score_samples(self, X: Any) -> NDArray[np.floating]:
         """The log of the mixture's density at each row. That of a wild row is very low, or -inf."""
         with self._open(X) as shards:
             return scoring.log_densities(shards, self._model(shards))
 
+    @takes_table("summary")
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log-likelihood of the rows."""
         total, n_rows = self._log_likelihood(X, sample_weight)
         return total / n_rows
 
+    @takes_table("summary")
     def bic(self, X: Any) -> float:
         """The Bayesian information criterion on X. Lower is better."""
         return self._criterion("bic", X)
 
+    @takes_table("summary")
     def aic(self, X: Any) -> float:
         """Akaike's information criterion on X. Lower is better."""
         return self._criterion("aic", X)
@@ -340,14 +358,6 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
 
     def _labels(self, shards: Shards) -> NDArray[np.int64]:
         return scoring.labels(shards, self._model(shards))
-
-    @lazy_on_dask()
-    def _confidence(self, X: Any, groups: NDArray[np.integer] | None = None) -> NDArray[np.floating]:
-        """The probability of each row's likeliest component, or of all that are in its group."""
-        with self._open(X) as shards:
-            if groups is not None and len(groups) != len(self.weights_):
-                raise ValueError(f"There are metaclusters for {len(groups)} components, not {len(self.weights_)}.")
-            return scoring.confidences(shards, self._model(shards), groups)
 
     def _log_likelihood(self, X: Any, sample_weight: ArrayLike | None = None) -> tuple[float, int]:
         with self._open(X, sample_weight) as shards:

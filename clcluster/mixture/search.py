@@ -23,6 +23,7 @@ from clcluster.mixture.gaussian import GaussianMixture
 from clcluster.mixture.merging import reduce_order
 from clcluster.mixture.model import Model
 from clcluster.mixture.rounding import column_steps
+from clcluster.preparation.methods import fits_table
 from clcluster.progress import progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
@@ -87,12 +88,14 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         self.device = device
         self.precision = precision
 
+    @fits_table
     @all_or_nothing
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Search on the rows of X, which stay on the device throughout. A row of weight 2 counts as two rows."""
         with self._fitting(X, sample_weight):
             return self
 
+    @fits_table
     @all_or_nothing
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""

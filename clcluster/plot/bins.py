@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from clcluster.plot.inputs import Clusters, finite_quantiles, sampled_rows
+from clcluster.io.table import sampled_rows
+from clcluster.plot.inputs import Clusters, finite_quantiles
 from clcluster.populations import Floats, Integers
 
 _ROWS_AT_ONCE = 1 << 16

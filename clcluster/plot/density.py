@@ -10,6 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from clcluster.fitted import best_of
+from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas, marks
 from clcluster.plot.bins import Grid
 from clcluster.plot.centres import Centres, default_features
@@ -21,7 +22,6 @@ from clcluster.plot.inputs import (
     as_table,
     find_features,
     finite_quantiles,
-    sampled_rows,
 )
 from clcluster.plot.text import Lettering
 from clcluster.populations import Floats, Populations
@@ -60,7 +60,7 @@ def scatter(
     if hasattr(model, "__len__") and not hasattr(model, "fit"):
         raise ValueError("The second argument is a fitted model. Pass the rows' clusters as labels=.")
     model = best_of(model)
-    table = as_table(X, names, model)
+    table = as_table(X, names, model, every_column=features is not None)
     values, n_rows = table.values, len(table.values)
     whole = None if model is None else Centres.of(model, values.shape[1])
     clusters = None if labels is None else Clusters.of(labels, n_rows)

@@ -13,19 +13,27 @@ from numpy.typing import NDArray
 from clcluster.columns import is_frame
 from clcluster.io import Table, find_columns
 from clcluster.populations import Floats, Integers
+from clcluster.preparation import preparation_of
+from clcluster.preparation.methods import prepare_table, with_dropped
 
 Feature = int | str
 Names = Iterable[object] | None
 
 FEWEST_ROWS = 5
 """A smaller cluster is taken for outliers, and stretches no axis or colour scale."""
-_SAMPLED_CELLS = 1 << 21
 
 
-def as_table(X: Any, names: Names = None, model: Any = None) -> Table:
-    """The numeric columns of X, which are not copied if they are of one type. With a model, those that it knows."""
-    known = getattr(model, "feature_names_in_", None)
+def as_table(X: Any, names: Names = None, model: Any = None, every_column: bool = False) -> Table:
+    """The numeric columns of X, which are not copied if they are of one type. With a model, those that it knows.
+
+    A Table is prepared as an estimator would prepare it. With `every_column`, its other columns stay, as stored.
+    """
+    known = _column_names(model)
     if isinstance(X, Table):
+        # A model without steps that takes all the columns, or knows them by name, was fitted to them as they are.
+        is_as_stored = known is not None or getattr(model, "n_features_in_", None) == len(X.columns)
+        if preparation_of(model) or not (is_as_stored or names is not None):
+            return _prepared(X, names, model, every_column and model is None)
         table = X if names is None else Table(X.values, check_names(names, len(X.columns)))
     elif is_frame(X):
         numeric = X.select_dtypes(["number", "bool"], exclude="timedelta")
@@ -36,9 +44,28 @@ def as_table(X: Any, names: Names = None, model: Any = None) -> Table:
         values = _as_rows(X)
         usable = known if known is not None and len(known) == values.shape[1] else None
         return Table(values, check_names(usable if names is None else names, values.shape[1]))
-    if known is not None and names is None and list(known) != table.columns:
+    if hasattr(model, "feature_names_in_") and names is None and list(known) != table.columns:
         return table.take(find_columns(table, list(known)))
     return table
+
+
+def _prepared(table: Table, names: Names, model: Any, every_column: bool) -> Table:
+    prepared, _ = prepare_table(table, model)
+    values = with_dropped(prepared.table.values, prepared.dropped)
+    if every_column:
+        whole = np.array(table.values)
+        whole[:, prepared.recipe.positions] = values
+        return Table(whole, table.columns, markers=table.markers)
+    if names is not None:
+        return Table(values, check_names(names, values.shape[1]))
+    return Table(values, prepared.table.columns, markers=prepared.table.markers)
+
+
+def _column_names(model: Any) -> Any:
+    """What the model calls its features, or None."""
+    if steps := preparation_of(model):
+        return Table(np.empty((0, len(steps.columns))), steps.columns, markers=steps.markers).titles
+    return getattr(model, "feature_names_in_", None)
 
 
 def _as_rows(X: Any) -> Floats:
@@ -63,7 +90,7 @@ def check_names(names: Names, count: int, noun: str = "column") -> list[str]:
 
 def model_table(model: Any, vectors: Floats, names: Names) -> Table:
     """A model's own vectors, under the names of the features that it was fitted to."""
-    given = getattr(model, "feature_names_in_", None) if names is None else names
+    given = _column_names(model) if names is None else names
     return Table(np.asarray(vectors, np.float64), check_names(given, vectors.shape[1]))
 
 
@@ -90,14 +117,6 @@ def fitted(model: Any, *attributes: str) -> Any:
     raise ValueError(
         f"This picture needs a fitted model with {' or '.join(attributes)}, which this {type(model).__name__} lacks."
     )
-
-
-def sampled_rows(values: Floats) -> Integers:
-    """All rows of a small table, and always the same random ones of a large one."""
-    most = max(1000, _SAMPLED_CELLS // max(values.shape[1], 16))
-    if len(values) <= most:
-        return np.arange(len(values))
-    return np.sort(np.random.default_rng(0).integers(len(values), size=most))
 
 
 def finite_quantiles(values: Floats, shares: Sequence[float]) -> NDArray[np.float64]:

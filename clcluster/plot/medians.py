@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas
 from clcluster.plot.inputs import (
     FEWEST_ROWS,
@@ -16,7 +17,6 @@ from clcluster.plot.inputs import (
     as_table,
     find_features,
     finite_quantiles,
-    sampled_rows,
 )
 from clcluster.plot.text import Lettering, percent
 from clcluster.populations import Floats, Populations
@@ -42,14 +42,14 @@ def heatmap(
     labels : numbers or text of shape (n_rows,)
         Rows with -1 or no label come last, as "unassigned".
     features : numbers or names, optional
-        The columns to show, in this order. By default, all.
+        The columns to show, in this order. By default all, or of a Table the default ones.
     scale : bool, default=True
         Let each column run from 0 at its 1st percentile to 1 at its 99th, or on to the median of a cluster that lies
         beyond. Otherwise, the colours are the medians themselves.
     names : text of shape (n_features,), optional
         What to call the columns.
     """
-    table = as_table(X, names)
+    table = as_table(X, names, every_column=features is not None)
     positions = list(range(len(table.columns))) if features is None else find_features(table, features)
     values, titles = table.values if features is None else table.values[:, positions], table.titles
     clusters = Clusters.of(labels, len(values))

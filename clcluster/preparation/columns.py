@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def match(table: Table, columns: Sequence[str], markers: Sequence[str] | None, o
     for position, name in enumerate(table.columns):
         places[name].append(position)
     positions = []
-    for name, marker in zip(columns, markers or [None] * len(columns), strict=True):
+    for name, marker in zip_longest(columns, markers or ()):
         found = places[name]
         stained = [position for position in found if table.markers and table.markers[position] == marker]
         if len(stained) == 1 and uses[name] == 1:

@@ -1,5 +1,6 @@
 """Lets the estimators' methods, and the package's functions, take the `Table` that `read_table` returns."""
 
+import inspect
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from clcluster.columns import Named, is_frame
 from clcluster.grouping import regroup
@@ -16,7 +18,7 @@ from clcluster.io.table import Table
 from clcluster.phrases import listed
 from clcluster.preparation.columns import by_reason
 from clcluster.preparation.preparer import Prepared, Preparer
-from clcluster.preparation.request import Request
+from clcluster.preparation.request import Request, gene_request
 from clcluster.preparation.scale import Scale
 from clcluster.preparation.steps import Preparation, preparation_of, set_preparation
 
@@ -59,23 +61,42 @@ def takes_table(gives: Literal["labels", "rows", "summary"]) -> Callable[[Method
     """
 
     def decorate(method: Method) -> Method:
+        rows_name = list(inspect.signature(method).parameters)[1]
+
         @wraps(method)
-        def use(model: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
-            steps = preparation_of(model)
+        def use(model: Any, *given: Any, **kwargs: Any) -> Any:
+            if not given and rows_name not in kwargs:
+                return method(model, **kwargs)  # which says what is missing
+            (X, *args), steps = given or (kwargs.pop(rows_name),), preparation_of(model)
             if not isinstance(X, Table):
                 if steps:
                     _require_scale(steps, X)
                 return method(model, X, *args, **kwargs)
+            check_is_fitted(model)
             prepared, _ = prepare_table(X, model)
             result = _without_dropped(prepared.dropped, method, model, prepared.named, *args, **kwargs)
             # A further argument chooses another map than the one whose units were grouped.
             if gives == "labels" and steps and steps.metaclusters is not None and not args and not kwargs:
                 result = regroup(result, steps.metaclusters)
-            return result if gives == "summary" else with_dropped(result, prepared.dropped)
+            is_by_row = gives != "summary" and np.shape(result)[:1] == (len(prepared.table.values),)
+            return with_dropped(result, prepared.dropped) if is_by_row else result
 
         return cast(Method, use)
 
     return decorate
+
+
+def prepared_rows(X: Any) -> Any:
+    """For a function that treats all rows together: a Table with the default columns and steps, or else X itself."""
+    return prepare_table(X)[0].named if isinstance(X, Table) else X
+
+
+def prepared_genes(X: Any) -> Any:
+    """The same for genes. A row that is no gene, such as a total, keeps its place, and its values are missing."""
+    if not isinstance(X, Table):
+        return X
+    prepared, _ = prepare_table(X, request=gene_request())
+    return Named(with_dropped(prepared.table.values, prepared.dropped), prepared.titles)
 
 
 def prepare_table(table: Table, model: Any = None, request: Request | None = None) -> tuple[Prepared, Preparation]:

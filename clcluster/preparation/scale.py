@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.fitted import best_of
-from clcluster.io.table import sample_positions
+from clcluster.io.table import sampled_rows
 from clcluster.io.treatment import TRANSFORMED_LIMIT
 
 _FEWEST_ROWS = 10  # fewer may all be outliers, and have no spread to speak of
@@ -34,7 +34,7 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, values: Any) -> Self:
         """Judged from a sample of the rows. Values that are missing or infinite count as 0."""
-        sample = np.asarray(values[sample_positions(*values.shape)], np.float64)
+        sample = np.asarray(values[sampled_rows(values)], np.float64)
         sample = np.nan_to_num(sample, nan=0, posinf=0, neginf=0)
         medians, highs = np.quantile(sample, [0.5, 0.99], axis=0, method="nearest")
         sizes = np.quantile(np.abs(sample).max(axis=1), [0.01, 0.75, 0.999], method="nearest")
@@ -67,6 +67,7 @@ def scale_of_model(model: Any) -> Scale:
     """For a model that did not record the scale of its rows. Its centres tell only transformed values from linear."""
     fitted = best_of(model)
     centres = np.atleast_2d(next((getattr(fitted, name) for name in _CENTRES if hasattr(fitted, name)), 0.0))
+    centres = centres + np.asarray(getattr(getattr(fitted, "visible_", None), "offset", 0.0))  # an RBM's
     size = float(np.abs(centres).max())
     large = max(size, TRANSFORMED_LIMIT / _FAR_OFF_IN_CYTOMETRY) if size < TRANSFORMED_LIMIT else np.inf
     return Scale(centres.max(axis=0).astype(np.float64), size / 100, size, large, np.inf, len(centres))

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from clcluster.base import DeviceEstimator
 from clcluster.fitted import check_features, row_values
 from clcluster.memory import require_room
+from clcluster.preparation.methods import fits_table, takes_table
 from clcluster.rbm import tasks
 from clcluster.rbm.course import Course, Run, Schedule
 from clcluster.rbm.limits import check_finite, check_shuffling, training_needs
@@ -65,6 +66,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _learn(self, course: Course, rng: np.random.RandomState, resume: bool) -> tuple[Run, dict[str, Any]]:
         """Make or resume a machine, and train it. Returns the run to keep, and any attributes of this class's own."""
 
+    @fits_table
     @all_or_nothing
     def fit(self, X: Any, y: object = None) -> Self:
         """Train a new machine on the rows of X, for `n_iter` epochs."""
@@ -74,6 +76,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     fit_transform = all_or_nothing(TransformerMixin.fit_transform)
 
+    @takes_table("rows")
     @lazy_on_dask(width=lambda rbm: rbm._n_features_out)
     def transform(self, X: Any) -> Floats:
         """The hidden units' activations: (rows, n_components)."""
@@ -97,8 +100,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         state = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
         frame = self._frame_to_fit(table.n_features, resume)
-        precision = self._precision(table, frame)
-        with open_shards(table, self.device, precision, one_device=True, needs=needs, frame=frame) as shards:
+        with open_shards(table, self.device, self.precision, one_device=True, needs=needs, frame=frame) as shards:
             run, own = self._learn(Course(shards, schedule, rule, earlier), check_random_state(state), resume)
         if not resume:
             record_features(self, X, table)
@@ -112,10 +114,6 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _new_random_state(self) -> np.random.RandomState | None:
         """None stands for NumPy's global state. A model that held that itself would change with every draw from it."""
         return None if self.random_state is None else check_random_state(self.random_state)
-
-    def _precision(self, table: Table, frame: Survey | Frame | None) -> str:
-        """A file's float64 is no request for double precision. With a frame, `open_shards` knows that itself."""
-        return "single" if self.precision == "auto" and table.from_file and frame is None else self.precision
 
     def _resumed(self) -> Machine:
         if len(self.components_) != self.n_components:
@@ -181,8 +179,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         machine, name = self._machine(), "hidden" if of_hidden else "visible"
         layer = getattr(machine, name)
         table, frame = replace(table, gain=machine.gain(layer)), layer.frame()
-        precision = self._precision(table, frame)
-        with open_shards(table, self.device, precision, one_pass=True, frame=frame) as shards:
+        with open_shards(table, self.device, self.precision, one_pass=True, frame=frame) as shards:
             yield shards, replace(machine, **{name: layer.about(shards.table.origin)})
 
     def _fill(

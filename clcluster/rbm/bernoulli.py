@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from clcluster.errors import warn
+from clcluster.preparation.methods import fits_table, takes_table
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
 from clcluster.rbm.course import Course, Run
 from clcluster.rbm.machine import Floats, Layer
@@ -76,16 +77,19 @@ class BernoulliRBM(BaseRBM):
         self.device = device
         self.precision = precision
 
+    @fits_table
     @all_or_nothing
     def partial_fit(self, X: Any, y: object = None) -> Self:
         """Make one update, with all of X as the batch."""
         self._validate_params()
         return self._partial_fit(X)
 
+    @takes_table("rows")
     def gibbs(self, v: Any) -> NDArray[np.bool_]:
         """Sample the hidden units from each row, and then the visible units from those."""
         return self._gibbs(v, 1).astype(bool)
 
+    @takes_table("rows")
     def score_samples(self, X: Any) -> Floats:
         """An estimate of each row's log pseudo-likelihood, from flipping one random feature."""
         return self._pseudo_likelihood(self._rows(X))

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from clcluster.arrays import check_numbers, naming
 from clcluster.errors import warn
 from clcluster.memory import new_result, require_room
+from clcluster.preparation.methods import fits_table, takes_table
 from clcluster.rbm import tasks
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
 from clcluster.rbm.course import Course, Run
@@ -187,6 +188,7 @@ class RBM(BaseRBM):
         model.visible_ = model._resumed().visible.unit
         return model
 
+    @fits_table
     @all_or_nothing
     def partial_fit(self, X: Any, y: object = None, uniforms: ArrayLike | None = None) -> Self:
         """Make one update, with all of X as the batch.
@@ -210,12 +212,14 @@ class RBM(BaseRBM):
             raise ValueError(f"X has {table.n_features} columns, but the machine has {n_hidden} hidden units.")
         return self._fill(table, n_visible, tasks.fill_visible, of_hidden=True)
 
+    @takes_table("rows")
     @lazy_on_dask(width=lambda rbm: len(rbm.intercept_visible_))
     def reconstruct(self, X: Any, n_steps: int = 1, step_size: float = 1.0) -> Floats:
         """`inverse_transform(transform(X))`; or, `n_steps` times, a move of `step_size` of the way to that."""
         table = self._rows(X)
         return self._checked(self._fill(table, table.n_features, tasks.fill_relaxed, _relaxation(n_steps, step_size)))
 
+    @takes_table("rows")
     def impute(
         self,
         X: Any,
@@ -256,6 +260,7 @@ class RBM(BaseRBM):
         np.copyto(values, self._checked(filled), where=np.isnan(values))
         return values
 
+    @takes_table("rows")
     def gibbs(self, v: Any, n_steps: int = 1) -> Floats:
         """From each row, sample the hidden units and then the visible ones, `n_steps` times. Each call draws anew."""
         return self._gibbs(v, _check_count(n_steps, "n_steps"))
@@ -272,17 +277,20 @@ class RBM(BaseRBM):
             tasks.fill_samples(sessions[0], dtype, machine, n_steps, seed, out)
         return self._checked(out)
 
+    @takes_table("rows")
     @lazy_on_dask()
     def free_energy(self, X: Any) -> Floats:
         """Minus the log of each row's probability, up to a constant of the machine."""
         return self._free_energy(self._rows(X))
 
+    @takes_table("rows")
     def score_samples(self, X: Any) -> Floats:
         """With binary visible units, an estimate of each row's log pseudo-likelihood. Otherwise, -`free_energy`."""
         table = self._rows(X)
         binary = Layer(self._visible_unit(), table.n_features).unit.name == "binary"
         return self._pseudo_likelihood(table) if binary else -self._free_energy(table)
 
+    @takes_table("rows")
     def reconstruction_error(self, X: Any, by: str = "row", reconstruction: Any = None) -> Floats:
         """For each "row" or "column", the mean absolute difference from `reconstruction`, or else `reconstruct(X)`."""
         if by not in ("row", "column"):

@@ -9,6 +9,7 @@ from scipy.special import entr
 from clcluster.columns import list_columns
 from clcluster.errors import check_choice
 from clcluster.fitted import row_values
+from clcluster.preparation.methods import prepared_rows
 from clcluster.rbm import tasks
 from clcluster.rbm.machine import Floats
 from clcluster.rbm.rows import check_rows
@@ -33,7 +34,7 @@ def layer_entropy(
         As in the estimators.
     """
     check_choice("formula", formula, {"binary", "p_log_p"})
-    table = check_rows(None, X, fitted=False)
+    table = check_rows(None, prepared_rows(X), fitted=False)
     with open_shards(table, device, precision) as shards:
         means, _ = column_moments(shards)
     if outside := outside_unit_interval(means):
@@ -44,7 +45,7 @@ def layer_entropy(
 
 def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: str = "auto") -> Floats:
     """X with each column divided by its sum. A column whose sum is 0, or is lost in rounding, stays as it is."""
-    table = check_rows(None, X, fitted=False)
+    table = check_rows(None, prepared_rows(X), fitted=False)
     with open_shards(table, device, precision) as shards:
         means, variances = column_moments(shards)
         divided = np.abs(means) > 4 * np.finfo(shards.dtype).eps * np.sqrt(variances)

@@ -33,7 +33,9 @@ def lazy_on_dask(*, labels: bool = False, width: Callable[[Any], int] | None = N
             estimator._validate_params()
             names, X = (X.columns, X.values) if isinstance(X, Named) else (None, X)
             rows = dask_rows(X, counted=False)
-            validate_data(estimator, headed(X) if hasattr(X, "columns") else rows, reset=False, skip_check_array=True)
+            if names is None:
+                given = headed(X) if hasattr(X, "columns") else rows
+                validate_data(estimator, given, reset=False, skip_check_array=True)
             dtype = np.dtype(np.int64) if labels else result_dtype(rows.dtype, estimator.precision != "double")
             call = partial(_call, _snapshot(estimator), method.__name__, args, kwargs, names)
             shape = () if width is None else (width(estimator),)

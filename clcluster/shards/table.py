@@ -134,7 +134,7 @@ def check_table(
     columns, from_file = column_names(X), isinstance(X, Named)
     X = X.values if isinstance(X, Named) else X
     on_cluster = allow_cluster and is_dask(X) and has_client()
-    if estimator is not None and columns is not None:
+    if estimator is not None and columns is not None and not from_file:  # a file's are matched by name already
         # Names explain more than values; and those that cannot be recorded are refused before the fit.
         validate_data(estimator if fitted else BaseEstimator(), headed(X), reset=not fitted, skip_check_array=True)
     if on_cluster or isinstance(X, cl_array.Array):

@@ -74,7 +74,9 @@ class Comparison:
         needs_scratch: bool,
         dense: bool,
     ) -> None:
-        self.dtype = choose_dtype(settings.precision, np.result_type(*(t.values.dtype for t in tables)), sessions)
+        # A file's float64 is no request for scores in double precision.
+        given = np.result_type(*(np.float32 if table.from_file else table.values.dtype for table in tables))
+        self.dtype = choose_dtype(settings.precision, given, sessions)
         self.shape, self.symmetric = (tables[0].n_rows, tables[-1].n_rows), len(tables) == 1
         _check_result(self.shape, self.dtype.itemsize, k, dense)
         self._shows_progress = settings.shows_progress

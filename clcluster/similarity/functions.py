@@ -12,8 +12,9 @@ import pyopencl as cl
 import pyopencl.array as cl_array
 from scipy.sparse import csr_array
 
-from clcluster.columns import is_frame
+from clcluster.columns import Named, is_frame
 from clcluster.errors import check_choice, warn
+from clcluster.preparation.methods import prepared_genes
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Table
 from clcluster.shards.dask_input import is_dask
@@ -25,7 +26,7 @@ from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.terms import State, describe_undefined
 
 Reference = Literal["first", "rms"]
-Missing = Literal["raise", "skip"]
+Missing = Literal["auto", "raise", "skip"]
 
 
 def sssim(
@@ -34,7 +35,7 @@ def sssim(
     out: Any = None,
     *,
     reference: Reference = "first",
-    missing: Missing = "raise",
+    missing: Missing = "auto",
     undefined: float = 0.0,
     device: DeviceSelector = None,
     precision: str = "auto",
@@ -46,16 +47,16 @@ def sssim(
 
     Parameters
     ----------
-    X : array, DataFrame, pyopencl array or Dask array of shape (n_genes, n_conditions)
-        At least 3 conditions.
+    X : array, DataFrame, Table, pyopencl array or Dask array of shape (n_genes, n_conditions)
+        At least 3 conditions. Of a Table, the default columns are used.
     Y : the same, of shape (n_others, n_conditions), default=X
     out : array, memmap or pyopencl array of shape (n_genes, n_others), optional
         Filled and returned. A memmap may be larger than the memory of the device and of the host.
     reference : {"first", "rms"}, default="first"
         What a gene's steps are divided by: its first step that is not zero, or its root-mean-square step, with
         the better of both signs. Either is undefined for a constant gene.
-    missing : {"raise", "skip"}, default="raise"
-        Whether a gene with a NaN is an error, or undefined.
+    missing : {"auto", "raise", "skip"}, default="auto"
+        Whether a gene with a NaN is an error, or undefined. "auto" skips those of a Table, as the command does.
     undefined : float, default=0.0
         The score of every pair with an undefined gene.
     device : str, Device or a list of those, optional
@@ -67,7 +68,7 @@ def sssim(
         A DataFrame with the genes' names if X or Y is a DataFrame and `out` is not given; likewise a lazy
         Dask array if either is Dask's.
     """
-    inputs = [X] if Y is None or Y is X else [X, Y]
+    inputs = [prepared_genes(genes) for genes in ([X] if Y is None or Y is X else [X, Y])]
     settings = _settings(reference, missing, device, precision)
     if not isinstance(undefined, Real):
         raise TypeError(f"undefined must be a number or NaN, not {undefined!r}.")
@@ -92,7 +93,7 @@ def sssim_edges(
     threshold: float,
     *,
     reference: Reference = "first",
-    missing: Missing = "raise",
+    missing: Missing = "auto",
     device: DeviceSelector = None,
     precision: str = "auto",
 ) -> csr_array:
@@ -106,7 +107,7 @@ def sssim_edges(
     edges : scipy.sparse.csr_array of shape (n_genes, n_genes)
         The scores, with sorted indices. Its attribute `genes` is a DataFrame's index, or else None.
     """
-    settings, tables = _settings(reference, missing, device, precision), check_genes(X)
+    settings, tables = _settings(reference, missing, device, precision), check_genes(X := prepared_genes(X))
     if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
         raise ValueError(f"threshold must be a number from 0 to 1, as scores are, not {threshold!r}.")
     with compare(tables, settings) as comparison:
@@ -121,7 +122,7 @@ def sssim_neighbors(
     k: int,
     *,
     reference: Reference = "first",
-    missing: Missing = "raise",
+    missing: Missing = "auto",
     device: DeviceSelector = None,
     precision: str = "auto",
 ) -> tuple[Any, Any]:
@@ -135,7 +136,7 @@ def sssim_neighbors(
     scores, indices : arrays of shape (n_genes, k)
         Indices are row positions in X. If X is a DataFrame, both are DataFrames with its index.
     """
-    settings, tables = _settings(reference, missing, device, precision), check_genes(X)
+    settings, tables = _settings(reference, missing, device, precision), check_genes(X := prepared_genes(X))
     if not isinstance(k, Integral) or not 1 <= k < tables[0].n_rows:
         raise ValueError(f"k must be a whole number from 1 to the {tables[0].n_rows - 1:,} other genes, not {k!r}.")
     with compare(tables, settings, k=int(k)) as comparison:
@@ -145,7 +146,7 @@ def sssim_neighbors(
 
 
 def _settings(reference: str, missing: str, device: DeviceSelector, precision: str) -> Settings:
-    check_choice("missing", missing, ["raise", "skip"])
+    check_choice("missing", missing, ["auto", "raise", "skip"])
     return Settings(reference, device, precision)
 
 
@@ -180,7 +181,8 @@ def _check_out(out: Any, tables: list[Table]) -> cl.CommandQueue | None:
 
 def _report_states(comparison: Comparison, inputs: Sequence[Any], missing: str, consequence: str) -> None:
     for name, given, states in zip("XY", inputs, comparison.states, strict=False):
-        if missing == "raise" and len(rows := np.flatnonzero(states == State.MISSING)):
+        raises = missing == "raise" or (missing == "auto" and not isinstance(given, Named))
+        if raises and len(rows := np.flatnonzero(states == State.MISSING)):
             names = _names(given)
             gene = f"in row {rows[0]}" if names is None else f"{str(names[rows[0]])!r} (row {rows[0]})"
             others = f", and so do {len(rows) - 1:,} more" if len(rows) > 1 else ""

@@ -18,6 +18,7 @@ import clcluster
 from clcluster import units
 from clcluster.io.folders import Destination, Writer
 from clcluster.preparation import Preparation, preparation_of, set_preparation
+from clcluster.rbm.visible import FROM_DATA
 
 FILE = "model.clcluster"
 """What a command calls its model."""
@@ -179,7 +180,7 @@ class _Decoder:
         _require_fitted(model)
         if isinstance(model, clcluster.RBM):  # a unit that is given by its name alone
             for unit in (model.visible, model.hidden):
-                if isinstance(unit, str):
+                if isinstance(unit, str) and unit not in FROM_DATA:
                     self._unit(unit, {})
         if stored := self._decode_each(document["preparation"]):
             _attach_steps(model, stored)

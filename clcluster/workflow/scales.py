@@ -4,14 +4,14 @@ import numpy as np
 
 from clcluster.columns import Named, list_columns
 from clcluster.errors import warn
-from clcluster.io.table import sample_positions
+from clcluster.io.table import sampled_rows
 
 _UNEQUAL = 50  # times the deviation of the narrower columns
 
 
 def warn_of_unequal_scales(rows: Named) -> None:
     """Distances, and with them clusters, follow the widest columns. Whether those matter most is not in the values."""
-    sample = np.array(rows.values[sample_positions(*rows.values.shape)], np.float64)
+    sample = np.array(rows.values[sampled_rows(rows.values)], np.float64)
     with np.errstate(over="ignore", invalid="ignore"):
         varies = np.fmax.reduce(sample) > np.fmin.reduce(sample)
         deviations = np.nanstd(sample[:, varies], axis=0)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import clcluster
-from clcluster.io import models
+from clcluster.workflow import models
 from tests.cli.samples import SPILLOVER, cells, save_csv, save_fcs
 from tests.io.test_models import ROWS, VERSION_1, rewrite, unfitted
 

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import clcluster
-from clcluster.io.models import read_model
 
 RNG = np.random.default_rng(0)
 GROUPS = np.arange(300) % 2
@@ -43,13 +42,13 @@ def test_binary_rows(run, result, tmp_path):
 def test_measurements_get_gaussian_units_and_a_model_for_the_values_as_they_are(run, result, tmp_path):
     options = ["--hidden", 4, "--epochs", 100, "--arcsinh", 1000, "--columns", "v1,v0,v2", "-q", "-o", "out"]
     assert run("rbm", write(tmp_path / "in.csv", np.c_[MEASURED, np.full(300, 0.1)]), *options) == (0, "", "")
-    model, preparation = read_model("out/model.clcluster")
-    assert preparation == {"columns": ["v1", "v0", "v2"], "markers": None, "compensate": False, "arcsinh": 1000}
+    model = clcluster.load("out/model.clcluster")
+    assert str(model.preparation_) == "the columns v1, v0, v2, arcsinh(x / 1000)"
     X, written = np.arcsinh(np.c_[MEASURED[:, ::-1], np.full(300, 0.1)] / 1000), features(result("out/features.csv"))
     assert separates(written)
-    assert_allclose(model.visible.sigma, [*X.std(axis=0)[:2], 1], rtol=1e-4)
+    assert_allclose(model.visible_.sigma, [*X.std(axis=0)[:2], 1], rtol=1e-4)
     assert_allclose(model.transform(X), written, atol=1e-4)
-    assert (model.reconstruction_error(X, "column") < 0.8 * np.array(model.visible.sigma)).all()
+    assert (model.reconstruction_error(X, "column") < 0.8 * np.array(model.visible_.sigma)).all()
 
 
 def test_options_reach_the_model(run, tmp_path):

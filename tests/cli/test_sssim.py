@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from clcluster import read_table, sssim
-from clcluster.cli import score_matrix
+from clcluster.workflow import score_matrix
 from tests.similarity.reference import planted_modules, reference_scores
 
 ODD = """gene,s1,s2,s3,s4,s5

@@ -27,7 +27,7 @@ PREPARED = ["--spillover", "spill.csv", "--arcsinh", "150", "--precision", "doub
 def there(cluster, run, monkeypatch):
     """Runs the command on the cluster, with files in several parts."""
     monkeypatch.setattr(parquet_parts, "_PART_CELLS", 2000)
-    monkeypatch.setattr(remote, "_FETCHED_CELLS", 3000)
+    monkeypatch.setattr("clcluster.workflow.remote._FETCHED_CELLS", 3000)
     save_csv("spill.csv", SPILLOVER, "FL1,FL2,FL3")
     named = FRAME.assign(kind=GROUPS, cell=[f"c{n}" for n in range(len(FRAME))])
     named.to_parquet("cells.parquet", row_group_size=200)

@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 
 import clcluster
 from clcluster import RBM, SOM, BernoulliRBM, GaussianMixture, MeanShift, MixtureSearch, units
-from clcluster.io import models
+from clcluster.workflow import models
 
 # Written once, by the release that brought version 1. They must load for ever, and are never made again.
 VERSION_1 = Path(__file__).parents[1] / "data" / "models"
@@ -105,15 +105,6 @@ def test_the_device_is_not_saved_and_equal_models_give_equal_files(path, tmp_pat
     clcluster.save(clcluster.load(path).set_params(device="a card of another machine"), tmp_path / "other")
     assert (tmp_path / "other").read_bytes() == path.read_bytes()
     assert clcluster.load(path).device is None
-
-
-def test_preparation_travels_with_the_model(path):
-    preparation = {"columns": ["FL1-A", "FL2-A"], "arcsinh": {"FL1-A": 150.0}, "spillover": np.eye(2)}
-    assert models.read_model(path).preparation == {}
-    write = models.model_writer(clcluster.load(path), preparation)
-    with path.open("wb") as file:
-        write(file)
-    assert_same(models.read_model(path).preparation, preparation)
 
 
 def test_what_cannot_be_saved_leaves_the_old_file(path, monkeypatch):

@@ -5,20 +5,21 @@ import numpy as np
 import pytest
 
 from clcluster.io import results
-from clcluster.io.results import Destination, csv_writer
+from clcluster.io.folders import Destination
+from clcluster.io.results import csv_writer, table_of
 
-LABELS = {"labels.csv": csv_writer([("label", np.array([2, 0]))])}
+LABELS = {"labels.csv": csv_writer(table_of([("label", np.array([2, 0]))]))}
 
 
 def test_plain_columns_are_not_quoted(tmp_path):
     columns = [("name", ["a", "é"]), ("label", np.array([2, 0])), ("share", np.array([0.1, 0.5], "f4"))]
-    Destination(tmp_path / "new" / "folder").write({"t.csv": csv_writer(columns)})
+    Destination(tmp_path / "new" / "folder").write({"t.csv": csv_writer(table_of(columns))})
     assert (tmp_path / "new/folder/t.csv").read_bytes().decode() == "name,label,share\na,2,0.1\né,0,0.5\n"
 
 
 def test_awkward_names_survive_and_formulas_stay_text(tmp_path):
     names = ['a,"b"', "two\nlines", "=1+1", "@x", "-x", "+x", "-5", "007"]
-    Destination(tmp_path).write({"t.csv": csv_writer([("=a,b", names)])})
+    Destination(tmp_path).write({"t.csv": csv_writer(table_of([("=a,b", names)]))})
     with (tmp_path / "t.csv").open(newline="") as file:
         cells = [cell for (cell,) in csv.reader(file)]
     assert cells == ["'=a,b", 'a,"b"', "two\nlines", "'=1+1", "'@x", "'-x", "'+x", "-5", "007"]
@@ -80,5 +81,5 @@ def test_a_failure_among_the_renamings_puts_everything_back(tmp_path, monkeypatc
 def test_a_table_in_pieces_with_empty_cells(tmp_path, monkeypatch):
     monkeypatch.setattr(results, "_CELLS_AT_ONCE", 4)
     columns = [("a", np.arange(3)), ("b", np.ma.masked_array([0.5, 1.5, 2.5], [False, True, False]))]
-    Destination(tmp_path).write({"t.csv": csv_writer(columns)})
+    Destination(tmp_path).write({"t.csv": csv_writer(table_of(columns))})
     assert (tmp_path / "t.csv").read_text() == "a,b\n0,0.5\n1,\n2,2.5\n"

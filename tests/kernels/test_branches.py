@@ -164,7 +164,7 @@ def test_predictions(profile, precision):
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
     groups = np.array([0, 1, 0])
     grouped = (theirs.predict_proba(X) * np.equal.outer(groups[theirs.predict(X)], groups)).sum(axis=1)
-    np.testing.assert_allclose(ours._confidence(X, groups), grouped, atol=TOLERANCE[precision])
+    np.testing.assert_allclose(ours.confidence(X, groups), grouped, atol=TOLERANCE[precision])
 
 
 @BOTH_KINDS

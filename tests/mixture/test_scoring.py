@@ -37,7 +37,7 @@ def with_wild_rows(rows, size):
 def test_wild_rows_get_their_scores_and_the_others_keep_theirs(covariance_type, precision, scale, size):
     model = GaussianMixture(3, covariance_type=covariance_type, random_state=0, precision=precision).fit(X * scale)
     rows = with_wild_rows(X * scale, size)
-    for method in model.score_samples, model.predict, model.predict_proba, model._confidence:
+    for method in model.score_samples, model.predict, model.predict_proba, model.confidence:
         assert_array_equal(np.delete(method(rows), WILD, 0), np.delete(method(X * scale), WILD, 0))
     expected = joint(model, rows)
     assert_allclose(model.score_samples(rows)[WILD], logsumexp(expected[WILD], axis=1), rtol=1e-5)
@@ -45,7 +45,7 @@ def test_wild_rows_get_their_scores_and_the_others_keep_theirs(covariance_type, 
     assert_allclose(model.predict_proba(rows)[WILD].sum(axis=1), 1)
     if covariance_type != "tied":  # whose components are all equally far, to the last digit
         assert_array_equal(model.predict(rows)[WILD], expected[WILD].argmax(axis=1))
-        assert_array_equal(model._confidence(rows, np.array([0, 0, 1]))[WILD], 1)
+        assert_array_equal(model.confidence(rows, np.array([0, 0, 1]))[WILD], 1)
 
 
 @pytest.mark.parametrize(
