@@ -37,7 +37,7 @@ def print_populations(populations: Populations, titles: Sequence[str]) -> None:
 
 
 def _rounded(column: Floats) -> list[str]:
-    """With one number of decimals for the column: enough for three digits of its largest value, and two of its range."""
+    """With the same decimals throughout: enough for three digits of the largest value, and two of the range."""
     largest = float(np.abs(np.nan_to_num(column)).max()) or 1
     if not 1e-4 <= largest < 1e9:
         return [f"{value:.2e}" for value in column]

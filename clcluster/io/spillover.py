@@ -56,10 +56,17 @@ def read_spillover(path: str | os.PathLike[str]) -> Spillover:
     return Spillover(channels, matrix)
 
 
-def has_matrix(table: Table) -> bool:
-    """Whether the keywords hold a matrix, usable or not. Instruments that were given none may write only its names."""
-    lists = (table.keywords.get(key, "").rstrip(", ").split(",") for key in _KEYWORDS)
-    return any(len(parts) > 1 and parts[0].strip() != str(len(parts) - 1) for parts in lists if parts[0].strip("0 "))
+def records_spill(table: Table) -> bool:
+    """Whether the keywords hold a matrix, usable or not, other than what instruments write when they have none.
+
+    That is the identity, or the channels' names without any numbers.
+    """
+    try:
+        _, matrix = place_spillover(table, None)
+    except ValueError:
+        lists = (table.keywords.get(key, "").rstrip(", ").split(",") for key in _KEYWORDS)
+        return any(count.strip("0 ") and len(rest) > 0 and count.strip() != str(len(rest)) for count, *rest in lists)
+    return not np.allclose(matrix, np.eye(len(matrix)))
 
 
 def place_spillover(table: Table, given: Spillover | None) -> tuple[list[int], NDArray[np.float64]]:

@@ -97,8 +97,12 @@ def transform_of(table: Table, positions: Sequence[int] | None = None, from_cyto
     if is_small.all() and has_fractions.any():
         may_be_dim = is_mass and len(judged) < _FEWEST_DIM_METALS and 2 * len(judged) < len(markers)
         return transform_of(table, markers, True) if may_be_dim else Transform.DONE
-    is_narrow = not is_mass and np.abs(values).max() <= _NARROW_RANGE
-    if 3 * np.count_nonzero(is_small & has_fractions) > len(judged) and not is_narrow:
+    n_small = np.count_nonzero(is_small & has_fractions)
+    if is_mass:
+        are_too_many = n_small >= _FEWEST_DIM_METALS and 2 * n_small > len(judged)
+    else:
+        are_too_many = 3 * n_small > len(judged) and np.abs(values).max() > _NARROW_RANGE
+    if are_too_many:  # to be raw channels without a signal
         return Transform.PARTLY
     return Transform.LIKELY if _is_on_display_scale(table, values) else Transform.LINEAR
 

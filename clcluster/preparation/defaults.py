@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from clcluster.errors import warn
-from clcluster.io.spillover import has_matrix
+from clcluster.io.spillover import records_spill
 from clcluster.io.table import Table
 from clcluster.io.treatment import Compensation, Transform
 from clcluster.preparation.cofactors import given_cofactors, usual_cofactor
@@ -36,7 +36,7 @@ def amend(steps: Preparation, request: Request) -> Preparation:
         raise ValueError("the model says how its columns are transformed, so leave out --arcsinh")
     if request.exclude:
         raise ValueError("the model needs all of its columns, so leave out --exclude")
-    if request.insists_on_compensation and not steps.compensate and not steps.no_matrix:
+    if request.insists_on_compensation and not steps.compensate:
         warn(
             f"the model was fitted without compensation, so {'--spillover' if request.spillover else '--compensate'} "
             "is right only if its own input had been compensated beforehand"
@@ -60,7 +60,7 @@ def _compensate(table: Table, request: Request, found: Evidence, choices: list[s
         return False  # only linear values can be compensated
     if found.compensation is Compensation.DONE:
         return True
-    if not has_matrix(table):
+    if not records_spill(table):
         return None
     if found.transform is Transform.LINEAR:
         choices.append("compensated by the file's own matrix")

@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from clcluster.errors import warn
-from clcluster.io.spillover import has_matrix, place_spillover
+from clcluster.io.spillover import place_spillover, records_spill
 from clcluster.io.table import Table
 from clcluster.io.transforms import apply_arcsinh, each_cofactor
 from clcluster.io.treatment import Compensation, Transform
@@ -58,11 +56,11 @@ def needs_compensation(table: Table, steps: Preparation, request: Request, found
     """Whether a table has yet to be compensated. Where that cannot be told, the error names the options."""
     is_done = found.compensation is Compensation.DONE or found.transform is Transform.DONE
     if not steps.compensate:
-        if steps.no_matrix and request.compensate is None and not is_done and _has_spill(table):
+        if steps.no_matrix and request.compensate is None and not is_done and records_spill(table):
             fault = f"it has a spillover matrix, and {owner} had none"
             if owner == MODEL:
                 raise ValueError(f"{fault}; give --compensate if its input was compensated, and else --no-compensate")
-            raise ValueError(f"{fault}; give a matrix for all with --spillover, or --no-compensate")
+            raise ValueError(f"{fault}; give one for all with --spillover, or say --compensate or --no-compensate")
         return False
     if is_done:
         if request.insists_on_compensation:
@@ -78,12 +76,3 @@ def needs_compensation(table: Table, steps: Preparation, request: Request, found
             remedy = "use --no-compensate if these values need no compensation, or give a matrix with --spillover"
             raise ValueError(f"{remedy}: {error}") from None
     return True
-
-
-def _has_spill(table: Table) -> bool:
-    """Instruments that were given no matrix may write the identity."""
-    try:
-        _, matrix = place_spillover(table, None)
-    except ValueError:
-        return has_matrix(table)
-    return not np.allclose(matrix, np.eye(len(matrix)))

@@ -127,10 +127,19 @@ def test_tables_with_and_without_row_names(run, result):
     assert result()["name"][49:52] == ["", "c0", "c1"]
 
 
-def test_another_stain_in_a_channel_is_pointed_out(run):
-    save_fcs("b.fcs", X, markers={**MARKERS, "FL2": "CD19"})
-    err = run(*GMM, save_fcs("a.fcs", X), "b.fcs", *FLOW).err
-    assert err == "clcluster: warning: b.fcs: the markers differ from those of a.fcs: FL2 has CD19, not CD4\n"
+def test_another_stain_in_a_channel_is_pooled_only_if_the_channel_is_named(run):
+    files = save_fcs("a.fcs", X), save_fcs("b.fcs", X, markers={**MARKERS, "FL2": "CD19"})
+    fault = "b.fcs: the markers differ from those of a.fcs: FL2 has CD19, not CD4"
+    for options in ([], ["--columns", "CD3,CD4,CD8"]):
+        status, _, err = run(*GMM, *files, *options)
+        assert (status, fault in err, "--columns" in err) == (1, True, True)
+    assert run(*GMM, *files, "--columns", "FL1,FL2,FL3")[::2] == (0, f"clcluster: warning: {fault}\n")
+
+
+@pytest.mark.parametrize(("marker", "is_same"), [("cd-4", True), ("CD4 PE", True), ("FL2", True), ("CD45", False)])
+def test_a_stain_may_be_typed_in_another_way(run, marker, is_same):
+    other = save_fcs("b.fcs", X, markers={**MARKERS, "FL2": marker})
+    assert (run(*GMM, save_fcs("a.fcs", X), other).status == 0) == is_same
 
 
 @pytest.mark.parametrize("command", COMMANDS[:3])
@@ -154,11 +163,14 @@ def test_constant_columns_have_no_scale(run):
         ("a.fcs --spillover absent.csv", 1, "absent.csv: No such file"),
         ("a.fcs ./a.fcs", 2, "a.fcs is given 2 times"),
         ("a.fcs short.fcs", 1, "short.fcs: a.fcs uses 'FL3' (CD8), but no column is named 'FL3'"),
-        ("full.fcs --drop-margins", 1, "every event is saturated"),
+        ("full.fcs --drop-margins --columns CD4", 1, "every event is saturated"),
         ("a.csv --drop-margins", 1, "a.csv: saturated events can be told only in an FCS file"),
         ("a.csv --write-fcs", 1, "a.csv: --write-fcs needs the events of an FCS file"),
         ("a.fcs --transpose --write-fcs", 1, "--write-fcs needs the events of an FCS file"),
         ("- --write-fcs", 2, "cannot copy what comes through a pipe"),
+        ("a.fcs --compensate --no-compensate", 2, "--compensate and --no-compensate contradict each other"),
+        ("a.fcs --exclude CD44", 1, "a.fcs: --exclude: no column is named 'CD44'"),
+        ("a.csv --exclude a,b,c", 1, "a, b, c (--exclude)"),
         ("a.csv --decimal ;", 2, "--decimal must be"),
     ],
 )

@@ -43,7 +43,7 @@ def test_json_is_the_record_of_the_run(run, command, pictures):
     record = json.loads(out, parse_constant=pytest.fail)
     assert record == json.loads(Path("out/run.json").read_text())
     assert (record["version"], record["arguments"], record["seed"]) == (clcluster.__version__, arguments, 7)
-    assert record["options"]["--precision"] == "single"
+    assert (record["options"]["--precision"], record["precision"]) == ("auto", "single")
     assert record["devices"][0]["name"] in [device.name for device in clcluster.devices()]
     seconds = record["seconds"]
     assert 0 < seconds["read"] + seconds["write"] < seconds["total"]
@@ -171,9 +171,9 @@ def test_a_channel_has_one_cofactor(run, option):
     assert (status, "'a' is given two cofactors" in err) == (2, True)
 
 
-@pytest.mark.parametrize("k", ["3", "auto --max-components 3"])
+@pytest.mark.parametrize("k", ["3", "auto --max-components 4"])
 def test_reg_covar_is_the_variance_of_a_flat_column(run, k):
-    save_csv("flat.csv", np.c_[X[:, :2], GROUPS])
+    save_csv("flat.csv", np.c_[X[:, :2], np.array([0, np.e, np.pi**2])[GROUPS]])
     assert "reg_covar" in run("gmm", "flat.csv", "-k", *k.split(), "-o", "bare").err
     assert run("gmm", "flat.csv", "-k", *k.split(), "--reg-covar", 0.01, "-o", "out")[::2] == (0, "")
     model = clcluster.load("out/model.clcluster")

@@ -23,7 +23,7 @@ def numbers(columns):
 @pytest.mark.parametrize(
     ("options", "settings"),
     [
-        ("", {}),
+        ("", {"bandwidth": "auto"}),
         ("--bandwidth 0.8 --no-cluster-all --max-iter 3", {"bandwidth": 0.8, "cluster_all": False, "max_iter": 3}),
         (
             "--bandwidth 0.6 --bin-seeding --min-bin-freq 3 --assign basin",

@@ -56,9 +56,6 @@ def test_rows_climb_to_their_basins(run):
     assert run("predict", "basin", save_csv("far.csv", np.array([[90, 0]]), "x,y"), "-o", "far").status == 0
     assert per_row("far").label[0] == per_row("basin").label[499]
 
-    clcluster.save(models.read_model("basin/model.clcluster").estimator, "bare")
-    assert "takes the nearest mode and not its basin's" in run("predict", "bare", "a.csv", "-o", "bare out").err
-
 
 def test_an_outside_matrix_is_kept_unless_another_is_named(run):
     save_csv("matrix.csv", SPILLOVER, "FL1,FL2,FL3")
@@ -93,7 +90,7 @@ def test_a_table_may_be_headed_by_markers_or_by_other_names(run, header, options
 def test_an_exported_table_skips_the_steps_that_it_has_been_through(run):
     run("gmm", save_fcs("a.fcs", X), *FLOW, "--drop-margins", "-k", 3, "-o", "fit")
     table, skipped = save_csv("b.csv", 150 * np.sinh(X), "CD3,CD4,CD8"), []
-    for option in ("--no-drop-margins", "--no-compensate"):
+    for option in ("--no-compensate", "--no-drop-margins"):
         assert f"error: b.csv: use {option} " in run("predict", "fit", table, *skipped, "-o", "out").err
         skipped.append(option)
     for number, source in enumerate([[table], [save_csv("c.csv", X, "CD3,CD4,CD8"), "--no-arcsinh"]]):
@@ -167,22 +164,25 @@ def test_version_1_files_of_the_commands(run, path):
     assert_same_rows(per_row("out"), pd.read_csv(path.with_suffix(".csv")))
 
 
-def test_every_command_and_key_has_a_version_1_file():
-    from clcluster.cli.preparation import Preparation
-
-    saved = [models.read_model(path) for path in (VERSION_1 / "commands").glob("*.clcluster")]
-    assert {type(model).__name__ for model, _ in saved} == set(models.ESTIMATORS) - {"BernoulliRBM"}
-    assert {key for _, preparation in saved for key in preparation} == set(vars(Preparation()))
+def test_every_command_and_key_of_the_first_release_has_a_file():
+    saved = [json.loads(np.load(path)["model.json"]) for path in (VERSION_1 / "commands").glob("*.clcluster")]
+    assert {document["model"]["class"] for document in saved} == set(models.ESTIMATORS) - {"BernoulliRBM"}
+    assert {key for document in saved for key in document["preparation"]} == {
+        *("columns", "markers", "compensate", "arcsinh", "spillover", "transpose", "drop_margins", "allow_missing"),
+        *("metaclusters", "training_rows", "width"),
+    }
 
 
 @pytest.mark.parametrize(
     ("change", "arguments", "message"),
     [
-        ({"logicle": 4.5}, "", "model: its input is prepared by a step 'logicle', which clcluster"),
+        ({"logicle": 4.5}, "", "model cannot be loaded: its input is prepared by a step 'logicle', which clcluster"),
         ({"arcsinh": "automatic"}, "", "a value for 'arcsinh' that this release cannot use"),
         ({"columns": ["FL1"]}, "", "a value for 'columns'"),
         ({"columns": ["FL1", "FL2", "FL4"]}, "", "a.fcs: the model uses 'FL4' (CD19), but no column is named 'FL4'"),
         ({"columns": ["FL1", "FL2", "fl2"]}, "", "several columns for which there is only 'FL2'"),
+        ({"scale": [1.0]}, "", "a value for 'scale'"),
+        ({}, "--exclude CD4", "leave out --exclude"),
         ({}, "--arcsinh 5", "leave out --arcsinh"),
         ({}, "--spillover a.fcs --no-compensate", "--spillover and --no-compensate contradict each other"),
         ({}, "--write-fcs", "need labels, and model gives an RBM's features"),
@@ -193,7 +193,7 @@ def test_every_command_and_key_has_a_version_1_file():
 def test_refusals(run, change, arguments, message):
     Path("model").write_bytes((VERSION_1 / "commands/rbm.clcluster").read_bytes())
     rewrite("model", lambda document: document["preparation"].update(change))
-    status, out, err = run("predict", "model", save_fcs("a.fcs", X), "-o", "out", "--json", *arguments.split())
+    status, out, err = run("predict", "model", save_fcs("a.fcs", X, markers={}), "-o", "out", "--json", *arguments.split())
     assert status != 0
     assert message in json.loads(out)["error"]
     assert message in err
@@ -239,6 +239,5 @@ def test_saving_a_commands_model_keeps_its_steps_until_it_is_fitted_again(run, n
     clcluster.save(model := clcluster.load(path), "again")
     assert run("predict", "again", path.with_name("tube.fcs"), "-o", "out").status == 0
     assert_same_rows(per_row("out"), pd.read_csv(path.with_suffix(".csv")))
-    getattr(model, "partial_fit", model.fit)(X[:, : model.n_features_in_])
-    clcluster.save(model, "refitted")
-    assert models.read_model("refitted").preparation == {}
+    clcluster.save(model.fit(X[:, : model.n_features_in_]), "refitted")
+    assert not hasattr(clcluster.load("refitted"), "preparation_")

@@ -59,10 +59,10 @@ def test_options_reach_the_model(run, tmp_path):
     assert run("rbm", write(tmp_path / "in.csv", PIXELS), *options.split()).status == 0
     rules = {"cd_steps": 2, "persistent": True, "momentum": 0.5, "decay": 0.001, "sparsity_target": 0.1}
     settings = {"learning_rate": 0.02, "batch_size": 7, "n_iter": 2, "random_state": 5, "sparsity_cost": 1}
-    expected = clcluster.RBM(2, "linear", "rectified", precision="single", **rules, **settings)
+    expected = clcluster.RBM(2, "linear", "rectified", **rules, **settings)
     model = clcluster.load("out/model.clcluster")
     assert model.get_params() == expected.get_params()
-    assert_allclose(model.components_, expected.fit(PIXELS).components_, atol=1e-6)
+    assert_allclose(model.components_, expected.fit(np.float32(PIXELS)).components_, atol=1e-6)
 
 
 def test_results_are_replaced_only_by_force(run, tmp_path):
@@ -80,7 +80,7 @@ def test_results_are_replaced_only_by_force(run, tmp_path):
         ("--hidden 2 --momentum 1", "1 is not at least 0 and below 1"),
         ("--hidden 2 --learning-rate nan", "nan is not a positive number"),
         ("--hidden 2 --hidden-units relu", "'relu' is not one of"),
-        ("--hidden 9 --hidden-units linear --learning-rate 1000", "training diverged, so nothing was written"),
+        ("--hidden 9 --hidden-units linear --learning-rate 1000", "Training diverged"),
     ],
 )
 def test_mistakes_give_a_plain_line_and_no_files(run, tmp_path, options, message):
@@ -90,9 +90,9 @@ def test_mistakes_give_a_plain_line_and_no_files(run, tmp_path, options, message
     assert not (tmp_path / "out").exists()
 
 
-def test_columns_far_from_zero_need_double_precision(run, result, tmp_path):
+def test_columns_far_from_zero_keep_their_digits(run, result, tmp_path):
     X = MEASURED + np.array([1.7e9, 0])
-    arguments = ("rbm", write(tmp_path / "in.csv", X), "--hidden", 2, "-o", "out", "--force")
-    assert "column v0 lie over 10,000 deviations from 0" in run(*arguments)[2]
-    assert run(*arguments, "--precision", "double")[::2] == (0, "")
-    assert_allclose(clcluster.load("out/model.clcluster").transform(X), features(result("out/features.csv")), atol=1e-6)
+    assert run("rbm", write(tmp_path / "in.csv", X), "--hidden", 4, "--epochs", 100, "-o", "out")[::2] == (0, "")
+    written = features(result("out/features.csv"))
+    assert separates(written)
+    assert_allclose(clcluster.load("out/model.clcluster").transform(X), written, atol=1e-5)

@@ -89,7 +89,7 @@ def test_point_sets_give_scikit_learns_results(
     common = ("meanshift", shared / f"data/points/{name}.arff", "--bin-seeding", "--truth", "class", "--json")
     given = run(*common, "--bandwidth", bandwidth, "-o", "given")
     assert (json.loads(given.out)["fit"]["modes"], round(rand_index(given), 3)) == (n_modes, score)
-    fit = json.loads(run(*common, "-o", "estimated").out)["fit"]
+    fit = json.loads(run(*common, "--quantile", 0.3, "-o", "estimated").out)["fit"]
     assert (fit["bandwidth"], fit["modes"]) == (pytest.approx(estimate, rel=1e-5), n_modes_estimated)
 
 

@@ -15,7 +15,7 @@ from tests.io.fcs_files import fcs_bytes
 def test_a_channel_that_is_the_sum_of_two_others(run):
     pair = np.random.default_rng(0).normal(5e4, 1e4, (2000, 2)).astype(np.float32)
     Path("a.fcs").write_bytes(fcs_bytes(np.c_[pair, pair.sum(axis=1)], ["A", "B", "Sum"]))
-    status, _, err = run("gmm", "a.fcs", "-k", 3, "-o", "out")
+    status, _, err = run("gmm", "a.fcs", "-k", 3, "--arcsinh", "none", "-o", "out")
     assert status == 0
     assert re.fullmatch(r"clcluster: warning: .*columns A, B, Sum.*\n", err)
     assert (np.linalg.eigvalsh(clcluster.load("out/model.clcluster").covariances_.astype(float)) > 0).all()

@@ -41,12 +41,11 @@ def test_the_matrix_keeps_every_gene_and_lists_those_without_scores(run, result,
     assert status == 0
     assert "Skipped:    1 gene with missing values: holed\n" in out
     (warning,) = err.splitlines()
-    assert "2 of 6 genes" in warning
-    assert "--reference rms" in warning
+    assert "1 of 6 genes, which are constant" in warning
     np.testing.assert_allclose(np.load("out/scores.npy"), reference_scores(read_table(odd).values), atol=1e-6)
     assert result("out/genes.csv") == {
         "gene": ["gA", "gB", "off", "late", "holed", "g,C"],
-        "status": ["scored", "scored", "constant", "first two values equal", "missing values", "scored"],
+        "status": ["scored", "scored", "constant", "scored", "missing values", "scored"],
     }
     assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", "run.json", "scores.npy"]
 
@@ -89,7 +88,7 @@ def test_quiet_still_tells_what_was_skipped(run, odd):
 def test_the_originals_csv(run, odd):
     assert run("sssim", odd, "-o", "out", "--format", "csv").status == 0
     lines = Path("out/scores.csv").read_text().splitlines(keepends=True)
-    assert (len(lines), lines[0]) == (6, "1.000000,0.409049,0.000000,0.000000,0.000000,1.000000\n")
+    assert (len(lines), lines[0]) == (6, "1.000000,0.409049,0.000000,0.329179,0.000000,1.000000\n")
     assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", "run.json", "scores.csv"]
 
 
@@ -145,7 +144,7 @@ def test_shuffling_tells_structure_from_noise(run, result, rule):
 
 
 def test_shuffled_counts_keep_their_scores(run, result):
-    counts = np.pad(np.arange(5, 25)[:, None], [(0, 0), (0, 9)])
+    counts = np.eye(10, dtype=int)[np.arange(20) % 10] * np.arange(5, 25)[:, None]
     assert run("sssim", save(counts), "-o", "out", "--threshold", 0).status == 0
     assert result("out/summary.csv")["shuffled_edges_at_threshold"] == ["190"]
 

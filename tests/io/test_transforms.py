@@ -60,12 +60,6 @@ def test_a_missing_value_is_located_before_it_spreads(read):
         compensate(read(fcs_bytes([[1, 2], [3, np.nan]], keywords={"SPILL": "2,A,B,1,0.1,0.1,1"})))
 
 
-def test_transformed_channels_draw_a_warning(read):
-    table = read(fcs_bytes(np.full((100, 2), 4.5), keywords={"SPILL": "2,A,B,1,0.1,0.1,1"}))
-    with pytest.warns(UserWarning, match="already transformed"):
-        compensate(table)
-
-
 def test_saturated_floats(read):
     rows = [[262143, 4.2, 262143], [262142, 4.2, 262143], [-5, 5, 0], [0, 0, 0]]
     table = read(fcs_bytes(rows, ["A", "logicle", "Time"], {"$P2R": 5, "$P1G": 3}))

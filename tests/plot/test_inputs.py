@@ -33,7 +33,7 @@ def mapped(path):
         (lambda _: np.asfortranarray(VALUES, np.uint8), ["column 0", "column 1"]),
         (mapped, ["column 0", "column 1"]),
         (lambda _: pd.DataFrame({"id": list("wxyz"), "a": VALUES[:, 0], 5: pd.array(VALUES[:, 1])}), ["a", "5"]),
-        (lambda _: Table(VALUES.astype(float), ["FL1", "FL2"], markers=["CD4", ""]), ["CD4", "FL2"]),
+        (lambda _: Table(VALUES.astype(float), ["x", "y"]), ["x", "y"]),
     ],
     ids=["lists", "bytes by column", "memmap", "frame", "table"],
 )
