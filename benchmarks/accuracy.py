@@ -82,7 +82,8 @@ def with_few_nk_cells(diva, seed):
 
 def point_set(data, name):
     """The rows, and their classes."""
-    cells = np.loadtxt(data / f"points/{name}.arff", str, delimiter=",", comments=("%", "@"))
+    lines = (data / f"points/{name}.arff").read_text().splitlines()
+    cells = np.array([line.split(",") for line in lines if line[:1].strip() not in ("", "%", "@")])
     return cells[:, :-1].astype(np.float64), cells[:, -1]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -12,12 +13,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
 from clcluster.meanshift.balls import leaf_shape
-from clcluster.meanshift.tables import check_weighted
-from clcluster.meanshift.workspace import Workspace, check_room, choose_precision
+from clcluster.meanshift.tables import check_weighted, framed
+from clcluster.meanshift.workspace import Workspace, check_room
 from clcluster.memory import require_room
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
-from clcluster.shards import PRECISIONS, Table
+from clcluster.shards import PRECISIONS, Survey, Table
 from clcluster.shards.blocks import take_rows
 from clcluster.shards.magnitudes import check_spread
 from clcluster.shards.shard import Shard
@@ -69,7 +70,8 @@ def estimate_bandwidth(
     validate_parameter_constraints(_CONSTRAINTS, locals(), "estimate_bandwidth")
     table = check_weighted(None, X, sample_weight)
     with open_sessions(device, table.queue) as (session, *_):
-        work = Workspace(session, choose_precision(precision, table, [session]), table.n_features)
+        table, dtype = framed(table, precision, Survey(), [session])
+        work = Workspace(session, dtype, table.n_features)
         check_room(session, min(table.n_usable, int(n_samples or MOST_ROWS)), table.n_features, work.dtype)
         if table.n_rows > min(table.n_usable, n_samples or MOST_ROWS) or n_samples:
             for _ in Shard.passing(session, table, work.dtype).blocks():
@@ -101,7 +103,7 @@ def _sample(work: Workspace, table: Table, size: int | None, random_state: Any) 
     else:
         return table
     weights = None if table.weights is None else table.weights[rows]
-    return Table(take_rows(work.session, table, rows), weights, table.mean_weight, table.columns)
+    return replace(table, values=take_rows(work.session, table, rows), weights=weights)
 
 
 def _draw(n: int, size: int, random_state: Any) -> NDArray[np.integer]:

@@ -9,11 +9,18 @@ from clcluster.shards import Block, Table
 
 
 def bin_seeds(work: Workspace, table: Table, rows: Block, size: float, min_frequency: int) -> Table | None:
-    """The bins that hold enough rows, in order of first appearance; or None if the rows should be the seeds."""
+    """The bins that hold enough rows, in order of first appearance; or None if the rows should be the seeds.
+
+    The lattice passes through the caller's zero, as in scikit-learn, and the seeds are relative to the table's origin.
+    """
     if size == 0:
         return None
     bins, leaders = work.session.buffer("seeds values", rows.values.size), work.uints("leaders", rows.n_rows)
-    work.run_each("bin", rows.n_rows, rows.values, rows.n_rows, table.n_features, min(float(size), work.largest), bins)
+    # Bins are counted from an even one near the origin, so that halves round the same way.
+    origin = np.zeros(table.n_features) if table.origin is None else table.origin
+    phases = np.fmod(origin, 2 * size)
+    lattice = (work.session.write("phases", phases.astype(work.dtype)), min(float(size), work.largest))
+    work.run_each("bin", rows.n_rows, rows.values, rows.n_rows, table.n_features, *lattice, bins)
     every = work.all_rows("active 0", rows.n_rows)
     firsts = distinct(work, "active 1", bins, rows.weights, every, leaders, first=True)
     found = np.empty((firsts.n, table.n_features), work.dtype)
@@ -35,7 +42,7 @@ def bin_seeds(work: Workspace, table: Table, rows: Block, size: float, min_frequ
         return None
 
     # scikit-learn rounds its seeds to single precision. That is followed only where it does no harm.
-    exact = found.astype(np.float64) * size
+    exact = found.astype(np.float64) * size - phases
     with np.errstate(over="ignore", invalid="ignore"):
-        rounded = found.astype(np.float32) * size
+        rounded = table.shift((found + np.rint((origin - phases) / size)).astype(np.float32) * size)
     return Table(rounded if np.abs(rounded - exact).max() <= size / 100 else exact)

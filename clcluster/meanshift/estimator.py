@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,26 +17,48 @@ from clcluster.base import DeviceEstimator
 from clcluster.errors import PrecisionWarning, warn
 from clcluster.fitted import check_features
 from clcluster.meanshift.bandwidth import estimate
-from clcluster.meanshift.bins import bin_seeds
-from clcluster.meanshift.climb import Ends, Landscape, climb
+from clcluster.meanshift.choice import choose_bandwidth
+from clcluster.meanshift.climb import Ends, climb
+from clcluster.meanshift.density import Density
 from clcluster.meanshift.index import Stopping, Window
 from clcluster.meanshift.labels import nearest_labels
-from clcluster.meanshift.modes import merge_modes
-from clcluster.meanshift.tables import check_weighted
-from clcluster.meanshift.workspace import Workspace, check_room, choose_precision
-from clcluster.progress import progress_bar
+from clcluster.meanshift.tables import check_weighted, framed, have_double, precision_for
+from clcluster.meanshift.workspace import Workspace, check_room
+from clcluster.populations import Floats
+from clcluster.progress import Report, progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, Session, open_sessions
-from clcluster.runtime.together import at_once
-from clcluster.shards import Shard, Table, check_table, open_shards, record_features
-from clcluster.shards.blocks import Span
+from clcluster.runtime.arrays import on_host
+from clcluster.shards import (
+    Survey,
+    Table,
+    centres_of,
+    check_table,
+    frame_of,
+    open_shards,
+    record_features,
+    record_frame,
+)
 from clcluster.shards.lazy import lazy_on_dask
-from clcluster.shards.magnitudes import LARGEST_VALUE, check_centres, check_magnitude, warn_if_weights_vanish
-from clcluster.shards.shards import LocalShards
+from clcluster.shards.magnitudes import (
+    FEWEST_STEPS,
+    LARGEST_VALUE,
+    check_centres,
+    check_magnitude,
+    warn_if_weights_vanish,
+)
+from clcluster.shards.origin import is_wider
+from clcluster.shards.table import result_dtype
 
 _MOST_STEPS = 1 << 31
-_SHORTEST_GAUSSIAN_TAIL = 9  # in bandwidths: templates/exp.mako gives 0 not far beyond
-_FEWEST_VALUES_PER_BANDWIDTH = 64
+
+
+class _Found(NamedTuple):
+    """What a fit finds, relative to its table's origin."""
+
+    ends: Ends
+    centres: Floats
+    labels: NDArray[np.int64]
 
 
 class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
@@ -45,9 +68,10 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    bandwidth : float, default=None
+    bandwidth : float or "auto", default=None
         The radius of the flat kernel, or the standard deviation of the Gaussian. Modes within one bandwidth are
-        merged. By default, that of `estimate_bandwidth`.
+        merged. "auto" tries many on a sample, and keeps the one whose clusters explain it best. By default it is
+        scikit-learn's, that of `estimate_bandwidth`, which suits only two or three clusters.
     seeds : array-like of shape (n_seeds, n_features), default=None
         By default, every row is a seed.
     bin_seeding : bool, default=False
@@ -67,13 +91,15 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     tol : float, default=None
         A seed stops once it moves by no more than this distance. By default, bandwidth / 1000.
     assign : {"nearest", "basin"}, default="nearest"
-        Label a row by the centre nearest to it, or nearest to where it climbs to. `predict` does the first.
+        Label a row by the centre nearest to it, or nearest to where it climbs to. For the second, the model keeps a
+        copy of the training rows, whose density new rows climb.
     verbose : int, default=0
         If true, show a progress bar on standard error.
     device : str, Device, list or None, default=None
         See `clcluster.context`. Several devices each hold all rows, and share the seeds.
     precision : {"auto", "single", "double"}, default="auto"
-        "auto" computes float64 and integer input in double precision, and anything else in single.
+        "auto" computes float64 and integer input in double precision, and anything else in single unless its values
+        need double.
 
     Attributes
     ----------
@@ -83,7 +109,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     points_ : ndarray of shape (n_seeds, n_features)
         Where each seed ended. One without neighbours stays where it began.
     bandwidth_ : float
-        The bandwidth that was given or estimated.
+        The bandwidth that was given, chosen or estimated.
     n_iter_ : int
         The most moves of any seed, less one.
     n_features_in_ : int
@@ -93,7 +119,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{name: DeviceEstimator._parameter_constraints[name] for name in ("device", "precision", "verbose")},
-        "bandwidth": [Interval(Real, 0, None, closed="neither"), None],
+        "bandwidth": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"}), None],
         "seeds": ["array-like", None],
         "bin_seeding": ["boolean"],
         "min_bin_freq": [Interval(Integral, 1, None, closed="left")],
@@ -109,7 +135,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
-        bandwidth: float | None = None,
+        bandwidth: float | str | None = None,
         seeds: ArrayLike | None = None,
         bin_seeding: bool = False,
         min_bin_freq: int = 1,
@@ -143,109 +169,137 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the modes of X, and label its rows. A row of weight 2 counts as two rows."""
         self._validate_params()
-        table = check_weighted(self, X, sample_weight)
-        with open_sessions(self.device, table.queue) as sessions, progress_bar(bool(self.verbose)) as report:
-            dtype = choose_precision(self.precision, table, sessions)
-            warn_if_weights_vanish(table, dtype)
-            seeds = self._given_seeds(sessions, table, dtype)
-            copies = _copy_to_each(sessions, table, dtype)
-            works = [Workspace(session, dtype, table.n_features) for session in sessions]
+        given = check_weighted(self, X, sample_weight)
+        with open_sessions(self.device, given.queue) as sessions, progress_bar(bool(self.verbose)) as report:
+            density, seeds = self._load(given, self.precision, sessions)
+            bandwidth = self._bandwidth(density, report)
+            found = self._find(density, seeds, bandwidth, report)
+            step = _coarse_step(found, bandwidth)
+            if step and self.precision == "auto" and is_wider(given.values.dtype, np.float32) and have_double(sessions):
+                density, seeds = self._load(given, "double", sessions)
+                found = self._find(density, seeds, bandwidth, report)
+            elif step:
+                warn(
+                    f"Near some modes, single precision has steps of {step:g}, which is coarse for a bandwidth of "
+                    f"{bandwidth:g}. Use precision='double', or subtract an offset first.",
+                    PrecisionWarning,
+                )
 
-            bandwidth = estimate(works[0], table) if self.bandwidth is None else self.bandwidth
-            window = self._window(float(bandwidth), works[0])
-            if seeds is None and self.bin_seeding:
-                seeds = bin_seeds(works[0], table, copies[0].held[0], bandwidth, self.min_bin_freq)
-            tol = 1e-3 * window.bandwidth if self.tol is None else float(self.tol)
-            stopping = Stopping(min(tol, works[0].largest), min(int(self.max_iter), _MOST_STEPS))
-            landscapes = at_once(sessions, lambda n: Landscape(works[n], copies[n].held[0], window, stopping))
-            ends = climb(landscapes, table, seeds, report)
-            basins = climb(landscapes, table, None, report) if self.assign == "basin" and seeds else ends
-            centres = merge_modes(works[0], ends.points, _strengths(ends, table, seeds, window), window.bandwidth)
-
-            rows = labelled = LocalShards(table, [copies[0]])
-            if self.assign == "basin":
-                climbed = Table(basins.points)
-                labelled = LocalShards(climbed, [Shard.passing(sessions[0], climbed, dtype)])
-            labels = nearest_labels(labelled, centres, window.bandwidth, cluster_all=self.cluster_all)
-        _warn_if_coarse(centres, labels, window.bandwidth)
-
+        table, by_basin = density.table, self.assign == "basin"
         record_features(self, X, table)
-        result = rows.result_dtype
-        self.cluster_centers_, self.points_ = centres.astype(result), ends.points.astype(result, copy=False)
-        self.labels_, self.n_iter_, self.bandwidth_ = labels, ends.n_iter, window.bandwidth
+        record_frame(self, table, found.centres)
+        result = result_dtype(table.values.dtype, single=density.work.dtype == np.float32)
+        self.cluster_centers_ = table.unshift(found.centres).astype(result)
+        self.points_ = table.unshift(found.ends.points).astype(result, copy=False)
+        self.labels_, self.n_iter_, self.bandwidth_ = found.labels, found.ends.n_iter, bandwidth
+        self._training_rows = np.array(on_host(table.values)) if by_basin else None
+        self._training_weights = table.weights if by_basin else None
         return self
 
     def predict(self, X: Any) -> NDArray[np.int64]:
-        """The nearest centre of each row."""
-        return self._nearest(X, cluster_all=True)
+        """The nearest centre of each row, and as in scikit-learn never -1. With assign="basin", this is `label`."""
+        return self._basins(X) if self._climbs else self._nearest(X, cluster_all=True)
+
+    def label(self, X: Any) -> NDArray[np.int64]:
+        """Label rows by the rule of `labels_`: as `assign` says, and with -1 where `cluster_all` is false."""
+        return self._basins(X) if self._climbs else self._nearest(X, cluster_all=self.cluster_all)
+
+    @property
+    def _climbs(self) -> bool:
+        """Whether new rows go by basin. A model that lacks its training rows has only its centres to go by."""
+        return self.assign == "basin" and getattr(self, "_training_rows", None) is not None
 
     @lazy_on_dask(labels=True)
     def _nearest(self, X: Any, *, cluster_all: bool) -> NDArray[np.int64]:
-        check_is_fitted(self)
-        table, centres = check_table(self, X, fitted=True), np.asarray(self.cluster_centers_)
-        check_features(table, "cluster_centers_", centres)
+        table = self._new_rows(X)
         with open_sessions(self.device, table.queue) as sessions:
-            dtype = choose_precision(self.precision, table, sessions)
-        check_centres("cluster_centers_", centres, dtype)
-        with open_shards(table, self.device, "single" if dtype == np.float32 else "double", one_pass=True) as shards:
+            precision = precision_for(self.precision, table, sessions)
+        with open_shards(table, self.device, precision, one_pass=True, frame=frame_of(self)) as shards:
+            centres = self._centres(shards.table, shards.dtype)
             return nearest_labels(shards, centres, self.bandwidth_, cluster_all=cluster_all)
+
+    @lazy_on_dask(labels=True)
+    def _basins(self, X: Any) -> NDArray[np.int64]:
+        """Each row climbs the density of the training rows, in the fit's precision whatever its own type is."""
+        table, frame, precision = self._new_rows(X), frame_of(self), self.precision
+        self._validate_params()
+        training = Table(self._training_rows, getattr(self, "_training_weights", None))
+        check_features(table, "The model's copy of its training rows", training.values)
+        with open_sessions(self.device, table.queue) as sessions:
+            if frame and precision == "auto" and have_double(sessions):
+                precision = frame.precision
+            density = Density(sessions, *framed(training, precision, frame, sessions))
+            centres = self._centres(density.table, density.work.dtype)
+            ends = density.ends_of(table, *self._rules(density.work, self.bandwidth_))
+            return density.labels(ends, centres, self.bandwidth_, cluster_all=self.cluster_all)
+
+    def _new_rows(self, X: Any) -> Table:
+        check_is_fitted(self)
+        table = check_table(self, X, fitted=True)
+        check_features(table, "cluster_centers_", self.cluster_centers_)
+        return table
+
+    def _centres(self, table: Table, dtype: np.dtype[np.floating]) -> Floats:
+        """Relative to the table's origin."""
+        centres = centres_of(self, table, np.asarray(self.cluster_centers_))
+        check_centres("cluster_centers_", centres, dtype)
+        return centres
+
+    def _load(self, given: Table, precision: str, sessions: Sequence[Session]) -> tuple[Density, Table | None]:
+        """The rows on the devices, and the caller's seeds."""
+        table, dtype = framed(given, precision, Survey(), sessions)
+        warn_if_weights_vanish(table, dtype)
+        seeds = self._given_seeds(sessions, table, dtype)
+        return Density(sessions, table, dtype), seeds
 
     def _given_seeds(self, sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating]) -> Table | None:
         if self.seeds is None:
             return None
-        seeds = check_numbers(self.seeds, "seeds", dtype=(np.float64, np.float32))
+        seeds = check_numbers(self.seeds, "seeds", dtype=(np.float64, np.float32, np.int64))
         if seeds.shape[1] != table.n_features:
             raise ValueError(f"seeds has {seeds.shape[1]} features, but X has {table.n_features}.")
         for session in sessions:
             check_room(session, len(seeds), table.n_features, dtype)
+        seeds = table.shift(seeds)
         check_magnitude("seeds", seeds, dtype, LARGEST_VALUE[dtype.itemsize])
-        return Table(seeds)
+        return Table(seeds, frame=table.frame)
 
-    def _window(self, bandwidth: float, work: Workspace) -> Window:
+    def _bandwidth(self, density: Density, report: Report) -> float:
+        if isinstance(self.bandwidth, str):
+            return choose_bandwidth(density, partial(self._rules, density.work), report)
+        return float(estimate(density.work, density.table) if self.bandwidth is None else self.bandwidth)
+
+    def _rules(self, work: Workspace, bandwidth: float) -> tuple[Window, Stopping]:
+        """How seeds move and when they stop, at this bandwidth."""
         gaussian = self.kernel == "gaussian" and bandwidth > 0
         reach = (3 if gaussian else 1) * bandwidth if self.cutoff is None or not bandwidth else float(self.cutoff)
         work.check_squarable("The bandwidth", bandwidth)
         work.check_squarable("The cutoff", reach)
-        return Window("gaussian" if gaussian else "flat", reach, bandwidth)
+        tol = 1e-3 * bandwidth if self.tol is None else float(self.tol)
+        stopping = Stopping(min(tol, work.largest), min(int(self.max_iter), _MOST_STEPS))
+        return Window("gaussian" if gaussian else "flat", reach, bandwidth), stopping
+
+    def _find(self, density: Density, seeds: Table | None, bandwidth: float, report: Report) -> _Found:
+        window, stopping = self._rules(density.work, bandwidth)
+        if seeds is None and self.bin_seeding:
+            seeds = density.bins(bandwidth, self.min_bin_freq)
+        landscapes = density.landscapes(window, stopping)
+        ends, basins = climb(landscapes, density.table, seeds, report), None
+        if self.assign == "basin":
+            basins = (climb(landscapes, density.table, None, report) if seeds else ends).points
+        centres = density.modes(ends, window, of_rows=seeds is None)
+        return _Found(ends, centres, density.labels(basins, centres, bandwidth, cluster_all=self.cluster_all))
 
 
-def _copy_to_each(sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating]) -> list[Shard]:
-    """All the rows, as one block on each device."""
-    for session in sessions:
-        check_room(session, table.n_rows, table.n_features, dtype)
-    return at_once(sessions, lambda number: Shard.of(sessions[number], [Span.whole(table)], dtype))
+def _coarse_step(found: _Found, bandwidth: float) -> float:
+    """Single precision's largest rounding step near the modes, if that is coarse for the bandwidth; otherwise 0.
 
-
-def _strengths(ends: Ends, table: Table, seeds: Table | None, window: Window) -> NDArray[np.floating]:
-    """A row without weight climbs, but founds no cluster."""
-    strengths = ends.strengths if seeds or table.weights is None else ends.strengths * (table.weights > 0)
-    if not strengths.any():
-        if window.job == "gaussian" and window.reach > _SHORTEST_GAUSSIAN_TAIL * window.bandwidth:
-            raise ValueError(
-                f"No point was near enough to any seed to have weight in a Gaussian of bandwidth={window.bandwidth:g}. "
-                "Try a different seeding strategy or increase the bandwidth."
-            )
-        name = "bandwidth" if window.reach == window.bandwidth else "cutoff"
-        reach = f"{window.reach:f}" if window.reach >= 1e-3 else f"{window.reach:g}"  # the first is scikit-learn's
-        raise ValueError(
-            f"No point was within {name}={reach} of any seed. Try a different seeding strategy or increase the {name}."
-        )
-    return strengths
-
-
-def _warn_if_coarse(centres: NDArray[np.floating], labels: NDArray[np.int64], bandwidth: float) -> None:
-    """An outlier that is a cluster of its own loses nothing, however coarse its values are."""
-    if centres.dtype != np.float32:
-        return
-    sizes = np.abs(centres).max(axis=1)
-    coarse = _FEWEST_VALUES_PER_BANDWIDTH * np.spacing(sizes).astype(np.float64) > bandwidth
-    if not (bandwidth and coarse.any()):
-        return
-    coarse[1:] &= np.bincount(labels + 1, minlength=len(centres) + 1)[2:] > 1
+    An outlier that is a cluster of its own loses nothing, however coarse its values are.
+    """
+    if found.centres.dtype != np.float32 or not bandwidth:
+        return 0.0
+    steps = np.spacing(np.abs(found.centres).max(axis=1)).astype(np.float64)
+    coarse = FEWEST_STEPS * steps > bandwidth
     if coarse.any():
-        spacing = np.spacing(sizes[coarse].max())
-        warn(
-            f"Near some modes, single precision has steps of {spacing:g}, which is coarse for a bandwidth of "
-            f"{bandwidth:g}. Use precision='double', or subtract an offset first.",
-            PrecisionWarning,
-        )
+        coarse[1:] &= np.bincount(found.labels + 1, minlength=len(steps) + 1)[2:] > 1
+    return float(steps.max(where=coarse, initial=0))

@@ -1,13 +1,18 @@
-"""Check rows and weights as mean shift needs them."""
+"""Check rows and weights, and choose their precision, as mean shift needs them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from clcluster.runtime import Session
 from clcluster.runtime.arrays import on_host
-from clcluster.shards import Table, check_table
+from clcluster.shards import Survey, Table, check_table, choose_frame
+from clcluster.shards.blocks import take_rows
+from clcluster.shards.origin import Frame
 
 
 def check_weighted(estimator: Any, X: Any, sample_weight: Any) -> Table:
@@ -18,3 +23,21 @@ def check_weighted(estimator: Any, X: Any, sample_weight: Any) -> Table:
     given = on_host(sample_weight)
     scale = math.ldexp(0.5, math.frexp(table.mean_weight)[1])
     return replace(table, weights=np.full(table.n_rows, np.asarray(given, np.float64)) / scale, mean_weight=scale)
+
+
+def have_double(sessions: Sequence[Session]) -> bool:
+    return all(session.profile.fp64 for session in sessions)
+
+
+def precision_for(precision: str, table: Table, sessions: Sequence[Session]) -> str:
+    """Integers count as doubles where they can, since many of their distances are exactly a bandwidth."""
+    whole = table.values.dtype.kind in "biu"
+    return "double" if precision == "auto" and whole and have_double(sessions) else precision
+
+
+def framed(
+    table: Table, precision: str, frame: Survey | Frame | None, sessions: Sequence[Session]
+) -> tuple[Table, np.dtype[np.floating]]:
+    """The table with its origin, and the type to compute in: see shards/framing.py."""
+    take = partial(take_rows, sessions[0], table)
+    return choose_frame(table, precision_for(precision, table, sessions), frame, sessions, take)

@@ -1,6 +1,5 @@
 """Rows and lists of rows on one device, and the small launches that every step of mean shift needs."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from clcluster.errors import DeviceMemoryError
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div, round_up
-from clcluster.shards import Block, Table, choose_dtype
+from clcluster.shards import Block, Table
 from clcluster.shards.blocks import load_block
 from clcluster.shards.magnitudes import LARGEST_VALUE, remedy
 
@@ -24,12 +23,6 @@ class RowList(NamedTuple):
 
     buffer: cl.Buffer
     n: int
-
-
-def choose_precision(precision: str, table: Table, sessions: Iterable[Session]) -> np.dtype[np.floating]:
-    """Integers count as doubles where they can, since many of their distances are exactly a bandwidth."""
-    exact = table.values.dtype.kind in "biu" and all(session.profile.fp64 for session in sessions)
-    return choose_dtype(precision, np.dtype(np.float64) if exact else table.values.dtype, sessions)
 
 
 def check_room(session: Session, n_rows: int, n_features: int, dtype: np.dtype[np.floating]) -> None:

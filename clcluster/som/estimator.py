@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -15,14 +16,25 @@ from sklearn.utils.validation import check_is_fitted
 from clcluster import grouping
 from clcluster.base import DeviceEstimator, generator
 from clcluster.errors import warn
-from clcluster.fitted import row_labels, row_values
+from clcluster.fitted import check_features, row_labels, row_values
 from clcluster.nearest import METRICS, Centres
 from clcluster.progress import progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
-from clcluster.shards import Shards, Table, check_table, open_shards, record_features
+from clcluster.shards import (
+    Shards,
+    Survey,
+    Table,
+    centres_of,
+    check_table,
+    frame_of,
+    open_shards,
+    record_features,
+    record_frame,
+)
 from clcluster.shards.dask_input import is_dask
 from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards.origin import Frame
 from clcluster.som import engine, schedule, units
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import LATTICES, Lattice
@@ -71,7 +83,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     device : str, Device, list or None, default=None
         See `clcluster.context`.
     precision : {"auto", "single", "double"}, default="auto"
-        "auto" computes float64 input in double precision, and anything else in single.
+        "auto" computes a float64 array in double precision, and anything else in single unless its values need double.
 
     Attributes
     ----------
@@ -145,8 +157,9 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         n_epochs = schedule.count_epochs(self.n_epochs, self.radius)
         needs = fit_needs(table, lattice, n_maps, n_epochs)
         radii = schedule.radii(self.radius, lattice, n_epochs)
+        survey = Survey(shift=self.metric != "cosine")  # a shift would change the rows' directions
         with (
-            open_shards(table, self.device, self.precision, needs=needs) as shards,
+            open_shards(table, self.device, self.precision, needs=needs, frame=survey) as shards,
             progress_bar(bool(self.verbose)) as report,
         ):
             shards.check_resolved()
@@ -158,7 +171,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
                 _warn_of_empty_rows(trained.labels)
 
         record_features(self, X, table)
-        self.codebooks_ = trained.codebooks.astype(shards.result_dtype, copy=False)
+        record_frame(self, shards.table, trained.codebooks[trained.best].copy())
+        self.codebooks_ = shards.table.unshift(trained.codebooks).astype(shards.result_dtype, copy=False)
         self.codebook_ = self.codebooks_[trained.best].copy()
         self.quantization_errors_, self.history_ = trained.errors[-1], trained.errors[1:, trained.best]
         self._unit_sizes = trained.sizes
@@ -250,7 +264,14 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         return lattice
 
     def _codebook(self) -> NDArray[np.float64]:
-        return np.asarray(self._stored(), np.float64)
+        """Relative to the fit's origin, where the differences between units have all their digits."""
+        codebook, frame = np.asarray(self._stored(), np.float64), self._frame()
+        return centres_of(self, Table(codebook, origin=frame.origin if frame else None), codebook)
+
+    def _frame(self) -> Frame | None:
+        """That of the fit. It has no origin for the cosine distance, even if that was set afterwards."""
+        frame = frame_of(self)
+        return replace(frame, origin=None) if frame and self.metric == "cosine" else frame
 
     def _stored(self, map: int | None = None) -> NDArray[np.floating]:
         """A codebook in its own precision, since converting a large one takes longer than a search."""
@@ -267,7 +288,9 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         codebook = self._stored(map)
         self._validate_params()
         table = self._table(X, sample_weight, fitted=True)
-        with open_shards(table, self.device, self.precision, one_pass=True) as shards:
+        with open_shards(table, self.device, self.precision, one_pass=True, frame=self._frame()) as shards:
+            check_features(table, "codebook_", codebook)
+            codebook = centres_of(self, shards.table, codebook)
             check_codebook(codebook, self.metric, shards, labels)
             yield shards, Maps(Centres.of(codebook), self.metric)
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.fitted import check_features
 from clcluster.memory import require_room
 from clcluster.runtime import SEGMENT
 from clcluster.shards import Shards, Table
@@ -46,7 +45,6 @@ def check_codebook(codebook: NDArray[np.floating], metric: str, shards: Shards, 
 
     Units that rounding makes equal still give right distances, but no right `labels`.
     """
-    check_features(shards.table, "codebook_", codebook)
     if metric == "cosine":
         check_magnitude("codebook_", codebook, shards.dtype)
         check_directions("codebook_", codebook, shards.dtype)

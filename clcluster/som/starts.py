@@ -19,7 +19,10 @@ STARTS = {"pca", "random"}
 def starting_codebooks(
     init: Any, n_maps: int, lattice: Lattice, shards: Shards, rng: np.random.Generator
 ) -> NDArray[np.float64]:
-    """Maps x units x features. A PCA start, or one given codebook, is the first map's; the others are random rows."""
+    """Maps x units x features, relative to the table's origin.
+
+    A PCA start, or one given codebook, is the first map's; the others are random rows.
+    """
     if not isinstance(init, str):
         first = _check_given(init, n_maps, lattice.n_units, shards)
     elif init == "pca":
@@ -66,5 +69,6 @@ def _check_given(init: Any, n_maps: int, n_units: int, shards: Shards) -> NDArra
             f"init has the shape {given.shape}, but must be units x features, {shape}, "
             f"or with n_maps={n_maps}, {(n_maps, *shape)}."
         )
+    given = shards.table.shift(given)
     check_magnitude("init", given, shards.dtype)
     return given.reshape(-1, *shape)
