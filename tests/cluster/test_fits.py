@@ -82,6 +82,8 @@ def test_a_som_is_the_one_of_a_single_device(client, settings):
     assert isinstance(model.labels_, da.Array)
     assert_array_equal(model.hits(chunked(values)), expected.hits(values))
     assert_array_equal(model.labels_.compute(), expected.labels_)
+    assert_array_equal(model._unit_sizes, expected._unit_sizes)
+    assert_array_equal(model.metacluster(5, model.labels_).compute(), expected.metacluster(5, expected.labels_))
 
 
 def test_a_som_outlives_its_cluster_and_does_not_carry_the_rows(cluster, tmp_path):

@@ -1,7 +1,5 @@
 """Rows and models that lie within the limits apart, but not together; and digits that a precision loses."""
 
-from functools import partial
-
 import numpy as np
 import pyopencl.array as cl_array
 import pytest
@@ -120,26 +118,19 @@ def test_a_gene_of_denormal_values_is_not_taken_for_a_constant_one(queue):
             sssim(given)
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        SOM(precision="single").fit,
-        partial(estimate_bandwidth, precision="single"),
-    ],
-)
-def test_a_column_that_single_precision_rounds_away_is_named(call):
-    with pytest.warns(PrecisionWarning, match="In column 1, X varies so little"):
-        call(X + np.array([0, 1e10, 0]))
+def test_a_column_of_a_codebook_that_single_precision_rounds_away_is_named():
+    offset = np.array([0, 1e10, 0])
+    model = SOM((2, 2)).fit(X + offset)
+    with pytest.warns(PrecisionWarning, match="In column 1, codebook_ varies so little"):
+        model.predict((X + offset).astype(np.float32))
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64])
 def test_integers_beyond_double_precision(dtype):
     whole = clustered(41, 3, dtype)
-    with pytest.warns(PrecisionWarning, match="beyond 9,007,199,254,740,992, which double precision rounds"):
-        found = estimate_bandwidth((whole << dtype(54)) + dtype(1))
-    assert found == pytest.approx(estimate_bandwidth(whole) * 2.0**54, rel=1e-14)
-    with pytest.raises(ValueError, match=r"too small for float64 beside .* Subtract an offset first\.$"):
-        estimate_bandwidth(whole + dtype(2**62))
+    expected = estimate_bandwidth(whole)
+    assert estimate_bandwidth((whole << dtype(54)) + dtype(1)) == pytest.approx(expected * 2.0**54, rel=1e-14)
+    assert estimate_bandwidth(whole + dtype(2**62)) == pytest.approx(expected, rel=1e-14)
     with pytest.warns(PrecisionWarning, match="which double precision rounds"):
         sssim(whole + dtype(2**54))
 

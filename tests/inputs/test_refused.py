@@ -1,6 +1,5 @@
 """Tables that have no right answer, and the errors that every estimator and function gives for them."""
 
-import warnings
 from functools import cache, partial
 
 import dask.array as da
@@ -232,8 +231,8 @@ def test_rows_too_small_for_single_precision(given):
 
 
 @pytest.mark.parametrize("given", [X + np.float64(1e12), X.astype(np.int64) + 2**40], ids=["doubles", "integers"])
-def test_differences_that_single_precision_rounds_away(given):
-    warnings.filterwarnings("ignore", "X holds integers beyond")
-    assert_refused(
-        given, ValueError, r"too small for float32 beside its values of about 1\S*e\+12. Subtract", needs_distances
-    )
+def test_differences_that_single_precision_would_round_away_are_not_refused(given):
+    near, single = given - given.min(), {"precision": "single"}
+    assert estimate_bandwidth(given, **single) == pytest.approx(estimate_bandwidth(near, **single), rel=1e-5)
+    for model in SOM((2, 2), **single), SOM((2, 2), metric="manhattan", **single), MeanShift(**single):
+        np.testing.assert_array_equal(model.fit_predict(given), model.fit_predict(near))

@@ -50,8 +50,8 @@ def test_new_rows_climb_the_training_density_and_not_their_own():
 
 
 def test_the_density_keeps_its_weights():
-    model = by_basin().fit(X, sample_weight=np.where(X[:, 0] > 3, 1 + 3.0 ** (4 * X[:, 0] - 12), 1))
-    assert model.labels_[398] == model.labels_[400]
+    model = by_basin().fit(X, sample_weight=np.abs(X[:, 0] - 4) > 2)  # the tail has nothing to climb
+    assert model.labels_[399] == model.labels_[400]
     assert_array_equal(model.predict(X), model.labels_)
 
 

@@ -22,7 +22,7 @@ def few_builds(monkeypatch):
 
 
 @pytest.mark.thorough
-@parametrize_with_checks([MeanShift()])
+@parametrize_with_checks([MeanShift(), MeanShift(bandwidth="auto", assign="basin")])
 def test_scikit_learns_checks(estimator, check, few_builds):
     check(estimator)
 

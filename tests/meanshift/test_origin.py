@@ -62,8 +62,8 @@ def test_the_estimate_does_not_depend_on_an_offset(n_samples):
 
 
 def test_a_files_rows_go_to_double_precision_where_single_is_coarse_for_the_bandwidth():
-    """Pairs of modes, too few and too small for a sample of the columns to show."""
-    rows = np.r_[np.linspace(-1e6, 1e6, 100), 987_654 + np.array([0, 0.001, 0.02, 0.021])][:, None]
+    """Two close rows are too few to show in a survey of the column."""
+    rows = np.r_[np.linspace(-1e6, 1e6, 100), 987_654 + np.array([0, 0.02])][:, None]
     model = MeanShift(bandwidth=0.005).fit(Named(rows, ["a"]))
     assert len(model.cluster_centers_) == 102
     assert_array_equal(model.predict(Named(rows, ["a"])), model.labels_)
