@@ -9,6 +9,8 @@ import numpy as np
 import psutil
 from numpy.typing import DTypeLike, NDArray
 
+from clcluster.address_space import address_room
+
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _SURELY_FREE = 1 << 30  # bytes
 
@@ -20,10 +22,7 @@ def available_memory() -> int:
         with suppress(OSError, ValueError):  # there is no such file, or it says "max"
             limit, used = int(Path(path).read_text()), process.memory_info()
             limits.append(limit - used.rss + used.shared)  # the pages of mapped files give way
-    # As a batch system or `ulimit -v` sets it.
-    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        limits.append(cap - process.memory_info().vms)
-    return max(0, min(limits))
+    return max(0, int(min(*limits, address_room())))
 
 
 def require_room(n_bytes: int, what: str, remedy: str) -> None:

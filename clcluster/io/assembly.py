@@ -10,6 +10,7 @@ from clcluster.io import cells
 from clcluster.io.columnar import stack
 from clcluster.io.identifiers import rise
 from clcluster.io.layout import Layout
+from clcluster.io.limits import require_memory
 from clcluster.io.names import is_gene, is_identifier, is_locus, is_numbering, is_time
 from clcluster.io.table import LeftOut, Stray, Table
 from clcluster.io.thousands import Marks, matching, settle_marks
@@ -34,6 +35,7 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     header, names = layout.header or [""] * layout.width, layout.names
     reasons = dict(layout.annotations) | ({} if layout.index is None else {layout.index: "row names"})
     measured = {n: column for n, column in enumerate(parsed) if layout.numeric[n] and n not in reasons}
+    require_memory(8 * len(parsed[0]) * len(measured), f"{len(parsed[0]):,} rows")  # before text becomes numbers
     decimal, doubtful = Marks(layout.decimal) if layout.decimal else settle_marks(measured, layout.delimiter)
     numeric: dict[int, pa.ChunkedArray] = {}
     strays: dict[int, Stray] = {}

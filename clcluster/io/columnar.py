@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clcluster.io.arrow_memory import has_room_for_threads
 from clcluster.io.hints import NO_HINTS, Hints
 from clcluster.io.limits import require_memory, while_memory_lasts
 from clcluster.io.names import is_identifier
@@ -119,5 +120,8 @@ def _fill(values: Floats, table: pa.Table) -> None:
     def copy(batch: pa.RecordBatch, first: int) -> None:
         values[first : first + len(batch)] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
 
+    if not has_room_for_threads():
+        list(map(copy, batches, starts))
+        return
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         list(pool.map(copy, batches, starts))

@@ -13,6 +13,7 @@ import pyarrow.csv
 
 from clcluster.errors import warn
 from clcluster.io.arff import find_arff_layout
+from clcluster.io.arrow_memory import has_room_for_threads, require_room_to_decode, reserving_little
 from clcluster.io.as_typed import read_rows
 from clcluster.io.assembly import may_name_rows
 from clcluster.io.cells import MISSING
@@ -26,19 +27,22 @@ from clcluster.io.source import Source
 from clcluster.io.table import Table
 from clcluster.io.thousands import may_hide_thousands
 from clcluster.io.tidying import IrregularError, require_closed_quotes, tidy_blocks
+from clcluster.memory import available_memory
 
 _BLOCK_CELLS = 1 << 18
 _MEASURED_BYTES = 1 << 22
+_COPIES = 3  # Arrow may hold the text, its fields and the columns at once
 
 
 def read_delimited(source: Source, hints: Hints) -> Table:
     layout = find_arff_layout(source, hints) or find_expression_layout(source, hints) or find_layout(source, hints)
-    table = read_rows(layout, _parse)
+    with reserving_little():
+        table = read_rows(layout, _parse)
+        _note_hashed_names(layout, table)
     if layout.n_rows not in (None, len(table.values) + len(table.row_texts)):
         raise ValueError(f"the file announces {layout.n_rows:,} rows, but has {len(table.values):,}")
     for note in layout.notes:
         warn(f"{layout.source.name}: {note}")
-    _note_hashed_names(layout, table)
     return table
 
 
@@ -81,6 +85,9 @@ def _parse_file(layout: Layout, types: list[pa.DataType]) -> pa.Table:
     start = layout.source.start(_MEASURED_BYTES)
     n_rows = path.stat().st_size * start.count(b"\n") // len(start)
     require_memory(8 * n_rows * layout.width, f"about {n_rows:,} rows")
+    most_bytes = _COPIES * max(8 * n_rows * layout.width, path.stat().st_size)
+    if most_bytes > available_memory() or not has_room_for_threads(most_bytes):
+        raise IrregularError  # only a pass in blocks can stop in time
     with pa.input_stream(path, compression=None) as file:
         require_closed_quotes(file.read_at(_MEASURED_BYTES, max(0, file.size() - _MEASURED_BYTES)))
         file.seek(0)
@@ -94,6 +101,7 @@ def _parse_tidied(layout: Layout, types: list[pa.DataType]) -> pa.Table:
     parts = []
     for block in while_memory_lasts(tidy_blocks(layout)):
         require_closed_quotes(block)
+        require_room_to_decode(layout.width, (1 + _COPIES) * len(block))
         # Arrow's threads may outlive a failed call, and so must hold no memory of Python's.
         copy = pa.BufferOutputStream()
         copy.write(block)
@@ -108,7 +116,9 @@ def _read_csv(file: pa.NativeFile, layout: Layout, types: list[pa.DataType], n_s
     block_bytes = min(max(1 << 20, layout.width << 12), 1 << 28)
     return pyarrow.csv.read_csv(
         file,
-        pyarrow.csv.ReadOptions(column_names=list(named), skip_rows=n_skipped, block_size=block_bytes),
+        pyarrow.csv.ReadOptions(
+            use_threads=has_room_for_threads(), column_names=list(named), skip_rows=n_skipped, block_size=block_bytes
+        ),
         pyarrow.csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=layout.width > 1),
         pyarrow.csv.ConvertOptions(column_types=named, null_values=MISSING, decimal_point=layout.decimal or "."),
     )

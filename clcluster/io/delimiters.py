@@ -93,6 +93,6 @@ def _score(sample: list[Record]) -> _Score:
     width = usual_width(sample) if sample else 1
     if width == 1:
         return _Score(-1, 0)
-    rows = [record.fields for record in sample if len(record.fields) == width]
+    rows = [fields for _, fields in sample if len(fields) >= width and not any(fields[width:])]
     numbers = sum(looks_numeric(cell) for row in rows for cell in row) / len(sample)
     return _Score(numbers / width, numbers)

@@ -1,8 +1,10 @@
 """Refuses a file that would not fit in memory, before the memory is taken."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
+from clcluster.address_space import address_room, choose_arrows_allocator
 from clcluster.memory import available_memory
 
 _Part = TypeVar("_Part")
@@ -11,6 +13,8 @@ _Part = TypeVar("_Part")
 _MOST_INFLATION = 500
 _HARMLESS_BYTES = 1 << 24
 _SPARE_BYTES = 1 << 28
+_LIBRARY_BYTES = 1 << 28  # of address space, to load Arrow
+_WORKING_BYTES = 1 << 27  # for the threads that it cannot do without, and its first block
 
 
 class UnreadableError(ValueError):
@@ -20,6 +24,13 @@ class UnreadableError(ValueError):
 def require_memory(n_bytes: int, what: str) -> None:
     if n_bytes > _HARMLESS_BYTES and n_bytes > (free := available_memory()):
         raise UnreadableError(f"{what} would take {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
+
+
+def make_room_for_arrow() -> None:
+    """Call this before Arrow is loaded."""
+    if address_room() < _WORKING_BYTES + _LIBRARY_BYTES * ("pyarrow.compute" not in sys.modules):
+        raise UnreadableError("the cap on memory (ulimit -v) leaves too little to read a table; raise it")
+    choose_arrows_allocator()
 
 
 def while_memory_lasts(parts: Iterable[_Part]) -> Iterator[_Part]:

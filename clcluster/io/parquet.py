@@ -6,24 +6,30 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet
 
+from clcluster.io.arrow_memory import has_room_for_threads, require_room_to_decode, reserving_little
 from clcluster.io.columnar import from_batches, plan_columns
 from clcluster.io.hints import Hints
+from clcluster.io.limits import require_memory
 from clcluster.io.source import Source, damage
 from clcluster.io.table import Table
 
 _BATCH_CELLS = 1 << 22
+_ARROWS_POOL = pa.default_memory_pool()
+_FOOTER_GROWTH = 20  # from its packed form to objects
+_COPIES = 4  # of a batch: packed, unpacked, decoded, and among the values
 # Arrow reports a damaged file as an OSError. The last four come of damage to the JSON that pandas adds.
 FAULTS = (pa.ArrowException, OSError, UnicodeError, json.JSONDecodeError, AttributeError, KeyError, TypeError)
 
 
 def read_parquet(source: Source, hints: Hints) -> Table:
     stored = pa.OSFile(str(source.plain_path)) if source.plain_path else pa.BufferReader(source.content())
-    with stored, damage("Parquet file", *FAULTS):
+    with stored, reserving_little(), damage("Parquet file", *FAULTS):
         file = open_parquet(stored)
-        schema = file.schema_arrow
+        schema, n_rows = file.schema_arrow, file.metadata.num_rows
+        require_room_to_decode(len(schema), _COPIES * 8 * len(schema) * min(n_rows, batch_rows(len(schema))))
         plan = plan_columns(schema, hints)
-        batches = file.iter_batches(batch_rows(len(schema)))
-        table = from_batches(schema, plan, batches, file.metadata.num_rows)
+        batches = file.iter_batches(batch_rows(len(schema)), use_threads=has_room_for_threads(8 * len(schema) * n_rows))
+        table = from_batches(schema, plan, batches, n_rows)
         return table if table.index or hints.no_row_names else named_by_range(table, schema, len(table.values))
 
 
@@ -38,6 +44,11 @@ def named_by_range(table: Table, schema: pa.Schema, n_rows: int) -> Table:
 
 
 def open_parquet(stored: pa.NativeFile) -> pyarrow.parquet.ParquetFile:
+    # Parquet's decoders use Arrow's own allocator in any case, so what that reserves must be gone before we count.
+    pa.allocate_buffer(1, _ARROWS_POOL)
+    footer_bytes = int.from_bytes(stored.read_at(4, max(0, stored.size() - 8)), "little")
+    if footer_bytes < stored.size():  # else Arrow says what the damage is
+        require_memory(_FOOTER_GROWTH * footer_bytes, "the description of its columns")
     return pyarrow.parquet.ParquetFile(stored, pre_buffer=False, page_checksum_verification=True)
 
 

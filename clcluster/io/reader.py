@@ -10,6 +10,7 @@ from clcluster.io.annotations import genes_only
 from clcluster.io.archives import open_archive
 from clcluster.io.fcs import is_fcs, read_fcs
 from clcluster.io.hints import NO_HINTS, Hints
+from clcluster.io.limits import make_room_for_arrow
 from clcluster.io.records import decoded
 from clcluster.io.source import Source, open_source
 from clcluster.io.source import naming as naming
@@ -75,6 +76,7 @@ def _read(source: Source, hints: Hints) -> Table:
     start = source.start(8)
     if is_fcs(source):
         return read_fcs(source)
+    make_room_for_arrow()
     if start.startswith(b"PAR1\x15"):
         from clcluster.io.parquet import read_parquet
 

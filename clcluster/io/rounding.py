@@ -27,8 +27,14 @@ def last_places(cells: NDArray[Any]) -> Doubles:
 
 def usual_places(cells: NDArray[Any]) -> Doubles:
     """For each column, the unit to which its numbers are rounded. A 0 says nothing about that."""
-    places = np.ma.masked_invalid(np.where(cells == 0, np.nan, last_places(cells)))
-    return np.asarray(np.ma.filled(np.ma.median(places, axis=0), 0.0))
+    return medians(np.where(cells == 0, np.nan, last_places(cells)))
+
+
+def medians(cells: Doubles) -> Doubles:
+    """Each column's middle cell among those that are finite, or 0 if none is."""
+    is_finite = np.isfinite(cells)
+    ordered = np.sort(np.where(is_finite, cells, np.nan), axis=0)
+    return np.asarray(np.nan_to_num(ordered[is_finite.sum(axis=0) // 2, np.arange(cells.shape[1])]))
 
 
 def error_of_sum(total: Doubles, n_terms: Doubles | int, place: Doubles | float) -> Doubles:

@@ -74,7 +74,7 @@ class Body:
         # A column that follows from those before it adds no evidence, so only the rest of its spread counts.
         centred = np.nan_to_num(sample - mean, posinf=0, neginf=0)
         spreads = np.zeros(len(value))
-        spreads[: len(sample)] = np.abs(np.linalg.qr(centred, mode="r").diagonal()) / np.sqrt(len(sample))
+        spreads[: len(sample)] = np.abs(np.diagonal(np.linalg.qr(centred, mode="r"))) / np.sqrt(len(sample))
         by_density = np.fmin(1, 2 * window / np.maximum(spreads, np.abs(value - mean)))
         is_near = np.abs(sample - value) <= window
         return float(max(np.maximum(by_density, is_near.mean(axis=0)).prod(), is_near.all(axis=1).mean()))

@@ -8,7 +8,7 @@ import numpy as np
 
 from clcluster.io.moments import Moments
 from clcluster.io.names import words
-from clcluster.io.rounding import Doubles, error_of_sum, last_places, usual_places
+from clcluster.io.rounding import Doubles, error_of_sum, last_places, medians, usual_places
 from clcluster.io.summaries import TELLING, Body, Match, Row
 from clcluster.io.table import Floats, Table, row_blocks
 
@@ -67,10 +67,10 @@ class _Search:
         self._values, self._names, self._n_rows = np.asarray(table.values), table.index, len(table.values)
         self._columns = _most_varied(self._values, positions)
         self._sampled = _evenly(self._n_rows, _SAMPLE_ROWS)
-        stored = self._values[np.ix_(self._sampled, self._columns)]
+        stored = self._values[self._sampled[:, None], self._columns]
         self._sample = stored.astype(np.float64)
         self._places = usual_places(stored[_evenly(len(stored), _ROUNDED_ROWS)])
-        self._origin = np.ma.filled(np.ma.median(np.ma.masked_invalid(self._sample), axis=0), 0.0)
+        self._origin = medians(self._sample)
         self._top = min(_MOST_LINES, self._n_rows // 2)
         self._bottom = max(self._top, self._n_rows - _MOST_LINES)
         n_between = self._bottom - self._top
@@ -176,5 +176,5 @@ def _most_varied(values: Floats, positions: Sequence[int]) -> list[int]:
     if len(positions) <= _JUDGED_COLUMNS:
         return list(positions)
     rows = _evenly(len(values), min(_SAMPLE_ROWS, max(_FEWEST_ROWS, _SAMPLE_CELLS // len(positions))))
-    n_distinct = (np.diff(np.sort(values[np.ix_(rows, positions)], axis=0), axis=0) > 0).sum(axis=0)
+    n_distinct = (np.diff(np.sort(values[rows[:, None], list(positions)], axis=0), axis=0) > 0).sum(axis=0)
     return [positions[n] for n in np.argsort(-n_distinct, kind="stable")[:_JUDGED_COLUMNS]]

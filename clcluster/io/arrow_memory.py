@@ -1,0 +1,39 @@
+"""Keeps Arrow from using up a capped address space, where it would end the process."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from clcluster.address_space import THREAD_BYTES, address_room, returning_addresses
+from clcluster.io.limits import require_memory
+
+_ALLOCATOR_BYTES = 1 << 31  # Arrow's own allocator reserves a gigabyte at a time
+_POOLS = 2  # of a thread for each core: Arrow's, and the one that copies its columns
+_BYTES_PER_COLUMN = 1 << 14  # for its decoder, however few its rows
+
+
+def has_room_for_threads(n_bytes: int = 0) -> bool:
+    """Whether Arrow may work as it likes, on data that takes so much."""
+    n_threads = _POOLS * pa.cpu_count() + pa.io_thread_count()
+    return bool(address_room() > n_bytes + _ALLOCATOR_BYTES + n_threads * THREAD_BYTES)
+
+
+def require_room_to_decode(n_columns: int, n_bytes: int) -> None:
+    """Arrow reports a lack of room for the values, but not for its own objects."""
+    require_memory(n_bytes + n_columns * _BYTES_PER_COLUMN, f"decoding {n_columns:,} columns")
+
+
+@contextmanager
+def reserving_little() -> Iterator[None]:
+    """Short of addresses, Arrow uses the system's allocator, which takes only what is asked for, and gives it back."""
+    usual = pa.default_memory_pool()
+    if has_room_for_threads():
+        yield
+        return
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        with returning_addresses():
+            yield
+    finally:
+        pa.set_memory_pool(usual)

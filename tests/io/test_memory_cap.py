@@ -1,0 +1,81 @@
+"""Reading under a cap on the address space gives the table or names memory, and never ends the process."""
+
+import gzip
+import io
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+from tests.io.table_files import parquet_bytes
+from tests.processes import run_python
+
+pytestmark = pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs a memory cap")
+
+CAP = """
+    import psutil
+
+    def leave(megabytes):
+        process = psutil.Process()
+        process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + (megabytes << 20), psutil.RLIM_INFINITY))
+"""
+
+
+def outcomes(path, rooms):
+    """As on a host with 64 cores, where Arrow's threads alone would use up the room."""
+    code = f"""{CAP}
+    import pyarrow.compute
+    from clcluster import read_table
+
+    pyarrow.set_cpu_count(64)
+    for megabytes in {rooms}:
+        leave(megabytes)
+        try:
+            print(read_table({str(path)!r}).values.sum())
+        except ValueError as error:
+            print(error)
+    """
+    return run_python(code).stdout.splitlines()
+
+
+def csv_bytes(columns):
+    pyarrow.csv.write_csv(pa.table(columns), file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [csv_bytes, lambda columns: gzip.compress(csv_bytes(columns), 1), parquet_bytes],
+    ids=["csv", "gzip", "parquet"],
+)
+@pytest.mark.parametrize("shape", [(300_000, 10), pytest.param((20, 12_000), marks=pytest.mark.thorough)], ids=str)
+def test_the_table_or_one_line(save, write, shape):
+    values = np.random.default_rng(0).integers(0, 10**6, shape)
+    path = save(write({f"c{n}": column for n, column in enumerate(values.T)}))
+    lines = outcomes(path, [20, 135, 200, 400, 800])
+    right = str(float(values.sum()))
+    assert (len(lines), "memory" in lines[0], lines[-1]) == (5, True, right)
+    assert [line for line in lines if line != right and "memory" not in line] == []
+
+
+def test_a_program_reserves_little_or_says_that_the_cap_is_too_low():
+    code = f"""{CAP}
+    import os
+    from clcluster.address_space import reserve_little
+
+    os.cpu_count = lambda: 64
+    leave(300)
+    try:
+        reserve_little()
+    except MemoryError as error:
+        print(error)
+    leave(1700)
+    reserve_little()
+    import pyarrow
+
+    print(pyarrow.default_memory_pool().backend_name, os.environ["POCL_MAX_PTHREAD_COUNT"])
+    """
+    refusal, chosen = run_python(code, ARROW_DEFAULT_MEMORY_POOL=None, POCL_MAX_PTHREAD_COUNT=None).stdout.splitlines()
+    assert ("ulimit -v" in refusal, chosen) == (True, "system 3")
