@@ -1,7 +1,6 @@
 """The default bandwidth: the mean distance from a row to its k-th nearest."""
 
 import math
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -16,6 +15,7 @@ from clcluster.meanshift.balls import leaf_shape
 from clcluster.meanshift.tables import check_weighted, framed
 from clcluster.meanshift.workspace import Workspace, check_room
 from clcluster.memory import require_room
+from clcluster.preparation.methods import prepared_rows
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import PRECISIONS, Survey, Table
@@ -59,7 +59,6 @@ def estimate_bandwidth(
         Use a random sample of this many rows, the same one that scikit-learn draws. By default, all rows up to
         30,000, and otherwise a sample of 30,000. The time grows with its square.
     random_state : int, RandomState or None, default=0
-        None draws from a copy of NumPy's global state: it follows `np.random.seed`, and does not advance it.
     n_jobs : int, default=None
         Accepted and unused.
     sample_weight : array-like of shape (n_rows,), default=None
@@ -68,7 +67,7 @@ def estimate_bandwidth(
         As for `MeanShift`. Of several devices, the first is used.
     """
     validate_parameter_constraints(_CONSTRAINTS, locals(), "estimate_bandwidth")
-    table = check_weighted(None, X, sample_weight)
+    table = check_weighted(None, prepared_rows(X), sample_weight)
     with open_sessions(device, table.queue) as (session, *_):
         table, dtype = framed(table, precision, Survey(), [session])
         work = Workspace(session, dtype, table.n_features)
@@ -109,8 +108,7 @@ def _sample(work: Workspace, table: Table, size: int | None, random_state: Any) 
 def _draw(n: int, size: int, random_state: Any) -> NDArray[np.integer]:
     """Draws as scikit-learn does, by shuffling all."""
     require_room(8 * n, f"The numbers of {n:,} rows to draw from", "Pass a sample as X.")
-    state = check_random_state(random_state)
-    drawn: NDArray[np.integer] = (deepcopy(state) if random_state is None else state).permutation(n)[:size]
+    drawn: NDArray[np.integer] = check_random_state(random_state).permutation(n)[:size]
     return drawn
 
 

@@ -25,6 +25,7 @@ from clcluster.meanshift.labels import nearest_labels
 from clcluster.meanshift.tables import check_weighted, framed, have_double, precision_for
 from clcluster.meanshift.workspace import Workspace, check_room
 from clcluster.populations import Floats
+from clcluster.preparation.methods import fits_table, takes_table
 from clcluster.progress import Report, progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, Session, open_sessions
@@ -165,6 +166,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         self.device = device
         self.precision = precision
 
+    @fits_table
     @all_or_nothing
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the modes of X, and label its rows. A row of weight 2 counts as two rows."""
@@ -196,12 +198,16 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         self._training_weights = table.weights if by_basin else None
         return self
 
+    @takes_table("labels")
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The nearest centre of each row, and as in scikit-learn never -1. With assign="basin", this is `label`."""
         return self._basins(X) if self._climbs else self._nearest(X, cluster_all=True)
 
+    @takes_table("labels")
     def label(self, X: Any) -> NDArray[np.int64]:
         """Label rows by the rule of `labels_`: as `assign` says, and with -1 where `cluster_all` is false."""
+        if self.assign == "basin" and hasattr(self, "cluster_centers_") and not self._climbs:
+            warn("The model lacks its training rows, so a row takes the nearest mode and not its basin's. Fit again.")
         return self._basins(X) if self._climbs else self._nearest(X, cluster_all=self.cluster_all)
 
     @property

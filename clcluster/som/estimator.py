@@ -18,6 +18,7 @@ from clcluster.base import DeviceEstimator, generator
 from clcluster.errors import warn
 from clcluster.fitted import check_features, row_labels, row_values
 from clcluster.nearest import METRICS, Centres
+from clcluster.preparation.methods import fits_table, takes_table
 from clcluster.progress import progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
@@ -148,6 +149,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         self.device = device
         self.precision = precision
 
+    @fits_table
     @all_or_nothing
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train the maps on the rows of X. A row of weight 2 counts as two rows."""
@@ -185,6 +187,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
 
     fit_transform = all_or_nothing(TransformerMixin.fit_transform)
 
+    @takes_table("labels")
     @lazy_on_dask(labels=True)
     def predict(self, X: Any, map: int | None = None) -> NDArray[np.int64]:
         """The nearest unit to each row: in the best map, or in `codebooks_[map]`."""
@@ -193,17 +196,20 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         _warn_of_empty_rows(labels)
         return labels
 
+    @takes_table("rows")
     @lazy_on_dask(width=lambda som: som._n_features_out)
     def transform(self, X: Any) -> NDArray[np.floating]:
         """The distance from each row to each unit: (rows, units)."""
         with self._open(X, labels=False) as (shards, maps):
             return row_values(shards, engine.fill_distances, maps, width=maps.centres.n_centres)
 
+    @takes_table("summary")
     def quantization_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
         """The mean distance from a row to its nearest unit."""
         with self._open(X, sample_weight, labels=False) as (shards, maps):
             return float(mean_of_sums(shards.sum(engine.survey, maps))[0])
 
+    @takes_table("summary")
     def topographic_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose two nearest units are not neighbours on the lattice."""
         neighbours = self._fitted_lattice().neighbours()
@@ -214,6 +220,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         """The negative of the quantisation error, so that higher is better."""
         return -self.quantization_error(X, sample_weight)
 
+    @takes_table("summary")
     def hits(self, X: Any) -> NDArray[np.int64]:
         """How many rows each unit wins, in the lattice's shape."""
         shape = self._fitted_lattice().shape

@@ -193,7 +193,9 @@ def test_every_command_and_key_of_the_first_release_has_a_file():
 def test_refusals(run, change, arguments, message):
     Path("model").write_bytes((VERSION_1 / "commands/rbm.clcluster").read_bytes())
     rewrite("model", lambda document: document["preparation"].update(change))
-    status, out, err = run("predict", "model", save_fcs("a.fcs", X, markers={}), "-o", "out", "--json", *arguments.split())
+    status, out, err = run(
+        "predict", "model", save_fcs("a.fcs", X, markers={}), "-o", "out", "--json", *arguments.split()
+    )
     assert status != 0
     assert message in json.loads(out)["error"]
     assert message in err
