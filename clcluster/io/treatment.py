@@ -26,7 +26,8 @@ _RAW_SKEW = 4  # some raw channel reaches this many times as far above its media
 _FEWEST_ON_DISPLAY = (1000, 4)  # the events and markers that it takes to doubt that an FCS file is linear
 
 _BRIGHTEST_SHARE, _FEWEST_BRIGHT = 0.01, 10
-_WIDEST_SCATTER = 0.6  # the interquartile range of a pair's ratios, beyond which it is no witness
+_QUANTILES = (0.1, 0.3, 0.5)  # of a pair's ratios. Cells that carry the second dye too are above these
+_WIDEST_SCATTER = 0.6  # from the first of them to the last, beyond which the pair is no witness
 _NARROWEST_SCATTER = 0.05  # so that no one pair outvotes all others
 _RAW_RATIOS, _COMPENSATED_RATIOS = (0.7, 1.5), (-np.inf, 0.4)
 _LEAST_WEIGHT = 10  # that of one pair whose ratios scatter by about 0.3
@@ -134,8 +135,8 @@ def _judge_spill(values: NDArray[np.float64], matrix: NDArray[np.float64]) -> Co
         detectors = np.flatnonzero((spill > 0) & (np.arange(len(spill)) != dye))
         if dyes[bright, dye].min() > 0:
             predicted = np.outer(dyes[bright, dye], spill[detectors])
-            lower, median, upper = np.quantile(values[np.ix_(bright, detectors)] / predicted, [0.25, 0.5, 0.75], axis=0)
-            ratios += median.tolist()
+            lower, middle, upper = np.quantile(values[np.ix_(bright, detectors)] / predicted, _QUANTILES, axis=0)
+            ratios += middle.tolist()
             weights += ((upper - lower < _WIDEST_SCATTER) / np.maximum(upper - lower, _NARROWEST_SCATTER) ** 2).tolist()
     for_raw, for_done = (
         sum(weight for ratio, weight in zip(ratios, weights, strict=True) if low < ratio < high)

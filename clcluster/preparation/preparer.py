@@ -91,7 +91,7 @@ class Preparer:
             summaries |= {row: "reads of no gene" for row, gene in enumerate(table.index or ()) if is_read_tally(gene)}
         dropped = self._margins(table, positions) if steps.drop_margins else _mask(list(summaries), len(table.values))
         rows = recipe.apply(table, dropped)
-        self.steps, self._is_first = self._checked(steps, rows), False
+        self.steps, self._is_first = self._checked(steps, rows, recipe), False
         titles = table.titles  # of the whole table: a marker is ambiguous even if only one of its channels is used
         used = [titles[position] for position in positions]
         return Prepared(rows, used, recipe, dropped, summaries, [*table.left_out, *left_out], choices)
@@ -156,14 +156,15 @@ class Preparer:
             remedy = "" if self._request.drop_margins else "use --no-drop-margins to label every row: "
             raise ValueError(f"{remedy}{error}") from None
 
-    def _checked(self, steps: Preparation, rows: Table) -> Preparation:
+    def _checked(self, steps: Preparation, rows: Table, recipe: Recipe) -> Preparation:
         """The steps with a scale, on which the rows are. The first rows set it, unless a model has."""
         if not len(rows.values):
             return steps
         scale = Scale.of(rows.values)
         if steps.scale is None:
             steps = steps.scaled_like(self._model) if self._model is not None else replace(steps, scale=scale)
-        if misfit := steps.misfit(scale):
+        is_ours = steps.markers and recipe.arcsinh  # raw channels that were transformed here, however dim they are
+        if not is_ours and (misfit := steps.misfit(scale)):
             if self._owner != MODEL:
                 raise ValueError(f"it cannot be pooled with {self._owner}, which is on another scale: {misfit}")
             remedy = "leave out --no-arcsinh" if steps.arcsinh and self._request.arcsinh is None else _SAME_SCALE

@@ -12,6 +12,7 @@ from clcluster.io.treatment import TRANSFORMED_LIMIT
 _FEWEST_ROWS = 10  # fewer may all be outliers, and have no spread to speak of
 _FAR_OFF = 10
 _FAR_OFF_IN_CYTOMETRY = 3  # where the instrument or the transform bounds the values
+_UNSTAINED = 30
 _CENTRES = ("means_", "codebook_", "cluster_centers_", "intercept_visible_")
 _SAME_TRANSFORM = 0.05  # of the bright end. After arcsinh that is about a third more light
 
@@ -50,11 +51,13 @@ class Scale(NamedTuple):
         except where cytometry values exceed what the training rows' instrument or transform can give.
         """
         factor, are_many = _FAR_OFF_IN_CYTOMETRY if cytometry else _FAR_OFF, new.n_rows >= _FEWEST_ROWS
+        # After a transform, unstained cells are far smaller than stained ones.
+        shrinking = _UNSTAINED if cytometry and self.large < TRANSFORMED_LIMIT else factor
         is_wider = are_many and new.spread > factor * self.spread
         is_narrower = are_many and factor * new.spread < self.spread
         if new.typical > factor * self.large > 0 and (cytometry or is_wider):
             return f"they reach {new.typical:.3g} and more, against at most about {self.large:.3g}"
-        if factor * new.typical < self.small and is_narrower:
+        if shrinking * new.typical < self.small and is_narrower:
             return f"most stay within {new.typical:.3g} of 0, against at least about {self.small:.3g}"
         return None
 
