@@ -20,7 +20,7 @@ from clcluster.cli import main
 from tests.cli.samples import SPILLOVER, cells, save_csv, save_fcs
 from tests.processes import ROOT, anywhere
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NOT_CODE = ("text", "csv", "json")  # what a file or the terminal shows
 CANNOT_RUN = {
     r"(pip|sudo apt-get) install ": "installs packages or drivers; tests/install installs this one",

@@ -238,10 +238,11 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             rows += table.origin
         return rows, np.repeat(np.arange(len(counts)), counts)
 
-    def metacluster(self, n: int) -> NDArray[np.int64]:
-        """A group for each component, by average linkage of the means: `metacluster(n)[predict(X)]` labels rows."""
+    def metacluster(self, n: int, labels: ArrayLike | None = None) -> NDArray[np.int64]:
+        """A group for each component, by average linkage of the means; or, given rows' `labels`, for each row."""
         check_is_fitted(self)
-        return grouping.metacluster(self.means_, n, used=self.weights_ > 2 * EMPTY)
+        groups = grouping.metacluster(self.means_, n, used=self.weights_ > 2 * EMPTY)
+        return groups if labels is None else grouping.regroup(labels, groups)
 
     @contextmanager
     def _fitting(self, X: Any, sample_weight: ArrayLike | None) -> Iterator[Shards]:

@@ -118,9 +118,9 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         """The mean log-likelihood of the rows."""
         return self._best().score(X, sample_weight=sample_weight)
 
-    def metacluster(self, n: int) -> NDArray[np.int64]:
-        """A group for each component of the best mixture."""
-        return self._best().metacluster(n)
+    def metacluster(self, n: int, labels: ArrayLike | None = None) -> NDArray[np.int64]:
+        """A group for each component of the best mixture; or, given rows' `labels`, for each row."""
+        return self._best().metacluster(n, labels)
 
     def _best(self) -> GaussianMixture:
         check_is_fitted(self)
@@ -168,7 +168,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             if self.min_components < len(best.model.weights) == self.max_components:
                 warn(
                     f"The search stopped at its cap: the best size tried is the largest, {self.max_components}, "
-                    "so a larger one may be better. Raise max_components.",
+                    "so a larger one may be better. Raise max_components (--max-components).",
                     ConvergenceWarning,
                 )
             self._publish(X, shards, mixture, best, scores)

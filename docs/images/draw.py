@@ -25,7 +25,7 @@ def cytometry(data):
     cells = read_cells(data, ["CD3", "CD4", "CD8", "TCRb", "TCRyd", "NK1/1", "CD19"])
     som = clcluster.SOM((12, 12), lattice="hexagonal").fit(cells.values)
     groups = som.metacluster(8)
-    labels = groups[som.labels_]
+    labels = som.metacluster(8, som.labels_)
 
     figure = Figure(figsize=(10.5, 8), layout="constrained")
     (a, b), (c, d) = (row.subplots(1, 2) for row in figure.subfigures(2, height_ratios=[1.1, 1]))
