@@ -33,13 +33,15 @@ def are_whole(cells: Floats) -> bool:
     return all(np.array_equal(cells[rows], np.round(cells[rows]), equal_nan=True) for rows in row_blocks(cells))
 
 
-def bookkeeping(table: Table) -> list[str | None]:
+def bookkeeping(table: Table, expression: bool) -> list[str | None]:
     """For each column: "identifier", "labels", "row counter", or None for a measurement."""
     sample = first_rows(table)
     start = sample[:_FEWEST_JUDGED]
     whole = np.flatnonzero(((start == np.round(start)) | np.isnan(start)).all(axis=0)).tolist()
     by_name = {n: why for n in whole if (why := _by_name_and_values(table, n, sample[:, n]))}
-    by_values = {n: why for n in _mostly_distinct(sample, whole) if (why := _by_values(table, n, sample[:, n]))}
+    by_values = {
+        n: why for n in _mostly_distinct(sample, whole) if (why := _by_values(table, n, sample[:, n], expression))
+    }
     if len(by_name | by_values) == len(table.columns):  # a table of ranks, say: there is nothing else to identify
         by_values = {}
     reasons = by_values | by_name
@@ -53,7 +55,7 @@ def _mostly_distinct(sample: Floats, positions: list[int]) -> list[int]:
     return [position for position, keep in zip(positions, is_distinct, strict=True) if keep]
 
 
-def _by_values(table: Table, position: int, column: Floats) -> str | None:
+def _by_values(table: Table, position: int, column: Floats, expression: bool) -> str | None:
     cells = column[np.isfinite(column)].astype(np.float64)
     if len(cells) < _SHORTEST_COUNTER:
         return None
@@ -65,7 +67,9 @@ def _by_values(table: Table, position: int, column: Floats) -> str | None:
     is_unix_time = any(_UNIX_TIMES[0] < cells.min() / unit <= cells.max() / unit < _UNIX_TIMES[1] for unit in (1, 1e3))
     if table.markers is not None or names.is_time(table.columns[position]) or (is_unix_time and not counts_up):
         return None
-    if steps[0] and (steps == steps[0]).all():
+    # Multiples of a step, such as 400, 405, 410, are an axis of measurement. And a gene may rise evenly.
+    is_even = steps[0] and (steps == steps[0]).all() and (abs(steps[0]) == 1 or cells[0] % steps[0])
+    if is_even and not expression:
         return "row counter"
     return "identifier" if _avoid_repeats(cells, len(table.columns)) else None
 

@@ -1,4 +1,4 @@
-"""What a column's name says that it holds."""
+"""What a column's name suggests that it holds."""
 
 import re
 import unicodedata

@@ -43,6 +43,10 @@ def _number(cell: str) -> float:
         return math.nan
 
 
+def _is_whole(cell: str) -> bool:
+    return cell.lstrip("-").isdecimal()
+
+
 def _is_far(first: NDArray[np.float64], below: NDArray[np.float64]) -> bool:
     lowest, highest = np.fmin.reduce(below), np.fmax.reduce(below)
     margin = max(_FAR, _FAR_ROWS / len(below)) * np.where(highest > lowest, highest - lowest, np.abs(highest))
@@ -51,10 +55,10 @@ def _is_far(first: NDArray[np.float64], below: NDArray[np.float64]) -> bool:
 
 def _alone_is_whole(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     """Going by how the numbers are typed, in the columns that are mostly of fractions."""
-    if not all(cell.lstrip("-").isdecimal() for cell in row):
+    if not all(map(_is_whole, row)) or any(all(map(_is_whole, other)) and len(set(other)) > 1 for other in body):
         return False
     columns = [[cell for cell in column if not math.isnan(_number(cell))] for column in zip(*body, strict=True)]
-    counts = [(sum(cell.lstrip("-").isdecimal() for cell in column), len(column)) for column in columns]
+    counts = [(sum(map(_is_whole, column)), len(column)) for column in columns]
     fractional = [(n_whole, n_cells) for n_whole, n_cells in counts if 2 * n_whole < n_cells]
     if len(fractional) < 2:
         return False

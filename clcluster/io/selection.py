@@ -32,7 +32,7 @@ def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int
     A table of `expression` may have columns that describe its genes. If it is text, it is never taken for a
     cytometer's export, although a sample be named "SSc 1".
     """
-    reasons = bookkeeping(table)
+    reasons = bookkeeping(table, expression)
     if table.markers is not None or (not expression and channels.is_cytometry(table)):
         reasons = channels.reasons_to_leave_out(table, reasons)
     else:

@@ -64,6 +64,7 @@ MEASURED = {
     "y of a raster": lambda rng: np.repeat(np.arange(N), 3),
     "time": lambda rng: 40 + 10 * np.arange(23),
     "arrival": lambda rng: 1_700_000_000 + rng.integers(1, 5, N).cumsum(),
+    "depth": lambda rng: 400 + 5 * np.arange(N),
     "few": lambda rng: np.arange(10),
 }
 
