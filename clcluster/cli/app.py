@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import clcluster
+from clcluster.address_space import reserve_little
 from clcluster.cli import check, demo, devices, gmm, meanshift, predict, rbm, som, sssim, streams, tune
 from clcluster.cli.console import complain, json_text
 from clcluster.cli.groups import flattened
@@ -43,6 +44,7 @@ def _root(
 def run(arguments: list[str]) -> int:
     with streams.guarded() as out:
         try:
+            reserve_little()
             status = _invoke(Invocation(arguments))
         except (KeyboardInterrupt, typer.Abort):
             status = 130

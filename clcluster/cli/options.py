@@ -104,9 +104,7 @@ Json = Annotated[bool, flag("--json", "Print one JSON document, and nothing else
 class Reading:
     """What may have to be said about a file. Apart from `raw_columns`, these are the fields of `io.Hints`."""
 
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet, or an NPZ file's array.")] = (
-        None
-    )
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A sheet, NPZ array or FCS data set.")] = None
     header: Annotated[bool | None, typer.Option(help="Whether the first row names the columns.")] = None
     row_names: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column that names the rows, or none.")

@@ -7,13 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from clcluster.errors import warn
-from clcluster.io.channel_names import Pulse, is_detector, is_dual_count, laser, pulse, split_heading, split_isotope
-from clcluster.io.channel_names import bare_name as bare_name
-from clcluster.io.channel_names import is_named_compensated as is_named_compensated
-from clcluster.io.channel_names import isotope as isotope
-from clcluster.io.channel_roles import channel_role as channel_role
-from clcluster.io.channel_roles import names_a_stain
-from clcluster.io.instruments import instrument as instrument
+from clcluster.io.channel_names import (
+    Pulse,
+    is_detector,
+    is_dual_count,
+    is_named_compensated,
+    isotope,
+    laser,
+    pulse,
+    split_heading,
+    split_isotope,
+)
+from clcluster.io.channel_roles import channel_role, names_a_stain
+from clcluster.io.instruments import instrument
 from clcluster.io.names import words
 from clcluster.io.table import Floats, Table, row_blocks
 
@@ -47,7 +53,7 @@ class _Channel(NamedTuple):
 
 def is_cytometry(table: Table) -> bool:
     """Whether the table is an FCS file's, or has headings that hardly anything but a cytometer's export has."""
-    return table.markers is not None or any(map(_is_from_cytometer, table.columns))
+    return table.markers is not None or (not table.transposed and any(map(_is_from_cytometer, table.columns)))
 
 
 def reasons_to_leave_out(table: Table, bookkeeping: list[str | None]) -> list[str | None]:

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.io.channel_names import is_named_compensated
-from clcluster.io.channels import channel_role, instrument, is_cytometry
+from clcluster.io.channel_roles import channel_role
+from clcluster.io.channels import is_cytometry
+from clcluster.io.instruments import instrument
 from clcluster.io.spillover import Spillover, place_spillover
 from clcluster.io.table import Table
 
@@ -82,7 +84,7 @@ def transform_of(table: Table, positions: Sequence[int] | None = None, from_cyto
     every = range(len(table.columns))
     if table.cofactors and any(table.cofactors[position] for position in positions or every):
         return Transform.DONE
-    if table.transposed or not (from_cytometer or is_cytometry(table)):
+    if not (from_cytometer or is_cytometry(table)):
         return Transform.NO_EVIDENCE
     # Time and scatter stay linear in most transformed files.
     markers = [n for n in every if not channel_role(table.columns[n], table.markers[n] if table.markers else "")]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from clcluster import io
-from clcluster.io.channels import instrument
+from clcluster.io.instruments import instrument
 from clcluster.io.table import Table
 from clcluster.phrases import listed
 from clcluster.preparation.request import ALL_OTHERS

@@ -27,11 +27,12 @@ def choose(table: Table, request: Request, truth: int | None) -> Choice:
             raise ValueError("--columns names no column")
         positions, left_out = _with_rest(table, io.find_columns(table, wanted), "not in --columns")
     else:
-        expression = request.genes or table.transposed
         every = list(range(len(table.columns)))
-        positions, left_out = (every, []) if table.chosen else io.default_columns(table, expression=expression)
+        positions, left_out = (every, []) if table.chosen else io.default_columns(table, expression=request.genes)
         # A gene without values is an empty column once the table is transposed.
-        empty = np.flatnonzero(np.isnan(np.fmax.reduce(table.values))).tolist() if expression else []
+        empty = (
+            np.flatnonzero(np.isnan(np.fmax.reduce(table.values))).tolist() if request.genes or table.transposed else []
+        )
         unwanted |= {position: "empty" for position in empty if position not in table.strays}
         unwanted |= {} if truth is None else {truth: "--truth"}
     titles = table.titles

@@ -11,7 +11,7 @@ from clcluster.columns import Named
 from clcluster.errors import warn
 from clcluster.io.annotations import genes_only
 from clcluster.io.names import is_read_tally
-from clcluster.io.table import LeftOut, Table
+from clcluster.io.table import LeftOut, Table, numbered_columns
 from clcluster.io.totals import summary_rows
 from clcluster.io.treatment import TRANSFORMED_LIMIT, Compensation, Transform, compensation_of, transform_of
 from clcluster.phrases import counted
@@ -122,6 +122,8 @@ class Preparer:
                 f"it has {counted(width, 'column')} without names, and {self._owner} has {expected:,}; "
                 "say which to use with --columns"
             )
+        if self._owner == MODEL and not width and not table.transposed and expected == len(table.columns):
+            table = replace(table, columns=numbered_columns(expected))  # the model knows them only by their places
         positions, left_out = columns.match(table, steps.columns, steps.markers, self._owner)
         if changed := columns.other_stains(table, positions, steps.markers):
             fault = f"the markers differ from those of {self._owner}: {'; '.join(changed.values())}"

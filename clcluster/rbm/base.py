@@ -100,7 +100,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         state = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
         frame = self._frame_to_fit(table.n_features, resume)
-        with open_shards(table, self.device, self.precision, one_device=True, needs=needs, frame=frame) as shards:
+        precision = self._precision(table, frame)
+        with open_shards(table, self.device, precision, one_device=True, needs=needs, frame=frame) as shards:
             run, own = self._learn(Course(shards, schedule, rule, earlier), check_random_state(state), resume)
         if not resume:
             record_features(self, X, table)
@@ -114,6 +115,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _new_random_state(self) -> np.random.RandomState | None:
         """None stands for NumPy's global state. A model that held that itself would change with every draw from it."""
         return None if self.random_state is None else check_random_state(self.random_state)
+
+    def _precision(self, table: Table, frame: Survey | Frame | None) -> str:
+        """A file's float64 is no request for double precision. With a frame, `open_shards` knows that itself."""
+        return "single" if self.precision == "auto" and table.from_file and frame is None else self.precision
 
     def _resumed(self) -> Machine:
         if len(self.components_) != self.n_components:
@@ -179,7 +184,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         machine, name = self._machine(), "hidden" if of_hidden else "visible"
         layer = getattr(machine, name)
         table, frame = replace(table, gain=machine.gain(layer)), layer.frame()
-        with open_shards(table, self.device, self.precision, one_pass=True, frame=frame) as shards:
+        precision = self._precision(table, frame)
+        with open_shards(table, self.device, precision, one_pass=True, frame=frame) as shards:
             yield shards, replace(machine, **{name: layer.about(shards.table.origin)})
 
     def _fill(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
+from clcluster.address_space import DRIVER_BYTES, require_address_room
 from clcluster.errors import DeviceError
 
 NO_DRIVER = """\
@@ -110,6 +111,7 @@ def describe(handle: cl.Device) -> Device:
 
 @cache
 def _enumerate() -> dict[Device, cl.Device]:
+    require_address_room(DRIVER_BYTES, "to load the OpenCL drivers")
     try:
         platforms = cl.get_platforms()
     except cl.Error as error:

@@ -43,10 +43,10 @@ def choose_frame(
     `frame` is a Survey for a fit, and the fit's Frame after that. With None, rows are converted as they are.
     """
     given = table.values.dtype
+    if frame is None:
+        return table, choose_dtype(precision, given, places)
     # A file's numbers are float64 without that being a request for double precision.
     dtype = choose_dtype(precision, _SINGLE if table.from_file else given, places)
-    if frame is None:
-        return table, dtype
     if not is_wider(given, _SINGLE):
         return replace(table, frame=Frame(None, [], _name(dtype))), dtype
     may_widen = precision == "auto" and dtype == _SINGLE and all(place.profile.fp64 for place in places)

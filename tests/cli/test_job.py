@@ -173,7 +173,7 @@ def test_a_channel_has_one_cofactor(run, option):
 
 @pytest.mark.parametrize("k", ["3", "auto --max-components 4"])
 def test_reg_covar_is_the_variance_of_a_flat_column(run, k):
-    save_csv("flat.csv", np.c_[X[:, :2], np.array([0, np.e, np.pi**2])[GROUPS]])
+    save_csv("flat.csv", np.c_[X[:, :2], GROUPS + 1e-6 * X[::-1, 2]])
     assert "reg_covar" in run("gmm", "flat.csv", "-k", *k.split(), "-o", "bare").err
     assert run("gmm", "flat.csv", "-k", *k.split(), "--reg-covar", 0.01, "-o", "out")[::2] == (0, "")
     model = clcluster.load("out/model.clcluster")

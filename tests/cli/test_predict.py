@@ -118,6 +118,14 @@ def test_files_without_names_must_be_equally_wide(run, transpose):
     assert "and the model has 4" in run("predict", "part", "a.csv", "-o", "narrow").err
 
 
+def test_a_model_without_names_takes_as_many_named_columns_in_order(run):
+    np.savetxt("a.csv", X, delimiter=",")
+    np.savetxt("b.csv", X, delimiter=",", header="x,y,z")
+    run("gmm", "a.csv", "-k", 3, "-o", "fit")
+    assert run("predict", "fit", "b.csv", "-o", "out").status == 0
+    assert_same_rows(per_row("out"), per_row("fit"))
+
+
 def test_a_table_may_be_transposed_already(run):
     frame = pd.DataFrame(X, [f"s{n}" for n in range(200)], ["gA", "gB", "gC"])
     frame.T.to_csv("a.csv")

@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import subprocess
+import sys
 
 import numpy as np
 import psutil
@@ -10,7 +12,7 @@ import pyarrow.csv
 import pytest
 
 from tests.io.table_files import parquet_bytes
-from tests.processes import run_python
+from tests.processes import anywhere, run_python
 
 pytestmark = pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs a memory cap")
 
@@ -79,3 +81,17 @@ def test_a_program_reserves_little_or_says_that_the_cap_is_too_low():
     """
     refusal, chosen = run_python(code, ARROW_DEFAULT_MEMORY_POOL=None, POCL_MAX_PTHREAD_COUNT=None).stdout.splitlines()
     assert ("ulimit -v" in refusal, chosen) == (True, "system 3")
+
+
+@pytest.mark.parametrize("megabytes", [600, 1200, 1500, pytest.param(2500, marks=pytest.mark.thorough)])
+def test_a_command_gives_its_labels_or_one_line(save, tmp_path, megabytes):
+    values = np.random.default_rng(0).normal(size=(3, 100_000))
+    path = save(csv_bytes(dict(zip("abc", values, strict=True))))
+    script = f'ulimit -v {megabytes}000; exec "$0" -m clcluster gmm "$1" -k 2 --columns a,b,c -q -o "$2"'
+    done = subprocess.run(
+        ["bash", "-c", script, sys.executable, path, tmp_path / "out"], env=anywhere(), capture_output=True, text=True
+    )
+    if done.returncode:
+        assert (done.returncode, done.stderr.count("\n"), "memory" in done.stderr) == (1, 1, True)
+    else:
+        assert (tmp_path / "out/labels.csv").read_text().count("\n") == 100_001
