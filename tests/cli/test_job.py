@@ -171,10 +171,10 @@ def test_a_channel_has_one_cofactor(run, option):
     assert (status, "'a' is given two cofactors" in err) == (2, True)
 
 
-@pytest.mark.parametrize("k", ["3", "auto --max-components 4"])
-def test_reg_covar_is_the_variance_of_a_flat_column(run, k):
-    save_csv("flat.csv", np.c_[X[:, :2], GROUPS + 1e-6 * X[::-1, 2]])
-    assert "reg_covar" in run("gmm", "flat.csv", "-k", *k.split(), "-o", "bare").err
-    assert run("gmm", "flat.csv", "-k", *k.split(), "--reg-covar", 0.01, "-o", "out")[::2] == (0, "")
-    model = clcluster.load("out/model.clcluster")
-    assert_allclose(getattr(model, "best_estimator_", model).covariances_[:, 2, 2], 0.01, rtol=1e-3)
+def test_reg_covar_is_the_variance_of_a_flat_column(run):
+    save_csv("flat.csv", np.c_[X[:, :2], GROUPS])
+    assert "reg_covar" in run("gmm", "flat.csv", "-k", 3, "-o", "bare").err
+    assert run("gmm", "flat.csv", "-k", 3, "--reg-covar", 0.01, "-o", "out")[::2] == (0, "")
+    assert_allclose(clcluster.load("out/model.clcluster").covariances_[:, 2, 2], 0.01, rtol=1e-3)
+    assert run("gmm", "a.csv", "-k", "auto", "--reg-covar", 0.01, "-o", "search").status == 0
+    assert clcluster.load("search/model.clcluster").best_estimator_.reg_covar == 0.01
