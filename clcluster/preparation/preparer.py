@@ -82,7 +82,7 @@ class Preparer:
         """`truth` is the position of a column of known labels. Unless `is_whole`, the table has only the first rows."""
         table, choices = self.oriented(table), list[str]()
         positions, left_out = self._columns(table, name, truth)
-        steps, recipe = self._plan(table, positions, choices)
+        steps, recipe, transform = self._plan(table, positions, choices)
         if self._is_first and self._model is None:
             self._owner = name
 
@@ -91,7 +91,7 @@ class Preparer:
             summaries |= {row: "reads of no gene" for row, gene in enumerate(table.index or ()) if is_read_tally(gene)}
         dropped = self._margins(table, positions) if steps.drop_margins else _mask(list(summaries), len(table.values))
         rows = recipe.apply(table, dropped)
-        self.steps, self._is_first = self._checked(steps, rows, recipe), False
+        self.steps, self._is_first = self._checked(steps, rows, recipe, transform), False
         titles = table.titles  # of the whole table: a marker is ambiguous even if only one of its channels is used
         used = [titles[position] for position in positions]
         return Prepared(rows, used, recipe, dropped, summaries, [*table.left_out, *left_out], choices)
@@ -132,8 +132,8 @@ class Preparer:
             warn(f"{name}: {fault}")
         return positions, left_out
 
-    def _plan(self, table: Table, positions: list[int], choices: list[str]) -> tuple[Preparation, Recipe]:
-        """The steps, and those of them that this table has not been through."""
+    def _plan(self, table: Table, positions: list[int], choices: list[str]) -> tuple[Preparation, Recipe, Transform]:
+        """The steps; those of them that this table has not been through; and whether it came transformed."""
         steps, request = self.steps, self._request
         from_cytometer = bool(steps and steps.markers)
         transform = transform_of(table, positions, from_cytometer)
@@ -149,7 +149,8 @@ class Preparer:
         if steps.compensate and is_found_done and not (request.insists_on_compensation or table.compensated):
             choices.insert(0, "not compensated, for it is so already")
         arcsinh = None if found.transform is Transform.DONE or request.arcsinh is None else steps.arcsinh
-        return steps, Recipe(positions, compensates, steps.spillover, arcsinh, steps.allow_missing, request.log_cpm)
+        recipe = Recipe(positions, compensates, steps.spillover, arcsinh, steps.allow_missing, request.log_cpm)
+        return steps, recipe, found.transform
 
     def _margins(self, table: Table, positions: list[int]) -> NDArray[np.bool_]:
         try:
@@ -158,7 +159,7 @@ class Preparer:
             remedy = "" if self._request.drop_margins else "use --no-drop-margins to label every row: "
             raise ValueError(f"{remedy}{error}") from None
 
-    def _checked(self, steps: Preparation, rows: Table, recipe: Recipe) -> Preparation:
+    def _checked(self, steps: Preparation, rows: Table, recipe: Recipe, transform: Transform) -> Preparation:
         """The steps with a scale, on which the rows are. The first rows set it, unless a model has."""
         if not len(rows.values):
             return steps
@@ -171,6 +172,12 @@ class Preparer:
                 raise ValueError(f"it cannot be pooled with {self._owner}, which is on another scale: {misfit}")
             remedy = "leave out --no-arcsinh" if steps.arcsinh and self._request.arcsinh is None else _SAME_SCALE
             raise ValueError(f"its values are not on the scale that the model was fitted to: {misfit}; {remedy}")
+        is_vouched_for = self._request.arcsinh is None or transform is not Transform.DONE
+        if steps.scale and not is_vouched_for and (fault := steps.scale.other_transform(scale)):
+            raise ValueError(
+                f"it seems to have been through another transform than the input of {self._owner}, and so to be on "
+                f"another scale: {fault}; if the transform was the same, give --arcsinh none"
+            )
         return steps
 
 

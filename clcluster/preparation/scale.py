@@ -15,6 +15,8 @@ _FAR_OFF_IN_CYTOMETRY = 3  # where the instrument or the transform bounds the va
 _UNSTAINED = 30
 _CENTRES = ("means_", "codebook_", "cluster_centers_", "intercept_visible_")
 _SAME_TRANSFORM = 0.05  # of the bright end. After arcsinh that is about a third more light
+_OTHER_TRANSFORM = 1.3  # times the bright end, which would take about five times the light
+_FEWEST_FOR_ENDS = 100
 
 
 class Scale(NamedTuple):
@@ -55,10 +57,24 @@ class Scale(NamedTuple):
         shrinking = _UNSTAINED if cytometry and self.large < TRANSFORMED_LIMIT else factor
         is_wider = are_many and new.spread > factor * self.spread
         is_narrower = are_many and factor * new.spread < self.spread
-        if new.typical > factor * self.large > 0 and (cytometry or is_wider):
+        most = max(factor * self.large, TRANSFORMED_LIMIT * cytometry)
+        if new.typical > most > 0 and (cytometry or is_wider):
             return f"they reach {new.typical:.3g} and more, against at most about {self.large:.3g}"
         if shrinking * new.typical < self.small and is_narrower:
             return f"most stay within {new.typical:.3g} of 0, against at least about {self.small:.3g}"
+        return None
+
+    def other_transform(self, new: "Scale") -> str | None:
+        """How transformed values show another transform than these, or None.
+
+        A sample may lack a marker. But only the transform moves the bright end of most markers, and of the brightest.
+        """
+        if min(self.n_rows, new.n_rows) < _FEWEST_FOR_ENDS or len(self.highs) < 3 or not np.isfinite(self.spread):
+            return None
+        with np.errstate(all="ignore"):
+            ratios = np.array([np.median(new.highs / self.highs), new.highs.max() / self.highs.max()])
+        if (ratios > _OTHER_TRANSFORM).all() or (ratios < 1 / _OTHER_TRANSFORM).all():
+            return f"its markers end at about {np.median(new.highs):.2g}, against {np.median(self.highs):.2g}"
         return None
 
     def matches(self, new: "Scale") -> bool:
@@ -72,5 +88,5 @@ def scale_of_model(model: Any) -> Scale:
     centres = np.atleast_2d(next((getattr(fitted, name) for name in _CENTRES if hasattr(fitted, name)), 0.0))
     centres = centres + np.asarray(getattr(getattr(fitted, "visible_", None), "offset", 0.0))  # an RBM's
     size = float(np.abs(centres).max())
-    large = max(size, TRANSFORMED_LIMIT / _FAR_OFF_IN_CYTOMETRY) if size < TRANSFORMED_LIMIT else np.inf
+    large = size if size < TRANSFORMED_LIMIT else np.inf
     return Scale(centres.max(axis=0).astype(np.float64), size / 100, size, large, np.inf, len(centres))

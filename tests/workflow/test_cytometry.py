@@ -148,6 +148,17 @@ def test_files_on_different_scales_are_not_pooled(run, other, message):
     assert not Path("out").exists()
 
 
+def test_files_that_were_transformed_in_different_ways_are_told_apart(run):
+    files = [export("a.fcs", X), export("b.fcs", np.log10(LINEAR) - 1)]
+    for order in (files, files[::-1]):
+        with pytest.raises(ValueError, match=r"another transform .* --arcsinh none"):
+            read_study(order)
+        assert len(read_study(order, arcsinh=None).values) == 400
+    run(*GMM, "a.fcs", "-o", "fit")
+    assert "another transform" in run("predict", "fit", "b.fcs", "-o", "out").err
+    assert run("predict", "fit", export("sorted.fcs", X[GROUPS == 0]), "-o", "out").status == 0
+
+
 def test_tables_in_other_units_are_not_pooled_but_distant_ones_are():
     for order in (slice(None), slice(None, None, -1)):
         with pytest.raises(ValueError, match="cannot be pooled"):
