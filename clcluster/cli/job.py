@@ -122,6 +122,8 @@ class Job:
         stale, foreign = records.leftovers(self.destination, writers, self._neighbours)
         if foreign:
             warn(f"{self.destination.folder} also holds {listed(foreign)}, which this run did not write")
+        if kept := records.kept_models(self.destination.folder, self._name(records.FILE), writers):
+            self.record["kept"] = kept
         self.record["files"] = {}
         self.destination.write(writers, remove=stale)
         return list(writers), stale

@@ -33,7 +33,7 @@ class Neighbours:
         self.files: set[str] = set()
         for record in (FILE, *(_of_kind(FILE, other) for other in _KINDS)):
             if _kind_of(listed := _listed(folder / record)) not in (None, kind):
-                self.files |= {record, *listed}
+                self.files |= {record, *listed, *_listed(folder / record, "kept")}
         self.renamed = {name: _of_kind(name, kind) for name in (FILE, models.FILE) if name in self.files}
 
 
@@ -71,12 +71,18 @@ def leftovers(
     return ours, others
 
 
-def _listed(path: Path) -> dict[str, Any]:
+def kept_models(folder: Path, record: str, written: Collection[str]) -> dict[str, Any]:
+    """The models of the run before that stay. This run's record lists them, so that other kinds leave them alone."""
+    before = _listed(folder / record, "kept") | _listed(folder / record)
+    return {name: about for name, about in before.items() if name.endswith(".clcluster") and name not in written}
+
+
+def _listed(path: Path, key: str = "files") -> dict[str, Any]:
     """Nothing, if the file is missing, damaged or another program's."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         record = json.loads(path.read_bytes())
         if record["program"] == "clcluster":
-            return dict(record["files"])
+            return dict(record[key])
     return {}
 
 

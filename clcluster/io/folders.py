@@ -5,7 +5,7 @@ that the next writer can undo the work of one that was killed:
 
     new/NAME      a draft that has yet to take its place
     old/NAME      the file that stood there
-    placed/NAME   empty; the draft is about to take its place, or has
+    placed/NAME   the identity of a draft that is about to take its place, or has
 
 The last draft's move completes the writing.
 """
@@ -32,7 +32,7 @@ class Destination:
     def __init__(self, folder: Path, force: bool = False, inputs: Sequence[Path] = ()) -> None:
         self.folder, self.force, self.inputs = folder, force, inputs
         self._is_held = False
-        self._consented: dict[str, tuple[int, int]] | None = None
+        self._consented: dict[str, str] | None = None
 
     def reserve(self) -> None:
         """Before long work: clear what a killed run left, and let `force` cover only the files that are here now."""
@@ -117,7 +117,7 @@ class Destination:
                 (self.folder / name).replace(work / "old" / name)
         for name in names:
             with _blaming(self.folder / name, work):
-                (work / "placed" / name).touch()
+                (work / "placed" / name).write_text(_identity(work / "new" / name))
                 (work / "new" / name).replace(self.folder / name)
 
     def _finish(self, work: Path) -> None:
@@ -125,23 +125,22 @@ class Destination:
         if not work.is_dir():  # the draft of a single file
             work.unlink(missing_ok=True)
             return
-        drafts = {path.name for path in work.glob("new/*")}
-        if drafts:
-            for mark in list(work.glob("placed/*")):
-                if mark.name not in drafts:
-                    (self.folder / mark.name).unlink(missing_ok=True)
-                mark.unlink()
+        if any(work.glob("new/*")):
+            for mark in work.glob("placed/*"):
+                if os.path.lexists(path := self.folder / mark.name) and _identity(path) == mark.read_text():
+                    path.unlink()
             for old in list(work.glob("old/*")):
-                old.replace(self.folder / old.name)
+                if not os.path.lexists(self.folder / old.name):  # or someone has saved a file of their own there since
+                    old.replace(self.folder / old.name)
         shutil.rmtree(work)
 
     def _unfinished(self) -> list[Path]:
         return list(self.folder.glob(f"{_PREFIX}*{_SUFFIX}"))
 
 
-def _identity(path: Path) -> tuple[int, int]:
+def _identity(path: Path) -> str:
     status = path.lstat()
-    return status.st_ino, status.st_mtime_ns
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 
 @contextmanager

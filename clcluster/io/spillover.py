@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,6 +90,20 @@ def place_spillover(table: Table, given: Spillover | None) -> tuple[list[int], N
     if not faults and table.keywords.get("$COMP"):
         faults.append("the only matrix is $COMP, which does not say which channels it is for")
     raise ValueError("; ".join(faults) or "there is no $SPILLOVER or SPILL keyword")
+
+
+def partial_spillover(table: Table, given: Spillover | None) -> tuple[list[int], NDArray[np.float64]]:
+    """As `place_spillover`, for those of the matrix's channels that the table has. That serves to judge it by."""
+    with suppress(ValueError):
+        return place_spillover(table, given)
+    key = next(filter(table.keywords.get, _KEYWORDS), None)
+    channels, matrix = given or (_from_keyword(table.keywords, key) if key else Spillover([], np.eye(0)))
+    present = [n for n, channel in enumerate(channels) if len(_matches(channel, table.columns)) == 1]
+    if len(present) < 2:
+        raise ValueError("the table lacks the spillover matrix's channels")
+    return place_spillover(
+        table, Spillover([channels[n] for n in present], np.asarray(matrix)[np.ix_(present, present)])
+    )
 
 
 def _from_keyword(keywords: Mapping[str, str], key: str) -> Spillover:

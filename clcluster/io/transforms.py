@@ -3,16 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.columns import list_columns
 from clcluster.errors import warn
 from clcluster.io.names import is_time
 from clcluster.io.selection import default_columns
 from clcluster.io.spillover import Spillover, place_spillover
 from clcluster.io.table import LeftOut, Table, row_blocks
-from clcluster.io.treatment import Compensation, Transform, compensation_of, transform_of
+from clcluster.io.treatment import Compensation, Transform, compensation_of, transform_of, transformed_columns
 
 Cofactors = float | Sequence[float | None]
 
@@ -63,18 +65,25 @@ def unmix(table: Table, spillover: Spillover | None) -> Table:
 def arcsinh(table: Table, cofactor: Cofactors) -> Table:
     """Replace each value x by arcsinh(x / cofactor). Of a cofactor for each column, None leaves that column alone.
 
-    If those columns are transformed already, the table is returned as it is, with a warning.
+    Columns that are transformed already stay as they are, with a warning.
     """
-    positions = [position for position, one in enumerate(each_cofactor(cofactor, len(table.columns))) if one]
-    if positions and transform_of(table, positions) is Transform.DONE:
-        warn("the values are transformed already, so they are not transformed again")
-        return table
-    return apply_arcsinh(table, cofactor)
+    each = each_cofactor(cofactor, len(table.columns))
+    positions = [position for position, one in enumerate(each) if one]
+    done = (
+        list(compress(positions, transformed_columns(table, positions, transform_of(table, positions))))
+        if positions
+        else []
+    )
+    if done:
+        warn(f"{list_columns(done, table.titles)}: the values are transformed already, and are not transformed again")
+    return apply_arcsinh(table, [None if position in done else one for position, one in enumerate(each)])
 
 
 def apply_arcsinh(table: Table, cofactor: Cofactors) -> Table:
     """`arcsinh`, for a caller who knows that the values are linear."""
     each = each_cofactor(cofactor, len(table.columns))
+    if not any(each):
+        return table
     scaled = table.values / np.array([one or 1 for one in each], np.result_type(table.values, 1.0))
     np.arcsinh(scaled, out=scaled, where=[one is not None for one in each] if None in each else True)
     cofactors = [new or old for new, old in zip(each, table.cofactors or each, strict=True)]

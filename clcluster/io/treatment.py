@@ -13,13 +13,14 @@ from clcluster.io.channel_names import is_named_compensated
 from clcluster.io.channel_roles import channel_role
 from clcluster.io.channels import is_cytometry
 from clcluster.io.instruments import instrument
-from clcluster.io.spillover import Spillover, place_spillover
+from clcluster.io.spillover import Spillover, partial_spillover
 from clcluster.io.table import Table
 
 TRANSFORMED_LIMIT = 20
 """Arcsinh, logicle and logarithmic values stay below this."""
 
 _FEWEST_EVENTS = 50  # fewer say nothing by their distribution
+_EVENTS_PER_STRAY = 5000
 _FEWEST_DIM_METALS = 3  # one or two raw mass channels may stay below the limit
 _NARROW_RANGE = 10_000  # an instrument whose range ends here may have raw channels below the limit
 _DISPLAY_TOPS = (200, 5000)  # programs also write transformed values on axes of 256 to 4,096 steps
@@ -68,10 +69,10 @@ def compensation_of(table: Table, spillover: Spillover | None = None, from_cytom
     # The file's own matrix describes its events best, whichever is to be applied.
     for candidate in (None, spillover) if spillover else (None,):
         try:
-            positions, matrix = place_spillover(table, candidate)
+            positions, matrix = partial_spillover(table, candidate)
         except ValueError:
             continue
-        if (verdict := _judge_spill(table.sample(positions), matrix)) is not Compensation.NO_EVIDENCE:
+        if (verdict := _judge_spill(_linear_sample(table, positions), matrix)) is not Compensation.NO_EVIDENCE:
             return verdict
     return Compensation.NO_EVIDENCE
 
@@ -82,15 +83,17 @@ def transform_of(table: Table, positions: Sequence[int] | None = None, from_cyto
     A table is judged only if it shows that it is `from_cytometer`, or the caller knows so.
     """
     every = range(len(table.columns))
-    if table.cofactors and any(table.cofactors[position] for position in positions or every):
-        return Transform.DONE
-    if not (from_cytometer or is_cytometry(table)):
-        return Transform.NO_EVIDENCE
+    is_cytometers = from_cytometer or is_cytometry(table)
     # Time and scatter stay linear in most transformed files.
-    markers = [n for n in every if not channel_role(table.columns[n], table.markers[n] if table.markers else "")]
+    names = zip(table.columns, table.markers or [""] * len(every), strict=True)
+    markers = [n for n, channel in enumerate(names) if not channel_role(*channel)] if is_cytometers else []
     judged = [n for n in markers if positions is None or n in positions] or list(positions or every)
+    if table.cofactors and any(taken := [table.cofactors[position] for position in judged]):
+        return Transform.DONE if all(taken) or table.chosen or not is_cytometers else Transform.PARTLY
+    if not is_cytometers:
+        return Transform.NO_EVIDENCE
     values = np.nan_to_num(table.sample(judged), nan=0, posinf=0, neginf=0)
-    is_small = np.abs(values).max(axis=0) < TRANSFORMED_LIMIT
+    is_small = _are_small(values)
     if len(values) < _FEWEST_EVENTS:
         return Transform.LIKELY if is_small.all() else Transform.LINEAR
 
@@ -100,25 +103,53 @@ def transform_of(table: Table, positions: Sequence[int] | None = None, from_cyto
     if is_small.all() and has_fractions.any():
         may_be_dim = is_mass and len(judged) < _FEWEST_DIM_METALS and 2 * len(judged) < len(markers)
         return transform_of(table, markers, True) if may_be_dim else Transform.DONE
-    n_small = np.count_nonzero(is_small & has_fractions)
     if is_mass:
-        are_too_many = n_small >= _FEWEST_DIM_METALS and 2 * n_small > len(judged)
+        n_small = np.count_nonzero(is_small & has_fractions)
+        is_partly = bool(n_small >= _FEWEST_DIM_METALS and 2 * n_small > len(judged))
     else:
-        are_too_many = 3 * n_small > len(judged) and np.abs(values).max() > _NARROW_RANGE
-    if are_too_many:  # to be raw channels without a signal
+        # An unused detector's noise may be small too, but that lies on both sides of zero.
+        lowest, highest = np.quantile(values, [0.01, 0.99], axis=0)
+        is_signal = has_fractions & (highest > np.maximum(1, -2 * lowest))
+        is_partly = bool((is_small & is_signal).any() and np.abs(values).max() > _NARROW_RANGE)
+    if is_partly:
         return Transform.PARTLY
     return Transform.LIKELY if _is_on_display_scale(table, values) else Transform.LINEAR
 
 
+def transformed_columns(table: Table, positions: Sequence[int], transform: Transform) -> list[bool]:
+    """Which of these columns must not be transformed, given what `transform_of` says of them all."""
+    if table.cofactors and any(taken := [bool(table.cofactors[position]) for position in positions]):
+        return taken
+    # Small mass channels beside large ones may only be dim.
+    if transform is Transform.DONE or (transform is Transform.PARTLY and instrument(table) != "mass"):
+        return list(map(bool, _are_small(np.nan_to_num(table.sample(positions)))))
+    return [False] * len(positions)
+
+
+def _are_small(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Whether each column stays below the limit, but for a stray value in a large file."""
+    n_beyond = np.count_nonzero(np.abs(values) >= TRANSFORMED_LIMIT, axis=0)
+    return np.asarray(n_beyond <= len(values) // _EVENTS_PER_STRAY)
+
+
 def _is_on_display_scale(table: Table, values: NDArray[np.float64]) -> bool:
-    """Linear intensities span decades, so they have a long upper tail. Values on a plot's axis have none."""
+    """Linear intensities span decades, so most have a long upper tail. On a plot's axis, only rare markers have."""
     if table.markers is not None and np.less(values.shape, _FEWEST_ON_DISPLAY).any():
         return False
     lowest, median, highest = np.quantile(values, [0.001, 0.5, 0.999], axis=0)
     top = values.max()
     fills_an_axis = _DISPLAY_TOPS[0] < top < _DISPLAY_TOPS[1] and np.median(median) > _DISPLAY_FLOOR * top
-    has_tail = (highest - median > _RAW_SKEW * (median - lowest)).any()
-    return fills_an_axis and not has_tail and compensation_of(table) is not Compensation.RAW
+    have_tails = np.mean(highest - median > _RAW_SKEW * (median - lowest)) >= 0.5
+    return fills_an_axis and not have_tails and compensation_of(table) is not Compensation.RAW
+
+
+def _linear_sample(table: Table, positions: list[int]) -> NDArray[np.float64]:
+    """Some rows of these columns, with a known arcsinh undone. After another transform there are none to judge by."""
+    values = table.sample(positions)
+    for column, position in zip(values.T, positions, strict=True):
+        if cofactor := table.cofactors and table.cofactors[position]:
+            column[:] = cofactor * np.sinh(column)
+    return values[:0] if _are_small(values).all() else values
 
 
 def _judge_spill(values: NDArray[np.float64], matrix: NDArray[np.float64]) -> Compensation:

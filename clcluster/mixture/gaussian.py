@@ -25,7 +25,7 @@ from clcluster.mixture.model import FORMS, Floats, Form, Model, diagonals, trian
 from clcluster.mixture.sampling import draw_rows
 from clcluster.mixture.starts import STARTS, check_given, starting_model
 from clcluster.mixture.update import EMPTY
-from clcluster.preparation.methods import fits_table, takes_table
+from clcluster.preparation.methods import fits_table, group_rows, takes_table
 from clcluster.progress import Report, progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, open_sessions
@@ -242,7 +242,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         """A group for each component, by average linkage of the means; or, given rows' `labels`, for each row."""
         check_is_fitted(self)
         groups = grouping.metacluster(self.means_, n, used=self.weights_ > 2 * EMPTY)
-        return groups if labels is None else grouping.regroup(labels, groups)
+        return groups if labels is None else group_rows(self, labels, groups)
 
     @contextmanager
     def _fitting(self, X: Any, sample_weight: ArrayLike | None) -> Iterator[Shards]:

@@ -7,6 +7,7 @@ import numpy as np
 from clcluster import io
 from clcluster.io.instruments import instrument
 from clcluster.io.table import Table
+from clcluster.io.transforms import each_cofactor
 from clcluster.phrases import listed
 from clcluster.preparation.request import ALL_OTHERS
 
@@ -17,11 +18,11 @@ _DEVIATIONS_PER_MEDIAN = 1.48  # of a normal distribution's absolute values
 
 
 def given_cofactors(
-    table: Table, positions: Sequence[int], given: float | Mapping[str, float | None]
-) -> float | list[float | None] | None:
-    """One for all, or one for each position. A whole panel's cofactors may be given by name, used or not."""
+    table: Table, positions: Sequence[int], given: float | Mapping[str, float | None] | None
+) -> list[float | None]:
+    """One for each position. A whole panel's cofactors may be given by name, used or not."""
     if not isinstance(given, Mapping):
-        return float(given)
+        return each_cofactor(given, len(positions))
     named = {name: cofactor for name, cofactor in given.items() if name != ALL_OTHERS}
     try:
         own = dict(zip(io.find_columns(table, list(named)), named.values(), strict=True))
@@ -30,8 +31,13 @@ def given_cofactors(
     titles = table.titles
     if ALL_OTHERS not in given and (lacking := [titles[position] for position in positions if position not in own]):
         raise ValueError(f"--arcsinh has no cofactor for {listed(lacking)}; add one for all the rest, or none")
-    each = [own[position] if position in own else given[ALL_OTHERS] for position in positions]
-    return [None if one is None else float(one) for one in each] if any(one is not None for one in each) else None
+    return each_cofactor([own[n] if n in own else given[ALL_OTHERS] for n in positions], len(positions))
+
+
+def top_of_range(table: Table, positions: Sequence[int]) -> float | None:
+    """The highest value that the instrument can record in these channels, if the file says."""
+    top = max(table.ceilings[position] for position in positions) if table.ceilings else np.inf
+    return float(top) if np.isfinite(top) else None
 
 
 def usual_cofactor(table: Table, positions: Sequence[int]) -> tuple[float, str]:
@@ -44,7 +50,7 @@ def usual_cofactor(table: Table, positions: Sequence[int]) -> tuple[float, str]:
     cofactor = _USUAL[kind]
     if kind == "conventional":
         values = table.sample(positions)
-        top = max(table.ceilings[position] for position in positions) if table.ceilings else np.inf
+        top = top_of_range(table, positions) or np.inf
         if top < _DIGITAL_RANGE and not (values > 2 * top).any():  # some writers give any range for floats
             cofactor = _one_digit(max(top / _RANGE_PER_COFACTOR, 1))
         # Only noise takes a value below zero.

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from clcluster.columns import list_columns
 from clcluster.errors import warn
 from clcluster.io.spillover import records_spill
 from clcluster.io.table import Table
+from clcluster.io.transforms import each_cofactor
 from clcluster.io.treatment import Compensation, Transform
-from clcluster.preparation.cofactors import given_cofactors, usual_cofactor
+from clcluster.preparation.cofactors import given_cofactors, top_of_range, usual_cofactor
 from clcluster.preparation.columns import unnamed_width
 from clcluster.preparation.evidence import Evidence
 from clcluster.preparation.request import Request
@@ -20,12 +22,13 @@ def settle(table: Table, positions: list[int], request: Request, found: Evidence
         columns=[table.columns[position] for position in positions],
         markers=table.markers and [table.markers[position] for position in positions],
         compensate=bool(compensate),
-        arcsinh=_arcsinh(table, positions, request, found.transform, choices),
+        arcsinh=_arcsinh(table, positions, request, found, choices),
         spillover=table.spillover or request.spillover,
         transpose=table.transposed,
         drop_margins=bool(request.drop_margins),
         allow_missing=request.allow_missing,
         no_matrix=compensate is None and found.transform is Transform.LINEAR,
+        top=top_of_range(table, positions),
         width=unnamed_width(table.columns, table.left_out),
     )
 
@@ -68,17 +71,22 @@ def _compensate(table: Table, request: Request, found: Evidence, choices: list[s
 
 
 def _arcsinh(
-    table: Table, positions: list[int], request: Request, transform: Transform, choices: list[str]
+    table: Table, positions: list[int], request: Request, found: Evidence, choices: list[str]
 ) -> float | list[float | None] | None:
-    if transform is Transform.DONE:
-        if request.gives_cofactors:
-            warn("the values are transformed already, so --arcsinh is not applied")
-        # What `clcluster.io.arcsinh` did to this table is repeated on raw ones.
-        if table.cofactors and any(taken := [table.cofactors[position] for position in positions]):
-            return taken if len(set(taken)) > 1 else taken[0]
-    elif not isinstance(request.arcsinh, str):
-        return None if request.arcsinh is None else given_cofactors(table, positions, request.arcsinh)
-    if request.arcsinh != "auto" or transform is Transform.NO_EVIDENCE:
+    """A column that is transformed already gets no cofactor; or the one that `io.arcsinh` gave it, for later tables."""
+    if isinstance(request.arcsinh, str):
+        wanted = each_cofactor(_default_cofactor(table, positions, found.transform, choices), len(positions))
+    else:
+        wanted = given_cofactors(table, positions, request.arcsinh)
+    if skipped := [n for n, one, is_done in zip(positions, wanted, found.transformed, strict=True) if one and is_done]:
+        warn(f"{list_columns(skipped, table.titles)}: the values are transformed already, so --arcsinh is not applied")
+    taken = table.cofactors or [None] * len(table.columns)
+    each = [taken[n] if is_done else one for n, one, is_done in zip(positions, wanted, found.transformed, strict=True)]
+    return each if len(set(each)) > 1 else each[0]
+
+
+def _default_cofactor(table: Table, positions: list[int], transform: Transform, choices: list[str]) -> float | None:
+    if transform is Transform.NO_EVIDENCE:
         return None
     if transform is Transform.PARTLY:
         raise ValueError(

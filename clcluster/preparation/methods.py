@@ -21,6 +21,7 @@ from clcluster.preparation.preparer import Prepared, Preparer
 from clcluster.preparation.request import Request, gene_request
 from clcluster.preparation.scale import Scale
 from clcluster.preparation.steps import Preparation, preparation_of, set_preparation
+from clcluster.shards.dask_input import is_dask
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -84,6 +85,19 @@ def takes_table(gives: Literal["labels", "rows", "summary"]) -> Callable[[Method
         return cast(Method, use)
 
     return decorate
+
+
+def group_rows(model: Any, labels: Any, groups: NDArray[np.int64]) -> NDArray[np.int64]:
+    """`regroup`, unless the labels are the model's metaclusters already, as those that `predict` gives a Table are."""
+    steps = preparation_of(model)
+    if steps and steps.metaclusters is not None and not is_dask(labels):
+        used, n_groups = np.unique(labels), steps.metaclusters.max() + 1
+        if len(used) > 1 and used.max() < n_groups < len(groups):
+            raise ValueError(
+                "These labels are the model's own metaclusters, as predict gives them for a Table. The rows' units or "
+                "components are among the columns of clcluster.workflow.predict(model, table)."
+            )
+    return regroup(labels, groups)
 
 
 def prepared_rows(X: Any) -> Any:

@@ -10,19 +10,23 @@ from clcluster import io
 from clcluster.columns import Named
 from clcluster.errors import warn
 from clcluster.io.annotations import genes_only
+from clcluster.io.channels import is_cytometry
 from clcluster.io.names import is_read_tally
 from clcluster.io.table import LeftOut, Table, numbered_columns
 from clcluster.io.totals import summary_rows
-from clcluster.io.treatment import TRANSFORMED_LIMIT, Compensation, Transform, compensation_of, transform_of
+from clcluster.io.transforms import each_cofactor
+from clcluster.io.treatment import TRANSFORMED_LIMIT, Compensation
 from clcluster.phrases import counted
 from clcluster.preparation import columns, defaults
-from clcluster.preparation.evidence import MODEL, Evidence, is_transformed, needs_compensation
+from clcluster.preparation.cofactors import top_of_range
+from clcluster.preparation.evidence import MODEL, Evidence, against_steps, needs_compensation
+from clcluster.preparation.mismatch import require_scale
 from clcluster.preparation.recipe import Recipe
 from clcluster.preparation.request import Request
 from clcluster.preparation.scale import Scale, scale_of_model
 from clcluster.preparation.steps import Preparation, preparation_of
 
-_SAME_SCALE = "give it in the units and with the transform of the model's own input, or fit the model again"
+_PLAINLY_LINEAR = 10  # times a model's largest centre
 
 
 @dataclass(frozen=True)
@@ -64,10 +68,6 @@ class Preparer:
         self.steps = preparation_of(model)
         if self.steps:
             self.steps = defaults.amend(self.steps, request)
-        elif model is not None and scale_of_model(model).typical > TRANSFORMED_LIMIT:
-            # The model was fitted to an array of linear values, so no step is taken unasked.
-            arcsinh = None if request.arcsinh == "auto" else request.arcsinh
-            request = replace(request, compensate=request.insists_on_compensation, arcsinh=arcsinh)
         self._request = request
 
     @property
@@ -82,7 +82,7 @@ class Preparer:
         """`truth` is the position of a column of known labels. Unless `is_whole`, the table has only the first rows."""
         table, choices = self.oriented(table), list[str]()
         positions, left_out = self._columns(table, name, truth)
-        steps, recipe, transform = self._plan(table, positions, choices)
+        steps, recipe, found = self._plan(table, positions, choices)
         if self._is_first and self._model is None:
             self._owner = name
 
@@ -91,7 +91,13 @@ class Preparer:
             summaries |= {row: "reads of no gene" for row, gene in enumerate(table.index or ()) if is_read_tally(gene)}
         dropped = self._margins(table, positions) if steps.drop_margins else _mask(list(summaries), len(table.values))
         rows = recipe.apply(table, dropped)
-        self.steps, self._is_first = self._checked(steps, rows, recipe, transform), False
+        if len(rows.values):
+            scale = Scale.of(rows.values)
+            if steps.scale is None:  # the first rows set it, unless a model has
+                steps = replace(steps, scale=scale) if self._model is None else steps.scaled_like(self._model)
+            top = top_of_range(table, positions)
+            require_scale(steps, scale, top, recipe, found, self._owner, vouched=self._request.arcsinh is None)
+        self.steps, self._is_first = steps, False
         titles = table.titles  # of the whole table: a marker is ambiguous even if only one of its channels is used
         used = [titles[position] for position in positions]
         return Prepared(rows, used, recipe, dropped, summaries, [*table.left_out, *left_out], choices)
@@ -132,25 +138,33 @@ class Preparer:
             warn(f"{name}: {fault}")
         return positions, left_out
 
-    def _plan(self, table: Table, positions: list[int], choices: list[str]) -> tuple[Preparation, Recipe, Transform]:
-        """The steps; those of them that this table has not been through; and whether it came transformed."""
-        steps, request = self.steps, self._request
-        from_cytometer = bool(steps and steps.markers)
-        transform = transform_of(table, positions, from_cytometer)
-        found = Evidence(compensation_of(table, (steps or request).spillover, from_cytometer), transform)
+    def _plan(self, table: Table, positions: list[int], choices: list[str]) -> tuple[Preparation, Recipe, Evidence]:
+        """The steps, those of them that this table still needs, and what it has been through."""
+        steps = self.steps
+        found = Evidence.of(table, positions, (steps or self._request).spillover, bool(steps and steps.markers))
         if steps is None:
-            steps = defaults.settle(table, positions, request, found, choices)
-        elif steps.arcsinh and request.arcsinh is not None:
-            is_done = is_transformed(table, positions, steps, transform, self._owner)
-            found = found._replace(transform=Transform.DONE if is_done else Transform.LINEAR)
-            choices += ["taken as it is, for it is transformed already"] * is_done
+            if self._model is not None and not self._suits_defaults(table, positions):
+                self._request = self._request.without_defaults()
+            steps = defaults.settle(table, positions, self._request, found, choices)
+        elif steps.arcsinh and self._request.arcsinh is not None:
+            found = against_steps(table, positions, steps, found, self._owner)
+            choices += ["taken as it is, for it is transformed already"] * all(found.transformed)
+
+        request = self._request
         compensates = needs_compensation(table, steps, request, found, self._owner)
-        is_found_done = found.compensation is Compensation.DONE and found.transform is not Transform.DONE
-        if steps.compensate and is_found_done and not (request.insists_on_compensation or table.compensated):
+        is_news = not (request.insists_on_compensation or table.compensated or any(found.transformed))
+        if steps.compensate and found.compensation is Compensation.DONE and is_news:
             choices.insert(0, "not compensated, for it is so already")
-        arcsinh = None if found.transform is Transform.DONE or request.arcsinh is None else steps.arcsinh
-        recipe = Recipe(positions, compensates, steps.spillover, arcsinh, steps.allow_missing, request.log_cpm)
-        return steps, recipe, found.transform
+        cofactors = each_cofactor(None if request.arcsinh is None else steps.arcsinh, len(positions))
+        due = [None if is_done else one for one, is_done in zip(cofactors, found.transformed, strict=True)]
+        return steps, Recipe(positions, compensates, steps.spillover, due, steps.allow_missing, request.log_cpm), found
+
+    def _suits_defaults(self, table: Table, positions: list[int]) -> bool:
+        """Whether a model without steps gets the default ones: if none is given, and the values plainly need some."""
+        if self._request.gives_cofactors or self._request.insists_on_compensation or not is_cytometry(table):
+            return False
+        fitted, stored = scale_of_model(self._model), Scale.of(table.sample(positions))
+        return fitted.typical < TRANSFORMED_LIMIT and stored.typical > _PLAINLY_LINEAR * fitted.typical
 
     def _margins(self, table: Table, positions: list[int]) -> NDArray[np.bool_]:
         try:
@@ -158,27 +172,6 @@ class Preparer:
         except ValueError as error:
             remedy = "" if self._request.drop_margins else "use --no-drop-margins to label every row: "
             raise ValueError(f"{remedy}{error}") from None
-
-    def _checked(self, steps: Preparation, rows: Table, recipe: Recipe, transform: Transform) -> Preparation:
-        """The steps with a scale, on which the rows are. The first rows set it, unless a model has."""
-        if not len(rows.values):
-            return steps
-        scale = Scale.of(rows.values)
-        if steps.scale is None:
-            steps = steps.scaled_like(self._model) if self._model is not None else replace(steps, scale=scale)
-        is_ours = steps.markers and recipe.arcsinh  # raw channels that were transformed here, however dim they are
-        if not is_ours and (misfit := steps.misfit(scale)):
-            if self._owner != MODEL:
-                raise ValueError(f"it cannot be pooled with {self._owner}, which is on another scale: {misfit}")
-            remedy = "leave out --no-arcsinh" if steps.arcsinh and self._request.arcsinh is None else _SAME_SCALE
-            raise ValueError(f"its values are not on the scale that the model was fitted to: {misfit}; {remedy}")
-        is_vouched_for = self._request.arcsinh is None or transform is not Transform.DONE
-        if steps.scale and not is_vouched_for and (fault := steps.scale.other_transform(scale)):
-            raise ValueError(
-                f"it seems to have been through another transform than the input of {self._owner}, and so to be on "
-                f"another scale: {fault}; if the transform was the same, give --arcsinh none"
-            )
-        return steps
 
 
 def _mask(rows: list[int], n_rows: int) -> NDArray[np.bool_] | None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from clcluster import io
 from clcluster.io.table import Table
-from clcluster.io.transforms import Cofactors, apply_arcsinh, unmix
+from clcluster.io.transforms import apply_arcsinh, unmix
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Recipe:
     positions: list[int]
     compensate: bool
     spillover: io.Spillover | None
-    arcsinh: Cofactors | None
+    arcsinh: list[float | None]
     allow_missing: bool
     log_cpm: bool = False
 
@@ -29,4 +29,4 @@ class Recipe:
         table.require_finite(self.allow_missing)
         if self.log_cpm:
             table = io.log_cpm(table)
-        return table if self.arcsinh is None else apply_arcsinh(table, self.arcsinh)
+        return apply_arcsinh(table, self.arcsinh)

@@ -1,7 +1,8 @@
 """What a user asks to have done to a table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Literal
 
 from clcluster.io import Spillover
@@ -31,7 +32,8 @@ class Request:
     def __post_init__(self) -> None:
         if self.compensate is False and self.spillover:
             raise ValueError("--spillover and --no-compensate contradict each other")
-        if isinstance(self.arcsinh, str) and self.arcsinh != "auto":
+        is_number = isinstance(self.arcsinh, Real) and not isinstance(self.arcsinh, bool)
+        if not (is_number or isinstance(self.arcsinh, Mapping | None) or self.arcsinh == "auto"):
             raise ValueError(f"arcsinh must be 'auto', None, a cofactor or cofactors by name, not {self.arcsinh!r}")
 
     @property
@@ -41,6 +43,11 @@ class Request:
     @property
     def gives_cofactors(self) -> bool:
         return self.arcsinh not in ("auto", None)
+
+    def without_defaults(self) -> "Request":
+        """With only the steps that are asked for."""
+        arcsinh = None if self.arcsinh == "auto" else self.arcsinh
+        return replace(self, compensate=self.insists_on_compensation, arcsinh=arcsinh)
 
 
 def gene_request(

@@ -64,10 +64,10 @@ class Scale(NamedTuple):
             return f"most stay within {new.typical:.3g} of 0, against at least about {self.small:.3g}"
         return None
 
-    def other_transform(self, new: "Scale") -> str | None:
-        """How transformed values show another transform than these, or None.
+    def other_bright_ends(self, new: "Scale") -> str | None:
+        """How the markers of transformed values end elsewhere than these, or None.
 
-        A sample may lack a marker. But only the transform moves the bright end of most markers, and of the brightest.
+        A sample may lack a marker. But another transform moves the ends of most markers, and that of the brightest.
         """
         if min(self.n_rows, new.n_rows) < _FEWEST_FOR_ENDS or len(self.highs) < 3 or not np.isfinite(self.spread):
             return None

@@ -29,6 +29,7 @@ class Preparation:
         transpose, drop_margins, allow_missing: As the options of those names.
         no_matrix: Whether a cytometer's file gave no sign of whether it was compensated.
         metaclusters: Each component's or unit's group, if the labels are groups.
+        top: The top of the instrument's range in the columns used, if the file gave it.
         width: The number of columns in a file that has no names for them, used or not.
         scale: How large the prepared training rows were.
     """
@@ -43,6 +44,7 @@ class Preparation:
     allow_missing: bool = False
     no_matrix: bool = field(default=False, repr=False)
     metaclusters: NDArray[np.int64] | None = field(default=None, repr=False)
+    top: float | None = field(default=None, repr=False)
     width: int | None = field(default=None, repr=False)
     scale: Scale | None = field(default=None, repr=False)
 
@@ -118,7 +120,7 @@ def _is_sound(name: str, value: Any, n_columns: int) -> bool:
             return len(value) == n_columns and all(isinstance(item, str) for item in value)
         case _, None:
             return name != "columns"
-        case ("arcsinh", int() | float()) | ("spillover", (list(), np.ndarray())) | ("width", int()):
+        case ("arcsinh" | "top", int() | float()) | ("spillover", (list(), np.ndarray())) | ("width", int()):
             return True
         case "arcsinh", list():
             return len(value) == n_columns and all(isinstance(item, int | float | None) for item in value)

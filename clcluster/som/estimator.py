@@ -13,12 +13,11 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster import grouping
 from clcluster.base import DeviceEstimator, generator
 from clcluster.errors import warn
 from clcluster.fitted import check_features, row_labels, row_values
 from clcluster.nearest import METRICS, Centres
-from clcluster.preparation.methods import fits_table, takes_table
+from clcluster.preparation.methods import fits_table, group_rows, takes_table
 from clcluster.progress import progress_bar
 from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
@@ -239,7 +238,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         """
         # A model that was saved without the sizes of its units has no such attribute.
         groups = units.metacluster(self._codebook(), n, self.metric, getattr(self, "_unit_sizes", None))
-        return groups if labels is None else grouping.regroup(labels, groups)
+        return groups if labels is None else group_rows(self, labels, groups)
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy labels are a graph of the training rows, which means nothing without its cluster."""

@@ -114,6 +114,8 @@ class Reader:
 
     def read(self, inputs: Input | Iterable[Input]) -> Study:
         given = [inputs] if isinstance(inputs, str | os.PathLike | Table) else list(inputs)
+        if hasattr(inputs, "shape") or not all(isinstance(one, str | os.PathLike | Table) for one in given):
+            raise TypeError("The inputs must be paths or Tables. An estimator takes an array or a DataFrame itself.")
         sources = [one if isinstance(one, Table) else Path(one) for one in given]
         for source, name in zip(sources, short_names(sources), strict=True):
             with naming(name if isinstance(source, Table) else source):

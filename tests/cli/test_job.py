@@ -153,6 +153,15 @@ def test_force_keeps_another_model_and_says_what_it_removes_even_if_quiet(run):
         assert Path("out/model.clcluster").read_bytes() == model
 
 
+def test_a_model_stays_its_commands_after_predict_has_replaced_the_record(run):
+    run(*MODES)
+    model = Path("out/model.clcluster").read_bytes()
+    for _ in range(2):
+        assert run("predict", "out", "a.csv", "-o", "out", "--force").status == 0
+    assert run("rbm", "a.csv", "--hidden", 2, "-o", "out", "--force").status == 0
+    assert Path("out/model.clcluster").read_bytes() == model
+
+
 def test_a_loop_keeps_every_fcs_copy(run):
     run("gmm", save_fcs("a.fcs", X), "--arcsinh", 150, "-k", 3, "-o", "fit")
     for path in ("a.fcs", save_fcs("b.fcs", X), save_fcs("c.fcs", X)):

@@ -74,6 +74,14 @@ def test_the_next_run_undoes_the_work_of_one_that_was_killed(tmp_path, step):
     assert content(tmp_path) == dict.fromkeys(NAMES, "old")
 
 
+def test_a_file_that_was_saved_after_the_kill_stays(tmp_path):
+    Destination(tmp_path).write(saying("old"))
+    subprocess.run([sys.executable, "-c", KILLED, tmp_path, "8"], env=anywhere())
+    (tmp_path / "labels.csv").write_text("my own")
+    Destination(tmp_path).reserve()
+    assert content(tmp_path) == {**dict.fromkeys(NAMES, "old"), "labels.csv": "my own"}
+
+
 def test_a_file_system_without_locks_is_written_to_and_keeps_others_drafts(tmp_path, monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOLCK, "No locks available")

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from clcluster import read_table
-from clcluster.io import Spillover, Table, arcsinh, compensate
+from clcluster.io import Spillover, Table, arcsinh, compensate, default_columns
 from clcluster.io.spillover import place_spillover
 from clcluster.io.treatment import Compensation, Transform, compensation_of, transform_of
 from tests.io.fcs_files import fcs_bytes
@@ -72,11 +72,26 @@ def test_no_step_is_taken_twice(n, matrix):
         assert_array_equal(arcsinh(transformed.take([2, 1]), 5).values, transformed.values[:, [2, 1]])
 
 
-def test_a_transformed_file_is_neither_compensated_nor_transformed():
+def test_a_transformed_file_is_not_compensated_and_only_its_linear_channels_are_transformed():
     stored = table(np.c_[np.arcsinh(recorded() / 150), np.arange(3000.0) * 70], [*CHANNELS, "FSC-A"])
-    for step in (compensate, lambda table: arcsinh(table, 150)):
-        with pytest.warns(UserWarning, match="already"):
-            assert step(stored) is stored
+    with pytest.warns(UserWarning, match="transformed already"):
+        assert compensate(stored) is stored
+    with pytest.warns(UserWarning, match="FITC-A, PE-A, PerCP-A, APC-A: the values are transformed already"):
+        assert_array_equal(
+            arcsinh(stored, 150).values, np.c_[stored.values[:, :4], np.arcsinh(stored.values[:, 4] / 150)]
+        )
+
+
+def test_some_of_the_matrixs_channels_are_enough_to_judge_by():
+    raw = recorded()
+    assert compensation_of(table(raw).take([0, 1])) is Compensation.RAW
+    assert compensation_of(table(raw @ np.linalg.inv(MATRIX)).take([0, 1])) is Compensation.DONE
+
+
+def test_a_stray_value_does_not_make_a_transformed_file_linear():
+    values = np.arcsinh(recorded(n=20_000) / 150)
+    values[7, 1] = -25
+    assert transform_of(table(values)) is Transform.DONE
 
 
 def test_columns_may_be_transformed_one_after_another():
@@ -98,7 +113,8 @@ def test_kinds_of_scale():
     assert transform_of(table(raw)) is Transform.LINEAR
     assert transform_of(table(recorded([]))) is Transform.LINEAR
     assert transform_of(table(transformed)) is Transform.DONE
-    assert transform_of(table(np.c_[raw[:, :2], transformed[:, 2:]])) is Transform.PARTLY
+    assert transform_of(table(np.c_[raw[:, :3], transformed[:, 3:]])) is Transform.PARTLY
+    assert transform_of(table(np.c_[raw[:, :3], recorded([])[:, 3] / 10])) is Transform.LINEAR
     assert transform_of(table(np.c_[raw[:, :2], transformed[:, 2:]]), [2, 3]) is Transform.DONE
     assert transform_of(table(on_axis[:, [1, 2, 1, 2]] + (raw > 1000) * 1000, keywords={})) is Transform.LIKELY
 
@@ -108,6 +124,14 @@ def test_dim_metals_are_raw_beside_bright_ones():
     counts = rng.poisson([0.5, 1, 50, 80, 100, 300], (500, 6)) - rng.random((500, 6))
     metals = table(counts, [f"Nd{mass}Di" for mass in (142, 143, 144, 145, 146, 148)], {})
     assert transform_of(metals) is transform_of(metals, [0, 1]) is Transform.LINEAR
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize("steps", [256, 1024, 4096])
+def test_logicle_values_on_a_plots_axis(shared, steps):
+    stored = read_table(shared / "data/cytometry/diva_mouse_logicle.fcs")
+    markers = stored.take(default_columns(stored)[0])
+    assert transform_of(replace(markers, values=markers.values * steps / 4.5)) is Transform.LIKELY
 
 
 @pytest.mark.shared

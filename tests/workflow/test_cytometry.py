@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import clcluster
+from clcluster.io import arcsinh
 from clcluster.workflow import read_study
 from tests.cli.samples import MARKERS, SPILLOVER, cells, save_csv, save_fcs
 from tests.io.fcs_files import fcs_bytes, integer_keywords, pack_integers
@@ -157,6 +158,56 @@ def test_files_that_were_transformed_in_different_ways_are_told_apart(run):
     run(*GMM, "a.fcs", "-o", "fit")
     assert "another transform" in run("predict", "fit", "b.fcs", "-o", "out").err
     assert run("predict", "fit", export("sorted.fcs", X[GROUPS == 0]), "-o", "out").status == 0
+
+
+def test_a_file_without_a_matrix_is_not_pooled_with_a_compensated_one():
+    files = [export("a.fcs", LINEAR @ SPILLOVER, matrix=None), export("b.fcs", LINEAR, "Comp-", matrix=None)]
+    for order in (files, files[::-1]):
+        with pytest.raises(ValueError, match="--no-compensate"):
+            read_study(order)
+
+
+def test_instruments_of_other_ranges_are_not_pooled_but_an_unstained_control_is():
+    wide = {f"$P{n}R": 1 << 24 for n in "123"}
+    for name, values, keywords in [("a", LINEAR, {}), ("wide", 64 * LINEAR, wide), ("control", LINEAR / 64, {})]:
+        Path(name).write_bytes(fcs_bytes(values, list(MARKERS), keywords))
+    for order in (slice(None), slice(None, None, -1)):
+        with pytest.raises(ValueError, match="instrument's range"):
+            read_study(["a", "wide"][order])
+        assert len(read_study(["a", "control"][order]).values) == 400
+
+
+def test_a_file_that_was_transformed_but_never_compensated_is_refused(run):
+    faint = np.eye(3) + np.array([[0, 0.08, 0], [0, 0, 0.08], [0.08, 0, 0]])
+    run(*GMM, save_fcs("a.fcs", X, faint), "-o", "fit")
+    path = export("b.fcs", np.arcsinh(LINEAR @ faint / 150), matrix=faint)
+    assert "transformed without having been compensated" in run("predict", "fit", path, "-o", "out").err
+    with pytest.raises(ValueError, match="without having been compensated"):
+        clcluster.load("fit/model.clcluster").predict(arcsinh(clcluster.read_table("a.fcs"), 150))
+
+
+def test_a_cofactor_applies_to_the_channels_that_are_linear(run):
+    Path("a.fcs").write_bytes(fcs_bytes(np.c_[LINEAR[:, 0], X[:, 1:]], ["FSC-A", "FL2", "FL3"]))
+    with pytest.warns(UserWarning, match="FL2, FL3: the values are transformed already"):
+        study = read_study("a.fcs", columns="FSC-A,FL2,FL3", arcsinh=150)
+    assert_allclose(study.values, X, atol=1e-5)
+    found = study.cluster(clcluster.GaussianMixture(3, random_state=0))
+    assert (found.model.predict(clcluster.read_table("a.fcs")) == found.labels).all()
+
+
+def test_a_model_of_an_array_takes_only_the_steps_that_are_given(run):
+    rows = np.arcsinh(LINEAR @ SPILLOVER / 150)
+    clcluster.save(model := clcluster.SOM((3, 3)).fit(rows), "model")
+    assert run("predict", "model", save_fcs("a.fcs", X), "--arcsinh", 150, "-o", "out").status == 0
+    assert (pd.read_csv("out/labels.csv").label == model.labels_).all()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options"), [("a.fcs", {"arcsinh": True}), ("a.fcs", {"arcsinh": [5, 5, 5]}), (pd.DataFrame(X), {})]
+)
+def test_arguments_of_the_wrong_kind(inputs, options):
+    with pytest.raises((TypeError, ValueError), match="must be"):
+        read_study(inputs, **options)
 
 
 def test_tables_in_other_units_are_not_pooled_but_distant_ones_are():

@@ -101,6 +101,14 @@ def test_a_model_of_the_first_release_refuses_raw_rows_too():
         model.predict(150 * np.sinh(X[:, : model.n_features_in_]))
 
 
+def test_metaclusters_are_not_grouped_again(run, raw):
+    run("som", "raw.fcs", "--metaclusters", 3, "-o", "fit")
+    som = clcluster.load("fit/model.clcluster")
+    with pytest.raises(ValueError, match="the model's own metaclusters"):
+        som.metacluster(2, som.predict(raw))
+    assert_array_equal(som.metacluster(3, som.predict(X)), som.predict(raw))
+
+
 def test_a_plain_tables_model_scores_outliers_but_refuses_other_units():
     model = GaussianMixture(3, random_state=0).fit(read_table(save_csv("a.csv", X)))
     for outliers in (X + 500, 1000 * X[:3]):
