@@ -23,7 +23,12 @@ from clcluster.io.instruments import instrument
 from clcluster.io.names import words
 from clcluster.io.table import Floats, Table, row_blocks
 
-_EXPORTED = re.compile(r"(fsc|ssc)( .*)?|(fs|ss) (int|peak|lin|log)( .*)?|(cell|event) ?length")
+_EXPORTED = re.compile(
+    r"(fsc|ssc)( .*)? [ahw]( .*)?|(fs|ss|fsc|ssc) (int|peak|lin|log|area|height)( .*)?|event ?length"
+)
+# Other fields have such headings too, as suspended sediment concentration is SSC. So one alone is not enough.
+_SUGGESTIVE = re.compile(r"(fsc|ssc)( .*)?|cell ?length|fl ?\d+( .*)?")
+_REPORTER = re.compile(r"[es]?[bcgyr]fp|m(cherry|scarlet|kate|orange|venus|neongreen)\d?|(td)?tomato|dsred")
 _ANTIGEN = re.compile(r"(.* )?cd\d+[a-z]{0,2}( .*)?")
 # Whoever names this many markers has named the panel. One or two names may be all that someone cared to type.
 _NAMES_OF_A_PANEL = 3
@@ -41,9 +46,10 @@ class _Channel(NamedTuple):
 
     @property
     def is_stained(self) -> bool:
-        """Whether it is known to carry a marker: by its marker name, or by a name such as "CD4" or "Ki67_Er168"."""
+        """Whether it carries a marker: by its marker name, or by its own, such as "CD4", "Ki67_Er168" or "GFP-A"."""
         element, _, rest = split_isotope(self.name)
-        return names_a_stain(self.name, self.marker) or bool(rest if element else _ANTIGEN.fullmatch(rest))
+        is_named_so = rest if element else _ANTIGEN.fullmatch(rest) or _REPORTER.fullmatch(self.pulse.detector)
+        return names_a_stain(self.name, self.marker) or bool(is_named_so)
 
     @property
     def is_signal(self) -> bool:
@@ -53,7 +59,13 @@ class _Channel(NamedTuple):
 
 def is_cytometry(table: Table) -> bool:
     """Whether the table is an FCS file's, or has headings that hardly anything but a cytometer's export has."""
-    return table.markers is not None or (not table.transposed and any(map(_is_from_cytometer, table.columns)))
+    if table.markers is not None or table.transposed:
+        return table.markers is not None
+    if any(map(_is_from_cytometer, table.columns)):
+        return True
+    hints = [name for name in table.columns if _SUGGESTIVE.fullmatch(words(name))]
+    others = (name for name in table.columns if isotope(name)[0] or _ANTIGEN.fullmatch(words(name)))
+    return any(not words(name).startswith("fl") for name in hints) and (len(hints) > 1 or any(others))
 
 
 def reasons_to_leave_out(table: Table, bookkeeping: list[str | None]) -> list[str | None]:
@@ -76,9 +88,13 @@ def reasons_to_leave_out(table: Table, bookkeeping: list[str | None]) -> list[st
                 reasons[position] = reason
 
     unmeasured = _unmeasured(table, channels, remaining())
-    if len(unmeasured) == len(remaining()):  # then a DNA or viability dye is what the file was recorded for
-        for position, why in enumerate(reasons):
-            if why in ("DNA", "viability") and not _is_constant(table.values[:, position]):
+    # Without any marker, a DNA or viability dye is what the file was recorded for; or else beads, or a blank.
+    for spared in (("DNA", "viability"), ("instrument", "empty", "barcode")):
+        if len(unmeasured) < len(remaining()):
+            break
+        for position, (channel, why) in enumerate(zip(channels, reasons[:], strict=True)):
+            is_dye = why in ("DNA", "viability") or (channel.is_signal and channel.pulse.measure != "width")
+            if why in spared and is_dye and not _is_constant(table.values[:, position]):
                 reasons[position] = None
     leave_out(unmeasured)
     for rule, reason in ((_repeats, "same dye"), (_raw_detectors, "raw detector"), (_unstained, "no marker")):

@@ -4,6 +4,7 @@ Some patterns of values are enough under any heading. The others also occur in m
 """
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -14,6 +15,7 @@ _JUDGED_ROWS = 1 << 16
 _JUDGED_CELLS = 1 << 22
 _FEWEST_JUDGED = 64
 _SHORTEST_COUNTER = 20  # fewer numbers in even steps may well be measurements
+_SHORTEST_ROW_COUNTER = 12  # unless they are 1, 2, 3 or 0, 1, 2
 _BY_CHANCE = 1e-3  # that some column of measurements in a table has so few repeats
 _NEIGHBOURS_PER_REPEAT = 20  # an identifier may be repeated by mistake, but far less often than chance has it
 _MOSTLY = 0.9
@@ -42,6 +44,9 @@ def bookkeeping(table: Table, expression: bool) -> list[str | None]:
     by_values = {
         n: why for n in _mostly_distinct(sample, whole) if (why := _by_values(table, n, sample[:, n], expression))
     }
+    # Several columns that hold the same numbers in other orders are ranks, or the levels of a design.
+    shuffles = Counter(np.sort(sample[:, n]).tobytes() for n, why in by_values.items() if why == "identifier")
+    by_values = {n: why for n, why in by_values.items() if shuffles[np.sort(sample[:, n]).tobytes()] < 2}
     if len(by_name | by_values) == len(table.columns):  # a table of ranks, say: there is nothing else to identify
         by_values = {}
     reasons = by_values | by_name
@@ -57,12 +62,12 @@ def _mostly_distinct(sample: Floats, positions: list[int]) -> list[int]:
 
 def _by_values(table: Table, position: int, column: Floats, expression: bool) -> str | None:
     cells = column[np.isfinite(column)].astype(np.float64)
-    if len(cells) < _SHORTEST_COUNTER:
-        return None
     steps = np.diff(cells)
     counts_up = bool((steps == 1).all())
-    if counts_up and cells[0] in (0, 1):
+    if len(cells) >= _SHORTEST_ROW_COUNTER and counts_up and cells[0] in (0, 1):
         return "row counter"
+    if len(cells) < _SHORTEST_COUNTER:
+        return None
     # A clock ticks evenly and never repeats, and yet time may be what is measured.
     is_unix_time = any(_UNIX_TIMES[0] < cells.min() / unit <= cells.max() / unit < _UNIX_TIMES[1] for unit in (1, 1e3))
     if table.markers is not None or names.is_time(table.columns[position]) or (is_unix_time and not counts_up):
@@ -98,7 +103,7 @@ def _by_name_and_values(table: Table, position: int, column: Floats) -> str | No
         return reason
     if reason == "labels":
         return None
-    is_distinct = len(np.unique(cells)) == len(cells)
+    is_distinct = len(np.unique(cells)) >= _MOSTLY * len(cells)  # some may be repeated by mistake
     is_ordered = np.count_nonzero(np.diff(cells) >= 0) >= _MOSTLY * (len(cells) - 1)  # each sample may start again
     # The subjects of repeated measurements come in any order, and as often as they were measured.
     return reason if is_distinct or is_ordered or (names.is_key(name) and cells.min() >= -1) else None

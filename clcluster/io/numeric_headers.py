@@ -31,9 +31,9 @@ def count_signs(row: Sequence[str], body: Sequence[Sequence[str]]) -> int:
     below = np.array([[_number(cell) for cell in other] for other in body])
     with np.errstate(all="ignore"):  # a column may be empty or infinite
         n_signs = _alone_is_whole(row, body) + (is_ordered and _alone_is_ordered(first, below))
-        # A far row without any pattern is an outlier or a total.
-        has_pattern = n_signs > 0 or (is_ordered if len(first) > 2 else 0 <= first[0] < first[1])
-        return n_signs + (bool(has_pattern) and _is_far(first, below))
+        # Wavelengths and doses are never negative, so a far row that is, in no order, is an outlier.
+        may_be_headings = n_signs > 0 or (first >= 0).all() or (is_ordered and len(first) > 2)
+        return n_signs + (bool(may_be_headings) and _is_far(first, below))
 
 
 def _number(cell: str) -> float:

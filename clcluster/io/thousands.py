@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from clcluster.io import cells
 
 _FEWEST_WHOLE = 5  # distinct ones; fewer may be codes, such as 0 or 999, among numbers with three decimals
-_MANY_MARKED = 100  # of so many fractions, some would have been shortened as the whole numbers were
 _WHOLE_BY_CHANCE = 0.01  # one in a thousand numbers with three decimals is whole
 
 
@@ -77,9 +76,9 @@ def _unclear_columns(typed: Mapping[int, pa.ChunkedArray], mark: str) -> dict[in
             continue
         whole = np.abs(column.filter(matching(column, "-?[0-9]+")).unique().cast(pa.float64()).to_numpy())
         largest = pc.max(pc.abs(pc.replace_substring(unclear, mark, ".").cast(pa.float64()))).as_py()
-        keeps_zeros = len(unclear) >= _MANY_MARKED or pc.any(pc.ends_with(unclear, "0")).as_py()
+        keeps_zeros = pc.any(pc.ends_with(unclear, "0")).as_py()
         is_long = bool((whole >= 1000).any())
         marks_thousands = len(whole) >= _FEWEST_WHOLE and keeps_zeros and not is_long
-        is_stray = len(whole) >= _FEWEST_WHOLE or bool((whole > 2 * largest).any())
+        is_stray = bool((whole > 2 * largest).any() or (len(whole) >= _FEWEST_WHOLE and np.median(whole) > largest))
         found[position] = _Unclear(pc.index(is_unclear, True).as_py(), is_long, marks_thousands, is_stray)
     return found

@@ -24,6 +24,9 @@ _MOST_LINES = 10  # of summaries at one end; pandas' `describe` has eight
 _MOST_AT_BOTH_ENDS = 3
 _FEWEST_ROWS = 4  # among fewer, one row is too easily the sum of the others, unless its name says so too
 _FEWEST_TERMS = 3  # likewise for columns: an end is a start plus a length
+_TOTAL_WORDS = {"total", "totals", "subtotal", "sum"}
+_MOST_NAMED = 100  # of the largest rows, whose names are looked at
+_CLEARLY_MORE = 1.5  # times the largest other row. "Total protein" may be a measurement
 _FEWEST_SUMS = 8  # rows in which a column must be the sum of several others
 
 
@@ -37,7 +40,7 @@ def summary_rows(table: Table, positions: Sequence[int]) -> dict[int, str]:
         return {}
     with np.errstate(all="ignore"):  # columns may be empty, constant or infinite
         search = _Search(table, positions)
-        return search.at_ends() or search.total_within()
+        return dict(sorted((search.named_totals() | (search.at_ends() or search.total_within())).items()))
 
 
 def total_column(table: Table, positions: Sequence[int]) -> int | None:
@@ -55,7 +58,7 @@ def total_column(table: Table, positions: Sequence[int]) -> int | None:
         gap, tolerance = np.abs(sums - 2 * total), error_of_sum(total, len(positions), places.max())
         # A row tells if the total is plainly more than its largest term.
         tells = np.abs(np.abs(total) - np.abs(terms).max(axis=1)) > (2 * tolerance if gap.any() else 0)
-    is_named = bool({"total", "sum"} & set(words(table.columns[positions[best]]).split()))
+    is_named = bool(_TOTAL_WORDS & set(words(table.columns[positions[best]]).split()))
     is_sum = (gap <= tolerance)[np.isfinite(stored[:, best])].all() and (tells & (total != 0)).sum() >= _FEWEST_SUMS
     return positions[best] if is_sum and (is_named or terms.shape[1] >= _FEWEST_TERMS) else None
 
@@ -119,6 +122,24 @@ class _Search:
         n_tries = 1 if ((cells < others.lowest) | (cells > others.highest)).any() else self._n_rows
         is_certain = match.chance * n_tries < _CERTAIN and body.n_rows >= _FEWEST_ROWS
         return {row: "total"} if is_certain or match.is_named else {}
+
+    def named_totals(self) -> dict[int, str]:
+        """Rows that are called a total, and exceed all others in every column.
+
+        They need not add up: they may be subtotals, or rows may have been deleted since.
+        """
+        if not self._names:
+            return {}
+        sizes = np.nan_to_num(np.abs(self._values[:, self._columns[0]]))
+        largest = np.argpartition(-sizes, min(_MOST_NAMED, self._n_rows - 1))[:_MOST_NAMED].tolist()
+        named = [row for row in largest if _TOTAL_WORDS & set(words(self._names[row]).split())]
+        if not named or self._n_rows - len(named) < _FEWEST_ROWS:
+            return {}
+        others = np.zeros(len(self._columns))
+        for rows in row_blocks(self._values):
+            is_other = ~np.isin(np.arange(*rows.indices(self._n_rows)), named)
+            others = np.fmax(others, np.fmax.reduce(np.abs(self._cells(rows)[is_other]), initial=0))
+        return {row: "total" for row in named if (np.abs(self._row(row).cells) > _CLEARLY_MORE * others).all()}
 
     def _explain(self, n_above: int, n_below: int) -> dict[int, str]:
         """What so many first and last rows hold, if they are summaries of the rows between them."""

@@ -70,10 +70,10 @@ def test_cytek_24_bit(real):
     [
         ("diva_mouse_raw.fcs", DIVA),
         ("diva_mouse_logicle.fcs", DIVA),
-        ("calibur_B08.fcs", CALIBUR),
+        ("calibur_B08.fcs", ["FL1-H", "FL2-H", "FL3-H", "FL4-H"]),
         ("cytek_24bit.fcs", ["FL1", "FL2", "FL3", "FL4 red", "FL5 red"]),
-        ("macsquant_offset.fcs", ["GFP/FITC-A", "GFP/FITC-H"]),
-        ("accuri_c6.fcs", [f"{dye}-{pulse}" for pulse in "AH" for dye in ("FITC", "PE", "PerCP", "APC")]),
+        ("macsquant_offset.fcs", ["GFP/FITC-A"]),
+        ("accuri_c6.fcs", ["FITC-A", "PE-A", "PerCP-A", "APC-A"]),
     ],
 )
 def test_default_channels(real, name, expected):
@@ -98,7 +98,7 @@ def test_compensation_agrees_with_the_preprocessed_copy(real):
     ours, theirs = compensate(real("diva_mouse_raw.fcs")), real("diva_mouse_logicle.fcs")
     for channel in range(7, 18):
         assert spearmanr(ours.values[:, channel], theirs.values[:, channel]).statistic > 0.99999999
-    with pytest.warns(UserWarning, match="already transformed"):
+    with pytest.warns(UserWarning, match="transformed already"):
         compensate(theirs)
 
 
