@@ -28,6 +28,7 @@ def settle(table: Table, positions: list[int], request: Request, found: Evidence
         drop_margins=bool(request.drop_margins),
         allow_missing=request.allow_missing,
         no_matrix=compensate is None and found.transform is Transform.LINEAR,
+        keeps_spill=not compensate and found.compensation is Compensation.RAW,
         top=top_of_range(table, positions),
         width=unnamed_width(table.columns, table.left_out),
     )

@@ -54,6 +54,10 @@ def needs_compensation(table: Table, steps: Preparation, request: Request, found
     """Whether a table has yet to be compensated. Where that cannot be told, the error names the options."""
     is_compensated = found.compensation is Compensation.DONE
     if not steps.compensate:
+        if steps.keeps_spill and request.compensate is None and is_compensated:
+            raise ValueError(
+                f"it is compensated, and the input of {owner} was not; give the raw file, or --no-compensate"
+            )
         if steps.no_matrix and request.compensate is None and (is_compensated or records_spill(table)):
             fault = f"it {'is compensated' if is_compensated else 'has a spillover matrix'}, and {owner} had no matrix"
             if owner == MODEL:

@@ -80,6 +80,8 @@ class Preparer:
 
     def prepare(self, table: Table, name: str = "X", truth: int | None = None, is_whole: bool = True) -> Prepared:
         """`truth` is the position of a column of known labels. Unless `is_whole`, the table has only the first rows."""
+        if not table.values.size:
+            raise ValueError("the table has no rows, or no columns")
         table, choices = self.oriented(table), list[str]()
         positions, left_out = self._columns(table, name, truth)
         steps, recipe, found = self._plan(table, positions, choices)

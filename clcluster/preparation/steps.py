@@ -28,6 +28,7 @@ class Preparation:
         spillover: The matrix from outside.
         transpose, drop_margins, allow_missing: As the options of those names.
         no_matrix: Whether a cytometer's file gave no sign of whether it was compensated.
+        keeps_spill: Whether it was plainly raw, and was left so on request.
         metaclusters: Each component's or unit's group, if the labels are groups.
         top: The top of the instrument's range in the columns used, if the file gave it.
         width: The number of columns in a file that has no names for them, used or not.
@@ -43,6 +44,7 @@ class Preparation:
     drop_margins: bool = False
     allow_missing: bool = False
     no_matrix: bool = field(default=False, repr=False)
+    keeps_spill: bool = field(default=False, repr=False)
     metaclusters: NDArray[np.int64] | None = field(default=None, repr=False)
     top: float | None = field(default=None, repr=False)
     width: int | None = field(default=None, repr=False)
@@ -114,7 +116,7 @@ def set_preparation(model: Any, steps: Preparation | None) -> None:
 
 def _is_sound(name: str, value: Any, n_columns: int) -> bool:
     match name, value:
-        case (("compensate" | "transpose" | "drop_margins" | "allow_missing" | "no_matrix"), _):
+        case (("compensate" | "transpose" | "drop_margins" | "allow_missing" | "no_matrix" | "keeps_spill"), _):
             return isinstance(value, bool)
         case (("columns" | "markers"), list()):
             return len(value) == n_columns and all(isinstance(item, str) for item in value)

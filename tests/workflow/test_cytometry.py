@@ -186,6 +186,16 @@ def test_a_file_that_was_transformed_but_never_compensated_is_refused(run):
         clcluster.load("fit/model.clcluster").predict(arcsinh(clcluster.read_table("a.fcs"), 150))
 
 
+def test_a_model_of_uncompensated_events_refuses_compensated_ones(run):
+    run(*GMM, save_fcs("a.fcs", X), "--no-compensate", "-o", "fit")
+    assert (
+        "it is compensated, and the input of the model was not"
+        in run("predict", "fit", export("b.fcs", LINEAR), "-o", "b").err
+    )
+    assert run("predict", "fit", "a.fcs", "-o", "a").status == 0
+    assert_same_results("a", "fit")
+
+
 def test_a_cofactor_applies_to_the_channels_that_are_linear(run):
     Path("a.fcs").write_bytes(fcs_bytes(np.c_[LINEAR[:, 0], X[:, 1:]], ["FSC-A", "FL2", "FL3"]))
     with pytest.warns(UserWarning, match="FL2, FL3: the values are transformed already"):

@@ -109,6 +109,11 @@ def test_metaclusters_are_not_grouped_again(run, raw):
     assert_array_equal(som.metacluster(3, som.predict(X)), som.predict(raw))
 
 
+def test_a_table_without_rows_is_refused(raw):
+    with pytest.raises(ValueError, match="no rows"):
+        SOM().fit(raw.take_rows([]))
+
+
 def test_a_plain_tables_model_scores_outliers_but_refuses_other_units():
     model = GaussianMixture(3, random_state=0).fit(read_table(save_csv("a.csv", X)))
     for outliers in (X + 500, 1000 * X[:3]):
