@@ -13,7 +13,7 @@ from clcluster.mixture.floor import Floor
 from clcluster.mixture.model import Floats, Form, Model, diagonals
 from clcluster.mixture.resident import can_update, steps_on_device
 from clcluster.mixture.responsibilities import Assignment
-from clcluster.mixture.rounding import LEAST_VARIANCE
+from clcluster.mixture.rounding import Steps
 from clcluster.mixture.tied import Overall, difference_suits
 from clcluster.mixture.update import HostStep, Rule, Step
 from clcluster.progress import Report
@@ -50,14 +50,13 @@ class EM:
     """What stays the same through every start and iteration on one set of rows."""
 
     def __init__(
-        self, shards: Shards, form: Form, reg_covar: float, dynamic_range: float | None, steps: Floats | None = None
+        self, shards: Shards, form: Form, reg_covar: float, dynamic_range: float | None, steps: Steps | None = None
     ) -> None:
         """With `steps`, to which the columns were rounded, no component becomes much narrower than those."""
         self.shards = shards
         self.mean, self.variances = column_moments(shards)
         ridge = self.variances.mean() / dynamic_range / shards.table.mean_weight if dynamic_range else 0.0
-        rounding = np.zeros_like(self.variances) if steps is None else LEAST_VARIANCE * steps**2
-        floor = Floor.for_data(self.variances, rounding, form, shards.dtype)
+        floor = Floor.for_data(self.variances, steps, form, shards.dtype)
         self.rule = Rule(form, floor, reg_covar, ridge, shards.table.n_rows)
         self._overall: Overall | None = None
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_covariances, triangular_roots
+from clcluster.mixture.rounding import Steps
 
 _VARIANCE_SHARE = 2.0**-46
 # By the bytes of a real:
@@ -20,6 +21,10 @@ _NOTHING_SHARE = {4: 1e-28, 8: 1e-44}
 _LEAST_VARIANCE = {4: 1e-30, 8: 1e-280}
 _LEAST_EIGENVALUE = {4: 2e-6, 8: 1e-12}
 _LOADING = 1e-3  # a column takes part in a dependence if it holds this share of the largest column's part
+_SQUARED_STEPS = 1 / 5
+"""The least variance of a rounded column. At 1 / 4, all that a yes/no column can have, groups that differ in a few such
+columns start to merge. Below 1 / 5, more and more components settle on single values."""
+_HELD = 1 - 1e-6  # a variance is at its floor if their ratio is this near 1
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,13 @@ class Floor:
     """A variance that is lost even at a mean of 0."""
     epsilon: float
     eigenvalue: float
+    steps: Steps | None
     rounding: Floats
-    """A variance for each column, or 0. No covariance is narrower than their diagonal matrix, in any direction."""
+    """For each column, the highest floor that its steps can call for, or 0."""
 
     @classmethod
-    def for_data(cls, data_variances: Floats, rounding: Floats, form: Form, dtype: np.dtype[np.floating]) -> "Floor":
+    def for_data(cls, data_variances: Floats, steps: Steps | None, form: Form, dtype: np.dtype[np.floating]) -> "Floor":
+        rounding = _SQUARED_STEPS * steps.largest**2 if steps else np.zeros_like(data_variances)
         size = dtype.itemsize
         if not form.full:
             data_variances, rounding = form.pool(np.array([data_variances, rounding]), np.ones(2))
@@ -50,6 +57,7 @@ class Floor:
             epsilon=float(np.finfo(dtype).eps),
             # Noise in every entry of a matrix moves its eigenvalues by the root of its size.
             eigenvalue=_LEAST_EIGENVALUE[size] * max(1, len(scales) / 16) ** 0.5,
+            steps=steps,
             rounding=rounding,
         )
 
@@ -59,20 +67,41 @@ class Floor:
         shared = tuple(axis for axis, name in enumerate("kd") if name not in self.form.axes)
         return np.broadcast_to(lost.all(axis=shared, keepdims=True), variances.shape) if shared else lost
 
-    def factors(self, covariances: Floats, means: Floats, added: float = 0.0) -> tuple[Floats, bool]:
-        """Precision factors of the covariances plus `added`, above the floors; and whether no floor was needed."""
+    def factors(self, covariances: Floats, means: Floats, sizes: Floats, added: float = 0.0) -> tuple[Floats, bool]:
+        """Precision factors of the covariances plus `added`, above the floors; and whether they were clear of all."""
         factors, regular = self._definite_factors(covariances, means, added)
         if not self.rounding.any():
             return factors, regular
         if not self.form.full:
-            excess = factors * np.sqrt(self.rounding)
-            return factors / np.maximum(excess, 1), regular and bool(excess.max() <= 1)
+            excess = self._in_floors(factors, means, sizes)
+            return factors / np.maximum(excess, 1), regular and bool((factors**2 * self.rounding).max() <= 1)
         # In units of the floor, no eigenvalue of a precision U U' may exceed 1. None does unless their sum does.
-        scaled = factors * np.sqrt(self.rounding)[:, None]
-        suspects = np.square(scaled).sum(axis=(1, 2)) >= 1
+        # As on the device, the sum is judged by the highest floor.
+        suspects = np.square(factors).sum(axis=2) @ self.rounding >= 1
         if suspects.any():
-            factors[suspects] = _widened(factors[suspects], scaled[suspects])
+            factors[suspects] = _widened(factors[suspects], self._in_floors(factors, means, sizes)[suspects])
         return factors, regular and not suspects.any()
+
+    def n_held(self, model: Model, n_rows: float) -> int:
+        """How many of the covariances' parameters the steps set, and the fit did not.
+
+        A component of too few rows to span the columns is flat whatever their values, so none of its own count.
+        """
+        if not self.rounding.any():
+            return 0
+        scaled, n_features = self._in_floors(model.factors, model.means, model.weights), len(self.rounding)
+        rows = n_rows * model.weights if "k" in self.form.axes else np.array([n_rows])
+        scaled = scaled[rows > n_features + 1]
+        if not self.form.full:
+            return int(np.count_nonzero(self.form.to_public(scaled) >= _HELD))
+        directions = np.count_nonzero(np.linalg.svdvals(scaled) >= _HELD, axis=1)
+        return int(directions @ (directions + 1)) // 2
+
+    def _in_floors(self, factors: Floats, means: Floats, sizes: Floats) -> Floats:
+        """Precision factors, in units of the least deviations that the steps at each component's mean allow."""
+        assert self.steps is not None
+        deviations = np.sqrt(self.form.pool(_SQUARED_STEPS * self.steps.at(means) ** 2, sizes))
+        return factors * (deviations[:, :, None] if self.form.full else deviations)
 
     def _definite_factors(self, covariances: Floats, means: Floats, added: float) -> tuple[Floats, bool]:
         held = covariances.copy()

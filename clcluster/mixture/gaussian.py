@@ -22,6 +22,7 @@ from clcluster.mixture.diagnosis import DEFAULT_REG_COVAR, warn_of_faults
 from clcluster.mixture.em import EM, Run
 from clcluster.mixture.limits import check_held, fit_needs
 from clcluster.mixture.model import FORMS, Floats, Form, Model, diagonals, triangular_roots
+from clcluster.mixture.rounding import Steps
 from clcluster.mixture.sampling import draw_rows
 from clcluster.mixture.starts import STARTS, check_given, starting_model
 from clcluster.mixture.update import EMPTY
@@ -278,7 +279,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             shards.check_resolved(survey.negligible)
             yield shards
 
-    def _em(self, shards: Shards, steps: Floats | None = None) -> EM:
+    def _em(self, shards: Shards, steps: Steps | None = None) -> EM:
         return EM(shards, self._form, self.reg_covar, self.dynamic_range, steps)
 
     def _best_run(self, em: EM, given: dict[str, Floats], report: Report) -> Run:

@@ -1,7 +1,9 @@
 """Make a mixture one component smaller, by Bouman's method."""
 
 import numpy as np
+from scipy.special import entr
 
+from clcluster.mixture.cells import Cells
 from clcluster.mixture.em import EM
 from clcluster.mixture.model import Floats, Model, outer, per_component
 from clcluster.mixture.update import EMPTY
@@ -9,32 +11,54 @@ from clcluster.mixture.update import EMPTY
 _LEAST_ROWS = 0.5
 
 
-def reduce_order(em: EM, model: Model, min_components: int) -> Model:
+def reduce_order(em: EM, model: Model, min_components: int, cells: Cells) -> Model:
     """Drop the components that hold under half a row; if there are none, merge the closest pair."""
     sizes = np.maximum(model.weights * em.shards.table.total_weight, EMPTY)
-    n_kept = max(np.count_nonzero(sizes >= _LEAST_ROWS), min_components)
+    n_kept = max(int(np.count_nonzero(sizes >= _LEAST_ROWS)), min_components)
     kept = np.sort(np.argsort(-sizes, kind="stable")[:n_kept])
     covariances = np.broadcast_to(model.covariances, (len(sizes), *model.factors.shape[1:]))
     sizes, means, covariances = sizes[kept], model.means[kept], covariances[kept]
 
-    if n_kept == len(model.weights):
-        first, second = closest_pair(sizes, means, covariances)
-        merged = merge(sizes, means, covariances, first, slice(second, second + 1))
-        sizes[first], means[first], covariances[first] = (values[0] for values in merged)
-        sizes, means, covariances = (np.delete(values, second, axis=0) for values in (sizes, means, covariances))
-    factors, _ = em.rule.floor.factors(em.rule.form.pool(covariances, sizes), means)
+    if n_kept < len(model.weights):
+        return _model(em, sizes, means, covariances)
+
+    def merged(first: int, second: int) -> Model:
+        parts = [values.copy() for values in (sizes, means, covariances)]
+        for values, union in zip(
+            parts, merge(sizes, means, covariances, first, slice(second, second + 1)), strict=True
+        ):
+            values[first] = union[0]
+        return _model(em, *(np.delete(values, second, axis=0) for values in parts))
+
+    costs = merging_costs(sizes, means, covariances)
+    if not cells.matter_to(model):
+        return merged(*_least(costs))
+    # The parts of one group that sit on neighbouring values look far apart, so a rare group would be merged before
+    # them. Crediting a merge with the entropy of the labels that it saves finds such parts, and the cells decide.
+    unions = sizes[:, None] + sizes
+    entropies = unions * (entr(sizes[:, None] / unions) + entr(sizes / unions))
+    first, second = _least(costs), _least(costs - 2 * entropies)
+    return merged(*first) if first == second else max(merged(*first), merged(*second), key=cells.score)
+
+
+def _model(em: EM, sizes: Floats, means: Floats, covariances: Floats) -> Model:
+    factors, _ = em.rule.floor.factors(em.rule.form.pool(covariances, sizes), means, sizes)
     return Model(sizes / sizes.sum(), means, factors)
 
 
-def closest_pair(sizes: Floats, means: Floats, covariances: Floats) -> tuple[int, int]:
-    """The pair with the least n ln|R| - n1 ln|R1| - n2 ln|R2|, where n and R are those of their union."""
+def _least(costs: Floats) -> tuple[int, int]:
+    return divmod(int(costs.argmin()), len(costs))
+
+
+def merging_costs(sizes: Floats, means: Floats, covariances: Floats) -> Floats:
+    """Above the diagonal, each pair's n ln|R| - n1 ln|R1| - n2 ln|R2|, where n and R are those of their union."""
     own = sizes * _log_determinants(covariances)
     costs = np.full((len(sizes), len(sizes)), np.inf)
     for first in range(len(sizes) - 1):
         later = slice(first + 1, None)
         size, _, covariance = merge(sizes, means, covariances, first, later)
         costs[first, later] = size * _log_determinants(covariance) - own[first] - own[later]
-    return divmod(int(costs.argmin()), len(sizes))
+    return costs
 
 
 def merge(

@@ -1,50 +1,80 @@
-"""Find the step to which each column was rounded, so that a search does not take single values for clusters.
+"""Find the steps between the values of rounded and counted columns, so that a search does not take values for clusters.
 
-A component that sits on one value of a rounded or counted column has a huge density there, and every criterion
-would buy one for each value. So a search holds every component about as wide as the steps: see `Floor.rounding`.
+A component that sits on one value of such a column has a huge density there, and every criterion would buy one for
+each value. So a search keeps components from becoming much narrower than the steps (floor.py), and scores each value
+as the whole cell that it stands for (cells.py). A step may change along its column, as in the logarithms of counts.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from clcluster.mixture.model import Floats
-from clcluster.shards import Shards
 
-LEAST_VARIANCE = 1 / 2
-"""In squared steps. A Gaussian's densities at all multiples of the step then add up to 1.0001 / step at most, so
-there is no likelihood to gain from sitting on them. With 1 / 12, the variance of rounding, they reach 1.39 / step."""
-
-_MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 4096, 256, 1 << 20  # of the sample
 _LEAST_REPEATED = 0.1  # the share of rows whose value occurs again, below which a column is as good as continuous
-_WHOLE = 0.01  # a gap this near a whole number of steps is one, and the rest is the precision's rounding
-_FEW_VALUES = 8  # more than these show their spacing even if it is uneven, as in the logarithms of counts
 _NOISE = 1e-12  # of a column's typical size: values this close differ only by arithmetic, as 0.1 + 0.2 and 0.3 do
+_STRAYS = 0.25  # lone values between two repeated ones are strays if they are under this share of the rarer
+_WINDOW = 5  # the median of this many gaps passes over the two short ones that an imputed value makes
+_STEEPEST = 4  # an outermost gap over this many times the next leads to a sentinel; roots of counts reach 2.4
+_FEW_VALUES = 8  # more than these show their spacing even if it is uneven
+_WIDEST_CODE = 4  # the gap between two codes, such as -1 and 1 or a standardised flag, is seldom wider
+_ALIKE = 0.01  # gaps that differ by this share are the same, but for the precision's rounding
 
 
-def column_steps(shards: Shards) -> Floats:
-    """Judged from a sample of rows. A continuous or constant column has the step 0."""
-    table = shards.table
-    rows = table.scattered_rows(max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_VALUES // table.n_features)))
-    counts = np.ones(len(rows)) if table.weights is None else table.weights[rows] * table.mean_weight
-    sample, epsilon = shards.take(rows), float(np.finfo(shards.dtype).eps)
-    return np.array([_step(column, counts, epsilon) for column in sample.T])
+@dataclass(frozen=True)
+class Steps:
+    n_features: int
+    columns: dict[int, tuple[Floats, Floats]]
+    """For each column that is not continuous: ascending places, and the step at each."""
+
+    @classmethod
+    def of(cls, rows: Floats, counts: Floats, epsilon: float) -> "Steps":
+        """Judged from a sample of rows, each of which occurs `counts` times, and was rounded to `epsilon`."""
+        found = (_steps(*_distinct(column, counts, epsilon)) for column in rows.T)
+        return cls(rows.shape[1], {column: steps for column, steps in enumerate(found) if steps})
+
+    def at(self, points: Floats) -> Floats:
+        """The step of each column near each point, or 0."""
+        steps = np.zeros(points.shape)
+        for column, (places, sizes) in self.columns.items():
+            steps[:, column] = np.interp(points[:, column], places, sizes)
+        return steps
+
+    @property
+    def largest(self) -> Floats:
+        steps = np.zeros(self.n_features)
+        steps[list(self.columns)] = [sizes.max() for _, sizes in self.columns.values()]
+        return steps
 
 
-def _step(column: Floats, counts: Floats, epsilon: float) -> float:
-    """The lower quartile of the gaps between neighbouring values, where a gap counts as often as its rarer end occurs.
-
-    So neither a sentinel far from the rest nor a few imputed values between the steps decide it.
-    """
+def _distinct(column: Floats, counts: Floats, epsilon: float) -> tuple[Floats, Floats]:
+    """The ascending values, and how often each occurs."""
     order = np.argsort(column)
-    values, counts = column[order], counts[order]
+    values = column[order]
     noise = np.maximum(epsilon / 2 * np.abs(values), _NOISE * np.median(np.abs(values)))
     firsts = np.flatnonzero(np.diff(values, prepend=-np.inf) > noise)
-    values, counts = values[firsts], np.add.reduceat(counts, firsts)
-    if len(values) == 1 or counts[counts >= 2].sum() < _LEAST_REPEATED * counts.sum():
-        return 0.0
-    gaps = np.diff(values)
-    step = float(np.quantile(gaps, 0.25, weights=np.minimum(counts[:-1], counts[1:]), method="inverted_cdf"))
-    n_whole = np.count_nonzero(np.abs(gaps / step - np.maximum(1, np.rint(gaps / step))) < _WHOLE)
-    if n_whole >= max(2, len(gaps) / 2) or len(values) > _FEW_VALUES:
-        return step
-    # A few values on no grid, such as 0 and 100 or 0, 7 and 30, are likelier tight groups than steps.
-    return min(float(gaps.min()), 1.0)
+    return values[firsts], np.add.reduceat(counts[order], firsts)
+
+
+def _steps(values: Floats, counts: Floats) -> tuple[Floats, Floats] | None:
+    """The running median of the gaps between neighbouring repeated values, at the middle of each.
+
+    It follows gaps that shrink or grow steadily, and passes over a single wide one, which lies between groups.
+    """
+    repeated = np.flatnonzero(counts >= 2)
+    lower, upper = repeated[:-1], repeated[1:]
+    neighbours = upper - lower - 1 < _STRAYS * np.minimum(counts[lower], counts[upper])
+    if not neighbours.any() or counts[repeated].sum() < _LEAST_REPEATED * counts.sum():
+        return None
+    lower, upper = lower[neighbours], upper[neighbours]
+    gaps = values[upper] - values[lower]
+    places = values[lower] + gaps / 2
+    if len(gaps) < _FEW_VALUES:
+        # A few values far apart and on no grid, such as 0 and 100 or 0, 7 and 30, are likelier groups than steps.
+        alone = np.isclose(gaps[:, None], gaps, rtol=_ALIKE, atol=0).sum(axis=1) == 1
+        gaps[alone & (gaps > _WIDEST_CODE)] = gaps[~alone].min() if not alone.all() else 1
+    if len(gaps) > 1:
+        outer, inner = gaps[[0, -1]], gaps[[1, -2]]
+        gaps[[0, -1]] = np.where(outer > _STEEPEST * inner, inner, outer)
+    return places, np.median(sliding_window_view(np.pad(gaps, _WINDOW // 2, "edge"), _WINDOW), axis=1)

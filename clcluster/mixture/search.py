@@ -16,13 +16,13 @@ from clcluster.base import DeviceEstimator
 from clcluster.errors import warn
 from clcluster.memory import require_room
 from clcluster.mixture import scoring
+from clcluster.mixture.cells import Cells
 from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import warn_of_faults
 from clcluster.mixture.em import EM, Run
 from clcluster.mixture.gaussian import GaussianMixture
 from clcluster.mixture.merging import reduce_order
 from clcluster.mixture.model import Model
-from clcluster.mixture.rounding import column_steps
 from clcluster.preparation.methods import fits_table
 from clcluster.progress import progress_bar
 from clcluster.rollback import all_or_nothing
@@ -51,9 +51,9 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     n_components_ : int
     scores_ : dict
         The criterion for each number of components. Numbers are passed over where components emptied.
-    steps_ : ndarray of shape (n_features,)
-        The step to which each column was found to be rounded, or 0. If there is more than one size to try, no variance
-        is under half of its square, since a component on a single value would win under every criterion.
+    steps_ : ndarray of shape (n_components_, n_features)
+        The gap between a rounded or counted column's values near each component's mean, or 0. If there is more than
+        one size to try, no variance is under a fifth of its square, and the criterion allows for the rounding.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had column names.
@@ -152,17 +152,17 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             pairs = f"The merging costs of max_components={self.max_components:,}"
             require_room(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
         with mixture._open_to_fit(table) as shards:
-            steps = column_steps(shards)
-            em, scores = mixture._em(shards, steps if self.min_components < self.max_components else None), {}
+            cells, choosing = Cells(shards), self.min_components < self.max_components
+            em, scores = mixture._em(shards, cells.steps if choosing else None), {}
             with progress_bar(bool(mixture.verbose)) as report:
                 run = best = mixture._best_run(em, given, report)
                 while True:
                     size = len(run.model.weights)
-                    scores[size] = self._criterion(em, run.model)
+                    scores[size] = self._criterion(em, run.model, cells if choosing else None)
                     best = run if scores[size] <= min(scores.values()) else best
                     if size == self.min_components:
                         break
-                    smaller = reduce_order(em, run.model, self.min_components)
+                    smaller = reduce_order(em, run.model, self.min_components, cells)
                     run = mixture._iterate(em, smaller, report, f"{len(smaller.weights)} components")
             warn_of_faults(em, best)
             if self.min_components < len(best.model.weights) == self.max_components:
@@ -172,13 +172,16 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
                     ConvergenceWarning,
                 )
             self._publish(X, shards, mixture, best, scores)
-            self.steps_ = steps
+            self.steps_ = cells.steps.at(best.model.means)
             yield shards
 
-    def _criterion(self, em: EM, model: Model) -> float:
+    def _criterion(self, em: EM, model: Model, cells: Cells | None) -> float:
         table = em.shards.table
         likelihood = scoring.log_likelihood(em.shards, model) * table.mean_weight
         free = em.rule.form.n_parameters(*model.means.shape)
+        if cells:
+            likelihood += cells.correction(model) * table.total_weight
+            free -= em.rule.floor.n_held(model, table.total_weight)
         return CRITERIA[self.criterion](likelihood, free, table.total_weight, table.n_features)
 
     def _publish(self, X: Any, shards: Shards, mixture: GaussianMixture, best: Run, scores: dict[int, float]) -> None:

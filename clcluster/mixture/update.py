@@ -68,6 +68,6 @@ class Rule:
         diagonals(spreads)[:] += self.ridge / counts[:, None]
         diagonals(spreads)[empty] = self.floor.scales  # as wide as the data, it can win rows back
         spreads = self.form.pool(spreads, counts)
-        factors, regular = self.floor.factors(spreads, means, self.reg_covar)
+        factors, regular = self.floor.factors(spreads, means, counts, self.reg_covar)
         model = Model(counts / counts.sum(), means, factors)
         return HostStep(sums.log_likelihood / self.n_rows, model, spreads, regular and not empty.any())

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 from clcluster import GaussianMixture, MixtureSearch
-from clcluster.mixture import em, search
+from clcluster.mixture import em, rounding
 from tests.reference import COVARIANCE_TYPES, matrices
 
 pytestmark = pytest.mark.filterwarnings("error::clcluster.CollapseWarning")
@@ -40,17 +40,17 @@ def test_each_column_has_its_own_step(steps, dtype):
     found = searched(X)
     assert found.n_components_ == 2
     assert adjusted_rand_score(groups, found.predict(X)) == 1
-    assert_allclose(found.steps_, steps, rtol=1e-4)
+    assert_allclose(found.steps_, [steps] * 2, rtol=1e-4)
 
 
 @pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
-@pytest.mark.parametrize(("n_rows", "deviation"), [(300, 0.2), (3000, 0.4), (40_000, 0.7)])
+@pytest.mark.parametrize(("n_rows", "deviation"), [(300, 0.2), (3000, 0.3), (40_000, 0.7)])
 def test_groups_narrower_than_a_step_are_held_at_the_floor(n_rows, deviation, covariance_type):
     X = np.round(two_groups(n_rows, deviation)[0]).astype(np.int16)
     found = searched(X, covariance_type=covariance_type, tol=1e-4)
     assert found.n_components_ == 2
     covariances = matrices(found.best_estimator_.covariances_, covariance_type, 2, 3)
-    assert_allclose(np.linalg.eigvalsh(covariances), max(0.5, deviation**2 + 1 / 12), rtol=0.05)
+    assert_allclose(np.linalg.eigvalsh(covariances), max(0.2, deviation**2 + 1 / 12), rtol=0.05)
 
 
 def test_counts_and_a_flag():
@@ -63,13 +63,13 @@ def test_no_component_collapses_onto_a_slanted_plane():
     X = np.round(two_groups(3000)[0] @ [[3, 3, 0], [0, 0.3, 0], [0, 0, 1]])
     found = searched(X)
     assert found.n_components_ == 2
-    assert_allclose(np.linalg.eigvalsh(found.best_estimator_.covariances_).min(axis=1), 0.5)
+    assert_allclose(np.linalg.eigvalsh(found.best_estimator_.covariances_).min(axis=1), 0.2)
 
 
 def test_sentinels_imputed_values_and_arithmetic_do_not_hide_the_step():
     X = np.round(two_groups(1000)[0])
     X[::7, 0], X[::11, 1], X[:, 2] = -999, X[:, 1].mean(), (X[:, 2] / 10 + np.arange(1000)) - np.arange(1000)
-    assert_allclose(searched(X, 3).steps_, [1, 1, 0.1], rtol=1e-6)
+    assert_allclose(searched(X, 3).steps_ / [1, 1, 0.1], 1, rtol=1e-6)
 
 
 def test_weights_count_as_repeated_values():
@@ -84,22 +84,88 @@ def test_a_few_values_far_apart_are_groups(places):
     assert searched(X).n_components_ == len(places)
 
 
-def test_unevenly_spaced_values_take_a_common_gap_for_their_step():
-    X = np.log(np.resize(np.arange(1, 22), (600, 3)).reshape(3, -1).T)
-    assert_allclose(searched(X, 3).steps_, np.log(17 / 16), rtol=0.07)
+TRANSFORMS = {
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "arcsinh": lambda counts: np.arcsinh(counts / 5),
+    "log2 to two decimals": lambda counts: np.round(np.log2(1 + counts), 2),
+}
+
+
+def counts_of(groups, low, high):
+    return np.random.default_rng(0).poisson(np.where(groups, high, low)[:, None], (len(groups), 3))
+
+
+def assert_finds(groups, X, least_index=1.0, most=12):
+    found = searched(X, most)
+    assert found.n_components_ == len(set(groups))
+    assert adjusted_rand_score(groups, found.predict(X)) >= least_index
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+@pytest.mark.parametrize(("n_rows", "low", "high"), [(300, 1, 30), (1000, 1, 30), (3000, 2, 20)])
+def test_transformed_counts(n_rows, low, high, transform):
+    groups = np.arange(n_rows) % 2
+    assert_finds(groups, TRANSFORMS[transform](counts_of(groups, low, high)), 0.99, most=20)
+
+
+def test_each_component_has_the_step_of_the_values_near_it():
+    found = searched(np.log1p(counts_of(np.arange(1000) % 2, 2, 20)))
+    # The slope of log(1 + count) is 1 / (1 + count).
+    assert_allclose(found.steps_, np.exp(-found.best_estimator_.means_), rtol=0.1)
+
+
+@pytest.mark.parametrize("n_rows", [1000, 5000])
+def test_a_rare_group_outlasts_the_parts_of_a_common_one(n_rows):
+    groups = np.arange(n_rows) % 50 == 0
+    assert_finds(groups, np.log1p(counts_of(groups, 2, 20)))
+
+
+@pytest.mark.parametrize("codes", [(0, 1), (-1, 1), (0.1, 0.2)], ids=str)
+@pytest.mark.parametrize("n_rows", [300, 3000])
+def test_groups_that_differ_in_several_yes_no_columns(n_rows, codes):
+    groups = np.arange(n_rows) % 3
+    answers = np.eye(3, dtype=int).repeat(3, axis=1)[groups] ^ (np.random.default_rng(0).random((n_rows, 9)) < 0.03)
+    assert_finds(groups, np.array(codes)[answers], 0.98)
+
+
+def test_one_hot_groups():
+    groups = np.arange(300) % 3
+    assert_finds(groups, np.eye(3)[groups])
+
+
+def test_groups_one_step_apart_on_a_scale():
+    groups = np.arange(1000) % 3
+    answers = np.round(2 + groups[:, None] + np.random.default_rng(0).normal(0, 0.4, (1000, 9)))
+    assert_finds(groups, np.clip(answers, 1, 5), 0.98)
+
+
+@pytest.mark.parametrize("odds", [[0.5, 0.5], [0.9, 0.1], [0.3, 0.4, 0.3]], ids=str)
+def test_a_code_that_is_independent_of_the_groups_does_not_split_them(odds):
+    X, groups = two_groups(3000)
+    X[:, 2] = np.random.default_rng(0).choice(len(odds), 3000, p=odds)
+    assert_finds(groups, X)
+
+
+def test_the_score_is_that_of_the_cells_and_counts_no_parameter_that_the_floor_set():
+    X = np.eye(3)[np.arange(300) % 3]
+    # Each group is one point, with a variance of 1 / 5 in each column, and a cell has a variance of 1 / 12.
+    density = (1 + 2 * np.exp(-5)) / 3 * (2 * np.pi / 5) ** -1.5
+    likelihood = 300 * (np.log(density) - 3 * (5 / 24 - 1 / 200))
+    assert searched(X).scores_[3] == pytest.approx(-likelihood + 11 * np.log(900) / 2, rel=2e-3)
 
 
 @pytest.mark.parametrize("decimals", [1, 12])
 def test_groups_far_wider_than_a_step_are_fitted_as_if_there_were_none(decimals, monkeypatch):
     X = np.round(two_groups(3000)[0], decimals)
     found = searched(X, 4)
-    monkeypatch.setattr(search, "column_steps", lambda shards: np.zeros(3))
+    monkeypatch.setattr(rounding, "_steps", lambda values, counts: None)
     assert found.scores_ == searched(X, 4).scores_
 
 
 @pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
 def test_the_device_leaves_the_floor_to_the_host(covariance_type, monkeypatch):
-    X = np.round(two_groups(3000, 0.6)[0])
+    X = np.log1p(counts_of(np.arange(3000) % 2, 0.3, 8))
     on_device = searched(X, 4, covariance_type=covariance_type, init_params="spaced").scores_
     monkeypatch.setattr(em, "can_update", lambda *_: False)
     assert on_device == pytest.approx(searched(X, 4, covariance_type=covariance_type, init_params="spaced").scores_)

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import clcluster
 from clcluster import GaussianMixture, MixtureSearch
-from clcluster.mixture.merging import closest_pair, merge
+from clcluster.mixture.merging import merge, merging_costs
 from clcluster.shards import blocks
 from tests.reference import COVARIANCE_TYPES, blobs, start
 
@@ -51,7 +51,7 @@ def test_a_merge_has_the_moments_of_the_union_and_the_closest_pair_overlaps():
     groups = [rng.normal(mean, deviation, (size, 3)) for size, mean, deviation in shapes]
     sizes, means = np.array([len(g) for g in groups], float), np.array([g.mean(0) for g in groups])
     covariances = np.array([np.cov(g.T, ddof=0) for g in groups])
-    assert closest_pair(sizes, means, covariances) == (2, 3)
+    assert divmod(merging_costs(sizes, means, covariances).argmin(), 4) == (2, 3)
     size, mean, covariance = merge(sizes, means, covariances, 1, slice(3, 4))
     union = np.r_[groups[1], groups[3]]
     assert size == [300]
