@@ -50,8 +50,8 @@ class Cells:
 
 def _precisions(model: Model) -> Floats:
     """The diagonal of each precision matrix."""
-    squares: Floats = np.square(model.factors)
-    return squares.sum(axis=2) if model.full else squares
+    diagonals: Floats = np.square(model.factors).sum(axis=2) if model.full else np.square(model.factors)
+    return diagonals
 
 
 def _log_densities(model: Model, points: Floats) -> Floats:
@@ -61,4 +61,5 @@ def _log_densities(model: Model, points: Floats) -> Floats:
     distances = [
         np.square(whiten(points - mean, factor)).sum(axis=1) for mean, factor in zip(model.means, factors, strict=True)
     ]
-    return model.log_peaks[:, None] - np.array(distances) / 2
+    logs: Floats = model.log_peaks[:, None] - np.array(distances) / 2
+    return logs

@@ -21,9 +21,6 @@ _NOTHING_SHARE = {4: 1e-28, 8: 1e-44}
 _LEAST_VARIANCE = {4: 1e-30, 8: 1e-280}
 _LEAST_EIGENVALUE = {4: 2e-6, 8: 1e-12}
 _LOADING = 1e-3  # a column takes part in a dependence if it holds this share of the largest column's part
-_SQUARED_STEPS = 1 / 5
-"""The least variance of a rounded column. At 1 / 4, all that a yes/no column can have, groups that differ in a few such
-columns start to merge. Below 1 / 5, more and more components settle on single values."""
 _HELD = 1 - 1e-6  # a variance is at its floor if their ratio is this near 1
 
 
@@ -44,7 +41,7 @@ class Floor:
 
     @classmethod
     def for_data(cls, data_variances: Floats, steps: Steps | None, form: Form, dtype: np.dtype[np.floating]) -> "Floor":
-        rounding = _SQUARED_STEPS * steps.largest**2 if steps else np.zeros_like(data_variances)
+        rounding = steps.floors * steps.largest**2 if steps else np.zeros_like(data_variances)
         size = dtype.itemsize
         if not form.full:
             data_variances, rounding = form.pool(np.array([data_variances, rounding]), np.ones(2))
@@ -100,7 +97,7 @@ class Floor:
     def _in_floors(self, factors: Floats, means: Floats, sizes: Floats) -> Floats:
         """Precision factors, in units of the least deviations that the steps at each component's mean allow."""
         assert self.steps is not None
-        deviations = np.sqrt(self.form.pool(_SQUARED_STEPS * self.steps.at(means) ** 2, sizes))
+        deviations = np.sqrt(self.form.pool(self.steps.floors * self.steps.at(means) ** 2, sizes))
         return factors * (deviations[:, :, None] if self.form.full else deviations)
 
     def _definite_factors(self, covariances: Floats, means: Floats, added: float) -> tuple[Floats, bool]:

@@ -12,6 +12,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from clcluster.mixture.model import Floats
 
+_LOWEST_FLOOR, _HIGHEST_FLOOR = 1 / 5, 1 / 2
+"""A component's least variance, in squared steps. At 1 / 2, there is nothing to gain from sitting on one value, and low
+counts seldom split. But a yes/no column's whole variance is 1 / 4 at most, so groups in it need a floor below that."""
+_FLOOR_SHARE = 0.1  # between those, the floor is this share of the column's variance, which leaves room for groups
+
 _LEAST_REPEATED = 0.1  # the share of rows whose value occurs again, below which a column is as good as continuous
 _NOISE = 1e-12  # of a column's typical size: values this close differ only by arithmetic, as 0.1 + 0.2 and 0.3 do
 _STRAYS = 0.25  # lone values between two repeated ones are strays if they are under this share of the rarer
@@ -24,15 +29,19 @@ _ALIKE = 0.01  # gaps that differ by this share are the same, but for the precis
 
 @dataclass(frozen=True)
 class Steps:
-    n_features: int
+    floors: Floats
+    """For each column, a component's least variance in squared steps."""
     columns: dict[int, tuple[Floats, Floats]]
     """For each column that is not continuous: ascending places, and the step at each."""
 
     @classmethod
     def of(cls, rows: Floats, counts: Floats, epsilon: float) -> "Steps":
         """Judged from a sample of rows, each of which occurs `counts` times, and was rounded to `epsilon`."""
-        found = (_steps(*_distinct(column, counts, epsilon)) for column in rows.T)
-        return cls(rows.shape[1], {column: steps for column, steps in enumerate(found) if steps})
+        floors, columns = np.zeros(rows.shape[1]), {}
+        for column, values in enumerate(rows.T):
+            if found := _steps(*_distinct(values, counts, epsilon)):
+                floors[column], columns[column] = _floor(values, counts, found[1]), found
+        return cls(floors, columns)
 
     def at(self, points: Floats) -> Floats:
         """The step of each column near each point, or 0."""
@@ -43,9 +52,18 @@ class Steps:
 
     @property
     def largest(self) -> Floats:
-        steps = np.zeros(self.n_features)
+        steps = np.zeros_like(self.floors)
         steps[list(self.columns)] = [sizes.max() for _, sizes in self.columns.values()]
         return steps
+
+
+def _floor(column: Floats, counts: Floats, steps: Floats) -> float:
+    """Uneven steps get the lowest floor, since the step at a component's mean is too wide for one of its sides."""
+    step = steps.min()
+    if np.median(steps) > (1 + _ALIKE) * step:
+        return _LOWEST_FLOOR
+    variance = np.average(((column - np.average(column, weights=counts)) / step) ** 2, weights=counts)
+    return float(np.clip(_FLOOR_SHARE * variance, _LOWEST_FLOOR, _HIGHEST_FLOOR))
 
 
 def _distinct(column: Floats, counts: Floats, epsilon: float) -> tuple[Floats, Floats]:

@@ -53,7 +53,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         The criterion for each number of components. Numbers are passed over where components emptied.
     steps_ : ndarray of shape (n_components_, n_features)
         The gap between a rounded or counted column's values near each component's mean, or 0. If there is more than
-        one size to try, no variance is under a fifth of its square, and the criterion allows for the rounding.
+        one size to try, no variance is much under its square, and the criterion allows for the rounding.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had column names.

@@ -44,13 +44,13 @@ def test_each_column_has_its_own_step(steps, dtype):
 
 
 @pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
-@pytest.mark.parametrize(("n_rows", "deviation"), [(300, 0.2), (3000, 0.3), (40_000, 0.7)])
+@pytest.mark.parametrize(("n_rows", "deviation"), [(300, 0.2), (3000, 0.4), (40_000, 0.7)])
 def test_groups_narrower_than_a_step_are_held_at_the_floor(n_rows, deviation, covariance_type):
     X = np.round(two_groups(n_rows, deviation)[0]).astype(np.int16)
     found = searched(X, covariance_type=covariance_type, tol=1e-4)
     assert found.n_components_ == 2
     covariances = matrices(found.best_estimator_.covariances_, covariance_type, 2, 3)
-    assert_allclose(np.linalg.eigvalsh(covariances), max(0.2, deviation**2 + 1 / 12), rtol=0.05)
+    assert_allclose(np.linalg.eigvalsh(covariances), max(0.5, deviation**2 + 1 / 12), rtol=0.05)
 
 
 def test_counts_and_a_flag():
@@ -63,7 +63,7 @@ def test_no_component_collapses_onto_a_slanted_plane():
     X = np.round(two_groups(3000)[0] @ [[3, 3, 0], [0, 0.3, 0], [0, 0, 1]])
     found = searched(X)
     assert found.n_components_ == 2
-    assert_allclose(np.linalg.eigvalsh(found.best_estimator_.covariances_).min(axis=1), 0.2)
+    assert_allclose(np.linalg.eigvalsh(found.best_estimator_.covariances_).min(axis=1), 0.5)
 
 
 def test_sentinels_imputed_values_and_arithmetic_do_not_hide_the_step():
@@ -107,6 +107,11 @@ def assert_finds(groups, X, least_index=1.0, most=12):
 def test_transformed_counts(n_rows, low, high, transform):
     groups = np.arange(n_rows) % 2
     assert_finds(groups, TRANSFORMS[transform](counts_of(groups, low, high)), 0.99, most=20)
+
+
+def test_counts_that_are_mostly_zero():
+    groups = np.arange(2000) % 2
+    assert_finds(groups, counts_of(groups, 0.3, 8), 0.99)
 
 
 def test_each_component_has_the_step_of_the_values_near_it():
