@@ -42,6 +42,11 @@ def require_address_room(n_bytes: int, purpose: str) -> None:
         )
 
 
+def cap_note() -> str:
+    """For an error about a missing device. A GPU's driver reserves gigabytes, and without them offers none."""
+    return "" if math.isinf(address_room()) else " The memory cap (ulimit -v) may keep a GPU's driver from starting."
+
+
 def reserve_little() -> None:
     """Under a tight cap, have the libraries that are yet to be loaded reserve less. For a program's first line."""
     if not _is_tight():

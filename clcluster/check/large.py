@@ -51,6 +51,8 @@ def mixture(covariance_type: str, n_features: int, k: int, precision: str) -> It
     with clcluster.context(memory_limit="8MB"):
         streamed = ours.score_samples(X)
     yield Comparison("streamed densities", relative(streamed, theirs.score_samples(X)), tolerance)
+    wild = 1e20 * X[:3]
+    yield Comparison("wild rows", relative(ours.score_samples(wild), theirs.score_samples(wild)), 10 * tolerance)
     yield Comparison("responsibilities", absolute(ours.predict_proba(X), probabilities), 10 * tolerance)
     yield Comparison("labels", _excess(1 - probabilities, ours.predict(X)), 10 * tolerance)
     halves, labels = np.arange(k) % 2, ours.predict(X)

@@ -166,8 +166,8 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         self.device = device
         self.precision = precision
 
-    @fits_table
     @all_or_nothing
+    @fits_table
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the modes of X, and label its rows. A row of weight 2 counts as two rows."""
         self._validate_params()

@@ -160,15 +160,15 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         self.device = device
         self.precision = precision
 
-    @fits_table
     @all_or_nothing
+    @fits_table
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the mixture to the rows of X. A row of weight 2 counts as two rows."""
         with self._fitting(X, sample_weight):
             return self
 
-    @fits_table
     @all_or_nothing
+    @fits_table
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:

@@ -88,15 +88,15 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         self.device = device
         self.precision = precision
 
-    @fits_table
     @all_or_nothing
+    @fits_table
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Search on the rows of X, which stay on the device throughout. A row of weight 2 counts as two rows."""
         with self._fitting(X, sample_weight):
             return self
 
-    @fits_table
     @all_or_nothing
+    @fits_table
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:

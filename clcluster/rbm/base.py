@@ -66,8 +66,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _learn(self, course: Course, rng: np.random.RandomState, resume: bool) -> tuple[Run, dict[str, Any]]:
         """Make or resume a machine, and train it. Returns the run to keep, and any attributes of this class's own."""
 
-    @fits_table
     @all_or_nothing
+    @fits_table
     def fit(self, X: Any, y: object = None) -> Self:
         """Train a new machine on the rows of X, for `n_iter` epochs."""
         self._validate_params()

@@ -77,8 +77,8 @@ class BernoulliRBM(BaseRBM):
         self.device = device
         self.precision = precision
 
-    @fits_table
     @all_or_nothing
+    @fits_table
     def partial_fit(self, X: Any, y: object = None) -> Self:
         """Make one update, with all of X as the batch."""
         self._validate_params()

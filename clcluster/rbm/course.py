@@ -120,9 +120,19 @@ class Course:
 
         Earlier calls have lowered it `n_earlier` times already.
         """
+
+        def lowered(n_more: int) -> Run:
+            return self.run(start.slowed(_LOWERING**-n_more), rate / _LOWERING ** (n_earlier + n_more), seed)
+
         for n_more in range(_MOST_LOWERINGS + 1):
-            run = self.run(start.slowed(_LOWERING**-n_more), rate / _LOWERING ** (n_earlier + n_more), seed)
-            if not (run.outcome.worsened if n_more else run.outcome.diverged):
+            run = lowered(n_more)
+            if not n_more and not run.outcome.diverged:
+                return run, n_earlier
+            if n_more and not run.outcome.worsened:
+                # The first rate that serves may be barely stable, and its error then swings far above the next one's.
+                steadier = lowered(n_more + 1)
+                if _RISE * steadier.outcome.after < run.outcome.after:
+                    return steadier, n_earlier + n_more + 1
                 return run, n_earlier + n_more
         raise ValueError(
             f"Training diverged at every learning_rate down to {run.rate:g}. "

@@ -188,8 +188,8 @@ class RBM(BaseRBM):
         model.visible_ = model._resumed().visible.unit
         return model
 
-    @fits_table
     @all_or_nothing
+    @fits_table
     def partial_fit(self, X: Any, y: object = None, uniforms: ArrayLike | None = None) -> Self:
         """Make one update, with all of X as the batch.
 

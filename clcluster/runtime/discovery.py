@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from clcluster.address_space import DRIVER_BYTES, require_address_room
+from clcluster.address_space import DRIVER_BYTES, cap_note, require_address_room
 from clcluster.errors import DeviceError
 
 NO_DRIVER = """\
@@ -115,7 +115,7 @@ def _enumerate() -> dict[Device, cl.Device]:
     try:
         platforms = cl.get_platforms()
     except cl.Error as error:
-        raise DeviceError(NO_DRIVER) from error
+        raise DeviceError(NO_DRIVER + cap_note()) from error
     found: dict[Device, cl.Device] = {}
     silent = []
     for p, platform in enumerate(platforms):
@@ -133,7 +133,7 @@ def _enumerate() -> dict[Device, cl.Device]:
         note = f"\nInstalled, but offering no device: {', '.join(silent)}." if silent else ""
         if POCL in silent:
             note += f"\n{POCL_CACHE_REMEDY}"
-        raise DeviceError(NO_DRIVER + note)
+        raise DeviceError(NO_DRIVER + note + cap_note())
     return found
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import pyopencl as cl
 
+from clcluster.address_space import cap_note
 from clcluster.errors import DeviceError
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY, check_not_forked
 from clcluster.runtime.probe import check_alive, check_pocl, check_rasteriser
@@ -35,7 +36,7 @@ class Host:
             self.context = target.context or _own_context(target.handle)
         except cl.Error as error:
             remedy = POCL_CACHE_REMEDY if target.device.platform == POCL else "Other programs may hold its memory."
-            raise DeviceError(f"{target.device} could not be opened: {error}. {remedy}") from error
+            raise DeviceError(f"{target.device} could not be opened: {error}. {remedy}{cap_note()}") from error
         self.target = target
         self.profile = tuned_profile(target.device, target.handle)
         self.programs = Programs(self.context, target.handle)

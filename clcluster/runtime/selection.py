@@ -12,6 +12,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from clcluster.address_space import cap_note
 from clcluster.errors import DeviceError
 from clcluster.runtime.discovery import Device, describe, devices, handles
 from clcluster.runtime.sizes import parse_size
@@ -244,7 +245,7 @@ def _best(matches: list[Device], asked: str) -> Device:
     if not matches:
         listing = "; ".join(str(found) for found in devices())
         raise DeviceError(
-            f"{asked} matches no OpenCL device. Present: {listing}. "
+            f"{asked} matches no OpenCL device. Present: {listing}.{cap_note()} "
             "Software rasterisers and simulators are used only when asked for by name or id."
         )
     return max(matches, key=_rank)

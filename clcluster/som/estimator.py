@@ -148,8 +148,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         self.device = device
         self.precision = precision
 
-    @fits_table
     @all_or_nothing
+    @fits_table
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train the maps on the rows of X. A row of weight 2 counts as two rows."""
         self._validate_params()

@@ -92,6 +92,6 @@ def test_a_command_gives_its_labels_or_one_line(save, tmp_path, megabytes):
         ["bash", "-c", script, sys.executable, path, tmp_path / "out"], env=anywhere(), capture_output=True, text=True
     )
     if done.returncode:
-        assert (done.returncode, done.stderr.count("\n"), "memory" in done.stderr) == (1, 1, True)
+        assert (done.returncode, done.stderr.count("\n"), "memory" in done.stderr) == (1, 1, True), done.stderr
     else:
         assert (tmp_path / "out/labels.csv").read_text().count("\n") == 100_001
