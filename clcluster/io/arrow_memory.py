@@ -10,7 +10,7 @@ from clcluster.io.limits import require_memory
 
 _ALLOCATOR_BYTES = 1 << 31  # Arrow's own allocator reserves a gigabyte at a time
 _POOLS = 2  # of a thread for each core: Arrow's, and the one that copies its columns
-_BYTES_PER_COLUMN = 1 << 14  # for its decoder, however few its rows
+_BYTES_PER_COLUMN = 1 << 15  # its decoder takes about 20 KB, however few its rows
 
 
 def has_room_for_threads(n_bytes: int = 0) -> bool:

@@ -56,9 +56,9 @@ def csv_bytes(columns):
 def test_the_table_or_one_line(save, write, shape):
     values = np.random.default_rng(0).integers(0, 10**6, shape)
     path = save(write({f"c{n}": column for n, column in enumerate(values.T)}))
-    lines = outcomes(path, [20, 135, 200, 400, 800])
+    lines = outcomes(path, [20, 135, 200, 205, 210, 400, 800])
     right = str(float(values.sum()))
-    assert (len(lines), "memory" in lines[0], lines[-1]) == (5, True, right)
+    assert (len(lines), "memory" in lines[0], lines[-1]) == (7, True, right)
     assert [line for line in lines if line != right and "memory" not in line] == []
 
 
