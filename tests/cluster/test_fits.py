@@ -122,6 +122,15 @@ def test_rows_go_to_a_device_once_and_never_leave_their_worker(client):
     assert client.run(workers.parts_held) == {first: 0, second: 0}
 
 
+def test_taking_a_few_rows_again_and_again_moves_no_chunk(client):
+    with open_shards(check_table(None, chunked(), fitted=False, allow_cluster=True), None, "auto") as shards:
+        shards.take(np.arange(len(X)))
+        received = client.run(workers.bytes_received)
+        for row in range(0, len(X), 150):
+            assert_array_equal(shards.take(np.array([row])), X[[row]])
+        assert client.run(workers.bytes_received) == received
+
+
 def test_the_caller_needs_no_device(client, monkeypatch):
     expected = mixture(init_params="kmeans", random_state=0).fit(X), som().fit(X)
     monkeypatch.setattr(discovery, "_first_pid", -1)  # any use of OpenCL now fails

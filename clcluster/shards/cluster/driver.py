@@ -84,7 +84,8 @@ class ClusterShards(Shards):
                 places = [
                     (ascending[run] - rows.start).astype(np.uint32) for run, rows in zip(runs, part.rows, strict=True)
                 ]
-                futures.append(self._client.submit(parts.pick, part.future, Sealed(places), key=_key("rows")))
+                # A tuple makes it a task group of its own. Dask spreads a large group with no regard to its inputs.
+                futures.append(self._client.submit(parts.pick, part.future, Sealed(places), key=(_key("rows"), 0)))
                 order += [by_row[run] for run in runs]
         return futures, Sealed(np.concatenate(order).astype(np.uint32))
 
