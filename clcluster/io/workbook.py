@@ -119,10 +119,10 @@ def _choose(book: calamine.CalamineWorkbook, wanted: str | None, file_name: str)
         known = {str(number): name for number, name in enumerate(names, 1)} | {name.lower(): name for name in names}
         if wanted.lower() not in known:
             raise ValueError(f"no sheet is named {wanted!r}; there are {', '.join(names)}")
-        return book.get_sheet_by_name(known[wanted.lower()])
+        return book.get_sheet_by_name(known[wanted.lower()], load_merged_cells=False)
 
     hidden = {sheet.name for sheet in book.sheets_metadata if sheet.visible != calamine.SheetVisibleEnum.Visible}
-    sheets = [book.get_sheet_by_name(name) for name in names if name not in hidden]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names if name not in hidden]
     filled = [sheet for sheet in sheets if sheet.start]
     if not filled:
         raise ValueError("the workbook is empty")
