@@ -8,7 +8,7 @@ import threading
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from clcluster.errors import CollapseWarning, DeviceError, PrecisionWarning
+from clcluster.core.errors import CollapseWarning, DeviceError, PrecisionWarning
 
 if TYPE_CHECKING:
     from clcluster import plot as plot  # not in __all__: `import *` must work without matplotlib

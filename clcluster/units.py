@@ -12,7 +12,7 @@ from clcluster.runtime.source import source_root
 
 __all__ = ["Binary", "Gaussian", "Izhikevich", "Linear", "Rectified", "Softplus", "Unit"]
 
-_TEMPLATES = source_root() / "templates" / "units"
+_TEMPLATES = source_root() / "kernels_cl" / "rbm" / "units"
 _LEAST_MEAN = 1e-3  # a column that is always off starts with a finite bias
 _MOST_STEPS = 1000
 _TYPES: dict[str, type["Unit"]] = {}

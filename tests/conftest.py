@@ -1,12 +1,13 @@
 import os
 import tempfile
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import pyopencl as cl
 import pytest
 
-from clcluster.errors import DeviceError
+from clcluster.core.errors import DeviceError
 from clcluster.runtime import Profile, Session, devices, open_sessions, select
 from clcluster.runtime.discovery import POCL
 from clcluster.runtime.programs import OPTIONS, Programs
@@ -100,6 +101,13 @@ def shared():
 
 
 @pytest.fixture
+def force():
+    """`force(SomeHeuristics, name=value)` holds until the test ends: see clcluster/core/heuristics.py."""
+    with ExitStack() as stack:
+        yield lambda table, **changes: stack.enter_context(table.force(**changes))
+
+
+@pytest.fixture
 def queue():
     """An application's own queue, in a context of its own on the default device."""
     (target, *_) = targets(None)
@@ -124,7 +132,7 @@ def untuned():
 def tuning_file(untuned, tmp_path, monkeypatch):
     """The default device's, in a folder that does not exist yet. Other tests keep their untuned, open devices."""
     monkeypatch.setenv("CLCLUSTER_TUNING_DIR", str(tmp_path / "tuning"))
-    monkeypatch.setattr("clcluster.runtime.hosts._own_hosts", {})
+    monkeypatch.setattr("clcluster.runtime.device_cache._own_hosts", {})
     return TuningFile(select()[0], untuned)
 
 

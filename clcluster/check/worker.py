@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 
 from clcluster.check.comparison import Comparison
-from clcluster.errors import BuildError, DeviceError
+from clcluster.core.errors import BuildError, DeviceError
 from clcluster.runtime import Device, context
 
 PATIENCE = 600

@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 import clcluster
-from clcluster.address_space import reserve_little
 from clcluster.cli import check, demo, devices, gmm, meanshift, predict, rbm, som, sssim, streams, tune
 from clcluster.cli.console import complain, json_text
-from clcluster.cli.groups import flattened
+from clcluster.cli.option_groups import flattened
 from clcluster.cli.options import Invocation
+from clcluster.core.address_space import reserve_little
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(epilog=devices.EXAMPLE)(devices.devices)

@@ -11,7 +11,7 @@ import clcluster
 from clcluster.cli import options
 from clcluster.cli.console import fact, json_text, printable
 from clcluster.cli.devices import chosen
-from clcluster.phrases import counted
+from clcluster.core.phrases import counted
 
 if TYPE_CHECKING:
     from clcluster.check.worker import Outcome
@@ -38,9 +38,9 @@ def check(algorithms: Algorithms = None, device: options.Device = None, json: op
     """Compare every algorithm's answers on a device with known ones, and print a report."""
     devices = chosen(device)
 
-    from clcluster.check import facts
+    from clcluster.check import system_info
 
-    software, system = facts.software(), facts.system()
+    software, system = system_info.software(), system_info.system()
     if not json:
         print(fact("Software", ", ".join(f"{name} {version}" for name, version in software.items())))
         print(fact("System", system))
@@ -54,18 +54,18 @@ def check(algorithms: Algorithms = None, device: options.Device = None, json: op
 
 def _check_device(device: "clcluster.Device", algorithms: list[Algorithm], talks: bool) -> dict[str, Any]:
     """Each line is printed at once, so that a machine which freezes leaves the report so far."""
-    from clcluster.check import facts
+    from clcluster.check import system_info
     from clcluster.check.cases import CASES
     from clcluster.check.worker import run_cases
 
-    hardware, precisions = facts.hardware(device), ["single", "double"] if device.fp64 else ["single"]
+    hardware, precisions = system_info.hardware(device), ["single", "double"] if device.fp64 else ["single"]
     references = {case.name: case.reference for case in CASES if case.algorithm in algorithms}
     if talks:
         print("", *_describe(hardware), "", sep="\n")
         print(_ROW.format("case", "precision", "against", "quantity", "error", "tolerance", "result"), flush=True)
     outcomes = []
     for outcome in run_cases(device, [(name, precision) for name in references for precision in precisions]):
-        outcome.failure = outcome.failure and facts.anonymous(outcome.failure)
+        outcome.failure = outcome.failure and system_info.anonymous(outcome.failure)
         outcomes.append(outcome)
         if talks:
             print(*_rows(outcome, references[outcome.case]), sep="\n", flush=True)

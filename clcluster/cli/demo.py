@@ -30,7 +30,7 @@ def demo(device: options.Device = None, json: options.Json = False) -> None:
     from sklearn.mixture import GaussianMixture
 
     from clcluster.cli.populations import print_populations
-    from clcluster.populations import Populations
+    from clcluster.estimator.populations import Populations
 
     pixels = load_sample_image("china.jpg").reshape(-1, 3).astype(np.float32)
     say("Data", f"the {len(pixels):,} pixels of china.jpg, a photograph that scikit-learn ships")

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from clcluster.cli import pictures, truth
 from clcluster.cli.job import Job
+from clcluster.core.phrases import counted, listed
 from clcluster.io.results import csv_writer
-from clcluster.phrases import counted, listed
 from clcluster.similarity.comparison import Settings
 from clcluster.similarity.network import UNASSIGNED
 from clcluster.similarity.terms import State

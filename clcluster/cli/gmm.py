@@ -8,7 +8,7 @@ import typer
 
 import clcluster
 from clcluster.cli import options, pictures
-from clcluster.phrases import counted
+from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster gmm cells.fcs -k 30 --metaclusters 10 -o results"
 _MAX_COMPONENTS = 30

@@ -10,12 +10,12 @@ import typer
 from clcluster import io
 from clcluster.cli.job import Job
 from clcluster.cli.options import Reading, Source, as_usage_error
+from clcluster.core.phrases import counted, listed, split_list
+from clcluster.estimator.tables import preparation_of
 from clcluster.io.source import STANDARD_INPUT
-from clcluster.phrases import counted, listed, split_list
-from clcluster.preparation import preparation_of
-from clcluster.preparation.columns import by_reason
-from clcluster.preparation.request import ALL_OTHERS, Arcsinh
 from clcluster.workflow import Study, read_study
+from clcluster.workflow.preparation.columns import by_reason
+from clcluster.workflow.preparation.request import ALL_OTHERS, Arcsinh
 from clcluster.workflow.reading import short_names
 
 

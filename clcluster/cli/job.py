@@ -14,10 +14,10 @@ from clcluster.cli import pictures, records, remote, signals
 from clcluster.cli.console import fact, json_text
 from clcluster.cli.devices import chosen, describe
 from clcluster.cli.options import Invocation, Output
-from clcluster.errors import warn
-from clcluster.fitted import best_of, precision_used
+from clcluster.core.errors import warn
+from clcluster.core.phrases import listed
+from clcluster.estimator.fitted import best_of, precision_used
 from clcluster.io.folders import Destination, Writer
-from clcluster.phrases import listed
 from clcluster.workflow import Clustering, Features, models
 from clcluster.workflow.results import Seconds
 

@@ -7,7 +7,7 @@ import typer
 
 import clcluster
 from clcluster.cli import options, pictures
-from clcluster.phrases import counted
+from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster meanshift points.csv --bandwidth 1.5 -o results"
 

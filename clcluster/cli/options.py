@@ -14,7 +14,7 @@ from typing import Annotated
 
 import typer
 
-from clcluster.phrases import counted
+from clcluster.core.phrases import counted
 
 
 class Precision(StrEnum):

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import clcluster
 
 if TYPE_CHECKING:
+    from clcluster.core.types import Floats, Integers
+    from clcluster.estimator.populations import Populations
     from clcluster.io.folders import Writer
-    from clcluster.populations import Floats, Integers, Populations
     from clcluster.similarity.comparison import Settings
     from clcluster.similarity.network import Network
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from clcluster.cli.console import print_table
-from clcluster.phrases import counted
-from clcluster.populations import Floats, Populations
+from clcluster.core.phrases import counted
+from clcluster.core.types import Floats
+from clcluster.estimator.populations import Populations
 
 _MOST_PRINTED = 50
 

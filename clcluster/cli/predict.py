@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from clcluster.cli import options, pictures
-from clcluster.phrases import counted
+from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster predict results/model.clcluster day2.fcs -o day2"
 
@@ -54,7 +54,7 @@ def predict(
     """
     from clcluster.cli import clusters, features
     from clcluster.cli.job import Job
-    from clcluster.fitted import best_of
+    from clcluster.estimator.fitted import best_of
     from clcluster.workflow import Features
     from clcluster.workflow.prediction import model_file, open_model
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import clcluster
-from clcluster.phrases import counted
-from clcluster.populations import Floats, Integers
+from clcluster.core.phrases import counted
+from clcluster.core.types import Floats, Integers
 
 _PATIENCE = 10  # seconds
 _DRAWN_CELLS = 1 << 25
@@ -52,7 +52,7 @@ def _connect(address: str) -> Any:
 
 def devices(selector: str | None) -> "list[clcluster.Device]":
     """Each worker's."""
-    from clcluster.shards.cluster.driver import worker_devices
+    from clcluster.shards.dask.driver import worker_devices
 
     return worker_devices(selector)
 

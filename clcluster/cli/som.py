@@ -9,7 +9,7 @@ import typer
 
 import clcluster
 from clcluster.cli import options, pictures
-from clcluster.phrases import counted
+from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster som cells.fcs --shape 10x10 --metaclusters 10 -o results"
 _UNITS_FILE = "units.csv"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from clcluster.cli import options, pictures
-from clcluster.phrases import counted
+from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster sssim counts.txt --log-cpm --reference rms --top 10 --modules -o results"
 _TOP = 10

@@ -2,7 +2,7 @@
 
 from clcluster.cli.console import print_table
 from clcluster.cli.job import Job
-from clcluster.phrases import counted, listed
+from clcluster.core.phrases import counted, listed
 from clcluster.workflow import Agreement
 
 FILE = "confusion.csv"

@@ -10,7 +10,7 @@ import clcluster
 from clcluster.cli import options, signals
 from clcluster.cli.console import fact, json_text, print_table
 from clcluster.cli.devices import chosen, describe
-from clcluster.progress import progress_bar
+from clcluster.core.progress import progress_bar
 
 if TYPE_CHECKING:
     from clcluster.runtime import Profile

@@ -1,9 +1,9 @@
 """Files in and out: one reader for every format, and one writer for every command's results."""
 
+from clcluster.io.fcs.spillover import Spillover, read_spillover
 from clcluster.io.hints import Hints
 from clcluster.io.reader import read_table
-from clcluster.io.selection import default_columns, find_columns
-from clcluster.io.spillover import Spillover, read_spillover
+from clcluster.io.selection.columns import default_columns, find_columns
 from clcluster.io.table import Table
 from clcluster.io.transforms import arcsinh, compensate, log_cpm, margin_events, transpose
 

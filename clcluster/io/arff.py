@@ -7,10 +7,10 @@ from contextlib import closing
 from typing import NamedTuple
 
 from clcluster.io.hints import Hints
-from clcluster.io.layout import Layout
 from clcluster.io.limits import require_memory
-from clcluster.io.records import read_lines
 from clcluster.io.source import Source
+from clcluster.io.text.layout import Layout
+from clcluster.io.text.records import read_lines
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*|\w+)", re.IGNORECASE)

@@ -12,13 +12,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from clcluster.core.memory import available_memory
+from clcluster.core.types import Floats
 from clcluster.io.archives import open_archive
 from clcluster.io.columnar import from_batches, plan_columns
 from clcluster.io.hints import Hints
 from clcluster.io.limits import require_memory
 from clcluster.io.source import Source, damage
-from clcluster.io.table import Floats, LeftOut, Table, numbered_columns, row_blocks
-from clcluster.memory import available_memory
+from clcluster.io.table import LeftOut, Table, numbered_columns, row_blocks
 
 _LONGEST_HEADER = 1 << 16
 _MOST_COLUMNS = 1 << 21

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from clcluster.address_space import THREAD_BYTES, address_room, returning_addresses
+from clcluster.core.address_space import THREAD_BYTES, address_room, returning_addresses
 from clcluster.io.limits import require_memory
 
 _ALLOCATOR_BYTES = 1 << 31  # Arrow's own allocator reserves a gigabyte at a time

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clcluster.core.types import Floats
 from clcluster.io.arrow_memory import has_room_for_threads
 from clcluster.io.hints import NO_HINTS, Hints
 from clcluster.io.limits import require_memory, while_memory_lasts
 from clcluster.io.names import is_identifier
-from clcluster.io.table import Floats, LeftOut, Table
+from clcluster.io.table import LeftOut, Table
 
 _BLOCK_CELLS = 1 << 17  # a block is written once for each column, and should stay cached
 

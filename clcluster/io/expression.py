@@ -10,13 +10,13 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
 
-from clcluster.io.cells import decimal_mark
-from clcluster.io.delimiters import DELIMITERS, sample_records
 from clcluster.io.hints import NO_HINTS, Hints
-from clcluster.io.layout import Layout
 from clcluster.io.names import fold
-from clcluster.io.records import read_lines
 from clcluster.io.source import Source
+from clcluster.io.text.cells import decimal_mark
+from clcluster.io.text.delimiters import DELIMITERS, sample_records
+from clcluster.io.text.layout import Layout
+from clcluster.io.text.records import read_lines
 
 _OPENING_LINES = 20
 _FEATURE_COLUMNS = ("geneid", "chr", "start", "end", "strand", "length")  # featureCounts', before the counts

@@ -6,13 +6,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from clcluster.io.cells import is_word
-from clcluster.io.delimiters import DELIMITERS, sample_records
 from clcluster.io.hints import NO_HINTS
 from clcluster.io.names import fold, is_identifier, is_label, places_of
 from clcluster.io.reader import read_as_text
-from clcluster.io.records import read_records
 from clcluster.io.source import Source, naming, open_source
+from clcluster.io.text.cells import is_word
+from clcluster.io.text.delimiters import DELIMITERS, sample_records
+from clcluster.io.text.records import read_records
 
 NO_LABEL = ("unlabeled", "unlabelled", "ungated", "unassigned")
 _MANY = 10  # labels that each occur so often make a lone first one suspect

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from clcluster.address_space import address_room, choose_arrows_allocator
-from clcluster.memory import available_memory
+from clcluster.core.address_space import address_room, choose_arrows_allocator
+from clcluster.core.memory import available_memory
 
 _Part = TypeVar("_Part")
 

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from clcluster.io.annotations import genes_only
 from clcluster.io.archives import open_archive
-from clcluster.io.fcs import is_fcs, read_fcs
+from clcluster.io.fcs.reader import is_fcs, read_fcs
 from clcluster.io.hints import NO_HINTS, Hints
 from clcluster.io.limits import make_room_for_arrow
-from clcluster.io.records import decoded
+from clcluster.io.selection.annotations import genes_only
 from clcluster.io.source import Source, open_source
 from clcluster.io.source import naming as naming
 from clcluster.io.table import Table
+from clcluster.io.text.records import decoded
 
 _Result = TypeVar("_Result")
 
@@ -86,7 +86,7 @@ def _read(source: Source, hints: Hints) -> Table:
 
         return (read_npz if start.startswith(_ZIP) else read_npy)(source, hints)
 
-    from clcluster.io.delimited import read_delimited
+    from clcluster.io.text.delimited import read_delimited
 
     return read_as_text(source, hints, read_delimited)
 

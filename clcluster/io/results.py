@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from clcluster.io.cells import number_pattern
 from clcluster.io.folders import Writer
+from clcluster.io.text.cells import number_pattern
 
 Column = tuple[str, NDArray[Any] | Sequence[str]]
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from clcluster.core.columns import FileTable
+from clcluster.core.types import Floats
 from clcluster.io.names import places_of
 
 if TYPE_CHECKING:
-    from clcluster.io.spillover import Spillover
+    from clcluster.io.fcs.spillover import Spillover
 
-Floats = NDArray[np.floating[Any]]
 
 _BLOCK_CELLS = 1 << 20
 _SAMPLED_CELLS = 1 << 21
@@ -63,7 +64,7 @@ def _row_number(row: int) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class Table(FileTable):
     """The numeric columns of a file.
 
     Attributes:

@@ -8,13 +8,13 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.columns import list_columns
-from clcluster.errors import warn
+from clcluster.core.columns import list_columns
+from clcluster.core.errors import warn
+from clcluster.io.fcs.spillover import Spillover, place_spillover
+from clcluster.io.fcs.treatment import Compensation, Transform, compensation_of, transform_of, transformed_columns
 from clcluster.io.names import is_time
-from clcluster.io.selection import default_columns
-from clcluster.io.spillover import Spillover, place_spillover
+from clcluster.io.selection.columns import default_columns
 from clcluster.io.table import LeftOut, Table, row_blocks
-from clcluster.io.treatment import Compensation, Transform, compensation_of, transform_of, transformed_columns
 
 Cofactors = float | Sequence[float | None]
 

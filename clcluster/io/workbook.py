@@ -10,12 +10,12 @@ from typing import Any
 
 import python_calamine as calamine
 
-from clcluster.errors import warn
+from clcluster.core.errors import warn
 from clcluster.io.archives import open_archive
-from clcluster.io.cells import TELLING_CELLS, UNCALCULATED, decimal_mark, looks_numeric
 from clcluster.io.hints import Hints
 from clcluster.io.limits import require_memory
 from clcluster.io.source import Source, damage
+from clcluster.io.text.cells import TELLING_CELLS, UNCALCULATED, decimal_mark, looks_numeric
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)[^<>]*(?<!/)>""")
 _STRING_COUNT = re.compile(rb"""uniqueCount=["']([0-9]+)""")

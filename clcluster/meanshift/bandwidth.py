@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
+from clcluster.core.memory import require_room
+from clcluster.estimator.tables import prepared_rows
 from clcluster.meanshift.balls import leaf_shape
 from clcluster.meanshift.tables import check_weighted, framed
 from clcluster.meanshift.workspace import Workspace, check_room
-from clcluster.memory import require_room
-from clcluster.preparation.methods import prepared_rows
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
-from clcluster.shards import PRECISIONS, Survey, Table
+from clcluster.shards import PRECISIONS, CheckedTable, Survey
 from clcluster.shards.blocks import take_rows
 from clcluster.shards.magnitudes import check_spread
 from clcluster.shards.shard import Shard
@@ -80,7 +80,7 @@ def estimate_bandwidth(
 
 def estimate(
     work: Workspace,
-    table: Table,
+    table: CheckedTable,
     quantile: float = QUANTILE,
     n_samples: int | None = None,
     random_state: int | np.random.RandomState | None = 0,
@@ -92,7 +92,7 @@ def estimate(
     return np.float64(np.average(distances, weights=sample.weights))
 
 
-def _sample(work: Workspace, table: Table, size: int | None, random_state: Any) -> Table:
+def _sample(work: Workspace, table: CheckedTable, size: int | None, random_state: Any) -> CheckedTable:
     """Rows of non-zero weight: all, or as many as asked for."""
     n_usable = table.n_usable
     if size is not None or n_usable > MOST_ROWS:
@@ -112,7 +112,7 @@ def _draw(n: int, size: int, random_state: Any) -> NDArray[np.integer]:
     return drawn
 
 
-def _counts(table: Table, quantile: float) -> tuple[NDArray[np.uint32], int]:
+def _counts(table: CheckedTable, quantile: float) -> tuple[NDArray[np.uint32], int]:
     """The weights and k, in units so small that their total just fits in 31 bits."""
     weights = np.ones(table.n_rows) if table.weights is None else table.weights
     total, one_row = float(weights.sum()), 1 / table.mean_weight
@@ -125,7 +125,7 @@ def _counts(table: Table, quantile: float) -> tuple[NDArray[np.uint32], int]:
 
 
 def _nth_squared_distances(
-    work: Workspace, table: Table, counts: NDArray[np.uint32], wanted: int
+    work: Workspace, table: CheckedTable, counts: NDArray[np.uint32], wanted: int
 ) -> NDArray[np.floating]:
     """The distances of a few rows at a time are written out, and each one's k-th is selected."""
     session, n, shape = work.session, table.n_rows, leaf_shape(work)

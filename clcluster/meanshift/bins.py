@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from clcluster.errors import warn
+from clcluster.core.errors import warn
 from clcluster.meanshift.distinct import distinct
 from clcluster.meanshift.workspace import RowList, Workspace
-from clcluster.shards import Block, Table
+from clcluster.shards import Block, CheckedTable
 
 
-def bin_seeds(work: Workspace, table: Table, rows: Block, size: float, min_frequency: int) -> Table | None:
+def bin_seeds(
+    work: Workspace, table: CheckedTable, rows: Block, size: float, min_frequency: int
+) -> CheckedTable | None:
     """The bins that hold enough rows, in order of first appearance; or None if the rows should be the seeds.
 
     The lattice passes through the caller's zero, as in scikit-learn, and the seeds are relative to the table's origin.
@@ -45,4 +47,4 @@ def bin_seeds(work: Workspace, table: Table, rows: Block, size: float, min_frequ
     exact = found.astype(np.float64) * size - phases
     with np.errstate(over="ignore", invalid="ignore"):
         rounded = table.shift((found + np.rint((origin - phases) / size)).astype(np.float32) * size)
-    return Table(rounded if np.abs(rounded - exact).max() <= size / 100 else exact)
+    return CheckedTable(rounded if np.abs(rounded - exact).max() <= size / 100 else exact)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from clcluster.core.progress import Report
 from clcluster.meanshift.density import Density
 from clcluster.meanshift.evidence import Evidence
 from clcluster.meanshift.index import Stopping, Window
-from clcluster.progress import Report
-from clcluster.shards import Table
+from clcluster.shards import CheckedTable
 from clcluster.shards.blocks import take_rows
 from clcluster.shards.magnitudes import LARGEST_VALUE
 
@@ -39,7 +39,7 @@ def choose_bandwidth(density: Density, rules: Callable[[float], tuple[Window, St
 
     spacing = max(float(np.median(nearest[np.isfinite(nearest)])), least)
     extent = max(1.01 * float(np.quantile(distances[distances > 0], _WIDEST_SHARE)), 1.01 * spacing)
-    sample = Density([density.work.session], Table(rows, weights), density.work.dtype, "sample")
+    sample = Density([density.work.session], CheckedTable(rows, weights), density.work.dtype, "sample")
     evidence = Evidence(rows, weights, spacing, extent)
 
     def score(bandwidth: float) -> float:

@@ -8,16 +8,16 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.core.progress import Report, silent
 from clcluster.meanshift.balls import Balls
 from clcluster.meanshift.boxes import Boxes
 from clcluster.meanshift.distinct import distinct
 from clcluster.meanshift.index import Climbers, Index, Stopping, Window
 from clcluster.meanshift.ordering import sort_by_place
 from clcluster.meanshift.workspace import RowList, Workspace
-from clcluster.progress import Report, silent
+from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.speed import divide, relative_speeds
-from clcluster.runtime.together import at_once
-from clcluster.shards import Block, Table
+from clcluster.shards import Block, CheckedTable
 
 _ROUND_WORK_PER_UNIT = {"gpu": 10**8, "cpu": 2 * 10**7}  # a few times what it costs to begin a round
 
@@ -41,7 +41,7 @@ class Landscape:
         self._index = index_for(work)(work, rows.values, rows.weights, self._order, window)
 
     def climb(
-        self, seeds: Table | None, points: NDArray[np.floating], strengths: NDArray[np.floating], report: Report
+        self, seeds: CheckedTable | None, points: NDArray[np.floating], strengths: NDArray[np.floating], report: Report
     ) -> int:
         """Fill in the ends of the seeds, by default the rows, and return the latest step that any took."""
         work, n = self.work, len(points)
@@ -66,7 +66,7 @@ class Landscape:
         work.session.download(root_strengths, work.dtype, strengths)
         return int(work.session.read(n_iter, 1, np.uint32)[0])
 
-    def _start(self, seeds: Table | None) -> tuple[cl.Buffer, RowList]:
+    def _start(self, seeds: CheckedTable | None) -> tuple[cl.Buffer, RowList]:
         """The seeds, and a list in which neighbours are close, so that they visit the same leaves."""
         work = self.work
         if seeds is None:
@@ -87,7 +87,7 @@ def index_for(work: Workspace) -> type[Index]:
     return Balls if work.wide else Boxes
 
 
-def climb(landscapes: Sequence[Landscape], table: Table, seeds: Table | None, report: Report) -> Ends:
+def climb(landscapes: Sequence[Landscape], table: CheckedTable, seeds: CheckedTable | None, report: Report) -> Ends:
     """The ends of the seeds, by default the table's rows. The report follows the first device's share."""
     given, dtype = seeds or replace(table, weights=None), landscapes[0].work.dtype
     points, strengths = np.empty((given.n_rows, table.n_features), dtype), np.empty(given.n_rows, dtype)
@@ -103,4 +103,4 @@ def climb(landscapes: Sequence[Landscape], table: Table, seeds: Table | None, re
         own = replace(given, values=given.values[share])
         return landscape.climb(own, points[share], strengths[share], silent if number else report)
 
-    return Ends(points, strengths, max(at_once([landscape.work.session for landscape, _ in busy], climb_share)))
+    return Ends(points, strengths, max(parallel_map([landscape.work.session for landscape, _ in busy], climb_share)))

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.memory import new_result
+from clcluster.core.progress import silent
+from clcluster.core.types import Floats
 from clcluster.meanshift.bins import bin_seeds
 from clcluster.meanshift.climb import Ends, Landscape, climb
 from clcluster.meanshift.index import Stopping, Window
 from clcluster.meanshift.labels import nearest_labels
 from clcluster.meanshift.modes import merge_modes
 from clcluster.meanshift.workspace import Workspace, check_room
-from clcluster.memory import new_result
-from clcluster.populations import Floats
-from clcluster.progress import silent
 from clcluster.runtime import Session
-from clcluster.runtime.together import at_once
-from clcluster.shards import Shard, Table
+from clcluster.runtime.parallel import parallel_map
+from clcluster.shards import CheckedTable, Shard
 from clcluster.shards.blocks import Span, take_rows
 from clcluster.shards.shards import LocalShards
 
@@ -28,22 +28,22 @@ class Density:
     """All the rows, as one block on each device. Seeds, ends and centres are relative to the table's origin."""
 
     def __init__(
-        self, sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating], name: str = "resident"
+        self, sessions: Sequence[Session], table: CheckedTable, dtype: np.dtype[np.floating], name: str = "resident"
     ) -> None:
         for session in sessions:
             check_room(session, table.n_rows, table.n_features, dtype)
         self.table, self._sessions, spans = table, sessions, [Span.whole(table)]
-        self._copies = at_once(sessions, lambda number: Shard.of(sessions[number], spans, dtype, name=name))
+        self._copies = parallel_map(sessions, lambda number: Shard.of(sessions[number], spans, dtype, name=name))
         self._works = [Workspace(session, dtype, table.n_features) for session in sessions]
         self.work = self._works[0]
 
-    def bins(self, size: float, min_frequency: int) -> Table | None:
+    def bins(self, size: float, min_frequency: int) -> CheckedTable | None:
         return bin_seeds(self.work, self.table, self._copies[0].held[0], size, min_frequency)
 
     def landscapes(self, window: Window, stopping: Stopping) -> list[Landscape]:
         """They last until the next call of `modes` or `labels`, which use the same buffers."""
         works, copies = self._works, self._copies
-        return at_once(self._sessions, lambda n: Landscape(works[n], copies[n].held[0], window, stopping))
+        return parallel_map(self._sessions, lambda n: Landscape(works[n], copies[n].held[0], window, stopping))
 
     def modes(self, ends: Ends, window: Window, *, of_rows: bool) -> Floats:
         """The centres, from the ends of seeds or `of_rows`. A row without weight climbs, but founds no cluster."""
@@ -57,11 +57,11 @@ class Density:
         self, points: Floats | None, centres: Floats, bandwidth: float, *, cluster_all: bool
     ) -> NDArray[np.int64]:
         """The centre nearest to each point, or by default to each row."""
-        table = self.table if points is None else Table(points)
+        table = self.table if points is None else CheckedTable(points)
         shard = self._copies[0] if points is None else Shard.passing(self._sessions[0], table, self.work.dtype)
         return nearest_labels(LocalShards(table, [shard]), centres, bandwidth, cluster_all=cluster_all)
 
-    def ends_of(self, rows: Table, window: Window, stopping: Stopping) -> Floats:
+    def ends_of(self, rows: CheckedTable, window: Window, stopping: Stopping) -> Floats:
         """Where any number of other rows climb to. They go in batches, of at least as many as the density has."""
         work, landscapes = self.work, self.landscapes(window, stopping)
         points = new_result((rows.n_rows, rows.n_features), work.dtype)

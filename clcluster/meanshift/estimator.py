@@ -12,10 +12,13 @@ from sklearn.base import ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster.arrays import check_numbers
-from clcluster.base import DeviceEstimator
-from clcluster.errors import PrecisionWarning, warn
-from clcluster.fitted import check_features
+from clcluster.core.errors import PrecisionWarning, warn
+from clcluster.core.progress import Report, progress_bar
+from clcluster.core.types import Floats
+from clcluster.estimator.base import DeviceEstimator
+from clcluster.estimator.fitted import check_features
+from clcluster.estimator.rollback import all_or_nothing
+from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.meanshift.bandwidth import estimate
 from clcluster.meanshift.choice import choose_bandwidth
 from clcluster.meanshift.climb import Ends, climb
@@ -24,15 +27,11 @@ from clcluster.meanshift.index import Stopping, Window
 from clcluster.meanshift.labels import nearest_labels
 from clcluster.meanshift.tables import check_weighted, framed, have_double, precision_for
 from clcluster.meanshift.workspace import Workspace, check_room
-from clcluster.populations import Floats
-from clcluster.preparation.methods import fits_table, takes_table
-from clcluster.progress import Report, progress_bar
-from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, Session, open_sessions
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import (
+    CheckedTable,
     Survey,
-    Table,
     centres_of,
     check_table,
     frame_of,
@@ -40,7 +39,8 @@ from clcluster.shards import (
     record_features,
     record_frame,
 )
-from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards.arguments import check_numbers
+from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import (
     FEWEST_STEPS,
     LARGEST_VALUE,
@@ -229,7 +229,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         """Each row climbs the density of the training rows, in the fit's precision whatever its own type is."""
         table, frame, precision = self._new_rows(X), frame_of(self), self.precision
         self._validate_params()
-        training = Table(self._training_rows, getattr(self, "_training_weights", None))
+        training = CheckedTable(self._training_rows, getattr(self, "_training_weights", None))
         check_features(table, "The model's copy of its training rows", training.values)
         with open_sessions(self.device, table.queue) as sessions:
             if frame and precision == "auto" and have_double(sessions):
@@ -239,26 +239,30 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
             ends = density.ends_of(table, *self._rules(density.work, self.bandwidth_))
             return density.labels(ends, centres, self.bandwidth_, cluster_all=self.cluster_all)
 
-    def _new_rows(self, X: Any) -> Table:
+    def _new_rows(self, X: Any) -> CheckedTable:
         check_is_fitted(self)
         table = check_table(self, X, fitted=True)
         check_features(table, "cluster_centers_", self.cluster_centers_)
         return table
 
-    def _centres(self, table: Table, dtype: np.dtype[np.floating]) -> Floats:
+    def _centres(self, table: CheckedTable, dtype: np.dtype[np.floating]) -> Floats:
         """Relative to the table's origin."""
         centres = centres_of(self, table, np.asarray(self.cluster_centers_))
         check_centres("cluster_centers_", centres, dtype)
         return centres
 
-    def _load(self, given: Table, precision: str, sessions: Sequence[Session]) -> tuple[Density, Table | None]:
+    def _load(
+        self, given: CheckedTable, precision: str, sessions: Sequence[Session]
+    ) -> tuple[Density, CheckedTable | None]:
         """The rows on the devices, and the caller's seeds."""
         table, dtype = framed(given, precision, Survey(), sessions)
         warn_if_weights_vanish(table, dtype)
         seeds = self._given_seeds(sessions, table, dtype)
         return Density(sessions, table, dtype), seeds
 
-    def _given_seeds(self, sessions: Sequence[Session], table: Table, dtype: np.dtype[np.floating]) -> Table | None:
+    def _given_seeds(
+        self, sessions: Sequence[Session], table: CheckedTable, dtype: np.dtype[np.floating]
+    ) -> CheckedTable | None:
         if self.seeds is None:
             return None
         seeds = check_numbers(self.seeds, "seeds", dtype=(np.float64, np.float32, np.int64))
@@ -268,7 +272,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
             check_room(session, len(seeds), table.n_features, dtype)
         seeds = table.shift(seeds)
         check_magnitude("seeds", seeds, dtype, LARGEST_VALUE[dtype.itemsize])
-        return Table(seeds, frame=table.frame)
+        return CheckedTable(seeds, frame=table.frame)
 
     def _bandwidth(self, density: Density, report: Report) -> float:
         if isinstance(self.bandwidth, str):
@@ -285,7 +289,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         stopping = Stopping(min(tol, work.largest), min(int(self.max_iter), _MOST_STEPS))
         return Window("gaussian" if gaussian else "flat", reach, bandwidth), stopping
 
-    def _find(self, density: Density, seeds: Table | None, bandwidth: float, report: Report) -> _Found:
+    def _find(self, density: Density, seeds: CheckedTable | None, bandwidth: float, report: Report) -> _Found:
         window, stopping = self._rules(density.work, bandwidth)
         if seeds is None and self.bin_seeding:
             seeds = density.bins(bandwidth, self.min_bin_freq)

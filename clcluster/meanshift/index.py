@@ -18,7 +18,7 @@ _ONE = int(np.float32(1).view(np.uint32))
 @dataclass(frozen=True)
 class Window:
     job: Literal["flat", "gaussian", "top", "nearest"]
-    """What is gathered from the points within reach: see templates/boxes.mako."""
+    """What is gathered from the points within reach: see kernels_cl/meanshift/boxes.mako."""
     reach: float
     bandwidth: float = 0.0
 

@@ -5,15 +5,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.fitted import row_labels
+from clcluster.core.types import Floats
+from clcluster.estimator.fitted import row_labels
 from clcluster.meanshift.boxes import Boxes
 from clcluster.meanshift.index import Window, rank_weights, ranks_of
 from clcluster.meanshift.ordering import sort_by_place
 from clcluster.meanshift.workspace import Workspace
 from clcluster.nearest import NearestSearch
-from clcluster.populations import Floats
 from clcluster.runtime import SEGMENT
-from clcluster.shards import Shard, Shards, Table
+from clcluster.shards import CheckedTable, Shard, Shards
 
 _MANY_CENTRES = 4096
 
@@ -45,7 +45,7 @@ def _search_tree(
     work: Workspace, shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]
 ) -> None:
     """Most rows have a centre close by, so a search within a short reach settles them cheaply."""
-    places, order = work.load("seeds", Table(centres[::-1])).values, work.all_rows("order", len(centres))
+    places, order = work.load("seeds", CheckedTable(centres[::-1])).values, work.all_rows("order", len(centres))
     sort_by_place(work, places, order, Boxes.leaf_size(work))
     weights = work.session.write("strengths", rank_weights(len(centres)).astype(work.dtype))  # the first wins ties
     for chunk in shard.chunks(work.profile.segments_per_launch(1, 8)):

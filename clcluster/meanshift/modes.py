@@ -10,7 +10,7 @@ from clcluster.meanshift.distinct import distinct
 from clcluster.meanshift.index import Window, rank_weights
 from clcluster.meanshift.ordering import sort_by_key, sort_by_place
 from clcluster.meanshift.workspace import Workspace
-from clcluster.shards import Table
+from clcluster.shards import CheckedTable
 
 _FEW = 256
 _MOST_ROUNDS = 16
@@ -20,7 +20,7 @@ def merge_modes(
     work: Workspace, points: NDArray[np.floating], strengths: NDArray[np.floating], bandwidth: float
 ) -> NDArray[np.floating]:
     """The surviving points, by strength and then by coordinates, descending. Those of strength 0 take no part."""
-    rows, weights = work.load("seeds", Table(points)).values, work.session.write("strengths", strengths)
+    rows, weights = work.load("seeds", CheckedTable(points)).values, work.session.write("strengths", strengths)
     ends = work.all_rows("active 0", len(points))
     modes = distinct(work, "active 1", rows, weights, ends, work.uints("leaders", len(points)))
     if modes.n > _FEW:

@@ -10,12 +10,12 @@ import numpy as np
 
 from clcluster.runtime import Session
 from clcluster.runtime.arrays import on_host
-from clcluster.shards import Survey, Table, check_table, choose_frame
+from clcluster.shards import CheckedTable, Survey, check_table, choose_frame
 from clcluster.shards.blocks import take_rows
 from clcluster.shards.origin import Frame
 
 
-def check_weighted(estimator: Any, X: Any, sample_weight: Any) -> Table:
+def check_weighted(estimator: Any, X: Any, sample_weight: Any) -> CheckedTable:
     """Weights are scaled by a power of two, so that whole ones add up exactly and ties between modes stay ties."""
     table = check_table(estimator, X, sample_weight, fitted=False)
     if table.weights is None:
@@ -29,15 +29,15 @@ def have_double(sessions: Sequence[Session]) -> bool:
     return all(session.profile.fp64 for session in sessions)
 
 
-def precision_for(precision: str, table: Table, sessions: Sequence[Session]) -> str:
+def precision_for(precision: str, table: CheckedTable, sessions: Sequence[Session]) -> str:
     """Integers count as doubles where they can, since many of their distances are exactly a bandwidth."""
     whole = table.values.dtype.kind in "biu"
     return "double" if precision == "auto" and whole and have_double(sessions) else precision
 
 
 def framed(
-    table: Table, precision: str, frame: Survey | Frame | None, sessions: Sequence[Session]
-) -> tuple[Table, np.dtype[np.floating]]:
+    table: CheckedTable, precision: str, frame: Survey | Frame | None, sessions: Sequence[Session]
+) -> tuple[CheckedTable, np.dtype[np.floating]]:
     """The table with its origin, and the type to compute in: see shards/framing.py."""
     take = partial(take_rows, sessions[0], table)
     return choose_frame(table, precision_for(precision, table, sessions), frame, sessions, take)

@@ -6,10 +6,10 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.errors import DeviceMemoryError
+from clcluster.core.errors import DeviceMemoryError
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div, round_up
-from clcluster.shards import Block, Table
+from clcluster.shards import Block, CheckedTable
 from clcluster.shards.blocks import load_block
 from clcluster.shards.magnitudes import LARGEST_VALUE, remedy
 
@@ -59,7 +59,7 @@ class Workspace:
         kernel(self.session.queue, (ceil_div(n_items, kernel.group_size), n_parts), *arguments)
 
     def run_each(self, name: str, n_items: int, *arguments: Any, **values: Any) -> None:
-        """Launch a kernel of templates/each.mako."""
+        """Launch a kernel of kernels_cl/meanshift/each.mako."""
         items = 1 if self.profile.gpu else 128
         self.run(name, ceil_div(n_items, items), *arguments, items=items, **values)
 
@@ -72,7 +72,7 @@ class Workspace:
     def reals(self, name: str, n: int) -> cl.Buffer:
         return self.session.buffer(name, n * self.dtype.itemsize)
 
-    def load(self, name: str, table: Table) -> Block:
+    def load(self, name: str, table: CheckedTable) -> Block:
         check_room(self.session, table.n_rows, self.n_features, self.dtype)
         self.session.queue.finish()  # uploads have a queue of their own, and kernels may be using this name
         return load_block(self.session, name, table, range(table.n_rows), self.dtype)

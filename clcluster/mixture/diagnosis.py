@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from clcluster.columns import list_columns
-from clcluster.errors import CollapseWarning, warn
+from clcluster.core.columns import list_columns
+from clcluster.core.errors import CollapseWarning, warn
 from clcluster.mixture.em import EM, Run
 from clcluster.mixture.model import Model
 from clcluster.mixture.update import EMPTY

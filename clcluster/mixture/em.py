@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.progress import Report
 from clcluster.mixture import engine
 from clcluster.mixture.floor import Floor
 from clcluster.mixture.model import Floats, Form, Model, diagonals
@@ -16,7 +17,6 @@ from clcluster.mixture.responsibilities import Assignment
 from clcluster.mixture.rounding import Steps
 from clcluster.mixture.tied import Overall, difference_suits
 from clcluster.mixture.update import HostStep, Rule, Step
-from clcluster.progress import Report
 from clcluster.shards import Shard, Shards
 from clcluster.shards.moments import column_moments
 

@@ -12,10 +12,13 @@ from sklearn.base import DensityMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster import grouping
-from clcluster.base import DeviceEstimator, generator
-from clcluster.fitted import check_features
-from clcluster.memory import require_room
+from clcluster.core.memory import require_room
+from clcluster.core.progress import Report, progress_bar
+from clcluster.estimator import metaclusters
+from clcluster.estimator.base import DeviceEstimator, generator
+from clcluster.estimator.fitted import check_features
+from clcluster.estimator.rollback import all_or_nothing
+from clcluster.estimator.tables import fits_table, group_rows, takes_table
 from clcluster.mixture import scoring
 from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import DEFAULT_REG_COVAR, warn_of_faults
@@ -26,14 +29,11 @@ from clcluster.mixture.rounding import Steps
 from clcluster.mixture.sampling import draw_rows
 from clcluster.mixture.starts import STARTS, check_given, starting_model
 from clcluster.mixture.update import EMPTY
-from clcluster.preparation.methods import fits_table, group_rows, takes_table
-from clcluster.progress import Report, progress_bar
-from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import (
+    CheckedTable,
     Shards,
     Survey,
-    Table,
     centres_of,
     check_table,
     choose_frame,
@@ -42,7 +42,7 @@ from clcluster.shards import (
     record_features,
     record_frame,
 )
-from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import remedy
 
 
@@ -230,7 +230,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         rng = generator(self.random_state)
         counts = rng.multinomial(int(n_samples), weights / weights.sum())
         with open_sessions(self.device) as sessions:
-            table = Table(np.asarray(self.means_))
+            table = CheckedTable(np.asarray(self.means_))
             table, dtype = choose_frame(table, self.precision, frame_of(self), sessions[:1], means.__getitem__)
             means = centres_of(self, table, means)
             check_held(dtype, {"means_": means, "The root of covariances_": np.sqrt(np.abs(covariances))})
@@ -242,7 +242,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def metacluster(self, n: int, labels: ArrayLike | None = None) -> NDArray[np.int64]:
         """A group for each component, by average linkage of the means; or, given rows' `labels`, for each row."""
         check_is_fitted(self)
-        groups = grouping.metacluster(self.means_, n, used=self.weights_ > 2 * EMPTY)
+        groups = metaclusters.metacluster(self.means_, n, used=self.weights_ > 2 * EMPTY)
         return groups if labels is None else group_rows(self, labels, groups)
 
     @contextmanager
@@ -260,7 +260,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             self._publish(X, shards, run)
             yield shards
 
-    def _check_start(self, table: Table) -> dict[str, Floats]:
+    def _check_start(self, table: CheckedTable) -> dict[str, Floats]:
         n_usable = table.n_usable
         if n_usable < self.n_components:
             raise ValueError(
@@ -271,7 +271,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         return check_given(*given, self._form, self.n_components, table.n_features)
 
     @contextmanager
-    def _open_to_fit(self, table: Table) -> Iterator[Shards]:
+    def _open_to_fit(self, table: CheckedTable) -> Iterator[Shards]:
         takes_sums = self.max_iter > 0 or self.init_params in ("kmeans", "random")
         needs = fit_needs(self._form, int(self.n_components), table.n_features) if takes_sums else []
         survey = Survey(negligible=self.reg_covar**0.5 / 100, inverts=self._form.full)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from clcluster.memory import require_room
+from clcluster.core.memory import require_room
 from clcluster.mixture.model import Floats, Form
 from clcluster.runtime import SEGMENT
+from clcluster.shards.capacity import Need
 from clcluster.shards.magnitudes import check_magnitude
-from clcluster.shards.room import Need
 
 FARTHEST = {4: 1e30, 8: 1e290}
-"""Where a squared distance in deviations stops, as in templates/mixture.mako. By the bytes of a real."""
+"""Where a squared distance in deviations stops, as in kernels_cl/mixture/mixture.mako. By the bytes of a real."""
 
 _MOST_SUMS = (1 << 32) - 1  # kernels number them in 32 bits
 

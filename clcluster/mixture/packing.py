@@ -1,4 +1,4 @@
-"""Lay a model out in the order in which the kernels of the E-step read it (see templates/distance.mako).
+"""Lay a model out in the order in which the kernels of the E-step read it (see kernels_cl/mixture/distance.mako).
 
 A pack holds one full component or several diagonal ones. Every part of it is padded to four reals.
     full:      constant; means; then for each block of features: biases, a rectangle of U with one row for
@@ -7,7 +7,7 @@ A pack holds one full component or several diagonal ones. Every part of it is pa
                1 / deviation, their biases, and their means. A member that is not distant has its mean in its bias.
     plain:     constant; means; biases; U row by row, without padding
     tensor:    constant; means; biases; then for each block of features, the 8 x 8 parts of U above it and on the
-               diagonal, row by row, each as templates/tensor.mako holds a b
+               diagonal, row by row, each as templates/mma.mako holds a b
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from clcluster.mixture.model import Model
 from clcluster.runtime import Profile
 from clcluster.runtime.profile import round_up
 
-# The constant of a component without weight: far below -FARTHEST / 2 of templates/mixture.mako.
+# The constant of a component without weight: far below -FARTHEST / 2 of kernels_cl/mixture/mixture.mako.
 _ABSENT = {4: -1e32, 8: -1e292}
 
 # Within so many deviations of the origin, the rounding of mean / deviation is no more than that of a row's distance.

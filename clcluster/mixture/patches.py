@@ -49,7 +49,7 @@ class Patch:
 
     @cached_property
     def features(self) -> NDArray[np.intp]:
-        """(patches, columns), in the order of templates/patch.mako. The last block may run past the features."""
+        """(patches, columns), as in kernels_cl/mixture/patch.mako. The last block may run past the features."""
         starts, own = range(0, self.n_features, self.height), np.arange(self.height)
         if self.has_sums:
             return np.add.outer(starts, own)

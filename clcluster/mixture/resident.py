@@ -13,8 +13,8 @@ from clcluster.mixture.scorers import FRAME_REACH, FRAME_WIDTH
 from clcluster.mixture.tied import MOST_SPREAD, Overall, least_eigenvalue
 from clcluster.mixture.update import EMPTY, FAR, Rule
 from clcluster.runtime import Profile, Session
+from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.profile import ceil_div, power_of_two_below
-from clcluster.runtime.routine import Routine
 from clcluster.shards import Shard
 
 _MAX_LOCAL_FEATURES = 64
@@ -162,7 +162,7 @@ def steps_on_device(
     # Two sets of states take turns, so that a step which is refused leaves the one before it whole.
     states, other = (session.buffer(f"states {turn}", 8 * batch * state_size) for turn in range(2))
     verdicts = session.buffer("verdicts", 8 * batch * (n_components + 1))
-    enqueue_sweep, ahead, latest = Routine(session, sweep.enqueue), False, None
+    enqueue_sweep, ahead, latest = LaunchGraph(session, sweep.enqueue), False, None
     while True:
         n_steps = min(batch, likely_steps())
         for place in range(n_steps):

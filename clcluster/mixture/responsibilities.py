@@ -17,7 +17,7 @@ from clcluster.shards import Block, Shard
 
 
 class Shares(NamedTuple):
-    """Responsibilities in the form of templates/mixture.mako, as kernels take them."""
+    """Responsibilities in the form of kernels_cl/mixture/mixture.mako, as kernels take them."""
 
     scores: cl.Buffer
     n_scores: int

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.memory import new_result
+from clcluster.core.memory import new_result
 from clcluster.mixture import engine
 from clcluster.mixture.model import Model
 from clcluster.mixture.outliers import Rescored, rescore

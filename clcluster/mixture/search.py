@@ -12,9 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster.base import DeviceEstimator
-from clcluster.errors import warn
-from clcluster.memory import require_room
+from clcluster.core.errors import warn
+from clcluster.core.memory import require_room
+from clcluster.core.progress import progress_bar
+from clcluster.estimator.base import DeviceEstimator
+from clcluster.estimator.rollback import all_or_nothing
+from clcluster.estimator.tables import fits_table
 from clcluster.mixture import scoring
 from clcluster.mixture.cells import Cells
 from clcluster.mixture.criteria import CRITERIA
@@ -23,9 +26,6 @@ from clcluster.mixture.em import EM, Run
 from clcluster.mixture.gaussian import GaussianMixture
 from clcluster.mixture.merging import reduce_order
 from clcluster.mixture.model import Model
-from clcluster.preparation.methods import fits_table
-from clcluster.progress import progress_bar
-from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, check_table, record_features
 

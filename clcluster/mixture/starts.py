@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from clcluster.arrays import check_numbers
 from clcluster.mixture import engine
 from clcluster.mixture.em import EM
 from clcluster.mixture.limits import FARTHEST, check_held
 from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_precisions
 from clcluster.mixture.responsibilities import Assignment
 from clcluster.nearest import kmeans, kmeans_plus_plus
+from clcluster.shards.arguments import check_numbers
 from clcluster.shards.magnitudes import check_magnitude, remedy
 
 _POINT_WIDTH = 1e4  # times the least variance: distances across the data then stay within what kernels hold

@@ -39,7 +39,7 @@ def _choose_kernel(shard: Shard, n_centres: int, metric: str) -> tuple[str, dict
 
 
 class Screen:
-    """Labels the rows whose winner is beyond doubt, and gives the rest a negative: see templates/screen.mako."""
+    """Labels the rows whose winner is beyond doubt, and the rest negatively: see kernels_cl/nearest/screen.mako."""
 
     def __init__(self, shard: Shard, centres: Centres, values: cl.Buffer, metric: str) -> None:
         self._shard, self._centres, session, n_features = shard, centres, shard.session, shard.n_features

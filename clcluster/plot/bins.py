@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from clcluster.core.types import Floats, Integers
 from clcluster.io.table import sampled_rows
 from clcluster.plot.inputs import Clusters, finite_quantiles
-from clcluster.populations import Floats, Integers
 
 _ROWS_AT_ONCE = 1 << 16
 _REACH = 1.5  # how far beyond the bulk a row still stretches an axis, in lengths of the bulk

@@ -16,8 +16,8 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, Locator, ScalarFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
 
+from clcluster.core.types import Floats, Integers
 from clcluster.plot.text import Lettering
-from clcluster.populations import Floats, Integers
 
 # Paul Tol's "muted" scheme, which stays distinct under colour blindness.
 PALETTE = to_rgba_array(

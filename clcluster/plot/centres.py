@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from clcluster.core.types import Floats, Integers
 from clcluster.io.table import sampled_rows
 from clcluster.plot.inputs import Clusters, fitted
-from clcluster.populations import Floats, Integers
 
 _MOST_COMPARED = 50
 _MOST_CANDIDATES = 200

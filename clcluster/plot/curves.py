@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from clcluster.fitted import best_of
+from clcluster.core.types import Floats, Integers
+from clcluster.estimator.fitted import best_of
 from clcluster.plot import canvas
 from clcluster.plot.inputs import fitted
-from clcluster.populations import Floats, Integers
 
 _MOST_MARKED = 60
 

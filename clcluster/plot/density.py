@@ -9,7 +9,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from clcluster.fitted import best_of
+from clcluster.core.types import Floats
+from clcluster.estimator.fitted import best_of
+from clcluster.estimator.populations import Populations
 from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas, marks
 from clcluster.plot.bins import Grid
@@ -24,7 +26,6 @@ from clcluster.plot.inputs import (
     finite_quantiles,
 )
 from clcluster.plot.text import Lettering
-from clcluster.populations import Floats, Populations
 
 _MOST_DOTS = 5000
 _FEWEST_SAMPLED = 100

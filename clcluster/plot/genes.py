@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from scipy import sparse
 from scipy.spatial.distance import squareform
 
-from clcluster.columns import is_frame
+from clcluster.core.columns import is_frame
+from clcluster.core.types import Floats, Integers
 from clcluster.plot import canvas, marks
 from clcluster.plot.inputs import Clusters, Names, check_names, finite_quantiles
 from clcluster.plot.scores import Dense, Edges, Scores, choose
 from clcluster.plot.text import Lettering
-from clcluster.populations import Floats, Integers
 
 _MOST_NAMED = 80
 

@@ -10,11 +10,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clcluster.columns import is_frame
+from clcluster.core.columns import is_frame
+from clcluster.core.types import Floats, Integers
+from clcluster.estimator.tables import preparation_of, prepare_table, with_dropped
 from clcluster.io import Table, find_columns
-from clcluster.populations import Floats, Integers
-from clcluster.preparation import preparation_of
-from clcluster.preparation.methods import prepare_table, with_dropped
 
 Feature = int | str
 Names = Iterable[object] | None

@@ -15,10 +15,10 @@ from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
+from clcluster.core.types import Floats, Integers
 from clcluster.plot import canvas
 from clcluster.plot.inputs import Clusters, Feature, Names, find_features, fitted, model_table
 from clcluster.plot.text import Lettering
-from clcluster.populations import Floats, Integers
 from clcluster.som.lattice import Lattice
 
 _MOST_HEXAGONS = 40_000  # more are too small to tell from bricks, which are drawn far sooner

@@ -10,9 +10,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
 from matplotlib.patheffects import withStroke
 
+from clcluster.core.types import Floats
 from clcluster.plot import canvas
 from clcluster.plot.text import Lettering
-from clcluster.populations import Floats
 
 RADIUS = math.sqrt(-2 * math.log(0.05))
 """In deviations, of the ellipse that holds 95% of a normal distribution in a plane."""

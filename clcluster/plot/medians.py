@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from clcluster.core.types import Floats
+from clcluster.estimator.populations import Populations
 from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas
 from clcluster.plot.inputs import (
@@ -19,7 +21,6 @@ from clcluster.plot.inputs import (
     finite_quantiles,
 )
 from clcluster.plot.text import Lettering, percent
-from clcluster.populations import Floats, Populations
 
 _MOST_LINKED = 2000  # linkage holds the distance of every pair
 

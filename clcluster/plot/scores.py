@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
+from clcluster.core.types import Floats, Integers
 from clcluster.plot.inputs import Clusters
-from clcluster.populations import Floats, Integers
 from clcluster.similarity.comparison import Settings, check_genes, compare
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.neighbors import find_neighbors

@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from clcluster.errors import warn
+from clcluster.core.errors import warn
 
 _LONGEST = 32
 

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
+from clcluster.core.types import Floats
 from clcluster.plot import canvas
 from clcluster.plot.inputs import Names, finite_quantiles, fitted, model_table
 from clcluster.plot.text import Lettering
-from clcluster.populations import Floats
 
 _FEWEST_PIXELS = 64
 _MOST_TILES = 256

@@ -15,20 +15,21 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster.base import DeviceEstimator
-from clcluster.fitted import check_features, row_values
-from clcluster.memory import require_room
-from clcluster.preparation.methods import fits_table, takes_table
+from clcluster.core.memory import require_room
+from clcluster.core.types import Floats
+from clcluster.estimator.base import DeviceEstimator
+from clcluster.estimator.fitted import check_features, row_values
+from clcluster.estimator.rollback import all_or_nothing
+from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm import tasks
 from clcluster.rbm.course import Course, Run, Schedule
 from clcluster.rbm.limits import check_finite, check_shuffling, training_needs
-from clcluster.rbm.machine import Floats, Layer, Machine
+from clcluster.rbm.machine import Layer, Machine
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import Rule, State
-from clcluster.rollback import all_or_nothing
 from clcluster.runtime.arrays import on_host
-from clcluster.shards import Shards, Survey, Table, open_shards, record_features
-from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards import CheckedTable, Shards, Survey, open_shards, record_features
+from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.origin import Frame
 
 _CARRIED = ("h_samples_", "velocity_", "mean_activity_")
@@ -89,7 +90,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
             raise ValueError(f"uniforms must have the shape {(table.n_rows, self.n_components)}, not {uniforms.shape}.")
         return self._train(X, table, Schedule(table.n_rows, uniforms=uniforms), resume)
 
-    def _train(self, X: Any, table: Table, schedule: Schedule, resume: bool) -> Self:
+    def _train(self, X: Any, table: CheckedTable, schedule: Schedule, resume: bool) -> Self:
         rule = self._rule()
         if schedule.shuffle and schedule.n_epochs:
             check_shuffling(table.n_rows)
@@ -116,7 +117,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         """None stands for NumPy's global state. A model that held that itself would change with every draw from it."""
         return None if self.random_state is None else check_random_state(self.random_state)
 
-    def _precision(self, table: Table, frame: Survey | Frame | None) -> str:
+    def _precision(self, table: CheckedTable, frame: Survey | Frame | None) -> str:
         """A file's float64 is no request for double precision. With a frame, `open_shards` knows that itself."""
         return "single" if self.precision == "auto" and table.from_file and frame is None else self.precision
 
@@ -171,14 +172,14 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
                 raise ValueError(f"{name} contains NaN or infinity.")
         return Machine(*self._layers(len(visible), len(hidden)), components, visible, hidden)
 
-    def _rows(self, X: Any, allow_nan: bool = False) -> Table:
+    def _rows(self, X: Any, allow_nan: bool = False) -> CheckedTable:
         check_is_fitted(self, "components_")
         table = check_rows(self, X, fitted=True, allow_nan=allow_nan)
         check_features(table, "components_", self.components_)
         return table
 
     @contextmanager
-    def _open(self, table: Table, *, of_hidden: bool = False) -> Iterator[tuple[Shards, Machine]]:
+    def _open(self, table: CheckedTable, *, of_hidden: bool = False) -> Iterator[tuple[Shards, Machine]]:
         """The rows of the visible layer or the hidden one, and the machine that takes them as they were loaded."""
         self._validate_params()
         machine, name = self._machine(), "hidden" if of_hidden else "visible"
@@ -189,7 +190,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
             yield shards, replace(machine, **{name: layer.about(shards.table.origin)})
 
     def _fill(
-        self, table: Table, n_columns: int, task: Callable[..., None], *arguments: Any, of_hidden: bool = False
+        self, table: CheckedTable, n_columns: int, task: Callable[..., None], *arguments: Any, of_hidden: bool = False
     ) -> Floats:
         with self._open(table, of_hidden=of_hidden) as (shards, machine):
             return row_values(shards, task, machine, *arguments, width=n_columns)
@@ -210,7 +211,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         rows = self._checked(self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, seed))
         return rows[0] if one_row else rows
 
-    def _free_energy(self, table: Table, flips: NDArray[np.uint32] | None = None) -> Floats:
+    def _free_energy(self, table: CheckedTable, flips: NDArray[np.uint32] | None = None) -> Floats:
         with self._open(table) as (shards, machine):
             for layer in (machine.visible, machine.hidden):
                 if "free_energy" not in layer.code.source:
@@ -220,7 +221,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
                     )
             return check_finite(row_values(shards, tasks.fill_free_energy, machine, flips))
 
-    def _pseudo_likelihood(self, table: Table) -> Floats:
+    def _pseudo_likelihood(self, table: CheckedTable) -> Floats:
         require_room(24 * table.n_rows, f"The scores of {table.n_rows:,} rows", "Take fewer rows at a time.")
         flips = check_random_state(self.random_state).randint(0, table.n_features, table.n_rows).astype(np.uint32)
         gain = self._free_energy(table) - self._free_energy(table, flips)

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from clcluster.errors import warn
-from clcluster.preparation.methods import fits_table, takes_table
+from clcluster.core.errors import warn
+from clcluster.core.types import Floats
+from clcluster.estimator.rollback import all_or_nothing
+from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
 from clcluster.rbm.course import Course, Run
-from clcluster.rbm.machine import Floats, Layer
+from clcluster.rbm.machine import Layer
 from clcluster.rbm.training import Rule
-from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
 
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clcluster.progress import progress_bar
+from clcluster.core.progress import progress_bar
+from clcluster.core.types import Floats
 from clcluster.rbm.engine import Engine
-from clcluster.rbm.machine import Floats, Layer, Machine
+from clcluster.rbm.machine import Layer, Machine
 from clcluster.rbm.training import WATCHED_ROWS, Rule, State, Trainer
 from clcluster.shards import Shards
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from clcluster.rbm.machine import Floats, Layer, Machine
+from clcluster.core.types import Floats
+from clcluster.rbm.machine import Layer, Machine
 from clcluster.rbm.tiling import Tiling, choose_tiling, row_multiple
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.kernel import Kernel
@@ -157,7 +158,7 @@ class Engine:
         fresh: bool = True,
         role: str = "",
     ) -> Product:
-        """The pass that computes `layer` from the other: see templates/passes/activate.mako.
+        """The pass that computes `layer` from the other: see kernels_cl/rbm/passes/activate.mako.
 
         Each `role` has a kernel object of its own, so passes that alternate need not set their arguments again.
         """

@@ -11,23 +11,25 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster.arrays import check_numbers, naming
-from clcluster.errors import warn
-from clcluster.memory import new_result, require_room
-from clcluster.preparation.methods import fits_table, takes_table
+from clcluster.core.errors import warn
+from clcluster.core.memory import new_result, require_room
+from clcluster.core.types import Floats
+from clcluster.core.validation import naming
+from clcluster.estimator.rollback import all_or_nothing
+from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm import tasks
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
 from clcluster.rbm.course import Course, Run
 from clcluster.rbm.limits import check_finite
-from clcluster.rbm.machine import Floats, Layer, Machine
+from clcluster.rbm.machine import Layer, Machine
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.training import Rule
 from clcluster.rbm.visible import FROM_DATA, SURVEY, Moments, first_layer, follow
-from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.arrays import on_host
-from clcluster.shards import Survey, Table, choose_dtype
-from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards import CheckedTable, Survey, choose_dtype
+from clcluster.shards.arguments import check_numbers
+from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.origin import Frame, is_wider
 from clcluster.units import Unit
@@ -247,7 +249,7 @@ class RBM(BaseRBM):
         if start is None and raise_only:
             start = 0.0
         elif start is None:
-            resting = Table(np.zeros((1, self._n_features_out), values.dtype), from_file=table.from_file)
+            resting = CheckedTable(np.zeros((1, self._n_features_out), values.dtype), from_file=table.from_file)
             start = self._fill(resting, table.n_features, tasks.fill_visible, of_hidden=True)[0]
         starts = _check_vector(start, "start")
         if starts.shape not in ((), (table.n_features,)) or not np.isfinite(starts).all():

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from clcluster.memory import require_room
-from clcluster.rbm.machine import Floats, Layer
+from clcluster.core.memory import require_room
+from clcluster.core.types import Floats
+from clcluster.rbm.machine import Layer
 from clcluster.rbm.training import Rule
-from clcluster.shards.room import Need
+from clcluster.shards.capacity import Need
 
 _MOST_SHUFFLED_ROWS = (1 << 32) - 1
 _BYTES_PER_STEP = 2000  # the arguments of a Gibbs step's two launches, which are set once

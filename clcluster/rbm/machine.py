@@ -1,20 +1,19 @@
-"""A machine's layers and weights, in the form that kernels take. templates/layer.mako has the layout."""
+"""A machine's layers and weights, in the form that kernels take. kernels_cl/rbm/layer.mako has the layout."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from mako.template import Template
 from numpy.typing import ArrayLike, NDArray
 
 from clcluster import units
+from clcluster.core.types import Floats
 from clcluster.runtime.profile import round_up
 from clcluster.shards.magnitudes import LARGEST_VALUE
 from clcluster.shards.origin import Frame
-
-Floats = NDArray[np.floating[Any]]
 
 _MOST_UNITS = (1 << 31) - 32  # kernels number the columns of a padded layer in 32 bits, with a sign
 _LARGE_OFFSET = 256  # in sigmas: beyond this, single precision rounds a value by over 1e-5 of one
@@ -22,7 +21,7 @@ _WIDEST_IN_SINGLE = LARGEST_VALUE[4] / 1e4  # a wider sigma leaves too little ro
 
 
 class UnitCode(NamedTuple):
-    """What templates/unit.mako needs of a unit type."""
+    """What kernels_cl/rbm/unit.mako needs of a unit type."""
 
     source: str
     per_unit: tuple[str, ...]

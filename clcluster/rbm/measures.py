@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
-from clcluster.columns import list_columns
-from clcluster.errors import check_choice
-from clcluster.fitted import row_values
-from clcluster.preparation.methods import prepared_rows
+from clcluster.core.columns import list_columns
+from clcluster.core.errors import check_choice
+from clcluster.core.types import Floats
+from clcluster.estimator.fitted import row_values
+from clcluster.estimator.tables import prepared_rows
 from clcluster.rbm import tasks
-from clcluster.rbm.machine import Floats
 from clcluster.rbm.rows import check_rows
 from clcluster.rbm.visible import outside_unit_interval
 from clcluster.runtime import DeviceSelector

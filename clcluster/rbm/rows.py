@@ -5,13 +5,13 @@ from typing import Any
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from clcluster.arrays import check_numbers
-from clcluster.shards import Table, check_table
+from clcluster.shards import CheckedTable, check_table
+from clcluster.shards.arguments import check_numbers
 from clcluster.shards.deferred import SparseRows
 from clcluster.shards.table import check_width
 
 
-def check_rows(estimator: Any, X: Any, *, fitted: bool, allow_nan: bool = False) -> Table:
+def check_rows(estimator: Any, X: Any, *, fitted: bool, allow_nan: bool = False) -> CheckedTable:
     """As `check_table`. The estimator may be None, if not `fitted`."""
     if not sparse.issparse(X):
         return check_table(estimator, X, fitted=fitted, allow_nan=allow_nan)
@@ -19,4 +19,4 @@ def check_rows(estimator: Any, X: Any, *, fitted: bool, allow_nan: bool = False)
     check_width(matrix.shape[1])
     if fitted:
         validate_data(estimator, matrix, reset=False, skip_check_array=True)
-    return Table(SparseRows(matrix), allow_nan=allow_nan)
+    return CheckedTable(SparseRows(matrix), allow_nan=allow_nan)

@@ -6,12 +6,12 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster.runtime.profile import ceil_div
-from clcluster.shards import Block, Shard, Table
+from clcluster.shards import Block, CheckedTable, Shard
 from clcluster.shards.blocks import Span, take_rows
 from clcluster.shards.deferred import PickedRows
 
 
-def shuffled(shard: Shard, table: Table, seed: int) -> Iterator[tuple[Block, cl.Buffer | None]]:
+def shuffled(shard: Shard, table: CheckedTable, seed: int) -> Iterator[tuple[Block, cl.Buffer | None]]:
     """Blocks, each with the order to read it in. Unless the rows are one held block, they are streamed in order."""
     session, every = shard.session, range(table.n_rows)
     if shard.is_one_block:
@@ -22,7 +22,7 @@ def shuffled(shard: Shard, table: Table, seed: int) -> Iterator[tuple[Block, cl.
         queue, indices = session.staging.queue, np.empty(len(places), np.uint32)
         cl.enqueue_copy(queue, indices, _order(shard, queue, seed, places), is_blocking=False).wait()
         values = take_rows(session, table, indices) if table.on_device else PickedRows(table.values, indices)
-        return Span.whole(Table(values, frame=table.frame, origin=table.origin))
+        return Span.whole(CheckedTable(values, frame=table.frame, origin=table.origin))
 
     for block in shard.stream(gathered(span.rows) for span in shard.cut([Span(table, every)])):
         yield block, None

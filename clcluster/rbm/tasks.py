@@ -8,12 +8,13 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.arrays import naming
+from clcluster.core.types import Floats
+from clcluster.core.validation import naming
 from clcluster.rbm.engine import DeviceLayer, Engine, Turns
-from clcluster.rbm.machine import Floats, Layer, Machine
+from clcluster.rbm.machine import Layer, Machine
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.totals import Totals
-from clcluster.shards import Block, Shard, Table
+from clcluster.shards import Block, CheckedTable, Shard
 from clcluster.shards.blocks import load_block
 
 
@@ -128,7 +129,7 @@ def fill_free_energy(shard: Shard, machine: Machine, flips: NDArray[np.uint32] |
         session.download(energies, dtype, out[chunk.rows])
 
 
-def sum_errors(shard: Shard, machine: Machine, given: Table | None, out: Floats) -> NDArray[np.float64]:
+def sum_errors(shard: Shard, machine: Machine, given: CheckedTable | None, out: Floats) -> NDArray[np.float64]:
     """Fills in each row's mean absolute error, and returns each column's total. `given` is the reconstruction."""
     totals = Totals(shard.session, shard.dtype, machine.visible.pitch)
     for engine, chunk in _chunks(shard, machine):

@@ -1,4 +1,4 @@
-"""How a matrix product is cut into tiles on each kind of device. templates/product/ has a file for each method."""
+"""How a matrix product is cut into tiles on each kind of device. kernels_cl/rbm/product/ has a file for each method."""
 
 from dataclasses import dataclass, replace
 

@@ -10,8 +10,9 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster import units
+from clcluster.core.types import Floats
 from clcluster.rbm.engine import Batches, Engine, Launch, Product, Turns
-from clcluster.rbm.machine import Floats, Machine
+from clcluster.rbm.machine import Machine
 from clcluster.rbm.shuffling import shuffled
 from clcluster.rbm.tiling import choose_tiling, row_multiple
 from clcluster.runtime.profile import ceil_div, round_up

@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.columns import list_columns
-from clcluster.errors import warn
-from clcluster.rbm.machine import Floats, Layer, Machine
+from clcluster.core.columns import list_columns
+from clcluster.core.errors import warn
+from clcluster.core.types import Floats
+from clcluster.rbm.machine import Layer, Machine
 from clcluster.shards import Shard, Shards, Survey
 from clcluster.shards.moments import column_moments
 from clcluster.shards.origin import is_wider

@@ -1,7 +1,7 @@
 """Devices, programs, buffers and transfers. Nothing here knows an algorithm."""
 
+from clcluster.runtime.device_cache import release_resources
 from clcluster.runtime.discovery import Device, devices
-from clcluster.runtime.hosts import release_resources
 from clcluster.runtime.profile import SEGMENT, Profile
 from clcluster.runtime.selection import DeviceSelector, context, force_profile, select
 from clcluster.runtime.session import Session, open_sessions

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from clcluster.errors import DeviceError
+from clcluster.core.errors import DeviceError
 from clcluster.runtime import open_sessions
 
 

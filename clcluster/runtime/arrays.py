@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
 
-from clcluster.runtime.probe import check_alive
+from clcluster.runtime.quirks.probe import check_alive
 from clcluster.runtime.selection import application_queues
 
 

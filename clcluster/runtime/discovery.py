@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from clcluster.address_space import DRIVER_BYTES, cap_note, require_address_room
-from clcluster.errors import DeviceError
+from clcluster.core.address_space import DRIVER_BYTES, cap_note, require_address_room
+from clcluster.core.errors import DeviceError
 
 NO_DRIVER = """\
 No OpenCL device was found. Install the driver for your hardware:

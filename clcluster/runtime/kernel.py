@@ -5,13 +5,13 @@ from typing import Any
 
 import pyopencl as cl
 
-from clcluster.runtime.turns import Latest, Turns
+from clcluster.runtime.quirks.launch_lock import Latest, Turns
 
 Groups = int | tuple[int, int]
 
 
 class Log:
-    """What a session's work has done to its device, for a Routine to do again."""
+    """What a session's work has done to its device, for a LaunchGraph to do again."""
 
     def __init__(self) -> None:
         self.launches: list[tuple[Kernel, Groups, tuple[Any, ...]]] | None = None

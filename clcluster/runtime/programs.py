@@ -10,12 +10,13 @@ from typing import Any
 
 import pyopencl as cl
 
-from clcluster.address_space import COMPILER_BYTES, require_address_room
-from clcluster.errors import BuildError, DeviceError
-from clcluster.runtime import binaries, pocl_cache
+from clcluster.core.address_space import COMPILER_BYTES, require_address_room
+from clcluster.core.errors import BuildError, DeviceError
+from clcluster.runtime import binaries
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY
-from clcluster.runtime.header import SKIP_HEADER, declarations
-from clcluster.runtime.outline import outlined
+from clcluster.runtime.quirks import pocl_cache
+from clcluster.runtime.quirks.outline import outlined
+from clcluster.runtime.quirks.pocl_header import SKIP_HEADER, declarations
 from clcluster.runtime.source import quote_lines
 
 # -w: PoCL writes its count of warnings straight to standard error.

@@ -12,8 +12,9 @@ from typing import Any
 
 import pyopencl as cl
 
-from clcluster.address_space import cap_note
-from clcluster.errors import DeviceError
+from clcluster.core.address_space import cap_note
+from clcluster.core.errors import DeviceError
+from clcluster.core.heuristics import Heuristics, forced
 from clcluster.runtime.discovery import Device, describe, devices, handles
 from clcluster.runtime.sizes import parse_size
 
@@ -39,6 +40,8 @@ class Settings:
     """How the targets were asked for, if another machine could follow that."""
     memory_limit: int | None = None
     profile_changes: tuple[tuple[str, Any], ...] = ()
+    heuristics: tuple[Heuristics, ...] = ()
+    """Those that are forced, on their way to another process."""
 
 
 _settings: ContextVar[Settings] = ContextVar("clcluster_settings")
@@ -73,7 +76,7 @@ def has_client() -> bool:
 def portable_settings(device: DeviceSelector) -> Settings:
     """What a call with this `device=` asks for, in a form that another process can follow."""
     selector = settings().selector if device is None else device
-    return Settings((), selector, memory_limit(), settings().profile_changes)
+    return Settings((), selector, memory_limit(), settings().profile_changes, forced())
 
 
 @contextmanager

@@ -10,11 +10,12 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
-from clcluster.errors import DeviceError, DeviceMemoryError, warn
+from clcluster.core.errors import DeviceError, DeviceMemoryError, warn
+from clcluster.runtime.device_cache import Host, host_of
 from clcluster.runtime.discovery import POCL, check_not_forked
-from clcluster.runtime.hosts import Host, host_of
 from clcluster.runtime.kernel import Kernel, Log
 from clcluster.runtime.programs import launcher_cache_explained
+from clcluster.runtime.quirks.launch_lock import turns_of
 from clcluster.runtime.selection import (
     DeviceSelector,
     Target,
@@ -26,7 +27,6 @@ from clcluster.runtime.selection import (
 )
 from clcluster.runtime.source import render, scalar_types
 from clcluster.runtime.transfer import IN_PLACE_FROM, Staging, download_in_place
-from clcluster.runtime.turns import turns_of
 
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 _MAX_PENDING_WRITES = 64

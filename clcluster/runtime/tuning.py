@@ -13,7 +13,7 @@ import platformdirs
 import pyopencl as cl
 
 from clcluster import __version__
-from clcluster.errors import warn
+from clcluster.core.errors import warn
 from clcluster.runtime.discovery import Device
 from clcluster.runtime.profile import Profile, ceil_div
 

@@ -6,15 +6,15 @@ from clcluster.shards.placement import open_shards
 from clcluster.shards.shard import Shard
 from clcluster.shards.shards import Shards
 from clcluster.shards.survey import Survey
-from clcluster.shards.table import PRECISIONS, Table, check_table, choose_dtype, record_features
+from clcluster.shards.table import PRECISIONS, CheckedTable, check_table, choose_dtype, record_features
 
 __all__ = [
     "PRECISIONS",
     "Block",
+    "CheckedTable",
     "Shard",
     "Shards",
     "Survey",
-    "Table",
     "centres_of",
     "check_table",
     "choose_dtype",

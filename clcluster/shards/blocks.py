@@ -10,8 +10,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.columns import list_columns
-from clcluster.errors import PrecisionWarning, warn
+from clcluster.core.columns import list_columns
+from clcluster.core.errors import PrecisionWarning, warn
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.arrays import element_steps, wait_for
 from clcluster.runtime.mapped import mapping_of
@@ -21,7 +21,7 @@ from clcluster.runtime.transfer import Arrival, piece_bytes
 from clcluster.shards.deferred import ShiftedRows, pick_rows
 from clcluster.shards.magnitudes import LARGEST_VALUE, check_row_sizes, pieces_of, remedy, scientific
 from clcluster.shards.origin import split_origin
-from clcluster.shards.table import Table
+from clcluster.shards.table import CheckedTable
 
 _LARGEST_EXACT_INTEGER = {4: 1 << 24, 8: 1 << 53}
 _NO_ROW = np.iinfo(np.uint32).max
@@ -66,15 +66,15 @@ class Block:
 class Span(NamedTuple):
     """Rows of a table."""
 
-    table: Table
+    table: CheckedTable
     rows: range
 
     @classmethod
-    def whole(cls, table: Table) -> "Span":
+    def whole(cls, table: CheckedTable) -> "Span":
         return cls(table, range(table.n_rows))
 
 
-def load_block(session: Session, name: str, table: Table, rows: range, dtype: np.dtype[np.floating]) -> Block:
+def load_block(session: Session, name: str, table: CheckedTable, rows: range, dtype: np.dtype[np.floating]) -> Block:
     """Bring `rows` into the buffers called `name`."""
     (block,) = load_blocks(session, [name], [Span(table, rows)], dtype)
     return block
@@ -152,7 +152,7 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
     return Block(values, weights, table.first_row + rows.start, len(rows), has_missing=bool(missing), clipped=clipped)
 
 
-def _origin_on_device(session: Session, table: Table, dtype: np.dtype[np.floating]) -> list[cl.Buffer]:
+def _origin_on_device(session: Session, table: CheckedTable, dtype: np.dtype[np.floating]) -> list[cl.Buffer]:
     """The two parts of the origin, if the kernel is to subtract it. The host does so for the rows that it sends."""
     if table.origin is None or not table.on_device:
         return []
@@ -164,7 +164,7 @@ def _origin_on_device(session: Session, table: Table, dtype: np.dtype[np.floatin
     return buffers
 
 
-def _is_sent(session: Session, table: Table, dtype: np.dtype[np.floating]) -> bool:
+def _is_sent(session: Session, table: CheckedTable, dtype: np.dtype[np.floating]) -> bool:
     """A CPU reads plain rows of the right type where they lie. A file's go in pieces, whose pages are then dropped."""
     values = table.values
     if session.profile.gpu or not isinstance(values, np.ndarray):
@@ -173,11 +173,11 @@ def _is_sent(session: Session, table: Table, dtype: np.dtype[np.floating]) -> bo
     return not plain or mapping_of(values) is not None
 
 
-def _largest_value(table: Table, dtype: np.dtype[np.floating]) -> float:
+def _largest_value(table: CheckedTable, dtype: np.dtype[np.floating]) -> float:
     return min(LARGEST_VALUE[dtype.itemsize], float(np.finfo(dtype).max) / 2 / table.gain)
 
 
-def _least_row(table: Table, dtype: np.dtype[np.floating]) -> float:
+def _least_row(table: CheckedTable, dtype: np.dtype[np.floating]) -> float:
     given = table.values.dtype
     if table.least_row is None or given.kind != "f":
         return 0.0
@@ -218,7 +218,7 @@ def _pieces(session: Session, span: Span, dtype: np.dtype[np.floating]) -> Itera
     return pieces if table.origin is None else (ShiftedRows(piece, table.origin, dtype) for piece in pieces)
 
 
-def take_rows(session: Session, table: Table, indices: NDArray[np.integer]) -> NDArray[Any]:
+def take_rows(session: Session, table: CheckedTable, indices: NDArray[np.integer]) -> NDArray[Any]:
     """These rows of the table, on the host, in the table's own type."""
     if not table.on_device:
         return pick_rows(table.values, indices)
@@ -230,7 +230,7 @@ def take_rows(session: Session, table: Table, indices: NDArray[np.integer]) -> N
     return session.read(taken, shape, given)
 
 
-def _clipped_rows(session: Session, table: Table, rows: range, dtype: np.dtype[np.floating]) -> list[int]:
+def _clipped_rows(session: Session, table: CheckedTable, rows: range, dtype: np.dtype[np.floating]) -> list[int]:
     """Those of `rows` that are too large. Infinite ones are refused, and only the host can tell the two apart."""
     clipped, limit = [], dtype.type(_largest_value(table, dtype))
     for piece in pieces_of(rows, table.n_features):
@@ -243,7 +243,7 @@ def _clipped_rows(session: Session, table: Table, rows: range, dtype: np.dtype[n
     return clipped
 
 
-def _bad_value(session: Session, table: Table, row: int, dtype: np.dtype[np.floating]) -> ValueError:
+def _bad_value(session: Session, table: CheckedTable, row: int, dtype: np.dtype[np.floating]) -> ValueError:
     values = take_rows(session, table, np.array([row]))[0].astype(np.longdouble)
     sizes = np.abs(values if table.origin is None else values - table.origin)
     column = int((np.nanargmax if table.allow_nan else np.argmax)(sizes))  # NaN counts as the largest

@@ -23,12 +23,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.columns import list_columns
-from clcluster.errors import DeviceError, PrecisionWarning, warn
+from clcluster.core.columns import list_columns
+from clcluster.core.errors import DeviceError, PrecisionWarning, warn
 from clcluster.shards.magnitudes import Take
 from clcluster.shards.origin import Frame, is_wider
 from clcluster.shards.survey import Survey, nearly_dependent
-from clcluster.shards.table import Capable, Table, choose_dtype
+from clcluster.shards.table import Capable, CheckedTable, choose_dtype
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 # The sample is small enough to leave a small fit as quick as it is. Wide tables give fewer rows.
@@ -36,8 +36,8 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 1024, 64, 1 << 17
 
 
 def choose_frame(
-    table: Table, precision: str, frame: Survey | Frame | None, places: Collection[Capable], take: Take
-) -> tuple[Table, np.dtype[np.floating]]:
+    table: CheckedTable, precision: str, frame: Survey | Frame | None, places: Collection[Capable], take: Take
+) -> tuple[CheckedTable, np.dtype[np.floating]]:
     """The table as it is to be loaded, and the type to compute in. `take` gives rows in the table's own type.
 
     `frame` is a Survey for a fit, and the fit's Frame after that. With None, rows are converted as they are.
@@ -67,7 +67,7 @@ def choose_frame(
     return replace(table, frame=Frame(origin, coarse, _name(dtype)), origin=subtracted), dtype
 
 
-def record_frame(estimator: Any, table: Table, centres: NDArray[np.floating] | None = None) -> None:
+def record_frame(estimator: Any, table: CheckedTable, centres: NDArray[np.floating] | None = None) -> None:
     """Store a fit's frame, as private state that is pickled and saved. `centres` are as the kernels had them."""
     assert table.frame is not None
     estimator._origin, estimator._coarse_columns = table.frame.origin, table.frame.coarse
@@ -82,7 +82,7 @@ def frame_of(estimator: Any) -> Frame | None:
     return Frame(estimator._origin, estimator._coarse_columns, estimator._precision_used)
 
 
-def centres_of(estimator: Any, table: Table, published: NDArray[Any]) -> NDArray[Any]:
+def centres_of(estimator: Any, table: CheckedTable, published: NDArray[Any]) -> NDArray[Any]:
     """A fitted attribute, shifted as the table's rows are.
 
     Adding the origin rounded it, for nanosecond times by as much as 128. So the centres that `record_frame` stored

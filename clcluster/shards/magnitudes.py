@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clcluster.columns import list_columns
-from clcluster.errors import PrecisionWarning, warn
-from clcluster.shards.table import Table
+from clcluster.core.columns import list_columns
+from clcluster.core.errors import PrecisionWarning, warn
+from clcluster.shards.table import CheckedTable
 
 LARGEST_VALUE = {4: 1e14, 8: 1e140}
 """Squared differences, summed over a billion rows, stay finite below this."""
@@ -70,12 +70,12 @@ def check_centres(name: str, centres: NDArray[Any], dtype: np.dtype[np.floating]
         single = centres.astype(np.float32, copy=False)
     # The last digits of a fit in single precision are noise.
     own = single if single is centres or np.array_equal(single, centres) else centres
-    check_spread(name, Table(own), own.__getitem__, dtype, least=least)
+    check_spread(name, CheckedTable(own), own.__getitem__, dtype, least=least)
 
 
 def check_spread(
     name: str,
-    table: Table,
+    table: CheckedTable,
     take: Take,
     dtype: np.dtype[np.floating],
     *,
@@ -114,7 +114,7 @@ def check_spread(
         )
 
 
-def warn_if_weights_vanish(table: Table, dtype: np.dtype[np.floating]) -> None:
+def warn_if_weights_vanish(table: CheckedTable, dtype: np.dtype[np.floating]) -> None:
     if table.weights is None or dtype != np.float32:
         return
     if n_lost := table.n_usable - np.count_nonzero(table.weights >= np.finfo(np.float32).tiny):
@@ -125,7 +125,7 @@ def warn_if_weights_vanish(table: Table, dtype: np.dtype[np.floating]) -> None:
         )
 
 
-def _extents(table: Table, take: Take) -> Iterator[tuple[NDArray[np.longdouble], NDArray[np.longdouble]]]:
+def _extents(table: CheckedTable, take: Take) -> Iterator[tuple[NDArray[np.longdouble], NDArray[np.longdouble]]]:
     """Each column's range and largest size, about the origin and NaN aside: in a few rows, then in ever more."""
     rows = table.shift(take(table.spaced_rows(_SAMPLED_ROWS)))
     pieces = pieces_of(range(table.n_rows if table.n_rows > _SAMPLED_ROWS else 0), table.n_features)

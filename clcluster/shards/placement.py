@@ -6,24 +6,24 @@ from functools import partial
 
 import numpy as np
 
-from clcluster.errors import warn
+from clcluster.core.errors import warn
 from clcluster.runtime import SEGMENT, DeviceSelector, Session, open_sessions
 from clcluster.runtime.mapped import mapping_of
+from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.speed import divide, relative_speeds
-from clcluster.runtime.together import at_once
 from clcluster.shards.blocks import Span, take_rows
+from clcluster.shards.capacity import Need, check_needs
 from clcluster.shards.framing import choose_frame
 from clcluster.shards.origin import Frame
-from clcluster.shards.room import Need, check_needs
 from clcluster.shards.shard import Shard, held_bytes, room_for_rows
 from clcluster.shards.shards import LocalShards, Shards
 from clcluster.shards.survey import Survey
-from clcluster.shards.table import Table
+from clcluster.shards.table import CheckedTable
 
 
 @contextmanager
 def open_shards(
-    table: Table,
+    table: CheckedTable,
     device: DeviceSelector,
     precision: str,
     *,
@@ -37,7 +37,7 @@ def open_shards(
     With a `frame`, the rows may be shifted to an origin or computed in double precision: see framing.py.
     """
     if table.on_cluster:
-        from clcluster.shards.cluster import open_cluster
+        from clcluster.shards.dask.driver import open_cluster
 
         with open_cluster(table, device, precision, one_pass, needs, frame) as shards:
             yield shards
@@ -51,7 +51,9 @@ def open_shards(
         shares = divide(table.n_rows, relative_speeds(sessions, dtype), SEGMENT)
         busy = [session for session, rows in zip(sessions, shares, strict=True) if rows]
         spans = [Span(table, rows) for rows in shares if rows]
-        yield LocalShards(table, at_once(busy, lambda number: _place(busy[number], spans[number], dtype, one_pass)))
+        yield LocalShards(
+            table, parallel_map(busy, lambda number: _place(busy[number], spans[number], dtype, one_pass))
+        )
 
 
 def _place(session: Session, span: Span, dtype: np.dtype[np.floating], one_pass: bool) -> Shard:

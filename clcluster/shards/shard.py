@@ -11,7 +11,7 @@ import pyopencl as cl
 from clcluster.runtime import SEGMENT, Profile, Session
 from clcluster.runtime.profile import ceil_div
 from clcluster.shards.blocks import Block, Span, load_blocks
-from clcluster.shards.table import Table
+from clcluster.shards.table import CheckedTable
 
 _MAX_BLOCK_ROWS = 1 << 30  # kernels number a block's rows in 32 bits, and its values in 64
 _STREAMED_BLOCK_BYTES = {"gpu": 128 << 20, "cpu": 16 << 20}
@@ -48,7 +48,7 @@ class Shard:
         return cls(session, dtype, n_features, blocks, [span for span in streamed if span.rows])
 
     @classmethod
-    def passing(cls, session: Session, table: Table, dtype: np.dtype[np.floating]) -> Self:
+    def passing(cls, session: Session, table: CheckedTable, dtype: np.dtype[np.floating]) -> Self:
         """The whole table, with nothing held."""
         return cls(session, dtype, table.n_features, streamed=[Span.whole(table)])
 

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.runtime import SEGMENT, Profile, Session
-from clcluster.runtime.together import at_once
+from clcluster.runtime.parallel import parallel_map
 from clcluster.shards.blocks import Span, take_rows
 from clcluster.shards.magnitudes import check_spread, warn_if_weights_vanish
 from clcluster.shards.shard import Shard
-from clcluster.shards.table import Table, result_dtype
+from clcluster.shards.table import CheckedTable, result_dtype
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,7 +31,7 @@ class Shards(ABC):
     lone: Shard | None = None
     """The shard, if there is only one and it is in this process: its statistics need not leave the device."""
 
-    def __init__(self, table: Table, dtype: np.dtype[np.floating]) -> None:
+    def __init__(self, table: CheckedTable, dtype: np.dtype[np.floating]) -> None:
         self.table, self.dtype = table, dtype
 
     @abstractmethod
@@ -97,14 +97,14 @@ def _has_missing(shard: Shard) -> bool:
 class LocalShards(Shards):
     """Shards on this process's devices."""
 
-    def __init__(self, table: Table, shards: list[Shard]) -> None:
+    def __init__(self, table: CheckedTable, shards: list[Shard]) -> None:
         super().__init__(table, shards[0].dtype)
         self._shards, self._first = shards, shards[0].session
         self.lone = shards[0] if len(shards) == 1 else None
 
     def each(self, task: Callable[Concatenate[Shard, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
         shards = self._shards
-        return at_once([shard.session for shard in shards], lambda number: task(shards[number], *args, **kwargs))
+        return parallel_map([shard.session for shard in shards], lambda number: task(shards[number], *args, **kwargs))
 
     def once(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         with self._first.explaining():

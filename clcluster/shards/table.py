@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from clcluster.arrays import check_numbers, with_exact_integers
-from clcluster.columns import Named
-from clcluster.errors import DeviceError, PrecisionWarning, check_choice, warn
+from clcluster.core.columns import Named
+from clcluster.core.errors import DeviceError, PrecisionWarning, check_choice, warn
+from clcluster.core.validation import with_exact_integers
 from clcluster.runtime import Device, Profile
 from clcluster.runtime.arrays import queue_of
 from clcluster.runtime.selection import has_client
-from clcluster.shards.dask_input import dask_rows, headed, is_dask, nan_for_masked
+from clcluster.shards.arguments import check_numbers
+from clcluster.shards.dask.inputs import dask_rows, headed, is_dask, nan_for_masked
 from clcluster.shards.origin import Frame, subtract_origin
 
 PRECISIONS = {"auto", "single", "double"}
@@ -26,7 +27,7 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples, less their whole parts, sprea
 
 
 @dataclass(frozen=True)
-class Table:
+class CheckedTable:
     values: Any
     """A 2-D NumPy, pyopencl or Dask array, of any numeric type and any strides."""
     weights: NDArray[np.float64] | None = None
@@ -98,7 +99,7 @@ class Table:
         """Each row's chance of being drawn, or None if all are equal."""
         return None if self.weights is None else self.weights / self.weights.sum()
 
-    def sample(self, values: Any, indices: NDArray[np.integer]) -> "Table":
+    def sample(self, values: Any, indices: NDArray[np.integer]) -> "CheckedTable":
         """The table of these rows, whose values are given."""
         weights = None if self.weights is None else self.weights[indices]
         return replace(self, values=values, weights=weights, mean_weight=1.0, first_row=0)
@@ -126,7 +127,7 @@ def check_table(
     min_rows: int = 1,
     allow_nan: bool = False,
     allow_cluster: bool = False,
-) -> Table:
+) -> CheckedTable:
     """The rows of X. If `fitted`, their features must be those that `record_features` stored.
 
     A Dask array is computed, unless `allow_cluster` and there is a `distributed` client.
@@ -156,7 +157,7 @@ def check_table(
     if fitted and columns is None and _recorded(estimator) != (values.shape[1], None):
         validate_data(estimator, values, reset=False, skip_check_array=True)
     weights, mean_weight = _check_weights(sample_weight, values.shape[0])
-    return Table(values, weights, mean_weight, columns, allow_nan, from_file=from_file)
+    return CheckedTable(values, weights, mean_weight, columns, allow_nan, from_file=from_file)
 
 
 def check_width(n_features: int) -> None:
@@ -171,7 +172,7 @@ def column_names(X: Any) -> list[str] | None:
     return None if columns is None else [str(column) for column in columns]
 
 
-def record_features(estimator: Any, X: Any, table: Table) -> None:
+def record_features(estimator: Any, X: Any, table: CheckedTable) -> None:
     """Store `n_features_in_` and `feature_names_in_`. Call it last: a failed fit changes nothing."""
     if hasattr(X, "columns") and not isinstance(X, Named):
         validate_data(estimator, headed(X), reset=True, skip_check_array=True)

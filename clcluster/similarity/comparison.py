@@ -10,15 +10,15 @@ from typing import Any, TypeVar
 import numpy as np
 import pyopencl as cl
 
-from clcluster.arrays import naming
-from clcluster.errors import check_choice
-from clcluster.memory import require_room
-from clcluster.progress import progress_bar
+from clcluster.core.errors import check_choice
+from clcluster.core.memory import require_room
+from clcluster.core.progress import progress_bar
+from clcluster.core.validation import naming
 from clcluster.runtime import DeviceSelector, Profile, Session, open_sessions
+from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.speed import relative_speeds, soonest
-from clcluster.runtime.together import at_once
-from clcluster.shards import PRECISIONS, Table, check_table, choose_dtype
+from clcluster.shards import PRECISIONS, CheckedTable, check_table, choose_dtype
 from clcluster.shards.magnitudes import LEAST_PLAIN
 from clcluster.similarity.scorer import Pairs, Scorer
 from clcluster.similarity.terms import Terms, panels
@@ -43,7 +43,7 @@ class Settings:
         check_choice("precision", self.precision, PRECISIONS)
 
 
-def check_genes(*inputs: Any) -> list[Table]:
+def check_genes(*inputs: Any) -> list[CheckedTable]:
     """The tables of X and, if it is given, Y."""
     tables = []
     for name, given in zip("XY", inputs, strict=False):
@@ -53,7 +53,7 @@ def check_genes(*inputs: Any) -> list[Table]:
     return tables
 
 
-def check_conditions(x: Table, y: Table) -> None:
+def check_conditions(x: CheckedTable, y: CheckedTable) -> None:
     if x.n_features < MIN_CONDITIONS:
         raise ValueError(f"The score needs at least {MIN_CONDITIONS} conditions (columns), and X has {x.n_features}.")
     if y.n_features != x.n_features:
@@ -68,7 +68,7 @@ class Comparison:
     def __init__(
         self,
         sessions: list[Session],
-        tables: Sequence[Table],
+        tables: Sequence[CheckedTable],
         settings: Settings,
         k: int,
         needs_scratch: bool,
@@ -110,7 +110,7 @@ class Comparison:
                     terms.append(Terms(session, name, table, self.dtype, by_rms, side, resident))
             return Scorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1])
 
-        self.scorers = at_once(sessions, prepare)
+        self.scorers = parallel_map(sessions, prepare)
         first = self.scorers[0]
         self.states = [first.row_terms.states, first.column_terms.states][: len(tables)]
         """For each table, the State of each gene."""
@@ -129,7 +129,7 @@ class Comparison:
 
         with progress_bar(self._shows_progress and len(chosen) > 1) as report:
             sessions = [scorer.session for scorer in self.scorers]
-            return at_once(sessions, lambda number: task(self.scorers[number], share(number)))
+            return parallel_map(sessions, lambda number: task(self.scorers[number], share(number)))
 
 
 def _check_result(shape: tuple[int, int], itemsize: int, k: int, dense: bool) -> None:
@@ -163,7 +163,7 @@ def _longest_side(profile: Profile, steps_per_pair: int, bytes_per_gene: int, by
 
 @contextmanager
 def compare(
-    tables: Sequence[Table],
+    tables: Sequence[CheckedTable],
     settings: Settings,
     *,
     k: int = 0,

@@ -9,7 +9,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from clcluster.memory import available_memory
+from clcluster.core.memory import available_memory
 from clcluster.similarity.comparison import Comparison
 from clcluster.similarity.scorer import Pairs, Scorer
 

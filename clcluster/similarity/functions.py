@@ -12,12 +12,12 @@ import pyopencl as cl
 import pyopencl.array as cl_array
 from scipy.sparse import csr_array
 
-from clcluster.columns import Named, is_frame
-from clcluster.errors import check_choice, warn
-from clcluster.preparation.methods import prepared_genes
+from clcluster.core.columns import Named, is_frame
+from clcluster.core.errors import check_choice, warn
+from clcluster.estimator.tables import prepared_genes
 from clcluster.runtime import DeviceSelector
-from clcluster.shards import Table
-from clcluster.shards.dask_input import is_dask
+from clcluster.shards import CheckedTable
+from clcluster.shards.dask.inputs import is_dask
 from clcluster.similarity.comparison import Comparison, Settings, check_genes, compare
 from clcluster.similarity.edges import find_edges
 from clcluster.similarity.lazy import lazy_matrix
@@ -47,8 +47,8 @@ def sssim(
 
     Parameters
     ----------
-    X : array, DataFrame, Table, pyopencl array or Dask array of shape (n_genes, n_conditions)
-        At least 3 conditions. Of a Table, the default columns are used.
+    X : array, DataFrame, CheckedTable, pyopencl array or Dask array of shape (n_genes, n_conditions)
+        At least 3 conditions. Of a CheckedTable, the default columns are used.
     Y : the same, of shape (n_others, n_conditions), default=X
     out : array, memmap or pyopencl array of shape (n_genes, n_others), optional
         Filled and returned. A memmap may be larger than the memory of the device and of the host.
@@ -56,7 +56,7 @@ def sssim(
         What a gene's steps are divided by: its first step that is not zero, or its root-mean-square step, with
         the better of both signs. Either is undefined for a constant gene.
     missing : {"auto", "raise", "skip"}, default="auto"
-        Whether a gene with a NaN is an error, or undefined. "auto" skips those of a Table, as the command does.
+        Whether a gene with a NaN is an error, or undefined. "auto" skips those of a CheckedTable, as the command does.
     undefined : float, default=0.0
         The score of every pair with an undefined gene.
     device : str, Device or a list of those, optional
@@ -156,7 +156,7 @@ def _checked(settings: Settings, missing: str, consequence: str, genes: Any) -> 
     return genes
 
 
-def _check_out(out: Any, tables: list[Table]) -> cl.CommandQueue | None:
+def _check_out(out: Any, tables: list[CheckedTable]) -> cl.CommandQueue | None:
     """The queue of an `out` that is on a device."""
     if not isinstance(out, np.ndarray | cl_array.Array):
         raise TypeError(f"out must be a NumPy array, a memmap or a pyopencl array, not {type(out).__name__}.")
@@ -166,7 +166,7 @@ def _check_out(out: Any, tables: list[Table]) -> cl.CommandQueue | None:
     if isinstance(out, cl_array.Array):
         if not out.flags.c_contiguous:
             raise ValueError("out is a pyopencl array, so it must be C-contiguous.")
-        return Table(out).queue
+        return CheckedTable(out).queue
     if not out.flags.writeable:
         raise ValueError("out is read-only.")
     if np.ma.is_masked(out):

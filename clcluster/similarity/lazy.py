@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from clcluster.errors import collecting_warnings
+from clcluster.core.errors import collecting_warnings
 from clcluster.runtime.arrays import on_host
 from clcluster.runtime.selection import portable_settings
-from clcluster.shards import Table, check_table
-from clcluster.shards.dask_input import dask_rows, is_dask
+from clcluster.shards import CheckedTable, check_table
+from clcluster.shards.dask.inputs import dask_rows, is_dask
 from clcluster.shards.table import column_names, wants_double
 from clcluster.similarity.comparison import Settings, check_conditions
 
@@ -19,7 +19,7 @@ def lazy_matrix(
     check: Callable[[Any], Any], score: Callable[[Any, Any], Any], inputs: Sequence[Any], settings: Settings
 ) -> Any:
     """Each chunk of genes passes through `check`, which says what there is to say of it. `score` gives one block."""
-    from clcluster.shards.cluster.mapping import map_pairs, map_rows
+    from clcluster.shards.dask.mapping import map_pairs, map_rows
 
     tables, where = [_genes(given) for given in inputs], portable_settings(settings.device)
     check_conditions(tables[0], tables[-1])
@@ -37,8 +37,8 @@ def _silently(score: Callable[[Any, Any], Any], x: Any, y: Any) -> Any:
         return score(x, y)
 
 
-def _genes(given: Any) -> Table:
+def _genes(given: Any) -> CheckedTable:
     if is_dask(given):
-        return Table(dask_rows(given, counted=True), columns=column_names(given))
+        return CheckedTable(dask_rows(given, counted=True), columns=column_names(given))
     table = check_table(None, given, fitted=False, allow_nan=True)
-    return Table(on_host(table.values), columns=table.columns) if table.on_device else table
+    return CheckedTable(on_host(table.values), columns=table.columns) if table.on_device else table

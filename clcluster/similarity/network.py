@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 from scipy.special import betaincinv
 
-from clcluster.populations import Floats, Integers
+from clcluster.core.types import Floats, Integers
 
 UNASSIGNED = -1
 _FINEST_RESOLUTION = 4

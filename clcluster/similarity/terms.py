@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from clcluster.runtime import Profile, Session
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
-from clcluster.shards import Table
+from clcluster.shards import CheckedTable
 from clcluster.shards.blocks import load_block
 
 # A step this many times smaller than a gene's largest counts as zero. Terms, and products of eight, stay finite.
@@ -48,7 +48,7 @@ class Terms:
         self,
         session: Session,
         name: str,
-        table: Table,
+        table: CheckedTable,
         dtype: np.dtype[np.floating],
         by_rms: bool,
         side: int,

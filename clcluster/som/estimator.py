@@ -13,18 +13,18 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster.base import DeviceEstimator, generator
-from clcluster.errors import warn
-from clcluster.fitted import check_features, row_labels, row_values
+from clcluster.core.errors import warn
+from clcluster.core.progress import progress_bar
+from clcluster.estimator.base import DeviceEstimator, generator
+from clcluster.estimator.fitted import check_features, row_labels, row_values
+from clcluster.estimator.rollback import all_or_nothing
+from clcluster.estimator.tables import fits_table, group_rows, takes_table
 from clcluster.nearest import METRICS, Centres
-from clcluster.preparation.methods import fits_table, group_rows, takes_table
-from clcluster.progress import progress_bar
-from clcluster.rollback import all_or_nothing
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import (
+    CheckedTable,
     Shards,
     Survey,
-    Table,
     centres_of,
     check_table,
     frame_of,
@@ -32,8 +32,8 @@ from clcluster.shards import (
     record_features,
     record_frame,
 )
-from clcluster.shards.dask_input import is_dask
-from clcluster.shards.lazy import lazy_on_dask
+from clcluster.shards.dask.inputs import is_dask
+from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.origin import Frame
 from clcluster.som import engine, schedule, units
 from clcluster.som.engine import Maps
@@ -256,7 +256,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def _n_features_out(self) -> int:
         return len(self.codebook_)
 
-    def _table(self, X: Any, sample_weight: ArrayLike | None, fitted: bool) -> Table:
+    def _table(self, X: Any, sample_weight: ArrayLike | None, fitted: bool) -> CheckedTable:
         table = check_table(self, X, sample_weight, fitted=fitted, allow_nan=True, allow_cluster=True)
         return for_metric(table, self.metric)
 
@@ -272,7 +272,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def _codebook(self) -> NDArray[np.float64]:
         """Relative to the fit's origin, where the differences between units have all their digits."""
         codebook, frame = np.asarray(self._stored(), np.float64), self._frame()
-        return centres_of(self, Table(codebook, origin=frame.origin if frame else None), codebook)
+        return centres_of(self, CheckedTable(codebook, origin=frame.origin if frame else None), codebook)
 
     def _frame(self) -> Frame | None:
         """That of the fit. It has no origin for the cosine distance, even if that was set afterwards."""

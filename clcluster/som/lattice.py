@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.arrays import check_numbers
+from clcluster.shards.arguments import check_numbers
 
 LATTICES = {"rectangular", "hexagonal"}
 _MAX_UNITS = 1 << 22  # their numbers and places are exact in single precision

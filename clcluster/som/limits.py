@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.memory import require_room
+from clcluster.core.memory import require_room
 from clcluster.runtime import SEGMENT
-from clcluster.shards import Shards, Table
+from clcluster.shards import CheckedTable, Shards
+from clcluster.shards.capacity import Need
 from clcluster.shards.magnitudes import LEAST_PLAIN, LEAST_SQUARED, check_centres, check_magnitude, check_row_sizes
-from clcluster.shards.room import Need
 from clcluster.som.lattice import Lattice
 
 _MAX_VALUES = 1 << 29  # kernels number the codebooks' sums, and the errors of all epochs, in 32 bits
 
 
-def fit_needs(table: Table, lattice: Lattice, n_maps: int, n_epochs: int) -> list[Need]:
+def fit_needs(table: CheckedTable, lattice: Lattice, n_maps: int, n_epochs: int) -> list[Need]:
     """The buffers of a fit. Refuses one that is too large on any device."""
     n_values, n_errors = n_maps * lattice.n_units * table.n_features, n_maps * n_epochs
     for what, size in ("Maps x units x features", n_values), ("Maps x epochs", n_errors):
@@ -31,7 +31,7 @@ def fit_needs(table: Table, lattice: Lattice, n_maps: int, n_epochs: int) -> lis
     return needs
 
 
-def for_metric(table: Table, metric: str) -> Table:
+def for_metric(table: CheckedTable, metric: str) -> CheckedTable:
     """A row has a direction however small it is."""
     return replace(table, least_row=LEAST_SQUARED) if metric == "cosine" else table
 

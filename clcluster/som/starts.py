@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.arrays import check_numbers
-from clcluster.columns import list_columns
+from clcluster.core.columns import list_columns
 from clcluster.shards import Shards
+from clcluster.shards.arguments import check_numbers
 from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.moments import column_moments
 from clcluster.som.components import principal_components

@@ -8,11 +8,11 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.core.progress import Report
 from clcluster.nearest import Centres, Frame
-from clcluster.progress import Report
-from clcluster.runtime.routine import Routine
+from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.totals import Totals
-from clcluster.shards import Shard, Shards, Table
+from clcluster.shards import CheckedTable, Shard, Shards
 from clcluster.som import engine
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import Lattice
@@ -90,8 +90,8 @@ class _OnDevice:
         self._epoch = engine.choose_epoch(shard, maps(self._smoother.codebooks), rule.missing)
         self._width = 2 * len(codebooks)
         self._history = Totals(shard.session, shard.dtype, n_epochs * self._width, "history")
-        self._sweep = Routine(shard.session, self._epoch.enqueue)
-        self._take_codebooks = Routine(shard.session, self._epoch.take_codebooks)
+        self._sweep = LaunchGraph(shard.session, self._epoch.enqueue)
+        self._take_codebooks = LaunchGraph(shard.session, self._epoch.take_codebooks)
 
     def step(self, epoch: int, radius: float) -> None:
         self._sweep()
@@ -133,7 +133,7 @@ def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:
     return sums[..., ::2] / sums[..., 1::2]
 
 
-def _sizes(sums: NDArray[np.float64], table: Table) -> NDArray[np.float64]:
+def _sizes(sums: NDArray[np.float64], table: CheckedTable) -> NDArray[np.float64]:
     """Each unit's rows, from its sums. With missing values, those that have its commonest feature.
 
     A row of weight 2 counts as two. Weights that average under 1 are shares and not counts, and are scaled up to that.

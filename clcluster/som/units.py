@@ -5,7 +5,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster import grouping
+from clcluster.estimator import metaclusters
 from clcluster.som.lattice import Lattice
 
 _MAX_LINKED_UNITS = 4096  # linkage holds the distance of every pair
@@ -35,13 +35,13 @@ def metacluster(
     used = np.ones(len(vectors), bool) if sizes is None else sizes > 0
     if used.sum() > n_linked:
         used[used] = _sample(vectors[used], n_linked)
-    return grouping.metacluster(vectors, n, used, sizes)
+    return metaclusters.metacluster(vectors, n, used, sizes)
 
 
 def _sample(vectors: NDArray[np.float64], n_linked: int) -> NDArray[np.bool_]:
     """Half is drawn at random, and half is the units farthest from those: rare populations."""
     linked = np.random.default_rng(0).permutation(len(vectors)) < n_linked // 2
-    _, distances = grouping.nearest_among(vectors[~linked], vectors[linked])
+    _, distances = metaclusters.nearest_among(vectors[~linked], vectors[linked])
     linked[np.flatnonzero(~linked)[np.argsort(-distances, kind="stable")[: n_linked - n_linked // 2]]] = True
     return linked
 

@@ -10,8 +10,8 @@ from statistics import geometric_mean, median
 import numpy as np
 
 from clcluster.check.comparison import relative
-from clcluster.errors import DeviceError
-from clcluster.progress import Report, silent
+from clcluster.core.errors import DeviceError
+from clcluster.core.progress import Report, silent
 from clcluster.runtime import Profile, force_profile
 from clcluster.runtime.tuning import Tuning, alternatives
 from clcluster.tune.workloads import MOST_EFFORT, Workload

@@ -7,13 +7,13 @@
 docs/workflow.md is the guide.
 """
 
-from clcluster.preparation import Preparation
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.clustering import Clustering
 from clcluster.workflow.features import Features
 from clcluster.workflow.genes import Genes, read_genes
 from clcluster.workflow.networks import GeneNetwork
 from clcluster.workflow.prediction import predict
+from clcluster.workflow.preparation import Preparation
 from clcluster.workflow.reading import read_study
 from clcluster.workflow.study import Study
 

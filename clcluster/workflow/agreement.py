@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from clcluster.core.types import Integers
 from clcluster.io.results import table_of
-from clcluster.populations import Integers
 from clcluster.workflow.truth import are_labels
 
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from clcluster.errors import warn
+from clcluster.core.errors import warn
+from clcluster.core.types import Integers
 from clcluster.io import Hints
-from clcluster.io.fcs import is_fcs
-from clcluster.io.fcs_copy import fcs_writer
+from clcluster.io.fcs.reader import is_fcs
+from clcluster.io.fcs.writer import fcs_writer
 from clcluster.io.folders import Writer
 from clcluster.io.source import STANDARD_INPUT, open_source
-from clcluster.populations import Integers
 
 if TYPE_CHECKING:
     from clcluster.workflow.study import Study

@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clcluster.errors import warn
+from clcluster.core.errors import warn
+from clcluster.core.phrases import counted, listed
+from clcluster.core.types import Floats
 from clcluster.io.results import table_of
-from clcluster.phrases import counted, listed
-from clcluster.populations import Floats
-from clcluster.preparation.request import gene_request
 from clcluster.runtime import DeviceSelector
 from clcluster.similarity.comparison import MIN_CONDITIONS, Settings
 from clcluster.similarity.terms import State
 from clcluster.workflow import networks
+from clcluster.workflow.preparation.request import gene_request
 from clcluster.workflow.reading import Input, Reader, as_names
 from clcluster.workflow.study import Study
 from clcluster.workflow.truth import TruthOption

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.columns import Named
-from clcluster.fitted import best_of
-from clcluster.grouping import regroup
-from clcluster.populations import Integers
+from clcluster.core.columns import Named
+from clcluster.core.types import Integers
+from clcluster.estimator.fitted import best_of
+from clcluster.estimator.metaclusters import regroup
 
 
 def clusters_of(model: Any, rows: Named) -> Integers:

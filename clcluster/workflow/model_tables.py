@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from clcluster.core.types import Floats, Integers
 from clcluster.io.results import Column, table_of
-from clcluster.populations import Floats, Integers
 
 
 def units(som: Any, titles: Sequence[str], winners: Integers, groups: Integers | None) -> pa.Table:

@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 
 import clcluster
 from clcluster import units
+from clcluster.estimator.tables import preparation_of, set_preparation
 from clcluster.io.folders import Destination, Writer
-from clcluster.preparation import Preparation, preparation_of, set_preparation
 from clcluster.rbm.visible import FROM_DATA
+from clcluster.workflow.preparation import Preparation
 
 FILE = "model.clcluster"
 """What a command calls its model."""

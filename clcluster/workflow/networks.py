@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clcluster.columns import Named
-from clcluster.errors import warn
+from clcluster.core.columns import Named
+from clcluster.core.errors import warn
+from clcluster.core.phrases import counted
+from clcluster.core.types import Floats
 from clcluster.io.results import Column, table_of
-from clcluster.phrases import counted
-from clcluster.populations import Floats
 from clcluster.similarity.comparison import Comparison, Settings, check_genes, compare
 from clcluster.similarity.edges import count_edges, find_edges
 from clcluster.similarity.neighbors import find_neighbors

@@ -15,11 +15,11 @@ from clcluster.io.raw import read_raw
 from clcluster.io.reader import read_with_strays
 from clcluster.io.source import STANDARD_INPUT, naming
 from clcluster.io.table import LeftOut, Table
-from clcluster.preparation import Preparer, Request
-from clcluster.preparation.columns import named
-from clcluster.preparation.request import Arcsinh
-from clcluster.preparation.scale import Scale
 from clcluster.workflow import remote
+from clcluster.workflow.preparation import Preparer, Request
+from clcluster.workflow.preparation.columns import named
+from clcluster.workflow.preparation.request import Arcsinh
+from clcluster.workflow.preparation.scale import Scale
 from clcluster.workflow.study import InputFile, Study, dropped_rows
 from clcluster.workflow.truth import TruthFinder, TruthOption
 

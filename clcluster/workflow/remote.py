@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from clcluster.core.types import Floats, Integers
+from clcluster.estimator.populations import Populations
 from clcluster.io.parquet_parts import Part
 from clcluster.io.source import naming
-from clcluster.io.table import Floats, Table
-from clcluster.populations import Integers, Populations
-from clcluster.preparation import Prepared
-from clcluster.preparation.recipe import Recipe
+from clcluster.io.table import Table
+from clcluster.workflow.preparation import Prepared
+from clcluster.workflow.preparation.recipe import Recipe
 
 _FETCHED_CELLS = 1 << 27
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from clcluster.columns import Named, list_columns
-from clcluster.errors import warn
+from clcluster.core.columns import Named, list_columns
+from clcluster.core.errors import warn
 from clcluster.io.table import sampled_rows
 
 _UNEQUAL = 50  # times the deviation of the narrower columns

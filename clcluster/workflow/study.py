@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clcluster.columns import Named
+from clcluster.core.columns import Named
+from clcluster.estimator.tables import with_dropped
 from clcluster.io import Hints
 from clcluster.io.results import Column, table_of
 from clcluster.io.table import LeftOut
-from clcluster.preparation import Preparation
-from clcluster.preparation.methods import with_dropped
-from clcluster.shards.dask_input import is_dask
+from clcluster.shards.dask.inputs import is_dask
 from clcluster.workflow import clustering, features
+from clcluster.workflow.preparation import Preparation
 from clcluster.workflow.truth import Truth
 
 _USUAL_SEARCH = 30  # components

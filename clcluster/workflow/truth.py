@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from clcluster import io
-from clcluster.io.cells import MISSING
+from clcluster.core.phrases import listed
 from clcluster.io.labels import NO_LABEL, read_labels
 from clcluster.io.names import fold, places_of
 from clcluster.io.table import Table
-from clcluster.phrases import listed
+from clcluster.io.text.cells import MISSING
 
 if TYPE_CHECKING:
     from clcluster.workflow.study import InputFile

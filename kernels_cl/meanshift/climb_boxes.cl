@@ -1,11 +1,11 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/pack.mako"/>
+<%include file="/kernels_cl/meanshift/pack.mako"/>
 % if job == "gaussian":
 <%include file="/templates/exp.mako"/>
 % endif
-<%namespace file="/templates/leaf.mako" import="by_lane"/>
-<%namespace file="/templates/boxes.mako" import="prelude, take_seeds, begin_sums, visit, share"/>
+<%namespace file="/kernels_cl/meanshift/leaf.mako" import="by_lane"/>
+<%namespace file="/kernels_cl/meanshift/boxes.mako" import="prelude, take_seeds, begin_sums, visit, share"/>
 <% w, sums = f"w{levels}", [f"s{levels}_{f}" for f in range(n_features)] %>\
 ${prelude()}
 // Takes the listed seeds, which are all moving, from `step` up to `end_step`. Each step is what visit_balls and

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/each.mako"/>
+<%include file="/kernels_cl/meanshift/each.mako"/>
 // labels[row] = -1 if the row is farther than `reach` from the centre that it is labelled with.
 KERNEL void disown(global const real *restrict x, uint first_segment, uint n_rows, uint n_features,
                    global const real *restrict centres, real reach, global int *restrict labels) {

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/each.mako"/>
+<%include file="/kernels_cl/meanshift/each.mako"/>
 // Enters each listed row of positive weight in a hash table that was all 0, where equal rows share a slot. A slot
 // ends with the greatest (row + 1) ^ flip of its rows, whatever the order of arrival. slots[k] = UINT_MAX if left out.
 KERNEL void enlist(global const real *restrict rows, uint n_features, global const real *restrict weights,

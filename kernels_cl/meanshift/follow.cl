@@ -1,5 +1,5 @@
 <%include file="/templates/real.mako"/>
-<%include file="/templates/each.mako"/>
+<%include file="/kernels_cl/meanshift/each.mako"/>
 // roots[i] = the seed that travelled on behalf of seed i, and found[i] = its strength.
 KERNEL void follow(global const uint *restrict leaders, global const real *restrict strengths, uint n,
                    global uint *restrict roots, global real *restrict found) {

@@ -1,7 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/each.mako"/>
-<%namespace file="/templates/origin.mako" import="origin"/>
+<%include file="/kernels_cl/meanshift/each.mako"/>
+<%namespace file="/kernels_cl/meanshift/origin.mako" import="origin"/>
 // Moves each listed seed to the mean that its parts of `sums` give, and makes their weight its strength. It stops if
 // it moved by at most `tol`, as one without neighbours does, or if this is the `last` step. n_iter keeps the latest
 // step at which any seed stopped. TEAM work-items share a seed.

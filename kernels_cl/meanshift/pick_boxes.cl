@@ -1,7 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/pack.mako"/>
-<%namespace file="/templates/boxes.mako" import="prelude, take_seeds, visit, share"/>
+<%include file="/kernels_cl/meanshift/pack.mako"/>
+<%namespace file="/kernels_cl/meanshift/boxes.mako" import="prelude, take_seeds, visit, share"/>
 ${prelude()}
 // found[first + k] = the weight that the job "top" or "nearest" picks for seed list[first + k]. The second has no teams.
 KERNEL void pick_boxes(global const real *restrict seeds, global const uint *restrict list, uint first, uint n,

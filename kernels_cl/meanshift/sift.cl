@@ -1,5 +1,5 @@
 <%include file="/templates/real.mako"/>
-<%include file="/templates/tensor.mako"/>
+<%include file="/templates/mma.mako"/>
 <% unrolled = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1" %>\
 #define LEAF ${leaf}
 #define EIGHTS ${min(leaf, 32) // 8}

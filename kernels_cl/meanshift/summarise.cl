@@ -2,7 +2,7 @@
 // One level of the tree of boxes. nodes[node][f] = (least x[f], greatest x[f], sum of w x[f], sum of w) over the
 // node's points; if `top`, the last is the greatest w. A node's children are `fan` nodes from number
 // `below` on, or for the level that starts at 0, the points of a leaf.
-// Terms are added in the order that templates/boxes.mako adds them, so a sum has the same bits whichever kernel makes it.
+// Terms are added in the order that kernels_cl/meanshift/boxes.mako adds them, so a sum has the same bits whichever kernel makes it.
 KERNEL void summarise(global const real *restrict points, global const real *restrict weights, uint n_features,
                       uint below, uint first, uint n_nodes, global real4 *nodes) {
     const ulong node = get_global_id(0) / n_features, f = get_global_id(0) % n_features;

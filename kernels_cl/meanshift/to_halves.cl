@@ -1,5 +1,5 @@
 <%include file="/templates/real.mako"/>
-// Rows for sift.cl: centred, scaled, and rounded to half precision, as the a of templates/tensor.mako for each 16 rows and
+// Rows for sift.cl: centred, scaled, and rounded to half precision, as the a of templates/mma.mako for each 16 rows and
 // 16 features. Clamping only shortens distances. `squares` gets `share` of each one's squared length.
 // The rows come in tiles of `tile`, and copies of the last fill the rest. A work-item takes rows g and g + 8 of 16.
 KERNEL void to_halves(global const real *restrict rows, uint n, uint n_padded, uint n_features, uint tile,

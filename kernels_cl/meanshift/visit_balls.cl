@@ -1,13 +1,13 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/pack.mako"/>
+<%include file="/kernels_cl/meanshift/pack.mako"/>
 % if job == "gaussian":
 <%include file="/templates/exp.mako"/>
 % endif
-<%namespace file="/templates/leaf.mako" import="at, pull"/>
-<%namespace file="/templates/sweep.mako" import="declare_stage, each_feature, point, own_column, add_distances"/>
-<%namespace file="/templates/origin.mako" import="origin"/>
-// The jobs of templates/boxes.mako, for any number of features, on the leaves that `enclose` made. They come in
+<%namespace file="/kernels_cl/meanshift/leaf.mako" import="at, pull"/>
+<%namespace file="/kernels_cl/meanshift/sweep.mako" import="declare_stage, each_feature, point, own_column, add_distances"/>
+<%namespace file="/kernels_cl/meanshift/origin.mako" import="origin"/>
+// The jobs of kernels_cl/meanshift/boxes.mako, for any number of features, on the leaves that `enclose` made. They come in
 // bundles of LEAF, and those whose balls are out of reach are passed over, as are those that sift.cl has ruled out.
 // With u = p - anchor and y = x - anchor, a tight leaf's distances are |u|^2 + |y|^2 - 2 u.y, at half the cost. Near
 // the edge of reach no term is far above reach2, so nothing cancels; and for whole numbers it is exact.

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/mixture.mako"/>
+<%include file="/kernels_cl/mixture/mixture.mako"/>
 % if at_random:
 <%include file="/templates/philox.mako"/>
 // The responsibilities of a start: uniform random numbers, scaled to add up to 1 in each row.

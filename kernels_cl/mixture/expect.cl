@@ -1,9 +1,9 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/templates/mixture.mako"/>
-<%namespace file="/templates/softmax.mako" import="take_score"/>
-<%namespace name="distance" file="/templates/distance.mako"/>
+<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%namespace file="/kernels_cl/mixture/softmax.mako" import="take_score"/>
+<%namespace name="distance" file="/kernels_cl/mixture/distance.mako"/>
 <% unit, pack_units = ("real4", layout.size // 4) if gpu else ("real", layout.size) %>\
 // score = log(weight x density) = constant - |U'(x - mean)|^2 / 2, for every row and component.
 // Work-group (s, r) takes segment s and range r of the packs. For each row it leaves the range's greatest

@@ -1,10 +1,10 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/templates/mixture.mako"/>
-<%include file="/templates/tensor.mako"/>
-<%namespace file="/templates/tensor/rows.mako" import="add_blocks, column, swap_four"/>
-<%namespace file="/templates/softmax.mako" import="take_score, join_quad"/>
+<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/templates/mma.mako"/>
+<%namespace file="/templates/mma/rows.mako" import="add_blocks, column, swap_four"/>
+<%namespace file="/kernels_cl/mixture/softmax.mako" import="take_score, join_quad"/>
 <% size = panel // 8 %>\
 #define D ${layout.n_features}
 #define BLOCKS ${-(-layout.n_features // 4)}

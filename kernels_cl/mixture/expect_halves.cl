@@ -1,10 +1,10 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/templates/mixture.mako"/>
-<%include file="/templates/tensor.mako"/>
-<%namespace file="/templates/tensor/rows.mako" import="column"/>
-<%namespace file="/templates/softmax.mako" import="join_quad"/>
+<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/templates/mma.mako"/>
+<%namespace file="/templates/mma/rows.mako" import="column"/>
+<%namespace file="/kernels_cl/mixture/softmax.mako" import="join_quad"/>
 <%
     n_features, n_blocks, ptx = layout.n_features, -(-layout.n_features // 16), tensor_cores == "ptx"
     unroll = "#pragma unroll" if ptx else "#pragma unroll 1"

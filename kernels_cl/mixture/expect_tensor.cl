@@ -1,10 +1,10 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/templates/mixture.mako"/>
-<%include file="/templates/tensor.mako"/>
-<%namespace file="/templates/tensor/rows.mako" import="add_blocks, load_tiles, multiply"/>
-<%namespace file="/templates/softmax.mako" import="take_score"/>
+<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/templates/mma.mako"/>
+<%namespace file="/templates/mma/rows.mako" import="add_blocks, load_tiles, multiply"/>
+<%namespace file="/kernels_cl/mixture/softmax.mako" import="take_score"/>
 <%
     n_blocks, panel, first_panel = -(-layout.n_features // 8), layout.block // 8, -(-layout.first_block // 8)
     held = n_blocks <= panel and n_blocks * n_tiles * real_bytes <= 80  # whether the rows stay in registers

@@ -1,9 +1,9 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/templates/mixture.mako"/>
-<%namespace file="/templates/softmax.mako" import="take_score"/>
-<%namespace name="distance" file="/templates/distance.mako"/>
+<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%namespace file="/kernels_cl/mixture/softmax.mako" import="take_score"/>
+<%namespace name="distance" file="/kernels_cl/mixture/distance.mako"/>
 <%
     n_features, members, vecs = layout.n_features, range(layout.members), range(n_vecs)
     slices, slab = group_size // 32, 8

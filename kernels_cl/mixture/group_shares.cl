@@ -1,7 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/templates/mixture.mako"/>
+<%include file="/kernels_cl/mixture/mixture.mako"/>
 // Turns scale[row], which for a row of weight 1 is the responsibility of its likeliest component, into that of the
 // component's whole group. A tie goes to the first component. Work-group s takes segment s.
 KERNEL void group_shares(global const real *restrict scores, uint n_scores, global const real *restrict top,

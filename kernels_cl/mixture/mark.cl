@@ -1,7 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/templates/mixture.mako"/>
+<%include file="/kernels_cl/mixture/mixture.mako"/>
 // Bit r of marks[run][k] says whether component k has any responsibility for row r of a run of 64. If so, that row's
 // score is replaced by weight x responsibility. Work-group (s, b) takes segment s of components 16 b to 16 b + 15.
 KERNEL void mark(global vec *restrict scores, uint n_scores, global const vec *restrict top,

@@ -1,7 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/mixture.mako"/>
-<%namespace file="/templates/patch.mako" import="*"/>
+<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%namespace file="/kernels_cl/mixture/patch.mako" import="*"/>
 <% turns, ahead = range(-(-64 * patch.n_columns // group_size)), range(4) %>\
 #define LOWEST(bits) popcount(((bits) - 1) & ~(bits))
 #define COLUMNS ${patch.n_columns}

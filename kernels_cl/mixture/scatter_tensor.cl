@@ -1,9 +1,9 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/templates/mixture.mako"/>
-<%include file="/templates/tensor.mako"/>
-<%namespace file="/templates/patch.mako" import="locate"/>
+<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/templates/mma.mako"/>
+<%namespace file="/kernels_cl/mixture/patch.mako" import="locate"/>
 <%
     single, triangle = real == "float", patch.shape == "triangle"
     unroll = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1"

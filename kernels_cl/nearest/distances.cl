@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/templates/metric.mako" import="compare, define_distance"/>
+<%namespace file="/kernels_cl/nearest/metric.mako" import="compare, define_distance"/>
 ${define_distance()}
 // out[row][k] = the distance from the row to centre k. A work-item takes four rows, and every
 // `team`th vector of centres.

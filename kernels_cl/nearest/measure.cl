@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/templates/metric.mako" import="compare, define_distance"/>
+<%namespace file="/kernels_cl/nearest/metric.mako" import="compare, define_distance"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
 ${define_distance()}
 // parts[segment][set] = the sums of w d and of w over the segment's labelled rows, where d is the distance

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/templates/metric.mako" import="compare"/>
+<%namespace file="/kernels_cl/nearest/metric.mako" import="compare"/>
 // labels[set][row] = the nearest centre of the set, by direct differences; -1 for padding and for a row
 // without values. The centres of all sets are one block of rows. A work-group takes `span` rows, and `team`
 // work-items share out the centres for four of them at a time.

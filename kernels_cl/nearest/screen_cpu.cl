@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/templates/screen.mako" import="*"/>
+<%namespace file="/kernels_cl/nearest/screen.mako" import="*"/>
 // The screen of a CPU: a work-item takes a vector of rows, and ${pack} centres at a time. The packs come in at most
 // 31 stretches of `stretch`, and a row in doubt gets, below the sign, a bit for each stretch that can hold its winner.
 % if room:

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/templates/screen.mako" import="*"/>
+<%namespace file="/kernels_cl/nearest/screen.mako" import="*"/>
 #define FEATURES ${n_features}
 #define PACK_SIZE ${(n_features + 1) * pack // 4}  // in real4s
 #define STAGED ${staged}

@@ -1,8 +1,8 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/tensor.mako"/>
-<%namespace file="/templates/screen.mako" import="*"/>
-<%namespace file="/templates/tensor/rows.mako" import="add_blocks, column, swap_four"/>
+<%include file="/templates/mma.mako"/>
+<%namespace file="/kernels_cl/nearest/screen.mako" import="*"/>
+<%namespace file="/templates/mma/rows.mako" import="add_blocks, column, swap_four"/>
 <% four, size = {"vector": "real4", "whole": "whole4"}, pack // 8 %>\
 #define TILES 2
 #define NEAR min(8 * b + t, n_features - 1)

@@ -1,7 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/tensor.mako"/>
-<%namespace file="/templates/screen.mako" import="*"/>
+<%include file="/templates/mma.mako"/>
+<%namespace file="/kernels_cl/nearest/screen.mako" import="*"/>
 <%
     n_tiles = 2
     pair = {"vector": "float2", "whole": "int2"}

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/templates/screen.mako" import="*"/>
+<%namespace file="/kernels_cl/nearest/screen.mako" import="*"/>
 <%
     items = min(32, group_size)
     slices = group_size // items

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/templates/metric.mako" import="compare, define_distance"/>
+<%namespace file="/kernels_cl/nearest/metric.mako" import="compare, define_distance"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
 ${define_distance()}
 // nearest.cl, sum_by_label.cl and measure.cl in one launch, for a few centres, which are stored row after row.

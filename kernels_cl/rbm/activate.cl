@@ -1,8 +1,8 @@
 <%include file="/templates/real.mako"/>
-<%include file="/templates/layer.mako"/>
-<%include file="/templates/unit.mako"/>
-<%namespace name="product" file="/templates/product.mako"/>
-<%namespace name="activate" file="/templates/passes/activate.mako"/>
+<%include file="/kernels_cl/rbm/layer.mako"/>
+<%include file="/kernels_cl/rbm/unit.mako"/>
+<%namespace name="product" file="/kernels_cl/rbm/product.mako"/>
+<%namespace name="activate" file="/kernels_cl/rbm/passes/activate.mako"/>
 ${product.helpers()}
 // One layer from the other. A work-group takes a tile of it.
 KERNEL void activate(

@@ -1,5 +1,5 @@
 <%include file="/templates/real.mako"/>
-<%include file="/templates/layer.mako"/>
+<%include file="/kernels_cl/rbm/layer.mako"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
 // Replaces `other` by its errors, scale |other - layer| or else (other - layer)^2, and gives each row's mean error.
 // A work-group takes a row.

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
-<%include file="/templates/layer.mako"/>
-<%include file="/templates/unit.mako"/>
+<%include file="/kernels_cl/rbm/layer.mako"/>
+<%include file="/kernels_cl/rbm/unit.mako"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
 // The visible layer's part of each row's free energy, from its values; or, with `hidden`, the hidden layer's part
 // added to that, from its inputs. A work-group takes a row.

@@ -1,5 +1,5 @@
 <%include file="/templates/real.mako"/>
-<%include file="/templates/layer.mako"/>
+<%include file="/kernels_cl/rbm/layer.mako"/>
 // Moves the entries of `layer` that are 1 in `moving` a share `rate` of the way to their reconstruction. With
 // `raise_only`, an entry stops for good at its first step that is not upwards. If `moving` is null, all move.
 // If `starts` is not null, it instead marks the NaN entries as moving, and gives them their column's start.

@@ -1,8 +1,8 @@
 <%include file="/templates/real.mako"/>
-<%include file="/templates/layer.mako"/>
-<%include file="/templates/unit.mako"/>
-<%namespace name="activate" file="/templates/passes/activate.mako"/>
-<%namespace name="learn" file="/templates/passes/learn.mako"/>
+<%include file="/kernels_cl/rbm/layer.mako"/>
+<%include file="/kernels_cl/rbm/unit.mako"/>
+<%namespace name="activate" file="/kernels_cl/rbm/passes/activate.mako"/>
+<%namespace name="learn" file="/kernels_cl/rbm/passes/learn.mako"/>
 <%
     activating, learning = capture(activate.parameters), capture(learn.parameters)
     passes = [("up", activating), ("down", activating), ("up", activating), ("learn", learning)]

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/exp.mako"/>
-<%namespace file="/templates/smoothing.mako" import="*"/>
+<%namespace file="/kernels_cl/som/smoothing.mako" import="*"/>
 // The batch update: with n[v] the weight of the rows that unit v won and m[v] their mean,
 //     new[u] = m[a] + sum over v of h(u, v) n[v] (m[v] - m[a]) / sum over v of h(u, v) n[v].
 // A unit without weight keeps its vector in `new`.

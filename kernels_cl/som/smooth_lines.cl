@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/exp.mako"/>
-<%namespace file="/templates/smoothing.mako" import="*"/>
+<%namespace file="/kernels_cl/som/smoothing.mako" import="*"/>
 // smooth.cl's update for a Gaussian, which is a product of one along the lattice's rows and one `down` its columns.
 // A column is a value of x, so a hexagonal lattice has `phases` = 2 for each unit of a row.
 // Along the rows, average.cl's records become out[map][block][column][row], with the squared distance from that place to

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 import clcluster
-from clcluster.check import facts, worker
+from clcluster.check import system_info, worker
 from clcluster.check.comparison import Comparison
 from clcluster.runtime import select
 from tests.processes import ROOT
@@ -32,9 +32,9 @@ def test_json_and_a_device_without_doubles(run, monkeypatch):
             yield worker.Outcome(name, precision, [Comparison("means", float("nan") if "1d" in name else 0, 1e-4)])
 
     (device,) = select()
-    hardware = facts.hardware(device)
+    hardware = system_info.hardware(device)
     monkeypatch.setattr("clcluster.cli.check.chosen", lambda _: [replace(device, fp64=False)])
-    monkeypatch.setattr(facts, "hardware", lambda _: hardware)
+    monkeypatch.setattr(system_info, "hardware", lambda _: hardware)
     monkeypatch.setattr(worker, "run_cases", outcomes)
     status, out, _ = run("check", "--json")
     (report,) = json.loads(out)["devices"]
@@ -66,7 +66,7 @@ def test_a_mistake_names_the_choices(run, arguments, status, said):
 def test_messages_lose_folders_and_the_users_name(message, shown, monkeypatch):
     monkeypatch.setenv("HOME", "/home/a b")
     monkeypatch.setattr(getpass, "getuser", lambda: "someone")
-    assert facts.anonymous(message) == shown
+    assert system_info.anonymous(message) == shown
 
 
 def test_a_case_that_hangs_is_ended(monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 
 from clcluster import MeanShift, estimate_bandwidth
 from clcluster.check.recorded import recording
-from clcluster.populations import Populations
+from clcluster.estimator.populations import Populations
 from tests.meanshift.reference import blobs
 
 

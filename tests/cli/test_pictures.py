@@ -7,9 +7,9 @@ from PIL import Image
 
 import clcluster
 from clcluster.cli import pictures
+from clcluster.estimator.populations import Populations
 from clcluster.plot import scores as selection
 from clcluster.plot.canvas import Sheet
-from clcluster.populations import Populations
 from clcluster.similarity.comparison import Settings
 from clcluster.similarity.network import Network
 from tests.plot.drawn import matrix, note, ticks

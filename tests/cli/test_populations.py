@@ -1,7 +1,7 @@
 import numpy as np
 
 from clcluster.cli.populations import print_populations
-from clcluster.populations import Populations
+from clcluster.estimator.populations import Populations
 
 
 def test_labels_that_no_row_has_are_absent():

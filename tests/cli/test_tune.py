@@ -6,7 +6,7 @@ from functools import partialmethod
 import numpy as np
 import pytest
 
-from clcluster.errors import BuildError
+from clcluster.core.errors import BuildError
 from clcluster.runtime import open_sessions
 from clcluster.runtime.tuning import folder
 from clcluster.tune.search import Search

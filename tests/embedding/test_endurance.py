@@ -14,7 +14,8 @@ import pyopencl as cl
 import pytest
 
 import clcluster
-from clcluster.runtime import Session, hosts
+from clcluster.runtime import Session
+from clcluster.runtime import device_cache as hosts
 from clcluster.runtime.selection import targets
 from tests.embedding.jobs import ALGORITHMS, JOBS, assert_same_bits, estimator, results, rows
 from tests.processes import run_python

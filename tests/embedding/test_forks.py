@@ -12,8 +12,8 @@ import pyopencl.array as cl_array
 import pytest
 
 import clcluster
-from clcluster import filters
-from clcluster.runtime import hosts
+from clcluster.core import warning_filters as filters
+from clcluster.runtime import device_cache as hosts
 from clcluster.runtime.selection import targets
 from tests.embedding.jobs import ESTIMATORS, JOBS, estimator, predictions, results, rows
 from tests.processes import run_python
@@ -77,7 +77,8 @@ def test_a_fork_after_the_applications_own_use_of_opencl_does_not_hang():
         if os.fork() == 0:
             signal.alarm(300)
             from clcluster import DeviceError
-            from clcluster.runtime import __main__, probe
+            from clcluster.runtime import __main__
+            from clcluster.runtime.quirks import probe
             probe._PATIENCE = 0.5
             try:
                 __main__.probe(None)

@@ -8,7 +8,7 @@ import pyopencl as cl
 import pytest
 
 from clcluster import DeviceError
-from clcluster.errors import DeviceMemoryError
+from clcluster.core.errors import DeviceMemoryError
 from clcluster.runtime import Session, open_sessions
 from tests.embedding.jobs import ALGORITHMS, assert_same_bits, estimator, results, rows
 from tests.processes import run_python

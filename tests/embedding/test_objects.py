@@ -12,7 +12,8 @@ import pyopencl.tools
 import pytest
 
 import clcluster
-from clcluster.runtime import hosts, open_sessions
+from clcluster.runtime import device_cache as hosts
+from clcluster.runtime import open_sessions
 from clcluster.runtime.arrays import on_host
 from clcluster.runtime.selection import targets
 from tests.embedding.jobs import ALGORITHMS, JOBS, assert_same_bits, estimator, fitted_values, results, rows

@@ -14,12 +14,12 @@ from clcluster import (
     MeanShift,
     MixtureSearch,
     estimate_bandwidth,
-    grouping,
     sssim,
     sssim_edges,
     sssim_neighbors,
 )
-from clcluster.errors import DeviceMemoryError
+from clcluster.core.errors import DeviceMemoryError
+from clcluster.estimator import metaclusters
 from clcluster.runtime import force_profile
 from clcluster.runtime.transfer import Staging
 from tests.inputs.forms import ONLY_EXPECTED_WARNINGS, clustered
@@ -40,7 +40,7 @@ def assert_refused_at_once(monkeypatch, call, error, message):
         pytest.fail("rows were sent to a device")
         yield
 
-    monkeypatch.setattr("clcluster.memory.available_memory", lambda: 4 * 10**9)
+    monkeypatch.setattr("clcluster.core.memory.available_memory", lambda: 4 * 10**9)
     monkeypatch.setattr(Staging, "upload", upload)
     tracemalloc.start()
     try:
@@ -82,7 +82,7 @@ HOST = [
     (lambda: sssim(table(10**6)), "1,000,000 x 1,000,000 scores need"),
     (lambda: sssim_neighbors(table(10**6), 1000), "1,000,000 x 1,000 neighbours need.*Lower k"),
     (lambda: sssim_edges(table(2**31), 1), "blocks of 2,147,483,648 x 2,147,483,648 pairs need"),
-    (lambda: grouping.metacluster(table(30_000), 2), "distances between 30,000 centres need"),
+    (lambda: metaclusters.metacluster(table(30_000), 2), "distances between 30,000 centres need"),
 ]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clcluster.io import Hints
-from clcluster.io.fcs_copy import fcs_writer
+from clcluster.io.fcs.writer import fcs_writer
 
 TEXT_START = 64
 

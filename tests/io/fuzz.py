@@ -145,7 +145,7 @@ def agrees_with_numpy(table, content, _):
 
 
 def agrees_with_the_slow_parser(table, _, path):
-    with mock.patch("clcluster.io.delimited._parse_quickly", return_value=None):
+    with mock.patch("clcluster.io.text.delimited._parse_quickly", return_value=None):
         slow, _ = attempt(path)
     if isinstance(slow, str):
         return "a quoted field" in slow  # Arrow lets more text follow a closing quote

@@ -7,9 +7,9 @@ import pytest
 
 from clcluster import read_table
 from clcluster.io import Table, default_columns
-from clcluster.io.channel_names import bare_name, is_named_compensated, isotope
-from clcluster.io.channels import is_cytometry
-from clcluster.io.instruments import instrument
+from clcluster.io.fcs.channel_names import bare_name, is_named_compensated, isotope
+from clcluster.io.fcs.channels import is_cytometry
+from clcluster.io.fcs.instruments import instrument
 from tests.io.fcs_files import copy_of, fcs_bytes
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -438,9 +438,9 @@ def test_a_late_windows_character(read):
     ids=["regular", "tidied", "aligned", "irregular"],
 )
 def test_a_long_file_keeps_every_digit_and_its_order(read, monkeypatch, between, ending, is_quick):
-    monkeypatch.setattr("clcluster.io.records._BLOCK_CHARACTERS", 1 << 20)
+    monkeypatch.setattr("clcluster.io.text.records._BLOCK_CHARACTERS", 1 << 20)
     if is_quick:
-        monkeypatch.delattr("clcluster.io.delimited._parse_carefully")
+        monkeypatch.delattr("clcluster.io.text.delimited._parse_carefully")
     values = np.random.default_rng(0).normal(size=(100_000, 3))
     text = "".join(between.join(map(repr, row)) + "\n" for row in values.tolist())
     assert np.array_equal(read(text + ending).values[:100_000], values)
@@ -449,8 +449,8 @@ def test_a_long_file_keeps_every_digit_and_its_order(read, monkeypatch, between,
 @pytest.mark.parametrize("row", ["1 2\n", '"1\n" 2\n'], ids=["tidied", "irregular"])
 def test_a_table_of_unknown_size_stops_before_memory_is_spent(read, monkeypatch, row):
     monkeypatch.setattr("clcluster.io.limits.available_memory", lambda: 1 << 20)
-    monkeypatch.setattr("clcluster.io.records._BLOCK_CHARACTERS", 1000)
-    monkeypatch.setattr("clcluster.io.delimited._BLOCK_CELLS", 1000)
+    monkeypatch.setattr("clcluster.io.text.records._BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr("clcluster.io.text.delimited._BLOCK_CELLS", 1000)
     assert len(read(row * 10).values) == 10
     with pytest.raises(ValueError, match="too large for the free memory"):
         read(row * 1000)

@@ -6,7 +6,7 @@ import pytest
 
 from clcluster import read_table
 from clcluster.io import compensate, margin_events
-from clcluster.io.fcs_copy import fcs_writer
+from clcluster.io.fcs.writer import fcs_writer
 from tests.io.fcs_files import copy_of, fcs_bytes, integer_keywords, pack_integers
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -65,7 +65,7 @@ def test_the_table_or_one_line(save, write, shape):
 def test_a_program_reserves_little_or_says_that_the_cap_is_too_low():
     code = f"""{CAP}
     import os
-    from clcluster.address_space import reserve_little
+    from clcluster.core.address_space import reserve_little
 
     os.cpu_count = lambda: 64
     leave(300)

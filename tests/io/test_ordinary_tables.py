@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from clcluster.io import Table, default_columns
-from clcluster.io.channels import is_cytometry
-from clcluster.io.totals import summary_rows
+from clcluster.io.fcs.channels import is_cytometry
+from clcluster.io.selection.totals import summary_rows
 
 VALUES = np.random.default_rng(0).normal(20, 3, (100, 3))
 

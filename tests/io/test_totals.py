@@ -8,8 +8,8 @@ import pytest
 
 from clcluster import read_table
 from clcluster.io import Table, default_columns
+from clcluster.io.selection.totals import summary_rows
 from clcluster.io.table import numbered_columns
-from clcluster.io.totals import summary_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
 

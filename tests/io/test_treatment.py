@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from clcluster import read_table
 from clcluster.io import Spillover, Table, arcsinh, compensate, default_columns
-from clcluster.io.spillover import place_spillover
-from clcluster.io.treatment import Compensation, Transform, compensation_of, transform_of
+from clcluster.io.fcs.spillover import place_spillover
+from clcluster.io.fcs.treatment import Compensation, Transform, compensation_of, transform_of
 from tests.io.fcs_files import fcs_bytes
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -105,7 +105,7 @@ class Templates:
     def __init__(self, root):
         self.required, self.only_nvidia, self.taken = set(), set(), set()
         self._lookup, self._by_text = TemplateLookup([str(root)], strict_undefined=True, input_encoding="utf-8"), {}
-        for path in [*root.glob("kernels_cl/**/*.cl"), *root.glob("templates/**/*.mako")]:
+        for path in [*root.glob("kernels_cl/**/*.*"), *root.glob("templates/**/*.mako")]:
             file = path.relative_to(root).as_posix()
             self._by_text[path.read_text("utf-8")] = self._mark(file, self._lookup.get_template(f"/{file}"))
 

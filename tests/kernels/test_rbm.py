@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, spence
 
 from clcluster import RBM, units
-from clcluster.errors import BuildError
+from clcluster.core.errors import BuildError
 from clcluster.rbm import training
 from clcluster.rbm.base import draw_seed
 from clcluster.rbm.training import Trainer

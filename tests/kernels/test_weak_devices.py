@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 
 from clcluster import RBM, SOM, GaussianMixture, MeanShift, estimate_bandwidth, sssim, sssim_edges, sssim_neighbors
-from clcluster.errors import DeviceError, DeviceMemoryError
+from clcluster.core.errors import DeviceError, DeviceMemoryError
 from clcluster.meanshift.workspace import MOST_BOXED_FEATURES
 from clcluster.nearest import search
 from clcluster.runtime import force_profile, programs, select

@@ -10,7 +10,7 @@ from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 
 from clcluster import MeanShift, PrecisionWarning, estimate_bandwidth
-from clcluster.columns import Named
+from clcluster.core.columns import Named
 from tests.meanshift.reference import blobs
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -8,7 +8,7 @@ from clcluster import MeanShift
 from clcluster.meanshift import sieve
 from clcluster.meanshift.workspace import Workspace
 from clcluster.runtime import force_profile, open_sessions
-from clcluster.shards import Table
+from clcluster.shards import CheckedTable
 from tests.meanshift.reference import assert_same_clusters, mean_shift
 from tests.reference import SMALL_GPU
 
@@ -28,9 +28,9 @@ def hinted(points, seeds, reach):
     """For each 64 seeds and each leaf, whether they may meet."""
     with open_sessions(None) as (session,):
         work = Workspace(session, points.dtype, points.shape[1])
-        rows, order = work.load("rows", Table(points)).values, work.all_rows("order", len(points))
+        rows, order = work.load("rows", CheckedTable(points)).values, work.all_rows("order", len(points))
         made = sieve.Sieve(work, rows, order, work.take("points", rows, order, LEAF), LEAF, reach)
-        hints, pitch = made.hints(work.load("seeds", Table(seeds)).values, len(seeds))
+        hints, pitch = made.hints(work.load("seeds", CheckedTable(seeds)).values, len(seeds))
         n_leaves = len(points) // LEAF
         words = session.read(hints, (-(-n_leaves // LEAF), pitch), np.uint64)
     bits = words.T[:, :, None] >> np.arange(LEAF, dtype=np.uint64) & np.uint64(1)

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 import clcluster
 from clcluster import GaussianMixture, MixtureSearch
-from clcluster.grouping import metacluster
+from clcluster.estimator.metaclusters import metacluster
 from tests.reference import COVARIANCE_TYPES, blobs, matrices, relative, start
 
 ESTIMATORS = [GaussianMixture(), GaussianMixture(n_init=2, max_iter=5), MixtureSearch(2)]

@@ -11,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import clcluster
 from clcluster import GaussianMixture, MixtureSearch, PrecisionWarning
-from clcluster.columns import Named
-from clcluster.fitted import precision_used
+from clcluster.core.columns import Named
+from clcluster.estimator.fitted import precision_used
 from tests.fits import assert_same_fit, blobs, mixture, set_by_hand
 from tests.reference import COVARIANCE_TYPES, start
 

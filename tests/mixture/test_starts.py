@@ -9,7 +9,7 @@ import clcluster
 from clcluster import GaussianMixture
 from clcluster.nearest import kmeans, kmeans_plus_plus
 from clcluster.runtime import force_profile
-from clcluster.shards import Table, open_shards
+from clcluster.shards import CheckedTable, open_shards
 from tests.reference import BIG_GPU, blobs, relative
 
 METHODS = ["kmeans", "k-means++", "random", "random_from_data", "spaced"]
@@ -26,7 +26,7 @@ def test_kmeans_equals_scikit_learns_from_the_same_centres(profile):
     X = blobs(5003, 3, 11)
     weights = np.random.default_rng(0).uniform(0.5, 1.5, len(X))
     theirs = sklearn.cluster.KMeans(11, init=X[:11], n_init=1).fit(X, sample_weight=weights)
-    with force_profile(**profile), open_shards(Table(X, weights), None, "auto") as shards:
+    with force_profile(**profile), open_shards(CheckedTable(X, weights), None, "auto") as shards:
         assert relative(kmeans(shards, X[:11], X.var(axis=0).mean()), theirs.cluster_centers_) < 1e-10
 
 
@@ -35,7 +35,7 @@ def test_kmeans_finds_the_truly_nearest_centre_in_distant_groups():
     X = np.where(np.arange(4000)[:, None] % 2, 100 + 30 * noise, 2e5 + 1e4 * noise).astype(np.float32)
     centres = X[:10].astype(np.float64)
     labels = ((X[:, None] - centres) ** 2).sum(2).argmin(1)
-    with open_shards(Table(X), None, "auto") as shards:
+    with open_shards(CheckedTable(X), None, "auto") as shards:
         moved = kmeans(shards, centres, mean_variance=np.inf)  # one step
     np.testing.assert_allclose(moved, [X[labels == k].mean(0, np.float64) for k in range(10)], rtol=1e-6)
 
@@ -54,7 +54,7 @@ def test_kmeans_plus_plus_draws_with_odds_of_weight_times_squared_distance():
     X, weights = np.zeros((1500, 3)), np.zeros(1500)
     X[[700, 1400], 0], weights[[0, 700, 1400]] = [-1, 3], [1e9, 4, 1]
     rng = np.random.default_rng(0)
-    with open_shards(Table(X, weights), None, "auto") as shards:
+    with open_shards(CheckedTable(X, weights), None, "auto") as shards:
         seconds = np.array([kmeans_plus_plus(shards, 2, rng)[1, 0] for _ in range(1000)])
     assert set(seconds) == {-1, 3}
     assert (seconds == -1).mean() == pytest.approx((4 / 13) ** 2, abs=0.03)

@@ -6,7 +6,7 @@ import pytest
 from clcluster.nearest import Centres, LabelSums, NearestSearch, Tally, search
 from clcluster.nearest.screen import Screen
 from clcluster.runtime import SEGMENT, force_profile
-from clcluster.shards import Table, open_shards
+from clcluster.shards import CheckedTable, open_shards
 from tests.reference import BIG_GPU, SMALL_GPU, blobs
 from tests.som.reference import distances, winners
 
@@ -29,7 +29,7 @@ def n_features(request, monkeypatch):
 
 
 def run(task, X, weights=None):
-    with open_shards(Table(X, weights, allow_nan=True), None, "auto") as shards:
+    with open_shards(CheckedTable(X, weights, allow_nan=True), None, "auto") as shards:
         return task(shards.lone, *shards.lone.blocks())
 
 

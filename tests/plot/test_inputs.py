@@ -138,7 +138,7 @@ del sys.modules["matplotlib"]
 
 import io, matplotlib, numpy
 settings = matplotlib.rcParams.copy()
-from clcluster.populations import Populations
+from clcluster.estimator.populations import Populations
 X, labels = numpy.eye(2), numpy.arange(2)
 writers = pictures.of_clusters(pictures.OF_CLUSTERS, None, X, ["a", "b"], labels, Populations.of(X, labels))
 for write in writers.values():

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import clcluster
 from clcluster import RBM, units
-from clcluster.errors import BuildError
+from clcluster.core.errors import BuildError
 from tests.processes import run_python
 from tests.rbm.reference import all_states, random_machine, spiking
 

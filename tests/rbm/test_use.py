@@ -113,8 +113,8 @@ def test_layer_entropy_and_columns_without_a_sum():
 
 
 def test_normalised_columns_beyond_the_hosts_memory(monkeypatch):
-    monkeypatch.setattr("clcluster.memory._SURELY_FREE", 0)
-    monkeypatch.setattr("clcluster.memory.available_memory", lambda: 0)
+    monkeypatch.setattr("clcluster.core.memory._SURELY_FREE", 0)
+    monkeypatch.setattr("clcluster.core.memory.available_memory", lambda: 0)
     with pytest.raises(MemoryError, match="4 x 4 results need"):
         normalize_columns(np.eye(4))
 

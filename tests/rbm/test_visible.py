@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import clcluster
 from clcluster import RBM, units
-from clcluster.columns import Named
+from clcluster.core.columns import Named
 from clcluster.runtime import force_profile
 from tests.rbm.reference import bits, parameters
 

@@ -1,7 +1,8 @@
 import pyopencl as cl
 import pytest
 
-from clcluster.runtime import header, programs
+from clcluster.runtime import programs
+from clcluster.runtime.quirks import pocl_header as header
 from tests.runtime.test_programs import answer
 
 # With only the overloads for floats, the odd number would be rounded.

@@ -3,7 +3,7 @@ import pyopencl as cl
 import pytest
 
 from clcluster.runtime import programs
-from clcluster.runtime.outline import outlined
+from clcluster.runtime.quirks.outline import outlined
 
 SOURCE = """
 #define GROUP 1

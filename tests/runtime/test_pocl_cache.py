@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from clcluster.runtime import pocl_cache
+from clcluster.runtime.quirks import pocl_cache
 from tests.embedding.test_caches import FULL, PROBE
 from tests.processes import run_python
 

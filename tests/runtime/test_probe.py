@@ -3,8 +3,8 @@ from subprocess import CompletedProcess
 import pytest
 
 from clcluster import Device, DeviceError
-from clcluster.runtime import probe
 from clcluster.runtime.discovery import POCL
+from clcluster.runtime.quirks import probe
 
 
 def test_a_pass_of_the_probe_is_kept_for_the_same_tools_and_a_failure_is_not(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from clcluster.errors import BuildError
+from clcluster.core.errors import BuildError
 from clcluster.runtime import binaries
 from clcluster.runtime.programs import OPTIONS, Programs
 from clcluster.runtime.source import quote_lines

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from clcluster.runtime.routine import Routine
+from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.totals import Totals
 
 SINGLE = np.dtype(np.float32)
@@ -27,7 +27,7 @@ class Adding:
 
 def test_launches_are_replayed_with_their_own_arguments(session):
     work = Adding(session)
-    routine = Routine(session, work)
+    routine = LaunchGraph(session, work)
     for _ in range(4):
         routine()
         work.totals.add(work.parts, 2, 1)
@@ -44,7 +44,7 @@ def test_work_that_does_more_than_launch_is_called_each_time(session, action):
         "pace": session.pace,
     }
     work = Adding(session, actions[action])
-    routine = Routine(session, work)
+    routine = LaunchGraph(session, work)
     for _ in range(3):
         routine()
     assert (work.n_calls, work.totals.read()[0]) == (3, 9)
@@ -52,7 +52,7 @@ def test_work_that_does_more_than_launch_is_called_each_time(session, action):
 
 def test_it_is_recorded_again_once_a_buffer_has_been_replaced(session):
     work = Adding(session)
-    routine = Routine(session, work)
+    routine = LaunchGraph(session, work)
     routine()
     work.parts = session.write("ones", np.full(3, 10, SINGLE))
     routine()

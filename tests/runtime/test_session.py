@@ -6,7 +6,7 @@ import pyopencl as cl
 import pytest
 
 from clcluster import DeviceError
-from clcluster.errors import DeviceMemoryError
+from clcluster.core.errors import DeviceMemoryError
 from clcluster.runtime import force_profile, open_sessions
 from clcluster.runtime.source import render
 from tests.fits import FIXED_ITERATIONS, assert_same_fit, blobs, mixture

@@ -6,7 +6,7 @@ import pytest
 
 from clcluster import DeviceError
 from clcluster.runtime import open_sessions, speed
-from clcluster.runtime.together import at_once
+from clcluster.runtime.parallel import parallel_map
 
 SINGLE = np.dtype(np.float32)
 
@@ -55,7 +55,7 @@ def test_one_devices_failure_stops_the_other_and_is_the_error(two):
         cl.Buffer(two[1].queue.context, cl.mem_flags.READ_WRITE, 0)
 
     with pytest.raises(DeviceError, match="OpenCL failed on"):
-        at_once(two, work)
+        parallel_map(two, work)
 
 
 def test_of_two_bad_values_the_earlier_rows_is_named(two):
@@ -68,4 +68,4 @@ def test_of_two_bad_values_the_earlier_rows_is_named(two):
         raise ValueError(f"share {number}")
 
     with pytest.raises(ValueError, match="share 0"):
-        at_once(two, work)
+        parallel_map(two, work)

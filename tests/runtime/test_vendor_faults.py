@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from clcluster import SOM, DeviceError, MeanShift, sssim
-from clcluster.errors import BuildError
+from clcluster.core.errors import BuildError
 from clcluster.runtime import Profile, open_sessions
-from clcluster.runtime.hosts import Host
+from clcluster.runtime.device_cache import Host
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.programs import Programs
 from clcluster.runtime.selection import targets

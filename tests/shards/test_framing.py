@@ -8,9 +8,9 @@ import pyopencl.array as cl_array
 import pytest
 
 from clcluster import DeviceError, PrecisionWarning
-from clcluster.columns import Named
+from clcluster.core.columns import Named
 from clcluster.runtime import force_profile
-from clcluster.shards import Survey, Table, open_shards
+from clcluster.shards import CheckedTable, Survey, open_shards
 from clcluster.shards.origin import Frame
 from tests.fits import blobs
 from tests.shards.readback import read_blocks, shards_of
@@ -106,7 +106,7 @@ def test_ordinary_data_needs_neither(n_rows):
 def test_wild_and_missing_values_do_not_move_the_origin(value, share):
     X = blobs(5000, np.float64) / 50 + [0, 5e6, 0]
     X[np.random.default_rng(0).random(5000) < share, 1] = value
-    with open_shards(Table(X, allow_nan=True), None, "single", frame=Survey()) as shards:
+    with open_shards(CheckedTable(X, allow_nan=True), None, "single", frame=Survey()) as shards:
         assert shards.dtype == np.float32
         np.testing.assert_allclose(shards.table.origin, [0, 5e6, 0], rtol=0, atol=0.1)
 

@@ -4,8 +4,8 @@ import pyopencl.array as cl_array
 import pytest
 from scipy import sparse
 
-from clcluster.columns import Named
-from clcluster.errors import DeviceMemoryError
+from clcluster.core.columns import Named
+from clcluster.core.errors import DeviceMemoryError
 from clcluster.runtime import force_profile
 from tests.fits import FIXED_ITERATIONS, assert_same_fit, blobs, mixture
 from tests.shards.readback import on_device

@@ -133,7 +133,7 @@ def test_a_refusal_leaves_out_as_it_was():
 
 
 def test_a_matrix_beyond_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("clcluster.memory.available_memory", lambda: 10**9)
+    monkeypatch.setattr("clcluster.core.memory.available_memory", lambda: 10**9)
     with pytest.raises(MemoryError, match=r"37,000 x 37,000 scores need 5\.5 GB.*memmap"):
         sssim(np.tile(X, (1000, 1)))
 

@@ -11,7 +11,8 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
-from clcluster import SOM, context, grouping, load, save
+from clcluster import SOM, context, load, save
+from clcluster.estimator import metaclusters
 from clcluster.nearest import tally
 from clcluster.som import units
 from tests.reference import blobs
@@ -65,7 +66,7 @@ def test_a_stray_row_takes_a_group_only_if_it_is_far_away():
 @pytest.mark.parametrize("centres", [np.zeros((40, 2)), np.eye(40), np.arange(40.0)[:, None]])
 def test_ties_still_give_every_group(centres):
     for n in 1, 7, 39:
-        assert len(set(grouping.metacluster(centres, n, sizes=np.full(40, 3.0)))) == n
+        assert len(set(metaclusters.metacluster(centres, n, sizes=np.full(40, 3.0)))) == n
 
 
 @pytest.mark.parametrize("most_sums", [0, 1024], ids=["in steps", "tallied"])
@@ -112,7 +113,7 @@ def test_a_row_without_a_unit_has_no_group():
 @pytest.mark.parametrize("labels", [[3], [-2], [0.5], [True]])
 def test_labels_of_no_unit_are_refused(labels):
     with pytest.raises(ValueError, match="labels must be whole numbers from -1 to 2"):
-        grouping.regroup(labels, [0, 0, 1])
+        metaclusters.regroup(labels, [0, 0, 1])
 
 
 def test_a_large_map_links_a_sample_of_its_units(monkeypatch):

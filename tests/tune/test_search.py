@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 import pytest
 
-from clcluster.errors import BuildError
+from clcluster.core.errors import BuildError
 from clcluster.runtime.selection import settings
 from clcluster.tune.search import Search
 from clcluster.tune.workloads import MOST_EFFORT, Workload

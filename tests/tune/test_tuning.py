@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from clcluster.check import facts
+from clcluster.check import system_info
 from clcluster.check.cases import CASES
 from clcluster.runtime import force_profile, select
 from clcluster.runtime.tuning import TuningFile, alternatives, folder
@@ -41,7 +41,7 @@ def test_calls_and_the_check_follow_the_stored_tuning(tuning_file, untuned):
     tuning = {name: values[0] for name, values in alternatives(untuned).items() if values}
     tuning_file.store(tuning)
     assert profile_in_use() == replace(untuned, **tuning) != untuned
-    assert facts.hardware(select()[0])["limits"] == asdict(untuned) | tuning
+    assert system_info.hardware(select()[0])["limits"] == asdict(untuned) | tuning
     assert list(folder().iterdir()) == [tuning_file.path]
 
 

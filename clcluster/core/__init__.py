@@ -1,0 +1,1 @@
+"""Errors, array types, validation, host memory and progress. Nothing here knows a device."""

@@ -1,0 +1,1 @@
+"""Reads and writes cytometers' FCS files, and knows their channels."""

@@ -1,0 +1,142 @@
+"""The DATA segment of an FCS file: from stored bytes to linear values."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.core.types import Floats
+from clcluster.io.fcs.keywords import numbers, required, whole_number
+from clcluster.io.limits import require_memory
+from clcluster.io.names import is_time
+
+_FLOAT_BITS = {"F": 32, "D": 64}
+_SMALLEST_RAW_RANGE = 256
+_BLOCK_BYTES = 1 << 20  # channels are interleaved, so a block is visited once for each and should stay cached
+
+
+@dataclass(frozen=True)
+class Channel:
+    """How one channel is stored."""
+
+    name: str
+    marker: str
+    datatype: str  # I, F or D
+    declared_bits: int  # $PnB
+    significance: tuple[int, ...]  # of each stored byte, 0 for the lowest
+    limit: float  # $PnR; 0 if it is not given
+    decades: float  # 0 for a linear channel
+    lowest: float  # what a stored 0 stands for on a logarithmic channel
+    gain: float
+    was_logarithmic: bool  # floats are linear, but a program that converts integers often leaves $PnE and $PnR behind
+
+    @classmethod
+    def describe(cls, keywords: Mapping[str, str], number: int) -> Self:
+        prefix = f"$P{number}"
+        key = f"{prefix}DATATYPE" if keywords.get(f"{prefix}DATATYPE") else "$DATATYPE"  # FCS 3.2 can mix types
+        datatype = required(keywords, key).upper()
+        if datatype not in ("I", "F", "D"):
+            raise ValueError(f"{key} is {datatype[:40]!r}; only I, F and D can be read")
+        bits = whole_number(keywords, f"{prefix}B")
+        if datatype in _FLOAT_BITS and bits != _FLOAT_BITS[datatype]:
+            raise ValueError(f"{prefix}B is {bits}, but {key} {datatype} has {_FLOAT_BITS[datatype]} bits")
+        if not 1 <= bits <= 64:
+            raise ValueError(f"{prefix}B is {bits}; only integers of 1 to 64 bits can be read")
+
+        marker = keywords.get(f"{prefix}S", "")
+        name = keywords.get(f"{prefix}N") or marker or f"P{number}"
+        decades, lowest = numbers(keywords, f"{prefix}E", 2) if keywords.get(f"{prefix}E") else (0, 0)
+        if decades > 30:
+            raise ValueError(f"{prefix}E gives {decades:g} decades, which no amplifier has")
+        # Gain belongs to linear amplifiers. On the clock, instruments use the keyword for the time step.
+        amplified = keywords.get(f"{prefix}G") and not decades and not is_time(name)
+        gain = numbers(keywords, f"{prefix}G", 1)[0] if amplified else 1
+        if was_logarithmic := decades > 0 and datatype != "I":
+            decades = 0
+        limit = 0.0
+        with suppress(*(() if datatype == "I" else (ValueError,))):  # floats can do without
+            (limit,) = numbers(keywords, f"{prefix}R", 1)
+        if decades and not limit:
+            raise ValueError(f"{prefix}R is 0, so the logarithmic channel {name!r} has no scale")
+        significance = byte_significance(keywords, math.ceil(bits / 8))
+        return cls(name, marker, datatype, bits, significance, limit, decades, lowest or 1, gain or 1, was_logarithmic)
+
+    @property
+    def bits(self) -> int:
+        """Bits above an integer's range are not part of its value: some instruments keep flags there."""
+        if self.datatype == "I" and self.limit > 1:
+            return min(self.declared_bits, (math.ceil(self.limit) - 1).bit_length())
+        return self.declared_bits
+
+    @property
+    def top(self) -> float:
+        """The least stored value that is saturated. Floats with a small range are transformed, and have no steps."""
+        if self.limit <= 1 or is_time(self.name):
+            return math.inf
+        if self.datatype == "I":
+            return min(self.limit, 2.0**self.bits) - 1
+        return self.limit - 1 if self.limit >= _SMALLEST_RAW_RANGE else self.limit
+
+
+def decode_events(stored: NDArray[np.uint8], channels: list[Channel]) -> Floats:
+    """Events x channels as they are stored, from events x bytes."""
+    dtype = np.dtype(np.float32 if all(channel.datatype == "F" for channel in channels) else np.float64)
+    require_memory(len(stored) * len(channels) * dtype.itemsize, f"{len(stored):,} events")
+    values = np.empty((len(stored), len(channels)), dtype)
+    block = max(1, _BLOCK_BYTES // stored.shape[1])
+    with np.errstate(all="ignore"):  # NaN and infinity are reported where a column is used
+        for first in range(0, len(stored), block):
+            rows, start = slice(first, first + block), 0
+            for position, channel in enumerate(channels):
+                end = start + len(channel.significance)
+                values[rows, position] = _unpack(stored[rows, start:end], channel)
+                start = end
+    return values
+
+
+def byte_significance(keywords: Mapping[str, str], width: int) -> tuple[int, ...]:
+    """The significance of each of a value's `width` bytes, 0 for the lowest."""
+    text = required(keywords, "$BYTEORD")
+    order = [part.strip() for part in text.split(",")]
+    rising = [str(byte + 1) for byte in range(len(order))]
+    if width == 1 or (order == rising and len(order) > 1):
+        return tuple(range(width))
+    if order == rising[::-1] and len(order) > 1:
+        return tuple(reversed(range(width)))
+    if sorted(order) == rising and len(order) == width:
+        return tuple(int(byte) - 1 for byte in order)
+    raise ValueError(f"$BYTEORD is {text[:40]!r}, which is no byte order for values of {width} bytes")
+
+
+def _unpack(stored: NDArray[np.uint8], channel: Channel) -> NDArray[np.generic]:
+    width = stored.shape[1]
+    kind = "u" if channel.datatype == "I" else "f"
+    rising = tuple(range(width))
+    if width in (1, 2, 4, 8) and channel.significance in (rising, rising[::-1]):
+        words = stored.view(f"{'<' if channel.significance == rising else '>'}{kind}{width}")
+    else:
+        padded = np.zeros((len(stored), 4 if width <= 4 else 8), np.uint8)
+        padded[:, channel.significance] = stored
+        words = padded.view(f"<{kind}{padded.shape[1]}")
+
+    if channel.bits < 8 * width:
+        words = words & ((1 << channel.bits) - 1)
+    return words[:, 0]
+
+
+def linearise(column: Floats, channel: Channel) -> float:
+    """Undo the amplifier, in place. Returns the value at which the channel is then saturated."""
+    if channel.was_logarithmic and column.max() > channel.limit:  # the range is that of the integers
+        return math.inf
+    with np.errstate(all="ignore"):
+        top = np.array([channel.top], column.dtype)  # goes the same way, so as to be rounded alike
+        for stored in (column, top):
+            if channel.decades:
+                stored[:] = channel.lowest * 10 ** (stored.astype(np.float64) * (channel.decades / channel.limit))
+            elif channel.gain != 1:
+                stored /= channel.gain
+    return float(top[0]) * (1 - 1e-12)  # a vectorised power may differ in its last digit

@@ -1,0 +1,74 @@
+"""Which of a table's columns to cluster on."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from clcluster.core.errors import warn
+from clcluster.io import names
+from clcluster.io.fcs import channels
+from clcluster.io.selection.annotations import gene_annotations
+from clcluster.io.selection.identifiers import bookkeeping
+from clcluster.io.selection.totals import total_column
+from clcluster.io.table import LeftOut, Table
+
+
+def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
+    """The positions of the columns with these names or marker names. An exact spelling comes first."""
+    positions: dict[int, str] = {}
+    for name in wanted:
+        position = _find(table, name)
+        if others := [n for n, marker in enumerate(table.markers or ()) if marker == name and n != position]:
+            warn(
+                f"{name!r} is taken for the channel of that name, but is also the marker on {table.columns[others[0]]}"
+            )
+        if position in positions:
+            raise ValueError(f"{positions[position]!r} and {name!r} are the same column")
+        positions[position] = name
+    return list(positions)
+
+
+def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int], list[LeftOut]]:
+    """The positions of the columns that hold measurements, and the other columns with the reason for each.
+
+    A table of `expression` may have columns that describe its genes. If it is text, it is never taken for a
+    cytometer's export, although a sample be named "SSc 1".
+    """
+    reasons = bookkeeping(table, expression)
+    if table.markers is not None or (not expression and channels.is_cytometry(table)):
+        reasons = channels.reasons_to_leave_out(table, reasons)
+    else:
+        for position, why in gene_annotations(table).items() if expression else ():
+            reasons[position] = why
+        if (total := total_column(table, [n for n, why in enumerate(reasons) if not why])) is not None:
+            reasons[total] = "total"
+    left_out = [LeftOut(title, why) for title, why in zip(table.titles, reasons, strict=True) if why]
+    positions = [position for position, why in enumerate(reasons) if not why]
+    channels.warn_of_shared_markers(table, positions)
+    return positions, left_out
+
+
+def _find(table: Table, name: str) -> int:
+    markers = table.markers or []
+    for spell in (str, names.fold):
+        for known in (table.columns, markers):
+            matches = [position for position, other in enumerate(known) if spell(other) == spell(name)]
+            if name and len(matches) == 1:
+                return matches[0]
+            if name and matches:
+                raise ValueError(_ambiguity(table, name, matches))
+
+    for column, reason in table.left_out:
+        if names.fold(column) == names.fold(name):
+            raise ValueError(f"column {column!r} holds no numbers to cluster on ({reason})")
+    choices = list(dict.fromkeys(filter(None, [*table.columns, *markers])))
+    if close := get_close_matches(name, choices, n=3):
+        raise ValueError(f"no column is named {name!r}; the nearest names are {', '.join(close)}")
+    listed = ", ".join(table.titles[:60]) + (", ..." if len(table.columns) > 60 else "")
+    raise ValueError(f"no column is named {name!r}; there are {listed}")
+
+
+def _ambiguity(table: Table, name: str, matches: list[int]) -> str:
+    columns = [table.columns[position] for position in matches]
+    if len(set(columns)) == len(columns):
+        return f"{name!r} is ambiguous: name one of {', '.join(columns)}"
+    return f"{name!r} is ambiguous: {len(matches)} columns have that name"

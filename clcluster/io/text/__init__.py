@@ -1,0 +1,1 @@
+"""Reads delimited text: CSV, TSV and the like."""

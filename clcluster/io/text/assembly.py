@@ -1,0 +1,168 @@
+"""Sorts a text table's parsed columns into numbers, row names and the rest, judging each by all of its rows."""
+
+import re
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clcluster.io.columnar import stack
+from clcluster.io.limits import require_memory
+from clcluster.io.names import is_gene, is_identifier, is_locus, is_numbering, is_time
+from clcluster.io.selection.identifiers import rise
+from clcluster.io.table import LeftOut, Stray, Table
+from clcluster.io.text import cells
+from clcluster.io.text.layout import Layout
+from clcluster.io.text.thousands import Marks, matching, settle_marks
+
+_WIDEST_PANEL = 1000  # far beyond any cytometer's, whose time is a channel like the others
+_SURELY_A_WORD = "^[A-HJ-MO-Za-hj-mo-z]"  # no Inf or NA; it spares a column of names the full tests
+_MEANT_AS_NUMBER = f"{cells.NEAR_NUMBER}|{cells.MINUS}?{cells.number_pattern('.,')}|{cells.UNCALCULATED}"
+
+
+def may_name_rows(layout: Layout, position: int) -> bool:
+    """Whether a column is marked as row names, which stay as typed even if they are numbers."""
+    if layout.index is not None or layout.hints.no_row_names:
+        return position == layout.index
+    if layout.header is None or layout.width == 1:
+        return False
+    if position == 0 and (not layout.header[0] or is_numbering(layout.header[0]) or _is_course(layout)):
+        return True
+    return is_identifier(layout.header[position])
+
+
+def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
+    header, names = layout.header or [""] * layout.width, layout.names
+    reasons = dict(layout.annotations) | ({} if layout.index is None else {layout.index: "row names"})
+    measured = {n: column for n, column in enumerate(parsed) if layout.numeric[n] and n not in reasons}
+    require_memory(8 * len(parsed[0]) * len(measured), f"{len(parsed[0]):,} rows")  # before text becomes numbers
+    decimal, doubtful = Marks(layout.decimal) if layout.decimal else settle_marks(measured, layout.delimiter)
+    numeric: dict[int, pa.ChunkedArray] = {}
+    strays: dict[int, Stray] = {}
+    for position, column in enumerate(parsed):
+        if position in reasons:
+            continue
+        numbers, stray = _as_numbers(column, decimal)
+        if numbers is None or _only_names(layout, position, numbers, stray is not None):
+            reasons[position] = "text"
+        elif numbers.null_count == len(numbers) and not stray:
+            reasons[position] = "empty"
+        else:
+            if stray:
+                strays[len(numeric)] = _with_hints(stray, layout, position, numbers)
+            elif (row := doubtful.get(position)) is not None:
+                strays[len(numeric)] = Stray(row, _fault(column[row].as_py(), "."))
+            numeric[position] = numbers
+    if not numeric:
+        raise ValueError("no column holds numbers")
+
+    text = sorted(position for position, why in reasons.items() if why == "text")
+    index = _index_position(layout, parsed, numeric, text)
+    if index in reasons:
+        reasons[index] = "row names"
+    return Table(
+        stack(list(numeric.values())),
+        [names[position] for position in numeric],
+        index=None if index is None else parsed[index].to_numpy().tolist(),
+        index_name="" if index is None else header[index],
+        left_out=[LeftOut(names[n], why) for n, why in sorted(reasons.items()) if header[n] or why != "empty"],
+        strays=strays,
+        locate=partial(Layout.line_of, layout),
+        texts={names[position]: parsed[position] for position, why in reasons.items() if why != "empty"},
+    )
+
+
+def _with_hints(stray: Stray, layout: Layout, position: int, numbers: pa.ChunkedArray) -> Stray:
+    if stray.row == 0 and layout.header is None and layout.hints.header is None:
+        return Stray(stray.row, f"{stray.fault}; if this line is the header, use --header")
+    if position == 0 and layout.width > 1 and layout.index is None and _are_keys(numbers.drop_null()):
+        return Stray(stray.row, f"{stray.fault}; if the column names the rows, use --row-names")
+    return stray
+
+
+def _is_course(layout: Layout) -> bool:
+    """Whether the rows are the time points of very many genes or the like."""
+    return layout.header is not None and is_time(layout.header[0]) and layout.width > _WIDEST_PANEL
+
+
+def _only_names(layout: Layout, position: int, numbers: pa.ChunkedArray, has_words: bool) -> bool:
+    """Whether a column that is mostly numbers holds names or codes, and is no column of the values."""
+    heading = layout.header[position] if layout.header else ""
+    if not may_name_rows(layout, position):
+        return has_words and is_locus(heading)
+    if is_numbering(heading):
+        return has_words and _rise(numbers.drop_null())
+    if has_words:
+        return True
+    if is_gene(heading):  # a gene's name may spell a number or a missing value
+        is_filled = numbers.null_count < len(numbers)
+        return is_filled and not _are_keys(numbers) and (position == 0 or _are_keys(numbers.drop_null()))
+    return position == 0 and (_is_course(layout) or (not heading and _are_keys(numbers)))
+
+
+def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.ChunkedArray | None, Stray | None]:
+    """The column as numbers, or None if it is mostly words; and its first cell that is no number."""
+    if column.type != pa.string():
+        return column, None
+    if 2 * pc.sum(pc.match_substring_regex(column, _SURELY_A_WORD)).as_py() > len(column):
+        return None, None
+    mark, stray = decimal or ".", None
+    is_number, is_missing = matching(column, cells.number_pattern(mark)), pc.is_in(column, pa.array(cells.MISSING))
+    if others := column.filter(pc.invert(pc.or_(is_number, is_missing))):
+        near = pc.sum(matching(others, _MEANT_AS_NUMBER)).as_py()
+        if pc.sum(is_number).as_py() + near < len(others) - near:
+            return None, None
+        plain = _plainly_written(column, decimal) if near else column
+        is_number = matching(plain, cells.number_pattern(mark)) if near else is_number
+        if (row := pc.index(pc.or_(is_number, is_missing), False).as_py()) >= 0:
+            stray = Stray(row, _fault(column[row].as_py(), mark))
+        column = plain
+    kept = pc.if_else(is_number, column, None)
+    return (kept if mark == "." else pc.replace_substring(kept, mark, ".")).cast(pa.float64()), stray
+
+
+def _plainly_written(column: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
+    """With no typographic minus, and no marks between thousands."""
+    signed = pc.replace_substring(column, cells.MINUS, "-")
+    ungrouped = pc.replace_substring_regex(signed, f"[{cells.thousands_marks(decimal)}]", "")
+    return pc.if_else(matching(signed, cells.grouped_pattern(decimal)), ungrouped, signed)
+
+
+def _fault(cell: str, mark: str) -> str:
+    if re.fullmatch(cells.UNCLEAR_NUMBER, cell):
+        return f"{cell!r} may have a decimal mark or a thousands mark; give the decimal mark with --decimal"
+    remedy = "correct it, write NA, or leave the column out with --columns"
+    if re.fullmatch(cells.number_pattern(".,"), cell):
+        remedy = f"give --decimal, {remedy}"
+    return f"{cell[:40]!r} is not a plain number such as -1234{mark}5; {remedy}"
+
+
+def _are_keys(numbers: pa.ChunkedArray) -> bool:
+    return bool(pc.all(pc.equal(numbers, pc.floor(numbers)), skip_nulls=False).as_py())
+
+
+def _rise(numbers: pa.ChunkedArray) -> bool:
+    return _are_keys(numbers) and rise(numbers.to_numpy())
+
+
+def _index_position(
+    layout: Layout, parsed: list[pa.ChunkedArray], numeric: dict[int, pa.ChunkedArray], text: list[int]
+) -> int | None:
+    """The column that names the rows: one headed so, else text that is mostly distinct, else leading text."""
+    if layout.index is not None or layout.hints.no_row_names:
+        return layout.index
+
+    def tells_rows_apart(position: int) -> bool:
+        # Several probes may measure one gene, and others no known gene, so its names repeat.
+        column = parsed[position]
+        return is_gene(layout.names[position]) or bool(2 * pc.count_distinct(column).as_py() > len(column))
+
+    def are_keys(position: int) -> bool:
+        return (_rise if is_numbering(layout.names[position]) else _are_keys)(numeric[position])
+
+    headed = [n for n in sorted([*text, *numeric]) if may_name_rows(layout, n)]
+    candidates = list(dict.fromkeys([*(n for n in headed if n in text or are_keys(n)), *text]))
+    # Counting distinct names is slow, and leading text needs it only to beat a rival.
+    if 0 in text and not any(tells_rows_apart(n) for n in candidates if n):
+        return 0
+    return next(filter(tells_rows_apart, candidates), None)

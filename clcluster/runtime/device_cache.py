@@ -1,0 +1,89 @@
+"""What is kept between calls, for each context and device, and how to let go of it."""
+
+import ctypes
+import os
+import threading
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+import pyopencl as cl
+
+from clcluster.core.address_space import cap_note
+from clcluster.core.errors import DeviceError
+from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY, check_not_forked
+from clcluster.runtime.programs import Programs
+from clcluster.runtime.quirks.probe import check_alive, check_pocl, check_rasteriser
+from clcluster.runtime.selection import Target
+from clcluster.runtime.tuning import tuned_profile
+
+if TYPE_CHECKING:
+    from clcluster.runtime.session import Session
+
+_MAX_APPLICATION_CONTEXTS = 8
+
+_lock = threading.Lock()
+
+
+class Host:
+    """A context on one device, with its programs and its idle sessions."""
+
+    def __init__(self, target: Target) -> None:
+        try:
+            check_alive(target.handle)
+            check_pocl(target.device)
+            check_rasteriser(target.device)
+            self.context = target.context or _own_context(target.handle)
+        except cl.Error as error:
+            remedy = POCL_CACHE_REMEDY if target.device.platform == POCL else "Other programs may hold its memory."
+            raise DeviceError(f"{target.device} could not be opened: {error}. {remedy}{cap_note()}") from error
+        self.target = target
+        self.profile = tuned_profile(target.device, target.handle)
+        self.programs = Programs(self.context, target.handle)
+        self.idle: list[Session] = []
+
+
+@cache
+def _own_context(handle: cl.Device) -> cl.Context:
+    """Never replaced, since a Dask worker's rows stay in it from call to call."""
+    return cl.Context([handle])
+
+
+_own_hosts: dict[Target, Host] = {}
+
+
+@lru_cache(maxsize=_MAX_APPLICATION_CONTEXTS)
+def _hosts_in(context: cl.Context) -> dict[Target, Host]:
+    return {}
+
+
+def host_of(target: Target) -> Host:
+    key = replace(target, queue=None)
+    with _lock:
+        hosts = _own_hosts if target.context is None else _hosts_in(target.context)
+        if key not in hosts:
+            hosts[key] = Host(key)
+        return hosts[key]
+
+
+def release_resources() -> None:
+    """Free the buffers, pinned memory, queues and kernels that are kept between calls.
+
+    No reference to an application's pyopencl context remains. Calls that are under way are not disturbed, fitted
+    models stay usable, and the next call loads its kernels again.
+    """
+    if _own_hosts or _hosts_in.cache_info().currsize:
+        check_not_forked()
+        with _lock:
+            _own_hosts.clear()
+            _hosts_in.cache_clear()
+
+
+def _never_free() -> None:
+    """As a forked child exits, freeing what it has inherited would call a driver that has not survived the fork."""
+    for holder in (_own_hosts, _own_context, _hosts_in):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(holder))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_never_free)

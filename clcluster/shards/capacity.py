@@ -1,0 +1,27 @@
+"""Refuse a model that a device cannot hold, before any row is sent there."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from clcluster.core.errors import DeviceMemoryError
+from clcluster.shards.table import Capable
+
+
+class Need(NamedTuple):
+    """A buffer that the work cannot do without, however few rows it takes at a time."""
+
+    n_reals: int
+    what: str
+    remedy: str
+
+
+def check_needs(needs: Iterable[Need], dtype: np.dtype[np.floating], places: Iterable[Capable]) -> None:
+    tightest = min(places, key=lambda place: place.profile.max_allocation)
+    for n_reals, what, remedy in needs:
+        if (n_bytes := n_reals * dtype.itemsize) > tightest.profile.max_allocation:
+            raise DeviceMemoryError(
+                f"{what} need a buffer of {n_bytes:,} bytes in {dtype}, and {tightest.device} allows "
+                f"{tightest.profile.max_allocation:,} in one. {remedy}"
+            )

@@ -1,0 +1,102 @@
+"""Settles the steps from the first table: those that the user asked for, and those that an expert would take."""
+
+from dataclasses import replace
+
+from clcluster.core.columns import list_columns
+from clcluster.core.errors import warn
+from clcluster.io.fcs.spillover import records_spill
+from clcluster.io.fcs.treatment import Compensation, Transform
+from clcluster.io.table import Table
+from clcluster.io.transforms import each_cofactor
+from clcluster.workflow.preparation.cofactors import given_cofactors, top_of_range, usual_cofactor
+from clcluster.workflow.preparation.columns import unnamed_width
+from clcluster.workflow.preparation.evidence import Evidence
+from clcluster.workflow.preparation.request import Request
+from clcluster.workflow.preparation.steps import Preparation
+
+
+def settle(table: Table, positions: list[int], request: Request, found: Evidence, choices: list[str]) -> Preparation:
+    """The steps for the columns at `positions`. `choices` gains a phrase for each that was not asked for."""
+    compensate = _compensate(table, request, found, choices)
+    return Preparation(
+        columns=[table.columns[position] for position in positions],
+        markers=table.markers and [table.markers[position] for position in positions],
+        compensate=bool(compensate),
+        arcsinh=_arcsinh(table, positions, request, found, choices),
+        spillover=table.spillover or request.spillover,
+        transpose=table.transposed,
+        drop_margins=bool(request.drop_margins),
+        allow_missing=request.allow_missing,
+        no_matrix=compensate is None and found.transform is Transform.LINEAR,
+        keeps_spill=not compensate and found.compensation is Compensation.RAW,
+        top=top_of_range(table, positions),
+        width=unnamed_width(table.columns, table.left_out),
+    )
+
+
+def amend(steps: Preparation, request: Request) -> Preparation:
+    """A model's steps, with those that the request adds or skips."""
+    if request.gives_cofactors:
+        raise ValueError("the model says how its columns are transformed, so leave out --arcsinh")
+    if request.exclude:
+        raise ValueError("the model needs all of its columns, so leave out --exclude")
+    if request.insists_on_compensation and not steps.compensate:
+        warn(
+            f"the model was fitted without compensation, so {'--spillover' if request.spillover else '--compensate'} "
+            "is right only if its own input had been compensated beforehand"
+        )
+    compensate = request.insists_on_compensation or (steps.compensate and request.compensate is None)
+    return replace(
+        steps,
+        compensate=compensate,
+        spillover=request.spillover or (steps.spillover if request.compensate is None else None),
+        transpose=steps.transpose if request.transpose is None else request.transpose,
+        drop_margins=steps.drop_margins if request.drop_margins is None else request.drop_margins,
+        allow_missing=steps.allow_missing or request.allow_missing,
+    )
+
+
+def _compensate(table: Table, request: Request, found: Evidence, choices: list[str]) -> bool | None:
+    """Whether the model's input is to be compensated, or None if nothing says so."""
+    if request.insists_on_compensation or table.compensated:
+        return True
+    if request.compensate is False or found.transform in (Transform.LIKELY, Transform.PARTLY):
+        return False  # only linear values can be compensated
+    if found.compensation is Compensation.DONE:
+        return True
+    if not records_spill(table):
+        return None
+    if found.transform is Transform.LINEAR:
+        choices.append("compensated by the file's own matrix")
+    return found.transform is Transform.LINEAR
+
+
+def _arcsinh(
+    table: Table, positions: list[int], request: Request, found: Evidence, choices: list[str]
+) -> float | list[float | None] | None:
+    """A column that is transformed already gets no cofactor; or the one that `io.arcsinh` gave it, for later tables."""
+    if isinstance(request.arcsinh, str):
+        wanted = each_cofactor(_default_cofactor(table, positions, found.transform, choices), len(positions))
+    else:
+        wanted = given_cofactors(table, positions, request.arcsinh)
+    if skipped := [n for n, one, is_done in zip(positions, wanted, found.transformed, strict=True) if one and is_done]:
+        warn(f"{list_columns(skipped, table.titles)}: the values are transformed already, so --arcsinh is not applied")
+    taken = table.cofactors or [None] * len(table.columns)
+    each = [taken[n] if is_done else one for n, one, is_done in zip(positions, wanted, found.transformed, strict=True)]
+    return each if len(set(each)) > 1 else each[0]
+
+
+def _default_cofactor(table: Table, positions: list[int], transform: Transform, choices: list[str]) -> float | None:
+    if transform is Transform.NO_EVIDENCE:
+        return None
+    if transform is Transform.PARTLY:
+        raise ValueError(
+            "some channels look transformed and others linear; choose one kind with --columns or --exclude, "
+            "or say which to transform, as in --arcsinh 150,CD4=none"
+        )
+    if transform is not Transform.LINEAR:
+        choices.append(f"taken as it is, for it {'is' if transform is Transform.DONE else 'looks'} transformed already")
+        return None
+    cofactor, kind = usual_cofactor(table, positions)
+    choices.append(f"arcsinh(x / {cofactor:g}) for {kind} cytometry")
+    return cofactor

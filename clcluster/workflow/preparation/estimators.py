@@ -1,0 +1,42 @@
+"""Prepares a table that is given straight to an estimator, with no study around it."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from clcluster.core.phrases import listed
+from clcluster.io.table import Table
+from clcluster.workflow.preparation.columns import by_reason
+from clcluster.workflow.preparation.preparer import Prepared, Preparer
+from clcluster.workflow.preparation.request import Request, gene_request
+from clcluster.workflow.preparation.steps import Preparation
+
+_log = logging.getLogger("clcluster")
+
+
+def prepare_for_estimator(table: Table, model: Any, genes: bool) -> tuple[Prepared, Preparation]:
+    """The table by a fitted model's steps, or else by the default ones; and those steps.
+
+    Missing values are let through, since each method has its own rule for them.
+    """
+    preparer = Preparer(gene_request() if genes else Request(allow_missing=True), model)
+    with _pointing_to_workflow():
+        prepared = preparer.prepare(table)
+    assert preparer.steps is not None
+    about = [f"Using {listed(prepared.titles)}", *prepared.choices, f"left out: {by_reason(prepared.left_out)}"]
+    _log.info("; ".join(about))
+    return prepared, replace(preparer.steps, allow_missing=bool(np.isnan(prepared.table.values.min())))
+
+
+@contextmanager
+def _pointing_to_workflow() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if "--" in str(error):
+            error.add_note("In Python, the options are keywords of clcluster.workflow.read_study and .predict.")
+        raise

@@ -1,0 +1,132 @@
+"""The steps that lead from a file to a model's input. The model keeps them, and docs/models.md gives their format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+import clcluster
+from clcluster.core.phrases import listed
+from clcluster.io import Spillover
+from clcluster.workflow.preparation.scale import Scale, rows_to_judge, scale_of_model
+
+_ALWAYS_STORED = ("columns", "markers", "compensate", "arcsinh")
+
+
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    """The state that a table is brought to before a model sees it. A fitted model has it as `preparation_`.
+
+    Attributes:
+        columns: The names of the columns used, in the model's order.
+        markers: Their marker names in an FCS file, or None.
+        compensate: Whether the values are compensated: by each file's own matrix, unless there is a `spillover`.
+        arcsinh: The cofactor, or None, or a list with either for each column.
+        spillover: The matrix from outside.
+        transpose, drop_margins, allow_missing: As the options of those names.
+        no_matrix: Whether a cytometer's file gave no sign of whether it was compensated.
+        keeps_spill: Whether it was plainly raw, and was left so on request.
+        metaclusters: Each component's or unit's group, if the labels are groups.
+        top: The top of the instrument's range in the columns used, if the file gave it.
+        width: The number of columns in a file that has no names for them, used or not.
+        scale: How large the prepared training rows were.
+    """
+
+    columns: list[str]
+    markers: list[str] | None = None
+    compensate: bool = False
+    arcsinh: float | list[float | None] | None = None
+    spillover: Spillover | None = field(default=None, repr=False)
+    transpose: bool = False
+    drop_margins: bool = False
+    allow_missing: bool = False
+    no_matrix: bool = field(default=False, repr=False)
+    keeps_spill: bool = field(default=False, repr=False)
+    metaclusters: NDArray[np.int64] | None = field(default=None, repr=False)
+    top: float | None = field(default=None, repr=False)
+    width: int | None = field(default=None, repr=False)
+    scale: Scale | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        return ", ".join([f"the columns {listed(self.columns)}", *self.phrases])
+
+    @property
+    def phrases(self) -> list[str]:
+        """A few words for each step that changes the values."""
+        phrases = ["transposed"] * self.transpose
+        phrases += ["compensated by an outside matrix" if self.spillover else "compensated"] * self.compensate
+        if isinstance(self.arcsinh, list):
+            phrases.append(f"arcsinh with cofactors {listed([f'{one:g}' if one else 'none' for one in self.arcsinh])}")
+        elif self.arcsinh:
+            phrases.append(f"arcsinh(x / {self.arcsinh:g})")
+        return phrases
+
+    @property
+    def is_cytometry(self) -> bool:
+        return bool(self.markers or self.arcsinh)
+
+    def scaled_like(self, model: Any) -> Self:
+        """With the scale that the model's centres suggest, if none was recorded and the values are a cytometer's."""
+        return replace(self, scale=scale_of_model(model)) if self.scale is None and self.is_cytometry else self
+
+    def misfit(self, scale: Scale) -> str | None:
+        """How rows of this scale plainly are not prepared as the training rows were, or None."""
+        return None if self.scale is None else self.scale.misfit(scale, self.is_cytometry)
+
+    def require_scale(self, X: Any) -> None:
+        """Refuse an array that plainly is not prepared by these steps.
+
+        Rows that cannot be judged here pass. The estimator refuses bad input, and meets Dask's chunks as arrays.
+        """
+        rows = rows_to_judge(X)
+        if rows is None or rows.ndim != 2 or rows.shape[1] != len(self.columns) or not len(rows):
+            return
+        if misfit := self.misfit(Scale.of(rows)):
+            raise ValueError(
+                f"X is not on the scale that the model was fitted to: {misfit}. An array must hold {self}. "
+                "The Table that read_table returns is prepared for you."
+            )
+
+    def stored(self) -> dict[str, Any]:
+        """The values by name, as a model's file holds them. A step that is not taken has no key."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name in _ALWAYS_STORED or (value is not None and value is not False)
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any], n_columns: int) -> Self:
+        """A key that is not known would stand for a step that is silently skipped, so it is refused."""
+        if unknown := sorted(set(stored) - {field.name for field in fields(cls)}):
+            raise ValueError(
+                f"its input is prepared by a step {unknown[0]!r}, which clcluster {clcluster.__version__} lacks; "
+                "upgrade clcluster"
+            )
+        for name, value in {"columns": None, **stored}.items():
+            if not _is_sound(name, value, n_columns):
+                raise ValueError(f"its preparation has a value for {name!r} that this release cannot use")
+        tuples = {"spillover": Spillover, "scale": Scale}
+        named = {name: kind(*stored[name]) for name, kind in tuples.items() if stored.get(name)}
+        return cls(**{**stored, **named})
+
+
+def _is_sound(name: str, value: Any, n_columns: int) -> bool:
+    match name, value:
+        case (("compensate" | "transpose" | "drop_margins" | "allow_missing" | "no_matrix" | "keeps_spill"), _):
+            return isinstance(value, bool)
+        case (("columns" | "markers"), list()):
+            return len(value) == n_columns and all(isinstance(item, str) for item in value)
+        case _, None:
+            return name != "columns"
+        case ("arcsinh" | "top", int() | float()) | ("spillover", (list(), np.ndarray())) | ("width", int()):
+            return True
+        case "arcsinh", list():
+            return len(value) == n_columns and all(isinstance(item, int | float | None) for item in value)
+        case "metaclusters", np.ndarray():
+            return bool(value.ndim == 1 and value.dtype.kind == "i")
+        case "scale", (np.ndarray() as highs, float(), float(), float(), float(), int()):
+            return bool(highs.shape == (n_columns,))
+    return False

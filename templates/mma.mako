@@ -1,0 +1,39 @@
+## Matrix products on NVIDIA's tensor cores, at nearly single precision. The 32 work-items of a warp act
+## together: work-item 4 g + t holds, of a 16 x 8 matrix a, an 8 x 8 matrix b and their 16 x 8 product c,
+##     a = (a[g][t], a[g + 8][t], a[g][t + 4], a[g + 8][t + 4])      b = (b[t][g], b[t + 4][g])
+##     c = (c[g][2t], c[g][2t + 1], c[g + 8][2t], c[g + 8][2t + 1])
+## In half precision, a is 16 x 16 and b is 16 x 8, and each of those numbers is a pair of halves in a uint: places
+## t and t + 4 along the shared side stand for 4t, 4t + 1 and for 4t + 2, 4t + 3.
+## With tensor_cores = "simulated" the same functions go through `exchange`, a local float8 for each
+## work-item, so that any device can run and check a kernel that uses them.
+
+// swap(value, bit) is the value of the work-item whose number differs in that bit.
+% if tensor_cores == "ptx":
+#define DECLARE_EXCHANGE
+#define QUICK(function) native_##function
+#define sync_warp() __asm__ __volatile__("bar.warp.sync 0xffffffff;" ::: "memory")
+#define SKIP_UNLESS_ANY_IN_WARP(condition) if (!any_in_warp(condition)) continue
+
+static inline uint any_in_warp(uint condition) {
+    uint found;
+    __asm__ __volatile__("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; }" : "=r"(found) : "r"(condition));
+    return found;
+}
+% else:
+#define DECLARE_EXCHANGE local float8 exchange[GROUP];
+#define QUICK(function) function  // other drivers may keep only 12 bits of a native one
+// PoCL 3 lets work-groups share a local array that is passed to a function which the compiler has not inlined.
+#define SIMULATED static inline __attribute__((always_inline))
+#define sync_warp() barrier(CLK_LOCAL_MEM_FENCE)
+#define SKIP_UNLESS_ANY_IN_WARP(condition)  // the other warps need this one at their barriers
+#define swap(value, bit) simulate_swap(value, bit, (local real *)exchange)
+
+SIMULATED real simulate_swap(real value, uint bit, local real *exchange) {
+    exchange[get_local_id(0)] = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    value = exchange[get_local_id(0) ^ bit];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return value;
+}
+% endif
+<%include file="/templates/mma/${'single' if real == 'float' else 'double'}.mako"/>
