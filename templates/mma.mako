@@ -7,7 +7,7 @@
 ## With tensor_cores = "simulated" the same functions go through `exchange`, a local float8 for each
 ## work-item, so that any device can run and check a kernel that uses them.
 
-// swap(value, bit) is the value of the work-item whose number differs in that bit.
+// shuffle_xor(value, bit) is the value of the work-item whose number differs in that bit.
 % if tensor_cores == "ptx":
 #define DECLARE_EXCHANGE
 #define QUICK(function) native_##function
@@ -26,9 +26,9 @@ static inline uint any_in_warp(uint condition) {
 #define SIMULATED static inline __attribute__((always_inline))
 #define sync_warp() barrier(CLK_LOCAL_MEM_FENCE)
 #define SKIP_UNLESS_ANY_IN_WARP(condition)  // the other warps need this one at their barriers
-#define swap(value, bit) simulate_swap(value, bit, (local real *)exchange)
+#define shuffle_xor(value, bit) simulate_shuffle_xor(value, bit, (local real *)exchange)
 
-SIMULATED real simulate_swap(real value, uint bit, local real *exchange) {
+SIMULATED real simulate_shuffle_xor(real value, uint bit, local real *exchange) {
     exchange[get_local_id(0)] = value;
     barrier(CLK_LOCAL_MEM_FENCE);
     value = exchange[get_local_id(0) ^ bit];

@@ -33,7 +33,7 @@ KERNEL void sift(global const uint4 *restrict seeds, global const float *restric
             for (uint j = 0; j < EIGHTS / 2; j++) b[j] = own[(j * n_blocks + block) * 32];
             ${unrolled}
             for (uint i = 0; i < 4 * EIGHTS; i++)
-                z[i / 4][i % 4] = multiply_add_halves(a[i % 4], i / 4 % 2 ? b[i / 8].odd : b[i / 8].even, z[i / 4][i % 4]);
+                z[i / 4][i % 4] = mma_fp16(a[i % 4], i / 4 % 2 ? b[i / 8].odd : b[i / 8].even, z[i / 4][i % 4]);
         }
         int any_near = 0;
         #pragma unroll

@@ -3,7 +3,7 @@
 <%include file="/templates/exp.mako"/>
 <%include file="/kernels_cl/mixture/mixture.mako"/>
 <%include file="/templates/mma.mako"/>
-<%namespace file="/templates/mma/rows.mako" import="add_blocks, column, swap_four"/>
+<%namespace file="/templates/mma/rows.mako" import="add_blocks, column, shuffle_xor4"/>
 <%namespace file="/kernels_cl/mixture/softmax.mako" import="take_score, join_quad"/>
 <% size = panel // 8 %>\
 #define D ${layout.n_features}
@@ -62,8 +62,8 @@ ${add_blocks("BLOCKS", size, "FEATURE", "FEATURE", "(real2)origin[FEATURE]", squ
         #pragma unroll
         for (uint i = 0; i < OWN; i++)  // fmax passes over the NaN of an overflow
             least_top = fmax(least_top, constants[i] - SLACK * offsets[i] - (0.5f + SLACK) * fabs(q[i]));
-        least_top = fmax(least_top, ${swap_four("least_top", 1)});
-        least_top = fmax(least_top, ${swap_four("least_top", 2)});
+        least_top = fmax(least_top, ${shuffle_xor4("least_top", 1)});
+        least_top = fmax(least_top, ${shuffle_xor4("least_top", 2)});
         ulong doubtful = 0;
         #pragma unroll
         for (uint i = 0; i < OWN; i++)

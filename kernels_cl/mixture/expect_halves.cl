@@ -37,7 +37,7 @@
                     const uint m = i % TILES, c = i / TILES % ${n}, turn = i / TILES / ${n};
                     const uint4 high = highs[turn / 3][m], low = lows[turn / 3][m], b = fragments[c * ${block + 1} + turn / 3];
                     const bool both = ${"false" if first % 16 else f"turn == {3 * block + 1}"};
-                    z[c][m] = multiply_add_halves(both ? (uint4)(high.s0, high.s1, low.s0, low.s1) : turn % 3 == 1 ? low : high,
+                    z[c][m] = mma_fp16(both ? (uint4)(high.s0, high.s1, low.s0, low.s1) : turn % 3 == 1 ? low : high,
                                                   turn % 3 ? (uint2)(b.s0, b.s1) : (uint2)(b.s2, b.s3), z[c][m]);
                 }
                 #pragma unroll
@@ -70,8 +70,8 @@ KERNEL void expect_halves(global const float *restrict x, uint first_segment, gl
         float largest = 0x1p14f;
         #pragma unroll
         for (uint i = 0; i < 4 * BLOCKS; i++) largest = fmax(largest, fabs(values[i][r]));
-        largest = fmax(largest, swap(largest, 1));
-        largest = fmax(largest, swap(largest, 2));
+        largest = fmax(largest, shuffle_xor(largest, 1));
+        largest = fmax(largest, shuffle_xor(largest, 2));
         shrink[r] = as_float(0x86000000u - (as_uint(largest) & 0x7f800000u));
         least_shrink = fmin(least_shrink, shrink[r]);
         top[r] = -REAL_MAX, sum[r] = 0, best[r] = 0;
@@ -82,7 +82,7 @@ KERNEL void expect_halves(global const float *restrict x, uint first_segment, gl
         const uint b = i / TILES, m = i % TILES;
 % for register in range(4):
 <% f, r = f"4 * b + {register // 2 * 2}", f"2 * m + {register % 2}" %>\
-        const uint2 halves${register} = split_halves(values[${f}][${r}] * shrink[${r}], values[${f} + 1][${r}] * shrink[${r}]);
+        const uint2 halves${register} = split_fp16(values[${f}][${r}] * shrink[${r}], values[${f} + 1][${r}] * shrink[${r}]);
 % endfor
         highs[b][m] = (uint4)(halves0.s0, halves1.s0, halves2.s0, halves3.s0);
         lows[b][m] = (uint4)(halves0.s1, halves1.s1, halves2.s1, halves3.s1);

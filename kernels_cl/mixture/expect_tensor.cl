@@ -86,7 +86,7 @@ ${add_panel("first", panel)}\
         ${unroll}
         for (uint i = 0; i < ${kept}; i++) {
             const real lower = q[i], upper = q[${kept} + i];
-            q[i] = (t & ${bit} ? upper : lower) + swap(t & ${bit} ? lower : upper, ${bit});
+            q[i] = (t & ${bit} ? upper : lower) + shuffle_xor(t & ${bit} ? lower : upper, ${bit});
         }
 % endfor
         #pragma unroll

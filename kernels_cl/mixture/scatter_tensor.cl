@@ -95,13 +95,13 @@ ${locate("number")}\
                     run_linear[side] += b.s1 * root.s1;
 % endif
 % if single:
-                    high[side] = multiply_add(a, b, high[side]);
-                    low[side] = multiply_add(a, LOW(b, 2), low[side]);
+                    high[side] = mma(a, b, high[side]);
+                    low[side] = mma(a, LOW(b, 2), low[side]);
 %   if not triangle:
-                    low[side] = multiply_add(LOW(a, 4), b, low[side]);
+                    low[side] = mma(LOW(a, 4), b, low[side]);
 %   endif
 % else:
-                    total[m][side] = multiply_add(a, b, total[m][side]);
+                    total[m][side] = mma(a, b, total[m][side]);
 % endif
                 }
             }

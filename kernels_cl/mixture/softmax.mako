@@ -18,7 +18,7 @@
     ${unroll}
     for (uint r = 0; r < ${kept}; r++) {  // each keeps half of the rows, and hands on the rest
 #define KEPT(a) (t & ${bit} ? a[${kept} + r] : a[r])
-#define TAKEN(a) swap((real)(t & ${bit} ? a[r] : a[${kept} + r]), ${bit})
+#define TAKEN(a) shuffle_xor((real)(t & ${bit} ? a[r] : a[${kept} + r]), ${bit})
         const real own = KEPT(top), other = TAKEN(top), other_sum = TAKEN(sum), ratio = exp_negative(-fabs(own - other));
         const int other_best = TAKEN(best), own_best = KEPT(best);
         sum[r] = other > own ? KEPT(sum) * ratio + other_sum : KEPT(sum) + other_sum * ratio;

@@ -2,7 +2,7 @@
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/mma.mako"/>
 <%namespace file="/kernels_cl/nearest/screen.mako" import="*"/>
-<%namespace file="/templates/mma/rows.mako" import="add_blocks, column, swap_four"/>
+<%namespace file="/templates/mma/rows.mako" import="add_blocks, column, shuffle_xor4"/>
 <% four, size = {"vector": "real4", "whole": "whole4"}, pack // 8 %>\
 #define TILES 2
 #define NEAR min(8 * b + t, n_features - 1)
@@ -35,8 +35,8 @@ ${finish("", [0, 1, 8, 9], **four)}\
     #pragma unroll 1
     for (uint bit = 1; bit <= 2; bit *= 2) {
         const real4 number = convert_real4(label);
-        square += ${swap_four("square", "bit")};
-${merge("", capture(swap_four, "best", "bit"), capture(swap_four, "second", "bit"), f"convert_whole4({capture(swap_four, 'number', 'bit')})", **four)}\
+        square += ${shuffle_xor4("square", "bit")};
+${merge("", capture(shuffle_xor4, "best", "bit"), capture(shuffle_xor4, "second", "bit"), f"convert_whole4({capture(shuffle_xor4, 'number', 'bit')})", **four)}\
     }
 ${read_bound()}\
 ${judge("", "sqrt(square)", "square", **four)}\

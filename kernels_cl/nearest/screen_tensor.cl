@@ -7,7 +7,7 @@
     pair = {"vector": "float2", "whole": "int2"}
     tiles, eights = range(n_tiles), range(2)
     unrolled = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1"
-    both = lambda name, bit: f"(float2)(swap({name}.s0, {bit}), swap({name}.s1, {bit}))"
+    both = lambda name, bit: f"(float2)(shuffle_xor({name}.s0, {bit}), shuffle_xor({name}.s1, {bit}))"
 %>\
 #define BLOCKS ${n_blocks}
 #define TILES ${n_tiles}
@@ -33,7 +33,7 @@ KERNEL void screen_tensor(${parameters("int2")}, float scale, uint n_sets, uint 
 % for register in range(4):
 <% first, row = register // 2 * 2, f".s{2 * m + register % 2}" %>\
         {
-            const uint2 halves = split_halves(column${first}${row}, column${first + 1}${row});
+            const uint2 halves = split_fp16(column${first}${row}, column${first + 1}${row});
             highs[${b}][${m}].s${register} = halves.s0;
             lows[${b}][${m}].s${register} = halves.s1;
         }
@@ -67,7 +67,7 @@ ${begin(m, 4, **pair)}\
             for (uint i = 0; i < 3 * BLOCKS * 2 * TILES; i++) {
                 const uint m = i % TILES, e = i / TILES % 2, k = i / TILES / 2 % BLOCKS, product = i / TILES / 2 / BLOCKS;
                 const uint4 a = product == 0 ? lows[k][m] : highs[k][m];
-                scores[e][m] = multiply_add_halves(a, product == 1 ? b[e][k].hi : b[e][k].lo, scores[e][m]);
+                scores[e][m] = mma_fp16(a, product == 1 ? b[e][k].hi : b[e][k].lo, scores[e][m]);
             }
 % for m in tiles:
 ${follow(m, [f"scores[{e}][{m}].{part}" for e in eights for part in ("even", "odd")], f"p * 16 + 2 * (int)t", **pair)}\

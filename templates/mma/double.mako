@@ -1,6 +1,6 @@
 ## The products of ../tensor.mako in double precision, where no digits are lost.
 % if tensor_cores == "ptx":
-static inline double4 multiply_add(double4 a, double2 b, double4 c) {
+static inline double4 mma(double4 a, double2 b, double4 c) {
     double c0, c1, c2, c3;
     __asm__ __volatile__("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%11,%12,%13};"
         : "=d"(c0), "=d"(c1), "=d"(c2), "=d"(c3)
@@ -8,17 +8,17 @@ static inline double4 multiply_add(double4 a, double2 b, double4 c) {
     return (double4)(c0, c1, c2, c3);
 }
 
-static inline double swap(double value, uint bit) {
+static inline double shuffle_xor(double value, uint bit) {
     double other;
     __asm__ __volatile__("{ .reg .b32 a, b; mov.b64 {a, b}, %1; shfl.sync.bfly.b32 a, a, %2, 31, 0xffffffff; shfl.sync.bfly.b32 b, b, %2, 31, 0xffffffff; mov.b64 %0, {a, b}; }"
         : "=d"(other) : "d"(value), "r"(bit));
     return other;
 }
 % else:
-#define multiply_add(a, b, c) simulate_multiply_add(a, b, c, (local double4 *)exchange)
+#define mma(a, b, c) simulate_mma(a, b, c, (local double4 *)exchange)
 
 // `exchange` has room for half of the shared side at a time.
-SIMULATED double4 simulate_multiply_add(double4 a, double2 b, double4 c, local double4 *exchange) {
+SIMULATED double4 simulate_mma(double4 a, double2 b, double4 c, local double4 *exchange) {
     const uint id = get_local_id(0), warp = id / 32 * 32, t = id % 4;
     for (uint later = 0; later < 2; later++) {
         exchange[id] = later ? (double4)(a.s2, a.s3, b.s1, 0) : (double4)(a.s0, a.s1, b.s0, 0);

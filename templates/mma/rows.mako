@@ -42,9 +42,9 @@
 <% sums = "part[j][m]" if apart and single else f"z[{start} + j][m]" %>\
 %   if single:
                         const uint turn = i / TILES / ${n};
-                        ${sums} = multiply_add(turn == 0 ? LOW(d[m], 4) : d[m], turn == 1 ? LOW(own[j], 2) : own[j], ${sums});
+                        ${sums} = mma(turn == 0 ? LOW(d[m], 4) : d[m], turn == 1 ? LOW(own[j], 2) : own[j], ${sums});
 %   else:
-                        ${sums} = multiply_add(d[m], own[j], ${sums});
+                        ${sums} = mma(d[m], own[j], ${sums});
 %   endif
                     }
 %   if apart and single:
@@ -91,6 +91,6 @@ ${multiply("own_tiles", "own_origin", "own_terms[{}]", 0, size, True, squares)}\
 </%def>
 
 ## A real4 of the work-item whose number differs in this bit.
-<%def name="swap_four(value, bit)">\
-(real4)(${", ".join(f"swap(({value}).s{i}, {bit})" for i in range(4))})\
+<%def name="shuffle_xor4(value, bit)">\
+(real4)(${", ".join(f"shuffle_xor(({value}).s{i}, {bit})" for i in range(4))})\
 </%def>

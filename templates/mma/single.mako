@@ -6,7 +6,7 @@
 #define LOW(x, n) ((x) - as_float##n(as_uint##n(x) & 0xffffe000u))
 
 % if tensor_cores == "ptx":
-static inline float4 multiply_add(float4 a, float2 b, float4 c) {
+static inline float4 mma(float4 a, float2 b, float4 c) {
     float c0, c1, c2, c3;
     __asm__ __volatile__("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%11,%12,%13};"
         : "=f"(c0), "=f"(c1), "=f"(c2), "=f"(c3)
@@ -15,7 +15,7 @@ static inline float4 multiply_add(float4 a, float2 b, float4 c) {
     return (float4)(c0, c1, c2, c3);
 }
 
-static inline float4 multiply_add_halves(uint4 a, uint2 b, float4 c) {
+static inline float4 mma_fp16(uint4 a, uint2 b, float4 c) {
     float c0, c1, c2, c3;
     __asm__ __volatile__("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%11,%12,%13};"
         : "=f"(c0), "=f"(c1), "=f"(c2), "=f"(c3)
@@ -29,16 +29,16 @@ static inline uint to_halves(float first, float second) {
     return pair;
 }
 
-static inline float swap(float value, uint bit) {
+static inline float shuffle_xor(float value, uint bit) {
     float other;
     __asm__ __volatile__("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(bit));
     return other;
 }
 % else:
-#define multiply_add(a, b, c) simulate_multiply_add(a, b, c, exchange)
-#define multiply_add_halves(a, b, c) simulate_multiply_add_halves(a, b, c, exchange)
+#define mma(a, b, c) simulate_mma(a, b, c, exchange)
+#define mma_fp16(a, b, c) simulate_mma_fp16(a, b, c, exchange)
 
-SIMULATED float4 simulate_multiply_add(float4 a, float2 b, float4 c, local float8 *exchange) {
+SIMULATED float4 simulate_mma(float4 a, float2 b, float4 c, local float8 *exchange) {
     const uint id = get_local_id(0), warp = id / 32 * 32, t = id % 4;
     exchange[id] = as_float8(as_uint8((float8)(a.s0, a.s1, a.s2, a.s3, b.s0, b.s1, 0, 0)) & 0xffffe000u);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -66,17 +66,17 @@ static uint to_halves(float first, float second) {
     return to_half(first) | to_half(second) << 16;
 }
 
-// Every half is a number that simulate_multiply_add reads whole.
-SIMULATED float4 simulate_multiply_add_halves(uint4 a, uint2 b, float4 c, local float8 *exchange) {
+// Every half is a number that simulate_mma reads whole.
+SIMULATED float4 simulate_mma_fp16(uint4 a, uint2 b, float4 c, local float8 *exchange) {
     for (uint turn = 0; turn < 2; turn++, a >>= 16, b >>= 16)
-        c = simulate_multiply_add((float4)(from_half(a.s0), from_half(a.s1), from_half(a.s2), from_half(a.s3)),
+        c = simulate_mma((float4)(from_half(a.s0), from_half(a.s1), from_half(a.s2), from_half(a.s3)),
                                   (float2)(from_half(b.s0), from_half(b.s1)), c, exchange);
     return c;
 }
 % endif
 
 // Two numbers as a pair of high halves and a pair of low ones.
-static inline uint2 split_halves(float first, float second) {
+static inline uint2 split_fp16(float first, float second) {
     const float2 high = HIGH((float2)(first, second), 2);
     return (uint2)(to_halves(high.s0, high.s1), to_halves(first - high.s0, second - high.s1));
 }

@@ -75,7 +75,7 @@ ${fetch("first_k + 16 * SLICES")}\
                 const uint q = e % B_HELD, later = e / B_HELD % 2, term = e / (2 * B_HELD);
                 const real4 upper = term == 0 ? a_low[2 * p] : a_high[2 * p], right = term == 1 ? b_low[q] : b_high[q];
                 const real4 lower = term == 0 ? a_low[2 * p + 1] : a_high[2 * p + 1];
-                part[q] = multiply_add(LEFT(upper, lower), RIGHT(right), part[q]);
+                part[q] = mma(LEFT(upper, lower), RIGHT(right), part[q]);
             }
             ${unroll}
             for (uint q = 0; q < B_HELD; q++) own[p][q] += counts * part[q];
@@ -83,7 +83,7 @@ ${fetch("first_k + 16 * SLICES")}\
             ${unroll}
             for (uint e = 0; e < 2 * B_HELD; e++) {
                 const uint q = e % B_HELD, later = e / B_HELD;
-                own[p][q] = multiply_add(LEFT(a_high[2 * p], a_high[2 * p + 1]), RIGHT(b_high[q]), own[p][q]);
+                own[p][q] = mma(LEFT(a_high[2 * p], a_high[2 * p + 1]), RIGHT(b_high[q]), own[p][q]);
             }
 % endif
         }
