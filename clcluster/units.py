@@ -1,4 +1,4 @@
-"""The types of unit that a layer of an `RBM` can have. docs/rbm.md shows how to add one."""
+"""The types of unit that a layer of an `RBM` can have. docs/guides/rbm.md shows how to add one."""
 
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral

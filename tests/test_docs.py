@@ -103,7 +103,7 @@ def test_no_example_is_passed_over(text):
 
 
 def test_the_api_page_names_all_that_is_exported():
-    text = (ROOT / "docs" / "api.md").read_text("utf-8")
+    text = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8")
     assert [name for name in clcluster.__all__ if f"[`{name}`]" not in text] == []
 
 

@@ -1,4 +1,4 @@
-"""Comparisons with the original kernels' outputs, recorded on an NVIDIA GPU. docs/equivalence.md has the settings."""
+"""Comparisons with the original kernels' outputs, recorded on an NVIDIA GPU. See docs/reference/equivalence.md."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -4,7 +4,7 @@
     found = study.cluster(SOM(random_state=0), metaclusters=10)
     found.write("results")
 
-docs/workflow.md is the guide.
+docs/guides/workflow.md is the guide.
 """
 
 from clcluster.workflow.agreement import Agreement

@@ -1,4 +1,4 @@
-"""Saved models: a ZIP file of one JSON document and NPY arrays. docs/models.md defines the format."""
+"""Saved models: a ZIP file of one JSON document and NPY arrays. docs/reference/model-format.md defines it."""
 
 import io
 import json

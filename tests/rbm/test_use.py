@@ -228,7 +228,7 @@ def test_weights_beyond_single_precision_are_refused():
 
 
 def test_the_manual_gives_the_true_argument_names():
-    page = (Path(__file__).parents[2] / "docs" / "rbm.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "guides" / "rbm.md").read_text(encoding="utf-8")
     calls = re.findall(r"`(?:clcluster\.rbm\.)?(\w+)\((.*?)\)`", page.split("## Use")[1].split("\n## ")[0])
     functions = {"layer_entropy": layer_entropy, "normalize_columns": normalize_columns}
     assert len(calls) > 10

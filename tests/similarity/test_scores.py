@@ -134,7 +134,7 @@ def test_straight_lines_and_copies_with_a_tied_largest_step_score_1(reference):
 
 
 def test_what_noise_scores():
-    """The figures in docs/sssim.md."""
+    """The figures in docs/guides/sssim.md."""
     for n_conditions, expected in ((6, [0.61, 0.92]), (28, [0.53, 0.70]), (100, [0.52, 0.60])):
         scores = sssim(np.random.default_rng(0).normal(size=(1000, n_conditions)).astype(np.float32))
         assert np.quantile(scores[np.triu_indices(1000, 1)], [0.5, 0.999]) == pytest.approx(expected, abs=0.01)

@@ -1,4 +1,4 @@
-"""The steps that lead from a file to a model's input. The model keeps them, and docs/models.md gives their format."""
+"""The steps that lead from a file to a model's input. The model keeps them: see docs/reference/model-format.md."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
