@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_covariances, triangular_roots
-from clcluster.mixture.rounding import Steps
+from clcluster.mixture.model import CovarianceForm, Floats, Model, diagonals, factors_of_covariances, triangular_roots
+from clcluster.mixture.rounding import RoundingSteps
 
 _VARIANCE_SHARE = 2.0**-46
 # By the bytes of a real:
@@ -25,8 +25,8 @@ _HELD = 1 - 1e-6  # a variance is at its floor if their ratio is this near 1
 
 
 @dataclass(frozen=True)
-class Floor:
-    form: Form
+class CovarianceFloor:
+    form: CovarianceForm
     scales: Floats
     """Each column's variance in the data; 1 for a constant column."""
     variances: Floats
@@ -35,12 +35,14 @@ class Floor:
     """A variance that is lost even at a mean of 0."""
     epsilon: float
     eigenvalue: float
-    steps: Steps | None
+    steps: RoundingSteps | None
     rounding: Floats
     """For each column, the highest floor that its steps can call for, or 0."""
 
     @classmethod
-    def for_data(cls, data_variances: Floats, steps: Steps | None, form: Form, dtype: np.dtype[np.floating]) -> "Floor":
+    def for_data(
+        cls, data_variances: Floats, steps: RoundingSteps | None, form: CovarianceForm, dtype: np.dtype[np.floating]
+    ) -> "CovarianceFloor":
         rounding = steps.floors * steps.largest**2 if steps else np.zeros_like(data_variances)
         size = dtype.itemsize
         if not form.full:

@@ -21,14 +21,14 @@ from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, group_rows, takes_table
 from clcluster.mixture import scoring
 from clcluster.mixture.criteria import CRITERIA
-from clcluster.mixture.diagnosis import DEFAULT_REG_COVAR, warn_of_faults
-from clcluster.mixture.em import EM, Run
-from clcluster.mixture.limits import check_held, fit_needs
-from clcluster.mixture.model import FORMS, Floats, Form, Model, diagonals, triangular_roots
-from clcluster.mixture.rounding import Steps
+from clcluster.mixture.diagnosis import DEFAULT_REG_COVAR, warn_about_fit
+from clcluster.mixture.em import EM, EMResult
+from clcluster.mixture.initialisation import INITIALISERS, check_given, initial_model
+from clcluster.mixture.limits import check_representable, fit_needs
+from clcluster.mixture.m_step import EMPTY_COUNT
+from clcluster.mixture.model import FORMS, CovarianceForm, Floats, Model, diagonals, triangular_roots
+from clcluster.mixture.rounding import RoundingSteps
 from clcluster.mixture.sampling import draw_rows
-from clcluster.mixture.starts import STARTS, check_given, starting_model
-from clcluster.mixture.update import EMPTY
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import (
     CheckedTable,
@@ -112,7 +112,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         "reg_covar": [Interval(Real, 0, None, closed="left")],
         "max_iter": [Interval(Integral, 0, None, closed="left")],
         "n_init": [Interval(Integral, 1, None, closed="left")],
-        "init_params": [StrOptions(set(STARTS))],
+        "init_params": [StrOptions(set(INITIALISERS))],
         "weights_init": ["array-like", None],
         "means_init": ["array-like", None],
         "precisions_init": ["array-like", None],
@@ -233,7 +233,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             table = CheckedTable(np.asarray(self.means_))
             table, dtype = choose_frame(table, self.precision, frame_of(self), sessions[:1], means.__getitem__)
             means = centres_of(self, table, means)
-            check_held(dtype, {"means_": means, "The root of covariances_": np.sqrt(np.abs(covariances))})
+            check_representable(dtype, {"means_": means, "The root of covariances_": np.sqrt(np.abs(covariances))})
             rows = draw_rows(sessions[0], dtype, means, covariances, counts, int(rng.integers(2**63)))
         if table.origin is not None:
             rows += table.origin
@@ -242,7 +242,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def metacluster(self, n: int, labels: ArrayLike | None = None) -> NDArray[np.int64]:
         """A group for each component, by average linkage of the means; or, given rows' `labels`, for each row."""
         check_is_fitted(self)
-        groups = metaclusters.metacluster(self.means_, n, used=self.weights_ > 2 * EMPTY)
+        groups = metaclusters.metacluster(self.means_, n, used=self.weights_ > 2 * EMPTY_COUNT)
         return groups if labels is None else group_rows(self, labels, groups)
 
     @contextmanager
@@ -256,7 +256,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             em = self._em(shards)
             with progress_bar(bool(self.verbose)) as report:
                 run = self._resume(em, report) if resuming else self._best_run(em, given, report)
-            warn_of_faults(em, run)
+            warn_about_fit(em, run)
             self._publish(X, shards, run)
             yield shards
 
@@ -279,21 +279,21 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             shards.check_resolved(survey.negligible)
             yield shards
 
-    def _em(self, shards: Shards, steps: Steps | None = None) -> EM:
+    def _em(self, shards: Shards, steps: RoundingSteps | None = None) -> EM:
         return EM(shards, self._form, self.reg_covar, self.dynamic_range, steps)
 
-    def _best_run(self, em: EM, given: dict[str, Floats], report: Report) -> Run:
+    def _best_run(self, em: EM, given: dict[str, Floats], report: Report) -> EMResult:
         rng = generator(self.random_state)
 
-        def run_start(number: int) -> Run:
+        def run_start(number: int) -> EMResult:
             title = f"{self.n_components} components" + (f", start {number + 1}" if self.n_init > 1 else "")
             report(title, 0, self.max_iter)
-            start = starting_model(em, self.init_params, int(self.n_components), given, rng)
+            start = initial_model(em, self.init_params, int(self.n_components), given, rng)
             return self._iterate(em, start, report, title)
 
         return max(map(run_start, range(self.n_init)), key=lambda run: run.lower_bound)
 
-    def _resume(self, em: EM, report: Report) -> Run:
+    def _resume(self, em: EM, report: Report) -> EMResult:
         expected = self._form.shape(self.n_components, em.shards.table.n_features)
         if len(self.weights_) != self.n_components or self.covariances_.shape != expected:
             raise ValueError(
@@ -302,7 +302,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             )
         return self._iterate(em, self._model(em.shards), report, f"{self.n_components} components", self.lower_bound_)
 
-    def _iterate(self, em: EM, model: Model, report: Report, title: str, previous: float = -np.inf) -> Run:
+    def _iterate(self, em: EM, model: Model, report: Report, title: str, previous: float = -np.inf) -> EMResult:
         shown = title
 
         def describe(text: str, done: int, total: int) -> None:
@@ -313,7 +313,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
 
         return em.run(model, self.max_iter, self.tol, describe, previous)
 
-    def _publish(self, X: Any, shards: Shards, run: Run) -> None:
+    def _publish(self, X: Any, shards: Shards, run: EMResult) -> None:
         model, dtype = run.model, shards.result_dtype
         with np.errstate(over="ignore", under="ignore", invalid="ignore"):
             shaped = (run.covariances(dtype), model.precisions.astype(dtype, copy=False), model.factors.astype(dtype))
@@ -329,14 +329,14 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         self.lower_bound_, self.lower_bounds_ = run.lower_bound, run.lower_bounds
 
     @property
-    def _form(self) -> Form:
+    def _form(self) -> CovarianceForm:
         return FORMS[self.covariance_type]
 
     def _model(self, shards: Shards) -> Model:
         weights, means, factors = self._parameters("precisions_cholesky_")
         model = Model(weights, centres_of(self, shards.table, means), triangular_roots(factors))
         parts = {"weights_": model.weights, "means_": model.means, "precisions_cholesky_": model.factors}
-        check_held(shards.dtype, parts)
+        check_representable(shards.dtype, parts)
         return model
 
     def _parameters(self, shaped: str) -> tuple[Floats, Floats, Floats]:

@@ -3,18 +3,18 @@
 import numpy as np
 
 from clcluster.core.memory import require_room
-from clcluster.mixture.model import Floats, Form
+from clcluster.mixture.model import CovarianceForm, Floats
 from clcluster.runtime import SEGMENT
 from clcluster.shards.capacity import Need
 from clcluster.shards.magnitudes import check_magnitude
 
-FARTHEST = {4: 1e30, 8: 1e290}
-"""Where a squared distance in deviations stops, as in kernels_cl/mixture/mixture.mako. By the bytes of a real."""
+MAX_DISTANCE = {4: 1e30, 8: 1e290}
+"""Where a squared distance in deviations stops, as in responsibilities.mako. By the bytes of a real."""
 
 _MOST_SUMS = (1 << 32) - 1  # kernels number them in 32 bits
 
 
-def fit_needs(form: Form, n_components: int, n_features: int) -> list[Need]:
+def fit_needs(form: CovarianceForm, n_components: int, n_features: int) -> list[Need]:
     """The buffers of a fit. Refuses a model that is too large on any device."""
     what = f"{n_components:,} components of {n_features:,} features"
     remedy = "Use fewer features or components" + (", or covariance_type='diag'." if form.full else ".")
@@ -26,7 +26,7 @@ def fit_needs(form: Form, n_components: int, n_features: int) -> list[Need]:
     return [Need(max(2 * n_sums, SEGMENT * n_components), what, remedy)]
 
 
-def check_held(dtype: np.dtype[np.floating], parts: dict[str, Floats]) -> None:
+def check_representable(dtype: np.dtype[np.floating], parts: dict[str, Floats]) -> None:
     """Refuse a model, perhaps of another precision, that this one cannot hold."""
     for name, values in parts.items():
-        check_magnitude(name, values, dtype, FARTHEST[dtype.itemsize])
+        check_magnitude(name, values, dtype, MAX_DISTANCE[dtype.itemsize])

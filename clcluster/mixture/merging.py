@@ -3,17 +3,17 @@
 import numpy as np
 from scipy.special import entr
 
-from clcluster.mixture.cells import Cells
+from clcluster.mixture.dequantisation import RoundingCells
 from clcluster.mixture.em import EM
+from clcluster.mixture.m_step import EMPTY_COUNT
 from clcluster.mixture.model import Floats, Model, outer, per_component
-from clcluster.mixture.update import EMPTY
 
 _LEAST_ROWS = 0.5
 
 
-def reduce_order(em: EM, model: Model, min_components: int, cells: Cells) -> Model:
+def reduce_order(em: EM, model: Model, min_components: int, cells: RoundingCells) -> Model:
     """Drop the components that hold under half a row; if there are none, merge the closest pair."""
-    sizes = np.maximum(model.weights * em.shards.table.total_weight, EMPTY)
+    sizes = np.maximum(model.weights * em.shards.table.total_weight, EMPTY_COUNT)
     n_kept = max(int(np.count_nonzero(sizes >= _LEAST_ROWS)), min_components)
     kept = np.sort(np.argsort(-sizes, kind="stable")[:n_kept])
     covariances = np.broadcast_to(model.covariances, (len(sizes), *model.factors.shape[1:]))
@@ -42,7 +42,7 @@ def reduce_order(em: EM, model: Model, min_components: int, cells: Cells) -> Mod
 
 
 def _model(em: EM, sizes: Floats, means: Floats, covariances: Floats) -> Model:
-    factors, _ = em.rule.floor.factors(em.rule.form.pool(covariances, sizes), means, sizes)
+    factors, _ = em.m_step.floor.factors(em.m_step.form.pool(covariances, sizes), means, sizes)
     return Model(sizes / sizes.sum(), means, factors)
 
 

@@ -1,7 +1,7 @@
 """A mixture's parameters, and the four forms that its covariances can take.
 
 Inside the library, covariances are either matrices, (components or 1, features, features), or diagonals,
-(components, features). A Form turns those into scikit-learn's shapes and back.
+(components, features). A CovarianceForm turns those into scikit-learn's shapes and back.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Form:
+class CovarianceForm:
     full: bool
     """Whether covariances are matrices."""
     axes: str
@@ -54,10 +54,10 @@ def _spherical(variances: Floats, sizes: Floats) -> Floats:
 
 
 FORMS = {
-    "full": Form(True, "kdd", _separate),
-    "tied": Form(True, "dd", _tied),
-    "diag": Form(False, "kd", _separate),
-    "spherical": Form(False, "k", _spherical),
+    "full": CovarianceForm(True, "kdd", _separate),
+    "tied": CovarianceForm(True, "dd", _tied),
+    "diag": CovarianceForm(False, "kd", _separate),
+    "spherical": CovarianceForm(False, "k", _spherical),
 }
 
 
@@ -80,7 +80,7 @@ class Model:
         return self.factors @ self.factors.transpose(0, 2, 1) if self.full else self.factors**2
 
     @property
-    def log_peaks(self) -> Floats:
+    def log_constants(self) -> Floats:
         """The log of each component's weight times its density at its mean."""
         with np.errstate(divide="ignore"):
             logs = np.log(self.weights) + np.log(diagonals(self.factors)).sum(axis=1)

@@ -17,14 +17,14 @@ from clcluster.shards import Shards
 from clcluster.shards.magnitudes import pieces_of
 
 
-class Rescored(NamedTuple):
+class OutlierScores(NamedTuple):
     rows: NDArray[np.int64]
     densities: Floats
     """Their logarithms, which are -inf only beyond the range of double precision."""
     probabilities: Floats
 
 
-def rescore(shards: Shards, model: Model, rows: NDArray[np.int64]) -> Iterator[Rescored]:
+def rescore(shards: Shards, model: Model, rows: NDArray[np.int64]) -> Iterator[OutlierScores]:
     """These rows, in order, and as many at a time as the host can hold."""
     for places in pieces_of(range(len(rows)), max(model.means.shape)):
         values = shards.take_unrounded(rows[places])
@@ -32,7 +32,7 @@ def rescore(shards: Shards, model: Model, rows: NDArray[np.int64]) -> Iterator[R
         with np.errstate(under="ignore"):
             scaled = np.ldexp(values, -exponents).astype(shards.dtype)
         distances = shards.once(_scaled_distances, model, scaled, exponents.astype(np.int32))
-        yield Rescored(rows[places], *_softmax(model, distances, exponents))
+        yield OutlierScores(rows[places], *_softmax(model, distances, exponents))
 
 
 def _softmax(model: Model, distances: Floats, exponents: NDArray[np.integer]) -> tuple[Floats, Floats]:
@@ -40,7 +40,7 @@ def _softmax(model: Model, distances: Floats, exponents: NDArray[np.integer]) ->
     distances = np.where(model.weights > 0, distances, np.inf)
     nearest = distances.min(axis=1, keepdims=True)
     with np.errstate(over="ignore", under="ignore"):
-        scores = model.log_peaks - np.ldexp((distances - nearest) * (distances + nearest), 2 * exponents - 1)
+        scores = model.log_constants - np.ldexp((distances - nearest) * (distances + nearest), 2 * exponents - 1)
         top = scores.max(axis=1, keepdims=True)
         shares = np.exp(scores - top)
         sums = shares.sum(axis=1, keepdims=True)
@@ -51,7 +51,7 @@ def _scaled_distances(
     session: Session, model: Model, scaled: NDArray[np.floating], exponents: NDArray[np.int32]
 ) -> Floats:
     dtype, (n_components, n_features), size = scaled.dtype, model.means.shape, model.factors[0].size
-    kernel = session.kernel("mixture/far_distances", dtype)
+    kernel = session.kernel("mixture/outlier_distances", dtype)
     means, factors = (session.write(name, getattr(model, name).astype(dtype)) for name in ("means", "factors"))
     parameters = (n_features, means, factors, size if len(model.factors) > 1 else 0, model.full)
     out = np.empty((len(scaled), n_components))

@@ -1,4 +1,4 @@
-"""Lay a model out in the order in which the kernels of the E-step read it (see kernels_cl/mixture/distance.mako).
+"""Lay a model out in the order in which the kernels of the E-step read it (see kernels_cl/mixture/mahalanobis.mako).
 
 A pack holds one full component or several diagonal ones. Every part of it is padded to four reals.
     full:      constant; means; then for each block of features: biases, a rectangle of U with one row for
@@ -20,7 +20,7 @@ from clcluster.mixture.model import Model
 from clcluster.runtime import Profile
 from clcluster.runtime.profile import round_up
 
-# The constant of a component without weight: far below -FARTHEST / 2 of kernels_cl/mixture/mixture.mako.
+# The constant of a component without weight: far below -MAX_DISTANCE / 2 of kernels_cl/mixture/responsibilities.mako.
 _ABSENT = {4: -1e32, 8: -1e292}
 
 # Within so many deviations of the origin, the rounding of mean / deviation is no more than that of a row's distance.
@@ -88,7 +88,7 @@ class PackLayout:
         n_components, n = model.means.shape
         rounded = model.means.astype(dtype)
         errors = rounded - model.means
-        constants = np.maximum(model.log_peaks, _ABSENT[dtype.itemsize])
+        constants = np.maximum(model.log_constants, _ABSENT[dtype.itemsize])
         if self.full:
             values = np.empty((n_components, 1 + 2 * n + n * n), dtype)
             values[:, 0], values[:, 1 : 1 + n] = constants, rounded

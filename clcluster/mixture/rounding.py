@@ -28,14 +28,14 @@ _ALIKE = 0.01  # gaps that differ by this share are the same, but for the precis
 
 
 @dataclass(frozen=True)
-class Steps:
+class RoundingSteps:
     floors: Floats
     """For each column, a component's least variance in squared steps."""
     columns: dict[int, tuple[Floats, Floats]]
     """For each column that is not continuous: ascending places, and the step at each."""
 
     @classmethod
-    def of(cls, rows: Floats, counts: Floats, epsilon: float) -> "Steps":
+    def of(cls, rows: Floats, counts: Floats, epsilon: float) -> "RoundingSteps":
         """Judged from a sample of rows, each of which occurs `counts` times, and was rounded to `epsilon`."""
         floors, columns = np.zeros(rows.shape[1]), {}
         for column, values in enumerate(rows.T):

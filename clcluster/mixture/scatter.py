@@ -4,8 +4,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.mixture.patches import Patch, on_tensor_cores, patch_layout
-from clcluster.mixture.responsibilities import Shares
+from clcluster.mixture.covariance_tiles import CovarianceTile, on_tensor_cores, tile_layout
+from clcluster.mixture.e_step import Responsibilities
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div, power_of_two_above
@@ -26,7 +26,7 @@ class Scatter:
     def __init__(self, shard: Shard, centres: NDArray[np.floating], full: bool) -> None:
         self._session, self._dtype, self._n_components = shard.session, shard.dtype, len(centres)
         self.centres = shard.session.write("centres", centres)
-        self.layout = patch_layout(shard.session.profile, shard.dtype.itemsize, shard.n_features, full)
+        self.layout = tile_layout(shard.session.profile, shard.dtype.itemsize, shard.n_features, full)
         self.size = self.layout.size * len(centres)
         profile = shard.session.profile
         if on_tensor_cores(profile, shard.dtype.itemsize, shard.n_features, full):
@@ -36,7 +36,7 @@ class Scatter:
         else:
             self._launch = self._on_gpu if profile.gpu else self._on_cpu
 
-    def add(self, chunk: Block, shares: Shares, totals: Totals) -> None:
+    def add(self, chunk: Block, shares: Responsibilities, totals: Totals) -> None:
         if self._launch == self._on_marked_rows:
             self._mark(chunk, shares)
         first = 0
@@ -46,31 +46,31 @@ class Scatter:
             totals.add(parts, n_parts, n_columns, first)
             first += n_columns
 
-    def _part_bytes(self, patch: Patch) -> int:
+    def _part_bytes(self, patch: CovarianceTile) -> int:
         return patch.size * self._n_components * self._dtype.itemsize
 
     def _arguments(self, chunk: Block, *shares: object) -> tuple[object, ...]:
         return chunk.values, chunk.first_segment, chunk.n_segments, *shares, self.centres, self._n_components
 
-    def _on_gpu(self, patch: Patch, chunk: Block, shares: Shares) -> tuple[cl.Buffer, int]:
+    def _on_gpu(self, patch: CovarianceTile, chunk: Block, shares: Responsibilities) -> tuple[cl.Buffer, int]:
         slab = min(_SLABS, key=lambda size: ceil_div(self._n_components, size) * (size + _STAGING_COST))
         kernel = self._session.kernel("mixture/scatter_gpu", self._dtype, patch=patch, slab_size=slab)
         return self._by_slabs(kernel, min(slab, kernel.group_size), patch, chunk, *shares)
 
-    def _mark(self, chunk: Block, shares: Shares) -> None:
-        kernel, groups = self._session.kernel("mixture/mark", self._dtype), ceil_div(self._n_components, 16)
+    def _mark(self, chunk: Block, shares: Responsibilities) -> None:
+        kernel, groups = self._session.kernel("mixture/mask_rows", self._dtype), ceil_div(self._n_components, 16)
         kernel(self._session.queue, (chunk.n_segments, groups), *shares, self._n_components, self._marks(chunk))
 
     def _marks(self, chunk: Block) -> cl.Buffer:
         return self._session.buffer("marks", chunk.n_segments * SEGMENT // 8 * self._n_components)
 
-    def _on_marked_rows(self, patch: Patch, chunk: Block, shares: Shares) -> tuple[cl.Buffer, int]:
-        kernel = self._session.kernel("mixture/scatter_marked", self._dtype, patch=patch)
+    def _on_marked_rows(self, patch: CovarianceTile, chunk: Block, shares: Responsibilities) -> tuple[cl.Buffer, int]:
+        kernel = self._session.kernel("mixture/scatter_sparse", self._dtype, patch=patch)
         slab = min(power_of_two_above(self._n_components), kernel.group_size)
         return self._by_slabs(kernel, slab, patch, chunk, shares.scores, shares.n_scores, self._marks(chunk), slab)
 
     def _by_slabs(
-        self, kernel: Kernel, slab: int, patch: Patch, chunk: Block, *shares: object
+        self, kernel: Kernel, slab: int, patch: CovarianceTile, chunk: Block, *shares: object
     ) -> tuple[cl.Buffer, int]:
         """A work-group takes `slab` components, and its work-items form lanes that share out the rows."""
         session, profile, n_rows = self._session, self._session.profile, chunk.n_segments * SEGMENT
@@ -87,7 +87,7 @@ class Scatter:
         kernel(session.queue, (n_groups, n_splits), *self._arguments(chunk, *shares), parts)
         return parts, n_splits * n_lanes
 
-    def _on_tensor_cores(self, patch: Patch, chunk: Block, shares: Shares) -> tuple[cl.Buffer, int]:
+    def _on_tensor_cores(self, patch: CovarianceTile, chunk: Block, shares: Responsibilities) -> tuple[cl.Buffer, int]:
         session, profile, n_rows = self._session, self._session.profile, chunk.n_segments * SEGMENT
         members, run = 16 // self._dtype.itemsize, 64 if patch.has_sums else 32
         shape = {"patch": patch, "members": members, "run": run, "tensor_cores": profile.tensor_cores}
@@ -100,7 +100,7 @@ class Scatter:
         kernel(session.queue, groups, *self._arguments(chunk, *shares), parts, n_splits)
         return parts, n_splits
 
-    def _on_cpu(self, patch: Patch, chunk: Block, shares: Shares) -> tuple[cl.Buffer, int]:
+    def _on_cpu(self, patch: CovarianceTile, chunk: Block, shares: Responsibilities) -> tuple[cl.Buffer, int]:
         session, profile = self._session, self._session.profile
         # With 16 registers, a block of sums fits only in vectors of half the width. The rows' layout is the same.
         halves = 1 if profile.many_registers else 2

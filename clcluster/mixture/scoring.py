@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from clcluster.core.memory import new_result
 from clcluster.mixture import engine
 from clcluster.mixture.model import Model
-from clcluster.mixture.outliers import Rescored, rescore
+from clcluster.mixture.outliers import OutlierScores, rescore
 from clcluster.shards import Shards
 
 
@@ -48,14 +48,14 @@ def confidences(shards: Shards, model: Model, groups: NDArray[np.integer] | None
 def log_likelihood(shards: Shards, model: Model) -> float:
     """The sum of the log-densities, by the table's weights. A row of weight 0 adds nothing, however far it is."""
     likelihood, weights = shards.sum(engine.log_likelihood, model), shards.table.weights
-    total, stand_ins = likelihood.total, likelihood.stand_ins
-    for far in rescore(shards, model, np.array(list(stand_ins), np.int64)):
+    total, placeholders = likelihood.total, likelihood.placeholders
+    for far in rescore(shards, model, np.array(list(placeholders), np.int64)):
         counts = np.ones(len(far.rows)) if weights is None else weights[far.rows]
-        changes = far.densities - [stand_ins[row] for row in far.rows]
+        changes = far.densities - [placeholders[row] for row in far.rows]
         with np.errstate(over="ignore"):
             total += float(counts[counts > 0] @ changes[counts > 0])
     return total
 
 
-def _fill(shards: Shards, task: Callable[..., list[int]], model: Model, *arguments: Any) -> Iterator[Rescored]:
+def _fill(shards: Shards, task: Callable[..., list[int]], model: Model, *arguments: Any) -> Iterator[OutlierScores]:
     return rescore(shards, model, np.array(shards.sum(task, model, *arguments), np.int64))

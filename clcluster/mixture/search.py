@@ -19,10 +19,10 @@ from clcluster.estimator.base import DeviceEstimator
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table
 from clcluster.mixture import scoring
-from clcluster.mixture.cells import Cells
 from clcluster.mixture.criteria import CRITERIA
-from clcluster.mixture.diagnosis import warn_of_faults
-from clcluster.mixture.em import EM, Run
+from clcluster.mixture.dequantisation import RoundingCells
+from clcluster.mixture.diagnosis import warn_about_fit
+from clcluster.mixture.em import EM, EMResult
 from clcluster.mixture.gaussian import GaussianMixture
 from clcluster.mixture.merging import reduce_order
 from clcluster.mixture.model import Model
@@ -152,7 +152,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             pairs = f"The merging costs of max_components={self.max_components:,}"
             require_room(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
         with mixture._open_to_fit(table) as shards:
-            cells, choosing = Cells(shards), self.min_components < self.max_components
+            cells, choosing = RoundingCells(shards), self.min_components < self.max_components
             em, scores = mixture._em(shards, cells.steps if choosing else None), {}
             with progress_bar(bool(mixture.verbose)) as report:
                 run = best = mixture._best_run(em, given, report)
@@ -164,7 +164,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
                         break
                     smaller = reduce_order(em, run.model, self.min_components, cells)
                     run = mixture._iterate(em, smaller, report, f"{len(smaller.weights)} components")
-            warn_of_faults(em, best)
+            warn_about_fit(em, best)
             if self.min_components < len(best.model.weights) == self.max_components:
                 warn(
                     f"The search stopped at its cap: the best size tried is the largest, {self.max_components}, "
@@ -175,16 +175,18 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             self.steps_ = cells.steps.at(best.model.means)
             yield shards
 
-    def _criterion(self, em: EM, model: Model, cells: Cells | None) -> float:
+    def _criterion(self, em: EM, model: Model, cells: RoundingCells | None) -> float:
         table = em.shards.table
         likelihood = scoring.log_likelihood(em.shards, model) * table.mean_weight
-        free = em.rule.form.n_parameters(*model.means.shape)
+        free = em.m_step.form.n_parameters(*model.means.shape)
         if cells:
             likelihood += cells.correction(model) * table.total_weight
-            free -= em.rule.floor.n_held(model, table.total_weight)
+            free -= em.m_step.floor.n_held(model, table.total_weight)
         return CRITERIA[self.criterion](likelihood, free, table.total_weight, table.n_features)
 
-    def _publish(self, X: Any, shards: Shards, mixture: GaussianMixture, best: Run, scores: dict[int, float]) -> None:
+    def _publish(
+        self, X: Any, shards: Shards, mixture: GaussianMixture, best: EMResult, scores: dict[int, float]
+    ) -> None:
         # A start given for the first fit has the wrong size for any other.
         size = len(best.model.weights)
         mixture.set_params(n_components=size, weights_init=None, means_init=None, precisions_init=None)

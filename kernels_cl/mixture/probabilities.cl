@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
 // out[row][k] = the responsibility of component k, for rows of weight 1. Work-group (s, b) takes segment s
 // and components b span to (b + 1) span. Unlike the sums of a fit, these keep their smallest values.
 KERNEL void probabilities(global const real *restrict scores, uint n_scores, global const real *restrict top,

@@ -1,8 +1,8 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
-<%namespace file="/kernels_cl/mixture/patch.mako" import="locate"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
+<%namespace file="/kernels_cl/mixture/covariance_tile.mako" import="locate"/>
 <%
     run = max(16, min(64, 16384 // (patch.n_columns * width * real_bytes)))
     # Products are summed in blocks of 3 x 4, which fit 16 registers.

@@ -1,8 +1,8 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
-<%namespace file="/kernels_cl/mixture/patch.mako" import="*"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
+<%namespace file="/kernels_cl/mixture/covariance_tile.mako" import="*"/>
 <%
     slab = min(slab_size, group_size)
     n_lanes = group_size // slab

@@ -1,9 +1,9 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
 <%include file="/templates/mma.mako"/>
-<%namespace file="/kernels_cl/mixture/patch.mako" import="locate"/>
+<%namespace file="/kernels_cl/mixture/covariance_tile.mako" import="locate"/>
 <%
     single, triangle = real == "float", patch.shape == "triangle"
     unroll = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1"

@@ -59,11 +59,11 @@ def test_the_cases_reach_the_kernels_of_large_jobs_and_on_a_gpu_all(session, mon
     for case in CASES:
         assert_passes(case, "single")
     if not session.profile.gpu:
-        assert {"nearest/screen_cpu", "mixture/update", "meanshift/visit_balls", "similarity/keep_best"} <= reached
+        assert {"nearest/screen_cpu", "mixture/m_step", "meanshift/visit_balls", "similarity/keep_best"} <= reached
         return
     kernels = {f"{path.parent.name}/{path.stem}" for path in source_root().glob("kernels_cl/*/*.cl")}
     excused = ["_cpu", "/sum_by_label", "/steps", "/probe", "/exercise", "/gather"]  # for CPUs, or of no algorithm
-    on_tensor_cores = ["_tensor", "_product", "_halves", "mixture/halve", "_expanded", "/expand", "/sift"]
+    on_tensor_cores = ["_tensor", "_product", "_halves", "_fp16", "_expanded", "/sift"]
     excused += ["_wide"] if session.profile.tensor_cores else on_tensor_cores
-    excused += [] if session.profile.fp64 else ["/update", "/pool", "/eliminate"]
+    excused += [] if session.profile.fp64 else ["/m_step", "/tied_covariance", "/factorise"]
     assert [name for name in kernels - reached if not name.endswith(tuple(excused))] == []

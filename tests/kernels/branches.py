@@ -20,7 +20,7 @@ from clcluster.runtime import source
 ONLY_NVIDIA = {
     ("ptx", True),
     ("tensor_cores == 'ptx'", True),
-    # expect_halves.cl leaves out a multiplication by 1, if a warp votes for that.
+    # e_step_fp16.cl leaves out a multiplication by 1, if a warp votes for that.
     ("shrunk", False),
     ("not shrunk", True),
 }

@@ -9,7 +9,7 @@ from clcluster.runtime import Profile, Session
 from clcluster.runtime.kernel import Kernel
 
 # The only kernels that hold a double in single precision. Each is left out where a device has none.
-MIXED_PRECISION = {"mixture/eliminate", "mixture/pool", "mixture/update", "rows/arrange", "rows/gather"}
+MIXED_PRECISION = {"mixture/factorise", "mixture/tied_covariance", "mixture/m_step", "rows/arrange", "rows/gather"}
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def check_fit(n_rows, n_features, n_components, covariance_type, precision):
 def test_one_block_of_features(profile, precision, covariance_type, used):
     check_fit(150, 3, 3, covariance_type, precision)
     scatter = "mixture/scatter_gpu" if "gpu" in profile else "mixture/scatter_cpu"
-    assert names(used) >= {"mixture/expect", "mixture/normalise", scatter, "mixture/update", "rows/moments"}
+    assert names(used) >= {"mixture/e_step", "mixture/logsumexp", scatter, "mixture/m_step", "rows/moments"}
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_one_block_of_features(profile, precision, covariance_type, used):
 def test_several_blocks_of_features(profile, precision, n_features, used):
     check_fit(120, n_features, 2, "full", precision)
     assert "rectangle" in {values["patch"].shape for _, values in used if "patch" in values}
-    assert "mixture/update" in names(used)
+    assert "mixture/m_step" in names(used)
 
 
 @pytest.mark.parametrize("profile", ["large cpu"], indirect=True)
@@ -91,7 +91,7 @@ def test_a_scatter_of_fewer_rows_than_work_items_in_uneven_lanes(profile, used):
 @BOTH_KINDS
 def test_tied_components(profile, precision, used):
     check_fit(150, 3, 3, "tied", precision)
-    assert "mixture/pool" in names(used)
+    assert "mixture/tied_covariance" in names(used)
 
 
 @BOTH_KINDS
@@ -129,7 +129,7 @@ def test_k_means_start_is_the_blobs(profile, precision, used, either_search):
     np.testing.assert_allclose(model.covariances_[order], covariances, **close)
     sums = "sum_sorted" if "gpu" in profile else "sum_by_label"
     steps = {"try_seeds", "draw_seeds", *(["tally"] if either_search == "tallied" else ["nearest", sums])}
-    assert names(used) >= {"mixture/assign", *(f"nearest/{step}" for step in steps)}
+    assert names(used) >= {"mixture/initial_responsibilities", *(f"nearest/{step}" for step in steps)}
 
 
 @BOTH_PRECISIONS
@@ -174,7 +174,7 @@ def test_wild_rows_are_measured_apart(profile, precision, covariance_type, used)
     ours, theirs = fitted_pair(X, labels, covariance_type, precision)
     X[[7, 70]] *= [[1e20], [1e100]]
     np.testing.assert_allclose(ours.score_samples(X), theirs.score_samples(X), rtol=TOLERANCE[precision])
-    assert "mixture/far_distances" in names(used)
+    assert "mixture/outlier_distances" in names(used)
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
@@ -184,7 +184,7 @@ def test_components_staged_in_little_local_memory(profile, local_memory, staged,
     ours, theirs = fitted_pair(X, labels, "full", "double")
     with force_profile(local_memory=local_memory, max_group_size=16):
         np.testing.assert_allclose(ours.score_samples(X), theirs.score_samples(X), atol=TOLERANCE["double"])
-    assert {values["staged"] for name, values in used if name == "mixture/expect"} == {staged}
+    assert {values["staged"] for name, values in used if name == "mixture/e_step"} == {staged}
 
 
 @BOTH_PRECISIONS

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from clcluster import GaussianMixture
-from clcluster.mixture import patches, resident, scatter, scorers
+from clcluster.mixture import covariance_tiles as patches
+from clcluster.mixture import device_m_step as resident
+from clcluster.mixture import e_step_kernels as scorers
+from clcluster.mixture import scatter
 from clcluster.runtime import force_profile
 from tests.fits import FIXED_ITERATIONS
 from tests.kernels.profiles import TOLERANCE, names
@@ -45,12 +48,12 @@ def check_scatter(n_features, n_components, covariance_type, precision):
 @pytest.mark.parametrize(("n_features", "precision"), [(9, "double"), (130, "single")])
 def test_scores_of_wide_diagonals(n_features, precision, used):
     check_scores(n_features, "diag", precision)
-    assert "mixture/expect_wide" in names(used)
+    assert "mixture/e_step_wide" in names(used)
 
 
 def test_scatter_of_marked_rows(used):
     check_scatter(19, 8, "diag", "single")
-    assert names(used) >= {"mixture/mark", "mixture/scatter_marked"}
+    assert names(used) >= {"mixture/mask_rows", "mixture/scatter_sparse"}
 
 
 @pytest.mark.parametrize("kind", ["gpu", "cpu"])
@@ -59,14 +62,14 @@ def test_an_update_in_global_memory(kind, used, monkeypatch):
     monkeypatch.setattr(resident, "_ENTRIES_PER_GROUP", 100)
     with force_profile(kind=kind, local_memory=16 << 10):
         check_fit(120, 17, 1, "full", "single")
-    assert "mixture/eliminate" in names(used)
+    assert "mixture/factorise" in names(used)
 
 
 @ON_TENSOR_CORES
 @pytest.mark.parametrize(
     ("n_features", "covariance_type", "precision", "apart", "kernel"),
     [
-        (12, "full", "single", 0.3, "halves"),
+        (12, "full", "single", 0.3, "fp16"),
         (24, "full", "single", 200, "tensor"),  # too far apart for halves
         (33, "full", "double", 0.3, "tensor"),
         (9, "diag", "single", 0.3, "expanded"),
@@ -75,14 +78,14 @@ def test_an_update_in_global_memory(kind, used, monkeypatch):
 )
 def test_scores_on_tensor_cores(n_features, covariance_type, precision, apart, kernel, used):
     check_scores(n_features, covariance_type, precision, apart)
-    assert f"mixture/expect_{kernel}" in names(used)
+    assert f"mixture/e_step_{kernel}" in names(used)
 
 
 @ON_TENSOR_CORES
 def test_an_update_for_halves(used, monkeypatch):
     monkeypatch.setattr(scorers, "_HALVES_FEATURES", [2])
     check_fit(100, 2, 2, "full", "single")
-    assert names(used) >= {"mixture/expect_halves", "mixture/update"}
+    assert names(used) >= {"mixture/e_step_fp16", "mixture/m_step"}
 
 
 @ON_TENSOR_CORES

@@ -15,7 +15,7 @@ BOTH_PRECISIONS = pytest.mark.parametrize("dtype", TOLERANCE)
 @pytest.fixture
 def ways(monkeypatch):
     """For each step on the device, whether it took a difference. No job is too small for one."""
-    taken, steps = [], em.steps_on_device
+    taken, steps = [], em.iterate_on_device
 
     def spy(*arguments):
         running = steps(*arguments)
@@ -28,7 +28,7 @@ def ways(monkeypatch):
             return end.value
 
     monkeypatch.setattr(tied, "_LEAST_SHARE_OF_A_LAUNCH", 0)
-    monkeypatch.setattr(em, "steps_on_device", spy)
+    monkeypatch.setattr(em, "iterate_on_device", spy)
     return taken
 
 

@@ -1,9 +1,9 @@
 <%include file="/templates/real.mako"/>
 #define D ${layout.n_features}
-// The terms of expect_halves.cl, from plain packs. With x' = (x - origin) / unit, 256 z = V'x' + bias. Work-group k takes
+// The terms of e_step_fp16.cl, from plain packs. With x' = (x - origin) / unit, 256 z = V'x' + bias. Work-group k takes
 // component k. Eight components have their constants, their biases for each coordinate, and then for each coordinate a
 // fragment of V for each block of 16 features that it needs: high and low halves, as that kernel multiplies them.
-KERNEL void halve(global const float *restrict packs, uint n_packs, global const float2 *restrict frame,
+KERNEL void pack_fp16(global const float *restrict packs, uint n_packs, global const float2 *restrict frame,
                   global float *restrict eights) {
     const uint k = get_group_id(0), g = k % 8;
     global const float *pack = packs + (ulong)min(k, n_packs - 1) * ${layout.size};

@@ -1,10 +1,10 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
 <%include file="/templates/mma.mako"/>
 <%namespace file="/templates/mma/rows.mako" import="add_blocks, load_tiles, multiply"/>
-<%namespace file="/kernels_cl/mixture/softmax.mako" import="take_score"/>
+<%namespace file="/kernels_cl/mixture/logsumexp.mako" import="take_score"/>
 <%
     n_blocks, panel, first_panel = -(-layout.n_features // 8), layout.block // 8, -(-layout.first_block // 8)
     held = n_blocks <= panel and n_blocks * n_tiles * real_bytes <= 80  # whether the rows stay in registers
@@ -14,7 +14,7 @@
 #define PANEL ${panel}
 #define TILES ${n_tiles}
 #define OWN (TILES / 2)
-// The twin of expect.cl for full covariances, with z = U'(x - mean) on tensor cores. The mean is still subtracted first.
+// The twin of e_step.cl for full covariances, with z = U'(x - mean) on tensor cores. The mean is still subtracted first.
 // Features come in blocks of 8, and z in panels of PANEL blocks. A warp takes TILES tiles of 16 rows. Four work-items
 // load the same two rows of each tile, and each is left with the distances of OWN rows.
 #define NEAR min(8 * b + t, ${layout.n_features - 1}u)  // U is 0 for the features past the last
@@ -53,7 +53,7 @@ ${add_block(f"tiles[{j}]" if held else "tiles", f"{first} + {j}", j, size)}\
 % endfor
 % endfor
 </%def>\
-KERNEL void expect_tensor(global const real *restrict x, uint first_segment, global const real2 *restrict packs,
+KERNEL void e_step_tensor(global const real *restrict x, uint first_segment, global const real2 *restrict packs,
                           uint n_packs, uint packs_per_range, global real *restrict scores, uint n_scores,
                           global real *restrict tops, global real *restrict sums, global whole *restrict bests) {
     DECLARE_EXCHANGE

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from clcluster.mixture import engine
+from clcluster.mixture.e_step import InitialAssignment
 from clcluster.mixture.em import EM
-from clcluster.mixture.limits import FARTHEST, check_held
-from clcluster.mixture.model import Floats, Form, Model, diagonals, factors_of_precisions
-from clcluster.mixture.responsibilities import Assignment
+from clcluster.mixture.limits import MAX_DISTANCE, check_representable
+from clcluster.mixture.model import CovarianceForm, Floats, Model, diagonals, factors_of_precisions
 from clcluster.nearest import kmeans, kmeans_plus_plus
 from clcluster.shards.arguments import check_numbers
 from clcluster.shards.magnitudes import check_magnitude, remedy
@@ -19,12 +19,12 @@ _POINT_WIDTH = 1e4  # times the least variance: distances across the data then s
 
 def _from_kmeans(em: EM, n_components: int, rng: np.random.Generator) -> Model:
     centres = kmeans(em.shards, kmeans_plus_plus(em.shards, n_components, rng), em.variances.mean())
-    return em.step(Assignment(centres), centres).model
+    return em.step(InitialAssignment(centres), centres).model
 
 
 def _from_random_responsibilities(em: EM, n_components: int, rng: np.random.Generator) -> Model:
     centres = np.tile(em.mean, (n_components, 1))
-    return em.step(Assignment(centres, seed=int(rng.integers(2**63))), centres).model
+    return em.step(InitialAssignment(centres, seed=int(rng.integers(2**63))), centres).model
 
 
 def _from_seeds(em: EM, n_components: int, rng: np.random.Generator) -> Model:
@@ -47,18 +47,18 @@ def _from_spaced_rows(em: EM, n_components: int, rng: np.random.Generator) -> Mo
 
 def _at_points(em: EM, points: Floats) -> Model:
     """Components so narrow that the first E-step gives each row to its nearest point."""
-    return _round_model(em, points, max(em.rule.reg_covar, _POINT_WIDTH * em.rule.floor.nothing.max()))
+    return _round_model(em, points, max(em.m_step.reg_covar, _POINT_WIDTH * em.m_step.floor.nothing.max()))
 
 
 def _round_model(em: EM, means: Floats, variance: float) -> Model:
     """Components of equal weight at `means`, with one variance in every direction."""
-    form, (n_components, n_features) = em.rule.form, means.shape
+    form, (n_components, n_features) = em.m_step.form, means.shape
     factors = form.from_public(np.zeros(form.shape(n_components, n_features)), n_features)
     diagonals(factors)[:] = variance**-0.5
     return Model(np.full(n_components, 1 / n_components), means, factors)
 
 
-STARTS = {
+INITIALISERS = {
     "kmeans": _from_kmeans,
     "k-means++": _from_seeds,
     "random": _from_random_responsibilities,
@@ -67,13 +67,13 @@ STARTS = {
 }
 
 
-def starting_model(em: EM, method: str, n_components: int, given: dict[str, Floats], rng: np.random.Generator) -> Model:
+def initial_model(em: EM, method: str, n_components: int, given: dict[str, Floats], rng: np.random.Generator) -> Model:
     """`given` holds fields of a Model, from `check_given`. If it holds them all, no start is run."""
     if "means" in given:
         given = given | {"means": em.shards.table.shift(given["means"])}
         check_magnitude("means_init", given["means"], em.shards.dtype)
     complete = given.keys() >= {"weights", "means", "factors"}
-    model = Model(**given) if complete else replace(STARTS[method](em, n_components, rng), **given)
+    model = Model(**given) if complete else replace(INITIALISERS[method](em, n_components, rng), **given)
     if given.keys() & {"means", "factors"}:
         _check_reach(em, model)
     return model
@@ -81,12 +81,12 @@ def starting_model(em: EM, method: str, n_components: int, given: dict[str, Floa
 
 def _check_reach(em: EM, model: Model) -> None:
     """Refuse a start so narrow, or so far away, that the first E-step could not tell which component is nearest."""
-    check_held(em.shards.dtype, {"The root of precisions_init": model.factors})
+    check_representable(em.shards.dtype, {"The root of precisions_init": model.factors})
     farthest_row = np.sqrt(em.variances.max() * em.shards.table.n_rows) + np.abs(model.means - em.mean).max()
-    reach = FARTHEST[em.shards.dtype.itemsize] ** 0.5
+    reach = MAX_DISTANCE[em.shards.dtype.itemsize] ** 0.5
     if len(em.mean) * farthest_row <= reach / np.abs(model.factors).max():
         return
-    if rows := em.shards.sum(engine.log_likelihood, model).stand_ins:
+    if rows := em.shards.sum(engine.log_likelihood, model).placeholders:
         raise ValueError(
             f"In the start that means_init and precisions_init give: Row {min(rows)} of X is {reach:g} deviations or "
             f"more from every component, which is too far for {em.shards.dtype}. "
@@ -95,7 +95,7 @@ def _check_reach(em: EM, model: Model) -> None:
 
 
 def check_given(
-    weights: Any, means: Any, precisions: Any, form: Form, n_components: int, n_features: int
+    weights: Any, means: Any, precisions: Any, form: CovarianceForm, n_components: int, n_features: int
 ) -> dict[str, Floats]:
     """The fields of a Model that `weights_init`, `means_init` and `precisions_init` settle."""
     given = {}

@@ -3,9 +3,9 @@
 <%include file="/templates/exp.mako"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
 // Joins the ranges that `expect` left. The first range's place in `tops` and `sums` then holds each row's top
-// and scale (see kernels_cl/mixture/mixture.mako), and parts[segment] the sum of w x log-density. Densities and labels are
+// and scale (see kernels_cl/mixture/responsibilities.mako), and parts[segment] the sum of w x log-density. Densities and labels are
 // written only `for_rows`.
-KERNEL void normalise(global const vec *restrict weights, uint first_segment, uint n_ranges, uint for_rows,
+KERNEL void logsumexp(global const vec *restrict weights, uint first_segment, uint n_ranges, uint for_rows,
                       global vec *restrict tops, global vec *restrict sums, global const ivec *restrict bests,
                       global vec *restrict densities, global int *restrict labels, global real *restrict parts) {
     local real totals[GROUP];

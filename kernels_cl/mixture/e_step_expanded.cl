@@ -1,10 +1,10 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
 <%include file="/templates/mma.mako"/>
 <%namespace file="/templates/mma/rows.mako" import="add_blocks, column, shuffle_xor4"/>
-<%namespace file="/kernels_cl/mixture/softmax.mako" import="take_score, join_quad"/>
+<%namespace file="/kernels_cl/mixture/logsumexp.mako" import="take_score, join_quad"/>
 <% size = panel // 8 %>\
 #define D ${layout.n_features}
 #define BLOCKS ${-(-layout.n_features // 4)}
@@ -13,8 +13,8 @@
 #define TILES 2
 #define FEATURE min(4 * b + t, D - 1u)
 #define COMPONENT(i) (p * PANEL + (i) / 2 * 8 + 2 * t + (i) % 2)
-// The twin of expect.cl for diagonal covariances, with the squares expanded into a product on tensor cores: see
-// expand.cl. That loses digits if a mean lies many deviations from the origin. For such a distant component, the
+// The twin of e_step.cl for diagonal covariances, with the squares expanded into a product on tensor cores: see
+// pack_expanded.cl. That loses digits if a mean lies many deviations from the origin. For such a distant component, the
 // product only rules out the rows that score more than `reach` below their greatest, and the rest are scored directly.
 #define DISTANT ${4 if real == "float" else 1024} * D
 #define SLACK (D + 64) * REAL_EPSILON  // a score is off by at most this share of its distance plus its mean's
@@ -34,7 +34,7 @@ static real exact_distance(global const real *restrict row, global const real *r
     return q;
 }
 
-KERNEL void expect_expanded(global const real *restrict x, uint first_segment, global const real2 *restrict panels,
+KERNEL void e_step_expanded(global const real *restrict x, uint first_segment, global const real2 *restrict panels,
                             uint n_panels, uint panels_per_range, global real4 *restrict scores, uint n_scores,
                             global real *restrict tops, global real *restrict sums, global whole *restrict bests,
                             global const real *restrict origin, global const real *restrict packs, uint n_components,

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import pyopencl as cl
 
-from clcluster.mixture.engine import Pass, Statistics
+from clcluster.mixture.e_step import EStep
+from clcluster.mixture.e_step_kernels import FRAME_REACH, FRAME_WIDTH
+from clcluster.mixture.engine import StatisticsPass, SufficientStatistics
+from clcluster.mixture.m_step import EMPTY_COUNT, MAX_MEAN_SHIFT, MStep
 from clcluster.mixture.model import FORMS, Floats, Model
-from clcluster.mixture.responsibilities import Expectation
-from clcluster.mixture.scorers import FRAME_REACH, FRAME_WIDTH
-from clcluster.mixture.tied import MOST_SPREAD, Overall, least_eigenvalue
-from clcluster.mixture.update import EMPTY, FAR, Rule
+from clcluster.mixture.tied import MOST_SPREAD, TotalCovariance, least_eigenvalue
 from clcluster.runtime import Profile, Session
 from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.profile import ceil_div, power_of_two_below
@@ -23,10 +23,10 @@ _ENTRIES_PER_GROUP = 2048
 _QUICK_WORK, _QUICK_STATE, _MOST_UNJUDGED = 1 << 27, 1 << 12, 16
 
 
-def can_update(shard: Shard, rule: Rule, n_components: int) -> bool:
+def can_update(shard: Shard, m_step: MStep, n_components: int) -> bool:
     """The kernels work in double precision."""
     profile, n = shard.session.profile, shard.n_features
-    if not profile.fp64 or not rule.form.full or _fits_locally(profile, n):
+    if not profile.fp64 or not m_step.form.full or _fits_locally(profile, n):
         return profile.fp64
     return 8 * n_components * _work_size(n) <= min(profile.max_allocation, profile.memory // 32)
 
@@ -36,7 +36,7 @@ def _fits_locally(profile: Profile, n: int) -> bool:
 
 
 def _work_size(n: int) -> int:
-    """Two matrices, four vectors and a constant for each component: see update.cl."""
+    """Two matrices, four vectors and a constant for each component: see m_step.cl."""
     return 2 * n * n + 4 * n + 1
 
 
@@ -45,10 +45,10 @@ def _state_size(model: Model) -> int:
     return model.weights.size * (1 + 2 * int(model.factors[0].size)) + model.means.size
 
 
-class DeviceStep:
+class DeviceIteration:
     """A step whose model is read back only if asked for, which must be before two more reads of verdicts."""
 
-    routine = True
+    regular = True
 
     def __init__(self, session: Session, states: cl.Buffer, place: int, like: Model, lower_bound: float) -> None:
         self._session, self._states, self._place = session, states, place
@@ -64,15 +64,15 @@ class DeviceStep:
         self._session.download(self._states, np.float64, states)
         state = states[first:]
         counts, means, pairs = state[:n_components], state[n_components:n_first], state[n_first:]
-        spreads, factors = pairs.reshape(len(like.factors), 2, *like.factors.shape[1:]).swapaxes(0, 1)
-        return Model(counts / counts.sum(), means.reshape(like.means.shape), factors), spreads
+        raw_covariances, factors = pairs.reshape(len(like.factors), 2, *like.factors.shape[1:]).swapaxes(0, 1)
+        return Model(counts / counts.sum(), means.reshape(like.means.shape), factors), raw_covariances
 
     @property
     def model(self) -> Model:
         return self._fetched[0]
 
     @property
-    def spreads(self) -> Floats:
+    def raw_covariances(self) -> Floats:
         return self._fetched[1]
 
 
@@ -82,15 +82,15 @@ class _Update:
     def __init__(
         self,
         shard: Shard,
-        rule: Rule,
-        expectation: Expectation,
-        sweep: Pass,
+        m_step: MStep,
+        expectation: EStep,
+        sweep: StatisticsPass,
         n_components: int,
-        overall: Overall | None,
+        overall: TotalCovariance | None,
     ) -> None:
         session, dtype, n, layout = shard.session, shard.dtype, shard.n_features, expectation.packed.layout
         self._session, self._n_components, self._n = session, n_components, n
-        tied, large = rule.form is FORMS["tied"], layout.full and not _fits_locally(session.profile, n)
+        tied, large = m_step.form is FORMS["tied"], layout.full and not _fits_locally(session.profile, n)
         products = sweep.scatter.layout.products
         places = {
             "sum slots": sweep.scatter.layout.sums,
@@ -104,26 +104,32 @@ class _Update:
             [session.write(f"overall {name}", part) for name, part in vars(overall).items()] if overall else [None] * 2
         )
         difference = (sweep.scatter.centres, *whole, MOST_SPREAD[dtype.itemsize])
-        self._pooling = (sweep.totals.buffer, *slots, n_components, n, rule.ridge, *difference, pooled)
-        eigenvalue = least_eigenvalue(rule, dtype.itemsize) if overall else rule.floor.eigenvalue
+        self._pooling = (sweep.totals.buffer, *slots, n_components, n, m_step.ridge, *difference, pooled)
+        eigenvalue = least_eigenvalue(m_step, dtype.itemsize) if overall else m_step.floor.eigenvalue
         self._arguments = (
             *(sweep.totals.buffer, sweep.scatter.size, *slots, order),
-            session.write("floors", np.column_stack([rule.floor.nothing, rule.floor.variances])),
-            session.write("rounding", rule.floor.rounding),
-            *(rule.floor.epsilon, eigenvalue, rule.reg_covar, rule.ridge),
-            *(FAR[dtype.itemsize], EMPTY, rule.n_rows, tied or rule.form is FORMS["spherical"], pooled),
+            session.write("floors", np.column_stack([m_step.floor.nothing, m_step.floor.variances])),
+            session.write("rounding", m_step.floor.rounding),
+            *(m_step.floor.epsilon, eigenvalue, m_step.reg_covar, m_step.ridge),
+            *(
+                MAX_MEAN_SHIFT[dtype.itemsize],
+                EMPTY_COUNT,
+                m_step.n_rows,
+                tied or m_step.form is FORMS["spherical"],
+                pooled,
+            ),
             *(sweep.scatter.centres, expectation.packed.packs, *self._work),
             *(expectation.packed.frame or pooled, FRAME_REACH, FRAME_WIDTH),
         )
-        self._pool = session.kernel("mixture/pool", dtype) if tied else None
+        self._pool = session.kernel("mixture/tied_covariance", dtype) if tied else None
         most_items = min(256, power_of_two_below(session.profile.max_group_size))  # NVIDIA allows a kernel no more
         widest = {"first_group_size": most_items} if large and session.profile.gpu else {}
         self._stages = [
-            session.kernel("mixture/update", dtype, layout=layout, stage=stage, **widest)
+            session.kernel("mixture/m_step", dtype, layout=layout, stage=stage, **widest)
             for stage in (("before", "after", "last") if large else ("whole",))
         ]
         self._side = 32 if session.profile.local_memory >= 32 << 10 else 16
-        self._eliminate = session.kernel("mixture/eliminate", dtype, side=self._side, **widest) if large else None
+        self._eliminate = session.kernel("mixture/factorise", dtype, side=self._side, **widest) if large else None
 
     def enqueue(self, states: cl.Buffer, verdicts: cl.Buffer, place: int) -> cl.Event:
         queue, n, n_components = self._session.queue, self._n, self._n_components
@@ -143,19 +149,19 @@ class _Update:
         return last(queue, sliced, *arguments)
 
 
-def steps_on_device(
-    shard: Shard, rule: Rule, model: Model, likely_steps: Callable[[], int], overall: Overall | None = None
-) -> Generator[DeviceStep, None, tuple[Model, Statistics | None]]:
-    """Steps from `model` on. They end before the first that the host has to take, and return its model and its sums.
+def iterate_on_device(
+    shard: Shard, m_step: MStep, model: Model, likely_steps: Callable[[], int], overall: TotalCovariance | None = None
+) -> Generator[DeviceIteration, None, tuple[Model, SufficientStatistics | None]]:
+    """Iterations from `model` on. They end before the first that needs the host, and return its model and its sums.
 
     While the caller has `likely_steps` to come, the next pass is queued before a step is judged, so a GPU never waits;
     or if passes are quick, several whole steps are. That overwrites the sums.
     With `overall`, a tied covariance is a difference, and the sums lack the products.
     """
     session, n_components = shard.session, len(model.weights)
-    expectation = Expectation(shard, model)
-    sweep = Pass(shard, expectation, model.means.astype(shard.dtype), model.full and not overall)
-    update = _Update(shard, rule, expectation, sweep, n_components, overall)
+    expectation = EStep(shard, model)
+    sweep = StatisticsPass(shard, expectation, model.means.astype(shard.dtype), model.full and not overall)
+    update = _Update(shard, m_step, expectation, sweep, n_components, overall)
     work, state_size = shard.n_rows * (expectation.work_per_row + sweep.scatter.size), _state_size(model)
     quick = session.profile.gpu and shard.is_one_block and work <= _QUICK_WORK and state_size <= _QUICK_STATE
     batch = _MOST_UNJUDGED if quick else 1
@@ -177,5 +183,5 @@ def steps_on_device(
             if any(doubts):
                 overwritten = ahead or place + 1 < n_steps
                 return latest.model if latest else model, None if overwritten or overall else sweep.read()
-            yield (latest := DeviceStep(session, states, place, model, likelihood / rule.n_rows))
+            yield (latest := DeviceIteration(session, states, place, model, likelihood / m_step.n_rows))
         states, other = other, states

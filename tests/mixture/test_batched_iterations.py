@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from clcluster import GaussianMixture
-from clcluster.mixture import resident
+from clcluster.mixture import device_m_step as resident
 from clcluster.runtime import Session, force_profile
 from tests.reference import SMALL_GPU, blobs, relative
 

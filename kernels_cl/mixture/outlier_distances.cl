@@ -2,7 +2,7 @@
 // distances[row][k] = |U'(x - mean)| / 2^e, for rows that are too far away for the E-step. Each row of x has already
 // been divided by its own 2^e, and nothing is squared, so nothing overflows. Work-group (g, k) takes component k.
 // U is upper triangular if `full`, and otherwise only its diagonal is given.
-KERNEL void far_distances(global const real *x, global const int *exponents, uint n_rows, uint n_features,
+KERNEL void outlier_distances(global const real *x, global const int *exponents, uint n_rows, uint n_features,
                           global const real *means, global const real *factors, ulong factor_step, uint full,
                           global real *distances) {
     const ulong row = get_global_id(0), k = get_group_id(1);

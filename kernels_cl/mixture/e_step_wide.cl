@@ -1,9 +1,9 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
-<%namespace file="/kernels_cl/mixture/softmax.mako" import="take_score"/>
-<%namespace name="distance" file="/kernels_cl/mixture/distance.mako"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
+<%namespace file="/kernels_cl/mixture/logsumexp.mako" import="take_score"/>
+<%namespace name="distance" file="/kernels_cl/mixture/mahalanobis.mako"/>
 <%
     n_features, members, vecs = layout.n_features, range(layout.members), range(n_vecs)
     slices, slab = group_size // 32, 8
@@ -14,7 +14,7 @@
 #define SLICES ${slices}
 #define SLAB ${slab}
 #define TERMS ${slab * feature_units}  // the real4s of a slab of a pack
-// The twin of expect.cl for diagonal covariances and many features. 32 work-items take ${n_vecs} vectors of rows each, and
+// The twin of e_step.cl for diagonal covariances and many features. 32 work-items take ${n_vecs} vectors of rows each, and
 // SLICES such sets share those rows and take a range of the packs each. SLAB features of both are in local memory
 // while the next are fetched.
 <%def name="fetch(turn, first_feature)">\
@@ -32,7 +32,7 @@
 % endfor
             }
 </%def>\
-KERNEL void expect_wide(global const vec *restrict x, uint first_segment, global const real4 *restrict packs,
+KERNEL void e_step_wide(global const vec *restrict x, uint first_segment, global const real4 *restrict packs,
                         uint n_packs, uint packs_per_range, global vec *restrict scores, uint n_scores,
                         global vec *restrict tops, global vec *restrict sums, global ivec *restrict bests) {
     local vec columns[SLAB][${n_vecs}][32];

@@ -1,10 +1,10 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
 // Bit r of marks[run][k] says whether component k has any responsibility for row r of a run of 64. If so, that row's
 // score is replaced by weight x responsibility. Work-group (s, b) takes segment s of components 16 b to 16 b + 15.
-KERNEL void mark(global vec *restrict scores, uint n_scores, global const vec *restrict top,
+KERNEL void mask_rows(global vec *restrict scores, uint n_scores, global const vec *restrict top,
                  global const vec *restrict scale, uint n_components, global ulong *restrict marks) {
     local uchar bits[16][SEGMENT_VECTORS + 4];
     const uint segment = get_group_id(0), first_k = get_group_id(1) * 16;

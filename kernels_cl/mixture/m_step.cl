@@ -3,11 +3,11 @@
 #define D ${layout.n_features}
 #define ENTRIES ${"(D * D)" if layout.full else "D"}
 // The M-step in double precision, for a model that stays on the device: the twin of Rule in
-// clcluster/mixture/update.py. Work-group k turns component k's totals into its count, mean, spread and factor,
+// clcluster/mixture/m_step.py. Work-group k turns component k's totals into its count, mean, spread and factor,
 // and into its centre and pack for the next pass. verdicts[k] is not 0 if the component needs the host's care:
 // it is empty, has moved far or out of the frame, or needs a floor. verdicts[n_components] is the log-likelihood.
 // A `shared` spread is that of `pooled` if it is a matrix, or else the same for all features.
-// A large matrix is in `work`, where eliminate.cl takes it between a stage "before" and a stage "after", and a stage
+// A large matrix is in `work`, where factorise.cl takes it between a stage "before" and a stage "after", and a stage
 // "last" lays it out. In the first and the last, get_num_groups(1) work-groups share out a component's entries.
 
 #define LOST(variance, f) ((variance) < fmin(epsilon * mean[f] * epsilon * mean[f] + floors[f].s0, floors[f].s1))
@@ -36,7 +36,7 @@ static inline double sum_group(local double *terms, double term) {
     return sum;
 }
 
-KERNEL void update(global const real *totals, ulong likelihood_at, global const uint *sum_slots,
+KERNEL void m_step(global const real *totals, ulong likelihood_at, global const uint *sum_slots,
                    global const uint *product_slots, global const uint *pack_order, global const double2 *floors,
                    global const double *rounding,
                    double epsilon, double least_eigenvalue, double reg_covar, double ridge, double far, double empty, double n_rows,

@@ -1,14 +1,14 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
-<%namespace file="/kernels_cl/mixture/softmax.mako" import="take_score"/>
-<%namespace name="distance" file="/kernels_cl/mixture/distance.mako"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
+<%namespace file="/kernels_cl/mixture/logsumexp.mako" import="take_score"/>
+<%namespace name="distance" file="/kernels_cl/mixture/mahalanobis.mako"/>
 <% unit, pack_units = ("real4", layout.size // 4) if gpu else ("real", layout.size) %>\
 // score = log(weight x density) = constant - |U'(x - mean)|^2 / 2, for every row and component.
 // Work-group (s, r) takes segment s and range r of the packs. For each row it leaves the range's greatest
 // score, whose it is, and the sum of exp(score - greatest). The scores are stored only if n_scores > 0.
-KERNEL void expect(global const vec *restrict x, uint first_segment, global const ${unit} *restrict packs,
+KERNEL void e_step(global const vec *restrict x, uint first_segment, global const ${unit} *restrict packs,
                    uint n_packs, uint packs_per_range, global vec *restrict scores, uint n_scores,
                    global vec *restrict tops, global vec *restrict sums, global ivec *restrict bests) {
 % if staged:

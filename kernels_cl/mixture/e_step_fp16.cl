@@ -1,10 +1,10 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
 <%include file="/templates/mma.mako"/>
 <%namespace file="/templates/mma/rows.mako" import="column"/>
-<%namespace file="/kernels_cl/mixture/softmax.mako" import="join_quad"/>
+<%namespace file="/kernels_cl/mixture/logsumexp.mako" import="join_quad"/>
 <%
     n_features, n_blocks, ptx = layout.n_features, -(-layout.n_features // 16), tensor_cores == "ptx"
     unroll = "#pragma unroll" if ptx else "#pragma unroll 1"
@@ -14,8 +14,8 @@
 #define TILES ${n_tiles}
 #define ROWS (2 * TILES)  // in fours, which lie 32 apart
 #define SHRINKS(m) (float4)(shrink[2 * (m)], shrink[2 * (m)], shrink[2 * (m) + 1], shrink[2 * (m) + 1])
-// The twin of expect.cl for full covariances in single precision, where every mean lies within some tens of deviations
-// of an origin. z is then a product on tensor cores, with each number as a high and a low half: see halve.cl. A warp
+// The twin of e_step.cl for full covariances in single precision, where every mean lies within some tens of deviations
+// of an origin. z is then a product on tensor cores, with each number as a high and a low half: see pack_fp16.cl. A warp
 // keeps TILES tiles of 16 rows in registers, and takes two coordinates of eight components at a time. Work-item 4 g + t
 // has two rows of each tile, features 2 t and 2 t + 1 of every eight, and components 2 t and 2 t + 1.
 // A row too large for halves is multiplied by a power of two, its `shrink`.
@@ -44,7 +44,7 @@
                 for (uint i = 0; i < ${n} * TILES; i++) q[i % TILES] += z[i / TILES][i % TILES] * z[i / TILES][i % TILES];
             }
 </%def>\
-KERNEL void expect_halves(global const float *restrict x, uint first_segment, global const float4 *restrict eights,
+KERNEL void e_step_fp16(global const float *restrict x, uint first_segment, global const float4 *restrict eights,
                           uint n_eights, uint eights_per_range, global float4 *restrict scores, uint n_scores,
                           global float *restrict tops, global float *restrict sums, global int *restrict bests,
                           global const float2 *restrict frame) {

@@ -5,7 +5,7 @@
 // The covariance that tied components share: the sum of their scatters about their new means, over that of their counts.
 // Given `overall`, the spread of all rows about `origin`, it is that less the spread of the means; and a variance is
 // NaN if it is less than one in `most_spread` of the overall one.
-KERNEL void pool(global const real *totals, global const uint *sum_slots, global const uint *product_slots,
+KERNEL void tied_covariance(global const real *totals, global const uint *sum_slots, global const uint *product_slots,
                  uint n_components, uint n, double ridge, global const real *centres, global const double *origin,
                  global const double *overall, double most_spread, global double *pooled) {
     const uint e = get_global_id(0), i = e / n, c = e % n;

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyopencl as cl
 
-from clcluster.mixture.limits import FARTHEST
+from clcluster.mixture.limits import MAX_DISTANCE
 from clcluster.mixture.model import Floats, Model
 from clcluster.mixture.packing import PackLayout, pack_layout
 from clcluster.runtime import SEGMENT, Session
@@ -27,8 +27,8 @@ FRAME_WIDTH = 2048
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """A kernel with the arguments of expect.cl, and then its `extras`."""
+class EStepKernel:
+    """A kernel with the arguments of e_step.cl, and then its `extras`."""
 
     kernel: Kernel
     terms: cl.Buffer
@@ -44,7 +44,7 @@ class Scorer:
 
 
 @dataclass(frozen=True)
-class Packed:
+class DeviceModel:
     """A model on a device."""
 
     layout: PackLayout
@@ -54,7 +54,7 @@ class Packed:
     """For a plain layout, whose kernel is right only while the model stays within this frame."""
 
     @classmethod
-    def of(cls, shard: Shard, model: Model) -> "Packed":
+    def of(cls, shard: Shard, model: Model) -> "DeviceModel":
         session, dtype, profile = shard.session, shard.dtype, shard.session.profile
         halves = model.full and profile.gpu and profile.tensor_cores and dtype.itemsize == 4
         frame = _frame(model) if halves and shard.n_features in _HALVES_FEATURES else None
@@ -73,7 +73,7 @@ def _frame(model: Model) -> Floats | None:
     return np.column_stack([origin, units]) if within and 1e-20 < units.min() <= units.max() < 1e20 else None
 
 
-def choose_scorer(shard: Shard, model: Model, packed: Packed, smallest: bool) -> Scorer:
+def choose_e_step_kernel(shard: Shard, model: Model, packed: DeviceModel, smallest: bool) -> EStepKernel:
     """`smallest` says whether responsibilities too small to change a sum must be right too."""
     session, dtype, profile, layout = shard.session, shard.dtype, shard.session.profile, packed.layout
     if packed.frame is not None:
@@ -81,29 +81,29 @@ def choose_scorer(shard: Shard, model: Model, packed: Packed, smallest: bool) ->
     if layout.form == "tensor":
         n_tiles = 4 if dtype.itemsize == 4 and shard.n_features <= 40 else 2
         shape = {"layout": layout, "n_tiles": n_tiles, "tensor_cores": profile.tensor_cores}
-        kernel = session.kernel("mixture/expect_tensor", dtype, **shape)
-        return Scorer(kernel, packed.packs, packed.n_packs, kernel.group_size * n_tiles // 2)
+        kernel = session.kernel("mixture/e_step_tensor", dtype, **shape)
+        return EStepKernel(kernel, packed.packs, packed.n_packs, kernel.group_size * n_tiles // 2)
     if profile.group_size >= 32 and not layout.full and min(model.means.shape) >= _WIDE:
         # Expanding squares the factors and the differences apart, which must neither overflow nor vanish.
-        if profile.tensor_cores and model.factors.max() <= FARTHEST[dtype.itemsize] ** 0.5:
+        if profile.tensor_cores and model.factors.max() <= MAX_DISTANCE[dtype.itemsize] ** 0.5:
             return _expanded(session, dtype, model, packed, _REACH[dtype.itemsize][smallest])
         n_vecs = 2 if profile.many_registers and profile.local_memory >= 32 << 10 else 1
-        kernel = session.kernel("mixture/expect_wide", dtype, layout=layout, n_vecs=n_vecs)
+        kernel = session.kernel("mixture/e_step_wide", dtype, layout=layout, n_vecs=n_vecs)
         group_rows = 32 * n_vecs * profile.vector_width(dtype)
-        return Scorer(kernel, packed.packs, packed.n_packs, group_rows, kernel.group_size // 32)
+        return EStepKernel(kernel, packed.packs, packed.n_packs, group_rows, kernel.group_size // 32)
     fitting = min(_STAGE_BYTES, profile.local_memory // 2) // (layout.size * dtype.itemsize)
-    kernel = session.kernel("mixture/expect", dtype, layout=layout, staged=min(64, fitting) if profile.gpu else 0)
-    return Scorer(kernel, packed.packs, packed.n_packs)
+    kernel = session.kernel("mixture/e_step", dtype, layout=layout, staged=min(64, fitting) if profile.gpu else 0)
+    return EStepKernel(kernel, packed.packs, packed.n_packs)
 
 
-def _in_halves(session: Session, dtype: np.dtype[np.floating], packed: Packed) -> Scorer:
+def _in_halves(session: Session, dtype: np.dtype[np.floating], packed: DeviceModel) -> EStepKernel:
     layout, n, n_eights = packed.layout, packed.layout.n_features, ceil_div(packed.n_packs, 8)
     size, n_tiles = 8 + 16 * n + 128 * sum(j // 16 + 1 for j in range(n)), 4 if n <= 32 else 2
     terms = session.buffer("terms", n_eights * size * dtype.itemsize)
-    halve = session.kernel("mixture/halve", dtype, layout=layout, size=size)
+    halve = session.kernel("mixture/pack_fp16", dtype, layout=layout, size=size)
     shape = {"layout": layout, "size": size, "n_tiles": n_tiles, "tensor_cores": session.profile.tensor_cores}
-    kernel = session.kernel("mixture/expect_halves", dtype, **shape)
-    return Scorer(
+    kernel = session.kernel("mixture/e_step_fp16", dtype, **shape)
+    return EStepKernel(
         kernel,
         terms,
         n_eights,
@@ -114,13 +114,15 @@ def _in_halves(session: Session, dtype: np.dtype[np.floating], packed: Packed) -
     )
 
 
-def _expanded(session: Session, dtype: np.dtype[np.floating], model: Model, packed: Packed, reach: float) -> Scorer:
+def _expanded(
+    session: Session, dtype: np.dtype[np.floating], model: Model, packed: DeviceModel, reach: float
+) -> EStepKernel:
     panel, n = 256 // dtype.itemsize, packed.layout.n_features
     n_panels, shape = ceil_div(len(model.weights), panel), {"layout": packed.layout, "panel": panel}
     origin = session.write("frame", np.einsum("k,kf->f", model.weights, model.means).astype(dtype))
     terms = session.buffer("terms", n_panels * panel * (2 + 8 * ceil_div(n, 4)) * dtype.itemsize)
-    expand = session.kernel("mixture/expand", dtype, **shape)
-    kernel = session.kernel("mixture/expect_expanded", dtype, **shape, tensor_cores=session.profile.tensor_cores)
+    expand = session.kernel("mixture/pack_expanded", dtype, **shape)
+    kernel = session.kernel("mixture/e_step_expanded", dtype, **shape, tensor_cores=session.profile.tensor_cores)
     extras = (origin, packed.packs, len(model.weights), reach)
     preparation = (expand, n_panels * panel, (packed.packs, packed.n_packs, origin, terms))
-    return Scorer(kernel, terms, n_panels, kernel.group_size, extras=extras, preparation=preparation)
+    return EStepKernel(kernel, terms, n_panels, kernel.group_size, extras=extras, preparation=preparation)

@@ -1,13 +1,13 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
-<%namespace file="/kernels_cl/mixture/patch.mako" import="*"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
+<%namespace file="/kernels_cl/mixture/covariance_tile.mako" import="*"/>
 <% turns, ahead = range(-(-64 * patch.n_columns // group_size)), range(4) %>\
 #define LOWEST(bits) popcount(((bits) - 1) & ~(bits))
 #define COLUMNS ${patch.n_columns}
 // The twin of scatter_gpu.cl for many features, where a row seldom belongs to more than a few components. A work-group
 // takes one patch of `slab` components, a power of two, and stages 64 rows at a time. A work-item visits only
-// the rows that mark.cl has marked for its component, and of those only one in GROUP / slab. Rows, marks and
+// the rows that mask_rows.cl has marked for its component, and of those only one in GROUP / slab. Rows, marks and
 // shares are fetched well ahead.
 <%def name="read(share, run, unread)">\
             ${share} = ${unread} ? shares[scores_start(${run} / (SEGMENT / 64), k, n_scores) + ${run} % (SEGMENT / 64) * 64 + LOWEST(${unread})] : 0;
@@ -28,7 +28,7 @@ ${read(f"next_share{i}", "next", "unread")}\
 % endfor
         }
 </%def>\
-KERNEL void scatter_marked(global const real *restrict x, uint first_segment, uint n_segments,
+KERNEL void scatter_sparse(global const real *restrict x, uint first_segment, uint n_segments,
                            global const real *restrict shares, uint n_scores, global const ulong *restrict marks,
                            uint slab, global const real *restrict centres, uint n_components, global real *restrict parts) {
     local real4 tile[64][${(-(-patch.n_columns // 4) | 1)}];  // an odd number spreads rows over the memory banks

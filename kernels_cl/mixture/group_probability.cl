@@ -1,10 +1,10 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
 // Turns scale[row], which for a row of weight 1 is the responsibility of its likeliest component, into that of the
 // component's whole group. A tie goes to the first component. Work-group s takes segment s.
-KERNEL void group_shares(global const real *restrict scores, uint n_scores, global const real *restrict top,
+KERNEL void group_probability(global const real *restrict scores, uint n_scores, global const real *restrict top,
                          global vec *restrict scale, uint n_components, global const int *restrict groups) {
     const uint segment = get_group_id(0);
     for (uint i = get_local_id(0); i < SEGMENT_VECTORS; i += GROUP) {

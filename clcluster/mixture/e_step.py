@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import pyopencl as cl
 
+from clcluster.mixture.e_step_kernels import DeviceModel, choose_e_step_kernel
 from clcluster.mixture.model import Floats, Model
-from clcluster.mixture.scorers import Packed, choose_scorer
 from clcluster.nearest import Centres, NearestSearch, Tally
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Shard
 
 
-class Shares(NamedTuple):
-    """Responsibilities in the form of kernels_cl/mixture/mixture.mako, as kernels take them."""
+class Responsibilities(NamedTuple):
+    """Responsibilities in the form of kernels_cl/mixture/responsibilities.mako, as kernels take them."""
 
     scores: cl.Buffer
     n_scores: int
@@ -26,26 +26,26 @@ class Shares(NamedTuple):
 
 
 class Expected(NamedTuple):
-    shares: Shares
+    shares: Responsibilities
     densities: cl.Buffer
     labels: cl.Buffer
     likelihoods: cl.Buffer
     """The weighted sum of the log-densities in each segment."""
 
 
-class Expectation:
+class EStep:
     """The E-step of one model, ready on a shard's device."""
 
     def __init__(self, shard: Shard, model: Model, smallest: bool = False) -> None:
         """`smallest` says whether responsibilities too small to change a sum must be right too."""
         self._session, self._dtype = shard.session, shard.dtype
-        self.packed = packed = Packed.of(shard, model)
+        self.packed = packed = DeviceModel.of(shard, model)
         self.work_per_row = packed.n_packs * (packed.layout.size + 32)
         self.n_scores = packed.n_packs * packed.layout.members
-        self._scorer = choose_scorer(shard, model, packed, smallest)
+        self._scorer = choose_e_step_kernel(shard, model, packed, smallest)
         self.n_ranges = max(self._scorer.group_ranges, self._scorer.least_ranges)
         """The fewest for which each row has scratch."""
-        self._normalise = shard.session.kernel("mixture/normalise", shard.dtype)
+        self._normalise = shard.session.kernel("mixture/logsumexp", shard.dtype)
         self.take_packs()
 
     def take_packs(self) -> None:
@@ -86,29 +86,31 @@ class Expectation:
             labels,
             likelihoods,
         )
-        return Expected(Shares(scores, n_scores, tops, sums), densities, labels, likelihoods)
+        return Expected(Responsibilities(scores, n_scores, tops, sums), densities, labels, likelihoods)
 
 
 @dataclass(frozen=True)
-class Assignment:
+class InitialAssignment:
     """A start's responsibilities: all to the nearest centre or, given a seed, at random."""
 
     centres: Floats
     seed: int | None = None
 
 
-class Assigning:
-    """An Assignment, ready on a shard's device."""
+class InitialEStep:
+    """An InitialAssignment, ready on a shard's device."""
 
-    def __init__(self, shard: Shard, assignment: Assignment) -> None:
+    def __init__(self, shard: Shard, assignment: InitialAssignment) -> None:
         self._session, self._dtype, self._seed = shard.session, shard.dtype, assignment.seed
         search = Tally if Tally.suits(shard, len(assignment.centres)) else NearestSearch  # as k-means has built it
         self._search = search(shard, Centres.of(assignment.centres)) if assignment.seed is None else None
-        self._kernel = shard.session.kernel("mixture/assign", shard.dtype, at_random=self._search is None)
+        self._kernel = shard.session.kernel(
+            "mixture/initial_responsibilities", shard.dtype, at_random=self._search is None
+        )
         self.n_scores = len(assignment.centres)
         self.work_per_row = self._search.work_per_row if self._search else 256 * self.n_scores
 
-    def run(self, chunk: Block) -> Shares:
+    def run(self, chunk: Block) -> Responsibilities:
         session = self._session
         column_bytes = chunk.n_segments * SEGMENT * self._dtype.itemsize
         scores = session.buffer("scores", self.n_scores * column_bytes)
@@ -116,4 +118,4 @@ class Assigning:
         source = (self._search.labels(chunk),) if self._search else (self._seed, chunk.first_row)
         weights = (chunk.weights, chunk.first_segment)
         self._kernel(session.queue, chunk.n_segments, *weights, self.n_scores, *source, scores, top, scale)
-        return Shares(scores, self.n_scores, top, scale)
+        return Responsibilities(scores, self.n_scores, top, scale)

@@ -18,7 +18,7 @@ _LEAST_TENSOR_FEATURES = {4: 56, 8: 14}  # by the bytes of a real; with fewer, t
 
 
 @dataclass(frozen=True)
-class Patch:
+class CovarianceTile:
     """A kind of patch. Its columns are `height` features, and for a rectangle `breadth` earlier ones."""
 
     shape: str
@@ -49,7 +49,7 @@ class Patch:
 
     @cached_property
     def features(self) -> NDArray[np.intp]:
-        """(patches, columns), as in kernels_cl/mixture/patch.mako. The last block may run past the features."""
+        """(patches, columns), as in covariance_tile.mako. The last block may run past the features."""
         starts, own = range(0, self.n_features, self.height), np.arange(self.height)
         if self.has_sums:
             return np.add.outer(starts, own)
@@ -66,10 +66,10 @@ class Patch:
 
 
 @dataclass(frozen=True)
-class PatchLayout:
+class TileLayout:
     """Every patch of a component, one kind after another, and where each statistic lies among their slots."""
 
-    patches: tuple[Patch, ...]
+    patches: tuple[CovarianceTile, ...]
     sums: NDArray[np.uint32]
     products: NDArray[np.uint32]
 
@@ -83,36 +83,36 @@ def on_tensor_cores(profile: Profile, itemsize: int, n_features: int, full: bool
 
 
 @lru_cache(maxsize=64)
-def patch_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -> PatchLayout:
+def tile_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -> TileLayout:
     if on_tensor_cores(profile, itemsize, n_features, full):
         n_blocks = ceil_div(n_features, 16)
         height = ceil_div(n_features, n_blocks)
-        rectangles = [Patch("rectangle", n_features, height, height)] if n_blocks > 1 else []
-        return _lay_out(Patch("triangle", n_features, height), *rectangles)
+        rectangles = [CovarianceTile("rectangle", n_features, height, height)] if n_blocks > 1 else []
+        return _lay_out(CovarianceTile("triangle", n_features, height), *rectangles)
     # How many sums a work-item can hold, and the largest block whose triangle is within that.
     room = (640 if profile.many_registers else 256) // itemsize if profile.gpu else 256
     largest = min(16, int((2 * room) ** 0.5) - 1) if full else min(32, room // 4)
     n_blocks = ceil_div(n_features, largest)
     height = ceil_div(n_features, n_blocks)
     if not full or n_blocks == 1:
-        return _lay_out(Patch("triangle" if full else "diagonal", n_features, height))
+        return _lay_out(CovarianceTile("triangle" if full else "diagonal", n_features, height))
     halved = height * height > room
     height = round_up(height, 2) if halved else height
-    rectangle = Patch("rectangle", n_features, height, height // 2 if halved else height)
-    return _lay_out(Patch("triangle", n_features, height), rectangle)
+    rectangle = CovarianceTile("rectangle", n_features, height, height // 2 if halved else height)
+    return _lay_out(CovarianceTile("triangle", n_features, height), rectangle)
 
 
-def _lay_out(*patches: Patch) -> PatchLayout:
+def _lay_out(*patches: CovarianceTile) -> TileLayout:
     first, n_features = patches[0], patches[0].n_features
     padded = first.features.size
     places = first.n_slots * np.arange(first.count)[:, None] + 1 + np.arange(first.height)
     sums = places.ravel()[:n_features].astype(np.uint32)
     if first.shape == "diagonal":
-        return PatchLayout(patches, sums, sums + first.height)
+        return TileLayout(patches, sums, sums + first.height)
     products, start = np.zeros((padded, padded), np.uint32), 0
     for patch in patches:
         slots = start + patch.n_slots * np.arange(patch.count)[:, None] + np.array(list(patch.products))
         left, right = (patch.features[:, list(columns)] for columns in zip(*patch.products.values(), strict=True))
         products[left, right] = products[right, left] = slots
         start += patch.size
-    return PatchLayout(patches, sums, products[:n_features, :n_features].copy())
+    return TileLayout(patches, sums, products[:n_features, :n_features].copy())

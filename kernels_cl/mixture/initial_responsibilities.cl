@@ -1,13 +1,13 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/kernels_cl/mixture/mixture.mako"/>
+<%include file="/kernels_cl/mixture/responsibilities.mako"/>
 % if at_random:
 <%include file="/templates/philox.mako"/>
 // The responsibilities of a start: uniform random numbers, scaled to add up to 1 in each row.
 % else:
 // The responsibilities of a start: 1 for each row's label, and 0 for the rest.
 % endif
-KERNEL void assign(global const real *restrict weights, uint first_segment, uint n_components,
+KERNEL void initial_responsibilities(global const real *restrict weights, uint first_segment, uint n_components,
                    ${"ulong seed, ulong first_row" if at_random else "global const int *restrict labels"},
                    global real *restrict scores, global real *restrict top, global real *restrict scale) {
     const uint segment = get_group_id(0);

@@ -28,12 +28,12 @@ def tensor_cores(session):
         yield
 
 
-@pytest.fixture(params=["expect_expanded", "expect_wide", "expect"])
+@pytest.fixture(params=["e_step_expanded", "e_step_wide", "e_step"])
 def diagonal_kernel(request, built):
-    if request.param == "expect_expanded":
+    if request.param == "e_step_expanded":
         request.getfixturevalue("tensor_cores")
     with force_profile(
-        **{"expect_wide": BIG_GPU, "expect": {"kind": "cpu", "tensor_cores": ""}}.get(request.param, {})
+        **{"e_step_wide": BIG_GPU, "e_step": {"kind": "cpu", "tensor_cores": ""}}.get(request.param, {})
     ):
         yield
     assert f"mixture/{request.param}" in built
@@ -83,7 +83,7 @@ SCALED = {
 def test_halves_on_badly_scaled_rows(scaling, built):
     special = {"unequal columns": {"scales": np.logspace(-6, 6, FULL[0])}, "at the edge of the frame": {"apart": 4}}
     Drawn(FULL, "full", **(SCALED | special)[scaling]).check()
-    assert "mixture/expect_halves" in built
+    assert "mixture/e_step_fp16" in built
 
 
 @pytest.mark.usefixtures("tensor_cores")
@@ -91,21 +91,21 @@ def test_rows_too_large_for_halves(built):
     drawn = Drawn(FULL, "full")
     drawn.X[[3, 40, 41, 599]] *= np.array([[1e4], [1e5], [1e8], [1e12]], np.float32)
     drawn.check()
-    assert "mixture/expect_halves" in built
+    assert "mixture/e_step_fp16" in built
 
 
 @pytest.mark.usefixtures("tensor_cores")
 @pytest.mark.parametrize("beyond", [{"apart": 1e3}, {"narrowed": [4]}], ids=["far apart", "one narrow"])
 def test_a_model_beyond_the_frame_subtracts_first(beyond, built):
     Drawn(FULL, "full", **beyond).check()
-    assert "mixture/expect_halves" not in built
+    assert "mixture/e_step_fp16" not in built
 
 
 @pytest.mark.usefixtures("tensor_cores")
 @pytest.mark.parametrize(("scale", "expanded"), [(3e-15, True), (1e-19, False), (1e-25, False)])
 def test_a_column_too_narrow_to_square_subtracts_first(scale, expanded, built):
     Drawn(DIAGONAL, "diag", scales=np.r_[scale, np.ones(DIAGONAL[0] - 1)]).check()
-    assert ("mixture/expect_expanded" in built) == expanded
+    assert ("mixture/e_step_expanded" in built) == expanded
 
 
 @pytest.mark.usefixtures("tensor_cores")
@@ -114,7 +114,7 @@ def test_a_fit_that_leaves_the_frame(built):
     arguments = start(X, 3)
     fitted = GaussianMixture(max_iter=4, tol=0, **arguments).fit(X)
     assert PlainMixture(X, 4, **arguments).error_of(fitted) < 1e-5
-    assert built >= {"mixture/expect_halves", "mixture/expect"}
+    assert built >= {"mixture/e_step_fp16", "mixture/e_step"}
 
 
 @pytest.mark.usefixtures("diagonal_kernel")
@@ -159,6 +159,6 @@ def test_large_updates_on_the_device_equal_those_on_the_host(form, built, monkey
             on_device = GaussianMixture(**settings).fit(X)
         monkeypatch.setattr(em, "can_update", lambda *_: False)
         on_host = GaussianMixture(**settings).fit(X)
-    assert "mixture/eliminate" in built
+    assert "mixture/factorise" in built
     for name in ("covariances_", "precisions_cholesky_", "lower_bounds_"):
         assert relative(getattr(on_device, name), getattr(on_host, name)) < 1e-11

@@ -1,5 +1,5 @@
 ## What the scatter kernels share. A patch is the part of a component's statistics that one work-item
-## holds: see clcluster/mixture/patches.py. Its columns are features, numbered from 0 within the patch.
+## holds: see clcluster/mixture/covariance_tiles.py. Its columns are features, numbered from 0 within the patch.
 
 ## Declares FEATURE(c), the feature of the patch's column c. Columns past the last feature repeat it.
 <%def name="locate(number)">\

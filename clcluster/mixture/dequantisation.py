@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from clcluster.mixture.model import Floats, Model
-from clcluster.mixture.rounding import Steps
+from clcluster.mixture.rounding import RoundingSteps
 from clcluster.shards import Shards
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 4096, 256, 1 << 20  # of the sample
@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1 / 200
 values are scored exactly as continuous ones are."""
 
 
-class Cells:
+class RoundingCells:
     """The cells of a sample of rows."""
 
     def __init__(self, shards: Shards) -> None:
@@ -26,7 +26,7 @@ class Cells:
         rows = table.scattered_rows(max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_VALUES // table.n_features)))
         counts = np.ones(len(rows)) if table.weights is None else table.weights[rows] * table.mean_weight
         self._points, self._shares = shards.take(rows), counts / counts.sum()
-        self.steps = Steps.of(self._points, counts, float(np.finfo(shards.dtype).eps))
+        self.steps = RoundingSteps.of(self._points, counts, float(np.finfo(shards.dtype).eps))
         widths = self.steps.at(self._points)
         # A cell reaches half way to the next value on either side, so uneven steps move its centre off its value.
         below, above = self.steps.at(self._points - widths / 2), self.steps.at(self._points + widths / 2)
@@ -61,5 +61,5 @@ def _log_densities(model: Model, points: Floats) -> Floats:
     distances = [
         np.square(whiten(points - mean, factor)).sum(axis=1) for mean, factor in zip(model.means, factors, strict=True)
     ]
-    logs: Floats = model.log_peaks[:, None] - np.array(distances) / 2
+    logs: Floats = model.log_constants[:, None] - np.array(distances) / 2
     return logs
