@@ -64,17 +64,6 @@ class Unit:
         numbers = values.astype(float).tolist()
         object.__setattr__(self, name, tuple(numbers) if values.ndim else numbers)
 
-    def _settings(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def _scale(self) -> ArrayLike:
-        """What values are divided by before the OpenCL code sees them."""
-        return 1.0
-
-    def _offset(self) -> ArrayLike:
-        """What is subtracted from values before they are divided."""
-        return 0.0
-
     def bias_for(self, mean: NDArray[np.float64]) -> NDArray[np.float64]:
         """The input at which the activation is about `mean`. Visible biases start there."""
         return np.zeros_like(mean)
@@ -129,12 +118,6 @@ class Gaussian(Unit):
         self._store_numbers("offset")
         if (np.asarray(self.sigma) <= 0).any():
             raise ValueError("Gaussian's sigma must be above 0. For a constant column, any value will do.")
-
-    def _scale(self) -> ArrayLike:
-        return self.sigma
-
-    def _offset(self) -> ArrayLike:
-        return self.offset
 
     def bias_for(self, mean: NDArray[np.float64]) -> NDArray[np.float64]:
         return mean
@@ -222,7 +205,12 @@ def _check_whole(unit: Unit, name: str, least: int) -> None:
     object.__setattr__(unit, name, int(value))
 
 
-def _named(name: str) -> type[Unit]:
+def settings_of(unit: Unit) -> dict[str, Any]:
+    """A unit's fields by name. This is not a method, because a user's own type may have a field of any name."""
+    return {field.name: getattr(unit, field.name) for field in fields(unit)}
+
+
+def type_named(name: str) -> type[Unit]:
     if name not in _TYPES:
         raise ValueError(
             f"No unit type is named {name!r}. There are {', '.join(map(repr, sorted(_TYPES)))}. "

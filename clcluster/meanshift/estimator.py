@@ -301,6 +301,11 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         return _Found(ends, centres, density.labels(basins, centres, bandwidth, cluster_all=self.cluster_all))
 
 
+def restore_training_rows(model: MeanShift, rows: Floats) -> None:
+    """Give a model the rows that assign="basin" needs. Files of release 0.1.0 store them outside the estimator."""
+    model._training_rows = rows
+
+
 def _coarse_step(found: _Found, bandwidth: float) -> float:
     """Single precision's largest rounding step near the modes, if that is coarse for the bandwidth; otherwise 0.
 

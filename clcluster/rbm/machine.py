@@ -40,12 +40,12 @@ class Layer:
     """
 
     def __init__(self, unit: units.Unit | str, n_units: int, origin: NDArray[np.float64] | None = None) -> None:
-        self.unit = units._named(unit)() if isinstance(unit, str) else unit
+        self.unit = units.type_named(unit)() if isinstance(unit, str) else unit
         if n_units > _MOST_UNITS:
             raise ValueError(f"A layer has at most {_MOST_UNITS:,} units, not {n_units:,}.")
         self.n_units, self.pitch = int(n_units), round_up(int(n_units) + 1, 16)
-        self.scale = self._for_each("sigma", self.unit._scale())
-        self.offset = self._for_each("offset", self.unit._offset())
+        sigma, offset = (self.unit.sigma, self.unit.offset) if isinstance(self.unit, units.Gaussian) else (1.0, 0.0)
+        self.scale, self.offset = self._for_each("sigma", sigma), self._for_each("offset", offset)
         self.shift = self.offset if origin is None else self.offset - origin
         self.parameters = [self._for_each(name, getattr(self.unit, name)) for name in self.unit.per_unit]
 
@@ -78,7 +78,7 @@ class Layer:
         template = _compiled(given.read_text(encoding="utf-8") if isinstance(given, Path) else given)
         if not template.has_def("unit"):
             raise ValueError(f"The template of {type(self.unit).__name__} has no Mako def named 'unit'.")
-        source = template.get_def("unit").render(**self.unit._settings())
+        source = template.get_def("unit").render(**units.settings_of(self.unit))
         return UnitCode(source, tuple(self.unit.per_unit), tuple(self.unit.state))
 
     def padded(self, rows: ArrayLike, dtype: np.dtype[np.floating]) -> Floats:

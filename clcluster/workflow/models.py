@@ -143,7 +143,7 @@ class _Encoder:
                     raise TypeError(f"{name} cannot be saved: it uses {state['bit_generator']}, and only MT19937 can.")
                 return {"type": "random_state", "state": self.encode(state, name)}
             case units.Unit():
-                return {"type": "unit", "name": value.name, "settings": self.encode_each(value._settings())}
+                return {"type": "unit", "name": value.name, "settings": self.encode_each(units.settings_of(value))}
             case BaseEstimator():
                 return self._estimator(value)
         array = np.asarray(value)  # a DataFrame or a range can be an argument too
@@ -224,7 +224,7 @@ class _Decoder:
 
     def _unit(self, name: str, settings: Mapping[str, Any]) -> units.Unit:
         try:
-            return units._named(name)(**settings)
+            return units.type_named(name)(**settings)
         except (TypeError, ValueError) as error:
             raise _UnknownError(f"its {name!r} unit cannot be made. {str(error).rstrip('.')}. {self._writer}") from None
 
@@ -249,7 +249,9 @@ class _Decoder:
 def _attach_steps(model: Any, stored: dict[str, Any]) -> None:
     """Files of release 0.1.0 record no scale, and keep the rows that basins need here and not in the estimator."""
     if (rows := stored.pop("training_rows", None)) is not None:
-        model._training_rows = rows
+        from clcluster.meanshift.estimator import restore_training_rows  # slow to import, and seldom needed
+
+        restore_training_rows(model, rows)
     try:
         steps = Preparation.from_stored(stored, model.n_features_in_)
     except ValueError as error:

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy.stats import norm
 
 from clcluster import MeanShift, context, load, save
+from clcluster.meanshift.estimator import restore_training_rows
 
 # The wide cluster's right tail is nearer to the narrow cluster's mode, but climbs to the left.
 X = np.r_[norm.ppf(np.linspace(0.01, 0.99, 400), 0, 2), np.linspace(6.9, 7.1, 100)][:, None]
@@ -72,7 +73,7 @@ def test_a_model_without_its_rows_takes_the_nearest_mode_until_it_is_given_them(
     fitted, model = by_basin().fit(X), by_basin()
     model.cluster_centers_, model.bandwidth_ = fitted.cluster_centers_, fitted.bandwidth_
     assert model.predict(X)[399] == 1
-    model._training_rows = X
+    restore_training_rows(model, X)
     assert_array_equal(model.predict(X), BASINS)
 
 
