@@ -132,7 +132,7 @@ def untuned():
 def tuning_file(untuned, tmp_path, monkeypatch):
     """The default device's, in a folder that does not exist yet. Other tests keep their untuned, open devices."""
     monkeypatch.setenv("CLCLUSTER_TUNING_DIR", str(tmp_path / "tuning"))
-    monkeypatch.setattr("clcluster.runtime.device_cache._own_hosts", {})
+    monkeypatch.setattr("clcluster.runtime.device_cache._own_caches", {})
     return TuningFile(select()[0], untuned)
 
 

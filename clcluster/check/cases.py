@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from clcluster.check import large, recorded
 from clcluster.check.comparison import Comparison
+from clcluster.core.types import Precision
 
 
 class Case(NamedTuple):
@@ -14,16 +15,15 @@ class Case(NamedTuple):
     """The name of its command."""
     name: str
     reference: str
-    work: Callable[[str], Iterator[Comparison]]
-    """Takes the precision."""
+    work: Callable[[Precision], Iterator[Comparison]]
 
-    def compare(self, precision: str) -> Iterator[Comparison]:
+    def compare(self, precision: Precision) -> Iterator[Comparison]:
         """On the current device. Some cases warn by design: they stop early, or hold genes that have no score."""
         with warnings.catch_warnings(action="ignore"):
             yield from self.work(precision)
 
 
-def _recorded(algorithm: str, work: Callable[[str, str], Iterator[Comparison]], *names: str) -> list[Case]:
+def _recorded(algorithm: str, work: Callable[[str, Precision], Iterator[Comparison]], *names: str) -> list[Case]:
     return [Case(algorithm, name, "recording", partial(work, name)) for name in names]
 
 

@@ -17,6 +17,7 @@ from sklearn.metrics import euclidean_distances
 import clcluster
 from clcluster.check.comparison import Comparison, absolute, by_precision, relative
 from clcluster.check.recorded import recording
+from clcluster.core.types import Precision
 
 Floats = NDArray[np.float64]
 
@@ -35,7 +36,7 @@ def _excess(costs: Floats, chosen: NDArray[np.integer]) -> float:
     return relative(costs[np.arange(len(costs)), chosen], costs.min(axis=1)) if chosen.min() >= 0 else np.inf
 
 
-def mixture(covariance_type: str, n_features: int, k: int, precision: str) -> Iterator[Comparison]:
+def mixture(covariance_type: str, n_features: int, k: int, precision: Precision) -> Iterator[Comparison]:
     """Each shape has other kernels on some device. The model is updated on the device, if that has doubles."""
     X, identity = _blobs(12_001, n_features, k, spread=0.5)[0], np.eye(n_features)
     start = {"weights_init": np.full(k, 1 / k), "means_init": X[:k] / 2}
@@ -64,7 +65,7 @@ def mixture(covariance_type: str, n_features: int, k: int, precision: str) -> It
     yield Comparison("samples' variance", abs(float(scaled.mean()) - 1), 0.01)  # nine standard errors
 
 
-def kmeans(precision: str) -> Iterator[Comparison]:
+def kmeans(precision: Precision) -> Iterator[Comparison]:
     """The default start of a mixture finds blobs that are far apart."""
     X, blob = _blobs(_N_ROWS, 32, 20, spread=200)
     model = clcluster.GaussianMixture(20, covariance_type="diag", max_iter=0, random_state=0, precision=precision)
@@ -75,7 +76,7 @@ def kmeans(precision: str) -> Iterator[Comparison]:
     )
 
 
-def som(n_features: int, precision: str) -> Iterator[Comparison]:
+def som(n_features: int, precision: Precision) -> Iterator[Comparison]:
     """Each width has another form of the screen on some device."""
     (X, _), shape, tolerance = _blobs(_N_ROWS, n_features, 7, spread=3), (12, 12), by_precision(precision, 1e-5, 1e-11)
     start = clcluster.SOM(shape, init=X[:144], n_epochs=0, precision=precision).fit(X)
@@ -90,7 +91,7 @@ def som(n_features: int, precision: str) -> Iterator[Comparison]:
     yield Comparison("codebook", relative(trained.codebook_, shares @ X / shares.sum(axis=1)[:, None]), 10 * tolerance)
 
 
-def som_plane(precision: str) -> Iterator[Comparison]:
+def som_plane(precision: Precision) -> Iterator[Comparison]:
     """The default start lies in the plane of the rows, where a map is folded nowhere."""
     rng = np.random.default_rng(0)
     plane = np.linalg.qr(rng.normal(size=(4, 2)))[0].T
@@ -101,7 +102,7 @@ def som_plane(precision: str) -> Iterator[Comparison]:
     yield Comparison("topographic_error", model.topographic_error(X), 1e-3)
 
 
-def mean_shift(n_rows: int, n_features: int, precision: str) -> Iterator[Comparison]:
+def mean_shift(n_rows: int, n_features: int, precision: Precision) -> Iterator[Comparison]:
     """Whole numbers, and a squared bandwidth that is not one, leave no doubt which rows are in a seed's first reach."""
     X = np.round(64 * _blobs(n_rows, n_features, 5, spread=3)[0])
     bandwidth, tolerance = (64**2 * 1.5 * n_features + 0.5) ** 0.5, by_precision(precision, 1e-5, 1e-11)
@@ -116,7 +117,7 @@ def mean_shift(n_rows: int, n_features: int, precision: str) -> Iterator[Compari
     yield Comparison("bandwidth", relative(*estimates), tolerance)
 
 
-def mean_shift_wide(precision: str) -> Iterator[Comparison]:
+def mean_shift_wide(precision: Precision) -> Iterator[Comparison]:
     """As above, from a few seeds among so many values that tensor cores, if there are any, sift the leaves."""
     X, squared = np.round(64 * _blobs(_N_ROWS, 66, 7, spread=1)[0]), 64**2 * 2 * 66 + 0.5
     model = clcluster.MeanShift(bandwidth=squared**0.5, seeds=X[::97], max_iter=0, precision=precision).fit(X)
@@ -125,7 +126,7 @@ def mean_shift_wide(precision: str) -> Iterator[Comparison]:
     yield Comparison("first step", relative(model.points_, expected), by_precision(precision, 1e-5, 1e-11))
 
 
-def mean_shift_modes(precision: str) -> Iterator[Comparison]:
+def mean_shift_modes(precision: Precision) -> Iterator[Comparison]:
     """Seeds from bins climb to the means of many separate blobs, and a stray row between them has no label."""
     places = 40.0 * np.indices((30, 30)).reshape(2, -1).T
     blob = np.arange(_N_ROWS) % len(places)
@@ -139,7 +140,7 @@ def mean_shift_modes(precision: str) -> Iterator[Comparison]:
     yield Comparison("stray row's label", abs(int(model.labels_[-1]) + 1), 0)
 
 
-def rbm(precision: str) -> Iterator[Comparison]:
+def rbm(precision: Precision) -> Iterator[Comparison]:
     """Products large enough for a GPU's large tiles. Uniforms of 0 and 1 leave no doubt about a sample."""
     rng, (n_rows, n_visible, n_hidden) = np.random.default_rng(0), (1100, 790, 620)
     X, sample = (1.0 * (rng.random((n_rows, n)) < 0.3) for n in (n_visible, n_hidden))
@@ -157,7 +158,7 @@ def rbm(precision: str) -> Iterator[Comparison]:
     yield Comparison("gradient", relative((model.components_ - W) / 0.01, gradient), 10 * tolerance)
 
 
-def rbm_randomness(precision: str) -> Iterator[Comparison]:
+def rbm_randomness(precision: Precision) -> Iterator[Comparison]:
     """Samples have the right means, and a shuffled epoch of one batch takes every row once."""
     biases = np.linspace(-2, 2, 37)
     model = clcluster.RBM.from_weights(np.zeros((19, 37)), biases, np.zeros(19), random_state=0, precision=precision)
@@ -172,7 +173,7 @@ def rbm_randomness(precision: str) -> Iterator[Comparison]:
     )
 
 
-def similarity(precision: str) -> Iterator[Comparison]:
+def similarity(precision: Precision) -> Iterator[Comparison]:
     """The recorded genes, each many times over, fill several blocks of pairs."""
     given, recorded = recording("sssim_28")
     genes = np.random.default_rng(0).integers(len(given["X"]), size=2001)

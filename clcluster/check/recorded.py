@@ -8,6 +8,7 @@ import numpy as np
 
 from clcluster import RBM, SOM, GaussianMixture, MeanShift, sssim, units
 from clcluster.check.comparison import Comparison, absolute, by_precision, relative
+from clcluster.core.types import Precision
 from clcluster.rbm import layer_entropy
 
 RECORDINGS = Path(__file__).with_name("recorded.npz")
@@ -25,7 +26,7 @@ def recording(name: str) -> tuple[Arrays, Arrays]:
     return given, recorded
 
 
-def mixture(name: str, precision: str) -> Iterator[Comparison]:
+def mixture(name: str, precision: Precision) -> Iterator[Comparison]:
     given, recorded = recording(name)
     X, diagonal = given["X"], bool(given.get("diag"))
     model = GaussianMixture(
@@ -49,7 +50,7 @@ def mixture(name: str, precision: str) -> Iterator[Comparison]:
         yield Comparison(quantity, relative(values, recorded[quantity]), 1e-4)
 
 
-def som(name: str, precision: str) -> Iterator[Comparison]:
+def som(name: str, precision: Precision) -> Iterator[Comparison]:
     given, recorded = recording(name)
     X, (n_maps, n_units, _) = given["X"], given["codebooks"].shape
     settings = {"init": given["codebooks"], "unit_distances": given["unit_distances"], "radius": given["radius"]}
@@ -62,7 +63,7 @@ def som(name: str, precision: str) -> Iterator[Comparison]:
         yield Comparison("winners", absolute(winners, recorded["bmus"]), 0)
 
 
-def mean_shift(name: str, precision: str) -> Iterator[Comparison]:
+def mean_shift(name: str, precision: Precision) -> Iterator[Comparison]:
     given, recorded = recording(name)
     sigma = float(given["sigma"])
     model = MeanShift(
@@ -72,12 +73,12 @@ def mean_shift(name: str, precision: str) -> Iterator[Comparison]:
     yield Comparison("points", absolute(model.points_, recorded["points"]), by_precision(precision, 3e-4, 1e-6))
 
 
-def _machine(given: Arrays, precision: str, **settings: Any) -> RBM:
+def _machine(given: Arrays, precision: Precision, **settings: Any) -> RBM:
     weights = (given["weights"].T, given["visible_bias"], given["hidden_bias"])
     return RBM.from_weights(*weights, precision=precision, **settings)
 
 
-def rbm(name: str, precision: str) -> Iterator[Comparison]:
+def rbm(name: str, precision: Precision) -> Iterator[Comparison]:
     given, recorded = recording(name)
     X, last = given["X"], recorded["last_reconstruction"]
     settings = {key: float(given.get(key, 0)) for key in ("momentum", "decay", "sparsity_target", "sparsity_cost")}
@@ -98,13 +99,13 @@ def rbm(name: str, precision: str) -> Iterator[Comparison]:
         yield Comparison(quantity, absolute(values, recorded[quantity]), 1e-4)
 
 
-def rectified_rbm(name: str, precision: str) -> Iterator[Comparison]:
+def rectified_rbm(name: str, precision: Precision) -> Iterator[Comparison]:
     given, recorded = recording(name)
     model = _machine(given, precision, hidden=units.Rectified(int(given["steps"])))
     yield Comparison("activations", absolute(model.transform(given["X"]), recorded["first_hidden"]), 1e-4)
 
 
-def similarity(name: str, precision: str) -> Iterator[Comparison]:
+def similarity(name: str, precision: Precision) -> Iterator[Comparison]:
     given, recorded = recording(name)
     expected, compared = np.nan_to_num(recorded["scores"]), np.ones(recorded["scores"].shape, bool)
     if name == "sssim_degenerate":

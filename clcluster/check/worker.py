@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 
 from clcluster.check.comparison import Comparison
 from clcluster.core.errors import BuildError, DeviceError
+from clcluster.core.types import Precision
 from clcluster.runtime import Device, context
 
 PATIENCE = 600
@@ -20,7 +21,7 @@ PATIENCE = 600
 @dataclass
 class Outcome:
     case: str
-    precision: str
+    precision: Precision
     comparisons: list[Comparison] = field(default_factory=list)
     failure: str | None = None
     """What ended the case early."""
@@ -31,7 +32,7 @@ class Outcome:
         return self.failure is None and all(comparison.passed for comparison in self.comparisons)
 
 
-def run_cases(device: Device, wanted: Iterable[tuple[str, str]]) -> Iterator[Outcome]:
+def run_cases(device: Device, wanted: Iterable[tuple[str, Precision]]) -> Iterator[Outcome]:
     """The outcome of each case, given by its name and a precision."""
     worker = None
     try:
@@ -52,7 +53,7 @@ class _Worker:
         theirs.close()
         self.usable = True
 
-    def run(self, name: str, precision: str) -> Outcome:
+    def run(self, name: str, precision: Precision) -> Outcome:
         outcome, started = Outcome(name, precision), time.perf_counter()
         try:
             self._pipe.send((name, precision))

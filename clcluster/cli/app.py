@@ -11,7 +11,7 @@ from clcluster.cli import check, demo, devices, gmm, meanshift, predict, rbm, so
 from clcluster.cli.console import complain, json_text
 from clcluster.cli.option_groups import flattened
 from clcluster.cli.options import Invocation
-from clcluster.core.address_space import reserve_little
+from clcluster.core.address_space import limit_reservations
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(epilog=devices.EXAMPLE)(devices.devices)
@@ -44,7 +44,7 @@ def _root(
 def run(arguments: list[str]) -> int:
     with streams.guarded() as out:
         try:
-            reserve_little()
+            limit_reservations()
             status = _invoke(Invocation(arguments))
         except (KeyboardInterrupt, typer.Abort):
             status = 130

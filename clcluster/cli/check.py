@@ -12,6 +12,7 @@ from clcluster.cli import options
 from clcluster.cli.console import fact, json_text, printable
 from clcluster.cli.devices import chosen
 from clcluster.core.phrases import counted
+from clcluster.core.types import Precision
 
 if TYPE_CHECKING:
     from clcluster.check.worker import Outcome
@@ -58,7 +59,8 @@ def _check_device(device: "clcluster.Device", algorithms: list[Algorithm], talks
     from clcluster.check.cases import CASES
     from clcluster.check.worker import run_cases
 
-    hardware, precisions = system_info.hardware(device), ["single", "double"] if device.fp64 else ["single"]
+    hardware = system_info.hardware(device)
+    precisions: list[Precision] = ["single", "double"] if device.fp64 else ["single"]
     references = {case.name: case.reference for case in CASES if case.algorithm in algorithms}
     if talks:
         print("", *_describe(hardware), "", sep="\n")

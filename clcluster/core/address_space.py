@@ -25,7 +25,7 @@ _MMAP_THRESHOLD, _ARENA_MAX = -3, -8  # glibc's numbers for these settings
 _SMALL_BLOCK, _LARGE_BLOCK = 1 << 14, 1 << 22
 
 
-def address_room() -> float:
+def free_address_space() -> float:
     """The bytes that the cap leaves, or infinity if there is none."""
     if not hasattr(psutil, "RLIMIT_AS"):
         return math.inf
@@ -34,9 +34,9 @@ def address_room() -> float:
     return math.inf if cap == psutil.RLIM_INFINITY else max(0, int(cap - process.memory_info().vms))
 
 
-def require_address_room(n_bytes: int, purpose: str) -> None:
+def require_address_space(n_bytes: int, purpose: str) -> None:
     """Call this before a library that cannot fail politely, such as a kernel compiler."""
-    if (room := address_room()) < n_bytes:
+    if (room := free_address_space()) < n_bytes:
         raise MemoryError(
             f"The memory cap (ulimit -v) leaves {room / 1e9:.2f} GB, and {n_bytes / 1e9:.2f} GB are needed {purpose}."
         )
@@ -44,18 +44,20 @@ def require_address_room(n_bytes: int, purpose: str) -> None:
 
 def cap_note() -> str:
     """For an error about a missing device. A GPU's driver reserves gigabytes, and without them offers none."""
-    return "" if math.isinf(address_room()) else " The memory cap (ulimit -v) may keep a GPU's driver from starting."
+    return (
+        "" if math.isinf(free_address_space()) else " The memory cap (ulimit -v) may keep a GPU's driver from starting."
+    )
 
 
-def reserve_little() -> None:
+def limit_reservations() -> None:
     """Under a tight cap, have the libraries that are yet to be loaded reserve less. For a program's first line."""
     if not _is_tight():
         return
-    require_address_room(_COMMAND_BYTES, "to start")
+    require_address_space(_COMMAND_BYTES, "to start")
     choose_arrows_allocator()
     for name in _THREAD_COUNTS:  # the kernels do the work, so these cost little speed
         os.environ.setdefault(name, "1")
-    n_threads = min(os.cpu_count() or 1, max(2, int(address_room()) // _BYTES_PER_CORE))
+    n_threads = min(os.cpu_count() or 1, max(2, int(free_address_space()) // _BYTES_PER_CORE))
     os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", str(n_threads))
     _tune_malloc(_ARENA_MAX, 1)
 
@@ -67,7 +69,7 @@ def choose_arrows_allocator() -> None:
 
 
 @contextmanager
-def returning_addresses() -> Iterator[None]:
+def mapping_small_blocks() -> Iterator[None]:
     """Map even small blocks one by one. The heap cannot shrink past a block in use, so it would keep the addresses."""
     _tune_malloc(_MMAP_THRESHOLD, _SMALL_BLOCK)
     try:
@@ -77,7 +79,7 @@ def returning_addresses() -> Iterator[None]:
 
 
 def _is_tight() -> bool:
-    return address_room() < _AMPLE_BYTES + (os.cpu_count() or 1) * _BYTES_PER_CORE
+    return free_address_space() < _AMPLE_BYTES + (os.cpu_count() or 1) * _BYTES_PER_CORE
 
 
 def _tune_malloc(setting: int, value: int) -> None:

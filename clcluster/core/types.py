@@ -1,9 +1,11 @@
-"""The types of arrays, for annotations."""
+"""Types that every layer uses in annotations."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
+
+Precision = Literal["auto", "single", "double"]

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions, validate_parameter_constraints
 
+from clcluster.core.types import Precision
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import PRECISIONS
 
@@ -17,7 +18,7 @@ _PLAIN = (bool, int, float, str, type(None))
 
 class DeviceEstimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type information
     device: DeviceSelector
-    precision: str
+    precision: Precision
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "device": "no_validation",  # the runtime explains what is wrong with one

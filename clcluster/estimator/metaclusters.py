@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from clcluster.core.memory import require_room
+from clcluster.core.memory import require_memory
 from clcluster.shards.dask.inputs import is_dask
 
 # The mean of a few rows lies far from its neighbours by chance alone, and would take a group for that. Distances from
@@ -68,7 +68,7 @@ def _link(centres: NDArray[np.floating], n: int, sizes: NDArray[np.float64] | No
     if n >= len(centres):
         return groups
     n_bytes = (8 if sizes is None else 12) * len(centres) ** 2
-    require_room(n_bytes, f"The distances between {len(centres):,} centres", "Use a smaller model.")
+    require_memory(n_bytes, f"The distances between {len(centres):,} centres", "Use a smaller model.")
     # Replaying the merges gives exactly n groups, where cutting the tree at a height fails on ties.
     if sizes is None:
         for step, pair in enumerate(linkage(centres, "average")[: len(centres) - n, :2]):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from clcluster.core.address_space import THREAD_BYTES, address_room, returning_addresses
+from clcluster.core.address_space import THREAD_BYTES, free_address_space, mapping_small_blocks
 from clcluster.io.limits import require_memory
 
 _ALLOCATOR_BYTES = 1 << 31  # Arrow's own allocator reserves a gigabyte at a time
@@ -16,7 +16,7 @@ _BYTES_PER_COLUMN = 1 << 15  # its decoder takes about 20 KB, however few its ro
 def has_room_for_threads(n_bytes: int = 0) -> bool:
     """Whether Arrow may work as it likes, on data that takes so much."""
     n_threads = _POOLS * pa.cpu_count() + pa.io_thread_count()
-    return bool(address_room() > n_bytes + _ALLOCATOR_BYTES + n_threads * THREAD_BYTES)
+    return bool(free_address_space() > n_bytes + _ALLOCATOR_BYTES + n_threads * THREAD_BYTES)
 
 
 def require_room_to_decode(n_columns: int, n_bytes: int) -> None:
@@ -33,7 +33,7 @@ def reserving_little() -> Iterator[None]:
         return
     pa.set_memory_pool(pa.system_memory_pool())
     try:
-        with returning_addresses():
+        with mapping_small_blocks():
             yield
     finally:
         pa.set_memory_pool(usual)

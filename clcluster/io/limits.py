@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from clcluster.core.address_space import address_room, choose_arrows_allocator
+from clcluster.core.address_space import choose_arrows_allocator, free_address_space
 from clcluster.core.memory import available_memory
 
 _Part = TypeVar("_Part")
@@ -28,7 +28,7 @@ def require_memory(n_bytes: int, what: str) -> None:
 
 def make_room_for_arrow() -> None:
     """Call this before Arrow is loaded."""
-    if address_room() < _WORKING_BYTES + _LIBRARY_BYTES * ("pyarrow.compute" not in sys.modules):
+    if free_address_space() < _WORKING_BYTES + _LIBRARY_BYTES * ("pyarrow.compute" not in sys.modules):
         raise UnreadableError("the cap on memory (ulimit -v) leaves too little to read a table; raise it")
     choose_arrows_allocator()
 

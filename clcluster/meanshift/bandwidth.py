@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
-from clcluster.core.memory import require_room
+from clcluster.core.memory import require_memory
+from clcluster.core.types import Precision
 from clcluster.estimator.tables import prepared_rows
 from clcluster.meanshift.balls import leaf_shape
 from clcluster.meanshift.tables import check_weighted, framed
@@ -45,7 +46,7 @@ def estimate_bandwidth(
     n_jobs: int | None = None,
     sample_weight: ArrayLike | None = None,
     device: DeviceSelector = None,
-    precision: str = "auto",
+    precision: Precision = "auto",
 ) -> np.float64:
     """The mean, over rows, of the distance to the k-th nearest row, where k = max(1, floor(rows x quantile)).
 
@@ -73,7 +74,7 @@ def estimate_bandwidth(
         work = Workspace(session, dtype, table.n_features)
         check_room(session, min(table.n_usable, int(n_samples or MOST_ROWS)), table.n_features, work.dtype)
         if table.n_rows > min(table.n_usable, n_samples or MOST_ROWS) or n_samples:
-            for _ in Shard.passing(session, table, work.dtype).blocks():
+            for _ in Shard.streaming(session, table, work.dtype).blocks():
                 pass  # loading refuses NaN in any row, and names the right one
         return estimate(work, table, quantile, n_samples, random_state)
 
@@ -107,7 +108,7 @@ def _sample(work: Workspace, table: CheckedTable, size: int | None, random_state
 
 def _draw(n: int, size: int, random_state: Any) -> NDArray[np.integer]:
     """Draws as scikit-learn does, by shuffling all."""
-    require_room(8 * n, f"The numbers of {n:,} rows to draw from", "Pass a sample as X.")
+    require_memory(8 * n, f"The numbers of {n:,} rows to draw from", "Pass a sample as X.")
     drawn: NDArray[np.integer] = check_random_state(random_state).permutation(n)[:size]
     return drawn
 
@@ -144,5 +145,5 @@ def _nth_squared_distances(
         arguments = (rows, pitch, work.n_features, points, first // leaf, squared)
         work.run("distances", pitch // shape["lanes"], *arguments, n_parts=ceil_div(size, leaf), **shape)
         work.run_groups("select_nth", size, squared, pitch, row_counts, n, wanted, first, found)
-        session.pace()
+        session.throttle()
     return session.read(found, n, work.dtype)

@@ -58,7 +58,7 @@ class Density:
     ) -> NDArray[np.int64]:
         """The centre nearest to each point, or by default to each row."""
         table = self.table if points is None else CheckedTable(points)
-        shard = self._copies[0] if points is None else Shard.passing(self._sessions[0], table, self.work.dtype)
+        shard = self._copies[0] if points is None else Shard.streaming(self._sessions[0], table, self.work.dtype)
         return nearest_labels(LocalShards(table, [shard]), centres, bandwidth, cluster_all=cluster_all)
 
     def ends_of(self, rows: CheckedTable, window: Window, stopping: Stopping) -> Floats:

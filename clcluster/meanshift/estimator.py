@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster.core.errors import PrecisionWarning, warn
 from clcluster.core.progress import Report, progress_bar
-from clcluster.core.types import Floats
+from clcluster.core.types import Floats, Precision
 from clcluster.estimator.base import DeviceEstimator
 from clcluster.estimator.fitted import check_features
 from clcluster.estimator.rollback import all_or_nothing
@@ -149,7 +149,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         assign: str = "nearest",
         verbose: int = 0,
         device: DeviceSelector = None,
-        precision: str = "auto",
+        precision: Precision = "auto",
     ) -> None:
         self.bandwidth = bandwidth
         self.seeds = seeds
@@ -252,7 +252,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         return centres
 
     def _load(
-        self, given: CheckedTable, precision: str, sessions: Sequence[Session]
+        self, given: CheckedTable, precision: Precision, sessions: Sequence[Session]
     ) -> tuple[Density, CheckedTable | None]:
         """The rows on the devices, and the caller's seeds."""
         table, dtype = framed(given, precision, Survey(), sessions)

@@ -88,5 +88,5 @@ class Index(ABC):
         step = round_up(ceil_div(n_seeds, ceil_div(n_seeds, max(1, most))), self.work.tile)
         for first in range(0, n_seeds, step):
             if first:
-                self.work.session.pace()
+                self.work.session.throttle()
             yield first, min(step, n_seeds - first)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from clcluster.core.types import Precision
 from clcluster.runtime import Session
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import CheckedTable, Survey, check_table, choose_frame
@@ -29,14 +30,14 @@ def have_double(sessions: Sequence[Session]) -> bool:
     return all(session.profile.fp64 for session in sessions)
 
 
-def precision_for(precision: str, table: CheckedTable, sessions: Sequence[Session]) -> str:
+def precision_for(precision: Precision, table: CheckedTable, sessions: Sequence[Session]) -> Precision:
     """Integers count as doubles where they can, since many of their distances are exactly a bandwidth."""
     whole = table.values.dtype.kind in "biu"
     return "double" if precision == "auto" and whole and have_double(sessions) else precision
 
 
 def framed(
-    table: CheckedTable, precision: str, frame: Survey | Frame | None, sessions: Sequence[Session]
+    table: CheckedTable, precision: Precision, frame: Survey | Frame | None, sessions: Sequence[Session]
 ) -> tuple[CheckedTable, np.dtype[np.floating]]:
     """The table with its origin, and the type to compute in: see shards/framing.py."""
     take = partial(take_rows, sessions[0], table)

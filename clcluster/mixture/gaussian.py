@@ -12,8 +12,9 @@ from sklearn.base import DensityMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster.core.memory import require_room
+from clcluster.core.memory import require_memory
 from clcluster.core.progress import Report, progress_bar
+from clcluster.core.types import Precision
 from clcluster.estimator import metaclusters
 from clcluster.estimator.base import DeviceEstimator, generator
 from clcluster.estimator.fitted import check_features
@@ -140,7 +141,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         verbose_interval: int = 10,
         dynamic_range: float | None = None,
         device: DeviceSelector = None,
-        precision: str = "auto",
+        precision: Precision = "auto",
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -226,7 +227,9 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         if not isinstance(n_samples, Real) or n_samples < 1 or n_samples % 1:
             raise ValueError(f"Invalid value for 'n_samples': {n_samples!r}. It must be a whole number, at least 1.")
         weights, means, covariances = self._parameters("covariances_")
-        require_room(8 * int(n_samples) * (means.shape[1] + 1), f"{int(n_samples):,} samples", "Draw fewer at a time.")
+        require_memory(
+            8 * int(n_samples) * (means.shape[1] + 1), f"{int(n_samples):,} samples", "Draw fewer at a time."
+        )
         rng = generator(self.random_state)
         counts = rng.multinomial(int(n_samples), weights / weights.sum())
         with open_sessions(self.device) as sessions:
@@ -275,7 +278,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         takes_sums = self.max_iter > 0 or self.init_params in ("kmeans", "random")
         needs = fit_needs(self._form, int(self.n_components), table.n_features) if takes_sums else []
         survey = Survey(negligible=self.reg_covar**0.5 / 100, inverts=self._form.full)
-        with open_shards(table, self.device, self.precision, needs=needs, frame=survey) as shards:
+        with open_shards(table, self.device, self.precision, required=needs, frame=survey) as shards:
             shards.check_resolved(survey.negligible)
             yield shards
 

@@ -33,7 +33,9 @@ def _from_seeds(em: EM, n_components: int, rng: np.random.Generator) -> Model:
 
 def _from_random_rows(em: EM, n_components: int, rng: np.random.Generator) -> Model:
     table = em.shards.table
-    return _at_points(em, em.shards.take(rng.choice(table.n_rows, n_components, replace=False, p=table.odds())))
+    return _at_points(
+        em, em.shards.take(rng.choice(table.n_rows, n_components, replace=False, p=table.probabilities()))
+    )
 
 
 def _from_spaced_rows(em: EM, n_components: int, rng: np.random.Generator) -> Model:

@@ -13,8 +13,9 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from clcluster.core.errors import warn
-from clcluster.core.memory import require_room
+from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
+from clcluster.core.types import Precision
 from clcluster.estimator.base import DeviceEstimator
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table
@@ -77,7 +78,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
         device: DeviceSelector = None,
-        precision: str = "auto",
+        precision: Precision = "auto",
     ) -> None:
         self.max_components = max_components
         self.min_components = min_components
@@ -150,7 +151,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             )
         if self.max_components > self.min_components:
             pairs = f"The merging costs of max_components={self.max_components:,}"
-            require_room(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
+            require_memory(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
         with mixture._open_to_fit(table) as shards:
             cells, choosing = RoundingCells(shards), self.min_components < self.max_components
             em, scores = mixture._em(shards, cells.steps if choosing else None), {}

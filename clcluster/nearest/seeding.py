@@ -11,7 +11,7 @@ def kmeans_plus_plus(shards: Shards, n_seeds: int, rng: np.random.Generator) -> 
     """Rows to start from. They repeat only if there are fewer distinct rows than seeds."""
     # Every seed takes a pass, and a distance is kept for every row: both call for resident rows.
     resident = shards.in_one_block(rng)
-    first = rng.choice(resident.table.n_rows, p=resident.table.odds())
+    first = rng.choice(resident.table.n_rows, p=resident.table.probabilities())
     ((indices, advanced),) = resident.each(_choose_rows, int(first), n_seeds, rng)
     rng.bit_generator.state = advanced.bit_generator.state
     return resident.take(indices)

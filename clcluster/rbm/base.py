@@ -15,8 +15,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster.core.memory import require_room
-from clcluster.core.types import Floats
+from clcluster.core.memory import require_memory
+from clcluster.core.types import Floats, Precision
 from clcluster.estimator.base import DeviceEstimator
 from clcluster.estimator.fitted import check_features, row_values
 from clcluster.estimator.rollback import all_or_nothing
@@ -102,7 +102,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
         frame = self._frame_to_fit(table.n_features, resume)
         precision = self._precision(table, frame)
-        with open_shards(table, self.device, precision, one_device=True, needs=needs, frame=frame) as shards:
+        with open_shards(table, self.device, precision, one_device=True, required=needs, frame=frame) as shards:
             run, own = self._learn(Course(shards, schedule, rule, earlier), check_random_state(state), resume)
         if not resume:
             record_features(self, X, table)
@@ -117,7 +117,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         """None stands for NumPy's global state. A model that held that itself would change with every draw from it."""
         return None if self.random_state is None else check_random_state(self.random_state)
 
-    def _precision(self, table: CheckedTable, frame: Survey | Frame | None) -> str:
+    def _precision(self, table: CheckedTable, frame: Survey | Frame | None) -> Precision:
         """A file's float64 is no request for double precision. With a frame, `open_shards` knows that itself."""
         return "single" if self.precision == "auto" and table.from_file and frame is None else self.precision
 
@@ -222,7 +222,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
             return check_finite(row_values(shards, tasks.fill_free_energy, machine, flips))
 
     def _pseudo_likelihood(self, table: CheckedTable) -> Floats:
-        require_room(24 * table.n_rows, f"The scores of {table.n_rows:,} rows", "Take fewer rows at a time.")
+        require_memory(24 * table.n_rows, f"The scores of {table.n_rows:,} rows", "Take fewer rows at a time.")
         flips = check_random_state(self.random_state).randint(0, table.n_features, table.n_rows).astype(np.uint32)
         gain = self._free_energy(table) - self._free_energy(table, flips)
         with np.errstate(under="ignore"):

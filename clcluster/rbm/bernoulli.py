@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from clcluster.core.errors import warn
-from clcluster.core.types import Floats
+from clcluster.core.types import Floats, Precision
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
@@ -67,7 +67,7 @@ class BernoulliRBM(BaseRBM):
         verbose: int = 0,
         random_state: int | np.random.RandomState | None = None,
         device: DeviceSelector = None,
-        precision: str = "auto",
+        precision: Precision = "auto",
     ) -> None:
         self.n_components = n_components
         self.learning_rate = learning_rate

@@ -142,8 +142,8 @@ class Course:
 
     def _spread(self, machine: Machine, rows: Floats) -> float:
         """The widest range of any feature over these rows."""
-        assert self.shards.lone is not None
-        engine = Engine(self.shards.lone.session, self.shards.dtype, machine)
+        assert self.shards.only_shard is not None
+        engine = Engine(self.shards.only_shard.session, self.shards.dtype, machine)
         features = engine.mean(engine.hidden, engine.visible.write("watched", rows), len(rows))
         return float(np.ptp(engine.hidden.read(features, len(rows)), axis=0).max())
 

@@ -12,8 +12,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from clcluster.core.errors import warn
-from clcluster.core.memory import new_result, require_room
-from clcluster.core.types import Floats
+from clcluster.core.memory import new_result, require_memory
+from clcluster.core.types import Floats, Precision
 from clcluster.core.validation import naming
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
@@ -148,7 +148,7 @@ class RBM(BaseRBM):
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
         device: DeviceSelector = None,
-        precision: str = "auto",
+        precision: Precision = "auto",
     ) -> None:
         self.n_components = n_components
         self.visible = visible
@@ -239,7 +239,7 @@ class RBM(BaseRBM):
         With `raise_only` they begin at 0 by default, and an entry stops for good at its first step that is not upwards.
         """
         table, steps = self._rows(X, allow_nan=True), _relaxation(n_steps, step_size)
-        require_room(9 * table.values.size, "The copies of X that impute fills", "Take fewer rows at a time.")
+        require_memory(9 * table.values.size, "The copies of X that impute fills", "Take fewer rows at a time.")
         given = on_host(table.values)
         values: Floats = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
         if mask is not None:

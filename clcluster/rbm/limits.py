@@ -2,26 +2,29 @@
 
 import numpy as np
 
-from clcluster.core.memory import require_room
+from clcluster.core.memory import require_memory
 from clcluster.core.types import Floats
 from clcluster.rbm.machine import Layer
 from clcluster.rbm.training import Rule
-from clcluster.shards.capacity import Need
+from clcluster.shards.capacity import RequiredBuffer
 
 _MOST_SHUFFLED_ROWS = (1 << 32) - 1
 _BYTES_PER_STEP = 2000  # the arguments of a Gibbs step's two launches, which are set once
 
 
-def training_needs(n_visible: int, n_hidden: int, rule: Rule, n_batch_rows: int, n_chains: int) -> list[Need]:
+def training_needs(n_visible: int, n_hidden: int, rule: Rule, n_batch_rows: int, n_chains: int) -> list[RequiredBuffer]:
     """The buffers of a fit. Refuses one that is too large for the host."""
     visible, hidden = Layer("binary", n_visible), Layer("binary", n_hidden)  # any type of unit has the same sizes
     weights = f"The weights of {visible.n_units:,} x {hidden.n_units:,} units", "Use fewer features or components."
     batches = f"Batches of {max(n_batch_rows, n_chains):,} rows", "Use a smaller batch."
-    require_room(16 * visible.n_units * hidden.n_units, *weights)
-    require_room(8 * n_chains * hidden.n_units, *batches)
-    require_room(_BYTES_PER_STEP * rule.cd_steps, f"The launches of cd_steps={rule.cd_steps:,}", "Use fewer.")
+    require_memory(16 * visible.n_units * hidden.n_units, *weights)
+    require_memory(8 * n_chains * hidden.n_units, *batches)
+    require_memory(_BYTES_PER_STEP * rule.cd_steps, f"The launches of cd_steps={rule.cd_steps:,}", "Use fewer.")
     n_rows = n_batch_rows + (n_chains or n_batch_rows)
-    return [Need(visible.pitch * hidden.pitch, *weights), Need(n_rows * max(visible.pitch, hidden.pitch), *batches)]
+    return [
+        RequiredBuffer(visible.pitch * hidden.pitch, *weights),
+        RequiredBuffer(n_rows * max(visible.pitch, hidden.pitch), *batches),
+    ]
 
 
 def check_shuffling(n_rows: int) -> None:

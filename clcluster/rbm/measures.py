@@ -8,7 +8,7 @@ from scipy.special import entr
 
 from clcluster.core.columns import list_columns
 from clcluster.core.errors import check_choice
-from clcluster.core.types import Floats
+from clcluster.core.types import Floats, Precision
 from clcluster.estimator.fitted import row_values
 from clcluster.estimator.tables import prepared_rows
 from clcluster.rbm import tasks
@@ -20,7 +20,7 @@ from clcluster.shards.moments import column_moments
 
 
 def layer_entropy(
-    X: Any, formula: str = "binary", *, device: DeviceSelector = None, precision: str = "auto"
+    X: Any, formula: str = "binary", *, device: DeviceSelector = None, precision: Precision = "auto"
 ) -> NDArray[np.float64]:
     """The entropy of each column, in nats, from its mean p.
 
@@ -43,7 +43,7 @@ def layer_entropy(
     return np.asarray(entr(p) + entr(1 - p) if formula == "binary" else -entr(p))
 
 
-def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: str = "auto") -> Floats:
+def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: Precision = "auto") -> Floats:
     """X with each column divided by its sum. A column whose sum is 0, or is lost in rounding, stays as it is."""
     table = check_rows(None, prepared_rows(X), fitted=False)
     with open_shards(table, device, precision) as shards:

@@ -69,7 +69,7 @@ def fill_relaxed(shard: Shard, machine: Machine, steps: Relaxation, out: Floats)
         for _ in range(steps.n_steps):
             reconstruction = engine.reconstruction(rows, n_rows)
             relax(queue, n_rows, rows, reconstruction, moving, visible.pitch, steps.rate, steps.raise_only, None)
-            session.pace()
+            session.throttle()
         visible.download(rows, out[chunk.rows])
 
 
@@ -106,7 +106,7 @@ def _run_chains(engine: Engine, rows: cl.Buffer, chains: range, n_steps: int, se
             down = engine.activation(engine.visible, hidden, rows, len(chains), seed=seed + 1, **options).launch()
         up(step)
         down(step)
-        engine.session.pace()
+        engine.session.throttle()
 
 
 def fill_free_energy(shard: Shard, machine: Machine, flips: NDArray[np.uint32] | None, out: Floats) -> None:

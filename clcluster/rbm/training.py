@@ -68,7 +68,7 @@ class Trainer:
     def __init__(
         self, shards: Shards, start: State, rule: Rule, rate: float, batch_size: int, seed: int, uniforms: Floats | None
     ) -> None:
-        shard = shards.lone
+        shard = shards.only_shard
         assert shard is not None
         self._shard, self._table, self._session, self._rule = shard, shards.table, shard.session, rule
         self._rate, self._batch_size = rate, min(batch_size, shard.n_rows)
@@ -117,7 +117,7 @@ class Trainer:
             full(range(turns.start, min(turns.stop, n_full)))
             if short and n_full in turns:
                 short(range(n_full, n_full + 1))
-            self._session.pace()
+            self._session.throttle()
         self._seed += (n_full + bool(n_left)) * self._turns.seed_step
 
     def _stage(self, shuffle: bool) -> Iterator[range]:

@@ -49,7 +49,7 @@ def _own_context(handle: cl.Device) -> cl.Context:
     return cl.Context([handle])
 
 
-_own_hosts: dict[Target, Host] = {}
+_own_caches: dict[Target, Host] = {}
 
 
 @lru_cache(maxsize=_MAX_APPLICATION_CONTEXTS)
@@ -57,10 +57,10 @@ def _hosts_in(context: cl.Context) -> dict[Target, Host]:
     return {}
 
 
-def host_of(target: Target) -> Host:
+def cache_of(target: Target) -> Host:
     key = replace(target, queue=None)
     with _lock:
-        hosts = _own_hosts if target.context is None else _hosts_in(target.context)
+        hosts = _own_caches if target.context is None else _hosts_in(target.context)
         if key not in hosts:
             hosts[key] = Host(key)
         return hosts[key]
@@ -72,16 +72,16 @@ def release_resources() -> None:
     No reference to an application's pyopencl context remains. Calls that are under way are not disturbed, fitted
     models stay usable, and the next call loads its kernels again.
     """
-    if _own_hosts or _hosts_in.cache_info().currsize:
+    if _own_caches or _hosts_in.cache_info().currsize:
         check_not_forked()
         with _lock:
-            _own_hosts.clear()
+            _own_caches.clear()
             _hosts_in.cache_clear()
 
 
 def _never_free() -> None:
     """As a forked child exits, freeing what it has inherited would call a driver that has not survived the fork."""
-    for holder in (_own_hosts, _own_context, _hosts_in):
+    for holder in (_own_caches, _own_context, _hosts_in):
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(holder))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from clcluster.core.address_space import DRIVER_BYTES, cap_note, require_address_room
+from clcluster.core.address_space import DRIVER_BYTES, cap_note, require_address_space
 from clcluster.core.errors import DeviceError
 
 NO_DRIVER = """\
@@ -111,7 +111,7 @@ def describe(handle: cl.Device) -> Device:
 
 @cache
 def _enumerate() -> dict[Device, cl.Device]:
-    require_address_room(DRIVER_BYTES, "to load the OpenCL drivers")
+    require_address_space(DRIVER_BYTES, "to load the OpenCL drivers")
     try:
         platforms = cl.get_platforms()
     except cl.Error as error:

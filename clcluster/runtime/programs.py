@@ -10,7 +10,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from clcluster.core.address_space import COMPILER_BYTES, require_address_room
+from clcluster.core.address_space import COMPILER_BYTES, require_address_space
 from clcluster.core.errors import BuildError, DeviceError
 from clcluster.runtime import binaries
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY
@@ -78,7 +78,7 @@ class Programs:
         return None
 
     def _build(self, key: str, source: str, quick: str, entry: str, options: str) -> Any:
-        require_address_room(COMPILER_BYTES, "to build a kernel")
+        require_address_space(COMPILER_BYTES, "to build a kernel")
         if self._on_pocl:
             options += pocl_cache.options_for_build(entry)
         program = self._shortened(source, quick, entry, options) or self._as_written(source, entry, options)

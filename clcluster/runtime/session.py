@@ -11,7 +11,7 @@ import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from clcluster.core.errors import DeviceError, DeviceMemoryError, warn
-from clcluster.runtime.device_cache import Host, host_of
+from clcluster.runtime.device_cache import Host, cache_of
 from clcluster.runtime.discovery import POCL, check_not_forked
 from clcluster.runtime.kernel import Kernel, Log
 from clcluster.runtime.programs import launcher_cache_explained
@@ -58,7 +58,7 @@ class Session:
         self._sizes: dict[str, int] = {}  # asking the driver takes longer
         self._spares: dict[tuple[str, int], cl.Buffer] = {}
         self._writes: list[cl.Event] = []
-        self._paced: cl.Event | None = None
+        self._last_marker: cl.Event | None = None
         self._borrowed: cl.Buffer | None = None  # it holds the array, which an interrupted call's kernel still reads
 
     def kernel(self, name: str, dtype: np.dtype[np.floating], **values: Any) -> Kernel:
@@ -137,7 +137,7 @@ class Session:
         self, buffer: cl.Buffer, shape: int | tuple[int, ...], dtype: DTypeLike, after: cl.Event | None = None
     ) -> NDArray[Any]:
         """The start of `buffer`, once the whole queue is done or, if given, only the event `after`."""
-        self.heed_stop()
+        self.check_cancelled()
         values = np.empty(shape, dtype)
         if after is not None:
             self.queue.flush()
@@ -151,19 +151,19 @@ class Session:
 
     def download(self, buffer: cl.Buffer, dtype: DTypeLike, out: NDArray[Any]) -> None:
         """Wait for the queue, and fill the array `out` from `buffer`, which holds `dtype` in C order."""
-        self.heed_stop()
+        self.check_cancelled()
         download = self.staging.download if self.profile.gpu or out.nbytes < IN_PLACE_FROM else download_in_place
         download(self.queue, buffer, np.dtype(dtype), out)
 
-    def pace(self) -> None:
+    def throttle(self) -> None:
         """Wait for the work queued before the last call: the device stays busy, yet Ctrl-C is prompt."""
-        self.heed_stop()
-        earlier, self._paced = self._paced, cl.enqueue_marker(self.queue)
+        self.check_cancelled()
+        earlier, self._last_marker = self._last_marker, cl.enqueue_marker(self.queue)
         if earlier is not None:
             self.queue.flush()
             earlier.wait()
 
-    def heed_stop(self) -> None:
+    def check_cancelled(self) -> None:
         """Call this before a wait."""
         self.log.launches = None
         if self.stopping:
@@ -217,7 +217,7 @@ class Session:
         finally:
             self.release(*self._buffers)
             self.log.latest.clear()
-            self.queue, self._paced, self._borrowed = self._own_queue, None, None
+            self.queue, self._last_marker, self._borrowed = self._own_queue, None, None
 
     def _release_spares(self) -> None:
         while self._spares:
@@ -226,7 +226,7 @@ class Session:
 
 @contextmanager
 def _session(target: Target) -> Iterator[Session]:
-    limit, host = memory_limit(), host_of(target)
+    limit, host = memory_limit(), cache_of(target)
     try:
         session = host.idle.pop()
     except IndexError:
@@ -262,5 +262,5 @@ def open_sessions(device: DeviceSelector, data_queue: cl.CommandQueue | None = N
 
 def last_peak_bytes(device: DeviceSelector = None) -> int:
     """The most buffer memory that the latest call held at once on the chosen devices."""
-    hosts = map(host_of, targets(device))
+    hosts = map(cache_of, targets(device))
     return sum(host.idle[-1].peak_bytes for host in hosts if host.idle)

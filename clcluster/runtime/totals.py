@@ -13,7 +13,7 @@ class Totals:
 
     def __init__(self, session: Session, dtype: np.dtype[np.floating], size: int, name: str = "totals") -> None:
         self._session, self._dtype, self._size = session, dtype, size
-        self._kernel = session.kernel("runtime/add_parts", dtype)
+        self._kernel = session.kernel("runtime/add_partial_sums", dtype)
         self.buffer = session.buffer(name, 2 * size * dtype.itemsize)
         self._begun: set[int] = set()
 

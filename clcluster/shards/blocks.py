@@ -113,7 +113,7 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
     arrange = session.kernel("rows/arrange", dtype, source=source_type, shifted=bool(origin))
     start = 0
     while start < len(rows):
-        session.heed_stop()
+        session.check_cancelled()
         if table.on_device:
             source, n_rows = _device_source(table.values, rows.start), len(rows)
         elif not _is_sent(session, table, dtype):

@@ -9,7 +9,7 @@ from clcluster.core.errors import DeviceMemoryError
 from clcluster.shards.table import Capable
 
 
-class Need(NamedTuple):
+class RequiredBuffer(NamedTuple):
     """A buffer that the work cannot do without, however few rows it takes at a time."""
 
     n_reals: int
@@ -17,9 +17,9 @@ class Need(NamedTuple):
     remedy: str
 
 
-def check_needs(needs: Iterable[Need], dtype: np.dtype[np.floating], places: Iterable[Capable]) -> None:
+def check_capacity(required: Iterable[RequiredBuffer], dtype: np.dtype[np.floating], places: Iterable[Capable]) -> None:
     tightest = min(places, key=lambda place: place.profile.max_allocation)
-    for n_reals, what, remedy in needs:
+    for n_reals, what, remedy in required:
         if (n_bytes := n_reals * dtype.itemsize) > tightest.profile.max_allocation:
             raise DeviceMemoryError(
                 f"{what} need a buffer of {n_bytes:,} bytes in {dtype}, and {tightest.device} allows "

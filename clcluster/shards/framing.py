@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 
 from clcluster.core.columns import list_columns
 from clcluster.core.errors import DeviceError, PrecisionWarning, warn
+from clcluster.core.types import Precision
 from clcluster.shards.magnitudes import Take
 from clcluster.shards.origin import Frame, is_wider
 from clcluster.shards.survey import Survey, nearly_dependent
@@ -36,7 +37,7 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 1024, 64, 1 << 17
 
 
 def choose_frame(
-    table: CheckedTable, precision: str, frame: Survey | Frame | None, places: Collection[Capable], take: Take
+    table: CheckedTable, precision: Precision, frame: Survey | Frame | None, places: Collection[Capable], take: Take
 ) -> tuple[CheckedTable, np.dtype[np.floating]]:
     """The table as it is to be loaded, and the type to compute in. `take` gives rows in the table's own type.
 
@@ -94,7 +95,7 @@ def centres_of(estimator: Any, table: CheckedTable, published: NDArray[Any]) -> 
     return np.where(table.unshift(stored) == published, stored, shifted)
 
 
-def _require_double(columns: str, precision: str, places: Collection[Capable]) -> None:
+def _require_double(columns: str, precision: Precision, places: Collection[Capable]) -> None:
     fault = f"In {columns}, X has values that lie too close together, and too far from the rest, for single precision"
     if lacking := next((place.device for place in places if not place.profile.fp64), None):
         raise DeviceError(
@@ -105,5 +106,5 @@ def _require_double(columns: str, precision: str, places: Collection[Capable]) -
         warn(f"{fault}, so double is used. Pass precision='auto' to accept that.", PrecisionWarning)
 
 
-def _name(dtype: np.dtype[np.floating]) -> str:
+def _name(dtype: np.dtype[np.floating]) -> Precision:
     return "single" if dtype == _SINGLE else "double"

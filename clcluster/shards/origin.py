@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from clcluster.core.types import Precision
+
 _LOW_BITS = 2047  # without these, any 64-bit integer is exact in double precision
 
 
@@ -17,7 +19,7 @@ class Frame:
     """What is subtracted from each column before it is narrowed. Ordinary data has None."""
     coarse: list[int]
     """The columns in which single precision merges values, even about the origin."""
-    precision: str
+    precision: Precision
     """The one that the fit used: "single" or "double"."""
 
 

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from clcluster.core.errors import warn
+from clcluster.core.types import Precision
 from clcluster.runtime import SEGMENT, DeviceSelector, Session, open_sessions
 from clcluster.runtime.mapped import mapping_of
 from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.speed import divide, relative_speeds
 from clcluster.shards.blocks import Span, take_rows
-from clcluster.shards.capacity import Need, check_needs
+from clcluster.shards.capacity import RequiredBuffer, check_capacity
 from clcluster.shards.framing import choose_frame
 from clcluster.shards.origin import Frame
 from clcluster.shards.shard import Shard, held_bytes, room_for_rows
@@ -25,11 +26,11 @@ from clcluster.shards.table import CheckedTable
 def open_shards(
     table: CheckedTable,
     device: DeviceSelector,
-    precision: str,
+    precision: Precision,
     *,
     one_pass: bool = False,
     one_device: bool = False,
-    needs: Sequence[Need] = (),
+    required: Sequence[RequiredBuffer] = (),
     frame: Survey | Frame | None = None,
 ) -> Iterator[Shards]:
     """Share the rows among the chosen devices by their speed. For `one_pass`, holding them would gain nothing.
@@ -39,7 +40,7 @@ def open_shards(
     if table.on_cluster:
         from clcluster.shards.dask.driver import open_cluster
 
-        with open_cluster(table, device, precision, one_pass, needs, frame) as shards:
+        with open_cluster(table, device, precision, one_pass, required, frame) as shards:
             yield shards
         return
     with open_sessions(device, table.queue) as sessions:
@@ -47,7 +48,7 @@ def open_shards(
             warn(f"This fit runs on one device, so of the {len(sessions)} chosen it uses {sessions[0].device}.")
             sessions = sessions[:1]
         table, dtype = choose_frame(table, precision, frame, sessions, partial(take_rows, sessions[0], table))
-        check_needs(needs, dtype, sessions)
+        check_capacity(required, dtype, sessions)
         shares = divide(table.n_rows, relative_speeds(sessions, dtype), SEGMENT)
         busy = [session for session, rows in zip(sessions, shares, strict=True) if rows]
         spans = [Span(table, rows) for rows in shares if rows]

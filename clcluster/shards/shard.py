@@ -48,7 +48,7 @@ class Shard:
         return cls(session, dtype, n_features, blocks, [span for span in streamed if span.rows])
 
     @classmethod
-    def passing(cls, session: Session, table: CheckedTable, dtype: np.dtype[np.floating]) -> Self:
+    def streaming(cls, session: Session, table: CheckedTable, dtype: np.dtype[np.floating]) -> Self:
         """The whole table, with nothing held."""
         return cls(session, dtype, table.n_features, streamed=[Span.whole(table)])
 
@@ -72,7 +72,7 @@ class Shard:
         for block in self.blocks():
             for chunk in block.split(max_segments):
                 if begun:
-                    self.session.pace()
+                    self.session.throttle()
                 begun = True
                 yield chunk
 

@@ -28,7 +28,7 @@ _MAX_SAMPLE_ROWS = 1 << 20
 
 
 class Shards(ABC):
-    lone: Shard | None = None
+    only_shard: Shard | None = None
     """The shard, if there is only one and it is in this process: its statistics need not leave the device."""
 
     def __init__(self, table: CheckedTable, dtype: np.dtype[np.floating]) -> None:
@@ -100,7 +100,7 @@ class LocalShards(Shards):
     def __init__(self, table: CheckedTable, shards: list[Shard]) -> None:
         super().__init__(table, shards[0].dtype)
         self._shards, self._first = shards, shards[0].session
-        self.lone = shards[0] if len(shards) == 1 else None
+        self.only_shard = shards[0] if len(shards) == 1 else None
 
     def each(self, task: Callable[Concatenate[Shard, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
         shards = self._shards
@@ -111,7 +111,7 @@ class LocalShards(Shards):
             return work(self._first, *args, **kwargs)
 
     def in_one_block(self, rng: np.random.Generator) -> Shards:
-        if self.lone and self.lone.is_one_block:
+        if self.only_shard and self.only_shard.is_one_block:
             return self
         indices = self._sample(self._first.profile, rng)
         sample = self.table.sample(self._take(indices), indices)

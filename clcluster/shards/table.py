@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, get_args
 
 import numpy as np
 import pyopencl as cl
@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from clcluster.core.columns import Named
 from clcluster.core.errors import DeviceError, PrecisionWarning, check_choice, warn
+from clcluster.core.types import Precision
 from clcluster.core.validation import with_exact_integers
 from clcluster.runtime import Device, Profile
 from clcluster.runtime.arrays import queue_of
@@ -21,7 +22,7 @@ from clcluster.shards.arguments import check_numbers
 from clcluster.shards.dask.inputs import dask_rows, headed, is_dask, nan_for_masked
 from clcluster.shards.origin import Frame, subtract_origin
 
-PRECISIONS = {"auto", "single", "double"}
+PRECISIONS = set(get_args(Precision))
 _MOST_FEATURES = 1 << 25  # kernels number the values of a tile of rows in 32 bits
 _GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples, less their whole parts, spread evenly and never fall into a cycle
 
@@ -95,7 +96,7 @@ class CheckedTable:
         """From the kernels' coordinates to those of the caller: in float64, if there is an origin."""
         return points if self.origin is None else points + self.origin
 
-    def odds(self) -> NDArray[np.float64] | None:
+    def probabilities(self) -> NDArray[np.float64] | None:
         """Each row's chance of being drawn, or None if all are equal."""
         return None if self.weights is None else self.weights / self.weights.sum()
 
@@ -229,11 +230,11 @@ class Capable(Protocol):
     def profile(self) -> Profile: ...
 
 
-def wants_double(precision: str, given: np.dtype[Any]) -> bool:
+def wants_double(precision: Precision, given: np.dtype[Any]) -> bool:
     return precision == "double" or (precision == "auto" and given.kind == "f" and given.itemsize >= 8)
 
 
-def choose_dtype(precision: str, given: np.dtype[Any], sessions: Iterable[Capable]) -> np.dtype[np.floating]:
+def choose_dtype(precision: Precision, given: np.dtype[Any], sessions: Iterable[Capable]) -> np.dtype[np.floating]:
     """The type to compute in: "auto" keeps doubles where every device has them, and is otherwise single."""
     check_choice("precision", precision, PRECISIONS)
     if not wants_double(precision, given):

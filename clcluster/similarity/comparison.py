@@ -11,8 +11,9 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster.core.errors import check_choice
-from clcluster.core.memory import require_room
+from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
+from clcluster.core.types import Precision
 from clcluster.core.validation import naming
 from clcluster.runtime import DeviceSelector, Profile, Session, open_sessions
 from clcluster.runtime.parallel import parallel_map
@@ -35,7 +36,7 @@ _BYTES_PER_BLOCK = 100  # on the host, in the list of blocks
 class Settings:
     reference: str
     device: DeviceSelector
-    precision: str
+    precision: Precision
     shows_progress: bool = False
 
     def __post_init__(self) -> None:
@@ -90,7 +91,7 @@ class Comparison:
         side = round_up(ceil_div(max(self.shape), n_panels), _SIDE_MULTIPLE)
         n_blocks = ceil_div(self.shape[0], side) * ceil_div(self.shape[1], side) // (1 + self.symmetric)
         pairs = f"The {n_blocks:,} blocks of {self.shape[0]:,} x {self.shape[1]:,} pairs"
-        require_room(n_blocks * _BYTES_PER_BLOCK, pairs, "Compare fewer genes. They are the rows.")
+        require_memory(n_blocks * _BYTES_PER_BLOCK, pairs, "Compare fewer genes. They are the rows.")
 
         self.blocks = [
             Pairs(rows, columns, self.symmetric and rows == columns)
@@ -123,7 +124,7 @@ class Comparison:
         def share(number: int) -> Iterator[Pairs]:
             for position, pairs in enumerate(shares[number]):
                 if position:
-                    self.scorers[number].session.pace()
+                    self.scorers[number].session.throttle()
                 yield pairs
                 report("scoring", next(n_done), len(chosen))
 
@@ -135,8 +136,8 @@ class Comparison:
 def _check_result(shape: tuple[int, int], itemsize: int, k: int, dense: bool) -> None:
     if dense:
         remedy = "Pass a memmap as out, or use sssim_edges or sssim_neighbors."
-        require_room(math.prod(shape) * itemsize, f"{shape[0]:,} x {shape[1]:,} scores", remedy)
-    require_room(shape[0] * k * (itemsize + 8), f"{shape[0]:,} x {k:,} neighbours", "Lower k.")
+        require_memory(math.prod(shape) * itemsize, f"{shape[0]:,} x {shape[1]:,} scores", remedy)
+    require_memory(shape[0] * k * (itemsize + 8), f"{shape[0]:,} x {k:,} neighbours", "Lower k.")
 
 
 def _deal(blocks: Sequence[Pairs], speeds: Sequence[float]) -> list[list[Pairs]]:

@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 
 from clcluster.core.columns import Named, is_frame
 from clcluster.core.errors import check_choice, warn
+from clcluster.core.types import Precision
 from clcluster.estimator.tables import prepared_genes
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import CheckedTable
@@ -38,7 +39,7 @@ def sssim(
     missing: Missing = "auto",
     undefined: float = 0.0,
     device: DeviceSelector = None,
-    precision: str = "auto",
+    precision: Precision = "auto",
 ) -> Any:
     """The shifting-and-scaling similarity of every gene of X with every gene of Y.
 
@@ -95,7 +96,7 @@ def sssim_edges(
     reference: Reference = "first",
     missing: Missing = "auto",
     device: DeviceSelector = None,
-    precision: str = "auto",
+    precision: Precision = "auto",
 ) -> csr_array:
     """The pairs of genes i < j whose `sssim` score is at least `threshold`, without the dense matrix.
 
@@ -124,7 +125,7 @@ def sssim_neighbors(
     reference: Reference = "first",
     missing: Missing = "auto",
     device: DeviceSelector = None,
-    precision: str = "auto",
+    precision: Precision = "auto",
 ) -> tuple[Any, Any]:
     """Each gene's `k` best other genes by their `sssim` score, without the dense matrix.
 
@@ -145,7 +146,7 @@ def sssim_neighbors(
     return _labelled(scores, _names(X)), _labelled(indices, _names(X))
 
 
-def _settings(reference: str, missing: str, device: DeviceSelector, precision: str) -> Settings:
+def _settings(reference: str, missing: str, device: DeviceSelector, precision: Precision) -> Settings:
     check_choice("missing", missing, ["auto", "raise", "skip"])
     return Settings(reference, device, precision)
 

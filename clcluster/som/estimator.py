@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster.core.errors import warn
 from clcluster.core.progress import progress_bar
+from clcluster.core.types import Precision
 from clcluster.estimator.base import DeviceEstimator, generator
 from clcluster.estimator.fitted import check_features, row_labels, row_values
 from clcluster.estimator.rollback import all_or_nothing
@@ -131,7 +132,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
         device: DeviceSelector = None,
-        precision: str = "auto",
+        precision: Precision = "auto",
     ) -> None:
         self.shape = shape
         self.lattice = lattice
@@ -160,7 +161,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         radii = schedule.radii(self.radius, lattice, n_epochs)
         survey = Survey(shift=self.metric != "cosine")  # a shift would change the rows' directions
         with (
-            open_shards(table, self.device, self.precision, needs=needs, frame=survey) as shards,
+            open_shards(table, self.device, self.precision, required=needs, frame=survey) as shards,
             progress_bar(bool(self.verbose)) as report,
         ):
             shards.check_resolved()

@@ -152,7 +152,7 @@ class Smoother:
         step = round_up(max(1, fitting), kernel.group_size * session.profile.compute_units)
         for first in range(0, n_tasks, step):
             if first:
-                session.pace()
+                session.throttle()
             groups = ceil_div(min(step, n_tasks - first) * slices, kernel.group_size)
             kernel(session.queue, groups, *arguments, first, n_tasks)
 

@@ -47,7 +47,7 @@ def _on_principal_plane(lattice: Lattice, shards: Shards) -> NDArray[np.float64]
 def _random_rows(n_maps: int, n_units: int, shards: Shards, rng: np.random.Generator) -> NDArray[np.float64]:
     """A map repeats rows only if there are too few. Missing values are filled with their column's mean."""
     table = shards.table
-    odds, repeat = table.odds(), table.n_usable < n_units
+    odds, repeat = table.probabilities(), table.n_usable < n_units
     rows = shards.take(np.concatenate([rng.choice(table.n_rows, n_units, repeat, odds) for _ in range(n_maps)]))
     if shards.has_missing:
         rows = np.where(np.isnan(rows), _column_means(shards), rows)

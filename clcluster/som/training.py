@@ -51,7 +51,7 @@ def train(
     def maps(codebooks: NDArray[np.floating] | cl.Buffer, n_sets: int = n_maps) -> Maps:
         return Maps(Centres(codebooks, n_sets, n_units, frame), metric)
 
-    codebooks, lone = start.astype(shards.dtype), shards.lone
+    codebooks, lone = start.astype(shards.dtype), shards.only_shard
     epochs = (
         _OnDevice(lone, maps, codebooks, rule, len(radii))
         if lone and len(radii)
@@ -101,7 +101,7 @@ class _OnDevice:
         self._smoother.step(self._epoch.sums.buffer, radius, kept)
         self._take_codebooks()
         if (epoch + 1) % self._epoch.per_wait == 0:
-            self._session.pace()
+            self._session.throttle()
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
         self._epoch.enqueue(labels_out)

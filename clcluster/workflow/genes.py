@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from clcluster.core.errors import warn
 from clcluster.core.phrases import counted, listed
-from clcluster.core.types import Floats
+from clcluster.core.types import Floats, Precision
 from clcluster.io.results import table_of
 from clcluster.runtime import DeviceSelector
 from clcluster.similarity.comparison import MIN_CONDITIONS, Settings
@@ -57,7 +57,7 @@ class Genes:
         reference: str = "first",
         seed: int = 0,
         device: DeviceSelector = None,
-        precision: str = "auto",
+        precision: Precision = "auto",
         verbose: int = 0,
     ) -> networks.GeneNetwork:
         """The pairs whose SSSim score reaches `threshold`, or in which one gene is among the other's `top` best.

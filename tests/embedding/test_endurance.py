@@ -51,7 +51,7 @@ def fit(job, X):
 
 def usage():
     gc.collect()
-    process, host = psutil.Process(), hosts.host_of(targets(None)[0])
+    process, host = psutil.Process(), hosts.cache_of(targets(None)[0])
     return {
         "resident bytes": process.memory_info().rss,
         "Python objects": len(gc.get_objects()),

@@ -27,7 +27,7 @@ def test_every_call_is_refused_while_another_thread_fits_and_our_locks_are_held(
 def fork_while_busy():
     X, stop, holding = rows(), threading.Event(), threading.Event()
     models = [estimator(name).fit(X) for name in ESTIMATORS]
-    host = hosts.host_of(targets(None)[0])
+    host = hosts.cache_of(targets(None)[0])
     array = cl_array.to_device(cl.CommandQueue(host.context), X).with_queue(None)
     calls = [
         *(lambda job=job, given=given: results(job, given) for job in JOBS for given in (X, array)),

@@ -65,16 +65,16 @@ def test_the_table_or_one_line(save, write, shape):
 def test_a_program_reserves_little_or_says_that_the_cap_is_too_low():
     code = f"""{CAP}
     import os
-    from clcluster.core.address_space import reserve_little
+    from clcluster.core.address_space import limit_reservations
 
     os.cpu_count = lambda: 64
     leave(300)
     try:
-        reserve_little()
+        limit_reservations()
     except MemoryError as error:
         print(error)
     leave(1700)
-    reserve_little()
+    limit_reservations()
     import pyarrow
 
     print(pyarrow.default_memory_pool().backend_name, os.environ["POCL_MAX_PTHREAD_COUNT"])

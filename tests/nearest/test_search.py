@@ -30,7 +30,7 @@ def n_features(request, monkeypatch):
 
 def run(task, X, weights=None):
     with open_shards(CheckedTable(X, weights, allow_nan=True), None, "auto") as shards:
-        return task(shards.lone, *shards.lone.blocks())
+        return task(shards.only_shard, *shards.only_shard.blocks())
 
 
 def read_labels(shard, block, labels, n_sets=1):

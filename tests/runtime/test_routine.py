@@ -34,14 +34,14 @@ def test_launches_are_replayed_with_their_own_arguments(session):
     assert (work.n_calls, work.totals.read()[0]) == (1, 4 * 5)
 
 
-@pytest.mark.parametrize("action", ["write", "read", "download", "pace"])
+@pytest.mark.parametrize("action", ["write", "read", "download", "throttle"])
 def test_work_that_does_more_than_launch_is_called_each_time(session, action):
     other = session.write("other", np.zeros(1, SINGLE))
     actions = {
         "write": lambda: session.write("other", np.zeros(1, SINGLE)),
         "read": lambda: session.read(other, 1, SINGLE),
         "download": lambda: session.download(other, SINGLE, np.empty(1)),
-        "pace": session.pace,
+        "throttle": session.throttle,
     }
     work = Adding(session, actions[action])
     routine = LaunchGraph(session, work)

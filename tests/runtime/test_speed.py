@@ -51,7 +51,7 @@ def test_a_speed_is_measured_once_and_outlives_the_process(session, monkeypatch,
 def test_one_devices_failure_stops_the_other_and_is_the_error(two):
     def work(number):
         while number == 0:
-            two[0].pace()
+            two[0].throttle()
         cl.Buffer(two[1].queue.context, cl.mem_flags.READ_WRITE, 0)
 
     with pytest.raises(DeviceError, match="OpenCL failed on"):
@@ -63,7 +63,7 @@ def test_of_two_bad_values_the_earlier_rows_is_named(two):
 
     def work(number):
         while number == 0 and not (later_failed.is_set() and two[1].stopping):
-            two[0].pace()
+            two[0].throttle()
         later_failed.set()
         raise ValueError(f"share {number}")
 

@@ -20,7 +20,7 @@ BASE = (RNG.normal(size=(PERIOD, N_FEATURES)) + 3 * RNG.integers(3, size=(PERIOD
 def rows():
     X = np.tile(BASE, (TURNS, 1))
     with shards_of(X) as shards:
-        assert shards.lone.is_one_block
+        assert shards.only_shard.is_one_block
     assert X.size > 2**31
     return X
 

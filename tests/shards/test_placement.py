@@ -21,9 +21,9 @@ TOLERANCE = {np.float32: 1e-5, np.float64: 1e-12}
 
 def test_each_place_is_what_it_is_called(place):
     with shards_of(blobs(N_ROWS)) as shards:
-        assert bool(shards.lone.streamed) == (place == "streamed")
-        assert shards.lone.held  # what does fit need not cross again
-        n_blocks = len(list(shards.lone.blocks()))
+        assert bool(shards.only_shard.streamed) == (place == "streamed")
+        assert shards.only_shard.held  # what does fit need not cross again
+        n_blocks = len(list(shards.only_shard.blocks()))
     assert n_blocks == 1 if place == "one block" else n_blocks > 4
 
 

@@ -103,4 +103,4 @@ def test_a_cpu_makes_no_copy_of_a_large_memmap(tmp_path):
     with force_profile(kind="cpu", memory=8 * ROWS.nbytes):
         for given, is_held in ((X, False), (ROWS, True), (X[:1000], True)):
             with shards_of(given) as shards:
-                assert (bool(shards.lone.held), bool(shards.lone.streamed)) == (is_held, not is_held)
+                assert (bool(shards.only_shard.held), bool(shards.only_shard.streamed)) == (is_held, not is_held)

@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.core.errors import DeviceError, Warned, collecting_warnings, warn
+from clcluster.core.types import Precision
 from clcluster.runtime import Device, DeviceSelector, Profile, Session
 from clcluster.runtime.selection import Settings, portable_settings
-from clcluster.shards.capacity import Need, check_needs
+from clcluster.shards.capacity import RequiredBuffer, check_capacity
 from clcluster.shards.dask import partitions as parts
 from clcluster.shards.dask.assignment import assign_seats, this_worker
 from clcluster.shards.dask.layout import Capacity, lay_out
@@ -179,9 +180,9 @@ def _spread(client: Any, table: CheckedTable, offers: dict[str, Offer]) -> list[
 def open_cluster(
     table: CheckedTable,
     device: DeviceSelector,
-    precision: str,
+    precision: Precision,
     one_pass: bool,
-    needs: Sequence[Need],
+    required: Sequence[RequiredBuffer],
     frame: Survey | Frame | None,
 ) -> Iterator[Shards]:
     """Compute the table's chunks, and share them among the workers by their devices' speed."""
@@ -193,14 +194,14 @@ def open_cluster(
             dtype = choose_dtype(
                 precision, np.dtype(np.float32) if table.from_file else table.values.dtype, offers.values()
             )
-        check_needs(needs, dtype, offers.values())
+        check_capacity(required, dtype, offers.values())
         if len({offer.model for offer in offers.values()}) > 1:
             offers = _offers(client, settings, dtype)
         placed = _spread(client, table, offers)
         shards = ClusterShards(client, table, Plan(settings, dtype, one_pass), placed)
         try:
             table, dtype = choose_frame(table, precision, frame, offers.values(), shards._take)
-            check_needs(needs, dtype, offers.values())
+            check_capacity(required, dtype, offers.values())
             yield ClusterShards(client, table, Plan(settings, dtype, one_pass, table.frame, table.origin), placed)
         finally:
             shards.release()

@@ -2,7 +2,7 @@
 <%namespace file="/templates/reduce.mako" import="compensated_add"/>
 // totals[c] (+)= sum over p of parts[p][c], in a fixed order. Each total is a pair (high, low) that holds
 // twice the digits of a real. A work-group takes `span` columns, a power of two, and shares out their parts.
-KERNEL void add_parts(global const real *parts, uint n_parts, uint n_columns, uint span,
+KERNEL void add_partial_sums(global const real *parts, uint n_parts, uint n_columns, uint span,
                       global real *totals, uint first_total, uint fresh) {
     const uint id = get_local_id(0), column = get_group_id(0) * span + id % span;
     real high = 0, low = 0;
