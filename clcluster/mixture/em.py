@@ -93,7 +93,7 @@ class EM:
 
     def _steps(self, model: Model, likely_steps: Callable[[], int]) -> Iterator[Step]:
         """Without end. A lone device goes on by itself for as long as it can, and the host takes the other steps."""
-        shard, regular = self.shards.lone, True
+        shard, regular = self.shards.only_shard, True
         while True:
             sums = None
             if regular and shard is not None and can_update(shard, self.m_step, len(model.weights)):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from clcluster.core.memory import require_room
+from clcluster.core.memory import require_memory
 from clcluster.mixture.model import CovarianceForm, Floats
 from clcluster.runtime import SEGMENT
-from clcluster.shards.capacity import Need
+from clcluster.shards.capacity import RequiredBuffer
 from clcluster.shards.magnitudes import check_magnitude
 
 MAX_DISTANCE = {4: 1e30, 8: 1e290}
@@ -14,7 +14,7 @@ MAX_DISTANCE = {4: 1e30, 8: 1e290}
 _MOST_SUMS = (1 << 32) - 1  # kernels number them in 32 bits
 
 
-def fit_needs(form: CovarianceForm, n_components: int, n_features: int) -> list[Need]:
+def fit_needs(form: CovarianceForm, n_components: int, n_features: int) -> list[RequiredBuffer]:
     """The buffers of a fit. Refuses a model that is too large on any device."""
     what = f"{n_components:,} components of {n_features:,} features"
     remedy = "Use fewer features or components" + (", or covariance_type='diag'." if form.full else ".")
@@ -22,8 +22,8 @@ def fit_needs(form: CovarianceForm, n_components: int, n_features: int) -> list[
     if (n_sums := n_components * (1 + n_features + n_products)) > _MOST_SUMS:
         raise ValueError(f"{what} have {n_sums:,} sums, and the limit is {_MOST_SUMS:,}. {remedy}")
     n_copies = 5 if "k" in form.axes else 3  # of every component's scatter, at the least, during an update
-    require_room(8 * n_copies * n_components * n_features ** (1 + form.full), what, remedy)
-    return [Need(max(2 * n_sums, SEGMENT * n_components), what, remedy)]
+    require_memory(8 * n_copies * n_components * n_features ** (1 + form.full), what, remedy)
+    return [RequiredBuffer(max(2 * n_sums, SEGMENT * n_components), what, remedy)]
 
 
 def check_representable(dtype: np.dtype[np.floating], parts: dict[str, Floats]) -> None:
