@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
+from pathlib import Path
 from types import FrameType
 
 
@@ -57,7 +58,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
         warned.append((message, category))
         return
     # The body of a context manager is called by contextlib.
-    inside = (os.path.dirname(__file__) + os.sep, contextlib.__file__)
+    inside = (f"{Path(__file__).parents[1]}{os.sep}", contextlib.__file__)
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(inside):
