@@ -21,7 +21,7 @@ from clcluster.core.types import Precision
 
 Floats = NDArray[np.float64]
 
-_N_ROWS = 33_001  # the nearest-centre screen wants 32 for each compute unit, of which a GPU may have 1,024
+_N_ROWS = 33_001  # the approximate argmin wants 32 for each compute unit, of which a GPU may have 1,024
 
 
 def _blobs(n_rows: int, n_features: int, n_blobs: int, spread: float) -> tuple[Floats, NDArray[np.intp]]:
@@ -77,7 +77,7 @@ def kmeans(precision: Precision) -> Iterator[Comparison]:
 
 
 def som(n_features: int, precision: Precision) -> Iterator[Comparison]:
-    """Each width has another form of the screen on some device."""
+    """Each width has another form of the approximate argmin on some device."""
     (X, _), shape, tolerance = _blobs(_N_ROWS, n_features, 7, spread=3), (12, 12), by_precision(precision, 1e-5, 1e-11)
     start = clcluster.SOM(shape, init=X[:144], n_epochs=0, precision=precision).fit(X)
     winners, distances = start.labels_, euclidean_distances(X, X[:144])

@@ -9,9 +9,9 @@ from clcluster.cli import pictures, truth
 from clcluster.cli.job import Job
 from clcluster.core.phrases import counted, listed
 from clcluster.io.results import csv_writer
-from clcluster.similarity.comparison import Settings
+from clcluster.similarity.comparison import SSSimSettings
 from clcluster.similarity.network import UNASSIGNED
-from clcluster.similarity.terms import State
+from clcluster.similarity.terms import GeneState
 from clcluster.workflow import GeneNetwork, Genes
 from clcluster.workflow.networks import comparing
 from clcluster.workflow.score_matrix import matrix_writer
@@ -23,7 +23,7 @@ def network_files(modules: bool, scored: bool) -> list[str]:
     return ["edges.csv", "summary.csv", *["labels.csv"] * modules, *[truth.FILE] * scored]
 
 
-def write_matrix(job: Job, genes: Genes, settings: Settings, name: str) -> None:
+def write_matrix(job: Job, genes: Genes, settings: SSSimSettings, name: str) -> None:
     with comparing(genes.values, settings, undefined="Their scores are 0.") as comparison:
         (states,) = comparison.states
         matrix = matrix_writer(comparison, name.endswith(".csv"), job.destination, job.seconds)
@@ -32,7 +32,7 @@ def write_matrix(job: Job, genes: Genes, settings: Settings, name: str) -> None:
         job.finish({name: matrix, FILE: csv_writer(genes.status_table(states)), **drawn})
 
 
-def write_network(job: Job, network: GeneNetwork, settings: Settings, threshold: float | None) -> None:
+def write_network(job: Job, network: GeneNetwork, settings: SSSimSettings, threshold: float | None) -> None:
     genes, summary = network.genes, network.summary
     job.seconds.add(network.seconds)
     _report_states(job, genes, network.states)
@@ -60,5 +60,5 @@ def write_network(job: Job, network: GeneNetwork, settings: Settings, threshold:
 
 def _report_states(job: Job, genes: Genes, states: NDArray[np.uint8]) -> None:
     job.record["genes"] = Counter(genes.status_table(states)["status"].to_pylist())
-    if skipped := [genes.names[gene] for gene in np.flatnonzero(states == State.MISSING)]:
+    if skipped := [genes.names[gene] for gene in np.flatnonzero(states == GeneState.MISSING)]:
         job.say("Skipped", f"{counted(len(skipped), 'gene')} with missing values: {listed(skipped)}", insist=True)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from clcluster.core.types import Floats, Integers
     from clcluster.estimator.populations import Populations
     from clcluster.io.folders import Writer
-    from clcluster.similarity.comparison import Settings
+    from clcluster.similarity.comparison import SSSimSettings
     from clcluster.similarity.network import Network
 
 _DPI = 200
@@ -70,7 +70,7 @@ def of_machine(files: Sequence[str], model: Any, titles: Sequence[str]) -> dict[
 def of_genes(
     values: "Floats",
     names: Sequence[str],
-    settings: "Settings",
+    settings: "SSSimSettings",
     labels: "Integers | None" = None,
     network: "Network | None" = None,
 ) -> dict[str, "Writer"]:

@@ -78,7 +78,7 @@ def sssim(
     from clcluster import workflow
     from clcluster.cli import genes, inputs
     from clcluster.cli.job import Job
-    from clcluster.similarity.comparison import Settings
+    from clcluster.similarity.comparison import SSSimSettings
 
     matrix_file = f"scores.{matrix_format or Format.npy}"
     names = [genes.FILE, *(genes.network_files(modules, bool(truth)) if is_network else [matrix_file])]
@@ -96,7 +96,7 @@ def sssim(
     extent = [counted(len(table.names), "gene"), counted(len(table.study.titles), "condition")]
     inputs.give_account(job, table.study, extent, bool(columns), ["log2(1 + CPM)"] * log_cpm)
     where = job.use_device(compute.device, "single" if compute.precision == "auto" else compute.precision)
-    settings = Settings(reference.value, where["device"], where["precision"], job.shows_progress)
+    settings = SSSimSettings(reference.value, where["device"], where["precision"], job.shows_progress)
     if not is_network:
         genes.write_matrix(job, table, settings, matrix_file)
         return

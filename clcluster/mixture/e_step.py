@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from clcluster.mixture.e_step_kernels import DeviceModel, choose_e_step_kernel
 from clcluster.mixture.model import Floats, Model
-from clcluster.nearest import Centres, NearestSearch, Tally
+from clcluster.nearest import Centres, FusedAssign, NearestSearch
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Shard
@@ -102,7 +102,7 @@ class InitialEStep:
 
     def __init__(self, shard: Shard, assignment: InitialAssignment) -> None:
         self._session, self._dtype, self._seed = shard.session, shard.dtype, assignment.seed
-        search = Tally if Tally.suits(shard, len(assignment.centres)) else NearestSearch  # as k-means has built it
+        search = FusedAssign if FusedAssign.suits(shard, len(assignment.centres)) else NearestSearch  # as in k-means
         self._search = search(shard, Centres.of(assignment.centres)) if assignment.seed is None else None
         self._kernel = shard.session.kernel(
             "mixture/initial_responsibilities", shard.dtype, at_random=self._search is None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pyopencl as cl
@@ -11,16 +11,18 @@ from numpy.typing import NDArray
 from clcluster.runtime.profile import ceil_div
 from clcluster.shards import Shard
 
+Metric = Literal["euclidean", "cosine", "manhattan"]
+
 _FRAME_CENTRES = 256
-_TYPICAL_LENGTH = 64  # in half precision, that leaves room for a thousand times more, and 2^31 times less
+_TYPICAL_LENGTH = 64  # fp16 then holds lengths a thousand times greater, and 2^31 times smaller
 
 
 @dataclass(frozen=True)
-class Frame:
-    """Where the rows lie, roughly. A poor frame makes a search slower, but never wrong."""
+class SearchFrame:
+    """The origin and scale of the approximate argmin. A poor frame makes a search slower, but never wrong."""
 
     points: NDArray[np.floating]
-    """A few that are typical. A small job never looks at them."""
+    """A few typical rows or centres."""
 
     @cached_property
     def origin(self) -> NDArray[np.float64]:
@@ -28,7 +30,7 @@ class Frame:
 
     @cached_property
     def scale(self) -> float:
-        """A power of two that brings a typical distance from the origin to a size that suits half precision."""
+        """A power of two that brings a typical distance from the origin to a size that suits fp16."""
         spread = np.sqrt(np.square(self.points - self.origin).sum(axis=1).mean())
         return 2.0 ** int(np.clip(np.log2(_TYPICAL_LENGTH / (spread or 1)), -100, 100))
 
@@ -39,13 +41,13 @@ class Centres:
     """Sets x centres x features. Each set is searched by itself. A buffer is of the shard's device and type."""
     n_sets: int
     n_centres: int
-    frame: Frame
+    frame: SearchFrame
 
     @classmethod
     def of(cls, values: NDArray[np.floating]) -> Self:
         """From one set, or an array of several."""
         sets = values.reshape(-1, *values.shape[-2:])
-        return cls(sets, len(sets), sets.shape[1], Frame(sets[0, :: ceil_div(sets.shape[1], _FRAME_CENTRES)]))
+        return cls(sets, len(sets), sets.shape[1], SearchFrame(sets[0, :: ceil_div(sets.shape[1], _FRAME_CENTRES)]))
 
     def buffer(self, shard: Shard) -> cl.Buffer:
         if isinstance(self.values, cl.Buffer):

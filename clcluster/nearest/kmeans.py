@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.nearest.centres import Centres
+from clcluster.nearest.fused import FusedAssign
 from clcluster.nearest.search import NearestSearch
 from clcluster.nearest.sums import LabelSums
-from clcluster.nearest.tally import Tally
 from clcluster.shards import Shard, Shards
 
 _MAX_ITER = 300
@@ -27,8 +27,8 @@ def kmeans(shards: Shards, centres: NDArray[np.float64], mean_variance: float) -
 
 def sum_by_nearest(shard: Shard, centres: NDArray[np.floating]) -> NDArray[np.float64]:
     """For each centre, the sum of w (x - centre, 1) over the rows nearest to it."""
-    if Tally.suits(shard, len(centres)):
-        return Tally(shard, Centres.of(centres)).sums().reshape(len(centres), -1)
+    if FusedAssign.suits(shard, len(centres)):
+        return FusedAssign(shard, Centres.of(centres)).sums().reshape(len(centres), -1)
     search = NearestSearch(shard, centres)
     sums = LabelSums(shard, search)
     for chunk in sums.chunks():

@@ -1,4 +1,4 @@
-"""Greedy k-means++ (Arthur and Vassilvitskii, 2007): each seed is the best of a few drawn with odds w d^2."""
+"""Greedy k-means++ (Arthur and Vassilvitskii, 2007): each seed is the best of a few drawn in proportion to w d^2."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,22 +30,24 @@ def _choose_rows(
     closest = session.buffer("closest", block.n_segments * SEGMENT * dtype.itemsize)
     potentials = session.buffer("parts", n_trials * block.n_segments * dtype.itemsize)
 
-    chosen = [0]  # places in picks, which stay on the device
+    chosen = [0]  # indices into picks, which stay on the device
 
     def try_trials(first_trial: int, count: int) -> NDArray[np.float64]:
         try_seeds(session.queue, block.n_segments, *rows, picks, chosen[-1], first_trial, count, closest, potentials)
         return session.read(potentials, (count, block.n_segments), dtype).astype(np.float64)
 
-    (odds,) = try_trials(0, 1)
-    while len(chosen) < n_seeds and odds.any():
+    (potential,) = try_trials(0, 1)
+    while len(chosen) < n_seeds and potential.any():
         first_trial = len(chosen) * n_trials
-        segments = session.write("segments", rng.choice(len(odds), n_trials, p=odds / odds.sum()).astype(np.uint32))
+        # The host draws each trial's segment, and the device draws a row within it.
+        drawn = rng.choice(len(potential), n_trials, p=potential / potential.sum())
+        segments = session.write("segments", drawn.astype(np.uint32))
         fractions = session.write("fractions", rng.random(n_trials).astype(dtype))
         draw_seeds(session.queue, n_trials, *rows, closest, segments, fractions, picks, chosen[-1], first_trial)
         trials = try_trials(first_trial, n_trials)
         best = int(trials.sum(axis=1).argmin())
         chosen.append(first_trial + best)
-        odds = trials[best]
+        potential = trials[best]
 
     indices = session.read(picks, n_seeds * n_trials, np.uint32)[chosen]
     session.release("closest")

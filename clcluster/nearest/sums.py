@@ -1,19 +1,15 @@
-"""Sum the rows that each centre wins, in a fixed order."""
+"""Sum the rows of each label in a fixed order, without atomics, so that results repeat bit for bit."""
 
 from collections.abc import Iterator
 
 import pyopencl as cl
 
+from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.nearest.search import NearestSearch
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div, power_of_two_above, power_of_two_below, round_up
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
-
-_MAX_RUN = 2048  # rows that a GPU sorts at a time
-# Within a part, sums are not compensated.
-_MAX_ROWS_PER_PART = 4096
-_MAX_RUNS_PER_PART = 64
 
 
 def count_sums(n_features: int, missing: bool) -> int:
@@ -29,8 +25,12 @@ class LabelSums:
         self._n_sets, self._n_centres, profile = search.centres.n_sets, search.centres.n_centres, shard.session.profile
         self._n_columns = count_sums(shard.n_features, missing)
         self._size = self._n_sets * self._n_centres * self._n_columns
-        self._max_parts = max(1, profile.scratch_bytes // (self._size * shard.dtype.itemsize))
-        self._run = min(_MAX_RUN, power_of_two_below(profile.local_memory // (5 * shard.dtype.itemsize + 1)))
+        self._max_partials = max(1, profile.scratch_bytes // (self._size * shard.dtype.itemsize))
+        limits = NearestHeuristics.current()
+        self._max_rows, self._max_runs = limits.max_rows_per_partial, limits.max_runs_per_partial
+        self._run = min(
+            limits.max_rows_per_sort, power_of_two_below(profile.local_memory // (5 * shard.dtype.itemsize + 1))
+        )
         self.totals = Totals(shard.session, shard.dtype, self._size)
 
     def chunks(self) -> Iterator[Block]:
@@ -40,24 +40,20 @@ class LabelSums:
         (self._add_sorted if self._session.profile.gpu else self._add_in_order)(chunk, labels)
 
     def _add_in_order(self, chunk: Block, labels: cl.Buffer) -> None:
-        # A part is cleared and added up whole, so it needs several rows for each centre to pay.
-        rows = min(ceil_div(chunk.n_rows * self._n_sets, 4 * self._session.profile.compute_units), _MAX_ROWS_PER_PART)
-        rows_per_part = round_up(max(rows, 8 * self._n_centres, ceil_div(chunk.n_rows, self._max_parts)), 16)
-        n_parts = ceil_div(chunk.n_rows, rows_per_part)
-        parts, kernel = self._parts(n_parts), self._session.kernel("nearest/sum_by_label", self._shard.dtype)
-        block = (
-            chunk.values,
-            chunk.weights,
-            chunk.first_segment,
-            chunk.n_rows,
-            self._shard.n_features,
-            self._n_columns,
-        )
+        """On a CPU, one work-item adds consecutive rows into its own partial sums."""
+        session, shard = self._session, self._shard
+        rows = min(ceil_div(chunk.n_rows * self._n_sets, 4 * session.profile.compute_units), self._max_rows)
+        # Partial sums are cleared and added up for every centre, so they need several rows a centre to pay.
+        rows_per_partial = round_up(max(rows, 8 * self._n_centres, ceil_div(chunk.n_rows, self._max_partials)), 16)
+        n_partials = ceil_div(chunk.n_rows, rows_per_partial)
+        partials, kernel = self._partials(n_partials), session.kernel("nearest/sum_by_label", shard.dtype)
+        block = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_rows, shard.n_features, self._n_columns)
         sets = (labels, chunk.n_segments * SEGMENT, self._search.values, self._n_centres, self._n_sets)
-        kernel(self._session.queue, n_parts * self._n_sets, *block, *sets, rows_per_part, parts)
-        self.totals.add(parts, n_parts, self._size)
+        kernel(session.queue, n_partials * self._n_sets, *block, *sets, rows_per_partial, partials)
+        self.totals.add(partials, n_partials, self._size)
 
     def _add_sorted(self, chunk: Block, labels: cl.Buffer) -> None:
+        """On a GPU, each run of rows is sorted by label, and a work-item adds the rows of its own labels."""
         session, profile, dtype = self._session, self._session.profile, self._shard.dtype
         largest = min(16 // dtype.itemsize * profile.group_size, power_of_two_below(profile.local_memory // 24))
         range_size = max(profile.group_size, min(largest, power_of_two_above(self._n_centres)))
@@ -67,21 +63,23 @@ class LabelSums:
 
         pitch, n_ranges = chunk.n_segments * SEGMENT, ceil_div(self._n_centres, range_size)
         n_runs = ceil_div(pitch, self._run)
-        places = session.buffer("places of rows", self._n_sets * pitch * 4)
-        ends = session.buffer("ends of labels", self._n_sets * n_runs * self._n_centres * 2)
-        sort(session.queue, (n_runs * n_ranges, self._n_sets), labels, pitch, self._n_centres, n_ranges, places, ends)
+        positions = session.buffer("sorted positions", self._n_sets * pitch * 4)
+        ends = session.buffer("label ends", self._n_sets * n_runs * self._n_centres * 2)
+        groups = (n_runs * n_ranges, self._n_sets)
+        sort(session.queue, groups, labels, pitch, self._n_centres, n_ranges, positions, ends)
 
-        # There are only as many parts as fill the device, unless that would make them too long.
+        # There are only as many partial sums as fill the device, unless that would make them too long.
         n_groups = ceil_div(self._shard.n_features, 4) * self._n_sets * n_ranges
-        shares = min(max(1, add.group_size // power_of_two_above(self._n_centres)), power_of_two_below(self._max_parts))
-        wanted = max(ceil_div(12 * profile.compute_units, n_groups), ceil_div(n_runs, _MAX_RUNS_PER_PART))
-        runs_per_part = ceil_div(n_runs, min(wanted, self._max_parts // shares))
-        n_parts = ceil_div(n_runs, runs_per_part)
-        parts = self._parts(n_parts * shares)
-        block = (chunk.values, chunk.weights, chunk.first_segment, pitch, self._shard.n_features, places, ends)
+        items_per_label = max(1, add.group_size // power_of_two_above(self._n_centres))
+        n_splits = min(items_per_label, power_of_two_below(self._max_partials))
+        wanted = max(ceil_div(12 * profile.compute_units, n_groups), ceil_div(n_runs, self._max_runs))
+        runs_per_partial = ceil_div(n_runs, min(wanted, self._max_partials // n_splits))
+        n_partials = ceil_div(n_runs, runs_per_partial)
+        partials = self._partials(n_partials * n_splits)
+        block = (chunk.values, chunk.weights, chunk.first_segment, pitch, self._shard.n_features, positions, ends)
         sets = (self._search.values, self._n_centres, self._n_sets)
-        add(session.queue, (n_groups, n_parts), *block, *sets, runs_per_part, shares, parts)
-        self.totals.add(parts, n_parts * shares, self._size)
+        add(session.queue, (n_groups, n_partials), *block, *sets, runs_per_partial, n_splits, partials)
+        self.totals.add(partials, n_partials * n_splits, self._size)
 
-    def _parts(self, n_parts: int) -> cl.Buffer:
-        return self._session.buffer("parts", n_parts * self._size * self._shard.dtype.itemsize)
+    def _partials(self, n_partials: int) -> cl.Buffer:
+        return self._session.buffer("parts", n_partials * self._size * self._shard.dtype.itemsize)

@@ -8,11 +8,11 @@ from scipy import sparse
 
 from clcluster.core.types import Floats, Integers
 from clcluster.plot.inputs import Clusters
-from clcluster.similarity.comparison import Settings, check_genes, compare
+from clcluster.similarity.comparison import SSSimSettings, check_genes, compare
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.network import Network
-from clcluster.similarity.terms import State
+from clcluster.similarity.terms import GeneState
 
 MOST_SHOWN = 1000
 RANK = 5
@@ -79,12 +79,12 @@ class OnDemand:
     Their `network` saves a pass over all pairs.
     """
 
-    def __init__(self, values: Floats, settings: Settings, network: Network | None) -> None:
+    def __init__(self, values: Floats, settings: SSSimSettings, network: Network | None) -> None:
         self.values, self.settings, self.network = values, settings, network
 
     def genes(self) -> Integers:
         with compare(check_genes(self.values), self.settings) as comparison:
-            return np.flatnonzero(comparison.states[0] == State.SCORED)
+            return np.flatnonzero(comparison.states[0] == GeneState.SCORED)
 
     def ties(self) -> Floats:
         if self.network is not None and len(self.network.scores):

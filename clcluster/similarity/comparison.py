@@ -21,7 +21,7 @@ from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.speed import relative_speeds, soonest
 from clcluster.shards import PRECISIONS, CheckedTable, check_table, choose_dtype
 from clcluster.shards.magnitudes import LEAST_PLAIN
-from clcluster.similarity.scorer import Pairs, Scorer
+from clcluster.similarity.scorer import BlockScorer, Pairs
 from clcluster.similarity.terms import Terms, panels
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ _BYTES_PER_BLOCK = 100  # on the host, in the list of blocks
 
 
 @dataclass(frozen=True)
-class Settings:
+class SSSimSettings:
     reference: str
     device: DeviceSelector
     precision: Precision
@@ -63,14 +63,14 @@ def check_conditions(x: CheckedTable, y: CheckedTable) -> None:
         raise ValueError("X and Y have the same columns in different orders. Pass Y[X.columns].")
 
 
-class Comparison:
+class GeneComparison:
     """Every gene of the first table against every gene of the last. With one table, each pair is taken once."""
 
     def __init__(
         self,
         sessions: list[Session],
         tables: Sequence[CheckedTable],
-        settings: Settings,
+        settings: SSSimSettings,
         k: int,
         needs_scratch: bool,
         dense: bool,
@@ -103,20 +103,20 @@ class Comparison:
         busy = [number for number, share in enumerate(_deal(self.blocks, speeds)) if share]
         sessions, self._speeds = [sessions[number] for number in busy], [speeds[number] for number in busy]
 
-        def prepare(number: int) -> Scorer:
+        def prepare(number: int) -> BlockScorer:
             session, terms = sessions[number], []
             resident = sum(table.n_rows for table in tables) * term_bytes <= session.profile.memory * 3 // 8
             for name, table in zip("XY", tables, strict=False):
                 with naming(name):
                     terms.append(Terms(session, name, table, self.dtype, by_rms, side, resident))
-            return Scorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1])
+            return BlockScorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1])
 
         self.scorers = parallel_map(sessions, prepare)
         first = self.scorers[0]
         self.states = [first.row_terms.states, first.column_terms.states][: len(tables)]
-        """For each table, the State of each gene."""
+        """For each table, the GeneState of each gene."""
 
-    def each(self, task: Callable[[Scorer, Iterator[Pairs]], T], blocks: list[Pairs] | None = None) -> list[T]:
+    def each(self, task: Callable[[BlockScorer, Iterator[Pairs]], T], blocks: list[Pairs] | None = None) -> list[T]:
         """Run the task on every device at once, each with its share of the blocks, or of those given."""
         chosen = self.blocks if blocks is None else blocks
         shares, n_done = _deal(chosen, self._speeds), count(1)
@@ -165,12 +165,12 @@ def _longest_side(profile: Profile, steps_per_pair: int, bytes_per_gene: int, by
 @contextmanager
 def compare(
     tables: Sequence[CheckedTable],
-    settings: Settings,
+    settings: SSSimSettings,
     *,
     k: int = 0,
     dense: bool = False,
     out_queue: cl.CommandQueue | None = None,
-) -> Iterator[Comparison]:
+) -> Iterator[GeneComparison]:
     """Work out the genes' terms.
 
     `k` neighbours will be kept for each; or the scores go to a new `dense` matrix, or to an array on `out_queue`.
@@ -179,4 +179,4 @@ def compare(
     if len({queue.context for queue in queues}) > 1:
         raise ValueError("The pyopencl arrays among X, Y and out must belong to one context.")
     with open_sessions(settings.device, next(iter(queues), None)) as sessions:
-        yield Comparison(sessions, tables, settings, k, needs_scratch=out_queue is None, dense=dense)
+        yield GeneComparison(sessions, tables, settings, k, needs_scratch=out_queue is None, dense=dense)

@@ -10,32 +10,32 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from clcluster.core.memory import available_memory
-from clcluster.similarity.comparison import Comparison
-from clcluster.similarity.scorer import Pairs, Scorer
+from clcluster.similarity.comparison import GeneComparison
+from clcluster.similarity.scorer import BlockScorer, Pairs
 
 # Edges are fetched as they are found until they take this share of the room. Further ones wait until all have been
 # counted, so a refusal comes before the memory is spent.
 _SHARE_BEFORE_COUNT = 1 / 8
 
 
-def count_edges(comparison: Comparison, threshold: float) -> int:
-    def task(scorer: Scorer, blocks: Iterator[Pairs]) -> int:
+def count_edges(comparison: GeneComparison, threshold: float) -> int:
+    def task(scorer: BlockScorer, blocks: Iterator[Pairs]) -> int:
         return sum(int(_count(scorer, pairs, threshold)[1].sum()) for pairs in blocks)
 
     return sum(comparison.each(task))
 
 
-def find_edges(comparison: Comparison, threshold: float, further_bytes: int = 0) -> csr_array:
+def find_edges(comparison: GeneComparison, threshold: float, further_bytes: int = 0) -> csr_array:
     """The upper triangle's edges. The caller will need `further_bytes` of memory for each."""
     # An edge is held twice while the blocks are joined, and then its index can take 8 bytes.
-    search = _Search(comparison, threshold, 2 * comparison.dtype.itemsize + 12 + further_bytes)
+    search = _EdgeFinder(comparison, threshold, 2 * comparison.dtype.itemsize + 12 + further_bytes)
     comparison.each(search.count)
     comparison.each(search.fetch, [pairs for pairs in search.counts if pairs not in search.fetched])
     return search.join()
 
 
-class _Search:
-    def __init__(self, comparison: Comparison, threshold: float, edge_bytes: int) -> None:
+class _EdgeFinder:
+    def __init__(self, comparison: GeneComparison, threshold: float, edge_bytes: int) -> None:
         self._comparison, self._threshold, self._edge_bytes = comparison, threshold, edge_bytes
         self._room = available_memory() // edge_bytes
         self._lock = threading.Lock()
@@ -44,7 +44,7 @@ class _Search:
         """The edges in each row, of the blocks that have any."""
         self.fetched: dict[Pairs, tuple[NDArray[np.int32], NDArray[np.floating]]] = {}
 
-    def count(self, scorer: Scorer, blocks: Iterator[Pairs]) -> None:
+    def count(self, scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
             scores, counts = _count(scorer, pairs, self._threshold)
             with self._lock:
@@ -57,14 +57,14 @@ class _Search:
                 if self._n_edges <= self._room * _SHARE_BEFORE_COUNT:
                     self._list(scorer, pairs, scores)
 
-    def fetch(self, scorer: Scorer, blocks: Iterator[Pairs]) -> None:
+    def fetch(self, scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
             # Counted again, since another device may round a score to the other side of the threshold.
             scores, self.counts[pairs] = _count(scorer, pairs, self._threshold)
             if self.counts[pairs].any():
                 self._list(scorer, pairs, scores)
 
-    def _list(self, scorer: Scorer, pairs: Pairs, scores: cl.Buffer) -> None:
+    def _list(self, scorer: BlockScorer, pairs: Pairs, scores: cl.Buffer) -> None:
         session, dtype = scorer.session, scorer.dtype
         starts = np.r_[0, self.counts[pairs].cumsum()].astype(np.uint32)
         found = np.empty(starts[-1], np.int32), np.empty(starts[-1], dtype)
@@ -106,7 +106,7 @@ class _Search:
         return csr_array((scores, columns, starts), shape=self._comparison.shape)
 
 
-def _count(scorer: Scorer, pairs: Pairs, threshold: float) -> tuple[cl.Buffer, NDArray[np.uint32]]:
+def _count(scorer: BlockScorer, pairs: Pairs, threshold: float) -> tuple[cl.Buffer, NDArray[np.uint32]]:
     """The block's scores, and how many edges each of its rows has."""
     session, n_rows = scorer.session, len(pairs.rows)
     scores, counts = scorer.one_way(pairs, np.nan), session.buffer("edge counts", n_rows * 4)

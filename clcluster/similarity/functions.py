@@ -19,12 +19,12 @@ from clcluster.estimator.tables import prepared_genes
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import CheckedTable
 from clcluster.shards.dask.inputs import is_dask
-from clcluster.similarity.comparison import Comparison, Settings, check_genes, compare
+from clcluster.similarity.comparison import GeneComparison, SSSimSettings, check_genes, compare
 from clcluster.similarity.edges import find_edges
 from clcluster.similarity.lazy import lazy_matrix
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.neighbors import find_neighbors
-from clcluster.similarity.terms import State, describe_undefined
+from clcluster.similarity.terms import GeneState, describe_undefined
 
 Reference = Literal["first", "rms"]
 Missing = Literal["auto", "raise", "skip"]
@@ -146,12 +146,12 @@ def sssim_neighbors(
     return _labelled(scores, _names(X)), _labelled(indices, _names(X))
 
 
-def _settings(reference: str, missing: str, device: DeviceSelector, precision: Precision) -> Settings:
+def _settings(reference: str, missing: str, device: DeviceSelector, precision: Precision) -> SSSimSettings:
     check_choice("missing", missing, ["auto", "raise", "skip"])
-    return Settings(reference, device, precision)
+    return SSSimSettings(reference, device, precision)
 
 
-def _checked(settings: Settings, missing: str, consequence: str, genes: Any) -> Any:
+def _checked(settings: SSSimSettings, missing: str, consequence: str, genes: Any) -> Any:
     with compare(check_genes(genes), settings) as comparison:
         _report_states(comparison, [genes], missing, consequence)
     return genes
@@ -180,10 +180,10 @@ def _check_out(out: Any, tables: list[CheckedTable]) -> cl.CommandQueue | None:
     return None
 
 
-def _report_states(comparison: Comparison, inputs: Sequence[Any], missing: str, consequence: str) -> None:
+def _report_states(comparison: GeneComparison, inputs: Sequence[Any], missing: str, consequence: str) -> None:
     for name, given, states in zip("XY", inputs, comparison.states, strict=False):
         raises = missing == "raise" or (missing == "auto" and not isinstance(given, Named))
-        if raises and len(rows := np.flatnonzero(states == State.MISSING)):
+        if raises and len(rows := np.flatnonzero(states == GeneState.MISSING)):
             names = _names(given)
             gene = f"in row {rows[0]}" if names is None else f"{str(names[rows[0]])!r} (row {rows[0]})"
             others = f", and so do {len(rows) - 1:,} more" if len(rows) > 1 else ""

@@ -12,11 +12,11 @@ from clcluster.runtime.selection import portable_settings
 from clcluster.shards import CheckedTable, check_table
 from clcluster.shards.dask.inputs import dask_rows, is_dask
 from clcluster.shards.table import column_names, wants_double
-from clcluster.similarity.comparison import Settings, check_conditions
+from clcluster.similarity.comparison import SSSimSettings, check_conditions
 
 
 def lazy_matrix(
-    check: Callable[[Any], Any], score: Callable[[Any, Any], Any], inputs: Sequence[Any], settings: Settings
+    check: Callable[[Any], Any], score: Callable[[Any, Any], Any], inputs: Sequence[Any], settings: SSSimSettings
 ) -> Any:
     """Each chunk of genes passes through `check`, which says what there is to say of it. `score` gives one block."""
     from clcluster.shards.dask.mapping import map_pairs, map_rows

@@ -9,11 +9,11 @@ import pyopencl.array as cl_array
 from numpy.typing import NDArray
 
 from clcluster.runtime.arrays import element_steps, wait_for
-from clcluster.similarity.comparison import Comparison
-from clcluster.similarity.scorer import Pairs, Place, Scorer
+from clcluster.similarity.comparison import GeneComparison
+from clcluster.similarity.scorer import BlockScorer, Pairs, Place
 
 
-def fill_matrix(comparison: Comparison, out: Any, undefined: float) -> None:
+def fill_matrix(comparison: GeneComparison, out: Any, undefined: float) -> None:
     """`out` is a NumPy array of any floats, or a contiguous pyopencl array of the scores' type."""
     if isinstance(out, cl_array.Array):
         wait_for(out)
@@ -27,7 +27,7 @@ def fill_matrix(comparison: Comparison, out: Any, undefined: float) -> None:
         _fill_by_copies(comparison, out, undefined)
 
 
-def _fill_in_place(comparison: Comparison, out: NDArray[np.floating], undefined: float) -> None:
+def _fill_in_place(comparison: GeneComparison, out: NDArray[np.floating], undefined: float) -> None:
     """A CPU's kernels can write straight to the caller's memory."""
     queue = comparison.scorers[0].session.queue
     buffer = cl.Buffer(queue.context, cl.mem_flags.WRITE_ONLY | cl.mem_flags.USE_HOST_PTR, hostbuf=out)
@@ -41,12 +41,12 @@ def _fill_in_place(comparison: Comparison, out: NDArray[np.floating], undefined:
         buffer.release()
 
 
-def _fill_buffer(comparison: Comparison, buffer: Any, offset: int, undefined: float) -> None:
+def _fill_buffer(comparison: GeneComparison, buffer: Any, offset: int, undefined: float) -> None:
     def place(pairs: Pairs) -> Place:
         pitch = comparison.shape[1]
         return Place(buffer, offset + pairs.rows.start * pitch + pairs.columns.start, pitch)
 
-    def task(scorer: Scorer, blocks: Iterator[Pairs]) -> None:
+    def task(scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
             last = scorer.into(
                 pairs, place(pairs), place(pairs.transposed) if comparison.symmetric else None, undefined
@@ -56,10 +56,10 @@ def _fill_buffer(comparison: Comparison, buffer: Any, offset: int, undefined: fl
     comparison.each(task)
 
 
-def _fill_by_copies(comparison: Comparison, out: NDArray[np.floating], undefined: float) -> None:
+def _fill_by_copies(comparison: GeneComparison, out: NDArray[np.floating], undefined: float) -> None:
     """Only two blocks are on a device at a time, and none on the host, so `out` may be larger than either."""
 
-    def task(scorer: Scorer, blocks: Iterator[Pairs]) -> None:
+    def task(scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
             if comparison.symmetric:
                 scored = scorer.both_ways(pairs, undefined)

@@ -6,13 +6,13 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.similarity.comparison import Comparison
-from clcluster.similarity.scorer import Pairs, Scorer
+from clcluster.similarity.comparison import GeneComparison
+from clcluster.similarity.scorer import BlockScorer, Pairs
 
 Neighbors = tuple[NDArray[np.floating], NDArray[np.int64]]
 
 
-def find_neighbors(comparison: Comparison, k: int) -> Neighbors:
+def find_neighbors(comparison: GeneComparison, k: int) -> Neighbors:
     """Scores and indices, by falling score and then rising index. An empty place has NaN and -1."""
     found = comparison.each(lambda scorer, blocks: _best_of_share(scorer, blocks, comparison.shape[0], k))
     scores, indices = found[0]
@@ -24,10 +24,10 @@ def find_neighbors(comparison: Comparison, k: int) -> Neighbors:
     return scores, indices
 
 
-def _best_of_share(scorer: Scorer, blocks: Iterator[Pairs], n_genes: int, k: int) -> Neighbors:
+def _best_of_share(scorer: BlockScorer, blocks: Iterator[Pairs], n_genes: int, k: int) -> Neighbors:
     session, dtype = scorer.session, scorer.dtype
     scores, indices = np.full((n_genes, k), -1, dtype), np.full((n_genes, k), -1, np.int64)
-    keep_best = session.kernel("similarity/keep_best", dtype)
+    top_k = session.kernel("similarity/top_k", dtype)
     hold_all = n_genes * k * (dtype.itemsize + 4) <= session.profile.memory // 8
     held: dict[range, tuple[cl.Buffer, cl.Buffer]] = {}
     begun: set[range] = set()
@@ -55,7 +55,7 @@ def _best_of_share(scorer: Scorer, blocks: Iterator[Pairs], n_genes: int, k: int
     for pairs in blocks:
         for (rows, columns, _), block in scorer.both_ways(pairs, np.nan):
             place = (len(columns), rows.start, columns.start, k, rows not in begun)
-            keep_best(session.queue, len(rows), block, *place, *lists_of(rows))
+            top_k(session.queue, len(rows), block, *place, *lists_of(rows))
             begun.add(rows)
     bring_back()
     return scores, indices

@@ -42,7 +42,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scorer:
+class BlockScorer:
     session: Session
     dtype: np.dtype[np.floating]
     n_steps: int

@@ -18,7 +18,7 @@ _STEEPEST = 1e30
 _RESIDUE = 4 * float(np.finfo(np.float64).eps)
 
 
-class State(IntEnum):
+class GeneState(IntEnum):
     """Whether a gene has scores, or why not."""
 
     SCORED = 0
@@ -28,7 +28,7 @@ class State(IntEnum):
 
 def describe_undefined(states: NDArray[np.uint8], consequence: str) -> str | None:
     """The one warning about complete genes that have no score, if there are any."""
-    if not (n_constant := np.count_nonzero(states == State.CONSTANT)):
+    if not (n_constant := np.count_nonzero(states == GeneState.CONSTANT)):
         return None
     return (
         f"The score is undefined for {n_constant:,} of {len(states):,} genes, which are constant. "
@@ -77,7 +77,7 @@ class Terms:
         padded = round_up(len(genes), tile)  # the padding is constant genes
         terms = session.buffer(name, padded * 2 * n_steps * self._dtype.itemsize)
         states = session.buffer("gene states", padded)
-        kernel = session.kernel("similarity/terms", wide, term=c_type(self._dtype), term_tile=tile, State=State)
+        kernel = session.kernel("similarity/terms", wide, term=c_type(self._dtype), term_tile=tile, GeneState=GeneState)
         groups = ceil_div(padded, kernel.group_size)
         kernel(session.queue, groups, values, padded, n_steps, self._by_rms, _STEEPEST, _RESIDUE, terms, states)
         self.states[genes.start : genes.stop] = session.read(states, len(genes), np.uint8)

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.nearest import Centres, LabelSums, NearestSearch, Tally
+from clcluster.nearest import Centres, FusedAssign, LabelSums, Metric, NearestSearch
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Shard
 
@@ -16,7 +16,7 @@ class Maps:
     """Codebooks, and how a row chooses its unit."""
 
     centres: Centres
-    metric: str
+    metric: Metric
 
     def search(self, shard: Shard) -> NearestSearch:
         return NearestSearch(shard, self.centres, self.metric, ties_last=True)
@@ -51,7 +51,7 @@ class LargeEpoch:
         self.sums = self._adding.totals
 
     def take_codebooks(self) -> None:
-        self._search.take_centres()
+        self._search.refresh_centres()
 
     def enqueue(self, labels_out: NDArray[np.int64] | None = None) -> None:
         self.errors.clear()
@@ -71,7 +71,10 @@ class SmallEpoch:
     per_wait = 16
 
     def __init__(self, shard: Shard, maps: Maps, missing: bool) -> None:
-        self._session, self._tally = shard.session, Tally(shard, maps.centres, maps.metric, True, missing)
+        self._session, self._tally = (
+            shard.session,
+            FusedAssign(shard, maps.centres, maps.metric, True, missing),
+        )
         self.sums = self.errors = Totals(shard.session, shard.dtype, self._tally.size)
         self.first_error = self._tally.n_sums
 
@@ -88,7 +91,7 @@ class SmallEpoch:
 
 
 def choose_epoch(shard: Shard, maps: Maps, missing: bool) -> Epoch:
-    small = Tally.suits(shard, maps.centres.n_centres, maps.centres.n_sets, missing)
+    small = FusedAssign.suits(shard, maps.centres.n_centres, maps.centres.n_sets, missing)
     return (SmallEpoch if small else LargeEpoch)(shard, maps, missing)
 
 
@@ -134,7 +137,7 @@ def count_hits(shard: Shard, maps: Maps) -> NDArray[np.int64]:
 def count_tears(shard: Shard, maps: Maps, neighbours: NDArray[np.int32]) -> NDArray[np.float64]:
     """The weight of the rows whose two nearest units are not neighbours, and that of all labelled rows."""
     session, search, totals = shard.session, maps.search(shard), Totals(shard.session, shard.dtype, 2)
-    kernel, table = session.kernel("som/count_tears", shard.dtype), session.write("neighbours", neighbours)
+    kernel, table = session.kernel("som/topographic_error", shard.dtype), session.write("neighbours", neighbours)
     for chunk in search.chunks():
         labels, parts = search.labels(chunk), session.buffer("parts", 2 * chunk.n_segments * shard.dtype.itemsize)
         winners = (labels, search.runners_up(chunk, labels))

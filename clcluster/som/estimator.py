@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,7 +20,7 @@ from clcluster.estimator.base import DeviceEstimator, generator
 from clcluster.estimator.fitted import check_features, row_labels, row_values
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, group_rows, takes_table
-from clcluster.nearest import METRICS, Centres
+from clcluster.nearest import Centres, Metric
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import (
     CheckedTable,
@@ -113,7 +113,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         "init": [StrOptions(STARTS), "array-like"],
         "n_maps": [Interval(Integral, 1, None, closed="left")],
         "unit_distances": ["array-like", None],
-        "metric": [StrOptions(METRICS)],
+        "metric": [StrOptions(set(get_args(Metric)))],
     }
 
     def __init__(
@@ -128,7 +128,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         init: str | ArrayLike = "pca",
         n_maps: int = 1,
         unit_distances: ArrayLike | None = None,
-        metric: str = "euclidean",
+        metric: Metric = "euclidean",
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
         device: DeviceSelector = None,

@@ -90,12 +90,12 @@ class Smoother:
         self._n_records = self._n_sheets * n_units
         n_bytes = self._n_records * record["pitch"] * self._dtype.itemsize
         self._means = session.buffer("means of units", n_bytes)
-        self._average = session.kernel("som/average", self._dtype, **record)
+        self._average = session.kernel("som/unit_means", self._dtype, **record)
 
         self._phases = 1 + rule.lattice.hexagonal
         self._by_lines = self._lines_pay(self._phases * n_bytes)
         if self._by_lines:
-            self._kernel = session.kernel("som/smooth_lines", self._dtype, **record)
+            self._kernel = session.kernel("som/smooth_separable", self._dtype, **record)
             self._along_rows = session.buffer("means along rows", self._phases * n_bytes)
             self._gaps = session.buffer("gaps along rows", self._phases * n_bytes // record["pitch"])
         else:

@@ -9,7 +9,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.core.progress import Report
-from clcluster.nearest import Centres, Frame
+from clcluster.nearest.centres import Centres, Metric, SearchFrame
 from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.totals import Totals
 from clcluster.shards import CheckedTable, Shard, Shards
@@ -41,7 +41,7 @@ def train(
     start: NDArray[np.floating],
     lattice: Lattice,
     neighborhood: str,
-    metric: str,
+    metric: Metric,
     radii: NDArray[np.float64],
     report: Report,
 ) -> Trained:
@@ -142,7 +142,7 @@ def _sizes(sums: NDArray[np.float64], table: CheckedTable) -> NDArray[np.float64
     return weights * min(max(table.mean_weight, table.n_usable / table.n_rows), _HEAVIEST_ROW)
 
 
-def _frame(shards: Shards) -> Frame:
+def _frame(shards: Shards) -> SearchFrame:
     """From the rows, since a start can lie anywhere."""
     rows = shards.take(shards.table.spaced_rows(_FRAME_ROWS))
-    return Frame(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))
+    return SearchFrame(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))

@@ -15,15 +15,15 @@ from clcluster.core.phrases import counted, listed
 from clcluster.core.types import Floats, Precision
 from clcluster.io.results import table_of
 from clcluster.runtime import DeviceSelector
-from clcluster.similarity.comparison import MIN_CONDITIONS, Settings
-from clcluster.similarity.terms import State
+from clcluster.similarity.comparison import MIN_CONDITIONS, SSSimSettings
+from clcluster.similarity.terms import GeneState
 from clcluster.workflow import networks
 from clcluster.workflow.preparation.request import gene_request
 from clcluster.workflow.reading import Input, Reader, as_names
 from clcluster.workflow.study import Study
 from clcluster.workflow.truth import TruthOption
 
-_STATUS = {State.SCORED: "scored", State.MISSING: "missing values", State.CONSTANT: "constant"}
+_STATUS = {GeneState.SCORED: "scored", GeneState.MISSING: "missing values", GeneState.CONSTANT: "constant"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +65,7 @@ class Genes:
         With neither, `top` is 10. With `modules`, the network is clustered. `seed` serves that, and the shuffled genes
         that show what chance would give. The other arguments are those of `sssim`.
         """
-        settings = Settings(reference, device, precision, bool(verbose))
+        settings = SSSimSettings(reference, device, precision, bool(verbose))
         return networks.build(self, settings, threshold, top, min_module_size if modules else None, seed)
 
     def status_table(self, states: NDArray[np.uint8]) -> pa.Table:

@@ -16,11 +16,11 @@ from clcluster.core.errors import warn
 from clcluster.core.phrases import counted
 from clcluster.core.types import Floats
 from clcluster.io.results import Column, table_of
-from clcluster.similarity.comparison import Comparison, Settings, check_genes, compare
+from clcluster.similarity.comparison import GeneComparison, SSSimSettings, check_genes, compare
 from clcluster.similarity.edges import count_edges, find_edges
 from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.network import UNASSIGNED, Network, correlations, find_modules
-from clcluster.similarity.terms import State, describe_undefined
+from clcluster.similarity.terms import GeneState, describe_undefined
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.results import Results, Seconds
 
@@ -89,7 +89,9 @@ class GeneNetwork(Results):
 
 
 @contextmanager
-def comparing(values: Floats, settings: Settings, k: int | None = None, undefined: str = "") -> Iterator[Comparison]:
+def comparing(
+    values: Floats, settings: SSSimSettings, k: int | None = None, undefined: str = ""
+) -> Iterator[GeneComparison]:
     """The comparison of a file's genes. `undefined` says, in a warning, what becomes of those without a score."""
     with compare(check_genes(Named(values, [""] * values.shape[1])), settings, k=k or 0) as comparison:
         if undefined and (message := describe_undefined(comparison.states[0], undefined)):
@@ -98,7 +100,7 @@ def comparing(values: Floats, settings: Settings, k: int | None = None, undefine
 
 
 def build(
-    genes: "Genes", settings: Settings, threshold: float | None, top: int | None, min_size: int | None, seed: int
+    genes: "Genes", settings: SSSimSettings, threshold: float | None, top: int | None, min_size: int | None, seed: int
 ) -> GeneNetwork:
     """Without `min_size`, there are no modules."""
     n_others = len(genes.names) - 1
@@ -118,10 +120,10 @@ def build(
     # Shuffled genes have as many neighbours as real ones, so those are counted from the real ones' median score.
     bar = threshold if threshold is not None else float(np.median(edges.scores)) if len(edges.scores) else np.nan
     with seconds.timing("shuffle"):
-        n_by_chance = _count_shuffled(genes.values[states == State.SCORED], settings, bar, top, seed)
+        n_by_chance = _count_shuffled(genes.values[states == GeneState.SCORED], settings, bar, top, seed)
     summary = {
         "genes": len(states),
-        "scored_genes": int(np.count_nonzero(states == State.SCORED)),
+        "scored_genes": int(np.count_nonzero(states == GeneState.SCORED)),
         "edges": len(edges.scores),
         "threshold": bar,
         "edges_at_threshold": int(np.count_nonzero(edges.scores >= bar)),
@@ -134,13 +136,13 @@ def build(
     return GeneNetwork(genes, edges, labels, top, summary, states, seconds)
 
 
-def _select(comparison: Comparison, threshold: float, top: int | None, edge_bytes: int = 0) -> Network:
+def _select(comparison: GeneComparison, threshold: float, top: int | None, edge_bytes: int = 0) -> Network:
     if top:
         return Network.of_neighbors(*find_neighbors(comparison, top), threshold)
     return Network.of_edges(find_edges(comparison, threshold, edge_bytes))
 
 
-def _count_shuffled(scored: Floats, settings: Settings, threshold: float, top: int | None, seed: int) -> int:
+def _count_shuffled(scored: Floats, settings: SSSimSettings, threshold: float, top: int | None, seed: int) -> int:
     """The edges among the scored genes, once each one's values are in a random order of its own."""
     if len(scored) < 2:
         return 0

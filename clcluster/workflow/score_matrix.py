@@ -12,7 +12,7 @@ from clcluster.core.memory import available_memory
 from clcluster.core.types import Floats
 from clcluster.io.folders import Destination, Writer
 from clcluster.io.table import row_blocks
-from clcluster.similarity.comparison import Comparison
+from clcluster.similarity.comparison import GeneComparison
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.workflow.results import Seconds
 
@@ -20,7 +20,7 @@ _CELL = np.dtype([("digits", "u8"), ("end", "S1")])
 _CELLS_AT_ONCE = 1 << 17
 
 
-def matrix_writer(comparison: Comparison, as_text: bool, destination: Destination, seconds: Seconds) -> Writer:
+def matrix_writer(comparison: GeneComparison, as_text: bool, destination: Destination, seconds: Seconds) -> Writer:
     """Writes NPY, or `as_text` CSV. A large matrix is scored while it is written, so keep the comparison open."""
     shape, dtype = comparison.shape, comparison.dtype
     on_disk = math.prod(shape) * dtype.itemsize > available_memory() // 2

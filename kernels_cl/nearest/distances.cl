@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/kernels_cl/nearest/metric.mako" import="compare, define_distance"/>
+<%namespace file="/kernels_cl/nearest/metric.mako" import="direct_distances, define_distance"/>
 ${define_distance()}
 // out[row][k] = the distance from the row to centre k. A work-item takes four rows, and every
 // `team`th vector of centres.
@@ -13,7 +13,7 @@ KERNEL void distances(global const real *restrict x, uint first_segment, uint n_
 % endfor
     for (uint k = get_global_id(0) % team * WIDTH; k < n_centres; k += team * WIDTH) {
         global const vec *columns = centres + vector_start(k / WIDTH, n_features);
-${compare([f"values{r}[f * TILE]" for r in range(4)], ["columns[f * TILE_VECTORS]"])}\
+${direct_distances([f"values{r}[f * TILE]" for r in range(4)], ["columns[f * TILE_VECTORS]"])}\
         real found[4][WIDTH];
 % for r in range(4):
         store_vec(DISTANCE(q${r}_0), 0, found[${r}]);

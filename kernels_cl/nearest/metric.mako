@@ -19,7 +19,7 @@
 </%def>
 
 ## The cosine distance is half the squared distance of the two directions: 1 - cos would lose small angles.
-<%def name="compare(rows, centres)">\
+<%def name="direct_distances(rows, centres)">\
 <%
     pairs = [(r, c, f"{r}_{c}") for r in range(len(rows)) for c in range(len(centres))]
     def seen(r, c):

@@ -2,11 +2,11 @@
 <% words = -(-group_size // 32) %>\
 #define RUN ${run}
 #define RANGE ${range_size}
-// A stable counting sort of each RUN rows by label, apart for each RANGE of labels. places[set][row] = the
-// range's number x RUN + the row's place among its rows; ends[set][run][k] = the place after label k's last row.
+// A stable counting sort of each RUN rows by label, separately for each RANGE of labels. positions[set][row] = the
+// range's number x RUN + the row's position among its rows; ends[set][run][k] = the position after label k's last row.
 // Rows are taken GROUP at a time, and those with one label find their order from a shared mask of bits.
 KERNEL void sort_labels(global const int *restrict labels, uint pitch, uint n_centres, uint n_ranges,
-                        global uint *restrict places, global ushort *restrict ends) {
+                        global uint *restrict positions, global ushort *restrict ends) {
     local uint masks[RANGE * ${words}], counts[RANGE], totals[GROUP];
     const uint id = get_local_id(0), run = get_group_id(0) / n_ranges, range = get_group_id(0) % n_ranges;
     const ulong first = (ulong)get_group_id(1) * pitch + run * RUN + id;
@@ -14,13 +14,13 @@ KERNEL void sort_labels(global const int *restrict labels, uint pitch, uint n_ce
     for (uint i = id; i < RANGE; i += GROUP) counts[i] = 0;
 
     uint ks[RUN / GROUP], ranks[RUN / GROUP];
-    for (uint turn = 0; turn < RUN / GROUP; turn++) {
-        const int inside = run * RUN + turn * GROUP < pitch, label = inside ? labels[first + turn * GROUP] : -1;
-        if (inside && label < 0 && range == 0) places[first + turn * GROUP] = UINT_MAX;
-        ks[turn] = label - range * RANGE;
+    for (uint batch = 0; batch < RUN / GROUP; batch++) {
+        const int inside = run * RUN + batch * GROUP < pitch, label = inside ? labels[first + batch * GROUP] : -1;
+        if (inside && label < 0 && range == 0) positions[first + batch * GROUP] = UINT_MAX;
+        ks[batch] = label - range * RANGE;
     }
-    for (uint turn = 0; turn < RUN / GROUP; turn++) {
-        const uint k = ks[turn];
+    for (uint batch = 0; batch < RUN / GROUP; batch++) {
+        const uint k = ks[batch];
         uint before = 0, all = 0;
         barrier(CLK_LOCAL_MEM_FENCE);
         if (k < RANGE) atomic_or(masks + id / 32 * RANGE + k, 1u << id % 32);
@@ -31,7 +31,7 @@ KERNEL void sort_labels(global const int *restrict labels, uint pitch, uint n_ce
                 all += popcount(bits);
                 before += popcount(word < id / 32 ? bits : word == id / 32 ? bits & ((1u << id % 32) - 1) : 0);
             }
-            ranks[turn] = counts[k] + before;
+            ranks[batch] = counts[k] + before;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         if (k < RANGE && before == 0) {
@@ -61,6 +61,6 @@ KERNEL void sort_labels(global const int *restrict labels, uint pitch, uint n_ce
         if (range * RANGE + k < n_centres) ends[k] = start;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint turn = 0; turn < RUN / GROUP; turn++)
-        if (ks[turn] < RANGE) places[first + turn * GROUP] = range * RUN + counts[ks[turn]] + ranks[turn];
+    for (uint batch = 0; batch < RUN / GROUP; batch++)
+        if (ks[batch] < RANGE) positions[first + batch * GROUP] = range * RUN + counts[ks[batch]] + ranks[batch];
 }

@@ -1,20 +1,20 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-// parts[p][set][k] = the sums of w (x - centres[set][k]) over the rows of stretch p that have label k, and then of w:
-// once, or if n_columns has room, for each feature. Missing values are left out of both.
-// This is the CPU's form, where one work-item owns a whole part. A GPU has sum_sorted.cl.
+// partials[p][set][k] = the sums of w (x - centres[set][k]) over the rows of partition p that have label k, and then of w:
+// once, or if n_columns is 2 n_features, for each feature. Missing values are left out of both.
+// This is the CPU's form, where one work-item takes a whole partition. A GPU has sum_sorted.cl.
 KERNEL void sum_by_label(global const vec *restrict x, global const vec *restrict weights, uint first_segment,
                          uint n_rows, uint n_features, uint n_columns, global const int${width} *restrict labels,
                          uint pitch, global const real *restrict centres, uint n_centres, uint n_sets,
-                         uint rows_per_part, global real *restrict parts) {
+                         uint rows_per_partial, global real *restrict partials) {
     const uint p = get_global_id(0) / n_sets, set = get_global_id(0) % n_sets;
-    global real *part = parts + (ulong)get_global_id(0) * n_centres * n_columns;
-    for (uint entry = 0; entry < n_centres * n_columns; entry++) part[entry] = 0;
+    global real *partial = partials + (ulong)get_global_id(0) * n_centres * n_columns;
+    for (uint entry = 0; entry < n_centres * n_columns; entry++) partial[entry] = 0;
     centres += (ulong)set * n_centres * n_features;
     labels += (ulong)set * pitch / WIDTH;
 
     // Padding has weight 0, so whole vectors of rows are safe to take.
-    for (uint v = p * rows_per_part / WIDTH; v * WIDTH < min((p + 1) * rows_per_part, n_rows); v++) {
+    for (uint v = p * rows_per_partial / WIDTH; v * WIDTH < min((p + 1) * rows_per_partial, n_rows); v++) {
         global const vec *rows = x + vector_start(first_segment * SEGMENT_VECTORS + v, n_features);
         const vec weight = weights[first_segment * SEGMENT_VECTORS + v];
         const int${width} label = max(labels[v], (int${width})0);
@@ -23,7 +23,7 @@ KERNEL void sum_by_label(global const vec *restrict x, global const vec *restric
             const vec centre = (vec)(${", ".join(f"centres[label.s{lane:x} * n_features + f]" for lane in range(width))});
             const vec d = rows[f * TILE_VECTORS] - centre, term = d == d ? weight * (c < n_features ? d : (vec)1) : (vec)0;
 % for lane in range(width):
-            part[label.s${f"{lane:x}"} * n_columns + c] += term.s${f"{lane:x}"};
+            partial[label.s${f"{lane:x}"} * n_columns + c] += term.s${f"{lane:x}"};
 % endfor
         }
     }

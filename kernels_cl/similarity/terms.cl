@@ -29,7 +29,7 @@ KERNEL void terms(global const real *restrict x, uint n_genes, uint n_steps, uin
         const real size = fabs(STEP(i)), rounding = LESSER(residue * magnitude, FLT_EPSILON / 4 * fabs(VALUE(i)));
         if (size > rounding && largest <= steepest * size) unit = STEP(i);
     }
-    const uchar state = missing ? ${int(State.MISSING)} : unit == 0 ? ${int(State.CONSTANT)} : ${int(State.SCORED)};
+    const uchar state = missing ? ${int(GeneState.MISSING)} : unit == 0 ? ${int(GeneState.CONSTANT)} : ${int(GeneState.SCORED)};
     if (by_rms) {
         real squares = 0;  // as shares of the largest, so that none underflows
         for (uint i = 0; i < n_steps; i++) {
@@ -39,7 +39,7 @@ KERNEL void terms(global const real *restrict x, uint n_genes, uint n_steps, uin
         unit = largest * sqrt(squares / n_steps);
     }
     states[gene] = state;
-    if (state != ${int(State.SCORED)}) unit = NAN;
+    if (state != ${int(GeneState.SCORED)}) unit = NAN;
 
     global ${term} *to = terms + (ulong)(gene / ${term_tile}) * 2 * n_steps * ${term_tile} + gene % ${term_tile};
     real here = STEP(0), before = here;

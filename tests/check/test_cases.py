@@ -59,7 +59,7 @@ def test_the_cases_reach_the_kernels_of_large_jobs_and_on_a_gpu_all(session, mon
     for case in CASES:
         assert_passes(case, "single")
     if not session.profile.gpu:
-        assert {"nearest/screen_cpu", "mixture/m_step", "meanshift/visit_balls", "similarity/keep_best"} <= reached
+        assert {"nearest/approx_argmin_cpu", "mixture/m_step", "meanshift/visit_balls", "similarity/top_k"} <= reached
         return
     kernels = {f"{path.parent.name}/{path.stem}" for path in source_root().glob("kernels_cl/*/*.cl")}
     excused = ["_cpu", "/sum_by_label", "/steps", "/probe", "/exercise", "/gather"]  # for CPUs, or of no algorithm

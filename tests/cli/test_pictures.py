@@ -10,7 +10,7 @@ from clcluster.cli import pictures
 from clcluster.estimator.populations import Populations
 from clcluster.plot import scores as selection
 from clcluster.plot.canvas import Sheet
-from clcluster.similarity.comparison import Settings
+from clcluster.similarity.comparison import SSSimSettings
 from clcluster.similarity.network import Network
 from tests.plot.drawn import matrix, note, ticks
 
@@ -87,7 +87,7 @@ def test_genes_are_scored_as_in_the_matrix(draw, monkeypatch, known):
     rng, modules = np.random.default_rng(0), np.repeat([0, 1], [192, 8])
     genes = (rng.normal(size=(2, 12))[modules] + rng.normal(0, 0.05, (200, 12))).astype(np.float32)
     genes[0, 3], genes[1] = np.nan, 2
-    settings, names = Settings("rms", None, "single"), [str(n) for n in range(200)]
+    settings, names = SSSimSettings("rms", None, "single"), [str(n) for n in range(200)]
     given = {"labels": modules} if known == "modules" else {}
     if known == "network":
         given["network"] = Network.of_neighbors(

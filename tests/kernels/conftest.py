@@ -1,7 +1,7 @@
 import pyopencl as cl
 import pytest
 
-from clcluster.nearest import tally
+from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import Session, force_profile, select
 from tests.kernels import census
 from tests.kernels.branches import project_templates
@@ -86,9 +86,9 @@ def simulated_tensor_cores(profile):
         yield
 
 
-@pytest.fixture(params=["tallied", "in steps"])
-def either_search(request, monkeypatch):
+@pytest.fixture(params=["fused", "unfused"])
+def either_search(request, force):
     """A job this small would never reach the kernels that search and sum a large one."""
-    if request.param == "in steps":
-        monkeypatch.setattr(tally, "_MOST_SUMS", 0)
+    if request.param == "unfused":
+        force(NearestHeuristics, fused_max_sums=0)
     return request.param

@@ -128,7 +128,8 @@ def test_k_means_start_is_the_blobs(profile, precision, used, either_search):
     covariances = [np.cov(X[labels == k].T, bias=True) for k in range(3)]
     np.testing.assert_allclose(model.covariances_[order], covariances, **close)
     sums = "sum_sorted" if "gpu" in profile else "sum_by_label"
-    steps = {"try_seeds", "draw_seeds", *(["tally"] if either_search == "tallied" else ["nearest", sums])}
+    steps = ["assign_accumulate"] if either_search == "fused" else ["exact_argmin", sums]
+    steps += ["try_seeds", "draw_seeds"]
     assert names(used) >= {"mixture/initial_responsibilities", *(f"nearest/{step}" for step in steps)}
 
 

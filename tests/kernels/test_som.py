@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from clcluster import SOM
-from clcluster.nearest import search, tally
+from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import force_profile
 from clcluster.som import smoothing
 from tests.kernels.profiles import BOTH_KINDS, BOTH_PRECISIONS, TOLERANCE, names
@@ -32,16 +32,16 @@ def check_epoch(X, shape, precision, n_maps=1, **options):
 @BOTH_PRECISIONS
 def test_an_epoch_of_two_maps(profile, precision, either_search, used):
     check_epoch(rows(70, 2), (2, 9), precision, n_maps=2)
-    sums = {"nearest/sort_labels", "nearest/sum_sorted"} if "gpu" in profile else {"nearest/sum_by_label"}
-    steps = {"nearest/tally"} if either_search == "tallied" else {"nearest/nearest", "nearest/measure", *sums}
-    assert names(used) >= {"som/smooth", *steps}
+    sums = ["sort_labels", "sum_sorted"] if "gpu" in profile else ["sum_by_label"]
+    steps = ["assign_accumulate"] if either_search == "fused" else ["exact_argmin", "sum_distances", *sums]
+    assert names(used) >= {"som/smooth", *(f"nearest/{step}" for step in steps)}
 
 
 @BOTH_PRECISIONS
-def test_two_maps_smoothed_line_by_line(profile, precision, used, monkeypatch):
+def test_two_maps_smoothed_separably(profile, precision, used, monkeypatch):
     monkeypatch.setattr(smoothing, "_GAIN_WORTH_LINES", 0)
     check_epoch(rows(40, 4), (3, 5), precision, n_maps=2, lattice="hexagonal")
-    assert "som/smooth_lines" in names(used)
+    assert "som/smooth_separable" in names(used)
 
 
 @BOTH_KINDS
@@ -64,22 +64,22 @@ def test_missing_values_under_each_metric_and_neighborhood(profile, precision, e
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
-def test_labels_sorted_in_several_ranges_and_runs(profile, used, monkeypatch):
-    monkeypatch.setattr(tally, "_MOST_SUMS", 0)
+def test_labels_sorted_in_several_ranges_and_runs(profile, used, force):
+    force(NearestHeuristics, fused_max_sums=0)
     with force_profile(local_memory=5 << 10, max_group_size=8):
         check_epoch(rows(80, 1), (1, 21), "double")
     assert {(values["run"], values["range_size"]) for _, values in used if "run" in values} == {(64, 16)}
 
 
-def check_screen(n_features, n_units, precision, metric="euclidean"):
+def check_approximate(n_features, n_units, precision, metric="euclidean"):
     X = rows(70, n_features)
-    start = np.r_[X[: n_units - 1], X[:1]]  # the twins' rows are in doubt
+    start = np.r_[X[: n_units - 1], X[:1]]  # the twins' rows are ambiguous
     model = SOM((1, n_units), init=start, n_epochs=0, metric=metric, precision=precision).fit(X)
     np.testing.assert_array_equal(model.labels_, winners(distances(X, start, metric)))
 
 
 @pytest.mark.parametrize(
-    ("profile", "precision", "n_features", "metric", "screen"),
+    ("profile", "precision", "n_features", "metric", "variant"),
     [
         ("large gpu", "single", 3, "euclidean", "narrow"),
         ("small gpu", "double", 2, "cosine", "narrow"),
@@ -89,31 +89,30 @@ def check_screen(n_features, n_units, precision, metric="euclidean"):
     ],
     indirect=["profile"],
 )
-def test_screens(profile, precision, n_features, metric, screen, used, monkeypatch):
-    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+def test_approximate_argmin(profile, precision, n_features, metric, variant, used, force):
+    force(NearestHeuristics, approximate_min_work=0)
     with force_profile(max_group_size=64):
-        check_screen(n_features, 19, precision, metric)
-    assert names(used) >= {"nearest/pack", f"nearest/screen_{screen}"}
+        check_approximate(n_features, 19, precision, metric)
+    assert names(used) >= {"nearest/prepare_centres", f"nearest/approx_argmin_{variant}"}
 
 
 @pytest.mark.parametrize("profile", ["small cpu", "large cpu"], indirect=True)
-def test_doubles_screened_in_single_precision(profile, used, monkeypatch):
-    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
-    check_screen(3, 50, "double")
+def test_doubles_scored_in_single_precision(profile, used, force):
+    force(NearestHeuristics, approximate_min_work=0)
+    check_approximate(3, 50, "double")
     assert any(values.get("form") == "rounded" for _, values in used)
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
 @pytest.mark.parametrize(
-    ("precision", "n_features", "screen"),
-    [("single", 5, "tensor"), ("single", 16, "product"), ("double", 16, "product")],
+    ("precision", "n_features", "variant"),
+    [("single", 5, "fp16"), ("single", 16, "mma"), ("double", 16, "mma")],
 )
 @pytest.mark.usefixtures("simulated_tensor_cores")
-def test_screens_on_simulated_tensor_cores(profile, precision, n_features, screen, used, monkeypatch):
-    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
-    monkeypatch.setattr("clcluster.nearest.screen._TENSOR_FEATURES", [5])
-    check_screen(n_features, 13, precision)
-    assert f"nearest/screen_{screen}" in names(used)
+def test_approximate_argmin_on_simulated_tensor_cores(profile, precision, n_features, variant, used, force):
+    force(NearestHeuristics, approximate_min_work=0, fp16_max_features=5)
+    check_approximate(n_features, 13, precision)
+    assert f"nearest/approx_argmin_{variant}" in names(used)
 
 
 @BOTH_PRECISIONS
@@ -127,7 +126,7 @@ def test_the_pca_start_and_the_measures(profile, precision, used):
     first, second = distances(X, X[:8]).argsort(1)[:, :2].T
     assert model.topographic_error(X) == pytest.approx((unit_distances((2, 4))[first, second] > 1.5).mean())
     np.testing.assert_array_equal(model.hits(X).ravel(), np.bincount(first))
-    assert names(used) >= {f"som/{name}" for name in ("project", "project_back", "count_hits", "count_tears")}
+    assert names(used) >= {f"som/{name}" for name in ("project", "project_back", "count_hits", "topographic_error")}
 
 
 @BOTH_KINDS

@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 from clcluster import RBM, SOM, GaussianMixture, MeanShift, estimate_bandwidth, sssim, sssim_edges, sssim_neighbors
 from clcluster.core.errors import DeviceError, DeviceMemoryError
 from clcluster.meanshift.workspace import MOST_BOXED_FEATURES
-from clcluster.nearest import search
+from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import force_profile, programs, select
 from tests.fits import FIXED_ITERATIONS
 from tests.kernels.profiles import PROFILES, TOLERANCE
@@ -86,8 +86,8 @@ def test_mixtures(tolerance, covariance_type, n_features, n_components):
 
 
 @pytest.mark.parametrize(("n_features", "shape"), [(3, (30, 40)), (40, (3, 50)), (300, (3, 50))])
-def test_maps(tolerance, n_features, shape, monkeypatch):
-    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+def test_maps(tolerance, n_features, shape, force):
+    force(NearestHeuristics, approximate_min_work=0)
     X = in_single(blobs(2500, n_features, 3))
     first = X[: shape[0] * shape[1]]
     model = SOM(shape, init=first, radius=(2, 0), n_epochs=1).fit(X)
@@ -125,11 +125,11 @@ def test_similarity(tolerance, n_genes, n_conditions, k):
     assert_neighbors_of(dense, k, sssim_neighbors(X, k, reference="rms"))
 
 
-def test_kernels_that_allow_smaller_groups_than_their_device(monkeypatch, launched):
+def test_kernels_that_allow_smaller_groups_than_their_device(monkeypatch, force, launched):
     """A driver lowers the limit for a kernel that takes many registers."""
     ask, limit = cl.Kernel.get_work_group_info, cl.kernel_work_group_info.WORK_GROUP_SIZE
     monkeypatch.setattr(cl.Kernel, "get_work_group_info", lambda k, what, on: 32 if what == limit else ask(k, what, on))
-    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+    force(NearestHeuristics, approximate_min_work=0)
     with force_profile(**PROFILES["small gpu"] | {"max_group_size": 256}):
         test_mixtures(TOLERANCE["double"], "full", 3, 3)
         test_maps(TOLERANCE["double"], 2, (3, 50), monkeypatch)

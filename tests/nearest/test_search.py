@@ -1,28 +1,29 @@
-"""The screened search gives the truly nearest centre, on each kind of device."""
+"""The two-step search gives the truly nearest centre, on each kind of device."""
 
 import numpy as np
 import pytest
 
-from clcluster.nearest import Centres, LabelSums, NearestSearch, Tally, search
-from clcluster.nearest.screen import Screen
+from clcluster.nearest import Centres, FusedAssign, LabelSums, NearestSearch
+from clcluster.nearest.approximate import ApproximateArgmin
+from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT, force_profile
 from clcluster.shards import CheckedTable, open_shards
 from tests.reference import BIG_GPU, SMALL_GPU, blobs
 from tests.som.reference import distances, winners
 
-# Each with a width at which it has its own screen. This machine's own may be a real GPU, with tensor cores.
+# Each with a width at which it has its own approximate kernel. This machine's own may be a real GPU, with tensor cores.
 DEVICES = {
     "own": ({}, 19),
     "own wide": ({}, 141),
     "narrow": (BIG_GPU, 19),
     "wide": (SMALL_GPU, 19),
-    "tensor": (BIG_GPU | {"tensor_cores": "simulated"}, 9),
+    "fp16": (BIG_GPU | {"tensor_cores": "simulated"}, 9),
 }
 
 
-@pytest.fixture(params=[*list(DEVICES)[:-1], pytest.param("tensor", marks=pytest.mark.kernels)])
-def n_features(request, monkeypatch):
-    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+@pytest.fixture(params=[*list(DEVICES)[:-1], pytest.param("fp16", marks=pytest.mark.kernels)])
+def n_features(request, force):
+    force(NearestHeuristics, approximate_min_work=0)
     changes, n_features = DEVICES[request.param]
     with force_profile(**changes | {"compute_units": 2}):
         yield n_features
@@ -45,12 +46,12 @@ def nearest(X, centres, **options):
     return run(task, X)
 
 
-def screened(X, centres):
+def approximate(X, centres):
     def task(shard, block):
         sets, labels = Centres.of(centres), shard.session.buffer("labels", block.n_segments * SEGMENT * 4)
-        screen = Screen(shard, sets, sets.buffer(shard), "euclidean")
-        screen.take_centres()
-        screen.run(block, labels)
+        argmin = ApproximateArgmin(shard, sets, sets.buffer(shard), "euclidean")
+        argmin.refresh_centres()
+        argmin.run(block, labels)
         return read_labels(shard, block, labels)[0]
 
     return run(task, X)
@@ -78,7 +79,7 @@ HARD = {
 
 
 @pytest.mark.parametrize("kind", HARD)
-def test_winners_are_true_on_badly_scaled_rows(n_features, kind):
+def test_labels_are_exact_on_badly_scaled_rows(n_features, kind):
     rows = HARD[kind](np.random.default_rng(0), (1500, n_features)).astype(np.float32)
     X, centres = rows[:-141], rows[-141:]
     assert_nearest(nearest(X, centres)[0], X, centres)
@@ -99,9 +100,9 @@ ONLY_FOR_DOUBLES = {
 
 @pytest.mark.parametrize("n_features", [2, 19, 300])
 @pytest.mark.parametrize("kind", HARD | ONLY_FOR_DOUBLES)
-def test_winners_are_true_in_double_precision(n_features, kind, monkeypatch):
-    """A CPU screens these in single precision."""
-    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+def test_labels_are_exact_in_double_precision(n_features, kind, force):
+    """A CPU scores these in single precision."""
+    force(NearestHeuristics, approximate_min_work=0)
     rows = (HARD | ONLY_FOR_DOUBLES)[kind](np.random.default_rng(0), (1100, n_features))
     X, centres = rows[:-401], rows[-401:]
     with force_profile(compute_units=2):
@@ -109,30 +110,30 @@ def test_winners_are_true_in_double_precision(n_features, kind, monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_row_in_doubt_is_searched_only_where_its_winner_can_be(dtype):
-    """The twins lie in the second and the last of 31 stretches."""
+def test_an_ambiguous_row_is_searched_only_in_its_candidate_ranges(dtype):
+    """The twins lie in the second and the last of 31 ranges."""
     centres = np.random.default_rng(0).normal(size=(31 * 12, 5)).astype(dtype)
     centres[-1] = centres[12]
     with force_profile(kind="cpu", many_registers=True):
-        labels = screened(centres[[12, 40]], centres)
+        labels = approximate(centres[[12, 40]], centres)
     assert labels.tolist() == [-(1 << 31) + (1 << 30) + (1 << 1), 40]
 
 
-def test_a_label_does_not_depend_on_the_rows_beside_it(monkeypatch):
-    """Twins put every row in doubt, and so far out direct differences round more coarsely than the screen."""
-    monkeypatch.setattr(search, "_WORK_WORTH_A_SCREEN", 0)
+def test_a_label_does_not_depend_on_the_rows_beside_it(force):
+    """Twins make every row ambiguous, and so far out direct differences round more coarsely than the approximation."""
+    force(NearestHeuristics, approximate_min_work=0)
     rng = np.random.default_rng(0)
     centres = np.tile(rng.normal(size=(200, 8)), (2, 1)).astype(np.float32)
     X, order = rng.normal(0, 3e6, (1500, 8)).astype(np.float32), rng.permutation(1500)
     np.testing.assert_array_equal(nearest(X, centres)[0][order], nearest(X[order], centres)[0])
 
 
-def test_a_distant_centre_leaves_rounded_rows_in_no_doubt():
+def test_a_distant_centre_leaves_rounded_rows_unambiguous():
     rows = blobs(1500, 19, 6)
     X, centres = rows[:-300], rows[-300:]
     centres[1] = 1e6  # the frame is that of every other centre
     with force_profile(kind="cpu"):
-        assert (screened(X, centres) >= 0).mean() > 0.98
+        assert (approximate(X, centres) >= 0).mean() > 0.98
 
 
 def test_the_plain_fast_form_would_fail_on_those_groups():
@@ -142,10 +143,10 @@ def test_the_plain_fast_form_would_fail_on_those_groups():
     assert (fast != distances(rows[:-141], rows[-141:]).argmin(1)).mean() > 0.3
 
 
-def test_the_screen_settles_ordinary_rows_by_itself(n_features):
+def test_the_approximate_argmin_settles_ordinary_rows_by_itself(n_features):
     rows = (blobs(1500, n_features, 6) + 3).astype(np.float32)
     X, centres = rows[:-141], rows[-141:]
-    labels = screened(X, centres)
+    labels = approximate(X, centres)
     assert (labels >= 0).mean() > 0.98
     assert_nearest(labels[labels >= 0], X[labels >= 0], centres)
 
@@ -202,29 +203,29 @@ def test_sums_by_label(changes, n_centres, missing):
     with force_profile(**changes):
         found = run(task, X, weights)
     for labels, sums, centres in zip(*found, sets.astype(np.float64), strict=True):
-        shares = (labels == np.arange(n_centres)[:, None]) * weights
-        expected = np.c_[shares @ np.nan_to_num(X - centres[labels]), shares @ ~np.isnan(X[:, : 5 if missing else 1])]
+        members = (labels == np.arange(n_centres)[:, None]) * weights
+        expected = np.c_[members @ np.nan_to_num(X - centres[labels]), members @ ~np.isnan(X[:, : 5 if missing else 1])]
         np.testing.assert_allclose(sums, expected, rtol=0, atol=1e-5 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("changes", [{}, SMALL_GPU], ids=["own", "small gpu"])
 @pytest.mark.parametrize("ties_last", [False, True])
 @pytest.mark.parametrize("kind", [*HARD, "ties"])
-def test_a_tally_has_the_labels_and_sums_of_a_search(changes, kind, ties_last):
+def test_the_fused_kernel_has_the_labels_and_sums_of_a_search(changes, kind, ties_last):
     rng = np.random.default_rng(0)
     rows = (rng.integers(3, size=(1300, 3)) if kind == "ties" else HARD[kind](rng, (1300, 3))).astype(np.float32)
     X, centres, weights = rows[:-21], rows[-21:], rng.random(1279)
 
     def task(shard, block):
-        tally = Tally(shard, Centres.of(centres), ties_last=ties_last)
-        return read_labels(shard, block, tally.labels(block))[0], tally.sums().reshape(21, 4)
+        fused = FusedAssign(shard, Centres.of(centres), ties_last=ties_last)
+        return read_labels(shard, block, fused.labels(block))[0], fused.sums().reshape(21, 4)
 
     with force_profile(**changes):
         labels, sums = run(task, X, weights)
         np.testing.assert_array_equal(labels, nearest(X, centres, ties_last=ties_last)[0])
     assert_nearest(labels, X, centres)
-    shares, terms = (
+    members, terms = (
         (labels == np.arange(21)[:, None]) * weights,
         np.c_[X.astype(float) - centres[labels], np.ones(1279)],
     )
-    assert (np.abs(sums - shares @ terms) <= 2e-6 * shares @ np.abs(terms)).all()
+    assert (np.abs(sums - members @ terms) <= 2e-6 * members @ np.abs(terms)).all()

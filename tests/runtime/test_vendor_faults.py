@@ -8,6 +8,7 @@ import pytest
 
 from clcluster import SOM, DeviceError, MeanShift, sssim
 from clcluster.core.errors import BuildError
+from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import Profile, open_sessions
 from clcluster.runtime.device_cache import Host
 from clcluster.runtime.kernel import Kernel
@@ -28,10 +29,10 @@ JOBS = {
 @pytest.mark.thorough
 @FIXED_ITERATIONS
 @pytest.mark.parametrize("kernel", JOBS)
-def test_a_slow_device_gets_shorter_launches_and_the_same_answer(kernel, monkeypatch):
+def test_a_slow_device_gets_shorter_launches_and_the_same_answer(kernel, monkeypatch, force):
     """A display's watchdog ends a long launch."""
     counts = Counter()
-    monkeypatch.setattr("clcluster.nearest.tally._MOST_SUMS", 0)  # a tally is one launch, of a job that is tiny
+    force(NearestHeuristics, fused_max_sums=0)  # the fused kernel is one launch, of a tiny job
     for method in ("__call__", "repeat"):
 
         def counted(built, *arguments, launch=getattr(Kernel, method)):  # noqa: B008

@@ -11,7 +11,7 @@ import clcluster
 from clcluster import RBM, MeanShift, sssim
 from clcluster.meanshift.climb import Landscape
 from clcluster.runtime import SEGMENT, speed
-from clcluster.similarity.scorer import Scorer
+from clcluster.similarity.scorer import BlockScorer
 from tests.fits import assert_same_fit, blobs, mixture
 from tests.processes import run_on_two_devices
 from tests.shards.readback import shards_of
@@ -74,7 +74,7 @@ def check_unequal_devices(both):
         patch.setattr(speed, "model_of", lambda session: session.device.id)
         patch.setattr(speed, "speed_of", lambda session, dtype: 1 + 2 * both.index(session.device.id))
         patch.setattr(Landscape, "climb", counted(Landscape.climb, lambda seeds, *_: seeds.n_rows))
-        patch.setattr(Scorer, "into", counted(Scorer.into, lambda pairs, *_: pairs.n_distinct))
+        patch.setattr(BlockScorer, "into", counted(BlockScorer.into, lambda pairs, *_: pairs.n_distinct))
 
         with shards_of(X) as shards:
             assert shards.each(lambda shard: shard.n_rows) == [2 * SEGMENT, 6 * SEGMENT]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from clcluster import SOM, context
-from clcluster.nearest import tally
+from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import force_profile
 from clcluster.som import smoothing
 from tests.processes import run_on_two_devices
@@ -18,11 +18,11 @@ LATTICES = list(itertools.product(["rectangular", "hexagonal"], [False, True]))
 METRICS = ["euclidean", "cosine", "manhattan"]
 
 
-@pytest.fixture(autouse=True, params=["tallied", "in steps"])
-def either_epoch(request, monkeypatch):
+@pytest.fixture(autouse=True, params=["fused", "unfused"])
+def either_epoch(request, force):
     """Most of these jobs are small, and would never reach the kernels of large ones."""
-    if request.param == "in steps":
-        monkeypatch.setattr(tally, "_MOST_SUMS", 0)
+    if request.param == "unfused":
+        force(NearestHeuristics, fused_max_sums=0)
 
 
 def check(X, shape, radius=(2.6, 0.4), n_epochs=4, sample_weight=None, tolerance=1e-10, **options):

@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from clcluster import SOM, context, load, save
 from clcluster.estimator import metaclusters
-from clcluster.nearest import tally
+from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.som import units
 from tests.reference import blobs
 
@@ -69,9 +69,9 @@ def test_ties_still_give_every_group(centres):
         assert len(set(metaclusters.metacluster(centres, n, sizes=np.full(40, 3.0)))) == n
 
 
-@pytest.mark.parametrize("most_sums", [0, 1024], ids=["in steps", "tallied"])
-def test_units_are_sized_by_the_rows_of_the_best_map(most_sums, monkeypatch):
-    monkeypatch.setattr(tally, "_MOST_SUMS", most_sums)
+@pytest.mark.parametrize("max_sums", [0, 1024], ids=["unfused", "fused"])
+def test_units_are_sized_by_the_rows_of_the_best_map(max_sums, force):
+    force(NearestHeuristics, fused_max_sums=max_sums)
     X, weights = blobs(600, 3, 4), np.arange(600) % 4
     X[::5, 1] = np.nan
     model = SOM((3, 4), init=np.nan_to_num([X[:12] + 50, X[:12]]), n_maps=2, n_epochs=1, radius=(0, 0))

@@ -2,9 +2,9 @@
 // means[map][block][unit] = the weight of the rows that a unit won, and their mean in a block of ${block} features, in
 // ${pitch} reals. `sums` holds sum_by_label's results, each as a pair. Besides, `n_kept` such pairs go into a history.
 #define TOTAL(column) (sums[2 * (unit * n_columns + (column))] + sums[2 * (unit * n_columns + (column)) + 1])
-KERNEL void average(global const real *restrict old, global const real *restrict sums, uint n_units, uint n_features,
-                    uint n_columns, ulong n_records, global real *restrict means, global const real2 *restrict kept,
-                    uint first_kept, uint n_kept, global real2 *restrict history, uint place) {
+KERNEL void unit_means(global const real *restrict old, global const real *restrict sums, uint n_units, uint n_features,
+                       uint n_columns, ulong n_records, global real *restrict means, global const real2 *restrict kept,
+                       uint first_kept, uint n_kept, global real2 *restrict history, uint place) {
     const ulong record = get_global_id(0);
     for (ulong i = record; i < n_kept; i += get_global_size(0)) history[place + i] = kept[first_kept + i];
     if (record >= n_records) return;

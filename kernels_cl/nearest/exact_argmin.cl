@@ -1,17 +1,17 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/kernels_cl/nearest/metric.mako" import="compare"/>
+<%namespace file="/kernels_cl/nearest/metric.mako" import="direct_distances"/>
 // labels[set][row] = the nearest centre of the set, by direct differences; -1 for padding and for a row
-// without values. The centres of all sets are one block of rows. A work-group takes `span` rows, and `team`
-// work-items share out the centres for four of them at a time.
-#define DOUBTFUL 1  // only the rows whose known label is negative; on a CPU, its bits say which stretches of `stretch` centres to search
+// of nothing but NaN. The centres of all sets are one block of rows. A work-group takes `span` rows, and `team`
+// work-items divide the centres for four of them at a time.
+#define AMBIGUOUS 1  // only the rows whose known label is negative; on a CPU, its bits mark the candidate ranges
 #define RUNNER_UP 2  // all rows, each without the centre of its known label
 
 static inline int beats(real q, int label, real other_q, int other_label, uint ties_last) {
     return q < other_q || (q == other_q && (ties_last ? label > other_label : label < other_label));
 }
 
-static inline real least_lane(vec q, ivec labels, uint ties_last, local int *label) {
+static inline real argmin_of_lanes(vec q, ivec labels, uint ties_last, local int *label) {
     real least = q.s0;
 % for lane in range(1, width):
     least = LESSER(q.s${f"{lane:x}"}, least);
@@ -25,12 +25,13 @@ static inline real least_lane(vec q, ivec labels, uint ties_last, local int *lab
     return least;
 }
 
-KERNEL void nearest(global const real *restrict x, uint first_segment, uint n_rows, uint n_features,
-                    global const vec *restrict centres, uint n_centres, uint ties_last, uint task, uint stretch,
-                    uint pitch, uint span, uint team, global const int *known, global int *labels) {
+KERNEL void exact_argmin(global const real *restrict x, uint first_segment, uint n_rows, uint n_features,
+                         global const vec *restrict centres, uint n_centres, uint ties_last, uint task,
+                         uint centres_per_range, uint pitch, uint span, uint team, global const int *known,
+                         global int *labels) {
     local ushort listed[${max_span}];
     local uint n_listed;
-    local real leasts[4][GROUP];
+    local real minima[4][GROUP];
     local int bests[4][GROUP];
     const uint id = get_local_id(0), member = id % team, first_row = get_group_id(0) * span;
     const uint first_centre = get_group_id(1) * n_centres;
@@ -41,7 +42,7 @@ KERNEL void nearest(global const real *restrict x, uint first_segment, uint n_ro
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint r = id; r < min(span, pitch - first_row); r += GROUP) {
         if (first_row + r >= n_rows) labels[r] = -1;
-        else if (task != DOUBTFUL || known[r] < 0) listed[${"atomic_inc(&n_listed)" if group_size > 1 else "n_listed++"}] = r;
+        else if (task != AMBIGUOUS || known[r] < 0) listed[${"atomic_inc(&n_listed)" if group_size > 1 else "n_listed++"}] = r;
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
@@ -51,46 +52,46 @@ KERNEL void nearest(global const real *restrict x, uint first_segment, uint n_ro
 % for r in range(4):
         const uint row${r} = listed[min(place + ${r}, count - 1)];
         global const real *values${r} = x + row_start(first_segment * SEGMENT + first_row + row${r}, n_features);
-        const int barred${r} = task == RUNNER_UP ? known[row${r}] : -1;
+        const int excluded${r} = task == RUNNER_UP ? known[row${r}] : -1;
         vec least${r} = REAL_MAX;
         ivec best${r} = -1;
 % endfor
         const uint end = place < count ? first_centre + n_centres : 0;
 % if not gpu:
-        const int4 doubts = task == DOUBTFUL ? (int4)(known[row0], known[row1], known[row2], known[row3]) : (int4)-1;
-        const int doubt = doubts.s0 | doubts.s1 | doubts.s2 | doubts.s3;
+        const int4 candidates = task == AMBIGUOUS ? (int4)(known[row0], known[row1], known[row2], known[row3]) : (int4)-1;
+        const int any_candidate = candidates.s0 | candidates.s1 | candidates.s2 | candidates.s3;
 % endif
         for (uint v = first_centre / WIDTH + member; v * WIDTH < end; v += team) {
 % if not gpu:
-            int stretches = -1;
-            if (task == DOUBTFUL) {
-                const uint low = (max(v * WIDTH, first_centre) - first_centre) / stretch;
-                const uint high = (min(v * WIDTH + WIDTH, end) - 1 - first_centre) / stretch;
-                stretches = ((2u << (high - low)) - 1) << low;
-                if (!(doubt & stretches)) continue;
+            int ranges = -1;
+            if (task == AMBIGUOUS) {
+                const uint low = (max(v * WIDTH, first_centre) - first_centre) / centres_per_range;
+                const uint high = (min(v * WIDTH + WIDTH, end) - 1 - first_centre) / centres_per_range;
+                ranges = ((2u << (high - low)) - 1) << low;
+                if (!(any_candidate & ranges)) continue;
             }
 % endif
             global const vec *columns = centres + vector_start(v, n_features);
             const ivec label = LANES + (int)(v * WIDTH - first_centre), inside = label >= 0 && label < (int)n_centres;
-${compare([f"values{r}[f * TILE]" for r in range(4)], ["columns[f * TILE_VECTORS]"])}\
+${direct_distances([f"values{r}[f * TILE]" for r in range(4)], ["columns[f * TILE_VECTORS]"])}\
 % for r in range(4):
-## A row keeps to its own stretches, or rounding could make its label depend on the other three.
-            ${"" if gpu else f"if (doubts.s{r} & stretches) "}{
-                const ivec better = inside && label != barred${r} && (ties_last ? q${r}_0 <= least${r} : q${r}_0 < least${r});
+## A row keeps to its own candidate ranges, or rounding could make its label depend on the other three.
+            ${"" if gpu else f"if (candidates.s{r} & ranges) "}{
+                const ivec better = inside && label != excluded${r} && (ties_last ? q${r}_0 <= least${r} : q${r}_0 < least${r});
                 least${r} = better ? q${r}_0 : least${r};
                 best${r} = better ? label : best${r};
             }
 % endfor
         }
 % for r in range(4):
-        leasts[${r}][id] = least_lane(least${r}, best${r}, ties_last, &bests[${r}][id]);
+        minima[${r}][id] = argmin_of_lanes(least${r}, best${r}, ties_last, &bests[${r}][id]);
 % endfor
 % if group_size > 1:
         for (uint stride = team / 2; stride > 0; stride /= 2) {
             barrier(CLK_LOCAL_MEM_FENCE);
             for (uint r = 0; r < 4 && member < stride; r++)
-                if (beats(leasts[r][id + stride], bests[r][id + stride], leasts[r][id], bests[r][id], ties_last)) {
-                    leasts[r][id] = leasts[r][id + stride];
+                if (beats(minima[r][id + stride], bests[r][id + stride], minima[r][id], bests[r][id], ties_last)) {
+                    minima[r][id] = minima[r][id + stride];
                     bests[r][id] = bests[r][id + stride];
                 }
         }

@@ -6,8 +6,8 @@ static inline int precedes(real score, int gene, real other_score, int other_gen
     return score > other_score || (score == other_score && gene < other_gene);
 }
 
-KERNEL void keep_best(global const real *restrict scores, uint n_columns, int first_row, int first_column, uint k,
-                      uint fresh, global real *best_scores, global int *best_genes) {
+KERNEL void top_k(global const real *restrict scores, uint n_columns, int first_row, int first_column, uint k,
+                  uint fresh, global real *best_scores, global int *best_genes) {
     const uint row = get_group_id(0), item = get_local_id(0);
     const int itself = first_row + row;
     global const real *line = scores + (ulong)row * n_columns;

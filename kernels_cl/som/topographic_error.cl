@@ -2,9 +2,9 @@
 <%include file="/templates/rows.mako"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
 // parts[segment] = the weight of the rows whose two nearest units are not neighbours, and that of all labelled rows.
-KERNEL void count_tears(global const real *weights, uint first_segment, global const int *labels,
-                        global const int *runners_up, global const int *neighbours, uint n_neighbours,
-                        global real *parts) {
+KERNEL void topographic_error(global const real *weights, uint first_segment, global const int *labels,
+                              global const int *runners_up, global const int *neighbours, uint n_neighbours,
+                              global real *parts) {
     local real sums[GROUP];
     real torn = 0, weight = 0;
     for (uint row = get_group_id(0) * SEGMENT + get_local_id(0); row < (get_group_id(0) + 1) * SEGMENT; row += GROUP) {

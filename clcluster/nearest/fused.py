@@ -1,38 +1,41 @@
-"""The search and its sums in one launch, for a job so small that launching and building kernels is most of it."""
+"""Fused assign and accumulate: one launch, for a job so small that building and launching kernels is most of it."""
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.nearest.centres import Centres
+from clcluster.nearest.centres import Centres, Metric
+from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.nearest.sums import count_sums
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 
-# Rows x sets x centres x sums. Each sum looks at every row, which a CPU soon feels. A GPU stops where a search would
-# take a screen, which can settle a near-tie otherwise.
-_MOST_WORK = {"gpu": 1 << 24, "cpu": 1 << 21}
-_MOST_SUMS = 1024  # of a set: one work-group takes them all
 
-
-class Tally:
-    """Its labels are those of a NearestSearch."""
+class FusedAssign:
+    """Gives the labels of a NearestSearch and the sums of a LabelSums, for a shard of one block."""
 
     @staticmethod
     def suits(shard: Shard, n_centres: int, n_sets: int = 1, missing: bool = False) -> bool:
         profile, n_sums = shard.session.profile, n_centres * count_sums(shard.n_features, missing)
-        if not shard.is_one_block or n_sums > _MOST_SUMS:
+        limits = NearestHeuristics.current()
+        if not shard.is_one_block or n_sums > limits.fused_max_sums:
             return False
         n_segments = n_sets * shard.held[0].n_segments
         fits = n_segments * max(4 * SEGMENT, (n_sums + 2) * shard.dtype.itemsize) <= profile.scratch_bytes
-        return fits and n_segments * SEGMENT * n_sums <= _MOST_WORK[profile.kind]
+        max_work = limits.fused_max_work_gpu if profile.gpu else limits.fused_max_work_cpu
+        return fits and n_segments * SEGMENT * n_sums <= max_work
 
     def __init__(
-        self, shard: Shard, centres: Centres, metric: str = "euclidean", ties_last: bool = False, missing: bool = False
+        self,
+        shard: Shard,
+        centres: Centres,
+        metric: Metric = "euclidean",
+        ties_last: bool = False,
+        missing: bool = False,
     ) -> None:
         self._shard, self._n_sets, n_columns = shard, centres.n_sets, count_sums(shard.n_features, missing)
-        self._kernel = shard.session.kernel("nearest/tally", shard.dtype, metric=metric, missing=missing)
+        self._kernel = shard.session.kernel("nearest/assign_accumulate", shard.dtype, metric=metric, missing=missing)
         self._searched = (shard.n_features, n_columns, centres.buffer(shard), centres.n_centres, ties_last)
         self.n_sums = centres.n_sets * centres.n_centres * n_columns
         self.size = self.n_sums + 2 * centres.n_sets
@@ -42,11 +45,9 @@ class Tally:
     def labels(self, chunk: Block) -> cl.Buffer:
         session = self._shard.session
         labels = session.buffer("labels", self._n_sets * chunk.n_segments * SEGMENT * 4)
-        rows, groups = (
-            (chunk.values, chunk.weights, chunk.first_segment, chunk.n_rows),
-            (chunk.n_segments, self._n_sets),
-        )
-        self._kernel(session.queue, groups, *rows, *self._searched, labels, self._parts(chunk))
+        rows = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_rows)
+        groups = (chunk.n_segments, self._n_sets)
+        self._kernel(session.queue, groups, *rows, *self._searched, labels, self._partials(chunk))
         return labels
 
     def fill(self, totals: Totals) -> cl.Buffer:
@@ -54,7 +55,7 @@ class Tally:
         (block,) = self._shard.held
         labels = self.labels(block)
         totals.clear()
-        totals.add(self._parts(block), block.n_segments, self.size)
+        totals.add(self._partials(block), block.n_segments, self.size)
         return labels
 
     def sums(self) -> NDArray[np.float64]:
@@ -63,5 +64,5 @@ class Tally:
         self.fill(totals)
         return totals.read()[: self.n_sums]
 
-    def _parts(self, chunk: Block) -> cl.Buffer:
-        return self._shard.session.buffer("tallied", chunk.n_segments * self.size * self._shard.dtype.itemsize)
+    def _partials(self, chunk: Block) -> cl.Buffer:
+        return self._shard.session.buffer("fused sums", chunk.n_segments * self.size * self._shard.dtype.itemsize)

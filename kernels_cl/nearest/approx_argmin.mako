@@ -1,18 +1,19 @@
-## What the screens share. Each writes labels[set][row]: the centre with the least score, or a negative if that is in doubt.
-## A score is a constant plus a dot product with the row; pack.cl makes those terms, and the bounds on their error.
+## What the approximate argmin kernels share. Each writes labels[set][row]: the centre with the least score, or a
+## negative if rounding makes that ambiguous. A score is a constant plus a dot product with the row, so all of them are
+## a GEMM. prepare_centres.cl lays those terms out in panels of `panel` centres, and bounds their error.
 ##
-## Following a row's two least scores takes about two operations a score.
-## Scores come in blocks of `members`. The least of each block and the least of each member are kept. The winner
-## is where the best block and the best member cross, and the runner-up differs from it in one or the other.
-## Each def works on variables whose names end in `tag`, of a vector type with its whole type.
+## The epilogue tracks a row's two least scores in about two operations a score. Scores come in blocks of `block`, and
+## it keeps the least of each block and the least of each member, which is a position within the blocks. The argmin is
+## where the best block and the best member cross, and the runner-up differs from it in one or the other.
+## Each def works on variables whose names end in `tag`: `vector` is their type, and `whole` its integer twin.
 
-<%def name="begin(tag, members, vector='vec', whole='ivec')">\
-        ${vector} ${", ".join(f"{name}{tag} = REAL_MAX" for name in ["best", "second", *(f"member{m}_" for m in range(members))])};
+<%def name="begin(tag, block, vector='vec', whole='ivec')">\
+        ${vector} ${", ".join(f"{name}{tag} = REAL_MAX" for name in ["best", "second", *(f"member{m}_" for m in range(block))])};
         ${whole} label${tag} = 0;
 </%def>
 
 ## `first` is the label of the first of the `scores`. The variable `also` keeps their least too.
-<%def name="follow(tag, scores, first, vector='vec', whole='ivec', also=None)">\
+<%def name="track(tag, scores, first, vector='vec', whole='ivec', also=None)">\
             {
                 ${vector} least = ${scores[0]};
 % for m, score in enumerate(scores):
@@ -60,7 +61,7 @@
 
 <%def name="parameters(labels, given='real')">\
 global const vec *restrict x, uint first_segment, uint n_features,
-    global const ${given} *restrict origin, real tolerance, real usual, global const real *restrict packs, uint n_packs,
+    global const ${given} *restrict origin, real tolerance, real typical, global const real *restrict panels, uint n_panels,
     global const real *restrict bounds, uint n_bounds, global ${labels} *restrict labels\
 </%def>
 
@@ -72,19 +73,19 @@ global const vec *restrict x, uint first_segment, uint n_features,
         }
 </%def>
 
-## Rounding can have moved the winner's lead by slope |x| + margin at the very worst. The winner stands if it then
-## loses by at most `tolerance` times its squared distance, which is of the size of direct differences' own
-## rounding. A lead within the `usual` share of the worst, as that of an exact tie is, never stands; nor does NaN.
-<%def name="judge(tag, length, centred_square, vector='vec', whole='ivec')">\
+## Rounding can have moved the best centre's lead by slope |x| + margin at the very worst. The label stands if it then
+## loses by at most `tolerance` times its squared distance, which is of the size of direct differences' own rounding.
+## A lead within the `typical` fraction of the worst error, as that of an exact tie is, is ambiguous; so is NaN.
+<%def name="mark_ambiguous(tag, length, centred_square, vector='vec', whole='ivec')">\
         {
             const ${vector} lead = second${tag} - best${tag}, worst = slope * ${length} + margin;
             const ${vector} allowed = tolerance * (${centred_square} + 2 * best${tag});
-            label${tag} = lead > worst - allowed && lead > usual * worst ? label${tag} : (${whole})-1;
+            label${tag} = lead > worst - allowed && lead > typical * worst ? label${tag} : (${whole})-1;
         }
 </%def>
 
 ## The squared lengths of a vector of rows, whose feature f is `column`: from 0, and from the origin.
-<%def name="measure_rows(column, n_features, unroll='')">\
+<%def name="row_norms(column, n_features, unroll='')">\
     vec square = 0, centred = 0;
     #pragma unroll ${unroll}
     for (uint f = 0; f < ${n_features}; f++) {
@@ -94,10 +95,10 @@ global const vec *restrict x, uint first_segment, uint n_features,
     }
 </%def>
 
-## Judges and stores the vector `v` of rows.
-<%def name="conclude(column, n_features, n_vectors, unroll='')">\
-${measure_rows(column, n_features, unroll)}\
+## Marks the ambiguous rows of the vector `v`, and stores its labels.
+<%def name="store_labels(column, n_features, n_vectors, unroll='')">\
+${row_norms(column, n_features, unroll)}\
 ${read_bound()}\
-${judge("", "sqrt(square)", "centred")}\
+${mark_ambiguous("", "sqrt(square)", "centred")}\
     labels[(ulong)set * ${n_vectors} + v] = convert_int${width}(label);
 </%def>

@@ -18,9 +18,9 @@
 </%def>
 <% weight = "exp_negative_vec((nearest - d2) * decay) * n" %>\
 
-KERNEL void smooth_lines(global const real4 *restrict means, global real *restrict gaps, uint down, uint n_rows,
-                         uint n_columns, uint phases, uint n_features, real period, real squared_step, real decay,
-                         global real *restrict out, ulong first_task, ulong n_tasks) {
+KERNEL void smooth_separable(global const real4 *restrict means, global real *restrict gaps, uint down, uint n_rows,
+                             uint n_columns, uint phases, uint n_features, real period, real squared_step, real decay,
+                             global real *restrict out, ulong first_task, ulong n_tasks) {
     const ulong task = first_task + get_global_id(0);
     if (task >= n_tasks) return;
     const uint n_lines = down ? phases * n_columns : n_rows, n_points = down ? n_rows : n_columns;

@@ -1,13 +1,13 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/kernels_cl/nearest/metric.mako" import="compare, define_distance"/>
+<%namespace file="/kernels_cl/nearest/metric.mako" import="direct_distances, define_distance"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
 ${define_distance()}
-// parts[segment][set] = the sums of w d and of w over the segment's labelled rows, where d is the distance
+// partials[segment][set] = the sums of w d and of w over the segment's labelled rows, where d is the distance
 // from a row to the centre of its label.
-KERNEL void measure(global const vec *restrict x, global const vec *restrict weights, uint first_segment,
-                    uint n_features, global const real *restrict centres, uint n_centres, uint n_sets,
-                    global const int${width} *restrict labels, global real *restrict parts) {
+KERNEL void sum_distances(global const vec *restrict x, global const vec *restrict weights, uint first_segment,
+                          uint n_features, global const real *restrict centres, uint n_centres, uint n_sets,
+                          global const int${width} *restrict labels, global real *restrict partials) {
     local real sums[GROUP];
     const uint set = get_group_id(0) % n_sets, segment = get_group_id(0) / n_sets;
     vec distance = 0, weight = 0;
@@ -17,13 +17,13 @@ KERNEL void measure(global const vec *restrict x, global const vec *restrict wei
 % for lane in range(width):
         global const real *centre${lane} = centres + row_start(set * n_centres + max(label.s${f"{lane:x}"}, 0), n_features);
 % endfor
-${compare(["rows[f * TILE_VECTORS]"], ["(vec)(" + ", ".join(f"centre{lane}[f * TILE]" for lane in range(width)) + ")"])}\
+${direct_distances(["rows[f * TILE_VECTORS]"], ["(vec)(" + ", ".join(f"centre{lane}[f * TILE]" for lane in range(width)) + ")"])}\
         const vec w = q0_0 == q0_0 ? weights[first_segment * SEGMENT_VECTORS + v] : (vec)0;
         distance += q0_0 == q0_0 ? w * DISTANCE(q0_0) : (vec)0;
         weight += w;
     }
 % for number, name in enumerate(["distance", "weight"]):
 ${group_sum("sums", f"sum_lanes({name})")}
-    if (get_local_id(0) == 0) parts[((ulong)segment * n_sets + set) * 2 + ${number}] = sums[0];
+    if (get_local_id(0) == 0) partials[((ulong)segment * n_sets + set) * 2 + ${number}] = sums[0];
 % endfor
 }
