@@ -9,6 +9,7 @@ import typer
 import clcluster
 from clcluster.cli import check, demo, devices, gmm, meanshift, predict, rbm, som, sssim, streams, tune
 from clcluster.cli.console import complain, json_text
+from clcluster.cli.flags import with_flags
 from clcluster.cli.option_groups import flattened
 from clcluster.cli.options import Invocation
 from clcluster.core.address_space import limit_reservations
@@ -34,22 +35,27 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback(epilog=gmm.EXAMPLE)
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Cluster tables and cytometry files on any GPU or CPU, through OpenCL."""
+    command = context.command.get_command(context, context.invoked_subcommand)  # type: ignore[attr-defined]
+    context.obj.flags.update(flag for option in command.params for flag in (*option.opts, *option.secondary_opts))
 
 
 def run(arguments: list[str]) -> int:
+    invocation = Invocation(arguments)
     with streams.guarded() as out:
         try:
             limit_reservations()
-            status = _invoke(Invocation(arguments))
+            status = _invoke(invocation)
         except (KeyboardInterrupt, typer.Abort):
             status = 130
         except Exception as error:
             message, status = _explain(error)
+            message = with_flags(message, invocation.flags)
             if isinstance(error, clcluster.DeviceError):
                 print(f"clcluster: error: {message}", file=sys.stderr)  # whole: it may say what to install
             else:
@@ -65,8 +71,8 @@ def run(arguments: list[str]) -> int:
 
 def _invoke(invocation: Invocation) -> int:
     def show(message: Warning | str, *_: object, **__: object) -> None:
-        invocation.warnings.append(str(message))
-        complain("warning", str(message))
+        invocation.warnings.append(text := with_flags(str(message), invocation.flags))
+        complain("warning", text)
 
     with warnings.catch_warnings():
         warnings.showwarning = show

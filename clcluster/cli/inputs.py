@@ -76,7 +76,7 @@ def give_account(job: Job, study: Study, extent: list[str], told: bool, more_ste
     job.record |= {
         "inputs": [{"path": file.path, "rows": file.n_rows, "dropped": file.n_dropped} for file in study.files],
         "columns": study.titles,
-        "left_out": [{"column": column, "reason": reason} for column, reason in study.left_out],
+        "left_out": [{"column": column, "reason": job.with_flags(reason)} for column, reason in study.left_out],
         "steps": {"compensate": steps.compensate, "arcsinh": steps.arcsinh, "chosen": study.choices},
     }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import clcluster
-from clcluster.cli import pictures, records, remote, signals
+from clcluster.cli import flags, pictures, records, remote, signals
 from clcluster.cli.console import fact, json_text
 from clcluster.cli.devices import chosen, describe
 from clcluster.cli.options import Invocation, Output
@@ -74,10 +74,13 @@ class Job:
             "seed": values.get("seed"),
         }
 
+    def with_flags(self, message: str) -> str:
+        return flags.with_flags(message, self._invocation.flags)
+
     def say(self, subject: str, text: str, insist: bool = False) -> None:
         """What is `insist`ed on goes to standard error if standard output is to be left alone."""
         if self.talks or insist:
-            print(fact(subject, text), file=sys.stdout if self.talks else sys.stderr, flush=True)
+            print(fact(subject, self.with_flags(text)), file=sys.stdout if self.talks else sys.stderr, flush=True)
 
     def use_device(self, selector: str | None, precision: str) -> dict[str, Any]:
         """Say where the work will run, and return the arguments that make an estimator run there."""

@@ -56,9 +56,10 @@ def flag(name: str, text: str) -> object:
 
 @dataclass(frozen=True)
 class Invocation:
-    """What run.json tells of the process. It is the `obj` of typer's context."""
+    """One start of the program, with the `flags` that its command has. It is the `obj` of typer's context."""
 
     arguments: list[str]
+    flags: set[str] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
     started: float = field(default_factory=time.perf_counter)
 

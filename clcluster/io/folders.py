@@ -60,7 +60,7 @@ class Destination:
                     f"{path} was written by another run meanwhile, and stays; choose another output folder"
                 )
             if not self.force:
-                raise ValueError(f"{path} exists; use --force to replace it")
+                raise ValueError(f"{path} exists; use `force=True` to replace it")
 
     def nearest_folder(self) -> Path:
         """The folder, or the nearest above it that exists."""

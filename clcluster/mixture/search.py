@@ -169,7 +169,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             if self.min_components < len(best.model.weights) == self.max_components:
                 warn(
                     f"The search stopped at its cap: the best size tried is the largest, {self.max_components}, "
-                    "so a larger one may be better. Raise max_components (--max-components).",
+                    "so a larger one may be better. Raise `max_components=`.",
                     ConvergenceWarning,
                 )
             self._publish(X, shards, mixture, best, scores)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def names(paths: Sequence[Path]) -> list[str]:
     """The name of each file's copy. If names repeat, in any case, each begins with its file's number."""
     if any(path == STANDARD_INPUT or path.is_fifo() for path in paths):
-        raise ValueError("--write-fcs cannot copy what comes through a pipe; name the file")
+        raise ValueError("`write_fcs=True` cannot copy what comes through a pipe; name the file")
     plain = [f"{Path(path.name.removesuffix('.gz')).stem}.labelled.fcs" for path in paths]
     if max(Counter(map(str.casefold, plain)).values()) > 1:
         return [f"{number}-{name}" for number, name in enumerate(plain, 1)]
@@ -34,7 +34,7 @@ def originals(study: "Study") -> list[Path]:
     """The study's files. Raises ValueError unless each can be copied."""
     for file in study.files:
         if file.path is None or study.preparation.transpose or not is_fcs(open_source(file.path)):
-            raise ValueError(f"{file.name}: --write-fcs needs the events of an FCS file")
+            raise ValueError(f"{file.name}: `write_fcs=True` needs the events of an FCS file")
     return [file.path for file in study.files if file.path]
 
 

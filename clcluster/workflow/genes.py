@@ -92,7 +92,7 @@ def read_genes(
     request = gene_request(None if columns is None else as_names(columns), as_names(exclude), transpose, log_cpm)
     study = Reader(request, truth, None, False, raw_columns, hints).read(source)
     origin, (n_genes, n_conditions) = study.origin, study.values.shape
-    hint = "" if study.preparation.transpose else "; if the genes are the columns, use --transpose"
+    hint = "" if study.preparation.transpose else "; if the genes are the columns, use `transpose=True`"
     if n_conditions < MIN_CONDITIONS:
         raise ValueError(
             f"{origin} has {counted(n_conditions, 'condition')}, and the score needs {MIN_CONDITIONS}{hint}"
@@ -102,7 +102,7 @@ def read_genes(
     if (is_missing := np.isnan(study.values)).any(axis=1).all():
         worst = study.titles[is_missing.sum(axis=0).argmax()]
         raise ValueError(
-            f"{origin}: every gene has missing values, most often in {worst!r}; leave it out with --exclude"
+            f"{origin}: every gene has missing values, most often in {worst!r}; leave it out with `exclude=`"
         )
     if hint and n_conditions > 10 * n_genes:
         warn(f"{origin} is read as {n_genes:,} genes in {n_conditions:,} conditions{hint}")

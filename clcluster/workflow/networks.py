@@ -107,10 +107,10 @@ def build(
     if threshold is None and top is None:
         top = min(TOP, n_others)
     if threshold is not None and not 0 <= threshold <= 1:
-        raise ValueError(f"--threshold {threshold:g} is not a score from 0 to 1")
+        raise ValueError(f"`threshold={threshold:g}` is not a score from 0 to 1")
     if top is not None and not 1 <= top <= n_others:
         raise ValueError(
-            f"--top {top} is too {'many' if top > 0 else 'few'}: each gene has {counted(n_others, 'other')}"
+            f"`top={top}` is too {'many' if top > 0 else 'few'}: each gene has {counted(n_others, 'other')}"
         )
     seconds = Seconds()
     with seconds.timing("score"), comparing(genes.values, settings, top, "They have no edges.") as comparison:

@@ -103,7 +103,7 @@ class Reader:
         self._distributed, self._raw_columns = distributed, raw_columns
         self._preparer, self._truth = Preparer(request, model), TruthFinder(truth)
         if distributed and (raw_columns or self._preparer.transposes):
-            raise ValueError("--scheduler cannot transpose a table, or read a raw one")
+            raise ValueError("`distributed=True` cannot transpose a table, or read a raw one")
         kept_as_typed = {"label_row" if self._preparer.transposes else "label_column": self._truth.name}
         self._hints = io.Hints(**{**kept_as_typed, **hints})
         self._values: list[Any] = []
@@ -125,7 +125,9 @@ class Reader:
 
         values = self._values[0] if len(self._values) == 1 else np.concatenate(self._values)
         if not len(values):
-            raise ValueError("every event is saturated in some column used; choose others, or leave out --drop-margins")
+            raise ValueError(
+                "every event is saturated in some column used; choose others, or leave out `drop_margins=True`"
+            )
         if (len(self._values) > 1 or self._distributed) and self._model is None:
             steps = replace(steps, scale=Scale.of(values))
         truth = self._truth.labels(self._files, dropped_rows(self._files))
@@ -137,7 +139,7 @@ class Reader:
         table, parts = self._table(source)
         table = self._preparer.oriented(table)
         known = self._truth.take_column(table)
-        is_clustered = f"the --truth column {self._truth.name!r} cannot also be clustered on"
+        is_clustered = f"the `truth=` column {self._truth.name!r} cannot also be clustered on"
         steps = self._preparer.steps
         wanted = named(table, self._request.columns or ()) or (steps.columns if steps else ())
         if self._truth.name in table.texts.keys() & set(wanted) - set(table.columns):

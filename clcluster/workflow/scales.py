@@ -21,5 +21,6 @@ def warn_of_unequal_scales(rows: Named) -> None:
     if len(wide := np.flatnonzero(varies)[deviations > _UNEQUAL * narrow]):
         warn(
             f"the scales are very unequal, so the clusters may follow only {list_columns(wide, rows.columns)}: "
-            f"deviations reach {deviations.max():.3g}, against {narrow:.3g} in others; rescale, or --exclude them"
+            f"deviations reach {deviations.max():.3g}, against {narrow:.3g} in others; "
+            "rescale, or leave them out with `exclude=`"
         )

@@ -58,7 +58,7 @@ def _check_room(destination: Destination, n_bytes: int) -> None:
     if n_bytes > (free := shutil.disk_usage(folder).free):
         raise ValueError(
             f"the matrix needs {n_bytes / 1e9:,.1f} GB, and {folder} has {free / 1e9:,.1f} GB free; "
-            "use --top or --threshold"
+            "use `top=` or `threshold=`"
         )
 
 

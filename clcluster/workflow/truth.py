@@ -61,7 +61,7 @@ class TruthFinder:
             if self._columns or not self._file:
                 is_no_file = "" if self._columns else f"there is no file {name!r}, and "
                 texts_too = f"; the text columns are {listed(list(table.texts))}" if table.texts else ""
-                raise ValueError(f"--truth: {is_no_file}{error}{texts_too}") from None
+                raise ValueError(f"`truth=`: {is_no_file}{error}{texts_too}") from None
             self._is_file = True
             return None
         column = table.take([position])
@@ -86,7 +86,7 @@ class TruthFinder:
             cells = cells.filter(~dropped)
         known = pc.if_else(pc.is_in(cells, pa.array([*MISSING, None])), "", cells).dictionary_encode()
         if not are_labels(known.dictionary.to_pylist()).any():
-            raise ValueError(f"--truth {self.name or 'as given'} gives no row a label")
+            raise ValueError(f"`truth=` {self.name or 'as given'} gives no row a label")
         return Truth(known, path, column, reading)
 
 

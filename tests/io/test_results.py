@@ -27,7 +27,7 @@ def test_awkward_names_survive_and_formulas_stay_text(tmp_path):
 
 def test_replacing_needs_force(tmp_path):
     (tmp_path / "labels.csv").write_text("old")
-    with pytest.raises(ValueError, match="exists; use --force"):
+    with pytest.raises(ValueError, match="exists; use `force=True`"):
         Destination(tmp_path).write(LABELS)
     assert (tmp_path / "labels.csv").read_text() == "old"
     Destination(tmp_path, force=True).write(LABELS)

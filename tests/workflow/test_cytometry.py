@@ -152,7 +152,7 @@ def test_files_on_different_scales_are_not_pooled(run, other, message):
 def test_files_that_were_transformed_in_different_ways_are_told_apart(run):
     files = [export("a.fcs", X), export("b.fcs", np.log10(LINEAR) - 1)]
     for order in (files, files[::-1]):
-        with pytest.raises(ValueError, match=r"another transform .* --arcsinh none"):
+        with pytest.raises(ValueError, match=r"another transform .* `arcsinh=None`"):
             read_study(order)
         assert len(read_study(order, arcsinh=None).values) == 400
     run(*GMM, "a.fcs", "-o", "fit")
@@ -163,7 +163,7 @@ def test_files_that_were_transformed_in_different_ways_are_told_apart(run):
 def test_a_file_without_a_matrix_is_not_pooled_with_a_compensated_one():
     files = [export("a.fcs", LINEAR @ SPILLOVER, matrix=None), export("b.fcs", LINEAR, "Comp-", matrix=None)]
     for order in (files, files[::-1]):
-        with pytest.raises(ValueError, match="--no-compensate"):
+        with pytest.raises(ValueError, match="`compensate=False`"):
             read_study(order)
 
 

@@ -173,7 +173,7 @@ def test_the_choices_are_logged_and_an_error_points_to_the_keywords(raw, caplog)
     with caplog.at_level(logging.INFO, "clcluster"):
         model = SOM((2, 2)).fit(raw)
     assert "Using CD3, CD4, CD8; compensated by the file's own matrix; arcsinh(x / 150)" in caplog.text
-    with pytest.raises(ValueError, match=r"(?s)--no-compensate.*keywords of clcluster\.workflow"):
+    with pytest.raises(ValueError, match=r"(?s)`compensate=False`.*keywords of clcluster\.workflow"):
         model.predict(read_table(save_csv("a.csv", 150 * np.sinh(X), "CD3,CD4,CD8")))
 
 

@@ -27,10 +27,10 @@ def given_cofactors(
     try:
         own = dict(zip(io.find_columns(table, list(named)), named.values(), strict=True))
     except ValueError as error:
-        raise ValueError(f"--arcsinh: {error}") from None
+        raise ValueError(f"`arcsinh=`: {error}") from None
     titles = table.titles
     if ALL_OTHERS not in given and (lacking := [titles[position] for position in positions if position not in own]):
-        raise ValueError(f"--arcsinh has no cofactor for {listed(lacking)}; add one for all the rest, or none")
+        raise ValueError(f"`arcsinh=` has no cofactor for {listed(lacking)}; add one for all the rest, or none")
     return each_cofactor([own[n] if n in own else given[ALL_OTHERS] for n in positions], len(positions))
 
 

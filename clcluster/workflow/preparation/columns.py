@@ -21,11 +21,11 @@ Choice = tuple[list[int], list[LeftOut]]
 
 def choose(table: Table, request: Request, truth: int | None) -> Choice:
     """By the request's `columns`, or else by default, less those that it excludes. `truth` is no default column."""
-    unwanted = dict.fromkeys(_excluded(table, request.exclude), "--exclude")
+    unwanted = dict.fromkeys(_excluded(table, request.exclude), "`exclude=`")
     if request.columns:
         if not (wanted := named(table, request.columns)):
-            raise ValueError("--columns names no column")
-        positions, left_out = _with_rest(table, io.find_columns(table, wanted), "not in --columns")
+            raise ValueError("`columns=` names no column")
+        positions, left_out = _with_rest(table, io.find_columns(table, wanted), "not in `columns=`")
     else:
         every = list(range(len(table.columns)))
         positions, left_out = (every, []) if table.chosen else io.default_columns(table, expression=request.genes)
@@ -34,12 +34,12 @@ def choose(table: Table, request: Request, truth: int | None) -> Choice:
             np.flatnonzero(np.isnan(np.fmax.reduce(table.values))).tolist() if request.genes or table.transposed else []
         )
         unwanted |= {position: "empty" for position in empty if position not in table.strays}
-        unwanted |= {} if truth is None else {truth: "--truth"}
+        unwanted |= {} if truth is None else {truth: "`truth=`"}
     titles = table.titles
     left_out += [LeftOut(titles[position], unwanted[position]) for position in positions if position in unwanted]
     positions = [position for position in positions if position not in unwanted]
     if not positions:
-        raise ValueError(f"no column looks like a measurement: {by_reason(left_out)}; use --columns")
+        raise ValueError(f"no column looks like a measurement: {by_reason(left_out)}; use `columns=`")
     return positions, left_out
 
 
@@ -108,7 +108,7 @@ def _excluded(table: Table, option: Sequence[str]) -> list[int]:
         try:
             positions += stained or ([] if fold(name) in texts else io.find_columns(table, [name]))
         except ValueError as error:
-            raise ValueError(f"--exclude: {error}") from None
+            raise ValueError(f"`exclude=`: {error}") from None
     return positions
 
 

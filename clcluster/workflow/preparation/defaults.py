@@ -37,12 +37,13 @@ def settle(table: Table, positions: list[int], request: Request, found: Evidence
 def amend(steps: Preparation, request: Request) -> Preparation:
     """A model's steps, with those that the request adds or skips."""
     if request.gives_cofactors:
-        raise ValueError("the model says how its columns are transformed, so leave out --arcsinh")
+        raise ValueError("the model says how its columns are transformed, so leave out `arcsinh=`")
     if request.exclude:
-        raise ValueError("the model needs all of its columns, so leave out --exclude")
+        raise ValueError("the model needs all of its columns, so leave out `exclude=`")
     if request.insists_on_compensation and not steps.compensate:
+        asked = "`spillover=`" if request.spillover else "`compensate=True`"
         warn(
-            f"the model was fitted without compensation, so {'--spillover' if request.spillover else '--compensate'} "
+            f"the model was fitted without compensation, so {asked} "
             "is right only if its own input had been compensated beforehand"
         )
     compensate = request.insists_on_compensation or (steps.compensate and request.compensate is None)
@@ -80,7 +81,7 @@ def _arcsinh(
     else:
         wanted = given_cofactors(table, positions, request.arcsinh)
     if skipped := [n for n, one, is_done in zip(positions, wanted, found.transformed, strict=True) if one and is_done]:
-        warn(f"{list_columns(skipped, table.titles)}: the values are transformed already, so --arcsinh is not applied")
+        warn(f"{list_columns(skipped, table.titles)}: the values are transformed already, so `arcsinh=` is not applied")
     taken = table.cofactors or [None] * len(table.columns)
     each = [taken[n] if is_done else one for n, one, is_done in zip(positions, wanted, found.transformed, strict=True)]
     return each if len(set(each)) > 1 else each[0]
@@ -91,8 +92,8 @@ def _default_cofactor(table: Table, positions: list[int], transform: Transform, 
         return None
     if transform is Transform.PARTLY:
         raise ValueError(
-            "some channels look transformed and others linear; choose one kind with --columns or --exclude, "
-            "or say which to transform, as in --arcsinh 150,CD4=none"
+            "some channels look transformed and others linear; choose one kind with `columns=` or `exclude=`, "
+            'or say which to transform, as in `arcsinh={"*": 150, "CD4": None}`'
         )
     if transform is not Transform.LINEAR:
         choices.append(f"taken as it is, for it {'is' if transform is Transform.DONE else 'looks'} transformed already")

@@ -1,6 +1,7 @@
 """Prepares a table that is given straight to an estimator, with no study around it."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -37,6 +38,6 @@ def _pointing_to_workflow() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        if "--" in str(error):
-            error.add_note("In Python, the options are keywords of clcluster.workflow.read_study and .predict.")
+        if re.search(r"`\w+=", str(error)):
+            error.add_note("These are keywords of clcluster.workflow.read_study and clcluster.workflow.predict.")
         raise

@@ -56,13 +56,15 @@ def needs_compensation(table: Table, steps: Preparation, request: Request, found
     if not steps.compensate:
         if steps.keeps_spill and request.compensate is None and is_compensated:
             raise ValueError(
-                f"it is compensated, and the input of {owner} was not; give the raw file, or --no-compensate"
+                f"it is compensated, and the input of {owner} was not; give the raw file, or `compensate=False`"
             )
         if steps.no_matrix and request.compensate is None and (is_compensated or records_spill(table)):
             fault = f"it {'is compensated' if is_compensated else 'has a spillover matrix'}, and {owner} had no matrix"
             if owner == MODEL:
-                raise ValueError(f"{fault}; give --compensate if its input was compensated, and else --no-compensate")
-            raise ValueError(f"{fault}; give one for all with --spillover, or --no-compensate if that needs none")
+                raise ValueError(
+                    f"{fault}; give `compensate=True` if its input was compensated, and else `compensate=False`"
+                )
+            raise ValueError(f"{fault}; give one for all with `spillover=`, or `compensate=False` if that needs none")
         return False
     if is_compensated or (any(found.transformed) and found.compensation is not Compensation.RAW):
         if request.insists_on_compensation:
@@ -70,16 +72,18 @@ def needs_compensation(table: Table, steps: Preparation, request: Request, found
             warn(f"the values are {state} already, so no spillover matrix is applied to them")
         return False
     if any(found.transformed):
-        raise ValueError("it was transformed without having been compensated; give the raw file, or --no-compensate")
+        raise ValueError("it was transformed without having been compensated; give the raw file, or `compensate=False`")
     if not request.insists_on_compensation:
         if found.compensation is Compensation.UNCLEAR:
-            raise ValueError("its values do not tell whether it is compensated; give --compensate or --no-compensate")
+            raise ValueError(
+                "its values do not tell whether it is compensated; give `compensate=True` or `compensate=False`"
+            )
         try:
             place_spillover(table, steps.spillover)
         except ValueError as error:
-            remedy = "use --no-compensate if these values need no compensation, or give a matrix with --spillover"
+            remedy = "use `compensate=False` if these values need no compensation, or give a matrix with `spillover=`"
             if table.chosen:
-                remedy = "compensate the table before taking its columns, or choose them with --columns"
+                remedy = "compensate the table before taking its columns, or choose them with `columns=`"
             raise ValueError(f"{remedy}: {error}") from None
     return True
 
@@ -112,6 +116,6 @@ def _came_transformed(table: Table, positions: list[int], steps: Preparation, ow
     if not fits_as_it_is:
         raise ValueError(
             "it is transformed already, and its values do not show that it is on the model's scale "
-            f"({steps.phrases[-1]}); give the raw file or, if it was transformed in just that way, use --no-arcsinh"
+            f"({steps.phrases[-1]}); give the raw file or, if it was transformed in just that way, use `arcsinh=None`"
         )
     return True

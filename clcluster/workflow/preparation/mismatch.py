@@ -12,7 +12,7 @@ _OTHER_RANGE = 8  # times. Some programs write each file's largest value as its 
 def require_scale(
     steps: Preparation, scale: Scale, top: float | None, recipe: Recipe, found: Evidence, owner: str, vouched: bool
 ) -> None:
-    """`scale` is the prepared rows', and `top` ends their range. They are `vouched` for by --arcsinh none."""
+    """`scale` is the prepared rows', and `top` ends their range. They are `vouched` for by `arcsinh=None`."""
     if steps.scale is None:
         return
     bright_ends = steps.scale.other_bright_ends(scale)
@@ -28,10 +28,10 @@ def require_scale(
             raise ValueError(f"it cannot be pooled with {owner}, which is on another scale: {misfit}")
         remedy = "give it in the units and with the transform of the model's own input, or fit the model again"
         if steps.arcsinh and vouched:
-            remedy = "leave out --no-arcsinh"
+            remedy = "leave out `arcsinh=None`"
         raise ValueError(f"its values are not on the scale that the model was fitted to: {misfit}; {remedy}")
     elif bright_ends and found.transform is Transform.DONE and not vouched:
         raise ValueError(
             f"it seems to have been through another transform than the input of {owner}, and so to be on "
-            f"another scale: {bright_ends}; if the transform was the same, give --arcsinh none"
+            f"another scale: {bright_ends}; if the transform was the same, give `arcsinh=None`"
         )

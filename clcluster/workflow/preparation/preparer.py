@@ -115,7 +115,7 @@ class Preparer:
         if (wanted := getattr(self._model, "n_features_in_", len(positions))) != len(positions):
             raise ValueError(
                 f"the model takes {counted(wanted, 'column')}, not {len(positions):,}; "
-                "name them, in its order, with --columns"
+                "name them, in its order, with `columns=`"
             )
         if steps:  # later tables are matched to these names, and not to the model's
             markers = [table.markers[position] for position in positions] if table.markers else steps.markers
@@ -129,7 +129,7 @@ class Preparer:
         if width and expected and width != expected and not asked:
             raise ValueError(
                 f"it has {counted(width, 'column')} without names, and {self._owner} has {expected:,}; "
-                "say which to use with --columns"
+                "say which to use with `columns=`"
             )
         if self._owner == MODEL and not width and not table.transposed and expected == len(table.columns):
             table = replace(table, columns=numbered_columns(expected))  # the model knows them only by their places
@@ -137,7 +137,7 @@ class Preparer:
         if changed := columns.other_stains(table, positions, steps.markers):
             fault = f"the markers differ from those of {self._owner}: {'; '.join(changed.values())}"
             if not set(asked) >= set(changed):
-                raise ValueError(f"{fault}; if they are the same stains, give the channels' names with --columns")
+                raise ValueError(f"{fault}; if they are the same stains, give the channels' names with `columns=`")
             warn(f"{name}: {fault}")
         return positions, left_out
 
@@ -173,7 +173,7 @@ class Preparer:
         try:
             return io.margin_events(table, positions)
         except ValueError as error:
-            remedy = "" if self._request.drop_margins else "use --no-drop-margins to label every row: "
+            remedy = "" if self._request.drop_margins else "use `drop_margins=False` to label every row: "
             raise ValueError(f"{remedy}{error}") from None
 
 

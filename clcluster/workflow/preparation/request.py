@@ -31,7 +31,7 @@ class Request:
 
     def __post_init__(self) -> None:
         if self.compensate is False and self.spillover:
-            raise ValueError("--spillover and --no-compensate contradict each other")
+            raise ValueError("`spillover=` and `compensate=False` contradict each other")
         is_number = isinstance(self.arcsinh, Real) and not isinstance(self.arcsinh, bool)
         if not (is_number or isinstance(self.arcsinh, Mapping | None) or self.arcsinh == "auto"):
             raise ValueError(f"arcsinh must be 'auto', None, a cofactor or cofactors by name, not {self.arcsinh!r}")
