@@ -19,6 +19,7 @@ from clcluster.core.types import Floats, Integers
 from clcluster.plot import canvas
 from clcluster.plot.inputs import Clusters, Feature, Names, find_features, fitted, model_table
 from clcluster.plot.text import Lettering
+from clcluster.som.estimator import fitted_lattice
 from clcluster.som.lattice import Lattice
 
 _MOST_HEXAGONS = 40_000  # more are too small to tell from bricks, which are drawn far sooner
@@ -116,8 +117,7 @@ class _Heading(Text):
 
 def _lattice(som: Any) -> Lattice:
     fitted(som, "codebook_")
-    lattice: Lattice = som._fitted_lattice()
-    return lattice
+    return fitted_lattice(som)
 
 
 def _row_step(lattice: Lattice) -> float:
@@ -125,7 +125,7 @@ def _row_step(lattice: Lattice) -> float:
 
 
 def _places(lattice: Lattice) -> Floats:
-    return np.asarray(lattice.places().T * [1, _row_step(lattice)])
+    return np.asarray(lattice.positions().T * [1, _row_step(lattice)])
 
 
 def _top_left(lattice: Lattice) -> Floats:

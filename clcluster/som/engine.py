@@ -1,7 +1,6 @@
-"""The SOM's tasks: one pass over one shard, giving sums that add up across shards, or rows of a result."""
+"""The passes over one shard that find BMUs. Each gives sums that add up across shards, or rows of a result."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +8,12 @@ from numpy.typing import NDArray
 from clcluster.nearest import Centres, FusedAssign, LabelSums, Metric, NearestSearch
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Shard
+from clcluster.som.heuristics import SOMHeuristics
 
 
 @dataclass(frozen=True)
 class Maps:
-    """Codebooks, and how a row chooses its unit."""
+    """Codebooks, and the metric by which a row chooses its BMU."""
 
     centres: Centres
     metric: Metric
@@ -22,90 +22,75 @@ class Maps:
         return NearestSearch(shard, self.centres, self.metric, ties_last=True)
 
 
-class Epoch(Protocol):
-    """A sweep over a shard, which can be queued again whenever the buffer of the codebooks has changed."""
+class BMUPass:
+    """The first step of an epoch: finds each row's BMU, and sums the rows of each unit and the quantisation errors.
 
-    sums: Totals
-    """It begins with those of the rows that each unit wins."""
-    errors: Totals
-    first_error: int
-    """Where those of `survey` begin in `errors`."""
-    per_wait: int
-    """How many may be queued at a time."""
+    It can be queued again, after `refresh_codebooks`, whenever the buffer of the codebooks has changed.
+    """
 
-    def take_codebooks(self) -> None: ...
-
-    def enqueue(self, labels_out: NDArray[np.int64] | None = None) -> None:
-        """Queue the sweep, and fetch the first map's labels if they are wanted."""
-
-    def read(self) -> NDArray[np.float64]:
-        """The sweep's sums on the host: those of the units, and then those of `survey`."""
-
-
-class LargeEpoch:
-    first_error, per_wait = 0, 1
+    first_error, epochs_per_wait = 0, 1
 
     def __init__(self, shard: Shard, maps: Maps, missing: bool) -> None:
         self._shard, self._search, self.errors = shard, maps.search(shard), _error_totals(shard, maps)
-        self._adding = LabelSums(shard, self._search, missing)
-        self.sums = self._adding.totals
+        self._unit_sums = LabelSums(shard, self._search, missing)
+        self.sums = self._unit_sums.totals
 
-    def take_codebooks(self) -> None:
+    def refresh_codebooks(self) -> None:
         self._search.refresh_centres()
 
     def enqueue(self, labels_out: NDArray[np.int64] | None = None) -> None:
+        """Queue the pass, and fetch the first map's BMUs if they are wanted."""
         self.errors.clear()
         self.sums.clear()
-        for chunk in self._adding.chunks():
-            labels = self._search.labels(chunk)
-            self._search.add_distances(chunk, labels, self.errors)
-            self._adding.add(chunk, labels)
+        for chunk in self._unit_sums.chunks():
+            bmus = self._search.labels(chunk)
+            self._search.add_distances(chunk, bmus, self.errors)
+            self._unit_sums.add(chunk, bmus)
             if labels_out is not None:
-                self._shard.session.download(labels, np.int32, labels_out[chunk.rows])
+                self._shard.session.download(bmus, np.int32, labels_out[chunk.rows])
 
     def read(self) -> NDArray[np.float64]:
+        """The units' sums, and then those of `sum_quantization_errors`."""
         return np.concatenate([self.sums.read(), self.errors.read()])
 
 
-class SmallEpoch:
-    per_wait = 16
+class FusedBMUPass:
+    """A small job's BMUPass, in one launch. The errors share the buffer of the sums, from `first_error` on."""
 
     def __init__(self, shard: Shard, maps: Maps, missing: bool) -> None:
-        self._session, self._tally = (
-            shard.session,
-            FusedAssign(shard, maps.centres, maps.metric, True, missing),
-        )
-        self.sums = self.errors = Totals(shard.session, shard.dtype, self._tally.size)
-        self.first_error = self._tally.n_sums
+        self._session = shard.session
+        self._fused = FusedAssign(shard, maps.centres, maps.metric, ties_last=True, missing=missing)
+        self.sums = self.errors = Totals(shard.session, shard.dtype, self._fused.size)
+        self.first_error, self.epochs_per_wait = self._fused.n_sums, SOMHeuristics.current().fused_epochs_per_wait
 
-    def take_codebooks(self) -> None:
+    def refresh_codebooks(self) -> None:
         """The kernel reads them where they are."""
 
     def enqueue(self, labels_out: NDArray[np.int64] | None = None) -> None:
-        labels = self._tally.fill(self.sums)
+        bmus = self._fused.fill(self.sums)
         if labels_out is not None:
-            self._session.download(labels, np.int32, labels_out)
+            self._session.download(bmus, np.int32, labels_out)
 
     def read(self) -> NDArray[np.float64]:
         return self.sums.read()
 
 
-def choose_epoch(shard: Shard, maps: Maps, missing: bool) -> Epoch:
-    small = FusedAssign.suits(shard, maps.centres.n_centres, maps.centres.n_sets, missing)
-    return (SmallEpoch if small else LargeEpoch)(shard, maps, missing)
+def choose_bmu_pass(shard: Shard, maps: Maps, missing: bool) -> BMUPass | FusedBMUPass:
+    fused = FusedAssign.suits(shard, maps.centres.n_centres, maps.centres.n_sets, missing)
+    return (FusedBMUPass if fused else BMUPass)(shard, maps, missing)
 
 
 def accumulate(
     shard: Shard, maps: Maps, missing: bool, labels_out: NDArray[np.int64] | None = None
 ) -> NDArray[np.float64]:
-    """One sweep's sums, as `Epoch.read` gives them."""
-    epoch = LargeEpoch(shard, maps, missing)
-    epoch.enqueue(labels_out)
-    return epoch.read()
+    """The sums of one BMUPass, on the host."""
+    bmu_pass = BMUPass(shard, maps, missing)
+    bmu_pass.enqueue(labels_out)
+    return bmu_pass.read()
 
 
-def survey(shard: Shard, maps: Maps) -> NDArray[np.float64]:
-    """For each map, the rows' weighted distances from their winners, and their weights."""
+def sum_quantization_errors(shard: Shard, maps: Maps) -> NDArray[np.float64]:
+    """For each map, the rows' weighted distances from their BMUs, and their weights."""
     search, errors = maps.search(shard), _error_totals(shard, maps)
     for chunk in search.chunks():
         search.add_distances(chunk, search.labels(chunk), errors)
@@ -134,16 +119,16 @@ def count_hits(shard: Shard, maps: Maps) -> NDArray[np.int64]:
     return hits
 
 
-def count_tears(shard: Shard, maps: Maps, neighbours: NDArray[np.int32]) -> NDArray[np.float64]:
-    """The weight of the rows whose two nearest units are not neighbours, and that of all labelled rows."""
+def sum_topographic_errors(shard: Shard, maps: Maps, neighbours: NDArray[np.int32]) -> NDArray[np.float64]:
+    """The weight of the rows whose BMU and second BMU are not neighbours, and that of all labelled rows."""
     session, search, totals = shard.session, maps.search(shard), Totals(shard.session, shard.dtype, 2)
     kernel, table = session.kernel("som/topographic_error", shard.dtype), session.write("neighbours", neighbours)
     for chunk in search.chunks():
-        labels, parts = search.labels(chunk), session.buffer("parts", 2 * chunk.n_segments * shard.dtype.itemsize)
-        winners = (labels, search.runners_up(chunk, labels))
+        bmus, partials = search.labels(chunk), session.buffer("parts", 2 * chunk.n_segments * shard.dtype.itemsize)
+        best_two = (bmus, search.runners_up(chunk, bmus))
         rows = (chunk.weights, chunk.first_segment)
-        kernel(session.queue, chunk.n_segments, *rows, *winners, table, neighbours.shape[1], parts)
-        totals.add(parts, chunk.n_segments, 2)
+        kernel(session.queue, chunk.n_segments, *rows, *best_two, table, neighbours.shape[1], partials)
+        totals.add(partials, chunk.n_segments, 2)
     return totals.read()
 
 

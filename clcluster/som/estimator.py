@@ -36,21 +36,26 @@ from clcluster.shards import (
 from clcluster.shards.dask.inputs import is_dask
 from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.origin import Frame
-from clcluster.som import engine, schedule, units
+from clcluster.som import engine, schedule
+from clcluster.som.codebook import metacluster, umatrix
 from clcluster.som.engine import Maps
-from clcluster.som.lattice import LATTICES, Lattice
+from clcluster.som.lattice import Lattice, LatticeKind
 from clcluster.som.limits import check_codebook, check_directions, fit_needs, for_metric
-from clcluster.som.smoothing import NEIGHBORHOODS
-from clcluster.som.starts import STARTS, starting_codebooks
+from clcluster.som.starts import Init, starting_codebooks
 from clcluster.som.training import mean_of_sums, train
+from clcluster.som.update import Neighborhood
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  # type: ignore[misc]
-    """A self-organising map, trained in batches on an OpenCL device.
+    """A self-organising map (Kohonen's batch algorithm), trained on an OpenCL device.
 
-    In each epoch every row chooses its nearest unit, the last if there is a tie. Each unit then becomes the mean of
-    the rows, weighted by how near their units are to it on the lattice; a unit with no weight keeps its vector.
-    Missing values (NaN) are left out of both steps. Units are numbered row by row.
+    The map is a lattice of units, numbered row by row, and each has a vector in the codebook. In each epoch every row
+    finds its nearest vector: its best-matching unit (BMU), the last if there is a tie. Each vector then becomes the
+    mean of the rows, weighted by how near their BMUs are on the lattice; one with no weight stays as it is.
+    Missing values (NaN) are left out of both steps.
+
+    X may be an array, a DataFrame, a `Table`, or a pyopencl or Dask array, of shape (n_samples, n_features).
+    A row whose `sample_weight` is 2 counts as two rows.
 
     Parameters
     ----------
@@ -61,28 +66,30 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     toroid : bool, default=False
         Join opposite edges. A hexagonal toroid needs an even number of rows.
     neighborhood : {"gaussian", "cut_gaussian", "bubble", "epanechnikov"}, default="gaussian"
-        The weight at distance d: exp(-d^2 / 2r^2); the same up to d = r; 1 up to d = r; or 1 - d^2 / r^2.
+        The weight at lattice distance d and radius r. In that order: exp(-d^2 / 2r^2); the same, up to d = r;
+        1, up to d = r; and 1 - d^2 / r^2, up to d = r.
     radius : (float, float) or None, default=None
         r in the first and the last epoch; it falls linearly, and may be 0. By default, the first half of the epochs
         orders the map, as r falls geometrically from half the longer side to a quarter of a step. The second half is
         k-means, with r = 0, which gives rare populations units of their own.
     n_epochs : int or None, default=None
-        The epochs in all: by default 30, or 20 with a `radius`. With 0, the fit is its start.
+        The number of epochs: by default 30, or 20 with a `radius`. With 0, the codebook is the initial one.
     init : {"pca", "random"} or array-like, default="pca"
-        The plane of the first two principal components, random rows, or an array: units x features, or
-        maps x units x features. PCA, or a single codebook, starts the first map; the others start from random rows.
+        The initial codebook: the plane of the first two principal components, random rows, or an array of
+        units x features or maps x units x features. PCA or a single codebook starts the first map only, and random
+        rows start the others.
     n_maps : int, default=1
-        Maps to train together. All are kept.
+        How many maps to train together. All are kept, and the methods use the best.
     unit_distances : array-like of shape (units, units), default=None
-        Plain distances between the units, in place of the lattice's.
+        Distances between the units (not squared), in place of the lattice's. For units on no grid, use shape=(1, N).
     metric : {"euclidean", "cosine", "manhattan"}, default="euclidean"
-        The distance from a row to a unit. The update is a mean under each.
+        The distance that chooses a row's BMU. The update is always a mean.
     random_state : int, RandomState or None, default=None
-        For starts from random rows.
+        Seeds the choice of random rows. A single map with the PCA start needs none.
     verbose : int, default=0
         If true, show a progress bar on standard error.
     device : str, Device, list or None, default=None
-        See `clcluster.context`.
+        Where to compute, such as "gpu" or "cpu". See `clcluster.context`.
     precision : {"auto", "single", "double"}, default="auto"
         "auto" computes a float64 array in double precision, and anything else in single unless its values need double.
 
@@ -91,26 +98,29 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     codebook_ : ndarray of shape (units, n_features)
         The map with the least quantisation error.
     codebooks_ : ndarray of shape (n_maps, units, n_features)
+        Every map.
     quantization_errors_ : ndarray of shape (n_maps,)
+        Each map's mean distance from a training row to its BMU.
     history_ : ndarray of shape (n_epochs,)
         The best map's quantisation error after each epoch. Its length is the number of epochs that ran.
     labels_ : ndarray of shape (n_samples,)
-        Each row's unit in `codebook_`; -1 for a row that holds nothing but NaN. After a fit on a Dask cluster, it is a
+        Each row's BMU in `codebook_`; -1 for a row that holds nothing but NaN. After a fit on a Dask cluster, it is a
         lazy Dask array, which is neither saved nor pickled.
     n_features_in_ : int
+        The number of columns in the fit.
     feature_names_in_ : ndarray of str
-        Only if X had column names.
+        Their names, if X had any.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **DeviceEstimator._parameter_constraints,
         "shape": ["array-like"],
-        "lattice": [StrOptions(LATTICES)],
+        "lattice": [StrOptions(set(get_args(LatticeKind)))],
         "toroid": ["boolean"],
-        "neighborhood": [StrOptions(NEIGHBORHOODS)],
+        "neighborhood": [StrOptions(set(get_args(Neighborhood)))],
         "radius": ["array-like", None],
         "n_epochs": [Interval(Integral, 0, None, closed="left"), None],
-        "init": [StrOptions(STARTS), "array-like"],
+        "init": [StrOptions(set(get_args(Init))), "array-like"],
         "n_maps": [Interval(Integral, 1, None, closed="left")],
         "unit_distances": ["array-like", None],
         "metric": [StrOptions(set(get_args(Metric)))],
@@ -120,12 +130,12 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         self,
         shape: tuple[int, int] = (10, 10),
         *,
-        lattice: str = "rectangular",
+        lattice: LatticeKind = "rectangular",
         toroid: bool = False,
-        neighborhood: str = "gaussian",
+        neighborhood: Neighborhood = "gaussian",
         radius: tuple[float, float] | None = None,
         n_epochs: int | None = None,
-        init: str | ArrayLike = "pca",
+        init: Init | ArrayLike = "pca",
         n_maps: int = 1,
         unit_distances: ArrayLike | None = None,
         metric: Metric = "euclidean",
@@ -152,9 +162,9 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     @all_or_nothing
     @fits_table
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Train the maps on the rows of X. A row of weight 2 counts as two rows."""
+        """Train the maps on the rows of X, and return the estimator. `y` is ignored."""
         self._validate_params()
-        lattice, n_maps = self._lattice(), int(self.n_maps)
+        lattice, n_maps = Lattice.of(self.shape, self.lattice, self.toroid, self.unit_distances), int(self.n_maps)
         table = self._table(X, sample_weight, fitted=False)
         n_epochs = schedule.count_epochs(self.n_epochs, self.radius)
         needs = fit_needs(table, lattice, n_maps, n_epochs)
@@ -190,7 +200,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     @takes_table("labels")
     @lazy_on_dask(labels=True)
     def predict(self, X: Any, map: int | None = None) -> NDArray[np.int64]:
-        """The nearest unit to each row: in the best map, or in `codebooks_[map]`."""
+        """Each row's BMU in the best map, or in `codebooks_[map]`. A row of nothing but NaN has -1."""
         with self._open(X, map=map) as (shards, maps):
             labels = row_labels(shards, engine.fill_labels, maps)
         _warn_of_empty_rows(labels)
@@ -199,22 +209,22 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     @takes_table("rows")
     @lazy_on_dask(width=lambda som: som._n_features_out)
     def transform(self, X: Any) -> NDArray[np.floating]:
-        """The distance from each row to each unit: (rows, units)."""
+        """The distance from each row to each unit, of shape (n_samples, units)."""
         with self._open(X, labels=False) as (shards, maps):
             return row_values(shards, engine.fill_distances, maps, width=maps.centres.n_centres)
 
     @takes_table("summary")
     def quantization_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
-        """The mean distance from a row to its nearest unit."""
+        """The mean distance from a row to its BMU."""
         with self._open(X, sample_weight, labels=False) as (shards, maps):
-            return float(mean_of_sums(shards.sum(engine.survey, maps))[0])
+            return float(mean_of_sums(shards.sum(engine.sum_quantization_errors, maps))[0])
 
     @takes_table("summary")
     def topographic_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows whose two nearest units are not neighbours on the lattice."""
-        neighbours = self._fitted_lattice().neighbours()
+        """The fraction of rows whose two nearest units are not neighbours on the lattice."""
+        neighbours = fitted_lattice(self).neighbours()
         with self._open(X, sample_weight) as (shards, maps):
-            return float(mean_of_sums(shards.sum(engine.count_tears, maps, neighbours))[0])
+            return float(mean_of_sums(shards.sum(engine.sum_topographic_errors, maps, neighbours))[0])
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The negative of the quantisation error, so that higher is better."""
@@ -222,23 +232,34 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
 
     @takes_table("summary")
     def hits(self, X: Any) -> NDArray[np.int64]:
-        """How many rows each unit wins, in the lattice's shape."""
-        shape = self._fitted_lattice().shape
+        """How many rows have each unit as their BMU, in the lattice's shape."""
+        shape = fitted_lattice(self).shape
         with self._open(X) as (shards, maps):
             return shards.sum(engine.count_hits, maps).reshape(shape)
 
     def umatrix(self) -> NDArray[np.float64]:
-        """Each unit's mean distance from its neighbours' vectors, in the lattice's shape."""
-        return units.umatrix(self._codebook(), self._fitted_lattice(), self.metric)
+        """The U-matrix: each unit's mean distance from its neighbours' vectors, in the lattice's shape."""
+        return umatrix(self._codebook(), fitted_lattice(self), self.metric)
 
     def metacluster(self, n: int, labels: ArrayLike | None = None) -> NDArray[np.int64]:
-        """A group from 0 to n - 1 for each unit; or, given `labels_` or what `predict` returns, for each of those rows.
+        """Group the units by average linkage over the training rows, each standing at its BMU's vector.
 
-        A row without a unit keeps the label -1. Groups come from average linkage over the training rows, each at its
-        unit's vector. Units without rows join the nearest with some, so there are no more groups than units with rows.
+        A unit without rows joins the nearest that has some, so there are no more groups than units with rows.
+
+        Parameters
+        ----------
+        n : int
+            The number of groups.
+        labels : array-like of int, optional
+            BMUs, from `labels_` or `predict`.
+
+        Returns
+        -------
+        groups : ndarray of int
+            From 0 to n - 1, for each unit; or, given `labels`, for each of those rows. The label -1 stays -1.
         """
-        # A model that was saved without the sizes of its units has no such attribute.
-        groups = units.metacluster(self._codebook(), n, self.metric, getattr(self, "_unit_sizes", None))
+        # A saved model may lack the sizes of its units.
+        groups = metacluster(self._codebook(), n, self.metric, getattr(self, "_unit_sizes", None))
         return groups if labels is None else group_rows(self, labels, groups)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -261,22 +282,13 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         table = check_table(self, X, sample_weight, fitted=fitted, allow_nan=True, allow_cluster=True)
         return for_metric(table, self.metric)
 
-    def _lattice(self) -> Lattice:
-        return Lattice.of(self.shape, self.lattice, self.toroid, self.unit_distances)
-
-    def _fitted_lattice(self) -> Lattice:
-        n_units, lattice = len(self._codebook()), self._lattice()
-        if lattice.n_units != n_units:
-            raise ValueError(f"shape={self.shape!r} does not match the {n_units} units of codebook_. Fit again.")
-        return lattice
-
     def _codebook(self) -> NDArray[np.float64]:
-        """Relative to the fit's origin, where the differences between units have all their digits."""
+        """The codebook relative to the fit's origin, where the differences between units have all their digits."""
         codebook, frame = np.asarray(self._stored(), np.float64), self._frame()
         return centres_of(self, CheckedTable(codebook, origin=frame.origin if frame else None), codebook)
 
     def _frame(self) -> Frame | None:
-        """That of the fit. It has no origin for the cosine distance, even if that was set afterwards."""
+        """The fit's frame. It has no origin for the cosine distance, even if that was set afterwards."""
         frame = frame_of(self)
         return replace(frame, origin=None) if frame and self.metric == "cosine" else frame
 
@@ -292,6 +304,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def _open(
         self, X: Any, sample_weight: ArrayLike | None = None, map: int | None = None, labels: bool = True
     ) -> Iterator[tuple[Shards, Maps]]:
+        """Put X on the devices, beside a codebook. `labels` says that the caller needs BMUs, not only distances."""
         codebook = self._stored(map)
         self._validate_params()
         table = self._table(X, sample_weight, fitted=True)
@@ -300,6 +313,15 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
             codebook = centres_of(self, shards.table, codebook)
             check_codebook(codebook, self.metric, shards, labels)
             yield shards, Maps(Centres.of(codebook), self.metric)
+
+
+def fitted_lattice(som: SOM) -> Lattice:
+    """The lattice of a fitted map, whose parameters may have been set again since the fit."""
+    check_is_fitted(som)
+    lattice, n_units = Lattice.of(som.shape, som.lattice, som.toroid, som.unit_distances), len(som.codebook_)
+    if lattice.n_units != n_units:
+        raise ValueError(f"shape={som.shape!r} does not match the {n_units} units of codebook_. Fit again.")
+    return lattice
 
 
 def _warn_of_empty_rows(labels: NDArray[np.int64]) -> None:

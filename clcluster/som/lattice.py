@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.shards.arguments import check_numbers
 
-LATTICES = {"rectangular", "hexagonal"}
-_MAX_UNITS = 1 << 22  # their numbers and places are exact in single precision
+LatticeKind = Literal["rectangular", "hexagonal"]
+
+_MAX_UNITS = 1 << 22  # their indices and positions are exact in single precision
 _NEIGHBOUR_STEPS = 1.5  # between a square's diagonal and a hexagonal lattice's second ring
 
 
@@ -26,7 +27,7 @@ class Lattice:
     """The caller's own, which replace the regular ones."""
 
     @classmethod
-    def of(cls, shape: Any, lattice: str, toroid: bool, unit_distances: Any) -> Self:
+    def of(cls, shape: Any, lattice: LatticeKind, toroid: bool, unit_distances: Any) -> Self:
         if np.shape(shape) != (2,) or not all(isinstance(side, Integral) and int(side) > 0 for side in shape):
             raise ValueError(f"shape must be two positive whole numbers, rows and columns, not {shape!r}.")
         n_rows, n_columns = map(int, shape)
@@ -52,7 +53,7 @@ class Lattice:
     def squared_row_step(self) -> float:
         return 0.75 if self.hexagonal else 1.0
 
-    def places(self) -> NDArray[np.float64]:
+    def positions(self) -> NDArray[np.float64]:
         """Each unit's x, and each unit's row: (2, units)."""
         row, column = np.divmod(np.arange(self.n_units), self.n_columns)
         return np.array([column + self.hexagonal * (row % 2) / 2, row])
@@ -69,7 +70,7 @@ class Lattice:
         return float(np.median(steps[np.isfinite(steps)])) if self.distances.any() else 0.0
 
     def neighbours(self) -> NDArray[np.int32]:
-        """A row for each unit, filled up with -1: eight on a rectangular lattice, six on a hexagonal one."""
+        """Each unit's neighbours, padded with -1: eight on a rectangular lattice, six on a hexagonal one."""
         if self.distances is not None:
             steps = self._steps(self.distances)
             near = self.distances < _NEIGHBOUR_STEPS * np.maximum(steps[:, None], steps)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.core.memory import require_memory
+from clcluster.nearest import Metric
 from clcluster.runtime import SEGMENT
 from clcluster.shards import CheckedTable, Shards
 from clcluster.shards.capacity import RequiredBuffer
@@ -34,8 +35,8 @@ def fit_needs(table: CheckedTable, lattice: Lattice, n_maps: int, n_epochs: int)
     return needs
 
 
-def for_metric(table: CheckedTable, metric: str) -> CheckedTable:
-    """A row has a direction however small it is."""
+def for_metric(table: CheckedTable, metric: Metric) -> CheckedTable:
+    """The cosine distance divides by a row's length, so the table must refuse rows whose squares underflow."""
     return replace(table, least_row=LEAST_SQUARED) if metric == "cosine" else table
 
 
@@ -43,7 +44,7 @@ def check_directions(name: str, codebooks: NDArray[np.floating], dtype: np.dtype
     check_row_sizes(name, codebooks.reshape(-1, codebooks.shape[-1]), LEAST_SQUARED[dtype.itemsize], dtype)
 
 
-def check_codebook(codebook: NDArray[np.floating], metric: str, shards: Shards, labels: bool) -> None:
+def check_codebook(codebook: NDArray[np.floating], metric: Metric, shards: Shards, labels: bool) -> None:
     """Refuse fitted vectors that the kernels cannot compare with these rows.
 
     Units that rounding makes equal still give right distances, but no right `labels`.

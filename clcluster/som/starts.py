@@ -1,6 +1,6 @@
 """The codebooks that training starts from."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,10 @@ from clcluster.shards import Shards
 from clcluster.shards.arguments import check_numbers
 from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.moments import column_moments
-from clcluster.som.components import principal_components
 from clcluster.som.lattice import Lattice
+from clcluster.som.pca import principal_components
 
-STARTS = {"pca", "random"}
+Init = Literal["pca", "random"]
 
 
 def starting_codebooks(
@@ -38,9 +38,9 @@ def _on_principal_plane(lattice: Lattice, shards: Shards) -> NDArray[np.float64]
     """About the mean, to one deviation each way, with the longer side along the first component."""
     mean = _column_means(shards)
     components = principal_components(shards, mean)
-    places = lattice.places()[:: 1 if lattice.n_columns >= lattice.n_rows else -1][: len(components)]
-    extents = np.ptp(places, axis=1, keepdims=True)
-    spread = 2 * (places - places.mean(axis=1, keepdims=True)) / np.where(extents > 0, extents, 1)
+    positions = lattice.positions()[:: 1 if lattice.n_columns >= lattice.n_rows else -1][: len(components)]
+    extents = np.ptp(positions, axis=1, keepdims=True)
+    spread = 2 * (positions - positions.mean(axis=1, keepdims=True)) / np.where(extents > 0, extents, 1)
     return np.asarray(mean + spread.T @ components)
 
 

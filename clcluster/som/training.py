@@ -1,4 +1,4 @@
-"""Batch training: in each epoch, sum the rows that each unit wins, and smooth the sums over the lattice."""
+"""Batch training: in each epoch, find the BMUs and sum each unit's rows, then update the codebook from those sums."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,10 +16,10 @@ from clcluster.shards import CheckedTable, Shard, Shards
 from clcluster.som import engine
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import Lattice
-from clcluster.som.smoothing import Kept, Smoother, Smoothing, smooth
+from clcluster.som.update import CodebookUpdater, HistoryCopy, Neighborhood, NeighborhoodRule, update_codebooks
 
 _FRAME_ROWS = 64
-_HEAVIEST_ROW = 1e100  # on average: sums of sizes stay finite
+_MAX_MEAN_WEIGHT = 1e100  # so that sums of the units' sizes stay finite
 
 _MapsOf = Callable[[NDArray[np.floating] | cl.Buffer], Maps]
 
@@ -31,7 +31,7 @@ class Trained:
     """Each map's quantisation error at the start and after each epoch: (epochs + 1, maps)."""
     best: int
     sizes: NDArray[np.float64]
-    """The rows that each unit of the best map wins."""
+    """How many rows have each unit of the best map as their BMU."""
     labels: NDArray[np.int64] | None
     """None for rows on a cluster, where their labels stay too."""
 
@@ -40,23 +40,24 @@ def train(
     shards: Shards,
     start: NDArray[np.floating],
     lattice: Lattice,
-    neighborhood: str,
+    neighborhood: Neighborhood,
     metric: Metric,
     radii: NDArray[np.float64],
     report: Report,
 ) -> Trained:
-    (n_maps, n_units, _), frame = start.shape, _frame(shards)
-    rule = Smoothing.of(lattice, neighborhood, radii.max(initial=0), shards.has_missing, shards.dtype)
+    """Train the codebooks `start` (maps x units x features) for one epoch at each of the `radii`."""
+    (n_maps, n_units, _), frame = start.shape, _search_frame(shards)
+    rule = NeighborhoodRule.of(lattice, neighborhood, radii.max(initial=0), shards.has_missing, shards.dtype)
 
     def maps(codebooks: NDArray[np.floating] | cl.Buffer, n_sets: int = n_maps) -> Maps:
         return Maps(Centres(codebooks, n_sets, n_units, frame), metric)
 
-    codebooks, lone = start.astype(shards.dtype), shards.only_shard
-    epochs = (
-        _OnDevice(lone, maps, codebooks, rule, len(radii))
-        if lone and len(radii)
-        else _ViaHost(shards, maps, codebooks, rule)
-    )
+    codebooks = start.astype(shards.dtype)
+    epochs: _DeviceEpochs | _HostEpochs
+    if shards.lone and len(radii):
+        epochs = _DeviceEpochs(shards.lone, maps, codebooks, rule, len(radii))
+    else:
+        epochs = _HostEpochs(shards, maps, codebooks, rule)
     for epoch, radius in enumerate(radii.tolist()):
         report("Training", epoch, len(radii))
         epochs.step(epoch, radius)
@@ -69,49 +70,48 @@ def train(
     best = int(means[-1].argmin())
     if n_maps > 1 and labels is not None:
         shards.each(engine.fill_labels, maps(codebooks[best], 1), labels)
-    return Trained(codebooks, means, best, _sizes(sums.reshape(n_maps, n_units, -1)[best], shards.table), labels)
+    return Trained(codebooks, means, best, _unit_sizes(sums.reshape(n_maps, n_units, -1)[best], shards.table), labels)
 
 
 class _Finished(NamedTuple):
     codebooks: NDArray[np.floating]
     errors: NDArray[np.float64]
-    """The sums of `engine.survey` before each epoch, end to end."""
+    """The sums of `engine.sum_quantization_errors` before each epoch, end to end."""
     last: NDArray[np.float64]
-    """The sums of one more sweep, with the final codebooks."""
+    """The sums of one more BMU pass, with the final codebooks."""
 
 
-class _OnDevice:
+class _DeviceEpochs:
     """With one shard, nothing is read back until the last epoch is queued."""
 
     def __init__(
-        self, shard: Shard, maps: _MapsOf, codebooks: NDArray[np.floating], rule: Smoothing, n_epochs: int
+        self, shard: Shard, maps: _MapsOf, codebooks: NDArray[np.floating], rule: NeighborhoodRule, n_epochs: int
     ) -> None:
-        self._session, self._smoother = shard.session, Smoother(shard.session, codebooks, rule)
-        self._epoch = engine.choose_epoch(shard, maps(self._smoother.codebooks), rule.missing)
+        self._session, self._updater = shard.session, CodebookUpdater(shard.session, codebooks, rule)
+        self._bmu_pass = engine.choose_bmu_pass(shard, maps(self._updater.codebooks), rule.missing)
         self._width = 2 * len(codebooks)
         self._history = Totals(shard.session, shard.dtype, n_epochs * self._width, "history")
-        self._sweep = LaunchGraph(shard.session, self._epoch.enqueue)
-        self._take_codebooks = LaunchGraph(shard.session, self._epoch.take_codebooks)
+        self._find_bmus = LaunchGraph(shard.session, self._bmu_pass.enqueue)
+        self._refresh_codebooks = LaunchGraph(shard.session, self._bmu_pass.refresh_codebooks)
 
     def step(self, epoch: int, radius: float) -> None:
-        self._sweep()
-        kept = Kept(
-            self._epoch.errors.buffer, self._epoch.first_error, self._width, self._history.buffer, epoch * self._width
-        )
-        self._smoother.step(self._epoch.sums.buffer, radius, kept)
-        self._take_codebooks()
-        if (epoch + 1) % self._epoch.per_wait == 0:
+        self._find_bmus()
+        errors, first = self._bmu_pass.errors.buffer, self._bmu_pass.first_error
+        copy = HistoryCopy(errors, first, self._width, self._history.buffer, epoch * self._width)
+        self._updater.step(self._bmu_pass.sums.buffer, radius, copy)
+        self._refresh_codebooks()
+        if (epoch + 1) % self._bmu_pass.epochs_per_wait == 0:
             self._session.throttle()
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
-        self._epoch.enqueue(labels_out)
-        return _Finished(self._smoother.read(), self._history.read(), self._epoch.read())
+        self._bmu_pass.enqueue(labels_out)
+        return _Finished(self._updater.read(), self._history.read(), self._bmu_pass.read())
 
 
-class _ViaHost:
-    """The host adds the shards' sums, and one device smooths them."""
+class _HostEpochs:
+    """With several shards, the host adds their sums, and one device updates the codebooks."""
 
-    def __init__(self, shards: Shards, maps: _MapsOf, codebooks: NDArray[np.floating], rule: Smoothing) -> None:
+    def __init__(self, shards: Shards, maps: _MapsOf, codebooks: NDArray[np.floating], rule: NeighborhoodRule) -> None:
         self._shards, self._maps, self._codebooks, self._rule = shards, maps, codebooks, rule
         self._errors: list[NDArray[np.float64]] = []
 
@@ -119,7 +119,7 @@ class _ViaHost:
         added = self._shards.sum(engine.accumulate, self._maps(self._codebooks), self._rule.missing)
         sums, errors = np.split(added, [-2 * len(self._codebooks)])
         self._errors.append(errors.copy())
-        self._codebooks = self._shards.once(smooth, self._codebooks, sums, self._rule, radius)
+        self._codebooks = self._shards.once(update_codebooks, self._codebooks, sums, self._rule, radius)
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
         last = self._shards.sum(engine.accumulate, self._maps(self._codebooks), self._rule.missing, labels_out)
@@ -133,16 +133,16 @@ def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:
     return sums[..., ::2] / sums[..., 1::2]
 
 
-def _sizes(sums: NDArray[np.float64], table: CheckedTable) -> NDArray[np.float64]:
-    """Each unit's rows, from its sums. With missing values, those that have its commonest feature.
+def _unit_sizes(sums: NDArray[np.float64], table: CheckedTable) -> NDArray[np.float64]:
+    """Each unit's number of rows, from its sums. With missing values, the count of its commonest feature.
 
-    A row of weight 2 counts as two. Weights that average under 1 are shares and not counts, and are scaled up to that.
+    A row of weight 2 counts as two. Weights that average under 1 are proportions, and are scaled to average 1.
     """
     weights: NDArray[np.float64] = sums[:, table.n_features :].max(axis=1)
-    return weights * min(max(table.mean_weight, table.n_usable / table.n_rows), _HEAVIEST_ROW)
+    return weights * min(max(table.mean_weight, table.n_usable / table.n_rows), _MAX_MEAN_WEIGHT)
 
 
-def _frame(shards: Shards) -> SearchFrame:
+def _search_frame(shards: Shards) -> SearchFrame:
     """From the rows, since a start can lie anywhere."""
     rows = shards.take(shards.table.spaced_rows(_FRAME_ROWS))
     return SearchFrame(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))

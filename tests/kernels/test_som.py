@@ -6,10 +6,10 @@ import pytest
 from clcluster import SOM
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import force_profile
-from clcluster.som import smoothing
+from clcluster.som.heuristics import SOMHeuristics
 from tests.kernels.profiles import BOTH_KINDS, BOTH_PRECISIONS, TOLERANCE, names
 from tests.reference import blobs
-from tests.som.reference import distances, train, unit_distances, winners
+from tests.som.reference import bmus, distances, train, unit_distances
 
 pytestmark = pytest.mark.kernels
 
@@ -34,14 +34,14 @@ def test_an_epoch_of_two_maps(profile, precision, either_search, used):
     check_epoch(rows(70, 2), (2, 9), precision, n_maps=2)
     sums = ["sort_labels", "sum_sorted"] if "gpu" in profile else ["sum_by_label"]
     steps = ["assign_accumulate"] if either_search == "fused" else ["exact_argmin", "sum_distances", *sums]
-    assert names(used) >= {"som/smooth", *(f"nearest/{step}" for step in steps)}
+    assert names(used) >= {"som/update_codebook", *(f"nearest/{step}" for step in steps)}
 
 
 @BOTH_PRECISIONS
-def test_two_maps_smoothed_separably(profile, precision, used, monkeypatch):
-    monkeypatch.setattr(smoothing, "_GAIN_WORTH_LINES", 0)
+def test_two_maps_smoothed_separably(profile, precision, used, force):
+    force(SOMHeuristics, separable_min_gain=0)
     check_epoch(rows(40, 4), (3, 5), precision, n_maps=2, lattice="hexagonal")
-    assert "som/smooth_separable" in names(used)
+    assert "som/update_separable" in names(used)
 
 
 @BOTH_KINDS
@@ -75,7 +75,7 @@ def check_approximate(n_features, n_units, precision, metric="euclidean"):
     X = rows(70, n_features)
     start = np.r_[X[: n_units - 1], X[:1]]  # the twins' rows are ambiguous
     model = SOM((1, n_units), init=start, n_epochs=0, metric=metric, precision=precision).fit(X)
-    np.testing.assert_array_equal(model.labels_, winners(distances(X, start, metric)))
+    np.testing.assert_array_equal(model.labels_, bmus(distances(X, start, metric)))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT, force_profile
 from clcluster.shards import CheckedTable, open_shards
 from tests.reference import BIG_GPU, SMALL_GPU, blobs
-from tests.som.reference import distances, winners
+from tests.som.reference import bmus, distances
 
 # Each with a width at which it has its own approximate kernel. This machine's own may be a real GPU, with tensor cores.
 DEVICES = {
@@ -163,8 +163,8 @@ def test_exact_ties(n_features, ties_last):
     rows = np.random.default_rng(0).integers(2, size=(1200, n_features)).astype(np.float32)
     X, centres = rows[:-70], np.r_[rows[-70:], rows[-70:-40]]
     table = distances(X, centres)
-    assert (winners(table) != table.argmin(1)).mean() > 0.3
-    expected = winners(table) if ties_last else table.argmin(1)
+    assert (bmus(table) != table.argmin(1)).mean() > 0.3
+    expected = bmus(table) if ties_last else table.argmin(1)
     np.testing.assert_array_equal(nearest(X, centres, ties_last=ties_last)[0], expected)
 
 

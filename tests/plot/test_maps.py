@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 
 from clcluster import SOM, plot
 from clcluster.plot import maps
+from clcluster.som.estimator import fitted_lattice
 from tests.plot.drawn import colours_at, note, overlaps, render
 
 
@@ -19,7 +20,9 @@ def places(som):
     row, column = np.divmod(np.arange(len(som.codebook_)), som.shape[1])
     hexagonal = som.lattice == "hexagonal"
     found = np.column_stack([column + row % 2 / 2, row * np.sqrt(0.75)] if hexagonal else [column, row])
-    for unit, (distances, neighbours) in enumerate(zip(cdist(found, found), som._lattice().neighbours(), strict=True)):
+    for unit, (distances, neighbours) in enumerate(
+        zip(cdist(found, found), fitted_lattice(som).neighbours(), strict=True)
+    ):
         assert set(np.flatnonzero(distances < 1.5)) - {unit} == set(neighbours) - {-1}
     return found
 

@@ -7,8 +7,8 @@ def unit_distances(shape, lattice="rectangular", toroid=False):
     row, column = np.indices(shape).reshape(2, -1)
     height = 0.75**0.5 if lattice == "hexagonal" else 1
     points = np.c_[column + (lattice == "hexagonal") * (row % 2) / 2, row * height]
-    turns = [-1, 0, 1] if toroid else [0]
-    copies = [points + np.array([i * shape[1], j * shape[0] * height]) for i in turns for j in turns]
+    wraps = [-1, 0, 1] if toroid else [0]
+    copies = [points + np.array([i * shape[1], j * shape[0] * height]) for i in wraps for j in wraps]
     return np.min([np.linalg.norm(points[:, None] - copy, axis=2) for copy in copies], axis=0)
 
 
@@ -26,7 +26,7 @@ def distances(X, codebook, metric="euclidean"):
     return found
 
 
-def winners(table):
+def bmus(table):
     return table.shape[1] - 1 - table[:, ::-1].argmin(1)
 
 
@@ -45,9 +45,9 @@ def train(X, codebook, apart, radius, n_epochs, neighborhood="gaussian", metric=
     w = np.ones(len(X)) if sample_weight is None else sample_weight
     table = distances(X, codebook, metric)
     for r in np.linspace(*radius, n_epochs):
-        shares = weights_of(neighborhood, apart, r)[:, winners(table)] * w
-        totals = shares @ ~np.isnan(X)
-        codebook = np.where(totals > 0, shares @ np.nan_to_num(X) / np.where(totals > 0, totals, 1), codebook)
+        weights = weights_of(neighborhood, apart, r)[:, bmus(table)] * w
+        totals = weights @ ~np.isnan(X)
+        codebook = np.where(totals > 0, weights @ np.nan_to_num(X) / np.where(totals > 0, totals, 1), codebook)
         table = distances(X, codebook, metric)
         history.append(np.average(table.min(1), weights=w))
     return codebook, np.array(history)

@@ -8,10 +8,10 @@ import pytest
 from clcluster import SOM, context
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import force_profile
-from clcluster.som import smoothing
+from clcluster.som.heuristics import SOMHeuristics
 from tests.processes import run_on_two_devices
 from tests.reference import BIG_GPU, SMALL_GPU, blobs, relative
-from tests.som.reference import distances, train, unit_distances, winners
+from tests.som.reference import bmus, distances, train, unit_distances
 
 NEIGHBORHOODS = ["gaussian", "cut_gaussian", "bubble", "epanechnikov"]
 LATTICES = list(itertools.product(["rectangular", "hexagonal"], [False, True]))
@@ -59,27 +59,27 @@ def test_a_long_map_is_smoothed_only_within_reach(lattice, toroid, neighborhood,
     check(blobs(700, 3, 4), (62, 3), (radius, radius), 1, lattice=lattice, toroid=toroid, neighborhood=neighborhood)
 
 
-@pytest.fixture(params=["whole", "by lines"])
-def either_smoothing(request, monkeypatch):
-    monkeypatch.setattr(smoothing, "_GAIN_WORTH_LINES", 0 if request.param == "by lines" else np.inf)
+@pytest.fixture(params=["direct", "separable"])
+def either_update(request, force):
+    force(SOMHeuristics, separable_min_gain=0 if request.param == "separable" else np.inf)
 
 
 @pytest.mark.parametrize(("lattice", "toroid"), LATTICES)
 @pytest.mark.parametrize("radius", [0, 0.1, 1.3, 30])
-def test_a_gaussian_over_empty_rows_and_columns(either_smoothing, lattice, toroid, radius):
+def test_a_gaussian_over_empty_rows_and_columns(either_update, lattice, toroid, radius):
     X = blobs(600, 9, 4)
     weights = np.arange(600) % 23 == 0
     for shape in (18, 21), (20 - (not toroid), 2), (2, 35):
         check(X, shape, (radius, radius), 1, 1.0 * weights, lattice=lattice, toroid=toroid)
 
 
-def test_a_gaussian_with_missing_values(either_smoothing):
+def test_a_gaussian_with_missing_values(either_update):
     X = blobs(500, 5, 4)
     X[:, 1:][np.random.default_rng(0).random((500, 4)) < 0.4] = np.nan
     check(X, (7, 9), n_epochs=2, lattice="hexagonal")
 
 
-def test_units_that_only_one_unit_reaches_tie(either_smoothing):
+def test_units_that_only_one_unit_reaches_tie(either_update):
     start = np.random.default_rng(0).normal(50, 1, (15 * 14, 3)).astype(np.float32)
     start[31] = 0
     model = SOM((15, 14), init=start, radius=(3, 3), n_epochs=1).fit(blobs(200, 3, 2).astype(np.float32))
@@ -88,7 +88,7 @@ def test_units_that_only_one_unit_reaches_tie(either_smoothing):
 
 @pytest.mark.parametrize("shape", [(1, 60), (60, 1)])
 @pytest.mark.parametrize("precision", ["single", "double"])
-def test_a_gaussian_reaches_as_far_in_either_precision(either_smoothing, precision, shape):
+def test_a_gaussian_reaches_as_far_in_either_precision(either_update, precision, shape):
     start = np.r_[5.0, 100 + np.arange(59)][:, None]
     model = SOM(shape, init=start, radius=(1, 1), n_epochs=1, precision=precision).fit([[1.0], [3.0]])
     np.testing.assert_allclose(model.codebook_[:39], 2, rtol=1e-5)  # exp(-38^2 / 2) is 3e-314
@@ -144,31 +144,31 @@ def test_on_the_kernels_of_a_gpu(changes):
 
 
 @pytest.mark.parametrize("shift", [0, 1e4])
-def test_single_precision_holds_far_from_the_origin(either_smoothing, shift):
+def test_single_precision_holds_far_from_the_origin(either_update, shift):
     X = (blobs(20_000, 8, 4) + shift).astype(np.float32)
     check(X, (12, 12), n_epochs=1, tolerance=max(1e-4, 2 * np.spacing(np.float32(shift))))
 
 
-def test_single_precision_holds_a_small_group_beside_a_distant_one(either_smoothing):
+def test_single_precision_holds_a_small_group_beside_a_distant_one(either_update):
     rng = np.random.default_rng(0)
     X = np.r_[rng.normal(100, 30, (9000, 8)), rng.normal(2e5, 1e4, (9000, 8))].astype(np.float32)
     start = X[8950:9050]
     model = SOM((1, 100), init=start, radius=(1, 1), n_epochs=1).fit(X)
     expected, _ = train(X, start, unit_distances((1, 100)), (1, 1), 1)
     np.testing.assert_allclose(model.codebook_, expected, rtol=2e-6)
-    np.testing.assert_array_equal(model.labels_, winners(distances(X, model.codebook_)))
+    np.testing.assert_array_equal(model.labels_, bmus(distances(X, model.codebook_)))
 
 
 @pytest.mark.parametrize("changes", [{}, SMALL_GPU], ids=["own", "small gpu"])
 @pytest.mark.parametrize(("far", "weight"), [(1e6, 1e-6), (1e8, 1e-9)])
-def test_a_light_outlier_costs_no_unit_its_digits(either_smoothing, changes, far, weight):
+def test_a_light_outlier_costs_no_unit_its_digits(either_update, changes, far, weight):
     X, weights = np.random.default_rng(0).normal(size=(3000, 3)).astype(np.float32), np.ones(3000)
     X[0], weights[0] = far, weight
     start = X[1:257].copy()
     start[136], start[137] = far, 50  # the outlier's unit, and an empty one beside it
     with force_profile(**changes):
         model = SOM((16, 16), init=start, radius=(2, 2), n_epochs=1).fit(X, sample_weight=weights)
-    shares = np.exp(-(unit_distances((16, 16))[:, winners(distances(X, start))] ** 2) / 8) * weights
+    shares = np.exp(-(unit_distances((16, 16))[:, bmus(distances(X, start))] ** 2) / 8) * weights
     np.testing.assert_allclose(model.codebook_, shares @ X / shares.sum(1)[:, None], rtol=0, atol=1e-5)
 
 

@@ -49,7 +49,7 @@ def test_one_epoch_is_one_finite_update_at_the_first_radius():
     np.testing.assert_allclose(SOM((5, 6), n_epochs=1, radius=(3, 1)).fit(X).codebook_, expected, rtol=1e-5)
 
 
-def test_stored_winners_and_errors_belong_to_the_stored_codebook():
+def test_stored_bmus_and_errors_belong_to_the_stored_codebook():
     X = np.random.default_rng(0).random((2000, 7))
     model = SOM((6, 8), lattice="hexagonal", toroid=True, n_epochs=3).fit(X)
     np.testing.assert_array_equal(model.labels_, model.predict(X))
@@ -139,9 +139,9 @@ def test_measures_of_a_map(given, lattice, toroid, shape):
     options = {"unit_distances": 3 * apart} if given else {"lattice": lattice, "toroid": toroid}
     model = SOM(shape, init="random", n_epochs=0, random_state=0, **options).fit(X)
     near, order = (apart > 0) & (apart < 1.5), distances(X, model.codebook_).argsort(1)
-    torn, weights = ~near[order[:, 0], order[:, 1]], np.arange(len(X))
-    assert model.topographic_error(X) == pytest.approx(torn.mean())
-    assert model.topographic_error(X, weights) == pytest.approx(np.average(torn, weights=weights))
+    apart, weights = ~near[order[:, 0], order[:, 1]], np.arange(len(X))
+    assert model.topographic_error(X) == pytest.approx(apart.mean())
+    assert model.topographic_error(X, weights) == pytest.approx(np.average(apart, weights=weights))
     np.testing.assert_array_equal(model.hits(X), np.bincount(order[:, 0], minlength=len(apart)).reshape(shape))
     expected = (distances(model.codebook_, model.codebook_) * near).sum(1) / near.sum(1)
     np.testing.assert_allclose(model.umatrix(), expected.reshape(shape))
@@ -154,7 +154,7 @@ def test_the_umatrix_is_in_the_maps_metric(metric):
     np.testing.assert_allclose(model.umatrix(), distances(start, start, metric)[0, 1])
 
 
-def test_one_unit_has_no_tears_and_no_heights():
+def test_one_unit_has_no_topographic_error_and_a_flat_umatrix():
     model = SOM((1, 1)).fit(X := blobs(50, 2, 1))
     assert (model.topographic_error(X), model.umatrix().tolist(), model.metacluster(1).tolist()) == (0, [[0]], [0])
 

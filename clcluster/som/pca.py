@@ -8,10 +8,10 @@ from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Shard, Shards
+from clcluster.som.heuristics import SOMHeuristics
 
 _DIRECTIONS = 4  # in one pass: see kernels_cl/som/project.cl
 _MAX_PASSES = 12
-_SEGMENTS_PER_GROUP = 16
 
 
 def principal_components(shards: Shards, mean: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -36,17 +36,19 @@ def principal_components(shards: Shards, mean: NDArray[np.float64]) -> NDArray[n
 
 
 def _scatter_times(shard: Shard, mean: NDArray[np.floating], directions: NDArray[np.floating]) -> NDArray[np.float64]:
+    """The scatter matrix of the rows about `mean`, times `directions`."""
     session, dtype, n_features = shard.session, shard.dtype, shard.n_features
     project, project_back = (session.kernel(f"som/{name}", dtype) for name in ("project", "project_back"))
     centre, axes = session.write("centre", mean), session.write("directions", directions)
     totals, row_bytes = Totals(session, dtype, directions.size), _DIRECTIONS * dtype.itemsize
+    per_group = SOMHeuristics.current().pca_segments_per_group
     for chunk in shard.chunks(session.profile.segments_per_launch(16 * n_features, row_bytes)):
-        n_parts = ceil_div(chunk.n_segments, _SEGMENTS_PER_GROUP)
+        n_partials = ceil_div(chunk.n_segments, per_group)
         scores = session.buffer("projections", chunk.n_segments * SEGMENT * row_bytes)
-        parts = session.buffer("parts", n_parts * directions.nbytes)
+        partials = session.buffer("parts", n_partials * directions.nbytes)
         rows = (chunk.values, chunk.weights, chunk.first_segment, n_features)
         project(session.queue, chunk.n_segments, *rows, centre, axes, scores)
-        runs = (chunk.values, chunk.first_segment, chunk.n_segments, _SEGMENTS_PER_GROUP, n_features)
-        project_back(session.queue, (ceil_div(n_features, 2), n_parts), *runs, centre, scores, parts)
-        totals.add(parts, n_parts, directions.size)
+        runs = (chunk.values, chunk.first_segment, chunk.n_segments, per_group, n_features)
+        project_back(session.queue, (ceil_div(n_features, 2), n_partials), *runs, centre, scores, partials)
+        totals.add(partials, n_partials, directions.size)
     return totals.read().reshape(directions.shape)

@@ -1,18 +1,18 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/exp.mako"/>
-<%namespace file="/kernels_cl/som/smoothing.mako" import="*"/>
-// The batch update: with n[v] the weight of the rows that unit v won and m[v] their mean,
-//     new[u] = m[a] + sum over v of h(u, v) n[v] (m[v] - m[a]) / sum over v of h(u, v) n[v].
-// A unit without weight keeps its vector in `new`.
+<%namespace file="/kernels_cl/som/update.mako" import="*"/>
+// The batch update: with n[v] the weight of the rows whose BMU is v, and m[v] their mean,
+//     codebooks[u] = m[a] + sum over v of h(u, v) n[v] (m[v] - m[a]) / sum over v of h(u, v) n[v].
+// A unit without weight keeps its vector. h is the neighbourhood function.
 // The anchor a is the heaviest unit, which keeps single precision far from the origin.
 // Neither it nor the order of the sums depends on u, so units with the same weights get the same bits, and tie.
-// `means` holds average.cl's results. A work-item takes a vector of units u, ${block} of their
-// features, and every `slices`th v among the `n_visited` that begin `lead` before its own lattice row.
-% if given:
-// places[v][u] is the squared distance from u to v.
-#define SQUARED_DISTANCE(v) places[(ulong)(v) * n_vectors + vector]
+// `means` holds unit_means.cl's results. A work-item takes a vector of units u, ${block} of their
+// features, and every `slices`th v among the `n_visited` that begin `lead` units before its own lattice row.
+% if custom_distances:
+// positions[v][u] is the squared distance from u to v.
+#define SQUARED_DISTANCE(v) positions[(ulong)(v) * n_vectors + vector]
 % else:
-// places holds every unit's x, and then every unit's row. Squared distances are exact.
+// positions holds every unit's x, and then every unit's row. Squared distances are exact.
 #define SQUARED_DISTANCE(v) squared_distance(own_x - xs[v], own_y - xs[n_vectors * WIDTH + (v)], x_period, y_period, row_step)
 
 static inline vec squared_distance(vec dx, vec dy, real x_period, real y_period, real squared_row_step) {
@@ -51,10 +51,10 @@ static inline vec squared_distance(vec dx, vec dy, real x_period, real y_period,
     }[neighborhood]
 %>\
 
-KERNEL void smooth(global const real4 *restrict means, uint n_units, uint n_features,
-                   global const vec *restrict places, real x_period, real y_period, real row_step,
-                   uint row_length, uint lead, uint n_visited, real squared_radius, real decay,
-                   uint slices, global real *restrict new, ulong first_task, ulong n_tasks) {
+KERNEL void update_codebook(global const real4 *restrict means, uint n_units, uint n_features,
+                            global const vec *restrict positions, real x_period, real y_period, real row_step,
+                            uint row_length, uint lead, uint n_visited, real squared_radius, real decay,
+                            uint slices, global real *restrict codebooks, ulong first_task, ulong n_tasks) {
 % if group_size > 1:
     local vec shared[GROUP];
 % endif
@@ -64,14 +64,14 @@ KERNEL void smooth(global const real4 *restrict means, uint n_units, uint n_feat
     const uint vector = task % n_vectors, first_feature = task / n_vectors % n_blocks * ${block};
     const ulong first_unit = task / n_vectors / n_blocks * n_units;
     const uint first = (vector * WIDTH / row_length * row_length + n_units - lead) % n_units;
-    // A stretch that passes the last unit is visited from unit 0, and then after a gap.
+    // A range that passes the last unit is visited from unit 0, and then after a gap.
     const uint end = min(first + n_visited, n_units), n_wrapped = first + n_visited - end;
     const uint gap = (first - n_wrapped) / slices * slices;
-    new += first_unit * n_features;
+    codebooks += first_unit * n_features;
     means += task / n_vectors * n_units * ${pitch // 4};
-% if not given:
-    global const real *xs = (global const real *)places;
-    const vec own_x = places[vector], own_y = places[n_vectors + vector];
+% if not custom_distances:
+    global const real *xs = (global const real *)positions;
+    const vec own_x = positions[vector], own_y = positions[n_vectors + vector];
 % endif
 
 % if neighborhood == "gaussian":
@@ -86,20 +86,20 @@ ${find_anchor(visit, f"{h} * n")}\
 ${combine("heaviest", "GREATER({0}, {1})")}\
     anchor = own_heaviest == heaviest ? anchor : (vec)REAL_MAX;
 ${combine("anchor", "LESSER({0}, {1})")}\
-${begin_moves()}\
+${begin_sums()}\
 ${visit()}\
-${add_moves(f"{h} * n")}\
+${add_to_sums(f"{h} * n")}\
     }
 ${combine("total", "{0} + {1}")}\
 % if neighborhood == "gaussian":
     total = nearest * decay < 745 ? total : (vec)0;  // where exp underflows in double precision
 % endif
 % for j in range(block):
-${combine(f"move{j}", "{0} + {1}")}\
+${combine(f"offset{j}", "{0} + {1}")}\
 % endfor
     if (slice > 0 || wanted > task) return;
-${end_moves()}\
+${end_sums()}\
     for (uint lane = 0; lane < min((uint)WIDTH, n_units - vector * WIDTH); lane++)
         for (uint j = 0; j < min(${block}u, n_features - first_feature); j++)
-            if (totals[lane] > 0) new[(ulong)(vector * WIDTH + lane) * n_features + first_feature + j] = values[j][lane];
+            if (totals[lane] > 0) codebooks[(ulong)(vector * WIDTH + lane) * n_features + first_feature + j] = values[j][lane];
 }

@@ -1,4 +1,4 @@
-"""What a codebook says by itself: distances between neighbouring units, and groups of units."""
+"""What needs only a codebook and no rows: the U-matrix, and the metaclusters of the units."""
 
 from numbers import Integral
 
@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.estimator import metaclusters
+from clcluster.nearest import Metric
+from clcluster.som.heuristics import SOMHeuristics
 from clcluster.som.lattice import Lattice
 
-_MAX_LINKED_UNITS = 4096  # linkage holds the distance of every pair
 
-
-def umatrix(codebook: NDArray[np.float64], lattice: Lattice, metric: str) -> NDArray[np.float64]:
+def umatrix(codebook: NDArray[np.float64], lattice: Lattice, metric: Metric) -> NDArray[np.float64]:
     neighbours = lattice.neighbours()
     vectors = _compared(codebook, metric)
     sums = np.zeros(len(codebook))
@@ -25,13 +25,14 @@ def umatrix(codebook: NDArray[np.float64], lattice: Lattice, metric: str) -> NDA
 
 
 def metacluster(
-    codebook: NDArray[np.float64], n: int, metric: str, sizes: NDArray[np.float64] | None
+    codebook: NDArray[np.float64], n: int, metric: Metric, sizes: NDArray[np.float64] | None
 ) -> NDArray[np.int64]:
     """Link the units that have rows, or on a large map a sample of them. The others join the nearest of those.
 
     Without `sizes`, every unit counts once.
     """
-    vectors, n_linked = _compared(codebook, metric), max(_MAX_LINKED_UNITS, int(n) if isinstance(n, Integral) else 0)
+    vectors = _compared(codebook, metric)
+    n_linked = max(SOMHeuristics.current().max_linked_units, int(n) if isinstance(n, Integral) else 0)
     used = np.ones(len(vectors), bool) if sizes is None else sizes > 0
     if used.sum() > n_linked:
         used[used] = _sample(vectors[used], n_linked)
@@ -46,7 +47,7 @@ def _sample(vectors: NDArray[np.float64], n_linked: int) -> NDArray[np.bool_]:
     return linked
 
 
-def _compared(codebook: NDArray[np.float64], metric: str) -> NDArray[np.float64]:
+def _compared(codebook: NDArray[np.float64], metric: Metric) -> NDArray[np.float64]:
     """The vectors, or for the cosine distance, their directions."""
     if metric != "cosine":
         return codebook
