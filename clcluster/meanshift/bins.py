@@ -1,9 +1,9 @@
-"""Seeds at the points of a lattice that have rows near them."""
+"""Bin seeding: seeds at the grid points that have rows near them, as in scikit-learn's get_bin_seeds."""
 
 import numpy as np
 
 from clcluster.core.errors import warn
-from clcluster.meanshift.distinct import distinct
+from clcluster.meanshift.unique import unique_rows
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.shards import Block, CheckedTable
 
@@ -13,24 +13,24 @@ def bin_seeds(
 ) -> CheckedTable | None:
     """The bins that hold enough rows, in order of first appearance; or None if the rows should be the seeds.
 
-    The lattice passes through the caller's zero, as in scikit-learn, and the seeds are relative to the table's origin.
+    The grid passes through the caller's zero, as in scikit-learn, and the seeds are relative to the table's origin.
     """
     if size == 0:
         return None
-    bins, leaders = work.session.buffer("seeds values", rows.values.size), work.uints("leaders", rows.n_rows)
-    # Bins are counted from an even one near the origin, so that halves round the same way.
+    bins, parents = work.session.buffer("seeds values", rows.values.size), work.uints("parents", rows.n_rows)
+    # Bins are counted from an even one near the origin, so that ties round as they would from 0.
     origin = np.zeros(table.n_features) if table.origin is None else table.origin
     phases = np.fmod(origin, 2 * size)
-    lattice = (work.session.write("phases", phases.astype(work.dtype)), min(float(size), work.largest))
-    work.run_each("bin", rows.n_rows, rows.values, rows.n_rows, table.n_features, *lattice, bins)
-    every = work.all_rows("active 0", rows.n_rows)
-    firsts = distinct(work, "active 1", bins, rows.weights, every, leaders, first=True)
+    grid = (work.session.write("phases", phases.astype(work.dtype)), min(float(size), work.largest))
+    work.run_each("bin", rows.n_rows, rows.values, rows.n_rows, table.n_features, *grid, bins)
+    every = work.iota("active 0", rows.n_rows)
+    firsts = unique_rows(work, "active 1", bins, rows.weights, every, parents, first=True)
     found = np.empty((firsts.n, table.n_features), work.dtype)
     work.read_rows(bins, firsts, found)
 
     if min_frequency > 1:
-        leader_of = work.read_list(RowList(leaders, rows.n_rows))
-        frequencies = np.bincount(leader_of, table.weights)[work.read_list(firsts)] * table.mean_weight
+        parent_of = work.read_list(RowList(parents, rows.n_rows))
+        frequencies = np.bincount(parent_of, table.weights)[work.read_list(firsts)] * table.mean_weight
         if frequencies.max() < min_frequency:
             raise ValueError(
                 f"No bin of size {size:g} holds min_bin_freq={min_frequency} rows; the fullest has "

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,13 +20,13 @@ from clcluster.estimator.fitted import check_features
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.meanshift.bandwidth import estimate
-from clcluster.meanshift.choice import choose_bandwidth
-from clcluster.meanshift.climb import Ends, climb
+from clcluster.meanshift.bandwidth_search import choose_bandwidth
+from clcluster.meanshift.climb import Endpoints, climb
 from clcluster.meanshift.density import Density
-from clcluster.meanshift.index import Stopping, Window
+from clcluster.meanshift.index import RangeQuery, StopRule
+from clcluster.meanshift.inputs import check_weighted, have_double, precision_for, with_frame
 from clcluster.meanshift.labels import nearest_labels
-from clcluster.meanshift.tables import check_weighted, framed, have_double, precision_for
-from clcluster.meanshift.workspace import Workspace, check_room
+from clcluster.meanshift.workspace import Workspace, check_capacity
 from clcluster.runtime import DeviceSelector, Session, open_sessions
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import (
@@ -51,13 +51,16 @@ from clcluster.shards.magnitudes import (
 from clcluster.shards.origin import is_wider
 from clcluster.shards.table import result_dtype
 
-_MOST_STEPS = 1 << 31
+KernelShape = Literal["flat", "gaussian"]
+Assignment = Literal["nearest", "basin"]
+
+_MAX_STEPS = 1 << 31
 
 
-class _Found(NamedTuple):
+class _FitResult(NamedTuple):
     """What a fit finds, relative to its table's origin."""
 
-    ends: Ends
+    ends: Endpoints
     centres: Floats
     labels: NDArray[np.int64]
 
@@ -65,7 +68,7 @@ class _Found(NamedTuple):
 class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     """Mean shift on an OpenCL device: seeds climb to the modes of the density, and each mode is a cluster.
 
-    With the flat kernel it takes the place of `sklearn.cluster.MeanShift`.
+    With the flat kernel, it is a drop-in replacement for `sklearn.cluster.MeanShift`.
 
     Parameters
     ----------
@@ -74,11 +77,11 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         merged. "auto" tries many on a sample, and keeps the one whose clusters explain it best. By default it is
         scikit-learn's, that of `estimate_bandwidth`, which suits only two or three clusters.
     seeds : array-like of shape (n_seeds, n_features), default=None
-        By default, every row is a seed.
+        The starting points. By default, every row is a seed.
     bin_seeding : bool, default=False
-        Without `seeds`, start from the points of a lattice, a bandwidth apart, that are nearest to some row.
+        Without `seeds`, start from the points of a grid, a bandwidth apart, that are nearest to some row.
     min_bin_freq : int, default=1
-        Leave out lattice points with fewer rows.
+        With `bin_seeding`, leave out grid points with fewer rows.
     cluster_all : bool, default=True
         If false, a row that is more than a bandwidth from every centre has the label -1 in `labels_`.
     n_jobs : int, default=None
@@ -86,14 +89,15 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     max_iter : int, default=300
         A seed moves at most `max_iter + 1` times.
     kernel : {"flat", "gaussian"}, default="flat"
+        How rows are weighted by their distance from a seed.
     cutoff : float, default=None
         Rows beyond this distance from a seed have no weight. By default, one bandwidth for the flat kernel, and
         three for the Gaussian.
     tol : float, default=None
         A seed stops once it moves by no more than this distance. By default, bandwidth / 1000.
     assign : {"nearest", "basin"}, default="nearest"
-        Label a row by the centre nearest to it, or nearest to where it climbs to. For the second, the model keeps a
-        copy of the training rows, whose density new rows climb.
+        Label a row by its nearest centre, or by the mode that it climbs to. For "basin", the model keeps a copy of
+        the training rows, whose density new rows climb.
     verbose : int, default=0
         If true, show a progress bar on standard error.
     device : str, Device, list or None, default=None
@@ -105,8 +109,9 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     Attributes
     ----------
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
-        The strongest first.
+        The modes, the densest first.
     labels_ : ndarray of shape (n_rows,)
+        The cluster of each row.
     points_ : ndarray of shape (n_seeds, n_features)
         Where each seed ended. One without neighbours stays where it began.
     bandwidth_ : float
@@ -114,8 +119,9 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     n_iter_ : int
         The most moves of any seed, less one.
     n_features_in_ : int
+        The number of columns of X.
     feature_names_in_ : ndarray of str
-        Only if X had column names.
+        The names of those columns, if X had any.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -127,26 +133,26 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         "cluster_all": ["boolean"],
         "n_jobs": [Integral, None],
         "max_iter": [Interval(Integral, 0, None, closed="left")],
-        "kernel": [StrOptions({"flat", "gaussian"})],
+        "kernel": [StrOptions(set(get_args(KernelShape)))],
         "cutoff": [Interval(Real, 0, math.inf, closed="right"), None],
         "tol": [Interval(Real, 0, None, closed="left"), None],
-        "assign": [StrOptions({"nearest", "basin"})],
+        "assign": [StrOptions(set(get_args(Assignment)))],
     }
 
     def __init__(
         self,
         *,
-        bandwidth: float | str | None = None,
+        bandwidth: float | Literal["auto"] | None = None,
         seeds: ArrayLike | None = None,
         bin_seeding: bool = False,
         min_bin_freq: int = 1,
         cluster_all: bool = True,
         n_jobs: int | None = None,
         max_iter: int = 300,
-        kernel: str = "flat",
+        kernel: KernelShape = "flat",
         cutoff: float | None = None,
         tol: float | None = None,
-        assign: str = "nearest",
+        assign: Assignment = "nearest",
         verbose: int = 0,
         device: DeviceSelector = None,
         precision: Precision = "auto",
@@ -169,14 +175,14 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     @all_or_nothing
     @fits_table
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Find the modes of X, and label its rows. A row of weight 2 counts as two rows."""
+        """Find the modes of X, (n_rows, n_features), and label its rows. A row of weight 2 counts as two rows."""
         self._validate_params()
         given = check_weighted(self, X, sample_weight)
         with open_sessions(self.device, given.queue) as sessions, progress_bar(bool(self.verbose)) as report:
             density, seeds = self._load(given, self.precision, sessions)
             bandwidth = self._bandwidth(density, report)
             found = self._find(density, seeds, bandwidth, report)
-            step = _coarse_step(found, bandwidth)
+            step = _coarse_rounding(found, bandwidth)
             if step and self.precision == "auto" and is_wider(given.values.dtype, np.float32) and have_double(sessions):
                 density, seeds = self._load(given, "double", sessions)
                 found = self._find(density, seeds, bandwidth, report)
@@ -234,9 +240,9 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         with open_sessions(self.device, table.queue) as sessions:
             if frame and precision == "auto" and have_double(sessions):
                 precision = frame.precision
-            density = Density(sessions, *framed(training, precision, frame, sessions))
+            density = Density(sessions, *with_frame(training, precision, frame, sessions))
             centres = self._centres(density.table, density.work.dtype)
-            ends = density.ends_of(table, *self._rules(density.work, self.bandwidth_))
+            ends = density.climb_rows(table, *self._shift_rules(density.work, self.bandwidth_))
             return density.labels(ends, centres, self.bandwidth_, cluster_all=self.cluster_all)
 
     def _new_rows(self, X: Any) -> CheckedTable:
@@ -255,7 +261,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         self, given: CheckedTable, precision: Precision, sessions: Sequence[Session]
     ) -> tuple[Density, CheckedTable | None]:
         """The rows on the devices, and the caller's seeds."""
-        table, dtype = framed(given, precision, Survey(), sessions)
+        table, dtype = with_frame(given, precision, Survey(), sessions)
         warn_if_weights_vanish(table, dtype)
         seeds = self._given_seeds(sessions, table, dtype)
         return Density(sessions, table, dtype), seeds
@@ -269,36 +275,36 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         if seeds.shape[1] != table.n_features:
             raise ValueError(f"seeds has {seeds.shape[1]} features, but X has {table.n_features}.")
         for session in sessions:
-            check_room(session, len(seeds), table.n_features, dtype)
+            check_capacity(session, len(seeds), table.n_features, dtype)
         seeds = table.shift(seeds)
         check_magnitude("seeds", seeds, dtype, LARGEST_VALUE[dtype.itemsize])
         return CheckedTable(seeds, frame=table.frame)
 
     def _bandwidth(self, density: Density, report: Report) -> float:
         if isinstance(self.bandwidth, str):
-            return choose_bandwidth(density, partial(self._rules, density.work), report)
+            return choose_bandwidth(density, partial(self._shift_rules, density.work), report)
         return float(estimate(density.work, density.table) if self.bandwidth is None else self.bandwidth)
 
-    def _rules(self, work: Workspace, bandwidth: float) -> tuple[Window, Stopping]:
+    def _shift_rules(self, work: Workspace, bandwidth: float) -> tuple[RangeQuery, StopRule]:
         """How seeds move and when they stop, at this bandwidth."""
         gaussian = self.kernel == "gaussian" and bandwidth > 0
-        reach = (3 if gaussian else 1) * bandwidth if self.cutoff is None or not bandwidth else float(self.cutoff)
+        cutoff = (3 if gaussian else 1) * bandwidth if self.cutoff is None or not bandwidth else float(self.cutoff)
         work.check_squarable("The bandwidth", bandwidth)
-        work.check_squarable("The cutoff", reach)
+        work.check_squarable("The cutoff", cutoff)
         tol = 1e-3 * bandwidth if self.tol is None else float(self.tol)
-        stopping = Stopping(min(tol, work.largest), min(int(self.max_iter), _MOST_STEPS))
-        return Window("gaussian" if gaussian else "flat", reach, bandwidth), stopping
+        stop_rule = StopRule(min(tol, work.largest), min(int(self.max_iter), _MAX_STEPS))
+        return RangeQuery("gaussian" if gaussian else "flat", cutoff, bandwidth), stop_rule
 
-    def _find(self, density: Density, seeds: CheckedTable | None, bandwidth: float, report: Report) -> _Found:
-        window, stopping = self._rules(density.work, bandwidth)
+    def _find(self, density: Density, seeds: CheckedTable | None, bandwidth: float, report: Report) -> _FitResult:
+        query, stop_rule = self._shift_rules(density.work, bandwidth)
         if seeds is None and self.bin_seeding:
             seeds = density.bins(bandwidth, self.min_bin_freq)
-        landscapes = density.landscapes(window, stopping)
-        ends, basins = climb(landscapes, density.table, seeds, report), None
+        climbers = density.climbers(query, stop_rule)
+        ends, basins = climb(climbers, density.table, seeds, report), None
         if self.assign == "basin":
-            basins = (climb(landscapes, density.table, None, report) if seeds else ends).points
-        centres = density.modes(ends, window, of_rows=seeds is None)
-        return _Found(ends, centres, density.labels(basins, centres, bandwidth, cluster_all=self.cluster_all))
+            basins = (climb(climbers, density.table, None, report) if seeds else ends).points
+        centres = density.modes(ends, query, of_rows=seeds is None)
+        return _FitResult(ends, centres, density.labels(basins, centres, bandwidth, cluster_all=self.cluster_all))
 
 
 def restore_training_rows(model: MeanShift, rows: Floats) -> None:
@@ -306,7 +312,7 @@ def restore_training_rows(model: MeanShift, rows: Floats) -> None:
     model._training_rows = rows
 
 
-def _coarse_step(found: _Found, bandwidth: float) -> float:
+def _coarse_rounding(found: _FitResult, bandwidth: float) -> float:
     """Single precision's largest rounding step near the modes, if that is coarse for the bandwidth; otherwise 0.
 
     An outlier that is a cluster of its own loses nothing, however coarse its values are.

@@ -7,15 +7,13 @@ from numpy.typing import NDArray
 
 from clcluster.core.types import Floats
 from clcluster.estimator.fitted import row_labels
-from clcluster.meanshift.boxes import Boxes
-from clcluster.meanshift.index import Window, rank_weights, ranks_of
-from clcluster.meanshift.ordering import sort_by_place
+from clcluster.meanshift.index import RangeQuery, rank_weights, ranks_of
+from clcluster.meanshift.kd_tree import KDTreeIndex
+from clcluster.meanshift.sorting import kd_sort
 from clcluster.meanshift.workspace import Workspace
 from clcluster.nearest import NearestSearch
 from clcluster.runtime import SEGMENT
 from clcluster.shards import CheckedTable, Shard, Shards
-
-_MANY_CENTRES = 4096
 
 
 def nearest_labels(shards: Shards, centres: Floats, bandwidth: float, *, cluster_all: bool) -> NDArray[np.int64]:
@@ -25,7 +23,8 @@ def nearest_labels(shards: Shards, centres: Floats, bandwidth: float, *, cluster
 
 def _fill_labels(shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]) -> None:
     work = Workspace(shard.session, shard.dtype, shard.n_features)
-    search = _search_tree if len(centres) >= _MANY_CENTRES and not work.wide else _search_all
+    many = len(centres) >= work.heuristics.label_tree_min_centres
+    search = _search_tree if many and not work.wide else _search_all
     search(work, shard, centres, bandwidth, cluster_all, out)
 
 
@@ -37,23 +36,23 @@ def _search_all(
         labels = search.labels(chunk)
         if not cluster_all:
             rows = (chunk.values, chunk.first_segment, chunk.n_rows, shard.n_features)
-            work.run_each("disown", chunk.n_rows, *rows, search.values, min(bandwidth, work.largest), labels)
+            work.run_each("mask_outliers", chunk.n_rows, *rows, search.values, min(bandwidth, work.largest), labels)
         session.download(labels, np.int32, out[chunk.rows])
 
 
 def _search_tree(
     work: Workspace, shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]
 ) -> None:
-    """Most rows have a centre close by, so a search within a short reach settles them cheaply."""
-    places, order = work.load("seeds", CheckedTable(centres[::-1])).values, work.all_rows("order", len(centres))
-    sort_by_place(work, places, order, Boxes.leaf_size(work))
-    weights = work.session.write("strengths", rank_weights(len(centres)).astype(work.dtype))  # the first wins ties
+    """Most rows have a centre close by, so a search within a short cutoff settles them cheaply."""
+    positions, order = work.load("seeds", CheckedTable(centres[::-1])).values, work.iota("order", len(centres))
+    kd_sort(work, positions, order)
+    weights = work.session.write("intensities", rank_weights(len(centres)).astype(work.dtype))  # the first wins ties
     for chunk in shard.chunks(work.profile.segments_per_launch(1, 8)):
         labels = out[chunk.rows]
         labels[:] = -1
-        for reach in (2 * bandwidth, 32 * bandwidth, math.inf) if cluster_all else (bandwidth,):
+        for cutoff in (2 * bandwidth, 32 * bandwidth, math.inf) if cluster_all else (bandwidth,):
             if len(rows := np.flatnonzero(labels < 0)):
-                index = Boxes(work, places, weights, order, Window("nearest", reach))
+                index = KDTreeIndex(work, positions, weights, order, RangeQuery("nearest", cutoff))
                 listed = work.write_list("active 0", rows + chunk.first_segment * SEGMENT)
-                ranks = ranks_of(index.pick(chunk.values, listed))
+                ranks = ranks_of(index.best_weights(chunk.values, listed))
                 labels[rows] = np.where(ranks < 0, -1, len(centres) - 1 - ranks)

@@ -7,31 +7,31 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.core.errors import DeviceMemoryError
+from clcluster.core.types import Floats
+from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, CheckedTable
 from clcluster.shards.blocks import load_block
 from clcluster.shards.magnitudes import LARGEST_VALUE, remedy
 
-MOST_BOXED_FEATURES = 12
-"""Up to here, kernels keep a seed in registers and prune by boxes. Beyond, they loop over features."""
-_MOST_ROWS = 1 << 29  # the hash table of `distinct` is numbered in 32 bits
+_MAX_ROWS = 1 << 29  # the hash table of `unique_rows` is indexed in 32 bits
 
 
 class RowList(NamedTuple):
-    """The numbers of `n` rows, as uints on the device."""
+    """The indices of `n` rows, as uints on the device."""
 
     buffer: cl.Buffer
     n: int
 
 
-def check_room(session: Session, n_rows: int, n_features: int, dtype: np.dtype[np.floating]) -> None:
+def check_capacity(session: Session, n_rows: int, n_features: int, dtype: np.dtype[np.floating]) -> None:
     """Refuse rows or seeds that cannot be held whole."""
     profile, n_bytes = session.profile, round_up(n_rows, SEGMENT) * n_features * dtype.itemsize
     # Four copies (as given, sorted, moving, and as ends), and about sixteen numbers for each row.
     in_one, in_all = max(n_bytes, 16 * n_rows), 4 * n_bytes + 16 * n_rows * dtype.itemsize
-    if n_rows > _MOST_ROWS:
-        raise ValueError(f"Mean shift takes at most {_MOST_ROWS:,} rows or seeds, not {n_rows:,}.")
+    if n_rows > _MAX_ROWS:
+        raise ValueError(f"Mean shift takes at most {_MAX_ROWS:,} rows or seeds, not {n_rows:,}.")
     if in_one > profile.max_allocation or in_all > profile.memory:
         raise DeviceMemoryError(
             f"Mean shift holds all its rows on the device. {n_rows:,} x {n_features} in {dtype} need {in_all:,} "
@@ -41,22 +41,36 @@ def check_room(session: Session, n_rows: int, n_features: int, dtype: np.dtype[n
 
 
 class Workspace:
-    """A session, with the precision and the number of features. Rows are laid out as in a Block."""
+    """A session, with the precision and the number of features. Rows are laid out as in a Block.
+
+    Buffers are known by name, and steps that follow one another reuse a name to save memory.
+    """
 
     def __init__(self, session: Session, dtype: np.dtype[np.floating], n_features: int) -> None:
         self.session, self.profile, self.dtype, self.n_features = session, session.profile, dtype, n_features
-        self.wide = n_features > MOST_BOXED_FEATURES
+        self.heuristics = MeanShiftHeuristics.current()
+        self.wide = n_features > self.heuristics.kd_max_features
         self.largest = float(np.finfo(dtype).max)
         self.tile = self.profile.tile_vectors * self.profile.vector_width(dtype)
+        self.leaf_size = self.leaf_shape["leaf"] if self.wide else self.heuristics.kd_leaf_size
+
+    @property
+    def leaf_shape(self) -> dict[str, int]:
+        """The values of feature_loop.mako: a work-item compares `lanes` rows with `at_once` points of a leaf."""
+        many_registers = self.profile.many_registers
+        if self.profile.gpu:
+            leaf = min(256 // self.dtype.itemsize if many_registers else 16, self.heuristics.ball_max_gpu_leaf_size)
+            return {"lanes": 2, "leaf": leaf, "at_once": leaf}
+        return {"lanes": self.profile.vector_width(self.dtype), "leaf": 16, "at_once": 16 if many_registers else 4}
 
     def check_squarable(self, name: str, length: float) -> None:
         if 0 < length < 1 / LARGEST_VALUE[self.dtype.itemsize]:
             raise ValueError(f"{name}, {length:g}, is too small to square in {self.dtype}. {remedy(self.dtype)}")
 
-    def run(self, name: str, n_items: int, *arguments: Any, n_parts: int = 1, **values: Any) -> None:
-        """Launch at least n_items x n_parts work-items."""
+    def run(self, name: str, n_items: int, *arguments: Any, n_partitions: int = 1, **values: Any) -> None:
+        """Launch at least n_items x n_partitions work-items."""
         kernel = self.session.kernel(f"meanshift/{name}", self.dtype, **values)
-        kernel(self.session.queue, (ceil_div(n_items, kernel.group_size), n_parts), *arguments)
+        kernel(self.session.queue, (ceil_div(n_items, kernel.group_size), n_partitions), *arguments)
 
     def run_each(self, name: str, n_items: int, *arguments: Any, **values: Any) -> None:
         """Launch a kernel of kernels_cl/meanshift/each.mako."""
@@ -73,14 +87,14 @@ class Workspace:
         return self.session.buffer(name, n * self.dtype.itemsize)
 
     def load(self, name: str, table: CheckedTable) -> Block:
-        check_room(self.session, table.n_rows, self.n_features, self.dtype)
+        check_capacity(self.session, table.n_rows, self.n_features, self.dtype)
         self.session.queue.finish()  # uploads have a queue of their own, and kernels may be using this name
         return load_block(self.session, name, table, range(table.n_rows), self.dtype)
 
-    def all_rows(self, name: str, n: int) -> RowList:
+    def iota(self, name: str, n: int) -> RowList:
         """The list 0, 1, ..., n - 1."""
         buffer = self.uints(name, n)
-        self.run_each("count_up", n, n, 1, buffer)
+        self.run_each("iota", n, n, 1, buffer)
         return RowList(buffer, n)
 
     def write_list(self, name: str, rows: NDArray[np.integer]) -> RowList:
@@ -88,25 +102,25 @@ class Workspace:
 
     def zeros(self, name: str, n: int) -> cl.Buffer:
         buffer = self.uints(name, n)
-        self.run_each("count_up", n, n, 0, buffer)
+        self.run_each("iota", n, n, 0, buffer)
         return buffer
 
-    def take(self, name: str, rows: cl.Buffer, chosen: RowList, tile: int, first: int = 0) -> cl.Buffer:
-        """The chosen rows, from place `first` of the list, in tiles. Copies of the last fill the last tile."""
+    def gather(self, name: str, rows: cl.Buffer, chosen: RowList, tile: int, first: int = 0) -> cl.Buffer:
+        """The chosen rows, from index `first` of the list, in tiles. Copies of the last fill the last tile."""
         n_padded = round_up(chosen.n, tile)
-        taken = self.reals(name, n_padded * self.n_features)
-        self.run_each("take", n_padded, rows, self.n_features, chosen.buffer, first, chosen.n, n_padded, 1, tile, taken)
-        return taken
+        out = self.reals(name, n_padded * self.n_features)
+        self.run_each("gather", n_padded, rows, self.n_features, chosen.buffer, first, chosen.n, n_padded, 1, tile, out)
+        return out
 
-    def take_values(self, name: str, values: cl.Buffer, chosen: RowList, multiple: int = 1) -> cl.Buffer:
+    def gather_values(self, name: str, values: cl.Buffer, chosen: RowList, multiple: int = 1) -> cl.Buffer:
         """One real for each chosen row, and zeros up to a multiple."""
         n_padded = round_up(chosen.n, multiple)
-        taken = self.reals(name, n_padded)
-        self.run_each("take", n_padded, values, 1, chosen.buffer, 0, chosen.n, n_padded, 0, 1, taken)
-        return taken
+        out = self.reals(name, n_padded)
+        self.run_each("gather", n_padded, values, 1, chosen.buffer, 0, chosen.n, n_padded, 0, 1, out)
+        return out
 
-    def read_rows(self, rows: cl.Buffer, chosen: RowList, out: NDArray[np.floating]) -> None:
-        self.session.download(self.take("read", rows, chosen, 1), self.dtype, out)
+    def read_rows(self, rows: cl.Buffer, chosen: RowList, out: Floats) -> None:
+        self.session.download(self.gather("read", rows, chosen, 1), self.dtype, out)
 
     def read_list(self, chosen: RowList) -> NDArray[np.intp]:
         out = np.empty(chosen.n, np.intp)

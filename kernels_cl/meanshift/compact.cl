@@ -1,7 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-// After elect: `kept` gets the entries of `list` that are flagged, in order, and `total` their number.
-// A work-group takes a segment, and a work-item a stretch of it.
+// Stream compaction: `kept` gets the flagged entries of `list`, in order, and `total` their number.
+// A work-group takes a segment s, which has counts[s] flags.
 KERNEL void compact(global const uint *restrict list, uint n, global const uint *restrict flags,
                     global const uint *restrict counts, global uint *restrict kept, global uint *restrict total) {
     local uint earlier[GROUP], within[GROUP];

@@ -5,8 +5,8 @@
 // place is the number that precede it, found by bisection in each run. Equal keys go by their rows' first
 // n_features values, which may be none.
 KERNEL void merge_runs(global const real *restrict keys, global const uint *restrict list, uint n, uint run,
-                       uint merged, global const real *restrict rows, uint n_features,
-                       global real *restrict new_keys, global uint *restrict new_list) {
+                       uint merged, global const real *restrict rows, uint n_features, global real *restrict new_keys,
+                       global uint *restrict new_list) {
     EACH(k, n) {
         const uint first = k & ~(merged - 1), end = min(first + merged, n);
         const real key = keys[k];

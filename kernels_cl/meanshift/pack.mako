@@ -19,5 +19,5 @@ static inline int any_lane(mask m) {
 % endif
 }
 
-static inline pack lesser(pack a, pack b) { return LESSER(a, b); }
-static inline pack greater(pack a, pack b) { return GREATER(a, b); }
+static inline pack pack_min(pack a, pack b) { return LESSER(a, b); }
+static inline pack pack_max(pack a, pack b) { return GREATER(a, b); }

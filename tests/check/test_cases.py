@@ -59,10 +59,10 @@ def test_the_cases_reach_the_kernels_of_large_jobs_and_on_a_gpu_all(session, mon
     for case in CASES:
         assert_passes(case, "single")
     if not session.profile.gpu:
-        assert {"nearest/approx_argmin_cpu", "mixture/m_step", "meanshift/visit_balls", "similarity/top_k"} <= reached
+        assert {"nearest/approx_argmin_cpu", "mixture/m_step", "meanshift/ball_query", "similarity/top_k"} <= reached
         return
     kernels = {f"{path.parent.name}/{path.stem}" for path in source_root().glob("kernels_cl/*/*.cl")}
-    excused = ["_cpu", "/sum_by_label", "/steps", "/probe", "/exercise", "/gather"]  # for CPUs, or of no algorithm
+    excused = ["_cpu", "/sum_by_label", "/steps", "/probe", "/exercise", "rows/gather"]  # for CPUs, or of no algorithm
     on_tensor_cores = ["_tensor", "_product", "_halves", "_fp16", "_expanded", "/sift"]
     excused += ["_wide"] if session.profile.tensor_cores else on_tensor_cores
     excused += [] if session.profile.fp64 else ["/m_step", "/tied_covariance", "/factorise"]

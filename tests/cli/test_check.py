@@ -77,7 +77,7 @@ def test_a_case_that_hangs_is_ended(monkeypatch):
 
 PLANTED = {
     "kernels_cl/nearest/prepare_centres.cl": ("? constant_term :", "? constant_term * 1.01f :"),  # only in large jobs
-    "kernels_cl/meanshift/count_up.cl": ("KERNEL void", "#error planted\nKERNEL void"),
+    "kernels_cl/meanshift/iota.cl": ("KERNEL void", "#error planted\nKERNEL void"),
     "clcluster/rbm/shuffling.py": ("    session, every = ", "    __import__('os').abort()\n    session, every = "),
 }
 
@@ -96,7 +96,7 @@ def test_a_wrong_answer_a_failed_build_and_a_crash_are_each_reported(tmp_path):
     for pattern in (
         r"som_5x6 +single .* ok$",
         r"som_large_48d +single +NumPy +winners .* FAILED$",
-        r"mean_shift_2d .* FAILED\n +BuildError: The kernel 'count_up' did not build.*\n(.*\n)*.*#error planted",
+        r"mean_shift_2d .* FAILED\n +BuildError: The kernel 'iota' did not build.*\n(.*\n)*.*#error planted",
         r"rbm_random .* FAILED\n +The process ended \(Abort",
         r"rbm_large +single .* ok$",
         r"sssim_large +single .* ok$",

@@ -13,7 +13,7 @@ from scipy.special import expit, softmax
 
 from clcluster import RBM, SOM, GaussianMixture, MeanShift, estimate_bandwidth, sssim, sssim_edges, sssim_neighbors
 from clcluster.core.errors import DeviceError, DeviceMemoryError
-from clcluster.meanshift.workspace import MOST_BOXED_FEATURES
+from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import force_profile, programs, select
 from tests.fits import FIXED_ITERATIONS
@@ -96,7 +96,9 @@ def test_maps(tolerance, n_features, shape, force):
     assert model.quantization_errors_[0] == pytest.approx(errors[0], rel=tolerance)
 
 
-@pytest.mark.parametrize(("n_features", "kernel"), [(2, "flat"), (MOST_BOXED_FEATURES, "gaussian"), (150, "flat")])
+@pytest.mark.parametrize(
+    ("n_features", "kernel"), [(2, "flat"), (MeanShiftHeuristics.kd_max_features, "gaussian"), (150, "flat")]
+)
 def test_mean_shift(tolerance, n_features, kernel):
     X = in_single(shifting.blobs(300, n_features, 3, side=40))
     bandwidth = estimate_bandwidth(X, quantile=0.2)

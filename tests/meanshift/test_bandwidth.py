@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn import cluster
 
 from clcluster import MeanShift, context, estimate_bandwidth
-from clcluster.meanshift import bandwidth
+from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from tests.meanshift.reference import blobs
 
 
@@ -37,8 +37,8 @@ def test_single_precision_far_from_the_origin():
     assert estimate_bandwidth(X) == pytest.approx(np.sort(cdist(X, X))[:, 119].mean(), rel=1e-6)
 
 
-def test_a_large_table_is_sampled(monkeypatch):
-    monkeypatch.setattr(bandwidth, "MOST_ROWS", 200)
+def test_a_large_table_is_sampled(force):
+    force(MeanShiftHeuristics, bandwidth_max_rows=200)
     X = blobs(700, 2)
     sampled, whole = (cluster.estimate_bandwidth(X, n_samples=n) for n in (200, None))
     assert estimate_bandwidth(X) == MeanShift().fit(X).bandwidth_ == pytest.approx(sampled, rel=1e-12)

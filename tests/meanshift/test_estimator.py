@@ -9,16 +9,16 @@ from sklearn import cluster
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 from clcluster import DeviceError, MeanShift, context
-from clcluster.meanshift import workspace
+from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.runtime import force_profile
 from examples import segment_photograph
 from tests.meanshift.reference import assert_same_clusters, blobs, mean_shift
 
 
 @pytest.fixture
-def few_builds(monkeypatch):
+def few_builds(force):
     """Kernels that loop over features serve every width."""
-    monkeypatch.setattr(workspace, "MOST_BOXED_FEATURES", 3)
+    force(MeanShiftHeuristics, kd_max_features=3)
 
 
 @pytest.mark.thorough

@@ -5,16 +5,20 @@ import pyopencl.array as cl_array
 import pytest
 
 from clcluster import MeanShift, PrecisionWarning, context
-from clcluster.meanshift import climb, labels, modes, workspace
+from clcluster.meanshift import modes, workspace
+from clcluster.meanshift.ball_tree import BallTreeIndex
+from clcluster.meanshift.heuristics import MeanShiftHeuristics
+from clcluster.meanshift.kd_tree import KDTreeIndex
 from clcluster.runtime import force_profile
 from tests.meanshift.reference import assert_same_clusters, blobs, mean_shift, merge
 from tests.processes import run_on_two_devices
 from tests.reference import SMALL_GPU
 
 
-@pytest.fixture(params=["boxes", "balls"])
-def index(request, monkeypatch):
-    monkeypatch.setattr(workspace, "MOST_BOXED_FEATURES", 100 if request.param == "boxes" else 0)
+@pytest.fixture(params=[KDTreeIndex, BallTreeIndex], ids=["k-d tree", "ball tree"])
+def index(request, force):
+    force(MeanShiftHeuristics, kd_max_features=100 if request.param is KDTreeIndex else 0)
+    return request.param
 
 
 @pytest.mark.thorough
@@ -48,28 +52,34 @@ def test_seeds_that_need_several_launches(index):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_seeds_with_the_same_neighbours_travel_as_one(index, dtype, monkeypatch):
-    sizes = []
-    monkeypatch.setattr(climb.Landscape, "_steps_per_round", lambda _, n_active: sizes.append(n_active) or 1)
+def test_seeds_with_the_same_neighbours_travel_as_one(index, dtype, monkeypatch, force):
+    force(MeanShiftHeuristics, round_work_per_gpu_unit=0, round_work_per_cpu_unit=0)  # one step in each round
+    sizes, shift = [], index.shift
+
+    def counting(tree, seeds, active, *rule):
+        sizes.append(active.n)
+        shift(tree, seeds, active, *rule)
+
+    monkeypatch.setattr(index, "shift", counting)
     X = blobs(3000, 2, n_blobs=3, side=1000).astype(dtype)
     model = MeanShift(bandwidth=10).fit(np.r_[X, X])
     assert sizes == [len(np.unique(X, axis=0)), 3]
     np.testing.assert_array_equal(model.points_, model.cluster_centers_[model.labels_])
 
 
-@pytest.mark.parametrize("most_rounds", [1, 1000])
+@pytest.mark.parametrize("max_rounds", [1, 1000])
 @pytest.mark.parametrize("layout", ["scattered", "chains"])
-def test_merging_many_modes(index, session, layout, most_rounds, monkeypatch):
-    monkeypatch.setattr(modes, "_MOST_ROUNDS", most_rounds)
+def test_merging_many_modes(index, session, layout, max_rounds, force):
+    force(MeanShiftHeuristics, merge_max_rounds=max_rounds)
     rng = np.random.default_rng(0)
-    points, strengths = rng.uniform(0, 40, (1500, 2)), rng.integers(4, size=1500).astype(float)
+    points, intensities = rng.uniform(0, 40, (1500, 2)), rng.integers(4, size=1500).astype(float)
     if layout == "chains":
-        points, strengths = rng.permutation(np.mgrid[:50, :30].reshape(2, -1).T * 1.0), np.ones(1500)
+        points, intensities = rng.permutation(np.mgrid[:50, :30].reshape(2, -1).T * 1.0), np.ones(1500)
     work = workspace.Workspace(session, np.dtype(np.float64), 2)
-    np.testing.assert_array_equal(modes.merge_modes(work, points, strengths, 2), merge(points, strengths, 2))
+    np.testing.assert_array_equal(modes.merge_modes(work, points, intensities, 2), merge(points, intensities, 2))
 
 
-def test_equal_ends_have_the_last_seeds_strength(session):
+def test_equal_ends_have_the_last_seeds_intensity(session):
     work = workspace.Workspace(session, np.dtype(np.float64), 1)
     centres = modes.merge_modes(work, np.array([[0.0], [5], [-0.0], [0]]), np.array([9.0, 4, 2, 0]), 1)
     np.testing.assert_array_equal(centres, [[5], [0]])
@@ -97,8 +107,8 @@ def test_single_precision_on_two_distant_groups(index, kernel):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_giving_up_a_leaf_early_loses_no_row_on_the_edge_of_reach(dtype):
-    """Whole numbers far from the origin. Rows differ in one round of features, by the bandwidth or a step more."""
+def test_abandoning_a_leaf_early_loses_no_row_exactly_at_the_cutoff(dtype):
+    """Whole numbers far from the origin. Rows differ in one interval of features, by the bandwidth or a step more."""
     X = np.full((4, 3, 64, 100), 50_000.0)
     for group, column in enumerate([0, 31, 32, 99]):
         X[group, :, :, 70] += 1500 * group
@@ -109,7 +119,7 @@ def test_giving_up_a_leaf_early_loses_no_row_on_the_edge_of_reach(dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_giving_up_a_leaf_early_keeps_rows_whose_distance_builds_up_over_the_rounds(dtype):
+def test_abandoning_a_leaf_early_keeps_rows_whose_distance_builds_up_over_the_checks(dtype):
     """Squared distances are whole numbers on both sides of the bandwidth's, which is not whole."""
     X = 50_000.0 + np.random.default_rng(0).integers(4, size=(600, 100))
     bandwidth = 220.5**0.5
@@ -174,13 +184,13 @@ def test_bins_finer_than_the_precision_lose_no_row():
 
 
 @pytest.mark.parametrize("cluster_all", [True, False])
-def test_a_tree_of_many_centres_gives_the_same_labels(cluster_all, monkeypatch):
+def test_a_tree_of_many_centres_gives_the_same_labels(cluster_all, force):
     rng = np.random.default_rng(0)
     X, others = rng.integers(150, size=(3000, 2)), rng.integers(-200, 350, (200_000, 2))  # with many ties
     model = MeanShift(bandwidth=2, seeds=X[:2000], cluster_all=cluster_all)
     expected = model.fit_predict(X), model.predict(others)
     assert (expected[0] < 0).any() != cluster_all
-    monkeypatch.setattr(labels, "_MANY_CENTRES", 1)
+    force(MeanShiftHeuristics, label_tree_min_centres=1)
     np.testing.assert_array_equal(model.fit_predict(X), expected[0])
     with context(memory_limit=8 << 20):
         np.testing.assert_array_equal(model.predict(others), expected[1])

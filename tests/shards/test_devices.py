@@ -9,7 +9,7 @@ import pytest
 
 import clcluster
 from clcluster import RBM, MeanShift, sssim
-from clcluster.meanshift.climb import Landscape
+from clcluster.meanshift.climb import HillClimber
 from clcluster.runtime import SEGMENT, speed
 from clcluster.similarity.scorer import BlockScorer
 from tests.fits import assert_same_fit, blobs, mixture
@@ -73,7 +73,7 @@ def check_unequal_devices(both):
     with pytest.MonkeyPatch.context() as patch, clcluster.context(both):
         patch.setattr(speed, "model_of", lambda session: session.device.id)
         patch.setattr(speed, "speed_of", lambda session, dtype: 1 + 2 * both.index(session.device.id))
-        patch.setattr(Landscape, "climb", counted(Landscape.climb, lambda seeds, *_: seeds.n_rows))
+        patch.setattr(HillClimber, "climb", counted(HillClimber.climb, lambda seeds, *_: seeds.n_rows))
         patch.setattr(BlockScorer, "into", counted(BlockScorer.into, lambda pairs, *_: pairs.n_distinct))
 
         with shards_of(X) as shards:

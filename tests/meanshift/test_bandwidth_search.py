@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import accuracy
 from clcluster import MeanShift
-from clcluster.meanshift import choice
+from clcluster.meanshift.density import Density
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -76,13 +76,13 @@ def test_whole_weights_are_repeated_rows():
 
 
 def test_a_large_sorted_table_is_judged_by_a_sample(monkeypatch):
-    sizes, cluster = [], choice.Density.cluster
+    sizes, cluster = [], Density.cluster
 
     def counting(density, *rules):
         sizes.append(density.table.n_rows)
         return cluster(density, *rules)
 
-    monkeypatch.setattr(choice.Density, "cluster", counting)
+    monkeypatch.setattr(Density, "cluster", counting)
     rows, kinds = make_blobs(20_000, centers=GRID[:12], shuffle=False, random_state=0)
     assert adjusted_rand_score(kinds, MeanShift(bandwidth="auto").fit_predict(rows)) > 0.99
     assert max(sizes) == 4096

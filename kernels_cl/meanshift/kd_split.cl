@@ -1,11 +1,11 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-// One level of a k-d tree: `list` is cut into runs of `size` rows, and each run is to be ordered along a direction
-// in which it is long. keys[k] = where row list[k] lies in that direction, which a few of the run's rows decide.
+// Splits one level of a k-d tree. Each run of `size` rows of `list` is a node, whose longest direction is estimated
+// from SAMPLES rows. keys[k] = the projection of row list[k] on that direction.
 % if gpu:
-// A work-item takes one row, and merge_runs does the ordering.
+// A work-item takes one row, and merge_runs then sorts by key.
 % else:
-// A work-item takes one run, and moves the size / 2 least keys to its front (Hoare's selection).
+// A work-item takes one run, and moves the size / 2 least keys to its front (quickselect).
 % endif
 #define SAMPLES ${8 if wide else 16}
 #define SAMPLE(s) (rows + row_start(list[first + (uint)((ulong)(2 * (s) + 1) * count / (2 * SAMPLES))], n_features))
@@ -14,20 +14,20 @@
 static global const real *farthest(global const real *from, global const real *rows, uint n_features,
                                    global const uint *list, uint first, uint count) {
     global const real *found = from;
-    real most = 0;
+    real longest = 0;
     for (uint s = 0; s < SAMPLES; s++) {
         global const real *row = SAMPLE(s);
         real q = 0;
         #pragma unroll 8
         for (ulong f = 0; f < n_features; f++) q += (row[f * TILE] - from[f * TILE]) * (row[f * TILE] - from[f * TILE]);
-        if (q > most) most = q, found = row;
+        if (q > longest) longest = q, found = row;
     }
     return found;
 }
 % endif
 
-KERNEL void halve(global const real *restrict rows, uint n_features, global uint *restrict list, uint n, uint size,
-                  global real *restrict keys) {
+KERNEL void kd_split(global const real *restrict rows, uint n_features, global uint *restrict list, uint n, uint size,
+                     global real *restrict keys) {
     const uint own = get_global_id(0)${"" if gpu else " * size"};
     if (own >= n) return;
     const uint first = own & ~(size - 1), count = min(size, n - first);
@@ -61,9 +61,9 @@ KERNEL void halve(global const real *restrict rows, uint n_features, global uint
 % if not gpu:
 
     const int middle = first + size / 2;
-    uint dice = first;  // any fixed choice of pivot is quadratic on some common order
+    uint lcg = first;  // any fixed choice of pivot is quadratic on some common order
     for (int low = first, high = first + count - 1; low <= middle && middle <= high && low < high;) {
-        const real pivot = keys[low + (dice = dice * 1664525 + 1013904223) % (uint)(high - low + 1)];
+        const real pivot = keys[low + (lcg = lcg * 1664525 + 1013904223) % (uint)(high - low + 1)];
         int i = low, j = high;
         while (i <= j) {
             while (keys[i] < pivot) i++;

@@ -1,4 +1,4 @@
-"""Sort lists of rows on the device: by place, or by a key."""
+"""Sort lists of rows on the device: into a k-d tree, or by a key."""
 
 import pyopencl as cl
 
@@ -6,15 +6,15 @@ from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, power_of_two_above
 
 
-def sort_by_place(work: Workspace, rows: cl.Buffer, chosen: RowList, leaf: int) -> None:
-    """Put the list in the order of a k-d tree: every aligned run of leaf x 2^k rows lies close together.
+def kd_sort(work: Workspace, rows: cl.Buffer, chosen: RowList) -> None:
+    """Put the list in the order of a k-d tree: every aligned run of leaf_size x 2^k rows lies close together.
 
-    Cells are cut at medians, so their number follows the rows, and neither their range nor the bandwidth.
+    Nodes are split at medians, so their number follows the rows, and neither their range nor the bandwidth.
     """
     keys, size = work.reals("keys", chosen.n), power_of_two_above(chosen.n)
-    while size > leaf:
+    while size > work.leaf_size:
         n_items = chosen.n if work.profile.gpu else ceil_div(chosen.n, size)
-        work.run("halve", n_items, rows, work.n_features, *chosen, size, keys, wide=work.wide)
+        work.run("kd_split", n_items, rows, work.n_features, *chosen, size, keys, wide=work.wide)
         if work.profile.gpu:
             _sort_runs(work, keys, chosen, size, rows, 0)
         size //= 2

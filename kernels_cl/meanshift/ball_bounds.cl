@@ -1,14 +1,14 @@
 <%include file="/templates/real.mako"/>
-// A ball around each leaf. Its centre, the mean of the leaf's points, is stored as a point of a leaf of centres.
-// A leaf is tight if all its points are within sqrt(tight2) of its first, which is then its anchor; otherwise its
-// anchor is 0. The anchor is taken from the points, and norms[leaf][round] gets their squared lengths in the
-// features up to the end of each round of `span`. If the leaf is not tight, its first is -1.
+// The bounding ball of each leaf. Its centre is the mean of its points, and the centres are laid out as leaves too.
+// A leaf is tight if all its points are within sqrt(tight2) of its first, which is then its anchor and is subtracted
+// from them. norms[leaf][j] = their squared lengths in the first (j + 1) x interval features. Any other leaf has
+// the anchor 0, and -1 as its first norm.
 #define LEAF ${leaf}
 #define EACH_POINT for (uint m = 0; m < LEAF; m++)
 
-KERNEL void enclose(global real *restrict points, uint n_features, uint n_leaves, uint span, real tight2,
-                    global real *restrict anchors, global real *restrict norms, global real *restrict centres,
-                    global real *restrict radii) {
+KERNEL void ball_bounds(global real *restrict points, uint n_features, uint n_leaves, uint interval, real tight2,
+                        global real *restrict anchors, global real *restrict norms, global real *restrict centres,
+                        global real *restrict radii) {
     const ulong k = get_global_id(0);
     if (k >= (n_leaves + LEAF - 1) / LEAF * LEAF) return;
     global real *centre = centres + k / LEAF * n_features * LEAF + k % LEAF;
@@ -18,7 +18,7 @@ KERNEL void enclose(global real *restrict points, uint n_features, uint n_leaves
         return;
     }
     global real *leaf = points + k * n_features * LEAF;
-    global real *norm = norms + k * ((n_features + span - 1) / span) * LEAF;
+    global real *norm = norms + k * ((n_features + interval - 1) / interval) * LEAF;
     real to_centre[LEAF], to_first[LEAF], radius2 = 0;
     EACH_POINT to_centre[m] = to_first[m] = 0;
     for (uint f = 0; f < n_features; f++) {
@@ -31,7 +31,7 @@ KERNEL void enclose(global real *restrict points, uint n_features, uint n_leaves
             to_first[m] += (x[m] - x[0]) * (x[m] - x[0]);
         }
         centre[f * LEAF] = mean;
-        if ((f + 1) % span == 0 || f + 1 == n_features) EACH_POINT norm[f / span * LEAF + m] = to_first[m];
+        if ((f + 1) % interval == 0 || f + 1 == n_features) EACH_POINT norm[f / interval * LEAF + m] = to_first[m];
     }
     int tight = 1;
     EACH_POINT {

@@ -1,13 +1,13 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/kernels_cl/meanshift/each.mako"/>
-// Enters each listed row of positive weight in a hash table that was all 0, where equal rows share a slot. A slot
-// ends with the greatest (row + 1) ^ flip of its rows, whatever the order of arrival. slots[k] = UINT_MAX if left out.
-KERNEL void enlist(global const real *restrict rows, uint n_features, global const real *restrict weights,
-                   global const uint *restrict list, uint n, uint flip, global uint *table, uint n_slots,
-                   global uint *restrict slots) {
+// Inserts each listed row of positive weight in a zeroed hash table, by linear probing. Equal rows share a slot, which
+// ends with their greatest (row + 1) ^ flip, whatever their order. slots[k] = the slot, or UINT_MAX if not inserted.
+KERNEL void hash_insert(global const real *restrict rows, uint n_features, global const real *restrict weights,
+                        global const uint *restrict list, uint n, uint flip, global uint *table, uint n_slots,
+                        global uint *restrict slots) {
     EACH(k, n) {
-        const uint i = list[k], ticket = (i + 1) ^ flip;
+        const uint i = list[k], entry = (i + 1) ^ flip;
         slots[k] = UINT_MAX;
         if (!(weights[i] > 0)) continue;
         global const real *row = rows + row_start(i, n_features);
@@ -19,7 +19,7 @@ KERNEL void enlist(global const real *restrict rows, uint n_features, global con
         }
         for (uint slot = (hash * 0x9E3779B97F4A7C15UL) >> 32;; slot++) {
             slot &= n_slots - 1;
-            const uint held = atomic_cmpxchg(table + slot, 0, ticket);
+            const uint held = atomic_cmpxchg(table + slot, 0, entry);
             if (held) {
                 global const real *other = rows + row_start((held ^ flip) - 1, n_features);
                 int same = 1;
@@ -27,7 +27,7 @@ KERNEL void enlist(global const real *restrict rows, uint n_features, global con
                     for (ulong f = start; f < min(start + 16, (ulong)n_features); f++)
                         same &= row[f * TILE] == other[f * TILE];
                 if (!same) continue;
-                if (ticket > held) atomic_max(table + slot, ticket);
+                if (entry > held) atomic_max(table + slot, entry);
             }
             slots[k] = slot;
             break;

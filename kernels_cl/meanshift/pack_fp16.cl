@@ -1,10 +1,10 @@
 <%include file="/templates/real.mako"/>
-// Rows for sift.cl: centred, scaled, and rounded to half precision, as the a of templates/mma.mako for each 16 rows and
-// 16 features. Clamping only shortens distances. `squares` gets `share` of each one's squared length.
-// The rows come in tiles of `tile`, and copies of the last fill the rest. A work-item takes rows g and g + 8 of 16.
-KERNEL void to_halves(global const real *restrict rows, uint n, uint n_padded, uint n_features, uint tile,
-                      global const real *restrict origin, real scale, float share, global half *restrict halves,
-                      global float *restrict squares) {
+// Centres and scales rows for fp16_prefilter.cl, and rounds them to fp16 A fragments (templates/mma.mako) of 16 rows
+// and 16 features. Clamping only shortens distances. norms = norm_scale |row|^2.
+// The rows come in tiles of `tile`, and copies of the last pad the output. A work-item takes rows g and g + 8 of 16.
+KERNEL void pack_fp16(global const real *restrict rows, uint n, uint n_padded, uint n_features, uint tile,
+                      global const real *restrict origin, real scale, float norm_scale, global half *restrict fragments,
+                      global float *restrict norms) {
     const uint g = get_global_id(0) % 8, first = get_global_id(0) / 8 * 16, n_blocks = (n_features + 15) / 16;
     if (first >= n_padded) return;
 % for r in range(2):
@@ -21,8 +21,8 @@ KERNEL void to_halves(global const real *restrict rows, uint n, uint n_padded, u
 % endfor
 % endfor
         const ulong place = ((ulong)first / 16 * n_blocks + four / 4) * 32 + 4 * g + four % 4;
-        vstorea_half8_rte((float8)(x00, x01, x10, x11, x02, x03, x12, x13), place, halves);
+        vstorea_half8_rte((float8)(x00, x01, x10, x11, x02, x03, x12, x13), place, fragments);
     }
-    squares[first + g] = share * square0;
-    squares[first + g + 8] = share * square1;
+    norms[first + g] = norm_scale * square0;
+    norms[first + g + 8] = norm_scale * square1;
 }

@@ -1,5 +1,5 @@
-## Loops over any number of features, for a pack of rows at `own` and a leaf of points. A GPU stages the leaf in
-## local memory, so every work-item must run these loops; only those for which `wanted` holds do their work.
+## Loops over any number of features, for a pack of rows at `own` and a leaf of points. A GPU stages the leaf in local
+## memory, so every work-item must run these loops, but only `active` ones compute.
 <%namespace file="/kernels_cl/meanshift/leaf.mako" import="at"/>
 
 <%def name="declare_stage(anchored=False)">\
@@ -13,11 +13,11 @@
 % endif
 </%def>
 
-## Point m's value in the present feature.
+## Point m's value in the current feature.
 <%def name="point(m)">${at("column", m, "local")}</%def>
 
 ## Runs the body for each feature f, with `point(m)` and, if there is an `anchor`, its value as `base`.
-<%def name="each_feature(points, wanted, anchor=None, first='0', last='n_features')">\
+<%def name="each_feature(points, active, anchor=None, first='0', last='n_features')">\
 % if gpu:
 for (uint start = ${first}; start < ${last}; start += STAGED) {
     const uint count = min((uint)STAGED, ${last} - start);
@@ -29,7 +29,7 @@ for (uint start = ${first}; start < ${last}; start += STAGED) {
     for (uint i = get_local_id(0); i < count; i += GROUP) staged_anchor[i] = ${anchor}[start + i];
 % endif
     barrier(CLK_LOCAL_MEM_FENCE);
-    const uint end = ${wanted} ? count : 0;
+    const uint end = ${active} ? count : 0;
     #pragma unroll 4
     for (uint i = 0; i < end; i++) {
         const ulong f = start + i;
@@ -41,7 +41,7 @@ ${caller.body()}\
     }
 }
 % else:
-for (ulong f = ${first}; ${wanted} && f < ${last}; f++) {
+for (ulong f = ${first}; ${active} && f < ${last}; f++) {
     global const real *column = ${points} + f * LEAF;
 % if anchor:
     const real base = ${anchor}[f];
@@ -54,9 +54,9 @@ ${caller.body()}\
 <%def name="own_column()">*(global const pack *)(own + f * TILE)</%def>
 
 ## Adds the squared distances to the points to q0, q1, ..., `at_once` of them in a pass.
-<%def name="add_distances(points, wanted)">\
+<%def name="add_distances(points, active)">\
 % for first in range(0, leaf, at_once):
-<%call expr="each_feature(points, wanted)">\
+<%call expr="each_feature(points, active)">\
         const pack p = ${own_column()};
 % for m in range(first, first + at_once):
         const pack d${m} = p - ${point(m)};

@@ -36,7 +36,7 @@ def precision_for(precision: Precision, table: CheckedTable, sessions: Sequence[
     return "double" if precision == "auto" and whole and have_double(sessions) else precision
 
 
-def framed(
+def with_frame(
     table: CheckedTable, precision: Precision, frame: Survey | Frame | None, sessions: Sequence[Session]
 ) -> tuple[CheckedTable, np.dtype[np.floating]]:
     """The table with its origin, and the type to compute in: see shards/framing.py."""

@@ -1,0 +1,83 @@
+"""The index for many features, where boxes prune little: a ball tree of one level, with a ball around each leaf."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from clcluster.meanshift.index import RangeQuery, SeedState, SpatialIndex, StopRule
+from clcluster.meanshift.prefilter import Fp16Prefilter, prefilter_pays
+from clcluster.meanshift.workspace import RowList, Workspace
+from clcluster.runtime.profile import ceil_div, round_up
+
+_TIGHT = 2  # the largest leaf, in cutoffs, whose distances come from dot products without cancellation
+
+
+class _PartialSums(NamedTuple):
+    """For the `n` seeds from index `first` of a list. Seed k has the row partition * pitch + k of `buffer`."""
+
+    buffer: cl.Buffer
+    n_partitions: int
+    pitch: int
+    first: int
+    n: int
+
+
+class BallTreeIndex(SpatialIndex):
+    max_steps = 1
+
+    def __init__(self, work: Workspace, rows: cl.Buffer, weights: cl.Buffer, order: RowList, query: RangeQuery) -> None:
+        super().__init__(work, rows, weights, order, query)
+        self._prefilter = None
+        if prefilter_pays(work, order.n, self._leaf, query.cutoff):  # before ball_bounds.cl subtracts the anchors
+            self._prefilter = Fp16Prefilter(work, rows, order, self._points, self._leaf, query.cutoff)
+        n_padded = round_up(self._n_leaves, self._leaf)
+        shortest = ceil_div(work.n_features, work.heuristics.ball_max_checks)
+        self._interval = round_up(shortest, work.heuristics.ball_min_check_interval)
+        n_norms = self._leaf * ceil_div(work.n_features, self._interval)
+        sizes = {"anchors": work.n_features, "norms": n_norms, "nodes": work.n_features, "radii": 1}
+        self._balls = [work.reals(name, n_padded * size) for name, size in sizes.items()]
+        self._grid = 2.0 ** math.frexp(np.clip(16 * query.cutoff, 1e-18, 1e18))[1]
+        tight = _TIGHT * min(query.cutoff, 3 * query.bandwidth or query.cutoff)
+        leaves = (self._points, work.n_features, self._n_leaves, self._interval)
+        work.run("ball_bounds", n_padded, *leaves, min(tight * tight, work.largest), *self._balls, leaf=self._leaf)
+
+    def shift(self, seeds: SeedState, active: RowList, steps: range, stop_rule: StopRule) -> None:
+        work, (step,) = self.work, steps
+        team = 16 if work.profile.gpu else 1
+        rule = (self._grid, self._cutoff, stop_rule.tol, step, step == stop_rule.max_iter)
+        for sums in self._query(seeds.positions, active, 1 + work.n_features):
+            partials = (sums.buffer, sums.n_partitions, sums.pitch, active.buffer, sums.first, sums.n, work.n_features)
+            work.run_each("ball_shift", sums.n * team, *partials, *rule, *seeds, query=self._kind, team=team)
+
+    def best_weights(self, seeds: cl.Buffer, chosen: RowList) -> NDArray[Any]:
+        found = []
+        for sums in self._query(seeds, chosen, 1):
+            partials = self.work.session.read(sums.buffer, (sums.n_partitions, sums.pitch), self.work.dtype)
+            found.append(partials[:, : sums.n].max(axis=0))
+        return np.concatenate(found)
+
+    def _query(self, seeds: cl.Buffer, chosen: RowList, n_columns: int) -> Iterator[_PartialSums]:
+        """Launch ball_query.cl. Few seeds cannot fill a device, so the leaves are partitioned among work-groups."""
+        work, profile, shape, limits = self.work, self.work.profile, self.work.leaf_shape, self.work.heuristics
+        waves = limits.prefilter_waves if self._prefilter else 1
+        min_slices = self._leaf // limits.prefilter_leaves_per_partition if self._prefilter else 1
+        fitting = profile.scratch(waves) // (n_columns * work.dtype.itemsize)
+        per_unit = limits.ball_items_per_gpu_unit if profile.gpu else limits.ball_items_per_cpu_unit
+        filling = min(fitting, waves * profile.compute_units * per_unit * shape["lanes"])
+        values = {"query": self._kind, **shape}
+        for first, n in self._launches(chosen.n, fitting // min_slices):
+            pitch = round_up(n, work.tile)
+            max_partitions = max(1, filling // pitch)
+            n_stripes = min(max(1, max_partitions // min_slices), ceil_div(self._n_leaves, self._leaf))
+            n_partitions = n_stripes * min(max_partitions // n_stripes, self._leaf // 4)
+            sums = work.reals("sums", n_partitions * pitch * n_columns)
+            batch = work.gather("seed batch", seeds, RowList(chosen.buffer, n), work.tile, first)
+            masks = self._prefilter.candidates(batch, n) if self._prefilter else (None, 0)
+            leaves = (self._points, self._weights, *self._balls, *masks, self._n_leaves, self._interval, n_stripes)
+            arguments = (batch, n, work.n_features, *leaves, self._cutoff2, self._falloff, self._grid, pitch, sums)
+            work.run("ball_query", ceil_div(n, shape["lanes"]), *arguments, n_partitions=n_partitions, **values)
+            yield _PartialSums(sums, n_partitions, pitch, first, n)
