@@ -54,8 +54,8 @@ def train(
 
     codebooks = start.astype(shards.dtype)
     epochs: _DeviceEpochs | _HostEpochs
-    if shards.lone and len(radii):
-        epochs = _DeviceEpochs(shards.lone, maps, codebooks, rule, len(radii))
+    if shards.only_shard and len(radii):
+        epochs = _DeviceEpochs(shards.only_shard, maps, codebooks, rule, len(radii))
     else:
         epochs = _HostEpochs(shards, maps, codebooks, rule)
     for epoch, radius in enumerate(radii.tolist()):
