@@ -7,7 +7,7 @@ from clcluster.cli import inputs, pictures, remote, truth
 from clcluster.cli.job import Job
 from clcluster.cli.options import Labels, Output, Source, as_usage_error
 from clcluster.cli.populations import print_populations
-from clcluster.io.folders import Writer
+from clcluster.core.files import Writer
 from clcluster.workflow import Clustering, Study, copies, models
 
 

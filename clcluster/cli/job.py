@@ -10,20 +10,24 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import clcluster
-from clcluster.cli import flags, pictures, records, remote, signals
+from clcluster.cli import earlier_run, flags, pictures, remote, signals
 from clcluster.cli.console import fact, json_text
 from clcluster.cli.devices import chosen, describe
+from clcluster.cli.earlier_run import RECORD
 from clcluster.cli.options import Invocation, Output
 from clcluster.core.errors import warn
+from clcluster.core.files import Writer
 from clcluster.core.phrases import listed
 from clcluster.estimator.fitted import best_of, precision_used
-from clcluster.io.folders import Destination, Writer
-from clcluster.workflow import Clustering, Features, models
+from clcluster.io.folders import Destination
+from clcluster.workflow import Clustering, Features
 from clcluster.workflow.results import Seconds
 
 
 class Job:
-    """Made before any long work, to spare it if the files of `names`, or with --plot of `drawn`, cannot be written.
+    """Made before any long work, so that a run whose files cannot be written stops at once.
+
+    `names` are the files that it will write, with its main table first, and `drawn` those that --plot adds.
 
     Attributes:
         pictures: The files to draw: none without --plot.
@@ -40,10 +44,9 @@ class Job:
         scheduler: str | None = None,
     ) -> None:
         self.destination = Destination(output.folder, output.force, list(inputs))
-        self.destination.reserve()
-        self._names, self._neighbours = names, records.Neighbours(output.folder, names)
         self.pictures = drawn if output.plot else ()
-        self.destination.check(map(self._name, [*names, *self.pictures, records.FILE]))
+        earlier_run.require_same_kind(output.folder, names[0])
+        self.destination.check([*names, *self.pictures, RECORD])
         if self.pictures:
             pictures.require()
         self.on_cluster = scheduler is not None
@@ -106,46 +109,31 @@ class Job:
     def finish(self, files: Mapping[str, Writer]) -> None:
         """Write these and run.json, in place of an earlier run's results."""
         files = {name: self._drawn(write) if name in self.pictures else write for name, write in files.items()}
-        with signals.cleaning_up_first(), self.destination.holding():
-            names, stale = self._write(files)
-        self.say("Wrote", ", ".join(str(self.destination.folder / name) for name in names))
+        writers = {name: self._recorded(name, write) for name, write in files.items()} | {RECORD: self._write_record}
+        folder, (stale, kept) = self.destination.folder, earlier_run.leftovers(self.destination, writers)
+        if kept:
+            warn(f"{folder} also holds {listed(kept)}, which this run did not write")
+        self.record["files"] = {}
+        with signals.cleaning_up_first():
+            self.destination.write(writers, remove=stale)
+        self.say("Wrote", ", ".join(str(folder / name) for name in writers))
         if stale:
             self.say("Removed", f"{listed(stale)}, of the run before", insist=True)
         if self._prints_record:
             print(json_text(self.record))
 
-    def _write(self, files: Mapping[str, Writer]) -> tuple[list[str], list[str]]:
-        """Returns the names that were written, and those that were removed."""
-        self._neighbours = records.Neighbours(self.destination.folder, self._names)  # another run may have ended since
-        if models.FILE in files and self._name(models.FILE) != models.FILE:
-            warn(f"{models.FILE} belongs to another command's results, so this model is {self._name(models.FILE)}")
-        writers = {self._name(name): self._recorded(self._name(name), write) for name, write in files.items()}
-        writers[self._name(records.FILE)] = self._write_record
-        self.destination.check(writers)
-        stale, foreign = records.leftovers(self.destination, writers, self._neighbours)
-        if foreign:
-            warn(f"{self.destination.folder} also holds {listed(foreign)}, which this run did not write")
-        if kept := records.kept_models(self.destination.folder, self._name(records.FILE), writers):
-            self.record["kept"] = kept
-        self.record["files"] = {}
-        self.destination.write(writers, remove=stale)
-        return list(writers), stale
-
-    def _name(self, usual: str) -> str:
-        return self._neighbours.renamed.get(usual, usual)
-
     def _drawn(self, draw: Writer) -> Writer:
         """Draws now, while Ctrl-C has nothing to wait for: a picture may need a kernel to be built."""
         with self.timing("plot"):
             draw(picture := io.BytesIO())
-        return lambda file: file.writelines([picture.getvalue()])
+        return lambda file: file.write(picture.getvalue())
 
     def _recorded(self, name: str, write: Writer) -> Writer:
         def write_and_record(file: BinaryIO) -> None:
             with self.timing("write"):
                 write(file)
                 file.flush()
-                self.record["files"][name] = records.fingerprint(Path(file.name))
+                self.record["files"][name] = earlier_run.fingerprint(Path(file.name))
 
         return write_and_record
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import clcluster
 
 if TYPE_CHECKING:
+    from clcluster.core.files import Writer
     from clcluster.core.types import Floats, Integers
     from clcluster.estimator.populations import Populations
-    from clcluster.io.folders import Writer
     from clcluster.similarity.comparison import SSSimSettings
     from clcluster.similarity.network import Network
 

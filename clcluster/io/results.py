@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from clcluster.io.folders import Writer
+from clcluster.core.files import Writer
 from clcluster.io.text.cells import number_pattern
 
 Column = tuple[str, NDArray[Any] | Sequence[str]]

@@ -2,11 +2,12 @@
 
 import hashlib
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
+
+from clcluster.core.files import write_atomically
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _NO_FOLDER = (OSError, RuntimeError)  # the second, for a user without a home
@@ -33,7 +34,4 @@ def load(key: str) -> bytes | None:
 def store(key: str, binary: bytes) -> None:
     with suppress(*_NO_FOLDER):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder()) as scratch:
-            draft = Path(scratch) / key
-            draft.write_bytes(hashlib.sha256(binary).digest() + binary)
-            draft.replace(folder() / f"{key}.bin")
+        write_atomically(folder() / f"{key}.bin", hashlib.sha256(binary).digest() + binary)

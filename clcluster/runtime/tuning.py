@@ -14,6 +14,7 @@ import pyopencl as cl
 
 from clcluster import __version__
 from clcluster.core.errors import warn
+from clcluster.core.files import write_atomically
 from clcluster.runtime.discovery import Device
 from clcluster.runtime.profile import Profile, ceil_div
 
@@ -99,10 +100,7 @@ class TuningFile:
     def store(self, tuning: Tuning) -> None:
         record = {"device": self._device.name, "driver": self._device.driver, "clcluster": __version__}
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder()) as scratch:
-            draft = Path(scratch) / "draft"
-            draft.write_text(json.dumps(record | {"tuning": tuning}, indent=1) + "\n")
-            draft.replace(self.path)
+        write_atomically(self.path, json.dumps(record | {"tuning": tuning}, indent=1).encode() + b"\n")
 
     def forget(self) -> list[Path]:
         """Remove this model's files, whatever their driver."""

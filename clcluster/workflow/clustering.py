@@ -10,10 +10,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from clcluster.core.files import Writer
 from clcluster.core.types import Integers
 from clcluster.estimator.populations import Populations
 from clcluster.estimator.tables import set_preparation
-from clcluster.io.folders import Writer
 from clcluster.io.results import Column, table_of
 from clcluster.workflow import copies, labelling, model_tables, models, remote
 from clcluster.workflow.agreement import Agreement

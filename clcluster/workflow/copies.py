@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 
 from clcluster.core.errors import warn
+from clcluster.core.files import Writer
 from clcluster.core.types import Integers
 from clcluster.io import Hints
 from clcluster.io.fcs.reader import is_fcs
 from clcluster.io.fcs.writer import fcs_writer
-from clcluster.io.folders import Writer
 from clcluster.io.source import STANDARD_INPUT, open_source
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from sklearn.base import clone
 
+from clcluster.core.files import Writer
 from clcluster.core.types import Floats
 from clcluster.estimator.tables import set_preparation
-from clcluster.io.folders import Writer
 from clcluster.workflow import models
 from clcluster.workflow.results import Results, Seconds
 

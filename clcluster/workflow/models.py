@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 
 import clcluster
 from clcluster import units
+from clcluster.core.files import Writer, write_atomically
 from clcluster.estimator.tables import preparation_of, set_preparation
-from clcluster.io.folders import Destination, Writer
 from clcluster.rbm.visible import FROM_DATA
 from clcluster.workflow.preparation import Preparation
 
@@ -48,8 +48,9 @@ class _UnknownError(ValueError):
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator, with its steps, to `path`: whole or not at all. The file holds no code."""
-    target = Path(path)
-    Destination(target.parent, force=True).write({target.name: model_writer(model)})
+    write, target = model_writer(model), Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(target, write)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from clcluster.io.folders import Destination, Writer
+from clcluster.core.files import Writer
+from clcluster.io.folders import Destination
 from clcluster.io.results import csv_writer
 
 

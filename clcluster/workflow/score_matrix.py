@@ -8,9 +8,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from clcluster.core.files import Writer
 from clcluster.core.memory import available_memory
 from clcluster.core.types import Floats
-from clcluster.io.folders import Destination, Writer
+from clcluster.io.folders import Destination
 from clcluster.io.table import row_blocks
 from clcluster.similarity.comparison import GeneComparison
 from clcluster.similarity.matrix import fill_matrix

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import clcluster
-from clcluster.cli import records
+from clcluster.cli import earlier_run
 from tests.cli.samples import cells, save_csv, save_fcs
 
 GROUPS, X = cells()
@@ -52,7 +52,7 @@ def test_json_is_the_record_of_the_run(run, command, pictures):
     }
     drawn = {name for name in names() if (Path("out") / name).read_bytes().startswith(b"\x89PNG")}
     assert drawn == {f"{name}.png" for name in pictures.split()}
-    assert names() - drawn - {"run.json"} <= set(records.RESULTS)
+    assert names() - drawn - {"run.json"} <= set(earlier_run.RESULTS)
 
 
 def test_predict_draws_too(run):
@@ -114,33 +114,27 @@ def test_a_record_cannot_reach_outside_its_folder(run):
     Path("out").mkdir()
     mine = Path("mine.csv").resolve()
     mine.write_text("mine")
-    listed = dict.fromkeys(["../mine.csv", str(mine), "..", "", "a\0b"], records.fingerprint(mine))
+    listed = dict.fromkeys(["labels.csv", "../mine.csv", str(mine), "..", "", "a\0b"], earlier_run.fingerprint(mine))
     Path("out/run.json").write_text(json.dumps({"program": "clcluster", "files": listed}))
     assert run(*MODES, "--force")[::2] == (0, "")
     assert mine.exists()
 
 
 @pytest.mark.parametrize("force", [[], ["--force"]])
-def test_runs_of_different_kinds_share_a_folder(run, force):
-    assert run(*MODES, "--write-points").status == 0
-    first = {name: (Path("out") / name).read_bytes() for name in names()}
-    assert run("sssim", "a.csv", "-o", "out", "--format", "csv", *force)[::2] == (0, "")
-    status, _, err = run("rbm", "a.csv", "--hidden", 2, "-o", "out", *force)
-    assert (status, "this model is model.features.clcluster" in err) == (0, True)
-    assert run("sssim", "a.csv", "-o", "out", "--force")[::2] == (0, "")
-    assert {name: (Path("out") / name).read_bytes() for name in first} == first
-    of_genes, of_features = {"genes.csv", "scores.npy", "run.genes.json"}, {"features.csv", "run.features.json"}
-    assert names() - {*first} == {*of_genes, *of_features, "model.features.clcluster"}
-
-
-def test_a_machines_features_are_clustered_in_its_own_folder(run):
-    assert run("rbm", "a.csv", "--hidden", 2, "-o", "out").status == 0
-    first = {name: (Path("out") / name).read_bytes() for name in names()}
-    for force in ([], ["--force"]):
-        assert run("gmm", "out/features.csv", "-k", 2, "-o", "out", *force).status == 0
-        assert {name: (Path("out") / name).read_bytes() for name in first} == first
-    assert len(pd.read_csv("out/labels.csv")) == 200
-    assert clcluster.load("out/model.labels.clcluster").means_.shape == (2, 2)
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("gmm a.csv -k 2", "rbm a.csv --hidden 2"),
+        ("gmm a.csv -k 2", "sssim a.csv --modules"),
+        ("rbm a.csv --hidden 2", "gmm out/features.csv -k 2"),
+    ],
+)
+def test_a_run_of_another_kind_needs_another_folder(run, first, second, force):
+    assert run(*first.split(), "-o", "out").status == 0
+    before = {name: (Path("out") / name).read_bytes() for name in names()}
+    error = "clcluster: error: out holds the results of another kind of run; choose another output folder\n"
+    assert run(*second.split(), "-o", "out", *force) == (1, "", error)
+    assert {name: (Path("out") / name).read_bytes() for name in names()} == before
 
 
 def test_force_keeps_another_model_and_says_what_it_removes_even_if_quiet(run):
@@ -158,7 +152,7 @@ def test_a_model_stays_its_commands_after_predict_has_replaced_the_record(run):
     model = Path("out/model.clcluster").read_bytes()
     for _ in range(2):
         assert run("predict", "out", "a.csv", "-o", "out", "--force").status == 0
-    assert run("rbm", "a.csv", "--hidden", 2, "-o", "out", "--force").status == 0
+    assert run("rbm", "a.csv", "--hidden", 2, "-o", "out", "--force").status == 1
     assert Path("out/model.clcluster").read_bytes() == model
 
 

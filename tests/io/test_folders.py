@@ -29,7 +29,6 @@ def test_of_runs_that_began_together_one_writes_and_the_others_are_refused(tmp_p
 
     def run(text):
         destination = Destination(tmp_path, force)
-        destination.reserve()
         together.wait()
         try:
             destination.write(saying(text))
@@ -70,7 +69,7 @@ def test_the_next_run_undoes_the_work_of_one_that_was_killed(tmp_path, step):
     killed = subprocess.run([sys.executable, "-c", KILLED, tmp_path, str(step)], env=anywhere())
     assert killed.returncode == -signal.SIGKILL
     assert any(path.name.startswith(".") for path in tmp_path.iterdir())
-    Destination(tmp_path).reserve()
+    Destination(tmp_path)
     assert content(tmp_path) == dict.fromkeys(NAMES, "old")
 
 
@@ -78,7 +77,7 @@ def test_a_file_that_was_saved_after_the_kill_stays(tmp_path):
     Destination(tmp_path).write(saying("old"))
     subprocess.run([sys.executable, "-c", KILLED, tmp_path, "8"], env=anywhere())
     (tmp_path / "labels.csv").write_text("my own")
-    Destination(tmp_path).reserve()
+    Destination(tmp_path)
     assert content(tmp_path) == {**dict.fromkeys(NAMES, "old"), "labels.csv": "my own"}
 
 

@@ -4,7 +4,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from clcluster.io import results
 from clcluster.io.folders import Destination
 from clcluster.io.results import csv_writer, table_of
 
@@ -78,8 +77,8 @@ def test_a_failure_among_the_renamings_puts_everything_back(tmp_path, monkeypatc
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == before
 
 
-def test_a_table_in_pieces_with_empty_cells(tmp_path, monkeypatch):
-    monkeypatch.setattr(results, "_CELLS_AT_ONCE", 4)
-    columns = [("a", np.arange(3)), ("b", np.ma.masked_array([0.5, 1.5, 2.5], [False, True, False]))]
+def test_a_table_in_pieces_with_empty_cells(tmp_path):
+    rows = np.arange(300_000)  # more than one piece
+    columns = [("a", rows), ("b", np.ma.masked_array(rows + 0.5, rows % 2))]
     Destination(tmp_path).write({"t.csv": csv_writer(table_of(columns))})
-    assert (tmp_path / "t.csv").read_text() == "a,b\n0,0.5\n1,\n2,2.5\n"
+    assert (tmp_path / "t.csv").read_text().splitlines() == ["a,b", *(f"{n},{'' if n % 2 else n + 0.5}" for n in rows)]
