@@ -10,15 +10,14 @@ import pyarrow.compute as pc
 
 from clcluster.core.types import Floats
 from clcluster.io.arrow_memory import has_room_for_threads
+from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.hints import NO_HINTS, Hints
 from clcluster.io.limits import require_memory, while_memory_lasts
 from clcluster.io.names import is_identifier
 from clcluster.io.table import LeftOut, Table
 
-_BLOCK_CELLS = 1 << 17  # a block is written once for each column, and should stay cached
 
-
-class Plan(NamedTuple):
+class ColumnPlan(NamedTuple):
     """What becomes of each column, by position."""
 
     numeric: list[int]
@@ -27,7 +26,7 @@ class Plan(NamedTuple):
     dtype: np.dtype[Any]  # of the values
 
 
-def plan_columns(schema: pa.Schema, hints: Hints = NO_HINTS) -> Plan:
+def plan_columns(schema: pa.Schema, hints: Hints = NO_HINTS) -> ColumnPlan:
     """Decide from names and types alone, so that all the parts of a file that is read in parts agree."""
     types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
     left_out = {position: why for position, kind in enumerate(types) if (why := _why_not_numbers(kind))}
@@ -53,10 +52,10 @@ def plan_columns(schema: pa.Schema, hints: Hints = NO_HINTS) -> Plan:
     if not numeric:
         raise ValueError("no column holds numbers")
     is_single = all(types[position] in (pa.float16(), pa.float32()) for position in numeric)
-    return Plan(numeric, names, dict(sorted(left_out.items())), np.dtype(np.float32 if is_single else np.float64))
+    return ColumnPlan(numeric, names, dict(sorted(left_out.items())), np.dtype(np.float32 if is_single else np.float64))
 
 
-def from_batches(schema: pa.Schema, plan: Plan, batches: Iterable[pa.RecordBatch], n_rows: int) -> Table:
+def from_batches(schema: pa.Schema, plan: ColumnPlan, batches: Iterable[pa.RecordBatch], n_rows: int) -> Table:
     """The batches have all of the schema's columns. Only one of them is held at a time."""
     if n_rows < 1:
         raise ValueError("the table has no rows")
@@ -115,7 +114,8 @@ def _allocate(n_rows: int, n_columns: int, dtype: np.dtype[Any]) -> Floats:
 def _fill(values: Floats, table: pa.Table) -> None:
     kind = pa.from_numpy_dtype(values.dtype)
     columns = [column if column.type == kind else column.cast(kind, safe=False) for column in table.columns]
-    batches = pa.table(columns, names=table.column_names).to_batches(max(64, _BLOCK_CELLS // len(columns)))
+    n_rows = max(64, IOHeuristics.current().transpose_block_cells // len(columns))
+    batches = pa.table(columns, names=table.column_names).to_batches(n_rows)
     starts = np.cumsum([0, *map(len, batches)]).tolist()
 
     def copy(batch: pa.RecordBatch, first: int) -> None:

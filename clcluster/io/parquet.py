@@ -8,12 +8,12 @@ import pyarrow.parquet
 
 from clcluster.io.arrow_memory import has_room_for_threads, require_room_to_decode, reserving_little
 from clcluster.io.columnar import from_batches, plan_columns
+from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.hints import Hints
 from clcluster.io.limits import require_memory
 from clcluster.io.source import Source, damage
 from clcluster.io.table import Table
 
-_BATCH_CELLS = 1 << 22
 _ARROWS_POOL = pa.default_memory_pool()
 _FOOTER_GROWTH = 20  # from its packed form to objects
 _COPIES = 4  # of a batch: packed, unpacked, decoded, and among the values
@@ -53,4 +53,4 @@ def open_parquet(stored: pa.NativeFile) -> pyarrow.parquet.ParquetFile:
 
 
 def batch_rows(n_columns: int) -> int:
-    return max(1024, _BATCH_CELLS // n_columns)
+    return max(1024, IOHeuristics.current().parquet_batch_cells // n_columns)

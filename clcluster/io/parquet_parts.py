@@ -13,19 +13,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from clcluster.io.columnar import Plan, as_names, from_batches, plan_columns
+from clcluster.io.columnar import ColumnPlan, as_names, from_batches, plan_columns
+from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.hints import Hints
 from clcluster.io.names import places_of
 from clcluster.io.parquet import FAULTS, batch_rows, named_by_range, open_parquet
 from clcluster.io.source import STANDARD_INPUT, damage, naming
 from clcluster.io.table import Table
 
-_PART_CELLS = 1 << 24
 _DASKS_COUNTER = "__null_dask_index__"
 
 
 @dataclass(frozen=True)
-class Part:
+class ParquetPart:
     """Row groups of one file."""
 
     path: Path
@@ -38,15 +38,15 @@ class Part:
         with _opened(self.path) as file:
             schema = pa.schema([file.schema_arrow.field(name) for name in columns])
             batches = file.iter_batches(batch_rows(len(columns)), list(self.row_groups), columns)
-            plan = Plan(list(range(len(columns))), None, {}, dtype)
+            plan = ColumnPlan(list(range(len(columns))), None, {}, dtype)
             table = from_batches(schema, plan, (batch.select(columns) for batch in batches), len(self.rows))
         return replace(table, locate=lambda row: f"row {self.rows[row] + 1}")
 
 
-def survey(path: Path, hints: Hints) -> tuple[Table, list[Part]]:
+def survey(path: Path, hints: Hints) -> tuple[Table, list[ParquetPart]]:
     """The parts, and a table that has the first rows' values but every row's name, and the whole `label_column`."""
     paths = _files_in(path) if path.is_dir() else [path]
-    parts: list[Part] = []
+    parts: list[ParquetPart] = []
     for one in paths:
         with naming(one.relative_to(path)) if path.is_dir() else nullcontext(), _opened(one) as file:
             if one == paths[0]:
@@ -92,17 +92,17 @@ def _files_in(folder: Path) -> list[Path]:
     )
 
 
-def _parts(path: Path, metadata: pq.FileMetaData) -> Iterator[Part]:
+def _parts(path: Path, metadata: pq.FileMetaData) -> Iterator[ParquetPart]:
     first_group = first_row = end = 0
     for group in range(metadata.num_row_groups):
         end += metadata.row_group(group).num_rows
-        is_full = (end - first_row) * metadata.num_columns >= _PART_CELLS
+        is_full = (end - first_row) * metadata.num_columns >= IOHeuristics.current().parquet_part_cells
         if end > first_row and (is_full or group + 1 == metadata.num_row_groups):
-            yield Part(path, range(first_group, group + 1), range(first_row, end))
+            yield ParquetPart(path, range(first_group, group + 1), range(first_row, end))
             first_group, first_row = group + 1, end
 
 
-def _column(parts: list[Part], name: str) -> pa.ChunkedArray:
+def _column(parts: list[ParquetPart], name: str) -> pa.ChunkedArray:
     chunks = []
     for part in parts:
         with _opened(part.path) as file:

@@ -39,13 +39,13 @@ def read_table(path: str | os.PathLike[str], **hints: Any) -> Table:
     """
     given = Hints(**hints)
     with naming(path):
-        table = read_with_strays(Path(path), hints=given)
+        table = read_unchecked(Path(path), hints=given)
         table.require_numbers()
     return table
 
 
-def read_with_strays(path: Path, expression: bool = False, hints: Hints = NO_HINTS) -> Table:
-    """Read a file, noting words in numeric columns in `.strays`, since those columns may go unused.
+def read_unchecked(path: Path, expression: bool = False, hints: Hints = NO_HINTS) -> Table:
+    """Read a file, noting words in numeric columns in `.invalid_cells`, since those columns may go unused.
 
     A table known to hold `expression` loses the rows that are no genes.
     """

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from clcluster.core.columns import FileTable
 from clcluster.core.types import Floats
+from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.names import places_of
 
 if TYPE_CHECKING:
     from clcluster.io.fcs.spillover import Spillover
 
 
-_BLOCK_CELLS = 1 << 20
 _SAMPLED_CELLS = 1 << 21
 _FEWEST_SAMPLED_ROWS = 1000
 
@@ -29,7 +29,7 @@ class LeftOut(NamedTuple):
     reason: str
 
 
-class Stray(NamedTuple):
+class InvalidCell(NamedTuple):
     """The first cell of a numeric column that holds something else than a number."""
 
     row: int
@@ -38,7 +38,7 @@ class Stray(NamedTuple):
 
 def row_blocks(values: NDArray[Any]) -> Iterator[slice]:
     """The rows, so few at a time that a temporary copy is small. A mapped file may be larger than memory."""
-    step = max(1, _BLOCK_CELLS // max(1, values[:1].size))
+    step = max(1, IOHeuristics.current().row_block_cells // max(1, values[:1].size))
     return (slice(first, first + step) for first in range(0, len(values), step))
 
 
@@ -75,7 +75,7 @@ class Table(FileTable):
         markers: Of an FCS file, each column's marker name ($PnS) or "". None for other formats.
         keywords: Of an FCS file, the keywords, with names in capitals.
         left_out: The file's columns that are not in `values`, each with the reason.
-        strays: For each column position, the first cell that is not a number. It is NaN in `values`.
+        invalid_cells: For each column position, the first cell that is not a number. It is NaN in `values`.
         locate: Says where a row is in the file, such as "line 12".
         texts: The cells of the columns in `left_out`, by name, as Arrow arrays. `text` gives them as strings.
         ceilings: Of an FCS file as read, the value at which each channel is saturated. Otherwise None.
@@ -94,7 +94,7 @@ class Table(FileTable):
     markers: list[str] | None = None
     keywords: Mapping[str, str] = field(default_factory=dict)
     left_out: Sequence[LeftOut] = ()
-    strays: Mapping[int, Stray] = field(default_factory=dict)
+    invalid_cells: Mapping[int, InvalidCell] = field(default_factory=dict)
     locate: Callable[[int], str] = _row_number
     texts: Mapping[str, Any] = field(default_factory=dict)
     ceilings: list[float] | None = None
@@ -139,7 +139,9 @@ class Table(FileTable):
             values=values,
             columns=[self.columns[old] for old in positions],
             markers=None if self.markers is None else [self.markers[old] for old in positions],
-            strays={new: self.strays[old] for new, old in enumerate(positions) if old in self.strays},
+            invalid_cells={
+                new: self.invalid_cells[old] for new, old in enumerate(positions) if old in self.invalid_cells
+            },
             ceilings=None if self.ceilings is None else [self.ceilings[old] for old in positions],
             row_texts={name: cells.take(np.array(positions, np.intp)) for name, cells in self.row_texts.items()},
             chosen=True,
@@ -150,15 +152,15 @@ class Table(FileTable):
         """The table of the rows at these positions, or of those where a mask is true."""
         wanted = np.asarray(rows)
         kept = np.arange(len(self.values))[wanted if wanted.size else slice(0)]
-        strays = {}
-        for position, (row, fault) in self.strays.items():
+        invalid_cells = {}
+        for position, (row, fault) in self.invalid_cells.items():
             if (places := np.flatnonzero(kept == row)).size:
-                strays[position] = Stray(int(places[0]), fault)
+                invalid_cells[position] = InvalidCell(int(places[0]), fault)
         return replace(
             self,
             values=self.values[kept],
             index=None if self.index is None else [self.index[row] for row in kept.tolist()],
-            strays=strays,
+            invalid_cells=invalid_cells,
             locate=partial(_among, self.locate, kept),
             texts={name: cells.take(kept) for name, cells in self.texts.items()},
         )
@@ -170,8 +172,8 @@ class Table(FileTable):
 
     def require_numbers(self) -> None:
         """Raise ValueError at the first cell that is neither a number nor missing."""
-        if self.strays:
-            position, (row, fault) = min(self.strays.items(), key=lambda item: item[1].row)
+        if self.invalid_cells:
+            position, (row, fault) = min(self.invalid_cells.items(), key=lambda item: item[1].row)
             raise ValueError(f"{self.place(row, position)}: {fault}")
 
     def require_finite(self, allow_missing: bool = False) -> None:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from clcluster import io
-from clcluster.io.parquet_parts import Part, survey
+from clcluster.io.parquet_parts import ParquetPart, survey
 from clcluster.io.raw import read_raw
-from clcluster.io.reader import read_with_strays
+from clcluster.io.reader import read_unchecked
 from clcluster.io.source import STANDARD_INPUT, naming
 from clcluster.io.table import LeftOut, Table
 from clcluster.workflow import remote
@@ -163,7 +163,7 @@ class Reader:
             if choice not in self._choices
         ]
 
-    def _table(self, source: Path | Table) -> tuple[Table, list[Part]]:
+    def _table(self, source: Path | Table) -> tuple[Table, list[ParquetPart]]:
         """For a cluster, only the first rows, and the parts that its workers will read."""
         if isinstance(source, Table):
             return source, []
@@ -171,7 +171,7 @@ class Reader:
             return survey(source, self._hints)
         if self._raw_columns:
             return read_raw(source, self._raw_columns), []
-        return read_with_strays(source, self._request.genes or self._preparer.transposes, self._hints), []
+        return read_unchecked(source, self._request.genes or self._preparer.transposes, self._hints), []
 
 
 def short_names(sources: Sequence[Path | Table]) -> list[str]:

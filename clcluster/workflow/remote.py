@@ -9,7 +9,7 @@ import numpy as np
 
 from clcluster.core.types import Floats, Integers
 from clcluster.estimator.populations import Populations
-from clcluster.io.parquet_parts import Part
+from clcluster.io.parquet_parts import ParquetPart
 from clcluster.io.source import naming
 from clcluster.io.table import Table
 from clcluster.workflow.preparation import Prepared
@@ -18,7 +18,7 @@ from clcluster.workflow.preparation.recipe import Recipe
 _FETCHED_CELLS = 1 << 27
 
 
-def rows_of(parts: Sequence[Part], head: Table, prepared: Prepared) -> Any:
+def rows_of(parts: Sequence[ParquetPart], head: Table, prepared: Prepared) -> Any:
     """A Dask array of all rows, treated as the first ones in `head` were. Only the columns needed are read."""
     import dask
     import dask.array as da
@@ -35,7 +35,7 @@ def rows_of(parts: Sequence[Part], head: Table, prepared: Prepared) -> Any:
     return da.concatenate(chunks).persist()
 
 
-def _read(columns: list[str], dtype: np.dtype[Any], recipe: Recipe, part: Part) -> Floats:
+def _read(columns: list[str], dtype: np.dtype[Any], recipe: Recipe, part: ParquetPart) -> Floats:
     with naming(part.path):
         return recipe.apply(part.read(columns, dtype)).values
 

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from clcluster.cli import remote
-from clcluster.io import parquet_parts
+from clcluster.io.heuristics import IOHeuristics
 from tests.cli.samples import SPILLOVER, cells, save_csv
 
 pytestmark = pytest.mark.thorough
@@ -24,9 +24,9 @@ PREPARED = ["--spillover", "spill.csv", "--arcsinh", "150", "--precision", "doub
 
 
 @pytest.fixture
-def there(cluster, run, monkeypatch):
+def there(cluster, run, monkeypatch, force):
     """Runs the command on the cluster, with files in several parts."""
-    monkeypatch.setattr(parquet_parts, "_PART_CELLS", 2000)
+    force(IOHeuristics, parquet_part_cells=2000)
     monkeypatch.setattr("clcluster.workflow.remote._FETCHED_CELLS", 3000)
     save_csv("spill.csv", SPILLOVER, "FL1,FL2,FL3")
     named = FRAME.assign(kind=GROUPS, cell=[f"c{n}" for n in range(len(FRAME))])

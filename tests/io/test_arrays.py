@@ -7,6 +7,7 @@ import pytest
 
 from clcluster import read_table
 from clcluster.io import default_columns
+from clcluster.io.heuristics import IOHeuristics
 from tests.io.table_files import npy_bytes, npz_bytes, written
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -29,9 +30,9 @@ def test_types_and_orders(read, stored, dtype, order):
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_integers_beyond_memory_are_mapped_as_floats(read, monkeypatch, order):
+def test_integers_beyond_memory_are_mapped_as_floats(read, monkeypatch, force, order):
     monkeypatch.setattr("clcluster.io.arrays.available_memory", lambda: 0)
-    monkeypatch.setattr("clcluster.io.table._BLOCK_CELLS", 3)
+    force(IOHeuristics, row_block_cells=3)
     content = npy_bytes(VALUES.astype("u2", order))
     values = read(content).values
     assert (type(values), values.dtype, values.tolist()) == (np.memmap, np.float32, VALUES.tolist())

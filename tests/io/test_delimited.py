@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from clcluster import read_table
-from clcluster.io.reader import read_with_strays
+from clcluster.io.reader import read_unchecked
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -258,12 +258,12 @@ def test_points_that_are_plainly_decimal_marks(read, text, last):
 def test_points_that_may_mark_thousands_need_a_hint(read, save, text):
     with pytest.raises(ValueError, match=r"line 2, column 'x': .* a decimal mark or a thousands mark.*--decimal"):
         read(text)
-    read_with_strays(save(text)).take([0]).require_numbers()
+    read_unchecked(save(text)).take([0]).require_numbers()
     assert (1234 in read(text, decimal=",").values, 1.234 in read(text, decimal=".").values) == (True, True)
 
 
 def test_lists_in_one_column_do_not_make_thousands_of_another(save):
-    table = read_with_strays(save("x\tsites\n7.125\t1,2\n12.500\t3,4\n"))
+    table = read_unchecked(save("x\tsites\n7.125\t1,2\n12.500\t3,4\n"))
     assert table.take([0]).values.tolist() == [[7.125], [12.5]]
     with pytest.raises(ValueError, match=r"line 2, column 'sites': '1,2' .* --decimal"):
         table.require_numbers()

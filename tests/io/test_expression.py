@@ -8,7 +8,7 @@ import pytest
 
 from clcluster import read_table
 from clcluster.io import default_columns, log_cpm, transpose
-from clcluster.io.reader import read_with_strays
+from clcluster.io.reader import read_unchecked
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -121,7 +121,7 @@ ANNOTATED = {
 @pytest.mark.parametrize("annotations", ANNOTATED)
 def test_what_describes_the_genes_is_no_sample(save, annotations):
     text, values = genes(annotations, ANNOTATED[annotations])
-    for table in (read_table(save(text)), read_with_strays(save(text), expression=True)):
+    for table in (read_table(save(text)), read_unchecked(save(text), expression=True)):
         assert table.take(default_columns(table, expression=True)[0]).values.tolist() == values.tolist()
         assert "G" not in text[text.index("\n") :] or table.index[:2] == ["G0", "G1"]
 
@@ -170,7 +170,7 @@ def test_a_table_of_the_properties_of_genes_keeps_them(read):
 def test_tallies_of_unassigned_reads_are_no_genes(save):
     path = save("N_unmapped\t9\t9\ngA\t1\t2\ngB\tNA\t4\n__no_feature\t70\t80\n__ambiguous\t5\t6\n")
     with pytest.warns(UserWarning, match="reads of no gene: N_unmapped, __no_feature, __ambiguous"):
-        table = read_with_strays(path, expression=True)
+        table = read_unchecked(path, expression=True)
     assert (table.index, table.values[:, 1].tolist(), table.locate(1)) == (["gA", "gB"], [2, 4], "line 3")
     assert transpose(read_table(save("sample,gA,__no_feature\ns1,1,70\n"))).index == ["gA"]
 

@@ -9,6 +9,7 @@ import pytest
 
 from clcluster.io import default_columns
 from clcluster.io.columnar import plan_columns
+from clcluster.io.heuristics import IOHeuristics
 from tests.io.table_files import parquet_bytes
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -64,8 +65,8 @@ def test_numbers_may_name_the_rows(read):
     assert read(content, row_names="x").columns == ["id"]
 
 
-def test_many_batches_keep_their_order_and_precision(read, monkeypatch):
-    monkeypatch.setattr("clcluster.io.parquet._BATCH_CELLS", 3000)
+def test_many_batches_keep_their_order_and_precision(read, force):
+    force(IOHeuristics, parquet_batch_cells=3000)
     values = np.random.default_rng(0).random((5000, 2), np.float32)
     table = read(parquet_bytes({"a": values[:, 0], "b": values[:, 1]}, row_group_size=1700))
     assert np.array_equal(table.values, values)

@@ -8,6 +8,7 @@ import pytest
 
 from clcluster import read_table
 from clcluster.io import Table, default_columns
+from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.selection.totals import summary_rows
 from clcluster.io.table import numbered_columns
 
@@ -137,8 +138,8 @@ def test_the_centre_of_a_grid_is_no_mean(levels):
     assert found([*itertools.product(levels[::2], repeat=5), [levels[1]] * 5]) == {}
 
 
-def test_a_mapped_table_is_gone_through_in_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("clcluster.io.table._BLOCK_CELLS", 3000)
+def test_a_mapped_table_is_gone_through_in_blocks(tmp_path, force):
+    force(IOHeuristics, row_block_cells=3000)
     values = measured(20_000).astype(np.float32)
     np.save(tmp_path / "rows.npy", np.insert(values, 12_345, values.sum(axis=0, dtype=float), axis=0))
     assert summary_rows(read_table(tmp_path / "rows.npy"), [0, 2]) == {12_345: "total"}

@@ -8,7 +8,7 @@ import numpy as np
 from clcluster.io.selection.rounding import Doubles
 
 
-class Moments(NamedTuple):
+class BlockMoments(NamedTuple):
     """Of the cells that are present. The sums are taken about an origin, so that an offset costs no digits."""
 
     n_cells: Doubles

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clcluster.io.names import words
-from clcluster.io.selection.moments import Moments
+from clcluster.io.selection.moments import BlockMoments
 from clcluster.io.selection.rounding import Doubles, error_of_sum
 
 TELLING = ("total", "mean", "SD")
@@ -28,7 +28,7 @@ class Row(NamedTuple):
     name: str
 
 
-class Match(NamedTuple):
+class SummaryMatch(NamedTuple):
     statistic: str
     chance: float
     is_named: bool  # whether the row's name says the same
@@ -38,13 +38,13 @@ class Match(NamedTuple):
 class Body:
     """The rows that a summary would be of."""
 
-    moments: Moments
+    moments: BlockMoments
     origin: Doubles
     sample: Doubles  # some or all of the rows
     n_rows: int
     places: Doubles  # the unit to which each column is rounded
 
-    def match(self, row: Row, only_telling: bool = False) -> Match | None:
+    def match(self, row: Row, only_telling: bool = False) -> SummaryMatch | None:
         """The statistic that explains the row best, if one does."""
         is_present, matches = np.isfinite(row.cells) & (self.moments.n_cells > 0), []
         for statistic, value, error in self._moments if only_telling else self._moments + self._quantiles:
@@ -62,7 +62,7 @@ class Body:
                 tells &= np.abs(value - (self.moments.lowest + self.moments.highest) / 2) > tolerance
             chance = self._chance(value, window, tells) * _CHOICES_PER_MISS ** (n_present - n_agreeing)
             spelling = rf"\b({statistic.lower()}{_OTHER_SPELLINGS.get(statistic, '')})"
-            matches.append(Match(statistic, chance, re.search(spelling, words(row.name)) is not None))
+            matches.append(SummaryMatch(statistic, chance, re.search(spelling, words(row.name)) is not None))
         return min(matches, key=lambda match: (not match.is_named, match.chance), default=None)
 
     def _chance(self, value: Doubles, window: Doubles, tells: np.ndarray) -> float:

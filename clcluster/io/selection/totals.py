@@ -8,9 +8,9 @@ import numpy as np
 
 from clcluster.core.types import Floats
 from clcluster.io.names import words
-from clcluster.io.selection.moments import Moments
+from clcluster.io.selection.moments import BlockMoments
 from clcluster.io.selection.rounding import Doubles, error_of_sum, last_places, medians, usual_places
-from clcluster.io.selection.summaries import TELLING, Body, Match, Row
+from clcluster.io.selection.summaries import TELLING, Body, Row, SummaryMatch
 from clcluster.io.table import Table, row_blocks
 
 # The chance that ordinary rows agree as well as these do...
@@ -40,7 +40,7 @@ def summary_rows(table: Table, positions: Sequence[int]) -> dict[int, str]:
     if table.markers is not None or len(table.values) < 3 or not len(positions):
         return {}
     with np.errstate(all="ignore"):  # columns may be empty, constant or infinite
-        search = _Search(table, positions)
+        search = _SummarySearch(table, positions)
         return dict(sorted((search.named_totals() | (search.at_ends() or search.total_within())).items()))
 
 
@@ -64,7 +64,7 @@ def total_column(table: Table, positions: Sequence[int]) -> int | None:
     return positions[best] if is_sum and (is_named or terms.shape[1] >= _FEWEST_TERMS) else None
 
 
-class _Search:
+class _SummarySearch:
     """The moments of the rows between the two ends are gathered once. Each guess adds the end rows that it keeps."""
 
     def __init__(self, table: Table, positions: Sequence[int]) -> None:
@@ -83,7 +83,7 @@ class _Search:
             for rows in row_blocks(self._values[self._top : self._bottom])
         ]
         self._of_blocks = [self._moments(rows) for rows in self._blocks]
-        self._between = Moments.joined([self._moments(slice(0)), *self._of_blocks])
+        self._between = BlockMoments.joined([self._moments(slice(0)), *self._of_blocks])
         self._rows: dict[int, Row] = {}
 
     def at_ends(self) -> dict[int, str]:
@@ -97,7 +97,7 @@ class _Search:
         """A total is half of the sum of all the rows. Only blocks whose range holds that half are read again."""
         ends = [slice(0, self._top), slice(self._bottom, self._n_rows)]
         blocks, parts = [*ends, *self._blocks], [*map(self._moments, ends), *self._of_blocks]
-        whole = Moments.joined(parts)
+        whole = BlockMoments.joined(parts)
         half = whole.total(self._origin) / 2
         tolerance = error_of_sum(half, whole.n_cells, self._places) + np.abs(half) / 100  # it may have three digits
         if not (tells := np.abs(half) > tolerance).any():
@@ -114,7 +114,7 @@ class _Search:
         parts[number : number + 1] = map(
             self._moments, (slice(blocks[number].start, row), slice(row + 1, blocks[number].stop))
         )
-        others, cells = Moments.joined(parts), self._row(row).cells
+        others, cells = BlockMoments.joined(parts), self._row(row).cells
         body = Body(others, self._origin, self._sample[self._sampled != row], self._n_rows - 1, self._places)
         match = body.match(self._row(row), only_telling=True)
         if match is None or match.statistic != "total":
@@ -150,11 +150,11 @@ class _Search:
         else:  # the table is so short that its ends meet
             kept = [self._moments(slice(first, end))]
         sample = self._sample[(self._sampled >= first) & (self._sampled < end)]
-        body = Body(Moments.joined(kept), self._origin, sample, end - first, self._places)
+        body = Body(BlockMoments.joined(kept), self._origin, sample, end - first, self._places)
         ends = [range(first - 1, -1, -1), range(end, self._n_rows)]  # each from the data outwards
         matches = {row: body.match(self._row(row)) for rows in ends for row in rows}
 
-        explained: dict[int, Match] = {}
+        explained: dict[int, SummaryMatch] = {}
         for rows in ends:
             found = {row: match for row in rows if (match := matches[row]) and _counts(match)}
             if 2 * len(found) < len(rows):
@@ -174,8 +174,8 @@ class _Search:
     def _cells(self, rows: slice) -> Doubles:
         return self._values[rows].take(self._columns, axis=1).astype(np.float64, copy=False)
 
-    def _moments(self, rows: slice) -> Moments:
-        return Moments.of(self._cells(rows), self._origin)
+    def _moments(self, rows: slice) -> BlockMoments:
+        return BlockMoments.of(self._cells(rows), self._origin)
 
     def _row(self, row: int) -> Row:
         if row not in self._rows:
@@ -185,7 +185,7 @@ class _Search:
         return self._rows[row]
 
 
-def _counts(match: Match) -> bool:
+def _counts(match: SummaryMatch) -> bool:
     return match.is_named or match.chance < _SUGGESTIVE
 
 

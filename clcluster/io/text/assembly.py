@@ -10,7 +10,7 @@ from clcluster.io.columnar import stack
 from clcluster.io.limits import require_memory
 from clcluster.io.names import is_gene, is_identifier, is_locus, is_numbering, is_time
 from clcluster.io.selection.identifiers import rise
-from clcluster.io.table import LeftOut, Stray, Table
+from clcluster.io.table import InvalidCell, LeftOut, Table
 from clcluster.io.text import cells
 from clcluster.io.text.layout import Layout
 from clcluster.io.text.thousands import Marks, matching, settle_marks
@@ -38,20 +38,20 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     require_memory(8 * len(parsed[0]) * len(measured), f"{len(parsed[0]):,} rows")  # before text becomes numbers
     decimal, doubtful = Marks(layout.decimal) if layout.decimal else settle_marks(measured, layout.delimiter)
     numeric: dict[int, pa.ChunkedArray] = {}
-    strays: dict[int, Stray] = {}
+    invalid_cells: dict[int, InvalidCell] = {}
     for position, column in enumerate(parsed):
         if position in reasons:
             continue
-        numbers, stray = _as_numbers(column, decimal)
-        if numbers is None or _only_names(layout, position, numbers, stray is not None):
+        numbers, invalid = _as_numbers(column, decimal)
+        if numbers is None or _only_names(layout, position, numbers, invalid is not None):
             reasons[position] = "text"
-        elif numbers.null_count == len(numbers) and not stray:
+        elif numbers.null_count == len(numbers) and not invalid:
             reasons[position] = "empty"
         else:
-            if stray:
-                strays[len(numeric)] = _with_hints(stray, layout, position, numbers)
+            if invalid:
+                invalid_cells[len(numeric)] = _with_hints(invalid, layout, position, numbers)
             elif (row := doubtful.get(position)) is not None:
-                strays[len(numeric)] = Stray(row, _fault(column[row].as_py(), "."))
+                invalid_cells[len(numeric)] = InvalidCell(row, _fault(column[row].as_py(), "."))
             numeric[position] = numbers
     if not numeric:
         raise ValueError("no column holds numbers")
@@ -66,18 +66,18 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
         index=None if index is None else parsed[index].to_numpy().tolist(),
         index_name="" if index is None else header[index],
         left_out=[LeftOut(names[n], why) for n, why in sorted(reasons.items()) if header[n] or why != "empty"],
-        strays=strays,
+        invalid_cells=invalid_cells,
         locate=partial(Layout.line_of, layout),
         texts={names[position]: parsed[position] for position, why in reasons.items() if why != "empty"},
     )
 
 
-def _with_hints(stray: Stray, layout: Layout, position: int, numbers: pa.ChunkedArray) -> Stray:
-    if stray.row == 0 and layout.header is None and layout.hints.header is None:
-        return Stray(stray.row, f"{stray.fault}; if this line is the header, use --header")
+def _with_hints(invalid: InvalidCell, layout: Layout, position: int, numbers: pa.ChunkedArray) -> InvalidCell:
+    if invalid.row == 0 and layout.header is None and layout.hints.header is None:
+        return InvalidCell(invalid.row, f"{invalid.fault}; if this line is the header, use --header")
     if position == 0 and layout.width > 1 and layout.index is None and _are_keys(numbers.drop_null()):
-        return Stray(stray.row, f"{stray.fault}; if the column names the rows, use --row-names")
-    return stray
+        return InvalidCell(invalid.row, f"{invalid.fault}; if the column names the rows, use --row-names")
+    return invalid
 
 
 def _is_course(layout: Layout) -> bool:
@@ -100,13 +100,13 @@ def _only_names(layout: Layout, position: int, numbers: pa.ChunkedArray, has_wor
     return position == 0 and (_is_course(layout) or (not heading and _are_keys(numbers)))
 
 
-def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.ChunkedArray | None, Stray | None]:
+def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.ChunkedArray | None, InvalidCell | None]:
     """The column as numbers, or None if it is mostly words; and its first cell that is no number."""
     if column.type != pa.string():
         return column, None
     if 2 * pc.sum(pc.match_substring_regex(column, _SURELY_A_WORD)).as_py() > len(column):
         return None, None
-    mark, stray = decimal or ".", None
+    mark, invalid = decimal or ".", None
     is_number, is_missing = matching(column, cells.number_pattern(mark)), pc.is_in(column, pa.array(cells.MISSING))
     if others := column.filter(pc.invert(pc.or_(is_number, is_missing))):
         near = pc.sum(matching(others, _MEANT_AS_NUMBER)).as_py()
@@ -115,10 +115,10 @@ def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.Chunke
         plain = _plainly_written(column, decimal) if near else column
         is_number = matching(plain, cells.number_pattern(mark)) if near else is_number
         if (row := pc.index(pc.or_(is_number, is_missing), False).as_py()) >= 0:
-            stray = Stray(row, _fault(column[row].as_py(), mark))
+            invalid = InvalidCell(row, _fault(column[row].as_py(), mark))
         column = plain
     kept = pc.if_else(is_number, column, None)
-    return (kept if mark == "." else pc.replace_substring(kept, mark, ".")).cast(pa.float64()), stray
+    return (kept if mark == "." else pc.replace_substring(kept, mark, ".")).cast(pa.float64()), invalid
 
 
 def _plainly_written(column: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:

@@ -33,7 +33,7 @@ def choose(table: Table, request: Request, truth: int | None) -> Choice:
         empty = (
             np.flatnonzero(np.isnan(np.fmax.reduce(table.values))).tolist() if request.genes or table.transposed else []
         )
-        unwanted |= {position: "empty" for position in empty if position not in table.strays}
+        unwanted |= {position: "empty" for position in empty if position not in table.invalid_cells}
         unwanted |= {} if truth is None else {truth: "`truth=`"}
     titles = table.titles
     left_out += [LeftOut(titles[position], unwanted[position]) for position in positions if position in unwanted]
