@@ -26,6 +26,7 @@ ON_REQUEST = {
     "oclgrind": "need the Oclgrind simulator: use scripts/oclgrind",
     "clang": "need clang, which then compiles every kernel that tests/kernels launches: use scripts/kernels",
     "install": "install the package into new virtual environments",
+    "release": "run the last release, from the git history, beside this code",
 }
 
 
