@@ -1,13 +1,13 @@
-## Matrix products on NVIDIA's tensor cores, at nearly single precision. The 32 work-items of a warp act
-## together: work-item 4 g + t holds, of a 16 x 8 matrix a, an 8 x 8 matrix b and their 16 x 8 product c,
+## Warp-level matrix multiply-accumulate on NVIDIA's tensor cores: mma(a, b, c) = a b + c, in TF32 or fp64. Of a 16 x 8
+## matrix a, an 8 x 8 matrix b and their 16 x 8 product c, lane 4 g + t of the warp holds the fragments
 ##     a = (a[g][t], a[g + 8][t], a[g][t + 4], a[g + 8][t + 4])      b = (b[t][g], b[t + 4][g])
 ##     c = (c[g][2t], c[g][2t + 1], c[g + 8][2t], c[g + 8][2t + 1])
-## In half precision, a is 16 x 16 and b is 16 x 8, and each of those numbers is a pair of halves in a uint: places
-## t and t + 4 along the shared side stand for 4t, 4t + 1 and for 4t + 2, 4t + 3.
+## The four lanes of one g are a quad. For mma_fp16, a is 16 x 16 and b is 16 x 8, and each of their entries above is
+## two fp16 in a uint: positions t and t + 4 along the inner dimension stand for 4t, 4t + 1 and for 4t + 2, 4t + 3.
 ## With tensor_cores = "simulated" the same functions go through `exchange`, a local float8 for each
 ## work-item, so that any device can run and check a kernel that uses them.
 
-// shuffle_xor(value, bit) is the value of the work-item whose number differs in that bit.
+// shuffle_xor(value, bit) is the value in the lane whose number differs in that bit.
 % if tensor_cores == "ptx":
 #define DECLARE_EXCHANGE
 #define QUICK(function) native_##function

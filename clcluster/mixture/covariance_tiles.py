@@ -1,12 +1,13 @@
-"""Cut a component's statistics into patches, each small enough for one work-item's registers.
+"""Cut a component's sufficient statistics into covariance tiles, each small enough for one work-item's registers.
 
-Features are split into equal blocks. A block has a "triangle" of products within itself, or for diagonal
-covariances only its "diagonal"; either also holds the count and the block's plain sums. The products of two
-blocks are one "rectangle", or two of half the breadth.
+Features are split into equal blocks. The tile of a block with itself is a "triangle", or for diagonal covariances only
+a "diagonal"; either also holds the count and the block's linear sums. The products of two different blocks are one
+"rectangle", or two of half the breadth. Each sum in a tile has a numbered slot.
 """
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +15,12 @@ from numpy.typing import NDArray
 from clcluster.runtime import Profile
 from clcluster.runtime.profile import ceil_div, round_up
 
-_LEAST_TENSOR_FEATURES = {4: 56, 8: 14}  # by the bytes of a real; with fewer, the portable kernel is as quick
-
 
 @dataclass(frozen=True)
 class CovarianceTile:
-    """A kind of patch. Its columns are `height` features, and for a rectangle `breadth` earlier ones."""
+    """A kind of tile. Its columns are `height` features, and for a rectangle `breadth` earlier ones."""
 
-    shape: str
+    shape: Literal["triangle", "diagonal", "rectangle"]
     n_features: int
     height: int
     breadth: int = 0
@@ -36,7 +35,7 @@ class CovarianceTile:
 
     @cached_property
     def products(self) -> dict[int, tuple[int, int]]:
-        """The two columns of each slot that holds a product. Slot 0 is the count, and plain sums follow it."""
+        """The two columns of each slot that holds a product. Slot 0 is the count, and linear sums follow it."""
         own = range(self.height)
         if self.shape == "rectangle":
             return dict(enumerate((i, self.height + j) for i in own for j in range(self.breadth)))
@@ -49,7 +48,7 @@ class CovarianceTile:
 
     @cached_property
     def features(self) -> NDArray[np.intp]:
-        """(patches, columns), as in covariance_tile.mako. The last block may run past the features."""
+        """(tiles, columns), as in covariance_tile.mako. The last block may run past the features."""
         starts, own = range(0, self.n_features, self.height), np.arange(self.height)
         if self.has_sums:
             return np.add.outer(starts, own)
@@ -67,52 +66,48 @@ class CovarianceTile:
 
 @dataclass(frozen=True)
 class TileLayout:
-    """Every patch of a component, one kind after another, and where each statistic lies among their slots."""
+    """Every tile of a component, one kind after another, and where each statistic lies among their slots."""
 
-    patches: tuple[CovarianceTile, ...]
+    tiles: tuple[CovarianceTile, ...]
     sums: NDArray[np.uint32]
     products: NDArray[np.uint32]
 
     @property
     def size(self) -> int:
-        return sum(patch.size for patch in self.patches)
-
-
-def on_tensor_cores(profile: Profile, itemsize: int, n_features: int, full: bool) -> bool:
-    return bool(profile.gpu and profile.tensor_cores and full and n_features >= _LEAST_TENSOR_FEATURES[itemsize])
+        return sum(tile.size for tile in self.tiles)
 
 
 @lru_cache(maxsize=64)
-def tile_layout(profile: Profile, itemsize: int, n_features: int, full: bool) -> TileLayout:
-    if on_tensor_cores(profile, itemsize, n_features, full):
+def tile_layout(profile: Profile, itemsize: int, n_features: int, full: bool, tensor_cores: bool) -> TileLayout:
+    if tensor_cores:
         n_blocks = ceil_div(n_features, 16)
         height = ceil_div(n_features, n_blocks)
         rectangles = [CovarianceTile("rectangle", n_features, height, height)] if n_blocks > 1 else []
         return _lay_out(CovarianceTile("triangle", n_features, height), *rectangles)
     # How many sums a work-item can hold, and the largest block whose triangle is within that.
-    room = (640 if profile.many_registers else 256) // itemsize if profile.gpu else 256
-    largest = min(16, int((2 * room) ** 0.5) - 1) if full else min(32, room // 4)
+    capacity = (640 if profile.many_registers else 256) // itemsize if profile.gpu else 256
+    largest = min(16, int((2 * capacity) ** 0.5) - 1) if full else min(32, capacity // 4)
     n_blocks = ceil_div(n_features, largest)
     height = ceil_div(n_features, n_blocks)
     if not full or n_blocks == 1:
         return _lay_out(CovarianceTile("triangle" if full else "diagonal", n_features, height))
-    halved = height * height > room
+    halved = height * height > capacity
     height = round_up(height, 2) if halved else height
     rectangle = CovarianceTile("rectangle", n_features, height, height // 2 if halved else height)
     return _lay_out(CovarianceTile("triangle", n_features, height), rectangle)
 
 
-def _lay_out(*patches: CovarianceTile) -> TileLayout:
-    first, n_features = patches[0], patches[0].n_features
+def _lay_out(*tiles: CovarianceTile) -> TileLayout:
+    first, n_features = tiles[0], tiles[0].n_features
     padded = first.features.size
-    places = first.n_slots * np.arange(first.count)[:, None] + 1 + np.arange(first.height)
-    sums = places.ravel()[:n_features].astype(np.uint32)
+    slots = first.n_slots * np.arange(first.count)[:, None] + 1 + np.arange(first.height)
+    sums = slots.ravel()[:n_features].astype(np.uint32)
     if first.shape == "diagonal":
-        return TileLayout(patches, sums, sums + first.height)
+        return TileLayout(tiles, sums, sums + first.height)
     products, start = np.zeros((padded, padded), np.uint32), 0
-    for patch in patches:
-        slots = start + patch.n_slots * np.arange(patch.count)[:, None] + np.array(list(patch.products))
-        left, right = (patch.features[:, list(columns)] for columns in zip(*patch.products.values(), strict=True))
+    for tile in tiles:
+        slots = start + tile.n_slots * np.arange(tile.count)[:, None] + np.array(list(tile.products))
+        left, right = (tile.features[:, list(columns)] for columns in zip(*tile.products.values(), strict=True))
         products[left, right] = products[right, left] = slots
-        start += patch.size
-    return TileLayout(patches, sums, products[:n_features, :n_features].copy())
+        start += tile.size
+    return TileLayout(tiles, sums, products[:n_features, :n_features].copy())

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from math import log
+from typing import Literal
+
+Criterion = Literal["mdl", "bic", "aic"]
 
 # Of the log-likelihood and the numbers of free parameters, rows and features. Lower is better.
-CRITERIA: dict[str, Callable[[float, int, float, int], float]] = {
+CRITERIA: dict[Criterion, Callable[[float, int, float, int], float]] = {
     "mdl": lambda likelihood, free, rows, features: -likelihood + free * log(rows * features) / 2,
     "bic": lambda likelihood, free, rows, features: -2 * likelihood + free * log(rows),
     "aic": lambda likelihood, free, rows, features: -2 * likelihood + 2 * free,

@@ -12,7 +12,7 @@ from clcluster.mixture.model import Floats, Model
 from clcluster.mixture.rounding import RoundingSteps
 from clcluster.shards import Shards
 
-_MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 4096, 256, 1 << 20  # of the sample
+_MAX_ROWS, _MIN_ROWS, _MAX_VALUES = 4096, 256, 1 << 20  # of the sample
 _NEGLIGIBLE = 1 / 200
 """What a column's cells cost a row where the deviation is three steps. This much is waived, so that finely rounded
 values are scored exactly as continuous ones are."""
@@ -23,9 +23,9 @@ class RoundingCells:
 
     def __init__(self, shards: Shards) -> None:
         table = shards.table
-        rows = table.scattered_rows(max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_VALUES // table.n_features)))
+        rows = table.scattered_rows(max(_MIN_ROWS, min(_MAX_ROWS, _MAX_VALUES // table.n_features)))
         counts = np.ones(len(rows)) if table.weights is None else table.weights[rows] * table.mean_weight
-        self._points, self._shares = shards.take(rows), counts / counts.sum()
+        self._points, self._weights = shards.take(rows), counts / counts.sum()
         self.steps = RoundingSteps.of(self._points, counts, float(np.finfo(shards.dtype).eps))
         widths = self.steps.at(self._points)
         # A cell reaches half way to the next value on either side, so uneven steps move its centre off its value.
@@ -39,13 +39,13 @@ class RoundingCells:
     def score(self, model: Model) -> float:
         """The mean log-likelihood of the cells."""
         costs = [np.maximum(self._variances * own / 2 - _NEGLIGIBLE, 0).sum(axis=1) for own in _precisions(model)]
-        return float(logsumexp(_log_densities(model, self._centres) - costs, axis=0) @ self._shares)
+        return float(logsumexp(_log_densities(model, self._centres) - costs, axis=0) @ self._weights)
 
     def correction(self, model: Model) -> float:
         """What turns the mean log-likelihood of points into that of their cells."""
         if not self.matter_to(model):
             return 0.0
-        return self.score(model) - float(logsumexp(_log_densities(model, self._points), axis=0) @ self._shares)
+        return self.score(model) - float(logsumexp(_log_densities(model, self._points), axis=0) @ self._weights)
 
 
 def _precisions(model: Model) -> Floats:

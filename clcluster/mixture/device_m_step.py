@@ -1,4 +1,7 @@
-"""Routine iterations with the model staying on the device, where the host's M-step would take as long as a pass."""
+"""Whole EM iterations on one device, with the M-step there too (kernel m_step.cl), so the model is not read back.
+
+The kernel only handles the regular case. It flags any other in a status buffer, and the host redoes that iteration.
+"""
 
 from collections.abc import Callable, Generator
 from functools import cached_property
@@ -7,65 +10,64 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster.mixture.e_step import EStep
-from clcluster.mixture.e_step_kernels import FRAME_REACH, FRAME_WIDTH
+from clcluster.mixture.e_step_kernels import FP16_MAX_DEVIATION, FP16_MAX_OFFSET
 from clcluster.mixture.engine import StatisticsPass, SufficientStatistics
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.m_step import EMPTY_COUNT, MAX_MEAN_SHIFT, MStep
 from clcluster.mixture.model import FORMS, Floats, Model
-from clcluster.mixture.tied import MOST_SPREAD, TotalCovariance, least_eigenvalue
+from clcluster.mixture.tied import TotalCovariance, max_variance_ratio
 from clcluster.runtime import Profile, Session
 from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.profile import ceil_div, power_of_two_below
 from clcluster.shards import Shard
 
-_MAX_LOCAL_FEATURES = 64
-_ENTRIES_PER_GROUP = 2048
-# A GPU is through a pass of so many multiply-adds, and a model of so many numbers, before the host has judged it.
-_QUICK_WORK, _QUICK_STATE, _MOST_UNJUDGED = 1 << 27, 1 << 12, 16
 
-
-def can_update(shard: Shard, m_step: MStep, n_components: int) -> bool:
-    """The kernels work in double precision."""
+def m_step_fits_device(shard: Shard, model: Model) -> bool:
     profile, n = shard.session.profile, shard.n_features
-    if not profile.fp64 or not m_step.form.full or _fits_locally(profile, n):
-        return profile.fp64
-    return 8 * n_components * _work_size(n) <= min(profile.max_allocation, profile.memory // 32)
+    if not (profile.fp64 and MixtureHeuristics.current().device_m_step):
+        return False
+    scratch_bytes = 8 * len(model.weights) * _scratch_size(n)
+    return (
+        not model.full
+        or _fits_locally(profile, n)
+        or scratch_bytes <= min(profile.max_allocation, profile.memory // 32)
+    )
 
 
 def _fits_locally(profile: Profile, n: int) -> bool:
-    return n <= _MAX_LOCAL_FEATURES and 8 * (n * n + 6 * n + profile.group_size) < profile.local_memory
+    small = n <= MixtureHeuristics.current().local_m_step_max_features
+    return small and 8 * (n * n + 6 * n + profile.group_size) < profile.local_memory
 
 
-def _work_size(n: int) -> int:
+def _scratch_size(n: int) -> int:
     """Two matrices, four vectors and a constant for each component: see m_step.cl."""
     return 2 * n * n + 4 * n + 1
 
 
 def _state_size(model: Model) -> int:
-    """Every component has room for a spread and a factor, though a tied model's are all the same."""
+    """A state is all counts, all means, and then each component's raw covariance and factor, even if they are tied."""
     return model.weights.size * (1 + 2 * int(model.factors[0].size)) + model.means.size
 
 
 class DeviceIteration:
-    """A step whose model is read back only if asked for, which must be before two more reads of verdicts."""
+    """As HostIteration, but the model is read back only if asked for. The batch after the next overwrites it."""
 
     regular = True
 
-    def __init__(self, session: Session, states: cl.Buffer, place: int, like: Model, lower_bound: float) -> None:
-        self._session, self._states, self._place = session, states, place
+    def __init__(self, session: Session, states: cl.Buffer, index: int, like: Model, lower_bound: float) -> None:
+        self._session, self._states, self._index = session, states, index
         self._like, self.lower_bound = like, lower_bound
 
     @cached_property
     def _fetched(self) -> tuple[Model, Floats]:
-        """A state is all counts, all means, and then each component's spread and factor."""
         like = self._like
         n_components, n_first = like.weights.size, like.weights.size + like.means.size
-        first = self._place * _state_size(like)
+        first = self._index * _state_size(like)
         states = np.empty(first + n_first + 2 * like.factors.size)
         self._session.download(self._states, np.float64, states)
-        state = states[first:]
-        counts, means, pairs = state[:n_components], state[n_components:n_first], state[n_first:]
-        raw_covariances, factors = pairs.reshape(len(like.factors), 2, *like.factors.shape[1:]).swapaxes(0, 1)
-        return Model(counts / counts.sum(), means.reshape(like.means.shape), factors), raw_covariances
+        counts, means, pairs = np.split(states[first:], [n_components, n_first])
+        covariances, factors = pairs.reshape(len(like.factors), 2, *like.factors.shape[1:]).swapaxes(0, 1)
+        return Model(counts / counts.sum(), means.reshape(like.means.shape), factors), covariances
 
     @property
     def model(self) -> Model:
@@ -76,52 +78,40 @@ class DeviceIteration:
         return self._fetched[1]
 
 
-class _Update:
+class _DeviceMStep:
     """The launches that turn a pass's totals into the next pass's centres and packs."""
 
     def __init__(
-        self,
-        shard: Shard,
-        m_step: MStep,
-        expectation: EStep,
-        sweep: StatisticsPass,
-        n_components: int,
-        overall: TotalCovariance | None,
+        self, shard: Shard, m_step: MStep, e_step: EStep, sweep: StatisticsPass, total: TotalCovariance | None
     ) -> None:
-        session, dtype, n, layout = shard.session, shard.dtype, shard.n_features, expectation.packed.layout
+        session, dtype, n, layout = shard.session, shard.dtype, shard.n_features, e_step.model.layout
+        scatter, floor, n_components = sweep.scatter, m_step.floor, sweep.scatter.n_components
         self._session, self._n_components, self._n = session, n_components, n
+        self._n_slices = ceil_div(n * n, MixtureHeuristics.current().m_step_entries_per_group)
         tied, large = m_step.form is FORMS["tied"], layout.full and not _fits_locally(session.profile, n)
-        products = sweep.scatter.layout.products
-        places = {
-            "sum slots": sweep.scatter.layout.sums,
-            "product slots": np.diag(products) if overall else products,
+        indices = {
+            "sum slots": scatter.layout.sums,
+            "product slots": np.diag(scatter.layout.products) if total else scatter.layout.products,
             "order": layout.order if layout.full else np.zeros(1),
         }
-        *slots, order = (session.write(name, values.astype(np.uint32, copy=False)) for name, values in places.items())
+        *slots, order = (session.write(name, values.astype(np.uint32, copy=False)) for name, values in indices.items())
         pooled = session.buffer("pooled", 8 * n * n if tied else 8)
-        self._work = (session.buffer("work", 8 * n_components * _work_size(n) if large else 8), _work_size(n))
-        whole = (
-            [session.write(f"overall {name}", part) for name, part in vars(overall).items()] if overall else [None] * 2
+        self._scratch = (session.buffer("work", 8 * n_components * _scratch_size(n) if large else 8), _scratch_size(n))
+        overall = (
+            [session.write(f"total {name}", array) for name, array in vars(total).items()] if total else [None] * 2
         )
-        difference = (sweep.scatter.centres, *whole, MOST_SPREAD[dtype.itemsize])
-        self._pooling = (sweep.totals.buffer, *slots, n_components, n, m_step.ridge, *difference, pooled)
-        eigenvalue = least_eigenvalue(m_step, dtype.itemsize) if overall else m_step.floor.eigenvalue
+        difference = (scatter.centres, *overall, ratio := max_variance_ratio(dtype))
+        self._tied_arguments = (sweep.totals.buffer, *slots, n_components, n, m_step.ridge, *difference, pooled)
         self._arguments = (
-            *(sweep.totals.buffer, sweep.scatter.size, *slots, order),
-            session.write("floors", np.column_stack([m_step.floor.nothing, m_step.floor.variances])),
-            session.write("rounding", m_step.floor.rounding),
-            *(m_step.floor.epsilon, eigenvalue, m_step.reg_covar, m_step.ridge),
-            *(
-                MAX_MEAN_SHIFT[dtype.itemsize],
-                EMPTY_COUNT,
-                m_step.n_rows,
-                tied or m_step.form is FORMS["spherical"],
-                pooled,
-            ),
-            *(sweep.scatter.centres, expectation.packed.packs, *self._work),
-            *(expectation.packed.frame or pooled, FRAME_REACH, FRAME_WIDTH),
+            *(sweep.totals.buffer, scatter.size, *slots, order),
+            session.write("floors", np.column_stack([floor.negligible, floor.variances])),
+            session.write("rounding", floor.rounding),
+            *(floor.epsilon, floor.eigenvalue * (ratio if total else 1), m_step.reg_covar, m_step.ridge),
+            *(MAX_MEAN_SHIFT[dtype.itemsize], EMPTY_COUNT, m_step.n_rows, tied or m_step.form is FORMS["spherical"]),
+            *(pooled, scatter.centres, e_step.model.packs, *self._scratch),
+            *(e_step.model.fp16_scaling or pooled, FP16_MAX_OFFSET, FP16_MAX_DEVIATION),
         )
-        self._pool = session.kernel("mixture/tied_covariance", dtype) if tied else None
+        self._tied = session.kernel("mixture/tied_covariance", dtype) if tied else None
         most_items = min(256, power_of_two_below(session.profile.max_group_size))  # NVIDIA allows a kernel no more
         widest = {"first_group_size": most_items} if large and session.profile.gpu else {}
         self._stages = [
@@ -129,59 +119,60 @@ class _Update:
             for stage in (("before", "after", "last") if large else ("whole",))
         ]
         self._side = 32 if session.profile.local_memory >= 32 << 10 else 16
-        self._eliminate = session.kernel("mixture/factorise", dtype, side=self._side, **widest) if large else None
+        self._factorise = session.kernel("mixture/factorise", dtype, side=self._side, **widest) if large else None
 
-    def enqueue(self, states: cl.Buffer, verdicts: cl.Buffer, place: int) -> cl.Event:
+    def enqueue(self, states: cl.Buffer, status: cl.Buffer, index: int) -> cl.Event:
+        """The results go to entry `index` of the two buffers."""
         queue, n, n_components = self._session.queue, self._n, self._n_components
-        arguments = (*self._arguments, states, verdicts, place)
-        if self._pool:
-            self._pool(queue, ceil_div(n * n, self._pool.group_size), *self._pooling)
-        if not self._eliminate:
+        arguments = (*self._arguments, states, status, index)
+        if self._tied:
+            self._tied(queue, ceil_div(n * n, self._tied.group_size), *self._tied_arguments)
+        if not self._factorise:
             return self._stages[0](queue, n_components, *arguments)
         before, after, last = self._stages
-        sliced = (n_components, ceil_div(n * n, _ENTRIES_PER_GROUP))
-        before(queue, sliced, *arguments)
+        before(queue, (n_components, self._n_slices), *arguments)
         for pivots in range(0, n, self._side):
             rows = ceil_div(n - pivots, self._side)
             n_tiles = rows * (pivots // self._side + 1) + rows * (rows - 1) // 2
-            self._eliminate(queue, (n_tiles, n_components), *self._work, n, pivots)
+            self._factorise(queue, (n_tiles, n_components), *self._scratch, n, pivots)
         after(queue, n_components, *arguments)
-        return last(queue, sliced, *arguments)
+        return last(queue, (n_components, self._n_slices), *arguments)
 
 
 def iterate_on_device(
-    shard: Shard, m_step: MStep, model: Model, likely_steps: Callable[[], int], overall: TotalCovariance | None = None
+    shard: Shard, m_step: MStep, model: Model, iterations_left: Callable[[], int], total: TotalCovariance | None
 ) -> Generator[DeviceIteration, None, tuple[Model, SufficientStatistics | None]]:
-    """Iterations from `model` on. They end before the first that needs the host, and return its model and its sums.
+    """Yield iterations from `model` on, until one is flagged. Return the model that it began with, and its statistics.
 
-    While the caller has `likely_steps` to come, the next pass is queued before a step is judged, so a GPU never waits;
-    or if passes are quick, several whole steps are. That overwrites the sums.
-    With `overall`, a tied covariance is a difference, and the sums lack the products.
+    So that a GPU never waits, the next pass is queued before the status is read; or, if passes are quick, a batch of
+    whole iterations is. Either overwrites the statistics, and None is then returned in their place.
+    With `total`, a tied covariance is found as a difference (see tied.py), and they are incomplete, so None again.
     """
-    session, n_components = shard.session, len(model.weights)
-    expectation = EStep(shard, model)
-    sweep = StatisticsPass(shard, expectation, model.means.astype(shard.dtype), model.full and not overall)
-    update = _Update(shard, m_step, expectation, sweep, n_components, overall)
-    work, state_size = shard.n_rows * (expectation.work_per_row + sweep.scatter.size), _state_size(model)
-    quick = session.profile.gpu and shard.is_one_block and work <= _QUICK_WORK and state_size <= _QUICK_STATE
-    batch = _MOST_UNJUDGED if quick else 1
-    # Two sets of states take turns, so that a step which is refused leaves the one before it whole.
-    states, other = (session.buffer(f"states {turn}", 8 * batch * state_size) for turn in range(2))
-    verdicts = session.buffer("verdicts", 8 * batch * (n_components + 1))
+    session, n_components, heuristics = shard.session, len(model.weights), MixtureHeuristics.current()
+    e_step = EStep(shard, model)
+    sweep = StatisticsPass(shard, e_step, model.means.astype(shard.dtype), model.full and not total)
+    update = _DeviceMStep(shard, m_step, e_step, sweep, total)
+    work, state_size = shard.n_rows * (e_step.work_per_row + sweep.scatter.size), _state_size(model)
+    small = work <= heuristics.batch_max_work and state_size <= heuristics.batch_max_state
+    batched = session.profile.gpu and shard.is_one_block and small
+    batch = heuristics.batch_iterations if batched else 1
+    # The states are double-buffered, so that a flagged iteration leaves the one before it intact.
+    states, other = (session.buffer(f"states {number}", 8 * batch * state_size) for number in range(2))
+    status = session.buffer("status", 8 * batch * (n_components + 1))
     enqueue_sweep, ahead, latest = LaunchGraph(session, sweep.enqueue), False, None
     while True:
-        n_steps = min(batch, likely_steps())
-        for place in range(n_steps):
+        n_queued = min(batch, iterations_left())
+        for index in range(n_queued):
             if not ahead:
                 enqueue_sweep()
-            updated = update.enqueue(states, verdicts, place)
-            expectation.take_packs()
-        if ahead := session.profile.gpu and not quick and latest is not None and likely_steps() > 1:
+            updated = update.enqueue(states, status, index)
+            e_step.prepare()
+        if ahead := session.profile.gpu and not batched and latest is not None and iterations_left() > 1:
             enqueue_sweep()
-        found = session.read(verdicts, (n_steps, n_components + 1), np.float64, after=updated)
-        for place, (*doubts, likelihood) in enumerate(found.tolist()):
-            if any(doubts):
-                overwritten = ahead or place + 1 < n_steps
-                return latest.model if latest else model, None if overwritten or overall else sweep.read()
-            yield (latest := DeviceIteration(session, states, place, model, likelihood / m_step.n_rows))
+        found = session.read(status, (n_queued, n_components + 1), np.float64, after=updated)
+        for index, (*flags, likelihood) in enumerate(found.tolist()):
+            if any(flags):
+                overwritten = ahead or index + 1 < n_queued
+                return latest.model if latest else model, None if overwritten or total else sweep.read()
+            yield (latest := DeviceIteration(session, states, index, model, likelihood / m_step.n_rows))
         states, other = other, states

@@ -1,4 +1,4 @@
-"""Tell the caller what was doubtful about a finished fit."""
+"""Warn of a fit that did not converge, or that has collapsed or empty components."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,29 +12,29 @@ from clcluster.mixture.model import Model
 
 DEFAULT_REG_COVAR = 1e-6
 
-_NEGLIGIBLE = 0.01  # a spread below this share of reg_covar is flat
-_DELIBERATE = 1e-4  # a reg_covar above this share of a column's variance is the caller's own floor
+_NEGLIGIBLE = 0.01  # a variance below this fraction of reg_covar is flat
+_DELIBERATE = 1e-4  # a reg_covar above this fraction of a column's variance is the caller's own floor
 
 
-def warn_about_fit(em: EM, run: EMResult) -> None:
-    if run.raw_covariances is None:  # max_iter=0 asks for the start alone
+def warn_about_fit(em: EM, result: EMResult) -> None:
+    if result.raw_covariances is None:  # max_iter=0 asks for the start alone
         return
-    if not run.converged:
+    if not result.converged:
         warn(
-            f"Best performing initialization did not converge in {len(run.lower_bounds)} iterations. "
+            f"Best performing initialization did not converge in {len(result.lower_bounds)} iterations. "
             "Raise max_iter or tol, or try another start.",
             ConvergenceWarning,
         )
-    table, n_components, m_step = em.shards.table, len(run.model.weights), em.m_step
-    flat, dependent = m_step.floor.collapsed(run.raw_covariances, run.model, run.added, _NEGLIGIBLE * m_step.reg_covar)
-    ample = m_step.reg_covar >= _DELIBERATE * m_step.floor.scales
+    table, n_components, reg_covar = em.shards.table, len(result.model.weights), em.m_step.reg_covar
+    flat, dependent = em.floor.collapsed(result.raw_covariances, result.model, result.added, _NEGLIGIBLE * reg_covar)
+    ample = reg_covar >= _DELIBERATE * em.floor.scales
     # The default is ample for columns as small as an embedding's, yet nobody chose it.
-    chosen, rounded = ample & (m_step.reg_covar != DEFAULT_REG_COVAR), m_step.floor.rounding > 0
-    small = _has_too_few_rows(em, run.model) & ((flat | dependent) & ~chosen & ~rounded).any(axis=1)
+    chosen, rounded = ample & (reg_covar != DEFAULT_REG_COVAR), em.floor.rounding > 0
+    small = _has_too_few_rows(em, result.model) & ((flat | dependent) & ~chosen & ~rounded).any(axis=1)
     faults = []
     if small.any():
         count = np.broadcast_to(small, n_components).sum()
-        needed = f"fewer rows than {table.n_features:,} column(s) need" if m_step.form.full else "a single row"
+        needed = f"fewer rows than {table.n_features:,} column(s) need" if em.form.full else "a single row"
         faults.append(f"{count} of {n_components} components collapsed, with {needed}.")
     for found, fault in [(flat & ~ample, "no spread in {}"), (dependent & ~chosen, "linearly dependent values in {}")]:
         if (found := found & ~rounded & ~small[:, None]).any():
@@ -46,11 +46,11 @@ def warn_about_fit(em: EM, run: EMResult) -> None:
             "Their variance there is held at a floor. Saturated values, redundant columns and components of "
             "very few rows do this: drop them, use fewer components, or raise reg_covar."
         )
-        if small.any() and m_step.form.full:
+        if small.any() and em.form.full:
             faults.append("With covariance_type='diag', or fewer columns, a component needs fewer rows.")
         if dependent[~small].any() and em.shards.dtype == np.float32:
             faults.append("Columns that are only nearly dependent may be resolved by precision='double'.")
-    if n_empty := np.count_nonzero(run.model.weights * table.n_rows < 2 * EMPTY_COUNT):
+    if n_empty := np.count_nonzero(result.model.weights * table.n_rows < 2 * EMPTY_COUNT):
         faults.append(f"{n_empty} of {n_components} components are empty: no row belongs to them.")
     if faults:
         warn(" ".join(faults), CollapseWarning)
@@ -58,7 +58,7 @@ def warn_about_fit(em: EM, run: EMResult) -> None:
 
 def _has_too_few_rows(em: EM, model: Model) -> NDArray[np.bool_]:
     """For each covariance, whether the rows are too few to span it. Each mean takes up one of them."""
-    form, table = em.m_step.form, em.shards.table
+    form, table = em.form, em.shards.table
     spare = model.weights * table.n_usable - 1
     needed = table.n_features if form.full else 1
     return (spare if "k" in form.axes else spare.sum(keepdims=True)) < needed - 0.5

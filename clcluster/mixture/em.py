@@ -1,4 +1,4 @@
-"""EStep-maximisation: the shards sum, and the model is updated from their sums."""
+"""The EM loop. In each iteration the shards sum sufficient statistics, and the M-step makes the next model of them."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 
 from clcluster.core.progress import Report
 from clcluster.mixture import engine
-from clcluster.mixture.device_m_step import can_update, iterate_on_device
+from clcluster.mixture.device_m_step import DeviceIteration, iterate_on_device, m_step_fits_device
 from clcluster.mixture.e_step import InitialAssignment
 from clcluster.mixture.floor import CovarianceFloor
-from clcluster.mixture.m_step import HostIteration, MStep, Step
+from clcluster.mixture.m_step import HostIteration, MStep
 from clcluster.mixture.model import CovarianceForm, Floats, Model, diagonals
 from clcluster.mixture.rounding import RoundingSteps
 from clcluster.mixture.tied import TotalCovariance, difference_suits
 from clcluster.shards import Shard, Shards
 from clcluster.shards.moments import column_moments
 
-_MAX_PASSES = 3
-_QUICKEST_FALL = 3  # from one step to the next, the change in the lower bound seldom shrinks by more
+_MAX_PASSES = 3  # in one iteration, if the means move far
+_FASTEST_CONVERGENCE = 3  # the change in the lower bound seldom shrinks by a larger factor in one iteration
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class EMResult:
     lower_bounds: list[float]
     converged: bool
     raw_covariances: Floats | None
-    """The last step's, if there was one."""
+    """Those of the last iteration, if there was one."""
     added: float | None = None
-    """If no floor was needed: what the covariances have on their diagonals beyond the raw_covariances."""
+    """If no floor was needed, what was added to their diagonals to give the model's covariances."""
 
     def covariances(self, dtype: np.dtype[np.floating]) -> NDArray[Any]:
         if self.raw_covariances is None or self.added is None:
@@ -47,7 +47,7 @@ class EMResult:
 
 
 class EM:
-    """What stays the same through every start and iteration on one set of rows."""
+    """Expectation-maximisation on one set of rows, from any number of starts."""
 
     def __init__(
         self,
@@ -58,12 +58,12 @@ class EM:
         steps: RoundingSteps | None = None,
     ) -> None:
         """With `steps`, to which the columns were rounded, no component becomes much narrower than those."""
-        self.shards = shards
+        self.shards, self.form = shards, form
         self.mean, self.variances = column_moments(shards)
         ridge = self.variances.mean() / dynamic_range / shards.table.mean_weight if dynamic_range else 0.0
-        floor = CovarianceFloor.for_data(self.variances, steps, form, shards.dtype)
-        self.m_step = MStep(form, floor, reg_covar, ridge, shards.table.n_rows)
-        self._overall: TotalCovariance | None = None
+        self.floor = CovarianceFloor.for_data(self.variances, steps, form, shards.dtype)
+        self.m_step = MStep(form, self.floor, reg_covar, ridge, shards.table.n_rows)
+        self._total: TotalCovariance | None = None
 
     def run(self, model: Model, max_iter: int, tol: float, report: Report, previous: float = -np.inf) -> EMResult:
         """Iterate until the lower bound, at first `previous`, changes by less than `tol`."""
@@ -72,54 +72,54 @@ class EM:
         bounds: list[float] = []
         change = np.inf
 
-        def likely_steps() -> int:
-            """The fewest that are likely still to come."""
+        def iterations_left() -> int:
+            """A low estimate, which tells a device how far ahead it may work."""
             left = max_iter - len(bounds)
             if tol == 0:
                 return left
-            tolerances = float(change) / float(tol)
-            return min(left, 1 + int(math.log(max(1, tolerances), _QUICKEST_FALL)) if tolerances < math.inf else 2)
+            ratio = float(change) / float(tol)
+            return min(left, 1 + int(math.log(max(1, ratio), _FASTEST_CONVERGENCE)) if ratio < math.inf else 2)
 
-        for step in self._steps(model, likely_steps):
-            change, previous = abs(step.lower_bound - previous), step.lower_bound
+        for last in self._iterations(model, iterations_left):
+            change, previous = abs(last.lower_bound - previous), last.lower_bound
             converged = bool(change < tol)
             bounds.append(previous)
             report(f"log-likelihood {previous:.5f}", len(bounds), len(bounds) if converged else max_iter)
             if converged or len(bounds) == max_iter:
                 break
-        return EMResult(
-            step.model, bounds, converged, step.raw_covariances, self.m_step.reg_covar if step.regular else None
-        )
+        added = self.m_step.reg_covar if last.regular else None
+        return EMResult(last.model, bounds, converged, last.raw_covariances, added)
 
-    def _steps(self, model: Model, likely_steps: Callable[[], int]) -> Iterator[Step]:
-        """Without end. A lone device goes on by itself for as long as it can, and the host takes the other steps."""
+    def _iterations(
+        self, model: Model, iterations_left: Callable[[], int]
+    ) -> Iterator[HostIteration | DeviceIteration]:
+        """Endless. A lone device does whole iterations for as long as they are regular, and the host does the rest."""
         shard, regular = self.shards.only_shard, True
         while True:
             sums = None
-            if regular and shard is not None and can_update(shard, self.m_step, len(model.weights)):
-                overall = self._overall_for(shard, model)
-                model, sums = yield from iterate_on_device(shard, self.m_step, model, likely_steps, overall)
-            on_host = self.step(model, model.means, sums)
-            yield on_host
-            model, regular = on_host.model, on_host.regular
+            if regular and shard is not None and m_step_fits_device(shard, model):
+                total = self._total_covariance(shard, model)
+                model, sums = yield from iterate_on_device(shard, self.m_step, model, iterations_left, total)
+            yield (iteration := self.host_iteration(model, model.means, sums))
+            model, regular = iteration.model, iteration.regular
 
-    def _overall_for(self, shard: Shard, model: Model) -> TotalCovariance | None:
+    def _total_covariance(self, shard: Shard, model: Model) -> TotalCovariance | None:
         if not difference_suits(shard, self.m_step, model, self.variances):
             return None
-        self._overall = self._overall or TotalCovariance.of(shard, self.mean)
-        return self._overall
+        self._total = self._total or TotalCovariance.of(shard, self.mean)
+        return self._total
 
-    def step(
+    def host_iteration(
         self, source: Model | InitialAssignment, means: Floats, known: engine.SufficientStatistics | None = None
     ) -> HostIteration:
-        """The model that the responsibilities of `source` give.
+        """The E-step of `source` on the shards, then the M-step on the host.
 
-        `means` are a guess at its means, and the sums about them may be `known`.
+        The statistics are summed about `means`, a guess at the new ones, unless they are already `known`.
         """
         for _ in range(_MAX_PASSES):
             centres = means.astype(self.shards.dtype)
-            sums, known = known or self.shards.sum(engine.accumulate, source, centres, self.m_step.form.full), None
-            means, raw_covariances, near = self.m_step.moments(sums, centres)
-            if near:
+            sums, known = known or self.shards.sum(engine.accumulate, source, centres, self.form.full), None
+            means, covariances, accurate = self.m_step.moments(sums, centres)
+            if accurate:
                 break
-        return self.m_step.finish(sums, means, raw_covariances)
+        return self.m_step.regularise(sums, means, covariances)

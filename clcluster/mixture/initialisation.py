@@ -1,7 +1,8 @@
 """The model that a fit starts from: by `init_params`, and from parameters that the caller gives."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,20 +15,22 @@ from clcluster.nearest import kmeans, kmeans_plus_plus
 from clcluster.shards.arguments import check_numbers
 from clcluster.shards.magnitudes import check_magnitude, remedy
 
+InitParams = Literal["kmeans", "k-means++", "random", "random_from_data", "spaced"]
+
 _POINT_WIDTH = 1e4  # times the least variance: distances across the data then stay within what kernels hold
 
 
 def _from_kmeans(em: EM, n_components: int, rng: np.random.Generator) -> Model:
     centres = kmeans(em.shards, kmeans_plus_plus(em.shards, n_components, rng), em.variances.mean())
-    return em.step(InitialAssignment(centres), centres).model
+    return em.host_iteration(InitialAssignment(centres), centres).model
 
 
 def _from_random_responsibilities(em: EM, n_components: int, rng: np.random.Generator) -> Model:
     centres = np.tile(em.mean, (n_components, 1))
-    return em.step(InitialAssignment(centres, seed=int(rng.integers(2**63))), centres).model
+    return em.host_iteration(InitialAssignment(centres, seed=int(rng.integers(2**63))), centres).model
 
 
-def _from_seeds(em: EM, n_components: int, rng: np.random.Generator) -> Model:
+def _from_kmeans_plus_plus(em: EM, n_components: int, rng: np.random.Generator) -> Model:
     return _at_points(em, kmeans_plus_plus(em.shards, n_components, rng))
 
 
@@ -43,54 +46,56 @@ def _from_spaced_rows(em: EM, n_components: int, rng: np.random.Generator) -> Mo
     n_rows = table.n_usable
     # In single precision, as in the original kernels: exact arithmetic can pick a neighbouring row.
     spacing = np.float32(n_rows - 1) / np.float32(max(1, n_components - 1))
-    places = np.minimum((np.arange(n_components, dtype=np.float32) * spacing).astype(np.int64), n_rows - 1)
-    return _round_model(em, em.shards.take(table.usable_rows(places)), 1.0)
+    indices = np.minimum((np.arange(n_components, dtype=np.float32) * spacing).astype(np.int64), n_rows - 1)
+    return _isotropic_model(em, em.shards.take(table.usable_rows(indices)), 1.0)
 
 
 def _at_points(em: EM, points: Floats) -> Model:
     """Components so narrow that the first E-step gives each row to its nearest point."""
-    return _round_model(em, points, max(em.m_step.reg_covar, _POINT_WIDTH * em.m_step.floor.nothing.max()))
+    return _isotropic_model(em, points, max(em.m_step.reg_covar, _POINT_WIDTH * em.floor.negligible.max()))
 
 
-def _round_model(em: EM, means: Floats, variance: float) -> Model:
+def _isotropic_model(em: EM, means: Floats, variance: float) -> Model:
     """Components of equal weight at `means`, with one variance in every direction."""
-    form, (n_components, n_features) = em.m_step.form, means.shape
+    form, (n_components, n_features) = em.form, means.shape
     factors = form.from_public(np.zeros(form.shape(n_components, n_features)), n_features)
     diagonals(factors)[:] = variance**-0.5
     return Model(np.full(n_components, 1 / n_components), means, factors)
 
 
-INITIALISERS = {
+_INITIALISERS: dict[InitParams, Callable[[EM, int, np.random.Generator], Model]] = {
     "kmeans": _from_kmeans,
-    "k-means++": _from_seeds,
+    "k-means++": _from_kmeans_plus_plus,
     "random": _from_random_responsibilities,
     "random_from_data": _from_random_rows,
     "spaced": _from_spaced_rows,
 }
 
 
-def initial_model(em: EM, method: str, n_components: int, given: dict[str, Floats], rng: np.random.Generator) -> Model:
+def initial_model(
+    em: EM, method: InitParams, n_components: int, given: dict[str, Floats], rng: np.random.Generator
+) -> Model:
     """`given` holds fields of a Model, from `check_given`. If it holds them all, no start is run."""
     if "means" in given:
         given = given | {"means": em.shards.table.shift(given["means"])}
         check_magnitude("means_init", given["means"], em.shards.dtype)
     complete = given.keys() >= {"weights", "means", "factors"}
-    model = Model(**given) if complete else replace(INITIALISERS[method](em, n_components, rng), **given)
+    model = Model(**given) if complete else replace(_INITIALISERS[method](em, n_components, rng), **given)
     if given.keys() & {"means", "factors"}:
-        _check_reach(em, model)
+        _check_distances(em, model)
     return model
 
 
-def _check_reach(em: EM, model: Model) -> None:
+def _check_distances(em: EM, model: Model) -> None:
     """Refuse a start so narrow, or so far away, that the first E-step could not tell which component is nearest."""
     check_representable(em.shards.dtype, {"The root of precisions_init": model.factors})
     farthest_row = np.sqrt(em.variances.max() * em.shards.table.n_rows) + np.abs(model.means - em.mean).max()
-    reach = MAX_DISTANCE[em.shards.dtype.itemsize] ** 0.5
-    if len(em.mean) * farthest_row <= reach / np.abs(model.factors).max():
+    limit = MAX_DISTANCE[em.shards.dtype.itemsize] ** 0.5
+    if len(em.mean) * farthest_row <= limit / np.abs(model.factors).max():
         return
     if rows := em.shards.sum(engine.log_likelihood, model).placeholders:
         raise ValueError(
-            f"In the start that means_init and precisions_init give: Row {min(rows)} of X is {reach:g} deviations or "
+            f"In the start that means_init and precisions_init give: Row {min(rows)} of X is {limit:g} deviations or "
             f"more from every component, which is too far for {em.shards.dtype}. "
             + remedy(em.shards.dtype, "Drop such rows, widen the components")
         )

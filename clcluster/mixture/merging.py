@@ -8,13 +8,13 @@ from clcluster.mixture.em import EM
 from clcluster.mixture.m_step import EMPTY_COUNT
 from clcluster.mixture.model import Floats, Model, outer, per_component
 
-_LEAST_ROWS = 0.5
+_MIN_ROWS = 0.5
 
 
 def reduce_order(em: EM, model: Model, min_components: int, cells: RoundingCells) -> Model:
     """Drop the components that hold under half a row; if there are none, merge the closest pair."""
     sizes = np.maximum(model.weights * em.shards.table.total_weight, EMPTY_COUNT)
-    n_kept = max(int(np.count_nonzero(sizes >= _LEAST_ROWS)), min_components)
+    n_kept = max(int(np.count_nonzero(sizes >= _MIN_ROWS)), min_components)
     kept = np.sort(np.argsort(-sizes, kind="stable")[:n_kept])
     covariances = np.broadcast_to(model.covariances, (len(sizes), *model.factors.shape[1:]))
     sizes, means, covariances = sizes[kept], model.means[kept], covariances[kept]
@@ -23,30 +23,29 @@ def reduce_order(em: EM, model: Model, min_components: int, cells: RoundingCells
         return _model(em, sizes, means, covariances)
 
     def merged(first: int, second: int) -> Model:
-        parts = [values.copy() for values in (sizes, means, covariances)]
-        for values, union in zip(
-            parts, merge(sizes, means, covariances, first, slice(second, second + 1)), strict=True
-        ):
+        arrays = [values.copy() for values in (sizes, means, covariances)]
+        unions = merge(sizes, means, covariances, first, slice(second, second + 1))
+        for values, union in zip(arrays, unions, strict=True):
             values[first] = union[0]
-        return _model(em, *(np.delete(values, second, axis=0) for values in parts))
+        return _model(em, *(np.delete(values, second, axis=0) for values in arrays))
 
     costs = merging_costs(sizes, means, covariances)
     if not cells.matter_to(model):
-        return merged(*_least(costs))
+        return merged(*_cheapest_pair(costs))
     # The parts of one group that sit on neighbouring values look far apart, so a rare group would be merged before
     # them. Crediting a merge with the entropy of the labels that it saves finds such parts, and the cells decide.
     unions = sizes[:, None] + sizes
     entropies = unions * (entr(sizes[:, None] / unions) + entr(sizes / unions))
-    first, second = _least(costs), _least(costs - 2 * entropies)
+    first, second = _cheapest_pair(costs), _cheapest_pair(costs - 2 * entropies)
     return merged(*first) if first == second else max(merged(*first), merged(*second), key=cells.score)
 
 
 def _model(em: EM, sizes: Floats, means: Floats, covariances: Floats) -> Model:
-    factors, _ = em.m_step.floor.factors(em.m_step.form.pool(covariances, sizes), means, sizes)
+    factors, _ = em.floor.factors(em.form.pool(covariances, sizes), means, sizes)
     return Model(sizes / sizes.sum(), means, factors)
 
 
-def _least(costs: Floats) -> tuple[int, int]:
+def _cheapest_pair(costs: Floats) -> tuple[int, int]:
     return divmod(int(costs.argmin()), len(costs))
 
 
@@ -66,11 +65,11 @@ def merge(
 ) -> tuple[Floats, Floats, Floats]:
     """The size, mean and covariance of component `first` joined with each of `others` in turn."""
     size = sizes[first] + sizes[others]
-    gap, share = means[others] - means[first], sizes[others] / size
-    part = per_component(share, covariances)
-    between = part * (1 - part) * outer(gap, covariances.ndim == 3)
-    covariance = (1 - part) * covariances[first] + part * covariances[others] + between
-    return size, means[first] + share[:, None] * gap, covariance
+    gap, fraction = means[others] - means[first], sizes[others] / size
+    p = per_component(fraction, covariances)
+    between = p * (1 - p) * outer(gap, covariances.ndim == 3)
+    covariance = (1 - p) * covariances[first] + p * covariances[others] + between
+    return size, means[first] + fraction[:, None] * gap, covariance
 
 
 def _log_determinants(covariances: Floats) -> Floats:

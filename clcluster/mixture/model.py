@@ -1,18 +1,19 @@
 """A mixture's parameters, and the four forms that its covariances can take.
 
 Inside the library, covariances are either matrices, (components or 1, features, features), or diagonals,
-(components, features). A CovarianceForm turns those into scikit-learn's shapes and back.
+(components, features). A CovarianceForm converts those to and from scikit-learn's shapes.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dtrtri
 
 Floats = NDArray[np.float64]
+CovarianceType = Literal["full", "tied", "diag", "spherical"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class CovarianceForm:
     axes: str
     """The public shape: k for components, d for features."""
     pool: Callable[[Floats, Floats], Floats]
-    """Makes each component's own covariance, given the components' sizes, obey the form."""
+    """Constrains the components' own covariances to the form, given their sizes."""
 
     def shape(self, n_components: int, n_features: int) -> tuple[int, ...]:
         return tuple(n_components if axis == "k" else n_features for axis in self.axes)
@@ -41,10 +42,6 @@ class CovarianceForm:
         return each * (n_components if "k" in self.axes else 1) + n_components * (n_features + 1) - 1
 
 
-def _separate(covariances: Floats, sizes: Floats) -> Floats:
-    return covariances
-
-
 def _tied(covariances: Floats, sizes: Floats) -> Floats:
     return np.tensordot(sizes / sizes.sum(), covariances, 1)[None]
 
@@ -53,10 +50,10 @@ def _spherical(variances: Floats, sizes: Floats) -> Floats:
     return np.repeat(variances.mean(axis=1, keepdims=True), variances.shape[1], axis=1)
 
 
-FORMS = {
-    "full": CovarianceForm(True, "kdd", _separate),
+FORMS: dict[CovarianceType, CovarianceForm] = {
+    "full": CovarianceForm(True, "kdd", lambda covariances, sizes: covariances),
     "tied": CovarianceForm(True, "dd", _tied),
-    "diag": CovarianceForm(False, "kd", _separate),
+    "diag": CovarianceForm(False, "kd", lambda covariances, sizes: covariances),
     "spherical": CovarianceForm(False, "k", _spherical),
 }
 
@@ -66,7 +63,7 @@ class Model:
     weights: Floats
     means: Floats
     factors: Floats
-    """Upper triangular U, or its diagonal, with U U' the inverse of the covariance."""
+    """scikit-learn's precisions_cholesky_: upper triangular U, or its diagonal, where U U' is the precision."""
 
     @property
     def covariances(self) -> Floats:
@@ -84,8 +81,8 @@ class Model:
         """The log of each component's weight times its density at its mean."""
         with np.errstate(divide="ignore"):
             logs = np.log(self.weights) + np.log(diagonals(self.factors)).sum(axis=1)
-        peaks: Floats = logs - self.means.shape[1] / 2 * np.log(2 * np.pi)
-        return peaks
+        constants: Floats = logs - self.means.shape[1] / 2 * np.log(2 * np.pi)
+        return constants
 
     @property
     def full(self) -> bool:
@@ -122,7 +119,7 @@ def factors_of_precisions(precisions: Floats) -> Floats:
 
 
 def triangular_roots(roots: Floats) -> Floats:
-    """For any matrices M, the upper triangular U with U U' = M M' and no negative diagonal. Of diagonals, the sizes."""
+    """For any matrices M, the upper triangular U with U U' = M M' and no negative diagonal. Of diagonals, |M|."""
     if roots.ndim == 2:
         return np.abs(roots)
     if np.tril(roots, -1).any():

@@ -1,17 +1,19 @@
-"""Lay a model out in the order in which the kernels of the E-step read it (see kernels_cl/mixture/mahalanobis.mako).
+"""Lay a model out in the order in which the E-step's kernels read it (see kernels_cl/mixture/mahalanobis.mako).
 
-A pack holds one full component or several diagonal ones. Every part of it is padded to four reals.
+A pack holds the parameters of one full component, or of several diagonal ones: its members. U is the precision factor,
+and a bias corrects for the rounding of the mean. Each section is padded to four reals. The kinds of pack are:
     full:      constant; means; then for each block of features: biases, a rectangle of U with one row for
                each earlier feature, and a triangle with one row (mean, U[j, j:]) for each feature of its own
     diagonal:  the members' constants, and whether each is distant; then for each feature: the members'
                1 / deviation, their biases, and their means. A member that is not distant has its mean in its bias.
-    plain:     constant; means; biases; U row by row, without padding
-    tensor:    constant; means; biases; then for each block of features, the 8 x 8 parts of U above it and on the
-               diagonal, row by row, each as templates/mma.mako holds a b
+    plain:     constant; means; biases; U row by row, without padding. pack_fp16.cl reads this.
+    tensor:    constant; means; biases; then for each block of features, the 8 x 8 tiles of U on and above the
+               diagonal, row by row, each as a B fragment of templates/mma.mako
 """
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,28 +22,26 @@ from clcluster.mixture.model import Model
 from clcluster.runtime import Profile
 from clcluster.runtime.profile import round_up
 
-# The constant of a component without weight: far below -MAX_DISTANCE / 2 of kernels_cl/mixture/responsibilities.mako.
-_ABSENT = {4: -1e32, 8: -1e292}
+PackKind = Literal["full", "diagonal", "plain", "tensor"]
 
+# By the bytes of a real. The constant of a component without weight is far below any score, -MAX_DISTANCE / 2.
+_ABSENT = {4: -1e32, 8: -1e292}
 # Within so many deviations of the origin, the rounding of mean / deviation is no more than that of a row's distance.
 _NEAR = {4: 32, 8: 1024}
-
-# With fewer, splitting and padding cost more than tensor cores gain.
-_LEAST_TENSOR_FEATURES = {4: 24, 8: 14}
 
 
 @dataclass(frozen=True)
 class PackLayout:
     itemsize: int
     n_features: int
-    form: str
+    kind: PackKind
     members: int = 1
     block: int = 1
     """Whitened coordinates that a work-item holds at once."""
 
     @property
     def full(self) -> bool:
-        return self.form != "diagonal"
+        return self.kind != "diagonal"
 
     @property
     def near(self) -> int:
@@ -63,25 +63,25 @@ class PackLayout:
 
     @cached_property
     def order(self) -> NDArray[np.intp]:
-        """For each real of a full pack, its place in (constant, means, biases, U row by row). Padding is 0."""
+        """For each real of a full pack, its index in (constant, means, biases, U row by row). Padding is 0."""
         n = self.n_features
         means, biases = 1 + np.arange(n), 1 + n + np.arange(n)
         factor = 1 + 2 * n + np.arange(n * n).reshape(n, n)
-        if self.form == "plain":
+        if self.kind == "plain":
             return np.arange(1 + 2 * n + n * n)
-        if self.form == "tensor":
+        if self.kind == "tensor":
             return _tensor_order(means, biases, factor, self.block)
 
-        def padded(places: NDArray[np.intp]) -> NDArray[np.intp]:
-            places = np.atleast_2d(places)
-            return np.pad(places, [(0, 0), (0, -places.shape[1] % 4)]).ravel()
+        def padded(indices: NDArray[np.intp]) -> NDArray[np.intp]:
+            indices = np.atleast_2d(indices)
+            return np.pad(indices, [(0, 0), (0, -indices.shape[1] % 4)]).ravel()
 
-        parts = [np.zeros(4, np.intp), padded(means[: max(0, n - self.block)])]
+        sections = [np.zeros(4, np.intp), padded(means[: max(0, n - self.block)])]
         for last in range(self.first_block, n + 1, self.block):
             first = max(0, last - self.block)
             triangle = np.concatenate([np.r_[means[j], factor[j, j:last]] for j in range(first, last)])
-            parts += [padded(biases[first:last]), padded(factor[:first, first:last]), padded(triangle)]
-        return np.concatenate(parts)
+            sections += [padded(biases[first:last]), padded(factor[:first, first:last]), padded(triangle)]
+        return np.concatenate(sections)
 
     def pack(self, model: Model, dtype: np.dtype[np.floating]) -> NDArray[np.floating]:
         """(packs, size) reals."""
@@ -101,8 +101,8 @@ class PackLayout:
         terms = np.zeros((round_up(n_components, self.members), 2 + 3 * n), dtype)
         terms[:, 0] = _ABSENT[self.itemsize]
         terms[:n_components, 0], terms[:n_components, 1:2] = constants, distant
-        for place, term in enumerate([inverses, (subtracted - model.means) * inverses, subtracted]):
-            terms[:n_components, 2 + place :: 3] = term
+        for offset, term in enumerate([inverses, (subtracted - model.means) * inverses, subtracted]):
+            terms[:n_components, 2 + offset :: 3] = term
         return terms.reshape(-1, self.members, 2 + 3 * n).transpose(0, 2, 1).reshape(-1, self.size)
 
 
@@ -111,24 +111,20 @@ def _tensor_order(
 ) -> NDArray[np.intp]:
     zero = factor[1, 0]  # below the diagonal
     means, biases, factor = (
-        np.pad(part, (0, -len(part) % 8), constant_values=zero) for part in (means, biases, factor)
+        np.pad(section, (0, -len(section) % 8), constant_values=zero) for section in (means, biases, factor)
     )
     n, panel = len(means) // 8, block // 8
     rows, columns = np.triu_indices(n)
-    turns = np.argsort((columns + -n % panel) // panel, kind="stable")
-    eights = factor.reshape(n, 2, 4, n, 8).transpose(0, 3, 4, 2, 1)[rows[turns], columns[turns]]
-    parts = [np.zeros(4, np.intp), means.reshape(-1, 2, 4).transpose(0, 2, 1), biases, eights]
-    return np.concatenate([part.ravel() for part in parts])
+    by_panel = np.argsort((columns + -n % panel) // panel, kind="stable")
+    fragments = factor.reshape(n, 2, 4, n, 8).transpose(0, 3, 4, 2, 1)[rows[by_panel], columns[by_panel]]
+    sections = [np.zeros(4, np.intp), means.reshape(-1, 2, 4).transpose(0, 2, 1), biases, fragments]
+    return np.concatenate([section.ravel() for section in sections])
 
 
 @lru_cache(maxsize=64)
-def pack_layout(profile: Profile, itemsize: int, n_features: int, full: bool, plain: bool = False) -> PackLayout:
+def pack_layout(profile: Profile, itemsize: int, n_features: int, kind: PackKind) -> PackLayout:
     """The largest blocks whose vectors fit the device's registers."""
-    roomy = profile.many_registers
-    if plain:
-        return PackLayout(itemsize, n_features, "plain")
-    if not full:
-        return PackLayout(itemsize, n_features, "diagonal", members=8 if roomy else 4)
-    if profile.gpu and profile.tensor_cores and n_features >= _LEAST_TENSOR_FEATURES[itemsize]:
-        return PackLayout(itemsize, n_features, "tensor", block=256 // itemsize)
-    return PackLayout(itemsize, n_features, "full", block=16 if roomy else 4 if profile.gpu else 6)
+    if kind == "diagonal":
+        return PackLayout(itemsize, n_features, kind, members=8 if profile.many_registers else 4)
+    blocks = {"plain": 1, "tensor": 256 // itemsize, "full": 16 if profile.many_registers else 4 if profile.gpu else 6}
+    return PackLayout(itemsize, n_features, kind, block=blocks[kind])

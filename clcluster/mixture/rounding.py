@@ -2,7 +2,7 @@
 
 A component that sits on one value of such a column has a huge density there, and every criterion would buy one for
 each value. So a search keeps components from becoming much narrower than the steps (floor.py), and scores each value
-as the whole cell that it stands for (cells.py). A step may change along its column, as in the logarithms of counts.
+as the whole cell that it stands for (dequantisation.py). A step may change along its column, as in log counts.
 """
 
 from dataclasses import dataclass
@@ -10,21 +10,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.model import Floats
 
 _LOWEST_FLOOR, _HIGHEST_FLOOR = 1 / 5, 1 / 2
 """A component's least variance, in squared steps. At 1 / 2, there is nothing to gain from sitting on one value, and low
 counts seldom split. But a yes/no column's whole variance is 1 / 4 at most, so groups in it need a floor below that."""
-_FLOOR_SHARE = 0.1  # between those, the floor is this share of the column's variance, which leaves room for groups
+_FLOOR_FRACTION = 0.1  # between those, the floor is this fraction of the column's variance, so groups still fit
 
-_LEAST_REPEATED = 0.1  # the share of rows whose value occurs again, below which a column is as good as continuous
 _NOISE = 1e-12  # of a column's typical size: values this close differ only by arithmetic, as 0.1 + 0.2 and 0.3 do
-_STRAYS = 0.25  # lone values between two repeated ones are strays if they are under this share of the rarer
+_MAX_LONE = 0.25  # lone values between two repeated ones are ignored if they are under this fraction of the rarer
 _WINDOW = 5  # the median of this many gaps passes over the two short ones that an imputed value makes
 _STEEPEST = 4  # an outermost gap over this many times the next leads to a sentinel; roots of counts reach 2.4
 _FEW_VALUES = 8  # more than these show their spacing even if it is uneven
 _WIDEST_CODE = 4  # the gap between two codes, such as -1 and 1 or a standardised flag, is seldom wider
-_ALIKE = 0.01  # gaps that differ by this share are the same, but for the precision's rounding
+_ALIKE = 0.01  # gaps that differ by this fraction are the same, but for the precision's rounding
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ class RoundingSteps:
     floors: Floats
     """For each column, a component's least variance in squared steps."""
     columns: dict[int, tuple[Floats, Floats]]
-    """For each column that is not continuous: ascending places, and the step at each."""
+    """For each column that is not continuous: ascending positions, and the step at each."""
 
     @classmethod
     def of(cls, rows: Floats, counts: Floats, epsilon: float) -> "RoundingSteps":
-        """Judged from a sample of rows, each of which occurs `counts` times, and was rounded to `epsilon`."""
+        """Estimated from a sample of rows, each of which occurs `counts` times, and was rounded to `epsilon`."""
         floors, columns = np.zeros(rows.shape[1]), {}
         for column, values in enumerate(rows.T):
             if found := _steps(*_distinct(values, counts, epsilon)):
@@ -46,8 +46,8 @@ class RoundingSteps:
     def at(self, points: Floats) -> Floats:
         """The step of each column near each point, or 0."""
         steps = np.zeros(points.shape)
-        for column, (places, sizes) in self.columns.items():
-            steps[:, column] = np.interp(points[:, column], places, sizes)
+        for column, (positions, sizes) in self.columns.items():
+            steps[:, column] = np.interp(points[:, column], positions, sizes)
         return steps
 
     @property
@@ -63,7 +63,7 @@ def _floor(column: Floats, counts: Floats, steps: Floats) -> float:
     if np.median(steps) > (1 + _ALIKE) * step:
         return _LOWEST_FLOOR
     variance = np.average(((column - np.average(column, weights=counts)) / step) ** 2, weights=counts)
-    return float(np.clip(_FLOOR_SHARE * variance, _LOWEST_FLOOR, _HIGHEST_FLOOR))
+    return float(np.clip(_FLOOR_FRACTION * variance, _LOWEST_FLOOR, _HIGHEST_FLOOR))
 
 
 def _distinct(column: Floats, counts: Floats, epsilon: float) -> tuple[Floats, Floats]:
@@ -82,12 +82,12 @@ def _steps(values: Floats, counts: Floats) -> tuple[Floats, Floats] | None:
     """
     repeated = np.flatnonzero(counts >= 2)
     lower, upper = repeated[:-1], repeated[1:]
-    neighbours = upper - lower - 1 < _STRAYS * np.minimum(counts[lower], counts[upper])
-    if not neighbours.any() or counts[repeated].sum() < _LEAST_REPEATED * counts.sum():
+    neighbours = upper - lower - 1 < _MAX_LONE * np.minimum(counts[lower], counts[upper])
+    if not neighbours.any() or counts[repeated].sum() < MixtureHeuristics.current().rounded_min_repeats * counts.sum():
         return None
     lower, upper = lower[neighbours], upper[neighbours]
     gaps = values[upper] - values[lower]
-    places = values[lower] + gaps / 2
+    positions = values[lower] + gaps / 2
     if len(gaps) < _FEW_VALUES:
         # A few values far apart and on no grid, such as 0 and 100 or 0, 7 and 30, are likelier groups than steps.
         alone = np.isclose(gaps[:, None], gaps, rtol=_ALIKE, atol=0).sum(axis=1) == 1
@@ -95,4 +95,4 @@ def _steps(values: Floats, counts: Floats) -> tuple[Floats, Floats] | None:
     if len(gaps) > 1:
         outer, inner = gaps[[0, -1]], gaps[[1, -2]]
         gaps[[0, -1]] = np.where(outer > _STEEPEST * inner, inner, outer)
-    return places, np.median(sliding_window_view(np.pad(gaps, _WINDOW // 2, "edge"), _WINDOW), axis=1)
+    return positions, np.median(sliding_window_view(np.pad(gaps, _WINDOW // 2, "edge"), _WINDOW), axis=1)

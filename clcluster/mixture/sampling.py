@@ -34,14 +34,6 @@ def draw_rows(
     for start in range(0, len(out), step):
         piece = out[start : start + step]
         drawn = session.buffer("drawn", len(piece) * row_bytes)
-        kernel(
-            session.queue,
-            ceil_div(len(piece), kernel.group_size),
-            seed,
-            start,
-            len(piece),
-            *parameters,
-            drawn,
-        )
+        kernel(session.queue, ceil_div(len(piece), kernel.group_size), seed, start, len(piece), *parameters, drawn)
         session.download(drawn, dtype, piece)
     return out

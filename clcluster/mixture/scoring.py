@@ -1,4 +1,4 @@
-"""What a mixture says of each row: by the E-step, and for the few rows beyond its reach, by outliers.py."""
+"""Each row's label, probabilities or log-density: from the E-step, with the few outliers corrected by outliers.py."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -32,7 +32,7 @@ def log_densities(shards: Shards, model: Model) -> NDArray[np.floating]:
     out = new_result((shards.table.n_rows,), shards.result_dtype)
     for far in _fill(shards, engine.fill_densities, model, out):
         with np.errstate(over="ignore"):  # to -inf
-            out[far.rows] = far.densities
+            out[far.rows] = far.log_densities
     return out
 
 
@@ -51,7 +51,7 @@ def log_likelihood(shards: Shards, model: Model) -> float:
     total, placeholders = likelihood.total, likelihood.placeholders
     for far in rescore(shards, model, np.array(list(placeholders), np.int64)):
         counts = np.ones(len(far.rows)) if weights is None else weights[far.rows]
-        changes = far.densities - [placeholders[row] for row in far.rows]
+        changes = far.log_densities - [placeholders[row] for row in far.rows]
         with np.errstate(over="ignore"):
             total += float(counts[counts > 0] @ changes[counts > 0])
     return total

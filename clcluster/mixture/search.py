@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,10 +20,12 @@ from clcluster.estimator.base import DeviceEstimator
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table
 from clcluster.mixture import scoring
-from clcluster.mixture.criteria import CRITERIA
+from clcluster.mixture.attributes import fitted_model, store_result
+from clcluster.mixture.criteria import CRITERIA, Criterion
 from clcluster.mixture.dequantisation import RoundingCells
 from clcluster.mixture.diagnosis import warn_about_fit
 from clcluster.mixture.em import EM, EMResult
+from clcluster.mixture.fitting import MixtureFitter
 from clcluster.mixture.gaussian import GaussianMixture
 from clcluster.mixture.merging import reduce_order
 from clcluster.mixture.model import Model
@@ -37,34 +39,44 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     Parameters
     ----------
     max_components : int
-        The size of the first fit.
+        The number of components in the first fit.
     min_components : int, default=1
+        The number in the last.
     criterion : {"mdl", "bic", "aic"}, default="mdl"
+        What to minimise: the description length, or the Bayesian or Akaike information criterion.
     estimator : GaussianMixture, default=None
         The settings of every fit, and the start of the first. Its `n_components` is not used.
-    random_state, verbose, device, precision
-        As in GaussianMixture. Each that is not at its default replaces the estimator's.
+    random_state : int, RandomState or None, default=None
+        Seeds the first fit. This and the next three replace the estimator's own, unless they are at their defaults.
+    verbose : int, default=0
+        If true, show a progress bar on standard error.
+    device : str, Device, list or None, default=None
+        As in `GaussianMixture`.
+    precision : {"auto", "single", "double"}, default="auto"
+        As in `GaussianMixture`.
 
     Attributes
     ----------
     best_estimator_ : GaussianMixture
-        The fit with the lowest criterion; of equals, the smallest.
+        The fit with the lowest criterion. A tie goes to the smallest.
     n_components_ : int
+        Its number of components.
     scores_ : dict
-        The criterion for each number of components. Numbers are passed over where components emptied.
+        The criterion for each number of components. Numbers are skipped where components emptied.
     steps_ : ndarray of shape (n_components_, n_features)
         The gap between a rounded or counted column's values near each component's mean, or 0. If there is more than
         one size to try, no variance is much under its square, and the criterion allows for the rounding.
     n_features_in_ : int
+        The number of columns in X.
     feature_names_in_ : ndarray of str
-        Only if X had column names.
+        Their names, if X had any.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **DeviceEstimator._parameter_constraints,
         "max_components": [Interval(Integral, 1, None, closed="left")],
         "min_components": [Interval(Integral, 1, None, closed="left")],
-        "criterion": [StrOptions(set(CRITERIA))],
+        "criterion": [StrOptions(set(get_args(Criterion)))],
         "estimator": [GaussianMixture, None],
     }
 
@@ -72,7 +84,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         self,
         max_components: int,
         min_components: int = 1,
-        criterion: str = "mdl",
+        criterion: Criterion = "mdl",
         estimator: GaussianMixture | None = None,
         *,
         random_state: int | np.random.RandomState | None = None,
@@ -101,7 +113,8 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
-            return self.predict(X) if shards.table.on_cluster else self.best_estimator_._labels(shards)
+            best = self.best_estimator_
+            return best.predict(X) if shards.table.on_cluster else scoring.labels(shards, fitted_model(best, shards))
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The likeliest component of each row."""
@@ -120,7 +133,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         return self._best().score(X, sample_weight=sample_weight)
 
     def metacluster(self, n: int, labels: ArrayLike | None = None) -> NDArray[np.int64]:
-        """A group for each component of the best mixture; or, given rows' `labels`, for each row."""
+        """Join the best mixture's components into `n` groups: see `GaussianMixture.metacluster`."""
         return self._best().metacluster(n, labels)
 
     def _best(self) -> GaussianMixture:
@@ -139,10 +152,10 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
 
     @contextmanager
     def _fitting(self, X: Any, sample_weight: ArrayLike | None) -> Iterator[Shards]:
-        """Search, and keep the rows on the device for the body."""
+        """Search, and keep the rows on the device for the body of the `with`."""
         mixture = self._first_mixture()
         table = check_table(self, X, sample_weight, fitted=False, min_rows=2, allow_cluster=True)
-        given = mixture._check_start(table)
+        fitter = MixtureFitter(mixture, table)
         if table.total_weight < max(2, self.max_components):
             raise ValueError(
                 f"The criteria take sample_weight as counts of rows, and its sum, {table.total_weight:g}, "
@@ -152,19 +165,19 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         if self.max_components > self.min_components:
             pairs = f"The merging costs of max_components={self.max_components:,}"
             require_memory(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
-        with mixture._open_to_fit(table) as shards:
+        with fitter.open_shards() as shards:
             cells, choosing = RoundingCells(shards), self.min_components < self.max_components
-            em, scores = mixture._em(shards, cells.steps if choosing else None), {}
+            em = EM(shards, fitter.form, mixture.reg_covar, mixture.dynamic_range, cells.steps if choosing else None)
+            scores = {}
             with progress_bar(bool(mixture.verbose)) as report:
-                run = best = mixture._best_run(em, given, report)
+                result = best = fitter.best_of_starts(em, report)
                 while True:
-                    size = len(run.model.weights)
-                    scores[size] = self._criterion(em, run.model, cells if choosing else None)
-                    best = run if scores[size] <= min(scores.values()) else best
+                    size = len(result.model.weights)
+                    scores[size] = self._criterion(em, result.model, cells if choosing else None)
+                    best = result if scores[size] <= min(scores.values()) else best
                     if size == self.min_components:
                         break
-                    smaller = reduce_order(em, run.model, self.min_components, cells)
-                    run = mixture._iterate(em, smaller, report, f"{len(smaller.weights)} components")
+                    result = fitter.run(em, reduce_order(em, result.model, self.min_components, cells), report)
             warn_about_fit(em, best)
             if self.min_components < len(best.model.weights) == self.max_components:
                 warn(
@@ -172,26 +185,26 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
                     "so a larger one may be better. Raise `max_components=`.",
                     ConvergenceWarning,
                 )
-            self._publish(X, shards, mixture, best, scores)
+            self._store(X, shards, mixture, best, scores)
             self.steps_ = cells.steps.at(best.model.means)
             yield shards
 
     def _criterion(self, em: EM, model: Model, cells: RoundingCells | None) -> float:
         table = em.shards.table
         likelihood = scoring.log_likelihood(em.shards, model) * table.mean_weight
-        free = em.m_step.form.n_parameters(*model.means.shape)
+        free = em.form.n_parameters(*model.means.shape)
         if cells:
             likelihood += cells.correction(model) * table.total_weight
-            free -= em.m_step.floor.n_held(model, table.total_weight)
+            free -= em.floor.n_floored(model, table.total_weight)
         return CRITERIA[self.criterion](likelihood, free, table.total_weight, table.n_features)
 
-    def _publish(
+    def _store(
         self, X: Any, shards: Shards, mixture: GaussianMixture, best: EMResult, scores: dict[int, float]
     ) -> None:
         # A start given for the first fit has the wrong size for any other.
         size = len(best.model.weights)
         mixture.set_params(n_components=size, weights_init=None, means_init=None, precisions_init=None)
-        mixture._publish(X, shards, best)
+        store_result(mixture, X, shards, best)
         record_features(self, X, shards.table)
         self.best_estimator_: GaussianMixture = mixture
         self.n_components_, self.scores_ = size, dict(sorted(scores.items()))

@@ -1,4 +1,4 @@
-"""A tied covariance as a difference: that of all rows, which never changes, less that of the means.
+"""A tied covariance as a difference: the total covariance, which never changes, less that of the means.
 
 A pass then needs no products of features. The difference loses digits, so it is used only while they can be spared.
 """
@@ -9,15 +9,12 @@ import numpy as np
 
 from clcluster.mixture import engine
 from clcluster.mixture.e_step import InitialAssignment
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.m_step import MStep
 from clcluster.mixture.model import FORMS, Floats, Model, diagonals
 from clcluster.shards import Shard
 
-MOST_SPREAD = {4: 8, 8: 256}
-"""By the bytes of a real: how many times its tied variance a column's own may be."""
-_MARGIN = 1.25  # so that a fit which has passed a limit does not try again and again
-_LEAST_SHARE_OF_A_LAUNCH = 1 / 64  # less work does not repay another pass and its builds
-_LEAST_COMPONENTS, _LEAST_FEATURES = 4, 8
+_HYSTERESIS = 1.25  # so that a fit which has passed a limit does not try again and again
 
 
 @dataclass(frozen=True)
@@ -25,30 +22,32 @@ class TotalCovariance:
     """The mean of (x - origin)(x - origin)' over all rows."""
 
     origin: Floats
-    spread: Floats
+    covariance: Floats
 
     @classmethod
     def of(cls, shard: Shard, mean: Floats) -> "TotalCovariance":
-        centres = mean[None].astype(shard.dtype)
-        sums = engine.accumulate(
-            shard, InitialAssignment(mean[None], seed=0), centres, full=True
-        )  # one takes every row whole
+        centres, one_component = mean[None].astype(shard.dtype), InitialAssignment(mean[None], seed=0)
+        sums = engine.accumulate(shard, one_component, centres, full=True)
         return cls(centres[0].astype(np.float64), sums.scatters[0] / sums.counts[0])
 
 
-def least_eigenvalue(m_step: MStep, itemsize: int) -> float:
-    """The floor of the correlations' eigenvalues, raised as much as the noise in a difference may be."""
-    return m_step.floor.eigenvalue * MOST_SPREAD[itemsize]
+def max_variance_ratio(dtype: np.dtype[np.floating]) -> int:
+    """How much a difference may magnify rounding noise. The floor of the eigenvalues is raised as much."""
+    return MixtureHeuristics.current().difference_max_ratio[dtype.itemsize == 8]
 
 
 def difference_suits(shard: Shard, m_step: MStep, model: Model, variances: Floats) -> bool:
-    """Whether it saves time, and `model` is well within the limits. The kernels hold each step to them."""
-    (n_components, n), size = model.means.shape, shard.dtype.itemsize
-    if m_step.form is not FORMS["tied"] or n_components < _LEAST_COMPONENTS or n < _LEAST_FEATURES:
+    """Whether it saves time, and `model` is well within the limits. The kernels check them in each iteration."""
+    (k, n), heuristics, ratio = model.means.shape, MixtureHeuristics.current(), max_variance_ratio(shard.dtype)
+    if (
+        m_step.form is not FORMS["tied"]
+        or k < heuristics.difference_min_components
+        or n < heuristics.difference_min_features
+    ):
         return False
-    if shard.n_rows * n_components * n * n < _LEAST_SHARE_OF_A_LAUNCH * shard.session.profile.work_per_launch:
+    if shard.n_rows * k * n * n < heuristics.difference_min_launches * shard.session.profile.work_per_launch:
         return False
     tied = diagonals(model.covariances)[0]
     trace = np.square(model.factors[0]).sum(axis=1) @ tied  # of the inverse correlation matrix
-    near = _MARGIN * variances <= MOST_SPREAD[size] * np.maximum(tied - m_step.reg_covar, 0)
-    return bool(near.all() and _MARGIN * trace * least_eigenvalue(m_step, size) < 1)
+    near = _HYSTERESIS * variances <= ratio * np.maximum(tied - m_step.reg_covar, 0)
+    return bool(near.all() and _HYSTERESIS * trace * (m_step.floor.eigenvalue * ratio) < 1)

@@ -1,9 +1,9 @@
 <%include file="/templates/real.mako"/>
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #define SIDE ${side}
-// The elimination of m_step.cl for large matrices, which are cut into tiles. A launch takes the pivots of one row of
-// tiles, and leaves that row's final values in the component's second matrix. A work-group changes one tile on or
-// below that row. For that it first eliminates, within the pivots' rows, their own tile and the two above its own.
+// The L P L' factorisation and inversion of m_step.cl, for large matrices, which are cut into tiles. A launch takes the
+// pivots of one row of tiles, and leaves that row's final values in the component's second matrix. A work-group updates
+// one tile on or below that row, after eliminating, within the pivots' rows, their own tile and the two above its own.
 KERNEL void factorise(global double *work, ulong work_size, uint n, uint pivots) {
     local double p[SIDE][3 * SIDE + ${int(group_size > 1)}] __attribute__((aligned(${8 if group_size > 1 else 64})));
     const uint n_behind = pivots / SIDE + 1, n_ahead = (n - 1) / SIDE + 1 - n_behind;

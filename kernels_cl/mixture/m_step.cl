@@ -2,16 +2,16 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #define D ${layout.n_features}
 #define ENTRIES ${"(D * D)" if layout.full else "D"}
-// The M-step in double precision, for a model that stays on the device: the twin of Rule in
-// clcluster/mixture/m_step.py. Work-group k turns component k's totals into its count, mean, spread and factor,
-// and into its centre and pack for the next pass. verdicts[k] is not 0 if the component needs the host's care:
-// it is empty, has moved far or out of the frame, or needs a floor. verdicts[n_components] is the log-likelihood.
-// A `shared` spread is that of `pooled` if it is a matrix, or else the same for all features.
+// The M-step in double precision, as MStep in clcluster/mixture/m_step.py. Work-group k turns component k's totals into
+// its count, mean, raw covariance and precision factor, and into its centre and pack for the next pass.
+// status[k] is not 0 if the host must redo the iteration: the component is empty, has moved far, is beyond the limits of
+// fp16, or needs a floor. status[n_components] is the log-likelihood.
+// A `shared` covariance is `pooled` if it is a matrix (tied), or else the same for all features (spherical).
 // A large matrix is in `work`, where factorise.cl takes it between a stage "before" and a stage "after", and a stage
-// "last" lays it out. In the first and the last, get_num_groups(1) work-groups share out a component's entries.
+// "last" packs it. In the first and the last, get_num_groups(1) work-groups divide a component's entries.
 
 #define LOST(variance, f) ((variance) < fmin(epsilon * mean[f] * epsilon * mean[f] + floors[f].s0, floors[f].s1))
-#define MOVE(f) (total(totals, sum_slots[f]) / count)
+#define SHIFT(f) (total(totals, sum_slots[f]) / count)
 #define SLICE ${0 if stage == "whole" else "get_group_id(1)"}
 #define FOR_OWN(e, n) for (uint e = SLICE * GROUP + id; e < (n); e += ${1 if stage == "whole" else "get_num_groups(1)"} * GROUP)
 #define FACTOR(e) ((e) / D > (e) % D ? 0 : roots[(e) % D] * ((e) / D == (e) % D ? 1 : m[(e) % D][(e) / D]))
@@ -38,16 +38,16 @@ static inline double sum_group(local double *terms, double term) {
 
 KERNEL void m_step(global const real *totals, ulong likelihood_at, global const uint *sum_slots,
                    global const uint *product_slots, global const uint *pack_order, global const double2 *floors,
-                   global const double *rounding,
-                   double epsilon, double least_eigenvalue, double reg_covar, double ridge, double far, double empty, double n_rows,
-                   uint shared, global const double *pooled, global real *centres, global real *packs,
-                   global double *work, ulong work_size, global const real2 *frame, double frame_reach,
-                   double frame_width, global double *states, global double *verdicts, uint place) {
+                   global const double *rounding, double epsilon, double min_eigenvalue, double reg_covar, double ridge,
+                   double max_shift, double empty, double n_rows, uint shared, global const double *pooled,
+                   global real *centres, global real *packs, global double *work, ulong work_size,
+                   global const real2 *scaling, double fp16_max_offset, double fp16_max_deviation,
+                   global double *states, global double *status, uint iteration) {
     const uint id = get_local_id(0), k = get_group_id(0);
-    states += (ulong)place * get_num_groups(0) * (1 + D + 2 * ENTRIES);  // each of several steps in a row has its own
-    verdicts += place * (get_num_groups(0) + 1);
+    states += (ulong)iteration * get_num_groups(0) * (1 + D + 2 * ENTRIES);  // each in a batch has its own
+    status += iteration * (get_num_groups(0) + 1);
     global double *mean = states + get_num_groups(0) + (ulong)k * D;
-    global double *spread = states + get_num_groups(0) * (1 + D) + (ulong)k * 2 * ENTRIES, *factor = spread + ENTRIES;
+    global double *covariance = states + get_num_groups(0) * (1 + D) + (ulong)k * 2 * ENTRIES, *factor = covariance + ENTRIES;
 % if stage != "whole":
     global double *own = work + k * work_size, *errors = own + 2 * ENTRIES, *variances = errors + D, *roots = variances + D;
     global double *biases = roots + D, (*m)[D] = (global double (*)[D])(own + ${0 if stage == "before" else "ENTRIES"});
@@ -61,22 +61,22 @@ ${lay_out("biases[D]")}\
 % endif
     local double terms[GROUP];
     const double count = total(totals, 0);
-    double doubts = !(count >= empty), log_determinant = 0, trace = 0;
+    double flags = !(count >= empty), log_determinant = 0, trace = 0;
 
 % if stage != "after":
     for (uint f = SLICE ? D : id; f < D; f += GROUP) {
         const uint at = ${"f * D + f" if layout.full else "f"};
-        const double move = MOVE(f), variance = total(totals, product_slots[at]) / count - move * move;
+        const double shift = SHIFT(f), variance = total(totals, product_slots[at]) / count - shift * shift;
         global real *centre = centres + (ulong)k * D + f;
-        mean[f] = *centre + move;
-        doubts += move * move > far * (variance + reg_covar) && (real)mean[f] != *centre;
+        mean[f] = *centre + shift;
+        flags += shift * shift > max_shift * (variance + reg_covar) && (real)mean[f] != *centre;
         *centre = mean[f];
-        spread[at] = ${"shared ? pooled[at] : " if layout.full else ""}variance + ridge / count;
-        trace += spread[at];
+        covariance[at] = ${"shared ? pooled[at] : " if layout.full else ""}variance + ridge / count;
+        trace += covariance[at];
 % if layout.full:
         errors[f] = (real)mean[f] - mean[f];
-        m[f][f] = variances[f] = spread[at] + reg_covar;
-        doubts += LOST(variances[f], f);
+        m[f][f] = variances[f] = covariance[at] + reg_covar;
+        flags += LOST(variances[f], f);
 % endif
     }
 % endif
@@ -84,23 +84,23 @@ ${lay_out("biases[D]")}\
     FOR_OWN(e, ENTRIES) {
         const uint i = e / D, c = e % D;
         if (i != c) {
-            spread[e] = shared ? pooled[e] : total(totals, product_slots[e]) / count - MOVE(i) * MOVE(c);
-            m[i][c] = c > i ? spread[e] : 0;
+            covariance[e] = shared ? pooled[e] : total(totals, product_slots[e]) / count - SHIFT(i) * SHIFT(c);
+            m[i][c] = c > i ? covariance[e] : 0;
         }
     }
 % endif
 % if stage == "before":
     (void)factor, (void)biases, (void)log_determinant, (void)trace;  // these are for the next stage
-    doubts = sum_group(terms, doubts);
-    if (id == 0 && SLICE == 0) verdicts[k] = doubts;
+    flags = sum_group(terms, flags);
+    if (id == 0 && SLICE == 0) status[k] = flags;
 }
 <% return STOP_RENDERING %>\
 % elif stage == "after":
-    if (id == 0) doubts += verdicts[k];
+    if (id == 0) flags += status[k];
 % elif layout.full:
     // Elimination of the covariance L P L', held above the diagonal, leaves P on the diagonal and 1 / L below it.
     for (uint j = 0; j < D; j++) {
-        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);  // the means are in global memory, and `reach` reads them all
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);  // the means are in global memory, and `offset` reads them all
         const double reciprocal = 1 / m[j][j];
         for (uint e = (j + 1) * D + id; e < ENTRIES; e += GROUP) {
             const uint i = e / D, c = e % D;
@@ -109,7 +109,7 @@ ${lay_out("biases[D]")}\
     }
 % endif
 % if layout.full:
-    trace = 0;  // now of the inverse correlation matrix
+    trace = 0;  // from here on, of the inverse correlation matrix
     double narrowness = 0;  // the trace of precision x diag(rounding): under 1, the covariance is above that floor
     for (uint i = id; i < D; i += GROUP) {
         roots[i] = rsqrt(m[i][i]);
@@ -120,25 +120,25 @@ ${lay_out("biases[D]")}\
             inverse += m[i][c] * m[i][c] * variances[c];
             rounded += m[i][c] * m[i][c] * rounding[c];
         }
-% if layout.form == "plain":
-        double reach = 0;
-        for (uint c = 0; c <= i; c++) reach += (c < i ? fabs(m[i][c]) : 1) * (fabs(mean[c] - frame[c].s0) + frame[c].s1);
-        doubts += !(reach * roots[i] <= frame_reach && roots[i] * frame[i].s1 * frame_width >= 1);
+% if layout.kind == "plain":
+        double offset = 0;
+        for (uint c = 0; c <= i; c++) offset += (c < i ? fabs(m[i][c]) : 1) * (fabs(mean[c] - scaling[c].s0) + scaling[c].s1);
+        flags += !(offset * roots[i] <= fp16_max_offset && roots[i] * scaling[i].s1 * fp16_max_deviation >= 1);
 % endif
         biases[i] = bias * roots[i];
         trace += inverse * roots[i] * roots[i];
         narrowness += rounded * roots[i] * roots[i];
     }
-    doubts += !(sum_group(terms, narrowness) < 1);
-    doubts += !(sum_group(terms, trace) * least_eigenvalue < 1);
+    flags += !(sum_group(terms, narrowness) < 1);
+    flags += !(sum_group(terms, trace) * min_eigenvalue < 1);
 % else:
-    const double mean_spread = sum_group(terms, trace) / D;
+    const double mean_variance = sum_group(terms, trace) / D;
     double distant = 0;
     global real *pack = packs + (ulong)(k / ${layout.members}) * ${layout.size};
     for (uint f = id; f < D; f += GROUP) {
-        if (shared) spread[f] = mean_spread;
-        factor[f] = rsqrt(spread[f] + reg_covar);
-        doubts += LOST(spread[f] + reg_covar, f) || spread[f] + reg_covar < rounding[f];
+        if (shared) covariance[f] = mean_variance;
+        factor[f] = rsqrt(covariance[f] + reg_covar);
+        flags += LOST(covariance[f] + reg_covar, f) || covariance[f] + reg_covar < rounding[f];
         log_determinant += log(factor[f]);
         distant += fabs(mean[f]) * factor[f] > ${layout.near};
     }
@@ -154,7 +154,7 @@ ${lay_out("biases[D]")}\
 % endif
 
     const double constant_term = log(count / n_rows) + sum_group(terms, log_determinant) - D * log(2 * M_PI) / 2;
-    doubts = sum_group(terms, doubts);
+    flags = sum_group(terms, flags);
 % if stage == "after":
     (void)mean, (void)factor;
     if (id == 0) biases[D] = constant_term;
@@ -166,7 +166,7 @@ ${lay_out("constant_term")}\
 % endif
     if (id == 0) {
         states[k] = count;
-        verdicts[k] = doubts;
-        if (k == 0) verdicts[get_num_groups(0)] = (double)totals[2 * likelihood_at] + totals[2 * likelihood_at + 1];
+        status[k] = flags;
+        if (k == 0) status[get_num_groups(0)] = (double)totals[2 * likelihood_at] + totals[2 * likelihood_at + 1];
     }
 }

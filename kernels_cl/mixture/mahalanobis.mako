@@ -1,4 +1,4 @@
-## Squared Mahalanobis distances of a vec of rows, `rows`, from the components of one pack of parameters.
+## Squared Mahalanobis distances q = |U'(x - mean)|^2 of a vec of rows, `rows`, from the components of one pack.
 ## clcluster/mixture/packing.py lays the packs out. Each def leaves q0, q1, ...: one vec for each component.
 ##
 ## A mean is m + its rounding error e. The kernels take d = x - m, which is exact near the mean, and start

@@ -2,18 +2,18 @@
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
 <%include file="/kernels_cl/mixture/responsibilities.mako"/>
-// Bit r of marks[run][k] says whether component k has any responsibility for row r of a run of 64. If so, that row's
+// Bit r of masks[run][k] says whether component k has any responsibility for row r of a run of 64. If so, that row's
 // score is replaced by weight x responsibility. Work-group (s, b) takes segment s of components 16 b to 16 b + 15.
-KERNEL void mask_rows(global vec *restrict scores, uint n_scores, global const vec *restrict top,
-                 global const vec *restrict scale, uint n_components, global ulong *restrict marks) {
+KERNEL void mask_rows(global vec *restrict scores, uint n_scores, global const vec *restrict row_max,
+                      global const vec *restrict scale, uint n_components, global ulong *restrict masks) {
     local uchar bits[16][SEGMENT_VECTORS + 4];
     const uint segment = get_group_id(0), first_k = get_group_id(1) * 16;
     for (uint i = get_local_id(0); i < SEGMENT_VECTORS; i += GROUP) {
-        const vec row_top = top[segment * SEGMENT_VECTORS + i], row_scale = scale[segment * SEGMENT_VECTORS + i];
+        const vec own_max = row_max[segment * SEGMENT_VECTORS + i], row_scale = scale[segment * SEGMENT_VECTORS + i];
         global vec *score = scores + scores_start(segment, first_k, n_scores) / WIDTH + i;
         vec gaps[16];
         #pragma unroll
-        for (uint m = 0; m < 16; m++) gaps[m] = first_k + m < n_components ? score[m * SEGMENT_VECTORS] - row_top : (vec)-REAL_MAX;
+        for (uint m = 0; m < 16; m++) gaps[m] = first_k + m < n_components ? score[m * SEGMENT_VECTORS] - own_max : (vec)-REAL_MAX;
         #pragma unroll
         for (uint m = 0; m < 16; m++) {
             const uint found = ${" | ".join(f"(gaps[m].s{lane} > EXP_CUTOFF) << {lane}" for lane in range(width))};
@@ -27,6 +27,6 @@ KERNEL void mask_rows(global vec *restrict scores, uint n_scores, global const v
         ulong word = 0;
         #pragma unroll
         for (uint i = 0; i < 64 / WIDTH; i++) word |= (ulong)bits[m][run * (64 / WIDTH) + i] << i * WIDTH;
-        if (first_k + m < n_components) marks[((ulong)segment * (SEGMENT / 64) + run) * n_components + first_k + m] = word;
+        if (first_k + m < n_components) masks[((ulong)segment * (SEGMENT / 64) + run) * n_components + first_k + m] = word;
     }
 }

@@ -3,8 +3,8 @@
 // been divided by its own 2^e, and nothing is squared, so nothing overflows. Work-group (g, k) takes component k.
 // U is upper triangular if `full`, and otherwise only its diagonal is given.
 KERNEL void outlier_distances(global const real *x, global const int *exponents, uint n_rows, uint n_features,
-                          global const real *means, global const real *factors, ulong factor_step, uint full,
-                          global real *distances) {
+                              global const real *means, global const real *factors, ulong factor_step, uint full,
+                              global real *distances) {
     const ulong row = get_global_id(0), k = get_group_id(1);
     if (row >= n_rows) return;
     global const real *point = x + row * n_features, *mean = means + k * n_features, *factor = factors + k * factor_step;

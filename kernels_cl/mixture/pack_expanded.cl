@@ -2,11 +2,11 @@
 #define D ${layout.n_features}
 #define BLOCKS ${-(-layout.n_features // 4)}
 #define PANEL ${panel}
-// The terms of e_step_expanded.cl, from diagonal packs. With d = x - origin, m = mean - origin and p = 1 / variance, a
+// Repacks diagonal packs for e_step_expanded.cl. With d = x - origin, m = mean - origin and p = 1 / variance, a
 // squared distance is the sum of p m^2 - 2 p m d + p d^2. Work-group k takes component k. A panel of components
 // holds their constants, their sums of p m^2, and then the factors of d and d^2, for four features at a time.
 KERNEL void pack_expanded(global const real *restrict packs, uint n_packs, global const real *restrict origin,
-                   global real *restrict panels) {
+                          global real *restrict panels) {
     local real sums[GROUP];
     const uint k = get_group_id(0), n = min(k / ${layout.members}, n_packs - 1);
     global const real *pack = packs + (ulong)n * ${layout.size} + k % ${layout.members};

@@ -2,15 +2,15 @@
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
 <%include file="/kernels_cl/mixture/responsibilities.mako"/>
-<%namespace file="/kernels_cl/mixture/covariance_tile.mako" import="locate"/>
+<%namespace file="/kernels_cl/mixture/covariance_tile.mako" import="define_feature"/>
 <%
-    run = max(16, min(64, 16384 // (patch.n_columns * width * real_bytes)))
+    run = max(16, min(64, 16384 // (cov_tile.n_columns * width * real_bytes)))
     # Products are summed in blocks of 3 x 4, which fit 16 registers.
     blocks = {}
-    for slot, (left, right) in patch.products.items():
-        key = left // 8 if patch.shape == "diagonal" else (left // 3, right // 4)
+    for slot, (left, right) in cov_tile.products.items():
+        key = left // 8 if cov_tile.shape == "diagonal" else (left // 3, right // 4)
         blocks.setdefault(key, []).append((slot, left, right))
-    # Blocks that follow one another along their rows share a loop, which is much quicker to build.
+    # Blocks that follow one another along their rows resp a loop, which is much quicker to build.
     strips = []
     for block in blocks.values():
         if strips and block == [(slot + 4 * strips[-1][1], left, right + 4 * strips[-1][1]) for slot, left, right in strips[-1][0]]:
@@ -18,34 +18,34 @@
         else:
             strips.append([block, 1])
 %>\
-// With r = weight x responsibility and d = x - centre: the sums of r, r d and r d d' for one patch.
-// A work-item takes one patch of one component over a run of segments, and writes it to
-// parts[split][patch][slot][component]. It gathers u = sqrt(r) d for ${run} vectors of rows, passing over
+// With r = weight x responsibility and d = x - centre: the sums of r, r d and r d d' for one covariance tile.
+// A work-item takes one tile of one component over a run of segments, and writes it to
+// partials[split][tile][slot][component]. It gathers u = sqrt(r) d for ${run} vectors of rows, skipping
 // those where r is 0 throughout, and sums the products of u while they are in the cache.
 KERNEL void scatter_cpu(global const vec *restrict x, uint first_segment, uint n_segments,
-                        global const vec *restrict scores, uint n_scores, global const vec *restrict top,
+                        global const vec *restrict scores, uint n_scores, global const vec *restrict row_max,
                         global const vec *restrict scale, global const real *restrict centres, uint n_components,
-                        global real *restrict parts) {
-    const uint k = get_group_id(0) % n_components, number = get_group_id(0) / n_components;
+                        global real *restrict partials) {
+    const uint k = get_group_id(0) % n_components, tile_index = get_group_id(0) / n_components;
     const ulong split = get_group_id(1), n_splits = get_num_groups(1);
     const uint last = (split + 1) * n_segments / n_splits * SEGMENT_VECTORS;
-${locate("number")}\
-    global const real *centre = centres + (ulong)k * ${patch.n_features};
-    vec totals[${patch.n_slots}], u[${run}][${patch.n_columns}], root[${run}];
+${define_feature("tile_index")}\
+    global const real *centre = centres + (ulong)k * ${cov_tile.n_features};
+    vec totals[${cov_tile.n_slots}], u[${run}][${cov_tile.n_columns}], root[${run}];
     uint picked[${run}];
-    for (uint slot = 0; slot < ${patch.n_slots}; slot++) totals[slot] = 0;
+    for (uint slot = 0; slot < ${cov_tile.n_slots}; slot++) totals[slot] = 0;
 
     for (uint v = split * n_segments / n_splits * SEGMENT_VECTORS; v < last;) {
         uint n = 0;
         for (; n < ${run} && v < last; v++) {
-            root[n] = scores[scores_start(v / SEGMENT_VECTORS, k, n_scores) / WIDTH + v % SEGMENT_VECTORS] - top[v];
+            root[n] = scores[scores_start(v / SEGMENT_VECTORS, k, n_scores) / WIDTH + v % SEGMENT_VECTORS] - row_max[v];
             picked[n] = v;
             n += any(root[n] > (vec)EXP_CUTOFF);
         }
         for (uint r = 0; r < n; r++) root[r] = sqrt(exp_negative_vec(root[r]) * scale[picked[r]]);
         for (uint r = 0; r < n; r++) {
-            global const vec *rows = x + vector_start(first_segment * SEGMENT_VECTORS + picked[r], ${patch.n_features});
-% for c in range(patch.n_columns):
+            global const vec *rows = x + vector_start(first_segment * SEGMENT_VECTORS + picked[r], ${cov_tile.n_features});
+% for c in range(cov_tile.n_columns):
             u[r][${c}] = (rows[FEATURE(${c}) * TILE_VECTORS] - centre[FEATURE(${c})]) * root[r];
 % endfor
         }
@@ -64,8 +64,8 @@ ${locate("number")}\
 % endfor
         }
 </%def>\
-% if patch.has_sums:
-<% linear = ["root[r] * root[r]"] + [f"root[r] * u[r][{c}]" for c in range(patch.height)] %>\
+% if cov_tile.has_sums:
+<% linear = ["root[r] * root[r]"] + [f"root[r] * u[r][{c}]" for c in range(cov_tile.height)] %>\
 % for first in range(0, len(linear), 9):
 ${sum_block(dict(enumerate(linear[first:first + 9], first)))}\
 % endfor
@@ -75,6 +75,6 @@ ${sum_block({slot: f"u[r][{left}] * u[r][{right} + j]" for slot, left, right in 
 % endfor
     }
 
-    global real *out = parts + (split * ${patch.count} + number) * ${patch.n_slots} * n_components + k;
-    for (uint slot = 0; slot < ${patch.n_slots}; slot++) out[slot * n_components] = sum_lanes(totals[slot]);
+    global real *out = partials + (split * ${cov_tile.count} + tile_index) * ${cov_tile.n_slots} * n_components + k;
+    for (uint slot = 0; slot < ${cov_tile.n_slots}; slot++) out[slot * n_components] = sum_lanes(totals[slot]);
 }

@@ -1,4 +1,4 @@
-## The products of ../tensor.mako in double precision, where no digits are lost.
+## The fp64 form of ../mma.mako.
 % if tensor_cores == "ptx":
 static inline double4 mma(double4 a, double2 b, double4 c) {
     double c0, c1, c2, c3;
@@ -17,7 +17,7 @@ static inline double shuffle_xor(double value, uint bit) {
 % else:
 #define mma(a, b, c) simulate_mma(a, b, c, (local double4 *)exchange)
 
-// `exchange` has room for half of the shared side at a time.
+// `exchange` holds half of the inner dimension at a time.
 SIMULATED double4 simulate_mma(double4 a, double2 b, double4 c, local double4 *exchange) {
     const uint id = get_local_id(0), warp = id / 32 * 32, t = id % 4;
     for (uint later = 0; later < 2; later++) {

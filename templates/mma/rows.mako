@@ -1,20 +1,20 @@
-## Products of a block of rows with terms that are stored as ../tensor.mako holds a b. A warp takes TILES tiles of 16
-## rows. The four work-items t of a quad have the same two rows of each tile, which lie together from `rows` on.
+## The GEMM of data rows with `terms` that are stored as B fragments of ../mma.mako. A warp takes TILES tiles of 16 rows.
+## The four lanes t of a quad have the same two rows of each tile, which lie together from `rows` on.
 
-## Fills the tiles `to` with the features `near` and `far`, for places t and t + 4.
-<%def name="load_tiles(to, near, far)">\
+## Loads the A fragments `to` with the features `lower` and `upper`, for positions t and t + 4.
+<%def name="load_tiles(to, lower, upper)">\
             #pragma unroll
             for (uint m = 0; m < TILES; m += 2) {
-                const real4 a = ((global const real4 *)(rows + (ulong)(${near}) * TILE))[m / 2];
-                const real4 c = ((global const real4 *)(rows + (ulong)(${far}) * TILE))[m / 2];
+                const real4 a = ((global const real4 *)(rows + (ulong)(${lower}) * TILE))[m / 2];
+                const real4 c = ((global const real4 *)(rows + (ulong)(${upper}) * TILE))[m / 2];
                 ${to}[m] = (real4)(a.s0, a.s1, c.s0, c.s1);
                 ${to}[m + 1] = (real4)(a.s2, a.s3, c.s2, c.s3);
             }
 </%def>
 
-## Adds the product of `tiles` less `origin` and a block of 8 x 8 terms to each z[j][TILES] from `first` to `last`.
-## Products that follow one another are independent. In single precision a product has three parts; and as sums on tensor
-## cores round towards zero, those of a long loop are made `apart`.
+## z[j][TILES] += (tiles - origin) x (block j of 8 x 8 terms), for j from `first` to `last`; in 3xTF32 for floats.
+## Consecutive products are independent. Tensor cores round sums towards zero, so in a long loop each block is summed
+## `apart` and then added.
 <%def name="multiply(tiles, origin, terms, first, last, apart=False, squares=False)">\
 <% unroll, single = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1", real == "float" %>\
                 real4 d[TILES];
@@ -32,34 +32,34 @@
                     #pragma unroll
                     for (uint j = 0; j < ${n}; j++) own[j] = ${terms.format(f"({start - first} + j)")};
 %   if apart and single:
-                    real4 part[${n}][TILES];
+                    real4 partial[${n}][TILES];
                     #pragma unroll
-                    for (uint i = 0; i < ${n} * TILES; i++) part[i / TILES][i % TILES] = 0;
+                    for (uint i = 0; i < ${n} * TILES; i++) partial[i / TILES][i % TILES] = 0;
 %   endif
                     ${unroll}
                     for (uint i = 0; i < ${(3 if single else 1) * n} * TILES; i++) {
                         const uint m = i % TILES, j = i / TILES % ${n};
-<% sums = "part[j][m]" if apart and single else f"z[{start} + j][m]" %>\
+<% sums = "partial[j][m]" if apart and single else f"z[{start} + j][m]" %>\
 %   if single:
-                        const uint turn = i / TILES / ${n};
-                        ${sums} = mma(turn == 0 ? LOW(d[m], 4) : d[m], turn == 1 ? LOW(own[j], 2) : own[j], ${sums});
+                        const uint product = i / TILES / ${n};
+                        ${sums} = mma(product == 0 ? LOW(d[m], 4) : d[m], product == 1 ? LOW(own[j], 2) : own[j], ${sums});
 %   else:
                         ${sums} = mma(d[m], own[j], ${sums});
 %   endif
                     }
 %   if apart and single:
                     #pragma unroll
-                    for (uint i = 0; i < ${n} * TILES; i++) z[${start} + i / TILES][i % TILES] += part[i / TILES][i % TILES];
+                    for (uint i = 0; i < ${n} * TILES; i++) z[${start} + i / TILES][i % TILES] += partial[i / TILES][i % TILES];
 %   endif
                 }
 % endfor
 </%def>
 
-## Adds `n_blocks` blocks of 8 to z[`size`][TILES], while the next is fetched, and moves `terms` past them. `near`,
-## `far` and `origin`, a real2 that is subtracted, are expressions in the block b. With `squares`, the far feature is squared.
-<%def name="add_blocks(n_blocks, size, near, far, origin, squares=False)">\
+## Adds `n_blocks` blocks of 8 features to z[`size`][TILES], prefetching the next, and moves `terms` past them. `lower`,
+## `upper` and `origin`, a real2 to subtract, are expressions in the block b. With `squares`, the upper is squared.
+<%def name="add_blocks(n_blocks, size, lower, upper, origin, squares=False)">\
 <%def name="fetch()">\
-${load_tiles("next_tiles", near, far)}\
+${load_tiles("next_tiles", lower, upper)}\
             next_origin = ${origin};
             #pragma unroll
             for (uint j = 0; j < ${size}; j++) next_terms[j] = terms[32 * (b * ${size} + j)];
@@ -90,7 +90,7 @@ ${multiply("own_tiles", "own_origin", "own_terms[{}]", 0, size, True, squares)}\
 (real4)(${tiles}[${m}].s${e}, ${tiles}[${m}].s${2 + e}, ${tiles}[${m + 1}].s${e}, ${tiles}[${m + 1}].s${2 + e})\
 </%def>
 
-## A real4 of the work-item whose number differs in this bit.
+## shuffle_xor of a real4.
 <%def name="shuffle_xor4(value, bit)">\
 (real4)(${", ".join(f"shuffle_xor(({value}).s{i}, {bit})" for i in range(4))})\
 </%def>

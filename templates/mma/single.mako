@@ -1,8 +1,8 @@
-## The products of ../tensor.mako in single and half precision.
+## The TF32 and fp16 forms of ../mma.mako.
 
-// A tensor core reads only the top 11 bits of a number, so a number goes in as high(x) and x - high(x).
+// TF32 keeps the top 11 bits of a float. 3xTF32 splits x into high + low, and adds the three largest products.
+// HIGH rounds to TF32. LOW is what the tensor core drops from a number that it is given unrounded.
 #define HIGH(x, n) as_float##n((as_uint##n(x) + 0x1000u) & 0xffffe000u)
-// What it leaves unread of a number that goes in whole.
 #define LOW(x, n) ((x) - as_float##n(as_uint##n(x) & 0xffffe000u))
 
 % if tensor_cores == "ptx":
@@ -23,7 +23,7 @@ static inline float4 mma_fp16(uint4 a, uint2 b, float4 c) {
     return (float4)(c0, c1, c2, c3);
 }
 
-static inline uint to_halves(float first, float second) {
+static inline uint to_fp16_pair(float first, float second) {
     uint pair;
     __asm__("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
     return pair;
@@ -50,33 +50,33 @@ SIMULATED float4 simulate_mma(float4 a, float2 b, float4 c, local float8 *exchan
     return c;
 }
 
-// A half's bits are those of a float 2^112 times smaller, but for its subnormals.
-static uint to_half(float value) {
+// An fp16's bits are those of a float 2^112 times smaller, but for its subnormals.
+static uint to_fp16(float value) {
     const float size = fmin(fabs(value), 65536.0f);
     const uint bits = as_uint(size) - (112u << 23);
     return as_uint(value) >> 31 << 15 | (size < 0x1p-14f ? (uint)rint(size * 0x1p24f) : (bits + 0xfffu + (bits >> 13 & 1)) >> 13);
 }
 
-static float from_half(uint bits) {
+static float from_fp16(uint bits) {
     const uint size = bits & 0x7fff;
     return (bits & 0x8000 ? -1 : 1) * (size < 0x400 ? size * 0x1p-24f : size < 0x7c00 ? as_float((size << 13) + (112u << 23)) : INFINITY);
 }
 
-static uint to_halves(float first, float second) {
-    return to_half(first) | to_half(second) << 16;
+static uint to_fp16_pair(float first, float second) {
+    return to_fp16(first) | to_fp16(second) << 16;
 }
 
-// Every half is a number that simulate_mma reads whole.
+// Every fp16 is exact in TF32.
 SIMULATED float4 simulate_mma_fp16(uint4 a, uint2 b, float4 c, local float8 *exchange) {
-    for (uint turn = 0; turn < 2; turn++, a >>= 16, b >>= 16)
-        c = simulate_mma((float4)(from_half(a.s0), from_half(a.s1), from_half(a.s2), from_half(a.s3)),
-                                  (float2)(from_half(b.s0), from_half(b.s1)), c, exchange);
+    for (uint element = 0; element < 2; element++, a >>= 16, b >>= 16)
+        c = simulate_mma((float4)(from_fp16(a.s0), from_fp16(a.s1), from_fp16(a.s2), from_fp16(a.s3)),
+                                  (float2)(from_fp16(b.s0), from_fp16(b.s1)), c, exchange);
     return c;
 }
 % endif
 
-// Two numbers as a pair of high halves and a pair of low ones.
+// Split fp16: two floats as a pair of high parts and a pair of low parts.
 static inline uint2 split_fp16(float first, float second) {
     const float2 high = HIGH((float2)(first, second), 2);
-    return (uint2)(to_halves(high.s0, high.s1), to_halves(first - high.s0, second - high.s1));
+    return (uint2)(to_fp16_pair(high.s0, high.s1), to_fp16_pair(first - high.s0, second - high.s1));
 }

@@ -6,7 +6,7 @@ import pytest
 from sklearn import mixture
 
 from clcluster import GaussianMixture
-from clcluster.mixture import tied
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.runtime import SEGMENT, force_profile
 from clcluster.runtime.__main__ import probe
 from tests.fits import FIXED_ITERATIONS, assert_same_fit
@@ -39,7 +39,7 @@ def start(X, labels, covariance_type):
         "means_init": np.array([X[labels == k].mean(axis=0) for k in range(n)]),
         "precisions_init": identities[covariance_type],
         "init_params": "random_from_data",
-        "max_iter": 3,  # one on the host, one that runs `update`, and one that reads what `update` packed
+        "max_iter": 3,  # one on the host, one that runs `m_step`, and one that reads what that packed
         "tol": 0,
     }
 
@@ -66,7 +66,7 @@ def test_one_block_of_features(profile, precision, covariance_type, used):
 )
 def test_several_blocks_of_features(profile, precision, n_features, used):
     check_fit(120, n_features, 2, "full", precision)
-    assert "rectangle" in {values["patch"].shape for _, values in used if "patch" in values}
+    assert "rectangle" in {values["cov_tile"].shape for _, values in used if "cov_tile" in values}
     assert "mixture/m_step" in names(used)
 
 
@@ -76,9 +76,9 @@ def test_blocks_of_products_that_share_a_loop(profile):
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
-def test_several_diagonal_patches(profile, used):
+def test_several_diagonal_tiles(profile, used):
     check_fit(60, 9, 2, "diag", "double")
-    assert {values["patch"].count for _, values in used if "patch" in values} == {2}
+    assert {values["cov_tile"].count for _, values in used if "cov_tile" in values} == {2}
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
@@ -95,12 +95,11 @@ def test_tied_components(profile, precision, used):
 
 
 @BOTH_KINDS
-def test_a_tied_covariance_as_a_difference(profile, precision, used, monkeypatch):
-    for limit in ("_LEAST_SHARE_OF_A_LAUNCH", "_LEAST_COMPONENTS", "_LEAST_FEATURES"):
-        monkeypatch.setattr(tied, limit, 0)
-    monkeypatch.setitem(tied.MOST_SPREAD, 4, 64)
+def test_a_tied_covariance_as_a_difference(profile, precision, used, force):
+    force(MixtureHeuristics, difference_min_launches=0, difference_min_components=0, difference_min_features=0)
+    force(MixtureHeuristics, difference_max_ratio=(64, 256))
     check_fit(150, 3, 3, "tied", precision)
-    assert {values["patch"].shape for _, values in used if "patch" in values} == {"triangle", "diagonal"}
+    assert {values["cov_tile"].shape for _, values in used if "cov_tile" in values} == {"triangle", "diagonal"}
 
 
 @BOTH_KINDS
@@ -134,7 +133,7 @@ def test_k_means_start_is_the_blobs(profile, precision, used, either_search):
 
 
 @BOTH_PRECISIONS
-def test_random_start_shares_every_row_out(profile, precision):
+def test_random_start_divides_every_row(profile, precision):
     """Whatever the draws, the components together have the mean and the covariance of the data."""
     X, _ = blobs(200, 3, 1, apart=0)
     settings = {"init_params": "random", "max_iter": 0, "reg_covar": 0, "random_state": 0}
@@ -179,7 +178,7 @@ def test_wild_rows_are_measured_apart(profile, precision, covariance_type, used)
 
 
 @pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
-@pytest.mark.parametrize(("local_memory", "staged"), [(640, 2), (256, 0)], ids=["in turns", "never"])
+@pytest.mark.parametrize(("local_memory", "staged"), [(640, 2), (256, 0)], ids=["in batches", "never"])
 def test_components_staged_in_little_local_memory(profile, local_memory, staged, used):
     X, labels = blobs(260, 3, 26, apart=2)
     ours, theirs = fitted_pair(X, labels, "full", "double")

@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 from clcluster import GaussianMixture
-from clcluster.mixture import covariance_tiles as patches
-from clcluster.mixture import device_m_step as resident
-from clcluster.mixture import e_step_kernels as scorers
-from clcluster.mixture import scatter
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.runtime import force_profile
 from tests.fits import FIXED_ITERATIONS
 from tests.kernels.profiles import TOLERANCE, names
@@ -23,9 +20,8 @@ ON_TENSOR_CORES = pytest.mark.usefixtures("simulated_tensor_cores")
 
 
 @pytest.fixture(autouse=True)
-def _low_thresholds(monkeypatch):
-    monkeypatch.setattr(scorers, "_WIDE", 2)
-    monkeypatch.setattr(scatter, "_MARKED_FEATURES", 2)
+def _low_thresholds(force):
+    force(MixtureHeuristics, wide_min_size=2, sparse_min_features=2)
 
 
 def check_scores(n_features, covariance_type, precision, apart=0.3):
@@ -51,15 +47,14 @@ def test_scores_of_wide_diagonals(n_features, precision, used):
     assert "mixture/e_step_wide" in names(used)
 
 
-def test_scatter_of_marked_rows(used):
+def test_sparse_scatter(used):
     check_scatter(19, 8, "diag", "single")
     assert names(used) >= {"mixture/mask_rows", "mixture/scatter_sparse"}
 
 
 @pytest.mark.parametrize("kind", ["gpu", "cpu"])
-def test_an_update_in_global_memory(kind, used, monkeypatch):
-    monkeypatch.setattr(resident, "_MAX_LOCAL_FEATURES", 0)
-    monkeypatch.setattr(resident, "_ENTRIES_PER_GROUP", 100)
+def test_an_m_step_in_global_memory(kind, used, force):
+    force(MixtureHeuristics, local_m_step_max_features=0, m_step_entries_per_group=100)
     with force_profile(kind=kind, local_memory=16 << 10):
         check_fit(120, 17, 1, "full", "single")
     assert "mixture/factorise" in names(used)
@@ -70,7 +65,7 @@ def test_an_update_in_global_memory(kind, used, monkeypatch):
     ("n_features", "covariance_type", "precision", "apart", "kernel"),
     [
         (12, "full", "single", 0.3, "fp16"),
-        (24, "full", "single", 200, "tensor"),  # too far apart for halves
+        (24, "full", "single", 200, "tensor"),  # too far apart for fp16
         (33, "full", "double", 0.3, "tensor"),
         (9, "diag", "single", 0.3, "expanded"),
         (9, "diag", "double", 0.3, "expanded"),
@@ -82,16 +77,16 @@ def test_scores_on_tensor_cores(n_features, covariance_type, precision, apart, k
 
 
 @ON_TENSOR_CORES
-def test_an_update_for_halves(used, monkeypatch):
-    monkeypatch.setattr(scorers, "_HALVES_FEATURES", [2])
+def test_an_m_step_for_split_fp16(used, force):
+    force(MixtureHeuristics, fp16_min_features=2)
     check_fit(100, 2, 2, "full", "single")
     assert names(used) >= {"mixture/e_step_fp16", "mixture/m_step"}
 
 
 @ON_TENSOR_CORES
 @pytest.mark.parametrize("precision", ["single", "double"])
-def test_scatter_on_tensor_cores(precision, used, monkeypatch):
-    monkeypatch.setitem(patches._LEAST_TENSOR_FEATURES, 4, 17)
-    with force_profile(compute_units=3):  # a profile of its own, since layouts are remembered by profile
-        check_scatter(17, 2, "full", precision)
-    assert {values["patch"].shape for name, values in used if "scatter_tensor" in name} == {"triangle", "rectangle"}
+def test_scatter_on_tensor_cores(precision, used, force):
+    force(MixtureHeuristics, tensor_scatter_min_features=(17, 14))
+    check_scatter(17, 2, "full", precision)
+    shapes = {values["cov_tile"].shape for name, values in used if "scatter_tensor" in name}
+    assert shapes == {"triangle", "rectangle"}

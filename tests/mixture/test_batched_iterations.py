@@ -1,10 +1,10 @@
-"""A GPU takes several quick steps before the host judges them. That changes no result."""
+"""A GPU takes a batch of quick iterations before the host checks them. That changes no result."""
 
 import numpy as np
 import pytest
 
 from clcluster import GaussianMixture
-from clcluster.mixture import device_m_step as resident
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.runtime import Session, force_profile
 from tests.reference import SMALL_GPU, blobs, relative
 
@@ -12,8 +12,8 @@ pytestmark = [pytest.mark.thorough, pytest.mark.filterwarnings("ignore")]
 
 
 @pytest.fixture
-def both_ways(session, monkeypatch):
-    """A fit judged in batches and one judged step by step, and the first one's numbers of steps in a batch."""
+def both_ways(session, monkeypatch, force):
+    """Compares a batched fit with an unbatched one. Returns the first, and the size of each of its batches."""
     if not session.profile.fp64:
         pytest.skip("The model is updated on the host.")
     batches, read = [], Session.read
@@ -27,7 +27,7 @@ def both_ways(session, monkeypatch):
             with monkeypatch.context() as patch:
                 patch.setattr(Session, "read", spy)
                 batched = GaussianMixture(3, init_params="spaced", **settings).fit(X)
-            monkeypatch.setattr(resident, "_MOST_UNJUDGED", 1)
+            force(MixtureHeuristics, batch_iterations=1)
             single = GaussianMixture(3, init_params="spaced", **settings).fit(X)
         assert batched.n_iter_ == single.n_iter_
         for name in ("weights_", "means_", "covariances_", "lower_bounds_"):
@@ -38,7 +38,7 @@ def both_ways(session, monkeypatch):
 
 
 @pytest.mark.parametrize("form", ["full", "tied", "diag"])
-def test_a_fixed_number_of_steps(both_ways, form):
+def test_a_fixed_number_of_iterations(both_ways, form):
     _, batches = both_ways(blobs(900, 3, 4), covariance_type=form, max_iter=21, tol=0)
     assert batches == [16, 5]
 
@@ -49,7 +49,7 @@ def test_convergence_within_a_batch(both_ways):
     assert sum(batches) > model.n_iter_
 
 
-def test_a_step_that_is_refused_within_a_batch(both_ways):
+def test_an_iteration_that_is_flagged_within_a_batch(both_ways):
     """The first component closes in on the saturated values, until its variance needs the floor."""
     X = blobs(900, 3, 4)
     X[:300, 0] = X[:, 0].max()

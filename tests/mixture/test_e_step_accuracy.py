@@ -6,6 +6,7 @@ from scipy.special import logsumexp, softmax
 
 from clcluster import GaussianMixture
 from clcluster.mixture import em
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.runtime import Session, force_profile
 from tests.reference import BIG_GPU, PlainMixture, blobs, log_joint, matrices, relative, start
 
@@ -79,15 +80,15 @@ SCALED = {
 
 
 @pytest.mark.usefixtures("tensor_cores")
-@pytest.mark.parametrize("scaling", [*SCALED, "unequal columns", "at the edge of the frame"])
-def test_halves_on_badly_scaled_rows(scaling, built):
-    special = {"unequal columns": {"scales": np.logspace(-6, 6, FULL[0])}, "at the edge of the frame": {"apart": 4}}
+@pytest.mark.parametrize("scaling", [*SCALED, "unequal columns", "at the limits"])
+def test_split_fp16_on_badly_scaled_rows(scaling, built):
+    special = {"unequal columns": {"scales": np.logspace(-6, 6, FULL[0])}, "at the limits": {"apart": 4}}
     Drawn(FULL, "full", **(SCALED | special)[scaling]).check()
     assert "mixture/e_step_fp16" in built
 
 
 @pytest.mark.usefixtures("tensor_cores")
-def test_rows_too_large_for_halves(built):
+def test_rows_too_large_for_fp16(built):
     drawn = Drawn(FULL, "full")
     drawn.X[[3, 40, 41, 599]] *= np.array([[1e4], [1e5], [1e8], [1e12]], np.float32)
     drawn.check()
@@ -96,7 +97,7 @@ def test_rows_too_large_for_halves(built):
 
 @pytest.mark.usefixtures("tensor_cores")
 @pytest.mark.parametrize("beyond", [{"apart": 1e3}, {"narrowed": [4]}], ids=["far apart", "one narrow"])
-def test_a_model_beyond_the_frame_subtracts_first(beyond, built):
+def test_a_model_beyond_the_limits_of_fp16_subtracts_first(beyond, built):
     Drawn(FULL, "full", **beyond).check()
     assert "mixture/e_step_fp16" not in built
 
@@ -109,7 +110,7 @@ def test_a_column_too_narrow_to_square_subtracts_first(scale, expanded, built):
 
 
 @pytest.mark.usefixtures("tensor_cores")
-def test_a_fit_that_leaves_the_frame(built):
+def test_a_fit_that_leaves_the_limits_of_fp16(built):
     X = blobs(1500, FULL[0], 3, spread=1e3).astype(np.float32)
     arguments = start(X, 3)
     fitted = GaussianMixture(max_iter=4, tol=0, **arguments).fit(X)
@@ -150,14 +151,14 @@ def test_of_equal_components_the_first_wins(shape, form):
 
 
 @pytest.mark.parametrize("form", ["full", "tied"])
-def test_large_updates_on_the_device_equal_those_on_the_host(form, built, monkeypatch):
+def test_large_m_steps_on_the_device_equal_those_on_the_host(form, built, monkeypatch, force):
     X = blobs(900, 67, 2)
     settings = start(X, 2, form) | {"max_iter": 3, "tol": 0, "dynamic_range": 1.0}
     with force_profile(**BIG_GPU):
         with monkeypatch.context() as patch:
-            patch.delattr(em.EM, "step")
+            patch.delattr(em.EM, "host_iteration")
             on_device = GaussianMixture(**settings).fit(X)
-        monkeypatch.setattr(em, "can_update", lambda *_: False)
+        force(MixtureHeuristics, device_m_step=False)
         on_host = GaussianMixture(**settings).fit(X)
     assert "mixture/factorise" in built
     for name in ("covariances_", "precisions_cholesky_", "lower_bounds_"):

@@ -73,7 +73,7 @@ def test_the_kmeans_start_is_the_moments_of_its_clusters(memory_limit):
         np.testing.assert_allclose(model.covariances_[k], np.cov(X[labels == k].T, ddof=0) + 1e-6 * np.eye(3))
 
 
-def test_the_random_start_shares_every_row_out_whatever_the_chunks():
+def test_the_random_start_divides_every_row_whatever_the_chunks():
     X = blobs(20_000, 3, 4)
     model = start_of(X, 4, "random")
     np.testing.assert_allclose(model.weights_, 0.25, atol=0.005)

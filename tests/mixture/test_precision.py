@@ -5,6 +5,7 @@ import pytest
 
 from clcluster import GaussianMixture
 from clcluster.mixture import em
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.runtime import force_profile
 from tests.reference import BIG_GPU, COVARIANCE_TYPES, SMALL_GPU, PlainMixture, blobs, relative, start
 
@@ -60,7 +61,7 @@ def test_sums_of_millions_of_rows_keep_their_digits():
     ("profile", "covariance_type", "n_features", "n_components", "dtype"),
     [
         pytest.param({}, "full", 1, 3, np.float32, id="one feature"),
-        pytest.param({}, "full", 16, 33, np.float32, id="the widest single patch", marks=SLOW),
+        pytest.param({}, "full", 16, 33, np.float32, id="the widest single tile", marks=SLOW),
         pytest.param({}, "full", 37, 3, np.float32, id="uneven blocks", marks=SLOW),
         pytest.param({}, "full", 37, 3, np.float64, id="uneven blocks in double", marks=SLOW),
         pytest.param({}, "diag", 135, 11, np.float32, id="uneven diagonals", marks=SLOW),
@@ -71,8 +72,8 @@ def test_sums_of_millions_of_rows_keep_their_digits():
         pytest.param(BIG_GPU, "full", 13, 20, np.float64, id="GPU, double", marks=SLOW),
         pytest.param(BIG_GPU, "diag", 37, 9, np.float32, id="GPU, diagonals", marks=SLOW),
         pytest.param(SMALL_GPU, "full", 50, 2, np.float32, id="small GPU, parameters beyond local memory", marks=SLOW),
-        pytest.param(BIG_GPU, "diag", 135, 37, np.float32, id="GPU, wide diagonals and marked rows", marks=SLOW),
-        pytest.param(SMALL_GPU, "full", 64, 9, np.float64, id="small GPU, marked rows", marks=SLOW),
+        pytest.param(BIG_GPU, "diag", 135, 37, np.float32, id="GPU, wide diagonals and sparse scatter", marks=SLOW),
+        pytest.param(SMALL_GPU, "full", 64, 9, np.float64, id="small GPU, sparse scatter", marks=SLOW),
         pytest.param(TENSOR_GPU, "diag", 26, 35, np.float32, id="tensor cores, expanded diagonals", marks=SLOW),
         pytest.param(TENSOR_GPU, "full", 15, 5, np.float64, id="tensor cores in double", marks=SLOW),
         pytest.param(TENSOR_GPU, "full", 70, 2, np.float32, id="tensor cores, two panels", marks=SLOW),
@@ -88,7 +89,7 @@ def test_each_kind_of_kernel_at_awkward_sizes(profile, covariance_type, n_featur
 
 
 @pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
-def test_updates_on_the_device_equal_those_on_the_host(covariance_type, monkeypatch):
+def test_m_steps_on_the_device_equal_those_on_the_host(covariance_type, monkeypatch, force):
     X = blobs(2000, 3, 5)
     arguments = start(X, 5, covariance_type) | {
         "max_iter": 8,
@@ -96,11 +97,11 @@ def test_updates_on_the_device_equal_those_on_the_host(covariance_type, monkeypa
         "dynamic_range": 1.0,
         "reg_covar": 0.01,
     }
-    host_steps, step = [], em.EM.step
-    monkeypatch.setattr(em.EM, "step", lambda *values: host_steps.append(1) or step(*values))
+    host_steps, step = [], em.EM.host_iteration
+    monkeypatch.setattr(em.EM, "host_iteration", lambda *values: host_steps.append(1) or step(*values))
     on_device = GaussianMixture(**arguments).fit(X)
     assert not host_steps
-    monkeypatch.setattr(em, "can_update", lambda *_: False)
+    force(MixtureHeuristics, device_m_step=False)
     on_host = GaussianMixture(**arguments).fit(X)
     assert len(host_steps) == 8
     assert relative(on_device.covariances_, on_host.covariances_) < 1e-12

@@ -1,4 +1,4 @@
-"""The search for an order on rounded and counted values."""
+"""The search for a number of components on rounded and counted values."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 from clcluster import GaussianMixture, MixtureSearch
-from clcluster.mixture import em, rounding
+from clcluster.mixture.heuristics import MixtureHeuristics
 from tests.reference import COVARIANCE_TYPES, matrices
 
 pytestmark = pytest.mark.filterwarnings("error::clcluster.CollapseWarning")
@@ -161,18 +161,18 @@ def test_the_score_is_that_of_the_cells_and_counts_no_parameter_that_the_floor_s
 
 
 @pytest.mark.parametrize("decimals", [1, 12])
-def test_groups_far_wider_than_a_step_are_fitted_as_if_there_were_none(decimals, monkeypatch):
+def test_groups_far_wider_than_a_step_are_fitted_as_if_there_were_none(decimals, force):
     X = np.round(two_groups(3000)[0], decimals)
     found = searched(X, 4)
-    monkeypatch.setattr(rounding, "_steps", lambda values, counts: None)
+    force(MixtureHeuristics, rounded_min_repeats=np.inf)
     assert found.scores_ == searched(X, 4).scores_
 
 
 @pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
-def test_the_device_leaves_the_floor_to_the_host(covariance_type, monkeypatch):
+def test_the_device_leaves_the_floor_to_the_host(covariance_type, force):
     X = np.log1p(counts_of(np.arange(3000) % 2, 0.3, 8))
     on_device = searched(X, 4, covariance_type=covariance_type, init_params="spaced").scores_
-    monkeypatch.setattr(em, "can_update", lambda *_: False)
+    force(MixtureHeuristics, device_m_step=False)
     assert on_device == pytest.approx(searched(X, 4, covariance_type=covariance_type, init_params="spaced").scores_)
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from clcluster import CollapseWarning, GaussianMixture
-from clcluster.mixture import em, tied
+from clcluster.mixture import em
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.runtime import context, force_profile
 from tests.reference import BIG_GPU, PlainMixture, relative
 
@@ -13,8 +14,8 @@ BOTH_PRECISIONS = pytest.mark.parametrize("dtype", TOLERANCE)
 
 
 @pytest.fixture
-def ways(monkeypatch):
-    """For each step on the device, whether it took a difference. No job is too small for one."""
+def by_difference(monkeypatch, force):
+    """For each iteration on the device, whether it took a difference. No job is too small for one."""
     taken, steps = [], em.iterate_on_device
 
     def spy(*arguments):
@@ -27,7 +28,7 @@ def ways(monkeypatch):
         except StopIteration as end:
             return end.value
 
-    monkeypatch.setattr(tied, "_LEAST_SHARE_OF_A_LAUNCH", 0)
+    force(MixtureHeuristics, difference_min_launches=0)
     monkeypatch.setattr(em, "iterate_on_device", spy)
     return taken
 
@@ -57,33 +58,33 @@ def assert_plain(X, tolerance):
 @pytest.mark.parametrize(
     ("scale", "shift"), [(1, 0), (1, 300), (np.geomspace(1, 1e10, 9), 0)], ids=["plain", "far", "uneven"]
 )
-def test_a_difference_equals_the_plain_covariance(ways, dtype, changes, scale, shift):
+def test_a_difference_equals_the_plain_covariance(by_difference, dtype, changes, scale, shift):
     with force_profile(**changes):
         assert_plain((groups() * scale + shift).astype(dtype), TOLERANCE[dtype])
-    assert ways == [True] * 6
+    assert by_difference == [True] * 6
 
 
 @BOTH_PRECISIONS
-def test_groups_far_apart_give_it_up_for_good(ways, dtype):
+def test_groups_far_apart_give_it_up_for_good(by_difference, dtype):
     assert_plain(groups(apart=1e3 if dtype is np.float32 else 1e4).astype(dtype), 5 * TOLERANCE[dtype])
-    assert ways == [False] * 5  # the host took the first step, which was refused
+    assert by_difference == [False] * 5  # the host took the first iteration, which was flagged
 
 
 @BOTH_PRECISIONS
-def test_dependent_columns_are_still_found(ways, dtype):
+def test_dependent_columns_are_still_found(by_difference, dtype):
     X = groups()
     X[:, 8] = X[:, 0] - X[:, 1]
     with pytest.warns(CollapseWarning):
         fit(X.astype(dtype), reg_covar=0)
-    assert not any(ways)
+    assert not any(by_difference)
 
 
-def test_weights_a_ridge_a_constant_column_and_streaming(ways, monkeypatch):
+def test_weights_a_ridge_a_constant_column_and_streaming(by_difference, force):
     X, weights = groups(n_rows=20_000), 1 + np.arange(20_000) % 7
     X[:, 3] = 2
     with context(memory_limit="2MB"):
         quick = fit(X, weights=weights, dynamic_range=10)[0]
-    monkeypatch.setattr(tied, "_LEAST_SHARE_OF_A_LAUNCH", np.inf)
+    force(MixtureHeuristics, difference_min_launches=np.inf)
     plain = fit(X, weights=weights, dynamic_range=10)[0]
-    assert ways == [True] * 6 + [False] * 6
+    assert by_difference == [True] * 6 + [False] * 6
     assert relative(quick.covariances_, plain.covariances_) < 1e-13
