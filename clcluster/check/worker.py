@@ -14,12 +14,9 @@ from clcluster.core.errors import BuildError, DeviceError
 from clcluster.core.types import Precision
 from clcluster.runtime import Device, context
 
-PATIENCE = 600
-"""Seconds, for one comparison with its builds."""
-
 
 @dataclass
-class Outcome:
+class CaseOutcome:
     case: str
     precision: Precision
     comparisons: list[Comparison] = field(default_factory=list)
@@ -32,13 +29,13 @@ class Outcome:
         return self.failure is None and all(comparison.passed for comparison in self.comparisons)
 
 
-def run_cases(device: Device, wanted: Iterable[tuple[str, Precision]]) -> Iterator[Outcome]:
-    """The outcome of each case, given by its name and a precision."""
+def run_cases(device: Device, wanted: Iterable[tuple[str, Precision]], timeout: float = 600) -> Iterator[CaseOutcome]:
+    """The outcome of each case, given by its name and a precision. A comparison may take `timeout` seconds."""
     worker = None
     try:
         for name, precision in wanted:
             worker = worker if worker and worker.usable else _Worker(device)
-            yield worker.run(name, precision)
+            yield worker.run(name, precision, timeout)
     finally:
         if worker:
             worker.close()
@@ -53,13 +50,13 @@ class _Worker:
         theirs.close()
         self.usable = True
 
-    def run(self, name: str, precision: Precision) -> Outcome:
-        outcome, started = Outcome(name, precision), time.perf_counter()
+    def run(self, name: str, precision: Precision, timeout: float) -> CaseOutcome:
+        outcome, started = CaseOutcome(name, precision), time.perf_counter()
         try:
             self._pipe.send((name, precision))
-            while (answered := self._pipe.poll(PATIENCE)) and isinstance(message := self._pipe.recv(), Comparison):
+            while (answered := self._pipe.poll(timeout)) and isinstance(message := self._pipe.recv(), Comparison):
                 outcome.comparisons.append(message)
-            outcome.failure, self.usable = message if answered else (f"No answer in {PATIENCE} seconds.", False)
+            outcome.failure, self.usable = message if answered else (f"No answer in {timeout} seconds.", False)
         except (EOFError, OSError):
             self._process.join(10)
             outcome.failure, self.usable = _explain_end(self._process.exitcode), False

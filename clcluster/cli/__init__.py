@@ -1,4 +1,12 @@
-"""The `clcluster` command.
+"""The `clcluster` command: it parses words, calls `clcluster.workflow`, and prints.
+
+`clcluster som cells.fcs -o out` takes this path:
+
+1. `app` runs the command in `commands/som.py`, which shares most of its `options` with the others.
+2. `clustering.start` makes a `job`, which checks that the results can be written. Then `inputs.load` calls
+   `workflow.read_study`, and says which columns and steps were chosen.
+3. The command makes a SOM, and calls `study.cluster`.
+4. `clustering.report` hands the result's files, labels.csv among them, to `Job.finish`, to write with run.json.
 
 Modules import NumPy, pyarrow, scikit-learn and pyopencl inside the commands, so that --help is quick.
 """

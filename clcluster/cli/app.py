@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 import clcluster
-from clcluster.cli import check, demo, devices, gmm, meanshift, predict, rbm, som, sssim, streams, tune
+from clcluster.cli import streams
+from clcluster.cli.commands import check, demo, devices, gmm, meanshift, predict, rbm, som, sssim, tune
 from clcluster.cli.console import complain, json_text
 from clcluster.cli.flags import with_flags
 from clcluster.cli.option_groups import flattened

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import clcluster
+
 
 def printable(text: str) -> str:
     """One line, without the control characters that a file's names could send to the terminal."""
@@ -19,6 +21,10 @@ def complain(kind: str, message: str) -> None:
 
 def fact(subject: str, text: str) -> str:
     return f"{subject + ':':<12}{printable(text)}"
+
+
+def describe_devices(devices: "Sequence[clcluster.Device]") -> str:
+    return ", ".join(f"{device.name} ({device.kind}, id {device.id})" for device in devices)
 
 
 def json_text(document: Mapping[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""From a command's options to the study that they describe, with an account of what was done to its files."""
+"""From a command's options to the study that they describe, with a report of what was done to its files."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import typer
 
 from clcluster import io
 from clcluster.cli.job import Job
-from clcluster.cli.options import Reading, Source, as_usage_error
+from clcluster.cli.options import Inputs, Reading, as_usage_error
 from clcluster.core.phrases import counted, listed, split_list
 from clcluster.estimator.tables import preparation_of
 from clcluster.io.source import STANDARD_INPUT
@@ -19,8 +19,8 @@ from clcluster.workflow.preparation.request import ALL_OTHERS, Arcsinh
 from clcluster.workflow.reading import short_names
 
 
-def load(job: Job, source: Source, truth: str | None = None, like: Any = None, **options: Any) -> Study:
-    """`options` are further arguments of `read_study`, and go before those that the source gives."""
+def load(job: Job, source: Inputs, truth: str | None = None, like: Any = None, **options: Any) -> Study:
+    """Call `read_study`, and report on it. `options` are further arguments, which override those of `source`."""
     if source.no_compensate and (source.compensate or source.spillover):
         given = "--compensate" if source.compensate else "--spillover"
         raise typer.BadParameter(f"{given} and --no-compensate contradict each other.")
@@ -40,8 +40,8 @@ def load(job: Job, source: Source, truth: str | None = None, like: Any = None, *
         study = read_study(
             source.paths, truth=truth, like=like, distributed=job.on_cluster, **steps, **hints(source.reading)
         )
-    told = bool(source.columns or preparation_of(like) or hasattr(like, "feature_names_in_"))
-    give_account(job, study, [counted(sum(file.n_rows for file in study.files), "row")], told)
+    named = bool(source.columns or preparation_of(like) or hasattr(like, "feature_names_in_"))
+    report_study(job, study, [counted(sum(file.n_rows for file in study.files), "row")], named)
     return study
 
 
@@ -52,8 +52,8 @@ def hints(reading: Reading) -> dict[str, Any]:
     return given
 
 
-def give_account(job: Job, study: Study, extent: list[str], told: bool, more_steps: Sequence[str] = ()) -> None:
-    """A choice that was made for the user is never silent, nor is a dropped row. If `told`, they named the columns."""
+def report_study(job: Job, study: Study, extent: list[str], named: bool, more_steps: Sequence[str] = ()) -> None:
+    """Even --quiet shows dropped rows, and choices made for the user: the columns too, unless they are `named`."""
     steps, n_rows = study.preparation, sum(file.n_rows for file in study.files)
     files = listed([file.name if file.path == STANDARD_INPUT else str(file.path) for file in study.files])
     used = [
@@ -62,8 +62,8 @@ def give_account(job: Job, study: Study, extent: list[str], told: bool, more_ste
     job.say("Input", ", ".join([files, *extent, *steps.phrases, *more_steps]))
     if study.choices:
         job.say("Chosen", "; ".join(study.choices), insist=True)
-    job.say("Columns", listed(used), insist=not told)
-    job.say("Left out", by_reason(study.left_out), insist=not told)
+    job.say("Columns", listed(used), insist=not named)
+    job.say("Left out", by_reason(study.left_out), insist=not named)
     if steps.drop_margins:
         n_dropped = n_rows - len(study.values)
         job.say("Dropped", f"{counted(n_dropped, 'saturated event')}, {n_dropped / n_rows:.1%}", insist=n_dropped > 0)

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import clcluster
-from clcluster.cli import earlier_run, flags, pictures, remote, signals
-from clcluster.cli.console import fact, json_text
-from clcluster.cli.devices import chosen, describe
+from clcluster.cli import earlier_run, flags, pictures, scheduler, signals
+from clcluster.cli.console import describe_devices, fact, json_text
 from clcluster.cli.earlier_run import RECORD
 from clcluster.cli.options import Invocation, Output
 from clcluster.core.errors import warn
@@ -20,6 +19,7 @@ from clcluster.core.files import Writer
 from clcluster.core.phrases import listed
 from clcluster.estimator.fitted import best_of, precision_used
 from clcluster.io.folders import Destination
+from clcluster.runtime import select
 from clcluster.workflow import Clustering, Features
 from clcluster.workflow.results import Seconds
 
@@ -27,7 +27,8 @@ from clcluster.workflow.results import Seconds
 class Job:
     """Made before any long work, so that a run whose files cannot be written stops at once.
 
-    `names` are the files that it will write, with its main table first, and `drawn` those that --plot adds.
+    `names` are the files that it will write, with its main table first, and `drawn` those that --plot adds. With the
+    `address` of a Dask scheduler, the work is done on its cluster.
 
     Attributes:
         pictures: The files to draw: none without --plot.
@@ -41,7 +42,7 @@ class Job:
         inputs: Iterable[Path],
         names: Sequence[str],
         drawn: Sequence[str],
-        scheduler: str | None = None,
+        address: str | None = None,
     ) -> None:
         self.destination = Destination(output.folder, output.force, list(inputs))
         self.pictures = drawn if output.plot else ()
@@ -49,12 +50,12 @@ class Job:
         self.destination.check([*names, *self.pictures, RECORD])
         if self.pictures:
             pictures.require()
-        self.on_cluster = scheduler is not None
-        if scheduler is not None:
+        self.on_cluster = address is not None
+        if address is not None:
             for source in filter(Path.is_dir, self.destination.inputs):
                 if output.folder.resolve().is_relative_to(source.resolve()):
                     raise ValueError(f"the results would become part of the input {source}; choose a folder outside it")
-            output.context.with_resource(remote.connected(scheduler))
+            output.context.with_resource(scheduler.connected(address))
         self.talks = not (output.quiet or output.json)
         self.shows_progress = not output.quiet and sys.stderr.isatty()
         self.seconds = Seconds()
@@ -81,19 +82,19 @@ class Job:
         return flags.with_flags(message, self._invocation.flags)
 
     def say(self, subject: str, text: str, insist: bool = False) -> None:
-        """What is `insist`ed on goes to standard error if standard output is to be left alone."""
+        """Print a line of the summary. Under --quiet or --json, it is dropped or, with `insist`, goes to stderr."""
         if self.talks or insist:
             print(fact(subject, self.with_flags(text)), file=sys.stdout if self.talks else sys.stderr, flush=True)
 
     def use_device(self, selector: str | None, precision: str) -> dict[str, Any]:
         """Say where the work will run, and return the arguments that make an estimator run there."""
-        devices = remote.devices(selector) if self.on_cluster else chosen(selector)
-        where = remote.describe(devices) if self.on_cluster else describe(devices)
+        devices = scheduler.worker_devices(selector) if self.on_cluster else select(selector)
+        where = scheduler.describe_workers(devices) if self.on_cluster else describe_devices(devices)
         self.record |= {"devices": [asdict(device) for device in devices], "precision": precision}
         self.say("Device", where if precision == "auto" else f"{where}, {precision} precision")
-        return {"device": selector, "precision": str(precision), "verbose": int(self.shows_progress)}
+        return {"device": selector, "precision": precision, "verbose": int(self.shows_progress)}
 
-    def note_work(self, found: Clustering | Features) -> None:
+    def record_work(self, found: Clustering | Features) -> None:
         """Record a fit's or a prediction's times and precision. The model that is saved shows no progress."""
         self.seconds.add(found.seconds)
         if found.is_fit or self.record["precision"] == "auto":
@@ -123,7 +124,7 @@ class Job:
             print(json_text(self.record))
 
     def _drawn(self, draw: Writer) -> Writer:
-        """Draws now, while Ctrl-C has nothing to wait for: a picture may need a kernel to be built."""
+        """Draw into memory before the writing begins. A picture may build a kernel, which Ctrl-C must not wait for."""
         with self.timing("plot"):
             draw(picture := io.BytesIO())
         return lambda file: file.write(picture.getvalue())

@@ -1,11 +1,11 @@
 """The arguments and options that commands share, so that each is spelt and explained once.
 
-A command takes each dataclass as one argument: see `groups`.
+A command takes each dataclass as one argument: see `option_groups`.
 """
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -14,6 +14,7 @@ from typing import Annotated
 
 import typer
 
+import clcluster
 from clcluster.core.phrases import counted
 
 
@@ -32,6 +33,13 @@ def positive(value: float | None) -> float | None:
 def check_metaclusters(wanted: int | None, n_clusters: int, noun: str) -> None:
     if wanted and wanted > n_clusters:
         raise typer.BadParameter(f"--metaclusters {wanted} is more than the {counted(n_clusters, noun)}.")
+
+
+def chosen_devices(selector: str | None) -> "Sequence[clcluster.Device]":
+    """The devices that --device selects. The runtime is imported here, so that --help does without it."""
+    from clcluster.runtime import select
+
+    return select(selector)
 
 
 @contextmanager
@@ -120,7 +128,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Source:
+class Inputs:
     """The files, and what is done to them before a model sees them."""
 
     paths: Annotated[

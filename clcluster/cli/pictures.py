@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from clcluster.similarity.comparison import SSSimSettings
     from clcluster.similarity.network import Network
 
-_DPI = 200
-
 OF_CLUSTERS = ("scatter.png", "heatmap.png")
 OF_SEARCH = (*OF_CLUSTERS, "criterion.png")
 OF_MAP = (*OF_CLUSTERS, "umatrix.png", "planes.png")
@@ -60,9 +58,9 @@ def of_clusters(
 
 
 def of_machine(files: Sequence[str], model: Any, titles: Sequence[str]) -> dict[str, "Writer"]:
-    drawings = {
-        "filters.png": partial(clcluster.plot.filters, model, names=titles),
-        "learning.png": partial(clcluster.plot.learning_curve, model),
+    drawings = {  # as lambdas, which import matplotlib only if a file is wanted
+        "filters.png": lambda ax: clcluster.plot.filters(model, names=titles, ax=ax),
+        "learning.png": lambda ax: clcluster.plot.learning_curve(model, ax=ax),
     }
     return {name: partial(_write, drawings[name]) for name in files}
 
@@ -86,9 +84,9 @@ def of_genes(
 def _write(draw: Callable[..., object], file: BinaryIO) -> None:
     from matplotlib import style
 
-    from clcluster.plot.canvas import Sheet
+    from clcluster.plot.canvas import PictureFigure
 
     with style.context("default"):  # a matplotlibrc that asks for LaTeX must not cost the results of a long fit
-        sheet = Sheet()
-        draw(ax=sheet.add_subplot())
-        sheet.savefig(file, format="png", dpi=_DPI, bbox_inches="tight")
+        figure = PictureFigure()
+        draw(ax=figure.add_subplot())
+        figure.savefig(file, format="png", dpi=200, bbox_inches="tight")

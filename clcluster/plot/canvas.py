@@ -31,7 +31,7 @@ _LINE = 1.15 * SMALL / 72  # inches
 _MOST_ORDERED_BEST = 300  # the best order of the leaves takes cubic time
 
 
-class Sheet(Figure):
+class PictureFigure(Figure):
     """A figure for one picture, which sets its size. It needs neither pyplot nor a display."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ def prepare(ax: Axes | None, width: float, height: float) -> Axes:
         from matplotlib import pyplot
 
         return pyplot.figure(figsize=(width, height), layout="compressed").add_subplot()
-    if isinstance(ax.figure, Sheet):
+    if isinstance(ax.figure, PictureFigure):
         ax.figure.set_size_inches(width, height)
     return ax
 

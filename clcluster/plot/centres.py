@@ -14,7 +14,7 @@ _MOST_CANDIDATES = 200
 _MOST_VOTES = 200_000  # rows x components
 
 
-class Centres(NamedTuple):
+class ModelCentres(NamedTuple):
     means: Floats
     weights: Floats | None = None
     """A mixture's."""
@@ -35,14 +35,14 @@ class Centres(NamedTuple):
             covariances = np.broadcast_to(covariances[:, None], means.shape)
         return cls(means, np.asarray(model.weights_, np.float64), covariances)
 
-    def along(self, positions: list[int]) -> "Centres":
+    def along(self, positions: list[int]) -> "ModelCentres":
         """The marginals of these features, whose covariances are matrices."""
         covariances = self.covariances
         if covariances is not None and covariances.ndim == 3:
             covariances = covariances[:, positions][:, :, positions]
         elif covariances is not None:
             covariances = covariances[:, positions, None] * np.equal.outer(positions, positions)
-        return Centres(self.means[:, positions], self.weights, covariances)
+        return ModelCentres(self.means[:, positions], self.weights, covariances)
 
     def clusters_of_components(self, values: Floats, clusters: Clusters) -> Integers:
         """The cluster of most of the sampled rows for which each component is the likeliest; -1 if there is none.
@@ -69,7 +69,7 @@ class Centres(NamedTuple):
         return np.where(votes.any(axis=1), votes.argmax(axis=1), -1)
 
 
-def default_features(values: Floats, centres: Centres | None, clusters: Clusters | None) -> list[int]:
+def default_features(values: Floats, centres: ModelCentres | None, clusters: Clusters | None) -> list[int]:
     """The pair in which the clusters overlap least. With fewer than two clusters, the first two."""
     first = list(range(min(2, values.shape[1])))
     if values.shape[1] <= 2:

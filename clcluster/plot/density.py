@@ -15,7 +15,7 @@ from clcluster.estimator.populations import Populations
 from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas, marks
 from clcluster.plot.bins import Grid
-from clcluster.plot.centres import Centres, default_features
+from clcluster.plot.centres import ModelCentres, default_features
 from clcluster.plot.inputs import (
     FEWEST_ROWS,
     Clusters,
@@ -63,7 +63,7 @@ def scatter(
     model = best_of(model)
     table = as_table(X, names, model, every_column=features is not None)
     values, n_rows = table.values, len(table.values)
-    whole = None if model is None else Centres.of(model, values.shape[1])
+    whole = None if model is None else ModelCentres.of(model, values.shape[1])
     clusters = None if labels is None else Clusters.of(labels, n_rows)
     positions = default_features(values, whole, clusters) if features is None else find_features(table, features)
     if len(positions) > 2:
@@ -104,7 +104,7 @@ def scatter(
     return ax
 
 
-def _colours(model: Centres | None, clusters: Clusters | None, places: Floats) -> Floats:
+def _colours(model: ModelCentres | None, clusters: Clusters | None, places: Floats) -> Floats:
     """A number's colour depends on the model alone, so it is the same whichever rows and features are drawn."""
     own = marks.cluster_colours(model.means, None) if model else canvas.PALETTE
     if clusters is None:
@@ -140,7 +140,7 @@ def _among_own_rows(points: Floats, clusters: Clusters, medians: Floats) -> Floa
     return places
 
 
-def _kept_in_view(centres: Centres | None, medians: Floats, n_rows: int) -> Floats:
+def _kept_in_view(centres: ModelCentres | None, medians: Floats, n_rows: int) -> Floats:
     """The places of clusters, however rare, but not of stray rows that were given a cluster of their own."""
     if centres is None or (centres.weights is None and len(medians)):
         return medians
@@ -207,7 +207,7 @@ def _draw_bins(ax: Axes, grid: Grid, colours: Floats | None, grey: bool) -> None
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _draw_model(ax: Axes, centres: Centres, grid: Grid, colours: Floats) -> str:
+def _draw_model(ax: Axes, centres: ModelCentres, grid: Grid, colours: Floats) -> str:
     """Returns what to say of the marks."""
     if centres.means.shape[1] == 2:
         if centres.covariances is None:

@@ -14,7 +14,7 @@ from clcluster.core.errors import DeviceError
 from clcluster.core.progress import Report, silent
 from clcluster.runtime import Profile, force_profile
 from clcluster.runtime.tuning import Tuning, alternatives
-from clcluster.tune.workloads import MOST_EFFORT, Workload
+from clcluster.tune.workloads import Workload
 
 _LONG_ENOUGH, _TOO_LONG = 0.1, 1.0  # seconds, for one run
 _BEYOND_THE_HOST = 5  # times the shortest run, which holds all that a call costs the host
@@ -84,7 +84,7 @@ class Search:
 
         effort, taken = 1, seconds(1)
         wanted = min(max(_LONG_ENOUGH, _BEYOND_THE_HOST * taken), _TOO_LONG)
-        while taken < wanted and effort < MOST_EFFORT:
+        while taken < wanted and effort < workload.max_effort:
             effort *= 2
             taken = seconds(effort)
         return effort

@@ -18,6 +18,8 @@ class Workload(NamedTuple):
     """What is timed. The kernels' work grows in proportion to the argument, and the host's more slowly."""
     answers: Callable[[], list[NDArray[Any]]]
     """Results of the same kernels, from so few steps that a difference in rounding cannot grow."""
+    max_effort: int = 256
+    """The largest argument of `work`. Mean shift and SSSim have rows for no more."""
 
 
 def _blobs(n_rows: int, n_features: int) -> Rows:
@@ -106,6 +108,4 @@ def similarity(profile: Profile) -> Workload:
     return Workload(best_scores, lambda: best_scores(1))
 
 
-MOST_EFFORT = 256
-"""Mean shift and SSSim have rows for no more."""
 WORKLOADS = {"gmm": mixture, "som": som, "meanshift": mean_shift, "rbm": rbm, "sssim": similarity}

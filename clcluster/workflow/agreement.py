@@ -14,7 +14,7 @@ from clcluster.io.results import table_of
 from clcluster.workflow.truth import are_labels
 
 
-class Match(NamedTuple):
+class PopulationMatch(NamedTuple):
     """A known population, and the cluster that is matched with it: -1 if none is left for it."""
 
     truth: str
@@ -38,7 +38,7 @@ class Agreement:
 
     adjusted_rand_index: float
     normalized_mutual_information: float
-    matches: list[Match]
+    matches: list[PopulationMatch]
     n_rows: int
     ignored: list[str]
     confusion: pa.Table = field(repr=False)
@@ -68,7 +68,7 @@ class Agreement:
         )
 
 
-def _matches(names: list[str], classes: Integers, labels: Integers, sizes: NDArray[np.intp]) -> list[Match]:
+def _matches(names: list[str], classes: Integers, labels: Integers, sizes: NDArray[np.intp]) -> list[PopulationMatch]:
     """`sizes` counts the rows of each pair of a class and a label. The label -1 is no cluster."""
     present, rows = np.unique(classes, return_inverse=True)
     clusters, columns = np.unique(labels, return_inverse=True)
@@ -82,6 +82,6 @@ def _matches(names: list[str], classes: Integers, labels: Integers, sizes: NDArr
     _, taken = min_weight_full_bipartite_matching(costs)
     scores, partners = 2 - costs[every, taken], np.r_[clusters, np.full(len(every), -1)][taken]
     return [
-        Match(names[present[row]], int(class_sizes[row]), int(partners[row]), float(scores[row]))
+        PopulationMatch(names[present[row]], int(class_sizes[row]), int(partners[row]), float(scores[row]))
         for row in np.argsort(-class_sizes, kind="stable")
     ]

@@ -1,4 +1,4 @@
-"""A label for each row of a study, and the tables that sum the labels up."""
+"""Fits or applies a model that labels a study's rows, and makes labels.csv and the tables that sum it up."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,15 +10,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from clcluster.core.columns import Named
 from clcluster.core.files import Writer
 from clcluster.core.types import Integers
+from clcluster.estimator.fitted import best_of
+from clcluster.estimator.metaclusters import regroup
 from clcluster.estimator.populations import Populations
 from clcluster.estimator.tables import set_preparation
 from clcluster.io.results import Column, table_of
-from clcluster.workflow import copies, labelling, model_tables, models, remote
+from clcluster.workflow import distributed, fcs_copies, model_tables, models
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.results import Results, Seconds
-from clcluster.workflow.scales import warn_of_unequal_scales
+from clcluster.workflow.unequal_scales import warn_of_unequal_scales
 
 if TYPE_CHECKING:
     from clcluster.workflow.study import Study
@@ -59,7 +62,7 @@ class Clustering(Results):
     @cached_property
     def populations(self) -> Populations:
         """The `labels` that occur, with their `sizes`, `shares` and `medians`."""
-        of = remote.populations_of if self.study.on_cluster else Populations.of
+        of = distributed.populations_of if self.study.on_cluster else Populations.of
         return of(self.study.values, self.columns["label"])
 
     @cached_property
@@ -113,7 +116,7 @@ class Clustering(Results):
         files = super().files()
         if self.is_fit:
             files[models.FILE] = models.model_writer(self.model)
-        return files | (copies.writers(self.study, self.labels) if write_fcs else {})
+        return files | (fcs_copies.writers(self.study, self.labels) if write_fcs else {})
 
 
 def fit(study: "Study", estimator: Any, metaclusters: int | None) -> Clustering:
@@ -130,12 +133,24 @@ def fit(study: "Study", estimator: Any, metaclusters: int | None) -> Clustering:
     groups = None if metaclusters is None else model.metacluster(metaclusters)
     set_preparation(model, replace(study.preparation, metaclusters=groups))
     with seconds.timing("label"):
-        columns = labelling.describe_rows(model, study.named, clusters, groups)
+        columns = _label_columns(model, study.named, clusters, groups)
     return Clustering(study, model, columns, groups, True, seconds)
 
 
 def apply(study: "Study", model: Any) -> Clustering:
     groups, seconds = study.preparation.metaclusters, Seconds()
     with seconds.timing("label"):
-        columns = labelling.describe_rows(model, study.named, labelling.clusters_of(model, study.named), groups)
+        # Mean shift's `label` follows its `assign` and `cluster_all`, as its fit did.
+        label = model.label if hasattr(model, "cluster_centers_") else model.predict
+        columns = _label_columns(model, study.named, np.asarray(label(study.named)), groups)
     return Clustering(study, model, columns, groups, False, seconds)
+
+
+def _label_columns(model: Any, rows: Named, clusters: Integers, groups: Integers | None) -> dict[str, NDArray[Any]]:
+    """The columns of labels.csv, from each row's component, unit or mode. `groups` has each one's metacluster."""
+    columns = {"label": clusters}
+    if groups is not None:
+        columns = {"label": regroup(clusters, groups), "unit" if hasattr(model, "codebook_") else "component": clusters}
+    if hasattr(mixture := best_of(model), "confidence"):
+        columns["confidence"] = np.asarray(mixture.confidence(rows, groups), np.float32).clip(max=1).round(6)
+    return columns

@@ -15,7 +15,7 @@ from clcluster.io.raw import read_raw
 from clcluster.io.reader import read_unchecked
 from clcluster.io.source import STANDARD_INPUT, naming
 from clcluster.io.table import LeftOut, Table
-from clcluster.workflow import remote
+from clcluster.workflow import distributed
 from clcluster.workflow.preparation import Preparer, Request
 from clcluster.workflow.preparation.columns import named
 from clcluster.workflow.preparation.request import Arcsinh
@@ -148,7 +148,7 @@ class Reader:
         if known in prepared.recipe.positions:
             raise ValueError(is_clustered)
 
-        values = remote.rows_of(parts, table, prepared) if parts else prepared.table.values
+        values = distributed.rows_of(parts, table, prepared) if parts else prepared.table.values
         path, n_rows = None if isinstance(source, Table) else source, len(values if parts else table.values)
         self._values.append(values)
         self._files.append(

@@ -15,6 +15,7 @@ from clcluster.io.folders import Destination
 from clcluster.io.table import row_blocks
 from clcluster.similarity.comparison import GeneComparison
 from clcluster.similarity.matrix import fill_matrix
+from clcluster.workflow.heuristics import WorkflowHeuristics
 from clcluster.workflow.results import Seconds
 
 _CELL = np.dtype([("digits", "u8"), ("end", "S1")])
@@ -24,9 +25,9 @@ _CELLS_AT_ONCE = 1 << 17
 def matrix_writer(comparison: GeneComparison, as_text: bool, destination: Destination, seconds: Seconds) -> Writer:
     """Writes NPY, or `as_text` CSV. A large matrix is scored while it is written, so keep the comparison open."""
     shape, dtype = comparison.shape, comparison.dtype
-    on_disk = math.prod(shape) * dtype.itemsize > available_memory() // 2
+    on_disk = math.prod(shape) * dtype.itemsize > available_memory() * WorkflowHeuristics.current().matrix_memory_share
     cell_bytes = _CELL.itemsize + on_disk * dtype.itemsize if as_text else dtype.itemsize
-    _check_room(destination, math.prod(shape) * cell_bytes)
+    _require_disk_space(destination, math.prod(shape) * cell_bytes)
 
     def filled(scores: Floats) -> Floats:
         with seconds.timing("score"):
@@ -53,7 +54,7 @@ def _write_npy(file: BinaryIO, scores: Floats) -> None:
         file.write(scores[rows].data)
 
 
-def _check_room(destination: Destination, n_bytes: int) -> None:
+def _require_disk_space(destination: Destination, n_bytes: int) -> None:
     """A mapped file that outgrows its disk would end the process without a word."""
     folder = destination.nearest_folder()
     if n_bytes > (free := shutil.disk_usage(folder).free):

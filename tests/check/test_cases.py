@@ -6,7 +6,7 @@ import pytest
 from clcluster.check import recorded
 from clcluster.check.cases import CASES
 from clcluster.check.comparison import Comparison, absolute, relative
-from clcluster.cli.check import Algorithm
+from clcluster.cli.commands.check import Algorithm
 from clcluster.runtime import Session
 from clcluster.runtime.source import source_root
 

@@ -29,11 +29,11 @@ def test_the_report_names_the_software_the_device_and_each_error(run):
 def test_json_and_a_device_without_doubles(run, monkeypatch):
     def outcomes(device, wanted):
         for name, precision in wanted:
-            yield worker.Outcome(name, precision, [Comparison("means", float("nan") if "1d" in name else 0, 1e-4)])
+            yield worker.CaseOutcome(name, precision, [Comparison("means", float("nan") if "1d" in name else 0, 1e-4)])
 
     (device,) = select()
     hardware = system_info.hardware(device)
-    monkeypatch.setattr("clcluster.cli.check.chosen", lambda _: [replace(device, fp64=False)])
+    monkeypatch.setattr("clcluster.runtime.select", lambda _: [replace(device, fp64=False)])
     monkeypatch.setattr(system_info, "hardware", lambda _: hardware)
     monkeypatch.setattr(worker, "run_cases", outcomes)
     status, out, _ = run("check", "--json")
@@ -69,9 +69,8 @@ def test_messages_lose_folders_and_the_users_name(message, shown, monkeypatch):
     assert system_info.anonymous(message) == shown
 
 
-def test_a_case_that_hangs_is_ended(monkeypatch):
-    monkeypatch.setattr(worker, "PATIENCE", 0.001)
-    outcomes = worker.run_cases(select()[0], [("sssim_7", "single")] * 2)
+def test_a_case_that_hangs_is_ended():
+    outcomes = worker.run_cases(select()[0], [("sssim_7", "single")] * 2, timeout=0.001)
     assert [outcome.failure for outcome in outcomes] == ["No answer in 0.001 seconds."] * 2
 
 

@@ -9,7 +9,7 @@ import clcluster
 from clcluster.cli import pictures
 from clcluster.estimator.populations import Populations
 from clcluster.plot import scores as selection
-from clcluster.plot.canvas import Sheet
+from clcluster.plot.canvas import PictureFigure
 from clcluster.similarity.comparison import SSSimSettings
 from clcluster.similarity.network import Network
 from tests.plot.drawn import matrix, note, ticks
@@ -27,15 +27,18 @@ def X():
 @pytest.fixture
 def draw(monkeypatch):
     """Runs writers, and gives each file's axes."""
-    sheets, save = [], Sheet.savefig
-    monkeypatch.setattr(pictures, "_DPI", 50)
-    monkeypatch.setattr(Sheet, "savefig", lambda sheet, *a, **k: (sheets.append(sheet), save(sheet, *a, **k)))
+    figures, save = [], PictureFigure.savefig
+    monkeypatch.setattr(
+        PictureFigure,
+        "savefig",
+        lambda f, *a, **k: (figures.append(f), save(f, *a, **k | {"dpi": 50})),
+    )
 
     def draw(writers):
         for write in writers.values():
             write(file := io.BytesIO())
             assert Image.open(file).format == "PNG"
-        return {name: sheet.axes[0] for name, sheet in zip(writers, sheets[-len(writers) :], strict=True)}
+        return {name: figure.axes[0] for name, figure in zip(writers, figures[-len(writers) :], strict=True)}
 
     return draw
 
@@ -54,7 +57,10 @@ def test_known_medians_give_the_same_heat_map(draw, X):
     model = clcluster.MeanShift(bandwidth=1.5, cluster_all=False).fit(X)
     populations = Populations.of(X, model.labels_)
     plain = draw(pictures.of_clusters(pictures.OF_CLUSTERS, model, X, TITLES, model.labels_, populations))
-    one, other = plain["heatmap.png"], clcluster.plot.heatmap(X, model.labels_, names=TITLES, ax=Sheet().add_subplot())
+    one, other = (
+        plain["heatmap.png"],
+        clcluster.plot.heatmap(X, model.labels_, names=TITLES, ax=PictureFigure().add_subplot()),
+    )
     np.testing.assert_array_equal(matrix(one), matrix(other))
     assert ticks(one.yaxis)[-1] == "unassigned"
     assert ticks(one.yaxis) == ticks(other.yaxis)

@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from clcluster import read_table, sssim
 from clcluster.workflow import score_matrix
+from clcluster.workflow.heuristics import WorkflowHeuristics
 from tests.similarity.reference import planted_modules, reference_scores
 
 ODD = """gene,s1,s2,s3,s4,s5
@@ -93,9 +94,9 @@ def test_the_originals_csv(run, odd):
 
 
 @pytest.mark.parametrize("kind", ["npy", "csv"])
-def test_a_matrix_beyond_memory_gives_the_same_file(run, odd, monkeypatch, kind):
+def test_a_matrix_beyond_memory_gives_the_same_file(run, odd, force, kind):
     assert run("sssim", odd, "-o", "held", "--format", kind).status == 0
-    monkeypatch.setattr(score_matrix, "available_memory", lambda: 0)
+    force(WorkflowHeuristics, matrix_memory_share=0)
     assert run("sssim", odd, "-o", "out", "--format", kind).status == 0
     assert Path(f"out/scores.{kind}").read_bytes() == Path(f"held/scores.{kind}").read_bytes()
     assert sorted(path.name for path in Path("out").iterdir()) == ["genes.csv", "run.json", f"scores.{kind}"]

@@ -107,9 +107,9 @@ def test_mistakes(run, arguments, status, said):
 
 @pytest.mark.thorough
 def test_a_real_search_and_a_later_process(run, tuning_file, untuned, monkeypatch):
-    if not untuned.gpu:  # PoCL takes a minute to build the kernels of all five, twice
-        monkeypatch.setattr("clcluster.tune.workloads.WORKLOADS", {"sssim": WORKLOADS["sssim"]})
-    monkeypatch.setattr("clcluster.tune.search.MOST_EFFORT", 1)
+    names = WORKLOADS if untuned.gpu else ["sssim"]  # PoCL takes a minute to build the kernels of all five, twice
+    brief = {name: lambda profile, name=name: WORKLOADS[name](profile)._replace(max_effort=1) for name in names}
+    monkeypatch.setattr("clcluster.tune.workloads.WORKLOADS", brief)
     status, out, err = run("tune", "--seconds", 0.1, "--json")
     (report,) = json.loads(out)["devices"]
     first = report["trials"][0]

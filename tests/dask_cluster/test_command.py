@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -12,8 +13,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from clcluster.cli import remote
+from clcluster.cli import scheduler
 from clcluster.io.heuristics import IOHeuristics
+from clcluster.workflow.heuristics import WorkflowHeuristics
 from tests.cli.samples import SPILLOVER, cells, save_csv
 
 pytestmark = pytest.mark.thorough
@@ -24,10 +26,10 @@ PREPARED = ["--spillover", "spill.csv", "--arcsinh", "150", "--precision", "doub
 
 
 @pytest.fixture
-def there(cluster, run, monkeypatch, force):
+def there(cluster, run, force):
     """Runs the command on the cluster, with files in several parts."""
     force(IOHeuristics, parquet_part_cells=2000)
-    monkeypatch.setattr("clcluster.workflow.remote._FETCHED_CELLS", 3000)
+    force(WorkflowHeuristics, median_fetch_cells=3000)
     save_csv("spill.csv", SPILLOVER, "FL1,FL2,FL3")
     named = FRAME.assign(kind=GROUPS, cell=[f"c{n}" for n in range(len(FRAME))])
     named.to_parquet("cells.parquet", row_group_size=200)
@@ -106,7 +108,7 @@ def test_a_mistake_is_one_line(there, arguments, message):
 
 
 def test_a_scheduler_that_has_stopped(run, monkeypatch):
-    monkeypatch.setattr(remote, "_PATIENCE", 0.2)
+    monkeypatch.setattr(scheduler, "connected", partial(scheduler.connected, timeout=0.2))
     with distributed.LocalCluster(
         n_workers=0, processes=False, protocol="tcp", dashboard_address="127.0.0.1:0"
     ) as stopped:

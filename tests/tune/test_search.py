@@ -9,7 +9,7 @@ import pytest
 from clcluster.core.errors import BuildError
 from clcluster.runtime.selection import settings
 from clcluster.tune.search import Search
-from clcluster.tune.workloads import MOST_EFFORT, Workload
+from clcluster.tune.workloads import Workload
 from tests.tune.profiles import GPU
 
 
@@ -109,9 +109,7 @@ def test_the_budget_counts_timed_runs_and_not_builds():
     assert Bench(lambda *_: 0.01).search(seconds=3)[1] == ["no gain"] * 2 + ["not tried"] * 3
 
 
-@pytest.mark.parametrize(
-    ("host", "cost", "effort"), [(0, 0.001, 128), (0.1, 0.01, 64), (0, 2, 1), (0.01, 0, MOST_EFFORT)]
-)
+@pytest.mark.parametrize(("host", "cost", "effort"), [(0, 0.001, 128), (0.1, 0.01, 64), (0, 2, 1), (0.01, 0, 256)])
 def test_runs_grow_until_the_kernels_take_most_of_their_time(host, cost, effort):
     bench = Bench(lambda *_: cost, host=host)
     bench.search()

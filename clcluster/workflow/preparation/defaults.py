@@ -10,25 +10,25 @@ from clcluster.io.table import Table
 from clcluster.io.transforms import each_cofactor
 from clcluster.workflow.preparation.cofactors import given_cofactors, top_of_range, usual_cofactor
 from clcluster.workflow.preparation.columns import unnamed_width
-from clcluster.workflow.preparation.evidence import Evidence
+from clcluster.workflow.preparation.prior_steps import PriorSteps
 from clcluster.workflow.preparation.request import Request
 from clcluster.workflow.preparation.steps import Preparation
 
 
-def settle(table: Table, positions: list[int], request: Request, found: Evidence, choices: list[str]) -> Preparation:
+def settle(table: Table, positions: list[int], request: Request, prior: PriorSteps, choices: list[str]) -> Preparation:
     """The steps for the columns at `positions`. `choices` gains a phrase for each that was not asked for."""
-    compensate = _compensate(table, request, found, choices)
+    compensate = _compensate(table, request, prior, choices)
     return Preparation(
         columns=[table.columns[position] for position in positions],
         markers=table.markers and [table.markers[position] for position in positions],
         compensate=bool(compensate),
-        arcsinh=_arcsinh(table, positions, request, found, choices),
+        arcsinh=_arcsinh(table, positions, request, prior, choices),
         spillover=table.spillover or request.spillover,
         transpose=table.transposed,
         drop_margins=bool(request.drop_margins),
         allow_missing=request.allow_missing,
-        no_matrix=compensate is None and found.transform is Transform.LINEAR,
-        keeps_spill=not compensate and found.compensation is Compensation.RAW,
+        no_matrix=compensate is None and prior.transform is Transform.LINEAR,
+        keeps_spill=not compensate and prior.compensation is Compensation.RAW,
         top=top_of_range(table, positions),
         width=unnamed_width(table.columns, table.left_out),
     )
@@ -57,33 +57,33 @@ def amend(steps: Preparation, request: Request) -> Preparation:
     )
 
 
-def _compensate(table: Table, request: Request, found: Evidence, choices: list[str]) -> bool | None:
+def _compensate(table: Table, request: Request, prior: PriorSteps, choices: list[str]) -> bool | None:
     """Whether the model's input is to be compensated, or None if nothing says so."""
     if request.insists_on_compensation or table.compensated:
         return True
-    if request.compensate is False or found.transform in (Transform.LIKELY, Transform.PARTLY):
+    if request.compensate is False or prior.transform in (Transform.LIKELY, Transform.PARTLY):
         return False  # only linear values can be compensated
-    if found.compensation is Compensation.DONE:
+    if prior.compensation is Compensation.DONE:
         return True
     if not records_spill(table):
         return None
-    if found.transform is Transform.LINEAR:
+    if prior.transform is Transform.LINEAR:
         choices.append("compensated by the file's own matrix")
-    return found.transform is Transform.LINEAR
+    return prior.transform is Transform.LINEAR
 
 
 def _arcsinh(
-    table: Table, positions: list[int], request: Request, found: Evidence, choices: list[str]
+    table: Table, positions: list[int], request: Request, prior: PriorSteps, choices: list[str]
 ) -> float | list[float | None] | None:
     """A column that is transformed already gets no cofactor; or the one that `io.arcsinh` gave it, for later tables."""
     if isinstance(request.arcsinh, str):
-        wanted = each_cofactor(_default_cofactor(table, positions, found.transform, choices), len(positions))
+        wanted = each_cofactor(_default_cofactor(table, positions, prior.transform, choices), len(positions))
     else:
         wanted = given_cofactors(table, positions, request.arcsinh)
-    if skipped := [n for n, one, is_done in zip(positions, wanted, found.transformed, strict=True) if one and is_done]:
+    if skipped := [n for n, one, is_done in zip(positions, wanted, prior.transformed, strict=True) if one and is_done]:
         warn(f"{list_columns(skipped, table.titles)}: the values are transformed already, so `arcsinh=` is not applied")
     taken = table.cofactors or [None] * len(table.columns)
-    each = [taken[n] if is_done else one for n, one, is_done in zip(positions, wanted, found.transformed, strict=True)]
+    each = [taken[n] if is_done else one for n, one, is_done in zip(positions, wanted, prior.transformed, strict=True)]
     return each if len(set(each)) > 1 else each[0]
 
 

@@ -20,11 +20,11 @@ from clcluster.io.table import LeftOut, Table, numbered_columns
 from clcluster.io.transforms import each_cofactor
 from clcluster.workflow.preparation import columns, defaults
 from clcluster.workflow.preparation.cofactors import top_of_range
-from clcluster.workflow.preparation.evidence import MODEL, Evidence, against_steps, needs_compensation
-from clcluster.workflow.preparation.mismatch import require_scale
+from clcluster.workflow.preparation.prior_steps import MODEL, PriorSteps, against_steps, needs_compensation
 from clcluster.workflow.preparation.recipe import Recipe
 from clcluster.workflow.preparation.request import Request
 from clcluster.workflow.preparation.scale import Scale, scale_of_model
+from clcluster.workflow.preparation.scale_mismatch import require_scale
 from clcluster.workflow.preparation.steps import Preparation
 
 _PLAINLY_LINEAR = 10  # times a model's largest centre
@@ -85,7 +85,7 @@ class Preparer:
             raise ValueError("the table has no rows, or no columns")
         table, choices = self.oriented(table), list[str]()
         positions, left_out = self._columns(table, name, truth)
-        steps, recipe, found = self._plan(table, positions, choices)
+        steps, recipe, prior = self._plan(table, positions, choices)
         if self._is_first and self._model is None:
             self._owner = name
 
@@ -99,7 +99,7 @@ class Preparer:
             if steps.scale is None:  # the first rows set it, unless a model has
                 steps = replace(steps, scale=scale) if self._model is None else steps.scaled_like(self._model)
             top = top_of_range(table, positions)
-            require_scale(steps, scale, top, recipe, found, self._owner, vouched=self._request.arcsinh is None)
+            require_scale(steps, scale, top, recipe, prior, self._owner, vouched=self._request.arcsinh is None)
         self.steps, self._is_first = steps, False
         titles = table.titles  # of the whole table: a marker is ambiguous even if only one of its channels is used
         used = [titles[position] for position in positions]
@@ -141,26 +141,26 @@ class Preparer:
             warn(f"{name}: {fault}")
         return positions, left_out
 
-    def _plan(self, table: Table, positions: list[int], choices: list[str]) -> tuple[Preparation, Recipe, Evidence]:
+    def _plan(self, table: Table, positions: list[int], choices: list[str]) -> tuple[Preparation, Recipe, PriorSteps]:
         """The steps, those of them that this table still needs, and what it has been through."""
         steps = self.steps
-        found = Evidence.of(table, positions, (steps or self._request).spillover, bool(steps and steps.markers))
+        prior = PriorSteps.of(table, positions, (steps or self._request).spillover, bool(steps and steps.markers))
         if steps is None:
             if self._model is not None and not self._suits_defaults(table, positions):
                 self._request = self._request.without_defaults()
-            steps = defaults.settle(table, positions, self._request, found, choices)
+            steps = defaults.settle(table, positions, self._request, prior, choices)
         elif steps.arcsinh and self._request.arcsinh is not None:
-            found = against_steps(table, positions, steps, found, self._owner)
-            choices += ["taken as it is, for it is transformed already"] * all(found.transformed)
+            prior = against_steps(table, positions, steps, prior, self._owner)
+            choices += ["taken as it is, for it is transformed already"] * all(prior.transformed)
 
         request = self._request
-        compensates = needs_compensation(table, steps, request, found, self._owner)
-        is_news = not (request.insists_on_compensation or table.compensated or any(found.transformed))
-        if steps.compensate and found.compensation is Compensation.DONE and is_news:
+        compensates = needs_compensation(table, steps, request, prior, self._owner)
+        is_news = not (request.insists_on_compensation or table.compensated or any(prior.transformed))
+        if steps.compensate and prior.compensation is Compensation.DONE and is_news:
             choices.insert(0, "not compensated, for it is so already")
         cofactors = each_cofactor(None if request.arcsinh is None else steps.arcsinh, len(positions))
-        due = [None if is_done else one for one, is_done in zip(cofactors, found.transformed, strict=True)]
-        return steps, Recipe(positions, compensates, steps.spillover, due, steps.allow_missing, request.log_cpm), found
+        due = [None if is_done else one for one, is_done in zip(cofactors, prior.transformed, strict=True)]
+        return steps, Recipe(positions, compensates, steps.spillover, due, steps.allow_missing, request.log_cpm), prior
 
     def _suits_defaults(self, table: Table, positions: list[int]) -> bool:
         """Whether a model without steps gets the default ones: if none is given, and the values plainly need some."""

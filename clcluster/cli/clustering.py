@@ -1,25 +1,25 @@
-"""The start and the end of every command that gives each row a label."""
+"""The first and last steps of every command that labels rows: `start` reads the study, and `report` writes results."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from clcluster.cli import inputs, pictures, remote, truth
+from clcluster.cli import inputs, pictures, summaries
 from clcluster.cli.job import Job
-from clcluster.cli.options import Labels, Output, Source, as_usage_error
-from clcluster.cli.populations import print_populations
+from clcluster.cli.options import Inputs, Labels, Output, as_usage_error
 from clcluster.core.files import Writer
-from clcluster.workflow import Clustering, Study, copies, models
+from clcluster.workflow import Clustering, Study, distributed, fcs_copies, models
 
 
-def files(source: Source, labels: Labels) -> list[str]:
+def files(source: Inputs, labels: Labels) -> list[str]:
     """What `report` writes, beside a command's own files."""
-    names = ["labels.csv", "summary.csv", *["shares.csv"] * (len(source.paths) > 1), *[truth.FILE] * bool(labels.truth)]
+    names = ["labels.csv", "summary.csv"]
+    names += ["shares.csv"] * (len(source.paths) > 1) + ["confusion.csv"] * bool(labels.truth)
     with as_usage_error():
-        return [*names, *(copies.names(source.paths) if labels.write_fcs else ())]
+        return [*names, *(fcs_copies.names(source.paths) if labels.write_fcs else ())]
 
 
 def start(
-    source: Source,
+    source: Inputs,
     labels: Labels,
     output: Output,
     names: Sequence[str],
@@ -27,15 +27,15 @@ def start(
     allow_missing: bool = False,
     scheduler: str | None = None,
 ) -> tuple[Job, Study]:
-    """Get the rows for a fit, once it is sure that its model, its own files `names` and the rest can be written."""
+    """Check that the usual results and the command's own files `names` can be written, and then read the inputs."""
     job = Job(output, [*source.files, *labels.files], [*files(source, labels), *names, models.FILE], drawn, scheduler)
     return job, load(job, source, labels, allow_missing=allow_missing)
 
 
-def load(job: Job, source: Source, labels: Labels, **options: Any) -> Study:
+def load(job: Job, source: Inputs, labels: Labels, **options: Any) -> Study:
     study = inputs.load(job, source, labels.truth, **options)
     if labels.write_fcs:
-        copies.originals(study)  # which refuses other files now, and not after the fit
+        fcs_copies.originals(study)  # refuse a file that cannot be copied before the fit, not after it
     return study
 
 
@@ -44,10 +44,10 @@ def report(job: Job, found: Clustering, labels: Labels, own: Mapping[str, Writer
     study = found.study
     with job.timing("summary"):
         populations, results = found.populations, {**found.files(labels.write_fcs), **(own or {})}
-        truth.report(job, found.agreement)
+        summaries.report_agreement(job, found.agreement)
         if job.pictures:
             values, shown = study.values, found.columns["label"]
-            values, shown = remote.drawable(values, shown) if study.on_cluster else (values, shown)
+            values, shown = distributed.sample_rows(values, shown) if study.on_cluster else (values, shown)
             outlined = found.groups if found.is_fit else None
             results |= pictures.of_clusters(
                 job.pictures, found.model, values, study.titles, shown, populations, outlined
@@ -57,5 +57,5 @@ def report(job: Job, found: Clustering, labels: Labels, own: Mapping[str, Writer
     job.finish(results)
     if job.talks:
         print()
-        print_populations(populations, study.titles)
-        truth.print_matches(found.agreement)
+        summaries.print_populations(populations, study.titles)
+        summaries.print_matches(found.agreement)

@@ -1,7 +1,7 @@
 """Refuses a table that, once prepared, is not on the scale of the model's input or of the first file."""
 
 from clcluster.io.fcs.treatment import Transform
-from clcluster.workflow.preparation.evidence import MODEL, Evidence
+from clcluster.workflow.preparation.prior_steps import MODEL, PriorSteps
 from clcluster.workflow.preparation.recipe import Recipe
 from clcluster.workflow.preparation.scale import Scale
 from clcluster.workflow.preparation.steps import Preparation
@@ -10,7 +10,7 @@ _OTHER_RANGE = 8  # times. Some programs write each file's largest value as its 
 
 
 def require_scale(
-    steps: Preparation, scale: Scale, top: float | None, recipe: Recipe, found: Evidence, owner: str, vouched: bool
+    steps: Preparation, scale: Scale, top: float | None, recipe: Recipe, prior: PriorSteps, owner: str, vouched: bool
 ) -> None:
     """`scale` is the prepared rows', and `top` ends their range. They are `vouched` for by `arcsinh=None`."""
     if steps.scale is None:
@@ -30,7 +30,7 @@ def require_scale(
         if steps.arcsinh and vouched:
             remedy = "leave out `arcsinh=None`"
         raise ValueError(f"its values are not on the scale that the model was fitted to: {misfit}; {remedy}")
-    elif bright_ends and found.transform is Transform.DONE and not vouched:
+    elif bright_ends and prior.transform is Transform.DONE and not vouched:
         raise ValueError(
             f"it seems to have been through another transform than the input of {owner}, and so to be on "
             f"another scale: {bright_ends}; if the transform was the same, give `arcsinh=None`"

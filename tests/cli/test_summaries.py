@@ -1,6 +1,6 @@
 import numpy as np
 
-from clcluster.cli.populations import print_populations
+from clcluster.cli.summaries import print_populations
 from clcluster.estimator.populations import Populations
 
 

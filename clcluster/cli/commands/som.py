@@ -57,7 +57,7 @@ def som(
     metric: Annotated[Metric, typer.Option(help="The distance from a row to a unit.")] = Metric.euclidean,
     allow_missing: options.AllowMissing = False,
     output: options.Output,
-    source: options.Source,
+    source: options.Inputs,
     labels: options.Labels,
     compute: options.Compute,
     scheduler: options.Scheduler = None,
@@ -71,9 +71,9 @@ def som(
     sides, radii = _parse_shape(shape), _parse_radius(radius) if radius is not None else None
     options.check_metaclusters(metaclusters, math.prod(sides), "unit")
 
-    from clcluster.cli import clusters
+    from clcluster.cli import clustering
 
-    job, study = clusters.start(source, labels, output, [_UNITS_FILE], pictures.OF_MAP, allow_missing, scheduler)
+    job, study = clustering.start(source, labels, output, [_UNITS_FILE], pictures.OF_MAP, allow_missing, scheduler)
     model = clcluster.SOM(
         sides,
         lattice=lattice.value,
@@ -88,7 +88,7 @@ def som(
         **job.use_device(compute.device, compute.precision),
     )
     found = study.cluster(model, metaclusters)
-    job.note_work(found)
+    job.record_work(found)
 
     model = found.model
     chosen = f", the best of {maps}" if maps > 1 else ""
@@ -100,7 +100,7 @@ def som(
         quantization_error=distance,
         topographic_error=tears,
     )
-    clusters.report(job, found, labels)
+    clustering.report(job, found, labels)
 
 
 def _parse_shape(text: str) -> tuple[int, int]:

@@ -18,7 +18,7 @@ MODEL = "the model"
 """Whose steps they are, if not the first file's."""
 
 
-class Evidence(NamedTuple):
+class PriorSteps(NamedTuple):
     """What a table shows to have been done to it."""
 
     compensation: Compensation
@@ -33,26 +33,26 @@ class Evidence(NamedTuple):
         return cls(compensation, transform, transformed_columns(table, positions, transform))
 
 
-def against_steps(table: Table, positions: list[int], steps: Preparation, found: Evidence, owner: str) -> Evidence:
+def against_steps(table: Table, positions: list[int], steps: Preparation, prior: PriorSteps, owner: str) -> PriorSteps:
     """The evidence on a later table, once it is compared with the transform of `owner`. Another one is refused."""
     cofactors = each_cofactor(steps.arcsinh, len(positions))
     if table.cofactors and any(taken := [table.cofactors[position] for position in positions]):
         if any(own and own != wanted for own, wanted in zip(taken, cofactors, strict=True)):
             raise ValueError(f"it was transformed with other cofactors than those of {owner} ({steps.phrases[-1]})")
-        return found
+        return prior
     if not _came_transformed(table, positions, steps, owner):
-        return found
+        return prior
     # With the transform known, the spill can be judged.
     used = replace(table.take(positions), cofactors=cofactors)
     compensation = (
-        found.compensation if found.compensation is Compensation.DONE else compensation_of(used, steps.spillover)
+        prior.compensation if prior.compensation is Compensation.DONE else compensation_of(used, steps.spillover)
     )
-    return Evidence(compensation, Transform.DONE, [True] * len(positions))
+    return PriorSteps(compensation, Transform.DONE, [True] * len(positions))
 
 
-def needs_compensation(table: Table, steps: Preparation, request: Request, found: Evidence, owner: str) -> bool:
+def needs_compensation(table: Table, steps: Preparation, request: Request, prior: PriorSteps, owner: str) -> bool:
     """Whether a table has yet to be compensated. Where that cannot be told, the error names the options."""
-    is_compensated = found.compensation is Compensation.DONE
+    is_compensated = prior.compensation is Compensation.DONE
     if not steps.compensate:
         if steps.keeps_spill and request.compensate is None and is_compensated:
             raise ValueError(
@@ -66,15 +66,15 @@ def needs_compensation(table: Table, steps: Preparation, request: Request, found
                 )
             raise ValueError(f"{fault}; give one for all with `spillover=`, or `compensate=False` if that needs none")
         return False
-    if is_compensated or (any(found.transformed) and found.compensation is not Compensation.RAW):
+    if is_compensated or (any(prior.transformed) and prior.compensation is not Compensation.RAW):
         if request.insists_on_compensation:
             state = "compensated" if is_compensated else "transformed"
             warn(f"the values are {state} already, so no spillover matrix is applied to them")
         return False
-    if any(found.transformed):
+    if any(prior.transformed):
         raise ValueError("it was transformed without having been compensated; give the raw file, or `compensate=False`")
     if not request.insists_on_compensation:
-        if found.compensation is Compensation.UNCLEAR:
+        if prior.compensation is Compensation.UNCLEAR:
             raise ValueError(
                 "its values do not tell whether it is compensated; give `compensate=True` or `compensate=False`"
             )

@@ -12,10 +12,9 @@ from clcluster.estimator.populations import Populations
 from clcluster.io.parquet_parts import ParquetPart
 from clcluster.io.source import naming
 from clcluster.io.table import Table
+from clcluster.workflow.heuristics import WorkflowHeuristics
 from clcluster.workflow.preparation import Prepared
 from clcluster.workflow.preparation.recipe import Recipe
-
-_FETCHED_CELLS = 1 << 27
 
 
 def rows_of(parts: Sequence[ParquetPart], head: Table, prepared: Prepared) -> Any:
@@ -40,8 +39,14 @@ def _read(columns: list[str], dtype: np.dtype[Any], recipe: Recipe, part: Parque
         return recipe.apply(part.read(columns, dtype)).values
 
 
+def sample_rows(values: Any, labels: Integers) -> tuple[Floats, Integers]:
+    """Evenly spaced rows, few enough to fetch and draw, and their labels."""
+    step = -(-values.size // WorkflowHeuristics.current().picture_cells)
+    return values[::step].compute(), labels[::step]
+
+
 def populations_of(values: Any, labels: Integers) -> Populations:
     """Medians do not add up over chunks, so the columns come here, a few at a time."""
-    step = max(1, _FETCHED_CELLS // len(values))
+    step = max(1, WorkflowHeuristics.current().median_fetch_cells // len(values))
     each = [Populations.of(values[:, n : n + step].compute(), labels) for n in range(0, values.shape[1], step)]
     return replace(each[0], medians=np.hstack([one.medians for one in each]))

@@ -58,7 +58,7 @@ def meanshift(
         bool, options.flag("--write-points", "Also write DIR/points.csv: where each seed ended.")
     ] = False,
     output: options.Output,
-    source: options.Source,
+    source: options.Inputs,
     labels: options.Labels,
     compute: options.Compute,
 ) -> None:
@@ -75,11 +75,11 @@ def meanshift(
     if min_bin_freq and not bin_seeding:
         raise typer.BadParameter("--min-bin-freq only goes with --bin-seeding.")
 
-    from clcluster.cli import clusters
+    from clcluster.cli import clustering
     from clcluster.io.results import csv_writer
 
     names = ["centres.csv", *["points.csv"] * write_points]
-    job, study = clusters.start(source, labels, output, names, pictures.OF_CLUSTERS)
+    job, study = clustering.start(source, labels, output, names, pictures.OF_CLUSTERS)
     model = clcluster.MeanShift(
         bandwidth=bandwidth or "auto",
         bin_seeding=bin_seeding,
@@ -101,7 +101,7 @@ def meanshift(
             raise ValueError(f"--quantile {quantile:g} gives a bandwidth of 0; raise it, or give --bandwidth")
         model.set_params(bandwidth=float(estimate))
     found = study.cluster(model)
-    job.note_work(found)
+    job.record_work(found)
 
     model = found.model
     width = f"bandwidth {model.bandwidth_:g}{'' if bandwidth else ' (chosen)' if quantile is None else ' (estimated)'}"
@@ -113,4 +113,4 @@ def meanshift(
         bandwidth=model.bandwidth_,
         moves=model.n_iter_ + 1,
     )
-    clusters.report(job, found, labels, {"points.csv": csv_writer(found.points())} if write_points else {})
+    clustering.report(job, found, labels, {"points.csv": csv_writer(found.points())} if write_points else {})

@@ -49,7 +49,7 @@ def gmm(
     ] = 1e-6,
     n_init: Annotated[int, typer.Option(metavar="N", min=1, help="Keep the best of N starts.")] = 1,
     output: options.Output,
-    source: options.Source,
+    source: options.Inputs,
     labels: options.Labels,
     compute: options.Compute,
     scheduler: options.Scheduler = None,
@@ -68,10 +68,10 @@ def gmm(
         if not math.isfinite(value):
             raise typer.BadParameter(f"{value} is not a finite number.", param_hint=f"'{name}'")
 
-    from clcluster.cli import clusters
+    from clcluster.cli import clustering
 
     drawn = pictures.OF_CLUSTERS if k else pictures.OF_SEARCH
-    job, study = clusters.start(source, labels, output, [], drawn, scheduler=scheduler)
+    job, study = clustering.start(source, labels, output, [], drawn, scheduler=scheduler)
     n_rows = len(study.values)
     if not k and not max_components:
         most = study.max_components(metaclusters or 1)
@@ -93,7 +93,7 @@ def gmm(
         template = clcluster.GaussianMixture(**settings)
         model = clcluster.MixtureSearch(most, metaclusters or 1, criterion.value, template, **common)
     found = study.cluster(model, metaclusters)
-    job.note_work(found)
+    job.record_work(found)
 
     mixture = found.model if k else found.model.best_estimator_
     chosen = "" if k else f", the best of {metaclusters or 1} to {most} by {criterion.upper()}"
@@ -108,7 +108,7 @@ def gmm(
         iterations=mixture.n_iter_,
         log_likelihood=likelihood,
     )
-    clusters.report(job, found, labels)
+    clustering.report(job, found, labels)
 
 
 def _parse_components(text: str) -> int | None:

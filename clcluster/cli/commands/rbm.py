@@ -52,7 +52,7 @@ def rbm(
         float, typer.Option(metavar="X", callback=_below_one, help="Push the features' means towards X, if above 0.")
     ] = 0,
     output: options.Output,
-    source: options.Source,
+    source: options.Inputs,
     compute: options.Compute,
 ) -> None:
     """Train a restricted Boltzmann machine, and give each row's features.
@@ -60,11 +60,11 @@ def rbm(
     Writes DIR/features.csv, with the hidden units' activations for each row in the input's order;
     DIR/model.clcluster, for predict and clcluster.load; and DIR/run.json.
     """
-    from clcluster.cli import features, inputs
+    from clcluster.cli import inputs
     from clcluster.cli.job import Job
     from clcluster.workflow import models
 
-    job = Job(output, source.files, [features.FILE, models.FILE], pictures.OF_TRAINING)
+    job = Job(output, source.files, ["features.csv", models.FILE], pictures.OF_TRAINING)
     study = inputs.load(job, source)
     model = clcluster.RBM(
         hidden,
@@ -83,7 +83,7 @@ def rbm(
         **job.use_device(compute.device, compute.precision),
     )
     found = study.learn_features(model)
-    job.note_work(found)
+    job.record_work(found)
 
     model = found.model
     visible = counted(len(study.titles), f"{model.visible_.name} visible unit")
@@ -93,4 +93,4 @@ def rbm(
     job.report_fit(
         f"{counted(epochs, 'epoch')}, {errors}", squared_errors=model.history_, learning_rate=model.learning_rate_
     )
-    features.report(job, found)
+    job.finish(found.files() | pictures.of_machine(job.pictures, model, study.titles))

@@ -10,12 +10,11 @@ import typer
 import clcluster
 from clcluster.cli import options
 from clcluster.cli.console import fact, json_text, printable
-from clcluster.cli.devices import chosen
 from clcluster.core.phrases import counted
 from clcluster.core.types import Precision
 
 if TYPE_CHECKING:
-    from clcluster.check.worker import Outcome
+    from clcluster.check.worker import CaseOutcome
 
 EXAMPLE = "Example: clcluster check --device gpu > report.txt"
 _ROW = "{:<23}{:<11}{:<14}{:<20}{:>8}{:>11}  {}"
@@ -37,7 +36,7 @@ Algorithms = Annotated[
 
 def check(algorithms: Algorithms = None, device: options.Device = None, json: options.Json = False) -> None:
     """Compare every algorithm's answers on a device with known ones, and print a report."""
-    devices = chosen(device)
+    devices = options.chosen_devices(device)
 
     from clcluster.check import system_info
 
@@ -86,7 +85,7 @@ def _describe(hardware: dict[str, Any]) -> list[str]:
     ]
 
 
-def _rows(outcome: "Outcome", reference: str) -> list[str]:
+def _rows(outcome: "CaseOutcome", reference: str) -> list[str]:
     start = (outcome.case, outcome.precision, reference)
     rows = [
         _ROW.format(*start, one.quantity, f"{one.error:.1e}", f"{one.tolerance:.0e}", "ok" if one.passed else "FAILED")
@@ -98,13 +97,13 @@ def _rows(outcome: "Outcome", reference: str) -> list[str]:
     return rows
 
 
-def _verdict(outcomes: list["Outcome"], precisions: list[str]) -> str:
+def _verdict(outcomes: list["CaseOutcome"], precisions: list[Precision]) -> str:
     extent = f"in {' and '.join(precisions)} precision, in {sum(outcome.seconds for outcome in outcomes):.0f} s"
     if failed := dict.fromkeys(outcome.case for outcome in outcomes if not outcome.passed):
         return f"FAILED: {', '.join(failed)}. Ran {extent}."
     return f"PASSED: {counted(sum(len(outcome.comparisons) for outcome in outcomes), 'comparison')} {extent}."
 
 
-def _record(outcome: "Outcome", reference: str) -> dict[str, Any]:
+def _record(outcome: "CaseOutcome", reference: str) -> dict[str, Any]:
     comparisons = [{**one._asdict(), "passed": one.passed} for one in outcome.comparisons]
     return {**asdict(outcome), "comparisons": comparisons, "reference": reference, "passed": outcome.passed}

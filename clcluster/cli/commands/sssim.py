@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,11 +17,6 @@ _MIN_MODULE_SIZE = 10
 class Reference(StrEnum):
     first = "first"
     rms = "rms"
-
-
-class Format(StrEnum):
-    npy = "npy"
-    csv = "csv"
 
 
 def sssim(
@@ -47,7 +42,9 @@ def sssim(
         Reference,
         typer.Option(help="Scale each gene by its first step that is not zero, or by its steadier rms step."),
     ] = Reference.first,
-    matrix_format: Annotated[Format | None, typer.Option("--format", help="Of the matrix.  [default: npy]")] = None,
+    matrix_format: Annotated[
+        Literal["npy", "csv"] | None, typer.Option("--format", help="Of the matrix.  [default: npy]")
+    ] = None,
     columns: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="The conditions to use, in this order, which the score depends on."),
@@ -76,12 +73,13 @@ def sssim(
             raise typer.BadParameter(f"{name} only goes with --modules.")
 
     from clcluster import workflow
-    from clcluster.cli import genes, inputs
+    from clcluster.cli import gene_results, inputs
     from clcluster.cli.job import Job
     from clcluster.similarity.comparison import SSSimSettings
 
-    matrix_file = f"scores.{matrix_format or Format.npy}"
-    names = [genes.FILE, *(genes.network_files(modules, bool(truth)) if is_network else [matrix_file])]
+    matrix_file = f"scores.{matrix_format or 'npy'}"
+    network_files = ["edges.csv", "summary.csv", *["labels.csv"] * modules, *["confusion.csv"] * bool(truth)]
+    names = ["genes.csv", *(network_files if is_network else [matrix_file])]
     job = Job(output, [path, *options.Labels(truth).files], names, pictures.OF_GENES)
     with job.timing("read"):
         table = workflow.read_genes(
@@ -94,11 +92,11 @@ def sssim(
             **inputs.hints(reading),
         )
     extent = [counted(len(table.names), "gene"), counted(len(table.study.titles), "condition")]
-    inputs.give_account(job, table.study, extent, bool(columns), ["log2(1 + CPM)"] * log_cpm)
+    inputs.report_study(job, table.study, extent, bool(columns), ["log2(1 + CPM)"] * log_cpm)
     where = job.use_device(compute.device, "single" if compute.precision == "auto" else compute.precision)
     settings = SSSimSettings(reference.value, where["device"], where["precision"], job.shows_progress)
     if not is_network:
-        genes.write_matrix(job, table, settings, matrix_file)
+        gene_results.write_matrix(job, table, settings, matrix_file)
         return
     size = min_module_size or _MIN_MODULE_SIZE
     network = table.network(
@@ -110,4 +108,4 @@ def sssim(
         seed=compute.seed,
         **where,
     )
-    genes.write_network(job, network, settings, threshold)
+    gene_results.write_network(job, network, settings, threshold)

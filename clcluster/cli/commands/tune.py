@@ -8,8 +8,7 @@ import typer
 
 import clcluster
 from clcluster.cli import options, signals
-from clcluster.cli.console import fact, json_text, print_table
-from clcluster.cli.devices import chosen, describe
+from clcluster.cli.console import describe_devices, fact, json_text, print_table
 from clcluster.core.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def tune(
     """Time other launch and tile shapes on a device, and store the fastest for all later runs."""
     if show and forget:
         raise typer.BadParameter("give only one of --show and --forget.")
-    devices = chosen(device)
+    devices = options.chosen_devices(device)
 
     from clcluster.runtime import Profile
     from clcluster.runtime.discovery import handles
@@ -58,7 +57,7 @@ def tune(
             continue
         seen.add(file.path)
         if not json:
-            print(fact("Device", f"{describe([one])}, driver {one.driver}"), flush=True)
+            print(fact("Device", f"{describe_devices([one])}, driver {one.driver}"), flush=True)
         if show:
             report = _show(file, talks=not json)
         elif forget:

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.cli import pictures, truth
+from clcluster.cli import pictures, summaries
 from clcluster.cli.job import Job
 from clcluster.core.phrases import counted, listed
 from clcluster.io.results import csv_writer
@@ -16,12 +16,6 @@ from clcluster.workflow import GeneNetwork, Genes
 from clcluster.workflow.networks import comparing
 from clcluster.workflow.score_matrix import matrix_writer
 
-FILE = "genes.csv"
-
-
-def network_files(modules: bool, scored: bool) -> list[str]:
-    return ["edges.csv", "summary.csv", *["labels.csv"] * modules, *[truth.FILE] * scored]
-
 
 def write_matrix(job: Job, genes: Genes, settings: SSSimSettings, name: str) -> None:
     with comparing(genes.values, settings, undefined="Their scores are 0.") as comparison:
@@ -29,7 +23,7 @@ def write_matrix(job: Job, genes: Genes, settings: SSSimSettings, name: str) -> 
         matrix = matrix_writer(comparison, name.endswith(".csv"), job.destination, job.seconds)
         _report_states(job, genes, states)
         drawn = pictures.of_genes(genes.values, genes.names, settings) if job.pictures else {}
-        job.finish({name: matrix, FILE: csv_writer(genes.status_table(states)), **drawn})
+        job.finish({name: matrix, "genes.csv": csv_writer(genes.status_table(states)), **drawn})
 
 
 def write_network(job: Job, network: GeneNetwork, settings: SSSimSettings, threshold: float | None) -> None:
@@ -49,13 +43,13 @@ def write_network(job: Job, network: GeneNetwork, settings: SSSimSettings, thres
         job.record["modules"] = sizes = np.bincount(network.labels[network.labels != UNASSIGNED])
         found = f"{len(sizes):,}, of {listed([str(size) for size in sizes])} genes" if len(sizes) else "none"
         job.say("Modules", f"{found}; {counted(len(network.labels) - int(sizes.sum()), 'gene')} unassigned")
-    truth.report(job, network.agreement)
+    summaries.report_agreement(job, network.agreement)
     drawn = (
         pictures.of_genes(genes.values, genes.names, settings, network.labels, network.edges) if job.pictures else {}
     )
     job.finish({**network.files(), **drawn})
     if job.talks:
-        truth.print_matches(network.agreement)
+        summaries.print_matches(network.agreement)
 
 
 def _report_states(job: Job, genes: Genes, states: NDArray[np.uint8]) -> None:

@@ -20,7 +20,7 @@ class Skipped:
     no_drop_margins: Annotated[bool, options.flag("--no-drop-margins", "Label saturated events too.")] = False
     no_arcsinh: Annotated[bool, options.flag("--no-arcsinh", "INPUT is transformed already.")] = False
 
-    def options(self, source: options.Source) -> dict[str, Any]:
+    def options(self, source: options.Inputs) -> dict[str, Any]:
         """As arguments of `read_study`."""
         skipped = {"transpose": False, "drop_margins": False, "arcsinh": None}
         skipped = {step: value for step, value in skipped.items() if getattr(self, f"no_{step}")}
@@ -38,7 +38,7 @@ def predict(
         ),
     ],
     output: options.Output,
-    source: options.Source,
+    source: options.Inputs,
     labels: options.Labels,
     skipped: Skipped,
     allow_missing: options.AllowMissing = False,
@@ -52,7 +52,7 @@ def predict(
     names in INPUT, in the model's order, if they differ. Writes DIR/labels.csv and DIR/summary.csv, or
     DIR/features.csv, as the command that made the model does.
     """
-    from clcluster.cli import clusters, features
+    from clcluster.cli import clustering
     from clcluster.cli.job import Job
     from clcluster.estimator.fitted import best_of
     from clcluster.workflow import Features
@@ -65,18 +65,18 @@ def predict(
     if allow_missing and kind != "SOM":
         raise typer.BadParameter(f"--allow-missing is for a SOM, and {path} holds a {kind}.")
 
-    names = [features.FILE] if gives_features else clusters.files(source, labels)
+    names = ["features.csv"] if gives_features else clustering.files(source, labels)
     drawn = pictures.OF_WEIGHTS if gives_features else pictures.OF_CLUSTERS
     job = Job(output, [path, *source.files, *labels.files], names, drawn, scheduler)
-    study = clusters.load(job, source, labels, like=model, allow_missing=allow_missing, **skipped.options(source))
+    study = clustering.load(job, source, labels, like=model, allow_missing=allow_missing, **skipped.options(source))
     fitted, groups = best_of(model), study.preparation.metaclusters
     fitted.set_params(**job.use_device(device, precision or fitted.precision))
     grouped = "" if groups is None else f", in {counted(groups.max() + 1, 'metacluster')}"
     job.say("Model", f"the {kind} of {path}{grouped}")
 
     found = study.apply(model)
-    job.note_work(found)
+    job.record_work(found)
     if isinstance(found, Features):
-        features.report(job, found)
+        job.finish(found.files() | pictures.of_machine(job.pictures, model, study.titles))
     else:
-        clusters.report(job, found, labels)
+        clustering.report(job, found, labels)

@@ -6,8 +6,7 @@ from typing import Any
 
 import clcluster
 from clcluster.cli import options
-from clcluster.cli.console import fact, json_text
-from clcluster.cli.devices import chosen, describe
+from clcluster.cli.console import describe_devices, fact, json_text
 
 EXAMPLE = "Example: clcluster demo --device cpu"
 _COMPONENTS = 8
@@ -21,7 +20,7 @@ def demo(device: options.Device = None, json: options.Json = False) -> None:
         if not json:
             print(fact(subject, text), flush=True)
 
-    where = describe(chosen(device))
+    where = describe_devices(options.chosen_devices(device))
     say("Device", where)
 
     import numpy as np
@@ -29,7 +28,7 @@ def demo(device: options.Device = None, json: options.Json = False) -> None:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
-    from clcluster.cli.populations import print_populations
+    from clcluster.cli.summaries import print_populations
     from clcluster.estimator.populations import Populations
 
     pixels = load_sample_image("china.jpg").reshape(-1, 3).astype(np.float32)

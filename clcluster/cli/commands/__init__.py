@@ -1,0 +1,1 @@
+"""A module for each command: its options, and its calls to `clcluster.workflow`."""
