@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from clcluster.check import large, recorded
 from clcluster.check.comparison import Comparison
-from clcluster.core.types import Precision
+from clcluster.core.choices import Precision
 
 
 class Case(NamedTuple):

@@ -17,7 +17,7 @@ from sklearn.metrics import euclidean_distances
 import clcluster
 from clcluster.check.comparison import Comparison, absolute, by_precision, relative
 from clcluster.check.recorded import recording
-from clcluster.core.types import Precision
+from clcluster.core.choices import Precision
 
 Floats = NDArray[np.float64]
 

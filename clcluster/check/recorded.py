@@ -8,7 +8,7 @@ import numpy as np
 
 from clcluster import RBM, SOM, GaussianMixture, MeanShift, sssim, units
 from clcluster.check.comparison import Comparison, absolute, by_precision, relative
-from clcluster.core.types import Precision
+from clcluster.core.choices import Precision
 from clcluster.rbm import layer_entropy
 
 RECORDINGS = Path(__file__).with_name("recorded.npz")

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 
 from clcluster.check.comparison import Comparison
+from clcluster.core.choices import Precision
 from clcluster.core.errors import BuildError, DeviceError
-from clcluster.core.types import Precision
 from clcluster.runtime import Device, context
 
 

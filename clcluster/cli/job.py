@@ -14,6 +14,7 @@ from clcluster.cli import earlier_run, flags, pictures, scheduler, signals
 from clcluster.cli.console import describe_devices, fact, json_text
 from clcluster.cli.earlier_run import RECORD
 from clcluster.cli.options import Invocation, Output
+from clcluster.core.choices import Precision
 from clcluster.core.errors import warn
 from clcluster.core.files import Writer
 from clcluster.core.phrases import listed
@@ -86,7 +87,7 @@ class Job:
         if self.talks or insist:
             print(fact(subject, self.with_flags(text)), file=sys.stdout if self.talks else sys.stderr, flush=True)
 
-    def use_device(self, selector: str | None, precision: str) -> dict[str, Any]:
+    def use_device(self, selector: str | None, precision: Precision) -> dict[str, Any]:
         """Say where the work will run, and return the arguments that make an estimator run there."""
         devices = scheduler.worker_devices(selector) if self.on_cluster else select(selector)
         where = scheduler.describe_workers(devices) if self.on_cluster else describe_devices(devices)

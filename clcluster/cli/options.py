@@ -8,20 +8,14 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import clcluster
+from clcluster.core.choices import Precision
 from clcluster.core.phrases import counted
-
-
-class Precision(StrEnum):
-    auto = "auto"
-    single = "single"
-    double = "double"
 
 
 def positive(value: float | None) -> float | None:
@@ -195,7 +189,7 @@ class Compute:
     device: Device = None
     precision: Annotated[
         Precision, typer.Option(help="The arithmetic on the device. auto is single if that keeps the digits.")
-    ] = Precision.auto
+    ] = "auto"
 
 
 @dataclass(frozen=True)

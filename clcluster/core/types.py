@@ -1,11 +1,9 @@
 """Types that every layer uses in annotations."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
-
-Precision = Literal["auto", "single", "double"]

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions, validate_parameter_constraints
 
-from clcluster.core.types import Precision
+from clcluster.core.choices import Precision
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import PRECISIONS
 

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
+from clcluster.core.choices import Precision
 from clcluster.core.memory import require_memory
-from clcluster.core.types import Floats, Precision
+from clcluster.core.types import Floats
 from clcluster.estimator.tables import prepared_rows
 from clcluster.meanshift.inputs import check_weighted, with_frame
 from clcluster.meanshift.workspace import Workspace, check_capacity

@@ -12,9 +12,10 @@ from sklearn.base import ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from clcluster.core.choices import Assignment, KernelShape, Precision
 from clcluster.core.errors import PrecisionWarning, warn
 from clcluster.core.progress import Report, progress_bar
-from clcluster.core.types import Floats, Precision
+from clcluster.core.types import Floats
 from clcluster.estimator.base import DeviceEstimator
 from clcluster.estimator.fitted import check_features
 from clcluster.estimator.rollback import all_or_nothing
@@ -50,9 +51,6 @@ from clcluster.shards.magnitudes import (
 )
 from clcluster.shards.origin import is_wider
 from clcluster.shards.table import result_dtype
-
-KernelShape = Literal["flat", "gaussian"]
-Assignment = Literal["nearest", "basin"]
 
 _MAX_STEPS = 1 << 31
 

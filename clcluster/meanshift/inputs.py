@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from clcluster.core.types import Precision
+from clcluster.core.choices import Precision
 from clcluster.runtime import Session
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import CheckedTable, Survey, check_table, choose_frame

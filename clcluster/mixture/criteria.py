@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from math import log
-from typing import Literal
 
-Criterion = Literal["mdl", "bic", "aic"]
+from clcluster.core.choices import Criterion
 
 # Of the log-likelihood and the numbers of free parameters, rows and features. Lower is better.
 CRITERIA: dict[Criterion, Callable[[float, int, float, int], float]] = {

@@ -12,9 +12,9 @@ from sklearn.base import DensityMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from clcluster.core.choices import CovarianceType, Criterion, Precision
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
-from clcluster.core.types import Precision
 from clcluster.estimator import metaclusters
 from clcluster.estimator.base import DeviceEstimator, generator
 from clcluster.estimator.fitted import check_features
@@ -22,14 +22,14 @@ from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, group_rows, takes_table
 from clcluster.mixture import scoring
 from clcluster.mixture.attributes import fitted_model, fitted_parameters, store_result
-from clcluster.mixture.criteria import CRITERIA, Criterion
+from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import DEFAULT_REG_COVAR, warn_about_fit
 from clcluster.mixture.em import EM
 from clcluster.mixture.fitting import MixtureFitter
 from clcluster.mixture.initialisation import InitParams
 from clcluster.mixture.limits import check_representable
 from clcluster.mixture.m_step import EMPTY_COUNT
-from clcluster.mixture.model import FORMS, CovarianceType, Floats
+from clcluster.mixture.model import FORMS, Floats
 from clcluster.mixture.sampling import draw_rows
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.shards import (

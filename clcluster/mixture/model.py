@@ -6,14 +6,15 @@ Inside the library, covariances are either matrices, (components or 1, features,
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dtrtri
 
+from clcluster.core.choices import CovarianceType
+
 Floats = NDArray[np.float64]
-CovarianceType = Literal["full", "tied", "diag", "spherical"]
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from clcluster.core.choices import Criterion, Precision
 from clcluster.core.errors import warn
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
-from clcluster.core.types import Precision
 from clcluster.estimator.base import DeviceEstimator
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table
 from clcluster.mixture import scoring
 from clcluster.mixture.attributes import fitted_model, store_result
-from clcluster.mixture.criteria import CRITERIA, Criterion
+from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.dequantisation import RoundingCells
 from clcluster.mixture.diagnosis import warn_about_fit
 from clcluster.mixture.em import EM, EMResult

@@ -1,10 +1,10 @@
 """The nearest-centre search, sums by label, and k-means on them. Start at `search`."""
 
-from clcluster.nearest.centres import Centres, Metric
+from clcluster.nearest.centres import Centres
 from clcluster.nearest.fused import FusedAssign
 from clcluster.nearest.kmeans import kmeans
 from clcluster.nearest.search import NearestSearch
 from clcluster.nearest.seeding import kmeans_plus_plus
 from clcluster.nearest.sums import LabelSums
 
-__all__ = ["Centres", "FusedAssign", "LabelSums", "Metric", "NearestSearch", "kmeans", "kmeans_plus_plus"]
+__all__ = ["Centres", "FusedAssign", "LabelSums", "NearestSearch", "kmeans", "kmeans_plus_plus"]

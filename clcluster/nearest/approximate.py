@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from clcluster.nearest.centres import Centres, Metric
+from clcluster.core.choices import Metric
+from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div, round_up

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pyopencl as cl
@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 
 from clcluster.runtime.profile import ceil_div
 from clcluster.shards import Shard
-
-Metric = Literal["euclidean", "cosine", "manhattan"]
 
 _FRAME_CENTRES = 256
 _TYPICAL_LENGTH = 64  # fp16 then holds lengths a thousand times greater, and 2^31 times smaller

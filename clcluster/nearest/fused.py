@@ -4,7 +4,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.nearest.centres import Centres, Metric
+from clcluster.core.choices import Metric
+from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.nearest.sums import count_sums
 from clcluster.runtime import SEGMENT

@@ -11,8 +11,9 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Metric
 from clcluster.nearest.approximate import ApproximateArgmin
-from clcluster.nearest.centres import Centres, Metric
+from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.kernel import Kernel

@@ -15,8 +15,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
+from clcluster.core.choices import Precision
 from clcluster.core.memory import require_memory
-from clcluster.core.types import Floats, Precision
+from clcluster.core.types import Floats
 from clcluster.estimator.base import DeviceEstimator
 from clcluster.estimator.fitted import check_features, row_values
 from clcluster.estimator.rollback import all_or_nothing

@@ -11,9 +11,10 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from clcluster.core.choices import Precision
 from clcluster.core.errors import warn
 from clcluster.core.memory import new_result, require_memory
-from clcluster.core.types import Floats, Precision
+from clcluster.core.types import Floats
 from clcluster.core.validation import naming
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table

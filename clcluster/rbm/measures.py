@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
+from clcluster.core.choices import Precision
 from clcluster.core.columns import list_columns
 from clcluster.core.errors import check_choice
-from clcluster.core.types import Floats, Precision
+from clcluster.core.types import Floats
 from clcluster.estimator.fitted import row_values
 from clcluster.estimator.tables import prepared_rows
 from clcluster.rbm import tasks

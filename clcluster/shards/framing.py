@@ -23,9 +23,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Precision
 from clcluster.core.columns import list_columns
 from clcluster.core.errors import DeviceError, PrecisionWarning, warn
-from clcluster.core.types import Precision
 from clcluster.shards.magnitudes import Take
 from clcluster.shards.origin import Frame, is_wider
 from clcluster.shards.survey import Survey, nearly_dependent

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from clcluster.core.types import Precision
+from clcluster.core.choices import Precision
 
 _LOW_BITS = 2047  # without these, any 64-bit integer is exact in double precision
 

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from clcluster.core.choices import Precision
 from clcluster.core.errors import warn
-from clcluster.core.types import Precision
 from clcluster.runtime import SEGMENT, DeviceSelector, Session, open_sessions
 from clcluster.runtime.mapped import mapping_of
 from clcluster.runtime.parallel import parallel_map

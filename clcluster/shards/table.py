@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from clcluster.core.choices import Precision
 from clcluster.core.columns import Named
 from clcluster.core.errors import DeviceError, PrecisionWarning, check_choice, warn
-from clcluster.core.types import Precision
 from clcluster.core.validation import with_exact_integers
 from clcluster.runtime import Device, Profile
 from clcluster.runtime.arrays import queue_of

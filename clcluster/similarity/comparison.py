@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pyopencl as cl
 
+from clcluster.core.choices import Precision
 from clcluster.core.errors import check_choice
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
-from clcluster.core.types import Precision
 from clcluster.core.validation import naming
 from clcluster.runtime import DeviceSelector, Profile, Session, open_sessions
 from clcluster.runtime.parallel import parallel_map

@@ -12,9 +12,9 @@ import pyopencl as cl
 import pyopencl.array as cl_array
 from scipy.sparse import csr_array
 
+from clcluster.core.choices import Precision, Reference
 from clcluster.core.columns import Named, is_frame
 from clcluster.core.errors import check_choice, warn
-from clcluster.core.types import Precision
 from clcluster.estimator.tables import prepared_genes
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import CheckedTable
@@ -26,7 +26,6 @@ from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.terms import GeneState, describe_undefined
 
-Reference = Literal["first", "rms"]
 Missing = Literal["auto", "raise", "skip"]
 
 

@@ -5,8 +5,8 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Metric
 from clcluster.estimator import metaclusters
-from clcluster.nearest import Metric
 from clcluster.som.heuristics import SOMHeuristics
 from clcluster.som.lattice import Lattice
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.nearest import Centres, FusedAssign, LabelSums, Metric, NearestSearch
+from clcluster.core.choices import Metric
+from clcluster.nearest import Centres, FusedAssign, LabelSums, NearestSearch
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Shard
 from clcluster.som.heuristics import SOMHeuristics

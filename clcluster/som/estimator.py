@@ -13,14 +13,14 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from clcluster.core.choices import Init, LatticeKind, Metric, Neighborhood, Precision
 from clcluster.core.errors import warn
 from clcluster.core.progress import progress_bar
-from clcluster.core.types import Precision
 from clcluster.estimator.base import DeviceEstimator, generator
 from clcluster.estimator.fitted import check_features, row_labels, row_values
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, group_rows, takes_table
-from clcluster.nearest import Centres, Metric
+from clcluster.nearest import Centres
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import (
     CheckedTable,
@@ -39,11 +39,10 @@ from clcluster.shards.origin import Frame
 from clcluster.som import engine, schedule
 from clcluster.som.codebook import metacluster, umatrix
 from clcluster.som.engine import Maps
-from clcluster.som.lattice import Lattice, LatticeKind
+from clcluster.som.lattice import Lattice
 from clcluster.som.limits import check_codebook, check_directions, fit_needs, for_metric
-from clcluster.som.starts import Init, starting_codebooks
+from clcluster.som.starts import starting_codebooks
 from clcluster.som.training import mean_of_sums, train
-from clcluster.som.update import Neighborhood
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  # type: ignore[misc]

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.choices import LatticeKind
 from clcluster.shards.arguments import check_numbers
-
-LatticeKind = Literal["rectangular", "hexagonal"]
 
 _MAX_UNITS = 1 << 22  # their indices and positions are exact in single precision
 _NEIGHBOUR_STEPS = 1.5  # between a square's diagonal and a hexagonal lattice's second ring

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Metric
 from clcluster.core.memory import require_memory
-from clcluster.nearest import Metric
 from clcluster.runtime import SEGMENT
 from clcluster.shards import CheckedTable, Shards
 from clcluster.shards.capacity import RequiredBuffer

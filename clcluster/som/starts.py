@@ -1,6 +1,6 @@
 """The codebooks that training starts from."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,6 @@ from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.moments import column_moments
 from clcluster.som.lattice import Lattice
 from clcluster.som.pca import principal_components
-
-Init = Literal["pca", "random"]
 
 
 def starting_codebooks(

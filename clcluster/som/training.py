@@ -8,15 +8,16 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Metric, Neighborhood
 from clcluster.core.progress import Report
-from clcluster.nearest.centres import Centres, Metric, SearchFrame
+from clcluster.nearest.centres import Centres, SearchFrame
 from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.totals import Totals
 from clcluster.shards import CheckedTable, Shard, Shards
 from clcluster.som import engine
 from clcluster.som.engine import Maps
 from clcluster.som.lattice import Lattice
-from clcluster.som.update import CodebookUpdater, HistoryCopy, Neighborhood, NeighborhoodRule, update_codebooks
+from clcluster.som.update import CodebookUpdater, HistoryCopy, NeighborhoodRule, update_codebooks
 
 _FRAME_ROWS = 64
 _MAX_MEAN_WEIGHT = 1e100  # so that sums of the units' sizes stay finite

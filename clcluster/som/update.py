@@ -1,20 +1,19 @@
 """The second step of an epoch: each unit becomes the mean of the rows, weighted by its nearness to their BMUs."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Neighborhood
 from clcluster.nearest.sums import count_sums
 from clcluster.runtime import Session
 from clcluster.runtime.profile import Profile, ceil_div, round_up
 from clcluster.runtime.totals import write_totals
 from clcluster.som.heuristics import SOMHeuristics
 from clcluster.som.lattice import Lattice
-
-Neighborhood = Literal["gaussian", "cut_gaussian", "bubble", "epanechnikov"]
 
 _GAUSSIAN_REACH = 38.7  # radii, beyond which exp(-d^2 / 2r^2) is 0 in double precision
 _SLACK = 1e-12  # so that a radius of sqrt(3) meets a distance of sqrt(3)

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Precision, Reference
 from clcluster.core.errors import warn
 from clcluster.core.phrases import counted, listed
-from clcluster.core.types import Floats, Precision
+from clcluster.core.types import Floats
 from clcluster.io.results import table_of
 from clcluster.runtime import DeviceSelector
 from clcluster.similarity.comparison import MIN_CONDITIONS, SSSimSettings
@@ -54,7 +55,7 @@ class Genes:
         top: int | None = None,
         modules: bool = False,
         min_module_size: int = networks.MIN_MODULE_SIZE,
-        reference: str = "first",
+        reference: Reference = "first",
         seed: int = 0,
         device: DeviceSelector = None,
         precision: Precision = "auto",

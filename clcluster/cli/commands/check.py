@@ -10,8 +10,8 @@ import typer
 import clcluster
 from clcluster.cli import options
 from clcluster.cli.console import fact, json_text, printable
+from clcluster.core.choices import Precision
 from clcluster.core.phrases import counted
-from clcluster.core.types import Precision
 
 if TYPE_CHECKING:
     from clcluster.check.worker import CaseOutcome

@@ -1,30 +1,17 @@
 """`clcluster gmm`: a Gaussian mixture, from a file to labels."""
 
 import math
-from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
 import clcluster
 from clcluster.cli import options, pictures
+from clcluster.core.choices import CovarianceType, Criterion
 from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster gmm cells.fcs -k 30 --metaclusters 10 -o results"
 _MAX_COMPONENTS = 30
-
-
-class Covariance(StrEnum):
-    full = "full"
-    tied = "tied"
-    diag = "diag"
-    spherical = "spherical"
-
-
-class Criterion(StrEnum):
-    mdl = "mdl"
-    bic = "bic"
-    aic = "aic"
 
 
 def gmm(
@@ -34,7 +21,7 @@ def gmm(
         typer.Option("--components", "-k", metavar="N|auto", help="How many components, or auto to search."),
     ],
     metaclusters: options.Metaclusters = None,
-    covariance_type: Annotated[Covariance, typer.Option(help="The shape of a component.")] = Covariance.full,
+    covariance_type: Annotated[CovarianceType, typer.Option(help="The shape of a component.")] = "full",
     max_components: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help=f"Where -k auto starts.  [default: {_MAX_COMPONENTS}]"),
@@ -79,19 +66,19 @@ def gmm(
         raise ValueError(f"{study.origin} has {counted(n_rows, 'row')}, too few for {counted(most, 'component')}")
 
     settings: dict[str, Any] = {
-        "covariance_type": covariance_type.value,
+        "covariance_type": covariance_type,
         "max_iter": max_iter,
         "tol": tol,
         "reg_covar": reg_covar,
         "n_init": n_init,
     }
     common = {"random_state": compute.seed, **job.use_device(compute.device, compute.precision)}
-    criterion = criterion or Criterion.mdl
+    criterion = criterion or "mdl"
     if k:
         model = clcluster.GaussianMixture(k, **settings, **common)
     else:
         template = clcluster.GaussianMixture(**settings)
-        model = clcluster.MixtureSearch(most, metaclusters or 1, criterion.value, template, **common)
+        model = clcluster.MixtureSearch(most, metaclusters or 1, criterion, template, **common)
     found = study.cluster(model, metaclusters)
     job.record_work(found)
 

@@ -1,25 +1,15 @@
 """`clcluster meanshift`: the modes of a file's rows, and a label for each row."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 import clcluster
 from clcluster.cli import options, pictures
+from clcluster.core.choices import Assignment, KernelShape
 from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster meanshift points.csv --bandwidth 1.5 -o results"
-
-
-class Kernel(StrEnum):
-    flat = "flat"
-    gaussian = "gaussian"
-
-
-class Assign(StrEnum):
-    nearest = "nearest"
-    basin = "basin"
 
 
 def _distance(metavar: str, text: str) -> object:
@@ -36,13 +26,13 @@ def meanshift(
         float | None,
         typer.Option(metavar="Q", help="Estimate a bandwidth that holds this share of the rows."),
     ] = None,
-    kernel: Annotated[Kernel, typer.Option(help="How rows within the cutoff are weighted.")] = Kernel.flat,
+    kernel: Annotated[KernelShape, typer.Option(help="How rows within the cutoff are weighted.")] = "flat",
     cutoff: Annotated[
         float | None, _distance("X", "Rows beyond this distance have no weight.  [default: H, or 3 H if gaussian]")
     ] = None,
     assign: Annotated[
-        Assign, typer.Option(help="Label a row by the nearest mode, or by the one that it climbs to.")
-    ] = Assign.nearest,
+        Assignment, typer.Option(help="Label a row by the nearest mode, or by the one that it climbs to.")
+    ] = "nearest",
     cluster_all: Annotated[
         bool, typer.Option(help="Otherwise, a row more than H from every mode gets the label -1.")
     ] = True,
@@ -86,10 +76,10 @@ def meanshift(
         min_bin_freq=min_bin_freq or 1,
         cluster_all=cluster_all,
         max_iter=max_iter,
-        kernel=kernel.value,
+        kernel=kernel,
         cutoff=cutoff,
         tol=tol,
-        assign=assign.value,
+        assign=assign,
         **job.use_device(compute.device, compute.precision),
     )
     if quantile is not None:

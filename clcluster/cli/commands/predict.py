@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from clcluster.cli import options, pictures
+from clcluster.core.choices import Precision
 from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster predict results/model.clcluster day2.fcs -o day2"
@@ -43,7 +44,7 @@ def predict(
     skipped: Skipped,
     allow_missing: options.AllowMissing = False,
     device: options.Device = None,
-    precision: Annotated[options.Precision | None, typer.Option(help="By default, the model's.")] = None,
+    precision: Annotated[Precision | None, typer.Option(help="By default, the model's.")] = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Label new rows by a saved model, or give an RBM's features for them.

@@ -1,7 +1,6 @@
 """`clcluster rbm`: a restricted Boltzmann machine, from a file to features."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 import typer
 
@@ -11,14 +10,7 @@ from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster rbm digits.csv --hidden 64 --epochs 20 -o results"
 
-
-class Units(StrEnum):
-    binary = "binary"
-    linear = "linear"
-    gaussian = "gaussian"
-    rectified = "rectified"
-    softplus = "softplus"
-    izhikevich = "izhikevich"
+Units = Literal["binary", "linear", "gaussian", "rectified", "softplus", "izhikevich"]
 
 
 def _below_one(value: float) -> float:
@@ -34,11 +26,11 @@ def rbm(
         Units | None,
         typer.Option(
             metavar="TYPE",
-            help=f"One of {', '.join(Units)}. By default binary if all values lie from 0 to 1, and otherwise "
+            help=f"One of {', '.join(get_args(Units))}. By default binary if all values lie from 0 to 1, and otherwise "
             "gaussian, with each column's own deviation.",
         ),
     ] = None,
-    hidden_units: Annotated[Units, typer.Option(metavar="TYPE", help="One of the same.")] = Units.binary,
+    hidden_units: Annotated[Units, typer.Option(metavar="TYPE", help="One of the same.")] = "binary",
     epochs: Annotated[int, typer.Option(metavar="N", min=1, help="Passes over the rows.")] = 10,
     batch_size: Annotated[int, typer.Option(metavar="N", min=1, help="The rows of one update.")] = 32,
     learning_rate: Annotated[
@@ -68,8 +60,8 @@ def rbm(
     study = inputs.load(job, source)
     model = clcluster.RBM(
         hidden,
-        {None: "auto", Units.gaussian: "standardized"}.get(visible_units, str(visible_units)),
-        hidden_units.value,
+        "standardized" if visible_units == "gaussian" else visible_units or "auto",
+        hidden_units,
         learning_rate=learning_rate or "auto",
         batch_size=batch_size,
         n_iter=epochs,

@@ -2,49 +2,26 @@
 
 import math
 import re
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 import clcluster
 from clcluster.cli import options, pictures
+from clcluster.core.choices import Init, LatticeKind, Metric, Neighborhood
 from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster som cells.fcs --shape 10x10 --metaclusters 10 -o results"
 _UNITS_FILE = "units.csv"
 
 
-class Lattice(StrEnum):
-    rectangular = "rectangular"
-    hexagonal = "hexagonal"
-
-
-class Neighborhood(StrEnum):
-    gaussian = "gaussian"
-    cut_gaussian = "cut_gaussian"
-    bubble = "bubble"
-    epanechnikov = "epanechnikov"
-
-
-class Metric(StrEnum):
-    euclidean = "euclidean"
-    cosine = "cosine"
-    manhattan = "manhattan"
-
-
-class Start(StrEnum):
-    pca = "pca"
-    random = "random"
-
-
 def som(
     *,
     shape: Annotated[str, typer.Option(metavar="ROWSxCOLUMNS", help="The map's units.")] = "10x10",
     metaclusters: options.Metaclusters = None,
-    lattice: Annotated[Lattice, typer.Option(help="How the units are arranged.")] = Lattice.rectangular,
+    lattice: Annotated[LatticeKind, typer.Option(help="How the units are arranged.")] = "rectangular",
     toroid: Annotated[bool, options.flag("--toroid", "Join the map's opposite edges.")] = False,
-    neighborhood: Annotated[Neighborhood, typer.Option(help="How a row's pull fades.")] = Neighborhood.gaussian,
+    neighborhood: Annotated[Neighborhood, typer.Option(help="How a row's pull fades.")] = "gaussian",
     radius: Annotated[
         str | None,
         typer.Option(metavar="FIRST,LAST", help="In the first and last epoch. By default it falls to 0."),
@@ -52,9 +29,9 @@ def som(
     epochs: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Passes over the rows.  [default: 30, or 20 with --radius]")
     ] = None,
-    init: Annotated[Start, typer.Option(help="Start from the principal plane, or from random rows.")] = Start.pca,
+    init: Annotated[Init, typer.Option(help="Start from the principal plane, or from random rows.")] = "pca",
     maps: Annotated[int, typer.Option(metavar="N", min=1, help="Train N maps, and keep the best.")] = 1,
-    metric: Annotated[Metric, typer.Option(help="The distance from a row to a unit.")] = Metric.euclidean,
+    metric: Annotated[Metric, typer.Option(help="The distance from a row to a unit.")] = "euclidean",
     allow_missing: options.AllowMissing = False,
     output: options.Output,
     source: options.Inputs,
@@ -76,14 +53,14 @@ def som(
     job, study = clustering.start(source, labels, output, [_UNITS_FILE], pictures.OF_MAP, allow_missing, scheduler)
     model = clcluster.SOM(
         sides,
-        lattice=lattice.value,
+        lattice=lattice,
         toroid=toroid,
-        neighborhood=neighborhood.value,
+        neighborhood=neighborhood,
         radius=radii,
         n_epochs=epochs,
-        init=init.value,
+        init=init,
         n_maps=maps,
-        metric=metric.value,
+        metric=metric,
         random_state=compute.seed,
         **job.use_device(compute.device, compute.precision),
     )

@@ -1,22 +1,17 @@
 """`clcluster sssim`: from a table of expression to a matrix of scores, or to a network and its modules."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from clcluster.cli import options, pictures
+from clcluster.core.choices import Reference
 from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster sssim counts.txt --log-cpm --reference rms --top 10 --modules -o results"
 _TOP = 10
 _MIN_MODULE_SIZE = 10
-
-
-class Reference(StrEnum):
-    first = "first"
-    rms = "rms"
 
 
 def sssim(
@@ -41,7 +36,7 @@ def sssim(
     reference: Annotated[
         Reference,
         typer.Option(help="Scale each gene by its first step that is not zero, or by its steadier rms step."),
-    ] = Reference.first,
+    ] = "first",
     matrix_format: Annotated[
         Literal["npy", "csv"] | None, typer.Option("--format", help="Of the matrix.  [default: npy]")
     ] = None,
@@ -94,7 +89,7 @@ def sssim(
     extent = [counted(len(table.names), "gene"), counted(len(table.study.titles), "condition")]
     inputs.report_study(job, table.study, extent, bool(columns), ["log2(1 + CPM)"] * log_cpm)
     where = job.use_device(compute.device, "single" if compute.precision == "auto" else compute.precision)
-    settings = SSSimSettings(reference.value, where["device"], where["precision"], job.shows_progress)
+    settings = SSSimSettings(reference, where["device"], where["precision"], job.shows_progress)
     if not is_network:
         gene_results.write_matrix(job, table, settings, matrix_file)
         return
@@ -104,7 +99,7 @@ def sssim(
         top=top,
         modules=modules,
         min_module_size=size,
-        reference=reference.value,
+        reference=reference,
         seed=compute.seed,
         **where,
     )

@@ -12,8 +12,8 @@ import distributed
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Precision
 from clcluster.core.errors import DeviceError, Warned, collecting_warnings, warn
-from clcluster.core.types import Precision
 from clcluster.runtime import Device, DeviceSelector, Profile, Session
 from clcluster.runtime.selection import Settings, portable_settings
 from clcluster.shards.capacity import RequiredBuffer, check_capacity
