@@ -28,7 +28,7 @@ def _choose_rows(
     rows = (block.values, block.weights, shard.n_features)
     picks = session.write("picks", np.full((n_seeds, n_trials), first, np.uint32))
     closest = session.buffer("closest", block.n_segments * SEGMENT * dtype.itemsize)
-    potentials = session.buffer("parts", n_trials * block.n_segments * dtype.itemsize)
+    potentials = session.buffer("partials", n_trials * block.n_segments * dtype.itemsize)
 
     chosen = [0]  # indices into picks, which stay on the device
 

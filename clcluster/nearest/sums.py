@@ -82,4 +82,4 @@ class LabelSums:
         self.totals.add(partials, n_partials * n_splits, self._size)
 
     def _partials(self, n_partials: int) -> cl.Buffer:
-        return self._session.buffer("parts", n_partials * self._size * self._shard.dtype.itemsize)
+        return self._session.buffer("partials", n_partials * self._size * self._shard.dtype.itemsize)

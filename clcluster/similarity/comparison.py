@@ -1,11 +1,11 @@
-"""Checks the genes, cuts the matrix of all their pairs into blocks, and deals those out to the devices."""
+"""Checks the genes, cuts the matrix of all their pairs into blocks, and assigns those to the devices."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 import pyopencl as cl
@@ -21,26 +21,27 @@ from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.speed import relative_speeds, soonest
 from clcluster.shards import PRECISIONS, CheckedTable, check_table, choose_dtype
 from clcluster.shards.magnitudes import LEAST_PLAIN
+from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.scorer import BlockScorer, Pairs
 from clcluster.similarity.terms import Terms, panels
 
 T = TypeVar("T")
+Reference = Literal["first", "rms"]
 
 MIN_CONDITIONS = 3
-_STEPS_PER_LAUNCH = 250_000_000  # along profiles or lists of neighbours, for each compute unit: well within a second
 _SIDE_MULTIPLE = 16  # keeps the rows of a block aligned
 _BYTES_PER_BLOCK = 100  # on the host, in the list of blocks
 
 
 @dataclass(frozen=True)
 class SSSimSettings:
-    reference: str
+    reference: Reference
     device: DeviceSelector
     precision: Precision
     shows_progress: bool = False
 
     def __post_init__(self) -> None:
-        check_choice("reference", self.reference, ["first", "rms"])
+        check_choice("reference", self.reference, get_args(Reference))
         check_choice("precision", self.precision, PRECISIONS)
 
 
@@ -64,7 +65,10 @@ def check_conditions(x: CheckedTable, y: CheckedTable) -> None:
 
 
 class GeneComparison:
-    """Every gene of the first table against every gene of the last. With one table, each pair is taken once."""
+    """Every gene of the first table against every gene of the last. With one table, each pair is taken once.
+
+    A panel is a range of genes, and a block is all the pairs of two panels.
+    """
 
     def __init__(
         self,
@@ -87,7 +91,7 @@ class GeneComparison:
             _longest_side(session.profile, max(n_steps, k), max(term_bytes, k * size), size * needs_scratch)
             for session in sessions
         )
-        n_panels = max(ceil_div(max(self.shape), longest), 4 * (len(sessions) - 1))  # enough to share out evenly
+        n_panels = max(ceil_div(max(self.shape), longest), 4 * (len(sessions) - 1))  # enough to balance the devices
         side = round_up(ceil_div(max(self.shape), n_panels), _SIDE_MULTIPLE)
         n_blocks = ceil_div(self.shape[0], side) * ceil_div(self.shape[1], side) // (1 + self.symmetric)
         pairs = f"The {n_blocks:,} blocks of {self.shape[0]:,} x {self.shape[1]:,} pairs"
@@ -100,12 +104,13 @@ class GeneComparison:
             if not self.symmetric or rows.start <= columns.start
         ]
         speeds = relative_speeds(sessions, self.dtype)
-        busy = [number for number, share in enumerate(_deal(self.blocks, speeds)) if share]
+        busy = [number for number, blocks in enumerate(_assign_blocks(self.blocks, speeds)) if blocks]
         sessions, self._speeds = [sessions[number] for number in busy], [speeds[number] for number in busy]
+        resident_fraction = SimilarityHeuristics.current().resident_terms_fraction
 
         def prepare(number: int) -> BlockScorer:
             session, terms = sessions[number], []
-            resident = sum(table.n_rows for table in tables) * term_bytes <= session.profile.memory * 3 // 8
+            resident = sum(table.n_rows for table in tables) * term_bytes <= session.profile.memory * resident_fraction
             for name, table in zip("XY", tables, strict=False):
                 with naming(name):
                     terms.append(Terms(session, name, table, self.dtype, by_rms, side, resident))
@@ -117,12 +122,12 @@ class GeneComparison:
         """For each table, the GeneState of each gene."""
 
     def each(self, task: Callable[[BlockScorer, Iterator[Pairs]], T], blocks: list[Pairs] | None = None) -> list[T]:
-        """Run the task on every device at once, each with its share of the blocks, or of those given."""
+        """Run the task on every device at once, each with its part of `blocks`, by default all of them."""
         chosen = self.blocks if blocks is None else blocks
-        shares, n_done = _deal(chosen, self._speeds), count(1)
+        assigned, n_done = _assign_blocks(chosen, self._speeds), count(1)
 
-        def share(number: int) -> Iterator[Pairs]:
-            for position, pairs in enumerate(shares[number]):
+        def blocks_of(number: int) -> Iterator[Pairs]:
+            for position, pairs in enumerate(assigned[number]):
                 if position:
                     self.scorers[number].session.throttle()
                 yield pairs
@@ -130,7 +135,7 @@ class GeneComparison:
 
         with progress_bar(self._shows_progress and len(chosen) > 1) as report:
             sessions = [scorer.session for scorer in self.scorers]
-            return parallel_map(sessions, lambda number: task(self.scorers[number], share(number)))
+            return parallel_map(sessions, lambda number: task(self.scorers[number], blocks_of(number)))
 
 
 def _check_result(shape: tuple[int, int], itemsize: int, k: int, dense: bool) -> None:
@@ -140,21 +145,21 @@ def _check_result(shape: tuple[int, int], itemsize: int, k: int, dense: bool) ->
     require_memory(shape[0] * k * (itemsize + 8), f"{shape[0]:,} x {k:,} neighbours", "Lower k.")
 
 
-def _deal(blocks: Sequence[Pairs], speeds: Sequence[float]) -> list[list[Pairs]]:
+def _assign_blocks(blocks: Sequence[Pairs], speeds: Sequence[float]) -> list[list[Pairs]]:
     """Each block goes to the device that would finish it first."""
-    shares: list[list[Pairs]] = [[] for _ in speeds]
+    assigned: list[list[Pairs]] = [[] for _ in speeds]
     loads = [0] * len(speeds)
     for pairs in blocks:
         number = soonest(loads, pairs.n_distinct, speeds)
-        shares[number].append(pairs)
+        assigned[number].append(pairs)
         loads[number] += pairs.n_distinct
-    return shares
+    return assigned
 
 
 def _longest_side(profile: Profile, steps_per_pair: int, bytes_per_gene: int, bytes_per_pair: int) -> int:
     """The most genes in a panel: bounded by the time of a launch, and by the buffers for genes and for pairs."""
     limits = [
-        math.isqrt(profile.compute_units * _STEPS_PER_LAUNCH // steps_per_pair),
+        math.isqrt(profile.compute_units * SimilarityHeuristics.current().steps_per_launch // steps_per_pair),
         min(profile.max_allocation // 2, profile.memory // 16) // bytes_per_gene,
     ]
     if bytes_per_pair:
@@ -171,9 +176,9 @@ def compare(
     dense: bool = False,
     out_queue: cl.CommandQueue | None = None,
 ) -> Iterator[GeneComparison]:
-    """Work out the genes' terms.
+    """Open the devices, and compute the genes' terms on them.
 
-    `k` neighbours will be kept for each; or the scores go to a new `dense` matrix, or to an array on `out_queue`.
+    The blocks are sized for what follows: `k` neighbours a gene, a new `dense` matrix, or an array on `out_queue`.
     """
     queues = [queue for queue in (out_queue, *(table.queue for table in tables)) if queue is not None]
     if len({queue.context for queue in queues}) > 1:

@@ -11,11 +11,8 @@ from scipy.sparse import csr_array
 
 from clcluster.core.memory import available_memory
 from clcluster.similarity.comparison import GeneComparison
+from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.scorer import BlockScorer, Pairs
-
-# Edges are fetched as they are found until they take this share of the room. Further ones wait until all have been
-# counted, so a refusal comes before the memory is spent.
-_SHARE_BEFORE_COUNT = 1 / 8
 
 
 def count_edges(comparison: GeneComparison, threshold: float) -> int:
@@ -28,16 +25,19 @@ def count_edges(comparison: GeneComparison, threshold: float) -> int:
 def find_edges(comparison: GeneComparison, threshold: float, further_bytes: int = 0) -> csr_array:
     """The upper triangle's edges. The caller will need `further_bytes` of memory for each."""
     # An edge is held twice while the blocks are joined, and then its index can take 8 bytes.
-    search = _EdgeFinder(comparison, threshold, 2 * comparison.dtype.itemsize + 12 + further_bytes)
-    comparison.each(search.count)
-    comparison.each(search.fetch, [pairs for pairs in search.counts if pairs not in search.fetched])
-    return search.join()
+    finder = _EdgeFinder(comparison, threshold, 2 * comparison.dtype.itemsize + 12 + further_bytes)
+    comparison.each(finder.count)
+    comparison.each(finder.fetch, [pairs for pairs in finder.counts if pairs not in finder.fetched])
+    return finder.join()
 
 
 class _EdgeFinder:
+    """Counts every block's edges, fetches them if they fit in memory, and joins them into one matrix."""
+
     def __init__(self, comparison: GeneComparison, threshold: float, edge_bytes: int) -> None:
         self._comparison, self._threshold, self._edge_bytes = comparison, threshold, edge_bytes
-        self._room = available_memory() // edge_bytes
+        self._capacity = available_memory() // edge_bytes
+        self._eager_capacity = self._capacity * SimilarityHeuristics.current().eager_edges_fraction
         self._lock = threading.Lock()
         self._n_edges = self._n_pairs = 0
         self.counts: dict[Pairs, NDArray[np.uint32]] = {}
@@ -50,11 +50,11 @@ class _EdgeFinder:
             with self._lock:
                 self._n_edges += int(counts.sum())
                 self._n_pairs += pairs.n_distinct
-                if self._n_edges > self._room:
+                if self._n_edges > self._capacity:
                     raise self._refusal()
             if counts.any():
                 self.counts[pairs] = counts
-                if self._n_edges <= self._room * _SHARE_BEFORE_COUNT:
+                if self._n_edges <= self._eager_capacity:
                     self._list(scorer, pairs, scores)
 
     def fetch(self, scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
@@ -86,7 +86,7 @@ class _EdgeFinder:
             count = f"about {count} ({self._n_edges:,} among the first {self._n_pairs:,} pairs)"
         return MemoryError(
             f"A threshold of {self._threshold:g} keeps {count}, or {expected * self._edge_bytes / 1e9:,.1f} GB. "
-            f"There is memory for {self._room:,}. Raise the threshold, or take each gene's best neighbours instead."
+            f"There is memory for {self._capacity:,}. Raise the threshold, or take each gene's best neighbours instead."
         )
 
     def join(self) -> csr_array:
@@ -99,9 +99,9 @@ class _EdgeFinder:
         ends = starts[:-1].copy()
         for pairs in sorted(self.fetched, key=lambda pairs: pairs.columns.start):
             counts, filled = self.counts[pairs].astype(starts.dtype), ends[pairs.rows.start : pairs.rows.stop]
-            places = np.repeat(filled - (counts.cumsum(dtype=starts.dtype) - counts), counts)
-            places += np.arange(len(places), dtype=starts.dtype)
-            columns[places], scores[places] = self.fetched.pop(pairs)
+            positions = np.repeat(filled - (counts.cumsum(dtype=starts.dtype) - counts), counts)
+            positions += np.arange(len(positions), dtype=starts.dtype)
+            columns[positions], scores[positions] = self.fetched.pop(pairs)
             filled += counts
         return csr_array((scores, columns, starts), shape=self._comparison.shape)
 
@@ -109,7 +109,7 @@ class _EdgeFinder:
 def _count(scorer: BlockScorer, pairs: Pairs, threshold: float) -> tuple[cl.Buffer, NDArray[np.uint32]]:
     """The block's scores, and how many edges each of its rows has."""
     session, n_rows = scorer.session, len(pairs.rows)
-    scores, counts = scorer.one_way(pairs, np.nan), session.buffer("edge counts", n_rows * 4)
+    scores, counts = scorer.score(pairs, np.nan), session.buffer("edge counts", n_rows * 4)
     block = scores, len(pairs.columns), pairs.diagonal, _rounded(threshold, scorer.dtype)
     session.kernel("similarity/count_edges", scorer.dtype)(session.queue, n_rows, *block, counts)
     return scores, session.read(counts, n_rows, np.uint32)

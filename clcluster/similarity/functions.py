@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyopencl as cl
@@ -19,7 +19,7 @@ from clcluster.estimator.tables import prepared_genes
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import CheckedTable
 from clcluster.shards.dask.inputs import is_dask
-from clcluster.similarity.comparison import GeneComparison, SSSimSettings, check_genes, compare
+from clcluster.similarity.comparison import GeneComparison, Reference, SSSimSettings, check_genes, compare
 from clcluster.similarity.edges import find_edges
 from clcluster.similarity.lazy import lazy_matrix
 from clcluster.similarity.matrix import fill_matrix
@@ -47,26 +47,29 @@ def sssim(
 
     Parameters
     ----------
-    X : array, DataFrame, CheckedTable, pyopencl array or Dask array of shape (n_genes, n_conditions)
-        At least 3 conditions. Of a CheckedTable, the default columns are used.
-    Y : the same, of shape (n_others, n_conditions), default=X
+    X : array, DataFrame, Table, pyopencl array or Dask array of shape (n_genes, n_conditions)
+        One gene to a row, with at least 3 conditions. Of a `Table`, the default columns are used.
+    Y : like X, of shape (n_others, n_conditions), optional
+        The genes to compare with. By default, those of X.
     out : array, memmap or pyopencl array of shape (n_genes, n_others), optional
         Filled and returned. A memmap may be larger than the memory of the device and of the host.
     reference : {"first", "rms"}, default="first"
-        What a gene's steps are divided by: its first step that is not zero, or its root-mean-square step, with
-        the better of both signs. Either is undefined for a constant gene.
+        What a gene's steps between conditions are divided by. "first", its first step that is not zero, gives the
+        published score. "rms", its root-mean-square step with the better of both signs, is steadier under noise.
     missing : {"auto", "raise", "skip"}, default="auto"
-        Whether a gene with a NaN is an error, or undefined. "auto" skips those of a CheckedTable, as the command does.
+        Whether a gene with a NaN is an error, or is skipped as undefined. "auto" skips in a `Table`, and else raises.
     undefined : float, default=0.0
-        The score of every pair with an undefined gene.
-    device : str, Device or a list of those, optional
+        The score of every pair with an undefined gene: one that is skipped, or constant. It may be NaN.
+    device : str, Device, list or None, default=None
+        Where to compute, such as "gpu" or "cpu". See `clcluster.context`.
     precision : {"auto", "single", "double"}, default="auto"
+        Of the scores. "auto" is double for a float64 array, and single for anything else, a file's table included.
 
     Returns
     -------
     scores : array of shape (n_genes, n_others)
-        A DataFrame with the genes' names if X or Y is a DataFrame and `out` is not given; likewise a lazy
-        Dask array if either is Dask's.
+        Unless `out` is given, it is a DataFrame with the genes' names if X or Y is a DataFrame, and a lazy Dask array
+        if either is a Dask array.
     """
     inputs = [prepared_genes(genes) for genes in ([X] if Y is None or Y is X else [X, Y])]
     settings = _settings(reference, missing, device, precision)
@@ -100,12 +103,19 @@ def sssim_edges(
     """The pairs of genes i < j whose `sssim` score is at least `threshold`, without the dense matrix.
 
     Undefined pairs are never edges. If the edges would not fit in memory, a MemoryError gives their number.
-    The other parameters are those of `sssim`.
+    `reference`, `missing`, `device` and `precision` are as in `sssim`.
+
+    Parameters
+    ----------
+    X : array, DataFrame, Table or pyopencl array of shape (n_genes, n_conditions)
+        One gene to a row, with at least 3 conditions.
+    threshold : float
+        The least score of an edge, from 0 to 1.
 
     Returns
     -------
     edges : scipy.sparse.csr_array of shape (n_genes, n_genes)
-        The scores, with sorted indices. Its attribute `genes` is a DataFrame's index, or else None.
+        The upper triangle, with sorted indices. Its attribute `genes` is a DataFrame's index, or else None.
     """
     settings, tables = _settings(reference, missing, device, precision), check_genes(X := prepared_genes(X))
     if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
@@ -128,13 +138,21 @@ def sssim_neighbors(
 ) -> tuple[Any, Any]:
     """Each gene's `k` best other genes by their `sssim` score, without the dense matrix.
 
-    The best comes first, and of equal scores the lower index. Undefined pairs are never neighbours: places that
-    stay empty have the score NaN and the index -1. The other parameters are those of `sssim`.
+    Undefined pairs are never neighbours. `reference`, `missing`, `device` and `precision` are as in `sssim`.
+
+    Parameters
+    ----------
+    X : array, DataFrame, Table or pyopencl array of shape (n_genes, n_conditions)
+        One gene to a row, with at least 3 conditions.
+    k : int
+        The number of neighbours, from 1 to n_genes - 1.
 
     Returns
     -------
-    scores, indices : arrays of shape (n_genes, k)
-        Indices are row positions in X. If X is a DataFrame, both are DataFrames with its index.
+    scores : array of shape (n_genes, k)
+        The best first, and of equal scores the lower index. NaN where a gene has too few neighbours.
+    indices : array of shape (n_genes, k)
+        Row positions in X, or -1 beside a NaN. If X is a DataFrame, both results are DataFrames with its index.
     """
     settings, tables = _settings(reference, missing, device, precision), check_genes(X := prepared_genes(X))
     if not isinstance(k, Integral) or not 1 <= k < tables[0].n_rows:
@@ -145,12 +163,12 @@ def sssim_neighbors(
     return _labelled(scores, _names(X)), _labelled(indices, _names(X))
 
 
-def _settings(reference: str, missing: str, device: DeviceSelector, precision: Precision) -> SSSimSettings:
-    check_choice("missing", missing, ["auto", "raise", "skip"])
+def _settings(reference: Reference, missing: Missing, device: DeviceSelector, precision: Precision) -> SSSimSettings:
+    check_choice("missing", missing, get_args(Missing))
     return SSSimSettings(reference, device, precision)
 
 
-def _checked(settings: SSSimSettings, missing: str, consequence: str, genes: Any) -> Any:
+def _checked(settings: SSSimSettings, missing: Missing, consequence: str, genes: Any) -> Any:
     with compare(check_genes(genes), settings) as comparison:
         _report_states(comparison, [genes], missing, consequence)
     return genes
@@ -179,7 +197,7 @@ def _check_out(out: Any, tables: list[CheckedTable]) -> cl.CommandQueue | None:
     return None
 
 
-def _report_states(comparison: GeneComparison, inputs: Sequence[Any], missing: str, consequence: str) -> None:
+def _report_states(comparison: GeneComparison, inputs: Sequence[Any], missing: Missing, consequence: str) -> None:
     for name, given, states in zip("XY", inputs, comparison.states, strict=False):
         raises = missing == "raise" or (missing == "auto" and not isinstance(given, Named))
         if raises and len(rows := np.flatnonzero(states == GeneState.MISSING)):

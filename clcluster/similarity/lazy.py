@@ -18,7 +18,7 @@ from clcluster.similarity.comparison import SSSimSettings, check_conditions
 def lazy_matrix(
     check: Callable[[Any], Any], score: Callable[[Any, Any], Any], inputs: Sequence[Any], settings: SSSimSettings
 ) -> Any:
-    """Each chunk of genes passes through `check`, which says what there is to say of it. `score` gives one block."""
+    """Each chunk of genes passes once through `check`, which raises or warns. `score` gives one block."""
     from clcluster.shards.dask.mapping import map_pairs, map_rows
 
     tables, where = [_genes(given) for given in inputs], portable_settings(settings.device)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clcluster.runtime.arrays import element_steps, wait_for
 from clcluster.similarity.comparison import GeneComparison
-from clcluster.similarity.scorer import BlockScorer, Pairs, Place
+from clcluster.similarity.scorer import BlockScorer, BlockTarget, Pairs
 
 
 def fill_matrix(comparison: GeneComparison, out: Any, undefined: float) -> None:
@@ -42,15 +42,14 @@ def _fill_in_place(comparison: GeneComparison, out: NDArray[np.floating], undefi
 
 
 def _fill_buffer(comparison: GeneComparison, buffer: Any, offset: int, undefined: float) -> None:
-    def place(pairs: Pairs) -> Place:
+    def target(pairs: Pairs) -> BlockTarget:
         pitch = comparison.shape[1]
-        return Place(buffer, offset + pairs.rows.start * pitch + pairs.columns.start, pitch)
+        return BlockTarget(buffer, offset + pairs.rows.start * pitch + pairs.columns.start, pitch)
 
     def task(scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
-            last = scorer.into(
-                pairs, place(pairs), place(pairs.transposed) if comparison.symmetric else None, undefined
-            )
+            mirror = target(pairs.transposed) if comparison.symmetric else None
+            last = scorer.score_into(pairs, target(pairs), mirror, undefined)
         last.wait()  # which reports a failed launch
 
     comparison.each(task)
@@ -62,9 +61,9 @@ def _fill_by_copies(comparison: GeneComparison, out: NDArray[np.floating], undef
     def task(scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
             if comparison.symmetric:
-                scored = scorer.both_ways(pairs, undefined)
+                scored = scorer.score_with_transpose(pairs, undefined)
             else:
-                scored = [(pairs, scorer.one_way(pairs, undefined))]
+                scored = [(pairs, scorer.score(pairs, undefined))]
             for (rows, columns, _), scores in scored:
                 scorer.session.download(scores, scorer.dtype, out[rows.start : rows.stop, columns.start : columns.stop])
 

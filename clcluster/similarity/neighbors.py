@@ -1,4 +1,4 @@
-"""Each gene's best others, selected on the devices."""
+"""Each gene's top k neighbours, selected on the devices."""
 
 from collections.abc import Iterator
 
@@ -7,14 +7,15 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.similarity.comparison import GeneComparison
+from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.scorer import BlockScorer, Pairs
 
 Neighbors = tuple[NDArray[np.floating], NDArray[np.int64]]
 
 
 def find_neighbors(comparison: GeneComparison, k: int) -> Neighbors:
-    """Scores and indices, by falling score and then rising index. An empty place has NaN and -1."""
-    found = comparison.each(lambda scorer, blocks: _best_of_share(scorer, blocks, comparison.shape[0], k))
+    """Scores and indices, by falling score and then rising index. An empty slot has NaN and -1."""
+    found = comparison.each(lambda scorer, blocks: _top_k_on_device(scorer, blocks, comparison.shape[0], k))
     scores, indices = found[0]
     for other_scores, other_indices in found[1:]:
         scores, indices = np.hstack([scores, other_scores]), np.hstack([indices, other_indices])
@@ -24,11 +25,12 @@ def find_neighbors(comparison: GeneComparison, k: int) -> Neighbors:
     return scores, indices
 
 
-def _best_of_share(scorer: BlockScorer, blocks: Iterator[Pairs], n_genes: int, k: int) -> Neighbors:
+def _top_k_on_device(scorer: BlockScorer, blocks: Iterator[Pairs], n_genes: int, k: int) -> Neighbors:
     session, dtype = scorer.session, scorer.dtype
     scores, indices = np.full((n_genes, k), -1, dtype), np.full((n_genes, k), -1, np.int64)
     top_k = session.kernel("similarity/top_k", dtype)
-    hold_all = n_genes * k * (dtype.itemsize + 4) <= session.profile.memory // 8
+    capacity = session.profile.memory * SimilarityHeuristics.current().resident_top_k_fraction
+    hold_all = n_genes * k * (dtype.itemsize + 4) <= capacity
     held: dict[range, tuple[cl.Buffer, cl.Buffer]] = {}
     begun: set[range] = set()
 
@@ -39,7 +41,7 @@ def _best_of_share(scorer: BlockScorer, blocks: Iterator[Pairs], n_genes: int, k
             session.download(best_genes, np.int32, indices[rows.start : rows.stop])
 
     def lists_of(rows: range) -> tuple[cl.Buffer, cl.Buffer]:
-        """If they do not all fit, the panels' lists take turns on the device."""
+        """The panel's top-k lists on the device. If all the lists do not fit, it holds one panel's at a time."""
         if rows not in held:
             if not hold_all:
                 bring_back()
@@ -53,9 +55,9 @@ def _best_of_share(scorer: BlockScorer, blocks: Iterator[Pairs], n_genes: int, k
         return held[rows]
 
     for pairs in blocks:
-        for (rows, columns, _), block in scorer.both_ways(pairs, np.nan):
-            place = (len(columns), rows.start, columns.start, k, rows not in begun)
-            top_k(session.queue, len(rows), block, *place, *lists_of(rows))
+        for (rows, columns, _), block in scorer.score_with_transpose(pairs, np.nan):
+            arguments = (len(columns), rows.start, columns.start, k, rows not in begun)
+            top_k(session.queue, len(rows), block, *arguments, *lists_of(rows))
             begun.add(rows)
     bring_back()
     return scores, indices

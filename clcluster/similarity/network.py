@@ -14,8 +14,8 @@ from clcluster.core.types import Floats, Integers
 
 UNASSIGNED = -1
 _FINEST_RESOLUTION = 4
-_SAME_MODULE = 0.9  # the correlation of two profiles
-_MOST_CHANCE = 0.01  # that an unrelated gene passes for a member
+_SAME_MODULE = 0.9  # the correlation of two eigengenes
+_MAX_CHANCE = 0.01  # that an unrelated gene passes for a member
 _CELLS_AT_ONCE = 1 << 18
 
 
@@ -42,12 +42,12 @@ class Network(NamedTuple):
 
 def correlations(network: Network, values: Floats) -> NDArray[np.float32]:
     """Pearson's r along each edge."""
-    units, found = _standardised(values), np.empty(len(network.scores), np.float32)
+    scaled, found = _standardised(values), np.empty(len(network.scores), np.float32)
     step = max(1, _CELLS_AT_ONCE // values.shape[1])
 
     def fill(start: int) -> None:
         edges = slice(start, start + step)
-        found[edges] = np.einsum("ij,ij->i", units[network.sources[edges]], units[network.targets[edges]])
+        found[edges] = np.einsum("ij,ij->i", scaled[network.sources[edges]], scaled[network.targets[edges]])
 
     with ThreadPoolExecutor() as threads:
         list(threads.map(fill, range(0, len(found), step)))
@@ -60,12 +60,13 @@ def find_modules(network: Network, values: Floats, min_size: int, seed: int) -> 
     Louvain's method alone cuts a large module into parts, and finds a place for every unrelated gene. So, as is
     usual for co-expression, communities of nearly the same profile are joined, and weak members are dropped.
     """
-    units = _standardised(values)
+    scaled = _standardised(values)
 
     # For unrelated normal values, 1 - r^2 follows a beta distribution.
-    chance = min(_MOST_CHANCE, 1 / len(values))
+    chance = min(_MAX_CHANCE, 1 / len(values))
     weakest = np.sqrt(1 - betaincinv((values.shape[1] - 2) / 2, 0.5, chance))
-    modules = [genes[_memberships(units[genes]) >= weakest] for genes in _joined(_communities(network, seed), units)]
+    communities = _merge_similar(_communities(network, seed), scaled)
+    modules = [genes[_memberships(scaled[genes]) >= weakest] for genes in communities]
     labels = np.full(len(values), UNASSIGNED)
     large = [genes for genes in modules if len(genes) >= min_size]
     for label, genes in enumerate(sorted(large, key=lambda genes: (-len(genes), genes.min()))):
@@ -74,7 +75,7 @@ def find_modules(network: Network, values: Floats, min_size: int, seed: int) -> 
 
 
 def _communities(network: Network, seed: int) -> list[Integers]:
-    """Small ones rather than large, since they can be joined; but a resolution too fine shatters a dense graph."""
+    """Louvain's communities. Small ones can be merged later, but too fine a resolution shatters a dense graph."""
     import networkx  # slow to load
 
     if not network.scores.any():
@@ -87,28 +88,27 @@ def _communities(network: Network, seed: int) -> list[Integers]:
     return [np.array(sorted(genes)) for genes in found if len(genes) > 2]
 
 
-def _joined(communities: list[Integers], units: Floats) -> list[Integers]:
+def _merge_similar(communities: list[Integers], scaled: Floats) -> list[Integers]:
     if len(communities) < 2:
         return communities
-    profiles = np.array([_profile(units[genes]) for genes in communities])
-    distances = squareform(np.maximum(1 - np.abs(profiles @ profiles.T), 0), checks=False)
-    joined: dict[int, list[Integers]] = {}
-    for group, genes in zip(
-        fcluster(linkage(distances, "average"), 1 - _SAME_MODULE, "distance"), communities, strict=True
-    ):
-        joined.setdefault(group, []).append(genes)
-    return [np.concatenate(parts) for parts in joined.values()]
+    eigengenes = np.array([_eigengene(scaled[genes]) for genes in communities])
+    distances = squareform(np.maximum(1 - np.abs(eigengenes @ eigengenes.T), 0), checks=False)
+    groups = fcluster(linkage(distances, "average"), 1 - _SAME_MODULE, "distance")
+    merged: dict[int, list[Integers]] = {}
+    for group, genes in zip(groups, communities, strict=True):
+        merged.setdefault(group, []).append(genes)
+    return [np.concatenate(parts) for parts in merged.values()]
 
 
-def _memberships(units: Floats) -> Floats:
-    """Each gene's correlation with the sum of the others, all turned the same way up."""
-    upright = units * np.where(units @ _profile(units) < 0, -1, 1)[:, None]
-    return np.asarray(np.einsum("ij,ij->i", upright, _standardised(upright.sum(axis=0) - upright)))
+def _memberships(scaled: Floats) -> Floats:
+    """Each gene's correlation with the sum of the others, after those that run opposite to the module are negated."""
+    aligned = scaled * np.where(scaled @ _eigengene(scaled) < 0, -1, 1)[:, None]
+    return np.asarray(np.einsum("ij,ij->i", aligned, _standardised(aligned.sum(axis=0) - aligned)))
 
 
-def _profile(units: Floats) -> Floats:
+def _eigengene(scaled: Floats) -> Floats:
     """The direction that these genes share, whatever their signs: their first principal axis."""
-    axis: Floats = np.linalg.svd(units, full_matrices=False)[2][0]
+    axis: Floats = np.linalg.svd(scaled, full_matrices=False)[2][0]
     return axis
 
 

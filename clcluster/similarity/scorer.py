@@ -8,6 +8,7 @@ import pyopencl as cl
 
 from clcluster.runtime import Session
 from clcluster.runtime.profile import ceil_div
+from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.terms import Terms, square_width
 
 
@@ -33,7 +34,7 @@ class Pairs(NamedTuple):
         return (self.size - len(self.rows)) // 2 if self.diagonal else self.size
 
 
-class Place(NamedTuple):
+class BlockTarget(NamedTuple):
     """Where a block is written: a buffer and, in elements, its start and the step from row to row."""
 
     buffer: cl.Buffer
@@ -50,11 +51,11 @@ class BlockScorer:
     row_terms: Terms
     column_terms: Terms
 
-    def into(self, pairs: Pairs, place: Place, mirror: Place | None, undefined: float) -> cl.Event:
-        """Queue the block's scores to `place`, and their transpose to `mirror`."""
-        profile = self.session.profile
+    def score_into(self, pairs: Pairs, target: BlockTarget, mirror: BlockTarget | None, undefined: float) -> cl.Event:
+        """Queue the block's scores to `target`, and their transpose to `mirror`."""
+        profile, limits = self.session.profile, SimilarityHeuristics.current()
         width = square_width(profile, self.dtype)
-        down, across = (16, 8) if profile.gpu else (4, 4)
+        down, across = limits.squares_per_group_gpu if profile.gpu else limits.squares_per_group_cpu
         shape = {"width": width, "down": down, "across": across, "at_once": self._rows_at_once()}
         kernel = self.session.kernel("similarity/score", self.dtype, both_signs=self.both_signs, **shape)
         groups = ceil_div(len(pairs.columns), across * width), ceil_div(len(pairs.rows), down * width)
@@ -62,7 +63,7 @@ class BlockScorer:
         columns = self.column_terms.panel(pairs.columns, "columns"), len(pairs.columns)
         flags = pairs.diagonal, mirror is not None
         return kernel(
-            self.session.queue, groups, *rows, *columns, self.n_steps, undefined, *flags, *place, *(mirror or place)
+            self.session.queue, groups, *rows, *columns, self.n_steps, undefined, *flags, *target, *(mirror or target)
         )
 
     def _rows_at_once(self) -> int:
@@ -70,18 +71,18 @@ class BlockScorer:
         rows = 4 if self.session.profile.many_registers else 2
         return max(1, rows // (1 + self.both_signs) // (self.dtype.itemsize // 4))
 
-    def one_way(self, pairs: Pairs, undefined: float) -> cl.Buffer:
+    def score(self, pairs: Pairs, undefined: float) -> cl.Buffer:
         """The block in a scratch buffer. On the diagonal, only the scores from the diagonal rightwards."""
-        place = self._scratch("scores", pairs)
-        self.into(pairs, place, None, undefined)
-        return place.buffer
+        target = self._scratch("scores", pairs)
+        self.score_into(pairs, target, None, undefined)
+        return target.buffer
 
-    def both_ways(self, pairs: Pairs, undefined: float) -> list[tuple[Pairs, cl.Buffer]]:
+    def score_with_transpose(self, pairs: Pairs, undefined: float) -> list[tuple[Pairs, cl.Buffer]]:
         """The whole block of a symmetric matrix and, unless it is its own, its transpose, in scratch buffers."""
-        place = self._scratch("scores", pairs)
-        mirror = place if pairs.diagonal else self._scratch("mirrored scores", pairs.transposed)
-        self.into(pairs, place, mirror, undefined)
-        return [(pairs, place.buffer), (pairs.transposed, mirror.buffer)][: 1 if pairs.diagonal else 2]
+        target = self._scratch("scores", pairs)
+        mirror = target if pairs.diagonal else self._scratch("mirrored scores", pairs.transposed)
+        self.score_into(pairs, target, mirror, undefined)
+        return [(pairs, target.buffer), (pairs.transposed, mirror.buffer)][: 1 if pairs.diagonal else 2]
 
-    def _scratch(self, name: str, pairs: Pairs) -> Place:
-        return Place(self.session.buffer(name, pairs.size * self.dtype.itemsize), 0, len(pairs.columns))
+    def _scratch(self, name: str, pairs: Pairs) -> BlockTarget:
+        return BlockTarget(self.session.buffer(name, pairs.size * self.dtype.itemsize), 0, len(pairs.columns))

@@ -1,4 +1,4 @@
-"""A table's genes on one device, as the terms that scores are made of. kernels_cl/similarity/terms.cl defines them."""
+"""A table's genes on a device, as the slopes and bends that scores are made of. See kernels_cl/similarity/terms.cl."""
 
 from enum import IntEnum
 
@@ -13,8 +13,8 @@ from clcluster.shards import CheckedTable
 from clcluster.shards.blocks import load_block
 
 # A step this many times smaller than a gene's largest counts as zero. Terms, and products of eight, stay finite.
-_STEEPEST = 1e30
-# Values that were equal before a few operations in double precision differ by up to this share of their size.
+_MAX_STEP_RATIO = 1e30
+# Values that were equal before a few operations in double precision differ by up to this fraction of their size.
 _RESIDUE = 4 * float(np.finfo(np.float64).eps)
 
 
@@ -42,7 +42,7 @@ def square_width(profile: Profile, dtype: np.dtype[np.floating]) -> int:
 
 
 class Terms:
-    """The genes come in panels of `side`. Unless they are `resident`, a panel is worked out again for each use."""
+    """The genes come in panels of `side`. Unless they are `resident`, a panel is computed again for each use."""
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ class Terms:
         states = session.buffer("gene states", padded)
         kernel = session.kernel("similarity/terms", wide, term=c_type(self._dtype), term_tile=tile, GeneState=GeneState)
         groups = ceil_div(padded, kernel.group_size)
-        kernel(session.queue, groups, values, padded, n_steps, self._by_rms, _STEEPEST, _RESIDUE, terms, states)
+        kernel(session.queue, groups, values, padded, n_steps, self._by_rms, _MAX_STEP_RATIO, _RESIDUE, terms, states)
         self.states[genes.start : genes.stop] = session.read(states, len(genes), np.uint8)
         return terms
 

@@ -125,7 +125,7 @@ def sum_topographic_errors(shard: Shard, maps: Maps, neighbours: NDArray[np.int3
     session, search, totals = shard.session, maps.search(shard), Totals(shard.session, shard.dtype, 2)
     kernel, table = session.kernel("som/topographic_error", shard.dtype), session.write("neighbours", neighbours)
     for chunk in search.chunks():
-        bmus, partials = search.labels(chunk), session.buffer("parts", 2 * chunk.n_segments * shard.dtype.itemsize)
+        bmus, partials = search.labels(chunk), session.buffer("partials", 2 * chunk.n_segments * shard.dtype.itemsize)
         best_two = (bmus, search.runners_up(chunk, bmus))
         rows = (chunk.weights, chunk.first_segment)
         kernel(session.queue, chunk.n_segments, *rows, *best_two, table, neighbours.shape[1], partials)

@@ -45,7 +45,7 @@ def _scatter_times(shard: Shard, mean: NDArray[np.floating], directions: NDArray
     for chunk in shard.chunks(session.profile.segments_per_launch(16 * n_features, row_bytes)):
         n_partials = ceil_div(chunk.n_segments, per_group)
         scores = session.buffer("projections", chunk.n_segments * SEGMENT * row_bytes)
-        partials = session.buffer("parts", n_partials * directions.nbytes)
+        partials = session.buffer("partials", n_partials * directions.nbytes)
         rows = (chunk.values, chunk.weights, chunk.first_segment, n_features)
         project(session.queue, chunk.n_segments, *rows, centre, axes, scores)
         runs = (chunk.values, chunk.first_segment, chunk.n_segments, per_group, n_features)

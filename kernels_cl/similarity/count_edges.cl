@@ -5,12 +5,12 @@ KERNEL void count_edges(global const real *restrict scores, uint n_columns, uint
                         global uint *restrict counts) {
     local uint total;
     const uint row = get_group_id(0);
-    global const real *line = scores + (ulong)row * n_columns;
+    global const real *row_scores = scores + (ulong)row * n_columns;
     if (get_local_id(0) == 0) total = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     uint count = 0;
     for (size_t column = (diagonal ? row + 1 : 0) + get_local_id(0); column < n_columns; column += GROUP)
-        count += line[column] >= threshold;
+        count += row_scores[column] >= threshold;
     if (count) atomic_add(&total, count);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (get_local_id(0) == 0) counts[row] = total;

@@ -16,7 +16,7 @@
 //
 // A work-item takes a square of WIDTH x WIDTH pairs, ${at_once} rows at a time.
 // A group takes ${down} x ${across} squares. If `mirrored`, each square is also written transposed.
-// On the `diagonal`, that stands in for the squares below it, which are not worked out.
+// On the `diagonal`, that stands in for the squares below it, which are not computed.
 #define CUTOFF ${"1e-5" if double else "1e-5f"}
 // Steps are summed in runs, which keeps long sums accurate. Doubles divide slowly, so their run is a single fraction.
 #define RUN ${8 if double else 64}
@@ -37,18 +37,18 @@ static inline vec reciprocal(vec x) {
 }
 % endif
 
-// Stores the lanes for which there is room.
-static inline void store_line(vec line, global real *to, uint room) {
-    if (room >= WIDTH) {
+// Stores the first `n_valid` lanes, or all if there are fewer.
+static inline void store_lanes(vec values, global real *to, uint n_valid) {
+    if (n_valid >= WIDTH) {
 % if gpu:
-        if ((size_t)to % sizeof(vec) == 0) *(global vec *)to = line;
+        if ((size_t)to % sizeof(vec) == 0) *(global vec *)to = values;
         else
 % endif
-        store_vec(line, 0, to);
+        store_vec(values, 0, to);
         return;
     }
 % for number, lane in enumerate(lanes[:-1]):
-    if (room > ${number}) to[${number}] = line.${lane};
+    if (n_valid > ${number}) to[${number}] = values.${lane};
 % endfor
 }
 
@@ -56,9 +56,9 @@ KERNEL void score(global const vec *restrict row_terms, uint n_rows, global cons
                   uint n_columns, uint n_steps, real undefined, uint diagonal, uint mirrored,
                   global real *scores, ulong offset, ulong pitch,
                   global real *mirror, ulong mirror_offset, ulong mirror_pitch) {
-    for (uint place = get_local_id(0); place < ${down * across}; place += GROUP) {
-        const uint top = (get_group_id(1) * ${down} + place / ${across}) * WIDTH;
-        const uint left = (get_group_id(0) * ${across} + place % ${across}) * WIDTH;
+    for (uint position = get_local_id(0); position < ${down * across}; position += GROUP) {
+        const uint top = (get_group_id(1) * ${down} + position / ${across}) * WIDTH;
+        const uint left = (get_group_id(0) * ${across} + position % ${across}) * WIDTH;
         if (top >= n_rows || left >= n_columns || (diagonal && left < top)) continue;
         global const vec *rows = row_terms + vector_start(top / WIDTH, 2 * n_steps);
         global const vec *columns = column_terms + vector_start(left / WIDTH, 2 * n_steps);
@@ -117,19 +117,19 @@ KERNEL void score(global const vec *restrict row_terms, uint n_rows, global cons
                 least = LESSER(mean${sign}, least);
 % endfor
                 const vec either = columns[0] + ${lane_of("rows[0]", row)};
-                square[first + ${row}] = either == either ? 1 - least : (vec)undefined;  // NaN marks such a gene
+                square[first + ${row}] = either == either ? 1 - least : (vec)undefined;  // an undefined gene's terms are NaN
             }
 % endfor
         }
 
 % for row in range(width):
         if (top + ${row} < n_rows)
-            store_line(square[${row}], scores + offset + (top + ${row}) * pitch + left, n_columns - left);
+            store_lanes(square[${row}], scores + offset + (top + ${row}) * pitch + left, n_columns - left);
 % endfor
         if (!mirrored || (diagonal && left == top)) continue;
 % for column, lane in enumerate(lanes):
         if (left + ${column} < n_columns)
-            store_line((vec)(${", ".join(f"square[{row}].{lane}" for row in range(width))}),
+            store_lanes((vec)(${", ".join(f"square[{row}].{lane}" for row in range(width))}),
                        mirror + mirror_offset + (left + ${column}) * mirror_pitch + top, n_rows - top);
 % endfor
     }

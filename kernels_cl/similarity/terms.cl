@@ -1,14 +1,14 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-// What a gene brings to each of its pairs. With d[i] = x[i + 1] - x[i], and the gene's unit rms(d) or else its first
+// A gene's terms, which score.cl combines in pairs. With d[i] = x[i + 1] - x[i], and the gene's unit rms(d) or else its first
 // step that is not zero:
 //     slope[i] = d[i] / unit,    bend[i] = (the mean of d[i] and its one or two neighbours - d[i]) / unit.
 // They are stored as the columns 2i and 2i + 1 of a block in tiles of ${term_tile} genes, whose type may be narrower than
 // `real`. They are NaN for a gene without a score, and states[gene] says why. A work-item takes one gene.
 //
-// A step counts as zero if it is `steepest` times smaller than the largest, or if it is only what rounding has left:
+// A step counts as zero if it is `max_ratio` times smaller than the largest, or if it is only what rounding has left:
 // at most `residue` times the gene's largest value, and too small for single precision to hold beside its own value.
-KERNEL void terms(global const real *restrict x, uint n_genes, uint n_steps, uint by_rms, real steepest, real residue,
+KERNEL void terms(global const real *restrict x, uint n_genes, uint n_steps, uint by_rms, real max_ratio, real residue,
                   global ${term} *restrict terms, global uchar *restrict states) {
     const uint gene = get_global_id(0);
     if (gene >= n_genes) return;
@@ -27,14 +27,14 @@ KERNEL void terms(global const real *restrict x, uint n_genes, uint n_steps, uin
     real unit = 0;
     for (uint i = 0; i < n_steps && unit == 0; i++) {
         const real size = fabs(STEP(i)), rounding = LESSER(residue * magnitude, FLT_EPSILON / 4 * fabs(VALUE(i)));
-        if (size > rounding && largest <= steepest * size) unit = STEP(i);
+        if (size > rounding && largest <= max_ratio * size) unit = STEP(i);
     }
     const uchar state = missing ? ${int(GeneState.MISSING)} : unit == 0 ? ${int(GeneState.CONSTANT)} : ${int(GeneState.SCORED)};
     if (by_rms) {
-        real squares = 0;  // as shares of the largest, so that none underflows
+        real squares = 0;  // relative to the largest, so that none underflows
         for (uint i = 0; i < n_steps; i++) {
-            const real share = STEP(i) / largest;
-            squares += share * share;
+            const real relative = STEP(i) / largest;
+            squares += relative * relative;
         }
         unit = largest * sqrt(squares / n_steps);
     }

@@ -14,6 +14,7 @@ from clcluster.runtime.device_cache import Host
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.programs import Programs
 from clcluster.runtime.selection import targets
+from clcluster.similarity.heuristics import SimilarityHeuristics
 from tests.fits import FIXED_ITERATIONS, blobs, mixture
 from tests.rbm.reference import random_machine
 
@@ -42,7 +43,7 @@ def test_a_slow_device_gets_shorter_launches_and_the_same_answer(kernel, monkeyp
         monkeypatch.setattr(Kernel, method, counted)
     expected, usual = JOBS[kernel](blobs()), counts.pop(kernel)
     monkeypatch.setattr(Profile, "work_per_launch", 1000)
-    monkeypatch.setattr("clcluster.similarity.comparison._STEPS_PER_LAUNCH", 1)
+    force(SimilarityHeuristics, steps_per_launch=1)
     np.testing.assert_allclose(JOBS[kernel](blobs()), expected, rtol=0, atol=1e-5)
     assert counts[kernel] >= 3 * usual
 

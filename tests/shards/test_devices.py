@@ -74,7 +74,7 @@ def check_unequal_devices(both):
         patch.setattr(speed, "model_of", lambda session: session.device.id)
         patch.setattr(speed, "speed_of", lambda session, dtype: 1 + 2 * both.index(session.device.id))
         patch.setattr(HillClimber, "climb", counted(HillClimber.climb, lambda seeds, *_: seeds.n_rows))
-        patch.setattr(BlockScorer, "into", counted(BlockScorer.into, lambda pairs, *_: pairs.n_distinct))
+        patch.setattr(BlockScorer, "score_into", counted(BlockScorer.score_into, lambda pairs, *_: pairs.n_distinct))
 
         with shards_of(X) as shards:
             assert shards.each(lambda shard: shard.n_rows) == [2 * SEGMENT, 6 * SEGMENT]

@@ -168,8 +168,8 @@ def test_a_light_outlier_costs_no_unit_its_digits(either_update, changes, far, w
     start[136], start[137] = far, 50  # the outlier's unit, and an empty one beside it
     with force_profile(**changes):
         model = SOM((16, 16), init=start, radius=(2, 2), n_epochs=1).fit(X, sample_weight=weights)
-    shares = np.exp(-(unit_distances((16, 16))[:, bmus(distances(X, start))] ** 2) / 8) * weights
-    np.testing.assert_allclose(model.codebook_, shares @ X / shares.sum(1)[:, None], rtol=0, atol=1e-5)
+    h = np.exp(-(unit_distances((16, 16))[:, bmus(distances(X, start))] ** 2) / 8) * weights
+    np.testing.assert_allclose(model.codebook_, h @ X / h.sum(1)[:, None], rtol=0, atol=1e-5)
 
 
 def test_a_tie_goes_to_the_last_unit():

@@ -139,9 +139,9 @@ def test_measures_of_a_map(given, lattice, toroid, shape):
     options = {"unit_distances": 3 * apart} if given else {"lattice": lattice, "toroid": toroid}
     model = SOM(shape, init="random", n_epochs=0, random_state=0, **options).fit(X)
     near, order = (apart > 0) & (apart < 1.5), distances(X, model.codebook_).argsort(1)
-    apart, weights = ~near[order[:, 0], order[:, 1]], np.arange(len(X))
-    assert model.topographic_error(X) == pytest.approx(apart.mean())
-    assert model.topographic_error(X, weights) == pytest.approx(np.average(apart, weights=weights))
+    errors, weights = ~near[order[:, 0], order[:, 1]], np.arange(len(X))
+    assert model.topographic_error(X) == pytest.approx(errors.mean())
+    assert model.topographic_error(X, weights) == pytest.approx(np.average(errors, weights=weights))
     np.testing.assert_array_equal(model.hits(X), np.bincount(order[:, 0], minlength=len(apart)).reshape(shape))
     expected = (distances(model.codebook_, model.codebook_) * near).sum(1) / near.sum(1)
     np.testing.assert_allclose(model.umatrix(), expected.reshape(shape))
