@@ -13,8 +13,8 @@ from clcluster.runtime.source import source_root
 __all__ = ["Binary", "Gaussian", "Izhikevich", "Linear", "Rectified", "Softplus", "Unit"]
 
 _TEMPLATES = source_root() / "kernels_cl" / "rbm" / "units"
-_LEAST_MEAN = 1e-3  # a column that is always off starts with a finite bias
-_MOST_STEPS = 1000
+_MIN_MEAN = 1e-3  # a column that is always off starts with a finite bias
+_MAX_STEPS = 1000
 _TYPES: dict[str, type["Unit"]] = {}
 
 
@@ -27,11 +27,12 @@ class Unit:
     name : str
         What `RBM(hidden=name)` and a saved model call the type.
     template : str or Path
-        Mako text, or a file of it, with a def called `unit`. The def sees each field as a Mako value.
+        Mako text, or a file of it, with a def called `unit`, which sees each field as a Mako value. The def holds the
+        OpenCL functions `activation` and `sample`, and optionally both `energy` and `free_energy`.
     per_unit : tuple of str
         The fields that may hold a value for each unit. The OpenCL code reads them as `unit->field`.
     state : tuple of str
-        Variables that each unit keeps for each row, likewise.
+        Variables that each unit keeps for each row, as `unit->name`. `void rest(Unit *unit)` initialises them.
     bounded : bool
         Whether values lie from 0 to 1, which allows a higher learning rate.
     """
@@ -71,20 +72,20 @@ class Unit:
 
 @dataclass(frozen=True)
 class Binary(Unit):
-    """0 or 1, with the chance logistic(x)."""
+    """A Bernoulli unit: 1 with the probability logistic(x) of its input x, and otherwise 0."""
 
     name = "binary"
     template = _TEMPLATES / "binary.mako"
     bounded = True
 
     def bias_for(self, mean: NDArray[np.float64]) -> NDArray[np.float64]:
-        chance = mean.clip(_LEAST_MEAN, 1 - _LEAST_MEAN)
+        chance = mean.clip(_MIN_MEAN, 1 - _MIN_MEAN)
         return np.asarray(np.log(chance / (1 - chance)))
 
 
 @dataclass(frozen=True)
 class Linear(Unit):
-    """The input itself, without noise. Its energy is that of `Gaussian(1)`."""
+    """A unit whose value is its input, without noise. Its energy is that of `Gaussian(1)`."""
 
     name = "linear"
     template = _TEMPLATES / "linear.mako"
@@ -95,15 +96,16 @@ class Linear(Unit):
 
 @dataclass(frozen=True)
 class Gaussian(Unit):
-    """Normal, about offset + bias + sigma x, where x is the weighted input.
+    """A normally distributed unit, of mean offset + bias + sigma x, where x is its weighted input.
 
     The other layer sees (value - offset) / sigma.
 
     Parameters
     ----------
     sigma : float or array-like of shape (n_units,), default=1.0
+        The standard deviation.
     offset : float or array-like of shape (n_units,), default=0.0
-        Unlike the bias, it is not learnt. Training is poor unless the values lie about it.
+        A fixed centre for the values. Training is poor if they lie far from it.
     """
 
     sigma: ArrayLike = 1.0
@@ -130,6 +132,7 @@ class Rectified(Unit):
     Parameters
     ----------
     steps : int, default=5
+        The number of values, from 2 to 1,000.
     """
 
     steps: int = 5
@@ -141,7 +144,7 @@ class Rectified(Unit):
         _check_whole(self, "steps", 2)
 
     def bias_for(self, mean: NDArray[np.float64]) -> NDArray[np.float64]:
-        inputs = np.linspace(np.log(_LEAST_MEAN), self.steps - 1 - np.log(_LEAST_MEAN), 1000)
+        inputs = np.linspace(np.log(_MIN_MEAN), self.steps - 1 - np.log(_MIN_MEAN), 1000)
         means = (1 + np.tanh((inputs[:, None] - np.arange(self.steps - 1) - 0.5) / 2)).sum(axis=1) / 2
         return np.interp(mean, means, inputs)
 
@@ -154,7 +157,7 @@ class Softplus(Unit):
     template = _TEMPLATES / "softplus.mako"
 
     def bias_for(self, mean: NDArray[np.float64]) -> NDArray[np.float64]:
-        positive = mean.clip(_LEAST_MEAN)
+        positive = mean.clip(_MIN_MEAN)
         return np.asarray(positive + np.log(-np.expm1(-positive)))
 
 
@@ -170,7 +173,8 @@ class Izhikevich(Unit):
         The recovery's rate and sensitivity, the potential after a spike, and what a spike adds to the recovery.
         The defaults are those of a regular-spiking neuron.
     threshold : float or array-like of shape (n_units,), default=30.0
-    current, gain : float or array-like of shape (n_units,)
+        The potential at which the neuron fires, in mV.
+    current, gain : float or array-like of shape (n_units,), default=20.0
         An input x drives the neuron with current + gain x.
     duration : int, default=100
         The milliseconds that one activation simulates.
@@ -198,9 +202,9 @@ class Izhikevich(Unit):
 
 def _check_whole(unit: Unit, name: str, least: int) -> None:
     value = getattr(unit, name)
-    if not isinstance(value, Integral) or not least <= int(value) <= _MOST_STEPS:
+    if not isinstance(value, Integral) or not least <= int(value) <= _MAX_STEPS:
         raise ValueError(
-            f"{type(unit).__name__}'s {name} must be a whole number from {least} to {_MOST_STEPS}: {value!r}"
+            f"{type(unit).__name__}'s {name} must be a whole number from {least} to {_MAX_STEPS}: {value!r}"
         )
     object.__setattr__(unit, name, int(value))
 

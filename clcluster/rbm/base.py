@@ -22,24 +22,24 @@ from clcluster.estimator.base import DeviceEstimator
 from clcluster.estimator.fitted import check_features, row_values
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
-from clcluster.rbm import tasks
-from clcluster.rbm.course import Course, Run, Schedule
-from clcluster.rbm.limits import check_finite, check_shuffling, training_needs
+from clcluster.rbm import inference
+from clcluster.rbm.checks import check_finite, check_rows, check_shuffling, training_buffers
+from clcluster.rbm.contrastive_divergence import Schedule, TrainingState, UpdateRule
+from clcluster.rbm.epochs import TrainingLoop, TrainingRun
 from clcluster.rbm.machine import Layer, Machine
-from clcluster.rbm.rows import check_rows
-from clcluster.rbm.training import Rule, State
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import CheckedTable, Shards, Survey, open_shards, record_features
 from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.origin import Frame
 
-_CARRIED = ("h_samples_", "velocity_", "mean_activity_")
+_STATE_ATTRIBUTES = ("h_samples_", "velocity_", "mean_activity_")
 
 
 class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator, ABC):  # type: ignore[misc]
     n_components: int
     batch_size: int
     n_iter: int
+    shuffle: bool = False
     verbose: int
     random_state: int | np.random.RandomState | None
 
@@ -55,25 +55,24 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]: ...
 
     @abstractmethod
-    def _rule(self) -> Rule: ...
-
-    @abstractmethod
-    def _shuffles(self) -> bool: ...
+    def _update_rule(self) -> UpdateRule: ...
 
     def _frame_to_fit(self, n_visible: int, resume: bool) -> Survey | Frame | None:
         """How the rows of a fit are loaded: see `open_shards`."""
         return None
 
     @abstractmethod
-    def _learn(self, course: Course, rng: np.random.RandomState, resume: bool) -> tuple[Run, dict[str, Any]]:
+    def _fit_machine(
+        self, loop: TrainingLoop, rng: np.random.RandomState, resume: bool
+    ) -> tuple[TrainingRun, dict[str, Any]]:
         """Make or resume a machine, and train it. Returns the run to keep, and any attributes of this class's own."""
 
     @all_or_nothing
     @fits_table
     def fit(self, X: Any, y: object = None) -> Self:
-        """Train a new machine on the rows of X, for `n_iter` epochs."""
+        """Train a new machine for `n_iter` epochs on X, (n_rows, n_features), which may be sparse."""
         self._validate_params()
-        schedule = Schedule(int(self.batch_size), int(self.n_iter), self._shuffles(), bool(self.verbose))
+        schedule = Schedule(int(self.batch_size), int(self.n_iter), self.shuffle, bool(self.verbose))
         return self._train(X, check_rows(self, X, fitted=False), schedule, resume=False)
 
     fit_transform = all_or_nothing(TransformerMixin.fit_transform)
@@ -81,8 +80,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     @takes_table("rows")
     @lazy_on_dask(width=lambda rbm: rbm._n_features_out)
     def transform(self, X: Any) -> Floats:
-        """The hidden units' activations: (rows, n_components)."""
-        return self._fill(self._rows(X), self._n_features_out, tasks.fill_hidden)
+        """The features of each row: the hidden units' activations, (n_rows, n_components)."""
+        return self._fill(self._check_rows(X), self._n_features_out, inference.fill_hidden)
 
     def _partial_fit(self, X: Any, uniforms: Floats | None = None) -> Self:
         resume = hasattr(self, "components_")
@@ -92,19 +91,21 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         return self._train(X, table, Schedule(table.n_rows, uniforms=uniforms), resume)
 
     def _train(self, X: Any, table: CheckedTable, schedule: Schedule, resume: bool) -> Self:
-        rule = self._rule()
+        rule = self._update_rule()
         if schedule.shuffle and schedule.n_epochs:
             check_shuffling(table.n_rows)
         chains = getattr(self, "h_samples_", None) if resume else None
         n_chains = 0 if not rule.persistent else int(self.batch_size) if chains is None else len(chains)
         n_batch_rows = min(schedule.batch_size, table.n_rows)
-        needs = training_needs(table.n_features, self.n_components, rule, n_batch_rows, n_chains)
+        required = training_buffers(table.n_features, self.n_components, rule, n_batch_rows, n_chains)
         state = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
         frame = self._frame_to_fit(table.n_features, resume)
         precision = self._precision(table, frame)
-        with open_shards(table, self.device, precision, one_device=True, required=needs, frame=frame) as shards:
-            run, own = self._learn(Course(shards, schedule, rule, earlier), check_random_state(state), resume)
+        with open_shards(table, self.device, precision, one_device=True, required=required, frame=frame) as shards:
+            run, own = self._fit_machine(
+                TrainingLoop(shards, schedule, rule, earlier), check_random_state(state), resume
+            )
         if not resume:
             record_features(self, X, table)
         self._publish(run.end, shards.result_dtype)
@@ -122,37 +123,37 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         """A file's float64 is no request for double precision. With a frame, `open_shards` knows that itself."""
         return "single" if self.precision == "auto" and table.from_file and frame is None else self.precision
 
-    def _resumed(self) -> Machine:
+    def _resumed_machine(self) -> Machine:
         if len(self.components_) != self.n_components:
             raise ValueError(
                 f"The weights are for {len(self.components_)} hidden units, but n_components is {self.n_components}."
             )
         return self._machine()
 
-    def _carried(self, machine: Machine, rule: Rule, resume: bool) -> State:
-        """What the rule needs beside the weights: as the last update left it, or else at rest."""
+    def _start_state(self, machine: Machine, rule: UpdateRule, resume: bool) -> TrainingState:
+        """The weights, with the chains, velocity and activity that the rule needs: as last left, or else initial."""
 
-        def carried(name: str, shape: tuple[int, ...], rest: Floats | float = 0.0) -> Floats:
-            values = np.asarray(getattr(self, name)) if resume and hasattr(self, name) else np.full(shape, rest)
+        def restored(name: str, shape: tuple[int, ...], initial: Floats | float = 0.0) -> Floats:
+            values = np.asarray(getattr(self, name)) if resume and hasattr(self, name) else np.full(shape, initial)
             free = int(name == "h_samples_")  # the chains keep their number, whatever batch_size becomes
             if values.shape[free:] != shape[free:] or not values.size:
                 raise ValueError(f"{name} has the shape {values.shape}, where components_ calls for {shape}.")
             return values
 
         n_hidden = machine.hidden.n_units
-        return State(
+        return TrainingState(
             machine,
-            carried("h_samples_", (self.batch_size, n_hidden), machine.hidden.offset) if rule.persistent else None,
-            carried("velocity_", machine.components.shape) if rule.momentum else None,
-            carried("mean_activity_", (n_hidden,)) if rule.sparsity_target else None,
+            restored("h_samples_", (self.batch_size, n_hidden), machine.hidden.offset) if rule.persistent else None,
+            restored("velocity_", machine.components.shape) if rule.momentum else None,
+            restored("mean_activity_", (n_hidden,)) if rule.sparsity_target else None,
         )
 
-    def _publish(self, state: State, dtype: np.dtype[np.floating]) -> None:
+    def _publish(self, state: TrainingState, dtype: np.dtype[np.floating]) -> None:
         machine = state.machine
         self.components_: Floats = machine.components.astype(dtype)
         self.intercept_visible_: Floats = machine.visible_biases.astype(dtype)
         self.intercept_hidden_: Floats = machine.hidden_biases.astype(dtype)
-        for name, values in zip(_CARRIED, (state.chains, state.velocity, state.activity), strict=True):
+        for name, values in zip(_STATE_ATTRIBUTES, (state.chains, state.velocity, state.activity), strict=True):
             if values is not None:
                 setattr(self, name, values.astype(dtype))
             elif hasattr(self, name):
@@ -173,7 +174,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
                 raise ValueError(f"{name} contains NaN or infinity.")
         return Machine(*self._layers(len(visible), len(hidden)), components, visible, hidden)
 
-    def _rows(self, X: Any, allow_nan: bool = False) -> CheckedTable:
+    def _check_rows(self, X: Any, allow_nan: bool = False) -> CheckedTable:
         check_is_fitted(self, "components_")
         table = check_rows(self, X, fitted=True, allow_nan=allow_nan)
         check_features(table, "components_", self.components_)
@@ -196,8 +197,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         with self._open(table, of_hidden=of_hidden) as (shards, machine):
             return row_values(shards, task, machine, *arguments, width=n_columns)
 
-    def _checked(self, rows: Floats) -> Floats:
-        """Visible values that have been through several passes."""
+    def _check_visible(self, rows: Floats) -> Floats:
+        """Refuse visible values that have overflowed in several passes."""
         visible, _ = self._layers(rows.shape[1], self._n_features_out)
         return rows if visible.unit.bounded else check_finite(rows)
 
@@ -205,11 +206,11 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _gibbs(self, v: Any, n_steps: int) -> Floats:
         """Takes one row as a vector too. Each call draws new numbers."""
         one_row = not hasattr(v, "nnz") and np.ndim(v) == 1
-        table = self._rows(np.asanyarray(on_host(v))[None] if one_row else v)
+        table = self._check_rows(np.asanyarray(on_host(v))[None] if one_row else v)
         if not hasattr(self, "random_state_"):
             self.random_state_ = self._new_random_state()
         seed = draw_seed(check_random_state(self.random_state_))
-        rows = self._checked(self._fill(table, table.n_features, tasks.fill_gibbs, n_steps, seed))
+        rows = self._check_visible(self._fill(table, table.n_features, inference.fill_gibbs, n_steps, seed))
         return rows[0] if one_row else rows
 
     def _free_energy(self, table: CheckedTable, flips: NDArray[np.uint32] | None = None) -> Floats:
@@ -220,7 +221,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
                         f"{type(layer.unit).__name__} units have no energy, so this machine has no free energy and "
                         "no likelihood. Judge it by reconstruction_error."
                     )
-            return check_finite(row_values(shards, tasks.fill_free_energy, machine, flips))
+            return check_finite(row_values(shards, inference.fill_free_energy, machine, flips))
 
     def _pseudo_likelihood(self, table: CheckedTable) -> Floats:
         require_memory(24 * table.n_rows, f"The scores of {table.n_rows:,} rows", "Take fewer rows at a time.")
@@ -246,5 +247,5 @@ def new_machine(visible: Layer, hidden: Layer, visible_biases: Floats, rng: np.r
 
 
 def draw_seed(rng: np.random.RandomState) -> int:
-    """A key for Philox, with room to count both ways from it."""
+    """A key for Philox, far enough from both ends to count up and down from it."""
     return int(rng.randint(1 << 61, 1 << 62, dtype=np.int64))

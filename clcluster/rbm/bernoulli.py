@@ -12,16 +12,16 @@ from clcluster.core.types import Floats
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
-from clcluster.rbm.course import Course, Run
+from clcluster.rbm.contrastive_divergence import UpdateRule
+from clcluster.rbm.epochs import TrainingLoop, TrainingRun
 from clcluster.rbm.machine import Layer
-from clcluster.rbm.training import Rule
 from clcluster.runtime import DeviceSelector
 
 
 class BernoulliRBM(BaseRBM):
-    """A machine of binary units, trained by persistent contrastive divergence on an OpenCL device.
+    """A restricted Boltzmann machine of binary units, trained by persistent contrastive divergence.
 
-    It takes the place of `sklearn.neural_network.BernoulliRBM`. `RBM` has other units, rules and methods.
+    It is a drop-in replacement for `sklearn.neural_network.BernoulliRBM`. `RBM` has more units and methods.
     If training diverges, a `ConvergenceWarning` says so; if the weights overflow, it raises ValueError.
 
     Parameters
@@ -29,10 +29,11 @@ class BernoulliRBM(BaseRBM):
     n_components : int, default=256
         The number of hidden units.
     learning_rate : float, default=0.1
+        The size of each update.
     batch_size : int, default=10
         The rows of an update, and the number of chains. A GPU needs 100 or more to be busy.
     n_iter : int, default=10
-        Epochs. With 0, the fit is its start.
+        The number of epochs. With 0, the machine is only initialised.
     verbose : int, default=0
         If true, show a progress bar on standard error.
     random_state : int, RandomState or None, default=None
@@ -45,8 +46,11 @@ class BernoulliRBM(BaseRBM):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
+        The weights.
     intercept_visible_ : ndarray of shape (n_features,)
+        The visible biases.
     intercept_hidden_ : ndarray of shape (n_components,)
+        The hidden biases.
     h_samples_ : ndarray of shape (batch_size, n_components)
         The chains' hidden values.
     history_ : ndarray
@@ -54,8 +58,9 @@ class BernoulliRBM(BaseRBM):
     random_state_ : RandomState or None
         Seeds the next `partial_fit` or `gibbs`. None stands for NumPy's global state.
     n_features_in_ : int
+        The number of visible units.
     feature_names_in_ : ndarray of str
-        Only if X had column names.
+        The names of the columns, if X had any.
     """
 
     def __init__(
@@ -94,24 +99,23 @@ class BernoulliRBM(BaseRBM):
     @takes_table("rows")
     def score_samples(self, X: Any) -> Floats:
         """An estimate of each row's log pseudo-likelihood, from flipping one random feature."""
-        return self._pseudo_likelihood(self._rows(X))
+        return self._pseudo_likelihood(self._check_rows(X))
 
     def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]:
         return Layer("binary", n_visible), Layer("binary", n_hidden)
 
-    def _rule(self) -> Rule:
-        return Rule(persistent=True)
+    def _update_rule(self) -> UpdateRule:
+        return UpdateRule(persistent=True)
 
-    def _shuffles(self) -> bool:
-        return False
-
-    def _learn(self, course: Course, rng: np.random.RandomState, resume: bool) -> tuple[Run, dict[str, Any]]:
+    def _fit_machine(
+        self, loop: TrainingLoop, rng: np.random.RandomState, resume: bool
+    ) -> tuple[TrainingRun, dict[str, Any]]:
         """scikit-learn returns a machine at any rate, as a search over rates expects, so only an overflow raises."""
-        visible, hidden = self._layers(course.shards.table.n_features, self.n_components)
-        machine = self._resumed() if resume else new_machine(visible, hidden, np.zeros(visible.n_units), rng)
-        run = course.run(self._carried(machine, course.rule, resume), self.learning_rate, draw_seed(rng))
-        if run.outcome.overflowed:
-            raise ValueError(run.complaint())
-        if run.outcome.diverged:
-            warn(run.complaint(), ConvergenceWarning)
+        visible, hidden = self._layers(loop.shards.table.n_features, self.n_components)
+        machine = self._resumed_machine() if resume else new_machine(visible, hidden, np.zeros(visible.n_units), rng)
+        run = loop.run(self._start_state(machine, loop.rule, resume), self.learning_rate, draw_seed(rng))
+        if run.summary.overflowed:
+            raise ValueError(run.divergence_message())
+        if run.summary.diverged:
+            warn(run.divergence_message(), ConvergenceWarning)
         return run, {}

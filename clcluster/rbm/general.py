@@ -2,7 +2,7 @@
 
 from dataclasses import fields, replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,14 +18,13 @@ from clcluster.core.types import Floats
 from clcluster.core.validation import naming
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
-from clcluster.rbm import tasks
+from clcluster.rbm import inference
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
-from clcluster.rbm.course import Course, Run
-from clcluster.rbm.limits import check_finite
+from clcluster.rbm.checks import check_finite, check_rows
+from clcluster.rbm.contrastive_divergence import Penalty, Sparsity, UpdateRule
+from clcluster.rbm.epochs import TrainingLoop, TrainingRun
 from clcluster.rbm.machine import Layer, Machine
-from clcluster.rbm.rows import check_rows
-from clcluster.rbm.training import Rule
-from clcluster.rbm.visible import FROM_DATA, SURVEY, Moments, first_layer, follow
+from clcluster.rbm.visible import FROM_DATA, SURVEY, RunningMoments, first_layer, follow_batch
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import CheckedTable, Survey, choose_dtype
@@ -34,6 +33,8 @@ from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.origin import Frame, is_wider
 from clcluster.units import Unit
+
+ErrorAxis = Literal["row", "column"]
 
 
 class RBM(BaseRBM):
@@ -55,18 +56,18 @@ class RBM(BaseRBM):
     batch_size : int, default=32
         The rows of an update, and the number of persistent chains. An epoch's last batch may be short.
     n_iter : int, default=10
-        Epochs. With 0, the fit is its start.
+        The number of epochs. With 0, the machine is only initialised.
     cd_steps : int, default=1
-        Gibbs steps for each update.
+        The Gibbs steps of each update: the k of CD-k.
     persistent : bool, default=False
-        Let the chains go on from update to update, instead of starting them at the data.
+        Persistent contrastive divergence: keep the Gibbs chains between updates, and do not restart them at the data.
     momentum : float, default=0
         The share of the weights' last change that is added to the next. Biases have none.
     decay : float, default=0
         The strength of the penalty on the weights.
     penalty : {"l2", "l1", "gradient"}, default="l2"
-        What `decay` times is taken from the mean gradient: the weight, its sign, or the gradient's sign divided
-        by the rows of the batch.
+        The term that, times `decay`, is subtracted from the mean gradient: the weight, the weight's sign, or the
+        gradient's sign divided by the batch size.
     sparsity_target : float, default=0
         The mean activation that hidden units are pushed towards. With 0, they are not.
     sparsity_cost : float, default=0
@@ -74,10 +75,11 @@ class RBM(BaseRBM):
     sparsity_decay : float, default=0.9
         The share of the running mean that each update keeps.
     sparsity : {"gradient", "input"}, default="gradient"
-        What the push is added to. On the hidden units' input, during training, it barely acts.
+        Whether the push is added to the gradient or, during training, to the hidden input, where it barely acts.
     shuffle : bool, default=True
         Take the rows in a new random order in each epoch.
     random_state : int, RandomState or None, default=None
+        Seeds the first weights, the shuffling and the samples.
     verbose : int, default=0
         If true, show a progress bar on standard error.
     device : str, Device, list or None, default=None
@@ -88,8 +90,11 @@ class RBM(BaseRBM):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
+        The weights.
     intercept_visible_ : ndarray of shape (n_features,)
+        The visible biases.
     intercept_hidden_ : ndarray of shape (n_components,)
+        The hidden biases.
     visible_ : Unit
         The visible units that were used. Standardized ones are `Gaussian(deviations, offset=means)`.
     learning_rate_ : float
@@ -106,8 +111,9 @@ class RBM(BaseRBM):
     random_state_ : RandomState or None
         Seeds the next `partial_fit` or `gibbs`. None stands for NumPy's global state.
     n_features_in_ : int
+        The number of visible units.
     feature_names_in_ : ndarray of str
-        Only if X had column names.
+        The names of the columns, if X had any.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -119,11 +125,11 @@ class RBM(BaseRBM):
         "persistent": ["boolean"],
         "momentum": [Interval(Real, 0, 1, closed="left")],
         "decay": [Interval(Real, 0, None, closed="left")],
-        "penalty": [StrOptions({"l2", "l1", "gradient"})],
+        "penalty": [StrOptions(set(get_args(Penalty)))],
         "sparsity_target": [Interval(Real, 0, None, closed="left")],
         "sparsity_cost": [Interval(Real, 0, None, closed="left")],
         "sparsity_decay": [Interval(Real, 0, 1, closed="left")],
-        "sparsity": [StrOptions({"gradient", "input"})],
+        "sparsity": [StrOptions(set(get_args(Sparsity)))],
         "shuffle": ["boolean"],
     }
 
@@ -133,18 +139,18 @@ class RBM(BaseRBM):
         visible: str | Unit = "auto",
         hidden: str | Unit = "binary",
         *,
-        learning_rate: float | str = "auto",
+        learning_rate: float | Literal["auto"] = "auto",
         batch_size: int = 32,
         n_iter: int = 10,
         cd_steps: int = 1,
         persistent: bool = False,
         momentum: float = 0.0,
         decay: float = 0.0,
-        penalty: str = "l2",
+        penalty: Penalty = "l2",
         sparsity_target: float = 0.0,
         sparsity_cost: float = 0.0,
         sparsity_decay: float = 0.9,
-        sparsity: str = "gradient",
+        sparsity: Sparsity = "gradient",
         shuffle: bool = True,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
@@ -176,9 +182,16 @@ class RBM(BaseRBM):
     def from_weights(
         cls, components: ArrayLike, intercept_visible: ArrayLike, intercept_hidden: ArrayLike, **params: Any
     ) -> Self:
-        """A machine with copies of these weights (hidden x visible) and biases. `params` are the constructor's.
+        """A fitted machine with copies of the given weights, to use or to train further.
 
-        There are no rows to choose the visible units from, so they are binary unless `visible` names others.
+        Parameters
+        ----------
+        components : array-like of shape (n_components, n_features)
+            The weights.
+        intercept_visible, intercept_hidden : array-like
+            The biases, of shapes (n_features,) and (n_components,).
+        **params
+            Arguments of the constructor. `visible` is "binary" by default, since there are no rows to choose it from.
         """
         if (visible := params.setdefault("visible", "binary")) in FROM_DATA:
             raise ValueError(f"visible={visible!r} needs rows. Give the weights' own unit, such as a fit's visible_.")
@@ -188,7 +201,7 @@ class RBM(BaseRBM):
         model.components_, model.n_features_in_, model.history_ = weights, weights.shape[1], np.empty(0)
         model.intercept_visible_ = _check_vector(intercept_visible, "intercept_visible").astype(weights.dtype)
         model.intercept_hidden_ = _check_vector(intercept_hidden, "intercept_hidden").astype(weights.dtype)
-        model.visible_ = model._resumed().visible.unit
+        model.visible_ = model._resumed_machine().visible.unit
         return model
 
     @all_or_nothing
@@ -196,7 +209,7 @@ class RBM(BaseRBM):
     def partial_fit(self, X: Any, y: object = None, uniforms: ArrayLike | None = None) -> Self:
         """Make one update, with all of X as the batch.
 
-        `uniforms`, of shape (rows, n_components), replaces the generator in the first hidden sample, for comparing
+        `uniforms`, of shape (n_rows, n_components), replaces the generator in the first hidden sample, for comparing
         implementations: a binary unit is on if its number is no more than its activation.
         """
         self._validate_params()
@@ -213,14 +226,19 @@ class RBM(BaseRBM):
         table, (n_hidden, n_visible) = check_rows(None, X, fitted=False), np.shape(self.components_)
         if table.n_features != n_hidden:
             raise ValueError(f"X has {table.n_features} columns, but the machine has {n_hidden} hidden units.")
-        return self._fill(table, n_visible, tasks.fill_visible, of_hidden=True)
+        return self._fill(table, n_visible, inference.fill_visible, of_hidden=True)
 
     @takes_table("rows")
     @lazy_on_dask(width=lambda rbm: len(rbm.intercept_visible_))
     def reconstruct(self, X: Any, n_steps: int = 1, step_size: float = 1.0) -> Floats:
-        """`inverse_transform(transform(X))`; or, `n_steps` times, a move of `step_size` of the way to that."""
-        table = self._rows(X)
-        return self._checked(self._fill(table, table.n_features, tasks.fill_relaxed, _relaxation(n_steps, step_size)))
+        """The rows as the machine reproduces them: `inverse_transform(transform(X))`.
+
+        With other arguments, each of `n_steps` steps moves the rows a share `step_size` of the way to that.
+        """
+        table = self._check_rows(X)
+        return self._check_visible(
+            self._fill(table, table.n_features, inference.fill_reconstruction, _damped_steps(n_steps, step_size))
+        )
 
     @takes_table("rows")
     def impute(
@@ -233,13 +251,24 @@ class RBM(BaseRBM):
         start: ArrayLike | None = None,
         raise_only: bool = False,
     ) -> Floats:
-        """A copy of X in which NaN entries, and those that `mask` or a masked array marks, are filled in.
+        """A copy of X whose missing entries are filled in from the reconstruction of their row.
 
-        They begin at `start` (a number, or one for each column), and `n_steps` times move a share `step_size` of the
-        way to their row's reconstruction. By default they begin at their unit's activation without any input.
-        With `raise_only` they begin at 0 by default, and an entry stops for good at its first step that is not upwards.
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            NaN entries are missing, as are those that a masked array masks.
+        mask : array-like of bool, default=None
+            More entries to treat as missing, in the shape of X or of one row.
+        n_steps : int, default=50
+            How many times the entries move.
+        step_size : float, default=0.5
+            The share of the way to the reconstruction that each step moves them.
+        start : float or array-like of shape (n_features,), default=None
+            Their first values. By default, their unit's activation without any input; or 0, with `raise_only`.
+        raise_only : bool, default=False
+            Stop an entry for good at its first step that is not upwards.
         """
-        table, steps = self._rows(X, allow_nan=True), _relaxation(n_steps, step_size)
+        table, steps = self._check_rows(X, allow_nan=True), _damped_steps(n_steps, step_size)
         require_memory(9 * table.values.size, "The copies of X that impute fills", "Take fewer rows at a time.")
         given = on_host(table.values)
         values: Floats = np.array(given, np.float32 if given.dtype.type is np.float32 else np.float64)
@@ -251,7 +280,7 @@ class RBM(BaseRBM):
             start = 0.0
         elif start is None:
             resting = CheckedTable(np.zeros((1, self._n_features_out), values.dtype), from_file=table.from_file)
-            start = self._fill(resting, table.n_features, tasks.fill_visible, of_hidden=True)[0]
+            start = self._fill(resting, table.n_features, inference.fill_visible, of_hidden=True)[0]
         starts = _check_vector(start, "start")
         if starts.shape not in ((), (table.n_features,)) or not np.isfinite(starts).all():
             raise ValueError(f"start must be a finite number, or one for each of the {table.n_features} columns.")
@@ -259,8 +288,8 @@ class RBM(BaseRBM):
         filled = np.empty_like(values, order="C")
         with self._open(table) as (shards, machine):
             check_magnitude("start", starts - machine.visible.offset, shards.dtype)
-            shards.each(tasks.fill_relaxed, machine, steps, filled)
-        np.copyto(values, self._checked(filled), where=np.isnan(values))
+            shards.each(inference.fill_reconstruction, machine, steps, filled)
+        np.copyto(values, self._check_visible(filled), where=np.isnan(values))
         return values
 
     @takes_table("rows")
@@ -269,7 +298,7 @@ class RBM(BaseRBM):
         return self._gibbs(v, _check_count(n_steps, "n_steps"))
 
     def sample(self, n_samples: int = 1, n_steps: int = 1000) -> Floats:
-        """Rows from the model: the ends of `n_samples` independent Gibbs chains of `n_steps`."""
+        """Draw `n_samples` rows from the model, each the end of its own Gibbs chain of `n_steps` steps."""
         self._validate_params()
         machine, seed = self._machine(), draw_seed(check_random_state(self.random_state))
         shape = _check_count(n_samples, "n_samples"), machine.visible.n_units
@@ -277,28 +306,28 @@ class RBM(BaseRBM):
         with open_sessions(self.device) as sessions:
             dtype = choose_dtype(self.precision, machine.components.dtype, sessions[:1])
             out = new_result(shape, np.promote_types(dtype, machine.components.dtype))
-            tasks.fill_samples(sessions[0], dtype, machine, n_steps, seed, out)
-        return self._checked(out)
+            inference.fill_samples(sessions[0], dtype, machine, n_steps, seed, out)
+        return self._check_visible(out)
 
     @takes_table("rows")
     @lazy_on_dask()
     def free_energy(self, X: Any) -> Floats:
         """Minus the log of each row's probability, up to a constant of the machine."""
-        return self._free_energy(self._rows(X))
+        return self._free_energy(self._check_rows(X))
 
     @takes_table("rows")
     def score_samples(self, X: Any) -> Floats:
         """With binary visible units, an estimate of each row's log pseudo-likelihood. Otherwise, -`free_energy`."""
-        table = self._rows(X)
+        table = self._check_rows(X)
         binary = Layer(self._visible_unit(), table.n_features).unit.name == "binary"
         return self._pseudo_likelihood(table) if binary else -self._free_energy(table)
 
     @takes_table("rows")
-    def reconstruction_error(self, X: Any, by: str = "row", reconstruction: Any = None) -> Floats:
-        """For each "row" or "column", the mean absolute difference from `reconstruction`, or else `reconstruct(X)`."""
-        if by not in ("row", "column"):
+    def reconstruction_error(self, X: Any, by: ErrorAxis = "row", reconstruction: Any = None) -> Floats:
+        """The mean absolute error of each "row" or "column" of `reconstruction`, by default `reconstruct(X)`."""
+        if by not in get_args(ErrorAxis):
             raise ValueError(f"by must be 'row' or 'column', not {by!r}.")
-        table, given = self._rows(X), None
+        table, given = self._check_rows(X), None
         if reconstruction is not None:
             with naming("reconstruction"):
                 given = check_rows(None, reconstruction, fitted=False)
@@ -309,7 +338,7 @@ class RBM(BaseRBM):
             if given is not None and is_wider(given.values.dtype, shards.dtype) and (frame := machine.visible.frame()):
                 given = replace(given, frame=frame, origin=frame.origin)
             by_row = new_result((table.n_rows,), shards.result_dtype)
-            totals = shards.sum(tasks.sum_errors, machine, given, by_row)
+            totals = shards.sum(inference.sum_errors, machine, given, by_row)
         check_finite(by_row)
         return by_row if by == "row" else (totals / table.n_rows).astype(by_row.dtype)
 
@@ -321,41 +350,40 @@ class RBM(BaseRBM):
         return Layer(self._visible_unit(), n_visible), Layer(self.hidden, n_hidden)
 
     def _visible_unit(self) -> str | Unit:
-        """That of the fitted machine. Weights that were set by hand have had no rows to choose one from."""
+        """The fitted machine's. If its weights were set by hand, no rows have chosen a unit."""
         if self.visible not in FROM_DATA:
             return self.visible
         return getattr(self, "visible_", "binary" if self.visible == "auto" else "gaussian")
 
-    def _rule(self) -> Rule:
+    def _update_rule(self) -> UpdateRule:
         if self.sparsity_target and not self.sparsity_cost:
             warn("sparsity_target has no effect while sparsity_cost is 0. Try sparsity_cost=1.")
-        settings = {field.name: getattr(self, field.name) for field in fields(Rule)}
+        settings = {field.name: getattr(self, field.name) for field in fields(UpdateRule)}
         settings["cd_steps"] = int(self.cd_steps)
-        return Rule(**settings)
-
-    def _shuffles(self) -> bool:
-        return self.shuffle
+        return UpdateRule(**settings)
 
     def _frame_to_fit(self, n_visible: int, resume: bool) -> Survey | Frame | None:
         return SURVEY if self.visible in FROM_DATA and not resume else Layer(self._visible_unit(), n_visible).frame()
 
-    def _learn(self, course: Course, rng: np.random.RandomState, resume: bool) -> tuple[Run, dict[str, Any]]:
-        shards, moments = course.shards, None
+    def _fit_machine(
+        self, loop: TrainingLoop, rng: np.random.RandomState, resume: bool
+    ) -> tuple[TrainingRun, dict[str, Any]]:
+        shards, moments = loop.shards, None
         if not resume:
             visible, biases, moments = first_layer(self.visible, shards)
             machine = new_machine(visible, Layer(self.hidden, self.n_components), biases, rng)
         else:
-            machine = self._resumed()
+            machine = self._resumed_machine()
             machine = replace(machine, visible=machine.visible.about(shards.table.origin))
             if self.visible in FROM_DATA and hasattr(self, "_moments"):
-                machine, moments = follow(machine, self._moments and Moments(*self._moments), shards)
-        course = replace(course, standardised=moments is not None)
-        start, seed, n_lowerings = self._carried(machine, course.rule, resume), draw_seed(rng), 0
+                machine, moments = follow_batch(machine, self._moments and RunningMoments(*self._moments), shards)
+        loop = replace(loop, standardised=moments is not None)
+        start, seed, n_lowerings = self._start_state(machine, loop.rule, resume), draw_seed(rng), 0
         if isinstance(self.learning_rate, str):
             earlier = getattr(self, "_n_lowerings", 0) if resume else 0
-            run, n_lowerings = course.run_lowering(start, _automatic_rate(machine), earlier, seed)
-        elif (run := course.run(start, self.learning_rate, seed)).outcome.diverged:
-            raise ValueError(run.complaint())
+            run, n_lowerings = loop.run_with_backoff(start, _automatic_rate(machine), earlier, seed)
+        elif (run := loop.run(start, self.learning_rate, seed)).summary.diverged:
+            raise ValueError(run.divergence_message())
         # A plain tuple, which a saved model can hold.
         carried = {"_moments": moments and tuple(moments), "_n_lowerings": n_lowerings}
         return run, {"visible_": machine.visible.unit, "learning_rate_": float(run.rate), **carried}
@@ -377,10 +405,10 @@ def _check_vector(given: Any, name: str) -> NDArray[np.float64]:
     return check_numbers(given, name, allow_nan=False, **options)
 
 
-def _relaxation(n_steps: int, step_size: float) -> tasks.Relaxation:
+def _damped_steps(n_steps: int, step_size: float) -> inference.DampedSteps:
     if not isinstance(step_size, Real) or not 0 < float(step_size) <= 1:
         raise ValueError(f"step_size must be above 0 and at most 1, not {step_size!r}.")
-    return tasks.Relaxation(_check_count(n_steps, "n_steps"), float(step_size))
+    return inference.DampedSteps(_check_count(n_steps, "n_steps"), float(step_size))
 
 
 def _check_mask(mask: Any, values: Floats) -> NDArray[np.bool_]:

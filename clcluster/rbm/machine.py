@@ -10,14 +10,14 @@ from mako.template import Template
 from numpy.typing import ArrayLike, NDArray
 
 from clcluster import units
-from clcluster.core.types import Floats
+from clcluster.core.types import Floats, Precision
 from clcluster.runtime.profile import round_up
 from clcluster.shards.magnitudes import LARGEST_VALUE
 from clcluster.shards.origin import Frame
 
-_MOST_UNITS = (1 << 31) - 32  # kernels number the columns of a padded layer in 32 bits, with a sign
+_MAX_UNITS = (1 << 31) - 32  # kernels number the columns of a padded layer in 32 bits, with a sign
 _LARGE_OFFSET = 256  # in sigmas: beyond this, single precision rounds a value by over 1e-5 of one
-_WIDEST_IN_SINGLE = LARGEST_VALUE[4] / 1e4  # a wider sigma leaves too little room for outlying rows
+_WIDEST_IN_SINGLE = LARGEST_VALUE[4] / 1e4  # a wider sigma would let outlying rows overflow
 
 
 class UnitCode(NamedTuple):
@@ -41,8 +41,8 @@ class Layer:
 
     def __init__(self, unit: units.Unit | str, n_units: int, origin: NDArray[np.float64] | None = None) -> None:
         self.unit = units.type_named(unit)() if isinstance(unit, str) else unit
-        if n_units > _MOST_UNITS:
-            raise ValueError(f"A layer has at most {_MOST_UNITS:,} units, not {n_units:,}.")
+        if n_units > _MAX_UNITS:
+            raise ValueError(f"A layer has at most {_MAX_UNITS:,} units, not {n_units:,}.")
         self.n_units, self.pitch = int(n_units), round_up(int(n_units) + 1, 16)
         sigma, offset = (self.unit.sigma, self.unit.offset) if isinstance(self.unit, units.Gaussian) else (1.0, 0.0)
         self.scale, self.offset = self._for_each("sigma", sigma), self._for_each("offset", offset)
@@ -69,7 +69,7 @@ class Layer:
         """How to load this layer's rows so that the offset does not take their digits. It is None without an offset."""
         if not self.offset.any():
             return None
-        precision = "double" if self.scale.max() > _WIDEST_IN_SINGLE else "single"
+        precision: Precision = "double" if self.scale.max() > _WIDEST_IN_SINGLE else "single"
         return Frame(np.array(self.offset) if self.is_far else None, [], precision)
 
     @cached_property

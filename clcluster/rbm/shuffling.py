@@ -1,4 +1,4 @@
-"""The rows in a random order, which is the same wherever they are."""
+"""Shuffle the rows for an epoch. The order is the same whether they are resident or streamed."""
 
 from collections.abc import Iterator
 
@@ -12,15 +12,15 @@ from clcluster.shards.deferred import PickedRows
 
 
 def shuffled(shard: Shard, table: CheckedTable, seed: int) -> Iterator[tuple[Block, cl.Buffer | None]]:
-    """Blocks, each with the order to read it in. Unless the rows are one held block, they are streamed in order."""
+    """Blocks, each with the order to read it in. Rows that are not one resident block are gathered beforehand."""
     session, every = shard.session, range(table.n_rows)
     if shard.is_one_block:
         yield shard.held[0], _order(shard, session.queue, seed, every)
         return
 
-    def gathered(places: range) -> Span:
-        queue, indices = session.staging.queue, np.empty(len(places), np.uint32)
-        cl.enqueue_copy(queue, indices, _order(shard, queue, seed, places), is_blocking=False).wait()
+    def gathered(positions: range) -> Span:
+        queue, indices = session.staging.queue, np.empty(len(positions), np.uint32)
+        cl.enqueue_copy(queue, indices, _order(shard, queue, seed, positions), is_blocking=False).wait()
         values = take_rows(session, table, indices) if table.on_device else PickedRows(table.values, indices)
         return Span.whole(CheckedTable(values, frame=table.frame, origin=table.origin))
 
@@ -28,10 +28,10 @@ def shuffled(shard: Shard, table: CheckedTable, seed: int) -> Iterator[tuple[Blo
         yield block, None
 
 
-def _order(shard: Shard, queue: cl.CommandQueue, seed: int, places: range) -> cl.Buffer:
+def _order(shard: Shard, queue: cl.CommandQueue, seed: int, positions: range) -> cl.Buffer:
     session, n_rows = shard.session, shard.n_rows
-    kernel, order = session.kernel("rbm/permute", shard.dtype), session.buffer("order", 4 * len(places))
+    kernel, order = session.kernel("rbm/permute", shard.dtype), session.buffer("order", 4 * len(positions))
     per_item, half_bits = 1 if session.profile.gpu else 256, max(2, ceil_div((n_rows - 1).bit_length(), 2))
-    groups = ceil_div(len(places), per_item * kernel.group_size)
-    kernel(queue, groups, seed, n_rows, half_bits, places.start, len(places), per_item, order)
+    groups = ceil_div(len(positions), per_item * kernel.group_size)
+    kernel(queue, groups, seed, n_rows, half_bits, positions.start, len(positions), per_item, order)
     return order

@@ -1,4 +1,4 @@
-"""Suit the visible units to the data: binary ones for values from 0 to 1, or Gaussian ones that standardise it."""
+"""Choose the visible units from the data: binary ones for values from 0 to 1, or Gaussian ones that standardise it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,16 +19,16 @@ from clcluster.units import Binary, Gaussian, Unit
 FROM_DATA = ("auto", "standardized")
 """The values of `RBM.visible` that name no type of unit, but ask for one to be chosen."""
 SURVEY = Survey(negligible=np.inf)
-"""Asks for an origin alone. A Gaussian unit sees a column in deviations, so finer detail never calls for double."""
+"""Choose only an origin, never double precision: a Gaussian unit cannot use detail far below a deviation."""
 
 _ROUNDING = 1e-6  # how far beyond 0 or 1 the rounding in a scaler or a mean may leave a value
-_STRAY = 1.0  # how far beyond them a later batch may reach, as it does after a scaler that was fitted to other rows
+_OVERSHOOT = 1.0  # how far beyond them a later batch may reach, as it does after a scaler that was fitted to other rows
 _FAR = 20  # in sigmas from a unit's offset, where training saturates or diverges
 _RESIDUE = 4 * float(np.finfo(np.float64).eps)  # a deviation of this share of the mean is the noise of arithmetic
 
 
-class Moments(NamedTuple):
-    """Of each column, over all the rows that a machine has been trained on."""
+class RunningMoments(NamedTuple):
+    """The mean and variance of each column, over all the rows that a machine has been trained on."""
 
     n_rows: int
     means: NDArray[np.float64]
@@ -46,9 +46,9 @@ class Moments(NamedTuple):
         return type(self)(n_rows, self.means + share * gaps, variances)
 
 
-def first_layer(asked: str | Unit, shards: Shards) -> tuple[Layer, Floats, Moments | None]:
+def first_layer(asked: str | Unit, shards: Shards) -> tuple[Layer, Floats, RunningMoments | None]:
     """The visible layer of a new machine, its first biases, and the moments that it standardises by, if it does."""
-    table, moments = shards.table, Moments.of(shards)
+    table, moments = shards.table, RunningMoments.of(shards)
     # Rounding is in proportion to the values, so in a table of tiny ones even a tiny negative value is real.
     margin = _ROUNDING * float(np.hypot(moments.means, np.sqrt(moments.variances)).max().clip(max=1))
     standardised = asked == "standardized" or (asked == "auto" and not _in_unit_interval(shards, margin))
@@ -61,7 +61,9 @@ def first_layer(asked: str | Unit, shards: Shards) -> tuple[Layer, Floats, Momen
     return layer, layer.unit.bias_for(moments.means - layer.offset), moments if standardised else None
 
 
-def follow(machine: Machine, earlier: Moments | None, shards: Shards) -> tuple[Machine, Moments | None]:
+def follow_batch(
+    machine: Machine, earlier: RunningMoments | None, shards: Shards
+) -> tuple[Machine, RunningMoments | None]:
     """The machine for one more batch, and the moments with that batch's rows.
 
     A first batch may be a single row, so the means and deviations are those of all rows so far. In deviations, the
@@ -69,13 +71,13 @@ def follow(machine: Machine, earlier: Moments | None, shards: Shards) -> tuple[M
     """
     table = shards.table
     if earlier is None:
-        if isinstance(machine.visible.unit, Binary) and not _in_unit_interval(shards, _STRAY):
+        if isinstance(machine.visible.unit, Binary) and not _in_unit_interval(shards, _OVERSHOOT):
             raise ValueError(
                 "The visible units are binary, since the first rows lay from 0 to 1, but these lie far outside that "
                 "range. Start again with visible='standardized', or scale these rows as the first."
             )
         return machine, None
-    moments = earlier.pooled(Moments.of(shards))
+    moments = earlier.pooled(RunningMoments.of(shards))
     layer = Layer(_standardising(moments, table.values.dtype), table.n_features, table.origin)
     biases = machine.visible_biases / machine.visible.scale * layer.scale
     return replace(machine, visible=layer, visible_biases=biases), moments
@@ -85,7 +87,7 @@ def outside_unit_interval(means: NDArray[np.float64]) -> list[int]:
     return [int(column) for column in np.flatnonzero(np.abs(means - 0.5) > 0.5 + _ROUNDING)]
 
 
-def _warn_if_unsuited(layer: Layer, moments: Moments, columns: Sequence[str] | None) -> None:
+def _warn_if_unsuited(layer: Layer, moments: RunningMoments, columns: Sequence[str] | None) -> None:
     if layer.unit.bounded and (outside := outside_unit_interval(moments.means)):
         warn(
             f"{type(layer.unit).__name__} visible units take values from 0 to 1, but the mean of "
@@ -101,7 +103,7 @@ def _warn_if_unsuited(layer: Layer, moments: Moments, columns: Sequence[str] | N
         )
 
 
-def _standardising(moments: Moments, given: np.dtype[np.generic]) -> Gaussian:
+def _standardising(moments: RunningMoments, given: np.dtype[np.generic]) -> Gaussian:
     """The unit under which each column has the mean 0 and the deviation 1. A constant column's counts as 1.
 
     Rows of a `given` type that single precision holds get an offset that it holds too, so kernels subtract just that.
@@ -119,7 +121,7 @@ def _in_unit_interval(shards: Shards, margin: float) -> bool:
 
 
 def _any_outside(shard: Shard, bounds: Floats) -> bool:
-    session, kernel = shard.session, shard.session.kernel("rbm/outside", shard.dtype)
+    session, kernel = shard.session, shard.session.kernel("rbm/out_of_bounds", shard.dtype)
     found, limits = session.write("outside", np.zeros(1, np.uint32)), session.write("bounds", bounds)
     for chunk in shard.chunks(session.profile.segments_per_launch(16 * shard.n_features)):
         rows = (chunk.values, chunk.weights, chunk.first_segment, shard.n_features)

@@ -1,11 +1,11 @@
 <%include file="/templates/real.mako"/>
 <%include file="/kernels_cl/rbm/layer.mako"/>
 <%include file="/kernels_cl/rbm/unit.mako"/>
-<%namespace name="product" file="/kernels_cl/rbm/product.mako"/>
+<%namespace name="gemm" file="/kernels_cl/rbm/gemm.mako"/>
 <%namespace name="activate" file="/kernels_cl/rbm/passes/activate.mako"/>
-${product.helpers()}
+${gemm.helpers()}
 // One layer from the other. A work-group takes a tile of it.
 KERNEL void activate(
 ${activate.parameters()}) {
-${activate.work(visible)}\
+${activate.compute(visible)}\
 }

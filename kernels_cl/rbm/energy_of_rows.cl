@@ -2,7 +2,7 @@
 <%include file="/kernels_cl/rbm/layer.mako"/>
 <%include file="/kernels_cl/rbm/unit.mako"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
-// The visible layer's part of each row's free energy, from its values; or, with `hidden`, the hidden layer's part
+// The visible layer's term of each row's free energy, from its values; or, with `hidden`, the hidden layer's term
 // added to that, from its inputs. A work-group takes a row.
 KERNEL void energy_of_rows(global const real *layer, uint n_units, uint pitch, global const real *biases,
                            global const real *parameters, uint hidden, global real *energies) {

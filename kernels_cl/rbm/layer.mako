@@ -2,7 +2,7 @@
 ## a multiple of 16. The weights are (visible pitch) x (hidden pitch), with the biases where they meet the 1s. So a
 ## product with the weights adds the biases, and a product of the two layers holds the biases' gradients.
 
-// The numbers of a vec's columns, less `origin`: negative before it, 0 at it.
+// The indices of a vec's columns, less `origin`: negative before it, 0 at it.
 static inline vec columns_from(uint origin, uint first) {
     return (vec)(${", ".join(map(str, range(width)))}) + (real)((int)first - (int)origin);
 }
@@ -17,11 +17,11 @@ static inline vec with_one(vec values, uint n_units, uint first) {
     return for_units(values, columns_from(n_units, first) == (vec)0 ? (vec)1 : (vec)0, n_units, first);
 }
 
-// Launches that differ in nothing else count their turns: see Kernel.repeat. The visible layer of a turn is the batch
-// in one of `n_slots` slots, which are `stride` rows apart.
-#define TURN ((uint)get_global_offset(1) - 1)
+// Repeated launches differ only in their index: see Kernel.repeat. The index picks the batch, in one of `n_slots` slots
+// that are `stride` rows apart.
+#define LAUNCH_INDEX ((uint)get_global_offset(1) - 1)
 #define TILE_NUMBER ((uint)get_group_id(0))
 #define TILE_SPACE local
-#define SLOT_ROW(n_slots, stride) (TURN % (n_slots) * (stride))
+#define SLOT_ROW(n_slots, stride) (LAUNCH_INDEX % (n_slots) * (stride))
 
 #define AT(matrix, row, column, pitch) (*(global vec *)((matrix) + (ulong)(row) * (pitch) + (column)))

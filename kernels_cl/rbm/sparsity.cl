@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
-// Moves a hidden unit's running mean towards its mean over one phase, whose rows are already divided by `sign` n_rows.
+// Moves a hidden unit's running mean towards its mean over one phase, whose rows are already divided by sign x n_rows.
 // Then push = cost (target - running mean). That becomes `shift`; or, if that is null, it is added to the phase's
 // values, and so to the gradients of the unit's bias and weights.
 KERNEL void sparsity(global real *hidden, uint first, uint n_rows, uint pitch, real sign, real decay, real target,

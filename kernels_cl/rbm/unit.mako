@@ -1,4 +1,4 @@
-## What the def of an RBM's unit type can use, followed by its code. A Unit is WIDTH neighbouring units of one row.
+## What the template of a unit type can use, followed by its code. A Unit is WIDTH neighbouring units of one row.
 <%include file="/templates/exp.mako"/>
 <%include file="/templates/philox.mako"/>
 #define REAL(literal) ${"literal##f" if real == "float" else "literal"}

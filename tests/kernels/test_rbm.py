@@ -1,4 +1,4 @@
-"""Every RBM kernel and every method of the product, on cases small enough for a simulator."""
+"""Every RBM kernel and every form of the GEMM, on cases small enough for a simulator."""
 
 import numpy as np
 import pytest
@@ -7,9 +7,9 @@ from scipy.special import expit, spence
 
 from clcluster import RBM, units
 from clcluster.core.errors import BuildError
-from clcluster.rbm import training
 from clcluster.rbm.base import draw_seed
-from clcluster.rbm.training import Trainer
+from clcluster.rbm.contrastive_divergence import CDTrainer
+from clcluster.rbm.heuristics import RBMHeuristics
 from clcluster.runtime import force_profile
 from tests.kernels.profiles import names
 from tests.rbm.reference import binary_free_energy, bits, parameters, plain_fit, random_machine, spiking, uniforms
@@ -33,22 +33,22 @@ def assert_plain_fit(X, n_components, precision, **params):
 
 
 @pytest.fixture
-def unwatched(monkeypatch):
-    """Spares the simulator the four products that measure a fit's error."""
-    monkeypatch.setattr(Trainer, "watch", lambda *arguments: lambda biases_alone=False: 0.0)
+def unmonitored(monkeypatch):
+    """Spares the simulator the four GEMMs that measure a fit's error."""
+    monkeypatch.setattr(CDTrainer, "error_monitor", lambda *arguments: lambda biases_alone=False: 0.0)
 
 
-@pytest.mark.usefixtures("unwatched")
+@pytest.mark.usefixtures("unmonitored")
 @pytest.mark.parametrize(
     ("profile", "precision", "kilobytes", "tiling"),
     [
-        ("large gpu", "single", 32, ("staged", 64)),
-        ("large gpu", "double", 48, ("staged", 64)),
-        ("large gpu", "double", 32, ("staged", 32)),  # the larger tile would leave the driver no local memory
-        ("small gpu", "single", 16, ("staged", 32)),
-        ("large cpu", "single", 32, ("panels", 120)),
-        ("large cpu", "double", 32, ("panels", 120)),
-        ("small cpu", "single", 32, ("panels", 120)),
+        ("large gpu", "single", 32, ("gpu", 64)),
+        ("large gpu", "double", 48, ("gpu", 64)),
+        ("large gpu", "double", 32, ("gpu", 32)),  # the larger tile would leave the driver no local memory
+        ("small gpu", "single", 16, ("gpu", 32)),
+        ("large cpu", "single", 32, ("cpu", 120)),
+        ("large cpu", "double", 32, ("cpu", 120)),
+        ("small cpu", "single", 32, ("cpu", 120)),
     ],
     indirect=["profile"],
 )
@@ -60,21 +60,21 @@ def test_updates(profile, precision, kilobytes, tiling, used, simulator):
     assert tilings(used) == {tiling}
 
 
-@pytest.mark.usefixtures("unwatched")
+@pytest.mark.usefixtures("unmonitored")
 @pytest.mark.parametrize("profile", ["small cpu"], indirect=True)
 @pytest.mark.parametrize("persistent", [False, True])
-def test_whole_steps_on_one_core_equal_their_launches(profile, persistent, used, monkeypatch):
+def test_fused_steps_equal_their_launches(profile, persistent, used, force):
     rules = {"batch_size": 3, "n_iter": 2, "momentum": 0.5, "decay": 0.1, "persistent": persistent}
     model, X = RBM(17, random_state=0, precision="single", **rules), bits(8, 5)
-    monkeypatch.setattr(training, "_MOST_STAGED_PASSES", 10)  # two batches at a time, and then a short one
+    force(RBMHeuristics, max_staged_passes=10)  # two batches at a time, and then a short one
     at_once = parameters(model.fit(X))
-    assert names(used) & {"rbm/steps", "rbm/learn"} == {"rbm/steps"}
-    monkeypatch.setattr(training, "_WORK_WORTH_A_CORE", 0)
+    assert names(used) & {"rbm/fused_steps", "rbm/update_weights"} == {"rbm/fused_steps"}
+    force(RBMHeuristics, fused_max_work_per_core=0)
     np.testing.assert_array_equal(parameters(model.fit(X)), at_once)
-    assert "rbm/learn" in names(used)
+    assert "rbm/update_weights" in names(used)
 
 
-@pytest.mark.usefixtures("unwatched")
+@pytest.mark.usefixtures("unmonitored")
 @BOTH_KINDS
 def test_visible_units_follow_the_rows(profile, precision):
     X, model = bits(3, 5), RBM(3, n_iter=0, random_state=0, precision=precision)
@@ -90,7 +90,7 @@ def test_visible_units_follow_the_rows(profile, precision):
 @pytest.mark.parametrize(
     ("profile", "n_visible"), [("large gpu", 40), ("small gpu", 40), ("small cpu", 260)], indirect=["profile"]
 )
-def test_a_product_of_several_small_tiles_and_stages(profile, n_visible):
+def test_a_gemm_of_several_small_tiles_and_stages(profile, n_visible):
     model, X = random_machine(n_visible, 17 + 16 * ("small" in profile), precision="single"), bits(2, n_visible)
     with force_profile(tensor_cores="", compute_units=100):
         assert_allclose(model.transform(X), expit(X @ model.components_.T + model.intercept_hidden_), atol=1e-5)
@@ -103,17 +103,17 @@ def test_a_tile_shared_by_very_few_work_items(profile):
         assert_allclose(model.transform(X), expit(X @ model.components_.T + model.intercept_hidden_), atol=1e-5)
 
 
-@pytest.mark.usefixtures("unwatched", "simulated_tensor_cores")
+@pytest.mark.usefixtures("unmonitored", "simulated_tensor_cores")
 @pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
 @pytest.mark.parametrize(("compute_units", "rows"), [(1, {64}), (1000, {16, 32})])
 @pytest.mark.parametrize("precision", ["single", "double"])
 def test_simulated_tensor_cores(profile, precision, compute_units, rows, used, simulator):
     with force_profile(compute_units=compute_units, local_memory=48 << 10):
         assert_plain_fit(*((bits(3, 5), 3) if simulator else (bits(150, 200), 70)), precision, batch_size=140)
-    assert tilings(used) >= {("tensor", size) for size in rows}
+    assert tilings(used) >= {("mma", size) for size in rows}
 
 
-@pytest.mark.usefixtures("unwatched", "simulated_tensor_cores")
+@pytest.mark.usefixtures("unmonitored", "simulated_tensor_cores")
 @pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
 def test_tiles_in_double_have_fewer_warps_if_all_then_run_at_once(profile, used):
     with force_profile(compute_units=1, local_memory=48 << 10):
@@ -130,14 +130,14 @@ def test_a_tensor_tile_that_would_fit_only_without_its_warps_is_refused(profile,
 
 
 @BOTH_KINDS
-@pytest.mark.usefixtures("unwatched")
+@pytest.mark.usefixtures("unmonitored")
 def test_chains_sparsity_and_a_short_batch(profile, precision):
     rules = {"persistent": True, "sparsity_target": 0.1, "sparsity_cost": 1, "learning_rate": 0.1}
     X, model = bits(3, 5), RBM(3, batch_size=2, n_iter=1, shuffle=False, random_state=0, precision=precision, **rules)
     assert_allclose(parameters(model.fit(X)), plain_fit(model, X), atol=TOLERANCE[precision])
 
 
-@pytest.mark.usefixtures("unwatched")
+@pytest.mark.usefixtures("unmonitored")
 @BOTH_KINDS
 def test_shuffling_given_uniforms_and_sparsity_on_the_input(profile, precision):
     X, settings = bits(3, 5), {"sparsity_target": 0.2, "sparsity_cost": 5, "sparsity": "input", "precision": precision}

@@ -1,8 +1,8 @@
-<%namespace name="product" file="/kernels_cl/rbm/product.mako"/>
-## One layer from the other: x = source weights + shift, and then the unit's activation or sample of x.
+<%namespace name="gemm" file="/kernels_cl/rbm/gemm.mako"/>
+## One layer from the other: the GEMM x = source weights + shift, with the unit's activation or sample as its epilogue.
 ## `target` gets factor times one of the two, and zeros in the rows from n_m to n_written. `samples`, `shift` and
 ## `uniforms` may be null. `state` has a row of each variable for each row; it is not read if `fresh`.
-## Each turn has a seed `seed_step` further.
+## Each launch's seed is `seed_step` beyond the last.
 <%def name="parameters()">\
     global const real *restrict source, global const real *restrict b, global real *restrict target,
     global real *restrict samples, uint first_source, uint first_target, uint n_slots, uint stride,
@@ -11,19 +11,19 @@
     global const real *parameters, global real *state, uint fresh\
 </%def>
 
-<%def name="work(visible)">\
-${product.choose_tile()}
+<%def name="compute(visible)">\
+${gemm.choose_tile()}
     first_${"target" if visible else "source"} += SLOT_ROW(n_slots, stride);
     global const real *a = source + (ulong)first_source * a_pitch;
     const uint b_pitch = ${"a_pitch" if visible else "n_n"}, depth = first_n < n_units ? a_pitch : 0;
-${product.multiply(True, visible)}
-<%product:each_vec end="n_written">
+${gemm.main_loop(True, visible)}
+<%gemm:epilogue end="n_written">
         vec value = 0;
         if (m < n_m) {
-            ${product.sum()}
+            ${gemm.sum()}
             Unit unit;
             load_parameters(&unit, parameters, n_n, n);
-            unit.seed = seed + TURN * seed_step;
+            unit.seed = seed + LAUNCH_INDEX * seed_step;
             unit.counter = first_row + m;
             unit.column = n;
             unit.given = uniforms ? &AT(uniforms, m, n, n_n) : 0;
@@ -46,5 +46,5 @@ ${product.multiply(True, visible)}
             value = factor * with_one(value, n_units, n);
         }
         AT(target, first_target + m, n, n_n) = value;
-</%product:each_vec>
+</%gemm:epilogue>
 </%def>

@@ -3,8 +3,8 @@
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
 // Replaces `other` by its errors, scale |other - layer| or else (other - layer)^2, and gives each row's mean error.
 // A work-group takes a row.
-KERNEL void compare(global const real *layer, global real *other, uint n_units, uint pitch, global const real *scale,
-                    uint squared, global real *means) {
+KERNEL void row_errors(global const real *layer, global real *other, uint n_units, uint pitch, global const real *scale,
+                       uint squared, global real *means) {
     local real sums[GROUP];
     const uint row = get_group_id(0);
     vec own = 0;

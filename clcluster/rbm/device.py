@@ -1,4 +1,4 @@
-"""A machine on one device, and the launches that training and use share."""
+"""A machine on one device, and the launches that training and inference share."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -16,11 +16,11 @@ from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block
 
 Launch = Callable[[int], object]
-"""Queues a kernel whose arguments are settled. It takes the number of the turn."""
+"""Queues a kernel whose arguments are fixed. It takes the launch's index: the number of the batch or Gibbs step."""
 
 
-class Product(NamedTuple):
-    """A pass over `n_tiles` tiles, whose kernel is not built until it is asked for."""
+class GemmPass(NamedTuple):
+    """A GEMM with its epilogue, over `n_tiles` tiles. The kernel is built only if it is launched."""
 
     kernel: Callable[[], Kernel]
     queue: cl.CommandQueue
@@ -32,19 +32,19 @@ class Product(NamedTuple):
         return partial(self.kernel().repeat, self.queue, self.n_tiles, self.arguments)
 
 
-class Turns(NamedTuple):
-    """What changes from turn to turn: the seed, and the slot that holds the visible layer."""
+class LaunchStride(NamedTuple):
+    """What a launch's index advances: the seed, and the slot that holds the batch. Slots are `slot_rows` apart."""
 
     seed_step: int = 0
     n_slots: int = 1
-    stride: int = 0
+    slot_rows: int = 0
 
 
-_ONCE = Turns()
+_NO_STRIDE = LaunchStride()
 
 
-class Batches(NamedTuple):
-    """Where staged rows go: from place `filled` on, among batches of `size` rows that begin at row `first`."""
+class BatchLayout(NamedTuple):
+    """Where staged rows go: from index `filled` on, among batches of `size` rows that begin at row `first`."""
 
     size: int
     first: int = 0
@@ -67,7 +67,7 @@ class DeviceLayer:
 
     @cached_property
     def _offset(self) -> cl.Buffer | None:
-        """What the device adds to results. The host adds a far offset, since they may be wider than the device's."""
+        """The offset, unless it is far: the host adds that, since the result's type may be wider than the device's."""
         return self.write("offset", self.layer.offset) if self.layer.offset.any() and not self.layer.is_far else None
 
     def matrix(self, name: str, n_rows: int) -> cl.Buffer:
@@ -89,23 +89,23 @@ class DeviceLayer:
         block: Block,
         rows: range,
         matrix: cl.Buffer,
-        batches: Batches,
+        batches: BatchLayout,
         order: cl.Buffer | None = None,
         flips: cl.Buffer | None = None,
     ) -> None:
-        """Copy these rows of the block, or the rows at these places of `order`, into `matrix`."""
+        """Copy these rows of the block, or the rows at these indices of `order`, into `matrix`."""
         kernel, profile = self.session.kernel("rbm/stage", self.dtype), self.session.profile
-        sharers, columns_per_group = (4, 64) if profile.gpu else (1, self.pitch)
-        groups = (ceil_div(sharers * len(rows), kernel.group_size), ceil_div(self.pitch, columns_per_group))
+        items_per_row, columns_per_group = (4, 64) if profile.gpu else (1, self.pitch)
+        groups = (ceil_div(items_per_row * len(rows), kernel.group_size), ceil_div(self.pitch, columns_per_group))
         source = (block.values, block.first_segment * SEGMENT + rows.start, order, len(rows))
         columns = (self.n_units, self.pitch, columns_per_group, self._shift, self.inverse_scale, flips)
-        places = (batches.filled, batches.size, row_multiple(profile), batches.first)
-        kernel(self.session.queue, groups, *source, *columns, *places, matrix)
+        target = (batches.filled, batches.size, row_multiple(profile), batches.first)
+        kernel(self.session.queue, groups, *source, *columns, *target, matrix)
 
     def load(self, block: Block, flips: cl.Buffer | None = None) -> cl.Buffer:
         """A matrix of all the block's rows."""
         matrix = self.matrix("rows", block.n_rows)
-        self.stage(block, range(block.n_rows), matrix, Batches(block.n_rows), flips=flips)
+        self.stage(block, range(block.n_rows), matrix, BatchLayout(block.n_rows), flips=flips)
         return matrix
 
     def download(self, matrix: cl.Buffer, out: Floats, scale: cl.Buffer | None = None) -> None:
@@ -117,26 +117,28 @@ class DeviceLayer:
         if self.layer.is_far:
             out += self.layer.offset
 
-    def compare(self, matrix: cl.Buffer, other: cl.Buffer, n_rows: int, *, squared: bool) -> Floats:
+    def row_errors(self, matrix: cl.Buffer, other: cl.Buffer, n_rows: int, *, squared: bool) -> Floats:
         """Each row's mean error. `other` is left with the error of each entry."""
         means = self.session.buffer("row errors", n_rows * self.dtype.itemsize)
-        kernel = self.session.kernel("rbm/compare", self.dtype)
+        kernel = self.session.kernel("rbm/row_errors", self.dtype)
         kernel(self.session.queue, n_rows, matrix, other, self.n_units, self.pitch, self.scale, squared, means)
         return self.session.read(means, n_rows, self.dtype)
 
 
-class Engine:
+class DeviceMachine:
+    """The weights and both layers, on one device."""
+
     def __init__(self, session: Session, dtype: np.dtype[np.floating], machine: Machine) -> None:
         self.session, self.dtype, self.machine = session, dtype, machine
         self.weights = session.write("weights", machine.packed(dtype))
         self.visible = DeviceLayer(session, dtype, machine.visible, "visible")
         self.hidden = DeviceLayer(session, dtype, machine.hidden, "hidden")
 
-    def product(self, name: str, tiling: Tiling, n_tiles: int, *arguments: Any, **values: Any) -> Product:
-        tensor_cores = self.session.profile.tensor_cores if tiling.method == "tensor" else ""
+    def gemm(self, name: str, tiling: Tiling, n_tiles: int, *arguments: Any, **values: Any) -> GemmPass:
+        tensor_cores = self.session.profile.tensor_cores if tiling.method == "mma" else ""
         values |= {"tiling": tiling, "tensor_cores": tensor_cores, "first_group_size": tiling.group_size}
         kernel = partial(self.session.kernel, name, self.dtype, **values)
-        return Product(kernel, self.session.queue, tiling, n_tiles, arguments)
+        return GemmPass(kernel, self.session.queue, tiling, n_tiles, arguments)
 
     def activation(
         self,
@@ -147,7 +149,7 @@ class Engine:
         *,
         first_source: int = 0,
         first_target: int = 0,
-        turns: Turns = _ONCE,
+        stride: LaunchStride = _NO_STRIDE,
         seed: int = 0,
         first_row: int = 0,
         sampled: bool = False,
@@ -157,7 +159,7 @@ class Engine:
         uniforms: cl.Buffer | None = None,
         fresh: bool = True,
         role: str = "",
-    ) -> Product:
+    ) -> GemmPass:
         """The pass that computes `layer` from the other: see kernels_cl/rbm/passes/activate.mako.
 
         Each `role` has a kernel object of its own, so passes that alternate need not set their arguments again.
@@ -167,12 +169,12 @@ class Engine:
         n_written = round_up(n_rows, row_multiple(self.session.profile))
         tiling = choose_tiling(self.session.profile, self.dtype, n_written, layer.pitch, update=False)
         arguments = (
-            *(source, self.weights, target, samples, first_source, first_target, turns.n_slots, turns.stride),
-            *(other.pitch, layer.pitch, layer.n_units, n_rows, n_written, seed, turns.seed_step, first_row),
+            *(source, self.weights, target, samples, first_source, first_target, stride.n_slots, stride.slot_rows),
+            *(other.pitch, layer.pitch, layer.n_units, n_rows, n_written, seed, stride.seed_step, first_row),
             *(sampled, factor, shift, uniforms, layer.parameters, layer.state(n_rows), fresh),
         )
         values = {"unit": layer.layer.code, "visible": visible, "role": role}
-        return self.product("rbm/activate", tiling, tiling.n_tiles(n_written, layer.pitch), *arguments, **values)
+        return self.gemm("rbm/activate", tiling, tiling.n_tiles(n_written, layer.pitch), *arguments, **values)
 
     def mean(self, layer: DeviceLayer, source: cl.Buffer, n_rows: int) -> cl.Buffer:
         """The activations of `layer`."""

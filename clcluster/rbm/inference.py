@@ -1,4 +1,4 @@
-"""What a fitted machine does with rows. Each task takes a shard, and fills in its rows of `out`."""
+"""Inference with a fitted machine. Each task takes a shard, and fills in that shard's rows of `out`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clcluster.core.types import Floats
 from clcluster.core.validation import naming
-from clcluster.rbm.engine import DeviceLayer, Engine, Turns
+from clcluster.rbm.device import DeviceLayer, DeviceMachine, LaunchStride
 from clcluster.rbm.machine import Layer, Machine
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.totals import Totals
@@ -18,110 +18,110 @@ from clcluster.shards import Block, CheckedTable, Shard
 from clcluster.shards.blocks import load_block
 
 
-def _segments(engine: Engine) -> int:
+def _segments(model: DeviceMachine) -> int:
     """How many segments of rows one pass may take."""
-    visible, hidden = engine.visible.pitch, engine.hidden.pitch
-    n_matrices = 1 + max(len(engine.machine.visible.unit.state), len(engine.machine.hidden.unit.state))
-    scratch = n_matrices * (visible + hidden) * engine.dtype.itemsize
-    return engine.session.profile.segments_per_launch(visible * hidden, scratch)
+    visible, hidden = model.visible.pitch, model.hidden.pitch
+    n_matrices = 1 + max(len(model.machine.visible.unit.state), len(model.machine.hidden.unit.state))
+    scratch = n_matrices * (visible + hidden) * model.dtype.itemsize
+    return model.session.profile.segments_per_launch(visible * hidden, scratch)
 
 
-def _chunks(shard: Shard, machine: Machine) -> Iterator[tuple[Engine, Block]]:
-    engine = Engine(shard.session, shard.dtype, machine)
-    for chunk in shard.chunks(_segments(engine)):
-        yield engine, chunk
+def _chunks(shard: Shard, machine: Machine) -> Iterator[tuple[DeviceMachine, Block]]:
+    model = DeviceMachine(shard.session, shard.dtype, machine)
+    for chunk in shard.chunks(_segments(model)):
+        yield model, chunk
 
 
 def fill_hidden(shard: Shard, machine: Machine, out: Floats) -> None:
-    for engine, chunk in _chunks(shard, machine):
-        engine.hidden.download(engine.mean(engine.hidden, engine.visible.load(chunk), chunk.n_rows), out[chunk.rows])
+    for model, chunk in _chunks(shard, machine):
+        model.hidden.download(model.mean(model.hidden, model.visible.load(chunk), chunk.n_rows), out[chunk.rows])
 
 
 def fill_visible(shard: Shard, machine: Machine, out: Floats) -> None:
-    for engine, chunk in _chunks(shard, machine):
-        engine.visible.download(engine.mean(engine.visible, engine.hidden.load(chunk), chunk.n_rows), out[chunk.rows])
+    for model, chunk in _chunks(shard, machine):
+        model.visible.download(model.mean(model.visible, model.hidden.load(chunk), chunk.n_rows), out[chunk.rows])
 
 
 @dataclass(frozen=True)
-class Relaxation:
-    """Steps that move entries a share `rate` of the way to their reconstruction."""
+class DampedSteps:
+    """Steps of x += step_size (reconstruction(x) - x)."""
 
     n_steps: int
-    rate: float
+    step_size: float
     starts: Floats | None = None
     """If given, only NaN entries move, from their column's value here."""
     raise_only: bool = False
 
 
-def fill_relaxed(shard: Shard, machine: Machine, steps: Relaxation, out: Floats) -> None:
+def fill_reconstruction(shard: Shard, machine: Machine, steps: DampedSteps, out: Floats) -> None:
     session, queue = shard.session, shard.session.queue
-    for engine, chunk in _chunks(shard, machine):
-        visible, n_rows, moving = engine.visible, chunk.n_rows, None
+    for model, chunk in _chunks(shard, machine):
+        visible, n_rows, moving = model.visible, chunk.n_rows, None
         rows = visible.load(chunk)
-        if steps.starts is None and steps.n_steps == steps.rate == 1:
-            visible.download(engine.reconstruction(rows, n_rows), out[chunk.rows])
+        if steps.starts is None and steps.n_steps == steps.step_size == 1:
+            visible.download(model.reconstruction(rows, n_rows), out[chunk.rows])
             continue
-        relax = session.kernel("rbm/relax", shard.dtype)
+        step = session.kernel("rbm/damped_step", shard.dtype)
         if steps.starts is not None:
             moving = visible.matrix("moving", n_rows)
             starts = visible.write("starts", (steps.starts - visible.layer.offset) / visible.layer.scale)
-            relax(queue, n_rows, rows, None, moving, visible.pitch, 0, False, starts)
+            step(queue, n_rows, rows, None, moving, visible.pitch, 0, False, starts)
         for _ in range(steps.n_steps):
-            reconstruction = engine.reconstruction(rows, n_rows)
-            relax(queue, n_rows, rows, reconstruction, moving, visible.pitch, steps.rate, steps.raise_only, None)
+            reconstruction = model.reconstruction(rows, n_rows)
+            step(queue, n_rows, rows, reconstruction, moving, visible.pitch, steps.step_size, steps.raise_only, None)
             session.throttle()
         visible.download(rows, out[chunk.rows])
 
 
 def fill_gibbs(shard: Shard, machine: Machine, n_steps: int, seed: int, out: Floats) -> None:
-    for engine, chunk in _chunks(shard, machine):
-        rows = engine.visible.load(chunk)
-        _run_chains(engine, rows, range(chunk.first_row, chunk.rows.stop), n_steps, seed)
-        engine.visible.download(rows, out[chunk.rows])
+    for model, chunk in _chunks(shard, machine):
+        rows = model.visible.load(chunk)
+        _run_chains(model, rows, range(chunk.first_row, chunk.rows.stop), n_steps, seed)
+        model.visible.download(rows, out[chunk.rows])
 
 
 def fill_samples(
     session: Session, dtype: np.dtype[np.floating], machine: Machine, n_steps: int, seed: int, out: Floats
 ) -> None:
     """Each chain starts from a sample of the visible units, given hidden values of 0."""
-    engine = Engine(session, dtype, machine)
-    step = min(_segments(engine) * SEGMENT, len(out))
-    resting = engine.hidden.write("resting", np.broadcast_to(0.0, (step, machine.hidden.n_units)))
+    model = DeviceMachine(session, dtype, machine)
+    step = min(_segments(model) * SEGMENT, len(out))
+    resting = model.hidden.write("resting", np.broadcast_to(0.0, (step, machine.hidden.n_units)))
     for first in range(0, len(out), step):
         chains = range(first, min(first + step, len(out)))
-        rows = engine.visible.matrix("rows", len(chains))
+        rows = model.visible.matrix("rows", len(chains))
         options: dict[str, Any] = {"sampled": True, "seed": seed - 1, "first_row": first}
-        engine.activation(engine.visible, resting, rows, len(chains), **options).launch()(0)
-        _run_chains(engine, rows, chains, n_steps, seed)
-        engine.visible.download(rows, out[first : chains.stop])
+        model.activation(model.visible, resting, rows, len(chains), **options).launch()(0)
+        _run_chains(model, rows, chains, n_steps, seed)
+        model.visible.download(rows, out[first : chains.stop])
 
 
-def _run_chains(engine: Engine, rows: cl.Buffer, chains: range, n_steps: int, seed: int) -> None:
-    hidden = engine.hidden.matrix("samples", len(chains))
-    options: dict[str, Any] = {"sampled": True, "first_row": chains.start, "turns": Turns(seed_step=2)}
+def _run_chains(model: DeviceMachine, rows: cl.Buffer, chains: range, n_steps: int, seed: int) -> None:
+    hidden = model.hidden.matrix("samples", len(chains))
+    options: dict[str, Any] = {"sampled": True, "first_row": chains.start, "stride": LaunchStride(seed_step=2)}
     for step in range(n_steps):
         if step < 2:  # units start from rest, and from then on keep their state
             options["fresh"] = not step
-            up = engine.activation(engine.hidden, rows, hidden, len(chains), seed=seed, **options).launch()
-            down = engine.activation(engine.visible, hidden, rows, len(chains), seed=seed + 1, **options).launch()
+            up = model.activation(model.hidden, rows, hidden, len(chains), seed=seed, **options).launch()
+            down = model.activation(model.visible, hidden, rows, len(chains), seed=seed + 1, **options).launch()
         up(step)
         down(step)
-        engine.session.throttle()
+        model.session.throttle()
 
 
 def fill_free_energy(shard: Shard, machine: Machine, flips: NDArray[np.uint32] | None, out: Floats) -> None:
     """With `flips`, of the rows in which that column's x has become 1 - x."""
     session, dtype = shard.session, shard.dtype
     hidden = DeviceLayer(session, dtype, machine.hidden, "summed")
-    # Linear units hand on the inputs that the hidden layer's part is a function of.
+    # The hidden layer's term is a function of its inputs, which linear units pass on unchanged.
     inputs = Layer("linear", hidden.n_units)
     linear = replace(machine, hidden=inputs, hidden_biases=machine.hidden_biases / machine.hidden.scale)
-    for engine, chunk in _chunks(shard, linear):
-        rows = engine.visible.load(chunk, flips=None if flips is None else session.write("flips", flips[chunk.rows]))
+    for model, chunk in _chunks(shard, linear):
+        rows = model.visible.load(chunk, flips=None if flips is None else session.write("flips", flips[chunk.rows]))
         energies = session.buffer("energies", chunk.n_rows * dtype.itemsize)
         for layer, matrix, biases in (
-            (engine.visible, rows, machine.visible_biases),
-            (hidden, engine.mean(engine.hidden, rows, chunk.n_rows), machine.hidden_biases),
+            (model.visible, rows, machine.visible_biases),
+            (hidden, model.mean(model.hidden, rows, chunk.n_rows), machine.hidden_biases),
         ):
             kernel = session.kernel("rbm/energy_of_rows", dtype, unit=layer.layer.code)
             columns = (layer.n_units, layer.pitch, layer.write("biases", biases / layer.layer.scale), layer.parameters)
@@ -132,15 +132,15 @@ def fill_free_energy(shard: Shard, machine: Machine, flips: NDArray[np.uint32] |
 def sum_errors(shard: Shard, machine: Machine, given: CheckedTable | None, out: Floats) -> NDArray[np.float64]:
     """Fills in each row's mean absolute error, and returns each column's total. `given` is the reconstruction."""
     totals = Totals(shard.session, shard.dtype, machine.visible.pitch)
-    for engine, chunk in _chunks(shard, machine):
-        visible, rows = engine.visible, engine.visible.load(chunk)
+    for model, chunk in _chunks(shard, machine):
+        visible, rows = model.visible, model.visible.load(chunk)
         if given is None:
-            other = engine.reconstruction(rows, chunk.n_rows)
+            other = model.reconstruction(rows, chunk.n_rows)
         else:
             with naming("reconstruction"):
                 block = load_block(shard.session, "given", given, range(chunk.first_row, chunk.rows.stop), shard.dtype)
             other = DeviceLayer(shard.session, shard.dtype, visible.layer.about(given.origin), "given").load(block)
-        out[chunk.rows] = visible.compare(rows, other, chunk.n_rows, squared=False)
+        out[chunk.rows] = visible.row_errors(rows, other, chunk.n_rows, squared=False)
         totals.add(other, chunk.n_rows, visible.pitch)
     return totals.read()[: machine.visible.n_units]
 
@@ -148,7 +148,6 @@ def sum_errors(shard: Shard, machine: Machine, given: CheckedTable | None, out: 
 def fill_scaled(shard: Shard, factors: Floats, out: Floats) -> None:
     layer = DeviceLayer(shard.session, shard.dtype, Layer("linear", shard.n_features), "scaled")
     scale = layer.write("factors", factors)
-    for chunk in shard.chunks(
-        shard.session.profile.segments_per_launch(layer.pitch, layer.pitch * shard.dtype.itemsize)
-    ):
+    n_segments = shard.session.profile.segments_per_launch(layer.pitch, layer.pitch * shard.dtype.itemsize)
+    for chunk in shard.chunks(n_segments):
         layer.download(layer.load(chunk), out[chunk.rows], scale)

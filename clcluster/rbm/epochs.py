@@ -1,4 +1,4 @@
-"""The course of one call's training: its epochs, whether they diverged, and a lower rate if they did."""
+"""The loop over epochs: it monitors the reconstruction error, detects divergence, and backs off the rate."""
 
 import math
 from collections.abc import Callable
@@ -9,31 +9,23 @@ import numpy as np
 
 from clcluster.core.progress import progress_bar
 from clcluster.core.types import Floats
-from clcluster.rbm.engine import Engine
+from clcluster.rbm.contrastive_divergence import MONITORED_ROWS, CDTrainer, Schedule, TrainingState, UpdateRule
+from clcluster.rbm.device import DeviceMachine
 from clcluster.rbm.machine import Layer, Machine
-from clcluster.rbm.training import WATCHED_ROWS, Rule, State, Trainer
 from clcluster.shards import Shards
 
-_RISE, _SLACK = 2, 0.05  # noisy updates, and persistent chains, can raise the error of a sound machine this much
+_RISE, _SLACK = 2, 0.05  # noisy updates and persistent chains can raise a sound error e to _RISE e + _SLACK
 _STEADY = 1.01  # an error that has grown by no more than this factor has not grown
 _SATURATED = 0.1  # features that keep under this share of their range at the start count as constant
-_LOWERING = 4  # what the automatic rate is divided by after each divergence
-_MOST_LOWERINGS = 25  # by then, the rate has fallen by as much as double precision resolves
+_BACKOFF = 4  # what the automatic rate is divided by after each divergence
+_MAX_BACKOFFS = 25  # by then, the rate has fallen by as much as double precision resolves
 
 
-class Schedule(NamedTuple):
-    batch_size: int
-    n_epochs: int = 1
-    shuffle: bool = False
-    verbose: bool = False
-    uniforms: Floats | None = None
-
-
-class Outcome(NamedTuple):
-    """Mean squared reconstruction errors of the watched rows."""
+class ErrorSummary(NamedTuple):
+    """Mean squared reconstruction errors of the monitored rows, and what they say about divergence."""
 
     untrained: float
-    """That of a machine which has learnt nothing."""
+    """The error of a machine that has learnt nothing."""
     before: float
     after: float
     """Infinite if a weight has overflowed."""
@@ -54,49 +46,51 @@ class Outcome(NamedTuple):
         return self._exceeds(self.untrained)
 
     def _exceeds(self, limit: float) -> bool:
-        """An update is not to blame if the error of its rows was as high before it."""
+        """An update has not diverged if the error of its rows was as high before it."""
         return self.overflowed or self.after > max(limit, _STEADY * self.before)
 
 
-class Run(NamedTuple):
+class TrainingRun(NamedTuple):
     """Training at one rate."""
 
     rate: float
-    end: State
+    end: TrainingState
     errors: list[float]
     """After each epoch."""
-    outcome: Outcome
+    summary: ErrorSummary
 
-    def complaint(self) -> str:
+    def divergence_message(self) -> str:
         """How the run diverged, and the remedy."""
-        outcome, visible = self.outcome, self.end.machine.visible
-        first = min(outcome.untrained, outcome.before)
-        rise = f"the mean squared reconstruction error rose from {first:.3g} to {outcome.after:.3g}"
-        if outcome.saturated:
+        summary, visible = self.summary, self.end.machine.visible
+        first = min(summary.untrained, summary.before)
+        rise = f"the mean squared reconstruction error rose from {first:.3g} to {summary.after:.3g}"
+        if summary.saturated:
             rise += ", and the features became constant"
         remedy = f"Lower learning_rate, which is {self.rate:g}"
         if not visible.unit.bounded and not visible.offset.any():
             remedy += "; and standardise the columns, or give their deviations as clcluster.units.Gaussian(sigma)"
-        return f"Training diverged: {'the weights overflowed' if outcome.overflowed else rise}. {remedy}."
+        return f"Training diverged: {'the weights overflowed' if summary.overflowed else rise}. {remedy}."
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingLoop:
+    """One call of `fit` or `partial_fit`, which may train several times from the same start."""
+
     shards: Shards
     schedule: Schedule
-    rule: Rule
+    rule: UpdateRule
     history: Floats
     """The errors of earlier calls."""
     standardised: bool = False
     """Whether the visible units have the columns' own means and deviations."""
 
-    def run(self, start: State, rate: float, seed: int) -> Run:
+    def run(self, start: TrainingState, rate: float, seed: int) -> TrainingRun:
         """Train from `start`. It stops early at an error that is not finite."""
         schedule, visible, n_rows = self.schedule, start.machine.visible, self.shards.table.n_rows
-        trainer = Trainer(self.shards, start, self.rule, rate, schedule.batch_size, seed, schedule.uniforms)
-        spaced = np.linspace(0, n_rows - 1, min(n_rows, WATCHED_ROWS)).astype(np.intp)
+        trainer = CDTrainer(self.shards, start, self.rule, schedule, rate, seed)
+        spaced = np.linspace(0, n_rows - 1, min(n_rows, MONITORED_ROWS)).astype(np.intp)
         rows = (self.shards.take(spaced) - visible.shift) / visible.scale
-        measure = trainer.watch(rows)
+        measure = trainer.error_monitor(rows)
         errors = [measure()]
         untrained = self._untrained_error(visible, rows, measure) if len(self.history) else errors[0]
         with progress_bar(schedule.verbose) as report:
@@ -108,31 +102,32 @@ class Course:
                 if not math.isfinite(errors[-1]):
                     break
         end = trainer.state()
-        if self.standardised:  # that of all rows is 1, though a few that are not watched may hold most of it
+        if self.standardised:  # the error of all rows is then 1, though unmonitored outliers may hold most of it
             untrained = max(untrained, 1)
-        outcome = Outcome(untrained, errors[0], errors[-1] if end.is_finite() else math.inf)
-        if outcome.worsened and not outcome.diverged:
+        summary = ErrorSummary(untrained, errors[0], errors[-1] if end.is_finite() else math.inf)
+        if summary.worsened and not summary.diverged:
             spreads = [self._spread(state.machine, rows) for state in (start, end)]
-            outcome = outcome._replace(saturated=spreads[1] < _SATURATED * spreads[0])
-        return Run(rate, end, errors[1:], outcome)
+            summary = summary._replace(saturated=spreads[1] < _SATURATED * spreads[0])
+        return TrainingRun(rate, end, errors[1:], summary)
 
-    def run_lowering(self, start: State, rate: float, n_earlier: int, seed: int) -> tuple[Run, int]:
-        """Train from `start` at ever lower rates, until one serves. Returns that run, and how often `rate` was lowered.
+    def run_with_backoff(self, start: TrainingState, rate: float, n_earlier: int, seed: int) -> tuple[TrainingRun, int]:
+        """Train at ever lower rates until one is stable. Returns that run, and how often `rate` was lowered.
 
         Earlier calls have lowered it `n_earlier` times already.
         """
 
-        def lowered(n_more: int) -> Run:
-            return self.run(start.slowed(_LOWERING**-n_more), rate / _LOWERING ** (n_earlier + n_more), seed)
+        def lowered(n_more: int) -> TrainingRun:
+            slowed = start.with_velocity_scaled(_BACKOFF**-n_more)
+            return self.run(slowed, rate / _BACKOFF ** (n_earlier + n_more), seed)
 
-        for n_more in range(_MOST_LOWERINGS + 1):
+        for n_more in range(_MAX_BACKOFFS + 1):
             run = lowered(n_more)
-            if not n_more and not run.outcome.diverged:
+            if not n_more and not run.summary.diverged:
                 return run, n_earlier
-            if n_more and not run.outcome.worsened:
-                # The first rate that serves may be barely stable, and its error then swings far above the next one's.
+            if n_more and not run.summary.worsened:
+                # The first stable rate may be only just so, and its error then swings far above the next one's.
                 steadier = lowered(n_more + 1)
-                if _RISE * steadier.outcome.after < run.outcome.after:
+                if _RISE * steadier.summary.after < run.summary.after:
                     return steadier, n_earlier + n_more + 1
                 return run, n_earlier + n_more
         raise ValueError(
@@ -143,9 +138,9 @@ class Course:
     def _spread(self, machine: Machine, rows: Floats) -> float:
         """The widest range of any feature over these rows."""
         assert self.shards.only_shard is not None
-        engine = Engine(self.shards.only_shard.session, self.shards.dtype, machine)
-        features = engine.mean(engine.hidden, engine.visible.write("watched", rows), len(rows))
-        return float(np.ptp(engine.hidden.read(features, len(rows)), axis=0).max())
+        model = DeviceMachine(self.shards.only_shard.session, self.shards.dtype, machine)
+        features = model.mean(model.hidden, model.visible.write("monitored", rows), len(rows))
+        return float(np.ptp(model.hidden.read(features, len(rows)), axis=0).max())
 
     def _untrained_error(self, visible: Layer, rows: Floats, measure: Callable[..., float]) -> float:
         """For a later batch, whose rows may be far harder than the first's: the error of the visible biases alone.

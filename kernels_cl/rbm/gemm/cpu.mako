@@ -1,10 +1,10 @@
-## The product on a CPU. A panel of b is copied to where the first cache keeps it, and blocks of rows of a pass by it,
-## each with its sums in registers.
+## The GEMM on a CPU. A panel of b is packed to fit the L1 cache, and a micro-kernel multiplies blocks of rows of a by
+## it, with the sums in registers.
 <%page args="a_along_k, b_along_k"/>\
 <%
     rows, vectors = range(tiling.block_rows), range(tiling.columns // width)
 %>\
-#define COPIES 1
+#define N_PARTIALS 1
 #define VECTORS ${len(vectors)}
 #define DEPTH ${tiling.depth}
     TILE_SPACE vec sums[TILE_M * VECTORS], panel[DEPTH * VECTORS];

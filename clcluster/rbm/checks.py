@@ -1,18 +1,39 @@
-"""What a machine needs of the host, of a device and of a precision."""
+"""Checks of an RBM's rows, of the memory that training needs, and of its results."""
+
+from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import validate_data
 
 from clcluster.core.memory import require_memory
 from clcluster.core.types import Floats
+from clcluster.rbm.contrastive_divergence import UpdateRule
 from clcluster.rbm.machine import Layer
-from clcluster.rbm.training import Rule
+from clcluster.shards import CheckedTable, check_table
+from clcluster.shards.arguments import check_numbers
 from clcluster.shards.capacity import RequiredBuffer
+from clcluster.shards.deferred import SparseRows
+from clcluster.shards.table import check_width
 
-_MOST_SHUFFLED_ROWS = (1 << 32) - 1
+_MAX_SHUFFLED_ROWS = (1 << 32) - 1
 _BYTES_PER_STEP = 2000  # the arguments of a Gibbs step's two launches, which are set once
 
 
-def training_needs(n_visible: int, n_hidden: int, rule: Rule, n_batch_rows: int, n_chains: int) -> list[RequiredBuffer]:
+def check_rows(estimator: Any, X: Any, *, fitted: bool, allow_nan: bool = False) -> CheckedTable:
+    """As `check_table`, but for sparse matrices too. The estimator may be None, if not `fitted`."""
+    if not sparse.issparse(X):
+        return check_table(estimator, X, fitted=fitted, allow_nan=allow_nan)
+    matrix = check_numbers(X, "X", accept_sparse="csr", ensure_all_finite=False, estimator=estimator)
+    check_width(matrix.shape[1])
+    if fitted:
+        validate_data(estimator, matrix, reset=False, skip_check_array=True)
+    return CheckedTable(SparseRows(matrix), allow_nan=allow_nan)
+
+
+def training_buffers(
+    n_visible: int, n_hidden: int, rule: UpdateRule, n_batch_rows: int, n_chains: int
+) -> list[RequiredBuffer]:
     """The buffers of a fit. Refuses one that is too large for the host."""
     visible, hidden = Layer("binary", n_visible), Layer("binary", n_hidden)  # any type of unit has the same sizes
     weights = f"The weights of {visible.n_units:,} x {hidden.n_units:,} units", "Use fewer features or components."
@@ -28,8 +49,8 @@ def training_needs(n_visible: int, n_hidden: int, rule: Rule, n_batch_rows: int,
 
 
 def check_shuffling(n_rows: int) -> None:
-    if n_rows > _MOST_SHUFFLED_ROWS:
-        raise ValueError(f"At most {_MOST_SHUFFLED_ROWS:,} rows can be shuffled, not {n_rows:,}. Use shuffle=False.")
+    if n_rows > _MAX_SHUFFLED_ROWS:
+        raise ValueError(f"At most {_MAX_SHUFFLED_ROWS:,} rows can be shuffled, not {n_rows:,}. Use shuffle=False.")
 
 
 def check_finite(result: Floats) -> Floats:
