@@ -10,7 +10,8 @@ from mako.template import Template
 from numpy.typing import ArrayLike, NDArray
 
 from clcluster import units
-from clcluster.core.types import Floats, Precision
+from clcluster.core.choices import Precision
+from clcluster.core.types import Floats
 from clcluster.runtime.profile import round_up
 from clcluster.shards.magnitudes import LARGEST_VALUE
 from clcluster.shards.origin import Frame
