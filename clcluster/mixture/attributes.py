@@ -34,9 +34,8 @@ def fitted_model(mixture: "GaussianMixture", shards: Shards) -> Model:
     """The model, in the coordinates that the shards' rows have."""
     weights, means, factors = fitted_parameters(mixture, "precisions_cholesky_")
     model = Model(weights, centres_of(mixture, shards.table, means), triangular_roots(factors))
-    check_representable(
-        shards.dtype, {"weights_": weights, "means_": model.means, "precisions_cholesky_": model.factors}
-    )
+    arrays = {"weights_": weights, "means_": model.means, "precisions_cholesky_": model.factors}
+    check_representable(shards.dtype, arrays)
     return model
 
 

@@ -26,12 +26,9 @@ def m_step_fits_device(shard: Shard, model: Model) -> bool:
     profile, n = shard.session.profile, shard.n_features
     if not (profile.fp64 and MixtureHeuristics.current().device_m_step):
         return False
-    scratch_bytes = 8 * len(model.weights) * _scratch_size(n)
-    return (
-        not model.full
-        or _fits_locally(profile, n)
-        or scratch_bytes <= min(profile.max_allocation, profile.memory // 32)
-    )
+    if not model.full or _fits_locally(profile, n):
+        return True
+    return 8 * len(model.weights) * _scratch_size(n) <= min(profile.max_allocation, profile.memory // 32)
 
 
 def _fits_locally(profile: Profile, n: int) -> bool:
@@ -97,9 +94,8 @@ class _DeviceMStep:
         *slots, order = (session.write(name, values.astype(np.uint32, copy=False)) for name, values in indices.items())
         pooled = session.buffer("pooled", 8 * n * n if tied else 8)
         self._scratch = (session.buffer("work", 8 * n_components * _scratch_size(n) if large else 8), _scratch_size(n))
-        overall = (
-            [session.write(f"total {name}", array) for name, array in vars(total).items()] if total else [None] * 2
-        )
+        arrays = vars(total) if total else {}
+        overall = [session.write(f"total {name}", values) for name, values in arrays.items()] or [None] * 2
         difference = (scatter.centres, *overall, ratio := max_variance_ratio(dtype))
         self._tied_arguments = (sweep.totals.buffer, *slots, n_components, n, m_step.ridge, *difference, pooled)
         self._arguments = (

@@ -63,10 +63,11 @@ class DeviceModel:
         tensor_cores = bool(model.full and profile.gpu and profile.tensor_cores)
         fp16 = tensor_cores and single and heuristics.fp16_min_features <= n <= heuristics.fp16_max_features
         scaling = _fp16_scaling(model) if fp16 else None
-        tensor = tensor_cores and n >= heuristics.tensor_e_step_min_features[not single]
-        kind: PackKind = (
-            "plain" if scaling is not None else "tensor" if tensor else "full" if model.full else "diagonal"
-        )
+        kind: PackKind = "full" if model.full else "diagonal"
+        if scaling is not None:
+            kind = "plain"
+        elif tensor_cores and n >= heuristics.tensor_e_step_min_features[dtype.itemsize == 8]:
+            kind = "tensor"
         layout = pack_layout(profile, dtype.itemsize, n, kind)
         packs = layout.pack(model, dtype)
         on_device = None if scaling is None else session.write("fp16 scaling", scaling.astype(dtype))

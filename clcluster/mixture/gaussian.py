@@ -238,11 +238,10 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         if not isinstance(n_samples, Real) or n_samples < 1 or n_samples % 1:
             raise ValueError(f"Invalid value for 'n_samples': {n_samples!r}. It must be a whole number, at least 1.")
         weights, means, covariances = fitted_parameters(self, "covariances_")
-        require_memory(
-            8 * int(n_samples) * (means.shape[1] + 1), f"{int(n_samples):,} samples", "Draw fewer at a time."
-        )
+        n_samples = int(n_samples)
+        require_memory(8 * n_samples * (means.shape[1] + 1), f"{n_samples:,} samples", "Draw fewer at a time.")
         rng = generator(self.random_state)
-        counts = rng.multinomial(int(n_samples), weights / weights.sum())
+        counts = rng.multinomial(n_samples, weights / weights.sum())
         with open_sessions(self.device) as sessions:
             table = CheckedTable(np.asarray(self.means_))
             table, dtype = choose_frame(table, self.precision, frame_of(self), sessions[:1], means.__getitem__)

@@ -36,9 +36,8 @@ def _from_kmeans_plus_plus(em: EM, n_components: int, rng: np.random.Generator) 
 
 def _from_random_rows(em: EM, n_components: int, rng: np.random.Generator) -> Model:
     table = em.shards.table
-    return _at_points(
-        em, em.shards.take(rng.choice(table.n_rows, n_components, replace=False, p=table.probabilities()))
-    )
+    rows = rng.choice(table.n_rows, n_components, replace=False, p=table.probabilities())
+    return _at_points(em, em.shards.take(rows))
 
 
 def _from_spaced_rows(em: EM, n_components: int, rng: np.random.Generator) -> Model:

@@ -25,10 +25,9 @@ class Scatter:
         self._heuristics = limits = MixtureHeuristics.current()
         profile, n, itemsize = shard.session.profile, shard.n_features, shard.dtype.itemsize
         self.centres = shard.session.write("centres", centres)
-        tensor = (
-            profile.gpu and profile.tensor_cores and full and n >= limits.tensor_scatter_min_features[itemsize == 8]
-        )
-        self.layout = tile_layout(profile, itemsize, n, full, bool(tensor))
+        large = full and n >= limits.tensor_scatter_min_features[itemsize == 8]
+        tensor = bool(large and profile.gpu and profile.tensor_cores)
+        self.layout = tile_layout(profile, itemsize, n, full, tensor)
         self.size = self.layout.size * len(centres)
         if tensor:
             self._launch = self._on_tensor_cores

@@ -39,11 +39,8 @@ def max_variance_ratio(dtype: np.dtype[np.floating]) -> int:
 def difference_suits(shard: Shard, m_step: MStep, model: Model, variances: Floats) -> bool:
     """Whether it saves time, and `model` is well within the limits. The kernels check them in each iteration."""
     (k, n), heuristics, ratio = model.means.shape, MixtureHeuristics.current(), max_variance_ratio(shard.dtype)
-    if (
-        m_step.form is not FORMS["tied"]
-        or k < heuristics.difference_min_components
-        or n < heuristics.difference_min_features
-    ):
+    wide = k >= heuristics.difference_min_components and n >= heuristics.difference_min_features
+    if m_step.form is not FORMS["tied"] or not wide:
         return False
     if shard.n_rows * k * n * n < heuristics.difference_min_launches * shard.session.profile.work_per_launch:
         return False

@@ -10,7 +10,7 @@
     for slot, (left, right) in cov_tile.products.items():
         key = left // 8 if cov_tile.shape == "diagonal" else (left // 3, right // 4)
         blocks.setdefault(key, []).append((slot, left, right))
-    # Blocks that follow one another along their rows resp a loop, which is much quicker to build.
+    # Blocks that follow one another along their rows share a loop, which is much quicker to build.
     strips = []
     for block in blocks.values():
         if strips and block == [(slot + 4 * strips[-1][1], left, right + 4 * strips[-1][1]) for slot, left, right in strips[-1][0]]:

@@ -6,7 +6,7 @@
 <%
     slab = min(slab_size, group_size)
     n_lanes = group_size // slab
-    pitch = (-(-cov_tile.n_columns // 4) | 1) * 4  # an odd tile_index of real4s spreads rows over the memory banks
+    pitch = (-(-cov_tile.n_columns // 4) | 1) * 4  # an odd number of real4s spreads rows over the memory banks
     staged = group_size
     while (staged * pitch + slab * (staged + 1)) * real_bytes > local_memory - 1024:
         staged //= 2
