@@ -1,30 +1,37 @@
 """Every example in the README and the manual runs as it stands.
 
-A page's blocks run in order, in a folder of their own that holds the files that examples may name. A block or a
-command of no known kind fails.
+A page's blocks run in order, in a folder of their own that holds the files that examples may name. A tutorial's
+folder is empty, as its reader's is. A block or a command of no known kind fails.
 """
 
 import re
+import runpy
 import shlex
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from sklearn.datasets import load_digits
+from sklearn.metrics import adjusted_rand_score
 
-import clcluster
 from clcluster.cli import main
 from tests.cli.samples import SPILLOVER, cells, save_csv, save_fcs
 from tests.processes import ROOT, anywhere
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
+PUBLIC_MODULES = ["clcluster", *(f"clcluster.{name}" for name in ("io", "plot", "rbm", "units", "workflow"))]
 NOT_CODE = ("text", "csv", "json")  # what a file or the terminal shows
 CANNOT_RUN = {
     r"(pip|sudo apt-get) install ": "installs packages or drivers; tests/install installs this one",
     r"scripts/(test|demo)\b": "sets up an environment; .ci/run runs it",
+    r"mkdocs (build|serve)\b": "needs the docs extra; .ci/run builds the site",
     r"python -m benchmarks\b(?!.*--help)": "measures for minutes, mostly on a GPU",
 }
 IN_A_SHELL = r"(.*\| )?clcluster |python -m (clcluster|benchmarks)\b"
@@ -36,7 +43,12 @@ def blocks(text):
     return [(t.map[0] + 1, t.info.strip(), t.content) for t in tokens if t.type in ("fence", "code_block")]
 
 
+def pictures_of(page):
+    return re.findall(r"!\[.*\]\(.*/(.*)\)", page.read_text("utf-8"))
+
+
 def run_examples(text, name):
+    """Returns the variables that the Python blocks leave."""
     names = {"__name__": "__main__"}
     for line, language, code in blocks(text):
         if language == "python":
@@ -47,6 +59,7 @@ def run_examples(text, name):
         else:
             assert language in NOT_CODE, f"{name}:{line}: a block must be python, sh or one of {NOT_CODE}"
             assert not re.search(r"^(\$ |>>> |clcluster \w+ )", code, re.M), f"{name}:{line}: this is code"
+    return names
 
 
 def run_command(command, place):
@@ -56,6 +69,9 @@ def run_command(command, place):
     if words[0] == "clcluster" and not re.search(r"[|<>*$;&]", command):
         assert main(words[1:]) == 0, f"{place}: {command}"
         return
+    if re.fullmatch(r"python examples/\w+\.py", command):
+        runpy.run_path(str(ROOT / words[1]), run_name="__main__")
+        return
     assert re.match(IN_A_SHELL, command), f"{place}: {command!r} is neither run nor listed in CANNOT_RUN"
     functions = f'python() {{ {shlex.quote(sys.executable)} "$@"; }}; clcluster() {{ python -m clcluster "$@"; }}'
     script = ["bash", "-e", "-o", "pipefail", "-c", f"{functions}\n{command}"]
@@ -63,8 +79,12 @@ def run_command(command, place):
 
 
 @pytest.fixture(autouse=True)
-def _files(tmp_path, monkeypatch):
+def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def _files(_own_folder):
     groups, X = cells((600, 300, 100))
     save_fcs("cells.fcs", X)
     save_fcs("day2.fcs", cells(seed=1)[1], saturated=[0])
@@ -78,11 +98,49 @@ def _files(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.usefixtures("_files")
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page.read_text("utf-8"))], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if page not in TUTORIALS and blocks(page.read_text("utf-8"))],
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
 )
 def test_examples_run(page):
     run_examples(page.read_text("utf-8"), str(page))
+
+
+def six_populations(found, **_):
+    assert sorted(found.populations.sizes) == pytest.approx([400, 2800, 4000, 8000, 8800, 16_000], abs=10)
+
+
+def three_modules(network, **_):
+    assert np.mean(network.labels == np.repeat([0, 1, 2, -1], [150, 100, 50, 200])) > 0.97
+
+
+def four_clouds(labels, **_):
+    assert adjusted_rand_score(np.repeat(range(4), 10_000), labels) > 0.99
+
+
+def three_cultivars(cultivars, labels, search, **_):
+    assert adjusted_rand_score(cultivars, labels) > 0.85
+    assert search.n_components_ == 3
+
+
+# What each tutorial tells its reader to expect, as a check of the variables that it leaves.
+PROMISES = {
+    "cytometry": six_populations,
+    "genes": three_modules,
+    "pyopencl": four_clouds,
+    "scikit-learn": three_cultivars,
+}
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+def test_a_tutorial_gives_what_it_promises(page):
+    plt.switch_backend("agg")
+    PROMISES[page.stem](**run_examples(page.read_text("utf-8"), str(page)))
+    plt.close("all")
+    assert [path.name for path in Path().glob("*.png")] == pictures_of(page) != []
 
 
 @pytest.mark.parametrize(
@@ -102,9 +160,16 @@ def test_no_example_is_passed_over(text):
         run_examples(text, "page")
 
 
-def test_the_api_page_names_all_that_is_exported():
-    text = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8")
-    assert [name for name in clcluster.__all__ if f"[`{name}`]" not in text] == []
+def test_the_api_reference_has_all_that_is_exported_once():
+    exported = {getattr(module, name) for module in map(import_module, PUBLIC_MODULES) for name in module.__all__}
+    exported -= set(map(import_module, PUBLIC_MODULES))
+    text = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference/api/*.md"))
+    listed = [resolve_name(path) for path in re.findall(r"^::: (\S+)", text, re.M)]
+    assert set(listed) == exported
+    assert len(listed) == len(exported)
+
+    index = (ROOT / "docs/reference/api/index.md").read_text("utf-8")
+    assert [item.__name__ for item in listed if f"`{item.__name__}`" not in index] == []
 
 
 def test_links_lead_somewhere():

@@ -1,0 +1,91 @@
+site_name: clcluster
+site_description: Clustering on any vendor's GPU, or a CPU, through OpenCL
+use_directory_urls: false  # so that the built site also opens from a folder
+exclude_docs: |
+  *.py
+  *.pyc
+hooks:
+  - docs/hooks.py
+watch:
+  - clcluster
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            inherited_members: true
+            merge_init_into_class: true
+            members_order: source
+            filters: ["!^_"]
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - index.md
+  - install.md
+  - Tutorials:
+      - tutorials/cytometry.md
+      - tutorials/scikit-learn.md
+      - tutorials/genes.md
+      - tutorials/pyopencl.md
+  - Guides:
+      - guides/mixtures.md
+      - guides/som.md
+      - guides/meanshift.md
+      - guides/rbm.md
+      - guides/sssim.md
+      - guides/files.md
+      - guides/fcs.md
+      - guides/workflow.md
+      - guides/pictures.md
+      - guides/models.md
+      - guides/devices.md
+      - guides/scaling.md
+      - guides/embedding.md
+  - Reference:
+      - API:
+          - reference/api/index.md
+          - reference/api/estimators.md
+          - reference/api/functions.md
+          - reference/api/workflow.md
+          - reference/api/io.md
+          - reference/api/plot.md
+          - reference/api/units.md
+      - reference/command.md
+      - reference/formats.md
+      - reference/model-format.md
+      - reference/methods.md
+      - reference/limits.md
+      - reference/hardware.md
+      - reference/performance.md
+      - reference/accuracy.md
+      - reference/equivalence.md
+      - CHANGELOG.md
+  - For contributors:
+      - contributing/architecture.md
+      - contributing/portability.md
