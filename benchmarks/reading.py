@@ -71,7 +71,7 @@ def _measure(reader, path):
     """Imports are not timed. Arrow's result is columns in chunks; ours is one array of rows."""
     import resource
 
-    import clcluster.io.text.delimited
+    import clcluster.io.text.reader
 
     before, wall, cpu = psutil.Process().memory_info().rss, time.perf_counter(), time.process_time()
     table = pyarrow.csv.read_csv(path) if reader == "pyarrow" else clcluster.read_table(path)

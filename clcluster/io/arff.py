@@ -9,8 +9,8 @@ from typing import NamedTuple
 from clcluster.io.hints import Hints
 from clcluster.io.limits import require_memory
 from clcluster.io.source import Source
+from clcluster.io.text.documents import Document, TextFile
 from clcluster.io.text.layout import Layout
-from clcluster.io.text.records import read_lines
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*|\w+)", re.IGNORECASE)
@@ -26,9 +26,9 @@ class _Attribute(NamedTuple):
     default: str  # what a sparse row means by leaving it out
 
 
-def find_arff_layout(source: Source, hints: Hints) -> Layout | None:
+def find_arff_layout(document: Document, hints: Hints) -> Layout | None:
     """None for any other file."""
-    with closing(read_lines(source)) as everything:
+    with closing(document.lines()) as everything:
         lines = ((number, text.strip()) for number, text in everything if text.strip()[:1] not in ("", "%"))
         if not re.match(r"@relation\b", next(lines, (0, ""))[1], re.IGNORECASE):
             return None
@@ -36,7 +36,7 @@ def find_arff_layout(source: Source, hints: Hints) -> Layout | None:
         rewritten, done, is_sparse = io.BytesIO(), 0, False
         for number, text in lines:
             if text.startswith("{") and not is_sparse:
-                is_sparse, n_rows = True, sum(line.lstrip().startswith("{") for _, line in read_lines(source))
+                is_sparse, n_rows = True, sum(line.lstrip().startswith("{") for _, line in document.lines())
                 require_memory(_BYTES_PER_CELL * n_rows * len(attributes), f"{n_rows:,} sparse rows with their zeros")
             row = text if _PLAIN_ROW.fullmatch(text) else ",".join(_cells(number, text, attributes))
             rewritten.write(("##\n" * (number - done - 1) + row + "\n").encode())
@@ -44,7 +44,7 @@ def find_arff_layout(source: Source, hints: Hints) -> Layout | None:
     if not done:
         raise ValueError("the table has no rows")
     return Layout(
-        Source(source.name, rewritten.getvalue()),
+        TextFile(Source(document.name, rewritten.getvalue())),
         delimiter=",",
         decimal=".",
         first_line=1,

@@ -70,7 +70,7 @@ def _choose(headers: dict[str, _Header], wanted: str | None) -> str:
     if {"format", "data", "shape"} <= set(headers):
         raise ValueError("this is a sparse matrix of SciPy's; save its toarray() with numpy.save")
     problem = "it is not clear which array is the table" if wanted is None else f"no array is named {wanted!r}"
-    raise ValueError(f"{problem}; use --sheet with one of {', '.join(headers)}")
+    raise ValueError(f"{problem}; use `sheet=` with one of {', '.join(headers)}")
 
 
 def _header(file: IO[bytes]) -> _Header:

@@ -12,11 +12,10 @@ from itertools import chain, islice
 
 from clcluster.io.hints import NO_HINTS, Hints
 from clcluster.io.names import fold
-from clcluster.io.source import Source
 from clcluster.io.text.cells import decimal_mark
 from clcluster.io.text.delimiters import DELIMITERS, sample_records
+from clcluster.io.text.documents import Document
 from clcluster.io.text.layout import Layout
-from clcluster.io.text.records import read_lines
 
 _OPENING_LINES = 20
 _FEATURE_COLUMNS = ("geneid", "chr", "start", "end", "strand", "length")  # featureCounts', before the counts
@@ -25,26 +24,26 @@ _BETWEEN_CELLS = r'[\s,;|"]+'
 _Line = tuple[int, str]
 
 
-def find_expression_layout(source: Source, hints: Hints) -> Layout | None:
+def find_expression_layout(document: Document, hints: Hints) -> Layout | None:
     """None for any other file."""
-    layout = _recognise(source) if hints.skip_lines is None else None
+    layout = _recognise(document) if hints.skip_lines is None else None
     return layout and replace(layout, hints=hints, decimal=hints.decimal or layout.decimal)
 
 
-def _recognise(source: Source) -> Layout | None:
-    with closing(read_lines(source)) as everything:
+def _recognise(document: Document) -> Layout | None:
+    with closing(document.lines()) as everything:
         lines = ((number, text) for number, text in everything if _bare(text))
         opening = list(islice(lines, _OPENING_LINES))
         if not opening:
             return None
         first = _bare(opening[0][1])
         if first in ("#1.2", "#1.3") and len(opening) > 1 and re.fullmatch(r'[\d\s,;|"]+', opening[1][1]):
-            return _gct(source, opening)
+            return _gct(document, opening)
         if re.match(r"!series_|!sample_|!dataset_|\^(database|dataset|series|platform|sample) =", first, re.IGNORECASE):
-            return _geo(source, chain(opening, lines), may_be_plain=first.lower().startswith("!sample_"))
+            return _geo(document, chain(opening, lines), may_be_plain=first.lower().startswith("!sample_"))
     for line in opening:
         if re.match(rf'"?geneid{_BETWEEN_CELLS}chr{_BETWEEN_CELLS}', fold(line[1])):
-            return _layout(source, line, lambda _, name: fold(name) not in _FEATURE_COLUMNS)
+            return _layout(document, line, lambda _, name: fold(name) not in _FEATURE_COLUMNS)
     return None
 
 
@@ -53,20 +52,20 @@ def _bare(text: str) -> str:
     return text.strip(' "\r\n' + "".join(DELIMITERS))
 
 
-def _gct(source: Source, opening: list[_Line]) -> Layout:
+def _gct(document: Document, opening: list[_Line]) -> Layout:
     """The second line counts rows and samples; in version 1.3 also the annotation columns and lines."""
     (_, version), (number, text), *rest = opening
     counts = [int(count) for count in re.findall(r"\d{1,18}", text)]
     if len(counts) != 2 and (len(counts) != 4 or _bare(version) == "#1.2"):
         raise ValueError(f"line {number} of a GCT file must give the numbers of its rows and samples")
     n_rows, n_samples, n_annotations, n_notes = counts if len(counts) == 4 else (*counts, int("1.2" in version), 0)
-    layout = _layout(source, next(iter(rest), None), lambda position, _: position > n_annotations, n_notes=n_notes)
+    layout = _layout(document, next(iter(rest), None), lambda position, _: position > n_annotations, n_notes=n_notes)
     if (found := sum(layout.numeric)) != n_samples:
         raise ValueError(f"line {number} announces {n_samples:,} samples, but the header has {found:,}")
     return replace(layout, n_rows=n_rows)
 
 
-def _geo(source: Source, lines: Iterator[_Line], may_be_plain: bool) -> Layout | None:
+def _geo(document: Document, lines: Iterator[_Line], may_be_plain: bool) -> Layout | None:
     """Quoted descriptions may hold anything, line breaks too, so only the table's markers are trusted."""
     begun = next(filter(None, (re.fullmatch(r"!(\w+)_table_begin", _bare(text).lower()) for _, text in lines)), None)
     if begun is None:
@@ -87,11 +86,11 @@ def _geo(source: Source, lines: Iterator[_Line], may_be_plain: bool) -> Layout |
     def is_sample(position: int, name: str) -> bool:
         return name.startswith("GSM") if begun[1] == "dataset" else position > 0
 
-    return _layout(source, header, is_sample, last_line=end - 1)
+    return _layout(document, header, is_sample, last_line=end - 1)
 
 
 def _layout(
-    source: Source,
+    document: Document,
     heading: _Line | None,
     is_sample: Callable[[int, str], bool],
     n_notes: int = 0,
@@ -102,14 +101,14 @@ def _layout(
         raise ValueError("the table has no rows")
     number, text = heading
     delimiter = next((delimiter for delimiter in DELIMITERS if delimiter in text), " ")
-    (_, header), *below = sample_records(source, delimiter, True, number, last_line, 1 + n_notes)
+    (_, header), *below = sample_records(document, delimiter, True, number, last_line, 1 + n_notes)
     if not (body := below[n_notes:]):
         raise ValueError("the table has no rows")
     samples = [bool(name) and is_sample(position, name) for position, name in enumerate(header)]
     decimal = decimal_mark(cell for _, row in body for cell, used in zip(row, samples, strict=False) if used)
     annotations = {n: "annotation" for n, name in enumerate(header) if not samples[n] and (name or not n)}
     layout = Layout(
-        source,
+        document,
         delimiter,
         decimal,
         body[0].line,

@@ -39,18 +39,18 @@ class Hints:
         for name in ("decimal", "delimiter"):
             object.__setattr__(self, name, _MARKS.get(getattr(self, name), getattr(self, name)))
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal must be . or , and not {self.decimal!r}")
+            raise ValueError(f"`decimal=` must be . or , and not {self.decimal!r}")
         if (mark := self.delimiter) is not None and (
             len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0'
         ):
-            raise ValueError(f"--delimiter must be one punctuation mark, tab or space, not {mark!r}")
+            raise ValueError(f"`delimiter=` must be one punctuation mark, tab or space, not {mark!r}")
         if (self.skip_lines or 0) < 0:
-            raise ValueError(f"--skip-lines must be 0 or more, not {self.skip_lines}")
+            raise ValueError(f"`skip_lines=` must be 0 or more, not {self.skip_lines}")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)  # `lookup` also knows codecs that are not for text
             except LookupError:
-                raise ValueError(f"--encoding {self.encoding!r} is not a known text encoding") from None
+                raise ValueError(f"`encoding=` {self.encoding!r} is not a known text encoding") from None
             object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
 
     @property
@@ -64,7 +64,7 @@ class Hints:
         if places := places_of(self.row_names, columns):
             return places[0]
         listed = ", ".join(columns[:20]) + (", ..." if len(columns) > 20 else "")
-        raise ValueError(f"--row-names: no column is named {self.row_names!r}; there are {listed}")
+        raise ValueError(f"`row_names=`: no column is named {self.row_names!r}; there are {listed}")
 
 
 NO_HINTS = Hints()

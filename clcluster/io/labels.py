@@ -6,13 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from clcluster.io.hints import NO_HINTS
 from clcluster.io.names import fold, is_identifier, is_label, places_of
-from clcluster.io.reader import read_as_text
-from clcluster.io.source import Source, naming, open_source
+from clcluster.io.reader import open_document
+from clcluster.io.source import naming, open_source
 from clcluster.io.text.cells import is_word
 from clcluster.io.text.delimiters import DELIMITERS, sample_records
-from clcluster.io.text.records import read_records
+from clcluster.io.text.documents import Document
 
 NO_LABEL = ("unlabeled", "unlabelled", "ungated", "unassigned")
 _MANY = 10  # labels that each occur so often make a lone first one suspect
@@ -30,7 +29,7 @@ def read_labels(path: Path, n_rows: int, names: list[str] | None = None, column:
     They are matched to the rows' `names` if the file has names too, and otherwise by order.
     """
     with naming(path):
-        rows = read_as_text(open_source(path), NO_HINTS, lambda text, _: _rows(text, n_rows, names is not None))
+        rows = _rows(open_document(open_source(path)), n_rows, names is not None)
         width = max(map(len, rows), default=1)
         if rows:
             rows[0][:0] = [""] * (width - len(rows[0]))  # R's header is one field short
@@ -90,7 +89,7 @@ def _order_by_name(cells: list[str], names: list[str]) -> Sequence[int]:
     if names in (cells, cells[1:]):
         return range(len(cells) - len(names), len(cells))
     places, uses = {cell: place for place, cell in enumerate(cells)}, Counter(cells) + Counter(names)
-    remedy = "correct the names, or match the rows by order with --row-names none"
+    remedy = 'correct the names, or match the rows by order with `row_names="none"`'
     if absent := [name for name in names if name not in places]:
         raise ValueError(f"its row names lack {len(absent):,} of the input's, such as {absent[0]!r}; {remedy}")
     if repeated := [name for name in names if uses[name] > 2]:
@@ -112,17 +111,17 @@ def _require_no_header(columns: list[list[str]], wanted: str | None) -> None:
             )
 
 
-def _rows(source: Source, n_rows: int, may_be_more: bool) -> list[list[str]]:
+def _rows(document: Document, n_rows: int, may_be_more: bool) -> list[list[str]]:
     """An empty line is a row without a label, unless the lines are then too many."""
 
     def splits_evenly(delimiter: str) -> bool:
-        widths = {len(fields) for _, fields in sample_records(source, delimiter)[1:]}
+        widths = {len(fields) for _, fields in sample_records(document, delimiter)[1:]}
         return len(widths) == 1 and widths != {1}
 
     delimiter = next(filter(splits_evenly, DELIMITERS), "\t")
     most = None if may_be_more else 2 * n_rows + 100
-    width = max((len(fields) for _, fields in sample_records(source, delimiter)), default=1)
-    records = read_records(source, delimiter, is_row=lambda fields: may_be_more and len(fields) == width)
+    width = max((len(fields) for _, fields in sample_records(document, delimiter)), default=1)
+    records = document.records(delimiter, is_row=lambda fields: may_be_more and len(fields) == width)
     rows = [fields for _, fields in islice(records, most)]
     while len(rows) > n_rows and not any(rows[-1]):
         rows.pop()

@@ -19,7 +19,7 @@ from clcluster.io.hints import Hints
 from clcluster.io.names import places_of
 from clcluster.io.parquet import FAULTS, batch_rows, named_by_range, open_parquet
 from clcluster.io.source import STANDARD_INPUT, damage, naming
-from clcluster.io.table import Table
+from clcluster.io.table import KNOWN_LABELS, Table
 
 _DASKS_COUNTER = "__null_dask_index__"
 
@@ -65,7 +65,7 @@ def survey(path: Path, hints: Hints) -> tuple[Table, list[ParquetPart]]:
     known = places_of(hints.label_column, schema.names)
     if known and known[0] in plan.numeric and len(plan.numeric) > 1:
         plan.numeric.remove(known[0])
-        plan.left_out[known[0]] = "--truth"
+        plan.left_out[known[0]] = KNOWN_LABELS
     with _opened(parts[0].path) as file:
         first = next(file.iter_batches(batch_rows(len(schema)), list(parts[0].row_groups)))
         head = from_batches(schema, plan, [first], len(first))
@@ -113,9 +113,9 @@ def _column(parts: list[ParquetPart], name: str) -> pa.ChunkedArray:
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     if path == STANDARD_INPUT or path.is_fifo():
-        raise ValueError("--scheduler needs files that the workers can open, and not a pipe")
+        raise ValueError("`distributed=True` needs files that the workers can open, and not a pipe")
     with path.open("rb") as raw:
         if raw.read(4) != b"PAR1":
-            raise ValueError("--scheduler needs Parquet files, and this is not one")
+            raise ValueError("`distributed=True` needs Parquet files, and this is not one")
     with pa.OSFile(str(path)) as stored, damage("Parquet file", *FAULTS):
         yield open_parquet(stored)

@@ -20,5 +20,5 @@ def read_raw(path: Path, n_columns: int) -> Table:
     # Any 8 bytes of text make a double, but real numbers do not spell text for long.
     start = values.reshape(-1)[:512].view(np.uint8)
     if len(start) >= 32 and (((start >= 32) & (start < 127)) | np.isin(start, (9, 10, 13))).all():
-        raise ValueError("this is text, not raw doubles; leave out --raw-columns")
+        raise ValueError("this is text, not raw doubles; leave out `raw_columns=`")
     return Table(values, numbered_columns(n_columns))

@@ -2,21 +2,18 @@
 
 import errno
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from clcluster.io.archives import open_archive
+from clcluster.io.encoding import detect_encoding
 from clcluster.io.fcs.reader import is_fcs, read_fcs
 from clcluster.io.hints import NO_HINTS, Hints
 from clcluster.io.limits import make_room_for_arrow
 from clcluster.io.selection.annotations import genes_only
-from clcluster.io.source import Source, open_source
-from clcluster.io.source import naming as naming
+from clcluster.io.source import Source, naming, open_source
 from clcluster.io.table import Table
-from clcluster.io.text.records import decoded
-
-_Result = TypeVar("_Result")
+from clcluster.io.text.documents import Document, TextFile
 
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _UNREAD_FORMATS = {
@@ -59,17 +56,17 @@ def read_unchecked(path: Path, expression: bool = False, hints: Hints = NO_HINTS
         raise ValueError("the table is too large for the free memory") from None
 
 
-def read_as_text(source: Source, hints: Hints, read: Callable[[Source, Hints], _Result]) -> _Result:
-    """What `read` makes of the text, or of a workbook's sheet as text."""
+def open_document(source: Source, hints: Hints = NO_HINTS) -> Document:
+    """A workbook's sheet, or else the text."""
     start = source.start(16)
     if start.startswith(_ZIP):
-        from clcluster.io.workbook import sheet_as_text
+        from clcluster.io.workbook import read_sheet
 
-        return read(*sheet_as_text(source, hints))
+        return read_sheet(source, hints)
     for magic, advice in _UNREAD_FORMATS.items():
         if start.startswith(magic):
             raise ValueError(f"this is {advice}")
-    return decoded(source, hints.encoding, lambda text: read(text, hints))
+    return TextFile(source, hints.encoding or detect_encoding(source.blocks()))
 
 
 def _read(source: Source, hints: Hints) -> Table:
@@ -86,9 +83,9 @@ def _read(source: Source, hints: Hints) -> Table:
 
         return (read_npz if start.startswith(_ZIP) else read_npy)(source, hints)
 
-    from clcluster.io.text.delimited import read_delimited
+    from clcluster.io.text.reader import read_document
 
-    return read_as_text(source, hints, read_delimited)
+    return read_document(open_document(source, hints), hints)
 
 
 def _holds_arrays(source: Source) -> bool:

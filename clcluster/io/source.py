@@ -15,14 +15,14 @@ from typing import IO, Any, BinaryIO, cast
 from clcluster.io.limits import UnreadableError, check_inflation, require_memory
 
 STANDARD_INPUT = Path("-")
-_CHUNK_BYTES = 1 << 24
+_BLOCK_BYTES = 1 << 20
+_CHECKED_BYTES = 1 << 24  # the memory is checked again after each so many
 
 
 @dataclass(frozen=True)
 class Source:
     name: str  # for warnings
     stored: Path | bytes = field(repr=False)
-    encoding: str = "utf-8"  # if it is text
 
     @property
     def is_gzipped(self) -> bool:
@@ -43,6 +43,11 @@ class Source:
     def start(self, count: int) -> bytes:
         with self.open() as file:
             return file.read(count)
+
+    def blocks(self) -> Iterator[bytes]:
+        with self.open() as file:
+            while block := file.read(_BLOCK_BYTES):
+                yield block
 
     def content(self) -> bytes:
         """All the bytes. Those of a plain file are mapped, and then have only the methods of a buffer."""
@@ -75,7 +80,7 @@ def open_source(path: Path) -> Source:
 
 def read_all(file: IO[bytes]) -> bytes:
     content = io.BytesIO()
-    while chunk := file.read(_CHUNK_BYTES):
+    while chunk := file.read(_CHECKED_BYTES):
         content.write(chunk)
         require_memory(content.tell(), "the table in this much data")
     return content.getvalue()
@@ -109,7 +114,7 @@ def _name(path: str | os.PathLike[str]) -> str:
 class _Inflating(io.RawIOBase):
     def __init__(self, packed: BinaryIO) -> None:
         self._packed, self._inflated = packed, gzip.GzipFile(fileobj=packed)
-        self._packed_bytes, self._next_check = packed.seek(0, os.SEEK_END), _CHUNK_BYTES
+        self._packed_bytes, self._next_check = packed.seek(0, os.SEEK_END), _CHECKED_BYTES
         packed.seek(0)
 
     def readable(self) -> bool:
@@ -119,7 +124,7 @@ class _Inflating(io.RawIOBase):
         with damage("gzip data", EOFError, gzip.BadGzipFile, zlib.error):
             count = self._inflated.readinto(buffer)
         if (inflated := self._inflated.tell()) > self._next_check:
-            packed, self._next_check = self._packed.tell(), inflated + _CHUNK_BYTES
+            packed, self._next_check = self._packed.tell(), inflated + _CHECKED_BYTES
             check_inflation(packed, inflated)
             # The rest is taken to inflate like the start. Text is seldom twice the size of its numbers.
             require_memory((self._packed_bytes - packed) * inflated // packed // 2, "the gzip data")

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from clcluster.io.fcs.spillover import Spillover
 
 
+KNOWN_LABELS = "`truth=`"
+"""The reason for leaving out the column or row that holds known labels."""
+
 _SAMPLED_CELLS = 1 << 21
 _FEWEST_SAMPLED_ROWS = 1000
 

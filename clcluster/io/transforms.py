@@ -14,7 +14,7 @@ from clcluster.io.fcs.spillover import Spillover, place_spillover
 from clcluster.io.fcs.treatment import Compensation, Transform, compensation_of, transform_of, transformed_columns
 from clcluster.io.names import is_time
 from clcluster.io.selection.columns import default_columns
-from clcluster.io.table import LeftOut, Table, row_blocks
+from clcluster.io.table import KNOWN_LABELS, LeftOut, Table, row_blocks
 
 Cofactors = float | Sequence[float | None]
 
@@ -51,7 +51,7 @@ def unmix(table: Table, spillover: Spillover | None) -> Table:
     try:
         positions, matrix = place_spillover(table, spillover)
     except ValueError as error:
-        remedy = "; give a matrix with --spillover" if spillover is None else ""
+        remedy = "; give a matrix with `spillover=`" if spillover is None else ""
         raise ValueError(f"cannot compensate: {error}{remedy}") from None
     observed = table.take(positions)
     observed.require_finite()  # one NaN would spread to every channel of its event
@@ -116,7 +116,7 @@ def transpose(table: Table) -> Table:
         np.ascontiguousarray(kept.values.T),
         names or [f"row{row + 1}" for row in range(len(kept.values))],
         index=[titles[position] for position in positions],
-        left_out=[*table.left_out, *left_out, *(LeftOut(name, "--truth") for name in kept.row_texts)],
+        left_out=[*table.left_out, *left_out, *(LeftOut(name, KNOWN_LABELS) for name in kept.row_texts)],
         texts=kept.row_texts,
         locate=lambda row: f"row {kept.columns[row]!r} after transposing",
         transposed=True,

@@ -1,12 +1,9 @@
-"""Turns a sheet of an xlsx workbook into tab-separated text, a line for each row, to be read like any other."""
+"""Reads a sheet of an xlsx workbook as typed cells. The table in them is then found as that in a text file is."""
 
-import csv
 import io
 import re
 import zipfile
-from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import python_calamine as calamine
 
@@ -16,11 +13,10 @@ from clcluster.io.hints import Hints
 from clcluster.io.limits import require_memory
 from clcluster.io.source import Source, damage
 from clcluster.io.text.cells import TELLING_CELLS, UNCALCULATED, decimal_mark, looks_numeric
+from clcluster.io.text.documents import Sheet
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)[^<>]*(?<!/)>""")
 _STRING_COUNT = re.compile(rb"""uniqueCount=["']([0-9]+)""")
-# calamine gives an error, and a formula that has no saved value, as an empty cell.
-_ERROR_TYPE = re.compile(rb"""( t=["'])e(?=["'][^<>]{0,200}>\s*<(?:\w+:)?[fv]\b)""")
 _FORMULA = rb"""<c\b([^<>]*)>\s*<f\b[^<>]*(?:/>|>[^<>]*</f>)\s*(?:<v\s*/>|<v>%s</v>)?\s*</c>"""
 _CHUNK_BYTES = 1 << 22
 _BYTES_PER_CELL = 100  # calamine's, and then Python's
@@ -28,36 +24,41 @@ _SMALL_SHEET = 1 << 22  # cells
 _FIRST_ROWS = 200
 
 
-def sheet_as_text(source: Source, hints: Hints) -> tuple[Source, Hints]:
-    """The text, and how to read it."""
+def read_sheet(source: Source, hints: Hints) -> Sheet:
     with open_archive(source) as archive:
         book = next((name for name in archive.namelist() if name.lower().endswith("workbook.xml")), None)
         if book is None:
             raise ValueError("this is a zip archive but no xlsx workbook; unpack it, or save it as xlsx or CSV")
         for member in archive.infolist():
             _check_size(archive, member)
-        source = _with_errors_as_text(source, archive, book)
+        source = _with_uncalculated_marked(source, archive, book)
     with source.open_seekable() as file, damage("workbook", calamine.CalamineError, OSError, OverflowError):
         sheet = _choose(calamine.CalamineWorkbook.from_filelike(file), hints.sheet, source.name)
-        rows = sheet.to_python(skip_empty_area=False)
+        rows = _cells(sheet)
     if not rows:
         raise ValueError(f"sheet {sheet.name!r} is empty")
     if line := next((line for line, row in enumerate(rows, 1) if UNCALCULATED in row), None):
         remedy = "open the workbook in a spreadsheet program and save it"
         warn(f"{source.name}: formulas were never calculated, the first on line {line}; {remedy}")
-
-    # Numbers stored as text have the decimal mark of whoever typed them. The true numbers follow suit.
-    typed = (cell.strip() for row in rows for cell in row if isinstance(cell, str) and ("," in cell or "." in cell))
+    # Numbers that are stored as text have the decimal mark of whoever typed them.
+    typed = (cell for row in rows for cell in row if isinstance(cell, str) and ("," in cell or "." in cell))
     marked = list(islice(filter(looks_numeric, typed), TELLING_CELLS))
-    decimal = hints.decimal or (decimal_mark(marked) if marked else ".")
-    first_column = sheet.start[1] if sheet.start else 0
-    text = io.StringIO()
-    writer = csv.writer(text, "excel-tab")
-    for row in rows:
-        first, *others = (_spell(cell, decimal or ".") for cell in row[first_column:])
-        # Beside other cells, "# 5" is a name, and "# cells" a heading. The space keeps it from being a comment.
-        writer.writerow([f" {first}" if first.startswith("#") and any(others) else first, *others])
-    return Source(source.name, text.getvalue().encode()), replace(hints, delimiter="\t", decimal=decimal, encoding=None)
+    return Sheet(source.name, rows, hints.decimal or (decimal_mark(marked) if marked else "."))
+
+
+def _cells(sheet: calamine.CalamineSheet) -> list[list[float | str]]:
+    """From the first row, so that messages give the sheet's row numbers, and from the first column that is filled."""
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    return [list(map(_number_or_text, row[sheet.start[1] :])) for row in rows] if sheet.start else []
+
+
+def _number_or_text(cell: object) -> float | str:
+    """Dates, errors and truth values are text, as they would be in a CSV file."""
+    if isinstance(cell, float):
+        return cell
+    if isinstance(cell, calamine.CellError):
+        return cell.value
+    return str(cell).upper() if isinstance(cell, bool) else " ".join(str(cell).splitlines()).strip()
 
 
 def _check_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
@@ -83,8 +84,8 @@ def _check_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
     require_memory(area * _BYTES_PER_CELL, f"a sheet of {last_row:,} rows")
 
 
-def _with_errors_as_text(source: Source, archive: zipfile.ZipFile, book: str) -> Source:
-    """The workbook with its errors typed as text, so that they are reported like those in a CSV file."""
+def _with_uncalculated_marked(source: Source, archive: zipfile.ZipFile, book: str) -> Source:
+    """calamine gives a formula with no saved value as an empty cell, which would pass for a missing value."""
     # A program that cannot calculate asks the spreadsheet to, and may save a 0 for now.
     formula = re.compile(_FORMULA % (b"0?" if b'fullCalcOnLoad="1"' in archive.read(book) else b""))
 
@@ -97,8 +98,7 @@ def _with_errors_as_text(source: Source, archive: zipfile.ZipFile, book: str) ->
     for name in archive.namelist():
         if "worksheets/" in name:
             stored = archive.read(name)
-            content = _ERROR_TYPE.sub(rb"\1str", formula.sub(as_text, stored) if b"<f" in stored else stored)
-            if content != stored:
+            if b"<f" in stored and (content := formula.sub(as_text, stored)) != stored:
                 changed[name] = content
     if not changed:
         return source
@@ -128,7 +128,7 @@ def _choose(book: calamine.CalamineWorkbook, wanted: str | None, file_name: str)
         raise ValueError("the workbook is empty")
     first, *others = list(filter(_has_numbers, filled)) or filled[:1]
     if others:
-        choices = f"{', '.join(repr(sheet.name) for sheet in (first, *others))} hold numbers; choose with --sheet"
+        choices = f"{', '.join(repr(sheet.name) for sheet in (first, *others))} hold numbers; choose with `sheet=`"
         if any(2 * other.height * other.width > first.height * first.width for other in others):
             raise ValueError(f"the sheets {choices}")
         warn(f"{file_name}: only the first sheet is read, but {choices}")
@@ -136,12 +136,4 @@ def _choose(book: calamine.CalamineWorkbook, wanted: str | None, file_name: str)
 
 
 def _has_numbers(sheet: calamine.CalamineSheet) -> bool:
-    return any(looks_numeric(_spell(cell, ".").strip()) for row in sheet.to_python(nrows=_FIRST_ROWS) for cell in row)
-
-
-def _spell(cell: Any, decimal: str) -> str:
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", decimal)
-    return " ".join(str(cell).splitlines())
+    return any(looks_numeric(str(cell).strip()) for row in sheet.to_python(nrows=_FIRST_ROWS) for cell in row)

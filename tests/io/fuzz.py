@@ -14,7 +14,6 @@ import warnings
 from collections import Counter
 from functools import cache
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,7 @@ import psutil
 import pyarrow as pa
 
 from clcluster import read_table
+from clcluster.io.heuristics import IOHeuristics
 from tests.io.fcs_files import fcs_bytes, integer_keywords, pack_integers
 from tests.io.table_files import members, npy_bytes, npz_bytes, xlsx_bytes, zip_bytes
 
@@ -145,7 +145,7 @@ def agrees_with_numpy(table, content, _):
 
 
 def agrees_with_the_slow_parser(table, _, path):
-    with mock.patch("clcluster.io.text.delimited._parse_quickly", return_value=None):
+    with IOHeuristics.force(use_arrow=False):
         slow, _ = attempt(path)
     if isinstance(slow, str):
         return "a quoted field" in slow  # Arrow lets more text follow a closing quote

@@ -87,7 +87,7 @@ def test_the_matrix_of_an_npz_file(read):
         (npy_bytes(np.array([1j])), "not real numbers"),
         (npy_bytes(np.zeros((0, 3))), "no rows"),
         (npy_bytes(np.zeros((2, 3, 3))), r"shape \(2, 3, 3\); reshape"),
-        (npz_bytes(a=VALUES, b=VALUES), "use --sheet with one of a, b"),
+        (npz_bytes(a=VALUES, b=VALUES), "use `sheet=` with one of a, b"),
         (npz_bytes(data=[1.0], indices=[0], format="csr", shape=[1, 1]), "sparse matrix"),
     ],
 )

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from clcluster import read_table
+from clcluster.io import Hints
+from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.reader import read_unchecked
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -178,7 +180,7 @@ def test_years_under_any_word_head_named_rows(read):
 def test_numbers_that_may_be_headings_need_a_hint(read, first, body):
     text = first + "\n" + lines(body[:, : first.count(",") + 1])
     with pytest.raises(
-        ValueError, match="line 1 holds numbers, but unlike those below it; use --header or --no-header"
+        ValueError, match="line 1 holds numbers, but unlike those below it; use `header=True` or `header=False`"
     ):
         read(text)
     assert (len(read(text, header=True).values), len(read(text, header=False).values)) == (30, 31)
@@ -204,7 +206,7 @@ def test_numbers_without_a_header_are_read_without_complaint(read, values):
 
 def test_a_second_header_line_of_numbers_needs_a_hint(read):
     text = ",ctl,ctl,drug\n,1,2,1\na,4,5,6\nb,7,8,9\n"
-    with pytest.raises(ValueError, match=r"line 2 alone has no name.*--header --skip-lines 1"):
+    with pytest.raises(ValueError, match=r"line 2 alone has no name.*`header=True` `skip_lines=1`"):
         read(text)
     assert read(text, header=True, skip_lines=1).index == ["a", "b"]
     assert read(text, header=True).index == read(text.replace("ctl,ctl", "x,y")).index == ["", "a", "b"]
@@ -256,21 +258,21 @@ def test_points_that_are_plainly_decimal_marks(read, text, last):
 
 @pytest.mark.parametrize("text", ["y;x\n1;2.500\n4;1.234\n", "y;x\n1;1.234\n4;987\n", "y\tx\n1\t1.234\n4\t987\n"])
 def test_points_that_may_mark_thousands_need_a_hint(read, save, text):
-    with pytest.raises(ValueError, match=r"line 2, column 'x': .* a decimal mark or a thousands mark.*--decimal"):
+    with pytest.raises(ValueError, match=r"line 2, column 'x': .* a decimal mark or a thousands mark.*`decimal="):
         read(text)
     read_unchecked(save(text)).take([0]).require_numbers()
     assert (1234 in read(text, decimal=",").values, 1.234 in read(text, decimal=".").values) == (True, True)
 
 
 def test_lists_in_one_column_do_not_make_thousands_of_another(save):
-    table = read_unchecked(save("x\tsites\n7.125\t1,2\n12.500\t3,4\n"))
-    assert table.take([0]).values.tolist() == [[7.125], [12.5]]
-    with pytest.raises(ValueError, match=r"line 2, column 'sites': '1,2' .* --decimal"):
-        table.require_numbers()
+    path = save("x\tsites\n7.125\t1,2\n12.500\t3,4\n")
+    with pytest.raises(ValueError, match=r"line 2, column 'x': 7.125 may have a decimal mark .* `decimal=`"):
+        read_unchecked(path)
+    assert read_unchecked(path, hints=Hints(decimal=".")).take([0]).values.tolist() == [[7.125], [12.5]]
 
 
 def test_one_column_of_decimal_commas_or_two_need_a_hint(read):
-    with pytest.raises(ValueError, match="line 2: 2,05 may be one number or two; use --decimal , or --delimiter ,"):
+    with pytest.raises(ValueError, match='line 2: 2,05 may be one number or two; use `decimal=","` or `delimiter=","`'):
         read("1,5\n2,05\n")
     assert read("1,5\n2,05\n", delimiter=",").values.tolist() == [[1, 5], [2, 5]]
     assert read("1,5\n2,05\n", decimal=",").values.tolist() == [[1.5], [2.05]]
@@ -291,7 +293,7 @@ def test_the_header_that_numpy_writes_as_a_comment(read, delimiter):
 
 
 def test_thousands_that_only_other_columns_vouch_for_are_announced(read):
-    with pytest.warns(UserWarning, match="line 2, column 'y': 2.345 is read as 2345.*--decimal"):
+    with pytest.warns(UserWarning, match="line 2, column 'y': 2.345 is read as 2345.*`decimal="):
         assert read("x;y\n1,5;2.345\n2;11.000\n").values.tolist() == [[1.5, 2345], [2, 11000]]
 
 
@@ -323,8 +325,8 @@ def test_hints_settle_a_doubt(read, content, hints, values, columns, index):
     ("name", "value"),
     [("decimal", ";"), ("delimiter", "ab"), ("skip_lines", -1), ("encoding", "hex"), ("row_names", "absent")],
 )
-def test_impossible_hints_are_named_by_their_flag(read, name, value):
-    with pytest.raises(ValueError, match=f"--{name.replace('_', '-')}"):
+def test_impossible_hints_are_named_by_their_keyword(read, name, value):
+    with pytest.raises(ValueError, match=f"`{name}=`"):
         read(CLEAN, **{name: value})
 
 
@@ -378,21 +380,21 @@ def test_an_empty_row_between_others_is_announced(read, text):
         ("x,y\n1,2\n3,oops\n5,6\n", "line 3, column 'y': 'oops' is not a plain number"),
         ("n,x,y\na,low,low\nb,1,2\nc,3,4\n", "line 2, column 'x': 'low'"),
         ("x,y\n#REF!,#REF!\n1,2\n3,4\n", "line 2, column 'x': '#REF!'"),
-        ("25%,50%\n1,2\n3,4\n", "line 1, column 'column1': '25%'.*use --header"),
-        ("strain,x\n007,1\n129,2\nC57,3\n", "line 4, column 'strain': 'C57'.*use --row-names"),
+        ("25%,50%\n1,2\n3,4\n", "line 1, column 'column1': '25%'.*use `header=True`"),
+        ("strain,x\n007,1\n129,2\nC57,3\n", "line 4, column 'strain': 'C57'.*use `row_names=`"),
         ("5,ND,7\n1,2,3\n4,ND,6\n7,8,9\n", "line 1, column 'column2': 'ND'"),
-        (",5,7\n1.5,6,8\n2.5,3,4\n", "line 1 holds numbers.*--header or --no-header"),
+        (",5,7\n1.5,6,8\n2.5,3,4\n", "line 1 holds numbers.*`header=True` or `header=False`"),
         ("1.5,oops\n3,4\n5,6\n", "line 1, column 'column2': 'oops'"),
         ("x\n1\n#DIV/0!\n3\n", "line 3, column 'x': '#DIV/0!'"),
         ('n,x\n"a\nb",1\n\nc,2\nd,?!\n', "line 6, column 'x'"),
-        ('x,y\n"1,234",2\n"5,678",4\n', "line 2, column 'x': '1,234' may have .* --decimal"),
+        ('x,y\n"1,234",2\n"5,678",4\n', "line 2, column 'x': '1,234' may have .* `decimal=`"),
         ("x;y\n1,5;2,5\n1.25;4\n", "line 3, column 'x': '1.25'"),
         ("x,y\n5%,2\n6%,4\n", "line 2, column 'x': '5%'"),
         ("x,y\n1,2\n3\n5,6\n", "line 3 has 1 field, but the table has 2"),
         ("x,y\n1,2\n3,4,9\n5,6\n", "line 3 has 3 fields, but the table has 2"),
         ("1,2\n3,4,5\n6,7,8\n", "line 1 has 2 fields"),
         ("x,y,z\n1,2\n3,4\n", "line 1 has 3 fields"),
-        ("x\n1,5\n2,5\n", "line 1 has 1 field.*--header.*--decimal"),
+        ("x\n1,5\n2,5\n", "line 1 has 1 field.*`header=True`.*`decimal="),
         ('x,n\n1,a\n2,"b\n3,c\n', "line 3: a quoted field is not closed"),
         ("x,y\n", "a header but no rows"),
         ("", "the file is empty"),
@@ -427,9 +429,30 @@ def test_the_decimal_mark_may_show_only_in_late_rows(read, late, values):
     assert read("x;y\n" + f"{early};2\n" * 300 + f"{late};2\n").values[-2:, 0].tolist() == values
 
 
-def test_a_late_windows_character(read):
-    table = read(("n,x\n" + "".join(f"r{n},1\n" for n in range(5000)) + "é,2\n").encode("cp1252"))
-    assert (table.index[-1], len(table.values)) == ("é", 5001)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("name", ["x", "µ", "é", "°C", "ä", "a\u2013b"])
+def test_a_lone_character_shows_the_encoding(read, encoding, name):
+    assert read(f"{name},y\n1,2\n".encode(encoding)).columns == [name, "y"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("n_before", [(1 << 20) - 1, 3 << 20], ids=["across two blocks", "in a later block"])
+def test_a_late_character_shows_the_encoding(read, encoding, pack, n_before):
+    start = "n,x\n" + "row,1\n" * (n_before // 6 - 2)
+    name = "r" * (n_before - len(start)) + "é"
+    assert read(pack(f"{start}{name},2\n".encode(encoding))).index[-1] == name
+
+
+def test_text_that_changes_its_encoding_is_refused(read):
+    with pytest.raises(ValueError, match=r"not text in utf-8.*`encoding=`"):
+        read("n,µ\n".encode() + b"row,1\n" * 500_000 + "é,2\n".encode("cp1252"))
+
+
+@pytest.mark.parametrize("line", ["# remark\n", "# a,remark\n", "##a,1\n"])
+def test_a_comment_far_from_both_ends(read, line):
+    rows = ("r" * 500 + ",1\n") * 9000
+    assert len(read(f"n,x\n{rows}{line}{rows}").values) == 18_000
 
 
 @pytest.mark.parametrize(
@@ -437,20 +460,19 @@ def test_a_late_windows_character(read):
     [(",", "", True), (",", "# end\n,,\n", True), ("  \t", "", True), (",", "1,2,3,\n", False)],
     ids=["regular", "tidied", "aligned", "irregular"],
 )
-def test_a_long_file_keeps_every_digit_and_its_order(read, monkeypatch, between, ending, is_quick):
-    monkeypatch.setattr("clcluster.io.text.records._BLOCK_CHARACTERS", 1 << 20)
+def test_a_long_file_keeps_every_digit_and_its_order(read, monkeypatch, force, between, ending, is_quick):
+    force(IOHeuristics, text_block_characters=1 << 20)
     if is_quick:
-        monkeypatch.delattr("clcluster.io.text.delimited._parse_carefully")
+        monkeypatch.delattr("clcluster.io.text.parsing._parse_with_python")
     values = np.random.default_rng(0).normal(size=(100_000, 3))
     text = "".join(between.join(map(repr, row)) + "\n" for row in values.tolist())
     assert np.array_equal(read(text + ending).values[:100_000], values)
 
 
 @pytest.mark.parametrize("row", ["1 2\n", '"1\n" 2\n'], ids=["tidied", "irregular"])
-def test_a_table_of_unknown_size_stops_before_memory_is_spent(read, monkeypatch, row):
+def test_a_table_of_unknown_size_stops_before_memory_is_spent(read, monkeypatch, force, row):
     monkeypatch.setattr("clcluster.io.limits.available_memory", lambda: 1 << 20)
-    monkeypatch.setattr("clcluster.io.text.records._BLOCK_CHARACTERS", 1000)
-    monkeypatch.setattr("clcluster.io.text.delimited._BLOCK_CELLS", 1000)
+    force(IOHeuristics, text_block_characters=1000, line_block_cells=1000)
     assert len(read(row * 10).values) == 10
     with pytest.raises(ValueError, match="too large for the free memory"):
         read(row * 1000)

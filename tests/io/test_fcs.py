@@ -155,6 +155,7 @@ def test_gzipped_and_under_any_name(read):
         (b"$P1S/561////10/$P2S/CD4///", ["561//10", "CD4/"]),
         ("$P1S/IFN-\u03b3/".encode(), ["IFN-\u03b3", ""]),
         (b"$P1S/\xb5m/", ["µm", ""]),
+        (b"$P1S/a\x96b/$P2S/IFN\xce\xb3/", ["a\u2013b", "IFN\u03b3"]),
     ],
 )
 def test_empty_values_and_escaped_delimiters(read, raw_text, markers):

@@ -49,7 +49,7 @@ def test_any_set_can_be_chosen_and_copied(save, tmp_path):
 
 
 def test_sets_of_different_events_are_described(read):
-    listed = r"--sheet: 1 \('A01', 2 events, 2 channels\), 2 \('A02', 3 events, 2 channels\), 3 \('A03'"
+    listed = r"`sheet=`: 1 \('A01', 2 events, 2 channels\), 2 \('A02', 3 events, 2 channels\), 3 \('A03'"
     with pytest.raises(ValueError, match=f"holds 3 data sets; choose with {listed}"):
         read(chained(*WELLS))
     for sheet in ("4", "0", "A"):
@@ -94,7 +94,7 @@ def test_copies_with_unrelated_names_are_matched_by_value(read):
     ],
 )
 def test_sets_that_only_resemble_two_copies(read, sets):
-    with pytest.raises(ValueError, match="choose with --sheet"):
+    with pytest.raises(ValueError, match="choose with `sheet=`"):
         read(chained(*sets))
 
 
@@ -106,7 +106,7 @@ def test_sets_without_events_do_not_count(read, other):
 
 def test_a_damaged_later_set_leaves_the_first_to_be_chosen(read):
     content = chained(*WELLS[:2])[:-100]
-    with pytest.raises(ValueError, match=r"later data set cannot be read .*cut short.* --sheet"):
+    with pytest.raises(ValueError, match=r"later data set cannot be read .*cut short.* `sheet=`"):
         read(content)
     assert read(content, sheet="1").values.tolist() == WELLS[0]["rows"]
 

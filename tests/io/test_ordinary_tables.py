@@ -23,7 +23,7 @@ def test_thirds_beside_whole_numbers_are_fractions(read):
 
 def test_a_first_row_far_from_all_others_stops_in_any_order(read):
     text = "410.2,400.5,420.7\n" + "".join(f"{a:.3f},{b:.3f},{c:.3f}\n" for a, b, c in VALUES / 30)
-    with pytest.raises(ValueError, match="--header"):
+    with pytest.raises(ValueError, match="`header=True`"):
         read(text)
 
 

@@ -82,10 +82,10 @@ def test_a_choice_of_sheets(read):
     small = [["x"], [5]]
     with pytest.warns(UserWarning, match="only the first sheet is read, but 'Data', 'Means' hold numbers"):
         assert read(xlsx_bytes(Data=CLEAN, Means=small)).values.tolist() == VALUES
-    with pytest.raises(ValueError, match="'Plate1', 'Plate2' hold numbers; choose with --sheet"):
+    with pytest.raises(ValueError, match="'Plate1', 'Plate2' hold numbers; choose with `sheet=`"):
         read(xlsx_bytes(Plate1=CLEAN, Plate2=CLEAN[:-1]))
     content = xlsx_bytes(Cover=small, Data=CLEAN)
-    with pytest.raises(ValueError, match="'Cover', 'Data' hold numbers; choose with --sheet"):
+    with pytest.raises(ValueError, match="'Cover', 'Data' hold numbers; choose with `sheet=`"):
         read(content)
     assert read(content, sheet="data").values.tolist() == read(content, sheet="2").values.tolist() == VALUES
     with pytest.raises(ValueError, match="no sheet is named 'Raw'; there are Cover, Data"):

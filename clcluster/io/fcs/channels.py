@@ -112,7 +112,7 @@ def warn_of_shared_markers(table: Table, positions: list[int]) -> None:
         if count > 1 and names_a_stain("", marker)
     ]
     if shared:
-        warn(f"a marker name is ambiguous, and all its channels are used: {'; '.join(shared)}; choose with --columns")
+        warn(f"a marker name is ambiguous, and all its channels are used: {'; '.join(shared)}; choose with `columns=`")
 
 
 def _is_from_cytometer(heading: str) -> bool:

@@ -39,7 +39,7 @@ def choose_data_set(source: Source, sheet: str | None) -> DataSet:
         return find_events(content, with_events[0])
     if len(with_events) == 2 and (copies := _two_copies(content, *with_events)):
         return _completed(*copies)
-    raise ValueError(f"the file holds {len(descriptions)} data sets; choose with --sheet: {_listed(descriptions)}")
+    raise ValueError(f"the file holds {len(descriptions)} data sets; choose with `sheet=`: {_listed(descriptions)}")
 
 
 def _by_number(source: Source, content: bytes, sheet: str) -> DataSet:
@@ -48,7 +48,7 @@ def _by_number(source: Source, content: bytes, sheet: str) -> DataSet:
     if not 1 <= number <= len(descriptions):
         if len(descriptions) == 1 and not number:  # the name is meant for a workbook among the inputs
             return find_events(content, descriptions[0])
-        raise ValueError(f"there is no data set {sheet[:40]!r}; choose with --sheet: {_listed(descriptions)}")
+        raise ValueError(f"there is no data set {sheet[:40]!r}; choose with `sheet=`: {_listed(descriptions)}")
     chosen = descriptions[-1]
     if number == 2 and (copies := _two_copies(content, *descriptions)) and copies[0].keywords is chosen.keywords:
         return _completed(*copies)
@@ -70,7 +70,7 @@ def _descriptions(source: Source, content: bytes) -> Iterator[Description]:
         try:
             description = describe(content, places[0])
         except ValueError as error:
-            raise ValueError(f"a later data set cannot be read ({error}); choose an earlier one with --sheet") from None
+            raise ValueError(f"a later data set cannot be read ({error}); give `sheet=` for an earlier one") from None
 
 
 def _has_events(description: Description) -> bool:

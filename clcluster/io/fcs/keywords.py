@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 
+from clcluster.io.encoding import detect_encoding
+
 _STANDARD = re.compile(r"\$(P\d+[BEGNRS]|PAR|TOT|MODE|BYTEORD|DATATYPE|NEXTDATA|SPILLOVER|(BEGIN|END)(DATA|STEXT))")
 _KNOWN = re.compile(r"\$|SPILL(OVER)?$", re.IGNORECASE)
 _LONGEST_SEGMENT = 1 << 23  # the matrix of a spectral cytometer takes less than a tenth of this
@@ -112,8 +114,6 @@ def _pieces(segment: bytes) -> Iterator[tuple[str, int]]:
 
 
 def _decode(text: bytes) -> str:
-    # FCS 3.1 prescribes UTF-8. Older software wrote its own code page, of which the file says nothing.
-    try:
-        return text.decode()
-    except UnicodeDecodeError:
-        return text.decode("latin-1")
+    # FCS 3.1 prescribes UTF-8, but older software wrote its own code page, and one file may have passed through both.
+    # Some instruments pad a value with zero bytes, which say nothing about its encoding.
+    return text.decode(detect_encoding([text.replace(b"\0", b"")]), errors="replace")

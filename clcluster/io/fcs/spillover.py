@@ -14,13 +14,12 @@ from clcluster.core.errors import warn
 from clcluster.io.fcs.channel_names import bare_name
 from clcluster.io.fcs.keywords import rejoin_decimals
 from clcluster.io.fcs.reader import is_fcs, read_fcs
-from clcluster.io.hints import NO_HINTS
-from clcluster.io.reader import read_as_text
+from clcluster.io.reader import open_document
 from clcluster.io.source import Source, naming, open_source
 from clcluster.io.table import Table
 from clcluster.io.text.cells import is_word
 from clcluster.io.text.delimiters import best_split
-from clcluster.io.text.records import Record, read_lines, read_records
+from clcluster.io.text.documents import Document, Record, TextFile
 
 _KEYWORDS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
 _MOST_CHANNELS = 1000
@@ -41,7 +40,7 @@ def read_spillover(path: str | os.PathLike[str]) -> Spillover:
             table = read_fcs(source)
             positions, matrix = place_spillover(table, None)
             return Spillover([table.columns[position] for position in positions], matrix)
-        header, *rows = read_as_text(source, NO_HINTS, lambda text, _: _records(text))
+        header, *rows = _records(open_document(source))
         is_list = rows and all(len(row) == 3 and is_word(row[1]) for _, row in rows)
         channels, matrix = _from_list(rows) if is_list else _from_square(header, rows)
         if np.allclose(matrix.diagonal(), 100, rtol=0.5):
@@ -123,15 +122,14 @@ def _from_keyword(keywords: Mapping[str, str], key: str) -> Spillover:
     return Spillover(labels, matrix)
 
 
-def _records(source: Source) -> list[Record]:
+def _records(document: Document) -> list[Record]:
     """The line above the first numbers, and all below it. NumPy writes that line as a comment."""
-    lines = []
-    for number, line in read_lines(source):
-        if number > _MOST_CHANNELS * 10:
-            raise ValueError("this is too long for a spillover matrix")
-        lines.append(re.sub(r"^# ?(?=\S*[,;\t])|(?<=\d) ?%", "", line))
-    plain = Source(source.name, "".join(lines).encode())
-    records = [record for record in read_records(plain, best_split(plain)[0]) if any(record.fields)]
+    if any(document.lines(10 * _MOST_CHANNELS + 1)):
+        raise ValueError("this is too long for a spillover matrix")
+    if isinstance(document, TextFile):
+        lines = (re.sub(r"^# ?(?=\S*[,;\t])|(?<=\d) ?%", "", line) for _, line in document.lines())
+        document = TextFile(Source(document.name, "".join(lines).encode()))
+    records = [record for record in document.records(best_split(document)[0]) if any(record.fields)]
     width = max((n + 1 for _, fields in records for n, field in enumerate(fields) if field), default=0)
     records = [Record(line, fields[:width]) for line, fields in records]
     for count, (_, fields) in enumerate(records):
@@ -144,7 +142,7 @@ def _records(source: Source) -> list[Record]:
 
 def _entry(cell: str, line: int) -> float:
     try:
-        return float(cell.replace(",", ".").replace("\u2212", "-"))
+        return float(cell.removesuffix("%").replace(",", ".").replace("\u2212", "-"))
     except ValueError:
         raise ValueError(f"line {line}: {cell[:40]!r} is not a number") from None
 

@@ -1,34 +1,21 @@
 """Sorts a text table's parsed columns into numbers, row names and the rest, judging each by all of its rows."""
 
 import re
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcluster.io.columnar import stack
 from clcluster.io.limits import require_memory
-from clcluster.io.names import is_gene, is_identifier, is_locus, is_numbering, is_time
+from clcluster.io.names import is_gene, is_locus, is_numbering
 from clcluster.io.selection.identifiers import rise
 from clcluster.io.table import InvalidCell, LeftOut, Table
 from clcluster.io.text import cells
 from clcluster.io.text.layout import Layout
 from clcluster.io.text.thousands import Marks, matching, settle_marks
 
-_WIDEST_PANEL = 1000  # far beyond any cytometer's, whose time is a channel like the others
 _SURELY_A_WORD = "^[A-HJ-MO-Za-hj-mo-z]"  # no Inf or NA; it spares a column of names the full tests
 _MEANT_AS_NUMBER = f"{cells.NEAR_NUMBER}|{cells.MINUS}?{cells.number_pattern('.,')}|{cells.UNCALCULATED}"
-
-
-def may_name_rows(layout: Layout, position: int) -> bool:
-    """Whether a column is marked as row names, which stay as typed even if they are numbers."""
-    if layout.index is not None or layout.hints.no_row_names:
-        return position == layout.index
-    if layout.header is None or layout.width == 1:
-        return False
-    if position == 0 and (not layout.header[0] or is_numbering(layout.header[0]) or _is_course(layout)):
-        return True
-    return is_identifier(layout.header[position])
 
 
 def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
@@ -67,28 +54,23 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
         index_name="" if index is None else header[index],
         left_out=[LeftOut(names[n], why) for n, why in sorted(reasons.items()) if header[n] or why != "empty"],
         invalid_cells=invalid_cells,
-        locate=partial(Layout.line_of, layout),
+        locate=layout.line_of,
         texts={names[position]: parsed[position] for position, why in reasons.items() if why != "empty"},
     )
 
 
 def _with_hints(invalid: InvalidCell, layout: Layout, position: int, numbers: pa.ChunkedArray) -> InvalidCell:
     if invalid.row == 0 and layout.header is None and layout.hints.header is None:
-        return InvalidCell(invalid.row, f"{invalid.fault}; if this line is the header, use --header")
+        return InvalidCell(invalid.row, f"{invalid.fault}; if this line is the header, use `header=True`")
     if position == 0 and layout.width > 1 and layout.index is None and _are_keys(numbers.drop_null()):
-        return InvalidCell(invalid.row, f"{invalid.fault}; if the column names the rows, use --row-names")
+        return InvalidCell(invalid.row, f"{invalid.fault}; if the column names the rows, use `row_names=`")
     return invalid
-
-
-def _is_course(layout: Layout) -> bool:
-    """Whether the rows are the time points of very many genes or the like."""
-    return layout.header is not None and is_time(layout.header[0]) and layout.width > _WIDEST_PANEL
 
 
 def _only_names(layout: Layout, position: int, numbers: pa.ChunkedArray, has_words: bool) -> bool:
     """Whether a column that is mostly numbers holds names or codes, and is no column of the values."""
     heading = layout.header[position] if layout.header else ""
-    if not may_name_rows(layout, position):
+    if not layout.may_name_rows(position):
         return has_words and is_locus(heading)
     if is_numbering(heading):
         return has_words and _rise(numbers.drop_null())
@@ -97,7 +79,7 @@ def _only_names(layout: Layout, position: int, numbers: pa.ChunkedArray, has_wor
     if is_gene(heading):  # a gene's name may spell a number or a missing value
         is_filled = numbers.null_count < len(numbers)
         return is_filled and not _are_keys(numbers) and (position == 0 or _are_keys(numbers.drop_null()))
-    return position == 0 and (_is_course(layout) or (not heading and _are_keys(numbers)))
+    return position == 0 and (layout.is_time_course or (not heading and _are_keys(numbers)))
 
 
 def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.ChunkedArray | None, InvalidCell | None]:
@@ -130,10 +112,10 @@ def _plainly_written(column: pa.ChunkedArray, decimal: str | None) -> pa.Chunked
 
 def _fault(cell: str, mark: str) -> str:
     if re.fullmatch(cells.UNCLEAR_NUMBER, cell):
-        return f"{cell!r} may have a decimal mark or a thousands mark; give the decimal mark with --decimal"
-    remedy = "correct it, write NA, or leave the column out with --columns"
+        return f"{cell!r} may have a decimal mark or a thousands mark; give the decimal mark with `decimal=`"
+    remedy = "correct it, write NA, or leave the column out with `columns=`"
     if re.fullmatch(cells.number_pattern(".,"), cell):
-        remedy = f"give --decimal, {remedy}"
+        remedy = f"give `decimal=`, {remedy}"
     return f"{cell[:40]!r} is not a plain number such as -1234{mark}5; {remedy}"
 
 
@@ -160,7 +142,7 @@ def _index_position(
     def are_keys(position: int) -> bool:
         return (_rise if is_numbering(layout.names[position]) else _are_keys)(numeric[position])
 
-    headed = [n for n in sorted([*text, *numeric]) if may_name_rows(layout, n)]
+    headed = [n for n in sorted([*text, *numeric]) if layout.may_name_rows(n)]
     candidates = list(dict.fromkeys([*(n for n in headed if n in text or are_keys(n)), *text]))
     # Counting distinct names is slow, and leading text needs it only to beat a rival.
     if 0 in text and not any(tells_rows_apart(n) for n in candidates if n):

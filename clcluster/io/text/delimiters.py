@@ -7,9 +7,8 @@ from contextlib import closing
 from typing import NamedTuple
 
 from clcluster.io.limits import UnreadableError
-from clcluster.io.source import Source
 from clcluster.io.text.cells import looks_numeric
-from clcluster.io.text.records import Record, read_lines, read_records
+from clcluster.io.text.documents import Document, Record
 
 DELIMITERS = ("\t", ";", ",", "|")
 SAMPLE_RECORDS = 200
@@ -21,14 +20,14 @@ class _Score(NamedTuple):
     numbers: float  # in an average record
 
 
-def best_split(source: Source, given: str | None = None, first_line: int = 1) -> tuple[str, list[Record]]:
+def best_split(document: Document, given: str | None = None, first_line: int = 1) -> tuple[str, list[Record]]:
     """The delimiter that makes the largest share of the cells numbers, and the records it gives."""
-    with closing(read_lines(source, first_line)) as lines:
+    with closing(document.lines(first_line)) as lines:
         if told := re.fullmatch(r'"?sep=([ -/:-@|\t])"?[,;\t]*\r?\n?', next(lines, (0, ""))[1]):  # as Excel reads it
             given, first_line = given or told[1], first_line + 1
     if given:
-        return given, sample_records(source, given, True, first_line)
-    samples = {delimiter: sample_records(source, delimiter, False, first_line) for delimiter in (*DELIMITERS, " ")}
+        return given, sample_records(document, given, True, first_line)
+    samples = {delimiter: sample_records(document, delimiter, False, first_line) for delimiter in (*DELIMITERS, " ")}
     scores = {delimiter: _score(sample) for delimiter, sample in samples.items()}
     best = max(DELIMITERS, key=lambda delimiter: scores[delimiter].share)
     rival, spaces = scores[best], scores[" "]
@@ -39,11 +38,11 @@ def best_split(source: Source, given: str | None = None, first_line: int = 1) ->
         best = " "
     elif rival.share < 0:
         best = ","  # one column
-    return best, samples[best] or sample_records(source, best, True, first_line)
+    return best, samples[best] or sample_records(document, best, True, first_line)
 
 
 def sample_records(
-    source: Source,
+    document: Document,
     delimiter: str,
     strict: bool = False,
     first_line: int = 1,
@@ -51,11 +50,11 @@ def sample_records(
     extra: int = 0,
 ) -> list[Record]:
     """The usual number of first records that are not empty, and `extra`. Unless `strict`, a quoting fault ends them."""
-    sample = _first_records(read_records(source, delimiter, first_line, last_line), strict, extra)
+    sample = _first_records(document.records(delimiter, first_line, last_line), strict, extra)
     if any(has_number(record.fields) for record in sample):
         return sample
     # Every row's name may begin like a comment.
-    records = read_records(source, delimiter, first_line, last_line, lambda fields: has_number(fields[1:]))
+    records = document.records(delimiter, first_line, last_line, lambda fields: has_number(fields[1:]))
     return _first_records(records, strict, extra)
 
 
@@ -69,7 +68,7 @@ def _first_records(records: Iterator[Record], strict: bool, extra: int) -> list[
                 cells += len(record.fields)
             if len(sample) == SAMPLE_RECORDS + extra or (cells > _SAMPLE_CELLS and len(sample) > 10 + extra):
                 break
-    except (UnicodeError, UnreadableError):
+    except UnreadableError:
         raise
     except ValueError:
         if strict:

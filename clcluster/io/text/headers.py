@@ -1,14 +1,15 @@
 """Tells titles, the header and a row of units from a text table's first rows of data."""
 
 import re
+from collections.abc import Sized
 from contextlib import suppress
 from itertools import chain, pairwise
 
 from clcluster.io.names import is_identifier, is_numbering, is_time
 from clcluster.io.text.cells import DASHES, ERRORS, is_word, looks_numeric
 from clcluster.io.text.delimiters import has_number
+from clcluster.io.text.documents import Record
 from clcluster.io.text.numeric_headers import count_signs
-from clcluster.io.text.records import Record
 
 _FEWEST_ROWS = 5  # below a row, to show that it is unlike them
 
@@ -58,11 +59,10 @@ def find_header(first: Record, body: list[list[str]], width: int, notes: list[st
         if all(map(is_word, names)) and not (is_word(fields[0]) and has_number(fields)):
             return ["", *fields]
     if len(fields) < width or any(fields[width:]):
-        remedy = f"correct it, or use --skip-lines {line}"
+        remedy = f"correct it, or use `skip_lines={line}`"
         if len(fields) == width - 1:
-            remedy += ", or --header if the first column has no heading" + ", or --decimal , for one column" * (
-                width == 2
-            )
+            remedy += ", or `header=True` if the first column has no heading"
+            remedy += ', or `decimal=","` for one column' if width == 2 else ""
         raise ValueError(f"line {line} has {count_fields(fields)}, but most rows below it have {width}; {remedy}")
 
     fields = fields[:width]
@@ -91,10 +91,10 @@ def find_header(first: Record, body: list[list[str]], width: int, notes: list[st
         or (is_plausible and (has_word or tops_keys))
         or ((is_headed or not fields[0]) and _have_names(body))
     ):
-        notes.append(f"line {line} holds numbers but is taken for the header; if it is data, use --no-header")
+        notes.append(f"line {line} holds numbers but is taken for the header; if it is data, use `header=False`")
         return fields
     if n_signs or (is_plausible and not fields[0] and all(row[0] for row in body)):
-        raise ValueError(f"line {line} holds numbers, but unlike those below it; use --header or --no-header")
+        raise ValueError(f"line {line} holds numbers, but unlike those below it; use `header=True` or `header=False`")
     return None
 
 
@@ -123,7 +123,7 @@ def are_units(fields: list[str], body: list[list[str]]) -> bool:
     return len(units) > 1 and not is_named and set(units).isdisjoint(chain(ERRORS, *body))
 
 
-def count_fields(fields: list[str]) -> str:
+def count_fields(fields: Sized) -> str:
     return "1 field" if len(fields) == 1 else f"{len(fields)} fields"
 
 

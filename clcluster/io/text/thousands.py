@@ -20,7 +20,7 @@ class Marks(NamedTuple):
 
 def may_hide_thousands(column: pa.ChunkedArray, delimiter: str) -> bool:
     """Whether a column that was parsed with points as decimal marks must be looked at as it is typed."""
-    if column.type == pa.string() or delimiter == ",":
+    if delimiter == ",":
         return False
     sizes = pc.abs(column)
     fractions = sizes.filter(pc.not_equal(sizes, pc.floor(sizes)))
