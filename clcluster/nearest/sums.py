@@ -26,11 +26,8 @@ class LabelSums:
         self._n_columns = count_sums(shard.n_features, missing)
         self._size = self._n_sets * self._n_centres * self._n_columns
         self._max_partials = max(1, profile.scratch_bytes // (self._size * shard.dtype.itemsize))
-        limits = NearestHeuristics.current()
-        self._max_rows, self._max_runs = limits.max_rows_per_partial, limits.max_runs_per_partial
-        self._run = min(
-            limits.max_rows_per_sort, power_of_two_below(profile.local_memory // (5 * shard.dtype.itemsize + 1))
-        )
+        self._limits, local_rows = NearestHeuristics.current(), profile.local_memory // (5 * shard.dtype.itemsize + 1)
+        self._run = min(self._limits.max_rows_per_sort, power_of_two_below(local_rows))
         self.totals = Totals(shard.session, shard.dtype, self._size)
 
     def chunks(self) -> Iterator[Block]:
@@ -41,8 +38,8 @@ class LabelSums:
 
     def _add_in_order(self, chunk: Block, labels: cl.Buffer) -> None:
         """On a CPU, one work-item adds consecutive rows into its own partial sums."""
-        session, shard = self._session, self._shard
-        rows = min(ceil_div(chunk.n_rows * self._n_sets, 4 * session.profile.compute_units), self._max_rows)
+        session, shard, max_rows = self._session, self._shard, self._limits.max_rows_per_partial
+        rows = min(ceil_div(chunk.n_rows * self._n_sets, 4 * session.profile.compute_units), max_rows)
         # Partial sums are cleared and added up for every centre, so they need several rows a centre to pay.
         rows_per_partial = round_up(max(rows, 8 * self._n_centres, ceil_div(chunk.n_rows, self._max_partials)), 16)
         n_partials = ceil_div(chunk.n_rows, rows_per_partial)
@@ -72,7 +69,9 @@ class LabelSums:
         n_groups = ceil_div(self._shard.n_features, 4) * self._n_sets * n_ranges
         items_per_label = max(1, add.group_size // power_of_two_above(self._n_centres))
         n_splits = min(items_per_label, power_of_two_below(self._max_partials))
-        wanted = max(ceil_div(12 * profile.compute_units, n_groups), ceil_div(n_runs, self._max_runs))
+        wanted = max(
+            ceil_div(12 * profile.compute_units, n_groups), ceil_div(n_runs, self._limits.max_runs_per_partial)
+        )
         runs_per_partial = ceil_div(n_runs, min(wanted, self._max_partials // n_splits))
         n_partials = ceil_div(n_runs, runs_per_partial)
         partials = self._partials(n_partials * n_splits)

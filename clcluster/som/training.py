@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -23,6 +22,8 @@ _FRAME_ROWS = 64
 _MAX_MEAN_WEIGHT = 1e100  # so that sums of the units' sizes stay finite
 
 _MapsOf = Callable[[NDArray[np.floating] | cl.Buffer], Maps]
+# The final codebooks; the error sums from before each epoch, end to end; and the sums of one more BMU pass.
+_Finished = tuple[NDArray[np.floating], NDArray[np.float64], NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
@@ -74,14 +75,6 @@ def train(
     return Trained(codebooks, means, best, _unit_sizes(sums.reshape(n_maps, n_units, -1)[best], shards.table), labels)
 
 
-class _Finished(NamedTuple):
-    codebooks: NDArray[np.floating]
-    errors: NDArray[np.float64]
-    """The sums of `engine.sum_quantization_errors` before each epoch, end to end."""
-    last: NDArray[np.float64]
-    """The sums of one more BMU pass, with the final codebooks."""
-
-
 class _DeviceEpochs:
     """With one shard, nothing is read back until the last epoch is queued."""
 
@@ -106,11 +99,11 @@ class _DeviceEpochs:
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
         self._bmu_pass.enqueue(labels_out)
-        return _Finished(self._updater.read(), self._history.read(), self._bmu_pass.read())
+        return self._updater.read(), self._history.read(), self._bmu_pass.read()
 
 
 class _HostEpochs:
-    """With several shards, the host adds their sums, and one device updates the codebooks."""
+    """With several shards or no epochs: the host adds their sums, and one device updates the codebooks."""
 
     def __init__(self, shards: Shards, maps: _MapsOf, codebooks: NDArray[np.floating], rule: NeighborhoodRule) -> None:
         self._shards, self._maps, self._codebooks, self._rule = shards, maps, codebooks, rule
@@ -124,7 +117,7 @@ class _HostEpochs:
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
         last = self._shards.sum(engine.accumulate, self._maps(self._codebooks), self._rule.missing, labels_out)
-        return _Finished(self._codebooks, np.ravel(self._errors), last)
+        return self._codebooks, np.ravel(self._errors), last
 
 
 def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:
