@@ -1,7 +1,7 @@
-"""Living under a cap on the address space, as `ulimit -v` and some batch systems set it.
+"""Work under a cap on the address space, as `ulimit -v` and some batch systems set it.
 
 The cap counts what is only reserved. Each thread reserves a stack and a heap of its own, and Arrow's allocator a
-gigabyte, however little they use. And a library that finds no room ends the process instead of raising an error.
+gigabyte, however little they use. And a library that finds no addresses ends the process instead of raising an error.
 """
 
 import ctypes
@@ -35,10 +35,10 @@ def free_address_space() -> float:
 
 
 def require_address_space(n_bytes: int, purpose: str) -> None:
-    """Call this before a library that cannot fail politely, such as a kernel compiler."""
-    if (room := free_address_space()) < n_bytes:
+    """Call this before a library that aborts when it runs out, such as a kernel compiler."""
+    if (free := free_address_space()) < n_bytes:
         raise MemoryError(
-            f"The memory cap (ulimit -v) leaves {room / 1e9:.2f} GB, and {n_bytes / 1e9:.2f} GB are needed {purpose}."
+            f"The memory cap (ulimit -v) leaves {free / 1e9:.2f} GB, and {n_bytes / 1e9:.2f} GB are needed {purpose}."
         )
 
 

@@ -1,4 +1,4 @@
-"""What is kept between calls, for each context and device, and how to let go of it."""
+"""What is kept between calls for each device and context, and how to free it."""
 
 import ctypes
 import os
@@ -25,8 +25,8 @@ _MAX_APPLICATION_CONTEXTS = 8
 _lock = threading.Lock()
 
 
-class Host:
-    """A context on one device, with its programs and its idle sessions."""
+class DeviceCache:
+    """A context on one device, with its built programs and its idle sessions."""
 
     def __init__(self, target: Target) -> None:
         try:
@@ -49,21 +49,23 @@ def _own_context(handle: cl.Device) -> cl.Context:
     return cl.Context([handle])
 
 
-_own_caches: dict[Target, Host] = {}
+_own_caches: dict[Target, DeviceCache] = {}
+"""Those in contexts that this package made. An application's contexts have theirs in `_caches_in`."""
 
 
 @lru_cache(maxsize=_MAX_APPLICATION_CONTEXTS)
-def _hosts_in(context: cl.Context) -> dict[Target, Host]:
+def _caches_in(context: cl.Context) -> dict[Target, DeviceCache]:
     return {}
 
 
-def cache_of(target: Target) -> Host:
+def cache_of(target: Target) -> DeviceCache:
+    """Opens the device at the first call."""
     key = replace(target, queue=None)
     with _lock:
-        hosts = _own_caches if target.context is None else _hosts_in(target.context)
-        if key not in hosts:
-            hosts[key] = Host(key)
-        return hosts[key]
+        caches = _own_caches if target.context is None else _caches_in(target.context)
+        if key not in caches:
+            caches[key] = DeviceCache(key)
+        return caches[key]
 
 
 def release_resources() -> None:
@@ -72,16 +74,16 @@ def release_resources() -> None:
     No reference to an application's pyopencl context remains. Calls that are under way are not disturbed, fitted
     models stay usable, and the next call loads its kernels again.
     """
-    if _own_caches or _hosts_in.cache_info().currsize:
+    if _own_caches or _caches_in.cache_info().currsize:
         check_not_forked()
         with _lock:
             _own_caches.clear()
-            _hosts_in.cache_clear()
+            _caches_in.cache_clear()
 
 
 def _never_free() -> None:
     """As a forked child exits, freeing what it has inherited would call a driver that has not survived the fork."""
-    for holder in (_own_caches, _own_context, _hosts_in):
+    for holder in (_own_caches, _own_context, _caches_in):
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(holder))
 
 

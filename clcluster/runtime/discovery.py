@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import pyopencl as cl
 
@@ -27,8 +28,14 @@ AFTER_FORK = (
     "Start workers with multiprocessing.get_context('spawn'), or with joblib's default backend."
 )
 
+DeviceKind = Literal["gpu", "cpu", "accelerator", "other"]
+
 # In the order of testing: a simulator may report every type at once.
-_KINDS = {"gpu": cl.device_type.GPU, "cpu": cl.device_type.CPU, "accelerator": cl.device_type.ACCELERATOR}
+_KINDS: dict[DeviceKind, int] = {
+    "gpu": cl.device_type.GPU,
+    "cpu": cl.device_type.CPU,
+    "accelerator": cl.device_type.ACCELERATOR,
+}
 _MAKES = {
     "nvidia": ("nvidia",),
     "amd": ("amd", "advanced micro devices"),
@@ -49,7 +56,7 @@ class Device:
     id: str
     name: str
     vendor: str
-    kind: str
+    kind: DeviceKind
     fp64: bool
     memory: int = field(compare=False)
     platform: str

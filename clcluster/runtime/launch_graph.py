@@ -1,4 +1,4 @@
-"""Queue an iteration's launches again without working them out again, which takes longer than a small job's kernels."""
+"""Record an iteration's launches and replay them, since planning them can take longer than a small job's kernels."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +10,8 @@ from clcluster.runtime.session import Session
 class LaunchGraph:
     """`work` must queue the same launches, with the same arguments, each time.
 
-    It is recorded and from then on replayed; unless it also copies, waits or outgrows a buffer, and so is just called.
+    The first call records them, and later calls replay them. Work that also copies or waits cannot be replayed, and is
+    called each time. A recording is made anew once any buffer has been freed.
     """
 
     def __init__(self, session: Session, work: Callable[[], object]) -> None:

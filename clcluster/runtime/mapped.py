@@ -18,7 +18,7 @@ def mapping_of(array: object) -> mmap.mmap | None:
 
 
 def drop_pages(array: object) -> None:
-    """Unmap the pages of a mapped array. The system's cache keeps them, changes included, for as long as it has room.
+    """Unmap the pages of a mapped array. The system's cache keeps them, changes included, while memory allows.
 
     They would otherwise count as the process's own, and job schedulers kill by that count.
     """

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import TypeVar
 
-from clcluster.runtime.session import Session, Stopped
+from clcluster.runtime.session import Cancelled, Session
 
 T = TypeVar("T")
 
@@ -13,18 +13,18 @@ T = TypeVar("T")
 def parallel_map(sessions: Sequence[Session], work: Callable[[int], T]) -> list[T]:
     """`work(number)` for each session, on a thread of its own. A failure, or Ctrl-C, soon ends all of them."""
     if len(sessions) == 1:
-        with sessions[0].explaining():
+        with sessions[0].translating_errors():
             return [work(0)]
 
     def stop(first: int) -> None:
         for session in sessions[first:]:
-            session.stopping = True
+            session.cancelled = True
 
     def run(number: int) -> T:
         try:
-            with sessions[number].explaining():
+            with sessions[number].translating_errors():
                 return work(number)
-        except Stopped:
+        except Cancelled:
             raise
         except BaseException as error:
             # Devices with earlier rows go on after a bad value, so that the first one is named.
@@ -39,6 +39,6 @@ def parallel_map(sessions: Sequence[Session], work: Callable[[int], T]) -> list[
             stop(0)
             raise
     for future in futures:
-        if (error := future.exception()) and not isinstance(error, Stopped):
+        if (error := future.exception()) and not isinstance(error, Cancelled):
             raise error
     return [future.result() for future in futures]

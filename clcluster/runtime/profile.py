@@ -1,6 +1,7 @@
 """What templates and launch shapes know of a device."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyopencl as cl
@@ -13,7 +14,7 @@ SEGMENT = 512
 
 @dataclass(frozen=True)
 class Profile:
-    kind: str
+    kind: Literal["gpu", "cpu"]
     """ "gpu": work-items share tiles in local memory. "cpu": a group is one work-item with wide vectors."""
     compute_units: int
     """The number that launches are shaped to fill: the device's own, unless it is tuned."""
@@ -24,7 +25,7 @@ class Profile:
     fp64: bool
     many_registers: bool
     """Whether a work-item has about 256 registers (GPU), or 32 vector registers of 64 bytes (CPU)."""
-    tensor_cores: str = ""
+    tensor_cores: Literal["", "ptx", "simulated"] = ""
     """How kernels reach tensor cores, if they pay: "ptx", or "simulated" to check such kernels anywhere."""
     ptx: bool = False
     """Whether kernels may hold inline PTX and trust the native functions, as on all of NVIDIA's cards."""
@@ -77,7 +78,7 @@ class Profile:
         return min(scaled, self.memory // 16, self.max_allocation)
 
     def scratch(self, scale: int) -> int:
-        """The bytes of so many usual temporary buffers, if there is room."""
+        """`scale` times `scratch_bytes`, as far as the device allows."""
         return min(scale * self.scratch_bytes, self.memory // 16, self.max_allocation)
 
     @property
@@ -97,7 +98,7 @@ class Profile:
 
 
 def _is_hopper(handle: cl.Device) -> bool:
-    """A product in three parts pays only where tensor cores are many times faster than plain arithmetic."""
+    """A 3xTF32 product pays only where tensor cores are many times faster than plain arithmetic."""
     return handle.compute_capability_major_nv == 9
 
 

@@ -14,6 +14,7 @@ from clcluster.core.address_space import COMPILER_BYTES, require_address_space
 from clcluster.core.errors import BuildError, DeviceError
 from clcluster.runtime import binaries
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY
+from clcluster.runtime.heuristics import RuntimeHeuristics
 from clcluster.runtime.quirks import pocl_cache
 from clcluster.runtime.quirks.outline import outlined
 from clcluster.runtime.quirks.pocl_header import SKIP_HEADER, declarations
@@ -21,10 +22,6 @@ from clcluster.runtime.source import quote_lines
 
 # -w: PoCL writes its count of warnings straight to standard error.
 OPTIONS = "-cl-std=CL1.2 -cl-denorms-are-zero -w"
-
-# Major versions of PoCL. The seventh inlines whatever is outlined.
-_OUTLINE_FOR = ("3", "4", "5", "6")
-_SHORT_HEADER_FOR = (*_OUTLINE_FOR, "7")
 
 
 def is_pocl(handle: cl.Device, versions: tuple[str, ...]) -> bool:
@@ -35,7 +32,7 @@ def is_pocl(handle: cl.Device, versions: tuple[str, ...]) -> bool:
 
 @contextmanager
 def launcher_cache_explained() -> Iterator[None]:
-    """Making a Kernel, or declaring its arguments, opens a cache of pyopencl's, which it does not do without."""
+    """Making a Kernel, or declaring its arguments, opens a cache of pyopencl's, and fails if that is unusable."""
     try:
         yield
     except (OSError, sqlite3.Error, pickle.UnpicklingError, EOFError) as error:
@@ -56,7 +53,8 @@ class Programs:
 
     def kernel(self, source: str, entry: str, options: str = OPTIONS) -> cl.Kernel:
         """A new Kernel object for the function `entry` of `source`."""
-        quick = outlined(source, entry) if is_pocl(self._handle, _OUTLINE_FOR) else source
+        outlines = is_pocl(self._handle, RuntimeHeuristics.current().outline_pocl_versions)
+        quick = outlined(source, entry) if outlines else source
         key = self.key(quick, options)
         with self._lock:
             if key not in self._built:
@@ -81,15 +79,16 @@ class Programs:
         require_address_space(COMPILER_BYTES, "to build a kernel")
         if self._on_pocl:
             options += pocl_cache.options_for_build(entry)
-        program = self._shortened(source, quick, entry, options) or self._as_written(source, entry, options)
+        program = self._build_quickly(source, quick, entry, options) or self._build_as_written(source, entry, options)
         with suppress(cl.Error):
             position = program.get_info(cl.program_info.DEVICES).index(self._handle)
             binaries.store(key, program.get_info(cl.program_info.BINARIES)[position])
         return program
 
-    def _shortened(self, source: str, quick: str, entry: str, options: str) -> Any:
-        """None if there is no quicker way to build this source, or it fails."""
-        header = declarations(quick) if is_pocl(self._handle, _SHORT_HEADER_FOR) else ""
+    def _build_quickly(self, source: str, quick: str, entry: str, options: str) -> Any:
+        """Build `quick` with PoCL's short header. None if neither differs from the usual, or if that fails."""
+        shortens = is_pocl(self._handle, RuntimeHeuristics.current().short_header_pocl_versions)
+        header = declarations(quick) if shortens else ""
         if header + quick != source:
             with suppress(cl.Error):
                 program = self._program(header + quick)
@@ -97,7 +96,7 @@ class Programs:
                 return program
         return None
 
-    def _as_written(self, source: str, entry: str, options: str) -> Any:
+    def _build_as_written(self, source: str, entry: str, options: str) -> Any:
         program = self._program(source)
         try:
             self._compile(program, entry, options)

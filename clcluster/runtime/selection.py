@@ -147,26 +147,26 @@ def target_of_queue(queue: cl.CommandQueue) -> Target:
 def targets(device: DeviceSelector) -> tuple[Target, ...]:
     if device is None and settings().targets:
         return settings().targets
-    chosen = _asked_for(settings().selector if device is None else device, _the_best) or [
+    chosen = _asked_for(settings().selector if device is None else device, _best_only) or [
         _best(_hardware(), "The default choice")
     ]
     return tuple(Target(found, handles()[found]) for found in dict.fromkeys(chosen))
 
 
 def candidates(device: DeviceSelector) -> list[Device]:
-    """Every device that would do, for workers to share out: "gpu" is each GPU here, and not just the best."""
-    return list(dict.fromkeys(_asked_for(device, _the_like) or _the_like(_hardware(), "The default choice")))
+    """Every device that would do, for Dask workers to choose from: "gpu" is each GPU here, and not just the best."""
+    return list(dict.fromkeys(_asked_for(device, _all_alike) or _all_alike(_hardware(), "The default choice")))
 
 
 _Pick = Callable[[list[Device], str], list[Device]]
 """Chooses among the devices that match a word. The text names what was asked for."""
 
 
-def _the_best(matches: list[Device], asked: str) -> list[Device]:
+def _best_only(matches: list[Device], asked: str) -> list[Device]:
     return [_best(matches, asked)]
 
 
-def _the_like(matches: list[Device], asked: str) -> list[Device]:
+def _all_alike(matches: list[Device], asked: str) -> list[Device]:
     """Those of the best one's kind, each once, and the best first."""
     best = _best(matches, asked)
     alike = _each_gpu_once(matches) or [m for m in matches if (m.kind, m.platform) == (best.kind, best.platform)]
@@ -233,14 +233,14 @@ def _pyopencl_choice(text: str) -> list[Device]:
         matches = [
             found
             for found in devices()
-            if _is_part(platform, found.id.split(":")[0], found.platform)
-            and _is_part(member.strip(), found.id.split(":")[1], found.name)
+            if _matches(platform, found.id.split(":")[0], found.platform)
+            and _matches(member.strip(), found.id.split(":")[1], found.name)
         ]
         chosen.append(_best(matches[:1], f"PYOPENCL_CTX={text!r}"))
     return chosen
 
 
-def _is_part(word: str, index: str, name: str) -> bool:
+def _matches(word: str, index: str, name: str) -> bool:
     return word == index if word.isdigit() else word in name.lower()
 
 

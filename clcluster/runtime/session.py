@@ -1,4 +1,4 @@
-"""One call's hold on one device: its queue, its kernels and its buffers."""
+"""What one call uses of one device: a queue, kernels and named buffers."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,11 +11,12 @@ import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from clcluster.core.errors import DeviceError, DeviceMemoryError, warn
-from clcluster.runtime.device_cache import Host, cache_of
+from clcluster.runtime.device_cache import DeviceCache, cache_of
 from clcluster.runtime.discovery import POCL, check_not_forked
-from clcluster.runtime.kernel import Kernel, Log
+from clcluster.runtime.heuristics import RuntimeHeuristics
+from clcluster.runtime.kernel import Kernel, LaunchLog
 from clcluster.runtime.programs import launcher_cache_explained
-from clcluster.runtime.quirks.launch_lock import turns_of
+from clcluster.runtime.quirks.launch_lock import launch_lock
 from clcluster.runtime.selection import (
     DeviceSelector,
     Target,
@@ -26,30 +27,28 @@ from clcluster.runtime.selection import (
     targets,
 )
 from clcluster.runtime.source import render, scalar_types
-from clcluster.runtime.transfer import IN_PLACE_FROM, Staging, download_in_place
+from clcluster.runtime.transfer import Staging, download_in_place
 
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 _MAX_PENDING_WRITES = 64
-# On a GPU, making and freeing buffers can take longer than a small fit.
-_MAX_SPARE_BYTES = {"gpu": 512 << 20, "cpu": 128 << 20}
 
 
-class Stopped(Exception):
-    """Another device's part of the work has failed or was interrupted, so this one's is of no use."""
+class Cancelled(Exception):
+    """The work on another device has failed or was interrupted, so this one's is of no use."""
 
 
 class Session:
     """Used by one thread at a time. Queues, kernels, pinned memory and a few spare buffers outlive a call."""
 
-    def __init__(self, host: Host) -> None:
-        self.device, self.profile = host.target.device, host.profile
-        self.peak_bytes, self.log = 0, Log()
-        with self.explaining():
-            self.queue = self._own_queue = cl.CommandQueue(host.context, host.target.handle)
-            self.staging = Staging(cl.CommandQueue(host.context, host.target.handle))
-        self.stopping = False
+    def __init__(self, cache: DeviceCache) -> None:
+        self.device, self.profile = cache.target.device, cache.profile
+        self.peak_bytes, self.log = 0, LaunchLog()
+        with self.translating_errors():
+            self.queue = self._own_queue = cl.CommandQueue(cache.context, cache.target.handle)
+            self.staging = Staging(cl.CommandQueue(cache.context, cache.target.handle))
+        self.cancelled = False
         """Another thread sets this to end the work at its next wait."""
-        self._host: Host = proxy(host)  # so that a host which is forgotten is freed at once, with its idle sessions
+        self._cache: DeviceCache = proxy(cache)  # no cycle, so a dropped cache is freed at once with its sessions
         # PoCL otherwise allocates at a buffer's first use, and aborts the process if that fails.
         at_once = self.device.platform == POCL and self.device.kind == "cpu"
         self._flags = cl.mem_flags.READ_WRITE | (cl.mem_flags.ALLOC_HOST_PTR if at_once else 0)
@@ -59,7 +58,7 @@ class Session:
         self._spares: dict[tuple[str, int], cl.Buffer] = {}
         self._writes: list[cl.Event] = []
         self._last_marker: cl.Event | None = None
-        self._borrowed: cl.Buffer | None = None  # it holds the array, which an interrupted call's kernel still reads
+        self._borrowed: cl.Buffer | None = None  # keeps the array alive, since a kernel may read it after Ctrl-C
 
     def kernel(self, name: str, dtype: np.dtype[np.floating], **values: Any) -> Kernel:
         """The kernel of kernels_cl/`name`.cl, rendered with `values`. Its function is named as its file.
@@ -73,18 +72,18 @@ class Session:
         return kernel
 
     def _build(self, name: str, dtype: np.dtype[np.floating], values: dict[str, Any]) -> Kernel:
-        entry, handle = name.rpartition("/")[2], self._host.target.handle
+        entry, handle = name.rpartition("/")[2], self._cache.target.handle
         group_size, earlier_local = values.get("first_group_size", self.profile.group_size), None
         while True:
             source = render(name, self.profile, dtype, group_size, **values)
             if "cl_khr_fp64" in source and not self.profile.fp64:
                 raise DeviceError(f"{self.device} has no double precision, so it cannot read float64. Use float32.")
-            kernel = self._host.programs.kernel(source, entry)
+            kernel = self._cache.programs.kernel(source, entry)
             allowed = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, handle)
             local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, handle)
             if group_size <= allowed and local <= self.profile.local_memory:
                 kernel.set_scalar_arg_dtypes(scalar_types(source, entry, dtype))
-                return Kernel(kernel, group_size, self.log, turns_of(handle, source))
+                return Kernel(kernel, group_size, self.log, launch_lock(handle, source))
             # Smaller groups unroll into longer kernels, which can take a compiler minutes.
             if group_size == 1 or (earlier_local is not None and local >= earlier_local > self.profile.local_memory):
                 raise DeviceError(
@@ -94,7 +93,7 @@ class Session:
             group_size, earlier_local = group_size // 2, local
 
     def buffer(self, name: str, n_bytes: int) -> cl.Buffer:
-        """The buffer of this name, with room for `n_bytes`. Its content is lost if it has to grow."""
+        """The buffer of this name, of at least `n_bytes`. Its content is lost if it has to grow."""
         if name not in self._buffers or self._sizes[name] < n_bytes:
             if n_bytes > self.profile.max_allocation:
                 raise DeviceMemoryError(
@@ -104,25 +103,25 @@ class Session:
             self.release(name)
             self.peak_bytes = max(self.peak_bytes, n_bytes + sum(map(self._sizes.__getitem__, self._buffers)))
             spare = self._spares.pop((name, n_bytes), None)
-            self._buffers[name] = spare or cl.Buffer(self._host.context, self._flags, n_bytes)
+            self._buffers[name] = spare or cl.Buffer(self._cache.context, self._flags, n_bytes)
             self._sizes[name] = n_bytes
         return self._buffers[name]
 
     def release(self, *names: str) -> None:
-        """Give these buffers back, once the queued work that uses them is done."""
+        """Free these buffers, once the queued work that uses them is done."""
         for name in names:
             if name in self._buffers:
                 self._buffers.pop(name).release()
                 self.log.n_released += 1
 
-    def disown(self, *buffers: cl.Buffer) -> None:
+    def detach(self, *buffers: cl.Buffer) -> None:
         """Let these outlive the call, for later sessions on this device. Each is freed with its last reference."""
         self._buffers = {name: held for name, held in self._buffers.items() if held not in buffers}
 
     def borrow(self, values: NDArray[Any]) -> cl.Buffer:
-        """A buffer to read a contiguous array through, which a CPU does not copy. It is valid until the next."""
+        """A read-only buffer over a contiguous array, which a CPU does not copy. It is valid until the next call."""
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR
-        self._borrowed = cl.Buffer(self._host.context, flags, hostbuf=values)
+        self._borrowed = cl.Buffer(self._cache.context, flags, hostbuf=values)
         return self._borrowed
 
     def write(self, name: str, values: NDArray[Any]) -> cl.Buffer:
@@ -152,11 +151,12 @@ class Session:
     def download(self, buffer: cl.Buffer, dtype: DTypeLike, out: NDArray[Any]) -> None:
         """Wait for the queue, and fill the array `out` from `buffer`, which holds `dtype` in C order."""
         self.check_cancelled()
-        download = self.staging.download if self.profile.gpu or out.nbytes < IN_PLACE_FROM else download_in_place
+        in_place = not self.profile.gpu and out.nbytes >= RuntimeHeuristics.current().threaded_min_bytes
+        download = download_in_place if in_place else self.staging.download
         download(self.queue, buffer, np.dtype(dtype), out)
 
     def throttle(self) -> None:
-        """Wait for the work queued before the last call: the device stays busy, yet Ctrl-C is prompt."""
+        """Wait for what was queued before the previous `throttle`. The device stays busy, yet Ctrl-C is prompt."""
         self.check_cancelled()
         earlier, self._last_marker = self._last_marker, cl.enqueue_marker(self.queue)
         if earlier is not None:
@@ -164,13 +164,13 @@ class Session:
             earlier.wait()
 
     def check_cancelled(self) -> None:
-        """Call this before a wait."""
+        """Call this before any wait. It also ends a recording, since a LaunchGraph cannot replay a wait."""
         self.log.launches = None
-        if self.stopping:
-            raise Stopped
+        if self.cancelled:
+            raise Cancelled
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
+    def translating_errors(self) -> Iterator[None]:
         """Turn the driver's errors into ours, which name this device."""
         try:
             yield
@@ -187,16 +187,18 @@ class Session:
             raise DeviceError(f"OpenCL failed on {self.device}: {error}{where}{guess}") from error
 
     @property
-    def _spare_room(self) -> int:
-        return min(_MAX_SPARE_BYTES[self._host.profile.kind], self.profile.memory // 64)
+    def _spare_capacity(self) -> int:
+        limits = RuntimeHeuristics.current()
+        most = limits.max_spare_bytes_gpu if self._cache.profile.gpu else limits.max_spare_bytes_cpu
+        return min(most, self.profile.memory // 64)
 
     def _begin(self, target: Target, limit: int | None) -> None:
         changes = settings().profile_changes
-        profile = replace(self._host.profile, **dict(changes)) if changes else self._host.profile
+        profile = replace(self._cache.profile, **dict(changes)) if changes else self._cache.profile
         self.profile = replace(profile, memory=min(limit, profile.memory)) if limit else profile
-        if sum(size for _, size in self._spares) > self._spare_room:
+        if sum(size for _, size in self._spares) > self._spare_capacity:
             self._release_spares()
-        self.peak_bytes, self.stopping = 0, False
+        self.peak_bytes, self.cancelled = 0, False
         out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         if target.queue is not None and not target.queue.properties & out_of_order:
             self.queue = target.queue
@@ -204,19 +206,19 @@ class Session:
             queue.finish()  # it may be filling the rows, even those of a NumPy array
 
     def _end(self) -> None:
-        """The buffers are freed even if the queue has failed, as the error's traceback keeps the session alive."""
+        """Keep the smallest buffers as spares. Free the rest even after a failure: its traceback holds the session."""
         self._release_spares()
         try:
             self.queue.finish()
             self.staging.finish()
             self._writes.clear()
-            room = self._spare_room
+            capacity = self._spare_capacity
             for name in sorted(self._buffers, key=self._sizes.__getitem__):
-                if (room := room - self._sizes[name]) >= 0:
+                if (capacity := capacity - self._sizes[name]) >= 0:
                     self._spares[name, self._sizes[name]] = self._buffers.pop(name)
         finally:
             self.release(*self._buffers)
-            self.log.latest.clear()
+            self.log.last.clear()
             self.queue, self._last_marker, self._borrowed = self._own_queue, None, None
 
     def _release_spares(self) -> None:
@@ -226,13 +228,13 @@ class Session:
 
 @contextmanager
 def _session(target: Target) -> Iterator[Session]:
-    limit, host = memory_limit(), cache_of(target)
+    limit, cache = memory_limit(), cache_of(target)
     try:
-        session = host.idle.pop()
+        session = cache.idle.pop()
     except IndexError:
-        session = Session(host)
+        session = Session(cache)
     try:
-        with session.explaining():
+        with session.translating_errors():
             session._begin(target, limit)
             yield session
         if limit and session.peak_bytes > limit:
@@ -243,7 +245,7 @@ def _session(target: Target) -> Iterator[Session]:
     finally:
         with suppress(cl.Error):  # a session whose queue has failed is not used again
             session._end()
-            host.idle.append(session)
+            cache.idle.append(session)
 
 
 @contextmanager
@@ -262,5 +264,5 @@ def open_sessions(device: DeviceSelector, data_queue: cl.CommandQueue | None = N
 
 def last_peak_bytes(device: DeviceSelector = None) -> int:
     """The most buffer memory that the latest call held at once on the chosen devices."""
-    hosts = map(cache_of, targets(device))
-    return sum(host.idle[-1].peak_bytes for host in hosts if host.idle)
+    caches = map(cache_of, targets(device))
+    return sum(cache.idle[-1].peak_bytes for cache in caches if cache.idle)

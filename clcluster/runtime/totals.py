@@ -1,4 +1,4 @@
-"""Sums that gather on the device over many launches, and are read back once."""
+"""Sums that accumulate on the device over many launches, and are read back once."""
 
 import numpy as np
 import pyopencl as cl
@@ -20,14 +20,14 @@ class Totals:
     def clear(self) -> None:
         self._begun.clear()
 
-    def add(self, parts: cl.Buffer, n_parts: int, n_columns: int, first: int = 0) -> cl.Event:
-        """Add the column sums of the matrix `parts` to the totals from number `first` on."""
+    def add(self, partial_sums: cl.Buffer, n_rows: int, n_columns: int, first: int = 0) -> cl.Event:
+        """Add the column sums of the matrix `partial_sums` to the totals from number `first` on."""
         span = min(32, self._kernel.group_size)
         while span > 1 and n_columns < 4 * span * self._session.profile.compute_units:
             span //= 2
         fresh = first not in self._begun
         self._begun.add(first)
-        arguments = (parts, n_parts, n_columns, span, self.buffer, first, fresh)
+        arguments = (partial_sums, n_rows, n_columns, span, self.buffer, first, fresh)
         return self._kernel(self._session.queue, ceil_div(n_columns, span), *arguments)
 
     def read(self) -> NDArray[np.float64]:
@@ -37,6 +37,6 @@ class Totals:
 
 
 def write_totals(session: Session, dtype: np.dtype[np.floating], sums: NDArray[np.float64]) -> cl.Buffer:
-    """Sums from the host, as the pairs that a Totals holds."""
+    """Sums from the host, as the (high, low) pairs that a Totals holds."""
     high = sums.astype(dtype)
     return session.write("totals", np.stack([high, (sums - high).astype(dtype)], axis=-1))

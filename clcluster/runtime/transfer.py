@@ -12,14 +12,11 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.runtime.heuristics import RuntimeHeuristics
 from clcluster.runtime.mapped import drop_pages
 
-PIECE_BYTES = 8 << 20
 _N_THREADS = min(12, os.cpu_count() or 1)
 _N_SLOTS = _N_THREADS + 2
-_PINNED_FROM = 256 << 10  # below this, a pinned buffer costs more than it saves
-_THREADED_FROM = 1 << 20  # the same for a thread
-IN_PLACE_FROM = _THREADED_FROM
 
 Order = Literal["C", "F"]
 
@@ -31,7 +28,8 @@ def _threads() -> ThreadPoolExecutor:
 
 def piece_bytes(n_bytes: int) -> int:
     """The size of the pieces in which so many bytes keep every thread busy."""
-    return min(max(n_bytes // _N_THREADS, 2 * _THREADED_FROM), PIECE_BYTES)
+    sizes = RuntimeHeuristics.current()
+    return min(max(n_bytes // _N_THREADS, 2 * sizes.threaded_min_bytes), sizes.max_piece_bytes)
 
 
 class _Slot:
@@ -48,8 +46,8 @@ class _Slot:
         return np.ndarray(shape, dtype, self.memory.data, order=order)
 
     def copy_later(self, destination: NDArray[Any], source: NDArray[Any]) -> None:
-        """Once the slot's transfer is done: on a worker thread, unless it is small."""
-        if source.nbytes < _THREADED_FROM:
+        """Copy once the slot's transfer is done. A worker thread does it, unless the array is small."""
+        if source.nbytes < RuntimeHeuristics.current().threaded_min_bytes:
             _copy(destination, source, self.transfer)
         else:
             self.copy = _threads().submit(_copy, destination, source, self.transfer)
@@ -94,7 +92,7 @@ def download_in_place(queue: cl.CommandQueue, buffer: cl.Buffer, dtype: np.dtype
         mapping.release(queue)
 
 
-class Arrival(NamedTuple):
+class UploadedPiece(NamedTuple):
     """A piece whose copy to `buffer` is queued. The steps to its next row and column are in elements."""
 
     buffer: cl.Buffer
@@ -116,9 +114,11 @@ class Staging:
         for slot in list(self._free):
             slot.transfer = None
 
-    def _take(self, n_bytes: int) -> _Slot:
+    def take_raw(self, n_bytes: int) -> _Slot:
         slot = self._free.popleft() if self._free else None
-        return slot if slot and slot.memory.nbytes >= n_bytes else _Slot(self.queue, max(n_bytes, PIECE_BYTES))
+        if slot and slot.memory.nbytes >= n_bytes:
+            return slot
+        return _Slot(self.queue, max(n_bytes, RuntimeHeuristics.current().max_piece_bytes))
 
     def _give_back(self, slots: Iterable[_Slot | None]) -> None:
         for slot in filter(None, slots):
@@ -128,9 +128,9 @@ class Staging:
             self._free.append(slot)
 
     def upload(
-        self, pieces: Iterable[NDArray[Any]], dtype: np.dtype[Any], landing: Callable[[int], cl.Buffer]
-    ) -> Iterator[Arrival]:
-        """Queue the copy of each matrix in turn, as `dtype`, to the buffer that `landing` gives for its bytes.
+        self, pieces: Iterable[NDArray[Any]], dtype: np.dtype[Any], destination: Callable[[int], cl.Buffer]
+    ) -> Iterator[UploadedPiece]:
+        """Queue the copy of each matrix, as `dtype`, to the buffer that `destination` gives for its bytes.
 
         Before asking for the next, the caller puts whatever reads that buffer on `self.queue`. Meanwhile, threads
         prepare the pieces that follow.
@@ -141,7 +141,7 @@ class Staging:
             filling.extend(islice(started, _N_SLOTS))
             while filling:
                 slot, staged = filling[0]
-                buffer = landing(staged.nbytes)
+                buffer = destination(staged.nbytes)
                 if slot is None:
                     cl.enqueue_copy(self.queue, buffer, staged, is_blocking=False).wait()
                 else:
@@ -150,35 +150,35 @@ class Staging:
                     self.queue.flush()
                 self._give_back([filling.popleft()[0]])
                 filling.extend(islice(started, 1))
-                yield Arrival(buffer, len(staged), *(stride // dtype.itemsize for stride in staged.strides))
+                yield UploadedPiece(buffer, len(staged), *(stride // dtype.itemsize for stride in staged.strides))
         finally:
             self._give_back(slot for slot, _ in filling)
 
     def _start_filling(self, piece: NDArray[Any], dtype: np.dtype[Any]) -> tuple[_Slot | None, NDArray[Any]]:
         # A piece keeps the caller's order, so that the host never transposes.
         order: Order = "F" if abs(piece.strides[0]) < abs(piece.strides[1]) else "C"
-        if piece.nbytes < _PINNED_FROM:
+        if piece.nbytes < RuntimeHeuristics.current().pinned_min_bytes:
             small = np.empty(piece.shape, dtype, order)
             _copy(small, piece)
             return None, small
-        slot = self._take(piece.size * dtype.itemsize)
+        slot = self.take_raw(piece.size * dtype.itemsize)
         staged = slot.view(piece.shape, dtype, order)
         slot.copy_later(staged, piece)
         return slot, staged
 
     def download(self, queue: cl.CommandQueue, buffer: cl.Buffer, dtype: np.dtype[Any], out: NDArray[Any]) -> None:
         """Fill `out` from `buffer`, which holds `dtype` in C order, after the work on `queue`. Any strides will do."""
-        if out.nbytes < _PINNED_FROM:
+        if out.nbytes < RuntimeHeuristics.current().pinned_min_bytes:
             small = np.empty(out.shape, dtype)
             cl.enqueue_copy(queue, small, buffer, is_blocking=False).wait()
             _copy(out, small)
             return
         rows, row_bytes, step = _in_pieces(out, dtype)
         starts = range(0, len(rows), step)
-        slots = [self._take(step * row_bytes) for _ in starts[:_N_SLOTS]]
+        slots = [self.take_raw(step * row_bytes) for _ in starts[:_N_SLOTS]]
         try:
-            for turn, start in enumerate(starts):
-                slot, piece = slots[turn % _N_SLOTS], rows[start : start + step]
+            for number, start in enumerate(starts):
+                slot, piece = slots[number % _N_SLOTS], rows[start : start + step]
                 slot.finish_copy()
                 if slot.transfer is not None:
                     slot.transfer.wait()  # an upload, on the other queue, may still be reading the slot

@@ -17,8 +17,9 @@ from clcluster.runtime.arrays import element_steps, wait_for
 from clcluster.runtime.mapped import mapping_of
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
-from clcluster.runtime.transfer import Arrival, piece_bytes
+from clcluster.runtime.transfer import UploadedPiece, piece_bytes
 from clcluster.shards.deferred import ShiftedRows, pick_rows
+from clcluster.shards.heuristics import ShardHeuristics
 from clcluster.shards.magnitudes import LARGEST_VALUE, check_row_sizes, pieces_of, remedy, scientific
 from clcluster.shards.origin import split_origin
 from clcluster.shards.table import CheckedTable
@@ -26,7 +27,6 @@ from clcluster.shards.table import CheckedTable
 _LARGEST_EXACT_INTEGER = {4: 1 << 24, 8: 1 << 53}
 _NO_ROW = np.iinfo(np.uint32).max
 _COLUMNS_PER_GROUP = 32
-_BORROWED_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Block:
     has_missing: bool = False
     """If not, no value is NaN."""
     clipped: Sequence[int] = ()
-    """If the table `clips`: the rows that were too large, ascending. A part of a block keeps the whole list."""
+    """If the table `clips`: the rows that were too large, ascending. A chunk of a block keeps the whole list."""
 
     @property
     def n_segments(self) -> int:
@@ -52,7 +52,7 @@ class Block:
         return slice(self.first_row, self.first_row + self.n_rows)
 
     def split(self, max_segments: int) -> Iterator["Block"]:
-        """Nearly equal parts, none over `max_segments`."""
+        """Nearly equal chunks, none over `max_segments`."""
         if self.n_segments <= max_segments:
             yield self
             return
@@ -89,14 +89,16 @@ def load_blocks(
     """
     now, ahead = tee(spans)
     pieces = (
-        piece for span in ahead if _is_sent(session, span.table, dtype) for piece in _pieces(session, span, dtype)
+        piece for span in ahead if _needs_upload(session, span.table, dtype) for piece in _pieces(session, span, dtype)
     )
-    arrivals = session.staging.upload(pieces, dtype, partial(session.buffer, "landing"))
+    uploads = session.staging.upload(pieces, dtype, partial(session.buffer, "upload"))
     for span, name in zip(now, names, strict=False):
-        yield _load(session, name, span, dtype, arrivals)
+        yield _load(session, name, span, dtype, uploads)
 
 
-def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating], arrivals: Iterator[Arrival]) -> Block:
+def _load(
+    session: Session, name: str, span: Span, dtype: np.dtype[np.floating], uploads: Iterator[UploadedPiece]
+) -> Block:
     table, rows = span
     queue, padded = session.staging.queue, round_up(len(rows), SEGMENT)
     values = session.buffer(f"{name} values", padded * table.n_features * dtype.itemsize)
@@ -105,8 +107,8 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
     cleared = cl.enqueue_copy(queue, flags, found, is_blocking=False)  # dropping the event would wait for it
     given_type, least = table.values.dtype, _least_row(table, dtype)
     exact = _LARGEST_EXACT_INTEGER[dtype.itemsize] if given_type.kind in "iu" and table.frame is None else np.inf
-    may_have_vanished = not table.on_device and given_type.itemsize > dtype.itemsize  # in the host's copy
-    limits = (_largest_value(table, dtype), exact, least, may_have_vanished)
+    may_have_underflowed = not table.on_device and given_type.itemsize > dtype.itemsize  # in the host's copy
+    limits = (_largest_value(table, dtype), exact, least, may_have_underflowed)
 
     source_type = c_type(table.values.dtype if table.on_device else dtype)
     origin = _origin_on_device(session, table, dtype)
@@ -116,14 +118,15 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
         session.check_cancelled()
         if table.on_device:
             source, n_rows = _device_source(table.values, rows.start), len(rows)
-        elif not _is_sent(session, table, dtype):
+        elif not _needs_upload(session, table, dtype):
             if start:  # the last piece is let go, and Ctrl-C need not wait for the rest
                 queue.finish()
-            piece = table.values[rows.start + start : rows.stop][: max(1, _BORROWED_BYTES // table.values[0].nbytes)]
+            n_borrowed = max(1, ShardHeuristics.current().borrowed_bytes // table.values[0].nbytes)
+            piece = table.values[rows.start + start : rows.stop][:n_borrowed]
             source, n_rows = (session.borrow(piece), 0, table.n_features, 1), len(piece)
         else:
-            landing, n_rows, row_step, column_step = next(arrivals)
-            source = (landing, 0, row_step, column_step)
+            uploaded, n_rows, row_step, column_step = next(uploads)
+            source = (uploaded, 0, row_step, column_step)
         n_written = padded - start if start + n_rows == len(rows) else n_rows
         groups = (ceil_div(n_written, SEGMENT), ceil_div(table.n_features, _COLUMNS_PER_GROUP))
         shape = (start, n_rows, n_written, table.n_features, _COLUMNS_PER_GROUP)
@@ -137,11 +140,11 @@ def _load(session: Session, name: str, span: Span, dtype: np.dtype[np.floating],
 
     cl.enqueue_copy(queue, found, flags, is_blocking=False).wait()
     del cleared
-    first_bad, inexact, missing, faint = found.tolist()
+    first_bad, inexact, missing, tiny = found.tolist()
     if first_bad != _NO_ROW and not table.clips:
         raise _bad_value(session, table, rows.start + first_bad, dtype)
     clipped = [] if first_bad == _NO_ROW else _clipped_rows(session, table, rows[first_bad:], dtype)
-    for piece in pieces_of(rows, table.n_features) if faint else ():
+    for piece in pieces_of(rows, table.n_features) if tiny else ():
         check_row_sizes("X", take_rows(session, table, piece), least, dtype, table.first_row + int(piece[0]))
     if inexact:
         warn(
@@ -164,7 +167,7 @@ def _origin_on_device(session: Session, table: CheckedTable, dtype: np.dtype[np.
     return buffers
 
 
-def _is_sent(session: Session, table: CheckedTable, dtype: np.dtype[np.floating]) -> bool:
+def _needs_upload(session: Session, table: CheckedTable, dtype: np.dtype[np.floating]) -> bool:
     """A CPU reads plain rows of the right type where they lie. A file's go in pieces, whose pages are then dropped."""
     values = table.values
     if session.profile.gpu or not isinstance(values, np.ndarray):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clcluster.core.errors import DeviceMemoryError
-from clcluster.shards.table import Capable
+from clcluster.shards.table import DeviceInfo
 
 
 class RequiredBuffer(NamedTuple):
@@ -17,11 +17,13 @@ class RequiredBuffer(NamedTuple):
     remedy: str
 
 
-def check_capacity(required: Iterable[RequiredBuffer], dtype: np.dtype[np.floating], places: Iterable[Capable]) -> None:
-    tightest = min(places, key=lambda place: place.profile.max_allocation)
+def check_capacity(
+    required: Iterable[RequiredBuffer], dtype: np.dtype[np.floating], devices: Iterable[DeviceInfo]
+) -> None:
+    smallest = min(devices, key=lambda device: device.profile.max_allocation)
     for n_reals, what, remedy in required:
-        if (n_bytes := n_reals * dtype.itemsize) > tightest.profile.max_allocation:
+        if (n_bytes := n_reals * dtype.itemsize) > smallest.profile.max_allocation:
             raise DeviceMemoryError(
-                f"{what} need a buffer of {n_bytes:,} bytes in {dtype}, and {tightest.device} allows "
-                f"{tightest.profile.max_allocation:,} in one. {remedy}"
+                f"{what} need a buffer of {n_bytes:,} bytes in {dtype}, and {smallest.device} allows "
+                f"{smallest.profile.max_allocation:,} in one. {remedy}"
             )

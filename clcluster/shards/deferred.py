@@ -1,4 +1,4 @@
-"""Rows that pass for an array, though only the pieces on their way to a device are ever made one."""
+"""Lazy stand-ins for an array. Only the pieces on their way to a device are ever materialised."""
 
 from typing import Any, Self
 
@@ -23,7 +23,7 @@ class _Deferred:
 
 
 class SparseRows(_Deferred):
-    """Those of a CSR matrix."""
+    """The rows of a CSR matrix."""
 
     def __init__(self, matrix: Any) -> None:
         super().__init__(matrix.shape, matrix.dtype)

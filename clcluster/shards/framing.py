@@ -29,7 +29,7 @@ from clcluster.core.errors import DeviceError, PrecisionWarning, warn
 from clcluster.shards.magnitudes import Take
 from clcluster.shards.origin import Frame, is_wider
 from clcluster.shards.survey import Survey, nearly_dependent
-from clcluster.shards.table import Capable, CheckedTable, choose_dtype
+from clcluster.shards.table import CheckedTable, DeviceInfo, choose_dtype
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 # The sample is small enough to leave a small fit as quick as it is. Wide tables give fewer rows.
@@ -37,7 +37,7 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 1024, 64, 1 << 17
 
 
 def choose_frame(
-    table: CheckedTable, precision: Precision, frame: Survey | Frame | None, places: Collection[Capable], take: Take
+    table: CheckedTable, precision: Precision, frame: Survey | Frame | None, devices: Collection[DeviceInfo], take: Take
 ) -> tuple[CheckedTable, np.dtype[np.floating]]:
     """The table as it is to be loaded, and the type to compute in. `take` gives rows in the table's own type.
 
@@ -45,14 +45,14 @@ def choose_frame(
     """
     given = table.values.dtype
     if frame is None:
-        return table, choose_dtype(precision, given, places)
+        return table, choose_dtype(precision, given, devices)
     # A file's numbers are float64 without that being a request for double precision.
-    dtype = choose_dtype(precision, _SINGLE if table.from_file else given, places)
+    dtype = choose_dtype(precision, _SINGLE if table.from_file else given, devices)
     if not is_wider(given, _SINGLE):
         return replace(table, frame=Frame(None, [], _name(dtype))), dtype
-    may_widen = precision == "auto" and dtype == _SINGLE and all(place.profile.fp64 for place in places)
+    may_widen = precision == "auto" and dtype == _SINGLE and all(info.profile.fp64 for info in devices)
     if isinstance(frame, Survey):
-        # A fit that narrows nothing takes a glance, in case its model is later used in single precision.
+        # A fit that narrows nothing still looks at a few rows, in case its model is later used in single precision.
         most = min(_MOST_ROWS, _MOST_VALUES // table.n_features) if is_wider(given, dtype) else 0
         sample = take(table.scattered_rows(max(most, _FEWEST_ROWS)))
         origin, coarse, prefers_double = frame.of(sample)
@@ -60,7 +60,7 @@ def choose_frame(
     else:
         origin, coarse, prefers_double = frame.origin, frame.coarse, frame.precision == "double"
     if dtype == _SINGLE and coarse:
-        _require_double(list_columns(coarse, table.columns), precision, places)
+        _require_double(list_columns(coarse, table.columns), precision, devices)
         dtype = _DOUBLE
     elif prefers_double and may_widen:
         dtype = _DOUBLE
@@ -95,9 +95,9 @@ def centres_of(estimator: Any, table: CheckedTable, published: NDArray[Any]) -> 
     return np.where(table.unshift(stored) == published, stored, shifted)
 
 
-def _require_double(columns: str, precision: Precision, places: Collection[Capable]) -> None:
+def _require_double(columns: str, precision: Precision, devices: Collection[DeviceInfo]) -> None:
     fault = f"In {columns}, X has values that lie too close together, and too far from the rest, for single precision"
-    if lacking := next((place.device for place in places if not place.profile.fp64), None):
+    if lacking := next((info.device for info in devices if not info.profile.fp64), None):
         raise DeviceError(
             f"{fault}, and {lacking} has no double. Use another device, or round X to float32 if those digits "
             "do not matter."

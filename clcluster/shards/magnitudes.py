@@ -1,6 +1,6 @@
 """How large and how small values may be, and the checks that a precision can tell them apart.
 
-Devices take denormal numbers as 0. Limits are by the bytes of a real.
+Devices take denormal numbers as 0. Limits are keyed by the size of a real in bytes.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,10 +19,8 @@ LEAST_SQUARED = {4: 1e-16, 8: 1e-146}
 """From this length on, what underflows in a sum of squares is no more than what is rounded away."""
 LEAST_PLAIN = {4: 1e-30, 8: 1e-300}
 """The same for a length that is not squared."""
-_UNDERFLOWING = {LEAST_SQUARED[4]: 2e-19, LEAST_SQUARED[8]: 2e-154, LEAST_PLAIN[4]: 1e-37, LEAST_PLAIN[8]: 1e-307}
-"""For each of those, the length below which hardly a digit is left."""
 FEWEST_STEPS = 64
-"""Of rounding, within a range that is resolved."""
+"""A range counts as resolved if it spans this many rounding steps (ulps)."""
 
 Take = Callable[[NDArray[np.integer]], NDArray[Any]]
 """Gives these rows of a table, in the table's own type."""
@@ -48,18 +46,12 @@ def check_magnitude(name: str, values: ArrayLike, dtype: np.dtype[np.floating], 
 
 
 def check_row_sizes(name: str, rows: NDArray[Any], least: float, dtype: np.dtype[np.floating], first: int = 0) -> None:
-    """Warn of a row that is not zero, but has no value as large as `least`; and refuse one that underflows."""
+    """Refuse a row that is not zero, but has no value as large as `least`."""
     sizes = np.fmax.reduce(np.abs(rows), axis=1).astype(np.longdouble)
-    if len(lost := np.flatnonzero((sizes > 0) & (sizes < _UNDERFLOWING[least]))):
+    if len(lost := np.flatnonzero((sizes > 0) & (sizes < least))):
         raise ValueError(
             f"Row {first + lost[0]} of {name} is too small for {dtype}: its largest value is "
             f"{scientific(sizes[lost[0]])}, where at least {least:g} is needed. {remedy(dtype)}"
-        )
-    if ((sizes > 0) & (sizes < least)).any():
-        warn(
-            f"{name} has rows whose largest value is under {least:g}, which may lose digits in {dtype}. "
-            f"{remedy(dtype)}",
-            PrecisionWarning,
         )
 
 

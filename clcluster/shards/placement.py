@@ -16,7 +16,7 @@ from clcluster.shards.blocks import Span, take_rows
 from clcluster.shards.capacity import RequiredBuffer, check_capacity
 from clcluster.shards.framing import choose_frame
 from clcluster.shards.origin import Frame
-from clcluster.shards.shard import Shard, held_bytes, room_for_rows
+from clcluster.shards.shard import Shard, held_bytes, row_capacity
 from clcluster.shards.shards import LocalShards, Shards
 from clcluster.shards.survey import Survey
 from clcluster.shards.table import CheckedTable
@@ -33,7 +33,7 @@ def open_shards(
     required: Sequence[RequiredBuffer] = (),
     frame: Survey | Frame | None = None,
 ) -> Iterator[Shards]:
-    """Share the rows among the chosen devices by their speed. For `one_pass`, holding them would gain nothing.
+    """Split the rows among the chosen devices by their speed. For `one_pass`, holding them would gain nothing.
 
     With a `frame`, the rows may be shifted to an origin or computed in double precision: see framing.py.
     """
@@ -49,9 +49,9 @@ def open_shards(
             sessions = sessions[:1]
         table, dtype = choose_frame(table, precision, frame, sessions, partial(take_rows, sessions[0], table))
         check_capacity(required, dtype, sessions)
-        shares = divide(table.n_rows, relative_speeds(sessions, dtype), SEGMENT)
-        busy = [session for session, rows in zip(sessions, shares, strict=True) if rows]
-        spans = [Span(table, rows) for rows in shares if rows]
+        ranges = divide(table.n_rows, relative_speeds(sessions, dtype), SEGMENT)
+        busy = [session for session, rows in zip(sessions, ranges, strict=True) if rows]
+        spans = [Span(table, rows) for rows in ranges if rows]
         yield LocalShards(
             table, parallel_map(busy, lambda number: _place(busy[number], spans[number], dtype, one_pass))
         )
@@ -61,4 +61,4 @@ def _place(session: Session, span: Span, dtype: np.dtype[np.floating], one_pass:
     profile, wanted = session.profile, held_bytes(len(span.rows), span.table.n_features, dtype)
     # A CPU's memory is the host's, and whoever maps a large file wants no copy of it there.
     mapped = not profile.gpu and wanted > profile.scratch_bytes and mapping_of(span.table.values) is not None
-    return Shard.of(session, [span], dtype, 0 if one_pass or mapped else room_for_rows(profile, wanted))
+    return Shard.of(session, [span], dtype, 0 if one_pass or mapped else row_capacity(profile, wanted))

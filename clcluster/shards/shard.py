@@ -1,4 +1,4 @@
-"""One device's share of the rows: held there, streamed through it on every pass, or some of each."""
+"""One device's rows: held there, streamed through it on every pass, or some of each."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ import pyopencl as cl
 from clcluster.runtime import SEGMENT, Profile, Session
 from clcluster.runtime.profile import ceil_div
 from clcluster.shards.blocks import Block, Span, load_blocks
+from clcluster.shards.heuristics import ShardHeuristics
 from clcluster.shards.table import CheckedTable
 
 _MAX_BLOCK_ROWS = 1 << 30  # kernels number a block's rows in 32 bits, and its values in 64
-_STREAMED_BLOCK_BYTES = {"gpu": 128 << 20, "cpu": 16 << 20}
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,15 @@ class Shard:
         session: Session,
         spans: Sequence[Span],
         dtype: np.dtype[np.floating],
-        room: float = np.inf,
+        capacity: float = np.inf,
         name: str = "resident",
     ) -> Self:
-        """Hold the first rows, as many as take `room` bytes, and stream the rest."""
+        """Hold the first rows, as many as take `capacity` bytes, and stream the rest."""
         n_features, held, streamed = spans[0].table.n_features, [], []
         segment_bytes = held_bytes(SEGMENT, n_features, dtype)
         for table, rows in spans:
-            n_segments = int(min(ceil_div(len(rows), SEGMENT), max(0, room / segment_bytes)))
-            room -= n_segments * segment_bytes
+            n_segments = int(min(ceil_div(len(rows), SEGMENT), max(0, capacity / segment_bytes)))
+            capacity -= n_segments * segment_bytes
             held.append(Span(table, rows[: n_segments * SEGMENT]))
             streamed.append(Span(table, rows[n_segments * SEGMENT :]))
         names = (f"{name} {number}" for number in count())
@@ -67,7 +67,7 @@ class Shard:
             yield from self.stream(self.cut(self.streamed))
 
     def chunks(self, max_segments: int) -> Iterator[Block]:
-        """Each block in parts of at most `max_segments`, never more than two of them queued."""
+        """Each block in chunks of at most `max_segments`, never more than two of them queued."""
         begun = False
         for block in self.blocks():
             for chunk in block.split(max_segments):
@@ -77,14 +77,14 @@ class Shard:
                 yield chunk
 
     def cut(self, spans: Iterable[Span]) -> Iterator[Span]:
-        """Into spans of a size to stream."""
-        profile = self.session.profile
-        # A block's weights can take as much room as its values, so two blocks take at most a quarter.
-        block_bytes = min(_STREAMED_BLOCK_BYTES[profile.kind], profile.memory // 16, profile.max_allocation)
-        return _cut(spans, self.dtype, block_bytes)
+        """Cut the spans to the size of a streamed block."""
+        profile, sizes = self.session.profile, ShardHeuristics.current()
+        wanted = sizes.streamed_block_bytes_gpu if profile.gpu else sizes.streamed_block_bytes_cpu
+        # A block's weights can take as much memory as its values, so two blocks take at most a quarter of it.
+        return _cut(spans, self.dtype, min(wanted, profile.memory // 16, profile.max_allocation))
 
     def stream(self, spans: Iterable[Span]) -> Iterator[Block]:
-        """Two blocks take turns: one is uploaded while the kernels work on the other."""
+        """Double buffering: one block is uploaded while the kernels work on the other."""
         queue = self.session.queue
         in_use = cl.enqueue_marker(queue)
         queue.flush()
@@ -101,8 +101,8 @@ def held_bytes(n_rows: int, n_features: int, dtype: np.dtype[np.floating]) -> in
     return ceil_div(n_rows, SEGMENT) * SEGMENT * (n_features + 2) * dtype.itemsize
 
 
-def room_for_rows(profile: Profile, wanted: int) -> int:
-    """Half of the memory; or less, if rows of `wanted` bytes overflow that, to make way for the streamed blocks."""
+def row_capacity(profile: Profile, wanted: int) -> int:
+    """The bytes for held rows: half of the memory, or less if `wanted` exceeds that and blocks must stream too."""
     return profile.memory // 2 if wanted <= profile.memory // 2 else profile.memory * 3 // 8
 
 

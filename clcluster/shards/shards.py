@@ -17,14 +17,13 @@ from numpy.typing import NDArray
 from clcluster.runtime import SEGMENT, Profile, Session
 from clcluster.runtime.parallel import parallel_map
 from clcluster.shards.blocks import Span, take_rows
+from clcluster.shards.heuristics import ShardHeuristics
 from clcluster.shards.magnitudes import check_spread, warn_if_weights_vanish
 from clcluster.shards.shard import Shard
 from clcluster.shards.table import CheckedTable, result_dtype
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_MAX_SAMPLE_ROWS = 1 << 20
 
 
 class Shards(ABC):
@@ -47,8 +46,8 @@ class Shards(ABC):
         """One shard that holds one block: of all the rows if they fit, and otherwise of a random sample."""
 
     @abstractmethod
-    def _take(self, indices: NDArray[np.integer]) -> NDArray[Any]:
-        """These rows, in the table's own type."""
+    def take_raw(self, indices: NDArray[np.integer]) -> NDArray[Any]:
+        """These rows as the caller gave them, in the table's own type."""
 
     @property
     def result_dtype(self) -> np.dtype[np.floating]:
@@ -66,23 +65,23 @@ class Shards(ABC):
     def take(self, indices: NDArray[np.integer]) -> NDArray[np.float64]:
         """These rows, with the values that the kernels see: less the table's origin, and rounded."""
         with np.errstate(over="ignore", under="ignore"):  # a streamed row is refused only when its block is loaded
-            return self.table.shift(self._take(indices)).astype(self.dtype).astype(np.float64)
+            return self.table.shift(self.take_raw(indices)).astype(self.dtype).astype(np.float64)
 
     def take_unrounded(self, indices: NDArray[np.integer]) -> NDArray[np.longdouble]:
         """These rows less the table's origin, even if they are too large for the kernels."""
-        rows = self._take(indices).astype(np.longdouble)
+        rows = self.take_raw(indices).astype(np.longdouble)
         return rows if self.table.origin is None else rows - self.table.origin
 
     def check_resolved(self, negligible: float = 0.0) -> None:
         """Before a fit, refuse rows that this precision cannot tell apart, unless their range is `negligible`."""
         warn_if_weights_vanish(self.table, self.dtype)
-        check_spread("X", self.table, self._take, self.dtype, negligible=negligible)
+        check_spread("X", self.table, self.take_raw, self.dtype, negligible=negligible)
 
-    def _sample(self, profile: Profile, rng: np.random.Generator) -> NDArray[np.integer]:
+    def sample_rows(self, profile: Profile, rng: np.random.Generator) -> NDArray[np.integer]:
         """As many rows as one scratch buffer takes: all, or one from each of that many runs of the usable ones."""
         table = self.table
         fitting = profile.scratch_bytes // (table.n_features * self.dtype.itemsize)
-        size = max(1, min(fitting, _MAX_SAMPLE_ROWS) // SEGMENT) * SEGMENT
+        size = max(1, min(fitting, ShardHeuristics.current().max_sample_rows) // SEGMENT) * SEGMENT
         if size >= table.n_rows:
             return np.arange(table.n_rows)
         size = min(size, table.n_usable)
@@ -107,15 +106,15 @@ class LocalShards(Shards):
         return parallel_map([shard.session for shard in shards], lambda number: task(shards[number], *args, **kwargs))
 
     def once(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        with self._first.explaining():
+        with self._first.translating_errors():
             return work(self._first, *args, **kwargs)
 
     def in_one_block(self, rng: np.random.Generator) -> Shards:
         if self.only_shard and self.only_shard.is_one_block:
             return self
-        indices = self._sample(self._first.profile, rng)
-        sample = self.table.sample(self._take(indices), indices)
+        indices = self.sample_rows(self._first.profile, rng)
+        sample = self.table.sample(self.take_raw(indices), indices)
         return LocalShards(sample, [Shard.of(self._first, [Span.whole(sample)], self.dtype, name="sample")])
 
-    def _take(self, indices: NDArray[np.integer]) -> NDArray[Any]:
+    def take_raw(self, indices: NDArray[np.integer]) -> NDArray[Any]:
         return take_rows(self._first, self.table, indices)

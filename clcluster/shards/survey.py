@@ -19,7 +19,7 @@ _DEPENDENT = (1e-14, 2e-5)
 _EPSILON = float(np.finfo(np.float32).eps)
 
 
-class Findings(NamedTuple):
+class SurveyResult(NamedTuple):
     origin: NDArray[np.float64] | None
     coarse: list[int]
     """The columns in which single precision merges values, even about the origin."""
@@ -29,7 +29,7 @@ class Findings(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
-    """Asks for a frame to be chosen from the rows, as a fit does."""
+    """Passed to `open_shards` by a fit, to have a Frame chosen from a sample of the rows."""
 
     shift: bool = True
     """False for a model that a shift would change. It gets no origin, and so needs double precision sooner."""
@@ -38,7 +38,7 @@ class Survey:
     inverts: bool = False
     """Whether the model inverts covariance matrices, for which columns that nearly depend on each other need double."""
 
-    def of(self, sample: NDArray[Any]) -> Findings:
+    def of(self, sample: NDArray[Any]) -> SurveyResult:
         """A column's origin is the median of its distinct values, which wild values and sentinels hardly move."""
         columns = _sorted_columns(sample)
         with np.errstate(all="ignore"):  # loading refuses what overflows here
@@ -54,7 +54,7 @@ class Survey:
                 seen = subtract_origin(columns, origin[:, None])
             largest = np.fmax.reduce(np.abs(seen), axis=None)
         out_of_range = largest > LARGEST_VALUE[4] or self.negligible < largest < FEWEST_STEPS * LEAST_SQUARED[4]
-        return Findings(origin if origin.any() else None, np.flatnonzero(coarse).tolist(), bool(out_of_range))
+        return SurveyResult(origin if origin.any() else None, np.flatnonzero(coarse).tolist(), bool(out_of_range))
 
     def _merges(self, columns: NDArray[Any], origin: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Whether single precision, about this origin, merges many values of each column or blurs a group of them."""

@@ -19,7 +19,7 @@ from clcluster.runtime import Device, Profile
 from clcluster.runtime.arrays import queue_of
 from clcluster.runtime.selection import has_client
 from clcluster.shards.arguments import check_numbers
-from clcluster.shards.dask.inputs import dask_rows, headed, is_dask, nan_for_masked
+from clcluster.shards.dask.inputs import dask_rows, dataframe_meta, is_dask, nan_for_masked
 from clcluster.shards.origin import Frame, subtract_origin
 
 PRECISIONS = set(get_args(Precision))
@@ -43,7 +43,7 @@ class CheckedTable:
     gain: float = 1.0
     """The most that a model multiplies the values by. Loading refuses one that could then overflow."""
     least_row: Mapping[int, float] | None = None
-    """If each row counts at its own scale: the size that one must reach unless it is zero, by the bytes of a real."""
+    """For a model that normalises rows: the least size of a row that is not zero, by the bytes of a real."""
     clips: bool = False
     """Whether loading clips a finite value that is too large, and lists its row in the block. If not, it refuses it."""
     from_file: bool = False
@@ -81,7 +81,7 @@ class CheckedTable:
         return np.arange(n, dtype=np.int64) * (self.n_rows - 1) // max(1, n - 1)
 
     def scattered_rows(self, most: int) -> NDArray[np.integer]:
-        """A fixed sample of the usable rows, ascending. Unlike spaced rows, it meets all of groups that take turns."""
+        """A fixed sample of the usable rows, ascending. Unlike spaced rows, it misses none of interleaved groups."""
         n = self.n_usable
         if n <= most:
             return self.usable_rows(np.arange(n))
@@ -138,18 +138,18 @@ def check_table(
     on_cluster = allow_cluster and is_dask(X) and has_client()
     if estimator is not None and columns is not None and not from_file:  # a file's are matched by name already
         # Names explain more than values; and those that cannot be recorded are refused before the fit.
-        validate_data(estimator if fitted else BaseEstimator(), headed(X), reset=not fitted, skip_check_array=True)
+        validate_data(
+            estimator if fitted else BaseEstimator(), dataframe_meta(X), reset=not fitted, skip_check_array=True
+        )
     if on_cluster or isinstance(X, cl_array.Array):
         values = dask_rows(X, counted=True) if on_cluster else X
         if values.ndim != 2 or values.shape[0] < min_rows or values.shape[1] < 1:
             raise ValueError(f"X must be a 2D array of at least {min_rows} row(s) and 1 feature, not {values.shape}.")
     elif type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and len(X) >= min_rows and X.size:
-        values = X  # scikit-learn takes as long to pass it as a small job takes
+        values = X  # scikit-learn's check takes as long as a small job
     else:
         # NaN and infinity are found on the device, as the rows arrive.
         options = {"ensure_all_finite": False, "ensure_min_samples": min_rows}
-        if not allow_nan:
-            X = _unmask_weightless(X, sample_weight)
         values = check_numbers(nan_for_masked(X), "X", allow_nan=allow_nan, estimator=estimator, **options)
         values = with_exact_integers(X, values)
     if values.dtype.kind not in "biuf" and not isinstance(values, cl_array.Array):  # whose types the loader knows
@@ -176,7 +176,7 @@ def column_names(X: Any) -> list[str] | None:
 def record_features(estimator: Any, X: Any, table: CheckedTable) -> None:
     """Store `n_features_in_` and `feature_names_in_`. Call it last: a failed fit changes nothing."""
     if hasattr(X, "columns") and not isinstance(X, Named):
-        validate_data(estimator, headed(X), reset=True, skip_check_array=True)
+        validate_data(estimator, dataframe_meta(X), reset=True, skip_check_array=True)
     else:
         estimator.n_features_in_ = table.n_features
         vars(estimator).pop("feature_names_in_", None)
@@ -185,15 +185,6 @@ def record_features(estimator: Any, X: Any, table: CheckedTable) -> None:
 def _recorded(estimator: Any) -> tuple[int | None, tuple[str, ...] | None]:
     names = getattr(estimator, "feature_names_in_", None)
     return getattr(estimator, "n_features_in_", None), None if names is None else tuple(names)
-
-
-def _unmask_weightless(X: Any, sample_weight: Any) -> Any:
-    """What a mask hides in a row without weight is of no consequence."""
-    if sample_weight is None or not np.ma.isMaskedArray(X) or X.ndim != 2 or not np.ma.is_masked(X):
-        return X
-    weights, _ = _check_weights(sample_weight, len(X))
-    assert weights is not None
-    return np.ma.array(X.data, mask=X.mask & (weights > 0)[:, None])
 
 
 def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, float]:
@@ -220,8 +211,8 @@ def result_dtype(given: np.dtype[Any], single: bool) -> np.dtype[np.floating]:
     return np.dtype(np.float32 if single and given.type is np.float32 else np.float64)
 
 
-class Capable(Protocol):
-    """A session, or what a worker has said of its own."""
+class DeviceInfo(Protocol):
+    """A Session, or a Dask worker's report of its own."""
 
     @property
     def device(self) -> Device: ...
@@ -234,7 +225,7 @@ def wants_double(precision: Precision, given: np.dtype[Any]) -> bool:
     return precision == "double" or (precision == "auto" and given.kind == "f" and given.itemsize >= 8)
 
 
-def choose_dtype(precision: Precision, given: np.dtype[Any], sessions: Iterable[Capable]) -> np.dtype[np.floating]:
+def choose_dtype(precision: Precision, given: np.dtype[Any], sessions: Iterable[DeviceInfo]) -> np.dtype[np.floating]:
     """The type to compute in: "auto" keeps doubles where every device has them, and is otherwise single."""
     check_choice("precision", precision, PRECISIONS)
     if not wants_double(precision, given):

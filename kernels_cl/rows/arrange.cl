@@ -12,23 +12,24 @@ static inline real less_origin(${source} given, ${source} held, real rest) {
     return (given < held ? -(real)((ulong)held - (ulong)given) : (real)((ulong)given - (ulong)held)) - rest;
 % endif
 }
-#define SEEN(given, f) less_origin(given, origin[f], rest_of_origin[f])
+#define AS_REAL(given, f) less_origin(given, origin[f], rest_of_origin[f])
 % else:
-#define SEEN(given, f) (real)(given)
+#define AS_REAL(given, f) (real)(given)
 % endif
-// Copies n_rows strided rows into a block, from its row `start` on, each with weight 1, and pads them to
-// n_written with zeros. flags[0] becomes the first row with a value beyond `limit`, or a NaN that is not allowed.
-// Such a value is stored as the limit.
-// flags[1] is set if a value is beyond `exact`, and flags[2] if one is NaN. flags[3] is set if one is under
-// `least` and not zero, or with `zero_is_faint`, zero too. A denormal shows only in its bits.
+// Copies n_rows strided rows into a block (see rows.mako), from its row `start` on. Each gets weight 1, and rows of
+// zeros pad them to n_written. The values are checked on the way:
+//   flags[0] = the first row with a NaN that is not allowed, or a value beyond `limit`, which is stored as the limit
+//   flags[1] = whether a value is beyond `exact`
+//   flags[2] = whether a value is NaN
+//   flags[3] = whether a value is under `least`; zero counts only if `zero_is_tiny`. A denormal shows only in its bits.
 <% nonzero = {"float": "as_uint(given) << 1", "double": "as_ulong(given) << 1"}.get(source, "given") %>\
 KERNEL void arrange(global const ${source} *source, long offset, long row_step, long column_step,
                     uint start, uint n_rows, uint n_written, uint n_features, uint columns_per_group, real limit,
-                    real exact, real least, uint zero_is_faint, uint allow_nan, global real *x, global real *weights,
+                    real exact, real least, uint zero_is_tiny, uint allow_nan, global real *x, global real *weights,
                     global uint *flags${f", global const {source} *origin, global const real *rest_of_origin" if shifted else ""}) {
     const uint first = get_group_id(1) * columns_per_group, last = min(first + columns_per_group, n_features);
     const uint end = min((uint)(get_group_id(0) + 1) * SEGMENT, n_written);
-    int any_large = 0, any_missing = 0, any_faint = 0;
+    int any_large = 0, any_missing = 0, any_tiny = 0;
     for (uint row = get_group_id(0) * SEGMENT + get_local_id(0); row < end; row += GROUP) {
         global real *target = x + row_start(start + row, n_features);
 % if not gpu:
@@ -38,7 +39,7 @@ KERNEL void arrange(global const ${source} *source, long offset, long row_step, 
             ivec usual = -1;
             for (uint f = first; f < last; f++) {
                 global const ${source} *from = source + offset + row * row_step + f * column_step;
-                const vec values = (vec)(${", ".join(f"SEEN(from[{lane} * row_step], f)" for lane in range(width))});
+                const vec values = (vec)(${", ".join(f"AS_REAL(from[{lane} * row_step], f)" for lane in range(width))});
                 const vec sizes = GREATER(values, -values);
                 usual &= (sizes <= most) & (sizes >= least);
                 *(global vec *)(target + (ulong)f * TILE) = values;
@@ -53,8 +54,8 @@ KERNEL void arrange(global const ${source} *source, long offset, long row_step, 
         int bad = 0, missing = 0;
         for (uint f = first; f < last; f++) {
             const ${source} given = row < n_rows ? source[offset + row * row_step + f * column_step] : 0;
-            const real value = row < n_rows ? SEEN(given, f) : 0;
-            if (least > 0 && value < least && value > -least) any_faint |= row < n_rows && (zero_is_faint || ${nonzero} != 0);
+            const real value = row < n_rows ? AS_REAL(given, f) : 0;
+            if (least > 0 && value < least && value > -least) any_tiny |= row < n_rows && (zero_is_tiny || ${nonzero} != 0);
             bad |= value > limit || value < -limit;
             missing |= value != value;
             any_large |= value > exact || value < -exact;
@@ -66,5 +67,5 @@ KERNEL void arrange(global const ${source} *source, long offset, long row_step, 
     }
     if (any_large) atomic_or(flags + 1, 1);
     if (any_missing) atomic_or(flags + 2, 1);
-    if (any_faint) atomic_or(flags + 3, 1);
+    if (any_tiny) atomic_or(flags + 3, 1);
 }

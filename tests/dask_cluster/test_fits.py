@@ -17,7 +17,10 @@ from clcluster import SOM, DeviceError, MixtureSearch, PrecisionWarning
 from clcluster.core.columns import Named
 from clcluster.estimator.fitted import precision_used
 from clcluster.runtime import discovery
+from clcluster.runtime.selection import portable_settings
 from clcluster.shards import check_table, open_shards
+from clcluster.shards.dask.mapping import map_rows
+from clcluster.shards.heuristics import ShardHeuristics
 from tests.dask_cluster import workers
 from tests.fits import FIXED_ITERATIONS, assert_same_fit, blobs, mixture, set_by_hand
 
@@ -117,9 +120,9 @@ def test_rows_go_to_a_device_once_and_never_leave_their_worker(client):
     assert client.run(workers.bytes_received) == received
 
     deadline = time.monotonic() + 60  # the workers hear of the end a moment later
-    while any(client.run(workers.parts_held).values()) and time.monotonic() < deadline:
+    while any(client.run(workers.partitions_held).values()) and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert client.run(workers.parts_held) == {first: 0, second: 0}
+    assert client.run(workers.partitions_held) == {first: 0, second: 0}
 
 
 def test_taking_a_few_rows_again_and_again_moves_no_chunk(client):
@@ -159,6 +162,19 @@ def test_workers_on_one_host_take_different_devices(client, pocl):
     assert len({pid, other_pid, os.getpid()}) == 3
     with clcluster.context(pocl, memory_limit=memory // 4 * 2):
         assert [used[:2] for used in devices_used(None)] == [(pocl, memory // 4)] * 2
+
+
+def test_forced_heuristics_reach_the_workers_for_that_call_alone(client):
+    def seen():
+        table = check_table(None, chunked(), fitted=False, allow_cluster=True)
+        with open_shards(table, None, "auto") as shards:
+            return set(shards.each(workers.sample_limit_of))
+
+    with ShardHeuristics.force(max_sample_rows=7):
+        assert seen() == {7}
+        lazy = map_rows(workers.sample_limits_of, "limit", chunked(), portable_settings(None), (), np.dtype(np.int64))
+    assert seen() == {ShardHeuristics().max_sample_rows}
+    assert set(lazy.compute()) == {7}
 
 
 def test_a_faster_worker_gets_more_rows(client):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from clcluster import RBM, SOM, BernoulliRBM, MeanShift, MixtureSearch, sssim
-from clcluster.shards.dask import mapping
+from clcluster.shards.heuristics import ShardHeuristics
 from tests.fits import FIXED_ITERATIONS, assert_same_fit, blobs, mixture
 
 pytestmark = [FIXED_ITERATIONS, pytest.mark.thorough]
@@ -87,16 +87,16 @@ def test_a_chunks_errors_and_warnings_say_where_it_begins(client):
         SOM((3, 4), n_epochs=1).fit(X).predict(da.from_array(values, CHUNKS)).compute(scheduler="sync")
 
 
-def test_wide_results_come_in_smaller_chunks(monkeypatch):
-    monkeypatch.setattr(mapping, "_CHUNK_BYTES", 12 * 8 * 300)
+def test_wide_results_come_in_smaller_chunks(force):
+    force(ShardHeuristics, lazy_chunk_bytes=12 * 8 * 300)
     model = SOM((3, 4), n_epochs=1).fit(X)
     lazy = model.transform(da.from_array(X, CHUNKS))
     assert max(lazy.chunks[0]) == 300
     assert_array_equal(lazy.compute(), model.transform(X))
 
 
-def test_sssim_is_lazy_and_the_same(client, monkeypatch):
-    monkeypatch.setattr(mapping, "_CHUNK_BYTES", 4 * 70**2)
+def test_sssim_is_lazy_and_the_same(client, force):
+    force(ShardHeuristics, lazy_chunk_bytes=4 * 70**2)
     genes, others = np.split(np.random.default_rng(0).normal(size=(130, 6)).astype(np.float32), [100])
     lazy = sssim(da.from_array(genes, ((90, 10), 3)), reference="rms")
     assert (lazy.chunks, lazy.dtype) == (((70, 20, 10),) * 2, np.float32)

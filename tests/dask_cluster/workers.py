@@ -6,7 +6,8 @@ import signal
 
 from clcluster.runtime import speed
 from clcluster.shards import blocks
-from clcluster.shards.dask import partitions as parts
+from clcluster.shards.dask import partitions
+from clcluster.shards.heuristics import ShardHeuristics
 
 _uploads = []
 
@@ -30,13 +31,21 @@ def bytes_received(dask_worker):
     return sum(entry["total"] for entry in dask_worker.transfer_incoming_log)
 
 
-def parts_held():
+def partitions_held():
     gc.collect()
-    return sum(map(len, parts._holders.values()))
+    return sum(map(len, partitions._holders.values()))
 
 
 def device_of(shard):
     return shard.session.device.id, shard.session.profile.memory, os.getpid()
+
+
+def sample_limit_of(_):
+    return ShardHeuristics.current().max_sample_rows
+
+
+def sample_limits_of(rows):
+    return [ShardHeuristics.current().max_sample_rows] * len(rows)
 
 
 def n_rows_of(shard):
@@ -45,19 +54,19 @@ def n_rows_of(shard):
 
 def pose_as(factor):
     """Pass for a device of another model and this speed; with None, for what it is."""
-    parts.model_of = speed.model_of if factor is None else lambda session: str(factor)
-    parts.speed_of = speed.speed_of if factor is None else lambda session, dtype: factor
+    partitions.model_of = speed.model_of if factor is None else lambda session: str(factor)
+    partitions.speed_of = speed.speed_of if factor is None else lambda session, dtype: factor
 
 
 def die_in_task(name, number):
     """Have this process killed in the task of that name and number, with its rows on the device."""
-    call, seen = parts.Job.__call__, []
+    call, seen = partitions.PartitionTask.__call__, []
 
-    def fatal(job, part):
-        result = call(job, part)
-        seen.append(job._work.__name__)
+    def fatal(task, partition):
+        result = call(task, partition)
+        seen.append(task._work.__name__)
         if seen.count(name) == number:
             os.kill(os.getpid(), signal.SIGKILL)
         return result
 
-    parts.Job.__call__ = fatal
+    partitions.PartitionTask.__call__ = fatal

@@ -14,13 +14,12 @@ import pyopencl as cl
 import pytest
 
 import clcluster
-from clcluster.runtime import Session
-from clcluster.runtime import device_cache as hosts
+from clcluster.runtime import Session, device_cache
 from clcluster.runtime.selection import targets
 from tests.embedding.jobs import ALGORITHMS, JOBS, assert_same_bits, estimator, results, rows
 from tests.processes import run_python
 
-N_FITS = 1000
+SHORT_RUN = (80, 20)  # fits that are measured, and fits before them
 MOST_GROWTH = {
     "resident bytes": 4 << 20,
     "Python objects": 300,
@@ -37,8 +36,8 @@ def test_one_seed_gives_the_same_bits_twenty_times(job):
     """Other fits come between, and leave their values in the buffers."""
     X = rows(700 if job == "sssim" else 3000)
     expected = results(job, X)
-    for turn in range(20):
-        fit(job, rows(100 + 50 * turn, seed=turn))
+    for seed in range(20):
+        fit(job, rows(100 + 50 * seed, seed=seed))
         assert_same_bits(results(job, X), expected)
 
 
@@ -51,14 +50,14 @@ def fit(job, X):
 
 def usage():
     gc.collect()
-    process, host = psutil.Process(), hosts.cache_of(targets(None)[0])
+    process, cache = psutil.Process(), device_cache.cache_of(targets(None)[0])
     return {
         "resident bytes": process.memory_info().rss,
         "Python objects": len(gc.get_objects()),
-        "driver objects": host.context.reference_count,  # on PoCL, each buffer, queue, program and event holds one
+        "driver objects": cache.context.reference_count,  # on PoCL, each buffer, queue, program and event holds one
         "threads": process.num_threads(),
         "files": process.num_fds(),
-        "GPU bytes": gpu_bytes(host.target.device),
+        "GPU bytes": gpu_bytes(cache.target.device),
     }
 
 
@@ -72,45 +71,49 @@ def gpu_bytes(device):
     return int(own or sum(map(int, used.values()))) << 20
 
 
-def growth(job, n_fits):
+def growth(job, n_fits, n_warm_up):
     """Each fit has another number of rows. Every 50th is large enough for pinned memory and the copying threads."""
     X, sizes = rows(24_000), np.random.default_rng(0).permutation(np.arange(100, 1300))
 
     def run(sizes):
-        for turn, size in enumerate(sizes):
-            fit(job, X[:: len(X) // size][:size] if turn % 50 else X[size:])
+        for number, size in enumerate(sizes):
+            fit(job, X[:: len(X) // size][:size] if number % 50 else X[size:])
         fit(job, X)
         return usage()
 
-    before, after = run(sizes[:200]), run(sizes[200 : 200 + n_fits])
+    before, after = run(sizes[:n_warm_up]), run(sizes[n_warm_up:][:n_fits])
     return {name: after[name] - before[name] for name in before}
 
 
-def excesses(job, n_fits=N_FITS, prelude="pass"):
-    code = f"from {__name__} import *; {prelude}; print(json.dumps(growth({job!r}, {n_fits})))"
+def excesses(job, n_fits, n_warm_up=200, prelude="pass"):
+    code = f"from {__name__} import *; {prelude}; print(json.dumps(growth({job!r}, {n_fits}, {n_warm_up})))"
     grown = json.loads(run_python(code).stdout)
     print(f"{job}, {n_fits:,} fits: {grown}")
     return {name for name, most in MOST_GROWTH.items() if grown[name] > most}
 
 
+def test_a_few_dozen_fits_grow_nothing():
+    assert not excesses("SOM", *SHORT_RUN)
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("job", ALGORITHMS)
 def test_a_thousand_fits_grow_nothing(job):
-    assert not excesses(job)
+    assert not excesses(job, 1000)
 
 
 def plant_leak():
-    """Each call leaves 64 kB behind on the device."""
+    """Each call leaves 256 kB behind on the device."""
     end, leaked = Session._end, []
 
     def leaking(session):
-        leaked.append(cl.Buffer(session.queue.context, cl.mem_flags.READ_WRITE, 1 << 16))
-        cl.enqueue_copy(session.queue, leaked[-1], np.ones(1 << 16, np.uint8))
+        leaked.append(cl.Buffer(session.queue.context, cl.mem_flags.READ_WRITE, 1 << 18))
+        cl.enqueue_copy(session.queue, leaked[-1], np.ones(1 << 18, np.uint8))
         end(session)
 
     Session._end = leaking
 
 
 @pytest.mark.thorough
-def test_a_planted_leak_is_found():
-    assert excesses("SOM", 300, "plant_leak()") & {"resident bytes", "GPU bytes"}
+def test_the_short_run_finds_a_planted_leak():
+    assert excesses("SOM", *SHORT_RUN, "plant_leak()") & {"resident bytes", "GPU bytes"}

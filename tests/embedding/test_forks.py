@@ -13,7 +13,7 @@ import pytest
 
 import clcluster
 from clcluster.core import warning_filters as filters
-from clcluster.runtime import device_cache as hosts
+from clcluster.runtime import device_cache
 from clcluster.runtime.selection import targets
 from tests.embedding.jobs import ESTIMATORS, JOBS, estimator, predictions, results, rows
 from tests.processes import run_python
@@ -27,8 +27,8 @@ def test_every_call_is_refused_while_another_thread_fits_and_our_locks_are_held(
 def fork_while_busy():
     X, stop, holding = rows(), threading.Event(), threading.Event()
     models = [estimator(name).fit(X) for name in ESTIMATORS]
-    host = hosts.cache_of(targets(None)[0])
-    array = cl_array.to_device(cl.CommandQueue(host.context), X).with_queue(None)
+    cache = device_cache.cache_of(targets(None)[0])
+    array = cl_array.to_device(cl.CommandQueue(cache.context), X).with_queue(None)
     calls = [
         *(lambda job=job, given=given: results(job, given) for job in JOBS for given in (X, array)),
         *(lambda model=model: predictions(model, X) for model in models),
@@ -47,7 +47,7 @@ def fork_while_busy():
     stop.wait(0.5)
 
     def hold_locks():
-        with filters._lock, hosts._lock, host.programs._lock:
+        with filters._lock, device_cache._lock, cache.programs._lock:
             holding.set()
             stop.wait()
 
@@ -68,8 +68,8 @@ def fork_while_busy():
     assert len(models[0].predict(X)) == len(X)
 
 
-def test_a_fork_after_the_applications_own_use_of_opencl_does_not_hang():
-    """The package is first imported in the child. Some drivers do survive a fork."""
+def test_a_fork_after_the_applications_own_use_of_opencl_is_refused(pocl):
+    """The package is first imported in the child. PoCL's threads do not survive a fork, as some drivers' do."""
     code = """
         import os, signal, pyopencl as cl
         for platform in cl.get_platforms():
@@ -78,18 +78,17 @@ def test_a_fork_after_the_applications_own_use_of_opencl_does_not_hang():
             signal.alarm(300)
             from clcluster import DeviceError
             from clcluster.runtime import __main__
-            from clcluster.runtime.quirks import probe
-            probe._PATIENCE = 0.5
+            from clcluster.runtime.heuristics import RuntimeHeuristics
             try:
-                __main__.probe(None)
-                print("computed", flush=True)
+                with RuntimeHeuristics.force(fork_timeout_seconds=0.5):
+                    __main__.probe(None)
             except DeviceError as error:
                 print(error, flush=True)
             os._exit(0)
         os.wait()
     """
-    done = run_python(code, PYTHONFAULTHANDLER=1)
-    assert done.stdout == "computed\n" or "get_context('spawn')" in done.stdout, done.stderr
+    done = run_python(code, CLCLUSTER_DEVICE=pocl, PYTHONFAULTHANDLER=1)
+    assert "get_context('spawn')" in done.stdout, done.stderr
 
 
 def test_a_fork_while_another_thread_loads_the_package_is_refused():

@@ -88,15 +88,17 @@ def test_one_tiny_row_has_a_direction_and_a_zero_row_has_none(tiny):
         SOM((1, 2), metric="cosine", init=rows[554:556]).fit(SINGLE)
 
 
-def test_rows_that_are_only_just_too_small_are_computed_with_a_warning():
+def test_rows_are_right_down_to_their_least_size_and_refused_below_it():
     model, genes = SOM((2, 2), metric="cosine").fit(SINGLE), X[:9].copy()
-    with pytest.warns(PrecisionWarning, match="largest value is under 1e-16"):
-        labels = model.predict(SINGLE / np.abs(SINGLE).max(axis=1, keepdims=True) * np.float32(1e-17))
-    np.testing.assert_array_equal(labels, model.labels_)
-    genes[5] *= 1e-303 / np.abs(genes[5]).max()
-    with pytest.warns(PrecisionWarning, match="largest value is under 1e-300"):
-        scores = sssim(genes)
-    np.testing.assert_allclose(scores, sssim(X[:9]), rtol=0, atol=1e-12)
+    unit_rows = SINGLE / np.abs(SINGLE).max(axis=1, keepdims=True)
+    np.testing.assert_array_equal(model.predict(unit_rows * np.float32(2e-16)), model.labels_)
+    with pytest.raises(ValueError, match=r"Row 0 of X is too small.* at least 1e-16"):
+        model.predict(unit_rows * np.float32(5e-17))
+    genes[5] *= 2e-300 / np.abs(genes[5]).max()
+    np.testing.assert_allclose(sssim(genes), sssim(X[:9]), rtol=0, atol=1e-12)
+    genes[5] /= 4
+    with pytest.raises(ValueError, match=r"Row 5 of X is too small.* at least 1e-300"):
+        sssim(genes)
 
 
 def test_units_that_single_precision_cannot_tell_apart_give_distances_but_no_labels():

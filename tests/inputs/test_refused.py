@@ -166,11 +166,12 @@ def test_every_mark_of_a_missing_value_is_imputed(given):
         np.testing.assert_array_equal(impute(given), impute(holding(np.nan)))
 
 
-def test_a_mask_may_hide_rows_without_weight():
+def test_a_masked_entry_is_refused_even_in_a_row_without_weight_and_the_remedy_works():
     weights, model = np.arange(len(X)) != 40, GaussianMixture(2, random_state=0)
-    np.testing.assert_array_equal(model.fit(MASKED, None, weights).means_, model.fit(X, None, weights).means_)
     with pytest.raises(ValueError, match=r"masked entries, first at \[40, 1\]"):
-        model.fit(MASKED, None, weights + 1)
+        model.fit(MASKED, None, weights)
+    expected = model.fit(X, None, weights).means_
+    np.testing.assert_allclose(model.fit(MASKED.filled(0), None, weights).means_, expected, rtol=1e-6)
 
 
 def test_imputes_mask_may_be_masked_where_values_are_missing():

@@ -3,6 +3,7 @@ import pytest
 
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import Session, force_profile, select
+from clcluster.runtime.heuristics import RuntimeHeuristics
 from tests.kernels import census
 from tests.kernels.branches import project_templates
 from tests.kernels.launches import watch_launches
@@ -23,7 +24,7 @@ def _copy_and_keep(session, values):
 
 
 @pytest.fixture(autouse=True)
-def no_oclgrind_report(simulator, capfd, monkeypatch):
+def no_oclgrind_report(simulator, capfd, monkeypatch, force):
     """Oclgrind exits with 0 whatever it finds, so anything on standard error fails the test."""
     if not simulator:
         yield
@@ -33,7 +34,7 @@ def no_oclgrind_report(simulator, capfd, monkeypatch):
     # invents reports and hides them. So none is freed.
     monkeypatch.setattr(Session, "release", _release_and_keep)
     monkeypatch.setattr(Session, "borrow", _copy_and_keep)
-    monkeypatch.setattr("clcluster.runtime.session._MAX_SPARE_BYTES", {"gpu": 0, "cpu": 0})
+    force(RuntimeHeuristics, max_spare_bytes_gpu=0, max_spare_bytes_cpu=0)
     yield
     if report := capfd.readouterr().err.strip():
         pytest.fail(report[:4000], pytrace=False)

@@ -238,9 +238,9 @@ def test_the_probe_passes(profile, used):
 
 
 @BOTH_KINDS
-def test_the_exercise_that_compares_devices_does_its_arithmetic(profile, precision, session):
+def test_the_benchmark_that_compares_devices_does_its_arithmetic(profile, precision, session):
     dtype = np.dtype(np.float32 if precision == "single" else np.float64)
-    kernel, width = session.kernel("runtime/exercise", dtype), session.profile.vector_width(dtype)
+    kernel, width = session.kernel("runtime/fma_benchmark", dtype), session.profile.vector_width(dtype)
     out = session.buffer("out", kernel.group_size * width * dtype.itemsize)
     kernel(session.queue, 1, 2, out)
     gains = 0.5 / np.arange(1, kernel.group_size + 1).repeat(width)

@@ -48,5 +48,5 @@ def test_a_run_that_launches_one_kernel_fails_for_all_the_others():
     result = run_python(code, check=False)
     assert result.returncode == 1
     assert "2 passed" in result.stdout
-    assert "FAILED kernels_cl/runtime/exercise.cl" in result.stdout
+    assert "FAILED kernels_cl/runtime/fma_benchmark.cl" in result.stdout
     assert "FAILED kernels_cl/runtime/probe.cl" not in result.stdout

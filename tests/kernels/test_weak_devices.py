@@ -15,7 +15,8 @@ from clcluster import RBM, SOM, GaussianMixture, MeanShift, estimate_bandwidth, 
 from clcluster.core.errors import DeviceError, DeviceMemoryError
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.nearest.heuristics import NearestHeuristics
-from clcluster.runtime import force_profile, programs, select
+from clcluster.runtime import force_profile, select
+from clcluster.runtime.heuristics import RuntimeHeuristics
 from tests.fits import FIXED_ITERATIONS
 from tests.kernels.profiles import PROFILES, TOLERANCE
 from tests.meanshift import reference as shifting
@@ -51,7 +52,7 @@ ON_TWO = pytest.mark.parametrize("tolerance", ["64 items, 16 KB", "cpu, 16 KB"],
 
 
 @pytest.fixture(params=DEVICES)
-def tolerance(request, monkeypatch, launched):
+def tolerance(request, monkeypatch, launched, force):
     """Forces a device. Rows are float64, so that it computes in the best precision that it has."""
     device, sizes, make_buffer = DEVICES[request.param], [], cl.Buffer.__init__
     if device["kind"] == "cpu" and select()[0].kind == "gpu":
@@ -62,7 +63,7 @@ def tolerance(request, monkeypatch, launched):
         make_buffer(buffer, context, flags, size, hostbuf)
 
     monkeypatch.setattr(cl.Buffer, "__init__", noted)
-    monkeypatch.setattr(programs, "_OUTLINE_FOR", ())  # an outlined kernel reports no local memory
+    force(RuntimeHeuristics, outline_pocl_versions=())  # an outlined kernel reports no local memory
     with force_profile(**device):
         yield TOLERANCE["double" if device["fp64"] else "single"]
     assert max(sizes, default=0) <= LARGEST

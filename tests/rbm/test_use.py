@@ -17,6 +17,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from clcluster import RBM, BernoulliRBM, units
+from clcluster.core.memory import MemoryHeuristics
 from clcluster.rbm import layer_entropy, normalize_columns
 from clcluster.runtime import force_profile
 from tests.rbm.reference import binary_free_energy, bits, parameters, random_machine
@@ -112,8 +113,8 @@ def test_layer_entropy_and_columns_without_a_sum():
     assert_allclose(normalize_columns(X), X / [1, 1, 1, 8])
 
 
-def test_normalised_columns_beyond_the_hosts_memory(monkeypatch):
-    monkeypatch.setattr("clcluster.core.memory._SURELY_FREE", 0)
+def test_normalised_columns_beyond_the_hosts_memory(monkeypatch, force):
+    force(MemoryHeuristics, unchecked_bytes=0)
     monkeypatch.setattr("clcluster.core.memory.available_memory", lambda: 0)
     with pytest.raises(MemoryError, match="4 x 4 results need"):
         normalize_columns(np.eye(4))

@@ -2,9 +2,11 @@ import pyopencl as cl
 import pytest
 
 from clcluster.runtime import programs
+from clcluster.runtime.heuristics import RuntimeHeuristics
 from clcluster.runtime.quirks import pocl_header as header
 from tests.runtime.test_programs import answer
 
+VERSIONS = RuntimeHeuristics().short_header_pocl_versions
 # With only the overloads for floats, the odd number would be rounded.
 SOURCE = "kernel void answer(global int *out) { out[0] = max(16777217, (int)get_global_id(0)) + (int)exp(0.0f); }"
 
@@ -12,7 +14,7 @@ SOURCE = "kernel void answer(global int *out) { out[0] = max(16777217, (int)get_
 @pytest.fixture
 def built(queue, monkeypatch, tmp_path):
     """The source of each program that is made."""
-    if not (programs.is_pocl(queue.device, programs._SHORT_HEADER_FOR) and len(cl.get_platforms()) == 1):
+    if not (programs.is_pocl(queue.device, VERSIONS) and len(cl.get_platforms()) == 1):
         pytest.skip("needs PoCL, and no other driver")
     found, original = [], programs.Programs._program
     monkeypatch.setenv("CLCLUSTER_CACHE_DIR", str(tmp_path))

@@ -98,7 +98,15 @@ def test_a_fork_before_opencl_was_used_computes():
 
 
 def test_pocl_without_a_linker_is_an_error_and_not_an_abort(pocl, tmp_path):
-    """Some builds of PoCL have a linker of their own, or know where the system's is: those must compute."""
-    variables = {"PATH": tmp_path, "POCL_CACHE_DIR": tmp_path, "CLCLUSTER_CACHE_DIR": tmp_path}
-    result = run_python(PROBE, check=False, CLCLUSTER_DEVICE=pocl, **variables)
-    assert result.returncode == 0 or (result.returncode == 1 and "Install gcc and libc6-dev" in result.stderr)
+    variables = {
+        "CLCLUSTER_DEVICE": pocl,
+        "PATH": tmp_path,
+        "POCL_CACHE_DIR": tmp_path,
+        "CLCLUSTER_CACHE_DIR": tmp_path,
+    }
+    unguarded = f"from clcluster.runtime import device_cache; device_cache.check_pocl = lambda _: None; {PROBE}"
+    if run_python(unguarded, check=False, **variables).returncode == 0:
+        pytest.skip("this PoCL links kernels without the tools on PATH")
+    result = run_python(PROBE, check=False, **variables)
+    assert result.returncode == 1
+    assert "Install gcc and libc6-dev" in result.stderr

@@ -62,7 +62,7 @@ def test_of_two_bad_values_the_earlier_rows_is_named(two):
     later_failed = threading.Event()
 
     def work(number):
-        while number == 0 and not (later_failed.is_set() and two[1].stopping):
+        while number == 0 and not (later_failed.is_set() and two[1].cancelled):
             two[0].throttle()
         later_failed.set()
         raise ValueError(f"share {number}")

@@ -5,9 +5,10 @@ import pyopencl as cl
 import pytest
 
 from clcluster.runtime import force_profile, open_sessions, transfer
+from clcluster.runtime.heuristics import RuntimeHeuristics
 
-PIECE = transfer.PIECE_BYTES // 4
-PINNED = transfer._PINNED_FROM // 4
+PIECE = RuntimeHeuristics().max_piece_bytes // 4
+PINNED = RuntimeHeuristics().pinned_min_bytes // 4
 SLOTS = transfer._N_SLOTS
 INT = np.dtype(np.int32)
 

@@ -10,7 +10,7 @@ from clcluster import SOM, DeviceError, MeanShift, sssim
 from clcluster.core.errors import BuildError
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import Profile, open_sessions
-from clcluster.runtime.device_cache import Host
+from clcluster.runtime.device_cache import DeviceCache
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.programs import Programs
 from clcluster.runtime.selection import targets
@@ -69,4 +69,4 @@ def test_a_compiler_older_than_the_processor_gets_its_remedy(queue):
 def test_mesas_rasteriser_is_opened_with_a_warning():
     (target, *_) = targets(None)
     with pytest.warns(UserWarning, match="65,535 passes"):
-        Host(replace(target, device=replace(target.device, name="llvmpipe (LLVM 15.0.6, 256 bits)")))
+        DeviceCache(replace(target, device=replace(target.device, name="llvmpipe (LLVM 15.0.6, 256 bits)")))

@@ -8,11 +8,11 @@ import pyopencl.array as cl_array
 import pytest
 
 from clcluster.runtime import SEGMENT, Session, force_profile
-from clcluster.runtime.transfer import PIECE_BYTES
-from clcluster.shards import blocks
+from clcluster.runtime.heuristics import RuntimeHeuristics
+from clcluster.shards.heuristics import ShardHeuristics
 from tests.shards.readback import on_device, shards_of
 
-PIECE_ROWS = PIECE_BYTES // 12
+PIECE_ROWS = RuntimeHeuristics().max_piece_bytes // 12
 
 
 def numbered(n_rows, n_features=3, dtype=np.float32):
@@ -143,9 +143,9 @@ def test_weights_too_large_to_add_up_are_scaled_too():
     assert on_device(numbered(4), [0.5e308, 1.5e308] * 2)[1].tolist() == [0.5, 1.5] * 2
 
 
-def test_a_cpu_reads_plain_rows_in_place_in_pieces_and_lets_them_go(monkeypatch):
+def test_a_cpu_reads_plain_rows_in_place_in_pieces_and_lets_them_go(monkeypatch, force):
     lengths, borrow = [], Session.borrow
-    monkeypatch.setattr(blocks, "_BORROWED_BYTES", 700 * 12)
+    force(ShardHeuristics, borrowed_bytes=700 * 12)
     monkeypatch.setattr(Session, "borrow", lambda self, piece: lengths.append(len(piece)) or borrow(self, piece))
     X = np.array(numbered(1500))
     with force_profile(kind="cpu"):

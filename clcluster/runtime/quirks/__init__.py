@@ -1,1 +1,1 @@
-"""What is done about particular drivers' faults."""
+"""Workarounds for the faults of particular drivers."""

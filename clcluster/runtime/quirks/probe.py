@@ -17,10 +17,10 @@ import pyopencl as cl
 from clcluster.core.errors import DeviceError, warn
 from clcluster.runtime import binaries
 from clcluster.runtime.discovery import AFTER_FORK, POCL, Device, check_not_forked, is_fork
+from clcluster.runtime.heuristics import RuntimeHeuristics
 from clcluster.runtime.quirks import pocl_cache
 
 _INSIDE_PROBE = "CLCLUSTER_INSIDE_PROBE"
-_PATIENCE = 5.0  # seconds
 
 
 def check_alive(handle: cl.Device) -> None:
@@ -41,7 +41,7 @@ def _check_answers(handle: cl.Device) -> None:
         queue.flush()
     except cl.Error as error:
         raise DeviceError(f"{handle.name} could not be opened: {error}. A likely cause: {AFTER_FORK}") from error
-    deadline = _idle_seconds() + _PATIENCE
+    deadline = _idle_seconds() + RuntimeHeuristics.current().fork_timeout_seconds
     while marker.command_execution_status > cl.command_execution_status.COMPLETE:
         if _idle_seconds() > deadline:
             raise DeviceError(AFTER_FORK)

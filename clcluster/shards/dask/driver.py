@@ -1,4 +1,4 @@
-"""The seam, over a cluster. This process needs no device: it sends models, and adds what comes back."""
+"""Shards on a Dask cluster. This process needs no device: it sends models, and adds what comes back."""
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -17,10 +17,10 @@ from clcluster.core.errors import DeviceError, Warned, collecting_warnings, warn
 from clcluster.runtime import Device, DeviceSelector, Profile, Session
 from clcluster.runtime.selection import Settings, portable_settings
 from clcluster.shards.capacity import RequiredBuffer, check_capacity
-from clcluster.shards.dask import partitions as parts
-from clcluster.shards.dask.assignment import assign_seats, this_worker
-from clcluster.shards.dask.layout import Capacity, lay_out
-from clcluster.shards.dask.partitions import Job, Offer, Outline, Part, Plan, Sealed
+from clcluster.shards.dask import partitions
+from clcluster.shards.dask.assignment import assign_ranks, this_worker
+from clcluster.shards.dask.layout import WorkerCapacity, lay_out
+from clcluster.shards.dask.partitions import ArrayStub, ClusterCall, Opaque, Partition, PartitionTask, WorkerInfo
 from clcluster.shards.framing import choose_frame
 from clcluster.shards.origin import Frame
 from clcluster.shards.shard import Shard
@@ -33,67 +33,69 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class _Placed:
-    """A Part on the cluster."""
+class _PartitionHandle:
+    """The client's reference to a Partition."""
 
     future: Any
     rows: list[range]
-    """Of each chunk."""
+    """The rows of each chunk."""
     worker: str
     profile: Profile
 
 
 class ClusterShards(Shards):
-    def __init__(self, client: Any, table: CheckedTable, plan: Plan, placed: list[_Placed]) -> None:
-        super().__init__(table, plan.dtype)
-        self._client, self._plan, self._placed = client, plan, placed
+    def __init__(self, client: Any, table: CheckedTable, call: ClusterCall, handles: list[_PartitionHandle]) -> None:
+        super().__init__(table, call.dtype)
+        self._client, self._call, self._handles = client, call, handles
         self._warned: Warned = []
 
     def each(self, task: Callable[Concatenate[Shard, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
-        return self._run(Job(self._plan, task, args, kwargs), task.__name__, self._placed)
+        return self._run(PartitionTask(self._call, task, args, kwargs), task.__name__, self._handles)
 
     def once(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        result: T = self._run(Job(self._plan, work, args, kwargs, bare=True), work.__name__, self._placed[:1])[0]
+        task = PartitionTask(self._call, work, args, kwargs, on_session=True)
+        result: T = self._run(task, work.__name__, self._handles[:1])[0]
         return result
 
     def in_one_block(self, rng: np.random.Generator) -> Shards:
         """The sample goes from worker to worker, and not through this process."""
-        home = self._placed[0]
-        indices = self._sample(home.profile, rng)
+        home = self._handles[0]
+        indices = self.sample_rows(home.profile, rng)
         picks, order = self._pick(indices)
         near = {"workers": [home.worker], "allow_other_workers": True}
-        joined = self._client.submit(parts.join, order, *picks, key=_key("sample"), **near)
-        sample = self.table.sample(Outline((len(indices), self.table.n_features), self.table.values.dtype), indices)
-        placed = _place(self._client, sample, [joined], [range(len(indices))], home.worker, home.profile)
-        return ClusterShards(self._client, sample, self._plan, [placed])
+        joined = self._client.submit(partitions.join, order, *picks, key=_key("sample"), **near)
+        sample = self.table.sample(ArrayStub((len(indices), self.table.n_features), self.table.values.dtype), indices)
+        handle = _place(self._client, sample, [joined], [range(len(indices))], home.worker, home.profile)
+        return ClusterShards(self._client, sample, self._call, [handle])
 
     def release(self) -> None:
-        for part in self._placed:
-            part.future.release()
+        for handle in self._handles:
+            handle.future.release()
 
-    def _take(self, indices: NDArray[np.integer]) -> NDArray[Any]:
+    def take_raw(self, indices: NDArray[np.integer]) -> NDArray[Any]:
         picks, order = self._pick(indices)
-        return parts.join(order, *self._gather(picks))
+        return partitions.join(order, *self._gather(picks))
 
-    def _pick(self, indices: NDArray[np.integer]) -> tuple[list[Any], Sealed]:
-        """Futures of the parts' rows among these, and the place among `indices` of each row that they will hold."""
+    def _pick(self, indices: NDArray[np.integer]) -> tuple[list[Any], Opaque]:
+        """Futures of these rows, one for each partition that has any, and each row's place in `indices`."""
         by_row = np.argsort(indices, kind="stable")
         ascending, futures, order = indices[by_row], [], []
-        for part in self._placed:
-            runs = [slice(*np.searchsorted(ascending, [rows.start, rows.stop])) for rows in part.rows]
+        for handle in self._handles:
+            runs = [slice(*np.searchsorted(ascending, [rows.start, rows.stop])) for rows in handle.rows]
             if any(run.start < run.stop for run in runs):
                 places = [
-                    (ascending[run] - rows.start).astype(np.uint32) for run, rows in zip(runs, part.rows, strict=True)
+                    (ascending[run] - rows.start).astype(np.uint32) for run, rows in zip(runs, handle.rows, strict=True)
                 ]
-                # A tuple makes it a task group of its own. Dask spreads a large group with no regard to its inputs.
-                futures.append(self._client.submit(parts.pick, part.future, Sealed(places), key=(_key("rows"), 0)))
+                # A tuple key makes a task group of its own. Dask spreads a large group with no regard to its inputs.
+                key = (_key("rows"), 0)
+                futures.append(self._client.submit(partitions.pick, handle.future, Opaque(places), key=key))
                 order += [by_row[run] for run in runs]
-        return futures, Sealed(np.concatenate(order).astype(np.uint32))
+        return futures, Opaque(np.concatenate(order).astype(np.uint32))
 
-    def _run(self, job: Job, name: str, placed: Sequence[_Placed]) -> list[Any]:
+    def _run(self, task: PartitionTask, name: str, handles: Sequence[_PartitionHandle]) -> list[Any]:
         key = _key(name.strip("_"))
-        keys = [(key, number) for number in range(len(placed))]
-        answers = self._gather(self._client.map(job, [part.future for part in placed], key=keys))
+        keys = [(key, number) for number in range(len(handles))]
+        answers = self._gather(self._client.map(task, [handle.future for handle in handles], key=keys))
         for warning in (warning for _, warned in answers for warning in warned):
             if warning not in self._warned:
                 self._warned.append(warning)
@@ -122,42 +124,45 @@ def _explaining_loss() -> Iterator[None]:
 
 def _place(
     client: Any, table: CheckedTable, chunks: list[Any], rows: list[range], worker: str, profile: Profile
-) -> _Placed:
-    outlines = [
+) -> _PartitionHandle:
+    stubs = [
         replace(
             table,
-            values=Outline((len(span), table.n_features), table.values.dtype),
+            values=ArrayStub((len(span), table.n_features), table.values.dtype),
             weights=None if table.weights is None else table.weights[span.start : span.stop],
             first_row=span.start,
         )
         for span in rows
     ]
     near = {"workers": [worker], "allow_other_workers": True}
-    return _Placed(client.submit(Part, Sealed(outlines), *chunks, key=_key("part"), **near), rows, worker, profile)
+    future = client.submit(Partition, Opaque(stubs), *chunks, key=_key("partition"), **near)
+    return _PartitionHandle(future, rows, worker, profile)
 
 
-def _offers(client: Any, settings: Settings, measured_in: np.dtype[np.floating] | None = None) -> dict[str, Offer]:
-    """Of each worker that answers."""
-    while not (seats := client.run_on_scheduler(assign_seats)):
+def _worker_infos(
+    client: Any, settings: Settings, measured_in: np.dtype[np.floating] | None = None
+) -> dict[str, WorkerInfo]:
+    """What each worker that answers has to work with, by its address."""
+    while not (ranks := client.run_on_scheduler(assign_ranks)):
         client.submit(int, pure=False).result()  # an adaptive cluster starts workers only for waiting tasks
-    offers = {}
-    answers = client.run(parts.offer, settings, seats, measured_in, workers=list(seats), on_error="return")
-    for address in seats:
-        if isinstance(answer := answers[address], Offer):
-            offers[address] = answer
+    infos = {}
+    answers = client.run(partitions.worker_info, settings, ranks, measured_in, workers=list(ranks), on_error="return")
+    for address in ranks:
+        if isinstance(answer := answers[address], WorkerInfo):
+            infos[address] = answer
         elif isinstance(answer, DeviceError):
             raise DeviceError(f"On the worker {address}: {answer}") from answer
         elif not isinstance(answer, OSError) or address in client.nthreads():  # else it has just died
             raise answer
-    return offers or _offers(client, settings, measured_in)
+    return infos or _worker_infos(client, settings, measured_in)
 
 
 def worker_devices(device: DeviceSelector) -> list[Device]:
     """The one that each of the current client's workers would use."""
-    return [offer.device for offer in _offers(distributed.get_client(), portable_settings(device)).values()]
+    return [info.device for info in _worker_infos(distributed.get_client(), portable_settings(device)).values()]
 
 
-def _spread(client: Any, table: CheckedTable, offers: dict[str, Offer]) -> list[_Placed]:
+def _spread(client: Any, table: CheckedTable, infos: dict[str, WorkerInfo]) -> list[_PartitionHandle]:
     array = client.persist(table.values)
     futures = {future.key: future for future in distributed.futures_of(array)}
     chunks = [futures[key] for (key,) in array.__dask_keys__()]
@@ -168,10 +173,10 @@ def _spread(client: Any, table: CheckedTable, offers: dict[str, Offer]) -> list[
     layout = lay_out(
         [len(span) * table.n_features * array.dtype.itemsize for span in rows],
         [holders.get(chunk.key, ()) for chunk in chunks],
-        {address: Capacity(offer.speed / offer.n_sharers, offer.host_memory) for address, offer in offers.items()},
+        {address: WorkerCapacity(info.speed / info.n_sharers, info.host_memory) for address, info in infos.items()},
     )
     return [
-        _place(client, table, [chunks[n] for n in numbers], [rows[n] for n in numbers], worker, offers[worker].profile)
+        _place(client, table, [chunks[n] for n in numbers], [rows[n] for n in numbers], worker, infos[worker].profile)
         for worker, numbers in layout
     ]
 
@@ -189,19 +194,20 @@ def open_cluster(
     # A task that waits for others must give up its worker's thread.
     with distributed.worker_client() if this_worker() else nullcontext(distributed.get_client()) as client:
         settings = portable_settings(device)
-        offers = _offers(client, settings)
+        infos = _worker_infos(client, settings)
         with collecting_warnings():  # choose_frame gives them, once there are rows to look at
             dtype = choose_dtype(
-                precision, np.dtype(np.float32) if table.from_file else table.values.dtype, offers.values()
+                precision, np.dtype(np.float32) if table.from_file else table.values.dtype, infos.values()
             )
-        check_capacity(required, dtype, offers.values())
-        if len({offer.model for offer in offers.values()}) > 1:
-            offers = _offers(client, settings, dtype)
-        placed = _spread(client, table, offers)
-        shards = ClusterShards(client, table, Plan(settings, dtype, one_pass), placed)
+        check_capacity(required, dtype, infos.values())
+        if len({info.model for info in infos.values()}) > 1:
+            infos = _worker_infos(client, settings, dtype)
+        handles = _spread(client, table, infos)
+        shards = ClusterShards(client, table, ClusterCall(settings, dtype, one_pass), handles)
         try:
-            table, dtype = choose_frame(table, precision, frame, offers.values(), shards._take)
-            check_capacity(required, dtype, offers.values())
-            yield ClusterShards(client, table, Plan(settings, dtype, one_pass, table.frame, table.origin), placed)
+            table, dtype = choose_frame(table, precision, frame, infos.values(), shards.take_raw)
+            check_capacity(required, dtype, infos.values())
+            call = ClusterCall(settings, dtype, one_pass, table.frame, table.origin)
+            yield ClusterShards(client, table, call, handles)
         finally:
             shards.release()

@@ -14,7 +14,7 @@ def is_dask(X: object) -> bool:
     return hasattr(kind, "__dask_graph__") and kind.__module__.startswith("dask")
 
 
-def headed(X: Any) -> Any:
+def dataframe_meta(X: Any) -> Any:
     """X; or, of a Dask DataFrame, the pandas one without rows, whose column names scikit-learn can read."""
     return X._meta if is_dask(X) and hasattr(X, "columns") else X
 

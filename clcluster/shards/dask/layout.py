@@ -1,37 +1,38 @@
-"""Group a Dask array's chunks into parts, and give each part to a worker."""
+"""Group a Dask array's chunks into partitions, and give each partition to a worker."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from clcluster.runtime.speed import soonest
-
-_MAX_PART_BYTES = 16 << 30
-_SLACK = 1.1  # a worker keeps up to this many times its share, rather than send chunks away
+from clcluster.shards.heuristics import ShardHeuristics
 
 
-class Capacity(NamedTuple):
+class WorkerCapacity(NamedTuple):
     speed: float
     host_memory: int | None
 
 
 def lay_out(
-    sizes: Sequence[int], holders: Sequence[Collection[str]], workers: Mapping[str, Capacity]
+    sizes: Sequence[int], holders: Sequence[Collection[str]], workers: Mapping[str, WorkerCapacity]
 ) -> list[tuple[str, list[int]]]:
-    """Parts, as a worker and chunk numbers, in the order of their first chunks. `sizes` are the chunks' bytes."""
-    shares = _share_out(sizes, holders, {name: worker.speed for name, worker in workers.items()})
-    parts = [(name, part) for name in workers for part in _group(sorted(shares[name]), sizes, workers[name])]
-    return sorted(parts, key=lambda part: part[1][0])
+    """Partitions, as a worker and chunk numbers, in the order of their first chunks. `sizes` are the chunks' bytes."""
+    assigned = _assign_chunks(sizes, holders, {name: worker.speed for name, worker in workers.items()})
+    partitions = [
+        (name, partition) for name in workers for partition in _group(sorted(assigned[name]), sizes, workers[name])
+    ]
+    return sorted(partitions, key=lambda partition: partition[1][0])
 
 
-def _share_out(
+def _assign_chunks(
     sizes: Sequence[int], holders: Sequence[Collection[str]], speeds: Mapping[str, float]
 ) -> dict[str, list[int]]:
     """Chunks stay with their holders as far as is fair, and the others go where they are done soonest."""
-    shares: dict[str, list[int]] = {name: [] for name in speeds}
-    loads, fair = dict.fromkeys(speeds, 0), _SLACK * sum(sizes) / sum(speeds.values())
+    assigned: dict[str, list[int]] = {name: [] for name in speeds}
+    loads = dict.fromkeys(speeds, 0)
+    fair = ShardHeuristics.current().worker_load_slack * sum(sizes) / sum(speeds.values())
 
     def give(chunk: int, name: str) -> None:
-        shares[name].append(chunk)
+        assigned[name].append(chunk)
         loads[name] += sizes[chunk]
 
     surplus = []
@@ -44,19 +45,21 @@ def _share_out(
     for chunk, near in surplus:
         names = [*near, *speeds]  # a holder wins a tie
         give(chunk, names[soonest([loads[name] for name in names], sizes[chunk], [speeds[name] for name in names])])
-    return shares
+    return assigned
 
 
-def _group(chunks: list[int], sizes: Sequence[int], worker: Capacity) -> Iterator[list[int]]:
-    """A part is in its worker's memory whole, so it is kept small enough for Dask to spill the others."""
-    limit = min(_MAX_PART_BYTES, worker.host_memory // 8) if worker.host_memory else _MAX_PART_BYTES
-    part: list[int] = []
+def _group(chunks: list[int], sizes: Sequence[int], worker: WorkerCapacity) -> Iterator[list[int]]:
+    """A partition is in its worker's memory whole, so it is kept small enough for Dask to spill the others."""
+    limit = ShardHeuristics.current().max_partition_bytes
+    if worker.host_memory:
+        limit = min(limit, worker.host_memory // 8)
+    partition: list[int] = []
     n_bytes = 0
     for chunk in chunks:
-        if part and n_bytes + sizes[chunk] > limit:
-            yield part
-            part, n_bytes = [], 0
-        part.append(chunk)
+        if partition and n_bytes + sizes[chunk] > limit:
+            yield partition
+            partition, n_bytes = [], 0
+        partition.append(chunk)
         n_bytes += sizes[chunk]
-    if part:
-        yield part
+    if partition:
+        yield partition

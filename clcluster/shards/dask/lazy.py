@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clcluster.core.columns import Named
 from clcluster.runtime.selection import portable_settings
-from clcluster.shards.dask.inputs import dask_rows, headed, is_dask
+from clcluster.shards.dask.inputs import dask_rows, dataframe_meta, is_dask
 from clcluster.shards.table import result_dtype
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -34,7 +34,7 @@ def lazy_on_dask(*, labels: bool = False, width: Callable[[Any], int] | None = N
             names, X = (X.columns, X.values) if isinstance(X, Named) else (None, X)
             rows = dask_rows(X, counted=False)
             if names is None:
-                given = headed(X) if hasattr(X, "columns") else rows
+                given = dataframe_meta(X) if hasattr(X, "columns") else rows
                 validate_data(estimator, given, reset=False, skip_check_array=True)
             dtype = np.dtype(np.int64) if labels else result_dtype(rows.dtype, estimator.precision != "double")
             call = partial(_call, _snapshot(estimator), method.__name__, args, kwargs, names)

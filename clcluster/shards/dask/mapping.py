@@ -13,36 +13,35 @@ from numpy.typing import NDArray
 
 from clcluster.core.errors import collecting_warnings
 from clcluster.runtime.selection import Settings
-from clcluster.shards.dask.assignment import this_worker, turn
+from clcluster.shards.dask.assignment import assigned_device, this_worker
+from clcluster.shards.heuristics import ShardHeuristics
 
-_CHUNK_BYTES = 128 << 20
 
-
-class _OnDevice:
+class _ChunkFunction:
     """One node of the graph, so that a model goes to a worker once, however many chunks it has."""
 
     def __init__(self, function: Callable[..., Any], settings: Settings, dtype: np.dtype[Any]) -> None:
         self._function, self._settings, self._dtype = function, settings, dtype
 
-    def __call__(self, place: str, *chunks: Any) -> NDArray[Any]:
-        """`place` tells where the chunks are in the input, since messages count rows from a chunk's start."""
+    def __call__(self, prefix: str, *chunks: Any) -> NDArray[Any]:
+        """`prefix` tells where the chunks are in the input, since messages count rows from a chunk's start."""
         worker = this_worker()
         try:
-            with collecting_warnings() as warned, turn(self._settings, worker):
+            with collecting_warnings() as warned, assigned_device(self._settings, worker):
                 result = np.asarray(self._function(*chunks), self._dtype)
         except ValueError as error:
-            raise ValueError(f"{place}{error}") from error
+            raise ValueError(f"{prefix}{error}") from error
         for message, category in warned:
-            distributed.warn(f"{place}{message}", category)  # which reaches the client too
+            distributed.warn(f"{prefix}{message}", category)  # which reaches the client too
         return result
 
 
 def _shared(function: Callable[..., Any], name: str, settings: Settings, dtype: np.dtype[Any]) -> Any:
     key = f"clcluster_{name}_model-{uuid.uuid4().hex}"
-    return dask.delayed(_OnDevice(function, settings, dtype), name=key, traverse=False)
+    return dask.delayed(_ChunkFunction(function, settings, dtype), name=key, traverse=False)
 
 
-def _places(rows: Any, name: str) -> Any:
+def _message_prefixes(rows: Any, name: str) -> Any:
     """For each chunk, how a message about it begins: an array with one element in each chunk."""
     if math.isnan(rows.shape[0]):
         texts = [f"In chunk {number} of {name}: " for number in range(rows.numblocks[0])]
@@ -70,11 +69,12 @@ def map_rows(
     called: str = "X",
 ) -> Any:
     """`function` of each chunk, which gives each row a result of this shape. The rows are `called` so in messages."""
-    rows = _at_most(da.asarray(rows), max(1, _CHUNK_BYTES // (math.prod(shape) * dtype.itemsize)))
+    chunk_bytes = ShardHeuristics.current().lazy_chunk_bytes
+    rows = _at_most(da.asarray(rows), max(1, chunk_bytes // (math.prod(shape) * dtype.itemsize)))
     axes = "ik"[: 1 + len(shape)]
     return da.blockwise(
         *(_rows_task, axes, _shared(function, name, settings, dtype), None),
-        *(rows, "ij", _places(rows, called), "i", shape, None, dtype, None),
+        *(rows, "ij", _message_prefixes(rows, called), "i", shape, None, dtype, None),
         new_axes=dict(zip("k", shape, strict=False)),
         adjust_chunks={"i": rows.chunks[0]},
         align_arrays=False,
@@ -84,15 +84,18 @@ def map_rows(
     )
 
 
-def _rows_task(call: _OnDevice, rows: Any, place: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    return call(place[0], rows) if rows.shape[0] else np.empty((0, *shape), dtype)
+def _rows_task(
+    call: _ChunkFunction, rows: Any, prefix: Any, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> NDArray[Any]:
+    return call(prefix[0], rows) if rows.shape[0] else np.empty((0, *shape), dtype)
 
 
 def map_pairs(
     function: Callable[[Any, Any], Any], name: str, x: Any, y: Any, settings: Settings, dtype: np.dtype[Any]
 ) -> Any:
     """`function` of each chunk of x with each chunk of y, which gives a number for each pair of rows."""
-    x, y = (_at_most(rows, math.isqrt(_CHUNK_BYTES // dtype.itemsize)) for rows in (x, y))
+    side = math.isqrt(ShardHeuristics.current().lazy_chunk_bytes // dtype.itemsize)
+    x, y = (_at_most(rows, side) for rows in (x, y))
     return da.blockwise(
         *(_pairs_task, "ik", _shared(function, name, settings, dtype), None, x, "ij", y, "kl", dtype, None),
         align_arrays=False,
@@ -102,5 +105,5 @@ def map_pairs(
     )
 
 
-def _pairs_task(call: _OnDevice, x: Any, y: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+def _pairs_task(call: _ChunkFunction, x: Any, y: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     return call("", x, y) if len(x) and len(y) else np.empty((len(x), len(y)), dtype)

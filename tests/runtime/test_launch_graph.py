@@ -1,4 +1,4 @@
-"""A routine's launches are replayed only while that has the effect of calling it."""
+"""Launches are replayed only while that has the effect of calling the work."""
 
 import numpy as np
 import pytest
@@ -14,23 +14,23 @@ class Adding:
 
     def __init__(self, session, between=lambda: None):
         self.session, self.between, self.n_calls = session, between, 0
-        self.parts = session.write("ones", np.ones(2, SINGLE))
+        self.partial_sums = session.write("ones", np.ones(2, SINGLE))
         self.totals = Totals(session, SINGLE, 1)
-        self.totals.add(self.parts, 0, 1)
+        self.totals.add(self.partial_sums, 0, 1)
 
     def __call__(self):
         self.n_calls += 1
-        self.totals.add(self.parts, 1, 1)
+        self.totals.add(self.partial_sums, 1, 1)
         self.between()
-        self.totals.add(self.parts, 2, 1)
+        self.totals.add(self.partial_sums, 2, 1)
 
 
 def test_launches_are_replayed_with_their_own_arguments(session):
     work = Adding(session)
-    routine = LaunchGraph(session, work)
+    graph = LaunchGraph(session, work)
     for _ in range(4):
-        routine()
-        work.totals.add(work.parts, 2, 1)
+        graph()
+        work.totals.add(work.partial_sums, 2, 1)
     assert (work.n_calls, work.totals.read()[0]) == (1, 4 * 5)
 
 
@@ -44,17 +44,17 @@ def test_work_that_does_more_than_launch_is_called_each_time(session, action):
         "throttle": session.throttle,
     }
     work = Adding(session, actions[action])
-    routine = LaunchGraph(session, work)
+    graph = LaunchGraph(session, work)
     for _ in range(3):
-        routine()
+        graph()
     assert (work.n_calls, work.totals.read()[0]) == (3, 9)
 
 
 def test_it_is_recorded_again_once_a_buffer_has_been_replaced(session):
     work = Adding(session)
-    routine = LaunchGraph(session, work)
-    routine()
-    work.parts = session.write("ones", np.full(3, 10, SINGLE))
-    routine()
-    routine()
+    graph = LaunchGraph(session, work)
+    graph()
+    work.partial_sums = session.write("ones", np.full(3, 10, SINGLE))
+    graph()
+    graph()
     assert (work.n_calls, work.totals.read()[0]) == (2, 3 + 2 * 30)

@@ -1,0 +1,26 @@
+"""The runtime's thresholds. Those that follow a device's size are in its Profile."""
+
+from dataclasses import dataclass
+
+from clcluster.core.heuristics import Heuristics
+
+
+@dataclass(frozen=True)
+class RuntimeHeuristics(Heuristics):
+    max_spare_bytes_gpu: int = 512 << 20
+    max_spare_bytes_cpu: int = 128 << 20
+    """Buffers that are kept for the next call. On a GPU, making and freeing them can take longer than a small fit."""
+    pinned_min_bytes: int = 256 << 10
+    """A smaller transfer uses no pinned memory, which would cost more than it saves."""
+    threaded_min_bytes: int = 1 << 20
+    """A smaller copy is made by the calling thread."""
+    max_piece_bytes: int = 8 << 20
+    """A transfer is cut into pieces of at most this size, so that copying one overlaps with sending another."""
+    cpu_speed_factor: float = 1 / 3
+    """Beside a GPU, a CPU reaches about half of what its arithmetic promises, and it also has that GPU to feed."""
+    outline_pocl_versions: tuple[str, ...] = ("3", "4", "5", "6")
+    """The major versions that get quirks/outline.mako. The seventh inlines the body again."""
+    short_header_pocl_versions: tuple[str, ...] = ("3", "4", "5", "6", "7")
+    """The major versions that get quirks/pocl_header.py."""
+    fork_timeout_seconds: float = 5.0
+    """In a forked process, a driver whose queue stands still for this long is taken to be dead."""
