@@ -56,9 +56,9 @@ def mixture(covariance_type: str, n_features: int, k: int, precision: Precision)
     yield Comparison("wild rows", relative(ours.score_samples(wild), theirs.score_samples(wild)), 10 * tolerance)
     yield Comparison("responsibilities", absolute(ours.predict_proba(X), probabilities), 10 * tolerance)
     yield Comparison("labels", _excess(1 - probabilities, ours.predict(X)), 10 * tolerance)
-    halves, labels = np.arange(k) % 2, ours.predict(X)
-    grouped = (probabilities * np.equal.outer(halves[labels], halves)).sum(axis=1)
-    yield Comparison("groups' confidence", absolute(ours.confidence(X, halves), grouped), 10 * tolerance)
+    groups, labels = np.arange(k) % 2, ours.predict(X)
+    grouped = (probabilities * np.equal.outer(groups[labels], groups)).sum(axis=1)
+    yield Comparison("groups' confidence", absolute(ours.confidence(X, groups), grouped), 10 * tolerance)
     drawn, component = ours.sample(50_000)
     variances = theirs.covariances_ if covariance_type == "diag" else np.einsum("...ii->...i", theirs.covariances_)
     scaled = (drawn - theirs.means_[component]) ** 2 / np.broadcast_to(variances, theirs.means_.shape)[component]
@@ -86,9 +86,11 @@ def som(n_features: int, precision: Precision) -> Iterator[Comparison]:
     yield Comparison("distances", relative(start.transform(X[144:2000]), distances[144:2000]), tolerance)
 
     places = np.indices(shape).reshape(2, -1).T
-    shares = np.exp(-cdist(places, places, "sqeuclidean") / 2)[:, winners]
+    weights = np.exp(-cdist(places, places, "sqeuclidean") / 2)[:, winners]
     trained = clcluster.SOM(shape, init=X[:144], n_epochs=1, radius=(1, 1), precision=precision).fit(X)
-    yield Comparison("codebook", relative(trained.codebook_, shares @ X / shares.sum(axis=1)[:, None]), 10 * tolerance)
+    yield Comparison(
+        "codebook", relative(trained.codebook_, weights @ X / weights.sum(axis=1)[:, None]), 10 * tolerance
+    )
 
 
 def som_plane(precision: Precision) -> Iterator[Comparison]:
@@ -118,7 +120,7 @@ def mean_shift(n_rows: int, n_features: int, precision: Precision) -> Iterator[C
 
 
 def mean_shift_wide(precision: Precision) -> Iterator[Comparison]:
-    """As above, from a few seeds among so many values that tensor cores, if there are any, sift the leaves."""
+    """As above, from a few seeds among so many values that the fp16 prefilter runs, on a device with tensor cores."""
     X, squared = np.round(64 * _blobs(_N_ROWS, 66, 7, spread=1)[0]), 64**2 * 2 * 66 + 0.5
     model = clcluster.MeanShift(bandwidth=squared**0.5, seeds=X[::97], max_iter=0, precision=precision).fit(X)
     within = cdist(X[::97], X, "sqeuclidean") <= squared

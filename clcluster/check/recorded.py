@@ -55,8 +55,8 @@ def som(name: str, precision: Precision) -> Iterator[Comparison]:
     X, (n_maps, n_units, _) = given["X"], given["codebooks"].shape
     settings = {"init": given["codebooks"], "unit_distances": given["unit_distances"], "radius": given["radius"]}
     model = SOM((1, n_units), n_maps=n_maps, n_epochs=int(given["n_epochs"]), precision=precision, **settings).fit(X)
-    shares = model.quantization_errors_ / recorded["quantization_error"]
-    yield Comparison("quantization_error", absolute(shares, np.ones(n_maps)), 0.01)
+    ratios = model.quantization_errors_ / recorded["quantization_error"]
+    yield Comparison("quantization_error", absolute(ratios, np.ones(n_maps)), 0.01)
     if precision == "double":  # in single, one near-tie can send a map elsewhere
         yield Comparison("codebooks", absolute(model.codebooks_, recorded["codebooks"]) / float(X.std()), 1e-5)
         winners = [model.predict(X, map=number) for number in range(n_maps)]

@@ -26,10 +26,6 @@ def software() -> dict[str, str]:
     }
 
 
-def system() -> str:
-    return platform.platform()
-
-
 def hardware(device: Device) -> dict[str, Any]:
     handle = handles()[device]
     return {

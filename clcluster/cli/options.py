@@ -67,8 +67,7 @@ class Invocation:
 
 
 Metaclusters = Annotated[
-    int | None,
-    typer.Option("--metaclusters", metavar="N", min=1, help="Label the rows by N groups of clusters."),
+    int | None, typer.Option("--metaclusters", metavar="N", min=1, help="Label the rows by N groups of clusters.")
 ]
 AllowMissing = Annotated[bool, flag("--allow-missing", "Let a SOM leave out missing values, which are else refused.")]
 Truth = Annotated[
@@ -150,9 +149,7 @@ class Inputs:
     spillover: Annotated[
         Path | None, typer.Option(metavar="FILE", readable=False, help="Compensate with this matrix instead.")
     ] = None
-    drop_margins: Annotated[bool, flag("--drop-margins", "Leave out events that are saturated in a column used.")] = (
-        False
-    )
+    drop_margins: Annotated[bool, flag("--drop-margins", "Leave out events saturated in a column used.")] = False
     arcsinh: Annotated[
         list[str] | None,
         typer.Option(

@@ -7,8 +7,7 @@ try:
     import matplotlib  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        f"Pictures need matplotlib, which is in the plot extra: pip install matplotlib ({error})",
-        name="matplotlib",
+        f"Pictures need matplotlib, which is in the plot extra: pip install matplotlib ({error})", name="matplotlib"
     ) from error
 
 from clcluster.plot.curves import criterion, learning_curve
@@ -18,13 +17,4 @@ from clcluster.plot.maps import component_planes, umatrix
 from clcluster.plot.medians import heatmap
 from clcluster.plot.weights import filters
 
-__all__ = [
-    "component_planes",
-    "criterion",
-    "filters",
-    "heatmap",
-    "learning_curve",
-    "scatter",
-    "similarity",
-    "umatrix",
-]
+__all__ = ["component_planes", "criterion", "filters", "heatmap", "learning_curve", "scatter", "similarity", "umatrix"]

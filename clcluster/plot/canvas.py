@@ -17,6 +17,7 @@ from matplotlib.ticker import FuncFormatter, Locator, ScalarFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from clcluster.core.types import Floats, Integers
+from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.text import Lettering
 
 # Paul Tol's "muted" scheme, which stays distinct under colour blindness.
@@ -28,7 +29,6 @@ SMALL = 8
 """The size in points of names, tags and notes."""
 MOST_TAGS = 60
 _LINE = 1.15 * SMALL / 72  # inches
-_MOST_ORDERED_BEST = 300  # the best order of the leaves takes cubic time
 
 
 class PictureFigure(Figure):
@@ -96,13 +96,12 @@ def tree_order(points_or_distances: Floats) -> Integers:
     count = (1 + math.isqrt(1 + 8 * len(points_or_distances))) // 2 if flat else len(points_or_distances)
     if count < 3:
         return np.arange(count)
-    return np.asarray(
-        leaves_list(linkage(points_or_distances, "average", optimal_ordering=count <= _MOST_ORDERED_BEST))
-    )
+    is_small = count <= PlotHeuristics.current().max_optimal_leaves
+    return np.asarray(leaves_list(linkage(points_or_distances, "average", optimal_ordering=is_small)))
 
 
-class _Roomy(Locator):
-    """As many of some ascending places as have room for a line of text, at the size that the axes are drawn."""
+class _SpacedLocator(Locator):
+    """Keeps as many of some ascending ticks as have room for a line of text, at the size that the axes are drawn."""
 
     def __init__(self, ax: Axes, side: int, places: Sequence[float]) -> None:
         self.ax, self.side, self.places = ax, side, places
@@ -121,6 +120,6 @@ def name_ticks(ax: Axes, axis: Axis, names: Lettering, places: Sequence[float] |
     """Name the rows or columns of a matrix, leaving out what would overlap."""
     by_place = dict(zip(range(len(names.texts)) if places is None else places, names.texts, strict=True))
     across = axis is ax.xaxis
-    axis.set_major_locator(_Roomy(ax, int(not across), list(by_place)))
+    axis.set_major_locator(_SpacedLocator(ax, int(not across), list(by_place)))
     axis.set_major_formatter(FuncFormatter(lambda place, _: by_place.get(place, "")))
     axis.set_tick_params(labelsize=SMALL, labelfontfamily=names.fonts, labelrotation=90 * across, length=2)

@@ -15,7 +15,15 @@ _MOST_MARKED = 60
 
 
 def criterion(search: Any, *, ax: Axes | None = None) -> Axes:
-    """A MixtureSearch's criterion against the number of components, with its choice ringed."""
+    """Draw a search's criterion against the number of components, with its choice ringed.
+
+    Parameters
+    ----------
+    search : fitted MixtureSearch
+        Its `scores_` are drawn.
+    ax : Axes, optional
+        Where to draw. By default, a new pyplot figure.
+    """
     scores = fitted(search, "scores_")
     sizes, best, name = sorted(scores), search.n_components_, search.criterion.upper()
     ax = _curve(ax, np.array(sizes), np.array([scores[size] for size in sizes]))
@@ -27,7 +35,15 @@ def criterion(search: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def learning_curve(model: Any, *, ax: Axes | None = None) -> Axes:
-    """An RBM's or a SOM's error after each epoch, or a mixture's log-likelihood in each iteration."""
+    """Draw the course of a fit.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        An RBM or a SOM gives its error after each epoch, and a mixture its log-likelihood in each iteration.
+    ax : Axes, optional
+        Where to draw. By default, a new pyplot figure.
+    """
     model = best_of(model)
     history = np.asarray(fitted(model, "history_", "lower_bounds_"), np.float64)
     ax = _curve(ax, np.arange(1, len(history) + 1), history)

@@ -16,18 +16,10 @@ from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas, marks
 from clcluster.plot.bins import Grid
 from clcluster.plot.centres import ModelCentres, default_features
-from clcluster.plot.inputs import (
-    FEWEST_ROWS,
-    Clusters,
-    Feature,
-    Names,
-    as_table,
-    find_features,
-    finite_quantiles,
-)
+from clcluster.plot.heuristics import PlotHeuristics
+from clcluster.plot.inputs import FEWEST_ROWS, Clusters, Feature, Names, as_table, find_features, finite_quantiles
 from clcluster.plot.text import Lettering
 
-_MOST_DOTS = 5000
 _FEWEST_SAMPLED = 100
 _PALEST = 0.55  # the opacity of a bin with one row
 _DARKEST = 0.65  # the brightness of the fullest bin's colour
@@ -42,7 +34,7 @@ def scatter(
     names: Names = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Every row in two features, as a density on a logarithmic scale, or as dots if there are at most 5,000.
+    """Draw every row in two features, as a density on a logarithmic scale, or as dots if there are at most 5,000.
 
     Parameters
     ----------
@@ -57,6 +49,8 @@ def scatter(
         By default, the pair that parts the clusters best. One feature gives a histogram.
     names : text of shape (n_features,), optional
         What to call the columns.
+    ax : Axes, optional
+        Where to draw. By default, a new pyplot figure.
     """
     if hasattr(model, "__len__") and not hasattr(model, "fit"):
         raise ValueError("The second argument is a fitted model. Pass the rows' clusters as labels=.")
@@ -85,7 +79,7 @@ def scatter(
     ax = canvas.prepare(ax, 6, 3.8 if len(positions) == 1 else 5)
     if len(positions) == 1:
         _draw_histogram(ax, grid, clusters, colours)
-    elif n_rows <= _MOST_DOTS:
+    elif n_rows <= PlotHeuristics.current().max_dots:
         _draw_dots(ax, points.clip(*grid.ends.T), clusters, colours)
     else:
         _draw_bins(ax, grid, colours[grid.owners(clusters)] if clusters else None, grey=bool(centres or clusters))
@@ -173,7 +167,7 @@ def _draw_histogram(ax: Axes, grid: Grid, clusters: Clusters | None, colours: Fl
         for code in np.argsort(-clusters.sizes, kind="stable"):
             ax.stairs(counts[code], edges, fill=True, color=colours[code], alpha=0.7)
     ax.set(ylabel="rows in a bin", ylim=(0, 1.25 * highest))
-    if grid.counts.sum() > _MOST_DOTS:
+    if grid.counts.sum() > PlotHeuristics.current().max_dots:
         ax.set_ylim(0.5, highest**1.2)
         ax.set_yscale("log")
 

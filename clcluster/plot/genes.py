@@ -18,7 +18,7 @@ _MOST_NAMED = 80
 
 
 def similarity(scores: Any, labels: Any = None, *, names: Names = None, ax: Axes | None = None) -> Axes:
-    """The scores of pairs of genes, in the order of their average-linkage tree.
+    """Draw the scores of pairs of genes as a heat map, in the order of their average-linkage tree.
 
     Of more than 1,000 genes, that many are shown, chosen so that small modules are among them. A note says so.
 
@@ -30,6 +30,8 @@ def similarity(scores: Any, labels: Any = None, *, names: Names = None, ax: Axes
         Each gene's module. The genes are then ordered within their modules. Those with -1 or no label come last.
     names : text of shape (n_genes,), optional
         Shown if there are at most 80 genes. By default, those that the scores carry.
+    ax : Axes, optional
+        Where to draw. By default, a new pyplot figure.
     """
     if isinstance(scores, tuple):
         raise TypeError("scores must be a square matrix, as sssim and sssim_edges give, and not a list of neighbours.")

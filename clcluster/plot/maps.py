@@ -17,21 +17,28 @@ from matplotlib.ticker import MaxNLocator
 
 from clcluster.core.types import Floats, Integers
 from clcluster.plot import canvas
+from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.inputs import Clusters, Feature, Names, find_features, fitted, model_table
 from clcluster.plot.text import Lettering
 from clcluster.som.estimator import fitted_lattice
 from clcluster.som.lattice import Lattice
 
-_MOST_HEXAGONS = 40_000  # more are too small to tell from bricks, which are drawn far sooner
 _MOST_PLANES = 64
 _ANGLES = np.radians(np.arange(30, 390, 60))
 _HEXAGON = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / math.sqrt(3)
 
 
 def umatrix(som: Any, groups: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Each unit's mean distance from its neighbours: ridges part the clusters.
+    """Draw each unit's mean distance from its neighbours. Ridges in this U-matrix part the clusters.
 
-    `groups` has a label for each unit, as `som.metacluster(n)` gives. They are outlined and named.
+    Parameters
+    ----------
+    som : fitted SOM
+        The map.
+    groups : numbers or text of shape (n_units,), optional
+        A label for each unit, as `som.metacluster(n)` gives. The groups are outlined and named.
+    ax : Axes, optional
+        Where to draw. By default, a new pyplot figure.
     """
     lattice = _lattice(som)
     clusters = None if groups is None else Clusters.of(groups, lattice.n_units, "groups")
@@ -58,10 +65,18 @@ def umatrix(som: Any, groups: Any = None, *, ax: Axes | None = None) -> Axes:
 def component_planes(
     som: Any, features: Feature | Iterable[Feature] | None = None, *, names: Names = None, ax: Axes | None = None
 ) -> Axes:
-    """The map once for each feature, coloured by the units' values from its lowest to its highest.
+    """Draw a map once for each feature, coloured by the units' values from the lowest to the highest.
 
-    `features` are numbers or names; by default all, or the 64 that vary most over the map. `names` has a name for each
-    of the map's features.
+    Parameters
+    ----------
+    som : fitted SOM
+        The map.
+    features : numbers or names, optional
+        The features to show. By default all, or the 64 that vary most over the map.
+    names : text of shape (n_features,), optional
+        What to call the features.
+    ax : Axes, optional
+        Where to draw. By default, a new pyplot figure.
     """
     lattice = _lattice(som)
     table = model_table(som, som.codebook_, names)
@@ -160,7 +175,7 @@ def _draw_units(
     ax: Axes, lattice: Lattice, values: Floats, colours: ScalarMappable, corner: Floats, total: int
 ) -> None:
     """Unit 0 is centred at `corner`. The whole picture has `total` units."""
-    if lattice.hexagonal and total <= _MOST_HEXAGONS:
+    if lattice.hexagonal and total <= PlotHeuristics.current().max_hexagons:
         cells = (_places(lattice) + corner)[:, None] + _HEXAGON
         style: dict[str, Any] = {"edgecolors": "face", "linewidths": 0.4}
         ax.add_collection(PolyCollection(list(cells), array=values, cmap=colours.cmap, norm=colours.norm, **style))

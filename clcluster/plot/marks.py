@@ -61,19 +61,19 @@ def draw_centres(ax: Axes, places: Floats) -> None:
 
 def draw_tags(ax: Axes, places: Floats, names: list[str], colours: Floats) -> None:
     """Name each place, given in fractions of the axes, at the nearest spot that covers no place and no other name."""
-    letters, room = Lettering.of(names, longest=20), np.multiply(ax.bbox.size, 72 / ax.figure.dpi)  # in points
+    letters, extent = Lettering.of(names, longest=20), np.multiply(ax.bbox.size, 72 / ax.figure.dpi)  # in points
     rings, angles = np.meshgrid(np.arange(2, 26) * 8, np.radians(np.arange(45, 405, 22.5)), indexing="ij")
     offsets = np.column_stack([(rings * np.cos(angles)).ravel(), (rings * np.sin(angles)).ravel()])
     to_data = ax.transAxes + ax.transData.inverted()  # so that the names follow a change of the limits
     halo = withStroke(linewidth=1.6, foreground="white", alpha=0.7)
-    taken, halves = places * room, np.full(places.shape, 3.0)
+    taken, half_sizes = places * extent, np.full(places.shape, 3.0)
     style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": canvas.SMALL, "fontfamily": letters.fonts}
     for place, text, colour in zip(places, letters.texts, colours, strict=True):
-        half, spots = np.array([0.32 * canvas.SMALL * len(text) + 3.5, canvas.SMALL / 2 + 3]), place * room + offsets
-        clashes = (np.abs(spots[:, None] - taken) < half + halves).all(axis=2).sum(axis=1)
-        spot = spots[(clashes + 100 * ((spots < half) | (spots > room - half)).any(axis=1)).argmin()]
-        taken, halves = np.vstack([taken, spot]), np.vstack([halves, half])
-        x, y = to_data.transform(np.array([place, spot / room])).T
+        half, spots = np.array([0.32 * canvas.SMALL * len(text) + 3.5, canvas.SMALL / 2 + 3]), place * extent + offsets
+        clashes = (np.abs(spots[:, None] - taken) < half + half_sizes).all(axis=2).sum(axis=1)
+        spot = spots[(clashes + 100 * ((spots < half) | (spots > extent - half)).any(axis=1)).argmin()]
+        taken, half_sizes = np.vstack([taken, spot]), np.vstack([half_sizes, half])
+        x, y = to_data.transform(np.array([place, spot / extent])).T
         box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour, "linewidth": 1.4}
         ax.add_artist(Line2D(x, y, linewidth=0.6, color="black", path_effects=[halo], zorder=3))
         ax.text(x[1], y[1], text, color="black", bbox=box, clip_on=True, zorder=4, **style)

@@ -11,18 +11,9 @@ from clcluster.core.types import Floats
 from clcluster.estimator.populations import Populations
 from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas
-from clcluster.plot.inputs import (
-    FEWEST_ROWS,
-    Clusters,
-    Feature,
-    Names,
-    as_table,
-    find_features,
-    finite_quantiles,
-)
+from clcluster.plot.heuristics import PlotHeuristics
+from clcluster.plot.inputs import FEWEST_ROWS, Clusters, Feature, Names, as_table, find_features, finite_quantiles
 from clcluster.plot.text import Lettering, percent
-
-_MOST_LINKED = 2000  # linkage holds the distance of every pair
 
 
 def heatmap(
@@ -34,7 +25,7 @@ def heatmap(
     names: Names = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each cluster's median of each column, with its share of the rows. Like clusters lie together.
+    """Draw each cluster's median of each column, with its share of the rows. Similar clusters lie together.
 
     Parameters
     ----------
@@ -49,6 +40,8 @@ def heatmap(
         beyond. Otherwise, the colours are the medians themselves.
     names : text of shape (n_features,), optional
         What to call the columns.
+    ax : Axes, optional
+        Where to draw. By default, a new pyplot figure.
     """
     table = as_table(X, names, every_column=features is not None)
     positions = list(range(len(table.columns))) if features is None else find_features(table, features)
@@ -70,7 +63,7 @@ def _draw(values: Floats, titles: list[str], clusters: Clusters, medians: Floats
     medians = np.where(np.isfinite(medians), medians, np.nan).astype(np.float64)
     scaled = _scaled(medians, medians[clusters.sizes >= FEWEST_ROWS], values[sampled_rows(values)])
     order = np.array([code for code in range(len(medians)) if code != clusters.unassigned], int)
-    if len(order) <= _MOST_LINKED:
+    if len(order) <= PlotHeuristics.current().max_linked_clusters:
         order = order[canvas.tree_order(np.nan_to_num(scaled[order], nan=0.5))]
     if clusters.unassigned is not None:
         order = np.append(order, clusters.unassigned)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from clcluster.core.types import Floats, Integers
+from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.inputs import Clusters
 from clcluster.similarity.comparison import SSSimSettings, check_genes, compare
 from clcluster.similarity.matrix import fill_matrix
@@ -14,9 +15,8 @@ from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.network import Network
 from clcluster.similarity.terms import GeneState
 
-MOST_SHOWN = 1000
 RANK = 5
-"""A gene's ties are judged by its score with the neighbour of this rank."""
+"""The tightness of a gene's group is judged by its score with the neighbour of this rank."""
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -24,7 +24,7 @@ class Scores(Protocol):
     def genes(self) -> Integers:
         """Those that have scores, in ascending order."""
 
-    def ties(self) -> Floats:
+    def kth_best(self) -> Floats:
         """Every gene's score with its neighbour of `RANK`, or NaN."""
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
@@ -39,11 +39,11 @@ class Dense:
 
     def genes(self) -> Integers:
         """An undefined gene scores 0 or NaN throughout, and so with itself."""
-        doubtful = np.flatnonzero(np.nan_to_num(self.matrix.diagonal()) == 0)
-        undefined = [gene for gene in doubtful if not np.nan_to_num(self.matrix[gene]).any()]
+        suspects = np.flatnonzero(np.nan_to_num(self.matrix.diagonal()) == 0)
+        undefined = [gene for gene in suspects if not np.nan_to_num(self.matrix[gene]).any()]
         return np.setdiff1d(np.arange(len(self.matrix)), np.array(undefined, int))
 
-    def ties(self) -> Floats:
+    def kth_best(self) -> Floats:
         step = max(1, _CELLS_AT_ONCE // len(self.matrix))
         blocks = (self.matrix[start : start + step] for start in range(0, len(self.matrix), step))
         with ThreadPoolExecutor() as pool:  # a gene's best score is with itself
@@ -63,7 +63,7 @@ class Edges:
     def genes(self) -> Integers:
         return np.flatnonzero(np.diff(self.edges.indptr))
 
-    def ties(self, fewest: int = RANK) -> Floats:
+    def kth_best(self, fewest: int = RANK) -> Floats:
         """A gene with `fewest` edges, but none of that rank, is judged by its weakest."""
         rows = np.split(self.edges.data, self.edges.indptr[1:-1])
         return np.array([np.sort(row)[-RANK:][0] if len(row) >= fewest else np.nan for row in rows])
@@ -86,10 +86,10 @@ class OnDemand:
         with compare(check_genes(self.values), self.settings) as comparison:
             return np.flatnonzero(comparison.states[0] == GeneState.SCORED)
 
-    def ties(self) -> Floats:
+    def kth_best(self) -> Floats:
         if self.network is not None and len(self.network.scores):
             sources, targets, scores = self.network
-            return Edges(sparse.coo_array((scores, (sources, targets)), (len(self.values),) * 2)).ties(fewest=1)
+            return Edges(sparse.coo_array((scores, (sources, targets)), (len(self.values),) * 2)).kth_best(fewest=1)
         with compare(check_genes(self.values), self.settings, k=RANK) as comparison:
             return find_neighbors(comparison, RANK)[0][:, -1]
 
@@ -109,17 +109,17 @@ def _ranked(block: Floats, rank: int) -> Floats:
 
 def choose(scores: Scores, genes: Integers, clusters: Clusters | None) -> tuple[Integers, str]:
     """The genes to show, in ascending order, and by what rule if they are not all."""
-    if len(genes) <= MOST_SHOWN:
+    if len(genes) <= (n_shown := PlotHeuristics.current().max_genes):
         return genes, ""
     shuffled = np.random.default_rng(0).permutation(genes)
     if clusters:
-        # Taking turns keeps small modules whole.
+        # Taking genes from the modules round-robin keeps small modules whole.
         codes = clusters.codes[shuffled]
         order = np.argsort(codes, kind="stable")
-        turns = np.arange(len(genes)) - np.searchsorted(codes[order], codes[order])
-        return np.sort(shuffled[order[np.argsort(turns, kind="stable")[:MOST_SHOWN]]]), "large modules are sampled"
+        ranks = np.arange(len(genes)) - np.searchsorted(codes[order], codes[order])
+        return np.sort(shuffled[order[np.argsort(ranks, kind="stable")[:n_shown]]]), "large modules are sampled"
     # A gene of a small module has far better neighbours among all genes than among the random ones.
-    random, others = np.sort(shuffled[: MOST_SHOWN // 2]), np.sort(shuffled[MOST_SHOWN // 2 :])
-    missed = np.nan_to_num(scores.ties()[others]) - _ranked(scores.block(random, others).T, RANK)
-    rare = others[np.argsort(-missed, kind="stable")[: MOST_SHOWN - len(random)]]
+    random, others = np.sort(shuffled[: n_shown // 2]), np.sort(shuffled[n_shown // 2 :])
+    missed = np.nan_to_num(scores.kth_best()[others]) - _ranked(scores.block(random, others).T, RANK)
+    rare = others[np.argsort(-missed, kind="stable")[: n_shown - len(random)]]
     return np.union1d(random, rare), "half at random, half from tight groups that those miss"

@@ -20,11 +20,19 @@ _COLOURS = "RdBu_r"
 
 
 def filters(rbm: Any, shape: tuple[int, int] | None = None, *, names: Names = None, ax: Axes | None = None) -> Axes:
-    """The weights of each hidden unit, on one colour scale that is white at 0.
+    """Draw the weights of each hidden unit, on one colour scale that is white at 0.
 
-    With `shape`, the (height, width) of an input image, each unit is a small image: row by row, and at most the 256
-    with the largest weights. Otherwise each unit is a row of a matrix. 64 or more features count as a square image if
-    their number allows it and they have no names, or names that only count up. `names` has a name for each feature.
+    Parameters
+    ----------
+    rbm : fitted RBM or BernoulliRBM
+        Each of its hidden units is a row of a matrix or, with a `shape`, a small image.
+    shape : (height, width), optional
+        That of an input image. At most the 256 units with the largest weights are then shown. By default, 64 or more
+        features count as a square image if their number allows it and their names, if any, only count up.
+    names : text of shape (n_features,), optional
+        What to call the features.
+    ax : Axes, optional
+        Where to draw. By default, a new pyplot figure.
     """
     table = model_table(rbm, np.asarray(fitted(rbm, "components_")), names)
     weights, shape = table.values, _square(table.columns) if shape is None else shape

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from statistics import geometric_mean, median
+from typing import Literal
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from clcluster.runtime.tuning import Tuning, alternatives
 from clcluster.tune.workloads import Workload
 
 _LONG_ENOUGH, _TOO_LONG = 0.1, 1.0  # seconds, for one run
-_BEYOND_THE_HOST = 5  # times the shortest run, which holds all that a call costs the host
+_OVERHEAD_FACTOR = 5  # a run lasts this many times the shortest, which is mostly the host's overhead
 _ROUNDS, _LEAST_ROUNDS, _MOST_LOST = 9, 3, 1  # by chance alone, one candidate in 50 wins so many
 _GAIN = 0.97  # the most that the workloads' geometric mean may take, as a share of the rival's time
 _LOSS = 1.05  # the most that any one may take, as a share of the default's
@@ -27,15 +28,14 @@ _TOLERANCE = 1e-3
 @dataclass(frozen=True)
 class Trial:
     tuning: Tuning
-    verdict: str
-    """ "faster", "no gain", "slower", "differs", "failed" or "not tried"."""
+    verdict: Literal["faster", "no gain", "slower", "differs", "failed", "not tried"]
     times: dict[str, float] = field(default_factory=dict)
     """Each workload's, as a share of its time under the defaults."""
     reason: str = ""
 
 
 class Search:
-    """On the current device, whatever tuning that has."""
+    """Times the workloads on the current device. Any tuning that it has stored is set aside."""
 
     def __init__(
         self, default: Profile, workloads: Mapping[str, Workload], clock: Callable[[], float] = time.perf_counter
@@ -83,7 +83,7 @@ class Search:
             return min(self._time(workload, effort) for _ in range(2))  # the first may build kernels
 
         effort, taken = 1, seconds(1)
-        wanted = min(max(_LONG_ENOUGH, _BEYOND_THE_HOST * taken), _TOO_LONG)
+        wanted = min(max(_LONG_ENOUGH, _OVERHEAD_FACTOR * taken), _TOO_LONG)
         while taken < wanted and effort < workload.max_effort:
             effort *= 2
             taken = seconds(effort)
@@ -97,13 +97,12 @@ class Search:
         except DeviceError as error:
             return Trial(tuning, "failed", reason=str(error))
         rounds, n_lost = self._race(tuning, rival.tuning)
-        shares = {name: median(shares[name] for shares in rounds) for name in self._workloads}
-        times = {name: share * rival.times[name] for name, share in shares.items()}
+        ratios = {name: median(one[name] for one in rounds) for name in self._workloads}
+        times = {name: ratio * rival.times[name] for name, ratio in ratios.items()}
         if max(times.values()) > _LOSS:
             return Trial(tuning, "slower", times)
-        return Trial(
-            tuning, "faster" if n_lost <= _MOST_LOST and geometric_mean(shares.values()) <= _GAIN else "no gain", times
-        )
+        is_faster = n_lost <= _MOST_LOST and geometric_mean(ratios.values()) <= _GAIN
+        return Trial(tuning, "faster" if is_faster else "no gain", times)
 
     def _difference(self, tuning: Tuning) -> str:
         with self._under(tuning):

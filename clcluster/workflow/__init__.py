@@ -1,10 +1,12 @@
-"""The whole job, from files to labels, tables and a model. The command is a thin face on this.
+"""The whole job, from files to labels, tables and a model. The command only calls this package.
 
     study = workflow.read_study(["day1.fcs", "day2.fcs"])
     found = study.cluster(SOM(random_state=0), metaclusters=10)
     found.write("results")
 
-docs/guides/workflow.md is the guide.
+`reading` reads each file with `clcluster.io`, passes it through `preparation`, and pools the rows as a `study`.
+`clustering` fits the estimator to them, and makes labels.csv and the other tables, which `results` writes.
+`features` does the same for an RBM, `prediction` for a saved model, and `genes` and `networks` for SSSim.
 """
 
 from clcluster.workflow.agreement import Agreement

@@ -25,27 +25,24 @@ class PopulationMatch(NamedTuple):
 
 @dataclass(frozen=True)
 class Agreement:
-    """The scores count only the rows that have a known label.
-
-    Attributes:
-        adjusted_rand_index, normalized_mutual_information: Large populations weigh most in these.
-        matches: For each known population, largest first, its cluster and their F1. Clusters and populations are
-            matched one to one, so that the sum of the F1 is greatest.
-        n_rows: The rows that were scored.
-        ignored: The known labels that name no population, such as "ungated".
-        confusion: The number of rows with each pair of labels that occurs.
-    """
+    """How well a clustering agrees with known labels. The scores count only the rows that have one."""
 
     adjusted_rand_index: float
+    """1 for full agreement, and about 0 by chance. Large populations weigh most in it."""
     normalized_mutual_information: float
+    """From 0 to 1. Large populations weigh most in it too."""
     matches: list[PopulationMatch]
+    """`(truth, size, label, f1)` for each known population, largest first, matched one to one to maximise F1."""
     n_rows: int
+    """The number of rows that were scored."""
     ignored: list[str]
+    """The known labels that name no population, such as "ungated"."""
     confusion: pa.Table = field(repr=False)
+    """The number of rows with each pair of a label and a known label that occurs."""
 
     @property
     def mean_f1(self) -> float:
-        """Every population counts alike in this, however rare."""
+        """The mean F1 of the `matches`, in which every population counts alike, however rare."""
         return float(np.mean([match.f1 for match in self.matches]))
 
     @classmethod

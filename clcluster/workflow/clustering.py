@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,9 +17,9 @@ from clcluster.estimator.metaclusters import regroup
 from clcluster.estimator.populations import Populations
 from clcluster.estimator.tables import set_preparation
 from clcluster.io.results import Column, table_of
-from clcluster.workflow import distributed, fcs_copies, model_tables, models
+from clcluster.workflow import distributed, fcs_copies, model_tables
 from clcluster.workflow.agreement import Agreement
-from clcluster.workflow.results import Results, Seconds
+from clcluster.workflow.results import ModelResults, Seconds
 from clcluster.workflow.unequal_scales import warn_of_unequal_scales
 
 if TYPE_CHECKING:
@@ -28,35 +27,20 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Clustering(Results):
-    """What `Study.cluster` and `predict` return.
+class Clustering(ModelResults):
+    """A label for each row of a study. `Study.cluster` and `predict` return it."""
 
-    Attributes:
-        study: The rows.
-        model: The fitted estimator, which keeps the study's steps and the metaclusters.
-        columns: What is known of each row that was not dropped, by the headings of labels.csv.
-        groups: Each component's or unit's metacluster, or None.
-        is_fit: Whether the model was fitted to these rows, and not only applied to them.
-        seconds: The time of each phase.
-    """
-
-    study: "Study"
-    model: Any
     columns: dict[str, NDArray[Any]]
+    """The columns of labels.csv by their headings, for the rows that were not dropped."""
     groups: Integers | None
-    is_fit: bool
-    seconds: Seconds
+    """Each component's or unit's metacluster, if there are any."""
 
     def __repr__(self) -> str:
         return f"<Clustering of {len(self.study.values):,} rows by {type(self.model).__name__}>"
 
     @property
-    def inputs(self) -> list[Path]:
-        return self.study.paths
-
-    @property
     def labels(self) -> Integers:
-        """One for each row of the inputs, in order: its cluster, or its metacluster if there are any. -1 is none."""
+        """Each input row's cluster, or its metacluster if there are any. A dropped or unassigned row has -1."""
         return self.study.in_input_order(self.columns["label"])
 
     @cached_property
@@ -71,7 +55,7 @@ class Clustering(Results):
         return self.study.truth and Agreement.of(self.study.truth.labels, self.columns["label"])
 
     def tables(self) -> dict[str, pa.Table]:
-        """Always "labels" and "summary"; and "shares", "confusion", "units" and "centres" where they apply."""
+        """Arrow tables: "labels" and "summary", and "shares", "confusion", "units" and "centres" where they apply."""
         study = self.study
         per_row = {name: study.in_input_order(cells) for name, cells in self.columns.items()}
         tables = {"labels": study.row_table(per_row), "summary": self.summary()}
@@ -93,7 +77,7 @@ class Clustering(Results):
         return table_of(columns)
 
     def shares(self) -> pa.Table:
-        """Every population in every file, even where it has no rows. Dropped rows do not count."""
+        """Each population's size and share in each file, even where it is empty. Dropped rows do not count."""
         files, present = self.study.files, self.populations.labels
         kept = [file.n_rows - file.n_dropped for file in files]
         parts = np.split(np.searchsorted(present, self.columns["label"]), np.cumsum(kept)[:-1])
@@ -108,15 +92,12 @@ class Clustering(Results):
         )
 
     def points(self) -> pa.Table:
-        """Of a mean shift: where each seed ended."""
+        """For mean shift, a table of the point at which each seed ended."""
         return model_tables.points(self.model, self.study.titles)
 
     def files(self, write_fcs: bool = False) -> dict[str, Writer]:
-        """The tables, the model if it was fitted here, and with `write_fcs` a labelled copy of each FCS file."""
-        files = super().files()
-        if self.is_fit:
-            files[models.FILE] = models.model_writer(self.model)
-        return files | (fcs_copies.writers(self.study, self.labels) if write_fcs else {})
+        """A writer for each table, for a newly fitted model and, with `write_fcs`, for each labelled FCS copy."""
+        return super().files() | (fcs_copies.writers(self.study, self.labels) if write_fcs else {})
 
 
 def fit(study: "Study", estimator: Any, metaclusters: int | None) -> Clustering:
@@ -134,7 +115,7 @@ def fit(study: "Study", estimator: Any, metaclusters: int | None) -> Clustering:
     set_preparation(model, replace(study.preparation, metaclusters=groups))
     with seconds.timing("label"):
         columns = _label_columns(model, study.named, clusters, groups)
-    return Clustering(study, model, columns, groups, True, seconds)
+    return Clustering(study, seconds, model, is_fit=True, columns=columns, groups=groups)
 
 
 def apply(study: "Study", model: Any) -> Clustering:
@@ -143,7 +124,7 @@ def apply(study: "Study", model: Any) -> Clustering:
         # Mean shift's `label` follows its `assign` and `cluster_all`, as its fit did.
         label = model.label if hasattr(model, "cluster_centers_") else model.predict
         columns = _label_columns(model, study.named, np.asarray(label(study.named)), groups)
-    return Clustering(study, model, columns, groups, False, seconds)
+    return Clustering(study, seconds, model, is_fit=False, columns=columns, groups=groups)
 
 
 def _label_columns(model: Any, rows: Named, clusters: Integers, groups: Integers | None) -> dict[str, NDArray[Any]]:

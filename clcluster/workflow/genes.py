@@ -29,15 +29,12 @@ _STATUS = {GeneState.SCORED: "scored", GeneState.MISSING: "missing values", Gene
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Genes:
-    """What `read_genes` returns.
-
-    Attributes:
-        study: The table as it was prepared.
-        names: A distinct name for each gene.
-    """
+    """A table of expression that is ready to be scored. `read_genes` returns it."""
 
     study: Study
+    """The prepared table, with the columns that were used and left out."""
     names: list[str]
+    """A distinct name for each gene."""
 
     def __repr__(self) -> str:
         return f"<Genes: {len(self.names):,} in {len(self.study.titles):,} conditions>"
@@ -61,10 +58,22 @@ class Genes:
         precision: Precision = "auto",
         verbose: int = 0,
     ) -> networks.GeneNetwork:
-        """The pairs whose SSSim score reaches `threshold`, or in which one gene is among the other's `top` best.
+        """Link the genes whose SSSim scores are high, and count the links that shuffled genes would get.
 
-        With neither, `top` is 10. With `modules`, the network is clustered. `seed` serves that, and the shuffled genes
-        that show what chance would give. The other arguments are those of `sssim`.
+        Parameters
+        ----------
+        threshold : float, optional
+            Keep the pairs with at least this score, from 0 to 1.
+        top : int, optional
+            Keep the pairs in which one gene is among the other's `top` best. It is 10 if there is no `threshold`.
+        modules : bool, default=False
+            Cluster the network into modules.
+        min_module_size : int, default=10
+            The genes of smaller modules are unassigned.
+        seed : int, default=0
+            Seeds the shuffling and the search for modules.
+        reference, device, precision, verbose
+            As for `clcluster.sssim`.
         """
         settings = SSSimSettings(reference, device, precision, bool(verbose))
         return networks.build(self, settings, threshold, top, min_module_size if modules else None, seed)
@@ -85,10 +94,18 @@ def read_genes(
     raw_columns: int | None = None,
     **hints: Any,
 ) -> Genes:
-    """Read a table of genes x conditions, or take a Table, as `clcluster sssim` does.
+    """Read a table of genes x conditions, as `clcluster sssim` does.
 
-    Annotation columns, totals and tallies of unassigned reads are left out. With `log_cpm`, each count x becomes
-    log2(1 + x per million of its column's total). The other arguments are those of `read_study`.
+    Annotation columns, totals and counts of unassigned reads are left out.
+
+    Parameters
+    ----------
+    source : path or Table
+        The table. With `transpose=True`, its columns are the genes.
+    log_cpm : bool, default=False
+        Replace each count x by log2(1 + x per million of its column's total).
+    columns, exclude, transpose, truth, raw_columns, **hints
+        As for `read_study`. The score depends on the order of `columns`.
     """
     request = gene_request(None if columns is None else as_names(columns), as_names(exclude), transpose, log_cpm)
     study = Reader(request, truth, None, False, raw_columns, hints).read(source)

@@ -47,14 +47,25 @@ class _UnknownError(ValueError):
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator, with its steps, to `path`: whole or not at all. The file holds no code."""
+    """Write a fitted estimator, with its `preparation_`, to a file that holds no code.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        One of clcluster's own. A subclass or a `Pipeline` raises TypeError: use pickle for those.
+    path : path
+        A file that is there is replaced, but only once the new one is whole.
+    """
     write, target = model_writer(model), Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(target, write)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` or a command wrote, with `device=None`. Loading runs nothing from the file."""
+    """Read the estimator that `save` or a command wrote to `path`. It has `device=None`, and so runs on any machine.
+
+    Nothing in the file is run. ValueError is raised if it is damaged, or needs a newer release of clcluster.
+    """
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:

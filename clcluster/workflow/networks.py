@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,41 +35,32 @@ _GRAPH_BYTES = 1000  # what networkx needs for an edge while it looks for commun
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GeneNetwork(Results):
-    """What `Genes.network` returns.
-
-    Attributes:
-        genes: The table.
-        edges: The `sources`, `targets` and `scores`, with genes by their positions.
-        labels: Each gene's module, 0 for the largest, or -1. None unless modules were asked for.
-        top: How many neighbours each gene was given, or None.
-        summary: The figures of summary.csv: how many edges reach a threshold, here and among shuffled genes.
-        states: Whether each gene was scored.
-        seconds: The time of each phase.
-    """
+    """The pairs of similar genes, and their modules. `Genes.network` returns it."""
 
     genes: "Genes"
+    """The table that was scored."""
     edges: Network
+    """The `sources`, `targets` and `scores`, with genes given by their positions."""
     labels: NDArray[np.int64] | None
+    """Each gene's module: 0 for the largest, or -1 for none. None unless modules were asked for."""
     top: int | None
+    """How many neighbours each gene was given, if that was limited."""
     summary: dict[str, float]
+    """The figures of summary.csv: how many edges reach a threshold, here and among shuffled genes."""
     states: NDArray[np.uint8]
-    seconds: Seconds
+    """A code for whether each gene was scored. The table "genes" has it in words."""
 
     def __repr__(self) -> str:
         return f"<GeneNetwork of {len(self.states):,} genes and {len(self.edges.scores):,} edges>"
 
-    @property
-    def inputs(self) -> list[Path]:
-        return self.genes.study.paths
-
     @cached_property
     def agreement(self) -> Agreement | None:
         """The modules' scores against the known labels, if there are both."""
-        truth = self.genes.study.truth
+        truth = self.study.truth
         return None if truth is None or self.labels is None else Agreement.of(truth.labels, self.labels)
 
     def tables(self) -> dict[str, pa.Table]:
-        """Always "edges", "summary" and "genes"; and "labels" and "confusion" where they apply."""
+        """Arrow tables: "edges", "summary" and "genes", and "labels" and "confusion" where they apply."""
         names = pa.array(self.genes.names, pa.string())
         edges: list[Column] = [
             ("source", pa.DictionaryArray.from_arrays(self.edges.sources, names)),
@@ -118,22 +108,22 @@ def build(
         edges = _select(comparison, threshold or 0.0, top, _EDGE_BYTES if min_size is None else _GRAPH_BYTES)
 
     # Shuffled genes have as many neighbours as real ones, so those are counted from the real ones' median score.
-    bar = threshold if threshold is not None else float(np.median(edges.scores)) if len(edges.scores) else np.nan
+    cutoff = threshold if threshold is not None else float(np.median(edges.scores)) if len(edges.scores) else np.nan
     with seconds.timing("shuffle"):
-        n_by_chance = _count_shuffled(genes.values[states == GeneState.SCORED], settings, bar, top, seed)
+        n_by_chance = _count_shuffled(genes.values[states == GeneState.SCORED], settings, cutoff, top, seed)
     summary = {
         "genes": len(states),
         "scored_genes": int(np.count_nonzero(states == GeneState.SCORED)),
         "edges": len(edges.scores),
-        "threshold": bar,
-        "edges_at_threshold": int(np.count_nonzero(edges.scores >= bar)),
+        "threshold": cutoff,
+        "edges_at_threshold": int(np.count_nonzero(edges.scores >= cutoff)),
         "shuffled_edges_at_threshold": n_by_chance,
     }
     labels = None
     if min_size is not None:
         with seconds.timing("modules"):
             labels = find_modules(edges, genes.values, min_size, seed)
-    return GeneNetwork(genes, edges, labels, top, summary, states, seconds)
+    return GeneNetwork(genes.study, seconds, genes, edges, labels, top, summary, states)
 
 
 def _select(comparison: GeneComparison, threshold: float, top: int | None, edge_bytes: int = 0) -> Network:

@@ -14,8 +14,14 @@ from clcluster.workflow.reading import Input, read_study
 def predict(model: Any, inputs: Input | Iterable[Input], **options: Any) -> Clustering | Features:
     """Label new files by a model, or give an RBM's features for them, as `clcluster predict` does.
 
-    `model` is a fitted estimator, its file, or a folder of results that holds one. The inputs are prepared as the
-    model's own were, and the `options` are those of `read_study`.
+    Parameters
+    ----------
+    model : fitted estimator or path
+        The estimator, its file, or a folder of results that holds one.
+    inputs : path or Table, or several
+        They are prepared as the model's own input was.
+    **options
+        As for `read_study`.
     """
     if isinstance(model, str | os.PathLike):
         model = open_model(Path(model))

@@ -43,30 +43,30 @@ def read_study(
     raw_columns: int | None = None,
     **hints: Any,
 ) -> Study:
-    """Read files, or take Tables, and prepare them as one. With no options, that is done as the command does it.
+    """Read one or more files, choose their columns, compensate and transform them as the command does, and pool them.
 
     Parameters
     ----------
-    inputs : a path or a Table, or several
+    inputs : path or Table, or several
         The first settles the columns and the steps, and the others are matched to it.
-    columns, exclude : names, optional
+    columns, exclude : str or list of str, optional
         The columns to use in place of the default ones, and those to leave out.
     transpose : bool, optional
         Take the columns as the rows.
     compensate : bool, optional
         By default, a raw FCS file is compensated by its own matrix. No file is compensated twice.
-    spillover : a path or a Spillover, optional
+    spillover : path or Spillover, optional
         A matrix to use instead.
-    arcsinh : "auto", None, a cofactor or a dict of them by name, default="auto"
+    arcsinh : "auto", None, float or dict of floats by name, default="auto"
         "auto" transforms raw cytometry values to suit the instrument. In a dict, None leaves a column alone, and the
         key "*" stands for all other columns.
     drop_margins : bool, optional
         Leave out events that are saturated in a column used. They get the label -1.
     allow_missing : bool, default=False
         Let missing values through, for a SOM.
-    truth : a column's name, a path, "PATH:COLUMN" or a label for each row, optional
-        Known labels, against which a clustering is scored.
-    like : a fitted model, optional
+    truth : str, path or array, optional
+        Known labels to score a clustering against: a column's name, a file, "FILE:COLUMN", or a label for each row.
+    like : fitted estimator, optional
         Use its columns and its steps. `columns` then gives other names for them, in its order; and False, or None
         for `arcsinh`, skips a step.
     distributed : bool, default=False
@@ -74,7 +74,7 @@ def read_study(
     raw_columns : int, optional
         The files hold only little-endian doubles, this many to a row.
     **hints
-        As for `read_table`.
+        How to read the files, such as `sheet` or `decimal`: as for `clcluster.read_table`.
     """
     if spillover is not None and not isinstance(spillover, io.Spillover):
         spillover = io.read_spillover(spillover)
@@ -88,7 +88,7 @@ def as_names(option: str | Sequence[str]) -> list[str]:
 
 
 class Reader:
-    """Reads one study."""
+    """Reads the inputs one by one, hands each to a `Preparer`, and gathers the rows as a `Study`."""
 
     def __init__(
         self,

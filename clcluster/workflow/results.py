@@ -5,13 +5,19 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from clcluster.core.files import Writer
 from clcluster.io.folders import Destination
 from clcluster.io.results import csv_writer
+from clcluster.workflow import models
+
+if TYPE_CHECKING:
+    from clcluster.workflow.study import Study
 
 
 class Seconds(dict[str, float]):
@@ -28,20 +34,42 @@ class Seconds(dict[str, float]):
             self[phase] = self.get(phase, 0) + seconds
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Results(ABC):
-    @property
-    @abstractmethod
-    def inputs(self) -> list[Path]:
-        """The files that were read, which writing never replaces."""
+    study: "Study"
+    """The prepared input."""
+    seconds: Seconds
+    """The time of each phase, by its name."""
 
     @abstractmethod
     def tables(self) -> dict[str, pa.Table]:
         """The tables that the command writes, each under its file's name without ".csv"."""
 
     def files(self) -> dict[str, Writer]:
-        """For each file's name, a function that writes it to an open binary file."""
+        """For the name of each file that `write` makes, a function that writes it to an open binary file."""
         return {f"{name}.csv": csv_writer(table) for name, table in self.tables().items()}
 
     def write(self, folder: str | os.PathLike[str], force: bool = False, **options: bool) -> None:
-        """Write all of `files(**options)`, or none. Without `force`, one that exists is an error."""
-        Destination(Path(folder), force, self.inputs).write(self.files(**options))
+        """Write the tables as CSV files, and any model that was fitted: all of them, or after an error none.
+
+        Parameters
+        ----------
+        folder : path
+            It is made if it does not exist.
+        force : bool, default=False
+            Replace files of the same names, which otherwise raise ValueError. An input is never replaced.
+        **options
+            For a `Clustering`, `write_fcs=True` adds a copy of each FCS file with the label as a channel.
+        """
+        Destination(Path(folder), force, self.study.paths).write(self.files(**options))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelResults(Results):
+    model: Any
+    """The fitted estimator. Its `preparation_` holds the study's steps."""
+    is_fit: bool
+    """Whether the model was fitted to these rows, and not only applied to them."""
+
+    def files(self) -> dict[str, Writer]:
+        return super().files() | ({models.FILE: models.model_writer(self.model)} if self.is_fit else {})

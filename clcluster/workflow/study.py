@@ -52,44 +52,45 @@ class InputFile:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """What `read_study` returns.
-
-    Attributes:
-        values: The rows as a model sees them, one file after another, without the dropped ones. With
-            `distributed`, a Dask array.
-        titles: What each column is called: by its marker where that names it alone.
-        files: An `InputFile` for each input.
-        preparation: The steps, which a model that is fitted here keeps.
-        left_out: The columns that are not used, each with the reason.
-        choices: A phrase for each step that was taken or skipped without being asked for.
-        truth: The known labels, or None.
-        hints: How the files were read.
-        like: The model that the rows were prepared for, or None.
-    """
+    """The prepared rows of one or more files, ready for a model. `read_study` returns it."""
 
     values: Any
+    """The rows as a model sees them, file after file, without the dropped ones. A Dask array if `distributed`."""
     titles: list[str]
+    """What each column is called: by its marker, where no other column has the same."""
     files: list[InputFile]
+    """Each input's `path`, `name`, `n_rows` and `n_dropped`."""
     preparation: Preparation
+    """The columns and the steps, which a model that is fitted here keeps."""
     left_out: list[LeftOut]
+    """The columns that are not used, each with the reason."""
     choices: list[str]
+    """A phrase for each step that was taken or skipped without being asked for."""
     truth: Truth | None
+    """The known labels, if any were given."""
     hints: Hints
+    """How the files were read."""
     like: Any
+    """The model that the rows were prepared for, if any."""
 
     def __repr__(self) -> str:
         about = [f"{len(self.values):,} rows x {len(self.titles):,} columns", *self.preparation.phrases]
         return f"<Study of {', '.join(about)}>"
 
     def cluster(self, estimator: Any, metaclusters: int | None = None) -> clustering.Clustering:
-        """Fit a copy of a mixture, a search, a SOM or a mean shift, and label each row.
+        """Fit a copy of an estimator, and label each row.
 
-        With `metaclusters`, the components or units are grouped into that many populations, which become the labels.
+        Parameters
+        ----------
+        estimator : GaussianMixture, MixtureSearch, SOM or MeanShift
+            It stays unfitted. The result's `model` is the fitted copy.
+        metaclusters : int, optional
+            Group the components or units into this many populations, which become the labels.
         """
         return clustering.fit(self, estimator, metaclusters)
 
     def learn_features(self, machine: Any) -> features.Features:
-        """Train a copy of an RBM, and give each row's features."""
+        """Train a copy of `machine`, an RBM or a BernoulliRBM, and give each row's features."""
         return features.fit(self, machine)
 
     def apply(self, model: Any) -> clustering.Clustering | features.Features:
@@ -99,7 +100,7 @@ class Study:
         return features.apply(self, model) if hasattr(model, "components_") else clustering.apply(self, model)
 
     def max_components(self, fewest: int = 1) -> int:
-        """Where `clcluster gmm -k auto` starts: at 30, or lower if so many would collapse onto a few rows each."""
+        """The size at which `clcluster gmm -k auto` starts: 30, or less if rows are few, but at least `fewest`."""
         affordable = len(self.values) // (_ROWS_PER_COMPONENT * (len(self.titles) + 1))
         return max(fewest, min(_USUAL_SEARCH, affordable))
 

@@ -10,6 +10,7 @@ from clcluster.cli import pictures
 from clcluster.estimator.populations import Populations
 from clcluster.plot import scores as selection
 from clcluster.plot.canvas import PictureFigure
+from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.similarity.comparison import SSSimSettings
 from clcluster.similarity.network import Network
 from tests.plot.drawn import matrix, note, ticks
@@ -88,8 +89,8 @@ def test_a_machine_has_its_weights_and_errors(draw):
 
 @pytest.mark.filterwarnings("ignore:.*no neighbours")
 @pytest.mark.parametrize("known", ["nothing", "modules", "network"])
-def test_genes_are_scored_as_in_the_matrix(draw, monkeypatch, known):
-    monkeypatch.setattr(selection, "MOST_SHOWN", 30)
+def test_genes_are_scored_as_in_the_matrix(draw, force, monkeypatch, known):
+    force(PlotHeuristics, max_genes=30)
     rng, modules = np.random.default_rng(0), np.repeat([0, 1], [192, 8])
     genes = (rng.normal(size=(2, 12))[modules] + rng.normal(0, 0.05, (200, 12))).astype(np.float32)
     genes[0, 3], genes[1] = np.nan, 2

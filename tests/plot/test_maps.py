@@ -4,7 +4,7 @@ from matplotlib import colormaps
 from scipy.spatial.distance import cdist
 
 from clcluster import SOM, plot
-from clcluster.plot import maps
+from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.som.estimator import fitted_lattice
 from tests.plot.drawn import colours_at, note, overlaps, render
 
@@ -32,8 +32,8 @@ def shades(name, values):
 
 
 @pytest.mark.parametrize(("lattice", "most"), [("rectangular", 99), ("hexagonal", 99), ("hexagonal", 0)])
-def test_each_unit_has_its_distance_at_its_place(ax, monkeypatch, lattice, most):
-    monkeypatch.setattr(maps, "_MOST_HEXAGONS", most)
+def test_each_unit_has_its_distance_at_its_place(ax, force, lattice, most):
+    force(PlotHeuristics, max_hexagons=most)
     som = made_map((4, 7), lattice=lattice)
     assert plot.umatrix(som, ax=ax) is ax
     steps = [(0, 0), (0.4, 0), (-0.4, 0), (0, 0.35), (0, -0.35)]

@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from clcluster import plot
-from clcluster.plot import scores as selection
+from clcluster.plot.heuristics import PlotHeuristics
 from tests.plot.drawn import matrix, note, ticks
 
 
@@ -54,8 +54,8 @@ def test_no_edge_at_all_is_said(ax):
 
 
 @pytest.mark.parametrize("form", ["memmap", "edges"])
-def test_a_small_module_among_many_genes_is_shown_whole(ax, monkeypatch, tmp_path, form):
-    monkeypatch.setattr(selection, "MOST_SHOWN", 200)
+def test_a_small_module_among_many_genes_is_shown_whole(ax, force, tmp_path, form):
+    force(PlotHeuristics, max_genes=200)
     scores, modules = planted([900, 10], n_alone=900)
     scores[np.ix_(modules == 1, modules == 1)] = 0.85  # looser than the large one
     if form == "memmap":
@@ -68,8 +68,8 @@ def test_a_small_module_among_many_genes_is_shown_whole(ax, monkeypatch, tmp_pat
     assert note(ax).startswith(f"200 of {'1,810' if form == 'memmap' else '910'} genes: half at random")
 
 
-def test_modules_take_turns_and_are_marked(ax, monkeypatch):
-    monkeypatch.setattr(selection, "MOST_SHOWN", 110)
+def test_modules_take_turns_and_are_marked(ax, force):
+    force(PlotHeuristics, max_genes=110)
     scores, modules = planted([200, 10], n_alone=100)
     plot.similarity(scores, modules, ax=ax)
     assert ticks(ax.yaxis) == ["0", "1", "unassigned"]

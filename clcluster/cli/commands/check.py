@@ -1,5 +1,6 @@
 """`clcluster check`: does this device compute the right answers?"""
 
+import platform
 from dataclasses import asdict
 from enum import StrEnum
 from textwrap import indent
@@ -20,17 +21,9 @@ EXAMPLE = "Example: clcluster check --device gpu > report.txt"
 _ROW = "{:<23}{:<11}{:<14}{:<20}{:>8}{:>11}  {}"
 
 
-class Algorithm(StrEnum):
-    GMM = "gmm"
-    SOM = "som"
-    MEANSHIFT = "meanshift"
-    RBM = "rbm"
-    SSSIM = "sssim"
-
-
+Algorithm = StrEnum("Algorithm", ["gmm", "som", "meanshift", "rbm", "sssim"])
 Algorithms = Annotated[
-    list[Algorithm] | None,
-    typer.Argument(metavar="ALGORITHM", help=f"Any of {', '.join(Algorithm)}. By default, all."),
+    list[Algorithm] | None, typer.Argument(metavar="ALGORITHM", help=f"Any of {', '.join(Algorithm)}. By default, all.")
 ]
 
 
@@ -40,7 +33,7 @@ def check(algorithms: Algorithms = None, device: options.Device = None, json: op
 
     from clcluster.check import system_info
 
-    software, system = system_info.software(), system_info.system()
+    software, system = system_info.software(), platform.platform()
     if not json:
         print(fact("Software", ", ".join(f"{name} {version}" for name, version in software.items())))
         print(fact("System", system))

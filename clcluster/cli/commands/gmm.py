@@ -17,14 +17,12 @@ _MAX_COMPONENTS = 30
 def gmm(
     *,
     components: Annotated[
-        str,
-        typer.Option("--components", "-k", metavar="N|auto", help="How many components, or auto to search."),
+        str, typer.Option("--components", "-k", metavar="N|auto", help="How many components, or auto to search.")
     ],
     metaclusters: options.Metaclusters = None,
     covariance_type: Annotated[CovarianceType, typer.Option(help="The shape of a component.")] = "full",
     max_components: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help=f"Where -k auto starts.  [default: {_MAX_COMPONENTS}]"),
+        int | None, typer.Option(metavar="N", min=1, help=f"Where -k auto starts.  [default: {_MAX_COMPONENTS}]")
     ] = None,
     criterion: Annotated[Criterion | None, typer.Option(help="What -k auto minimises.  [default: mdl]")] = None,
     max_iter: Annotated[int, typer.Option(metavar="N", min=1, help="The most iterations of a fit.")] = 100,

@@ -23,8 +23,7 @@ def meanshift(
         _distance("H", "The kernel's radius or standard deviation. By default, one that parts clusters best."),
     ] = None,
     quantile: Annotated[
-        float | None,
-        typer.Option(metavar="Q", help="Estimate a bandwidth that holds this share of the rows."),
+        float | None, typer.Option(metavar="Q", help="Estimate a bandwidth that holds this share of the rows.")
     ] = None,
     kernel: Annotated[KernelShape, typer.Option(help="How rows within the cutoff are weighted.")] = "flat",
     cutoff: Annotated[

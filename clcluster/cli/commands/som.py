@@ -23,8 +23,7 @@ def som(
     toroid: Annotated[bool, options.flag("--toroid", "Join the map's opposite edges.")] = False,
     neighborhood: Annotated[Neighborhood, typer.Option(help="How a row's pull fades.")] = "gaussian",
     radius: Annotated[
-        str | None,
-        typer.Option(metavar="FIRST,LAST", help="In the first and last epoch. By default it falls to 0."),
+        str | None, typer.Option(metavar="FIRST,LAST", help="In the first and last epoch. By default it falls to 0.")
     ] = None,
     epochs: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Passes over the rows.  [default: 30, or 20 with --radius]")

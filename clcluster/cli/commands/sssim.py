@@ -34,8 +34,7 @@ def sssim(
         ),
     ] = None,
     reference: Annotated[
-        Reference,
-        typer.Option(help="Scale each gene by its first step that is not zero, or by its steadier rms step."),
+        Reference, typer.Option(help="Scale each gene by its first step that is not zero, or by its steadier rms step.")
     ] = "first",
     matrix_format: Annotated[
         Literal["npy", "csv"] | None, typer.Option("--format", help="Of the matrix.  [default: npy]")

@@ -1,7 +1,14 @@
 """From a table as it was read to the rows that a model sees.
 
-A `Request` holds what the user asked for. A `Preparer` settles the rest from the first table, as a `Preparation`
-that the model keeps, and brings every later table to the same state. Estimators and `clcluster.workflow` both use it.
+A `request` holds what the user asked for. `Preparer.prepare`, in `preparer`, takes each table through five stages:
+
+1. `columns` chooses the columns, or matches them to those of the model or the first table.
+2. `prior_steps` finds out whether the values are compensated or transformed already.
+3. `defaults` settles the `steps` from the first table, with `cofactors` for arcsinh. The model keeps them.
+4. A `recipe` applies those steps that this table still needs.
+5. `scale_mismatch` refuses a later table whose values are not on the `scale` of the first.
+
+`estimators` does this for a table that is given straight to an estimator.
 """
 
 from clcluster.workflow.preparation.estimators import prepare_for_estimator

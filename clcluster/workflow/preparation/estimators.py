@@ -2,8 +2,6 @@
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -25,19 +23,13 @@ def prepare_for_estimator(table: Table, model: Any, genes: bool) -> tuple[Prepar
     Missing values are let through, since each method has its own rule for them.
     """
     preparer = Preparer(gene_request() if genes else Request(allow_missing=True), model)
-    with _pointing_to_workflow():
+    try:
         prepared = preparer.prepare(table)
+    except ValueError as error:
+        if re.search(r"`\w+=", str(error)):  # which the estimator lacks
+            error.add_note("These are keywords of clcluster.workflow.read_study and clcluster.workflow.predict.")
+        raise
     assert preparer.steps is not None
     about = [f"Using {listed(prepared.titles)}", *prepared.choices, f"left out: {by_reason(prepared.left_out)}"]
     _log.info("; ".join(about))
     return prepared, replace(preparer.steps, allow_missing=bool(np.isnan(prepared.table.values.min())))
-
-
-@contextmanager
-def _pointing_to_workflow() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        if re.search(r"`\w+=", str(error)):
-            error.add_note("These are keywords of clcluster.workflow.read_study and clcluster.workflow.predict.")
-        raise

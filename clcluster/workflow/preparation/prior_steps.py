@@ -15,7 +15,7 @@ from clcluster.workflow.preparation.scale import Scale
 from clcluster.workflow.preparation.steps import Preparation
 
 MODEL = "the model"
-"""Whose steps they are, if not the first file's."""
+"""The `owner` of the steps, as messages name it, unless that is the first file."""
 
 
 class PriorSteps(NamedTuple):
@@ -34,7 +34,7 @@ class PriorSteps(NamedTuple):
 
 
 def against_steps(table: Table, positions: list[int], steps: Preparation, prior: PriorSteps, owner: str) -> PriorSteps:
-    """The evidence on a later table, once it is compared with the transform of `owner`. Another one is refused."""
+    """Revise `prior` for a later table by comparing it with the transform of `owner`. Refuse another transform."""
     cofactors = each_cofactor(steps.arcsinh, len(positions))
     if table.cofactors and any(taken := [table.cofactors[position] for position in positions]):
         if any(own and own != wanted for own, wanted in zip(taken, cofactors, strict=True)):
@@ -89,7 +89,7 @@ def needs_compensation(table: Table, steps: Preparation, request: Request, prior
 
 
 def _came_transformed(table: Table, positions: list[int], steps: Preparation, owner: str) -> bool:
-    """By the table's own look, and by whether its values end where those of `owner` do: as they are, or transformed."""
+    """Judge by the table itself, and by whether its values reach those of `owner` as they are or after arcsinh."""
     assert steps.arcsinh
     due = list(compress(positions, each_cofactor(steps.arcsinh, len(positions))))
     transform = transform_of(table, due, from_cytometer=bool(steps.markers))

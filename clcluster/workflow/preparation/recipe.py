@@ -12,7 +12,7 @@ from clcluster.io.transforms import apply_arcsinh, unmix
 
 @dataclass(frozen=True)
 class Recipe:
-    """It holds no judgement, so it treats every part of a table alike, on whichever machine."""
+    """It decides nothing from the values, so Dask workers can apply it to each partition of a table alike."""
 
     positions: list[int]
     compensate: bool

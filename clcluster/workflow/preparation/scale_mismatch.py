@@ -12,7 +12,7 @@ _OTHER_RANGE = 8  # times. Some programs write each file's largest value as its 
 def require_scale(
     steps: Preparation, scale: Scale, top: float | None, recipe: Recipe, prior: PriorSteps, owner: str, vouched: bool
 ) -> None:
-    """`scale` is the prepared rows', and `top` ends their range. They are `vouched` for by `arcsinh=None`."""
+    """`scale` describes the prepared rows, and `top` their instrument's range. `vouched` is for `arcsinh=None`."""
     if steps.scale is None:
         return
     bright_ends = steps.scale.other_bright_ends(scale)

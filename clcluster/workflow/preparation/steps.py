@@ -17,37 +17,36 @@ _ALWAYS_STORED = ("columns", "markers", "compensate", "arcsinh")
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
-    """The state that a table is brought to before a model sees it. A fitted model has it as `preparation_`.
-
-    Attributes:
-        columns: The names of the columns used, in the model's order.
-        markers: Their marker names in an FCS file, or None.
-        compensate: Whether the values are compensated: by each file's own matrix, unless there is a `spillover`.
-        arcsinh: The cofactor, or None, or a list with either for each column.
-        spillover: The matrix from outside.
-        transpose, drop_margins, allow_missing: As the options of those names.
-        no_matrix: Whether a cytometer's file gave no sign of whether it was compensated.
-        keeps_spill: Whether it was plainly raw, and was left so on request.
-        metaclusters: Each component's or unit's group, if the labels are groups.
-        top: The top of the instrument's range in the columns used, if the file gave it.
-        width: The number of columns in a file that has no names for them, used or not.
-        scale: How large the prepared training rows were.
-    """
+    """The columns and the steps that a table goes through before a model sees it: a fitted model's `preparation_`."""
 
     columns: list[str]
+    """The names of the columns used, in the model's order."""
     markers: list[str] | None = None
+    """Their marker names, if they are an FCS file's."""
     compensate: bool = False
+    """Whether the values are compensated: by each file's own matrix, unless there is a `spillover`."""
     arcsinh: float | list[float | None] | None = None
+    """The cofactor, or None for no transform, or a list with either for each column."""
     spillover: Spillover | None = field(default=None, repr=False)
+    """The matrix that was given in place of the files' own."""
     transpose: bool = False
+    """Whether a file's columns are taken as the rows."""
     drop_margins: bool = False
+    """Whether saturated events are left out."""
     allow_missing: bool = False
+    """Whether missing values are let through."""
     no_matrix: bool = field(default=False, repr=False)
+    """Whether the first cytometry file gave no sign of whether it was compensated."""
     keeps_spill: bool = field(default=False, repr=False)
+    """Whether it was plainly uncompensated, and was left so on request."""
     metaclusters: NDArray[np.int64] | None = field(default=None, repr=False)
+    """Each component's or unit's metacluster, if those are the labels."""
     top: float | None = field(default=None, repr=False)
+    """The top of the instrument's range in the columns used, if the file gave it."""
     width: int | None = field(default=None, repr=False)
+    """The number of columns, used or not, in a file that has no names for them."""
     scale: Scale | None = field(default=None, repr=False)
+    """How large the prepared training rows were."""
 
     def __str__(self) -> str:
         return ", ".join([f"the columns {listed(self.columns)}", *self.phrases])
