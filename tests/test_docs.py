@@ -4,6 +4,7 @@ A page's blocks run in order, in a folder of their own that holds the files that
 folder is empty, as its reader's is. A block or a command of no known kind fails.
 """
 
+import inspect
 import re
 import runpy
 import shlex
@@ -170,6 +171,16 @@ def test_the_api_reference_has_all_that_is_exported_once():
 
     index = (ROOT / "docs/reference/api/index.md").read_text("utf-8")
     assert [item.__name__ for item in listed if f"`{item.__name__}`" not in index] == []
+
+
+@pytest.mark.parametrize("module", PUBLIC_MODULES)
+def test_the_api_reference_has_text_for_every_name_and_estimator_method(module):
+    """The site leaves out whatever has no docstring of its own."""
+    module = import_module(module)
+    items = [getattr(module, name) for name in module.__all__]
+    for estimator in [item for item in items if hasattr(item, "fit")]:
+        items += [method for name, method in inspect.getmembers(estimator, inspect.isroutine) if name[0] != "_"]
+    assert [item for item in items if not item.__doc__] == []
 
 
 def test_links_lead_somewhere():
