@@ -107,7 +107,7 @@ def sssim_edges(
 
     Parameters
     ----------
-    X : array, DataFrame, Table or pyopencl array of shape (n_genes, n_conditions)
+    X : array, DataFrame, Table, pyopencl array or Dask array of shape (n_genes, n_conditions)
         One gene to a row, with at least 3 conditions.
     threshold : float
         The least score of an edge, from 0 to 1.
@@ -142,7 +142,7 @@ def sssim_neighbors(
 
     Parameters
     ----------
-    X : array, DataFrame, Table or pyopencl array of shape (n_genes, n_conditions)
+    X : array, DataFrame, Table, pyopencl array or Dask array of shape (n_genes, n_conditions)
         One gene to a row, with at least 3 conditions.
     k : int
         The number of neighbours, from 1 to n_genes - 1.
