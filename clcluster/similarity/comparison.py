@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 import pyopencl as cl
 
-from clcluster.core.choices import Precision
+from clcluster.core.choices import Precision, Reference
 from clcluster.core.errors import check_choice
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
@@ -26,7 +26,6 @@ from clcluster.similarity.scorer import BlockScorer, Pairs
 from clcluster.similarity.terms import Terms, panels
 
 T = TypeVar("T")
-Reference = Literal["first", "rms"]
 
 MIN_CONDITIONS = 3
 _SIDE_MULTIPLE = 16  # keeps the rows of a block aligned

@@ -19,7 +19,7 @@ from clcluster.estimator.tables import prepared_genes
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import CheckedTable
 from clcluster.shards.dask.inputs import is_dask
-from clcluster.similarity.comparison import GeneComparison, Reference, SSSimSettings, check_genes, compare
+from clcluster.similarity.comparison import GeneComparison, SSSimSettings, check_genes, compare
 from clcluster.similarity.edges import find_edges
 from clcluster.similarity.lazy import lazy_matrix
 from clcluster.similarity.matrix import fill_matrix

@@ -16,7 +16,7 @@ from clcluster.core.phrases import counted, listed
 from clcluster.core.types import Floats
 from clcluster.io.results import table_of
 from clcluster.runtime import DeviceSelector
-from clcluster.similarity.comparison import MIN_CONDITIONS, Reference, SSSimSettings
+from clcluster.similarity.comparison import MIN_CONDITIONS, SSSimSettings
 from clcluster.similarity.terms import GeneState
 from clcluster.workflow import networks
 from clcluster.workflow.preparation.request import gene_request
