@@ -35,7 +35,7 @@ def choose_bandwidth(density: Density, rules: Callable[[float], tuple[RangeQuery
     if not least <= distances.max():
         return float(np.ptp(rows, axis=0).max())  # the fit refuses it, and says why
     if len(rows) <= _FEW_POINTS and weights.min() * density.table.mean_weight >= 2:
-        return max(float(nearest.min()) / 4, least)  # so that a Gaussian's cutoff parts them too
+        return max(float(nearest.min()) / 4, least)  # so they lie beyond a Gaussian's cutoff too
 
     spacing = max(float(np.median(nearest[np.isfinite(nearest)])), least)
     extent = max(1.01 * float(np.quantile(distances[distances > 0], _EXTENT_QUANTILE)), 1.01 * spacing)

@@ -115,7 +115,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     bandwidth_ : float
         The bandwidth that was given, chosen or estimated.
     n_iter_ : int
-        The most moves of any seed, less one.
+        The greatest number of moves that a seed made, less one, as in scikit-learn.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of str
@@ -204,7 +204,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
 
     @takes_table("labels")
     def predict(self, X: Any) -> NDArray[np.int64]:
-        """The nearest centre of each row, and as in scikit-learn never -1. With assign="basin", this is `label`."""
+        """Label each row by its nearest centre: as in scikit-learn, never -1. With assign="basin", this is `label`."""
         return self._basins(X) if self._climbs else self._nearest(X, cluster_all=True)
 
     @takes_table("labels")
@@ -216,7 +216,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
 
     @property
     def _climbs(self) -> bool:
-        """Whether new rows go by basin. A model that lacks its training rows has only its centres to go by."""
+        """Whether new rows are labelled by basin. Without its training rows, a model can only use its centres."""
         return self.assign == "basin" and getattr(self, "_training_rows", None) is not None
 
     @lazy_on_dask(labels=True)

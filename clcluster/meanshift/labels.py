@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from clcluster.core.types import Floats
 from clcluster.estimator.fitted import row_labels
+from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.meanshift.index import RangeQuery, rank_weights, ranks_of
 from clcluster.meanshift.kd_tree import KDTreeIndex
 from clcluster.meanshift.sorting import kd_sort
@@ -18,19 +19,14 @@ from clcluster.shards import CheckedTable, Shard, Shards
 
 def nearest_labels(shards: Shards, centres: Floats, bandwidth: float, *, cluster_all: bool) -> NDArray[np.int64]:
     """Unless `cluster_all`, a row that is more than a bandwidth from every centre gets -1."""
-    return row_labels(shards, _fill_labels, centres.astype(shards.dtype), bandwidth, cluster_all)
+    limits = MeanShiftHeuristics.current()
+    by_tree = len(centres) >= limits.label_tree_min_centres and centres.shape[1] <= limits.kd_max_features
+    search = _search_tree if by_tree else _search_all
+    return row_labels(shards, search, centres.astype(shards.dtype), bandwidth, cluster_all)
 
 
-def _fill_labels(shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]) -> None:
+def _search_all(shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]) -> None:
     work = Workspace(shard.session, shard.dtype, shard.n_features)
-    many = len(centres) >= work.heuristics.label_tree_min_centres
-    search = _search_tree if many and not work.wide else _search_all
-    search(work, shard, centres, bandwidth, cluster_all, out)
-
-
-def _search_all(
-    work: Workspace, shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]
-) -> None:
     session, search = shard.session, NearestSearch(shard, centres)
     for chunk in search.chunks():
         labels = search.labels(chunk)
@@ -40,10 +36,9 @@ def _search_all(
         session.download(labels, np.int32, out[chunk.rows])
 
 
-def _search_tree(
-    work: Workspace, shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]
-) -> None:
+def _search_tree(shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]) -> None:
     """Most rows have a centre close by, so a search within a short cutoff settles them cheaply."""
+    work = Workspace(shard.session, shard.dtype, shard.n_features)
     positions, order = work.load("seeds", CheckedTable(centres[::-1])).values, work.iota("order", len(centres))
     kd_sort(work, positions, order)
     weights = work.session.write("intensities", rank_weights(len(centres)).astype(work.dtype))  # the first wins ties

@@ -91,19 +91,17 @@ class Workspace:
         self.session.queue.finish()  # uploads have a queue of their own, and kernels may be using this name
         return load_block(self.session, name, table, range(table.n_rows), self.dtype)
 
-    def iota(self, name: str, n: int) -> RowList:
-        """The list 0, 1, ..., n - 1."""
+    def iota(self, name: str, n: int, step: int = 1) -> RowList:
+        """The list 0, step, 2 step, ... of length n."""
         buffer = self.uints(name, n)
-        self.run_each("iota", n, n, 1, buffer)
+        self.run_each("iota", n, n, step, buffer)
         return RowList(buffer, n)
 
     def write_list(self, name: str, rows: NDArray[np.integer]) -> RowList:
         return RowList(self.session.write(name, rows.astype(np.uint32)), len(rows))
 
     def zeros(self, name: str, n: int) -> cl.Buffer:
-        buffer = self.uints(name, n)
-        self.run_each("iota", n, n, 0, buffer)
-        return buffer
+        return self.iota(name, n, step=0).buffer
 
     def gather(self, name: str, rows: cl.Buffer, chosen: RowList, tile: int, first: int = 0) -> cl.Buffer:
         """The chosen rows, from index `first` of the list, in tiles. Copies of the last fill the last tile."""

@@ -23,7 +23,7 @@ from clcluster.estimator.fitted import check_features, row_values
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm import inference
-from clcluster.rbm.checks import check_finite, check_rows, check_shuffling, training_buffers
+from clcluster.rbm.checks import check_finite, check_rows, check_training
 from clcluster.rbm.contrastive_divergence import Schedule, TrainingState, UpdateRule
 from clcluster.rbm.epochs import TrainingLoop, TrainingRun
 from clcluster.rbm.machine import Layer, Machine
@@ -62,10 +62,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         return None
 
     @abstractmethod
-    def _fit_machine(
-        self, loop: TrainingLoop, rng: np.random.RandomState, resume: bool
-    ) -> tuple[TrainingRun, dict[str, Any]]:
-        """Make or resume a machine, and train it. Returns the run to keep, and any attributes of this class's own."""
+    def _fit_machine(self, loop: TrainingLoop, rng: np.random.RandomState, resume: bool) -> TrainingRun:
+        """Make or resume a machine, and train it. Returns the run to keep."""
 
     @all_or_nothing
     @fits_table
@@ -92,35 +90,29 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     def _train(self, X: Any, table: CheckedTable, schedule: Schedule, resume: bool) -> Self:
         rule = self._update_rule()
-        if schedule.shuffle and schedule.n_epochs:
-            check_shuffling(table.n_rows)
         chains = getattr(self, "h_samples_", None) if resume else None
         n_chains = 0 if not rule.persistent else int(self.batch_size) if chains is None else len(chains)
-        n_batch_rows = min(schedule.batch_size, table.n_rows)
-        required = training_buffers(table.n_features, self.n_components, rule, n_batch_rows, n_chains)
+        required = check_training(table, self.n_components, rule, schedule, n_chains)
         state = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
         frame = self._frame_to_fit(table.n_features, resume)
         precision = self._precision(table, frame)
         with open_shards(table, self.device, precision, one_device=True, required=required, frame=frame) as shards:
-            run, own = self._fit_machine(
-                TrainingLoop(shards, schedule, rule, earlier), check_random_state(state), resume
-            )
+            loop = TrainingLoop(shards, schedule, rule, earlier)
+            run = self._fit_machine(loop, check_random_state(state), resume)
         if not resume:
             record_features(self, X, table)
         self._publish(run.end, shards.result_dtype)
-        for name, value in own.items():
-            setattr(self, name, value)
         self.history_: NDArray[np.float64] = np.concatenate([earlier, run.errors])
         self.random_state_: np.random.RandomState | None = state
         return self
 
     def _new_random_state(self) -> np.random.RandomState | None:
-        """None stands for NumPy's global state. A model that held that itself would change with every draw from it."""
+        """None stands for NumPy's global state, which the model must not hold: any other draw would change it."""
         return None if self.random_state is None else check_random_state(self.random_state)
 
     def _precision(self, table: CheckedTable, frame: Survey | Frame | None) -> Precision:
-        """A file's float64 is no request for double precision. With a frame, `open_shards` knows that itself."""
+        """For rows from a file, "auto" is single even in float64. With a frame, `open_shards` sees to that."""
         return "single" if self.precision == "auto" and table.from_file and frame is None else self.precision
 
     def _resumed_machine(self) -> Machine:
@@ -160,7 +152,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
                 delattr(self, name)
 
     def _machine(self) -> Machine:
-        """From the fitted attributes, any of which a caller may have set by hand."""
+        """The machine of the fitted attributes, any of which a caller may have set by hand."""
         check_is_fitted(self, "components_")
         names = ("components_", "intercept_visible_", "intercept_hidden_")
         components, visible, hidden = arrays = [np.asarray(getattr(self, name)) for name in names]
@@ -182,7 +174,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     @contextmanager
     def _open(self, table: CheckedTable, *, of_hidden: bool = False) -> Iterator[tuple[Shards, Machine]]:
-        """The rows of the visible layer or the hidden one, and the machine that takes them as they were loaded."""
+        """The rows (of the visible layer, or the hidden one) on the devices, and the machine for their origin."""
         self._validate_params()
         machine, name = self._machine(), "hidden" if of_hidden else "visible"
         layer = getattr(machine, name)

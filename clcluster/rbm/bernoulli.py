@@ -107,9 +107,7 @@ class BernoulliRBM(BaseRBM):
     def _update_rule(self) -> UpdateRule:
         return UpdateRule(persistent=True)
 
-    def _fit_machine(
-        self, loop: TrainingLoop, rng: np.random.RandomState, resume: bool
-    ) -> tuple[TrainingRun, dict[str, Any]]:
+    def _fit_machine(self, loop: TrainingLoop, rng: np.random.RandomState, resume: bool) -> TrainingRun:
         """scikit-learn returns a machine at any rate, as a search over rates expects, so only an overflow raises."""
         visible, hidden = self._layers(loop.shards.table.n_features, self.n_components)
         machine = self._resumed_machine() if resume else new_machine(visible, hidden, np.zeros(visible.n_units), rng)
@@ -118,4 +116,4 @@ class BernoulliRBM(BaseRBM):
             raise ValueError(run.divergence_message())
         if run.summary.diverged:
             warn(run.divergence_message(), ConvergenceWarning)
-        return run, {}
+        return run

@@ -8,7 +8,7 @@ from sklearn.utils.validation import validate_data
 
 from clcluster.core.memory import require_memory
 from clcluster.core.types import Floats
-from clcluster.rbm.contrastive_divergence import UpdateRule
+from clcluster.rbm.contrastive_divergence import Schedule, UpdateRule
 from clcluster.rbm.machine import Layer
 from clcluster.shards import CheckedTable, check_table
 from clcluster.shards.arguments import check_numbers
@@ -31,26 +31,21 @@ def check_rows(estimator: Any, X: Any, *, fitted: bool, allow_nan: bool = False)
     return CheckedTable(SparseRows(matrix), allow_nan=allow_nan)
 
 
-def training_buffers(
-    n_visible: int, n_hidden: int, rule: UpdateRule, n_batch_rows: int, n_chains: int
+def check_training(
+    table: CheckedTable, n_hidden: int, rule: UpdateRule, schedule: Schedule, n_chains: int
 ) -> list[RequiredBuffer]:
-    """The buffers of a fit. Refuses one that is too large for the host."""
+    """Refuse a fit that is too large for the host, and return the buffers that it needs on the device."""
+    n_rows, n_visible, batch = table.n_rows, table.n_features, min(schedule.batch_size, table.n_rows)
+    if schedule.shuffle and schedule.n_epochs and n_rows > _MAX_SHUFFLED_ROWS:
+        raise ValueError(f"At most {_MAX_SHUFFLED_ROWS:,} rows can be shuffled, not {n_rows:,}. Use shuffle=False.")
     visible, hidden = Layer("binary", n_visible), Layer("binary", n_hidden)  # any type of unit has the same sizes
-    weights = f"The weights of {visible.n_units:,} x {hidden.n_units:,} units", "Use fewer features or components."
-    batches = f"Batches of {max(n_batch_rows, n_chains):,} rows", "Use a smaller batch."
-    require_memory(16 * visible.n_units * hidden.n_units, *weights)
+    weights = f"The weights of {n_visible:,} x {hidden.n_units:,} units", "Use fewer features or components."
+    batches = f"Batches of {max(batch, n_chains):,} rows", "Use a smaller batch."
+    require_memory(16 * n_visible * hidden.n_units, *weights)
     require_memory(8 * n_chains * hidden.n_units, *batches)
     require_memory(_BYTES_PER_STEP * rule.cd_steps, f"The launches of cd_steps={rule.cd_steps:,}", "Use fewer.")
-    n_rows = n_batch_rows + (n_chains or n_batch_rows)
-    return [
-        RequiredBuffer(visible.pitch * hidden.pitch, *weights),
-        RequiredBuffer(n_rows * max(visible.pitch, hidden.pitch), *batches),
-    ]
-
-
-def check_shuffling(n_rows: int) -> None:
-    if n_rows > _MAX_SHUFFLED_ROWS:
-        raise ValueError(f"At most {_MAX_SHUFFLED_ROWS:,} rows can be shuffled, not {n_rows:,}. Use shuffle=False.")
+    n_staged = (batch + (n_chains or batch)) * max(visible.pitch, hidden.pitch)
+    return [RequiredBuffer(visible.pitch * hidden.pitch, *weights), RequiredBuffer(n_staged, *batches)]
 
 
 def check_finite(result: Floats) -> Floats:

@@ -365,9 +365,7 @@ class RBM(BaseRBM):
     def _frame_to_fit(self, n_visible: int, resume: bool) -> Survey | Frame | None:
         return SURVEY if self.visible in FROM_DATA and not resume else Layer(self._visible_unit(), n_visible).frame()
 
-    def _fit_machine(
-        self, loop: TrainingLoop, rng: np.random.RandomState, resume: bool
-    ) -> tuple[TrainingRun, dict[str, Any]]:
+    def _fit_machine(self, loop: TrainingLoop, rng: np.random.RandomState, resume: bool) -> TrainingRun:
         shards, moments = loop.shards, None
         if not resume:
             visible, biases, moments = first_layer(self.visible, shards)
@@ -384,9 +382,9 @@ class RBM(BaseRBM):
             run, n_lowerings = loop.run_with_backoff(start, _automatic_rate(machine), earlier, seed)
         elif (run := loop.run(start, self.learning_rate, seed)).summary.diverged:
             raise ValueError(run.divergence_message())
-        # A plain tuple, which a saved model can hold.
-        carried = {"_moments": moments and tuple(moments), "_n_lowerings": n_lowerings}
-        return run, {"visible_": machine.visible.unit, "learning_rate_": float(run.rate), **carried}
+        self.visible_, self.learning_rate_, self._n_lowerings = machine.visible.unit, float(run.rate), n_lowerings
+        self._moments: Any = moments and tuple(moments)  # a plain tuple, which a saved model can hold
+        return run
 
 
 def _automatic_rate(machine: Machine) -> float:

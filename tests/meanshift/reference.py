@@ -12,11 +12,11 @@ def blobs(n_rows, n_features, n_blobs=5, side=12, seed=0):
     return centres[rng.integers(n_blobs, size=n_rows)] + rng.normal(0, 0.6, (n_rows, n_features))
 
 
-def merge(points, strengths, bandwidth):
+def merge(points, intensities, bandwidth):
     centres = np.empty((0, points.shape[1]))
-    for place in np.lexsort([*points.T[::-1], strengths])[::-1]:
-        if strengths[place] and not (cdist(centres, points[[place]]) <= bandwidth).any():
-            centres = np.r_[centres, points[[place]]]
+    for index in np.lexsort([*points.T[::-1], intensities])[::-1]:
+        if intensities[index] and not (cdist(centres, points[[index]]) <= bandwidth).any():
+            centres = np.r_[centres, points[[index]]]
     return centres
 
 
@@ -24,17 +24,17 @@ def mean_shift(X, bandwidth, *, seeds=None, kernel="flat", cutoff=None, tol=None
     X = X.astype(np.float64)
     points = np.array(X if seeds is None else seeds, np.float64)
     cutoff = cutoff or bandwidth * (3 if kernel == "gaussian" else 1)
-    strengths, moving, n_iter = np.zeros(len(points)), np.arange(len(points)), -1
+    intensities, moving, n_iter = np.zeros(len(points)), np.arange(len(points)), -1
     while len(moving) and n_iter < max_iter:
         distances = cdist(points[moving], X)
-        pulls = (distances <= cutoff) * sample_weight
+        kernel_weights = (distances <= cutoff) * sample_weight
         if kernel == "gaussian":
-            pulls = pulls * np.exp(-0.5 * (distances / bandwidth) ** 2)
-        strengths[moving] = totals = pulls.sum(axis=1)
-        moving, means = moving[totals > 0], pulls[totals > 0] @ X / totals[totals > 0, None]
+            kernel_weights = kernel_weights * np.exp(-0.5 * (distances / bandwidth) ** 2)
+        intensities[moving] = totals = kernel_weights.sum(axis=1)
+        moving, means = moving[totals > 0], kernel_weights[totals > 0] @ X / totals[totals > 0, None]
         moves, points[moving] = np.linalg.norm(means - points[moving], axis=1), means
         moving, n_iter = moving[moves > (tol or bandwidth / 1000)], n_iter + 1
-    centres = merge(points, strengths, bandwidth)
+    centres = merge(points, intensities, bandwidth)
     labels = cdist(X, centres).argmin(axis=1)
     return SimpleNamespace(points_=points, cluster_centers_=centres, labels_=labels, n_iter_=n_iter)
 

@@ -70,7 +70,7 @@ def test_as_many_bins_as_rows():
 
 
 def test_bins_come_in_order_of_first_appearance():
-    X = np.array([[25.0], [5], [15], [24], [-5], [35], [36]])  # halves go to the even bin
+    X = np.array([[25.0], [5], [15], [24], [-5], [35], [36]])  # ties go to the even bin
     model = MeanShift(bandwidth=10, bin_seeding=True, cutoff=6, max_iter=0).fit(X)
     np.testing.assert_allclose(model.points_.ravel(), [64 / 3, 0, 35.5])
 

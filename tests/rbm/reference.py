@@ -71,10 +71,10 @@ def plain_fit(model, X):
         h = expit(v @ W.T + b)
         from_data = draw(h)
         chains = chains if persistent else from_data
-        for turn in range(k):
+        for gibbs_step in range(k):
             v_model = expit(chains @ W + a)
             drawn = draw(v_model)
-            v_model = drawn if persistent or turn < k - 1 else v_model
+            v_model = drawn if persistent or gibbs_step < k - 1 else v_model
             h_model = expit(v_model @ W.T + b)
             chains = draw(h_model)
         if p.get("sparsity_target"):
