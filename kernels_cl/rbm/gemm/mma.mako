@@ -31,7 +31,7 @@
 </%def>\
 #define SLICES ${slices}
 #if SLICES == 0
-#error This tile needs a larger compute-group than the device allows for it.
+#error This tile needs a larger work-group than the device allows for it.
 #endif
 #define N_PARTIALS ${tiling.n_partials(slices, real_bytes, local_memory)}
 #define A_HELD ${tiling.block_rows // 8}
