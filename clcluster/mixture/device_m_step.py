@@ -94,9 +94,9 @@ class _DeviceMStep:
         *slots, order = (session.write(name, values.astype(np.uint32, copy=False)) for name, values in indices.items())
         pooled = session.buffer("pooled", 8 * n * n if tied else 8)
         self._scratch = (session.buffer("work", 8 * n_components * _scratch_size(n) if large else 8), _scratch_size(n))
-        arrays = vars(total) if total else {}
-        overall = [session.write(f"total {name}", values) for name, values in arrays.items()] or [None] * 2
-        difference = (scatter.centres, *overall, ratio := max_variance_ratio(dtype))
+        origin = session.write("total origin", total.origin) if total else None
+        overall = session.write("total covariance", total.covariance) if total else None
+        difference = (scatter.centres, origin, overall, ratio := max_variance_ratio(dtype))
         self._tied_arguments = (sweep.totals.buffer, *slots, n_components, n, m_step.ridge, *difference, pooled)
         self._arguments = (
             *(sweep.totals.buffer, scatter.size, *slots, order),
