@@ -60,7 +60,7 @@ def test_sums_of_millions_of_rows_keep_their_digits():
 @pytest.mark.parametrize(
     ("profile", "covariance_type", "n_features", "n_components", "dtype"),
     [
-        pytest.param({}, "full", 1, 3, np.float32, id="one feature"),
+        pytest.param({}, "full", 1, 3, np.float32, id="one feature", marks=SLOW),
         pytest.param({}, "full", 16, 33, np.float32, id="the widest single tile", marks=SLOW),
         pytest.param({}, "full", 37, 3, np.float32, id="uneven blocks", marks=SLOW),
         pytest.param({}, "full", 37, 3, np.float64, id="uneven blocks in double", marks=SLOW),
