@@ -1,5 +1,5 @@
 ## Every kernel starts with this. `real` is the precision; a `vec` holds one column of WIDTH rows.
-<% whole = "int" if real == "float" else "long" %>\
+<% integer = "int" if real == "float" else "long" %>\
 % if real == "double":
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 % endif
@@ -7,13 +7,13 @@ typedef ${real} real;
 typedef ${real}2 real2;
 typedef ${real}4 real4;
 typedef ${real}${width} vec;
-typedef ${whole} whole;
-typedef ${whole}4 whole4;
-typedef ${whole}${width} ivec;  // what comparing two vecs gives
+typedef ${integer} ireal;  // the integer of the same size
+typedef ${integer}4 ireal4;
+typedef ${integer}${width} ivec;  // what comparing two vecs gives
 #define as_vec as_${real}${width}
-#define as_ivec as_${whole}${width}
+#define as_ivec as_${integer}${width}
 #define convert_real4 convert_${real}4
-#define convert_whole4 convert_${whole}4
+#define convert_ireal4 convert_${integer}4
 #define load_vec vload${width}
 #define store_vec vstore${width}
 #define REAL_MAX ${"FLT_MAX" if real == "float" else "DBL_MAX"}

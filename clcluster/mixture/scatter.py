@@ -80,7 +80,7 @@ class Scatter:
         fitting = profile.scratch_bytes // (n_lanes * self._partial_bytes(tile))
         min_rows = max(kernel.group_size, self._heuristics.partial_min_rows * n_lanes)
         n_splits = max(1, min(wanted, fitting, n_rows // min_rows))
-        partials = session.buffer("parts", n_splits * n_lanes * self._partial_bytes(tile))
+        partials = session.buffer("partials", n_splits * n_lanes * self._partial_bytes(tile))
         kernel(session.queue, (n_groups, n_splits), *self._arguments(chunk, *resp), partials)
         return partials, n_splits * n_lanes
 
@@ -92,7 +92,7 @@ class Scatter:
         n_warps = ceil_div(self.n_components, members) * tile.count
         wanted = max(48 * profile.compute_units // n_warps, ceil_div(n_rows, run * self._heuristics.partial_max_rows))
         n_splits = max(1, min(wanted, profile.scratch_bytes // self._partial_bytes(tile), n_rows // (4 * run)))
-        partials = session.buffer("parts", n_splits * self._partial_bytes(tile))
+        partials = session.buffer("partials", n_splits * self._partial_bytes(tile))
         groups = ceil_div(32 * n_warps * n_splits, kernel.group_size)
         kernel(session.queue, groups, *self._arguments(chunk, *resp), partials, n_splits)
         return partials, n_splits
@@ -108,6 +108,6 @@ class Scatter:
         kernel = session.kernel("mixture/scatter_cpu", self._dtype, cov_tile=tile, **shape)
         fitting = profile.scratch_bytes // self._partial_bytes(tile)
         n_splits = max(1, min(ceil_div(chunk.n_segments, self._heuristics.cpu_split_segments), fitting))
-        partials = session.buffer("parts", n_splits * self._partial_bytes(tile))
+        partials = session.buffer("partials", n_splits * self._partial_bytes(tile))
         kernel(session.queue, (tile.count * self.n_components, n_splits), *self._arguments(chunk, *resp), partials)
         return partials, n_splits

@@ -37,8 +37,8 @@ def _sums_about(shard: Shard, centre: NDArray[np.floating], missing: bool) -> ND
     totals, centre_buffer = Totals(session, shard.dtype, n_sums * n_features), session.write("centre", centre)
     for chunk in shard.chunks(session.profile.segments_per_launch(16 * n_features)):
         n_runs = ceil_div(chunk.n_segments, _SEGMENTS_PER_GROUP)
-        partial = session.buffer("partial sums", n_runs * n_sums * n_features * shard.dtype.itemsize)
+        partials = session.buffer("partials", n_runs * n_sums * n_features * shard.dtype.itemsize)
         rows = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_segments)
-        kernel(session.queue, (n_features, n_runs), *rows, _SEGMENTS_PER_GROUP, centre_buffer, partial)
-        totals.add(partial, n_runs, n_sums * n_features)
+        kernel(session.queue, (n_features, n_runs), *rows, _SEGMENTS_PER_GROUP, centre_buffer, partials)
+        totals.add(partials, n_runs, n_sums * n_features)
     return totals.read().reshape(n_sums, n_features)

@@ -36,7 +36,7 @@ static real exact_distance(global const real *restrict row, global const real *r
 
 KERNEL void e_step_expanded(global const real *restrict x, uint first_segment, global const real2 *restrict panels,
                             uint n_panels, uint panels_per_range, global real4 *restrict scores, uint n_scores,
-                            global real *restrict maxima, global real *restrict sums, global whole *restrict bests,
+                            global real *restrict maxima, global real *restrict sums, global ireal *restrict bests,
                             global const real *restrict origin, global const real *restrict packs, uint n_components,
                             real cutoff) {
     DECLARE_EXCHANGE
@@ -76,7 +76,7 @@ ${add_blocks("BLOCKS", size, "FEATURE", "FEATURE", "(real2)origin[FEATURE]", squ
             const real exact = exact_distance(rows + bit % 4, packs, COMPONENT(bit / 4));
             ambiguous ^= 1ul << bit;
             #pragma unroll
-            for (uint i = 0; i < OWN; i++) q[i] = (whole4)(0, 1, 2, 3) + (whole)(4 * i) == (whole)bit ? (real4)exact : q[i];
+            for (uint i = 0; i < OWN; i++) q[i] = (ireal4)(0, 1, 2, 3) + (ireal)(4 * i) == (ireal)bit ? (real4)exact : q[i];
         }
 
         #pragma unroll

@@ -55,7 +55,7 @@ ${add_block(f"tiles[{j}]" if in_registers else "tiles", f"{first} + {j}", j, siz
 </%def>\
 KERNEL void e_step_tensor(global const real *restrict x, uint first_segment, global const real2 *restrict packs,
                           uint n_packs, uint packs_per_range, global real *restrict scores, uint n_scores,
-                          global real *restrict maxima, global real *restrict sums, global whole *restrict bests) {
+                          global real *restrict maxima, global real *restrict sums, global ireal *restrict bests) {
     DECLARE_EXCHANGE
     const uint row = get_global_id(0) * OWN, range = get_group_id(1), lane = get_local_id(0) % 32, t = lane % 4;
     const uint first_pack = range * packs_per_range, last_pack = min(first_pack + packs_per_range, n_packs);

@@ -3,7 +3,7 @@
 <%include file="/templates/mma.mako"/>
 <%namespace file="/kernels_cl/nearest/approx_argmin.mako" import="*"/>
 <%namespace file="/templates/mma/rows.mako" import="add_blocks, column, shuffle_xor4"/>
-<% four, size = {"vector": "real4", "whole": "whole4"}, panel // 8 %>\
+<% four, size = {"vector": "real4", "whole": "ireal4"}, panel // 8 %>\
 #define TILES 2
 #define NEAR min(8 * b + t, n_features - 1)
 #define FAR min(8 * b + t + 4, n_features - 1)
@@ -36,7 +36,7 @@ ${finish("", [0, 1, 8, 9], **four)}\
     for (uint bit = 1; bit <= 2; bit *= 2) {
         const real4 number = convert_real4(label);
         square += ${shuffle_xor4("square", "bit")};
-${merge("", capture(shuffle_xor4, "best", "bit"), capture(shuffle_xor4, "second", "bit"), f"convert_whole4({capture(shuffle_xor4, 'number', 'bit')})", **four)}\
+${merge("", capture(shuffle_xor4, "best", "bit"), capture(shuffle_xor4, "second", "bit"), f"convert_ireal4({capture(shuffle_xor4, 'number', 'bit')})", **four)}\
     }
 ${read_bound()}\
 ${mark_ambiguous("", "sqrt(square)", "square", **four)}\

@@ -1,13 +1,13 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
-// partial[p][0][f] and partial[p][1][f] = the sums of w d and w d^2, with d = x[f] - centre[f], over run p of segments.
+// partials[p][0][f] and partials[p][1][f] = the sums of w d and w d^2, with d = x[f] - centre[f], over run p of segments.
 <% names = ["linear", "square", "count"][: 2 + missing] %>\
 % if missing:
-// Missing values are left out, and partial[p][2][f] = the sum of w over the others.
+// Missing values are left out, and partials[p][2][f] = the sum of w over the others.
 % endif
 KERNEL void moments(global const vec *x, global const vec *weights, uint first_segment, uint n_segments,
-                    uint segments_per_group, global const real *centre, global real *partial) {
+                    uint segments_per_group, global const real *centre, global real *partials) {
     local real sums[GROUP];
     const uint f = get_group_id(0), n_features = get_num_groups(0), p = get_group_id(1);
     const uint first = (first_segment + p * segments_per_group) * SEGMENT_VECTORS;
@@ -25,6 +25,6 @@ KERNEL void moments(global const vec *x, global const vec *weights, uint first_s
     }
 % for moment, name in enumerate(names):
 ${group_sum("sums", f"sum_lanes({name})")}
-    if (get_local_id(0) == 0) partial[(${len(names)} * (ulong)p + ${moment}) * n_features + f] = sums[0];
+    if (get_local_id(0) == 0) partials[(${len(names)} * (ulong)p + ${moment}) * n_features + f] = sums[0];
 % endfor
 }

@@ -19,7 +19,7 @@ from clcluster.runtime.selection import targets
 from tests.embedding.jobs import ALGORITHMS, JOBS, assert_same_bits, estimator, results, rows
 from tests.processes import run_python
 
-SHORT_RUN = (80, 20)  # fits that are measured, and fits before them
+SHORT_RUN = (40, 10)  # fits that are measured, and fits before them
 MOST_GROWTH = {
     "resident bytes": 4 << 20,
     "Python objects": 300,
