@@ -1,4 +1,4 @@
-"""Files in and out: one reader for every format, and one writer for every command's results."""
+"""Reads a table from a file of any format, chooses its columns, and transforms it."""
 
 from clcluster.io.fcs.spillover import Spillover, read_spillover
 from clcluster.io.hints import Hints

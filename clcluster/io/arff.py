@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import pairwise
 from typing import NamedTuple
 
 from clcluster.io.hints import Hints
@@ -43,16 +44,10 @@ def find_arff_layout(document: Document, hints: Hints) -> Layout | None:
             done = number
     if not done:
         raise ValueError("the table has no rows")
-    return Layout(
-        TextFile(Source(document.name, rewritten.getvalue())),
-        delimiter=",",
-        decimal=".",
-        first_line=1,
-        header=[attribute.name for attribute in attributes],
-        numeric=[not attribute.reason for attribute in attributes],
-        hints=hints,
-        annotations={position: attribute.reason for position, attribute in enumerate(attributes) if attribute.reason},
-    )
+    as_csv = TextFile(Source(document.name, rewritten.getvalue()))
+    header, numeric = [attribute.name for attribute in attributes], [not attribute.reason for attribute in attributes]
+    reasons = {position: attribute.reason for position, attribute in enumerate(attributes) if attribute.reason}
+    return Layout(as_csv, ",", ".", 1, header, numeric, hints, annotations=reasons)
 
 
 def _attributes(lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
@@ -82,13 +77,8 @@ def _cells(number: int, text: str, attributes: list[_Attribute]) -> list[str]:
     if tokens[0] != "{":
         if "," not in tokens:
             return list(map(_as_csv, values))
-        fields: list[list[str]] = [[]]
-        for token in tokens:
-            if token == ",":
-                fields.append([])
-            else:
-                fields[-1].append(token)
-        return [_as_csv(" ".join(field)) for field in fields]
+        ends = [-1, *(n for n, token in enumerate(tokens) if token == ","), len(tokens)]
+        return [_as_csv(" ".join(tokens[before + 1 : after])) for before, after in pairwise(ends)]
     cells, pairs = [attribute.default for attribute in attributes], values[1:-1]
     positions = [int(token[:12]) if token.isdecimal() else len(cells) for token in pairs[::2]]
     if values[-1] != "}" or len(pairs) % 2 or max(positions, default=0) >= len(cells):

@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 
 from clcluster.core.memory import available_memory
 from clcluster.core.types import Floats
-from clcluster.io.archives import open_archive
 from clcluster.io.columnar import from_batches, plan_columns
 from clcluster.io.hints import Hints
 from clcluster.io.limits import require_memory
-from clcluster.io.source import Source, damage
+from clcluster.io.source import Source, damage, open_archive
 from clcluster.io.table import LeftOut, Table, numbered_columns, row_blocks
 
 _LONGEST_HEADER = 1 << 16

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcluster.core.types import Floats
-from clcluster.io.arrow_memory import has_room_for_threads
+from clcluster.io.arrow_memory import can_use_threads
 from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.hints import NO_HINTS, Hints
 from clcluster.io.limits import require_memory, while_memory_lasts
@@ -121,7 +121,7 @@ def _fill(values: Floats, table: pa.Table) -> None:
     def copy(batch: pa.RecordBatch, first: int) -> None:
         values[first : first + len(batch)] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
 
-    if not has_room_for_threads():
+    if not can_use_threads():
         list(map(copy, batches, starts))
         return
     with ThreadPoolExecutor(pa.cpu_count()) as pool:

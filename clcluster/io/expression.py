@@ -107,16 +107,6 @@ def _layout(
     samples = [bool(name) and is_sample(position, name) for position, name in enumerate(header)]
     decimal = decimal_mark(cell for _, row in body for cell, used in zip(row, samples, strict=False) if used)
     annotations = {n: "annotation" for n, name in enumerate(header) if not samples[n] and (name or not n)}
-    layout = Layout(
-        document,
-        delimiter,
-        decimal,
-        body[0].line,
-        header,
-        samples,
-        NO_HINTS,
-        last_line=last_line,
-        annotations=annotations,
-        usual_index=0,
-    )
+    layout = Layout(document, delimiter, decimal, body[0].line, header, samples, NO_HINTS)
+    layout = replace(layout, last_line=last_line, annotations=annotations, usual_index=0)
     return layout.with_rows_from(body[0].line if n_notes else number + 1)

@@ -3,32 +3,45 @@
 import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, get_args
 
-from clcluster.io.names import places_of
+from clcluster.io.names import listed, places_of
+
+DecimalMark = Literal[".", ","]
 
 _MARKS = {"point": ".", "comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
 
 @dataclass(frozen=True)
 class Hints:
-    """Whatever is None is worked out from the file. A hint that a format has no use for is ignored.
+    """The keywords of `read_table`. Whatever is None is worked out from the file.
 
-    Attributes:
-        sheet: A workbook's sheet, by name or by number from 1, an NPZ file's array, or an FCS file's data set.
-        header: Whether the first row names the columns.
-        row_names: The column that names the rows, or "none".
-        decimal: "." or ",". The other one may then mark thousands.
-        delimiter: One character, or "tab", "space", "comma" or "semicolon".
-        skip_lines: The number of lines above the table.
-        encoding: Any text encoding that Python knows.
-        label_column: A text table's column that is no measurement, and is kept as typed, if there is one of this name.
-        label_row: The same for a row, which `transpose` makes a column of text.
+    A format ignores the hints that it has no use for.
+
+    Parameters
+    ----------
+    sheet : str, optional
+        A workbook's sheet, by name or by number from 1; an NPZ file's array; or the number of an FCS file's data set.
+    header : bool, optional
+        Whether the first row names the columns.
+    row_names : str, optional
+        The column that names the rows, or "none". One without a heading is "column1", "column2" and so on.
+    decimal : {".", ","}, optional
+        The decimal mark. The other one may then mark thousands.
+    delimiter : str, optional
+        One punctuation mark, or "tab", "space", "comma" or "semicolon".
+    skip_lines : int, optional
+        The number of lines above the table. No titles are then looked for.
+    encoding : str, optional
+        Any text encoding that Python knows, such as "shift-jis". UTF-8, UTF-16 and Windows-1252 need no hint.
+    label_column, label_row : str, optional
+        A text table's column of known labels, or a row that `transpose` will make one. It is kept for `Table.text`.
     """
 
     sheet: str | None = None
     header: bool | None = None
     row_names: str | None = None
-    decimal: str | None = None
+    decimal: DecimalMark | None = None
     delimiter: str | None = None
     skip_lines: int | None = None
     encoding: str | None = None
@@ -38,7 +51,7 @@ class Hints:
     def __post_init__(self) -> None:
         for name in ("decimal", "delimiter"):
             object.__setattr__(self, name, _MARKS.get(getattr(self, name), getattr(self, name)))
-        if self.decimal not in (None, ".", ","):
+        if self.decimal not in (None, *get_args(DecimalMark)):
             raise ValueError(f"`decimal=` must be . or , and not {self.decimal!r}")
         if (mark := self.delimiter) is not None and (
             len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0'
@@ -63,8 +76,7 @@ class Hints:
             return None
         if places := places_of(self.row_names, columns):
             return places[0]
-        listed = ", ".join(columns[:20]) + (", ..." if len(columns) > 20 else "")
-        raise ValueError(f"`row_names=`: no column is named {self.row_names!r}; there are {listed}")
+        raise ValueError(f"`row_names=`: no column is named {self.row_names!r}; there are {listed(columns, 20)}")
 
 
 NO_HINTS = Hints()

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from clcluster.io.names import fold, is_identifier, is_label, places_of
+from clcluster.io.names import fold, is_identifier, is_label, listed, places_of
 from clcluster.io.reader import open_document
 from clcluster.io.source import naming, open_source
 from clcluster.io.text.cells import is_word
@@ -19,8 +19,7 @@ _MANY = 10  # labels that each occur so often make a lone first one suspect
 
 class LabelFile(NamedTuple):
     labels: list[str]
-    reading: str
-    """Which column was taken, and how it was matched to the rows. Empty if the file has just one."""
+    reading: str  # which column was taken, and how it was matched to the rows; empty if the file has just one
 
 
 def read_labels(path: Path, n_rows: int, names: list[str] | None = None, column: str | None = None) -> LabelFile:
@@ -57,7 +56,7 @@ def _label_column(header: list[str], width: int, key: int | None, wanted: str | 
         return next((position for position in others if header and is_label(header[position])), others[0])
     numbers = [str(position + 1) for position in range(width)]
     if len(places := places_of(wanted, header) or places_of(wanted, numbers)) != 1:
-        raise ValueError(f"{wanted!r} is not the name of one column; there are {', '.join((header or numbers)[:60])}")
+        raise ValueError(f"{wanted!r} is not the name of one column; there are {listed(header or numbers)}")
     return places[0]
 
 
@@ -65,7 +64,7 @@ def _name_column(columns: list[list[str]], names: list[str]) -> int | None:
     """The column that holds these names, or else other names. Numbers that only count the lines are none."""
     wanted, found = set(names), []
     for position, (heading, *cells) in enumerate(columns):
-        n_shared = len(wanted & {_unguarded(cell) for cell in (heading, *cells)})
+        n_shared = len(wanted & {_unescaped(cell) for cell in (heading, *cells)})
         are_distinct = 2 * len(set(cells)) > len(cells)
         counts = any(all(cell == str(n) for n, cell in enumerate(cells, first)) for first in (0, 1, 2))
         if n_shared == len(wanted):
@@ -78,14 +77,14 @@ def _name_column(columns: list[list[str]], names: list[str]) -> int | None:
     return -max(found)[2] if found else None
 
 
-def _unguarded(name: str) -> str:
-    """As it was before a table of results kept it from being a formula."""
+def _unescaped(name: str) -> str:
+    """Without the apostrophe that a table of results puts before a name, so that a spreadsheet sees no formula."""
     return name[1:] if name.startswith(("'=", "'+", "'-", "'@")) else name
 
 
 def _order_by_name(cells: list[str], names: list[str]) -> Sequence[int]:
     """The place of each name among the cells, which may hold others too."""
-    cells = list(map(_unguarded, cells))
+    cells = list(map(_unescaped, cells))
     if names in (cells, cells[1:]):
         return range(len(cells) - len(names), len(cells))
     places, uses = {cell: place for place, cell in enumerate(cells)}, Counter(cells) + Counter(names)

@@ -26,8 +26,8 @@ def require_memory(n_bytes: int, what: str) -> None:
         raise UnreadableError(f"{what} would take {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
 
 
-def make_room_for_arrow() -> None:
-    """Call this before Arrow is loaded."""
+def prepare_to_load_arrow() -> None:
+    """Arrow ends the process if it runs out of address space as it loads, so call this first."""
     if free_address_space() < _WORKING_BYTES + _LIBRARY_BYTES * ("pyarrow.compute" not in sys.modules):
         raise UnreadableError("the cap on memory (ulimit -v) leaves too little to read a table; raise it")
     choose_arrows_allocator()

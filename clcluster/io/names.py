@@ -1,4 +1,4 @@
-"""What a column's name suggests that it holds."""
+"""Compares column names, and says what a name suggests that its column holds."""
 
 import re
 import unicodedata
@@ -29,6 +29,10 @@ def places_of(name: str | None, names: Sequence[str]) -> list[int]:
         return []
     spell = str if name in names else fold
     return [position for position, other in enumerate(names) if spell(other) == spell(name)]
+
+
+def listed(names: Sequence[str], most: int = 60) -> str:
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
 
 
 def is_time(name: str) -> bool:

@@ -5,13 +5,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from clcluster.io.archives import open_archive
 from clcluster.io.encoding import detect_encoding
 from clcluster.io.fcs.reader import is_fcs, read_fcs
 from clcluster.io.hints import NO_HINTS, Hints
-from clcluster.io.limits import make_room_for_arrow
+from clcluster.io.limits import prepare_to_load_arrow
 from clcluster.io.selection.annotations import genes_only
-from clcluster.io.source import Source, naming, open_source
+from clcluster.io.source import Source, naming, open_archive, open_source
 from clcluster.io.table import Table
 from clcluster.io.text.documents import Document, TextFile
 
@@ -27,12 +26,26 @@ _UNREAD_FORMATS = {
 
 
 def read_table(path: str | os.PathLike[str], **hints: Any) -> Table:
-    """Read a text table, Parquet, NPY, NPZ, xlsx, ARFF, FCS, GCT, GEO or featureCounts file, gzipped or not.
+    """Read a text table, or an xlsx, Parquet, NPY, NPZ, ARFF, FCS, GCT, GEO or featureCounts file.
 
-    The table has `.values` (rows x numeric columns, NaN where a value is missing), `.columns` and
-    `.index` (the row names, or None). A damaged file, or a word in a column of numbers, raises a
-    ValueError that names the place. The path "-" is standard input. `hints` are the fields of
-    `clcluster.io.Hints`, for a file that can be read in more than one way.
+    The format is told from the content, and any file may be gzipped.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file, or "-" for standard input.
+    **hints
+        The fields of `clcluster.io.Hints`, such as `sheet` or `decimal`, for a file that can be read in several ways.
+
+    Returns
+    -------
+    Table
+        Every numeric column, time and identifiers included. `default_columns` tells those from the measurements.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, ambiguous or too large, or has a word among numbers. The message names the place.
     """
     given = Hints(**hints)
     with naming(path):
@@ -42,9 +55,9 @@ def read_table(path: str | os.PathLike[str], **hints: Any) -> Table:
 
 
 def read_unchecked(path: Path, expression: bool = False, hints: Hints = NO_HINTS) -> Table:
-    """Read a file, noting words in numeric columns in `.invalid_cells`, since those columns may go unused.
+    """Read a file, and only note its `invalid_cells`, since their columns may go unused.
 
-    A table known to hold `expression` loses the rows that are no genes.
+    A table that is known to hold gene `expression` loses the rows that are no genes.
     """
     try:
         source = open_source(path)
@@ -73,7 +86,7 @@ def _read(source: Source, hints: Hints) -> Table:
     start = source.start(8)
     if is_fcs(source):
         return read_fcs(source, hints)
-    make_room_for_arrow()
+    prepare_to_load_arrow()
     if start.startswith(b"PAR1\x15"):
         from clcluster.io.parquet import read_parquet
 

@@ -1,10 +1,12 @@
-"""The bytes of an input, gzipped or not, to be read as often as needed: a file, or what came through a pipe."""
+"""The bytes of an input: a file or what came through a pipe, plain, gzipped or a zip archive."""
 
 import gzip
 import io
+import lzma
 import mmap
 import os
 import sys
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,10 +19,14 @@ from clcluster.io.limits import UnreadableError, check_inflation, require_memory
 STANDARD_INPUT = Path("-")
 _BLOCK_BYTES = 1 << 20
 _CHECKED_BYTES = 1 << 24  # the memory is checked again after each so many
+# zipfile raises RuntimeError for an encrypted member or an unknown method, and OSError for an impossible offset.
+_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError, UnicodeError)
 
 
 @dataclass(frozen=True)
 class Source:
+    """An input that can be read as often as needed, and is inflated as it is read if it is gzipped."""
+
     name: str  # for warnings
     stored: Path | bytes = field(repr=False)
 
@@ -53,7 +59,7 @@ class Source:
         """All the bytes. Those of a plain file are mapped, and then have only the methods of a buffer."""
         with self.open() as file:
             if self.plain_path is None:
-                return read_all(file)
+                return _read_all(file)
             return cast(bytes, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
     def _open_stored(self) -> BinaryIO:
@@ -62,23 +68,32 @@ class Source:
 
 def open_source(path: Path) -> Source:
     """Standard input for "-"."""
+    stored: Path | bytes = path
     if path == STANDARD_INPUT:
         if sys.stdin is None or sys.stdin.isatty():
             raise ValueError("nothing is piped in; name a file instead of -")
-        source = Source(_name(path), read_all(sys.stdin.buffer))
+        stored = _read_all(sys.stdin.buffer)
     elif path.is_fifo():
         with path.open("rb") as pipe:
-            source = Source(_name(path), read_all(pipe))
+            stored = _read_all(pipe)
     elif path.exists() and not path.is_file():
         raise ValueError("this is a folder, not a file" if path.is_dir() else "this is not a regular file")
-    else:
-        source = Source(_name(path), path)
-    if not source.start(1):
+    if not (source := Source(_name(path), stored)).start(1):
         raise ValueError("the file is empty")
     return source
 
 
-def read_all(file: IO[bytes]) -> bytes:
+@contextmanager
+def open_archive(source: Source) -> Iterator[zipfile.ZipFile]:
+    """Open a workbook or an NPZ file. No member yields more bytes than the archive declares, and those are checked."""
+    with source.open_seekable() as file, damage("workbook or zip archive", *_FAULTS), zipfile.ZipFile(file) as archive:
+        inflated = sum(member.file_size for member in archive.infolist())
+        check_inflation(file.seek(0, os.SEEK_END), inflated)
+        require_memory(inflated, "the archive's content")
+        yield archive
+
+
+def _read_all(file: IO[bytes]) -> bytes:
     content = io.BytesIO()
     while chunk := file.read(_CHECKED_BYTES):
         content.write(chunk)
@@ -112,6 +127,8 @@ def _name(path: str | os.PathLike[str]) -> str:
 
 
 class _Inflating(io.RawIOBase):
+    """Inflates gzip data, and stops early if it is damaged or will not fit in memory."""
+
     def __init__(self, packed: BinaryIO) -> None:
         self._packed, self._inflated = packed, gzip.GzipFile(fileobj=packed)
         self._packed_bytes, self._next_check = packed.seek(0, os.SEEK_END), _CHECKED_BYTES

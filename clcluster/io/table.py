@@ -33,14 +33,14 @@ class LeftOut(NamedTuple):
 
 
 class InvalidCell(NamedTuple):
-    """The first cell of a numeric column that holds something else than a number."""
+    """The first cell of a numeric column that holds something other than a number."""
 
     row: int
     fault: str
 
 
 def row_blocks(values: NDArray[Any]) -> Iterator[slice]:
-    """The rows, so few at a time that a temporary copy is small. A mapped file may be larger than memory."""
+    """Slices of so few rows that a temporary copy is small, since a mapped file may be larger than memory."""
     step = max(1, IOHeuristics.current().row_block_cells // max(1, values[:1].size))
     return (slice(first, first + step) for first in range(0, len(values), step))
 
@@ -58,36 +58,36 @@ def numbered_columns(count: int) -> list[str]:
     return [f"column{position + 1}" for position in range(count)]
 
 
-def _among(locate: Callable[[int], str], rows: NDArray[np.intp], row: int) -> str:
-    return locate(int(rows[row]))
-
-
 def _row_number(row: int) -> str:
     return f"row {row + 1}"
 
 
+def _locate_among(locate: Callable[[int], str], rows: NDArray[np.intp], row: int) -> str:
+    return locate(int(rows[row]))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Table(FileTable):
-    """The numeric columns of a file.
+    """The numeric columns of a file, with the names of its rows and columns, as `read_table` returns them.
 
-    Attributes:
-        values: Rows x columns. A missing value is NaN.
-        columns: The column names; of an FCS file, the channel names ($PnN).
-        index: The row names as typed, or None if the file has none.
-        index_name: The heading of the row names, or "".
-        markers: Of an FCS file, each column's marker name ($PnS) or "". None for other formats.
-        keywords: Of an FCS file, the keywords, with names in capitals.
-        left_out: The file's columns that are not in `values`, each with the reason.
-        invalid_cells: For each column position, the first cell that is not a number. It is NaN in `values`.
-        locate: Says where a row is in the file, such as "line 12".
-        texts: The cells of the columns in `left_out`, by name, as Arrow arrays. `text` gives them as strings.
-        ceilings: Of an FCS file as read, the value at which each channel is saturated. Otherwise None.
-        row_texts: The cells of a row that is kept as text, by name, as an Arrow array with one for each column.
-        chosen: Whether `take` chose the columns, so that an estimator uses them all.
-        transposed: Whether `transpose` made the table.
-        compensated: Whether `compensate` made it.
-        spillover: The matrix that it was compensated by, if that was not the file's own.
-        cofactors: If `arcsinh` made it, each column's cofactor, or None for one that was left alone.
+    Every estimator accepts a table in place of an array. Its methods, and the transforms, return new tables.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows, n_columns)
+        A missing value is NaN. The type is float64, or float32 if an FCS, Parquet or NPY file holds that.
+    columns : list of str
+        The column names. For FCS, the channel names (`$PnN`).
+    index : list of str or None
+        The row names as typed, if the file has any.
+    index_name : str
+        The heading of the row names, or "".
+    markers : list of str or None
+        For FCS, each channel's marker name (`$PnS`) or "".
+    keywords : mapping of str to str
+        For FCS, every keyword, with its name in capitals.
+    left_out : sequence of (name, reason)
+        The file's columns that are not in `values`. `text` gives their cells.
     """
 
     values: Floats
@@ -97,16 +97,16 @@ class Table(FileTable):
     markers: list[str] | None = None
     keywords: Mapping[str, str] = field(default_factory=dict)
     left_out: Sequence[LeftOut] = ()
-    invalid_cells: Mapping[int, InvalidCell] = field(default_factory=dict)
-    locate: Callable[[int], str] = _row_number
-    texts: Mapping[str, Any] = field(default_factory=dict)
-    ceilings: list[float] | None = None
-    row_texts: Mapping[str, Any] = field(default_factory=dict)
-    chosen: bool = False
+    invalid_cells: Mapping[int, InvalidCell] = field(default_factory=dict)  # by column; each is NaN in `values`
+    locate: Callable[[int], str] = _row_number  # says where a row is in the file, such as "line 12"
+    texts: Mapping[str, Any] = field(default_factory=dict)  # the columns that are left out, as Arrow arrays
+    ceilings: list[float] | None = None  # the value at which each FCS channel saturates, until it is transformed
+    row_texts: Mapping[str, Any] = field(default_factory=dict)  # the row of known labels, as an Arrow array
+    chosen: bool = False  # by `take`, so that an estimator uses all the columns
     transposed: bool = False
     compensated: bool = False
-    spillover: "Spillover | None" = None
-    cofactors: list[float | None] | None = None
+    spillover: "Spillover | None" = None  # that it was compensated by, if that was not the file's own
+    cofactors: list[float | None] | None = None  # that `arcsinh` used; None for a column that it left alone
 
     def __repr__(self) -> str:
         return f"<Table of {len(self.values):,} rows x {len(self.columns):,} columns>"
@@ -121,7 +121,7 @@ class Table(FileTable):
         return [marker if marker and uses[marker] == 1 else column for column, marker in pairs]
 
     def text(self, name: str) -> list[str]:
-        """The cells of a column that is left out, such as known labels. A missing one is ""."""
+        """The cells of the column `name` in `left_out`, such as known labels, as strings. A missing one is ""."""
         keys = list(self.texts)
         known = next((keys[place] for place in places_of(name, keys)), name)
         return ["" if cell is None else str(cell) for cell in self.texts[known].to_pylist()]
@@ -132,9 +132,10 @@ class Table(FileTable):
         if positions == every:
             return replace(self, chosen=True)
         span = slice(positions[0], positions[-1] + 1) if positions else slice(0)
-        is_view = isinstance(self.values, np.memmap) and positions == every[span]
-        values = self.values[:, span] if is_view else np.empty((len(self.values), len(positions)), self.values.dtype)
-        if not is_view:
+        if isinstance(self.values, np.memmap) and positions == every[span]:
+            values: Floats = self.values[:, span]
+        else:
+            values = np.empty((len(self.values), len(positions)), self.values.dtype)
             for rows in row_blocks(self.values):  # NumPy's `take` would first copy all of a strided array
                 values[rows] = self.values[rows].take(positions, axis=1)
         return replace(
@@ -155,16 +156,17 @@ class Table(FileTable):
         """The table of the rows at these positions, or of those where a mask is true."""
         wanted = np.asarray(rows)
         kept = np.arange(len(self.values))[wanted if wanted.size else slice(0)]
-        invalid_cells = {}
-        for position, (row, fault) in self.invalid_cells.items():
-            if (places := np.flatnonzero(kept == row)).size:
-                invalid_cells[position] = InvalidCell(int(places[0]), fault)
+        invalid_cells = {
+            position: InvalidCell(int(places[0]), fault)
+            for position, (row, fault) in self.invalid_cells.items()
+            if (places := np.flatnonzero(kept == row)).size
+        }
         return replace(
             self,
             values=self.values[kept],
             index=None if self.index is None else [self.index[row] for row in kept.tolist()],
             invalid_cells=invalid_cells,
-            locate=partial(_among, self.locate, kept),
+            locate=partial(_locate_among, self.locate, kept),
             texts={name: cells.take(kept) for name, cells in self.texts.items()},
         )
 

@@ -20,7 +20,19 @@ Cofactors = float | Sequence[float | None]
 
 
 def margin_events(table: Table, positions: Sequence[int] | None = None) -> NDArray[np.bool_]:
-    """Which events are at the top of their range ($PnR) in any of these columns, by default in any but the time."""
+    """Mark the saturated events: those at the top of a channel's range (`$PnR`).
+
+    Parameters
+    ----------
+    table : Table
+        From an FCS file, and not yet compensated or transformed.
+    positions : sequence of int, optional
+        The columns to look at; by default, all. The time never counts.
+
+    Returns
+    -------
+    ndarray of bool, of shape (n_rows,)
+    """
     if table.ceilings is None:
         raise ValueError("saturated events can be told only in an FCS file, before it is compensated or transformed")
     chosen = list(range(len(table.columns)) if positions is None else positions)
@@ -32,10 +44,19 @@ def margin_events(table: Table, positions: Sequence[int] | None = None) -> NDArr
 
 
 def compensate(table: Table, spillover: Spillover | None = None) -> Table:
-    """Undo the spillover between channels, by default by the matrix in the table's FCS keywords.
+    """Undo the spillover between channels: the values become `observed @ inv(S)`.
 
-    Every channel of the matrix takes part, so compensate first and choose columns afterwards. A table that is
-    compensated or transformed already is returned as it is, with a warning.
+    Parameters
+    ----------
+    table : Table
+        It must have every channel of the matrix, so compensate first and choose columns afterwards.
+    spillover : Spillover, optional
+        By default, the matrix in the table's FCS keywords.
+
+    Returns
+    -------
+    Table
+        The same table, with a warning, if it is compensated or transformed already.
     """
     if compensation_of(table, spillover) is Compensation.DONE:
         warn("the values are compensated already, so they are not compensated again")
@@ -63,17 +84,23 @@ def unmix(table: Table, spillover: Spillover | None) -> Table:
 
 
 def arcsinh(table: Table, cofactor: Cofactors) -> Table:
-    """Replace each value x by arcsinh(x / cofactor). Of a cofactor for each column, None leaves that column alone.
+    """Replace each value x by arcsinh(x / cofactor).
 
-    Columns that are transformed already stay as they are, with a warning.
+    Parameters
+    ----------
+    table : Table
+    cofactor : float, or sequence of float or None
+        One for all the columns, or one for each, where None leaves that column alone.
+
+    Returns
+    -------
+    Table
+        Columns that are transformed already stay as they are, with a warning.
     """
     each = each_cofactor(cofactor, len(table.columns))
-    positions = [position for position, one in enumerate(each) if one]
-    done = (
-        list(compress(positions, transformed_columns(table, positions, transform_of(table, positions))))
-        if positions
-        else []
-    )
+    if not (positions := [position for position, one in enumerate(each) if one]):
+        return table
+    done = list(compress(positions, transformed_columns(table, positions, transform_of(table, positions))))
     if done:
         warn(f"{list_columns(done, table.titles)}: the values are transformed already, and are not transformed again")
     return apply_arcsinh(table, [None if position in done else one for position, one in enumerate(each)])
@@ -103,7 +130,18 @@ def each_cofactor(cofactor: Cofactors | None, n_columns: int) -> list[float | No
 
 
 def transpose(table: Table) -> Table:
-    """Make each column a row. Columns of identifiers or labels are left out, and a leading time names the rows."""
+    """Make each column a row.
+
+    Parameters
+    ----------
+    table : Table
+        Its columns of identifiers or labels are left out first.
+
+    Returns
+    -------
+    Table
+        Its columns are named by the row names, else by a first column of times, else "row1", "row2" and so on.
+    """
     positions, left_out = default_columns(table, expression=True)
     names = table.index
     if is_time(table.columns[0]):
@@ -124,7 +162,13 @@ def transpose(table: Table) -> Table:
 
 
 def log_cpm(table: Table) -> Table:
-    """Replace each count x by log2(1 + x per million of its column's total)."""
+    """Replace each count by log2(1 + counts per million of its column's total).
+
+    Parameters
+    ----------
+    table : Table
+        Genes x samples. A negative value, or a column without counts, is a ValueError.
+    """
     totals = np.zeros(len(table.columns))
     for rows in row_blocks(table.values):
         if (negative := np.argwhere(table.values[rows] < 0)).size:

@@ -8,11 +8,10 @@ from itertools import islice
 import python_calamine as calamine
 
 from clcluster.core.errors import warn
-from clcluster.io.archives import open_archive
 from clcluster.io.hints import Hints
 from clcluster.io.limits import require_memory
-from clcluster.io.source import Source, damage
-from clcluster.io.text.cells import TELLING_CELLS, UNCALCULATED, decimal_mark, looks_numeric
+from clcluster.io.source import Source, damage, open_archive
+from clcluster.io.text.cells import DECISIVE_CELLS, UNCALCULATED, decimal_mark, looks_numeric
 from clcluster.io.text.documents import Sheet
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)[^<>]*(?<!/)>""")
@@ -42,7 +41,7 @@ def read_sheet(source: Source, hints: Hints) -> Sheet:
         warn(f"{source.name}: formulas were never calculated, the first on line {line}; {remedy}")
     # Numbers that are stored as text have the decimal mark of whoever typed them.
     typed = (cell for row in rows for cell in row if isinstance(cell, str) and ("," in cell or "." in cell))
-    marked = list(islice(filter(looks_numeric, typed), TELLING_CELLS))
+    marked = list(islice(filter(looks_numeric, typed), DECISIVE_CELLS))
     return Sheet(source.name, rows, hints.decimal or (decimal_mark(marked) if marked else "."))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from clcluster.core.types import Floats, Integers
 from clcluster.estimator.populations import Populations
-from clcluster.io.parquet_parts import ParquetPart
+from clcluster.io.parquet import ParquetPart
 from clcluster.io.source import naming
 from clcluster.io.table import Table
 from clcluster.workflow.heuristics import WorkflowHeuristics

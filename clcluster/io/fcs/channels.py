@@ -1,7 +1,7 @@
 """Which of a cytometer's channels are markers to cluster on."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -69,21 +69,19 @@ def is_cytometry(table: Table) -> bool:
     return any(not words(name).startswith("fl") for name in hints) and (len(hints) > 1 or any(others))
 
 
-def reasons_to_leave_out(table: Table, bookkeeping: list[str | None]) -> list[str | None]:
-    """For each column, why it is no marker, or None. `bookkeeping` has the reasons that hold in any table."""
+def reasons_to_leave_out(table: Table, general: list[str | None]) -> list[str | None]:
+    """For each column, why it is no marker, or None. `general` has the reasons that hold in any table."""
     channels = _channels(table)
     names_markers = any(channel.is_stained and not channel_role(channel.name, channel.marker) for channel in channels)
     roles = [channel_role(channel.name, channel.marker, names_markers=names_markers) for channel in channels]
     # A cluster number keeps the reason that it has in any table.
-    reasons = [
-        (why or role) if role == "derived" else (role or why) for role, why in zip(roles, bookkeeping, strict=True)
-    ]
+    reasons = [(why or role) if role == "derived" else (role or why) for role, why in zip(roles, general, strict=True)]
 
     def remaining() -> list[int]:
         return [position for position, why in enumerate(reasons) if not why]
 
     def leave_out(found: dict[int, str]) -> None:
-        """A rule that would leave nothing tells no channels apart."""
+        """Apply a rule, unless it would leave no channel."""
         if len(found) < len(remaining()):
             for position, reason in found.items():
                 reasons[position] = reason
@@ -98,7 +96,7 @@ def reasons_to_leave_out(table: Table, bookkeeping: list[str | None]) -> list[st
             if why in spared and is_dye and not _is_constant(table.values[:, position]):
                 reasons[position] = None
     leave_out(unmeasured)
-    for rule, reason in ((_repeats, "same dye"), (_raw_detectors, "raw detector"), (_unstained, "no marker")):
+    for rule, reason in ((_duplicate_dyes, "same dye"), (_raw_detectors, "raw detector"), (_unstained, "no marker")):
         leave_out(dict.fromkeys(rule(table, channels, remaining()), reason))
     return reasons
 
@@ -140,12 +138,7 @@ def _channels(table: Table) -> list[_Channel]:
         for channel in channels
         if names_a_stain(channel.name, channel.marker) and channel.pulse.measure != "width"
     }
-    return [
-        channel
-        if names_a_stain(channel.name, channel.marker)
-        else channel._replace(marker=stains.get(_dye(channel), ""))
-        for channel in channels
-    ]
+    return [c if names_a_stain(c.name, c.marker) else c._replace(marker=stains.get(_dye(c), "")) for c in channels]
 
 
 def _dye(channel: _Channel) -> tuple[str, bool]:
@@ -154,7 +147,7 @@ def _dye(channel: _Channel) -> tuple[str, bool]:
     return detector, bool(measure or scale or is_detector(channel.name))
 
 
-def _repeats(table: Table, channels: list[_Channel], positions: list[int]) -> list[int]:
+def _duplicate_dyes(table: Table, channels: list[_Channel], positions: list[int]) -> list[int]:
     """The channels of a dye that has a better one: compensated before raw, and area before height.
 
     An analogue instrument's logarithmic height spans four decades, and comes before its 10-bit linear area.
@@ -173,10 +166,7 @@ def _repeats(table: Table, channels: list[_Channel], positions: list[int]) -> li
         return not is_named_compensated(channel.name), not is_wide, by_measure, scale == "log"
 
     ranks = {position: rank(channels[position]) for position in positions}
-    by_dye = defaultdict(list)
-    for position in positions:
-        by_dye[_dye(channels[position])].append(ranks[position])
-    best = {dye: min(found) for dye, found in by_dye.items()}
+    best = {_dye(channels[n]): ranks[n] for n in sorted(positions, key=ranks.__getitem__, reverse=True)}  # last wins
     return [position for position in positions if ranks[position] > best[_dye(channels[position])]]
 
 

@@ -20,7 +20,7 @@ from clcluster.io.source import Source
 _SAMPLE_EVENTS = 2000
 _MOST_CHANNELS = 100  # every pair is compared; the instruments that write two copies have under 20
 # Two copies of a signal differ by rounding: nearly every event keeps its rank, to within a stored step.
-_SHARE_IN_ORDER = 0.99
+_FRACTION_IN_ORDER = 0.99
 _MOST_LISTED = 8
 _SAMPLE_KEYWORDS = ("$WELLID", "$SMNO", "TUBE NAME", "$SRC")
 # What describes one copy's channels, layout or compensation, and so does not hold for the other copy.
@@ -112,14 +112,14 @@ def _same_signals(fine: DataSet, coarse: DataSet) -> dict[int, int]:
     """For each channel of `fine` that puts the events in the same order as one of `coarse`, that one's position."""
     every = slice(None, None, max(1, len(fine.stored) // _SAMPLE_EVENTS))
     exact, rounded = (decode_events(copy.stored[every], copy.channels) for copy in (fine, coarse))
-    telling = [position for position, column in enumerate(rounded.T) if _tells_events_apart(column)]
+    informative = [position for position, column in enumerate(rounded.T) if _tells_events_apart(column)]
     twins = {}
     for position, column in enumerate(exact.T):
-        in_order = rounded[np.argsort(column, kind="stable")][:, telling]
+        in_order = rounded[np.argsort(column, kind="stable")][:, informative]
         with np.errstate(invalid="ignore"):
-            shares = (np.abs(in_order - np.sort(in_order, axis=0)) <= 1).mean(axis=0)
-        if telling and shares.max() >= _SHARE_IN_ORDER:
-            twins[position] = telling[shares.argmax()]
+            fractions = (np.abs(in_order - np.sort(in_order, axis=0)) <= 1).mean(axis=0)
+        if informative and fractions.max() >= _FRACTION_IN_ORDER:
+            twins[position] = informative[fractions.argmax()]
     return twins
 
 

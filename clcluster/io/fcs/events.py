@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from clcluster.core.types import Floats
 from clcluster.io.fcs.keywords import numbers, required, whole_number
 from clcluster.io.limits import require_memory
 from clcluster.io.names import is_time
+
+Datatype = Literal["I", "F", "D"]  # unsigned integer, float, double
 
 _FLOAT_BITS = {"F": 32, "D": 64}
 _SMALLEST_RAW_RANGE = 256
@@ -25,7 +27,7 @@ class Channel:
 
     name: str
     marker: str
-    datatype: str  # I, F or D
+    datatype: Datatype
     declared_bits: int  # $PnB
     significance: tuple[int, ...]  # of each stored byte, 0 for the lowest
     limit: float  # $PnR; 0 if it is not given
@@ -38,8 +40,8 @@ class Channel:
     def describe(cls, keywords: Mapping[str, str], number: int) -> Self:
         prefix = f"$P{number}"
         key = f"{prefix}DATATYPE" if keywords.get(f"{prefix}DATATYPE") else "$DATATYPE"  # FCS 3.2 can mix types
-        datatype = required(keywords, key).upper()
-        if datatype not in ("I", "F", "D"):
+        datatype = cast(Datatype, required(keywords, key).upper())
+        if datatype not in get_args(Datatype):
             raise ValueError(f"{key} is {datatype[:40]!r}; only I, F and D can be read")
         bits = whole_number(keywords, f"{prefix}B")
         if datatype in _FLOAT_BITS and bits != _FLOAT_BITS[datatype]:

@@ -22,7 +22,7 @@ _SPECTRAL_IN_ALL = 24
 # Mass counts fall below zero only by a few counts of subtracted background, and fluorescence by hundreds.
 _LOWEST_COUNT = -20
 # A cell lacks most of a panel's markers, so 35 to 70% of mass counts are below 1. Of fluorescence, 5 to 15% are.
-_SHARE_BELOW_ONE = 0.25
+_FRACTION_BELOW_ONE = 0.25
 _SAMPLE_EVENTS = 5000
 
 
@@ -52,4 +52,4 @@ def _looks_like_counts(table: Table) -> bool:
     sample = table.values[:: max(1, len(table.values) // _SAMPLE_EVENTS)]
     sample = sample[:, [not is_time(name) for name in table.columns]]
     sample = sample[np.isfinite(sample)]
-    return bool(sample.size and np.quantile(sample, 0.01) > _LOWEST_COUNT and np.mean(sample < 1) > _SHARE_BELOW_ONE)
+    return bool(sample.size and np.quantile(sample, 0.01) > _LOWEST_COUNT and np.mean(sample < 1) > _FRACTION_BELOW_ONE)

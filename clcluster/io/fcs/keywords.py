@@ -107,7 +107,7 @@ def rejoin_decimals(parts: list[str], count: int) -> list[str]:
 
 
 def _pieces(segment: bytes) -> Iterator[tuple[str, int]]:
-    """Each stretch of text, with the number of delimiters that follow it."""
+    """Each piece of text, with the number of delimiters that follow it."""
     delimiter = re.escape(segment[:1])
     for piece in re.finditer(b"([^%s]+)(%s*)" % (delimiter, delimiter), segment):
         yield _decode(piece[1]), len(piece[2])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -77,10 +78,8 @@ def find_events(content: bytes, description: Description) -> DataSet:
     if all(channel.declared_bits % 8 == 0 for channel in channels):
         return DataSet(keywords, channels, _stored(content, description, channels))
     for widened in _in_whole_words(keywords, channels):
-        try:
+        with suppress(ValueError):
             return DataSet(keywords, widened, _stored(content, description, widened, exact=True))
-        except ValueError:
-            continue
     number, bits = next((n, c.declared_bits) for n, c in enumerate(channels, 1) if c.declared_bits % 8)
     raise ValueError(f"$P{number}B is {bits}, and the data's length does not show that each value has whole bytes")
 
@@ -101,9 +100,9 @@ def _in_whole_words(keywords: Mapping[str, str], channels: list[Channel]) -> Ite
 
 
 class _Reading(NamedTuple):
-    """A place where the events may be, and how well the end offsets bear it out."""
+    """A place where the events may be, and how well the end offsets agree with it."""
 
-    doubt: int  # 0: to within a byte; 1: but for padding; 2: there is no end offset to ask
+    mismatch: int  # 0: to within a byte; 1: but for padding; 2: there is no end offset to ask
     start: int  # in the file
     size: int
 
@@ -174,7 +173,7 @@ def _better(content: bytes, description: Description, *readings: _Reading) -> _R
     first, last = (description.origin + offset for offset in description.text)
     if early.start == last and content[last] == content[first]:  # its first byte is the keywords' last delimiter
         return late
-    if early.doubt != late.doubt:
+    if early.mismatch != late.mismatch:
         return min(readings)
     # A few blank bytes may belong to an event or a checksum. A longer run is padding, and holds no events.
     if late.start - early.start <= _CHECKSUM_BYTES:
@@ -184,5 +183,5 @@ def _better(content: bytes, description: Description, *readings: _Reading) -> _R
     return None if starts_blank == ends_blank else late if starts_blank else early
 
 
-def _is_blank(stretch: bytes) -> bool:
-    return not stretch.strip(b" \0")
+def _is_blank(content: bytes) -> bool:
+    return not content.strip(b" \0")

@@ -26,14 +26,29 @@ _MOST_CHANNELS = 1000
 
 
 class Spillover(NamedTuple):
-    """The matrix S with observed = true @ S: a row for each dye, and a column for each detector."""
+    """How much of each dye's light reaches each detector.
+
+    Attributes
+    ----------
+    channels : list of str
+        The names of the channels, or of their markers, in the matrix's order.
+    matrix : ndarray of shape (n_channels, n_channels)
+        S in `observed = true @ S`, with a row for each dye and a column for each detector.
+    """
 
     channels: list[str]
     matrix: NDArray[np.float64]
 
 
 def read_spillover(path: str | os.PathLike[str]) -> Spillover:
-    """Read a square matrix of fractions or percentages, FACSDiva's list of overlaps, or an FCS file's matrix."""
+    """Read a spillover matrix, for `compensate`.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A square table of fractions or percentages under a row of channel names, as FlowJo and R write it;
+        FACSDiva's list of detector, dye and percentage; or an FCS file.
+    """
     with naming(path):
         source = open_source(Path(path))
         if is_fcs(source):
@@ -92,7 +107,7 @@ def place_spillover(table: Table, given: Spillover | None) -> tuple[list[int], N
 
 
 def partial_spillover(table: Table, given: Spillover | None) -> tuple[list[int], NDArray[np.float64]]:
-    """As `place_spillover`, for those of the matrix's channels that the table has. That serves to judge it by."""
+    """As `place_spillover`, but only for the channels that the table has: enough to tell if it is compensated."""
     with suppress(ValueError):
         return place_spillover(table, given)
     key = next(filter(table.keywords.get, _KEYWORDS), None)
@@ -100,9 +115,8 @@ def partial_spillover(table: Table, given: Spillover | None) -> tuple[list[int],
     present = [n for n, channel in enumerate(channels) if len(_matches(channel, table.columns)) == 1]
     if len(present) < 2:
         raise ValueError("the table lacks the spillover matrix's channels")
-    return place_spillover(
-        table, Spillover([channels[n] for n in present], np.asarray(matrix)[np.ix_(present, present)])
-    )
+    part = Spillover([channels[n] for n in present], np.asarray(matrix)[np.ix_(present, present)])
+    return place_spillover(table, part)
 
 
 def _from_keyword(keywords: Mapping[str, str], key: str) -> Spillover:

@@ -16,11 +16,10 @@ from clcluster.io.fcs.instruments import instrument
 from clcluster.io.fcs.spillover import Spillover, partial_spillover
 from clcluster.io.table import Table
 
-TRANSFORMED_LIMIT = 20
-"""Arcsinh, logicle and logarithmic values stay below this."""
+TRANSFORMED_LIMIT = 20  # arcsinh, logicle and logarithmic values stay below this
 
 _FEWEST_EVENTS = 50  # fewer say nothing by their distribution
-_EVENTS_PER_STRAY = 5000
+_EVENTS_PER_OUTLIER = 5000
 _FEWEST_DIM_METALS = 3  # one or two raw mass channels may stay below the limit
 _NARROW_RANGE = 10_000  # an instrument whose range ends here may have raw channels below the limit
 _DISPLAY_TOPS = (200, 5000)  # programs also write transformed values on axes of 256 to 4,096 steps
@@ -28,9 +27,9 @@ _DISPLAY_FLOOR = 0.1  # of such an axis, below which few markers have their medi
 _RAW_SKEW = 4  # some raw channel reaches this many times as far above its median as below
 _FEWEST_ON_DISPLAY = (1000, 4)  # the events and markers that it takes to doubt that an FCS file is linear
 
-_BRIGHTEST_SHARE, _FEWEST_BRIGHT = 0.01, 10
+_BRIGHTEST_FRACTION, _FEWEST_BRIGHT = 0.01, 10
 _QUANTILES = (0.1, 0.3, 0.5)  # of a pair's ratios. Cells that carry the second dye too are above these
-_WIDEST_SCATTER = 0.6  # from the first of them to the last, beyond which the pair is no witness
+_WIDEST_SCATTER = 0.6  # from the first of them to the last, beyond which the pair gets no vote
 _NARROWEST_SCATTER = 0.05  # so that no one pair outvotes all others
 _RAW_RATIOS, _COMPENSATED_RATIOS = (0.7, 1.5), (-np.inf, 0.4)
 _LEAST_WEIGHT = 10  # that of one pair whose ratios scatter by about 0.3
@@ -38,24 +37,18 @@ _CLEAR_LEAD = 3
 
 
 class Compensation(Enum):
-    RAW = auto()
-    """The spill that the matrix predicts is in the values."""
+    RAW = auto()  # the spill that the matrix predicts is in the values
     DONE = auto()
-    UNCLEAR = auto()
-    """Some channels speak for each."""
-    NO_EVIDENCE = auto()
-    """There is no matrix, or too few events or too little spill to tell."""
+    UNCLEAR = auto()  # some channels look raw, and others compensated
+    NO_EVIDENCE = auto()  # there is no matrix, or too few events or too little spill to tell
 
 
 class Transform(Enum):
     LINEAR = auto()
     DONE = auto()
-    LIKELY = auto()
-    """The values look transformed, but linear ones could look so too."""
-    PARTLY = auto()
-    """Some channels are transformed, and others are not."""
-    NO_EVIDENCE = auto()
-    """The table is no cytometer's."""
+    LIKELY = auto()  # the values look transformed, but linear ones could look so too
+    PARTLY = auto()  # some channels are transformed, and others are not
+    NO_EVIDENCE = auto()  # the table is not a cytometer's
 
 
 def compensation_of(table: Table, spillover: Spillover | None = None, from_cytometer: bool = False) -> Compensation:
@@ -127,9 +120,9 @@ def transformed_columns(table: Table, positions: Sequence[int], transform: Trans
 
 
 def _are_small(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Whether each column stays below the limit, but for a stray value in a large file."""
+    """Whether each column stays below the limit, but for an outlier in a large file."""
     n_beyond = np.count_nonzero(np.abs(values) >= TRANSFORMED_LIMIT, axis=0)
-    return np.asarray(n_beyond <= len(values) // _EVENTS_PER_STRAY)
+    return np.asarray(n_beyond <= len(values) // _EVENTS_PER_OUTLIER)
 
 
 def _is_on_display_scale(table: Table, values: NDArray[np.float64]) -> bool:
@@ -161,7 +154,7 @@ def _judge_spill(values: NDArray[np.float64], matrix: NDArray[np.float64]) -> Co
     values = values[np.isfinite(values).all(axis=1)]
     if len(values) < _FEWEST_EVENTS:
         return Compensation.NO_EVIDENCE
-    dyes, n_bright = values @ np.linalg.inv(matrix), max(_FEWEST_BRIGHT, int(_BRIGHTEST_SHARE * len(values)))
+    dyes, n_bright = values @ np.linalg.inv(matrix), max(_FEWEST_BRIGHT, int(_BRIGHTEST_FRACTION * len(values)))
     ratios, weights = [], []
     for dye, spill in enumerate(matrix):
         bright = np.argpartition(dyes[:, dye], -n_bright)[-n_bright:]

@@ -39,9 +39,7 @@ def fcs_writer(path: Path, channels: Mapping[str, ArrayLike], hints: Hints = NO_
             if values.shape != (len(original.stored),):
                 raise ValueError(f"the file has {len(original.stored):,} events, but {name!r} has {values.size:,}")
     dtype = _common_type(original.channels, list(added.values()))
-    made_linear = [
-        position for position, channel in enumerate(original.channels) if channel.decades and dtype.kind == "f"
-    ]
+    made_linear = [n for n, channel in enumerate(original.channels) if channel.decades and dtype.kind == "f"]
     keywords = _keywords(original, added, dtype, made_linear)
 
     def write(file: BinaryIO) -> None:
@@ -82,7 +80,7 @@ def _keywords(
             keywords[f"{prefix}E"] = f"{channel.decades:.15g},{channel.lowest:.15g}"
         elif channel.was_logarithmic and f"{prefix}G" in keywords:
             keywords[f"{prefix}G"] = "1"  # it had no effect beside $PnE, and must have none without it
-    for position, largest in _largest_where_range_is_doubtful(original).items():
+    for position, largest in _largest_where_range_is_unreliable(original).items():
         if largest > (stated := original.channels[position].limit) or not stated:
             keywords[f"$P{position + 1}R"] = _range_above(largest)
     for name, values in added.items():
@@ -103,14 +101,14 @@ def _keywords(
     return keywords
 
 
-def _largest_where_range_is_doubtful(original: DataSet) -> dict[int, float]:
+def _largest_where_range_is_unreliable(original: DataSet) -> dict[int, float]:
     """The largest stored value of each channel whose $PnR is missing, or may be left from a logarithmic scale."""
-    doubtful = [n for n, channel in enumerate(original.channels) if not channel.limit or channel.was_logarithmic]
-    largest = np.zeros(len(doubtful))
-    for rows in row_blocks(original.stored) if doubtful else ():
-        events = decode_events(original.stored[rows], original.channels)[:, doubtful]
+    unreliable = [n for n, channel in enumerate(original.channels) if not channel.limit or channel.was_logarithmic]
+    largest = np.zeros(len(unreliable))
+    for rows in row_blocks(original.stored) if unreliable else ():
+        events = decode_events(original.stored[rows], original.channels)[:, unreliable]
         largest = np.maximum(largest, events.max(axis=0, initial=0, where=np.isfinite(events)))
-    return dict(zip(doubtful, largest.tolist(), strict=True))
+    return dict(zip(unreliable, largest.tolist(), strict=True))
 
 
 def _range_above(largest: float) -> str:

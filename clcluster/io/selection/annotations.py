@@ -11,7 +11,7 @@ from clcluster.io.selection.identifiers import are_whole, first_rows
 from clcluster.io.table import Table
 
 _FEWEST_GENES = 20  # among fewer, one sample may be above another throughout
-_LONGEST_SHARE = 0.1  # a gene is short beside its distance from the chromosome's start
+_LONGEST_FRACTION = 0.1  # a gene is short beside its distance from the chromosome's start
 _SHORTEST_GENES = 100  # bases, of the median gene
 _MOST_CHROMOSOMES = 100
 _MOST_ANNOTATIONS = 16  # columns that may stand before the samples
@@ -24,7 +24,7 @@ def gene_annotations(table: Table) -> dict[int, str]:
     has_bounds = bool(found)
     for position, heading in enumerate(headings):
         is_code, is_length = names.is_locus(heading), heading.endswith("length")
-        if (is_code or is_length) and len(cells := _present(sample[:, position])):
+        if (is_code or is_length) and len(cells := sample[np.isfinite(sample[:, position]), position]):
             if is_length and cells.min() > 0 and (has_bounds or np.median(cells) >= _SHORTEST_GENES):
                 found.append(position)
             if is_code and are_whole(cells) and cells.min() >= -1 and cells.max() <= _MOST_CHROMOSOMES:
@@ -54,9 +54,8 @@ def _bounds(sample: Floats, headings: list[str]) -> list[int]:
         pairs = sample[:, position : position + 2]
         start, end = pairs[np.isfinite(pairs).all(axis=1)].T
         if len(start) and are_whole(pairs) and (end >= start).all():
-            is_close = (end > start).all() and np.median(end - start) < _LONGEST_SHARE * min(
-                np.median(start), start.std()
-            )
+            longest = _LONGEST_FRACTION * min(np.median(start), start.std())
+            is_close = (end > start).all() and np.median(end - start) < longest
             if is_named or (is_close and len(start) >= _FEWEST_GENES):
                 found += [position, position + 1]
     return found
@@ -68,7 +67,3 @@ def _are_gene_numbers(sample: Floats) -> bool:
     if len(first) < _FEWEST_GENES or not others.size or not are_whole(first):
         return False
     return len(np.unique(first)) == len(first) and bool((np.abs(others - np.round(others)) > 0).any(axis=0).all())
-
-
-def _present(cells: Floats) -> Floats:
-    return cells[np.isfinite(cells)]

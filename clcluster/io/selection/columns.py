@@ -7,13 +7,25 @@ from clcluster.core.errors import warn
 from clcluster.io import names
 from clcluster.io.fcs import channels
 from clcluster.io.selection.annotations import gene_annotations
-from clcluster.io.selection.identifiers import bookkeeping
+from clcluster.io.selection.identifiers import find_identifiers
 from clcluster.io.selection.totals import total_column
 from clcluster.io.table import LeftOut, Table
 
 
 def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
-    """The positions of the columns with these names or marker names. An exact spelling comes first."""
+    """Find columns by their names or marker names.
+
+    Parameters
+    ----------
+    table : Table
+    wanted : sequence of str
+        Letter case is ignored, unless a column has the exact spelling. An unknown or ambiguous name is a ValueError.
+
+    Returns
+    -------
+    list of int
+        The position of each, for `Table.take`.
+    """
     positions: dict[int, str] = {}
     for name in wanted:
         position = _find(table, name)
@@ -28,12 +40,23 @@ def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
 
 
 def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int], list[LeftOut]]:
-    """The positions of the columns that hold measurements, and the other columns with the reason for each.
+    """Choose the columns that hold measurements, as the command and the estimators do.
 
-    A table of `expression` may have columns that describe its genes. If it is text, it is never taken for a
-    cytometer's export, although a sample be named "SSc 1".
+    Parameters
+    ----------
+    table : Table
+    expression : bool, default=False
+        Whether the rows are genes. Columns that describe them, such as their length, are then left out, and only an
+        FCS file is taken for cytometry.
+
+    Returns
+    -------
+    positions : list of int
+        The columns to use, for `Table.take`.
+    left_out : list of (name, reason)
+        The others, such as identifiers, totals, and a cytometer's time and scatter.
     """
-    reasons = bookkeeping(table, expression)
+    reasons = find_identifiers(table, expression)
     if table.markers is not None or (not expression and channels.is_cytometry(table)):
         reasons = channels.reasons_to_leave_out(table, reasons)
     else:
@@ -63,8 +86,7 @@ def _find(table: Table, name: str) -> int:
     choices = list(dict.fromkeys(filter(None, [*table.columns, *markers])))
     if close := get_close_matches(name, choices, n=3):
         raise ValueError(f"no column is named {name!r}; the nearest names are {', '.join(close)}")
-    listed = ", ".join(table.titles[:60]) + (", ..." if len(table.columns) > 60 else "")
-    raise ValueError(f"no column is named {name!r}; there are {listed}")
+    raise ValueError(f"no column is named {name!r}; there are {names.listed(table.titles)}")
 
 
 def _ambiguity(table: Table, name: str, matches: list[int]) -> str:

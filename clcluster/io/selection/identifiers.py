@@ -26,17 +26,17 @@ _UNIX_TIMES = (6e8, 2.5e9)  # seconds: 1989 to 2049
 
 
 def first_rows(table: Table) -> Floats:
-    """As many as settle what a column is."""
+    """Enough rows to judge what a column holds."""
     count = min(_JUDGED_ROWS, max(_FEWEST_JUDGED, _JUDGED_CELLS // max(1, len(table.columns))))
     return np.asarray(table.values[:count])
 
 
 def are_whole(cells: Floats) -> bool:
-    """Missing cells do not count."""
+    """Whether all the cells that are present are whole numbers."""
     return all(np.array_equal(cells[rows], np.round(cells[rows]), equal_nan=True) for rows in row_blocks(cells))
 
 
-def bookkeeping(table: Table, expression: bool) -> list[str | None]:
+def find_identifiers(table: Table, expression: bool) -> list[str | None]:
     """For each column: "identifier", "labels", "row counter", or None for a measurement."""
     sample = first_rows(table)
     start = sample[:_FEWEST_JUDGED]
@@ -99,7 +99,7 @@ def _by_name_and_values(table: Table, position: int, column: Floats) -> str | No
         return reason
     cells = column[np.isfinite(column)].astype(np.float64)
     if is_numbering:
-        return reason if rise(cells) else None
+        return reason if is_increasing(cells) else None
     if not len(cells) or _are_codes(cells):
         return reason
     if reason == "labels":
@@ -110,7 +110,7 @@ def _by_name_and_values(table: Table, position: int, column: Floats) -> str | No
     return reason if is_distinct or is_ordered or (names.is_key(name) and cells.min() >= -1) else None
 
 
-def rise(cells: Floats) -> bool:
+def is_increasing(cells: Floats) -> bool:
     return bool((cells[1:] > cells[:-1]).all())
 
 

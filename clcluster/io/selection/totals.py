@@ -8,16 +8,15 @@ import numpy as np
 
 from clcluster.core.types import Floats
 from clcluster.io.names import words
-from clcluster.io.selection.moments import BlockMoments
 from clcluster.io.selection.rounding import Doubles, error_of_sum, last_places, medians, usual_places
-from clcluster.io.selection.summaries import TELLING, Body, Row, SummaryMatch
+from clcluster.io.selection.summaries import DISTINCTIVE, BlockMoments, Body, Row, SummaryMatch
 from clcluster.io.table import Table, row_blocks
 
 # The chance that ordinary rows agree as well as these do...
 _CERTAIN = 1e-5  # ...below which values alone decide
 _SUGGESTIVE = 0.02  # ...below which a row counts beside other summaries
 
-_JUDGED_COLUMNS = 8  # agreement in so many leaves no doubt, and more would only take time
+_JUDGED_COLUMNS = 8  # agreement in so many settles it, and more would only take time
 _SAMPLE_ROWS = 4096
 _SAMPLE_CELLS = 1 << 20
 _ROUNDED_ROWS = 64  # enough to show how many digits a column has
@@ -57,10 +56,10 @@ def total_column(table: Table, positions: Sequence[int]) -> int | None:
         total, terms = cells[:, best], np.delete(cells, best, axis=1)
         places = usual_places(stored[:_ROUNDED_ROWS, [best, *np.argsort(-np.abs(cells).sum(axis=0))[:_JUDGED_COLUMNS]]])
         gap, tolerance = np.abs(sums - 2 * total), error_of_sum(total, len(positions), places.max())
-        # A row tells if the total is plainly more than its largest term.
-        tells = np.abs(np.abs(total) - np.abs(terms).max(axis=1)) > (2 * tolerance if gap.any() else 0)
+        # A row is evidence only if the total is plainly more than its largest term.
+        is_clear = np.abs(np.abs(total) - np.abs(terms).max(axis=1)) > (2 * tolerance if gap.any() else 0)
     is_named = bool(_TOTAL_WORDS & set(words(table.columns[positions[best]]).split()))
-    is_sum = (gap <= tolerance)[np.isfinite(stored[:, best])].all() and (tells & (total != 0)).sum() >= _FEWEST_SUMS
+    is_sum = (gap <= tolerance)[np.isfinite(stored[:, best])].all() and (is_clear & (total != 0)).sum() >= _FEWEST_SUMS
     return positions[best] if is_sum and (is_named or terms.shape[1] >= _FEWEST_TERMS) else None
 
 
@@ -87,7 +86,7 @@ class _SummarySearch:
         self._rows: dict[int, Row] = {}
 
     def at_ends(self) -> dict[int, str]:
-        """Of the ways to part summaries from data, the one that explains the most rows and sets the fewest aside."""
+        """Of the ways to split summaries from data, the one that explains the most rows and sets the fewest aside."""
         one_end = [guess for count in range(1, _MOST_LINES + 1) for guess in ((0, count), (count, 0))]
         guesses = sorted([*one_end, *product(range(1, _MOST_AT_BOTH_ENDS + 1), repeat=2)], key=sum)
         found = (self._explain(above, below) for above, below in guesses if above + below <= self._n_rows - 2)
@@ -100,23 +99,22 @@ class _SummarySearch:
         whole = BlockMoments.joined(parts)
         half = whole.total(self._origin) / 2
         tolerance = error_of_sum(half, whole.n_cells, self._places) + np.abs(half) / 100  # it may have three digits
-        if not (tells := np.abs(half) > tolerance).any():
+        if not (informative := np.abs(half) > tolerance).any():
             return {}
         nearest = []
         for number, (rows, part) in enumerate(zip(blocks, parts, strict=True)):
-            if (tells & (part.lowest - tolerance <= half) & (half <= part.highest + tolerance)).any():
+            if (informative & (part.lowest - tolerance <= half) & (half <= part.highest + tolerance)).any():
                 gaps = np.abs(self._cells(rows) - half) / tolerance
-                scores = np.fmax(1 - gaps, 0)[:, tells].sum(axis=1)
+                scores = np.fmax(1 - gaps, 0)[:, informative].sum(axis=1)
                 nearest.append((scores.max(), rows.start + int(scores.argmax()), number))
         if not nearest:
             return {}
         _, row, number = max(nearest)
-        parts[number : number + 1] = map(
-            self._moments, (slice(blocks[number].start, row), slice(row + 1, blocks[number].stop))
-        )
+        around = slice(blocks[number].start, row), slice(row + 1, blocks[number].stop)
+        parts[number : number + 1] = map(self._moments, around)
         others, cells = BlockMoments.joined(parts), self._row(row).cells
         body = Body(others, self._origin, self._sample[self._sampled != row], self._n_rows - 1, self._places)
-        match = body.match(self._row(row), only_telling=True)
+        match = body.match(self._row(row), only_distinctive=True)
         if match is None or match.statistic != "total":
             return {}
         # Within the others' range, every row had the chance to match.
@@ -156,13 +154,13 @@ class _SummarySearch:
 
         explained: dict[int, SummaryMatch] = {}
         for rows in ends:
-            found = {row: match for row in rows if (match := matches[row]) and _counts(match)}
+            found = {row: match for row in rows if (match := matches[row]) and _is_evidence(match)}
             if 2 * len(found) < len(rows):
                 return {}
             # Beyond a summary there are no data, so there any agreement will do.
             beyond = rows[rows.index(next(iter(found))) :] if found else ()
             explained |= {row: match for row in beyond if (match := matches[row])}
-        chances = {match.statistic: match.chance for match in explained.values() if match.statistic in TELLING}
+        chances = {match.statistic: match.chance for match in explained.values() if match.statistic in DISTINCTIVE}
         is_certain = prod(min(1, chance) for chance in chances.values()) < _CERTAIN and body.n_rows >= _FEWEST_ROWS
         if not is_certain:
             explained = {row: match for row, match in explained.items() if match.is_named}
@@ -185,7 +183,7 @@ class _SummarySearch:
         return self._rows[row]
 
 
-def _counts(match: SummaryMatch) -> bool:
+def _is_evidence(match: SummaryMatch) -> bool:
     return match.is_named or match.chance < _SUGGESTIVE
 
 

@@ -6,9 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcluster.io.columnar import stack
+from clcluster.io.hints import DecimalMark
 from clcluster.io.limits import require_memory
 from clcluster.io.names import is_gene, is_locus, is_numbering
-from clcluster.io.selection.identifiers import rise
+from clcluster.io.selection.identifiers import is_increasing
 from clcluster.io.table import InvalidCell, LeftOut, Table
 from clcluster.io.text import cells
 from clcluster.io.text.layout import Layout
@@ -23,7 +24,7 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     reasons = dict(layout.annotations) | ({} if layout.index is None else {layout.index: "row names"})
     measured = {n: column for n, column in enumerate(parsed) if layout.numeric[n] and n not in reasons}
     require_memory(8 * len(parsed[0]) * len(measured), f"{len(parsed[0]):,} rows")  # before text becomes numbers
-    decimal, doubtful = Marks(layout.decimal) if layout.decimal else settle_marks(measured, layout.delimiter)
+    decimal, ambiguous = Marks(layout.decimal) if layout.decimal else settle_marks(measured, layout.delimiter)
     numeric: dict[int, pa.ChunkedArray] = {}
     invalid_cells: dict[int, InvalidCell] = {}
     for position, column in enumerate(parsed):
@@ -37,7 +38,7 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
         else:
             if invalid:
                 invalid_cells[len(numeric)] = _with_hints(invalid, layout, position, numbers)
-            elif (row := doubtful.get(position)) is not None:
+            elif (row := ambiguous.get(position)) is not None:
                 invalid_cells[len(numeric)] = InvalidCell(row, _fault(column[row].as_py(), "."))
             numeric[position] = numbers
     if not numeric:
@@ -62,7 +63,7 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
 def _with_hints(invalid: InvalidCell, layout: Layout, position: int, numbers: pa.ChunkedArray) -> InvalidCell:
     if invalid.row == 0 and layout.header is None and layout.hints.header is None:
         return InvalidCell(invalid.row, f"{invalid.fault}; if this line is the header, use `header=True`")
-    if position == 0 and layout.width > 1 and layout.index is None and _are_keys(numbers.drop_null()):
+    if position == 0 and layout.width > 1 and layout.index is None and _are_whole(numbers.drop_null()):
         return InvalidCell(invalid.row, f"{invalid.fault}; if the column names the rows, use `row_names=`")
     return invalid
 
@@ -73,16 +74,18 @@ def _only_names(layout: Layout, position: int, numbers: pa.ChunkedArray, has_wor
     if not layout.may_name_rows(position):
         return has_words and is_locus(heading)
     if is_numbering(heading):
-        return has_words and _rise(numbers.drop_null())
+        return has_words and _are_whole(present := numbers.drop_null()) and is_increasing(present.to_numpy())
     if has_words:
         return True
     if is_gene(heading):  # a gene's name may spell a number or a missing value
         is_filled = numbers.null_count < len(numbers)
-        return is_filled and not _are_keys(numbers) and (position == 0 or _are_keys(numbers.drop_null()))
-    return position == 0 and (layout.is_time_course or (not heading and _are_keys(numbers)))
+        return is_filled and not _are_whole(numbers) and (position == 0 or _are_whole(numbers.drop_null()))
+    return position == 0 and (layout.is_time_course or (not heading and _are_whole(numbers)))
 
 
-def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.ChunkedArray | None, InvalidCell | None]:
+def _as_numbers(
+    column: pa.ChunkedArray, decimal: DecimalMark | None
+) -> tuple[pa.ChunkedArray | None, InvalidCell | None]:
     """The column as numbers, or None if it is mostly words; and its first cell that is no number."""
     if column.type != pa.string():
         return column, None
@@ -103,7 +106,7 @@ def _as_numbers(column: pa.ChunkedArray, decimal: str | None) -> tuple[pa.Chunke
     return (kept if mark == "." else pc.replace_substring(kept, mark, ".")).cast(pa.float64()), invalid
 
 
-def _plainly_written(column: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
+def _plainly_written(column: pa.ChunkedArray, decimal: DecimalMark | None) -> pa.ChunkedArray:
     """With no typographic minus, and no marks between thousands."""
     signed = pc.replace_substring(column, cells.MINUS, "-")
     ungrouped = pc.replace_substring_regex(signed, f"[{cells.thousands_marks(decimal)}]", "")
@@ -119,12 +122,9 @@ def _fault(cell: str, mark: str) -> str:
     return f"{cell[:40]!r} is not a plain number such as -1234{mark}5; {remedy}"
 
 
-def _are_keys(numbers: pa.ChunkedArray) -> bool:
+def _are_whole(numbers: pa.ChunkedArray) -> bool:
+    """False if any is missing."""
     return bool(pc.all(pc.equal(numbers, pc.floor(numbers)), skip_nulls=False).as_py())
-
-
-def _rise(numbers: pa.ChunkedArray) -> bool:
-    return _are_keys(numbers) and rise(numbers.to_numpy())
 
 
 def _index_position(
@@ -140,7 +140,8 @@ def _index_position(
         return is_gene(layout.names[position]) or bool(2 * pc.count_distinct(column).as_py() > len(column))
 
     def are_keys(position: int) -> bool:
-        return (_rise if is_numbering(layout.names[position]) else _are_keys)(numeric[position])
+        numbers = numeric[position]
+        return _are_whole(numbers) and (not is_numbering(layout.names[position]) or is_increasing(numbers.to_numpy()))
 
     headed = [n for n in sorted([*text, *numeric]) if layout.may_name_rows(n)]
     candidates = list(dict.fromkeys([*(n for n in headed if n in text or are_keys(n)), *text]))

@@ -16,12 +16,12 @@ _SAMPLE_CELLS = 100_000
 
 
 class _Score(NamedTuple):
-    share: float  # of the cells that are numbers; -1 where the delimiter does not split the rows at all
+    fraction: float  # of the cells that are numbers; -1 where the delimiter does not split the rows at all
     numbers: float  # in an average record
 
 
 def best_split(document: Document, given: str | None = None, first_line: int = 1) -> tuple[str, list[Record]]:
-    """The delimiter that makes the largest share of the cells numbers, and the records it gives."""
+    """The delimiter that makes the largest fraction of the cells numbers, and the records it gives."""
     with closing(document.lines(first_line)) as lines:
         if told := re.fullmatch(r'"?sep=([ -/:-@|\t])"?[,;\t]*\r?\n?', next(lines, (0, ""))[1]):  # as Excel reads it
             given, first_line = given or told[1], first_line + 1
@@ -29,14 +29,14 @@ def best_split(document: Document, given: str | None = None, first_line: int = 1
         return given, sample_records(document, given, True, first_line)
     samples = {delimiter: sample_records(document, delimiter, False, first_line) for delimiter in (*DELIMITERS, " ")}
     scores = {delimiter: _score(sample) for delimiter, sample in samples.items()}
-    best = max(DELIMITERS, key=lambda delimiter: scores[delimiter].share)
+    best = max(DELIMITERS, key=lambda delimiter: scores[delimiter].fraction)
     rival, spaces = scores[best], scores[" "]
     # Spaces also occur within names, so they need a clear majority to win over a real delimiter. And a tab
     # counts as a space, so against tabs they must do more than hide the empty cells.
-    is_clear = spaces.share > (max(rival.share, 0.5) if rival.share > 0 else 0)
+    is_clear = spaces.fraction > (max(rival.fraction, 0.5) if rival.fraction > 0 else 0)
     if is_clear and (best != "\t" or spaces.numbers > rival.numbers):
         best = " "
-    elif rival.share < 0:
+    elif rival.fraction < 0:
         best = ","  # one column
     return best, samples[best] or sample_records(document, best, True, first_line)
 
@@ -82,7 +82,7 @@ def has_number(fields: list[str]) -> bool:
 
 def usual_width(sample: list[Record]) -> int:
     rows = [record for record in sample if has_number(record.fields)]
-    # With the wrong delimiter a stray row or two may hold a number, and must not speak for the rest.
+    # With the wrong delimiter an odd row or two may hold a number, and must not speak for the rest.
     voters = rows if 4 * len(rows) > len(sample) else sample
     widths = Counter(len(record.fields) for record in voters)
     return max(widths, key=lambda width: (widths[width], width))

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from clcluster.io.heuristics import IOHeuristics
+from clcluster.io.hints import DecimalMark
 from clcluster.io.limits import UnreadableError
 from clcluster.io.source import Source
 from clcluster.io.text.cells import ERRORS
@@ -92,7 +93,7 @@ class Sheet:
 
     name: str  # of the file
     rows: list[list[float | str]] = field(repr=False)
-    decimal: str | None  # of the numbers that are stored as text; None if they do not tell
+    decimal: DecimalMark | None  # of the numbers that are stored as text; None if they do not tell
 
     def lines(self, first_line: int = 1, last_line: int | None = None) -> Lines:
         for number, row in islice(enumerate(self.rows, 1), first_line - 1, last_line):

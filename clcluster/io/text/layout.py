@@ -8,7 +8,7 @@ from itertools import compress, islice
 from typing import Self, TypeVar
 
 from clcluster.core.errors import warn
-from clcluster.io.hints import Hints
+from clcluster.io.hints import DecimalMark, Hints
 from clcluster.io.names import is_identifier, is_locus, is_numbering, is_time
 from clcluster.io.text import headers
 from clcluster.io.text.cells import MISSING, UNCLEAR_NUMBER, decimal_mark, is_word, looks_numeric, number_pattern
@@ -25,7 +25,7 @@ class Layout:
 
     document: Document
     delimiter: str
-    decimal: str | None  # None if the first rows do not tell
+    decimal: DecimalMark | None  # None if the first rows do not tell
     first_line: int  # of the data
     header: list[str] | None  # "" for a column with no name
     numeric: list[bool]  # whether each column began with numbers alone: a hint, not its type

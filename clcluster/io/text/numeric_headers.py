@@ -17,7 +17,7 @@ _MOST_COLUMNS = 0.8
 
 
 def count_signs(row: Sequence[str], body: Sequence[Sequence[str]]) -> int:
-    """In how many ways the row is like headings and unlike the rows below it. One leaves doubt, and two settle it.
+    """In how many ways the row is like headings and unlike the rows below it. One is ambiguous, and two settle it.
 
     The signs are: it is far from all the others; it alone is whole; it alone is in order, or in even steps.
     """

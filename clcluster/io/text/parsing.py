@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from clcluster.core.memory import available_memory
-from clcluster.io.arrow_memory import has_room_for_threads, require_room_to_decode
+from clcluster.io.arrow_memory import can_use_threads, require_memory_to_decode
 from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.limits import require_memory, while_memory_lasts
 from clcluster.io.text.cells import MISSING
@@ -72,7 +72,7 @@ def _parse_with_arrow(layout: Layout, text: TextFile) -> pa.Table:
     def parse(file: pa.NativeFile, n_skipped: int = 0) -> pa.Table:
         return pyarrow.csv.read_csv(
             file,
-            pyarrow.csv.ReadOptions(use_threads=has_room_for_threads(), skip_rows=n_skipped, **reading),
+            pyarrow.csv.ReadOptions(use_threads=can_use_threads(), skip_rows=n_skipped, **reading),
             pyarrow.csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=layout.width > 1),
             pyarrow.csv.ConvertOptions(column_types=types, null_values=MISSING, decimal_point=layout.decimal or "."),
         )
@@ -87,7 +87,7 @@ def _parse_with_arrow(layout: Layout, text: TextFile) -> pa.Table:
     parts = []
     for block in while_memory_lasts(_tidy_blocks(layout, text)):
         _require_closed_quotes(block)
-        require_room_to_decode(layout.width, (1 + _COPIES) * len(block))
+        require_memory_to_decode(layout.width, (1 + _COPIES) * len(block))
         # Arrow's threads may outlive a failed call, and so must hold no memory of Python's.
         copy = pa.BufferOutputStream()
         copy.write(block)
@@ -107,7 +107,7 @@ def _needs_no_tidying(layout: Layout, path: Path) -> bool:
     n_rows = size * start.count(b"\n") // len(start)
     require_memory(8 * n_rows * layout.width, f"about {n_rows:,} rows")
     most_bytes = _COPIES * max(8 * n_rows * layout.width, size)
-    if most_bytes > available_memory() or not has_room_for_threads(most_bytes):
+    if most_bytes > available_memory() or not can_use_threads(most_bytes):
         return False  # only a pass in blocks can stop in time
     _require_closed_quotes(end)
     has_comments = any(b"\n#" in part.split(b"\n", max(0, layout.first_line - 2))[-1] for part in (start, end))

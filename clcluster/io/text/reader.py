@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from clcluster.core.errors import warn
 from clcluster.io.arff import find_arff_layout
-from clcluster.io.arrow_memory import reserving_little
+from clcluster.io.arrow_memory import frugal_allocator
 from clcluster.io.expression import find_expression_layout
 from clcluster.io.hints import Hints
 from clcluster.io.names import places_of
@@ -30,7 +30,7 @@ def read_document(document: Document, hints: Hints) -> Table:
     if len(places := places_of(hints.label_column, layout.names)) == 1:
         numeric = [is_numeric and position not in places for position, is_numeric in enumerate(layout.numeric)]
         layout = replace(layout, numeric=numeric, annotations={**layout.annotations, places[0]: KNOWN_LABELS})
-    with reserving_little():
+    with frugal_allocator():
         table = (assemble if hints.label_row is None else _assemble_with_label_row)(layout, parse_columns(layout))
         _warn_of_commented_row(layout, table)
     if layout.n_rows not in (None, len(table.values) + len(table.row_texts)):

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clcluster.io.hints import DecimalMark
 from clcluster.io.text import cells
 
 _FEWEST_WHOLE = 5  # distinct ones; fewer may be codes, such as 0 or 999, among numbers with three decimals
@@ -14,8 +15,8 @@ _WHOLE_BY_CHANCE = 0.01  # one in a thousand numbers with three decimals is whol
 
 
 class Marks(NamedTuple):
-    decimal: str | None  # None if nothing calls for another reading than 1.381 as a fraction
-    doubtful: Mapping[int, int] = {}  # for each column that can be read either way, its first such row
+    decimal: DecimalMark | None  # None if nothing calls for another reading than 1.381 as a fraction
+    ambiguous: Mapping[int, int] = {}  # for each column that can be read either way, its first such row
 
 
 def may_hide_thousands(column: pa.ChunkedArray, delimiter: str) -> bool:
@@ -37,8 +38,8 @@ def settle_marks(columns: Mapping[int, pa.ChunkedArray], delimiter: str) -> Mark
         return Marks(None)
     texts = pa.chunked_array([chunk for column in typed.values() for chunk in column.chunks], pa.string())
     marked = texts.filter(matching(texts, "[-+0-9]*[.,][0-9.,]*[0-9]"))
-    telling = marked.filter(pc.invert(matching(marked, cells.UNCLEAR_NUMBER)))
-    if (decimal := cells.decimal_mark(telling[: cells.TELLING_CELLS].to_pylist())) or not len(marked):
+    decisive = marked.filter(pc.invert(matching(marked, cells.UNCLEAR_NUMBER)))
+    if (decimal := cells.decimal_mark(decisive[: cells.DECISIVE_CELLS].to_pylist())) or not len(marked):
         return Marks(decimal)
 
     points = {} if delimiter == "," else _unclear_columns(typed, ".")
@@ -50,8 +51,8 @@ def settle_marks(columns: Mapping[int, pa.ChunkedArray], delimiter: str) -> Mark
     if not commas and any(column.marks_thousands for column in points.values()):
         return Marks(",")
     # Semicolons are the delimiter of those who write decimal commas.
-    is_doubtful = delimiter == ";" or any(column.has_stray_whole for column in points.values())
-    return Marks(None, {position: column.first_row for position, column in points.items() if is_doubtful})
+    is_ambiguous = delimiter == ";" or any(column.has_large_whole for column in points.values())
+    return Marks(None, {position: column.first_row for position, column in points.items() if is_ambiguous})
 
 
 def matching(column: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
@@ -64,7 +65,7 @@ class _Unclear(NamedTuple):
     first_row: int
     has_long_whole: bool  # such as 1381: thousands are not marked
     marks_thousands: bool
-    has_stray_whole: bool  # such as 674: far above the others if they are fractions
+    has_large_whole: bool  # such as 674: far above the others if they are fractions
 
 
 def _unclear_columns(typed: Mapping[int, pa.ChunkedArray], mark: str) -> dict[int, _Unclear]:
@@ -79,6 +80,6 @@ def _unclear_columns(typed: Mapping[int, pa.ChunkedArray], mark: str) -> dict[in
         keeps_zeros = pc.any(pc.ends_with(unclear, "0")).as_py()
         is_long = bool((whole >= 1000).any())
         marks_thousands = len(whole) >= _FEWEST_WHOLE and keeps_zeros and not is_long
-        is_stray = bool((whole > 2 * largest).any() or (len(whole) >= _FEWEST_WHOLE and np.median(whole) > largest))
-        found[position] = _Unclear(pc.index(is_unclear, True).as_py(), is_long, marks_thousands, is_stray)
+        is_large = bool((whole > 2 * largest).any() or (len(whole) >= _FEWEST_WHOLE and np.median(whole) > largest))
+        found[position] = _Unclear(pc.index(is_unclear, True).as_py(), is_long, marks_thousands, is_large)
     return found
