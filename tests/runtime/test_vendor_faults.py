@@ -21,7 +21,7 @@ from tests.rbm.reference import random_machine
 JOBS = {
     "e_step": lambda X: mixture().fit(X).means_,
     "exact_argmin": lambda X: SOM((2, 3), init=X[:6], n_epochs=1).fit(X).codebook_,
-    "climb_boxes": lambda X: MeanShift(bandwidth=2, max_iter=0).fit(X).points_,
+    "kd_shift": lambda X: MeanShift(bandwidth=2, max_iter=0).fit(X).points_,
     "activate": lambda X: random_machine(3, 4).transform(X),
     "score": lambda X: sssim(X[:600]),
 }
