@@ -4,7 +4,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import clcluster
@@ -21,6 +21,10 @@ def complain(kind: str, message: str) -> None:
 
 def fact(subject: str, text: str) -> str:
     return f"{subject + ':':<12}{printable(text)}"
+
+
+def fact_printer(talks: bool) -> Callable[[str, str], None]:
+    return lambda subject, text: print(fact(subject, text), flush=True) if talks else None
 
 
 def describe_devices(devices: "Sequence[clcluster.Device]") -> str:

@@ -60,7 +60,7 @@ class Clustering(ModelResults):
         per_row = {name: study.in_input_order(cells) for name, cells in self.columns.items()}
         tables = {"labels": study.row_table(per_row), "summary": self.summary()}
         if self.is_fit and hasattr(self.model, "codebook_"):
-            tables["units"] = model_tables.units(self.model, study.titles, self.model.labels_, self.groups)
+            tables["units"] = model_tables.units(self.model, study.titles, self.groups)
         if self.is_fit and hasattr(self.model, "cluster_centers_"):
             tables["centres"] = model_tables.centres(self.model, study.titles)
         if len(study.files) > 1:

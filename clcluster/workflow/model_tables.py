@@ -10,14 +10,14 @@ from clcluster.core.types import Floats, Integers
 from clcluster.io.results import Column, table_of
 
 
-def units(som: Any, titles: Sequence[str], winners: Integers, groups: Integers | None) -> pa.Table:
+def units(som: Any, titles: Sequence[str], groups: Integers | None) -> pa.Table:
     unit = np.arange(len(som.codebook_))
     columns: list[Column] = [
         ("unit", unit),
         ("row", unit // som.shape[1]),
         ("column", unit % som.shape[1]),
         ("label", unit if groups is None else groups),
-        ("size", np.bincount(winners + 1, minlength=len(unit) + 1)[1:]),
+        ("size", np.bincount(som.labels_ + 1, minlength=len(unit) + 1)[1:]),
         ("umatrix", som.umatrix().ravel()),
         *((f"code_{title}", column) for title, column in zip(titles, som.codebook_.T, strict=True)),
     ]

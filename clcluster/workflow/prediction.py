@@ -24,7 +24,7 @@ def predict(model: Any, inputs: Input | Iterable[Input], **options: Any) -> Clus
         As for `read_study`.
     """
     if isinstance(model, str | os.PathLike):
-        model = open_model(Path(model))
+        model = open_model(model_file(Path(model)))
     return read_study(inputs, like=model, **options).apply(model)
 
 
@@ -34,7 +34,7 @@ def model_file(path: Path) -> Path:
 
 def open_model(path: Path) -> Any:
     """`load`, for a model that is to be applied to files."""
-    model = models.load(path := model_file(path))
+    model = models.load(path)
     if not hasattr(model, "n_features_in_"):  # `load` allows that, for a model whose attributes were set by hand
         raise ValueError(f"{path} is damaged or was never fitted: the {type(model).__name__} lacks n_features_in_")
     return model

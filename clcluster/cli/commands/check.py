@@ -10,7 +10,7 @@ import typer
 
 import clcluster
 from clcluster.cli import options
-from clcluster.cli.console import fact, json_text, printable
+from clcluster.cli.console import fact, fact_printer, json_text, printable
 from clcluster.core.choices import Precision
 from clcluster.core.phrases import counted
 
@@ -34,9 +34,9 @@ def check(algorithms: Algorithms = None, device: options.Device = None, json: op
     from clcluster.check import system_info
 
     software, system = system_info.software(), platform.platform()
-    if not json:
-        print(fact("Software", ", ".join(f"{name} {version}" for name, version in software.items())))
-        print(fact("System", system))
+    say = fact_printer(not json)
+    say("Software", ", ".join(f"{name} {version}" for name, version in software.items()))
+    say("System", system)
     reports = [_check_device(one, algorithms or list(Algorithm), talks=not json) for one in devices]
     passed = all(report["passed"] for report in reports)
     if json:

@@ -6,7 +6,7 @@ from typing import Any
 
 import clcluster
 from clcluster.cli import options
-from clcluster.cli.console import describe_devices, fact, json_text
+from clcluster.cli.console import describe_devices, fact_printer, json_text
 
 EXAMPLE = "Example: clcluster demo --device cpu"
 _COMPONENTS = 8
@@ -15,11 +15,7 @@ _ITERATIONS = 10
 
 def demo(device: options.Device = None, json: options.Json = False) -> None:
     """Cluster a photograph's colours, and time it beside scikit-learn."""
-
-    def say(subject: str, text: str) -> None:
-        if not json:
-            print(fact(subject, text), flush=True)
-
+    say = fact_printer(not json)
     where = describe_devices(options.chosen_devices(device))
     say("Device", where)
 

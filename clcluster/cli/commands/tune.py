@@ -8,7 +8,7 @@ import typer
 
 import clcluster
 from clcluster.cli import options, signals
-from clcluster.cli.console import describe_devices, fact, json_text, print_table
+from clcluster.cli.console import describe_devices, fact, fact_printer, json_text, print_table
 from clcluster.core.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def tune(
     from clcluster.runtime.discovery import handles
     from clcluster.runtime.tuning import TuningFile
 
+    say = fact_printer(not json)
     reports, seen = [], set()
     for one in devices:
         default = Profile.of(one, handles()[one])
@@ -56,32 +57,22 @@ def tune(
         if file.path in seen:  # devices of one model share a tuning
             continue
         seen.add(file.path)
-        if not json:
-            print(fact("Device", f"{describe_devices([one])}, driver {one.driver}"), flush=True)
+        say("Device", f"{describe_devices([one])}, driver {one.driver}")
+        report: dict[str, Any]
         if show:
-            report = _show(file, talks=not json)
+            tuning = file.load()
+            say("Tuning", "none" if tuning is None else f"{_spelt(tuning)}, in {file.path}")
+            report = {"tuning": tuning, "file": None if tuning is None else file.path}
         elif forget:
-            report = _forget(file, talks=not json)
+            report = {"removed": file.forget()}
+            clcluster.release_resources()
+            say("Removed", ", ".join(map(str, report["removed"])) or "nothing was stored")
         else:
             report = _search(one, default, file, seconds, talks=not json)
+            say("Stored", f"{_spelt(report['tuning'])}, in {file.path}")
         reports.append({"device": asdict(one), **report})
     if json:
         print(json_text({"devices": reports}))
-
-
-def _show(file: "TuningFile", talks: bool) -> dict[str, Any]:
-    tuning = file.load()
-    if talks:
-        print(fact("Tuning", "none" if tuning is None else f"{_spelt(tuning)}, in {file.path}"))
-    return {"tuning": tuning, "file": None if tuning is None else file.path}
-
-
-def _forget(file: "TuningFile", talks: bool) -> dict[str, Any]:
-    removed = file.forget()
-    clcluster.release_resources()
-    if talks:
-        print(fact("Removed", ", ".join(map(str, removed)) or "nothing was stored"))
-    return {"removed": removed}
 
 
 def _search(
@@ -98,8 +89,6 @@ def _search(
     with signals.cleaning_up_first():
         file.store(tuning)
     clcluster.release_resources()  # so that this process reads it too
-    if talks:
-        print(fact("Stored", f"{_spelt(tuning)}, in {file.path}"))
     return {"tuning": tuning, "file": file.path, "trials": [asdict(trial) for trial in trials]}
 
 
