@@ -39,7 +39,10 @@ plugins:
             inherited_members: true
             merge_init_into_class: true
             members_order: source
-            filters: ["!^_"]
+            filters:
+              - "!^_"
+              # Methods of public classes that only other parts of the package call.
+              - "!^(find_row_names|from_stored|misfit|place|require_.*|row_table|scaled_like|status_table|stored)$"
             separate_signature: true
             show_bases: false
             show_root_heading: true
