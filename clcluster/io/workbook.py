@@ -15,7 +15,6 @@ from clcluster.io.text.cells import DECISIVE_CELLS, UNCALCULATED, decimal_mark, 
 from clcluster.io.text.documents import Sheet
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)[^<>]*(?<!/)>""")
-_STRING_COUNT = re.compile(rb"""uniqueCount=["']([0-9]+)""")
 _FORMULA = rb"""<c\b([^<>]*)>\s*<f\b[^<>]*(?:/>|>[^<>]*</f>)\s*(?:<v\s*/>|<v>%s</v>)?\s*</c>"""
 _CHUNK_BYTES = 1 << 22
 _BYTES_PER_CELL = 100  # calamine's, and then Python's
@@ -68,8 +67,6 @@ def _check_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
         while chunk := file.read(_CHUNK_BYTES):
             text = rest + chunk
             rest = text[text.rfind(b">") + 1 :][-_CHUNK_BYTES:]
-            if (count := _STRING_COUNT.search(text)) and float(count[1]) > member.file_size:
-                raise ValueError("the workbook is damaged: it announces more text than it holds")
             if found := _FILLED_CELL.findall(text):
                 letters, numbers = map(set, zip(*found, strict=True))
                 n_cells += len(found)
@@ -93,12 +90,8 @@ def _with_uncalculated_marked(source: Source, archive: zipfile.ZipFile, book: st
             return cell[0]
         return b'<c%s t="str"><v>%s</v></c>' % (re.sub(rb' t="\w*"', b"", cell[1]), UNCALCULATED.encode())
 
-    changed = {}
-    for name in archive.namelist():
-        if "worksheets/" in name:
-            stored = archive.read(name)
-            if b"<f" in stored and (content := formula.sub(as_text, stored)) != stored:
-                changed[name] = content
+    sheets = ((name, archive.read(name)) for name in archive.namelist() if "worksheets/" in name)
+    changed = {name: new for name, xml in sheets if b"<f" in xml and (new := formula.sub(as_text, xml)) != xml}
     if not changed:
         return source
     with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:

@@ -71,7 +71,7 @@ def files():
     yield "arff, sparse", large, f"@relation r\n{attributes}@data\n".encode() + b"{}\n" * 100_000, 0
     yield "parquet", large, constant_parquet(), 0
     yield "xlsx, far cell", "scattered", workbook(sheet, b'r="D13"', b'r="XFD1048576"'), 0
-    yield "xlsx, strings", "announces", workbook("xl/sharedStrings.xml", b'eCount="', b'eCount="99999999999'), 0
+    yield "xlsx, strings", "Table of 12 rows", workbook("xl/sharedStrings.xml", b'eCount="', b'eCount="99999999999'), 0
     yield "xlsx, padding", inflates, workbook(sheet, b"<sheetData>", b"<sheetData>" + b" " * (1 << 25)), 0
 
 

@@ -43,6 +43,12 @@ def test_an_error_cell_is_read_as_in_a_text_file(read):
     np.testing.assert_array_equal(table.values, [[1, 2], [np.nan, np.nan]])
 
 
+@pytest.mark.parametrize("error", ["#REF!", "#SPILL!", "#BLOCKED!"])
+def test_a_formula_that_failed(read, error):
+    with pytest.raises(ValueError, match=f"line 5, column 'x': '{error}' is not"):
+        read(with_formula(b' t="e"><f>B2</f><v>%s</v>' % error.encode()))
+
+
 def with_formula(cell):
     """A workbook that asks to be calculated, with this XML for B5."""
     parts = members(xlsx_bytes(Data=[*CLEAN, ["d", "=B2", 1]]))
