@@ -53,7 +53,7 @@ def caches(filled, tmp_path):
 @pytest.mark.parametrize("how", DAMAGE)
 def test_damage_is_seen(caches, monkeypatch, pattern, how):
     monkeypatch.setenv("POCL_CACHE_DIR", str(caches / "pocl"))
-    binary = next(content for path in (caches / "ours").iterdir() if b"poclbin" in (content := path.read_bytes()))
+    binary = next(content for path in (caches / "ours").glob("*.bin") if b"poclbin" in (content := path.read_bytes()))
     assert (pocl_cache.can_load(binary, "probe"), pocl_cache.options_for_build("probe")) == (True, "")
     damage(caches, pattern, how)
     assert not pocl_cache.can_load(binary, "probe")
