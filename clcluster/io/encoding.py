@@ -14,6 +14,5 @@ def detect_encoding(blocks: Iterable[bytes]) -> str:
             import chardet  # which takes longer to load than a small table to read
 
             sample = block + next(blocks, b"")  # a character may lie across the two
-            found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_CANDIDATES, compat_names=False)
-            return found["encoding"] or "utf-8"
+            return chardet.detect(sample, include_encodings=_CANDIDATES, compat_names=False)["encoding"] or "utf-8"
     return "utf-8"

@@ -17,7 +17,7 @@ from typing import IO, Any, BinaryIO, cast
 from clcluster.io.limits import UnreadableError, check_inflation, require_memory
 
 STANDARD_INPUT = Path("-")
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 16  # chardet reads two of these whole
 _CHECKED_BYTES = 1 << 24  # the memory is checked again after each so many
 # zipfile raises RuntimeError for an encrypted member or an unknown method, and OSError for an impossible offset.
 _FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError, UnicodeError)

@@ -1,7 +1,7 @@
 """What one call uses of one device: a queue, kernels and named buffers."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 from weakref import proxy
@@ -78,12 +78,14 @@ class Session:
             source = render(name, self.profile, dtype, group_size, **values)
             if "cl_khr_fp64" in source and not self.profile.fp64:
                 raise DeviceError(f"{self.device} has no double precision, so it cannot read float64. Use float32.")
-            kernel = self._cache.programs.kernel(source, entry)
+            lock = launch_lock(handle, source)
+            with lock.idle() if lock else nullcontext():
+                kernel = self._cache.programs.kernel(source, entry)
             allowed = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, handle)
             local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, handle)
             if group_size <= allowed and local <= self.profile.local_memory:
                 kernel.set_scalar_arg_dtypes(scalar_types(source, entry, dtype))
-                return Kernel(kernel, group_size, self.log, launch_lock(handle, source))
+                return Kernel(kernel, group_size, self.log, lock)
             # Smaller groups unroll into longer kernels, which can take a compiler minutes.
             if group_size == 1 or (earlier_local is not None and local >= earlier_local > self.profile.local_memory):
                 raise DeviceError(

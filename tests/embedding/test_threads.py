@@ -1,5 +1,6 @@
 """Threads that fit and predict at once get the bits that they would alone."""
 
+import os
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import pyopencl.array as cl_array
 import pytest
 
 import clcluster
+from clcluster.runtime import open_sessions
 from tests.embedding.jobs import (
     ALGORITHMS,
     ESTIMATORS,
@@ -21,7 +23,7 @@ from tests.embedding.jobs import (
     results,
     rows,
 )
-from tests.processes import run_python
+from tests.processes import run_on_two_devices, run_python
 
 
 def assert_as_alone(work, tasks):
@@ -59,6 +61,24 @@ def predict_ever_more_rows():
         model = estimator(name).fit(rows())
         method = getattr(model, "predict", None) or model.transform
         assert_as_alone(lambda n_rows, method=method: [method(X[:n_rows])], range(2000, len(X), 2000))
+
+
+@pytest.mark.thorough
+def test_a_kernel_may_be_built_for_one_device_while_it_runs_on_another(pocl):
+    """It aborts PoCL 5 unless the build waits."""
+    run_on_two_devices(build_beside_a_launch, pocl)
+
+
+def build_beside_a_launch(platform):
+    os.environ["CLCLUSTER_CACHE_DIR"] = os.devnull  # so that each device builds its own
+    dtype = np.dtype(np.float32)
+    with open_sessions([f"{platform}:0", f"{platform}:1"]) as (first, second):
+        kernel, out = first.kernel("runtime/fma_benchmark", dtype), first.buffer("out", 4096)
+        kernel(first.queue, 1, 1, out).wait()
+        running = kernel(first.queue, 1, 1 << 29, out)
+        first.queue.flush()
+        second.kernel("runtime/fma_benchmark", dtype)
+        running.wait()
 
 
 def test_gibbs_draws_anew_for_each_thread():

@@ -444,6 +444,11 @@ def test_a_late_character_shows_the_encoding(read, encoding, pack, n_before):
     assert read(pack(f"{start}{name},2\n".encode(encoding))).index[-1] == name
 
 
+def test_the_last_byte_shows_the_encoding(read):
+    """By itself it could be the start of a character in UTF-8."""
+    assert read(("x,n\n" + "1,row\n" * 150_000 + "2,Café").encode("cp1252")).text("n")[-1] == "Café"
+
+
 def test_text_that_changes_its_encoding_is_refused(read):
     with pytest.raises(ValueError, match=r"not text in utf-8.*`encoding=`"):
         read("n,µ\n".encode() + b"row,1\n" * 500_000 + "é,2\n".encode("cp1252"))

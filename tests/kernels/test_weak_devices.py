@@ -135,7 +135,7 @@ def test_kernels_that_allow_smaller_groups_than_their_device(monkeypatch, force,
     force(NearestHeuristics, approximate_min_work=0)
     with force_profile(**PROFILES["small gpu"] | {"max_group_size": 256}):
         test_mixtures(TOLERANCE["double"], "full", 3, 3)
-        test_maps(TOLERANCE["double"], 2, (3, 50), monkeypatch)
+        test_maps(TOLERANCE["double"], 2, (3, 50), force)
         test_boltzmann_machines(TOLERANCE["double"], 5, 3)
         test_similarity(TOLERANCE["double"], 300, 4, 50)
         with force_profile(fp64=False):

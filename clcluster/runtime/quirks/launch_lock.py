@@ -1,12 +1,12 @@
-"""Keep one kernel from running in two queues at once, which aborts the process under PoCL.
+"""Keep a running kernel from being launched in another queue, or built again, which aborts the process under PoCL.
 
-PoCL loads a kernel anew for each wider grid. As a launch ends it lowers the reference count of the newest copy,
-whichever one ran.
+PoCL loads a copy of a kernel for each build and for each wider grid. As a launch ends it lowers the reference count of
+the newest copy, whichever one ran.
 """
 
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakValueDictionary, ref
 
@@ -33,14 +33,24 @@ class LaunchLock:
     ) -> cl.Event:
         """`enqueue(queue, *given)`, once the kernel's last launch on any other queue has ended."""
         with self._lock:
-            holder = self._holder()
-            earlier = holder.get(self) if holder else None
-            if earlier and earlier[0] is not queue:
-                with suppress(cl.Error):  # its own session reports that
-                    earlier[1].wait()
+            self._wait(unless_on=queue)
             event = enqueue(queue, *given)
             own[self], self._holder = (queue, event), ref(own)
             return event
+
+    @contextmanager
+    def idle(self) -> Iterator[None]:
+        """A block in which the kernel runs nowhere, so that it can be built."""
+        with self._lock:
+            self._wait(unless_on=None)
+            yield
+
+    def _wait(self, unless_on: cl.CommandQueue | None) -> None:
+        holder = self._holder()
+        earlier = holder.get(self) if holder else None
+        if earlier and earlier[0] is not unless_on:
+            with suppress(cl.Error):  # its own session reports that
+                earlier[1].wait()
 
 
 _lock = threading.Lock()
