@@ -40,8 +40,8 @@ from clcluster.shards import (
     record_features,
     record_frame,
 )
-from clcluster.shards.arguments import check_numbers
 from clcluster.shards.dask.lazy import lazy_on_dask
+from clcluster.shards.framing import result_dtype
 from clcluster.shards.magnitudes import (
     FEWEST_STEPS,
     LARGEST_VALUE,
@@ -50,7 +50,7 @@ from clcluster.shards.magnitudes import (
     warn_if_weights_vanish,
 )
 from clcluster.shards.origin import is_wider
-from clcluster.shards.table import result_dtype
+from clcluster.shards.table import check_numbers
 
 _MAX_STEPS = 1 << 31
 

@@ -12,8 +12,8 @@ from clcluster.mixture.em import EM
 from clcluster.mixture.limits import MAX_DISTANCE, check_representable
 from clcluster.mixture.model import CovarianceForm, Floats, Model, diagonals, factors_of_precisions
 from clcluster.nearest import kmeans, kmeans_plus_plus
-from clcluster.shards.arguments import check_numbers
 from clcluster.shards.magnitudes import check_magnitude, remedy
+from clcluster.shards.table import check_numbers
 
 InitParams = Literal["kmeans", "k-means++", "random", "random_from_data", "spaced"]
 

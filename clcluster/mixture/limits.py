@@ -5,8 +5,8 @@ import numpy as np
 from clcluster.core.memory import require_memory
 from clcluster.mixture.model import CovarianceForm, Floats
 from clcluster.runtime import SEGMENT
-from clcluster.shards.capacity import RequiredBuffer
 from clcluster.shards.magnitudes import check_magnitude
+from clcluster.shards.shard import RequiredBuffer
 
 MAX_DISTANCE = {4: 1e30, 8: 1e290}
 """By the bytes of a real: what kernels clamp a squared Mahalanobis distance to, as in responsibilities.mako."""

@@ -23,12 +23,11 @@ from clcluster.estimator.fitted import check_features, row_values
 from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm import inference
-from clcluster.rbm.checks import check_finite, check_rows, check_training
 from clcluster.rbm.contrastive_divergence import Schedule, TrainingState, UpdateRule
-from clcluster.rbm.epochs import TrainingLoop, TrainingRun
+from clcluster.rbm.epochs import TrainingLoop, TrainingRun, check_training
 from clcluster.rbm.machine import Layer, Machine
 from clcluster.runtime.arrays import on_host
-from clcluster.shards import CheckedTable, Shards, Survey, open_shards, record_features
+from clcluster.shards import CheckedTable, Shards, Survey, check_table, open_shards, record_features
 from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.origin import Frame
 
@@ -71,7 +70,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         """Train a new machine for `n_iter` epochs on X, (n_rows, n_features), which may be sparse."""
         self._validate_params()
         schedule = Schedule(int(self.batch_size), int(self.n_iter), self.shuffle, bool(self.verbose))
-        return self._train(X, check_rows(self, X, fitted=False), schedule, resume=False)
+        return self._train(X, check_table(self, X, fitted=False, allow_sparse=True), schedule, resume=False)
 
     fit_transform = all_or_nothing(TransformerMixin.fit_transform)
 
@@ -83,7 +82,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     def _partial_fit(self, X: Any, uniforms: Floats | None = None) -> Self:
         resume = hasattr(self, "components_")
-        table = check_rows(self, X, fitted=resume)
+        table = check_table(self, X, fitted=resume, allow_sparse=True)
         if uniforms is not None and uniforms.shape != (table.n_rows, self.n_components):
             raise ValueError(f"uniforms must have the shape {(table.n_rows, self.n_components)}, not {uniforms.shape}.")
         return self._train(X, table, Schedule(table.n_rows, uniforms=uniforms), resume)
@@ -168,7 +167,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     def _check_rows(self, X: Any, allow_nan: bool = False) -> CheckedTable:
         check_is_fitted(self, "components_")
-        table = check_rows(self, X, fitted=True, allow_nan=allow_nan)
+        table = check_table(self, X, fitted=True, allow_nan=allow_nan, allow_sparse=True)
         check_features(table, "components_", self.components_)
         return table
 
@@ -192,7 +191,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _check_visible(self, rows: Floats) -> Floats:
         """Refuse visible values that have overflowed in several passes."""
         visible, _ = self._layers(rows.shape[1], self._n_features_out)
-        return rows if visible.unit.bounded else check_finite(rows)
+        return rows if visible.unit.bounded else inference.check_finite(rows)
 
     @all_or_nothing
     def _gibbs(self, v: Any, n_steps: int) -> Floats:
@@ -213,7 +212,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
                         f"{type(layer.unit).__name__} units have no energy, so this machine has no free energy and "
                         "no likelihood. Judge it by reconstruction_error."
                     )
-            return check_finite(row_values(shards, inference.fill_free_energy, machine, flips))
+            return inference.check_finite(row_values(shards, inference.fill_free_energy, machine, flips))
 
     def _pseudo_likelihood(self, table: CheckedTable) -> Floats:
         require_memory(24 * table.n_rows, f"The scores of {table.n_rows:,} rows", "Take fewer rows at a time.")

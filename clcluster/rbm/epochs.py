@@ -7,18 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
 from clcluster.core.types import Floats
 from clcluster.rbm.contrastive_divergence import MONITORED_ROWS, CDTrainer, Schedule, TrainingState, UpdateRule
 from clcluster.rbm.device import DeviceMachine
 from clcluster.rbm.machine import Layer, Machine
-from clcluster.shards import Shards
+from clcluster.shards import CheckedTable, Shards
+from clcluster.shards.shard import RequiredBuffer
 
 _RISE, _SLACK = 2, 0.05  # noisy updates and persistent chains can raise a sound error e to _RISE e + _SLACK
 _STEADY = 1.01  # an error that has grown by no more than this factor has not grown
 _SATURATED = 0.1  # features that keep under this share of their range at the start count as constant
 _BACKOFF = 4  # what the automatic rate is divided by after each divergence
 _MAX_BACKOFFS = 25  # by then, the rate has fallen by as much as double precision resolves
+_MAX_SHUFFLED_ROWS = (1 << 32) - 1
+_BYTES_PER_STEP = 2000  # the arguments of a Gibbs step's two launches, which are set once
 
 
 class ErrorSummary(NamedTuple):
@@ -152,3 +156,20 @@ class TrainingLoop:
             with np.errstate(over="ignore", under="ignore"):
                 error = min(error, 1 + float(np.mean(rows**2)))
         return max(float(self.history[0]), error)
+
+
+def check_training(
+    table: CheckedTable, n_hidden: int, rule: UpdateRule, schedule: Schedule, n_chains: int
+) -> list[RequiredBuffer]:
+    """Refuse a fit that is too large for the host, and return the buffers that it needs on the device."""
+    n_rows, n_visible, batch = table.n_rows, table.n_features, min(schedule.batch_size, table.n_rows)
+    if schedule.shuffle and schedule.n_epochs and n_rows > _MAX_SHUFFLED_ROWS:
+        raise ValueError(f"At most {_MAX_SHUFFLED_ROWS:,} rows can be shuffled, not {n_rows:,}. Use shuffle=False.")
+    visible, hidden = Layer("binary", n_visible), Layer("binary", n_hidden)  # any type of unit has the same sizes
+    weights = f"The weights of {n_visible:,} x {hidden.n_units:,} units", "Use fewer features or components."
+    batches = f"Batches of {max(batch, n_chains):,} rows", "Use a smaller batch."
+    require_memory(16 * n_visible * hidden.n_units, *weights)
+    require_memory(8 * n_chains * hidden.n_units, *batches)
+    require_memory(_BYTES_PER_STEP * rule.cd_steps, f"The launches of cd_steps={rule.cd_steps:,}", "Use fewer.")
+    n_staged = (batch + (n_chains or batch)) * max(visible.pitch, hidden.pitch)
+    return [RequiredBuffer(visible.pitch * hidden.pitch, *weights), RequiredBuffer(n_staged, *batches)]

@@ -20,18 +20,17 @@ from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm import inference
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
-from clcluster.rbm.checks import check_finite, check_rows
 from clcluster.rbm.contrastive_divergence import Penalty, Sparsity, UpdateRule
 from clcluster.rbm.epochs import TrainingLoop, TrainingRun
 from clcluster.rbm.machine import Layer, Machine
 from clcluster.rbm.visible import FROM_DATA, SURVEY, RunningMoments, first_layer, follow_batch
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.arrays import on_host
-from clcluster.shards import CheckedTable, Survey, choose_dtype
-from clcluster.shards.arguments import check_numbers
+from clcluster.shards import CheckedTable, Survey, check_table, choose_dtype
 from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.origin import Frame, is_wider
+from clcluster.shards.table import check_numbers
 from clcluster.units import Unit
 
 ErrorAxis = Literal["row", "column"]
@@ -223,7 +222,7 @@ class RBM(BaseRBM):
     def inverse_transform(self, X: Any) -> Floats:
         """The visible units' activations, given rows of hidden values."""
         check_is_fitted(self, "components_")
-        table, (n_hidden, n_visible) = check_rows(None, X, fitted=False), np.shape(self.components_)
+        table, (n_hidden, n_visible) = check_table(None, X, fitted=False, allow_sparse=True), np.shape(self.components_)
         if table.n_features != n_hidden:
             raise ValueError(f"X has {table.n_features} columns, but the machine has {n_hidden} hidden units.")
         return self._fill(table, n_visible, inference.fill_visible, of_hidden=True)
@@ -330,7 +329,7 @@ class RBM(BaseRBM):
         table, given = self._check_rows(X), None
         if reconstruction is not None:
             with naming("reconstruction"):
-                given = check_rows(None, reconstruction, fitted=False)
+                given = check_table(None, reconstruction, fitted=False, allow_sparse=True)
             given = replace(given, values=on_host(given.values))  # it may be in another context than X
             if given.values.shape != table.values.shape:
                 raise ValueError(f"reconstruction has the shape {given.values.shape}, and X {table.values.shape}.")
@@ -339,7 +338,7 @@ class RBM(BaseRBM):
                 given = replace(given, frame=frame, origin=frame.origin)
             by_row = new_result((table.n_rows,), shards.result_dtype)
             totals = shards.sum(inference.sum_errors, machine, given, by_row)
-        check_finite(by_row)
+        inference.check_finite(by_row)
         return by_row if by == "row" else (totals / table.n_rows).astype(by_row.dtype)
 
     def weight_norms(self) -> Floats:

@@ -151,3 +151,14 @@ def fill_scaled(shard: Shard, factors: Floats, out: Floats) -> None:
     n_segments = shard.session.profile.segments_per_launch(layer.pitch, layer.pitch * shard.dtype.itemsize)
     for chunk in shard.chunks(n_segments):
         layer.download(layer.load(chunk), out[chunk.rows], scale)
+
+
+def check_finite(result: Floats) -> Floats:
+    """Units without bounds can grow from pass to pass, and so can their energies."""
+    if not np.isfinite(result).all():
+        row = np.isfinite(result).reshape(len(result), -1).all(axis=1).argmin()
+        raise ValueError(
+            f"The result overflows, first in row {row}: the weights are too large for these values and units. "
+            "Standardise the data, or train with a lower learning_rate."
+        )
+    return result

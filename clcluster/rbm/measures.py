@@ -13,10 +13,9 @@ from clcluster.core.types import Floats
 from clcluster.estimator.fitted import row_values
 from clcluster.estimator.tables import prepared_rows
 from clcluster.rbm import inference
-from clcluster.rbm.checks import check_rows
 from clcluster.rbm.visible import outside_unit_interval
 from clcluster.runtime import DeviceSelector
-from clcluster.shards import open_shards
+from clcluster.shards import check_table, open_shards
 from clcluster.shards.moments import column_moments
 
 Formula = Literal["binary", "p_log_p"]
@@ -39,7 +38,7 @@ def layer_entropy(
         As for `RBM`.
     """
     check_choice("formula", formula, get_args(Formula))
-    table = check_rows(None, prepared_rows(X), fitted=False)
+    table = check_table(None, prepared_rows(X), fitted=False, allow_sparse=True)
     with open_shards(table, device, precision) as shards:
         means, _ = column_moments(shards)
     if outside := outside_unit_interval(means):
@@ -53,7 +52,7 @@ def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: Preci
 
     The arguments are as for `layer_entropy`, but X may hold any finite values.
     """
-    table = check_rows(None, prepared_rows(X), fitted=False)
+    table = check_table(None, prepared_rows(X), fitted=False, allow_sparse=True)
     with open_shards(table, device, precision) as shards:
         means, variances = column_moments(shards)
         divided = np.abs(means) > 4 * np.finfo(shards.dtype).eps * np.sqrt(variances)

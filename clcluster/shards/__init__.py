@@ -1,12 +1,11 @@
 """Where the rows are: held on a device, streamed through one, split over several, or on Dask workers."""
 
 from clcluster.shards.blocks import Block
-from clcluster.shards.framing import centres_of, choose_frame, frame_of, record_frame
-from clcluster.shards.placement import open_shards
+from clcluster.shards.framing import PRECISIONS, centres_of, choose_dtype, choose_frame, frame_of, record_frame
 from clcluster.shards.shard import Shard
-from clcluster.shards.shards import Shards
+from clcluster.shards.shards import Shards, open_shards
 from clcluster.shards.survey import Survey
-from clcluster.shards.table import PRECISIONS, CheckedTable, check_table, choose_dtype, record_features
+from clcluster.shards.table import CheckedTable, check_table, record_features
 
 __all__ = [
     "PRECISIONS",

@@ -203,11 +203,8 @@ def arrange_rows(
     return values
 
 
-_Source = tuple[cl.Buffer, int, int, int]
-"""A buffer, and in elements: where its first value is, and the steps to the next row and the next column."""
-
-
-def _device_source(array: Any, first_row: int = 0) -> _Source:
+def _device_source(array: Any, first_row: int = 0) -> tuple[cl.Buffer, int, int, int]:
+    """A buffer, and in elements: where its first value is, and the steps to the next row and the next column."""
     wait_for(array)
     first, row_step, column_step = element_steps(array)
     return array.base_data, first + first_row * row_step, row_step, column_step

@@ -18,22 +18,57 @@ Code that places rows without `open_shards` calls `choose_frame` itself, and loa
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.core.choices import Precision
 from clcluster.core.columns import list_columns
-from clcluster.core.errors import DeviceError, PrecisionWarning, warn
+from clcluster.core.errors import DeviceError, PrecisionWarning, check_choice, warn
+from clcluster.runtime import Device, Profile
 from clcluster.shards.magnitudes import Take
 from clcluster.shards.origin import Frame, is_wider
-from clcluster.shards.survey import Survey, nearly_dependent
-from clcluster.shards.table import CheckedTable, DeviceInfo, choose_dtype
+from clcluster.shards.survey import Survey
+from clcluster.shards.table import CheckedTable
 
+PRECISIONS = set(get_args(Precision))
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 # The sample is small enough to leave a small fit as quick as it is. Wide tables give fewer rows.
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 1024, 64, 1 << 17
+
+
+class DeviceInfo(Protocol):
+    """A Session, or a Dask worker's report of its own."""
+
+    device: Device
+    profile: Profile
+
+
+def result_dtype(given: np.dtype[Any], single: bool) -> np.dtype[np.floating]:
+    """As in scikit-learn, results are float32 for float32 input, if computed in `single`, and otherwise float64."""
+    return _SINGLE if single and given.type is np.float32 else _DOUBLE
+
+
+def wants_double(precision: Precision, given: np.dtype[Any]) -> bool:
+    return precision == "double" or (precision == "auto" and given.kind == "f" and given.itemsize >= 8)
+
+
+def choose_dtype(precision: Precision, given: np.dtype[Any], devices: Collection[DeviceInfo]) -> np.dtype[np.floating]:
+    """The type to compute in: "auto" keeps doubles where every device has them, and is otherwise single."""
+    check_choice("precision", precision, PRECISIONS)
+    if not wants_double(precision, given):
+        return _SINGLE
+    if not (lacking := _without_double(devices)):
+        return _DOUBLE
+    if precision == "double":
+        raise DeviceError(f"{lacking} has no double precision. Use precision='single', or another device.")
+    warn(
+        f"{lacking} has no double precision, so float64 data is computed in single. "
+        "Pass precision='single' to accept that.",
+        PrecisionWarning,
+    )
+    return _SINGLE
 
 
 def choose_frame(
@@ -46,26 +81,22 @@ def choose_frame(
     given = table.values.dtype
     if frame is None:
         return table, choose_dtype(precision, given, devices)
-    # A file's numbers are float64 without that being a request for double precision.
-    dtype = choose_dtype(precision, _SINGLE if table.from_file else given, devices)
+    dtype = choose_dtype(precision, table.asked_dtype, devices)
     if not is_wider(given, _SINGLE):
         return replace(table, frame=Frame(None, [], _name(dtype))), dtype
-    may_widen = precision == "auto" and dtype == _SINGLE and all(info.profile.fp64 for info in devices)
+    may_widen = precision == "auto" and dtype == _SINGLE and not _without_double(devices)
     if isinstance(frame, Survey):
         # A fit that narrows nothing still looks at a few rows, in case its model is later used in single precision.
         most = min(_MOST_ROWS, _MOST_VALUES // table.n_features) if is_wider(given, dtype) else 0
         sample = take(table.scattered_rows(max(most, _FEWEST_ROWS)))
-        origin, coarse, prefers_double = frame.of(sample)
-        prefers_double |= may_widen and frame.inverts and nearly_dependent(sample)
-    else:
-        origin, coarse, prefers_double = frame.origin, frame.coarse, frame.precision == "double"
-    if dtype == _SINGLE and coarse:
-        _require_double(list_columns(coarse, table.columns), precision, devices)
+        frame = frame.of(sample, may_widen)
+    if dtype == _SINGLE and frame.coarse:
+        _require_double(list_columns(frame.coarse, table.columns), precision, devices)
         dtype = _DOUBLE
-    elif prefers_double and may_widen:
+    elif frame.precision == "double" and may_widen:
         dtype = _DOUBLE
-    subtracted = origin if is_wider(given, dtype) else None
-    return replace(table, frame=Frame(origin, coarse, _name(dtype)), origin=subtracted), dtype
+    subtracted = frame.origin if is_wider(given, dtype) else None
+    return replace(table, frame=replace(frame, precision=_name(dtype)), origin=subtracted), dtype
 
 
 def record_frame(estimator: Any, table: CheckedTable, centres: NDArray[np.floating] | None = None) -> None:
@@ -97,13 +128,17 @@ def centres_of(estimator: Any, table: CheckedTable, published: NDArray[Any]) -> 
 
 def _require_double(columns: str, precision: Precision, devices: Collection[DeviceInfo]) -> None:
     fault = f"In {columns}, X has values that lie too close together, and too far from the rest, for single precision"
-    if lacking := next((info.device for info in devices if not info.profile.fp64), None):
+    if lacking := _without_double(devices):
         raise DeviceError(
             f"{fault}, and {lacking} has no double. Use another device, or round X to float32 if those digits "
             "do not matter."
         )
     if precision == "single":
         warn(f"{fault}, so double is used. Pass precision='auto' to accept that.", PrecisionWarning)
+
+
+def _without_double(devices: Collection[DeviceInfo]) -> Device | None:
+    return next((info.device for info in devices if not info.profile.fp64), None)
 
 
 def _name(dtype: np.dtype[np.floating]) -> Precision:

@@ -7,16 +7,11 @@ from clcluster.core.heuristics import Heuristics
 
 @dataclass(frozen=True)
 class ShardHeuristics(Heuristics):
-    streamed_block_bytes_gpu: int = 128 << 20
+    streamed_block_bytes_gpu: int = 128 << 20  # in each of the two blocks through which a shard streams
     streamed_block_bytes_cpu: int = 16 << 20
-    """The most rows in one of the two blocks through which a shard streams."""
-    borrowed_bytes: int = 128 << 20
-    """A CPU reads the caller's array in place, this much in a launch, so that Ctrl-C is prompt."""
-    max_sample_rows: int = 1 << 20
-    """The size of a sample that stands in for rows which do not fit in one block."""
-    max_partition_bytes: int = 16 << 30
-    """The most rows that one Dask task works on."""
-    worker_load_slack: float = 1.1
-    """A Dask worker keeps up to this many times its fair share, rather than send chunks away."""
-    lazy_chunk_bytes: int = 128 << 20
-    """The largest chunk of a lazy Dask result."""
+    borrowed_bytes: int = 128 << 20  # that a CPU reads in place in one launch, so that Ctrl-C is prompt
+    max_sample_rows: int = 1 << 20  # of a sample that stands in for rows which do not fit in one block
+
+    max_partition_bytes: int = 16 << 30  # of the rows that one Dask task works on
+    worker_load_slack: float = 1.1  # a Dask worker keeps up to this many times its fair share, rather than send chunks
+    lazy_chunk_bytes: int = 128 << 20  # in one chunk of a lazy Dask result

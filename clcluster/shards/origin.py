@@ -20,7 +20,7 @@ class Frame:
     coarse: list[int]
     """The columns in which single precision merges values, even about the origin."""
     precision: Precision
-    """The one that the fit used: "single" or "double"."""
+    """The one that the fit used, or that a Survey advises: never "auto"."""
 
 
 def is_wider(given: np.dtype[Any], dtype: DTypeLike) -> bool:

@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, cycle
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyopencl as cl
 
+from clcluster.core.errors import DeviceMemoryError
 from clcluster.runtime import SEGMENT, Profile, Session
 from clcluster.runtime.profile import ceil_div
 from clcluster.shards.blocks import Block, Span, load_blocks
+from clcluster.shards.framing import DeviceInfo
 from clcluster.shards.heuristics import ShardHeuristics
 from clcluster.shards.table import CheckedTable
 
@@ -111,3 +113,24 @@ def _cut(spans: Iterable[Span], dtype: np.dtype[np.floating], block_bytes: int) 
         fitting = block_bytes // (table.n_features * dtype.itemsize)
         step = max(1, min(fitting, _MAX_BLOCK_ROWS) // SEGMENT) * SEGMENT
         yield from (Span(table, rows[start : start + step]) for start in range(0, len(rows), step))
+
+
+class RequiredBuffer(NamedTuple):
+    """A buffer that the work cannot do without, however few rows it takes at a time."""
+
+    n_reals: int
+    what: str
+    remedy: str
+
+
+def check_capacity(
+    required: Iterable[RequiredBuffer], dtype: np.dtype[np.floating], devices: Iterable[DeviceInfo]
+) -> None:
+    """Refuse a model that a device cannot hold, before any row is sent there."""
+    smallest = min(devices, key=lambda device: device.profile.max_allocation)
+    for n_reals, what, remedy in required:
+        if (n_bytes := n_reals * dtype.itemsize) > smallest.profile.max_allocation:
+            raise DeviceMemoryError(
+                f"{what} need a buffer of {n_bytes:,} bytes in {dtype}, and {smallest.device} allows "
+                f"{smallest.profile.max_allocation:,} in one. {remedy}"
+            )

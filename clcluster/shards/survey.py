@@ -1,13 +1,14 @@
 """Judge from a sample of rows which columns need an origin, and where single precision is not enough even then."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Precision
 from clcluster.shards.magnitudes import FEWEST_STEPS, LARGEST_VALUE, LEAST_SQUARED
-from clcluster.shards.origin import subtract_origin
+from clcluster.shards.origin import Frame, subtract_origin
 
 _LARGE_OFFSET = 256  # times a column's spread: it takes a third of single precision's 24 bits
 _TRUSTED_BITS = 46  # of a double's 53: the rest can be the noise of arithmetic, as in 0.1 + 0.2
@@ -17,14 +18,6 @@ _LEAST_GROUP, _ROWS_PER_MEMBER = 4, 128
 # Eigenvalues of the correlations that double precision resolves, and single precision hardly or not at all.
 _DEPENDENT = (1e-14, 2e-5)
 _EPSILON = float(np.finfo(np.float32).eps)
-
-
-class SurveyResult(NamedTuple):
-    origin: NDArray[np.float64] | None
-    coarse: list[int]
-    """The columns in which single precision merges values, even about the origin."""
-    out_of_range: bool
-    """Whether the values are too large or too small to square in single precision."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +31,11 @@ class Survey:
     inverts: bool = False
     """Whether the model inverts covariance matrices, for which columns that nearly depend on each other need double."""
 
-    def of(self, sample: NDArray[Any]) -> SurveyResult:
-        """A column's origin is the median of its distinct values, which wild values and sentinels hardly move."""
+    def of(self, sample: NDArray[Any], may_widen: bool) -> Frame:
+        """A column's origin is the median of its distinct values, which wild values and sentinels hardly move.
+
+        If the fit `may_widen`, it gets double precision for values that single precision cannot square or invert.
+        """
         columns = _sorted_columns(sample)
         with np.errstate(all="ignore"):  # loading refuses what overflows here
             lower, median, upper = _quartiles(columns)
@@ -54,7 +50,9 @@ class Survey:
                 seen = subtract_origin(columns, origin[:, None])
             largest = np.fmax.reduce(np.abs(seen), axis=None)
         out_of_range = largest > LARGEST_VALUE[4] or self.negligible < largest < FEWEST_STEPS * LEAST_SQUARED[4]
-        return SurveyResult(origin if origin.any() else None, np.flatnonzero(coarse).tolist(), bool(out_of_range))
+        widens = may_widen and (out_of_range or (self.inverts and _nearly_dependent(sample)))
+        precision: Precision = "double" if widens else "single"
+        return Frame(origin if origin.any() else None, np.flatnonzero(coarse).tolist(), precision)
 
     def _merges(self, columns: NDArray[Any], origin: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Whether single precision, about this origin, merges many values of each column or blurs a group of them."""
@@ -73,7 +71,7 @@ class Survey:
         return merges
 
 
-def nearly_dependent(sample: NDArray[Any]) -> bool:
+def _nearly_dependent(sample: NDArray[Any]) -> bool:
     """Whether some columns correlate more closely than single precision resolves, as start and end times do."""
     if len(sample) < 2 * sample.shape[1]:  # so few rows correlate by chance
         return False

@@ -1,28 +1,25 @@
 """Check the caller's rows and weights, without copying the rows or reading their values."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, get_args
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from clcluster.core.choices import Precision
 from clcluster.core.columns import Named
-from clcluster.core.errors import DeviceError, PrecisionWarning, check_choice, warn
-from clcluster.core.validation import with_exact_integers
-from clcluster.runtime import Device, Profile
-from clcluster.runtime.arrays import queue_of
+from clcluster.core.validation import to_numbers, with_exact_integers
+from clcluster.runtime.arrays import on_host, queue_of
 from clcluster.runtime.selection import has_client
-from clcluster.shards.arguments import check_numbers
 from clcluster.shards.dask.inputs import dask_rows, dataframe_meta, is_dask, nan_for_masked
+from clcluster.shards.deferred import SparseRows
 from clcluster.shards.origin import Frame, subtract_origin
 
-PRECISIONS = set(get_args(Precision))
 _MOST_FEATURES = 1 << 25  # kernels number the values of a tile of rows in 32 bits
 _GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples, less their whole parts, spread evenly and never fall into a cycle
 
@@ -60,6 +57,11 @@ class CheckedTable:
     @property
     def n_features(self) -> int:
         return int(self.values.shape[1])
+
+    @property
+    def asked_dtype(self) -> np.dtype[Any]:
+        """The type that "auto" precision follows. A file's float64 is no request for double precision."""
+        return np.dtype(np.float32 if self.from_file else self.values.dtype)
 
     @property
     def total_weight(self) -> float:
@@ -127,6 +129,7 @@ def check_table(
     fitted: bool,
     min_rows: int = 1,
     allow_nan: bool = False,
+    allow_sparse: bool = False,
     allow_cluster: bool = False,
 ) -> CheckedTable:
     """The rows of X. If `fitted`, their features must be those that `record_features` stored.
@@ -136,6 +139,7 @@ def check_table(
     columns, from_file = column_names(X), isinstance(X, Named)
     X = X.values if isinstance(X, Named) else X
     on_cluster = allow_cluster and is_dask(X) and has_client()
+    is_sparse = allow_sparse and issparse(X)
     if estimator is not None and columns is not None and not from_file:  # a file's are matched by name already
         # Names explain more than values; and those that cannot be recorded are refused before the fit.
         validate_data(
@@ -149,21 +153,25 @@ def check_table(
         values = X  # scikit-learn's check takes as long as a small job
     else:
         # NaN and infinity are found on the device, as the rows arrive.
-        options = {"ensure_all_finite": False, "ensure_min_samples": min_rows}
+        options = {"ensure_all_finite": False, "ensure_min_samples": min_rows, "accept_sparse": is_sparse and "csr"}
         values = check_numbers(nan_for_masked(X), "X", allow_nan=allow_nan, estimator=estimator, **options)
         values = with_exact_integers(X, values)
     if values.dtype.kind not in "biuf" and not isinstance(values, cl_array.Array):  # whose types the loader knows
         raise ValueError(f"X must hold numbers, not {values.dtype}.")
-    check_width(values.shape[1])
-    if fitted and columns is None and _recorded(estimator) != (values.shape[1], None):
+    n_rows, n_features = values.shape
+    if n_features > _MOST_FEATURES:
+        raise ValueError(f"X has {n_features:,} features, and the limit is {_MOST_FEATURES:,}.")
+    matches = getattr(estimator, "n_features_in_", None) == n_features and not hasattr(estimator, "feature_names_in_")
+    if fitted and columns is None and not matches:
         validate_data(estimator, values, reset=False, skip_check_array=True)
-    weights, mean_weight = _check_weights(sample_weight, values.shape[0])
+    weights, mean_weight = _check_weights(sample_weight, n_rows)
+    values = SparseRows(values) if is_sparse else values
     return CheckedTable(values, weights, mean_weight, columns, allow_nan, from_file=from_file)
 
 
-def check_width(n_features: int) -> None:
-    if n_features > _MOST_FEATURES:
-        raise ValueError(f"X has {n_features:,} features, and the limit is {_MOST_FEATURES:,}.")
+def check_numbers(given: Any, name: str, **options: Any) -> NDArray[Any]:
+    """`to_numbers`, for an array that is used on the host, such as weights. It may be a pyopencl array."""
+    return to_numbers(on_host(given), name, **options)
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -180,11 +188,6 @@ def record_features(estimator: Any, X: Any, table: CheckedTable) -> None:
     else:
         estimator.n_features_in_ = table.n_features
         vars(estimator).pop("feature_names_in_", None)
-
-
-def _recorded(estimator: Any) -> tuple[int | None, tuple[str, ...] | None]:
-    names = getattr(estimator, "feature_names_in_", None)
-    return getattr(estimator, "n_features_in_", None), None if names is None else tuple(names)
 
 
 def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, float]:
@@ -204,40 +207,3 @@ def _check_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64]
     if not mean:
         raise ValueError(f"sample_weight is too small to take its mean: the largest is {largest:g}. Rescale it.")
     return weights / mean, mean
-
-
-def result_dtype(given: np.dtype[Any], single: bool) -> np.dtype[np.floating]:
-    """As in scikit-learn, results are float32 for float32 input, if computed in `single`, and otherwise float64."""
-    return np.dtype(np.float32 if single and given.type is np.float32 else np.float64)
-
-
-class DeviceInfo(Protocol):
-    """A Session, or a Dask worker's report of its own."""
-
-    @property
-    def device(self) -> Device: ...
-
-    @property
-    def profile(self) -> Profile: ...
-
-
-def wants_double(precision: Precision, given: np.dtype[Any]) -> bool:
-    return precision == "double" or (precision == "auto" and given.kind == "f" and given.itemsize >= 8)
-
-
-def choose_dtype(precision: Precision, given: np.dtype[Any], sessions: Iterable[DeviceInfo]) -> np.dtype[np.floating]:
-    """The type to compute in: "auto" keeps doubles where every device has them, and is otherwise single."""
-    check_choice("precision", precision, PRECISIONS)
-    if not wants_double(precision, given):
-        return np.dtype(np.float32)
-    lacking = next((session.device for session in sessions if not session.profile.fp64), None)
-    if lacking is None:
-        return np.dtype(np.float64)
-    if precision == "double":
-        raise DeviceError(f"{lacking} has no double precision. Use precision='single', or another device.")
-    warn(
-        f"{lacking} has no double precision, so float64 data is computed in single. "
-        "Pass precision='single' to accept that.",
-        PrecisionWarning,
-    )
-    return np.dtype(np.float32)

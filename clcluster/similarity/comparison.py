@@ -78,8 +78,7 @@ class GeneComparison:
         needs_scratch: bool,
         dense: bool,
     ) -> None:
-        # A file's float64 is no request for scores in double precision.
-        given = np.result_type(*(np.float32 if table.from_file else table.values.dtype for table in tables))
+        given = np.result_type(*(table.asked_dtype for table in tables))
         self.dtype = choose_dtype(settings.precision, given, sessions)
         self.shape, self.symmetric = (tables[0].n_rows, tables[-1].n_rows), len(tables) == 1
         _check_result(self.shape, self.dtype.itemsize, k, dense)

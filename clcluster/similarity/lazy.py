@@ -11,7 +11,8 @@ from clcluster.runtime.arrays import on_host
 from clcluster.runtime.selection import portable_settings
 from clcluster.shards import CheckedTable, check_table
 from clcluster.shards.dask.inputs import dask_rows, is_dask
-from clcluster.shards.table import column_names, wants_double
+from clcluster.shards.framing import wants_double
+from clcluster.shards.table import column_names
 from clcluster.similarity.comparison import SSSimSettings, check_conditions
 
 

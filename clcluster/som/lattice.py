@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.core.choices import LatticeKind
-from clcluster.shards.arguments import check_numbers
+from clcluster.shards.table import check_numbers
 
 _MAX_UNITS = 1 << 22  # their indices and positions are exact in single precision
 _NEIGHBOUR_STEPS = 1.5  # between a square's diagonal and a hexagonal lattice's second ring

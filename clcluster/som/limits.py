@@ -9,8 +9,8 @@ from clcluster.core.choices import Metric
 from clcluster.core.memory import require_memory
 from clcluster.runtime import SEGMENT
 from clcluster.shards import CheckedTable, Shards
-from clcluster.shards.capacity import RequiredBuffer
 from clcluster.shards.magnitudes import LEAST_PLAIN, LEAST_SQUARED, check_centres, check_magnitude, check_row_sizes
+from clcluster.shards.shard import RequiredBuffer
 from clcluster.som.lattice import Lattice
 
 _MAX_VALUES = 1 << 29  # kernels number the codebooks' sums, and the errors of all epochs, in 32 bits

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from clcluster.core.columns import list_columns
 from clcluster.shards import Shards
-from clcluster.shards.arguments import check_numbers
 from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.moments import column_moments
+from clcluster.shards.table import check_numbers
 from clcluster.som.lattice import Lattice
 from clcluster.som.pca import principal_components
 

@@ -64,7 +64,7 @@ def die_in_task(name, number):
 
     def fatal(task, partition):
         result = call(task, partition)
-        seen.append(task._work.__name__)
+        seen.append(task.work.__name__)
         if seen.count(name) == number:
             os.kill(os.getpid(), signal.SIGKILL)
         return result

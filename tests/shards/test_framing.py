@@ -99,7 +99,7 @@ def ordinary_tables(n_rows):
 @pytest.mark.parametrize("n_rows", [20, 150, 1024])
 def test_ordinary_data_needs_neither(n_rows):
     for number, X in enumerate(ordinary_tables(n_rows)):
-        assert Survey().of(X) == (None, [], False), number
+        assert Survey().of(X, may_widen=True) == Frame(None, [], "single"), number
 
 
 @pytest.mark.parametrize(("value", "share"), [(0, 0.7), (-9999, 0.1), (np.nan, 0.6), (1e13, 0.01)])

@@ -16,17 +16,16 @@ from clcluster.core.choices import Precision
 from clcluster.core.errors import DeviceError, Warned, collecting_warnings, warn
 from clcluster.runtime import Device, DeviceSelector, Profile, Session
 from clcluster.runtime.selection import Settings, portable_settings
-from clcluster.shards.capacity import RequiredBuffer, check_capacity
 from clcluster.shards.dask import partitions
 from clcluster.shards.dask.assignment import assign_ranks, this_worker
 from clcluster.shards.dask.layout import WorkerCapacity, lay_out
 from clcluster.shards.dask.partitions import ArrayStub, ClusterCall, Opaque, Partition, PartitionTask, WorkerInfo
-from clcluster.shards.framing import choose_frame
+from clcluster.shards.framing import choose_dtype, choose_frame
 from clcluster.shards.origin import Frame
-from clcluster.shards.shard import Shard
+from clcluster.shards.shard import RequiredBuffer, Shard, check_capacity
 from clcluster.shards.shards import Shards
 from clcluster.shards.survey import Survey
-from clcluster.shards.table import CheckedTable, choose_dtype
+from clcluster.shards.table import CheckedTable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -50,11 +49,11 @@ class ClusterShards(Shards):
         self._warned: Warned = []
 
     def each(self, task: Callable[Concatenate[Shard, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
-        return self._run(PartitionTask(self._call, task, args, kwargs), task.__name__, self._handles)
+        return self._run(PartitionTask(self._call, task, args, kwargs), self._handles)
 
     def once(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         task = PartitionTask(self._call, work, args, kwargs, on_session=True)
-        result: T = self._run(task, work.__name__, self._handles[:1])[0]
+        result: T = self._run(task, self._handles[:1])[0]
         return result
 
     def in_one_block(self, rng: np.random.Generator) -> Shards:
@@ -67,10 +66,6 @@ class ClusterShards(Shards):
         sample = self.table.sample(ArrayStub((len(indices), self.table.n_features), self.table.values.dtype), indices)
         handle = _place(self._client, sample, [joined], [range(len(indices))], home.worker, home.profile)
         return ClusterShards(self._client, sample, self._call, [handle])
-
-    def release(self) -> None:
-        for handle in self._handles:
-            handle.future.release()
 
     def take_raw(self, indices: NDArray[np.integer]) -> NDArray[Any]:
         picks, order = self._pick(indices)
@@ -92,8 +87,8 @@ class ClusterShards(Shards):
                 order += [by_row[run] for run in runs]
         return futures, Opaque(np.concatenate(order).astype(np.uint32))
 
-    def _run(self, task: PartitionTask, name: str, handles: Sequence[_PartitionHandle]) -> list[Any]:
-        key = _key(name.strip("_"))
+    def _run(self, task: PartitionTask, handles: Sequence[_PartitionHandle]) -> list[Any]:
+        key = _key(task.work.__name__.strip("_"))
         keys = [(key, number) for number in range(len(handles))]
         answers = self._gather(self._client.map(task, [handle.future for handle in handles], key=keys))
         for warning in (warning for _, warned in answers for warning in warned):
@@ -196,9 +191,7 @@ def open_cluster(
         settings = portable_settings(device)
         infos = _worker_infos(client, settings)
         with collecting_warnings():  # choose_frame gives them, once there are rows to look at
-            dtype = choose_dtype(
-                precision, np.dtype(np.float32) if table.from_file else table.values.dtype, infos.values()
-            )
+            dtype = choose_dtype(precision, table.asked_dtype, infos.values())
         check_capacity(required, dtype, infos.values())
         if len({info.model for info in infos.values()}) > 1:
             infos = _worker_infos(client, settings, dtype)
@@ -210,4 +203,5 @@ def open_cluster(
             call = ClusterCall(settings, dtype, one_pass, table.frame, table.origin)
             yield ClusterShards(client, table, call, handles)
         finally:
-            shards.release()
+            for handle in handles:
+                handle.future.release()

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from clcluster.core.columns import Named
 from clcluster.runtime.selection import portable_settings
 from clcluster.shards.dask.inputs import dask_rows, dataframe_meta, is_dask
-from clcluster.shards.table import result_dtype
+from clcluster.shards.framing import result_dtype
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

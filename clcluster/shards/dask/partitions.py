@@ -91,28 +91,25 @@ class Opaque:
         self.content = content
 
 
+@dataclass(eq=False, repr=False)
 class PartitionTask:
     """Calls `work` with a partition's shard or, if `on_session`, with its device's session."""
 
-    def __init__(
-        self,
-        call: ClusterCall,
-        work: Callable[..., Any],
-        args: Sequence[Any],
-        kwargs: dict[str, Any],
-        on_session: bool = False,
-    ) -> None:
-        self._call, self._work, self._args, self._kwargs, self._on_session = call, work, args, kwargs, on_session
+    call: ClusterCall
+    work: Callable[..., Any]
+    args: Sequence[Any]
+    kwargs: dict[str, Any]
+    on_session: bool = False
 
     def __call__(self, partition: Partition) -> tuple[Any, Warned]:
         worker = this_worker()
         with (
             collecting_warnings() as warned,
-            assigned_device(self._call.settings, worker),
+            assigned_device(self.call.settings, worker),
             open_sessions(None) as (session,),
         ):
-            subject = session if self._on_session else partition.shard(session, self._call, worker.address)
-            result = self._work(subject, *self._args, **self._kwargs)
+            subject = session if self.on_session else partition.shard(session, self.call, worker.address)
+            result = self.work(subject, *self.args, **self.kwargs)
         return result, warned
 
 
@@ -126,7 +123,7 @@ def join(order: Opaque, *picks: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate(picks)[np.argsort(order.content)]
 
 
-@dataclass(frozen=True)
+@dataclass
 class WorkerInfo:
     """What a worker has to work with."""
 
