@@ -6,6 +6,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.array
+import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
 import pytest
@@ -51,7 +52,7 @@ def test_one_model_predicts_for_many(name):
 
 
 def test_a_wider_launch_may_meet_a_running_one():
-    """It aborts PoCL unless launches take turns. Only a new process has run no wider one."""
+    """It aborts PoCL without the launch lock. Only a new process has run no wider one."""
     assert run_python(f"from {__name__} import predict_ever_more_rows; predict_ever_more_rows()").stderr == ""
 
 
