@@ -1,8 +1,8 @@
-"""What every estimator shares: the `device` and `precision` arguments, and random numbers."""
+"""What every estimator shares: the `device` and `precision` arguments, random numbers, and rollback."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import Any, ClassVar
+from functools import cache, lru_cache, wraps
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,6 +14,8 @@ from clcluster.runtime import DeviceSelector
 from clcluster.shards import PRECISIONS
 
 _PLAIN = (bool, int, float, str, type(None))
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class DeviceEstimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type information
@@ -59,3 +61,22 @@ def _seed(random_state: int | np.random.RandomState | None) -> np.random.SeedSeq
 
 
 _plain_seed = lru_cache(maxsize=64)(_seed)  # making a RandomState takes another tenth
+
+
+def all_or_nothing(method: Method) -> Method:
+    """Undo the method if anything is raised, Ctrl-C included. It may replace attributes, but not write into them."""
+
+    @wraps(method)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = vars(self).copy()
+        generators = (value for value in before.values() if isinstance(value, np.random.RandomState))
+        states = [(generator, generator.get_state(legacy=False)) for generator in generators]
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            for generator, state in states:
+                generator.set_state(state)
+            raise
+
+    return cast(Method, guarded)

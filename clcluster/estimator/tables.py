@@ -8,21 +8,20 @@ import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from clcluster.core.columns import FileTable, Named
+from clcluster.estimator.base import Method
 from clcluster.estimator.fitted import best_of
 from clcluster.estimator.metaclusters import regroup
 from clcluster.shards.dask.inputs import is_dask
 
 if TYPE_CHECKING:
     from clcluster.workflow.preparation import Preparation, Prepared
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def preparation_of(model: Any) -> "Preparation | None":

@@ -16,9 +16,8 @@ from clcluster.core.choices import Assignment, KernelShape, Precision
 from clcluster.core.errors import PrecisionWarning, warn
 from clcluster.core.progress import Report, progress_bar
 from clcluster.core.types import Floats
-from clcluster.estimator.base import DeviceEstimator
+from clcluster.estimator.base import DeviceEstimator, all_or_nothing
 from clcluster.estimator.fitted import check_features
-from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.meanshift.bandwidth import estimate
 from clcluster.meanshift.bandwidth_search import choose_bandwidth

@@ -12,7 +12,7 @@ from clcluster.meanshift.index import RangeQuery, rank_weights, ranks_of
 from clcluster.meanshift.kd_tree import KDTreeIndex
 from clcluster.meanshift.sorting import kd_sort
 from clcluster.meanshift.workspace import Workspace
-from clcluster.nearest import NearestSearch
+from clcluster.nearest import Centres, NearestSearch
 from clcluster.runtime import SEGMENT
 from clcluster.shards import CheckedTable, Shard, Shards
 
@@ -27,7 +27,7 @@ def nearest_labels(shards: Shards, centres: Floats, bandwidth: float, *, cluster
 
 def _search_all(shard: Shard, centres: Floats, bandwidth: float, cluster_all: bool, out: NDArray[np.int64]) -> None:
     work = Workspace(shard.session, shard.dtype, shard.n_features)
-    session, search = shard.session, NearestSearch(shard, centres)
+    session, search = shard.session, NearestSearch(shard, Centres.of(centres))
     for chunk in search.chunks():
         labels = search.labels(chunk)
         if not cluster_all:

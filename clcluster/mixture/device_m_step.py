@@ -9,17 +9,18 @@ from functools import cached_property
 import numpy as np
 import pyopencl as cl
 
-from clcluster.mixture.e_step import EStep
+from clcluster.mixture.e_step import EStep, InitialAssignment
 from clcluster.mixture.e_step_kernels import FP16_MAX_DEVIATION, FP16_MAX_OFFSET
-from clcluster.mixture.engine import StatisticsPass, SufficientStatistics
+from clcluster.mixture.engine import StatisticsPass, SufficientStatistics, accumulate
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.m_step import EMPTY_COUNT, MAX_MEAN_SHIFT, MStep
-from clcluster.mixture.model import FORMS, Floats, Model
-from clcluster.mixture.tied import TotalCovariance, max_variance_ratio
+from clcluster.mixture.model import FORMS, Floats, Model, diagonals
 from clcluster.runtime import Profile, Session
 from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.profile import ceil_div, power_of_two_below
 from clcluster.shards import Shard
+
+_HYSTERESIS = 1.25  # so that a fit which has passed a limit does not try again and again
 
 
 def m_step_fits_device(shard: Shard, model: Model) -> bool:
@@ -39,6 +40,38 @@ def _fits_locally(profile: Profile, n: int) -> bool:
 def _scratch_size(n: int) -> int:
     """Two matrices, four vectors and a constant for each component: see m_step.cl."""
     return 2 * n * n + 4 * n + 1
+
+
+class TotalCovariance:
+    """The mean of (x - origin)(x - origin)' over all rows, which never changes.
+
+    A tied covariance is this less the covariance of the means, so a pass then needs no products of features.
+    The difference loses digits, so it is used only while they can be spared.
+    """
+
+    def __init__(self, shard: Shard, mean: Floats) -> None:
+        centres, one_component = mean[None].astype(shard.dtype), InitialAssignment(mean[None], seed=0)
+        sums = accumulate(shard, one_component, centres, full=True)
+        self.origin, self.covariance = centres[0].astype(np.float64), sums.scatters[0] / sums.counts[0]
+
+
+def _max_variance_ratio(dtype: np.dtype[np.floating]) -> int:
+    """How much a difference may magnify rounding noise. The floor of the eigenvalues is raised as much."""
+    return MixtureHeuristics.current().difference_max_ratio[dtype.itemsize == 8]
+
+
+def difference_suits(shard: Shard, m_step: MStep, model: Model, variances: Floats) -> bool:
+    """Whether it saves time, and `model` is well within the limits. The kernels check them in each iteration."""
+    (k, n), heuristics, ratio = model.means.shape, MixtureHeuristics.current(), _max_variance_ratio(shard.dtype)
+    wide = k >= heuristics.difference_min_components and n >= heuristics.difference_min_features
+    if m_step.form is not FORMS["tied"] or not wide:
+        return False
+    if shard.n_rows * k * n * n < heuristics.difference_min_launches * shard.session.profile.work_per_launch:
+        return False
+    tied = diagonals(model.covariances)[0]
+    trace = np.square(model.factors[0]).sum(axis=1) @ tied  # of the inverse correlation matrix
+    near = _HYSTERESIS * variances <= ratio * np.maximum(tied - m_step.reg_covar, 0)
+    return bool(near.all() and _HYSTERESIS * trace * (m_step.floor.eigenvalue * ratio) < 1)
 
 
 def _state_size(model: Model) -> int:
@@ -96,7 +129,7 @@ class _DeviceMStep:
         self._scratch = (session.buffer("work", 8 * n_components * _scratch_size(n) if large else 8), _scratch_size(n))
         origin = session.write("total origin", total.origin) if total else None
         overall = session.write("total covariance", total.covariance) if total else None
-        difference = (scatter.centres, origin, overall, ratio := max_variance_ratio(dtype))
+        difference = (scatter.centres, origin, overall, ratio := _max_variance_ratio(dtype))
         self._tied_arguments = (sweep.totals.buffer, *slots, n_components, n, m_step.ridge, *difference, pooled)
         self._arguments = (
             *(sweep.totals.buffer, scatter.size, *slots, order),
@@ -142,7 +175,7 @@ def iterate_on_device(
 
     So that a GPU never waits, the next pass is queued before the status is read; or, if passes are quick, a batch of
     whole iterations is. Either overwrites the statistics, and None is then returned in their place.
-    With `total`, a tied covariance is found as a difference (see tied.py), and they are incomplete, so None again.
+    With `total`, a tied covariance is found as a difference, and they are incomplete, so None again.
     """
     session, n_components, heuristics = shard.session, len(model.weights), MixtureHeuristics.current()
     e_step = EStep(shard, model)

@@ -39,7 +39,7 @@ class EStep:
     def __init__(self, shard: Shard, model: Model, keep_tiny: bool = False) -> None:
         """With `keep_tiny`, responsibilities too small to change a sum are accurate too."""
         self._session, self._dtype = shard.session, shard.dtype
-        self.model = packed = DeviceModel.of(shard, model)
+        self.model = packed = DeviceModel(shard, model)
         self.work_per_row = packed.n_packs * (packed.layout.size + 32)
         self.n_scores = packed.n_packs * packed.layout.members
         self._variant = choose_e_step_kernel(shard, model, packed, keep_tiny)
@@ -90,8 +90,9 @@ class InitialEStep:
 
     def __init__(self, shard: Shard, assignment: InitialAssignment) -> None:
         self._session, self._dtype, self._seed = shard.session, shard.dtype, assignment.seed
-        search = FusedAssign if FusedAssign.suits(shard, len(assignment.centres)) else NearestSearch  # as in k-means
-        self._search = search(shard, Centres.of(assignment.centres)) if assignment.seed is None else None
+        centres = Centres.of(assignment.centres)
+        search = FusedAssign if FusedAssign.suits(shard, centres) else NearestSearch  # as in k-means
+        self._search = search(shard, centres) if assignment.seed is None else None
         self._kernel = shard.session.kernel("mixture/initial_responsibilities", shard.dtype, at_random=not self._search)
         self.n_scores = len(assignment.centres)
         self.work_per_row = self._search.work_per_row if self._search else 256 * self.n_scores

@@ -13,9 +13,8 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster.mixture.heuristics import MixtureHeuristics
-from clcluster.mixture.limits import MAX_DISTANCE
-from clcluster.mixture.model import Floats, Model, diagonals
-from clcluster.mixture.packing import PackKind, PackLayout, pack_layout
+from clcluster.mixture.model import MAX_DISTANCE, Floats, Model, diagonals
+from clcluster.mixture.packing import PackKind, pack_layout
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div
@@ -46,18 +45,10 @@ class EStepKernel:
     """A launch: its kernel, work-groups and arguments."""
 
 
-@dataclass(frozen=True)
 class DeviceModel:
-    """A model on a device, as packing.py lays it out."""
+    """A model on a device, as packing.py lays it out. Unless the E-step is in split fp16, `fp16_scaling` is None."""
 
-    layout: PackLayout
-    packs: cl.Buffer
-    n_packs: int
-    fp16_scaling: cl.Buffer | None
-    """Each feature's origin and unit, if the E-step is in split fp16."""
-
-    @classmethod
-    def of(cls, shard: Shard, model: Model) -> "DeviceModel":
+    def __init__(self, shard: Shard, model: Model) -> None:
         session, dtype, profile, n = shard.session, shard.dtype, shard.session.profile, shard.n_features
         heuristics, single = MixtureHeuristics.current(), dtype.itemsize == 4
         tensor_cores = bool(model.full and profile.gpu and profile.tensor_cores)
@@ -68,10 +59,10 @@ class DeviceModel:
             kind = "plain"
         elif tensor_cores and n >= heuristics.tensor_e_step_min_features[dtype.itemsize == 8]:
             kind = "tensor"
-        layout = pack_layout(profile, dtype.itemsize, n, kind)
-        packs = layout.pack(model, dtype)
-        on_device = None if scaling is None else session.write("fp16 scaling", scaling.astype(dtype))
-        return cls(layout, session.write("packs", packs), len(packs), on_device)
+        self.layout = pack_layout(profile, dtype.itemsize, n, kind)
+        packs = self.layout.pack(model, dtype)
+        self.fp16_scaling = None if scaling is None else session.write("fp16 scaling", scaling.astype(dtype))
+        self.packs, self.n_packs = session.write("packs", packs), len(packs)
 
 
 def _fp16_scaling(model: Model) -> Floats | None:

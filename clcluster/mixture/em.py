@@ -10,13 +10,18 @@ from numpy.typing import NDArray
 
 from clcluster.core.progress import Report
 from clcluster.mixture import engine
-from clcluster.mixture.device_m_step import DeviceIteration, iterate_on_device, m_step_fits_device
+from clcluster.mixture.device_m_step import (
+    DeviceIteration,
+    TotalCovariance,
+    difference_suits,
+    iterate_on_device,
+    m_step_fits_device,
+)
 from clcluster.mixture.e_step import InitialAssignment
 from clcluster.mixture.floor import CovarianceFloor
 from clcluster.mixture.m_step import HostIteration, MStep
 from clcluster.mixture.model import CovarianceForm, Floats, Model, diagonals
 from clcluster.mixture.rounding import RoundingSteps
-from clcluster.mixture.tied import TotalCovariance, difference_suits
 from clcluster.shards import Shard, Shards
 from clcluster.shards.moments import column_moments
 
@@ -61,7 +66,7 @@ class EM:
         self.shards, self.form = shards, form
         self.mean, self.variances = column_moments(shards)
         ridge = self.variances.mean() / dynamic_range / shards.table.mean_weight if dynamic_range else 0.0
-        self.floor = CovarianceFloor.for_data(self.variances, steps, form, shards.dtype)
+        self.floor = CovarianceFloor(self.variances, steps, form, shards.dtype)
         self.m_step = MStep(form, self.floor, reg_covar, ridge, shards.table.n_rows)
         self._total: TotalCovariance | None = None
 
@@ -106,7 +111,7 @@ class EM:
     def _total_covariance(self, shard: Shard, model: Model) -> TotalCovariance | None:
         if not difference_suits(shard, self.m_step, model, self.variances):
             return None
-        self._total = self._total or TotalCovariance.of(shard, self.mean)
+        self._total = self._total or TotalCovariance(shard, self.mean)
         return self._total
 
     def host_iteration(

@@ -1,21 +1,26 @@
-"""The mixture's tasks. Each is one pass over one shard, and gives sums that add across shards, or rows of a result."""
+"""The mixture's tasks. Each is one pass over one shard, and gives sums that add across shards, or rows of a result.
+
+`draw_rows` needs no shard: it makes rows of its own on a device.
+"""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.mixture.e_step import EStep, EStepOutput, InitialAssignment, InitialEStep
-from clcluster.mixture.heuristics import MixtureHeuristics
-from clcluster.mixture.limits import MAX_DISTANCE
-from clcluster.mixture.model import Floats, Model
+from clcluster.mixture.model import MAX_DISTANCE, Floats, Model
 from clcluster.mixture.scatter import Scatter
-from clcluster.runtime import SEGMENT
+from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
+
+RowResult = Callable[[Session, Block, EStepOutput], cl.Buffer]
 
 _ROW_SCRATCH = 5  # reals for each row beside its scores: row_max, scale, best, density and label
 
@@ -42,7 +47,7 @@ class SufficientStatistics:
 class LogLikelihood:
     total: float
     placeholders: dict[int, float]
-    """For each outlier (see outliers.py), the log-density that `total` has in place of its own."""
+    """For each outlier (see scoring.py), the log-density that `total` has in place of its own."""
 
     def __add__(self, other: "LogLikelihood") -> "LogLikelihood":
         return LogLikelihood(self.total + other.total, self.placeholders | other.placeholders)
@@ -97,48 +102,11 @@ def log_likelihood(shard: Shard, model: Model) -> LogLikelihood:
     return LogLikelihood(float(totals.read()[0]), placeholders)
 
 
-# Each of these tasks returns the outliers, whose entries in `out` the caller must correct.
-
-
-def fill_labels(shard: Shard, model: Model, out: NDArray[np.int64]) -> list[int]:
-    outliers = []
-    for chunk, output, found in _e_steps(shard, model):
-        shard.session.download(output.labels, np.int32, out[chunk.rows])
-        outliers += found
-    return outliers
-
-
-def fill_densities(shard: Shard, model: Model, out: NDArray[np.floating]) -> list[int]:
-    outliers = []
-    for chunk, output, found in _e_steps(shard, model):
-        shard.session.download(output.log_densities, shard.dtype, out[chunk.rows])
-        outliers += found
-    return outliers
-
-
-def fill_probabilities(shard: Shard, model: Model, out: NDArray[np.floating]) -> list[int]:
-    session, n_components, outliers = shard.session, len(model.weights), []
-    kernel, span = session.kernel("mixture/probabilities", shard.dtype), MixtureHeuristics.current().probability_span
-    for chunk, output, found in _e_steps(shard, model, keep_scores=True):
-        result = session.buffer("probabilities", chunk.n_segments * SEGMENT * n_components * shard.dtype.itemsize)
-        groups = (chunk.n_segments, ceil_div(n_components, span))
-        kernel(session.queue, groups, *output.responsibilities, n_components, span, result)
-        session.download(result, shard.dtype, out[chunk.rows])
-        outliers += found
-    return outliers
-
-
-def fill_confidences(
-    shard: Shard, model: Model, groups: NDArray[np.integer] | None, out: NDArray[np.floating]
-) -> list[int]:
-    """The likeliest component's responsibility is just the row's scale, so only a group's needs the scores."""
-    session, outliers = shard.session, []
-    table = None if groups is None else session.write("groups", groups.astype(np.int32))
-    for chunk, output, found in _e_steps(shard, model, keep_scores=table is not None):
-        if table is not None:
-            kernel = session.kernel("mixture/group_probability", shard.dtype)
-            kernel(session.queue, chunk.n_segments, *output.responsibilities, len(model.weights), table)
-        session.download(output.responsibilities.scale, shard.dtype, out[chunk.rows])
+def fill_rows(shard: Shard, model: Model, result: RowResult, keep_scores: bool, out: NDArray[Any]) -> list[int]:
+    """Download the `result` of each chunk's E-step. Returns the outliers, whose entries the caller must correct."""
+    outliers, dtype = [], np.int32 if out.dtype.kind == "i" else shard.dtype
+    for chunk, output, found in _e_steps(shard, model, keep_scores):
+        shard.session.download(result(shard.session, chunk, output), dtype, out[chunk.rows])
         outliers += found
     return outliers
 
@@ -163,3 +131,34 @@ def _outliers(shard: Shard, chunk: Block, output: EStepOutput) -> list[int]:
 def _chunks(shard: Shard, work_per_row: int, n_scores: int, scale: int = 1) -> Iterator[Block]:
     scratch_per_row = max(n_scores, _ROW_SCRATCH) * shard.dtype.itemsize
     return shard.chunks(shard.session.profile.segments_per_launch(work_per_row, scratch_per_row, scale))
+
+
+def draw_rows(
+    session: Session,
+    dtype: np.dtype[np.floating],
+    means: Floats,
+    covariances: Floats,
+    counts: NDArray[np.int64],
+    seed: int,
+) -> Floats:
+    """counts[k] rows from each component k, in that order."""
+    n_features, full = means.shape[1], covariances.ndim == 3
+    roots = np.linalg.cholesky(covariances) if full else np.sqrt(covariances)
+    parameters = (
+        session.write("ends", counts.cumsum().astype(np.uint64)),
+        len(counts),
+        n_features,
+        session.write("means", means.astype(dtype)),
+        session.write("roots", roots.astype(dtype)),
+        roots[0].size if len(roots) > 1 else 0,
+        full,
+    )
+    kernel, row_bytes = session.kernel("mixture/sample", dtype), n_features * dtype.itemsize
+    out = np.empty((counts.sum(), n_features))
+    step = SEGMENT * session.profile.segments_per_launch(8 * roots[0].size + 512 * n_features, row_bytes)
+    for start in range(0, len(out), step):
+        piece = out[start : start + step]
+        drawn = session.buffer("drawn", len(piece) * row_bytes)
+        kernel(session.queue, ceil_div(len(piece), kernel.group_size), seed, start, len(piece), *parameters, drawn)
+        session.download(drawn, dtype, piece)
+    return out

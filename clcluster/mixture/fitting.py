@@ -1,22 +1,37 @@
-"""The stages of fitting a GaussianMixture, by its settings. Its own `fit` and MixtureSearch both go through them."""
+"""The stages of fitting a GaussianMixture, by its settings. Its own `fit` and MixtureSearch both go through them.
+
+The last stage stores a Model as fitted attributes, and `fitted_model` reads it back. They may also be set by hand.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from clcluster.core.memory import require_memory
 from clcluster.core.progress import Report
 from clcluster.estimator.base import generator
-from clcluster.mixture.attributes import fitted_model
 from clcluster.mixture.em import EM, EMResult
 from clcluster.mixture.initialisation import check_given, initial_model
-from clcluster.mixture.limits import fit_needs
-from clcluster.mixture.model import FORMS, Model
-from clcluster.shards import CheckedTable, Shards, Survey, open_shards
+from clcluster.mixture.model import (
+    FORMS,
+    CovarianceForm,
+    Floats,
+    Model,
+    check_representable,
+    diagonals,
+    triangular_roots,
+)
+from clcluster.runtime import SEGMENT
+from clcluster.shards import CheckedTable, Shards, Survey, centres_of, open_shards, record_features, record_frame
+from clcluster.shards.magnitudes import remedy
+from clcluster.shards.shard import RequiredBuffer
 
 if TYPE_CHECKING:
     from clcluster.mixture.gaussian import GaussianMixture
+
+_MAX_SUMS = (1 << 32) - 1  # kernels number them in 32 bits
 
 
 class MixtureFitter:
@@ -38,7 +53,7 @@ class MixtureFitter:
         """Put the rows on the devices."""
         mixture, table = self._mixture, self._table
         needs_statistics = mixture.max_iter > 0 or mixture.init_params in ("kmeans", "random")
-        needs = fit_needs(self.form, self._n_components, table.n_features) if needs_statistics else []
+        needs = _fit_needs(self.form, self._n_components, table.n_features) if needs_statistics else []
         survey = Survey(negligible=mixture.reg_covar**0.5 / 100, inverts=self.form.full)
         with open_shards(table, mixture.device, mixture.precision, required=needs, frame=survey) as shards:
             shards.check_resolved(survey.negligible)
@@ -78,3 +93,52 @@ class MixtureFitter:
             report(shown, done, total)
 
         return em.run(model, mixture.max_iter, mixture.tol, describe, previous)
+
+
+def _fit_needs(form: CovarianceForm, n_components: int, n_features: int) -> list[RequiredBuffer]:
+    """The buffers of a fit. Refuses a model that is too large on any device."""
+    what = f"{n_components:,} components of {n_features:,} features"
+    remedy = "Use fewer features or components" + (", or covariance_type='diag'." if form.full else ".")
+    n_products = n_features * (n_features + 1) // 2 if form.full else n_features
+    if (n_sums := n_components * (1 + n_features + n_products)) > _MAX_SUMS:
+        raise ValueError(f"{what} have {n_sums:,} sums, and the limit is {_MAX_SUMS:,}. {remedy}")
+    n_copies = 5 if "k" in form.axes else 3  # of every component's scatter, at the least, during an M-step
+    require_memory(8 * n_copies * n_components * n_features ** (1 + form.full), what, remedy)
+    return [RequiredBuffer(max(2 * n_sums, SEGMENT * n_components), what, remedy)]
+
+
+def store_result(mixture: "GaussianMixture", X: Any, shards: Shards, result: EMResult) -> None:
+    model, dtype, form = result.model, shards.result_dtype, FORMS[mixture.covariance_type]
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        shaped = (result.covariances(dtype), model.precisions.astype(dtype, copy=False), model.factors.astype(dtype))
+    if not all(np.isfinite(diagonals(values)).all() for values in shaped[:2]):  # no other entry is larger
+        advice = "Check reg_covar, dynamic_range and precisions_init against the scale of the data"
+        raise ValueError(f"The covariances, or their inverses, are too large for {dtype}. {remedy(dtype, advice)}")
+    covariances, precisions, factors = (np.ascontiguousarray(form.to_public(values)) for values in shaped)
+    record_features(mixture, X, shards.table)
+    record_frame(mixture, shards.table, model.means)
+    mixture.weights_, mixture.means_ = model.weights.astype(dtype), shards.table.unshift(model.means).astype(dtype)
+    mixture.covariances_, mixture.precisions_, mixture.precisions_cholesky_ = covariances, precisions, factors
+    mixture.converged_, mixture.n_iter_ = result.converged, len(result.lower_bounds)
+    mixture.lower_bound_, mixture.lower_bounds_ = result.lower_bound, result.lower_bounds
+
+
+def fitted_model(mixture: "GaussianMixture", shards: Shards) -> Model:
+    """The model, in the coordinates that the shards' rows have."""
+    weights, means, factors = fitted_parameters(mixture, "precisions_cholesky_")
+    model = Model(weights, centres_of(mixture, shards.table, means), triangular_roots(factors))
+    arrays = {"weights_": weights, "means_": model.means, "precisions_cholesky_": model.factors}
+    check_representable(shards.dtype, arrays)
+    return model
+
+
+def fitted_parameters(mixture: "GaussianMixture", name: str) -> tuple[Floats, Floats, Floats]:
+    """The weights, the means, and the attribute `name`, whose shape depends on the covariance type."""
+    weights, means = np.asarray(mixture.weights_, np.float64), np.asarray(mixture.means_, np.float64)
+    form, values = FORMS[mixture.covariance_type], getattr(mixture, name)
+    if np.shape(values) != (expected := form.shape(*means.shape)) or weights.shape != means.shape[:1]:
+        raise ValueError(
+            f"The fitted attributes do not match: means_ {means.shape} and covariance_type="
+            f"{mixture.covariance_type!r} call for weights_ {means.shape[:1]} and {name} {expected}."
+        )
+    return weights, means, form.from_public(values, means.shape[1])

@@ -7,8 +7,6 @@ rounding noise of the sums. A variance that the precision resolves is never rais
 stretch the data's. A search for the number of components adds a third floor, for rounded columns: see rounding.py.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,41 +22,22 @@ _LOADING = 1e-3  # a column is named in a dependence if it has this fraction of 
 _AT_FLOOR = 1 - 1e-6  # a variance is at its floor if their ratio is this near 1
 
 
-@dataclass(frozen=True)
 class CovarianceFloor:
-    form: CovarianceForm
-    scales: Floats
-    """Each column's variance in the data; 1 for a constant column."""
-    variances: Floats
-    """What a lost variance is set to."""
-    negligible: Floats
-    """A variance that is lost even at a mean of 0."""
-    epsilon: float
-    eigenvalue: float
-    steps: RoundingSteps | None
-    rounding: Floats
-    """For each column, the highest floor that its steps can call for, or 0."""
-
-    @classmethod
-    def for_data(
-        cls, data_variances: Floats, steps: RoundingSteps | None, form: CovarianceForm, dtype: np.dtype[np.floating]
-    ) -> "CovarianceFloor":
-        rounding = steps.floors * steps.largest**2 if steps else np.zeros_like(data_variances)
-        size = dtype.itemsize
+    def __init__(
+        self, data_variances: Floats, steps: RoundingSteps | None, form: CovarianceForm, dtype: np.dtype[np.floating]
+    ) -> None:
+        self.form, self.steps, size = form, steps, dtype.itemsize
+        # For each column, the highest floor that its steps can call for, or 0.
+        self.rounding = steps.floors * steps.largest**2 if steps else np.zeros_like(data_variances)
         if not form.full:
-            data_variances, rounding = form.pool(np.array([data_variances, rounding]), np.ones(2))
-        scales = np.where(data_variances > 0, data_variances, 1)
-        return cls(
-            form,
-            scales,
-            variances=np.maximum(_VARIANCE_FRACTION * scales, _MIN_VARIANCE[size]),
-            negligible=np.maximum(_NEGLIGIBLE_FRACTION[size] * data_variances, _MIN_VARIANCE[size]),
-            epsilon=float(np.finfo(dtype).eps),
-            # Noise in every entry of a matrix moves its eigenvalues by the root of its size.
-            eigenvalue=_MIN_EIGENVALUE[size] * max(1, len(scales) / 16) ** 0.5,
-            steps=steps,
-            rounding=rounding,
-        )
+            data_variances, self.rounding = form.pool(np.array([data_variances, self.rounding]), np.ones(2))
+        self.scales = np.where(data_variances > 0, data_variances, 1)
+        # What a lost variance is set to, and a variance that is lost even at a mean of 0.
+        self.variances = np.maximum(_VARIANCE_FRACTION * self.scales, _MIN_VARIANCE[size])
+        self.negligible = np.maximum(_NEGLIGIBLE_FRACTION[size] * data_variances, _MIN_VARIANCE[size])
+        self.epsilon = float(np.finfo(dtype).eps)
+        # Noise in every entry of a matrix moves its eigenvalues by the root of its size.
+        self.eigenvalue = _MIN_EIGENVALUE[size] * max(1, len(self.scales) / 16) ** 0.5
 
     def lost(self, variances: Floats, means: Floats) -> NDArray[np.bool_]:
         """Which variances need the floor. One that components or columns share needs it only if all of them do."""

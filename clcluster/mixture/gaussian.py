@@ -16,31 +16,19 @@ from clcluster.core.choices import CovarianceType, Criterion, Precision
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
 from clcluster.estimator import metaclusters
-from clcluster.estimator.base import DeviceEstimator, generator
+from clcluster.estimator.base import DeviceEstimator, all_or_nothing, generator
 from clcluster.estimator.fitted import check_features
-from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, group_rows, takes_table
 from clcluster.mixture import scoring
-from clcluster.mixture.attributes import fitted_model, fitted_parameters, store_result
-from clcluster.mixture.criteria import CRITERIA
 from clcluster.mixture.diagnosis import DEFAULT_REG_COVAR, warn_about_fit
 from clcluster.mixture.em import EM
-from clcluster.mixture.fitting import MixtureFitter
+from clcluster.mixture.engine import draw_rows
+from clcluster.mixture.fitting import MixtureFitter, fitted_model, fitted_parameters, store_result
 from clcluster.mixture.initialisation import InitParams
-from clcluster.mixture.limits import check_representable
 from clcluster.mixture.m_step import EMPTY_COUNT
-from clcluster.mixture.model import FORMS, Floats
-from clcluster.mixture.sampling import draw_rows
+from clcluster.mixture.model import CRITERIA, FORMS, Floats, Model, check_representable
 from clcluster.runtime import DeviceSelector, open_sessions
-from clcluster.shards import (
-    CheckedTable,
-    Shards,
-    centres_of,
-    check_table,
-    choose_frame,
-    frame_of,
-    open_shards,
-)
+from clcluster.shards import CheckedTable, Shards, centres_of, check_table, choose_frame, frame_of, open_shards
 from clcluster.shards.dask.lazy import lazy_on_dask
 
 
@@ -190,37 +178,37 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     @lazy_on_dask(labels=True)
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The likeliest component of each row."""
-        with self._open(X) as shards:
-            return scoring.labels(shards, fitted_model(self, shards))
+        with self._open(X) as (shards, model):
+            return scoring.labels(shards, model)
 
     @takes_table("rows")
     @lazy_on_dask(width=lambda mixture: len(mixture.weights_))
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
         """Each component's probability for each row: (rows, components)."""
-        with self._open(X) as shards:
-            return scoring.probabilities(shards, fitted_model(self, shards))
+        with self._open(X) as (shards, model):
+            return scoring.probabilities(shards, model)
 
     @takes_table("rows")
     @lazy_on_dask()
     def confidence(self, X: Any, groups: NDArray[np.integer] | None = None) -> NDArray[np.floating]:
         """The probability of each row's likeliest component, or of its whole group, given `metacluster`'s `groups`."""
-        with self._open(X) as shards:
+        with self._open(X) as (shards, model):
             if groups is not None and len(groups) != len(self.weights_):
                 raise ValueError(f"There are metaclusters for {len(groups)} components, not {len(self.weights_)}.")
-            return scoring.confidences(shards, fitted_model(self, shards), groups)
+            return scoring.confidences(shards, model, groups)
 
     @takes_table("rows")
     @lazy_on_dask()
     def score_samples(self, X: Any) -> NDArray[np.floating]:
         """The log of the mixture's density at each row. That of an extreme outlier is very low, or -inf."""
-        with self._open(X) as shards:
-            return scoring.log_densities(shards, fitted_model(self, shards))
+        with self._open(X) as (shards, model):
+            return scoring.log_densities(shards, model)
 
     @takes_table("summary")
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log-likelihood of the rows."""
-        total, n_rows = self._log_likelihood(X, sample_weight)
-        return total / n_rows
+        with self._open(X, sample_weight) as (shards, model):
+            return scoring.log_likelihood(shards, model) / shards.table.n_rows
 
     @takes_table("summary")
     def bic(self, X: Any) -> float:
@@ -277,20 +265,17 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             yield shards
 
     @contextmanager
-    def _open(self, X: Any, sample_weight: ArrayLike | None = None) -> Iterator[Shards]:
+    def _open(self, X: Any, sample_weight: ArrayLike | None = None) -> Iterator[tuple[Shards, Model]]:
         check_is_fitted(self)
         table = replace(check_table(self, X, sample_weight, fitted=True, allow_cluster=True), clips=True)
         check_features(table, "means_", self.means_)
         with open_shards(table, self.device, self.precision, one_pass=True, frame=frame_of(self)) as shards:
-            yield shards
-
-    def _log_likelihood(self, X: Any, sample_weight: ArrayLike | None = None) -> tuple[float, int]:
-        with self._open(X, sample_weight) as shards:
-            return scoring.log_likelihood(shards, fitted_model(self, shards)), shards.table.n_rows
+            yield shards, fitted_model(self, shards)
 
     def _criterion(self, name: Criterion, X: Any) -> float:
-        total, n_rows = self._log_likelihood(X)
-        return CRITERIA[name](total, self._n_parameters(), n_rows, self.means_.shape[1])
+        with self._open(X) as (shards, model):
+            likelihood, table = scoring.log_likelihood(shards, model), shards.table
+        return CRITERIA[name](likelihood, self._n_parameters(), table.n_rows, table.n_features)
 
     def _n_parameters(self) -> int:
         return FORMS[self.covariance_type].n_parameters(*self.means_.shape)

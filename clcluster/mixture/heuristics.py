@@ -36,7 +36,7 @@ class MixtureHeuristics(Heuristics):
     batch_max_state: int = 1 << 12  # the same limit, on the numbers in the model
     batch_iterations: int = 16  # that are then queued between checks
 
-    # A tied covariance as a difference (tied.py). A smaller job does not repay the extra pass and its builds.
+    # A tied covariance as a difference (TotalCovariance). A smaller job does not repay the extra pass and its builds.
     difference_min_launches: float = 1 / 64  # the work of a pass
     difference_min_components: int = 4
     difference_min_features: int = 8

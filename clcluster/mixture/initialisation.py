@@ -1,6 +1,5 @@
 """The model that a fit starts from: by `init_params`, and from parameters that the caller gives."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -9,8 +8,7 @@ import numpy as np
 from clcluster.mixture import engine
 from clcluster.mixture.e_step import InitialAssignment
 from clcluster.mixture.em import EM
-from clcluster.mixture.limits import MAX_DISTANCE, check_representable
-from clcluster.mixture.model import CovarianceForm, Floats, Model, diagonals, factors_of_precisions
+from clcluster.mixture.model import MAX_DISTANCE, CovarianceForm, Floats, Model, check_representable, diagonals
 from clcluster.nearest import kmeans, kmeans_plus_plus
 from clcluster.shards.magnitudes import check_magnitude, remedy
 from clcluster.shards.table import check_numbers
@@ -20,37 +18,25 @@ InitParams = Literal["kmeans", "k-means++", "random", "random_from_data", "space
 _POINT_WIDTH = 1e4  # times the least variance: distances across the data then stay within what kernels hold
 
 
-def _from_kmeans(em: EM, n_components: int, rng: np.random.Generator) -> Model:
-    centres = kmeans(em.shards, kmeans_plus_plus(em.shards, n_components, rng), em.variances.mean())
-    return em.host_iteration(InitialAssignment(centres), centres).model
-
-
-def _from_random_responsibilities(em: EM, n_components: int, rng: np.random.Generator) -> Model:
-    centres = np.tile(em.mean, (n_components, 1))
-    return em.host_iteration(InitialAssignment(centres, seed=int(rng.integers(2**63))), centres).model
-
-
-def _from_kmeans_plus_plus(em: EM, n_components: int, rng: np.random.Generator) -> Model:
-    return _at_points(em, kmeans_plus_plus(em.shards, n_components, rng))
-
-
-def _from_random_rows(em: EM, n_components: int, rng: np.random.Generator) -> Model:
-    table = em.shards.table
-    rows = rng.choice(table.n_rows, n_components, replace=False, p=table.probabilities())
-    return _at_points(em, em.shards.take(rows))
-
-
-def _from_spaced_rows(em: EM, n_components: int, rng: np.random.Generator) -> Model:
-    table = em.shards.table
-    n_rows = table.n_usable
-    # In single precision, as in the original kernels: exact arithmetic can pick a neighbouring row.
-    spacing = np.float32(n_rows - 1) / np.float32(max(1, n_components - 1))
-    indices = np.minimum((np.arange(n_components, dtype=np.float32) * spacing).astype(np.int64), n_rows - 1)
-    return _isotropic_model(em, em.shards.take(table.usable_rows(indices)), 1.0)
-
-
-def _at_points(em: EM, points: Floats) -> Model:
-    """Components so narrow that the first E-step gives each row to its nearest point."""
+def _start(em: EM, method: InitParams, n_components: int, rng: np.random.Generator) -> Model:
+    shards, table = em.shards, em.shards.table
+    match method:
+        case "kmeans":
+            centres = kmeans(shards, kmeans_plus_plus(shards, n_components, rng), em.variances.mean())
+            return em.host_iteration(InitialAssignment(centres), centres).model
+        case "random":
+            centres = np.tile(em.mean, (n_components, 1))
+            return em.host_iteration(InitialAssignment(centres, seed=int(rng.integers(2**63))), centres).model
+        case "spaced":
+            # In single precision, as in the original kernels: exact arithmetic can pick a neighbouring row.
+            spacing = np.float32(table.n_usable - 1) / np.float32(max(1, n_components - 1))
+            indices = (np.arange(n_components, dtype=np.float32) * spacing).astype(np.int64)
+            return _isotropic_model(em, shards.take(table.usable_rows(np.minimum(indices, table.n_usable - 1))), 1.0)
+        case "k-means++":
+            points = kmeans_plus_plus(shards, n_components, rng)
+        case "random_from_data":
+            points = shards.take(rng.choice(table.n_rows, n_components, replace=False, p=table.probabilities()))
+    # So narrow that the first E-step gives each row to its nearest point.
     return _isotropic_model(em, points, max(em.m_step.reg_covar, _POINT_WIDTH * em.floor.negligible.max()))
 
 
@@ -62,15 +48,6 @@ def _isotropic_model(em: EM, means: Floats, variance: float) -> Model:
     return Model(np.full(n_components, 1 / n_components), means, factors)
 
 
-_INITIALISERS: dict[InitParams, Callable[[EM, int, np.random.Generator], Model]] = {
-    "kmeans": _from_kmeans,
-    "k-means++": _from_kmeans_plus_plus,
-    "random": _from_random_responsibilities,
-    "random_from_data": _from_random_rows,
-    "spaced": _from_spaced_rows,
-}
-
-
 def initial_model(
     em: EM, method: InitParams, n_components: int, given: dict[str, Floats], rng: np.random.Generator
 ) -> Model:
@@ -79,7 +56,7 @@ def initial_model(
         given = given | {"means": em.shards.table.shift(given["means"])}
         check_magnitude("means_init", given["means"], em.shards.dtype)
     complete = given.keys() >= {"weights", "means", "factors"}
-    model = Model(**given) if complete else replace(_INITIALISERS[method](em, n_components, rng), **given)
+    model = Model(**given) if complete else replace(_start(em, method, n_components, rng), **given)
     if given.keys() & {"means", "factors"}:
         _check_distances(em, model)
     return model
@@ -117,7 +94,7 @@ def check_given(
         given["means"] = _check_shape(means, (n_components, n_features), "means_init")
     if precisions is not None:
         public = _check_shape(precisions, form.shape(n_components, n_features), "precisions_init")
-        given["factors"] = _check_precisions(form.from_public(public, n_features))
+        given["factors"] = _factors_of_precisions(form.from_public(public, n_features))
     return given
 
 
@@ -128,14 +105,15 @@ def _check_shape(values: Any, shape: tuple[int, ...], name: str) -> Floats:
     return array
 
 
-def _check_precisions(precisions: Floats) -> Floats:
+def _factors_of_precisions(precisions: Floats) -> Floats:
     if precisions.ndim == 2:
         if precisions.min() <= 0:
             raise ValueError(f"precisions_init should be positive, but holds {precisions.min():g}.")
-        return factors_of_precisions(precisions)
+        return np.sqrt(precisions)
     refusal = ValueError("precisions_init should be symmetric, positive-definite.")
     try:
-        factors = factors_of_precisions(precisions)
+        # Cholesky's L L' of the matrix with its features reversed is the U U' of the matrix itself.
+        factors = np.ascontiguousarray(np.linalg.cholesky(precisions[:, ::-1, ::-1])[:, ::-1, ::-1], np.float64)
     except np.linalg.LinAlgError:
         raise refusal from None
     roots = np.sqrt(diagonals(precisions))

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import entr
 
-from clcluster.mixture.dequantisation import RoundingCells
 from clcluster.mixture.em import EM
 from clcluster.mixture.m_step import EMPTY_COUNT
 from clcluster.mixture.model import Floats, Model, outer, per_component
+from clcluster.mixture.rounding import RoundingCells
 
 _MIN_ROWS = 0.5
 

@@ -1,4 +1,4 @@
-"""A mixture's parameters, and the four forms that its covariances can take.
+"""A mixture's parameters, the four forms that its covariances can take, and the information criteria.
 
 Inside the library, covariances are either matrices, (components or 1, features, features), or diagonals,
 (components, features). A CovarianceForm converts those to and from scikit-learn's shapes.
@@ -6,15 +6,27 @@ Inside the library, covariances are either matrices, (components or 1, features,
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import log
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dtrtri
 
-from clcluster.core.choices import CovarianceType
+from clcluster.core.choices import CovarianceType, Criterion
+from clcluster.shards.magnitudes import check_magnitude
 
 Floats = NDArray[np.float64]
+
+MAX_DISTANCE = {4: 1e30, 8: 1e290}
+"""By the bytes of a real: what kernels clamp a squared Mahalanobis distance to, as in responsibilities.mako."""
+
+# Of the log-likelihood and the numbers of free parameters, rows and features. Lower is better.
+CRITERIA: dict[Criterion, Callable[[float, int, float, int], float]] = {
+    "mdl": lambda likelihood, free, rows, features: -likelihood + free * log(rows * features) / 2,
+    "bic": lambda likelihood, free, rows, features: -2 * likelihood + free * log(rows),
+    "aic": lambda likelihood, free, rows, features: -2 * likelihood + 2 * free,
+}
 
 
 @dataclass(frozen=True)
@@ -112,13 +124,6 @@ def factors_of_covariances(covariances: Floats) -> Floats:
     return _invert_upper(np.linalg.cholesky(covariances).transpose(0, 2, 1))
 
 
-def factors_of_precisions(precisions: Floats) -> Floats:
-    if precisions.ndim == 2:
-        return np.sqrt(precisions)
-    # Cholesky's L L' of the matrix with its features reversed is the U U' of the matrix itself.
-    return np.ascontiguousarray(np.linalg.cholesky(precisions[:, ::-1, ::-1])[:, ::-1, ::-1], np.float64)
-
-
 def triangular_roots(roots: Floats) -> Floats:
     """For any matrices M, the upper triangular U with U U' = M M' and no negative diagonal. Of diagonals, |M|."""
     if roots.ndim == 2:
@@ -131,3 +136,9 @@ def triangular_roots(roots: Floats) -> Floats:
 
 def _invert_upper(triangles: NDArray[Any]) -> Floats:
     return np.array([dtrtri(triangle)[0] for triangle in triangles])
+
+
+def check_representable(dtype: np.dtype[np.floating], arrays: dict[str, Floats]) -> None:
+    """Refuse a model, perhaps of another precision, that this one cannot hold."""
+    for name, values in arrays.items():
+        check_magnitude(name, values, dtype, MAX_DISTANCE[dtype.itemsize])

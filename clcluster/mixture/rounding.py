@@ -2,16 +2,16 @@
 
 A component that sits on one value of such a column has a huge density there, and every criterion would buy one for
 each value. So a search keeps components from becoming much narrower than the steps (floor.py), and scores each value
-as the whole cell that it stands for (dequantisation.py). A step may change along its column, as in log counts.
+as the whole cell that it stands for (RoundingCells). A step may change along its column, as in log counts.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import logsumexp
 
 from clcluster.mixture.heuristics import MixtureHeuristics
-from clcluster.mixture.model import Floats
+from clcluster.mixture.model import Floats, Model
+from clcluster.shards import Shards
 
 _LOWEST_FLOOR, _HIGHEST_FLOOR = 1 / 5, 1 / 2
 """A component's least variance, in squared steps. At 1 / 2, there is nothing to gain from sitting on one value, and low
@@ -26,34 +26,30 @@ _FEW_VALUES = 8  # more than these show their spacing even if it is uneven
 _WIDEST_CODE = 4  # the gap between two codes, such as -1 and 1 or a standardised flag, is seldom wider
 _ALIKE = 0.01  # gaps that differ by this fraction are the same, but for the precision's rounding
 
+_MAX_ROWS, _MIN_ROWS, _MAX_VALUES = 4096, 256, 1 << 20  # of the sample
+_NEGLIGIBLE = 1 / 200
+"""What a column's cells cost a row where the deviation is three steps. This much is waived, so that finely rounded
+values are scored exactly as continuous ones are."""
 
-@dataclass(frozen=True)
+
 class RoundingSteps:
-    floors: Floats
-    """For each column, a component's least variance in squared steps."""
-    columns: dict[int, tuple[Floats, Floats]]
-    """For each column that is not continuous: ascending positions, and the step at each."""
+    """Estimated from a sample of rows, each of which occurs `counts` times, and was rounded to `epsilon`."""
 
-    @classmethod
-    def of(cls, rows: Floats, counts: Floats, epsilon: float) -> "RoundingSteps":
-        """Estimated from a sample of rows, each of which occurs `counts` times, and was rounded to `epsilon`."""
-        floors, columns = np.zeros(rows.shape[1]), {}
+    def __init__(self, rows: Floats, counts: Floats, epsilon: float) -> None:
+        # For each column that is not continuous: ascending positions, and the step at each.
+        self._columns: dict[int, tuple[Floats, Floats]] = {}
+        self.floors = np.zeros(rows.shape[1])  # a component's least variance, in squared steps
+        self.largest = np.zeros(rows.shape[1])
         for column, values in enumerate(rows.T):
             if found := _steps(*_distinct(values, counts, epsilon)):
-                floors[column], columns[column] = _floor(values, counts, found[1]), found
-        return cls(floors, columns)
+                self._columns[column] = found
+                self.floors[column], self.largest[column] = _floor(values, counts, found[1]), found[1].max()
 
     def at(self, points: Floats) -> Floats:
         """The step of each column near each point, or 0."""
         steps = np.zeros(points.shape)
-        for column, (positions, sizes) in self.columns.items():
+        for column, (positions, sizes) in self._columns.items():
             steps[:, column] = np.interp(points[:, column], positions, sizes)
-        return steps
-
-    @property
-    def largest(self) -> Floats:
-        steps = np.zeros_like(self.floors)
-        steps[list(self.columns)] = [sizes.max() for _, sizes in self.columns.values()]
         return steps
 
 
@@ -96,3 +92,55 @@ def _steps(values: Floats, counts: Floats) -> tuple[Floats, Floats] | None:
         outer, inner = gaps[[0, -1]], gaps[[1, -2]]
         gaps[[0, -1]] = np.where(outer > _STEEPEST * inner, inner, outer)
     return positions, np.median(sliding_window_view(np.pad(gaps, _WINDOW // 2, "edge"), _WINDOW), axis=1)
+
+
+class RoundingCells:
+    """The cells of a sample of rows, by which a mixture is scored fairly.
+
+    The density at a point rewards a component for being narrow, though the row could have lain anywhere in its cell.
+    The mean of the component's log-density over the cell does not. That gives the variational bound of uniform
+    dequantisation: a lower bound on the log of the cell's probability, less that of its volume.
+    """
+
+    def __init__(self, shards: Shards) -> None:
+        table = shards.table
+        rows = table.scattered_rows(max(_MIN_ROWS, min(_MAX_ROWS, _MAX_VALUES // table.n_features)))
+        counts = np.ones(len(rows)) if table.weights is None else table.weights[rows] * table.mean_weight
+        self._points, self._weights = shards.take(rows), counts / counts.sum()
+        self.steps = RoundingSteps(self._points, counts, float(np.finfo(shards.dtype).eps))
+        widths = self.steps.at(self._points)
+        # A cell reaches half way to the next value on either side, so uneven steps move its centre off its value.
+        below, above = self.steps.at(self._points - widths / 2), self.steps.at(self._points + widths / 2)
+        self._centres, self._variances = self._points + (above - below) / 4, widths**2 / 12
+
+    def matter_to(self, model: Model) -> bool:
+        """Whether any component is narrow enough to tell a cell from a point."""
+        return bool((_precisions(model) * self._variances.max(axis=0) / 2 > _NEGLIGIBLE).any())
+
+    def score(self, model: Model) -> float:
+        """The mean log-likelihood of the cells."""
+        costs = [np.maximum(self._variances * own / 2 - _NEGLIGIBLE, 0).sum(axis=1) for own in _precisions(model)]
+        return float(logsumexp(_log_densities(model, self._centres) - costs, axis=0) @ self._weights)
+
+    def correction(self, model: Model) -> float:
+        """What turns the mean log-likelihood of points into that of their cells."""
+        if not self.matter_to(model):
+            return 0.0
+        return self.score(model) - float(logsumexp(_log_densities(model, self._points), axis=0) @ self._weights)
+
+
+def _precisions(model: Model) -> Floats:
+    """The diagonal of each precision matrix."""
+    diagonals: Floats = np.square(model.factors).sum(axis=2) if model.full else np.square(model.factors)
+    return diagonals
+
+
+def _log_densities(model: Model, points: Floats) -> Floats:
+    """Of each component, times its weight: (components, points)."""
+    factors = np.broadcast_to(model.factors, (len(model.means), *model.factors.shape[1:]))
+    whiten = np.matmul if model.full else np.multiply
+    distances = [
+        np.square(whiten(points - mean, factor)).sum(axis=1) for mean, factor in zip(model.means, factors, strict=True)
+    ]
+    logs: Floats = model.log_constants[:, None] - np.array(distances) / 2
+    return logs

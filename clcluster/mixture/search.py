@@ -16,19 +16,16 @@ from clcluster.core.choices import Criterion, Precision
 from clcluster.core.errors import warn
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
-from clcluster.estimator.base import DeviceEstimator
-from clcluster.estimator.rollback import all_or_nothing
+from clcluster.estimator.base import DeviceEstimator, all_or_nothing
 from clcluster.estimator.tables import fits_table
 from clcluster.mixture import scoring
-from clcluster.mixture.attributes import fitted_model, store_result
-from clcluster.mixture.criteria import CRITERIA
-from clcluster.mixture.dequantisation import RoundingCells
 from clcluster.mixture.diagnosis import warn_about_fit
-from clcluster.mixture.em import EM, EMResult
-from clcluster.mixture.fitting import MixtureFitter
+from clcluster.mixture.em import EM
+from clcluster.mixture.fitting import MixtureFitter, fitted_model, store_result
 from clcluster.mixture.gaussian import GaussianMixture
 from clcluster.mixture.merging import reduce_order
-from clcluster.mixture.model import Model
+from clcluster.mixture.model import CRITERIA, Model
+from clcluster.mixture.rounding import RoundingCells
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import Shards, check_table, record_features
 
@@ -179,13 +176,20 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
                         break
                     result = fitter.run(em, reduce_order(em, result.model, self.min_components, cells), report)
             warn_about_fit(em, best)
-            if self.min_components < len(best.model.weights) == self.max_components:
+            size = len(best.model.weights)
+            if self.min_components < size == self.max_components:
                 warn(
                     f"The search stopped at its cap: the best size tried is the largest, {self.max_components}, "
                     "so a larger one may be better. Raise `max_components=`.",
                     ConvergenceWarning,
                 )
-            self._store(X, shards, mixture, best, scores)
+
+            # A start given for the first fit has the wrong size for any other.
+            mixture.set_params(n_components=size, weights_init=None, means_init=None, precisions_init=None)
+            store_result(mixture, X, shards, best)
+            record_features(self, X, shards.table)
+            self.best_estimator_: GaussianMixture = mixture
+            self.n_components_, self.scores_ = size, dict(sorted(scores.items()))
             self.steps_ = cells.steps.at(best.model.means)
             yield shards
 
@@ -197,14 +201,3 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
             likelihood += cells.correction(model) * table.total_weight
             free -= em.floor.n_floored(model, table.total_weight)
         return CRITERIA[self.criterion](likelihood, free, table.total_weight, table.n_features)
-
-    def _store(
-        self, X: Any, shards: Shards, mixture: GaussianMixture, best: EMResult, scores: dict[int, float]
-    ) -> None:
-        # A start given for the first fit has the wrong size for any other.
-        size = len(best.model.weights)
-        mixture.set_params(n_components=size, weights_init=None, means_init=None, precisions_init=None)
-        store_result(mixture, X, shards, best)
-        record_features(self, X, shards.table)
-        self.best_estimator_: GaussianMixture = mixture
-        self.n_components_, self.scores_ = size, dict(sorted(scores.items()))

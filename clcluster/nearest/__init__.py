@@ -2,9 +2,8 @@
 
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.fused import FusedAssign
-from clcluster.nearest.kmeans import kmeans
+from clcluster.nearest.kmeans import kmeans, kmeans_plus_plus
 from clcluster.nearest.search import NearestSearch
-from clcluster.nearest.seeding import kmeans_plus_plus
 from clcluster.nearest.sums import LabelSums
 
 __all__ = ["Centres", "FusedAssign", "LabelSums", "NearestSearch", "kmeans", "kmeans_plus_plus"]

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from clcluster.core.choices import Metric
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT
@@ -17,13 +16,13 @@ _CANDIDATE_RANGES = 31  # one for each bit of a negative label
 _FORMS = {"fp16": ("fp16", 16), "mma": ("mma", 8)}
 
 
-def _choose_variant(shard: Shard, n_centres: int, metric: Metric) -> tuple[str, dict[str, Any]]:
+def _choose_variant(shard: Shard, centres: Centres) -> tuple[str, dict[str, Any]]:
     """The ending of a kernel's name, and its template values, which approx_argmin.mako explains."""
     profile, n_features, size = shard.session.profile, shard.n_features, shard.dtype.itemsize
-    limits, euclidean, many = NearestHeuristics.current(), metric == "euclidean", profile.many_registers
+    limits, euclidean, many = NearestHeuristics.current(), centres.metric == "euclidean", profile.many_registers
     if not profile.gpu:
         capacity = min(limits.fp32_max_features, profile.local_memory // 128)
-        rounded = euclidean and size == 8 and n_features <= capacity and n_centres >= limits.fp32_min_centres
+        rounded = euclidean and size == 8 and n_features <= capacity and centres.n_centres >= limits.fp32_min_centres
         return "cpu", {"panel": 12 if many else 6, "block": 6, "fp32_capacity": capacity * rounded}
     if profile.tensor_cores and euclidean:
         if size == 4 and limits.fp16_min_features <= n_features <= limits.fp16_max_features:
@@ -41,13 +40,13 @@ def _choose_variant(shard: Shard, n_centres: int, metric: Metric) -> tuple[str, 
 class ApproximateArgmin:
     """Labels the rows whose nearest centre rounding cannot have changed, and gives the ambiguous a negative label."""
 
-    def __init__(self, shard: Shard, centres: Centres, values: cl.Buffer, metric: Metric) -> None:
+    def __init__(self, shard: Shard, centres: Centres, values: cl.Buffer) -> None:
         self._shard, self._centres, session, n_features = shard, centres, shard.session, shard.n_features
-        self._variant, shape = _choose_variant(shard, centres.n_centres, metric)
+        self._variant, shape = _choose_variant(shard, centres)
         panel, rounded = shape["panel"], bool(shape.get("fp32_capacity"))
         self._dtype = dtype = np.dtype(np.float32) if rounded else shard.dtype
         self._kernel = session.kernel(f"nearest/approx_argmin_{self._variant}", dtype, **shape)
-        form, multiple = ("rounded", 1) if rounded else _FORMS.get(self._variant, (metric, 1))
+        form, multiple = ("rounded", 1) if rounded else _FORMS.get(self._variant, (centres.metric, 1))
 
         n_panels, per_bound = ceil_div(centres.n_centres, panel), NearestHeuristics.current().centres_per_bound
         n_padded, panels_per_range = n_panels * panel, ceil_div(n_panels, _CANDIDATE_RANGES)
@@ -61,7 +60,7 @@ class ApproximateArgmin:
         given = (values, centres.n_centres, n_features, origin, centres.frame.scale)
         self._preparation = ((n_bounds, centres.n_sets), *given, n_padded, per_bound, panels, bounds)
 
-        tolerance = 2 * (n_features + 4) * np.finfo(dtype).eps if metric == "euclidean" else 0
+        tolerance = 2 * (n_features + 4) * np.finfo(dtype).eps if centres.metric == "euclidean" else 0
         typical = min(1 / 8, 0.7 / n_features**0.5)  # errors add up as a random walk: this is four deviations or more
         self._terms = (n_features, origin, tolerance, typical, panels, n_panels, bounds, n_bounds)
 

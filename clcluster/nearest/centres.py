@@ -1,4 +1,4 @@
-"""Sets of centres, on the host or on a device."""
+"""Sets of centres, on the host or on a device, and the rule by which a row finds its nearest."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Metric
 from clcluster.runtime.profile import ceil_div
 from clcluster.shards import Shard
 
@@ -40,12 +41,16 @@ class Centres:
     n_sets: int
     n_centres: int
     frame: SearchFrame
+    metric: Metric
+    ties_last: bool
+    """Whether a tie goes to the last centre, and not to the first."""
 
     @classmethod
-    def of(cls, values: NDArray[np.floating]) -> Self:
+    def of(cls, values: NDArray[np.floating], metric: Metric = "euclidean", ties_last: bool = False) -> Self:
         """From one set, or an array of several."""
         sets = values.reshape(-1, *values.shape[-2:])
-        return cls(sets, len(sets), sets.shape[1], SearchFrame(sets[0, :: ceil_div(sets.shape[1], _FRAME_CENTRES)]))
+        frame = SearchFrame(sets[0, :: ceil_div(sets.shape[1], _FRAME_CENTRES)])
+        return cls(sets, len(sets), sets.shape[1], frame, metric, ties_last)
 
     def buffer(self, shard: Shard) -> cl.Buffer:
         if isinstance(self.values, cl.Buffer):

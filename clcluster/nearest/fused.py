@@ -4,7 +4,6 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.core.choices import Metric
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.nearest.sums import count_sums
@@ -17,27 +16,21 @@ class FusedAssign:
     """Gives the labels of a NearestSearch and the sums of a LabelSums, for a shard of one block."""
 
     @staticmethod
-    def suits(shard: Shard, n_centres: int, n_sets: int = 1, missing: bool = False) -> bool:
-        profile, n_sums = shard.session.profile, n_centres * count_sums(shard.n_features, missing)
+    def suits(shard: Shard, centres: Centres, missing: bool = False) -> bool:
+        profile, n_sums = shard.session.profile, centres.n_centres * count_sums(shard.n_features, missing)
         limits = NearestHeuristics.current()
         if not shard.is_one_block or n_sums > limits.fused_max_sums:
             return False
-        n_segments = n_sets * shard.held[0].n_segments
+        n_segments = centres.n_sets * shard.held[0].n_segments
         fits = n_segments * max(4 * SEGMENT, (n_sums + 2) * shard.dtype.itemsize) <= profile.scratch_bytes
         max_work = limits.fused_max_work_gpu if profile.gpu else limits.fused_max_work_cpu
         return fits and n_segments * SEGMENT * n_sums <= max_work
 
-    def __init__(
-        self,
-        shard: Shard,
-        centres: Centres,
-        metric: Metric = "euclidean",
-        ties_last: bool = False,
-        missing: bool = False,
-    ) -> None:
+    def __init__(self, shard: Shard, centres: Centres, missing: bool = False) -> None:
         self._shard, self._n_sets, n_columns = shard, centres.n_sets, count_sums(shard.n_features, missing)
-        self._kernel = shard.session.kernel("nearest/assign_accumulate", shard.dtype, metric=metric, missing=missing)
-        self._searched = (shard.n_features, n_columns, centres.buffer(shard), centres.n_centres, ties_last)
+        variant = {"metric": centres.metric, "missing": missing}
+        self._kernel = shard.session.kernel("nearest/assign_accumulate", shard.dtype, **variant)
+        self._searched = (shard.n_features, n_columns, centres.buffer(shard), centres.n_centres, centres.ties_last)
         self.n_sums = centres.n_sets * centres.n_centres * n_columns
         self.size = self.n_sums + 2 * centres.n_sets
         """The totals: those of a LabelSums, and then those of `NearestSearch.add_distances`."""

@@ -7,11 +7,8 @@ products, and exact_argmin.cl settles the ambiguous rest by direct differences. 
 from collections.abc import Iterator
 from enum import IntEnum
 
-import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
 
-from clcluster.core.choices import Metric
 from clcluster.nearest.approximate import ApproximateArgmin
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
@@ -35,21 +32,13 @@ class NearestSearch:
     """Sets of centres, ready on a shard's device. A label is exact, up to the rounding of differences.
 
     Labels are an int for each set and each row of a chunk, padding included, and are valid until the next call.
-    Padding and all-NaN rows have -1. A tie goes to the first centre, or with `ties_last`, to the last.
+    Padding and all-NaN rows have -1.
     """
 
-    def __init__(
-        self,
-        shard: Shard,
-        centres: Centres | NDArray[np.floating],
-        metric: Metric = "euclidean",
-        ties_last: bool = False,
-    ) -> None:
-        self.centres = centres = centres if isinstance(centres, Centres) else Centres.of(centres)
-        self.values = centres.buffer(shard)
-        self._shard, self._session, self._metric, self._ties_last = shard, shard.session, metric, ties_last
+    def __init__(self, shard: Shard, centres: Centres) -> None:
+        self._shard, self._session, self.centres, self.values = shard, shard.session, centres, centres.buffer(shard)
         self._limits = NearestHeuristics.current()
-        self._approx = ApproximateArgmin(shard, centres, self.values, metric) if self._approximation_pays() else None
+        self._approx = ApproximateArgmin(shard, centres, self.values) if self._approximation_pays() else None
         self.work_per_row = (1 if self._approx else 2) * centres.n_sets * centres.n_centres * (shard.n_features + 4)
         self.refresh_centres()
 
@@ -65,7 +54,7 @@ class NearestSearch:
         work = n_searches * self.centres.n_centres * self._shard.n_features
         if profile.gpu and n_searches < self._limits.approximate_min_rows_per_compute_unit * profile.compute_units:
             return False
-        return self._metric != "manhattan" and work >= self._limits.approximate_min_work
+        return self.centres.metric != "manhattan" and work >= self._limits.approximate_min_work
 
     def chunks(self, scratch_per_row: int = 0) -> Iterator[Block]:
         """The shard's rows, in chunks that suit a search and a buffer of `scratch_per_row` bytes a row."""
@@ -112,7 +101,7 @@ class NearestSearch:
         while span > least and chunk.n_rows * centres.n_sets < 8 * span * self._session.profile.compute_units:
             span //= 2
         per_range = self._approx.centres_per_range if self._approx else centres.n_centres
-        searched = (self._arranged, centres.n_centres, self._ties_last, task, per_range)
+        searched = (self._arranged, centres.n_centres, centres.ties_last, task, per_range)
         groups = (ceil_div(pitch, span), centres.n_sets)
         kernel(self._session.queue, groups, *self._rows(chunk), *searched, pitch, span, team, known, labels)
 
@@ -122,7 +111,7 @@ class NearestSearch:
         return min(kernel.group_size, power_of_two_above(n_vectors))
 
     def _kernel(self, name: str, chunk: Block, **values: int) -> Kernel:
-        variant = {"metric": self._metric, "missing": chunk.has_missing}
+        variant = {"metric": self.centres.metric, "missing": chunk.has_missing}
         return self._session.kernel(f"nearest/{name}", self._shard.dtype, **variant, **values)
 
     def _rows(self, chunk: Block) -> tuple[cl.Buffer, int, int, int]:

@@ -18,9 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 from clcluster.core.choices import Precision
 from clcluster.core.memory import require_memory
 from clcluster.core.types import Floats
-from clcluster.estimator.base import DeviceEstimator
+from clcluster.estimator.base import DeviceEstimator, all_or_nothing
 from clcluster.estimator.fitted import check_features, row_values
-from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm import inference
 from clcluster.rbm.contrastive_divergence import Schedule, TrainingState, UpdateRule

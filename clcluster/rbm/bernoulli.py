@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from clcluster.core.choices import Precision
 from clcluster.core.errors import warn
 from clcluster.core.types import Floats
-from clcluster.estimator.rollback import all_or_nothing
+from clcluster.estimator.base import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
 from clcluster.rbm.contrastive_divergence import UpdateRule

@@ -16,7 +16,7 @@ from clcluster.core.errors import warn
 from clcluster.core.memory import new_result, require_memory
 from clcluster.core.types import Floats
 from clcluster.core.validation import naming
-from clcluster.estimator.rollback import all_or_nothing
+from clcluster.estimator.base import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm import inference
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine

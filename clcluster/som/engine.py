@@ -1,26 +1,12 @@
 """The passes over one shard that find BMUs. Each gives sums that add up across shards, or rows of a result."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.core.choices import Metric
 from clcluster.nearest import Centres, FusedAssign, LabelSums, NearestSearch
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Shard
 from clcluster.som.heuristics import SOMHeuristics
-
-
-@dataclass(frozen=True)
-class Maps:
-    """Codebooks, and the metric by which a row chooses its BMU."""
-
-    centres: Centres
-    metric: Metric
-
-    def search(self, shard: Shard) -> NearestSearch:
-        return NearestSearch(shard, self.centres, self.metric, ties_last=True)
 
 
 class BMUPass:
@@ -31,8 +17,8 @@ class BMUPass:
 
     first_error, epochs_per_wait = 0, 1
 
-    def __init__(self, shard: Shard, maps: Maps, missing: bool) -> None:
-        self._shard, self._search, self.errors = shard, maps.search(shard), _error_totals(shard, maps)
+    def __init__(self, shard: Shard, maps: Centres, missing: bool) -> None:
+        self._shard, self._search, self.errors = shard, NearestSearch(shard, maps), _error_totals(shard, maps)
         self._unit_sums = LabelSums(shard, self._search, missing)
         self.sums = self._unit_sums.totals
 
@@ -58,9 +44,9 @@ class BMUPass:
 class FusedBMUPass:
     """A small job's BMUPass, in one launch. The errors share the buffer of the sums, from `first_error` on."""
 
-    def __init__(self, shard: Shard, maps: Maps, missing: bool) -> None:
+    def __init__(self, shard: Shard, maps: Centres, missing: bool) -> None:
         self._session = shard.session
-        self._fused = FusedAssign(shard, maps.centres, maps.metric, ties_last=True, missing=missing)
+        self._fused = FusedAssign(shard, maps, missing)
         self.sums = self.errors = Totals(shard.session, shard.dtype, self._fused.size)
         self.first_error, self.epochs_per_wait = self._fused.n_sums, SOMHeuristics.current().fused_epochs_per_wait
 
@@ -76,13 +62,12 @@ class FusedBMUPass:
         return self.sums.read()
 
 
-def choose_bmu_pass(shard: Shard, maps: Maps, missing: bool) -> BMUPass | FusedBMUPass:
-    fused = FusedAssign.suits(shard, maps.centres.n_centres, maps.centres.n_sets, missing)
-    return (FusedBMUPass if fused else BMUPass)(shard, maps, missing)
+def choose_bmu_pass(shard: Shard, maps: Centres, missing: bool) -> BMUPass | FusedBMUPass:
+    return (FusedBMUPass if FusedAssign.suits(shard, maps, missing) else BMUPass)(shard, maps, missing)
 
 
 def accumulate(
-    shard: Shard, maps: Maps, missing: bool, labels_out: NDArray[np.int64] | None = None
+    shard: Shard, maps: Centres, missing: bool, labels_out: NDArray[np.int64] | None = None
 ) -> NDArray[np.float64]:
     """The sums of one BMUPass, on the host."""
     bmu_pass = BMUPass(shard, maps, missing)
@@ -90,28 +75,28 @@ def accumulate(
     return bmu_pass.read()
 
 
-def sum_quantization_errors(shard: Shard, maps: Maps) -> NDArray[np.float64]:
+def sum_quantization_errors(shard: Shard, maps: Centres) -> NDArray[np.float64]:
     """For each map, the rows' weighted distances from their BMUs, and their weights."""
-    search, errors = maps.search(shard), _error_totals(shard, maps)
+    search, errors = NearestSearch(shard, maps), _error_totals(shard, maps)
     for chunk in search.chunks():
         search.add_distances(chunk, search.labels(chunk), errors)
     return errors.read()
 
 
-def fill_labels(shard: Shard, maps: Maps, out: NDArray[np.int64]) -> None:
-    search = maps.search(shard)
+def fill_labels(shard: Shard, maps: Centres, out: NDArray[np.int64]) -> None:
+    search = NearestSearch(shard, maps)
     for chunk in search.chunks():
         shard.session.download(search.labels(chunk), np.int32, out[chunk.rows])
 
 
-def fill_distances(shard: Shard, maps: Maps, out: NDArray[np.floating]) -> None:
-    search = maps.search(shard)
+def fill_distances(shard: Shard, maps: Centres, out: NDArray[np.floating]) -> None:
+    search = NearestSearch(shard, maps)
     for chunk in search.chunks(out.shape[1] * shard.dtype.itemsize):
         shard.session.download(search.distances(chunk), shard.dtype, out[chunk.rows])
 
 
-def count_hits(shard: Shard, maps: Maps) -> NDArray[np.int64]:
-    session, search, n_units = shard.session, maps.search(shard), maps.centres.n_centres
+def count_hits(shard: Shard, maps: Centres) -> NDArray[np.int64]:
+    session, search, n_units = shard.session, NearestSearch(shard, maps), maps.n_centres
     kernel, hits = session.kernel("som/count_hits", shard.dtype), np.zeros(n_units, np.int64)
     for chunk in search.chunks():  # a chunk's counts fit in 32 bits
         counts = session.write("hits", np.zeros(n_units, np.uint32))
@@ -120,9 +105,9 @@ def count_hits(shard: Shard, maps: Maps) -> NDArray[np.int64]:
     return hits
 
 
-def sum_topographic_errors(shard: Shard, maps: Maps, neighbours: NDArray[np.int32]) -> NDArray[np.float64]:
+def sum_topographic_errors(shard: Shard, maps: Centres, neighbours: NDArray[np.int32]) -> NDArray[np.float64]:
     """The weight of the rows whose BMU and second BMU are not neighbours, and that of all labelled rows."""
-    session, search, totals = shard.session, maps.search(shard), Totals(shard.session, shard.dtype, 2)
+    session, search, totals = shard.session, NearestSearch(shard, maps), Totals(shard.session, shard.dtype, 2)
     kernel, table = session.kernel("som/topographic_error", shard.dtype), session.write("neighbours", neighbours)
     for chunk in search.chunks():
         bmus, partials = search.labels(chunk), session.buffer("partials", 2 * chunk.n_segments * shard.dtype.itemsize)
@@ -133,5 +118,5 @@ def sum_topographic_errors(shard: Shard, maps: Maps, neighbours: NDArray[np.int3
     return totals.read()
 
 
-def _error_totals(shard: Shard, maps: Maps) -> Totals:
-    return Totals(shard.session, shard.dtype, 2 * maps.centres.n_sets, "errors")
+def _error_totals(shard: Shard, maps: Centres) -> Totals:
+    return Totals(shard.session, shard.dtype, 2 * maps.n_sets, "errors")

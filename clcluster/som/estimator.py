@@ -16,9 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from clcluster.core.choices import Init, LatticeKind, Metric, Neighborhood, Precision
 from clcluster.core.errors import warn
 from clcluster.core.progress import progress_bar
-from clcluster.estimator.base import DeviceEstimator, generator
+from clcluster.estimator.base import DeviceEstimator, all_or_nothing, generator
 from clcluster.estimator.fitted import check_features, row_labels, row_values
-from clcluster.estimator.rollback import all_or_nothing
 from clcluster.estimator.tables import fits_table, group_rows, takes_table
 from clcluster.nearest import Centres
 from clcluster.runtime import DeviceSelector
@@ -35,14 +34,14 @@ from clcluster.shards import (
 )
 from clcluster.shards.dask.inputs import is_dask
 from clcluster.shards.dask.lazy import lazy_on_dask
+from clcluster.shards.magnitudes import LEAST_SQUARED
 from clcluster.shards.origin import Frame
-from clcluster.som import engine, schedule
+from clcluster.som import engine
 from clcluster.som.codebook import metacluster, umatrix
-from clcluster.som.engine import Maps
 from clcluster.som.lattice import Lattice
-from clcluster.som.limits import check_codebook, check_directions, fit_needs, for_metric
+from clcluster.som.limits import check_codebook, check_directions, fit_needs
 from clcluster.som.starts import starting_codebooks
-from clcluster.som.training import mean_of_sums, train
+from clcluster.som.training import count_epochs, mean_of_sums, radius_schedule, train
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  # type: ignore[misc]
@@ -165,9 +164,9 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         self._validate_params()
         lattice, n_maps = Lattice.of(self.shape, self.lattice, self.toroid, self.unit_distances), int(self.n_maps)
         table = self._table(X, sample_weight, fitted=False)
-        n_epochs = schedule.count_epochs(self.n_epochs, self.radius)
+        n_epochs = count_epochs(self.n_epochs, self.radius)
         needs = fit_needs(table, lattice, n_maps, n_epochs)
-        radii = schedule.radii(self.radius, lattice, n_epochs)
+        radii = radius_schedule(self.radius, lattice, n_epochs)
         survey = Survey(shift=self.metric != "cosine")  # a shift would change the rows' directions
         with (
             open_shards(table, self.device, self.precision, required=needs, frame=survey) as shards,
@@ -210,7 +209,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def transform(self, X: Any) -> NDArray[np.floating]:
         """The distance from each row to each unit, of shape (n_samples, units)."""
         with self._open(X, labels=False) as (shards, maps):
-            return row_values(shards, engine.fill_distances, maps, width=maps.centres.n_centres)
+            return row_values(shards, engine.fill_distances, maps, width=maps.n_centres)
 
     @takes_table("summary")
     def quantization_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -279,7 +278,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
 
     def _table(self, X: Any, sample_weight: ArrayLike | None, fitted: bool) -> CheckedTable:
         table = check_table(self, X, sample_weight, fitted=fitted, allow_nan=True, allow_cluster=True)
-        return for_metric(table, self.metric)
+        # The cosine distance divides by a row's length, so it refuses rows whose squares underflow.
+        return replace(table, least_row=LEAST_SQUARED) if self.metric == "cosine" else table
 
     def _codebook(self) -> NDArray[np.float64]:
         """The codebook relative to the fit's origin, where the differences between units have all their digits."""
@@ -302,7 +302,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     @contextmanager
     def _open(
         self, X: Any, sample_weight: ArrayLike | None = None, map: int | None = None, labels: bool = True
-    ) -> Iterator[tuple[Shards, Maps]]:
+    ) -> Iterator[tuple[Shards, Centres]]:
         """Put X on the devices, beside a codebook. `labels` says that the caller needs BMUs, not only distances."""
         codebook = self._stored(map)
         self._validate_params()
@@ -311,7 +311,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
             check_features(table, "codebook_", codebook)
             codebook = centres_of(self, shards.table, codebook)
             check_codebook(codebook, self.metric, shards, labels)
-            yield shards, Maps(Centres.of(codebook), self.metric)
+            yield shards, Centres.of(codebook, self.metric, ties_last=True)
 
 
 def fitted_lattice(som: SOM) -> Lattice:

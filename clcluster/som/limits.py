@@ -1,7 +1,5 @@
 """What a map needs of the host, of a device and of a precision."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,11 +31,6 @@ def fit_needs(table: CheckedTable, lattice: Lattice, n_maps: int, n_epochs: int)
     if n_epochs and lattice.distances is not None:
         needs.append(RequiredBuffer(lattice.distances.size, "unit_distances", "Use a regular lattice, or fewer units."))
     return needs
-
-
-def for_metric(table: CheckedTable, metric: Metric) -> CheckedTable:
-    """The cosine distance divides by a row's length, so the table must refuse rows whose squares underflow."""
-    return replace(table, least_row=LEAST_SQUARED) if metric == "cosine" else table
 
 
 def check_directions(name: str, codebooks: NDArray[np.floating], dtype: np.dtype[np.floating]) -> None:

@@ -1,10 +1,10 @@
 """Batch training: in each epoch, find the BMUs and sum each unit's rows, then update the codebook from those sums."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.core.choices import Metric, Neighborhood
@@ -14,16 +14,40 @@ from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.totals import Totals
 from clcluster.shards import CheckedTable, Shard, Shards
 from clcluster.som import engine
-from clcluster.som.engine import Maps
 from clcluster.som.lattice import Lattice
-from clcluster.som.update import CodebookUpdater, HistoryCopy, NeighborhoodRule, update_codebooks
+from clcluster.som.update import CodebookUpdater, NeighborhoodRule, update_codebooks
+
+_EPOCHS, _EPOCHS_WITH_A_RADIUS = 30, 20
+# In steps of the lattice. A Gaussian gives a neighbour's rows the weight 3e-4 there, so that even a unit with a
+# thousandth of its neighbours' rows is free to follow its own.
+_LAST_ORDERING_RADIUS = 0.25
 
 _FRAME_ROWS = 64
 _MAX_MEAN_WEIGHT = 1e100  # so that sums of the units' sizes stay finite
 
-_MapsOf = Callable[[NDArray[np.floating] | cl.Buffer], Maps]
 # The final codebooks; the error sums from before each epoch, end to end; and the sums of one more BMU pass.
 _Finished = tuple[NDArray[np.floating], NDArray[np.float64], NDArray[np.float64]]
+
+
+def count_epochs(n_epochs: int | None, radius: Any) -> int:
+    if n_epochs is not None:
+        return int(n_epochs)
+    return _EPOCHS if radius is None else _EPOCHS_WITH_A_RADIUS
+
+
+def radius_schedule(radius: Any, lattice: Lattice, n_epochs: int) -> NDArray[np.float64]:
+    """A straight line between the ends that the caller gave, or else the default.
+
+    That orders the map in the first half, by a geometric fall, which spends several epochs under one step: there units
+    leave the crowds for the rare rows. The second half is at 0, so that no unit is held by its neighbours' rows.
+    """
+    if radius is None:
+        fall = np.linspace(0, 1, n_epochs - n_epochs // 2)
+        ordering = (lattice.extent() / 2) ** (1 - fall) * (_LAST_ORDERING_RADIUS * lattice.step()) ** fall
+        return np.concatenate([ordering, np.zeros(n_epochs // 2)])
+    if np.shape(radius) != (2,) or not all(isinstance(end, Real) and 0 <= float(end) < np.inf for end in radius):
+        raise ValueError(f"radius must be (first, last), two finite numbers that are not negative, not {radius!r}.")
+    return np.linspace(float(radius[0]), float(radius[1]), n_epochs)
 
 
 @dataclass(frozen=True)
@@ -48,13 +72,9 @@ def train(
     report: Report,
 ) -> Trained:
     """Train the codebooks `start` (maps x units x features) for one epoch at each of the `radii`."""
-    (n_maps, n_units, _), frame = start.shape, _search_frame(shards)
-    rule = NeighborhoodRule.of(lattice, neighborhood, radii.max(initial=0), shards.has_missing, shards.dtype)
-
-    def maps(codebooks: NDArray[np.floating] | cl.Buffer, n_sets: int = n_maps) -> Maps:
-        return Maps(Centres(codebooks, n_sets, n_units, frame), metric)
-
-    codebooks = start.astype(shards.dtype)
+    (n_maps, n_units, _), codebooks = start.shape, start.astype(shards.dtype)
+    maps = Centres(codebooks, n_maps, n_units, _search_frame(shards), metric, ties_last=True)
+    rule = NeighborhoodRule(lattice, neighborhood, radii.max(initial=0), shards.has_missing, shards.dtype)
     epochs: _DeviceEpochs | _HostEpochs
     if shards.only_shard and len(radii):
         epochs = _DeviceEpochs(shards.only_shard, maps, codebooks, rule, len(radii))
@@ -71,7 +91,7 @@ def train(
     means = mean_of_sums(np.concatenate([errors, last_errors]).reshape(-1, 2 * n_maps))
     best = int(means[-1].argmin())
     if n_maps > 1 and labels is not None:
-        shards.each(engine.fill_labels, maps(codebooks[best], 1), labels)
+        shards.each(engine.fill_labels, replace(maps, values=codebooks[best], n_sets=1), labels)
     return Trained(codebooks, means, best, _unit_sizes(sums.reshape(n_maps, n_units, -1)[best], shards.table), labels)
 
 
@@ -79,10 +99,10 @@ class _DeviceEpochs:
     """With one shard, nothing is read back until the last epoch is queued."""
 
     def __init__(
-        self, shard: Shard, maps: _MapsOf, codebooks: NDArray[np.floating], rule: NeighborhoodRule, n_epochs: int
+        self, shard: Shard, maps: Centres, codebooks: NDArray[np.floating], rule: NeighborhoodRule, n_epochs: int
     ) -> None:
         self._session, self._updater = shard.session, CodebookUpdater(shard.session, codebooks, rule)
-        self._bmu_pass = engine.choose_bmu_pass(shard, maps(self._updater.codebooks), rule.missing)
+        self._bmu_pass = engine.choose_bmu_pass(shard, replace(maps, values=self._updater.codebooks), rule.missing)
         self._width = 2 * len(codebooks)
         self._history = Totals(shard.session, shard.dtype, n_epochs * self._width, "history")
         self._find_bmus = LaunchGraph(shard.session, self._bmu_pass.enqueue)
@@ -91,7 +111,7 @@ class _DeviceEpochs:
     def step(self, epoch: int, radius: float) -> None:
         self._find_bmus()
         errors, first = self._bmu_pass.errors.buffer, self._bmu_pass.first_error
-        copy = HistoryCopy(errors, first, self._width, self._history.buffer, epoch * self._width)
+        copy = (errors, first, self._width, self._history.buffer, epoch * self._width)
         self._updater.step(self._bmu_pass.sums.buffer, radius, copy)
         self._refresh_codebooks()
         if (epoch + 1) % self._bmu_pass.epochs_per_wait == 0:
@@ -105,19 +125,21 @@ class _DeviceEpochs:
 class _HostEpochs:
     """With several shards or no epochs: the host adds their sums, and one device updates the codebooks."""
 
-    def __init__(self, shards: Shards, maps: _MapsOf, codebooks: NDArray[np.floating], rule: NeighborhoodRule) -> None:
+    def __init__(self, shards: Shards, maps: Centres, codebooks: NDArray[np.floating], rule: NeighborhoodRule) -> None:
         self._shards, self._maps, self._codebooks, self._rule = shards, maps, codebooks, rule
         self._errors: list[NDArray[np.float64]] = []
 
     def step(self, epoch: int, radius: float) -> None:
-        added = self._shards.sum(engine.accumulate, self._maps(self._codebooks), self._rule.missing)
-        sums, errors = np.split(added, [-2 * len(self._codebooks)])
+        sums, errors = np.split(self._accumulate(), [-2 * len(self._codebooks)])
         self._errors.append(errors.copy())
         self._codebooks = self._shards.once(update_codebooks, self._codebooks, sums, self._rule, radius)
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
-        last = self._shards.sum(engine.accumulate, self._maps(self._codebooks), self._rule.missing, labels_out)
-        return self._codebooks, np.ravel(self._errors), last
+        return self._codebooks, np.ravel(self._errors), self._accumulate(labels_out)
+
+    def _accumulate(self, labels_out: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
+        maps = replace(self._maps, values=self._codebooks)
+        return self._shards.sum(engine.accumulate, maps, self._rule.missing, labels_out)
 
 
 def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """The second step of an epoch: each unit becomes the mean of the rows, weighted by its nearness to their BMUs."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -21,43 +21,27 @@ _MIN_SQUARED_RADIUS = 1e-30
 _MIN_DISTANCE = 1e-13  # beyond the reach of the least radius
 
 
-@dataclass(frozen=True)
 class NeighborhoodRule:
-    """How units weigh one another's rows: all that stays the same through the epochs."""
+    """How units weigh one another's rows: all that stays the same through the epochs.
 
-    lattice: Lattice
-    """Without the user's distances, if there are any: `positions` then holds their squares."""
-    neighborhood: Neighborhood
-    missing: bool
-    """Whether sums have a weight for each feature."""
-    custom_distances: bool
-    positions: NDArray[np.floating]
-    length_scale: float
-    largest_radius: float
+    With `missing`, sums have a weight for each feature. The user's distances, if there are any, are left out of
+    `lattice`, and `positions` holds their squares.
+    """
 
-    @classmethod
-    def of(
-        cls, lattice: Lattice, neighborhood: Neighborhood, largest_radius: float, missing: bool, dtype: np.dtype[Any]
-    ) -> Self:
+    def __init__(
+        self, lattice: Lattice, neighborhood: Neighborhood, largest_radius: float, missing: bool, dtype: np.dtype[Any]
+    ) -> None:
+        self.neighborhood, self.largest_radius, self.missing = neighborhood, largest_radius, missing
+        self.lattice, self.custom_distances = replace(lattice, distances=None), lattice.distances is not None
         if lattice.distances is None:
-            return cls(lattice, neighborhood, missing, False, lattice.positions().astype(dtype), 1.0, largest_radius)
+            self.positions, self.length_scale = lattice.positions().astype(dtype), 1.0
+            return
         # The squares must suit single precision. So distances are divided by a power of two near the radius, and
         # are clipped where the weights are 1 or 0 in any case.
         scale, distances = 2.0 ** (np.frexp(largest_radius)[1] - 1), lattice.distances.T
         with np.errstate(over="ignore"):
             squares = np.square(np.clip(distances / scale, _MIN_DISTANCE, 4 * _GAUSSIAN_REACH)) * (distances > 0)
-        regular = replace(lattice, distances=None)
-        return cls(regular, neighborhood, missing, True, squares.astype(dtype), scale, largest_radius)
-
-
-class HistoryCopy(NamedTuple):
-    """An update also copies the epoch's `size` error totals into a history, which saves a launch."""
-
-    totals: cl.Buffer
-    first_total: int
-    size: int
-    history: cl.Buffer
-    first: int
+        self.positions, self.length_scale = squares.astype(dtype), scale
 
 
 def update_codebooks(
@@ -96,6 +80,7 @@ class CodebookUpdater:
         self._means = session.buffer("unit means", n_bytes)
         self._unit_means = session.kernel("som/unit_means", self._dtype, **record)
 
+        self._periods = rule.lattice.shape[::-1] if rule.lattice.toroid else (np.inf, np.inf)
         self._parities = 1 + rule.lattice.hexagonal
         self._separable = self._separable_pays(self._parities * n_bytes)
         if self._separable:
@@ -108,12 +93,15 @@ class CodebookUpdater:
             padded = rule.positions.take(np.arange(round_up(n_units, self._width)), axis=1, mode="clip")
             self._positions = session.write("positions", padded)
 
-    def step(self, sums: cl.Buffer, radius: float, copy: HistoryCopy | None = None) -> None:
-        """Queue an update of the codebooks in place. `sums` are the totals of a LabelSums for the present codebooks."""
+    def step(self, sums: cl.Buffer, radius: float, copy: tuple[object, ...] = (None, 0, 0, None, 0)) -> None:
+        """Queue an update of the codebooks in place. `sums` are the totals of a LabelSums for the present codebooks.
+
+        To save a launch, it can also `copy` the epoch's errors: (totals, first total, count, history, first place).
+        """
         n_sums = count_sums(self._shape[2], self._rule.missing)
         averaged = (self.codebooks, sums, *self._shape[1:], n_sums, self._n_records, self._means)
         groups = ceil_div(self._n_records, self._unit_means.group_size)
-        self._unit_means(self._session.queue, groups, *averaged, *(copy or (None, 0, 0, None, 0)))
+        self._unit_means(self._session.queue, groups, *averaged, *copy)
         squared = max(min(radius / self._rule.length_scale, 1e15) ** 2, _MIN_SQUARED_RADIUS)
         if self._separable:
             self._update_separable(squared)
@@ -159,11 +147,6 @@ class CodebookUpdater:
                 session.throttle()
             groups = ceil_div(min(step, n_tasks - first) * slices, kernel.group_size)
             kernel(session.queue, groups, *arguments, first, n_tasks)
-
-    @property
-    def _periods(self) -> tuple[float, float]:
-        lattice = self._rule.lattice
-        return (lattice.n_columns, lattice.n_rows) if lattice.toroid else (np.inf, np.inf)
 
     def read(self) -> NDArray[np.floating]:
         codebooks = np.empty(self._shape, self._dtype)

@@ -40,7 +40,7 @@ def read_labels(shard, block, labels, n_sets=1):
 
 def nearest(X, centres, **options):
     def task(shard, block):
-        found = NearestSearch(shard, centres, **options)
+        found = NearestSearch(shard, Centres.of(centres, **options))
         return read_labels(shard, block, found.labels(block), found.centres.n_sets)
 
     return run(task, X)
@@ -49,7 +49,7 @@ def nearest(X, centres, **options):
 def approximate(X, centres):
     def task(shard, block):
         sets, labels = Centres.of(centres), shard.session.buffer("labels", block.n_segments * SEGMENT * 4)
-        argmin = ApproximateArgmin(shard, sets, sets.buffer(shard), "euclidean")
+        argmin = ApproximateArgmin(shard, sets, sets.buffer(shard))
         argmin.refresh_centres()
         argmin.run(block, labels)
         return read_labels(shard, block, labels)[0]
@@ -195,7 +195,7 @@ def test_sums_by_label(changes, n_centres, missing):
     X[rng.random(X.shape) < 0.3 * missing] = np.nan
 
     def task(shard, block):
-        found = NearestSearch(shard, sets)
+        found = NearestSearch(shard, Centres.of(sets))
         sums, labels = LabelSums(shard, found, missing), found.labels(block)
         sums.add(block, labels)
         return read_labels(shard, block, labels, 2), sums.totals.read().reshape(2, n_centres, -1)
@@ -217,7 +217,7 @@ def test_the_fused_kernel_has_the_labels_and_sums_of_a_search(changes, kind, tie
     X, centres, weights = rows[:-21], rows[-21:], rng.random(1279)
 
     def task(shard, block):
-        fused = FusedAssign(shard, Centres.of(centres), ties_last=ties_last)
+        fused = FusedAssign(shard, Centres.of(centres, ties_last=ties_last))
         return read_labels(shard, block, fused.labels(block))[0], fused.sums().reshape(21, 4)
 
     with force_profile(**changes):
