@@ -9,8 +9,7 @@ from functools import cached_property
 import numpy as np
 import pyopencl as cl
 
-from clcluster.mixture.e_step import EStep, InitialAssignment
-from clcluster.mixture.e_step_kernels import FP16_MAX_DEVIATION, FP16_MAX_OFFSET
+from clcluster.mixture.e_step import FP16_MAX_DEVIATION, FP16_MAX_OFFSET, EStep, InitialAssignment
 from clcluster.mixture.engine import StatisticsPass, SufficientStatistics, accumulate
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.m_step import EMPTY_COUNT, MAX_MEAN_SHIFT, MStep
@@ -20,7 +19,7 @@ from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.profile import ceil_div, power_of_two_below
 from clcluster.shards import Shard
 
-_HYSTERESIS = 1.25  # so that a fit which has passed a limit does not try again and again
+_HYSTERESIS = 1.25  # so that a tied fit which has passed a limit of the difference does not try again and again
 
 
 def m_step_fits_device(shard: Shard, model: Model) -> bool:

@@ -1,19 +1,35 @@
 """The E-step: put the responsibilities for one chunk of rows on the device, from a model or from an initial assignment.
 
-They exist for one chunk at a time, so device memory does not grow as rows x components.
+They exist for one chunk at a time, so device memory does not grow as rows x components. The kernel's variants:
+
+e_step            any device and covariance type
+e_step_wide       GPUs; diagonal covariances with many features and components
+e_step_expanded   the same on tensor cores, as a GEMM
+e_step_fp16       tensor cores; full covariances in single precision, as a split-fp16 GEMM, if the means are close
+e_step_tensor     tensor cores; other full covariances, in 3xTF32 or fp64
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pyopencl as cl
 
-from clcluster.mixture.e_step_kernels import DeviceModel, choose_e_step_kernel
-from clcluster.mixture.model import Floats, Model
+from clcluster.mixture.heuristics import MixtureHeuristics
+from clcluster.mixture.model import MAX_DISTANCE, Floats, Model, diagonals
+from clcluster.mixture.packing import PackKind, pack_layout
 from clcluster.nearest import Centres, FusedAssign, NearestSearch
-from clcluster.runtime import SEGMENT
+from clcluster.runtime import SEGMENT, Session
+from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Shard
+
+# By the bytes of a real: how far below a row's greatest score a responsibility is dropped from sums, and underflows.
+_CUTOFFS = {4: (42, 104), 8: (84, 745)}
+
+# Split fp16 keeps single precision only within these limits.
+FP16_MAX_OFFSET = 64  # from the origin to a mean, in standard deviations
+FP16_MAX_DEVIATION = 2048  # in the feature's units
 
 
 class Responsibilities(NamedTuple):
@@ -33,6 +49,43 @@ class EStepOutput(NamedTuple):
     """The weighted sum of the log-densities in each segment."""
 
 
+@dataclass(frozen=True)
+class _Variant:
+    """A kernel that takes the arguments of e_step.cl, and then its `extras`."""
+
+    kernel: Kernel
+    packs: cl.Buffer
+    """The model's own, or what `repacking` makes of them."""
+    n_packs: int
+    group_rows: int = SEGMENT
+    group_ranges: int = 1
+    """A work-group takes `group_rows` rows, and so many ranges of packs."""
+    min_ranges: int = 1
+    extras: tuple[object, ...] = ()
+    repacking: tuple[Kernel, int, tuple[object, ...]] | None = None
+    """A launch: its kernel, work-groups and arguments."""
+
+
+class DeviceModel:
+    """A model on a device, as packing.py lays it out. Unless the E-step is in split fp16, `fp16_scaling` is None."""
+
+    def __init__(self, shard: Shard, model: Model) -> None:
+        session, dtype, profile, n = shard.session, shard.dtype, shard.session.profile, shard.n_features
+        heuristics, single = MixtureHeuristics.current(), dtype.itemsize == 4
+        tensor_cores = bool(model.full and profile.gpu and profile.tensor_cores)
+        fp16 = tensor_cores and single and heuristics.fp16_min_features <= n <= heuristics.fp16_max_features
+        scaling = _fp16_scaling(model) if fp16 else None
+        kind: PackKind = "full" if model.full else "diagonal"
+        if scaling is not None:
+            kind = "plain"
+        elif tensor_cores and n >= heuristics.tensor_e_step_min_features[dtype.itemsize == 8]:
+            kind = "tensor"
+        self.layout = pack_layout(profile, dtype.itemsize, n, kind)
+        packs = self.layout.pack(model, dtype)
+        self.fp16_scaling = None if scaling is None else session.write("fp16 scaling", scaling.astype(dtype))
+        self.packs, self.n_packs = session.write("packs", packs), len(packs)
+
+
 class EStep:
     """The E-step of one model, ready on a shard's device."""
 
@@ -42,7 +95,7 @@ class EStep:
         self.model = packed = DeviceModel(shard, model)
         self.work_per_row = packed.n_packs * (packed.layout.size + 32)
         self.n_scores = packed.n_packs * packed.layout.members
-        self._variant = choose_e_step_kernel(shard, model, packed, keep_tiny)
+        self._variant = _choose_kernel(shard, model, packed, keep_tiny)
         self.min_ranges = max(self._variant.group_ranges, self._variant.min_ranges)
         self._logsumexp = shard.session.kernel("mixture/logsumexp", shard.dtype)
         self.prepare()
@@ -75,6 +128,65 @@ class EStep:
         weights = (chunk.weights, chunk.first_segment)
         self._logsumexp(session.queue, n_segments, *weights, n_ranges, not keep_scores, *ranges, *per_row, likelihoods)
         return EStepOutput(Responsibilities(scores, n_scores, *ranges[:2]), *per_row, likelihoods)
+
+
+def _fp16_scaling(model: Model) -> Floats | None:
+    """Each feature's origin, and its unit: a power of two near its least deviation. None beyond the limits of fp16."""
+    origin, sizes = (model.weights @ model.means).astype(np.float32), np.abs(model.factors)
+    units = 2.0 ** -np.ceil(np.log2(diagonals(sizes).max(axis=0)))
+    offsets = np.einsum("ki,kij->kj", np.abs(model.means - origin) + units, sizes)
+    within = offsets.max() <= FP16_MAX_OFFSET and (diagonals(sizes) * units).min() * FP16_MAX_DEVIATION >= 1
+    return np.column_stack([origin, units]) if within and 1e-20 < units.min() <= units.max() < 1e20 else None
+
+
+def _choose_kernel(shard: Shard, model: Model, packed: DeviceModel, keep_tiny: bool) -> _Variant:
+    session, dtype, profile, layout = shard.session, shard.dtype, shard.session.profile, packed.layout
+    heuristics = MixtureHeuristics.current()
+    if packed.fp16_scaling is not None:
+        return _split_fp16(session, dtype, packed, heuristics.fp16_cached_bytes)
+    if layout.kind == "tensor":
+        n_tiles = 4 if dtype.itemsize == 4 and shard.n_features <= 40 else 2
+        shape = {"layout": layout, "n_tiles": n_tiles, "tensor_cores": profile.tensor_cores}
+        kernel = session.kernel("mixture/e_step_tensor", dtype, **shape)
+        return _Variant(kernel, packed.packs, packed.n_packs, kernel.group_size * n_tiles // 2)
+    if profile.group_size >= 32 and not layout.full and min(model.means.shape) >= heuristics.wide_min_size:
+        # The expanded form squares the factors and the differences separately, so neither may overflow or vanish.
+        if profile.tensor_cores and model.factors.max() <= MAX_DISTANCE[dtype.itemsize] ** 0.5:
+            return _expanded(session, dtype, model, packed, _CUTOFFS[dtype.itemsize][keep_tiny])
+        n_vecs = 2 if profile.many_registers and profile.local_memory >= 32 << 10 else 1
+        kernel = session.kernel("mixture/e_step_wide", dtype, layout=layout, n_vecs=n_vecs)
+        group_rows = 32 * n_vecs * profile.vector_width(dtype)
+        return _Variant(kernel, packed.packs, packed.n_packs, group_rows, kernel.group_size // 32)
+    fitting = min(heuristics.staged_bytes, profile.local_memory // 2) // (layout.size * dtype.itemsize)
+    kernel = session.kernel("mixture/e_step", dtype, layout=layout, staged=min(64, fitting) if profile.gpu else 0)
+    return _Variant(kernel, packed.packs, packed.n_packs)
+
+
+def _split_fp16(session: Session, dtype: np.dtype[np.floating], packed: DeviceModel, cached_bytes: int) -> _Variant:
+    layout, n, n_panels = packed.layout, packed.layout.n_features, ceil_div(packed.n_packs, 8)
+    size, n_tiles = 8 + 16 * n + 128 * sum(j // 16 + 1 for j in range(n)), 4 if n <= 32 else 2
+    panels = session.buffer("mixture panels", n_panels * size * dtype.itemsize)
+    repack = session.kernel("mixture/pack_fp16", dtype, layout=layout, size=size)
+    shape = {"layout": layout, "size": size, "n_tiles": n_tiles, "tensor_cores": session.profile.tensor_cores}
+    kernel = session.kernel("mixture/e_step_fp16", dtype, **shape)
+    group_rows, extras = kernel.group_size * n_tiles // 2, (packed.fp16_scaling,)
+    min_ranges = ceil_div(n_panels, max(2, cached_bytes // (size * dtype.itemsize)))
+    repacking = (repack, 8 * n_panels, (packed.packs, packed.n_packs, packed.fp16_scaling, panels))
+    return _Variant(kernel, panels, n_panels, group_rows, min_ranges=min_ranges, extras=extras, repacking=repacking)
+
+
+def _expanded(
+    session: Session, dtype: np.dtype[np.floating], model: Model, packed: DeviceModel, cutoff: int
+) -> _Variant:
+    panel, n = 256 // dtype.itemsize, packed.layout.n_features
+    n_panels, shape = ceil_div(len(model.weights), panel), {"layout": packed.layout, "panel": panel}
+    origin = session.write("mixture origin", np.einsum("k,kf->f", model.weights, model.means).astype(dtype))
+    panels = session.buffer("mixture panels", n_panels * panel * (2 + 8 * ceil_div(n, 4)) * dtype.itemsize)
+    repack = session.kernel("mixture/pack_expanded", dtype, **shape)
+    kernel = session.kernel("mixture/e_step_expanded", dtype, **shape, tensor_cores=session.profile.tensor_cores)
+    extras = (origin, packed.packs, len(model.weights), cutoff)
+    repacking = (repack, n_panels * panel, (packed.packs, packed.n_packs, origin, panels))
+    return _Variant(kernel, panels, n_panels, kernel.group_size, extras=extras, repacking=repacking)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The stages of fitting a GaussianMixture, by its settings. Its own `fit` and MixtureSearch both go through them.
 
-The last stage stores a Model as fitted attributes, and `fitted_model` reads it back. They may also be set by hand.
+The last stage stores a Model as fitted attributes, and `fitted_model` reads it back. A caller may set them too.
 """
 
 from collections.abc import Iterator
@@ -98,13 +98,13 @@ class MixtureFitter:
 def _fit_needs(form: CovarianceForm, n_components: int, n_features: int) -> list[RequiredBuffer]:
     """The buffers of a fit. Refuses a model that is too large on any device."""
     what = f"{n_components:,} components of {n_features:,} features"
-    remedy = "Use fewer features or components" + (", or covariance_type='diag'." if form.full else ".")
+    advice = "Use fewer features or components" + (", or covariance_type='diag'." if form.full else ".")
     n_products = n_features * (n_features + 1) // 2 if form.full else n_features
     if (n_sums := n_components * (1 + n_features + n_products)) > _MAX_SUMS:
-        raise ValueError(f"{what} have {n_sums:,} sums, and the limit is {_MAX_SUMS:,}. {remedy}")
+        raise ValueError(f"{what} have {n_sums:,} sums, and the limit is {_MAX_SUMS:,}. {advice}")
     n_copies = 5 if "k" in form.axes else 3  # of every component's scatter, at the least, during an M-step
-    require_memory(8 * n_copies * n_components * n_features ** (1 + form.full), what, remedy)
-    return [RequiredBuffer(max(2 * n_sums, SEGMENT * n_components), what, remedy)]
+    require_memory(8 * n_copies * n_components * n_features ** (1 + form.full), what, advice)
+    return [RequiredBuffer(max(2 * n_sums, SEGMENT * n_components), what, advice)]
 
 
 def store_result(mixture: "GaussianMixture", X: Any, shards: Shards, result: EMResult) -> None:

@@ -26,7 +26,7 @@ _FEW_VALUES = 8  # more than these show their spacing even if it is uneven
 _WIDEST_CODE = 4  # the gap between two codes, such as -1 and 1 or a standardised flag, is seldom wider
 _ALIKE = 0.01  # gaps that differ by this fraction are the same, but for the precision's rounding
 
-_MAX_ROWS, _MIN_ROWS, _MAX_VALUES = 4096, 256, 1 << 20  # of the sample
+_MAX_ROWS, _MIN_ROWS, _MAX_VALUES = 4096, 256, 1 << 20  # of RoundingCells' sample
 _NEGLIGIBLE = 1 / 200
 """What a column's cells cost a row where the deviation is three steps. This much is waived, so that finely rounded
 values are scored exactly as continuous ones are."""

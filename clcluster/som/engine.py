@@ -62,10 +62,6 @@ class FusedBMUPass:
         return self.sums.read()
 
 
-def choose_bmu_pass(shard: Shard, maps: Centres, missing: bool) -> BMUPass | FusedBMUPass:
-    return (FusedBMUPass if FusedAssign.suits(shard, maps, missing) else BMUPass)(shard, maps, missing)
-
-
 def accumulate(
     shard: Shard, maps: Centres, missing: bool, labels_out: NDArray[np.int64] | None = None
 ) -> NDArray[np.float64]:

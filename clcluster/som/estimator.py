@@ -37,11 +37,10 @@ from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import LEAST_SQUARED
 from clcluster.shards.origin import Frame
 from clcluster.som import engine
-from clcluster.som.codebook import metacluster, umatrix
+from clcluster.som.codebook import check_codebook, check_directions, metacluster, umatrix
 from clcluster.som.lattice import Lattice
-from clcluster.som.limits import check_codebook, check_directions, fit_needs
 from clcluster.som.starts import starting_codebooks
-from clcluster.som.training import count_epochs, mean_of_sums, radius_schedule, train
+from clcluster.som.training import count_epochs, fit_needs, mean_of_sums, radius_schedule, train
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  # type: ignore[misc]
@@ -310,7 +309,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         with open_shards(table, self.device, self.precision, one_pass=True, frame=self._frame()) as shards:
             check_features(table, "codebook_", codebook)
             codebook = centres_of(self, shards.table, codebook)
-            check_codebook(codebook, self.metric, shards, labels)
+            check_codebook(codebook, self.metric, shards.dtype, labels)
             yield shards, Centres.of(codebook, self.metric, ties_last=True)
 
 

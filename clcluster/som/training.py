@@ -8,14 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.core.choices import Metric, Neighborhood
+from clcluster.core.memory import require_memory
 from clcluster.core.progress import Report
+from clcluster.nearest import FusedAssign
 from clcluster.nearest.centres import Centres, SearchFrame
+from clcluster.runtime import SEGMENT
 from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.totals import Totals
 from clcluster.shards import CheckedTable, Shard, Shards
+from clcluster.shards.shard import RequiredBuffer
 from clcluster.som import engine
 from clcluster.som.lattice import Lattice
 from clcluster.som.update import CodebookUpdater, NeighborhoodRule, update_codebooks
+
+_MAX_VALUES = 1 << 29  # kernels number the codebooks' sums, and the errors of all epochs, in 32 bits
 
 _EPOCHS, _EPOCHS_WITH_A_RADIUS = 30, 20
 # In steps of the lattice. A Gaussian gives a neighbour's rows the weight 3e-4 there, so that even a unit with a
@@ -27,27 +33,6 @@ _MAX_MEAN_WEIGHT = 1e100  # so that sums of the units' sizes stay finite
 
 # The final codebooks; the error sums from before each epoch, end to end; and the sums of one more BMU pass.
 _Finished = tuple[NDArray[np.floating], NDArray[np.float64], NDArray[np.float64]]
-
-
-def count_epochs(n_epochs: int | None, radius: Any) -> int:
-    if n_epochs is not None:
-        return int(n_epochs)
-    return _EPOCHS if radius is None else _EPOCHS_WITH_A_RADIUS
-
-
-def radius_schedule(radius: Any, lattice: Lattice, n_epochs: int) -> NDArray[np.float64]:
-    """A straight line between the ends that the caller gave, or else the default.
-
-    That orders the map in the first half, by a geometric fall, which spends several epochs under one step: there units
-    leave the crowds for the rare rows. The second half is at 0, so that no unit is held by its neighbours' rows.
-    """
-    if radius is None:
-        fall = np.linspace(0, 1, n_epochs - n_epochs // 2)
-        ordering = (lattice.extent() / 2) ** (1 - fall) * (_LAST_ORDERING_RADIUS * lattice.step()) ** fall
-        return np.concatenate([ordering, np.zeros(n_epochs // 2)])
-    if np.shape(radius) != (2,) or not all(isinstance(end, Real) and 0 <= float(end) < np.inf for end in radius):
-        raise ValueError(f"radius must be (first, last), two finite numbers that are not negative, not {radius!r}.")
-    return np.linspace(float(radius[0]), float(radius[1]), n_epochs)
 
 
 @dataclass(frozen=True)
@@ -102,7 +87,8 @@ class _DeviceEpochs:
         self, shard: Shard, maps: Centres, codebooks: NDArray[np.floating], rule: NeighborhoodRule, n_epochs: int
     ) -> None:
         self._session, self._updater = shard.session, CodebookUpdater(shard.session, codebooks, rule)
-        self._bmu_pass = engine.choose_bmu_pass(shard, replace(maps, values=self._updater.codebooks), rule.missing)
+        bmu_pass = engine.FusedBMUPass if FusedAssign.suits(shard, maps, rule.missing) else engine.BMUPass
+        self._bmu_pass = bmu_pass(shard, replace(maps, values=self._updater.codebooks), rule.missing)
         self._width = 2 * len(codebooks)
         self._history = Totals(shard.session, shard.dtype, n_epochs * self._width, "history")
         self._find_bmus = LaunchGraph(shard.session, self._bmu_pass.enqueue)
@@ -140,6 +126,46 @@ class _HostEpochs:
     def _accumulate(self, labels_out: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
         maps = replace(self._maps, values=self._codebooks)
         return self._shards.sum(engine.accumulate, maps, self._rule.missing, labels_out)
+
+
+def fit_needs(table: CheckedTable, lattice: Lattice, n_maps: int, n_epochs: int) -> list[RequiredBuffer]:
+    """The buffers of a fit. Refuses one that is too large on any device."""
+    n_values, n_errors = n_maps * lattice.n_units * table.n_features, n_maps * n_epochs
+    for what, size in ("Maps x units x features", n_values), ("Maps x epochs", n_errors):
+        if size > _MAX_VALUES:
+            raise ValueError(f"{what} comes to {size:,}, and the limit is {_MAX_VALUES:,}.")
+    maps, remedy = f"{n_maps:,} map(s) of {lattice.n_units:,} x {table.n_features:,}", "Use fewer maps or units."
+    require_memory(16 * (n_values + n_errors), f"{maps} and their errors", remedy)
+    if not table.on_cluster:
+        require_memory(8 * table.n_rows, f"The labels of {table.n_rows:,} rows", "Fit a sample, or use a Dask cluster.")
+    needs = [
+        RequiredBuffer(2 * (n_values + n_maps * lattice.n_units), maps, remedy),
+        RequiredBuffer(SEGMENT * n_maps // 2, maps, remedy),
+    ]
+    if n_epochs and lattice.distances is not None:
+        needs.append(RequiredBuffer(lattice.distances.size, "unit_distances", "Use a regular lattice, or fewer units."))
+    return needs
+
+
+def count_epochs(n_epochs: int | None, radius: Any) -> int:
+    if n_epochs is not None:
+        return int(n_epochs)
+    return _EPOCHS if radius is None else _EPOCHS_WITH_A_RADIUS
+
+
+def radius_schedule(radius: Any, lattice: Lattice, n_epochs: int) -> NDArray[np.float64]:
+    """A straight line between the ends that the caller gave, or else the default.
+
+    The default's first half orders the map. Its geometric fall spends several epochs under one step, where units
+    leave the crowds for the rare rows. The second half is at 0, so that no unit is held by its neighbours' rows.
+    """
+    if radius is None:
+        fall = np.linspace(0, 1, n_epochs - n_epochs // 2)
+        ordering = (lattice.extent() / 2) ** (1 - fall) * (_LAST_ORDERING_RADIUS * lattice.step()) ** fall
+        return np.concatenate([ordering, np.zeros(n_epochs // 2)])
+    if np.shape(radius) != (2,) or not all(isinstance(end, Real) and 0 <= float(end) < np.inf for end in radius):
+        raise ValueError(f"radius must be (first, last), two finite numbers that are not negative, not {radius!r}.")
+    return np.linspace(float(radius[0]), float(radius[1]), n_epochs)
 
 
 def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:
