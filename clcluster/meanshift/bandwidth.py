@@ -15,9 +15,9 @@ from clcluster.core.choices import Precision
 from clcluster.core.memory import require_memory
 from clcluster.core.types import Floats
 from clcluster.estimator.tables import prepared_rows
-from clcluster.meanshift.inputs import check_weighted, with_frame
+from clcluster.meanshift.density import check_weighted, with_frame
 from clcluster.meanshift.workspace import Workspace, check_capacity
-from clcluster.runtime import DeviceSelector, open_sessions
+from clcluster.runtime import DeviceSelector, Session, open_sessions
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import PRECISIONS, CheckedTable, Survey
 from clcluster.shards.blocks import take_rows
@@ -25,6 +25,7 @@ from clcluster.shards.magnitudes import check_spread
 from clcluster.shards.shard import Shard
 
 QUANTILE = 0.3
+_MAX_SAMPLE = 30_000  # rows, by default: the time grows with their square
 
 _CONSTRAINTS = {
     "quantile": [Interval(Real, 0, 1, closed="both")],
@@ -78,7 +79,7 @@ def estimate_bandwidth(
     with open_sessions(device, table.queue) as (session, *_):
         table, dtype = with_frame(table, precision, Survey(), [session])
         work = Workspace(session, dtype, table.n_features)
-        n_sampled = min(table.n_usable, int(n_samples or work.heuristics.bandwidth_max_rows))
+        n_sampled = min(table.n_usable, int(n_samples or _MAX_SAMPLE))
         check_capacity(session, n_sampled, table.n_features, work.dtype)
         if table.n_rows > n_sampled or n_samples:
             for _ in Shard.streaming(session, table, work.dtype).blocks():
@@ -91,33 +92,27 @@ def estimate(
     table: CheckedTable,
     quantile: float = QUANTILE,
     n_samples: int | None = None,
-    random_state: int | np.random.RandomState | None = 0,
+    random_state: Any = 0,
 ) -> np.float64:
-    sample = _sample(work, table, n_samples, random_state)
+    sample = _sample(work.session, table, n_samples, random_state)
     check_spread("X", sample, partial(take_rows, work.session, sample), work.dtype)
     counts, rank = _counts(sample, quantile)
     distances = np.sqrt(_kth_squared_distances(work, sample, counts, rank), dtype=np.float64)
     return np.float64(np.average(distances, weights=sample.weights))
 
 
-def _sample(work: Workspace, table: CheckedTable, size: int | None, random_state: Any) -> CheckedTable:
-    """Rows of non-zero weight: all, or as many as asked for."""
-    n_usable, max_rows = table.n_usable, work.heuristics.bandwidth_max_rows
-    if size is not None or n_usable > max_rows:
-        rows = table.usable_rows(_draw(n_usable, size or max_rows, random_state))
+def _sample(session: Session, table: CheckedTable, size: int | None, random_state: Any) -> CheckedTable:
+    """Rows of non-zero weight: all, or as many as asked for. They are drawn as in scikit-learn, by shuffling all."""
+    n_usable = table.n_usable
+    if size is not None or n_usable > _MAX_SAMPLE:
+        require_memory(8 * n_usable, f"The numbers of {n_usable:,} rows to draw from", "Pass a sample as X.")
+        rows = table.usable_rows(check_random_state(random_state).permutation(n_usable)[: size or _MAX_SAMPLE])
     elif n_usable < table.n_rows:
         rows = table.usable_rows(np.arange(n_usable))
     else:
         return table
     weights = None if table.weights is None else table.weights[rows]
-    return replace(table, values=take_rows(work.session, table, rows), weights=weights)
-
-
-def _draw(n: int, size: int, random_state: Any) -> NDArray[np.integer]:
-    """Draws as scikit-learn does, by shuffling all."""
-    require_memory(8 * n, f"The numbers of {n:,} rows to draw from", "Pass a sample as X.")
-    drawn: NDArray[np.integer] = check_random_state(random_state).permutation(n)[:size]
-    return drawn
+    return replace(table, values=take_rows(session, table, rows), weights=weights)
 
 
 def _counts(table: CheckedTable, quantile: float) -> tuple[NDArray[np.uint32], int]:

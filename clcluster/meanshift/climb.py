@@ -13,8 +13,6 @@ from clcluster.core.types import Floats
 from clcluster.meanshift.ball_tree import BallTreeIndex
 from clcluster.meanshift.index import RangeQuery, SeedState, SpatialIndex, StopRule
 from clcluster.meanshift.kd_tree import KDTreeIndex
-from clcluster.meanshift.sorting import kd_sort
-from clcluster.meanshift.unique import unique_rows
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.speed import divide, relative_speeds
@@ -35,7 +33,7 @@ class HillClimber:
     def __init__(self, work: Workspace, rows: Block, query: RangeQuery, stop_rule: StopRule) -> None:
         self.work, self._rows, self._stop_rule = work, rows, stop_rule
         self._order = work.iota("order", rows.n_rows)
-        kd_sort(work, rows.values, self._order)
+        work.kd_sort(rows.values, self._order)
         self._index = index_type(work)(work, rows.values, rows.weights, self._order, query)
 
     def climb(self, seeds: CheckedTable | None, points: Floats, intensities: Floats, report: Report) -> int:
@@ -49,7 +47,7 @@ class HillClimber:
         # Each round drops the seeds that have stopped, merges those that coincide, and then takes some steps.
         steps = range(0)
         for name in cycle(("active 0", "active 1")):
-            active = unique_rows(work, name, positions, moving, active, parents)
+            active = work.unique_rows(name, positions, moving, active, parents)
             report("climbing", n - active.n, n)
             if not active.n:
                 break
@@ -70,7 +68,7 @@ class HillClimber:
             cl.enqueue_copy(work.session.queue, positions, self._rows.values)
             return positions, self._order
         positions, order = work.load("seeds", seeds).values, work.iota("active 1", seeds.n_rows)
-        kd_sort(work, positions, order)
+        work.kd_sort(positions, order)
         return positions, order
 
     def _steps_per_round(self, n_active: int) -> int:

@@ -1,24 +1,30 @@
-"""The rows of the kernel density estimate on the devices, and the steps from there to modes and labels."""
+"""The rows of the density estimate: their checks, their copies on the devices, and the steps to modes and labels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Precision
+from clcluster.core.errors import warn
 from clcluster.core.memory import new_result
 from clcluster.core.progress import silent
 from clcluster.core.types import Floats
-from clcluster.meanshift.bins import bin_seeds
 from clcluster.meanshift.climb import Endpoints, HillClimber, climb
 from clcluster.meanshift.index import RangeQuery, StopRule
-from clcluster.meanshift.labels import nearest_labels
-from clcluster.meanshift.modes import merge_modes
-from clcluster.meanshift.workspace import Workspace, check_capacity
+from clcluster.meanshift.modes import merge_modes, nearest_labels
+from clcluster.meanshift.workspace import RowList, Workspace, check_capacity
 from clcluster.runtime import Session
+from clcluster.runtime.arrays import on_host
 from clcluster.runtime.parallel import parallel_map
-from clcluster.shards import CheckedTable, Shard
+from clcluster.shards import CheckedTable, Shard, Survey, check_table, choose_frame
 from clcluster.shards.blocks import Span, take_rows
+from clcluster.shards.framing import without_double
+from clcluster.shards.origin import Frame
 from clcluster.shards.shards import LocalShards
 
 _GAUSSIAN_UNDERFLOW = 9  # in bandwidths: templates/exp.mako gives 0 not far beyond
@@ -37,8 +43,45 @@ class Density:
         self._works = [Workspace(session, dtype, table.n_features) for session in sessions]
         self.work = self._works[0]
 
-    def bins(self, size: float, min_frequency: int) -> CheckedTable | None:
-        return bin_seeds(self.work, self.table, self._copies[0].held[0], size, min_frequency)
+    def bin_seeds(self, size: float, min_frequency: int) -> CheckedTable | None:
+        """As scikit-learn's get_bin_seeds: the grid points that enough rows are nearest to, in order of appearance.
+
+        The grid passes through the caller's zero. None means that the rows should be the seeds.
+        """
+        if size == 0:
+            return None
+        work, table, rows = self.work, self.table, self._copies[0].held[0]
+        bins, parents = work.session.buffer("seeds values", rows.values.size), work.uints("parents", rows.n_rows)
+        # Bins are counted from an even one near the origin, so that ties round as they would from 0.
+        origin = np.zeros(table.n_features) if table.origin is None else table.origin
+        phases = np.fmod(origin, 2 * size)
+        grid = (work.session.write("phases", phases.astype(work.dtype)), min(float(size), work.largest))
+        work.run_each("bin", rows.n_rows, rows.values, rows.n_rows, table.n_features, *grid, bins)
+        every = work.iota("active 0", rows.n_rows)
+        firsts = work.unique_rows("active 1", bins, rows.weights, every, parents, first=True)
+        found = np.empty((firsts.n, table.n_features), work.dtype)
+        work.read_rows(bins, firsts, found)
+
+        if min_frequency > 1:
+            parent_of = work.read_list(RowList(parents, rows.n_rows))
+            frequencies = np.bincount(parent_of, table.weights)[work.read_list(firsts)] * table.mean_weight
+            if frequencies.max() < min_frequency:
+                raise ValueError(
+                    f"No bin of size {size:g} holds min_bin_freq={min_frequency} rows; the fullest has "
+                    f"{frequencies.max():g}. Lower min_bin_freq, or increase the bandwidth."
+                )
+            found = found[frequencies >= min_frequency]
+        total = table.n_rows if table.weights is None else table.weights.sum() * table.mean_weight
+        too_fine = np.spacing(np.abs(found).max()) > 0.25  # for the precision
+        if len(found) == table.n_usable == total or too_fine:
+            warn(f"Binning data failed with provided bin_size={size:f}, using data points as seeds.")
+            return None
+
+        # scikit-learn rounds its seeds to single precision. That is followed only where it does no harm.
+        exact = found.astype(np.float64) * size - phases
+        with np.errstate(over="ignore", invalid="ignore"):
+            rounded = table.shift((found + np.rint((origin - phases) / size)).astype(np.float32) * size)
+        return CheckedTable(rounded if np.abs(rounded - exact).max() <= size / 100 else exact)
 
     def climbers(self, query: RangeQuery, stop_rule: StopRule) -> list[HillClimber]:
         """One for each device. They are valid until `modes` or `labels` reuses their buffers."""
@@ -90,3 +133,27 @@ def _no_neighbours_error(query: RangeQuery) -> ValueError:
     return ValueError(
         f"No point was within {name}={cutoff} of any seed. Try a different seeding strategy or increase the {name}."
     )
+
+
+def check_weighted(estimator: Any, X: Any, sample_weight: Any) -> CheckedTable:
+    """Weights are scaled by a power of two, so that whole ones add up exactly and ties between modes stay ties."""
+    table = check_table(estimator, X, sample_weight, fitted=False)
+    if table.weights is None:
+        return table
+    given = on_host(sample_weight)
+    scale = math.ldexp(0.5, math.frexp(table.mean_weight)[1])
+    return replace(table, weights=np.full(table.n_rows, np.asarray(given, np.float64)) / scale, mean_weight=scale)
+
+
+def precision_for(precision: Precision, table: CheckedTable, sessions: Sequence[Session]) -> Precision:
+    """Integers count as doubles where they can, since many of their distances are exactly a bandwidth."""
+    whole = table.values.dtype.kind in "biu"
+    return "double" if precision == "auto" and whole and not without_double(sessions) else precision
+
+
+def with_frame(
+    table: CheckedTable, precision: Precision, frame: Survey | Frame | None, sessions: Sequence[Session]
+) -> tuple[CheckedTable, np.dtype[np.floating]]:
+    """The table with its origin, and the type to compute in: see shards/framing.py."""
+    take = partial(take_rows, sessions[0], table)
+    return choose_frame(table, precision_for(precision, table, sessions), frame, sessions, take)

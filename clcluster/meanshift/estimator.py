@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,10 +22,9 @@ from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.meanshift.bandwidth import estimate
 from clcluster.meanshift.bandwidth_search import choose_bandwidth
 from clcluster.meanshift.climb import Endpoints, climb
-from clcluster.meanshift.density import Density
+from clcluster.meanshift.density import Density, check_weighted, precision_for, with_frame
 from clcluster.meanshift.index import RangeQuery, StopRule
-from clcluster.meanshift.inputs import check_weighted, have_double, precision_for, with_frame
-from clcluster.meanshift.labels import nearest_labels
+from clcluster.meanshift.modes import nearest_labels
 from clcluster.meanshift.workspace import Workspace, check_capacity
 from clcluster.runtime import DeviceSelector, Session, open_sessions
 from clcluster.runtime.arrays import on_host
@@ -40,7 +39,7 @@ from clcluster.shards import (
     record_frame,
 )
 from clcluster.shards.dask.lazy import lazy_on_dask
-from clcluster.shards.framing import result_dtype
+from clcluster.shards.framing import result_dtype, without_double
 from clcluster.shards.magnitudes import (
     FEWEST_STEPS,
     LARGEST_VALUE,
@@ -52,14 +51,6 @@ from clcluster.shards.origin import is_wider
 from clcluster.shards.table import check_numbers
 
 _MAX_STEPS = 1 << 31
-
-
-class _FitResult(NamedTuple):
-    """What a fit finds, relative to its table's origin."""
-
-    ends: Endpoints
-    centres: Floats
-    labels: NDArray[np.int64]
 
 
 class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
@@ -178,11 +169,12 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         with open_sessions(self.device, given.queue) as sessions, progress_bar(bool(self.verbose)) as report:
             density, seeds = self._load(given, self.precision, sessions)
             bandwidth = self._bandwidth(density, report)
-            found = self._find(density, seeds, bandwidth, report)
-            step = _coarse_rounding(found, bandwidth)
-            if step and self.precision == "auto" and is_wider(given.values.dtype, np.float32) and have_double(sessions):
+            ends, centres, labels = self._find(density, seeds, bandwidth, report)
+            step = _coarse_rounding(centres, labels, bandwidth)
+            may_widen = self.precision == "auto" and not without_double(sessions)
+            if step and may_widen and is_wider(given.values.dtype, np.float32):
                 density, seeds = self._load(given, "double", sessions)
-                found = self._find(density, seeds, bandwidth, report)
+                ends, centres, labels = self._find(density, seeds, bandwidth, report)
             elif step:
                 warn(
                     f"Near some modes, single precision has steps of {step:g}, which is coarse for a bandwidth of "
@@ -192,11 +184,11 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
 
         table, by_basin = density.table, self.assign == "basin"
         record_features(self, X, table)
-        record_frame(self, table, found.centres)
+        record_frame(self, table, centres)
         result = result_dtype(table.values.dtype, single=density.work.dtype == np.float32)
-        self.cluster_centers_ = table.unshift(found.centres).astype(result)
-        self.points_ = table.unshift(found.ends.points).astype(result, copy=False)
-        self.labels_, self.n_iter_, self.bandwidth_ = found.labels, found.ends.n_iter, bandwidth
+        self.cluster_centers_ = table.unshift(centres).astype(result)
+        self.points_ = table.unshift(ends.points).astype(result, copy=False)
+        self.labels_, self.n_iter_, self.bandwidth_ = labels, ends.n_iter, bandwidth
         self._training_rows = np.array(on_host(table.values)) if by_basin else None
         self._training_weights = table.weights if by_basin else None
         return self
@@ -235,7 +227,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         training = CheckedTable(self._training_rows, getattr(self, "_training_weights", None))
         check_features(table, "The model's copy of its training rows", training.values)
         with open_sessions(self.device, table.queue) as sessions:
-            if frame and precision == "auto" and have_double(sessions):
+            if frame and precision == "auto" and not without_double(sessions):
                 precision = frame.precision
             density = Density(sessions, *with_frame(training, precision, frame, sessions))
             centres = self._centres(density.table, density.work.dtype)
@@ -260,14 +252,8 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         """The rows on the devices, and the caller's seeds."""
         table, dtype = with_frame(given, precision, Survey(), sessions)
         warn_if_weights_vanish(table, dtype)
-        seeds = self._given_seeds(sessions, table, dtype)
-        return Density(sessions, table, dtype), seeds
-
-    def _given_seeds(
-        self, sessions: Sequence[Session], table: CheckedTable, dtype: np.dtype[np.floating]
-    ) -> CheckedTable | None:
         if self.seeds is None:
-            return None
+            return Density(sessions, table, dtype), None
         seeds = check_numbers(self.seeds, "seeds", dtype=(np.float64, np.float32, np.int64))
         if seeds.shape[1] != table.n_features:
             raise ValueError(f"seeds has {seeds.shape[1]} features, but X has {table.n_features}.")
@@ -275,7 +261,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
             check_capacity(session, len(seeds), table.n_features, dtype)
         seeds = table.shift(seeds)
         check_magnitude("seeds", seeds, dtype, LARGEST_VALUE[dtype.itemsize])
-        return CheckedTable(seeds, frame=table.frame)
+        return Density(sessions, table, dtype), CheckedTable(seeds, frame=table.frame)
 
     def _bandwidth(self, density: Density, report: Report) -> float:
         if isinstance(self.bandwidth, str):
@@ -292,16 +278,19 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         stop_rule = StopRule(min(tol, work.largest), min(int(self.max_iter), _MAX_STEPS))
         return RangeQuery("gaussian" if gaussian else "flat", cutoff, bandwidth), stop_rule
 
-    def _find(self, density: Density, seeds: CheckedTable | None, bandwidth: float, report: Report) -> _FitResult:
+    def _find(
+        self, density: Density, seeds: CheckedTable | None, bandwidth: float, report: Report
+    ) -> tuple[Endpoints, Floats, NDArray[np.int64]]:
+        """The endpoints and the centres, relative to the table's origin, and the labels."""
         query, stop_rule = self._shift_rules(density.work, bandwidth)
         if seeds is None and self.bin_seeding:
-            seeds = density.bins(bandwidth, self.min_bin_freq)
+            seeds = density.bin_seeds(bandwidth, self.min_bin_freq)
         climbers = density.climbers(query, stop_rule)
         ends, basins = climb(climbers, density.table, seeds, report), None
         if self.assign == "basin":
             basins = (climb(climbers, density.table, None, report) if seeds else ends).points
         centres = density.modes(ends, query, of_rows=seeds is None)
-        return _FitResult(ends, centres, density.labels(basins, centres, bandwidth, cluster_all=self.cluster_all))
+        return ends, centres, density.labels(basins, centres, bandwidth, cluster_all=self.cluster_all)
 
 
 def restore_training_rows(model: MeanShift, rows: Floats) -> None:
@@ -309,15 +298,15 @@ def restore_training_rows(model: MeanShift, rows: Floats) -> None:
     model._training_rows = rows
 
 
-def _coarse_rounding(found: _FitResult, bandwidth: float) -> float:
+def _coarse_rounding(centres: Floats, labels: NDArray[np.int64], bandwidth: float) -> float:
     """Single precision's largest rounding step near the modes, if that is coarse for the bandwidth; otherwise 0.
 
     An outlier that is a cluster of its own loses nothing, however coarse its values are.
     """
-    if found.centres.dtype != np.float32 or not bandwidth:
+    if centres.dtype != np.float32 or not bandwidth:
         return 0.0
-    steps = np.spacing(np.abs(found.centres).max(axis=1)).astype(np.float64)
+    steps = np.spacing(np.abs(centres).max(axis=1)).astype(np.float64)
     coarse = FEWEST_STEPS * steps > bandwidth
     if coarse.any():
-        coarse[1:] &= np.bincount(found.labels + 1, minlength=len(steps) + 1)[2:] > 1
+        coarse[1:] &= np.bincount(labels + 1, minlength=len(steps) + 1)[2:] > 1
     return float(steps.max(where=coarse, initial=0))

@@ -27,4 +27,3 @@ class MeanShiftHeuristics(Heuristics):
     merge_max_host_modes: int = 256  # so few modes are merged sooner on the host
     merge_max_rounds: int = 16  # on the device, where a chain of modes loses only one link a round
     label_tree_min_centres: int = 4096  # from here, a k-d tree finds the nearest centre sooner than brute force
-    bandwidth_max_rows: int = 30_000  # the estimate is quadratic, so a larger table is sampled; results depend on this

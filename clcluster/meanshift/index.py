@@ -4,14 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, NamedTuple
 
-import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.profile import ceil_div, round_up
-
-_ONE = int(np.float32(1).view(np.uint32))
 
 
 class RangeQuery(NamedTuple):
@@ -33,16 +30,6 @@ class SeedState(NamedTuple):
     intensities: cl.Buffer
     n_iter: cl.Buffer
     """One uint: the latest step that any has taken."""
-
-
-def rank_weights(n: int) -> NDArray[np.float32]:
-    """Consecutive floats from 1 up, as weights that identify points. Whole numbers would run out at 2^24."""
-    return np.arange(_ONE, _ONE + n, dtype=np.uint32).view(np.float32)
-
-
-def ranks_of(weights: NDArray[Any]) -> NDArray[np.int64]:
-    """The indices of these weights in `rank_weights`: negative for 0."""
-    return weights.astype(np.float32).view(np.int32).astype(np.int64) - _ONE
 
 
 class SpatialIndex(ABC):

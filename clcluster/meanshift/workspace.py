@@ -1,4 +1,4 @@
-"""Rows and lists of rows on one device, and the small launches that every step of mean shift needs."""
+"""Rows and lists of rows on one device, with the launches that gather, sort and deduplicate them."""
 
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from clcluster.core.errors import DeviceMemoryError
 from clcluster.core.types import Floats
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.runtime import SEGMENT, Session
-from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.profile import ceil_div, power_of_two_above, round_up
 from clcluster.shards import Block, CheckedTable
 from clcluster.shards.blocks import load_block
 from clcluster.shards.magnitudes import LARGEST_VALUE, remedy
@@ -124,3 +124,53 @@ class Workspace:
         out = np.empty(chosen.n, np.intp)
         self.session.download(chosen.buffer, np.uint32, out)
         return out
+
+    def unique_rows(
+        self,
+        name: str,
+        rows: cl.Buffer,
+        weights: cl.Buffer,
+        chosen: RowList,
+        parents: cl.Buffer,
+        *,
+        first: bool = False,
+    ) -> RowList:
+        """A new list, in the same order, of one representative for each set of equal rows of positive weight.
+
+        That is the set's last row, or its `first`. `parents` gets each chosen row's; a row without weight is its own.
+        """
+        n_slots, n_segments = 2 * power_of_two_above(chosen.n), ceil_div(chosen.n, SEGMENT)
+        table, flip = self.zeros("hash table", n_slots), 0xFFFFFFFF if first else 0
+        slots, counts = self.uints("other list", chosen.n), self.uints("counts", n_segments)
+        kept, total = self.uints(name, chosen.n), self.uints("total", 1)
+        self.run_each("hash_insert", chosen.n, rows, self.n_features, weights, *chosen, flip, table, n_slots, slots)
+        self.run_groups("mark_unique", n_segments, *chosen, flip, table, slots, parents, counts)
+        self.run_groups("compact", n_segments, *chosen, slots, counts, kept, total)
+        return RowList(kept, int(self.session.read(total, 1, np.uint32)[0]))
+
+    def kd_sort(self, rows: cl.Buffer, chosen: RowList) -> None:
+        """Put the list in the order of a k-d tree: every aligned run of leaf_size x 2^k rows lies close together.
+
+        Nodes are split at medians, so their number follows the rows, and neither their range nor the bandwidth.
+        """
+        keys, size = self.reals("keys", chosen.n), power_of_two_above(chosen.n)
+        while size > self.leaf_size:
+            n_items = chosen.n if self.profile.gpu else ceil_div(chosen.n, size)
+            self.run("kd_split", n_items, rows, self.n_features, *chosen, size, keys, wide=self.wide)
+            if self.profile.gpu:
+                self._sort_runs(keys, chosen, size, rows, 0)
+            size //= 2
+
+    def sort_by_key(self, keys: cl.Buffer, rows: cl.Buffer, chosen: RowList) -> None:
+        """Sort keys and list alike, ascending: by key, and then by the rows' coordinates."""
+        self._sort_runs(keys, chosen, power_of_two_above(chosen.n), rows, self.n_features)
+
+    def _sort_runs(self, keys: cl.Buffer, chosen: RowList, size: int, rows: cl.Buffer, n_ties: int) -> None:
+        """A GPU merges many runs at once, which takes more comparisons and fewer launches."""
+        source, target = (keys, chosen.buffer), (self.reals("other keys", chosen.n), self.uints("other list", chosen.n))
+        n_bits = size.bit_length() - 1
+        n_passes = 2 * ceil_div(n_bits, 10 if self.profile.gpu else 2)  # an even number ends in the caller's buffers
+        for number in range(n_passes):
+            run, merged = (1 << ceil_div(n_bits * done, n_passes) for done in (number, number + 1))
+            self.run_each("merge_runs", chosen.n, *source, chosen.n, run, merged, rows, n_ties, *target)
+            source, target = target, source

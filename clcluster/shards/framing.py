@@ -59,7 +59,7 @@ def choose_dtype(precision: Precision, given: np.dtype[Any], devices: Collection
     check_choice("precision", precision, PRECISIONS)
     if not wants_double(precision, given):
         return _SINGLE
-    if not (lacking := _without_double(devices)):
+    if not (lacking := without_double(devices)):
         return _DOUBLE
     if precision == "double":
         raise DeviceError(f"{lacking} has no double precision. Use precision='single', or another device.")
@@ -84,7 +84,7 @@ def choose_frame(
     dtype = choose_dtype(precision, table.asked_dtype, devices)
     if not is_wider(given, _SINGLE):
         return replace(table, frame=Frame(None, [], _name(dtype))), dtype
-    may_widen = precision == "auto" and dtype == _SINGLE and not _without_double(devices)
+    may_widen = precision == "auto" and dtype == _SINGLE and not without_double(devices)
     if isinstance(frame, Survey):
         # A fit that narrows nothing still looks at a few rows, in case its model is later used in single precision.
         most = min(_MOST_ROWS, _MOST_VALUES // table.n_features) if is_wider(given, dtype) else 0
@@ -128,7 +128,7 @@ def centres_of(estimator: Any, table: CheckedTable, published: NDArray[Any]) -> 
 
 def _require_double(columns: str, precision: Precision, devices: Collection[DeviceInfo]) -> None:
     fault = f"In {columns}, X has values that lie too close together, and too far from the rest, for single precision"
-    if lacking := _without_double(devices):
+    if lacking := without_double(devices):
         raise DeviceError(
             f"{fault}, and {lacking} has no double. Use another device, or round X to float32 if those digits "
             "do not matter."
@@ -137,7 +137,8 @@ def _require_double(columns: str, precision: Precision, devices: Collection[Devi
         warn(f"{fault}, so double is used. Pass precision='auto' to accept that.", PrecisionWarning)
 
 
-def _without_double(devices: Collection[DeviceInfo]) -> Device | None:
+def without_double(devices: Collection[DeviceInfo]) -> Device | None:
+    """The first that has no double precision, if any."""
     return next((info.device for info in devices if not info.profile.fp64), None)
 
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn import cluster
 
 from clcluster import MeanShift, context, estimate_bandwidth
-from clcluster.meanshift.heuristics import MeanShiftHeuristics
+from clcluster.meanshift import bandwidth
 from tests.meanshift.reference import blobs
 
 
@@ -37,12 +37,31 @@ def test_single_precision_far_from_the_origin():
     assert estimate_bandwidth(X) == pytest.approx(np.sort(cdist(X, X))[:, 119].mean(), rel=1e-6)
 
 
-def test_a_large_table_is_sampled(force):
-    force(MeanShiftHeuristics, bandwidth_max_rows=200)
-    X = blobs(700, 2)
-    sampled, whole = (cluster.estimate_bandwidth(X, n_samples=n) for n in (200, None))
-    assert estimate_bandwidth(X) == MeanShift().fit(X).bandwidth_ == pytest.approx(sampled, rel=1e-12)
-    assert estimate_bandwidth(X, n_samples=700) == pytest.approx(whole, rel=1e-12)
+def test_over_30_000_rows_are_sampled_as_scikit_learn_would(monkeypatch):
+    samples = []
+
+    def distances(work, table, counts, rank):  # the true ones take seconds
+        samples.append(table.values)
+        return np.ones(table.n_rows)
+
+    monkeypatch.setattr(bandwidth, "_kth_squared_distances", distances)
+    X = blobs(30_001, 2)
+    estimate_bandwidth(X)
+    MeanShift(seeds=X[:1]).fit(X)
+    estimate_bandwidth(X[:30_000])
+    estimate_bandwidth(X, n_samples=30_001)
+    shuffled = X[np.random.RandomState(0).permutation(30_001)]
+    for sample, expected in zip(samples, [shuffled[:30_000], shuffled[:30_000], X[:30_000], shuffled], strict=True):
+        np.testing.assert_array_equal(sample, expected)
+
+
+@pytest.mark.thorough
+def test_the_estimate_of_a_large_table_is_that_of_its_sample():
+    X = blobs(40_000, 1)
+    sample, k = np.sort(X[np.random.RandomState(0).permutation(len(X))[:30_000], 0]), 9000
+    # On a line, a row's k nearest are k rows in a run, so the k-th is the further end of the best run.
+    expected = np.mean([np.maximum(x - sample[: 1 - k], sample[k - 1 :] - x).min() for x in sample])
+    assert estimate_bandwidth(X) == pytest.approx(expected, rel=1e-12)
 
 
 def test_little_memory_changes_nothing():

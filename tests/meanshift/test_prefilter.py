@@ -5,8 +5,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from clcluster import MeanShift
+from clcluster.meanshift.ball_tree import Fp16Prefilter
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
-from clcluster.meanshift.prefilter import Fp16Prefilter
 from clcluster.meanshift.workspace import Workspace
 from clcluster.runtime import force_profile, open_sessions
 from clcluster.shards import CheckedTable
