@@ -22,9 +22,8 @@ def column_moments(shards: Shards) -> tuple[NDArray[np.float64], NDArray[np.floa
     for _ in range(2):
         centre = np.where(np.isnan(mean), 0, mean).astype(shards.dtype)
         sums = shards.sum(_sums_about, centre, shards.has_missing)
-        shift, square = sums[:2] / (
-            np.where(sums[2] > 0, sums[2], np.nan) if shards.has_missing else shards.table.n_rows
-        )
+        counts = np.where(sums[2] > 0, sums[2], np.nan) if shards.has_missing else shards.table.n_rows
+        shift, square = sums[:2] / counts
         mean, variance = centre + shift, np.maximum(square - shift**2, 0)
         if (shift**2 <= _FAR * variance).all():
             break

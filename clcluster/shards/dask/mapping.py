@@ -1,8 +1,9 @@
 """Lazy Dask arrays whose chunks are computed on the device of whichever worker gets them."""
 
 import math
+import operator
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import dask
@@ -18,16 +19,20 @@ from clcluster.shards.heuristics import ShardHeuristics
 
 
 class _ChunkFunction:
-    """One node of the graph, so that a model goes to a worker once, however many chunks it has."""
+    """A function of one chunk or of two, which gives each row, or each pair of rows, a result of this `shape`."""
 
-    def __init__(self, function: Callable[..., Any], settings: Settings, dtype: np.dtype[Any]) -> None:
-        self._function, self._settings, self._dtype = function, settings, dtype
+    def __init__(
+        self, function: Callable[..., Any], settings: Settings, dtype: np.dtype[Any], shape: tuple[int, ...] = ()
+    ) -> None:
+        self._function, self._settings, self._dtype, self._shape = function, settings, dtype, shape
 
-    def __call__(self, prefix: str, *chunks: Any) -> NDArray[Any]:
-        """`prefix` tells where the chunks are in the input, since messages count rows from a chunk's start."""
-        worker = this_worker()
+    def __call__(self, where: Iterable[str], *chunks: Any) -> NDArray[Any]:
+        """Messages count rows from a chunk's start, so they begin with `where` the chunk is in the input."""
+        prefix, lengths = "".join(where), [chunk.shape[0] for chunk in chunks]
+        if not all(lengths):
+            return np.empty((*lengths, *self._shape), self._dtype)
         try:
-            with collecting_warnings() as warned, assigned_device(self._settings, worker):
+            with collecting_warnings() as warned, assigned_device(self._settings, this_worker()):
                 result = np.asarray(self._function(*chunks), self._dtype)
         except ValueError as error:
             raise ValueError(f"{prefix}{error}") from error
@@ -35,10 +40,12 @@ class _ChunkFunction:
             distributed.warn(f"{prefix}{message}", category)  # which reaches the client too
         return result
 
-
-def _shared(function: Callable[..., Any], name: str, settings: Settings, dtype: np.dtype[Any]) -> Any:
-    key = f"clcluster_{name}_model-{uuid.uuid4().hex}"
-    return dask.delayed(_ChunkFunction(function, settings, dtype), name=key, traverse=False)
+    def blockwise(self, name: str, axes: str, *arguments: Any, **options: Any) -> Any:
+        """`da.blockwise`, with this as one node of the graph, so that a model goes to a worker only once."""
+        token, meta = uuid.uuid4().hex, np.empty((0,) * len(axes), self._dtype)
+        node = dask.delayed(self, name=f"clcluster_{name}_model-{token}", traverse=False)
+        options |= {"name": f"clcluster_{name}-{token}", "meta": meta, "align_arrays": False, "concatenate": True}
+        return da.blockwise(operator.call, axes, node, None, *arguments, **options)
 
 
 def _message_prefixes(rows: Any, name: str) -> Any:
@@ -71,23 +78,10 @@ def map_rows(
     """`function` of each chunk, which gives each row a result of this shape. The rows are `called` so in messages."""
     chunk_bytes = ShardHeuristics.current().lazy_chunk_bytes
     rows = _at_most(da.asarray(rows), max(1, chunk_bytes // (math.prod(shape) * dtype.itemsize)))
-    axes = "ik"[: 1 + len(shape)]
-    return da.blockwise(
-        *(_rows_task, axes, _shared(function, name, settings, dtype), None),
-        *(rows, "ij", _message_prefixes(rows, called), "i", shape, None, dtype, None),
-        new_axes=dict(zip("k", shape, strict=False)),
-        adjust_chunks={"i": rows.chunks[0]},
-        align_arrays=False,
-        concatenate=True,
-        meta=np.empty((0,) * len(axes), dtype),
-        name=f"clcluster_{name}-{uuid.uuid4().hex}",
-    )
-
-
-def _rows_task(
-    call: _ChunkFunction, rows: Any, prefix: Any, shape: tuple[int, ...], dtype: np.dtype[Any]
-) -> NDArray[Any]:
-    return call(prefix[0], rows) if rows.shape[0] else np.empty((0, *shape), dtype)
+    arguments = (_message_prefixes(rows, called), "i", rows, "ij")
+    chunking = {"new_axes": dict(zip("k", shape, strict=False)), "adjust_chunks": {"i": rows.chunks[0]}}
+    axes = "ik" if shape else "i"
+    return _ChunkFunction(function, settings, dtype, shape).blockwise(name, axes, *arguments, **chunking)
 
 
 def map_pairs(
@@ -96,14 +90,4 @@ def map_pairs(
     """`function` of each chunk of x with each chunk of y, which gives a number for each pair of rows."""
     side = math.isqrt(ShardHeuristics.current().lazy_chunk_bytes // dtype.itemsize)
     x, y = (_at_most(rows, side) for rows in (x, y))
-    return da.blockwise(
-        *(_pairs_task, "ik", _shared(function, name, settings, dtype), None, x, "ij", y, "kl", dtype, None),
-        align_arrays=False,
-        concatenate=True,
-        meta=np.empty((0, 0), dtype),
-        name=f"clcluster_{name}-{uuid.uuid4().hex}",
-    )
-
-
-def _pairs_task(call: _ChunkFunction, x: Any, y: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return call("", x, y) if len(x) and len(y) else np.empty((len(x), len(y)), dtype)
+    return _ChunkFunction(function, settings, dtype).blockwise(name, "ik", "", None, x, "ij", y, "kl")
