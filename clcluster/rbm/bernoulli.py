@@ -112,8 +112,8 @@ class BernoulliRBM(BaseRBM):
         visible, hidden = self._layers(loop.shards.table.n_features, self.n_components)
         machine = self._resumed_machine() if resume else new_machine(visible, hidden, np.zeros(visible.n_units), rng)
         run = loop.run(self._start_state(machine, loop.rule, resume), self.learning_rate, draw_seed(rng))
-        if run.summary.overflowed:
+        if run.overflowed:
             raise ValueError(run.divergence_message())
-        if run.summary.diverged:
+        if run.diverged:
             warn(run.divergence_message(), ConvergenceWarning)
         return run

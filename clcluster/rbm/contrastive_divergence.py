@@ -1,17 +1,17 @@
 """Contrastive divergence (CD-k, or persistent CD) on one device. Nothing is read back during an epoch."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import count
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pyopencl as cl
 
 from clcluster import units
 from clcluster.core.types import Floats
-from clcluster.rbm.device import BatchLayout, DeviceMachine, GemmPass, Launch, LaunchStride
+from clcluster.rbm.device import DeviceMachine, GemmPass, Launch, LaunchStride
 from clcluster.rbm.heuristics import RBMHeuristics
 from clcluster.rbm.machine import Machine
 from clcluster.rbm.shuffling import shuffled
@@ -57,10 +57,6 @@ class TrainingState:
     chains: Floats | None
     velocity: Floats | None
     activity: Floats | None
-
-    def with_velocity_scaled(self, factor: float) -> Self:
-        """As if the updates so far had been made at `factor` times their rate."""
-        return self if self.velocity is None else replace(self, velocity=factor * self.velocity)
 
     def is_finite(self) -> bool:
         machine = self.machine
@@ -140,7 +136,7 @@ class CDTrainer:
             done = 0
             while done < block.n_rows:
                 rows = range(done, min(block.n_rows, done + n_slots * size - filled))
-                self._model.visible.stage(block, rows, self._staged, BatchLayout(size, self._first, filled), order)
+                self._model.visible.stage(block, rows, self._staged, size, self._first, filled, order)
                 done, filled = rows.stop, filled + len(rows)
                 if filled == n_slots * size:
                     yield range(first_batch, first_batch + n_slots)

@@ -43,14 +43,6 @@ class LaunchStride(NamedTuple):
 _NO_STRIDE = LaunchStride()
 
 
-class BatchLayout(NamedTuple):
-    """Where staged rows go: from index `filled` on, among batches of `size` rows that begin at row `first`."""
-
-    size: int
-    first: int = 0
-    filled: int = 0
-
-
 class DeviceLayer:
     """Moves a layer's rows into and out of matrices on a device."""
 
@@ -75,7 +67,10 @@ class DeviceLayer:
         return self.session.buffer(f"{self.name} {name}", n_padded * self.pitch * self.dtype.itemsize)
 
     def write(self, name: str, rows: Floats) -> cl.Buffer:
-        return self.session.write(f"{self.name} {name}", self.layer.padded(rows, self.dtype))
+        """Rows of a number for each unit, each followed by the 1 and the zeros."""
+        wide = np.zeros((len(np.atleast_2d(rows)), self.pitch), self.dtype)
+        wide[:, : self.n_units], wide[:, self.n_units] = rows, 1
+        return self.session.write(f"{self.name} {name}", wide)
 
     def read(self, matrix: cl.Buffer, n_rows: int) -> Floats:
         return self.session.read(matrix, (n_rows, self.pitch), self.dtype)[:, : self.n_units]
@@ -89,23 +84,28 @@ class DeviceLayer:
         block: Block,
         rows: range,
         matrix: cl.Buffer,
-        batches: BatchLayout,
+        batch_size: int,
+        first: int = 0,
+        filled: int = 0,
         order: cl.Buffer | None = None,
         flips: cl.Buffer | None = None,
     ) -> None:
-        """Copy these rows of the block, or the rows at these indices of `order`, into `matrix`."""
+        """Copy these rows of the block, or the rows at these indices of `order`, into `matrix`.
+
+        They go from index `filled` on, among batches of `batch_size` rows that begin at the matrix's row `first`.
+        """
         kernel, profile = self.session.kernel("rbm/stage", self.dtype), self.session.profile
         items_per_row, columns_per_group = (4, 64) if profile.gpu else (1, self.pitch)
         groups = (ceil_div(items_per_row * len(rows), kernel.group_size), ceil_div(self.pitch, columns_per_group))
         source = (block.values, block.first_segment * SEGMENT + rows.start, order, len(rows))
         columns = (self.n_units, self.pitch, columns_per_group, self._shift, self.inverse_scale, flips)
-        target = (batches.filled, batches.size, row_multiple(profile), batches.first)
+        target = (filled, batch_size, row_multiple(profile), first)
         kernel(self.session.queue, groups, *source, *columns, *target, matrix)
 
     def load(self, block: Block, flips: cl.Buffer | None = None) -> cl.Buffer:
         """A matrix of all the block's rows."""
         matrix = self.matrix("rows", block.n_rows)
-        self.stage(block, range(block.n_rows), matrix, BatchLayout(block.n_rows), flips=flips)
+        self.stage(block, range(block.n_rows), matrix, block.n_rows, flips=flips)
         return matrix
 
     def download(self, matrix: cl.Buffer, out: Floats, scale: cl.Buffer | None = None) -> None:

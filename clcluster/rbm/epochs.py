@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +25,13 @@ _MAX_SHUFFLED_ROWS = (1 << 32) - 1
 _BYTES_PER_STEP = 2000  # the arguments of a Gibbs step's two launches, which are set once
 
 
-class ErrorSummary(NamedTuple):
-    """Mean squared reconstruction errors of the monitored rows, and what they say about divergence."""
+class TrainingRun(NamedTuple):
+    """Training at one rate, with the mean squared reconstruction errors that tell whether it diverged."""
 
+    rate: float
+    end: TrainingState
+    errors: list[float]
+    """After each epoch."""
     untrained: float
     """The error of a machine that has learnt nothing."""
     before: float
@@ -53,27 +57,16 @@ class ErrorSummary(NamedTuple):
         """An update has not diverged if the error of its rows was as high before it."""
         return self.overflowed or self.after > max(limit, _STEADY * self.before)
 
-
-class TrainingRun(NamedTuple):
-    """Training at one rate."""
-
-    rate: float
-    end: TrainingState
-    errors: list[float]
-    """After each epoch."""
-    summary: ErrorSummary
-
     def divergence_message(self) -> str:
         """How the run diverged, and the remedy."""
-        summary, visible = self.summary, self.end.machine.visible
-        first = min(summary.untrained, summary.before)
-        rise = f"the mean squared reconstruction error rose from {first:.3g} to {summary.after:.3g}"
-        if summary.saturated:
+        first, visible = min(self.untrained, self.before), self.end.machine.visible
+        rise = f"the mean squared reconstruction error rose from {first:.3g} to {self.after:.3g}"
+        if self.saturated:
             rise += ", and the features became constant"
         remedy = f"Lower learning_rate, which is {self.rate:g}"
         if not visible.unit.bounded and not visible.offset.any():
             remedy += "; and standardise the columns, or give their deviations as clcluster.units.Gaussian(sigma)"
-        return f"Training diverged: {'the weights overflowed' if summary.overflowed else rise}. {remedy}."
+        return f"Training diverged: {'the weights overflowed' if self.overflowed else rise}. {remedy}."
 
 
 @dataclass(frozen=True)
@@ -108,11 +101,11 @@ class TrainingLoop:
         end = trainer.state()
         if self.standardised:  # the error of all rows is then 1, though unmonitored outliers may hold most of it
             untrained = max(untrained, 1)
-        summary = ErrorSummary(untrained, errors[0], errors[-1] if end.is_finite() else math.inf)
-        if summary.worsened and not summary.diverged:
+        run = TrainingRun(rate, end, errors[1:], untrained, errors[0], errors[-1] if end.is_finite() else math.inf)
+        if run.worsened and not run.diverged:
             spreads = [self._spread(state.machine, rows) for state in (start, end)]
-            summary = summary._replace(saturated=spreads[1] < _SATURATED * spreads[0])
-        return TrainingRun(rate, end, errors[1:], summary)
+            run = run._replace(saturated=spreads[1] < _SATURATED * spreads[0])
+        return run
 
     def run_with_backoff(self, start: TrainingState, rate: float, n_earlier: int, seed: int) -> tuple[TrainingRun, int]:
         """Train at ever lower rates until one is stable. Returns that run, and how often `rate` was lowered.
@@ -121,17 +114,18 @@ class TrainingLoop:
         """
 
         def lowered(n_more: int) -> TrainingRun:
-            slowed = start.with_velocity_scaled(_BACKOFF**-n_more)
-            return self.run(slowed, rate / _BACKOFF ** (n_earlier + n_more), seed)
+            # As if the updates so far had been made at the lower rate too.
+            velocity = None if start.velocity is None else _BACKOFF**-n_more * start.velocity
+            return self.run(replace(start, velocity=velocity), rate / _BACKOFF ** (n_earlier + n_more), seed)
 
         for n_more in range(_MAX_BACKOFFS + 1):
             run = lowered(n_more)
-            if not n_more and not run.summary.diverged:
+            if not n_more and not run.diverged:
                 return run, n_earlier
-            if n_more and not run.summary.worsened:
+            if n_more and not run.worsened:
                 # The first stable rate may be only just so, and its error then swings far above the next one's.
                 steadier = lowered(n_more + 1)
-                if _RISE * steadier.summary.after < run.summary.after:
+                if _RISE * steadier.after < run.after:
                     return steadier, n_earlier + n_more + 1
                 return run, n_earlier + n_more
         raise ValueError(

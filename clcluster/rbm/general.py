@@ -234,10 +234,8 @@ class RBM(BaseRBM):
 
         With other arguments, each of `n_steps` steps moves the rows a share `step_size` of the way to that.
         """
-        table = self._check_rows(X)
-        return self._check_visible(
-            self._fill(table, table.n_features, inference.fill_reconstruction, _damped_steps(n_steps, step_size))
-        )
+        table, steps = self._check_rows(X), _damped_steps(n_steps, step_size)
+        return self._check_visible(self._fill(table, table.n_features, inference.fill_reconstruction, steps))
 
     @takes_table("rows")
     def impute(
@@ -379,7 +377,7 @@ class RBM(BaseRBM):
         if isinstance(self.learning_rate, str):
             earlier = getattr(self, "_n_lowerings", 0) if resume else 0
             run, n_lowerings = loop.run_with_backoff(start, _automatic_rate(machine), earlier, seed)
-        elif (run := loop.run(start, self.learning_rate, seed)).summary.diverged:
+        elif (run := loop.run(start, self.learning_rate, seed)).diverged:
             raise ValueError(run.divergence_message())
         self.visible_, self.learning_rate_, self._n_lowerings = machine.visible.unit, float(run.rate), n_lowerings
         self._moments: Any = moments and tuple(moments)  # a plain tuple, which a saved model can hold

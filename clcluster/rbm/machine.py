@@ -82,13 +82,6 @@ class Layer:
         source = template.get_def("unit").render(**units.settings_of(self.unit))
         return UnitCode(source, tuple(self.unit.per_unit), tuple(self.unit.state))
 
-    def padded(self, rows: ArrayLike, dtype: np.dtype[np.floating]) -> Floats:
-        """Rows of a number for each unit, followed by the 1 and the zeros."""
-        values = np.atleast_2d(rows)
-        wide = np.zeros((len(values), self.pitch), dtype)
-        wide[:, : self.n_units], wide[:, self.n_units] = values, 1
-        return wide
-
 
 @dataclass(frozen=True)
 class Machine:
