@@ -11,7 +11,7 @@ from clcluster.core.phrases import counted, listed
 from clcluster.io.results import csv_writer
 from clcluster.similarity.comparison import SSSimSettings
 from clcluster.similarity.network import UNASSIGNED
-from clcluster.similarity.terms import GeneState
+from clcluster.similarity.scorer import GeneState
 from clcluster.workflow import GeneNetwork, Genes
 from clcluster.workflow.networks import comparing
 from clcluster.workflow.score_matrix import matrix_writer

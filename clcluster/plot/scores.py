@@ -13,7 +13,7 @@ from clcluster.similarity.comparison import SSSimSettings, check_genes, compare
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.network import Network
-from clcluster.similarity.terms import GeneState
+from clcluster.similarity.scorer import GeneState
 
 RANK = 5
 """The tightness of a gene's group is judged by its score with the neighbour of this rank."""

@@ -22,8 +22,7 @@ from clcluster.runtime.speed import relative_speeds, soonest
 from clcluster.shards import PRECISIONS, CheckedTable, check_table, choose_dtype
 from clcluster.shards.magnitudes import LEAST_PLAIN
 from clcluster.similarity.heuristics import SimilarityHeuristics
-from clcluster.similarity.scorer import BlockScorer, Pairs
-from clcluster.similarity.terms import Terms, panels
+from clcluster.similarity.scorer import BlockScorer, Pairs, Terms, panels
 
 T = TypeVar("T")
 

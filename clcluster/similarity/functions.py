@@ -14,19 +14,23 @@ from scipy.sparse import csr_array
 
 from clcluster.core.choices import Precision, Reference
 from clcluster.core.columns import Named, is_frame
-from clcluster.core.errors import check_choice, warn
+from clcluster.core.errors import check_choice, collecting_warnings, warn
 from clcluster.estimator.tables import prepared_genes
 from clcluster.runtime import DeviceSelector
-from clcluster.shards import CheckedTable
-from clcluster.shards.dask.inputs import is_dask
-from clcluster.similarity.comparison import GeneComparison, SSSimSettings, check_genes, compare
+from clcluster.runtime.arrays import on_host
+from clcluster.runtime.selection import portable_settings
+from clcluster.shards import CheckedTable, check_table
+from clcluster.shards.dask.inputs import dask_rows, is_dask
+from clcluster.shards.framing import wants_double
+from clcluster.shards.table import column_names
+from clcluster.similarity.comparison import GeneComparison, SSSimSettings, check_conditions, check_genes, compare
 from clcluster.similarity.edges import find_edges
-from clcluster.similarity.lazy import lazy_matrix
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.neighbors import find_neighbors
-from clcluster.similarity.terms import GeneState, describe_undefined
+from clcluster.similarity.scorer import GeneState, describe_undefined
 
 Missing = Literal["auto", "raise", "skip"]
+_THEIR_SCORES = "Their scores are {:g}."  # ends the warning about undefined genes
 
 
 def sssim(
@@ -75,17 +79,14 @@ def sssim(
     settings = _settings(reference, missing, device, precision)
     if not isinstance(undefined, Real):
         raise TypeError(f"undefined must be a number or NaN, not {undefined!r}.")
-    consequence = f"Their scores are {float(undefined):g}."
     if out is None and any(map(is_dask, inputs)):
-        check = partial(_checked, replace(settings, device=None), missing, consequence)
-        block = partial(sssim, reference=reference, missing="skip", undefined=undefined, precision=precision)
-        return lazy_matrix(check, block, inputs, settings)
+        return _lazy_matrix(inputs, settings, missing, undefined)
     tables = check_genes(*inputs)
     out_queue = None if out is None else _check_out(out, tables)
     with compare(tables, settings, dense=out is None, out_queue=out_queue) as comparison:
         if out_queue is not None and out.dtype != comparison.dtype:
             raise ValueError(f"out is a pyopencl array of {out.dtype}, but the scores are {comparison.dtype}.")
-        _report_states(comparison, inputs, missing, consequence)
+        _report_states(comparison, inputs, missing, _THEIR_SCORES.format(float(undefined)))
         scores = np.empty(comparison.shape, comparison.dtype) if out is None else out
         fill_matrix(comparison, scores, float(undefined))
     return scores if out is not None else _labelled(scores, _names(X), _names(inputs[-1]))
@@ -168,12 +169,6 @@ def _settings(reference: Reference, missing: Missing, device: DeviceSelector, pr
     return SSSimSettings(reference, device, precision)
 
 
-def _checked(settings: SSSimSettings, missing: Missing, consequence: str, genes: Any) -> Any:
-    with compare(check_genes(genes), settings) as comparison:
-        _report_states(comparison, [genes], missing, consequence)
-    return genes
-
-
 def _check_out(out: Any, tables: list[CheckedTable]) -> cl.CommandQueue | None:
     """The queue of an `out` that is on a device."""
     if not isinstance(out, np.ndarray | cl_array.Array):
@@ -221,3 +216,37 @@ def _labelled(values: Any, index: Any, columns: Any = None) -> Any:
     if index is None and columns is None:
         return values
     return sys.modules["pandas"].DataFrame(values, index, columns, copy=False)
+
+
+def _lazy_matrix(inputs: Sequence[Any], settings: SSSimSettings, missing: Missing, undefined: float) -> Any:
+    """The scores as a Dask array. A chunk of genes raises or warns once, and not again in each of its blocks."""
+    from clcluster.shards.dask.mapping import map_pairs, map_rows
+
+    tables, where = [_lazy_genes(given) for given in inputs], portable_settings(settings.device)
+    check_conditions(tables[0], tables[-1])
+    check = partial(_check_chunk, replace(settings, device=None), missing, undefined)
+    checked = [
+        map_rows(check, "genes", table.values, where, (table.n_features,), table.values.dtype, name)
+        for name, table in zip("XY", tables, strict=False)
+    ]
+    double = wants_double(settings.precision, np.result_type(*(table.values.dtype for table in tables)))
+    score = partial(_score_chunks, reference=settings.reference, undefined=undefined, precision=settings.precision)
+    return map_pairs(score, "sssim", checked[0], checked[-1], where, np.dtype(np.float64 if double else np.float32))
+
+
+def _check_chunk(settings: SSSimSettings, missing: Missing, undefined: float, genes: Any) -> Any:
+    with compare(check_genes(genes), settings) as comparison:
+        _report_states(comparison, [genes], missing, _THEIR_SCORES.format(float(undefined)))
+    return genes
+
+
+def _score_chunks(x: Any, y: Any, **options: Any) -> Any:
+    with collecting_warnings():
+        return sssim(x, y, missing="skip", **options)
+
+
+def _lazy_genes(given: Any) -> CheckedTable:
+    if is_dask(given):
+        return CheckedTable(dask_rows(given, counted=True), columns=column_names(given))
+    table = check_table(None, given, fitted=False, allow_nan=True)
+    return CheckedTable(on_host(table.values), columns=table.columns) if table.on_device else table

@@ -17,7 +17,7 @@ from clcluster.core.types import Floats
 from clcluster.io.results import table_of
 from clcluster.runtime import DeviceSelector
 from clcluster.similarity.comparison import MIN_CONDITIONS, SSSimSettings
-from clcluster.similarity.terms import GeneState
+from clcluster.similarity.scorer import GeneState
 from clcluster.workflow import networks
 from clcluster.workflow.preparation.request import gene_request
 from clcluster.workflow.reading import Input, Reader, as_names

@@ -19,7 +19,7 @@ from clcluster.similarity.comparison import GeneComparison, SSSimSettings, check
 from clcluster.similarity.edges import count_edges, find_edges
 from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.network import UNASSIGNED, Network, correlations, find_modules
-from clcluster.similarity.terms import GeneState, describe_undefined
+from clcluster.similarity.scorer import GeneState, describe_undefined
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.results import Results, Seconds
 
