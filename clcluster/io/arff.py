@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from clcluster.io.hints import Hints
-from clcluster.io.limits import require_memory
+from clcluster.io.limits import check_memory
 from clcluster.io.source import Source
 from clcluster.io.text.documents import Document, TextFile
 from clcluster.io.text.layout import Layout
@@ -38,7 +38,7 @@ def find_arff_layout(document: Document, hints: Hints) -> Layout | None:
         for number, text in lines:
             if text.startswith("{") and not is_sparse:
                 is_sparse, n_rows = True, sum(line.lstrip().startswith("{") for _, line in document.lines())
-                require_memory(_BYTES_PER_CELL * n_rows * len(attributes), f"{n_rows:,} sparse rows with their zeros")
+                check_memory(_BYTES_PER_CELL * n_rows * len(attributes), f"{n_rows:,} sparse rows with their zeros")
             row = text if _PLAIN_ROW.fullmatch(text) else ",".join(_cells(number, text, attributes))
             rewritten.write(("##\n" * (number - done - 1) + row + "\n").encode())
             done = number

@@ -1,4 +1,4 @@
-"""Reads NumPy's own files. An NPY file is mapped, not read, so it may be larger than memory."""
+"""Reads NumPy's files, and files of raw doubles. They are mapped, not read, so they may be larger than memory."""
 
 import io
 import math
@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import tokenize
 from dataclasses import replace
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -16,8 +17,8 @@ from clcluster.core.memory import available_memory
 from clcluster.core.types import Floats
 from clcluster.io.columnar import from_batches, plan_columns
 from clcluster.io.hints import Hints
-from clcluster.io.limits import require_memory
-from clcluster.io.source import Source, damage, open_archive
+from clcluster.io.limits import check_memory
+from clcluster.io.source import Source, damage, open_archive, open_source
 from clcluster.io.table import LeftOut, Table, numbered_columns, row_blocks
 
 _LONGEST_HEADER = 1 << 16
@@ -58,6 +59,20 @@ def read_npz(source: Source, hints: Hints) -> Table:
         }
     others = [LeftOut(name, "another array") for name in headers]
     return replace(table, left_out=[*table.left_out, *others], texts={**table.texts, **labels})
+
+
+def read_raw(path: Path, n_columns: int) -> Table:
+    """A file of nothing but doubles, row after row, which does not say what it is, or how wide."""
+    content = open_source(path).content()
+    n_bytes, row_bytes = len(content), 8 * n_columns
+    if n_bytes % row_bytes:
+        raise ValueError(f"{n_bytes:,} bytes are not a whole number of rows of {n_columns:,} doubles")
+    values = np.frombuffer(content, "<f8").reshape(-1, n_columns)
+    # Any 8 bytes of text make a double, but real numbers do not spell text for long.
+    start = values.reshape(-1)[:512].view(np.uint8)
+    if len(start) >= 32 and (((start >= 32) & (start < 127)) | np.isin(start, (9, 10, 13))).all():
+        raise ValueError("this is text, not raw doubles; leave out `raw_columns=`")
+    return Table(values, numbered_columns(n_columns))
 
 
 def _choose(headers: dict[str, _Header], wanted: str | None) -> str:
@@ -131,7 +146,7 @@ def _as_floats(values: NDArray[Any]) -> Floats:
 
 def _from_records(records: NDArray[Any], hints: Hints) -> Table:
     names = list(records.dtype.names or ())
-    require_memory(2 * records.nbytes, "the array")
+    check_memory(2 * records.nbytes, "the array")
     with damage("array of records", pa.ArrowException, UnicodeError):
         native = records.astype(records.dtype.newbyteorder("="))
         fields = pa.table([pa.array(native[name]) for name in names], names)

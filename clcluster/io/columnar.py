@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clcluster.core.types import Floats
-from clcluster.io.arrow_memory import can_use_threads
 from clcluster.io.heuristics import IOHeuristics
-from clcluster.io.hints import NO_HINTS, Hints
-from clcluster.io.limits import require_memory, while_memory_lasts
+from clcluster.io.hints import Hints
+from clcluster.io.limits import can_use_threads, check_memory, while_memory_lasts
 from clcluster.io.names import is_identifier
 from clcluster.io.table import LeftOut, Table
 
@@ -26,7 +25,7 @@ class ColumnPlan(NamedTuple):
     dtype: np.dtype[Any]  # of the values
 
 
-def plan_columns(schema: pa.Schema, hints: Hints = NO_HINTS) -> ColumnPlan:
+def plan_columns(schema: pa.Schema, hints: Hints) -> ColumnPlan:
     """Decide from names and types alone, so that all the parts of a file that is read in parts agree."""
     types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
     left_out = {position: why for position, kind in enumerate(types) if (why := _why_not_numbers(kind))}
@@ -107,7 +106,7 @@ def _why_not_numbers(kind: pa.DataType) -> str | None:
 
 
 def _allocate(n_rows: int, n_columns: int, dtype: np.dtype[Any]) -> Floats:
-    require_memory(n_rows * n_columns * dtype.itemsize, f"{n_rows:,} rows of {n_columns:,} columns")
+    check_memory(n_rows * n_columns * dtype.itemsize, f"{n_rows:,} rows of {n_columns:,} columns")
     return np.empty((n_rows, n_columns), dtype)
 
 
@@ -121,8 +120,5 @@ def _fill(values: Floats, table: pa.Table) -> None:
     def copy(batch: pa.RecordBatch, first: int) -> None:
         values[first : first + len(batch)] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
 
-    if not can_use_threads():
-        list(map(copy, batches, starts))
-        return
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list(pool.map(copy, batches, starts))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # which starts no thread until it is used
+        list((pool.map if can_use_threads() else map)(copy, batches, starts))

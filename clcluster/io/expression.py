@@ -10,7 +10,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
 
-from clcluster.io.hints import NO_HINTS, Hints
+from clcluster.io.hints import Hints
 from clcluster.io.names import fold
 from clcluster.io.text.cells import decimal_mark
 from clcluster.io.text.delimiters import DELIMITERS, sample_records
@@ -26,11 +26,8 @@ _Line = tuple[int, str]
 
 def find_expression_layout(document: Document, hints: Hints) -> Layout | None:
     """None for any other file."""
-    layout = _recognise(document) if hints.skip_lines is None else None
-    return layout and replace(layout, hints=hints, decimal=hints.decimal or layout.decimal)
-
-
-def _recognise(document: Document) -> Layout | None:
+    if hints.skip_lines is not None:
+        return None
     with closing(document.lines()) as everything:
         lines = ((number, text) for number, text in everything if _bare(text))
         opening = list(islice(lines, _OPENING_LINES))
@@ -38,12 +35,12 @@ def _recognise(document: Document) -> Layout | None:
             return None
         first = _bare(opening[0][1])
         if first in ("#1.2", "#1.3") and len(opening) > 1 and re.fullmatch(r'[\d\s,;|"]+', opening[1][1]):
-            return _gct(document, opening)
+            return _gct(document, hints, opening)
         if re.match(r"!series_|!sample_|!dataset_|\^(database|dataset|series|platform|sample) =", first, re.IGNORECASE):
-            return _geo(document, chain(opening, lines), may_be_plain=first.lower().startswith("!sample_"))
+            return _geo(document, hints, chain(opening, lines), may_be_plain=first.lower().startswith("!sample_"))
     for line in opening:
         if re.match(rf'"?geneid{_BETWEEN_CELLS}chr{_BETWEEN_CELLS}', fold(line[1])):
-            return _layout(document, line, lambda _, name: fold(name) not in _FEATURE_COLUMNS)
+            return _layout(document, hints, line, lambda _, name: fold(name) not in _FEATURE_COLUMNS)
     return None
 
 
@@ -52,20 +49,20 @@ def _bare(text: str) -> str:
     return text.strip(' "\r\n' + "".join(DELIMITERS))
 
 
-def _gct(document: Document, opening: list[_Line]) -> Layout:
+def _gct(document: Document, hints: Hints, opening: list[_Line]) -> Layout:
     """The second line counts rows and samples; in version 1.3 also the annotation columns and lines."""
     (_, version), (number, text), *rest = opening
     counts = [int(count) for count in re.findall(r"\d{1,18}", text)]
     if len(counts) != 2 and (len(counts) != 4 or _bare(version) == "#1.2"):
         raise ValueError(f"line {number} of a GCT file must give the numbers of its rows and samples")
     n_rows, n_samples, n_annotations, n_notes = counts if len(counts) == 4 else (*counts, int("1.2" in version), 0)
-    layout = _layout(document, next(iter(rest), None), lambda position, _: position > n_annotations, n_notes=n_notes)
+    layout = _layout(document, hints, next(iter(rest), None), lambda position, _: position > n_annotations, n_notes)
     if (found := sum(layout.numeric)) != n_samples:
         raise ValueError(f"line {number} announces {n_samples:,} samples, but the header has {found:,}")
     return replace(layout, n_rows=n_rows)
 
 
-def _geo(document: Document, lines: Iterator[_Line], may_be_plain: bool) -> Layout | None:
+def _geo(document: Document, hints: Hints, lines: Iterator[_Line], may_be_plain: bool) -> Layout | None:
     """Quoted descriptions may hold anything, line breaks too, so only the table's markers are trusted."""
     begun = next(filter(None, (re.fullmatch(r"!(\w+)_table_begin", _bare(text).lower()) for _, text in lines)), None)
     if begun is None:
@@ -77,7 +74,6 @@ def _geo(document: Document, lines: Iterator[_Line], may_be_plain: bool) -> Layo
     header, marker = None, f"!{begun[1]}_table_end"
     for number, text in lines:
         if _bare(text[: len(marker) + 2]).lower() == marker:
-            end = number
             break
         header = header or (number, text)
     else:
@@ -86,11 +82,12 @@ def _geo(document: Document, lines: Iterator[_Line], may_be_plain: bool) -> Layo
     def is_sample(position: int, name: str) -> bool:
         return name.startswith("GSM") if begun[1] == "dataset" else position > 0
 
-    return _layout(document, header, is_sample, last_line=end - 1)
+    return _layout(document, hints, header, is_sample, last_line=number - 1)
 
 
 def _layout(
     document: Document,
+    hints: Hints,
     heading: _Line | None,
     is_sample: Callable[[int, str], bool],
     n_notes: int = 0,
@@ -107,6 +104,6 @@ def _layout(
     samples = [bool(name) and is_sample(position, name) for position, name in enumerate(header)]
     decimal = decimal_mark(cell for _, row in body for cell, used in zip(row, samples, strict=False) if used)
     annotations = {n: "annotation" for n, name in enumerate(header) if not samples[n] and (name or not n)}
-    layout = Layout(document, delimiter, decimal, body[0].line, header, samples, NO_HINTS)
+    layout = Layout(document, delimiter, hints.decimal or decimal, body[0].line, header, samples, hints)
     layout = replace(layout, last_line=last_line, annotations=annotations, usual_index=0)
     return layout.with_rows_from(body[0].line if n_notes else number + 1)

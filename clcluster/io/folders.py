@@ -10,18 +10,22 @@ that its work can be undone, by itself after a failure or by the next writer aft
 The writing is complete once the last file has left new/.
 """
 
+import errno
 import os
 import secrets
 import shutil
+import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
 from clcluster.core.files import DRAFT_PREFIX, Writer, errors_naming, write_atomically
-from clcluster.io.locks import locked
 
 _WORK_FOLDERS = f"{DRAFT_PREFIX}*.part"
+_LOCK_FILE = ".clcluster.lock"
+_RETRY_SECONDS = 0.05
 
 
 class Destination:
@@ -82,7 +86,7 @@ class Destination:
         new_folders = list(takewhile(lambda path: not path.exists(), (self.folder, *self.folder.parents)))
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with locked(self.folder) as is_alone:
+            with _lock(self.folder / _LOCK_FILE) as is_alone:
                 for work in list(self.folder.glob(_WORK_FOLDERS)) if is_alone else ():
                     with suppress(PermissionError, NotADirectoryError):  # not this user's, or not a writer's
                         self._clean_up(work)
@@ -121,3 +125,39 @@ def _identity(path: Path) -> str:
         status = path.lstat()
         return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
     return "absent"
+
+
+@contextmanager
+def _lock(path: Path) -> Iterator[bool]:
+    """Wait for a lock that the system releases when its holder dies, and that leaves no file behind.
+
+    Yields False if the file system has no locks, as on some clusters.
+    """
+    if sys.platform == "win32":  # which removes a temporary file when it is closed, or its process ends
+        while True:
+            with suppress(FileExistsError):
+                descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
+                break
+            time.sleep(_RETRY_SECONDS)
+        with open(descriptor, "rb"):
+            yield True
+        return
+    import fcntl
+
+    while True:
+        with path.open("ab") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                if not (is_locked := os.path.samestat(os.fstat(file.fileno()), path.stat())):
+                    continue  # the last holder has removed this file, and others have made a new one to lock
+            except FileNotFoundError:
+                continue  # or are about to
+            except OSError as error:
+                if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                    raise
+                is_locked = False
+            try:
+                yield is_locked
+            finally:
+                path.unlink(missing_ok=True)
+            return

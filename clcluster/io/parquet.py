@@ -14,11 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from clcluster.io.arrow_memory import can_use_threads, frugal_allocator, require_memory_to_decode
 from clcluster.io.columnar import ColumnPlan, as_names, from_batches, plan_columns
 from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.hints import Hints
-from clcluster.io.limits import require_memory
+from clcluster.io.limits import can_use_threads, check_memory, check_memory_to_decode, frugal_allocator
 from clcluster.io.names import places_of
 from clcluster.io.source import STANDARD_INPUT, Source, damage, naming
 from clcluster.io.table import KNOWN_LABELS, Table
@@ -36,7 +35,7 @@ def read_parquet(source: Source, hints: Hints) -> Table:
     with stored, frugal_allocator(), damage("Parquet file", *_FAULTS):
         file = _open_parquet(stored)
         schema, n_rows = file.schema_arrow, file.metadata.num_rows
-        require_memory_to_decode(len(schema), _COPIES * 8 * len(schema) * min(n_rows, _batch_rows(len(schema))))
+        check_memory_to_decode(len(schema), _COPIES * 8 * len(schema) * min(n_rows, _batch_rows(len(schema))))
         plan = plan_columns(schema, hints)
         batches = file.iter_batches(_batch_rows(len(schema)), use_threads=can_use_threads(8 * len(schema) * n_rows))
         table = from_batches(schema, plan, batches, n_rows)
@@ -153,7 +152,7 @@ def _open_parquet(stored: pa.NativeFile) -> pq.ParquetFile:
     pa.allocate_buffer(1, _ARROWS_POOL)
     footer_bytes = int.from_bytes(stored.read_at(4, max(0, stored.size() - 8)), "little")
     if footer_bytes < stored.size():  # else Arrow says what the damage is
-        require_memory(_FOOTER_GROWTH * footer_bytes, "the description of its columns")
+        check_memory(_FOOTER_GROWTH * footer_bytes, "the description of its columns")
     return pq.ParquetFile(stored, pre_buffer=False, page_checksum_verification=True)
 
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
-from clcluster.io.limits import UnreadableError, check_inflation, require_memory
+from clcluster.io.limits import UnreadableError, check_inflation, check_memory
 
 STANDARD_INPUT = Path("-")
 _BLOCK_BYTES = 1 << 16  # chardet reads two of these whole
@@ -89,7 +89,7 @@ def open_archive(source: Source) -> Iterator[zipfile.ZipFile]:
     with source.open_seekable() as file, damage("workbook or zip archive", *_FAULTS), zipfile.ZipFile(file) as archive:
         inflated = sum(member.file_size for member in archive.infolist())
         check_inflation(file.seek(0, os.SEEK_END), inflated)
-        require_memory(inflated, "the archive's content")
+        check_memory(inflated, "the archive's content")
         yield archive
 
 
@@ -97,7 +97,7 @@ def _read_all(file: IO[bytes]) -> bytes:
     content = io.BytesIO()
     while chunk := file.read(_CHECKED_BYTES):
         content.write(chunk)
-        require_memory(content.tell(), "the table in this much data")
+        check_memory(content.tell(), "the table in this much data")
     return content.getvalue()
 
 
@@ -144,7 +144,7 @@ class _Inflating(io.RawIOBase):
             packed, self._next_check = self._packed.tell(), inflated + _CHECKED_BYTES
             check_inflation(packed, inflated)
             # The rest is taken to inflate like the start. Text is seldom twice the size of its numbers.
-            require_memory((self._packed_bytes - packed) * inflated // packed // 2, "the gzip data")
+            check_memory((self._packed_bytes - packed) * inflated // packed // 2, "the gzip data")
         return count
 
     def close(self) -> None:

@@ -42,7 +42,7 @@ class InvalidCell(NamedTuple):
 def row_blocks(values: NDArray[Any]) -> Iterator[slice]:
     """Slices of so few rows that a temporary copy is small, since a mapped file may be larger than memory."""
     step = max(1, IOHeuristics.current().row_block_cells // max(1, values[:1].size))
-    return (slice(first, first + step) for first in range(0, len(values), step))
+    return (slice(first, min(first + step, len(values))) for first in range(0, len(values), step))
 
 
 def sampled_rows(values: NDArray[Any]) -> NDArray[np.intp]:
@@ -143,9 +143,7 @@ class Table(FileTable):
             values=values,
             columns=[self.columns[old] for old in positions],
             markers=None if self.markers is None else [self.markers[old] for old in positions],
-            invalid_cells={
-                new: self.invalid_cells[old] for new, old in enumerate(positions) if old in self.invalid_cells
-            },
+            invalid_cells={new: cell for new, old in enumerate(positions) if (cell := self.invalid_cells.get(old))},
             ceilings=None if self.ceilings is None else [self.ceilings[old] for old in positions],
             row_texts={name: cells.take(np.array(positions, np.intp)) for name, cells in self.row_texts.items()},
             chosen=True,

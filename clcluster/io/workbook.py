@@ -9,7 +9,7 @@ import python_calamine as calamine
 
 from clcluster.core.errors import warn
 from clcluster.io.hints import Hints
-from clcluster.io.limits import require_memory
+from clcluster.io.limits import check_memory
 from clcluster.io.source import Source, damage, open_archive
 from clcluster.io.text.cells import DECISIVE_CELLS, UNCALCULATED, decimal_mark, looks_numeric
 from clcluster.io.text.documents import Sheet
@@ -32,9 +32,11 @@ def read_sheet(source: Source, hints: Hints) -> Sheet:
         source = _with_uncalculated_marked(source, archive, book)
     with source.open_seekable() as file, damage("workbook", calamine.CalamineError, OSError, OverflowError):
         sheet = _choose(calamine.CalamineWorkbook.from_filelike(file), hints.sheet, source.name)
-        rows = _cells(sheet)
-    if not rows:
-        raise ValueError(f"sheet {sheet.name!r} is empty")
+        if not sheet.start:
+            raise ValueError(f"sheet {sheet.name!r} is empty")
+        # From the first row, so that messages give the sheet's row numbers, and from the first column that is filled.
+        cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        rows = [list(map(_number_or_text, row[sheet.start[1] :])) for row in cells]
     if line := next((line for line, row in enumerate(rows, 1) if UNCALCULATED in row), None):
         remedy = "open the workbook in a spreadsheet program and save it"
         warn(f"{source.name}: formulas were never calculated, the first on line {line}; {remedy}")
@@ -42,12 +44,6 @@ def read_sheet(source: Source, hints: Hints) -> Sheet:
     typed = (cell for row in rows for cell in row if isinstance(cell, str) and ("," in cell or "." in cell))
     marked = list(islice(filter(looks_numeric, typed), DECISIVE_CELLS))
     return Sheet(source.name, rows, hints.decimal or (decimal_mark(marked) if marked else "."))
-
-
-def _cells(sheet: calamine.CalamineSheet) -> list[list[float | str]]:
-    """From the first row, so that messages give the sheet's row numbers, and from the first column that is filled."""
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    return [list(map(_number_or_text, row[sheet.start[1] :])) for row in rows] if sheet.start else []
 
 
 def _number_or_text(cell: object) -> float | str:
@@ -77,7 +73,7 @@ def _check_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
             f"a sheet has {n_cells:,} cells scattered over {last_row:,} rows and {last_column:,} columns; "
             "delete the stray ones, or save the table as CSV"
         )
-    require_memory(area * _BYTES_PER_CELL, f"a sheet of {last_row:,} rows")
+    check_memory(area * _BYTES_PER_CELL, f"a sheet of {last_row:,} rows")
 
 
 def _with_uncalculated_marked(source: Source, archive: zipfile.ZipFile, book: str) -> Source:

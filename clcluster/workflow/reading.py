@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from clcluster import io
+from clcluster.io.arrays import read_raw
 from clcluster.io.parquet import ParquetPart, survey
-from clcluster.io.raw import read_raw
 from clcluster.io.reader import read_unchecked
 from clcluster.io.source import STANDARD_INPUT, naming
 from clcluster.io.table import LeftOut, Table

@@ -54,9 +54,9 @@ def test_words_that_only_begin_like_compensated():
 
 def test_isotopes():
     for name in ("Nd142Di", "(Nd142)Di", "142Nd", "142Nd_CD19", "CD19_Nd142", "CD19(Nd142)Dd", "CD112_Nd142"):
-        assert isotope(name) == ("nd", "142"), name
+        assert isotope(name)[:2] == ("nd", "142"), name
     for name in ("CD112", "Cd86", "B220", "Ki67", "FL10", "Ch89Di", "Y585-A"):
-        assert isotope(name) == ("", ""), name
+        assert isotope(name)[:2] == ("", ""), name
 
 
 @pytest.mark.parametrize(

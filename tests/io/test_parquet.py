@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from clcluster.io import default_columns
+from clcluster.io import Hints, default_columns
 from clcluster.io.columnar import plan_columns
 from clcluster.io.heuristics import IOHeuristics
 from tests.io.table_files import parquet_bytes
@@ -38,7 +38,7 @@ def test_columns_go_by_their_types(read, pack):
 
 
 def test_the_schema_alone_gives_the_plan():
-    plan = plan_columns(pa.schema({"who": pa.string(), "x": pa.float32(), "y": pa.float16()}))
+    plan = plan_columns(pa.schema({"who": pa.string(), "x": pa.float32(), "y": pa.float16()}), Hints())
     assert plan == ([1, 2], 0, {0: "row names"}, np.float32)
 
 

@@ -10,16 +10,16 @@ from clcluster.core.errors import warn
 from clcluster.core.types import Floats
 from clcluster.io.fcs.channel_names import (
     Pulse,
+    channel_role,
     is_detector,
     is_dual_count,
     is_named_compensated,
     isotope,
     laser,
+    names_a_stain,
     pulse,
     split_heading,
-    split_isotope,
 )
-from clcluster.io.fcs.channel_roles import channel_role, names_a_stain
 from clcluster.io.fcs.instruments import instrument
 from clcluster.io.names import words
 from clcluster.io.table import Table, row_blocks
@@ -48,7 +48,7 @@ class _Channel(NamedTuple):
     @property
     def is_stained(self) -> bool:
         """Whether it carries a marker: by its marker name, or by its own, such as "CD4", "Ki67_Er168" or "GFP-A"."""
-        element, _, rest = split_isotope(self.name)
+        element, _, rest = isotope(self.name)
         is_named_so = rest if element else _ANTIGEN.fullmatch(rest) or _REPORTER.fullmatch(self.pulse.detector)
         return names_a_stain(self.name, self.marker) or bool(is_named_so)
 
@@ -116,7 +116,7 @@ def warn_of_shared_markers(table: Table, positions: list[int]) -> None:
 def _is_from_cytometer(heading: str) -> bool:
     """An isotope alone is not enough: a geochemist's table has columns such as "Nd143"."""
     name, marker = split_heading(heading)
-    element, _, rest = split_isotope(name)
+    element, _, rest = isotope(name)
     if element:
         return is_dual_count(name) or any(_ANTIGEN.fullmatch(text) for text in (rest, words(marker)))
     is_named_in_full = marker or is_named_compensated(name) or re.match(r"fl ?\d|fitc|apc|percp", words(name))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from clcluster.core.types import Floats
 from clcluster.io.fcs.keywords import numbers, required, whole_number
-from clcluster.io.limits import require_memory
+from clcluster.io.limits import check_memory
 from clcluster.io.names import is_time
 
 Datatype = Literal["I", "F", "D"]  # unsigned integer, float, double
@@ -87,7 +87,7 @@ class Channel:
 def decode_events(stored: NDArray[np.uint8], channels: list[Channel]) -> Floats:
     """Events x channels as they are stored, from events x bytes."""
     dtype = np.dtype(np.float32 if all(channel.datatype == "F" for channel in channels) else np.float64)
-    require_memory(len(stored) * len(channels) * dtype.itemsize, f"{len(stored):,} events")
+    check_memory(len(stored) * len(channels) * dtype.itemsize, f"{len(stored):,} events")
     values = np.empty((len(stored), len(channels)), dtype)
     block = max(1, _BLOCK_BYTES // stored.shape[1])
     with np.errstate(all="ignore"):  # NaN and infinity are reported where a column is used

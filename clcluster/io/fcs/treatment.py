@@ -9,8 +9,7 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.io.fcs.channel_names import is_named_compensated
-from clcluster.io.fcs.channel_roles import channel_role
+from clcluster.io.fcs.channel_names import channel_role, is_named_compensated
 from clcluster.io.fcs.channels import is_cytometry
 from clcluster.io.fcs.instruments import instrument
 from clcluster.io.fcs.spillover import Spillover, partial_spillover

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clcluster.io.fcs.datasets import choose_data_set
 from clcluster.io.fcs.events import Channel, decode_events, linearise
 from clcluster.io.fcs.keywords import Keywords
+from clcluster.io.fcs.reader import choose_data_set
 from clcluster.io.fcs.segments import HEADER_BYTES, DataSet
 from clcluster.io.hints import NO_HINTS, Hints
 from clcluster.io.source import STANDARD_INPUT, naming, open_source

@@ -6,8 +6,7 @@ from difflib import get_close_matches
 from clcluster.core.errors import warn
 from clcluster.io import names
 from clcluster.io.fcs import channels
-from clcluster.io.selection.annotations import gene_annotations
-from clcluster.io.selection.identifiers import find_identifiers
+from clcluster.io.selection.annotations import find_identifiers, gene_annotations
 from clcluster.io.selection.totals import total_column
 from clcluster.io.table import LeftOut, Table
 
@@ -78,7 +77,10 @@ def _find(table: Table, name: str) -> int:
             if name and len(matches) == 1:
                 return matches[0]
             if name and matches:
-                raise ValueError(_ambiguity(table, name, matches))
+                columns = [table.columns[position] for position in matches]
+                if len(set(columns)) == len(columns):
+                    raise ValueError(f"{name!r} is ambiguous: name one of {', '.join(columns)}")
+                raise ValueError(f"{name!r} is ambiguous: {len(matches)} columns have that name")
 
     for column, reason in table.left_out:
         if names.fold(column) == names.fold(name):
@@ -87,10 +89,3 @@ def _find(table: Table, name: str) -> int:
     if close := get_close_matches(name, choices, n=3):
         raise ValueError(f"no column is named {name!r}; the nearest names are {', '.join(close)}")
     raise ValueError(f"no column is named {name!r}; there are {names.listed(table.titles)}")
-
-
-def _ambiguity(table: Table, name: str, matches: list[int]) -> str:
-    columns = [table.columns[position] for position in matches]
-    if len(set(columns)) == len(columns):
-        return f"{name!r} is ambiguous: name one of {', '.join(columns)}"
-    return f"{name!r} is ambiguous: {len(matches)} columns have that name"

@@ -76,11 +76,8 @@ class _SummarySearch:
         self._origin = medians(self._sample)
         self._top = min(_MOST_LINES, self._n_rows // 2)
         self._bottom = max(self._top, self._n_rows - _MOST_LINES)
-        n_between = self._bottom - self._top
-        self._blocks = [
-            slice(self._top + rows.start, self._top + min(rows.stop, n_between))
-            for rows in row_blocks(self._values[self._top : self._bottom])
-        ]
+        between = self._values[self._top : self._bottom]
+        self._blocks = [slice(self._top + rows.start, self._top + rows.stop) for rows in row_blocks(between)]
         self._of_blocks = [self._moments(rows) for rows in self._blocks]
         self._between = BlockMoments.joined([self._moments(slice(0)), *self._of_blocks])
         self._rows: dict[int, Row] = {}
@@ -136,7 +133,7 @@ class _SummarySearch:
             return {}
         others = np.zeros(len(self._columns))
         for rows in row_blocks(self._values):
-            is_other = ~np.isin(np.arange(*rows.indices(self._n_rows)), named)
+            is_other = ~np.isin(np.arange(rows.start, rows.stop), named)
             others = np.fmax(others, np.fmax.reduce(np.abs(self._cells(rows)[is_other]), initial=0))
         return {row: "total" for row in named if (np.abs(self._row(row).cells) > _CLEARLY_MORE * others).all()}
 
@@ -167,7 +164,7 @@ class _SummarySearch:
             if len(explained) < len(matches) / 2:
                 return {}
         others = dict.fromkeys(matches, "summary") if is_certain and len(explained) > 1 else {}
-        return dict(sorted((others | {row: match.statistic for row, match in explained.items()}).items()))
+        return others | {row: match.statistic for row, match in explained.items()}
 
     def _cells(self, rows: slice) -> Doubles:
         return self._values[rows].take(self._columns, axis=1).astype(np.float64, copy=False)

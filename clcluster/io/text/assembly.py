@@ -7,13 +7,13 @@ import pyarrow.compute as pc
 
 from clcluster.io.columnar import stack
 from clcluster.io.hints import DecimalMark
-from clcluster.io.limits import require_memory
+from clcluster.io.limits import check_memory
 from clcluster.io.names import is_gene, is_locus, is_numbering
-from clcluster.io.selection.identifiers import is_increasing
+from clcluster.io.selection.annotations import is_increasing
 from clcluster.io.table import InvalidCell, LeftOut, Table
 from clcluster.io.text import cells
 from clcluster.io.text.layout import Layout
-from clcluster.io.text.thousands import Marks, matching, settle_marks
+from clcluster.io.text.thousands import matching, settle_marks
 
 _SURELY_A_WORD = "^[A-HJ-MO-Za-hj-mo-z]"  # no Inf or NA; it spares a column of names the full tests
 _MEANT_AS_NUMBER = f"{cells.NEAR_NUMBER}|{cells.MINUS}?{cells.number_pattern('.,')}|{cells.UNCALCULATED}"
@@ -23,8 +23,8 @@ def assemble(layout: Layout, parsed: list[pa.ChunkedArray]) -> Table:
     header, names = layout.header or [""] * layout.width, layout.names
     reasons = dict(layout.annotations) | ({} if layout.index is None else {layout.index: "row names"})
     measured = {n: column for n, column in enumerate(parsed) if layout.numeric[n] and n not in reasons}
-    require_memory(8 * len(parsed[0]) * len(measured), f"{len(parsed[0]):,} rows")  # before text becomes numbers
-    decimal, ambiguous = Marks(layout.decimal) if layout.decimal else settle_marks(measured, layout.delimiter)
+    check_memory(8 * len(parsed[0]) * len(measured), f"{len(parsed[0]):,} rows")  # before text becomes numbers
+    decimal, ambiguous = (layout.decimal, {}) if layout.decimal else settle_marks(measured, layout.delimiter)
     numeric: dict[int, pa.ChunkedArray] = {}
     invalid_cells: dict[int, InvalidCell] = {}
     for position, column in enumerate(parsed):

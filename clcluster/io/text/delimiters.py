@@ -68,10 +68,8 @@ def _first_records(records: Iterator[Record], strict: bool, extra: int) -> list[
                 cells += len(record.fields)
             if len(sample) == SAMPLE_RECORDS + extra or (cells > _SAMPLE_CELLS and len(sample) > 10 + extra):
                 break
-    except UnreadableError:
-        raise
-    except ValueError:
-        if strict:
+    except ValueError as error:
+        if strict or isinstance(error, UnreadableError):
             raise
     return sample
 

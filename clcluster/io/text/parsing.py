@@ -17,9 +17,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from clcluster.core.memory import available_memory
-from clcluster.io.arrow_memory import can_use_threads, require_memory_to_decode
 from clcluster.io.heuristics import IOHeuristics
-from clcluster.io.limits import require_memory, while_memory_lasts
+from clcluster.io.limits import can_use_threads, check_memory, check_memory_to_decode, while_memory_lasts
 from clcluster.io.text.cells import MISSING
 from clcluster.io.text.documents import Sheet, TextFile, is_comment
 from clcluster.io.text.layout import Layout
@@ -87,7 +86,7 @@ def _parse_with_arrow(layout: Layout, text: TextFile) -> pa.Table:
     parts = []
     for block in while_memory_lasts(_tidy_blocks(layout, text)):
         _require_closed_quotes(block)
-        require_memory_to_decode(layout.width, (1 + _COPIES) * len(block))
+        check_memory_to_decode(layout.width, (1 + _COPIES) * len(block))
         # Arrow's threads may outlive a failed call, and so must hold no memory of Python's.
         copy = pa.BufferOutputStream()
         copy.write(block)
@@ -105,7 +104,7 @@ def _needs_no_tidying(layout: Layout, path: Path) -> bool:
         file.seek(max(0, size - _END_BYTES))
         end = file.read()
     n_rows = size * start.count(b"\n") // len(start)
-    require_memory(8 * n_rows * layout.width, f"about {n_rows:,} rows")
+    check_memory(8 * n_rows * layout.width, f"about {n_rows:,} rows")
     most_bytes = _COPIES * max(8 * n_rows * layout.width, size)
     if most_bytes > available_memory() or not can_use_threads(most_bytes):
         return False  # only a pass in blocks can stop in time

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from clcluster.core.errors import warn
 from clcluster.io.arff import find_arff_layout
-from clcluster.io.arrow_memory import frugal_allocator
 from clcluster.io.expression import find_expression_layout
 from clcluster.io.hints import Hints
+from clcluster.io.limits import frugal_allocator
 from clcluster.io.names import places_of
 from clcluster.io.table import KNOWN_LABELS, Table
 from clcluster.io.text.assembly import assemble

@@ -14,11 +14,6 @@ _FEWEST_WHOLE = 5  # distinct ones; fewer may be codes, such as 0 or 999, among 
 _WHOLE_BY_CHANCE = 0.01  # one in a thousand numbers with three decimals is whole
 
 
-class Marks(NamedTuple):
-    decimal: DecimalMark | None  # None if nothing calls for another reading than 1.381 as a fraction
-    ambiguous: Mapping[int, int] = {}  # for each column that can be read either way, its first such row
-
-
 def may_hide_thousands(column: pa.ChunkedArray, delimiter: str) -> bool:
     """Whether a column that was parsed with points as decimal marks must be looked at as it is typed."""
     if delimiter == ",":
@@ -31,28 +26,29 @@ def may_hide_thousands(column: pa.ChunkedArray, delimiter: str) -> bool:
     return delimiter == ";" or n_whole > _WHOLE_BY_CHANCE * len(column) or largest > 2 * pc.max(fractions).as_py()
 
 
-def settle_marks(columns: Mapping[int, pa.ChunkedArray], delimiter: str) -> Marks:
-    """For a table whose first rows have no number, such as 1,5 or 0.25, that tells the decimal mark."""
+def settle_marks(columns: Mapping[int, pa.ChunkedArray], delimiter: str) -> tuple[DecimalMark | None, dict[int, int]]:
+    """For a table whose first rows have no number, such as 1,5 or 0.25, that tells the decimal mark.
+
+    Gives the mark, or None if 1.381 is a fraction; and for each column that can be read either way, its first such row.
+    """
     typed = {position: column for position, column in columns.items() if column.type == pa.string()}
-    if not typed:
-        return Marks(None)
     texts = pa.chunked_array([chunk for column in typed.values() for chunk in column.chunks], pa.string())
     marked = texts.filter(matching(texts, "[-+0-9]*[.,][0-9.,]*[0-9]"))
     decisive = marked.filter(pc.invert(matching(marked, cells.UNCLEAR_NUMBER)))
     if (decimal := cells.decimal_mark(decisive[: cells.DECISIVE_CELLS].to_pylist())) or not len(marked):
-        return Marks(decimal)
+        return decimal, {}
 
     points = {} if delimiter == "," else _unclear_columns(typed, ".")
     commas = _unclear_columns(typed, ",")
     if any(column.has_long_whole for column in points.values()):
-        return Marks(None)
+        return None, {}
     if commas and not points and any(column.marks_thousands for column in commas.values()):
-        return Marks(".")
+        return ".", {}
     if not commas and any(column.marks_thousands for column in points.values()):
-        return Marks(",")
+        return ",", {}
     # Semicolons are the delimiter of those who write decimal commas.
     is_ambiguous = delimiter == ";" or any(column.has_large_whole for column in points.values())
-    return Marks(None, {position: column.first_row for position, column in points.items() if is_ambiguous})
+    return None, {position: column.first_row for position, column in points.items() if is_ambiguous}
 
 
 def matching(column: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
