@@ -474,6 +474,17 @@ def test_a_long_file_keeps_every_digit_and_its_order(read, monkeypatch, force, b
     assert np.array_equal(read(text + ending).values[:100_000], values)
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["as stored", "tidied"])
+def test_a_late_word_needs_no_slow_parser(read, monkeypatch, pack):
+    start = '"n","x"\n' + '"a ""b""",1.5\n' * 300
+    with pytest.raises(ValueError, match="line 302: a quoted field is not closed properly"):
+        read(pack(f'{start}"c","1"x\n'.encode()))
+    monkeypatch.delattr("clcluster.io.text.parsing._parse_with_python")
+    with pytest.raises(ValueError, match="line 302, column 'x': 'oops' is not a plain number"):
+        read(pack(f'{start}"c",oops\n'.encode()))
+    assert read(pack(f'{start}"c","1,234.5"\n'.encode())).values[-2:, 0].tolist() == [1.5, 1234.5]
+
+
 @pytest.mark.parametrize("row", ["1 2\n", '"1\n" 2\n'], ids=["tidied", "irregular"])
 def test_a_table_of_unknown_size_stops_before_memory_is_spent(read, monkeypatch, force, row):
     monkeypatch.setattr("clcluster.io.limits.available_memory", lambda: 1 << 20)

@@ -1,13 +1,13 @@
 """Splits a table's rows into columns of doubles and columns of text.
 
-Arrow parses a text file once, either as it is stored or in tidied blocks. If it meets anything irregular, such as a
-row of the wrong length or a late word among numbers, Python's `csv` parses the file instead. That is slower, but it
-knows line numbers, and keeps every cell as it is typed.
+Arrow parses a text file, either as it is stored or in tidied blocks. If it meets anything irregular, such as a row of
+the wrong length, Python's `csv` parses the file instead. That is slower, but it knows line numbers.
 """
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate, islice
 from pathlib import Path
 
@@ -39,7 +39,13 @@ def parse_columns(layout: Layout) -> list[pa.ChunkedArray]:
         return _sheet_columns(layout, document)
     if IOHeuristics.current().use_arrow:
         with suppress(pa.ArrowInvalid, _IrregularError):
-            return _checked(layout, _parse_with_arrow(layout, document))
+            try:
+                return _checked(layout, _parse_with_arrow(layout, document))
+            except pa.ArrowInvalid as error:
+                if "conversion error to double" not in str(error) or _has_text_after_quote(layout, document):
+                    raise
+            as_typed = replace(layout, formatted=range(layout.width))  # a word has come late among numbers
+            return _checked(layout, _parse_with_arrow(as_typed, document))
     return _parse_with_python(layout)
 
 
@@ -149,6 +155,12 @@ def _require_closed_quotes(end: bytes) -> None:
     """Arrow takes the end of the text for a closing quote, and so would miss that it is cut short."""
     if end.rstrip().rpartition(b"\n")[2].count(b'"') % 2:
         raise _IrregularError
+
+
+def _has_text_after_quote(layout: Layout, text: TextFile) -> bool:
+    """Arrow would take "1"x for the word 1x, where the fault is in the quotes."""
+    blocks = text.blocks(layout.first_line, layout.last_line)
+    return any(after[:1] not in f"\n{layout.delimiter}" for block in blocks for after in block.split('"')[2::2])
 
 
 def _checked(layout: Layout, table: pa.Table) -> list[pa.ChunkedArray]:
