@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import sklearn.cluster
 import sklearn.mixture
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 from sklearn.metrics import euclidean_distances
@@ -18,20 +17,19 @@ import clcluster
 from clcluster.check.comparison import Comparison, absolute, by_precision, relative
 from clcluster.check.recorded import recording
 from clcluster.core.choices import Precision
-
-Floats = NDArray[np.float64]
+from clcluster.core.types import Floats, Integers
 
 _N_ROWS = 33_001  # the approximate argmin wants 32 for each compute unit, of which a GPU may have 1,024
 
 
-def _blobs(n_rows: int, n_features: int, n_blobs: int, spread: float) -> tuple[Floats, NDArray[np.intp]]:
+def _blobs(n_rows: int, n_features: int, n_blobs: int, spread: float) -> tuple[Floats, Integers]:
     """Rows that single precision holds exactly, and the blob of each. Row k is from blob k."""
     rng, blob = np.random.default_rng(0), np.arange(n_rows) % n_blobs
     X = rng.normal(0, spread, (n_blobs, n_features))[blob] + rng.normal(size=(n_rows, n_features))
     return X.astype(np.float32).astype(np.float64), blob
 
 
-def _excess(costs: Floats, chosen: NDArray[np.integer]) -> float:
+def _excess(costs: Floats, chosen: Integers) -> float:
     """How much more the chosen columns cost than each row's best."""
     return relative(costs[np.arange(len(costs)), chosen], costs.min(axis=1)) if chosen.min() >= 0 else np.inf
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -31,44 +32,38 @@ class CaseOutcome:
 
 def run_cases(device: Device, wanted: Iterable[tuple[str, Precision]], timeout: float = 600) -> Iterator[CaseOutcome]:
     """The outcome of each case, given by its name and a precision. A comparison may take `timeout` seconds."""
-    worker = None
-    try:
-        for name, precision in wanted:
-            worker = worker if worker and worker.usable else _Worker(device)
-            yield worker.run(name, precision, timeout)
-    finally:
-        if worker:
-            worker.close()
-
-
-class _Worker:
-    def __init__(self, device: Device) -> None:
-        spawning = multiprocessing.get_context("spawn")
-        self._pipe, theirs = spawning.Pipe()
-        self._process = spawning.Process(target=_serve, args=(theirs, device), daemon=True)
-        self._process.start()
+    pending, spawning = deque(wanted), multiprocessing.get_context("spawn")
+    while pending:
+        pipe, theirs = spawning.Pipe()
+        process = spawning.Process(target=_serve, args=(theirs, device), daemon=True)
+        process.start()
         theirs.close()
-        self.usable = True
-
-    def run(self, name: str, precision: Precision, timeout: float) -> CaseOutcome:
-        outcome, started = CaseOutcome(name, precision), time.perf_counter()
         try:
-            self._pipe.send((name, precision))
-            while (answered := self._pipe.poll(timeout)) and isinstance(message := self._pipe.recv(), Comparison):
-                outcome.comparisons.append(message)
-            outcome.failure, self.usable = message if answered else (f"No answer in {timeout} seconds.", False)
-        except (EOFError, OSError):
-            self._process.join(10)
-            outcome.failure, self.usable = _explain_end(self._process.exitcode), False
-        if not self.usable:
-            self.close()
-        outcome.seconds = time.perf_counter() - started
-        return outcome
+            is_usable = True
+            while pending and is_usable:
+                outcome, started = CaseOutcome(*pending.popleft()), time.perf_counter()
+                try:
+                    outcome.failure, is_usable = _ask(pipe, outcome, timeout)
+                except (EOFError, OSError):
+                    process.join(10)
+                    outcome.failure, is_usable = _explain_end(process.exitcode), False
+                outcome.seconds = time.perf_counter() - started
+                yield outcome
+        finally:
+            process.kill()
+            process.join()
+            pipe.close()
 
-    def close(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self._pipe.close()
+
+def _ask(pipe: Connection, outcome: CaseOutcome, timeout: float) -> tuple[str | None, bool]:
+    """Gather a case's comparisons in `outcome`. Returns its failure, if any, and whether the process can go on."""
+    pipe.send((outcome.case, outcome.precision))
+    while pipe.poll(timeout):
+        if not isinstance(message := pipe.recv(), Comparison):
+            failure, is_usable = message
+            return failure, is_usable
+        outcome.comparisons.append(message)
+    return f"No answer in {timeout} seconds.", False
 
 
 def _explain_end(status: int | None) -> str:

@@ -1,31 +1,55 @@
 """Gathers the commands, and turns every failure and warning into a plain line."""
 
+import inspect
 import sys
 import warnings
-from typing import Annotated
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import is_dataclass
+from typing import Annotated, Any
 
 import typer
 
 import clcluster
-from clcluster.cli import streams
 from clcluster.cli.commands import check, demo, devices, gmm, meanshift, predict, rbm, som, sssim, tune
-from clcluster.cli.console import complain, json_text
+from clcluster.cli.console import complain, guarded_streams, json_text
 from clcluster.cli.flags import with_flags
-from clcluster.cli.option_groups import flattened
 from clcluster.cli.options import Invocation
 from clcluster.core.address_space import limit_reservations
 
+
+def _flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer knows only flat lists of options, so it gets each dataclass's fields in its place. These may be nested."""
+
+    def flat(**values: Any) -> None:
+        _call(command, values)
+
+    parameters = list(_leaves(command))
+    flat.__name__, flat.__doc__ = command.__name__, command.__doc__
+    flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return flat
+
+
+def _leaves(function: Any) -> Iterator[inspect.Parameter]:
+    for parameter in inspect.signature(function).parameters.values():
+        if is_dataclass(parameter.annotation):
+            yield from _leaves(parameter.annotation)
+        else:
+            yield parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+
+
+def _call(function: Any, values: Mapping[str, Any]) -> Any:
+    return function(
+        **{
+            name: _call(parameter.annotation, values) if is_dataclass(parameter.annotation) else values[name]
+            for name, parameter in inspect.signature(function).parameters.items()
+        }
+    )
+
+
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command(epilog=devices.EXAMPLE)(devices.devices)
-app.command(epilog=demo.EXAMPLE)(demo.demo)
-app.command(epilog=check.EXAMPLE)(check.check)
-app.command(epilog=tune.EXAMPLE)(tune.tune)
-app.command(epilog=gmm.EXAMPLE)(flattened(gmm.gmm))
-app.command(epilog=meanshift.EXAMPLE)(flattened(meanshift.meanshift))
-app.command(epilog=som.EXAMPLE)(flattened(som.som))
-app.command(epilog=rbm.EXAMPLE)(flattened(rbm.rbm))
-app.command(epilog=sssim.EXAMPLE)(flattened(sssim.sssim))
-app.command(epilog=predict.EXAMPLE)(flattened(predict.predict))
+for module in (devices, demo, check, tune, gmm, meanshift, som, rbm, sssim, predict):
+    app.command(epilog=module.EXAMPLE)(_flattened(getattr(module, module.__name__.rpartition(".")[2])))
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,7 +72,7 @@ def _root(
 
 def run(arguments: list[str]) -> int:
     invocation = Invocation(arguments)
-    with streams.guarded() as out:
+    with guarded_streams() as out:
         try:
             limit_reservations()
             status = _invoke(invocation)

@@ -7,6 +7,8 @@ from clcluster.cli import inputs, pictures, summaries
 from clcluster.cli.job import Job
 from clcluster.cli.options import Inputs, Labels, Output, as_usage_error
 from clcluster.core.files import Writer
+from clcluster.core.phrases import counted
+from clcluster.core.types import Integers
 from clcluster.workflow import Clustering, Study, distributed, fcs_copies, models
 
 
@@ -37,6 +39,10 @@ def load(job: Job, source: Inputs, labels: Labels, **options: Any) -> Study:
     if labels.write_fcs:
         fcs_copies.originals(study)  # refuse a file that cannot be copied before the fit, not after it
     return study
+
+
+def grouping(groups: Integers | None) -> str:
+    return "" if groups is None else f", in {counted(int(groups.max()) + 1, 'metacluster')}"
 
 
 def report(job: Job, found: Clustering, labels: Labels, own: Mapping[str, Writer] | None = None) -> None:

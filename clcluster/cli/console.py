@@ -1,11 +1,14 @@
 """What the commands print. Results go to standard output; warnings, errors and progress to standard error."""
 
+import io
 import json
 import math
+import os
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import Any, TextIO, cast
 
 import clcluster
 
@@ -57,3 +60,39 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], text_col
     for row in rows:
         table.add_row(*map(printable, row))
     Console(width=1_000_000, markup=False, emoji=False, highlight=False).print(table)
+
+
+class _Stream:
+    """Keeps the first failure, and drops what is written after it."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream or io.StringIO()  # None if the process was started without it
+        self.failure: OSError | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(lambda: self._stream.write(text))
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except OSError as error:
+            self.failure = self.failure or error
+            with suppress(OSError), open(os.devnull, "wb") as nowhere:  # or Python's last flush would fail aloud
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+
+
+@contextmanager
+def guarded_streams() -> Iterator[_Stream]:
+    """A closed pipe or a full disk under standard output or error does not stop the work. Yields standard output."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may be in any script
+    out = _Stream(sys.stdout)
+    with redirect_stdout(cast(TextIO, out)), redirect_stderr(cast(TextIO, _Stream(sys.stderr))):
+        yield out

@@ -26,13 +26,15 @@ def load(job: Job, source: Inputs, truth: str | None = None, like: Any = None, *
         raise typer.BadParameter(f"{given} and --no-compensate contradict each other.")
     with as_usage_error("INPUT"):
         short_names(source.paths)
+    with as_usage_error("'--arcsinh'"):
+        arcsinh = _parse_cofactors(source.arcsinh or ())
     steps = {
         "columns": source.columns or None,
         "exclude": source.exclude or (),
         "transpose": source.transpose or None,
         "compensate": False if source.no_compensate else source.compensate or None,
         "spillover": source.spillover,
-        "arcsinh": parse_cofactors(source.arcsinh or ()),
+        "arcsinh": arcsinh,
         "drop_margins": source.drop_margins or None,
         **options,
     }
@@ -81,17 +83,17 @@ def report_study(job: Job, study: Study, extent: list[str], named: bool, more_st
     }
 
 
-def parse_cofactors(option: Sequence[str]) -> Arcsinh:
+def _parse_cofactors(option: Sequence[str]) -> Arcsinh:
     """What --arcsinh says, as `read_study` takes it."""
     cofactors: dict[str, float | None] = {}
     for text in option:
         items = [item.rpartition("=") for item in split_list(text)]
         plain = [_cofactor(number) for _, sign, number in items if not sign]
         if len(plain) > 1 or not items:
-            raise _refusal(f"{text!r} is not one cofactor, and NAME=COFACTOR for any channel that differs.")
+            raise ValueError(f"{text!r} is not one cofactor, and NAME=COFACTOR for any channel that differs.")
         for name, cofactor in ((name.strip(), _cofactor(number)) for name, sign, number in items if sign):
             if cofactors.setdefault(name, cofactor) != cofactor:
-                raise _refusal(f"{name!r} is given two cofactors.")
+                raise ValueError(f"{name!r} is given two cofactors.")
         if plain:
             cofactors[ALL_OTHERS] = plain[0]
     return cofactors[ALL_OTHERS] if set(cofactors) == {ALL_OTHERS} else cofactors or "auto"
@@ -105,9 +107,5 @@ def _cofactor(text: str) -> float | None:
     except ValueError:
         number = math.nan
     if not 0 < number < math.inf:
-        raise _refusal(f"{text.strip() or 'nothing'} is not a positive number.")
+        raise ValueError(f"{text.strip() or 'nothing'} is not a positive number.")
     return number
-
-
-def _refusal(message: str) -> Exception:
-    return typer.BadParameter(message, param_hint="'--arcsinh'")

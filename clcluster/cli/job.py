@@ -3,7 +3,7 @@
 import io
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -38,14 +38,9 @@ class Job:
     """
 
     def __init__(
-        self,
-        output: Output,
-        inputs: Iterable[Path],
-        names: Sequence[str],
-        drawn: Sequence[str],
-        address: str | None = None,
+        self, output: Output, inputs: list[Path], names: list[str], drawn: Sequence[str], address: str | None = None
     ) -> None:
-        self.destination = Destination(output.folder, output.force, list(inputs))
+        self.destination = Destination(output.folder, output.force, inputs)
         self.pictures = drawn if output.plot else ()
         earlier_run.require_same_kind(output.folder, names[0])
         self.destination.check([*names, *self.pictures, RECORD])
@@ -89,8 +84,10 @@ class Job:
 
     def use_device(self, selector: str | None, precision: Precision) -> dict[str, Any]:
         """Say where the work will run, and return the arguments that make an estimator run there."""
-        devices = scheduler.worker_devices(selector) if self.on_cluster else select(selector)
-        where = scheduler.describe_workers(devices) if self.on_cluster else describe_devices(devices)
+        if self.on_cluster:
+            devices, where = scheduler.workers(selector)
+        else:
+            where = describe_devices(devices := select(selector))
         self.record |= {"devices": [asdict(device) for device in devices], "precision": precision}
         self.say("Device", where if precision == "auto" else f"{where}, {precision} precision")
         return {"device": selector, "precision": precision, "verbose": int(self.shows_progress)}

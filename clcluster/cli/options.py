@@ -1,11 +1,11 @@
 """The arguments and options that commands share, so that each is spelt and explained once.
 
-A command takes each dataclass as one argument: see `option_groups`.
+A command takes each dataclass as one argument, which `app` flattens.
 """
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,27 +13,39 @@ from typing import Annotated
 
 import typer
 
-import clcluster
 from clcluster.core.choices import Precision
 from clcluster.core.phrases import counted
 
 
-def positive(value: float | None) -> float | None:
-    if value is not None and not 0 < value < math.inf:
-        raise typer.BadParameter(f"{value:g} is not a positive number.")
-    return value
+def flag(name: str, text: str) -> object:
+    """An option without a value, and without a --no- form."""
+    return typer.Option(name, help=text)
+
+
+def count(text: str, least: int = 1) -> object:
+    return typer.Option(metavar="N", min=least, help=text)
+
+
+def real(
+    text: str, accepts: Callable[[float], bool], wanted: str, metavar: str = "X", least: float | None = None
+) -> object:
+    """A number that `accepts` rejects is said not to be what is `wanted`. Typer's own bounds let NaN through."""
+
+    def check(value: float | None) -> float | None:
+        if value is not None and not accepts(value):
+            raise typer.BadParameter(f"{value:g} is not {wanted}.")
+        return value
+
+    return typer.Option(metavar=metavar, callback=check, help=text, min=least)
+
+
+def positive(text: str, metavar: str = "X") -> object:
+    return real(text, lambda value: 0 < value < math.inf, "a positive number", metavar)
 
 
 def check_metaclusters(wanted: int | None, n_clusters: int, noun: str) -> None:
     if wanted and wanted > n_clusters:
         raise typer.BadParameter(f"--metaclusters {wanted} is more than the {counted(n_clusters, noun)}.")
-
-
-def chosen_devices(selector: str | None) -> "Sequence[clcluster.Device]":
-    """The devices that --device selects. The runtime is imported here, so that --help does without it."""
-    from clcluster.runtime import select
-
-    return select(selector)
 
 
 @contextmanager
@@ -51,11 +63,6 @@ def _folder(text: str) -> Path:
     return Path(text)
 
 
-def flag(name: str, text: str) -> object:
-    """An option without a value, and without a --no- form."""
-    return typer.Option(name, help=text)
-
-
 @dataclass(frozen=True)
 class Invocation:
     """One start of the program, with the `flags` that its command has. It is the `obj` of typer's context."""
@@ -66,14 +73,11 @@ class Invocation:
     started: float = field(default_factory=time.perf_counter)
 
 
-Metaclusters = Annotated[
-    int | None, typer.Option("--metaclusters", metavar="N", min=1, help="Label the rows by N groups of clusters.")
-]
+Metaclusters = Annotated[int | None, count("Label the rows by N groups of clusters.")]
 AllowMissing = Annotated[bool, flag("--allow-missing", "Let a SOM leave out missing values, which are else refused.")]
 Truth = Annotated[
     str | None,
     typer.Option(
-        "--truth",
         metavar="COLUMN|FILE[:COLUMN]",
         help="Score the labels against known ones: a column, which is then not clustered on, or a file with a "
         "label for each row.",
@@ -91,7 +95,6 @@ Device = Annotated[
 Scheduler = Annotated[
     str | None,
     typer.Option(
-        "--scheduler",
         metavar="ADDRESS",
         help="Work on this Dask cluster. INPUT is Parquet files, or folders of them, that its workers can open.",
     ),
@@ -113,7 +116,7 @@ class Reading:
     ] = None
     decimal: Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: point or comma.")] = None
     delimiter: Annotated[str | None, typer.Option(metavar="CHAR", help="One character, tab or space.")] = None
-    skip_lines: Annotated[int | None, typer.Option(metavar="N", min=0, help="The lines above the table.")] = None
+    skip_lines: Annotated[int | None, count("The lines above the table.", least=0)] = None
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")] = None
     raw_columns: Annotated[
         int | None, typer.Option(metavar="D", min=1, help="INPUT is raw little-endian doubles, D to a row.")

@@ -6,16 +6,14 @@ A writer draws when it is called, on a figure of its own: there is no pyplot, an
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import clcluster
-
-if TYPE_CHECKING:
-    from clcluster.core.files import Writer
-    from clcluster.core.types import Floats, Integers
-    from clcluster.estimator.populations import Populations
-    from clcluster.similarity.comparison import SSSimSettings
-    from clcluster.similarity.network import Network
+from clcluster.core.files import Writer
+from clcluster.core.types import Floats, Integers
+from clcluster.estimator.populations import Populations
+from clcluster.similarity.comparison import SSSimSettings
+from clcluster.similarity.network import Network
 
 OF_CLUSTERS = ("scatter.png", "heatmap.png")
 OF_SEARCH = (*OF_CLUSTERS, "criterion.png")
@@ -36,12 +34,12 @@ def require() -> None:
 def of_clusters(
     files: Sequence[str],
     model: Any,
-    values: "Floats",
+    values: Floats,
     titles: Sequence[str],
-    labels: "Integers",
-    populations: "Populations",
-    groups: "Integers | None" = None,
-) -> dict[str, "Writer"]:
+    labels: Integers,
+    populations: Populations,
+    groups: Integers | None = None,
+) -> dict[str, Writer]:
     """`groups` has the metacluster of each of a map's units."""
     from clcluster.plot.medians import draw_populations
 
@@ -57,7 +55,7 @@ def of_clusters(
     return {name: partial(_write, drawings[name]) for name in files}
 
 
-def of_machine(files: Sequence[str], model: Any, titles: Sequence[str]) -> dict[str, "Writer"]:
+def of_machine(files: Sequence[str], model: Any, titles: Sequence[str]) -> dict[str, Writer]:
     drawings = {  # as lambdas, which import matplotlib only if a file is wanted
         "filters.png": lambda ax: clcluster.plot.filters(model, names=titles, ax=ax),
         "learning.png": lambda ax: clcluster.plot.learning_curve(model, ax=ax),
@@ -66,12 +64,12 @@ def of_machine(files: Sequence[str], model: Any, titles: Sequence[str]) -> dict[
 
 
 def of_genes(
-    values: "Floats",
+    values: Floats,
     names: Sequence[str],
-    settings: "SSSimSettings",
-    labels: "Integers | None" = None,
-    network: "Network | None" = None,
-) -> dict[str, "Writer"]:
+    settings: SSSimSettings,
+    labels: Integers | None = None,
+    network: Network | None = None,
+) -> dict[str, Writer]:
     """The genes that are shown are scored anew, so no matrix is needed. `labels` are modules."""
     from clcluster.plot.genes import draw_scores
     from clcluster.plot.scores import OnDemand

@@ -7,14 +7,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import clcluster
 from clcluster.core.phrases import counted
+from clcluster.runtime import Device
 
 
 @contextmanager
 def connected(address: str, timeout: float = 10) -> Iterator[None]:
     """Hold a Dask client. If the scheduler is lost, one plain error takes the place of Dask's errors and its log."""
-    client, level = _connect(address, timeout), logging.root.manager.disable
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs the dask extra: pip install 'dask[array,distributed]'") from None
+    try:
+        client = Client(address, timeout=timeout)
+    except (OSError, ValueError, TypeError) as refusal:
+        raise ValueError(f"--scheduler: no Dask scheduler answers at {address!r} ({refusal})") from None
+    level = logging.root.manager.disable
     logging.disable()
     try:
         yield
@@ -35,23 +43,10 @@ def _answers(client: Any, timeout: float) -> bool:
         return False
 
 
-def _connect(address: str, timeout: float) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ValueError("--scheduler needs the dask extra: pip install 'dask[array,distributed]'") from None
-    try:
-        return Client(address, timeout=timeout)
-    except (OSError, ValueError, TypeError) as error:
-        raise ValueError(f"--scheduler: no Dask scheduler answers at {address!r} ({error})") from None
+def workers(selector: str | None) -> tuple[Sequence[Device], str]:
+    """Each worker's device, and a phrase for them all."""
+    from clcluster.shards.dask.driver import worker_devices  # which needs the dask extra
 
-
-def worker_devices(selector: str | None) -> "list[clcluster.Device]":
-    from clcluster.shards.dask import driver  # which needs the dask extra
-
-    return driver.worker_devices(selector)
-
-
-def describe_workers(devices: "Sequence[clcluster.Device]") -> str:
+    devices = worker_devices(selector)
     models = Counter(f"{device.name} ({device.kind})" for device in devices)
-    return ", ".join(f"{counted(count, 'worker')} on {model}" for model, count in models.items())
+    return devices, ", ".join(f"{counted(count, 'worker')} on {model}" for model, count in models.items())

@@ -7,7 +7,7 @@ the system ends the process, except while there are unfinished files to remove. 
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 _ENDINGS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -26,10 +26,8 @@ def _handling(numbers: Sequence[int], handler: Any) -> Iterator[None]:
             signal.signal(number, old)
 
 
-@contextmanager
-def stopping_at_once() -> Iterator[None]:
-    with _handling([signal.SIGINT], signal.SIG_DFL):
-        yield
+def stopping_at_once() -> AbstractContextManager[None]:
+    return _handling([signal.SIGINT], signal.SIG_DFL)
 
 
 @contextmanager

@@ -77,10 +77,6 @@ def number_format() -> ScalarFormatter:
     return formatter
 
 
-def open_frame(ax: Axes) -> None:
-    ax.spines[["top", "right"]].set_visible(False)
-
-
 def show_matrix(ax: Axes, matrix: Floats, colours: str, low: float, high: float, aspect: Any = "auto") -> AxesImage:
     """Cell (row, column) is centred at x = column, y = row, with row 0 at the top."""
     # With more cells than pixels, the nearest cell alone would leave whole rows out.

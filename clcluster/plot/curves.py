@@ -62,5 +62,5 @@ def _curve(ax: Axes | None, steps: Integers, values: Floats) -> Axes:
     ax.plot(steps, values, color=canvas.INK, marker="o" if len(steps) <= _MOST_MARKED else "", markersize=3.5)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(canvas.number_format())
-    canvas.open_frame(ax)
+    ax.spines[["top", "right"]].set_visible(False)
     return ax

@@ -154,7 +154,7 @@ def _frame(ax: Axes, grid: Grid, titles: list[str]) -> None:
         ax.set_ylim(*grid.ends[1])
     for axis in (ax.xaxis, ax.yaxis)[: len(titles)]:
         axis.set_major_formatter(canvas.number_format())
-    canvas.open_frame(ax)
+    ax.spines[["top", "right"]].set_visible(False)
 
 
 def _draw_histogram(ax: Axes, grid: Grid, clusters: Clusters | None, colours: Floats) -> None:

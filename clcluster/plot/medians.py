@@ -13,7 +13,7 @@ from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas
 from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.inputs import FEWEST_ROWS, Clusters, Feature, Names, as_table, find_features, finite_quantiles
-from clcluster.plot.text import Lettering, percent
+from clcluster.plot.text import Lettering
 
 
 def heatmap(
@@ -69,7 +69,7 @@ def _draw(values: Floats, titles: list[str], clusters: Clusters, medians: Floats
         order = np.append(order, clusters.unassigned)
 
     columns, rows = Lettering.of(titles), Lettering.of(clusters.names[code] for code in order)
-    shares = Lettering.of(f"{percent(size / len(values))} ({size:,})" for size in clusters.sizes[order].tolist())
+    shares = Lettering.of(f"{_percent(size / len(values))} ({size:,})" for size in clusters.sizes[order].tolist())
     width = canvas.inches_for(len(titles), 0.3 if len(titles) < 15 else 0.17, 1.6, 14)
     height = canvas.inches_for(len(order), 0.26 if len(order) < 15 else 0.17, 1.8, 15)
     ax = canvas.prepare(ax, width + rows.inches + shares.inches + 1.6, height + columns.inches + 0.3)
@@ -93,3 +93,10 @@ def _scaled(medians: Floats, trusted: Floats, sample: Floats) -> Floats:
     ends = np.array([finite_quantiles(column, [0.01, 0.99]) for column in sample.T]).T
     low, high = np.nanmin([*trusted, ends[0]], axis=0), np.nanmax([*trusted, ends[1]], axis=0)
     return np.asarray(np.clip((medians - low) / np.where(high > low, high - low, 1), 0, 1))
+
+
+def _percent(share: float) -> str:
+    """Two digits or more, so that a rare population is never 0.0%."""
+    if share >= 0.00995:
+        return f"{share:.1%}"
+    return f"{share:.{1 - int(f'{100 * share:.1e}'.split('e')[1])}%}"

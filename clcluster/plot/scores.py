@@ -1,12 +1,13 @@
 """Scores of pairs of genes, however they are held, and which genes to show when there are too many."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from clcluster.core.types import Floats, Integers
+from clcluster.io.table import row_blocks
 from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.inputs import Clusters
 from clcluster.similarity.comparison import SSSimSettings, check_genes, compare
@@ -17,18 +18,6 @@ from clcluster.similarity.scorer import GeneState
 
 RANK = 5
 """The tightness of a gene's group is judged by its score with the neighbour of this rank."""
-_CELLS_AT_ONCE = 1 << 20
-
-
-class Scores(Protocol):
-    def genes(self) -> Integers:
-        """Those that have scores, in ascending order."""
-
-    def kth_best(self) -> Floats:
-        """Every gene's score with its neighbour of `RANK`, or NaN."""
-
-    def block(self, rows: Integers, columns: Integers) -> Floats:
-        """NaN where a pair has no score."""
 
 
 class Dense:
@@ -44,10 +33,9 @@ class Dense:
         return np.setdiff1d(np.arange(len(self.matrix)), np.array(undefined, int))
 
     def kth_best(self) -> Floats:
-        step = max(1, _CELLS_AT_ONCE // len(self.matrix))
-        blocks = (self.matrix[start : start + step] for start in range(0, len(self.matrix), step))
+        blocks = row_blocks(self.matrix)
         with ThreadPoolExecutor() as pool:  # a gene's best score is with itself
-            return np.concatenate(list(pool.map(lambda block: _ranked(block, RANK + 1), blocks)))
+            return np.concatenate(list(pool.map(lambda rows: _ranked(self.matrix[rows], RANK + 1), blocks)))
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
         return np.asarray(self.matrix[np.ix_(rows, columns)])
@@ -98,6 +86,11 @@ class OnDemand:
             block = np.empty(comparison.shape, comparison.dtype)
             fill_matrix(comparison, block, np.nan)
         return block
+
+
+Scores = Dense | Edges | OnDemand
+"""Each gives the `genes` that have scores, in ascending order; as `kth_best`, every gene's score with its neighbour of
+`RANK`; and a `block` of scores. A score that does not exist is NaN."""
 
 
 def _ranked(block: Floats, rank: int) -> Floats:

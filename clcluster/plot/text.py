@@ -11,8 +11,6 @@ from matplotlib.ft2font import FT2Font
 
 from clcluster.core.errors import warn
 
-_LONGEST = 32
-
 
 class Lettering(NamedTuple):
     texts: list[str]
@@ -20,7 +18,7 @@ class Lettering(NamedTuple):
     """The families that together have every letter."""
 
     @classmethod
-    def of(cls, names: Iterable[str], longest: int = _LONGEST) -> Self:
+    def of(cls, names: Iterable[str], longest: int = 32) -> Self:
         texts = [_shortened(re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", name).strip(), longest) for name in names]
         fonts, missing = _fonts_for({letter for text in texts for letter in text if not letter.isascii()})
         if missing:
@@ -60,10 +58,3 @@ def _fonts_for(letters: set[str]) -> tuple[list[str], set[str]]:
 @cache
 def _letters_of(path: str) -> frozenset[str]:
     return frozenset(map(chr, FT2Font(path).get_charmap()))
-
-
-def percent(share: float) -> str:
-    """Two digits or more, so that a rare population is never 0.0%."""
-    if share >= 0.00995:
-        return f"{share:.1%}"
-    return f"{share:.{1 - int(f'{100 * share:.1e}'.split('e')[1])}%}"

@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 import clcluster
 from clcluster.runtime import Profile
 
-Rows = NDArray[np.float32]
-
 
 class Workload(NamedTuple):
     work: Callable[[int], object]
@@ -22,7 +20,7 @@ class Workload(NamedTuple):
     """The largest argument of `work`. Mean shift and SSSim have rows for no more."""
 
 
-def _blobs(n_rows: int, n_features: int) -> Rows:
+def _blobs(n_rows: int, n_features: int) -> NDArray[np.float32]:
     """Overlapping ones. Row k is from blob k, and more rows begin with the same ones."""
     rng = np.random.default_rng(0)
     centres = rng.standard_normal((32, n_features), np.float32)

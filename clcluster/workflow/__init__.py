@@ -6,17 +6,16 @@
 
 `reading` reads each file with `clcluster.io`, passes it through `preparation`, and pools the rows as a `study`.
 `clustering` fits the estimator to them, and makes labels.csv and the other tables, which `results` writes.
-`features` does the same for an RBM, `prediction` for a saved model, and `genes` and `networks` for SSSim.
+`genes` and `networks` do the same for SSSim, and `models` saves and loads estimators.
 """
 
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.clustering import Clustering
-from clcluster.workflow.features import Features
 from clcluster.workflow.genes import Genes, read_genes
 from clcluster.workflow.networks import GeneNetwork
-from clcluster.workflow.prediction import predict
 from clcluster.workflow.preparation import Preparation
-from clcluster.workflow.reading import read_study
+from clcluster.workflow.reading import predict, read_study
+from clcluster.workflow.results import Features
 from clcluster.workflow.study import Study
 
 __all__ = [

@@ -1,5 +1,6 @@
 """Fits or applies a model that labels a study's rows, and makes labels.csv and the tables that sum it up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,21 +10,24 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from clcluster.core.columns import Named
+from clcluster.core.columns import Named, list_columns
+from clcluster.core.errors import warn
 from clcluster.core.files import Writer
-from clcluster.core.types import Integers
+from clcluster.core.types import Floats, Integers
 from clcluster.estimator.fitted import best_of
 from clcluster.estimator.metaclusters import regroup
 from clcluster.estimator.populations import Populations
 from clcluster.estimator.tables import set_preparation
 from clcluster.io.results import Column, table_of
-from clcluster.workflow import distributed, fcs_copies, model_tables
+from clcluster.io.table import sampled_rows
+from clcluster.workflow import distributed, fcs_copies
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.results import ModelResults, Seconds
-from clcluster.workflow.unequal_scales import warn_of_unequal_scales
 
 if TYPE_CHECKING:
     from clcluster.workflow.study import Study
+
+_UNEQUAL = 50  # times the deviation of the narrower columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,9 +64,10 @@ class Clustering(ModelResults):
         per_row = {name: study.in_input_order(cells) for name, cells in self.columns.items()}
         tables = {"labels": study.row_table(per_row), "summary": self.summary()}
         if self.is_fit and hasattr(self.model, "codebook_"):
-            tables["units"] = model_tables.units(self.model, study.titles, self.groups)
+            tables["units"] = self._units()
         if self.is_fit and hasattr(self.model, "cluster_centers_"):
-            tables["centres"] = model_tables.centres(self.model, study.titles)
+            modes = _coordinates(self.model.cluster_centers_, [f"centre_{title}" for title in study.titles])
+            tables["centres"] = table_of([("label", np.arange(len(self.model.cluster_centers_))), *modes])
         if len(study.files) > 1:
             tables["shares"] = self.shares()
         if self.agreement:
@@ -82,22 +87,41 @@ class Clustering(ModelResults):
         kept = [file.n_rows - file.n_dropped for file in files]
         parts = np.split(np.searchsorted(present, self.columns["label"]), np.cumsum(kept)[:-1])
         sizes = np.array([np.bincount(part, minlength=len(present)) for part in parts])
-        return table_of(
-            [
-                ("file", [file.name for file in files for _ in present]),
-                ("label", np.tile(present, len(kept))),
-                ("size", sizes.ravel()),
-                ("share", (sizes / np.maximum(kept, 1)[:, None]).ravel()),
-            ]
-        )
+        columns: list[Column] = [
+            ("file", [file.name for file in files for _ in present]),
+            ("label", np.tile(present, len(kept))),
+            ("size", sizes.ravel()),
+            ("share", (sizes / np.maximum(kept, 1)[:, None]).ravel()),
+        ]
+        return table_of(columns)
 
     def points(self) -> pa.Table:
         """For mean shift, a table of the point at which each seed ended."""
-        return model_tables.points(self.model, self.study.titles)
+        return table_of(_coordinates(self.model.points_, self.study.titles))
 
     def files(self, write_fcs: bool = False) -> dict[str, Writer]:
         """A writer for each table, for a newly fitted model and, with `write_fcs`, for each labelled FCS copy."""
         return super().files() | (fcs_copies.writers(self.study, self.labels) if write_fcs else {})
+
+    def _units(self) -> pa.Table:
+        som, unit = self.model, np.arange(len(self.model.codebook_))
+        columns: list[Column] = [
+            ("unit", unit),
+            ("row", unit // som.shape[1]),
+            ("column", unit % som.shape[1]),
+            ("label", unit if self.groups is None else self.groups),
+            ("size", np.bincount(som.labels_ + 1, minlength=len(unit) + 1)[1:]),
+            ("umatrix", som.umatrix().ravel()),
+            *zip((f"code_{title}" for title in self.study.titles), som.codebook_.T, strict=True),
+        ]
+        return table_of(columns)
+
+
+def _coordinates(places: Floats, titles: Sequence[str]) -> list[Column]:
+    """Values that single precision holds are given in it, so that they are written without digits of no meaning."""
+    with np.errstate(over="ignore", under="ignore"):
+        single = np.asarray(places.T, np.float32, order="C")
+    return list(zip(titles, single if np.array_equal(single, places.T) else np.array(places.T, order="C"), strict=True))
 
 
 def fit(study: "Study", estimator: Any, metaclusters: int | None) -> Clustering:
@@ -105,7 +129,7 @@ def fit(study: "Study", estimator: Any, metaclusters: int | None) -> Clustering:
         raise TypeError(f"{type(estimator).__name__} gives no labels. For an RBM, use learn_features.")
     if metaclusters is not None and not hasattr(estimator, "metacluster"):
         raise ValueError(f"{type(estimator).__name__} has no components or units to group into metaclusters.")
-    warn_of_unequal_scales(study.named)
+    _warn_of_unequal_scales(study.named)
     model, seconds = clone(estimator), Seconds()
     with seconds.timing("fit"):
         clusters = np.asarray(model.fit_predict(study.named))
@@ -135,3 +159,20 @@ def _label_columns(model: Any, rows: Named, clusters: Integers, groups: Integers
     if hasattr(mixture := best_of(model), "confidence"):
         columns["confidence"] = np.asarray(mixture.confidence(rows, groups), np.float32).clip(max=1).round(6)
     return columns
+
+
+def _warn_of_unequal_scales(rows: Named) -> None:
+    """Distances, and with them clusters, follow the widest columns. Whether those matter most is not in the values."""
+    sample = np.array(rows.values[sampled_rows(rows.values)], np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        varies = np.fmax.reduce(sample) > np.fmin.reduce(sample)
+        deviations = np.nanstd(sample[:, varies], axis=0)
+    if not varies.any():
+        return
+    narrow = np.quantile(deviations, 0.25, method="lower")
+    if len(wide := np.flatnonzero(varies)[deviations > _UNEQUAL * narrow]):
+        warn(
+            f"the scales are very unequal, so the clusters may follow only {list_columns(wide, rows.columns)}: "
+            f"deviations reach {deviations.max():.3g}, against {narrow:.3g} in others; "
+            "rescale, or leave them out with `exclude=`"
+        )

@@ -14,7 +14,7 @@ from clcluster.io.source import naming
 from clcluster.io.table import Table
 from clcluster.workflow.heuristics import WorkflowHeuristics
 from clcluster.workflow.preparation import Prepared
-from clcluster.workflow.preparation.recipe import Recipe
+from clcluster.workflow.preparation.steps import Recipe
 
 
 def rows_of(parts: Sequence[ParquetPart], head: Table, prepared: Prepared) -> Any:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -19,7 +19,7 @@ from clcluster.runtime import DeviceSelector
 from clcluster.similarity.comparison import MIN_CONDITIONS, SSSimSettings
 from clcluster.similarity.scorer import GeneState
 from clcluster.workflow import networks
-from clcluster.workflow.preparation.request import gene_request
+from clcluster.workflow.preparation.request import GENES
 from clcluster.workflow.reading import Input, Reader, as_names
 from clcluster.workflow.study import Study
 from clcluster.workflow.truth import TruthOption
@@ -107,7 +107,8 @@ def read_genes(
     columns, exclude, transpose, truth, raw_columns, **hints
         As for `read_study`. The score depends on the order of `columns`.
     """
-    request = gene_request(None if columns is None else as_names(columns), as_names(exclude), transpose, log_cpm)
+    wanted = None if columns is None else as_names(columns)
+    request = replace(GENES, columns=wanted, exclude=as_names(exclude), transpose=transpose, log_cpm=log_cpm)
     study = Reader(request, truth, None, False, raw_columns, hints).read(source)
     origin, (n_genes, n_conditions) = study.origin, study.values.shape
     hint = "" if study.preparation.transpose else "; if the genes are the columns, use `transpose=True`"
@@ -125,10 +126,10 @@ def read_genes(
     if hint and n_conditions > 10 * n_genes:
         warn(f"{origin} is read as {n_genes:,} genes in {n_conditions:,} conditions{hint}")
     names = [name or f"row{row + 1}" for row, name in enumerate(study.row_names)]
-    return Genes(study, distinct_names(names if study.dropped is None else list(compress(names, ~study.dropped))))
+    return Genes(study, _distinct_names(names if study.dropped is None else list(compress(names, ~study.dropped))))
 
 
-def distinct_names(given: list[str]) -> list[str]:
+def _distinct_names(given: list[str]) -> list[str]:
     """A repeated name gets .1, .2 and so on, as R would have it."""
     names, taken, suffixes = given[:], set(given), Counter[str]()
     for row, name in enumerate(given):

@@ -77,6 +77,18 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ValueError(f"{path} is not a clcluster model, or is damaged ({cause})") from error
 
 
+def model_file(path: Path) -> Path:
+    return path / FILE if path.is_dir() else path
+
+
+def open_model(path: Path) -> Any:
+    """`load`, for a model that is to be applied to files."""
+    model = load(path)
+    if not hasattr(model, "n_features_in_"):  # `load` allows that, for a model whose attributes were set by hand
+        raise ValueError(f"{path} is damaged or was never fitted: the {type(model).__name__} lacks n_features_in_")
+    return model
+
+
 def model_writer(model: Any) -> Writer:
     """Whatever cannot be saved is refused here, before any file is opened."""
     _require_fitted(model)

@@ -16,10 +16,13 @@ from clcluster.io.reader import read_unchecked
 from clcluster.io.source import STANDARD_INPUT, naming
 from clcluster.io.table import LeftOut, Table
 from clcluster.workflow import distributed
+from clcluster.workflow.clustering import Clustering
+from clcluster.workflow.models import model_file, open_model
 from clcluster.workflow.preparation import Preparer, Request
 from clcluster.workflow.preparation.columns import named
 from clcluster.workflow.preparation.request import Arcsinh
 from clcluster.workflow.preparation.scale import Scale
+from clcluster.workflow.results import Features
 from clcluster.workflow.study import InputFile, Study, dropped_rows
 from clcluster.workflow.truth import TruthFinder, TruthOption
 
@@ -81,6 +84,23 @@ def read_study(
     wanted = None if columns is None else as_names(columns)
     request = Request(wanted, as_names(exclude), transpose, compensate, spillover, arcsinh, drop_margins, allow_missing)
     return Reader(request, truth, like, distributed, raw_columns, hints).read(inputs)
+
+
+def predict(model: Any, inputs: Input | Iterable[Input], **options: Any) -> Clustering | Features:
+    """Label new files by a model, or give an RBM's features for them, as `clcluster predict` does.
+
+    Parameters
+    ----------
+    model : fitted estimator or path
+        The estimator, its file, or a folder of results that holds one.
+    inputs : path or Table, or several
+        They are prepared as the model's own input was.
+    **options
+        As for `read_study`.
+    """
+    if isinstance(model, str | os.PathLike):
+        model = open_model(model_file(Path(model)))
+    return read_study(inputs, like=model, **options).apply(model)
 
 
 def as_names(option: str | Sequence[str]) -> list[str]:

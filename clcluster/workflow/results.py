@@ -1,4 +1,4 @@
-"""What every job's results share: tables by name, the time that each phase took, and writing them to a folder."""
+"""What all results share: tables by name, each phase's time, and writing to a folder. An RBM's need little more."""
 
 import os
 import time
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from clcluster.core.files import Writer
+from clcluster.core.types import Floats
 from clcluster.io.folders import Destination
 from clcluster.io.results import csv_writer
 from clcluster.workflow import models
@@ -73,3 +74,18 @@ class ModelResults(Results):
 
     def files(self) -> dict[str, Writer]:
         return super().files() | ({models.FILE: models.model_writer(self.model)} if self.is_fit else {})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Features(ModelResults):
+    """An RBM's features for each row of a study. `Study.learn_features` and `predict` return it."""
+
+    values: Floats
+    """The hidden units' activations for each input row, in order. A dropped row has NaN."""
+
+    def __repr__(self) -> str:
+        return f"<Features of {len(self.values):,} rows x {self.values.shape[1]:,} hidden units>"
+
+    def tables(self) -> dict[str, pa.Table]:
+        """One Arrow table, "features"."""
+        return {"features": self.study.row_table({f"hidden{unit}": cells for unit, cells in enumerate(self.values.T)})}

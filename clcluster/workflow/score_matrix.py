@@ -27,7 +27,13 @@ def matrix_writer(comparison: GeneComparison, as_text: bool, destination: Destin
     shape, dtype = comparison.shape, comparison.dtype
     on_disk = math.prod(shape) * dtype.itemsize > available_memory() * WorkflowHeuristics.current().matrix_memory_share
     cell_bytes = _CELL.itemsize + on_disk * dtype.itemsize if as_text else dtype.itemsize
-    _require_disk_space(destination, math.prod(shape) * cell_bytes)
+    n_bytes, folder = math.prod(shape) * cell_bytes, destination.nearest_folder()
+    # A mapped file that outgrows its disk would end the process without a word.
+    if n_bytes > (free := shutil.disk_usage(folder).free):
+        raise ValueError(
+            f"the matrix needs {n_bytes / 1e9:,.1f} GB, and {folder} has {free / 1e9:,.1f} GB free; "
+            "use `top=` or `threshold=`"
+        )
 
     def filled(scores: Floats) -> Floats:
         with seconds.timing("score"):
@@ -52,16 +58,6 @@ def _write_npy(file: BinaryIO, scores: Floats) -> None:
     np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(scores))
     for rows in row_blocks(scores):
         file.write(scores[rows].data)
-
-
-def _require_disk_space(destination: Destination, n_bytes: int) -> None:
-    """A mapped file that outgrows its disk would end the process without a word."""
-    folder = destination.nearest_folder()
-    if n_bytes > (free := shutil.disk_usage(folder).free):
-        raise ValueError(
-            f"the matrix needs {n_bytes / 1e9:,.1f} GB, and {folder} has {free / 1e9:,.1f} GB free; "
-            "use `top=` or `threshold=`"
-        )
 
 
 def write_six_decimals(file: BinaryIO, scores: Floats) -> None:

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from sklearn.base import clone
 
 from clcluster.core.columns import Named
-from clcluster.estimator.tables import with_dropped
+from clcluster.estimator.tables import set_preparation, with_dropped
 from clcluster.io import Hints
 from clcluster.io.results import Column, table_of
 from clcluster.io.table import LeftOut
 from clcluster.shards.dask.inputs import is_dask
-from clcluster.workflow import clustering, features
+from clcluster.workflow import clustering
 from clcluster.workflow.preparation import Preparation
+from clcluster.workflow.results import Features, Seconds
 from clcluster.workflow.truth import Truth
 
 _USUAL_SEARCH = 30  # components
@@ -89,15 +91,24 @@ class Study:
         """
         return clustering.fit(self, estimator, metaclusters)
 
-    def learn_features(self, machine: Any) -> features.Features:
+    def learn_features(self, machine: Any) -> Features:
         """Train a copy of `machine`, an RBM or a BernoulliRBM, and give each row's features."""
-        return features.fit(self, machine)
+        model, seconds = clone(machine), Seconds()
+        with seconds.timing("fit"):
+            values = np.asarray(model.fit_transform(self.named))
+        set_preparation(model, self.preparation)
+        return Features(self, seconds, model, is_fit=True, values=self.in_input_order(values))
 
-    def apply(self, model: Any) -> clustering.Clustering | features.Features:
+    def apply(self, model: Any) -> clustering.Clustering | Features:
         """Label the rows by a fitted model, or give an RBM's features. The study must have been read `like` it."""
         if self.like is not model:
             raise ValueError("The study was not prepared for this model. Read it with like=model, or use predict.")
-        return features.apply(self, model) if hasattr(model, "components_") else clustering.apply(self, model)
+        if not hasattr(model, "components_"):
+            return clustering.apply(self, model)
+        seconds = Seconds()
+        with seconds.timing("label"):
+            values = np.asarray(model.transform(self.named))
+        return Features(self, seconds, model, is_fit=False, values=self.in_input_order(values))
 
     def max_components(self, fewest: int = 1) -> int:
         """The size at which `clcluster gmm -k auto` starts: 30, or less if rows are few, but at least `fewest`."""

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 EXAMPLE = "Example: clcluster check --device gpu > report.txt"
 _ROW = "{:<23}{:<11}{:<14}{:<20}{:>8}{:>11}  {}"
 
-
 Algorithm = StrEnum("Algorithm", ["gmm", "som", "meanshift", "rbm", "sssim"])
 Algorithms = Annotated[
     list[Algorithm] | None, typer.Argument(metavar="ALGORITHM", help=f"Any of {', '.join(Algorithm)}. By default, all.")
@@ -29,10 +28,10 @@ Algorithms = Annotated[
 
 def check(algorithms: Algorithms = None, device: options.Device = None, json: options.Json = False) -> None:
     """Compare every algorithm's answers on a device with known ones, and print a report."""
-    devices = options.chosen_devices(device)
-
     from clcluster.check import system_info
+    from clcluster.runtime import select
 
+    devices = select(device)
     software, system = system_info.software(), platform.platform()
     say = fact_printer(not json)
     say("Software", ", ".join(f"{name} {version}" for name, version in software.items()))

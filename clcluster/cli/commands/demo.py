@@ -15,8 +15,9 @@ _ITERATIONS = 10
 
 def demo(device: options.Device = None, json: options.Json = False) -> None:
     """Cluster a photograph's colours, and time it beside scikit-learn."""
-    say = fact_printer(not json)
-    where = describe_devices(options.chosen_devices(device))
+    from clcluster.runtime import select
+
+    say, where = fact_printer(not json), describe_devices(select(device))
     say("Device", where)
 
     import numpy as np

@@ -11,20 +11,16 @@ EXAMPLE = "Example: clcluster devices"
 
 def devices(json: options.Json = False) -> None:
     """List the OpenCL devices, and say which one is used by default."""
-    found, default = clcluster.devices(), options.chosen_devices(None)
+    from clcluster.runtime import select
+
+    found, default = clcluster.devices(), select()
     if json:
         print(json_text({"devices": [asdict(d) for d in found], "default": [d.id for d in default]}))
         return
-    print_table(
-        ["id", "kind", "name", "vendor", "platform", "driver", "double", "memory"],
-        [
-            [
-                *(device.id, device.kind, device.name, device.vendor, device.platform, device.driver),
-                "yes" if device.fp64 else "no",
-                f"{device.memory / 2**30:.1f} GiB",
-            ]
-            for device in found
-        ],
-        text_columns=7,
-    )
+    named = ["id", "kind", "name", "vendor", "platform", "driver"]
+    rows = [
+        [*(getattr(one, name) for name in named), "yes" if one.fp64 else "no", f"{one.memory / 2**30:.1f} GiB"]
+        for one in found
+    ]
+    print_table([*named, "double", "memory"], rows, text_columns=7)
     print(f"\nDefault: {describe_devices(default)}")

@@ -1,17 +1,21 @@
 """`clcluster gmm`: a Gaussian mixture, from a file to labels."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import clcluster
-from clcluster.cli import options, pictures
+from clcluster.cli import options
 from clcluster.core.choices import CovarianceType, Criterion
 from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster gmm cells.fcs -k 30 --metaclusters 10 -o results"
 _MAX_COMPONENTS = 30
+
+
+def _finite(text: str) -> object:
+    return options.real(text, math.isfinite, "a finite number", least=0)
 
 
 def gmm(
@@ -21,18 +25,12 @@ def gmm(
     ],
     metaclusters: options.Metaclusters = None,
     covariance_type: Annotated[CovarianceType, typer.Option(help="The shape of a component.")] = "full",
-    max_components: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help=f"Where -k auto starts.  [default: {_MAX_COMPONENTS}]")
-    ] = None,
+    max_components: Annotated[int | None, options.count(f"Where -k auto starts.  [default: {_MAX_COMPONENTS}]")] = None,
     criterion: Annotated[Criterion | None, typer.Option(help="What -k auto minimises.  [default: mdl]")] = None,
-    max_iter: Annotated[int, typer.Option(metavar="N", min=1, help="The most iterations of a fit.")] = 100,
-    tol: Annotated[
-        float, typer.Option(metavar="X", min=0, help="Stop when the mean log-likelihood gains less.")
-    ] = 1e-3,
-    reg_covar: Annotated[
-        float, typer.Option(metavar="X", min=0, help="Added to each variance, so that no component collapses.")
-    ] = 1e-6,
-    n_init: Annotated[int, typer.Option(metavar="N", min=1, help="Keep the best of N starts.")] = 1,
+    max_iter: Annotated[int, options.count("The most iterations of a fit.")] = 100,
+    tol: Annotated[float, _finite("Stop when the mean log-likelihood gains less.")] = 1e-3,
+    reg_covar: Annotated[float, _finite("Added to each variance, so that no component collapses.")] = 1e-6,
+    n_init: Annotated[int, options.count("Keep the best of N starts.")] = 1,
     output: options.Output,
     source: options.Inputs,
     labels: options.Labels,
@@ -49,11 +47,8 @@ def gmm(
         raise typer.BadParameter("--max-components and --criterion only go with -k auto.")
     most = k or max_components or _MAX_COMPONENTS
     options.check_metaclusters(metaclusters, most, "component")
-    for name, value in (("--tol", tol), ("--reg-covar", reg_covar)):
-        if not math.isfinite(value):
-            raise typer.BadParameter(f"{value} is not a finite number.", param_hint=f"'{name}'")
 
-    from clcluster.cli import clustering
+    from clcluster.cli import clustering, pictures
 
     drawn = pictures.OF_CLUSTERS if k else pictures.OF_SEARCH
     job, study = clustering.start(source, labels, output, [], drawn, scheduler=scheduler)
@@ -63,29 +58,23 @@ def gmm(
     if n_rows < max(most, 2):
         raise ValueError(f"{study.origin} has {counted(n_rows, 'row')}, too few for {counted(most, 'component')}")
 
-    settings: dict[str, Any] = {
-        "covariance_type": covariance_type,
-        "max_iter": max_iter,
-        "tol": tol,
-        "reg_covar": reg_covar,
-        "n_init": n_init,
-    }
+    template = clcluster.GaussianMixture(
+        covariance_type=covariance_type, max_iter=max_iter, tol=tol, reg_covar=reg_covar, n_init=n_init
+    )
     common = {"random_state": compute.seed, **job.use_device(compute.device, compute.precision)}
     criterion = criterion or "mdl"
     if k:
-        model = clcluster.GaussianMixture(k, **settings, **common)
+        model = template.set_params(n_components=k, **common)
     else:
-        template = clcluster.GaussianMixture(**settings)
         model = clcluster.MixtureSearch(most, metaclusters or 1, criterion, template, **common)
     found = study.cluster(model, metaclusters)
     job.record_work(found)
 
     mixture = found.model if k else found.model.best_estimator_
     chosen = "" if k else f", the best of {metaclusters or 1} to {most} by {criterion.upper()}"
-    grouped = "" if found.groups is None else f", in {counted(found.groups.max() + 1, 'metacluster')}"
-    size, likelihood = counted(mixture.n_components, "component"), mixture.lower_bound_ * n_rows
-    job.say("Model", f"{size}{chosen}{grouped}; {covariance_type} covariance, seed {compute.seed}")
-    outcome = "converged" if mixture.converged_ else "stopped"
+    size = counted(mixture.n_components, "component") + chosen + clustering.grouping(found.groups)
+    job.say("Model", f"{size}; {covariance_type} covariance, seed {compute.seed}")
+    outcome, likelihood = "converged" if mixture.converged_ else "stopped", mixture.lower_bound_ * n_rows
     job.report_fit(
         f"{outcome} after {counted(mixture.n_iter_, 'iteration')}, log-likelihood {likelihood:.3f}",
         components=mixture.n_components,

@@ -5,29 +5,25 @@ from typing import Annotated
 import typer
 
 import clcluster
-from clcluster.cli import options, pictures
+from clcluster.cli import options
 from clcluster.core.choices import Assignment, KernelShape
 from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster meanshift points.csv --bandwidth 1.5 -o results"
 
 
-def _distance(metavar: str, text: str) -> object:
-    return typer.Option(metavar=metavar, callback=options.positive, help=text)
-
-
 def meanshift(
     *,
     bandwidth: Annotated[
         float | None,
-        _distance("H", "The kernel's radius or standard deviation. By default, one that parts clusters best."),
+        options.positive("The kernel's radius or standard deviation. By default, one that parts clusters best.", "H"),
     ] = None,
     quantile: Annotated[
         float | None, typer.Option(metavar="Q", help="Estimate a bandwidth that holds this share of the rows.")
     ] = None,
     kernel: Annotated[KernelShape, typer.Option(help="How rows within the cutoff are weighted.")] = "flat",
     cutoff: Annotated[
-        float | None, _distance("X", "Rows beyond this distance have no weight.  [default: H, or 3 H if gaussian]")
+        float | None, options.positive("Rows beyond this distance have no weight.  [default: H, or 3 H if gaussian]")
     ] = None,
     assign: Annotated[
         Assignment, typer.Option(help="Label a row by the nearest mode, or by the one that it climbs to.")
@@ -39,10 +35,12 @@ def meanshift(
         bool, options.flag("--bin-seeding", "Start from a lattice of step H, not from every row.")
     ] = False,
     min_bin_freq: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Leave out lattice points with fewer rows.  [default: 1]")
+        int | None, options.count("Leave out lattice points with fewer rows.  [default: 1]")
     ] = None,
-    max_iter: Annotated[int, typer.Option(metavar="N", min=0, help="A seed moves at most N + 1 times.")] = 300,
-    tol: Annotated[float | None, _distance("X", "A seed stops when it moves no further.  [default: H / 1000]")] = None,
+    max_iter: Annotated[int, options.count("A seed moves at most N + 1 times.", least=0)] = 300,
+    tol: Annotated[
+        float | None, options.positive("A seed stops when it moves no further.  [default: H / 1000]")
+    ] = None,
     write_points: Annotated[
         bool, options.flag("--write-points", "Also write DIR/points.csv: where each seed ended.")
     ] = False,
@@ -64,7 +62,7 @@ def meanshift(
     if min_bin_freq and not bin_seeding:
         raise typer.BadParameter("--min-bin-freq only goes with --bin-seeding.")
 
-    from clcluster.cli import clustering
+    from clcluster.cli import clustering, pictures
     from clcluster.io.results import csv_writer
 
     names = ["centres.csv", *["points.csv"] * write_points]

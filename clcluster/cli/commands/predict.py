@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from clcluster.cli import options, pictures
+from clcluster.cli import options
 from clcluster.core.choices import Precision
-from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster predict results/model.clcluster day2.fcs -o day2"
 
@@ -53,13 +52,12 @@ def predict(
     names in INPUT, in the model's order, if they differ. Writes DIR/labels.csv and DIR/summary.csv, or
     DIR/features.csv, as the command that made the model does.
     """
-    from clcluster.cli import clustering
+    from clcluster.cli import clustering, pictures
     from clcluster.cli.job import Job
     from clcluster.estimator.fitted import best_of
-    from clcluster.workflow import Features
-    from clcluster.workflow.prediction import model_file, open_model
+    from clcluster.workflow import Features, models
 
-    model = open_model(path := model_file(path))
+    model = models.open_model(path := models.model_file(path))
     kind, gives_features = type(model).__name__, hasattr(model, "components_")
     if gives_features and labels != options.Labels():
         raise typer.BadParameter(f"--truth and --write-fcs need labels, and {path} gives an RBM's features.")
@@ -70,10 +68,9 @@ def predict(
     drawn = pictures.OF_WEIGHTS if gives_features else pictures.OF_CLUSTERS
     job = Job(output, [path, *source.files, *labels.files], names, drawn, scheduler)
     study = clustering.load(job, source, labels, like=model, allow_missing=allow_missing, **skipped.options(source))
-    fitted, groups = best_of(model), study.preparation.metaclusters
+    fitted = best_of(model)
     fitted.set_params(**job.use_device(device, precision or fitted.precision))
-    grouped = "" if groups is None else f", in {counted(groups.max() + 1, 'metacluster')}"
-    job.say("Model", f"the {kind} of {path}{grouped}")
+    job.say("Model", f"the {kind} of {path}{clustering.grouping(study.preparation.metaclusters)}")
 
     found = study.apply(model)
     job.record_work(found)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 import typer
 
 import clcluster
-from clcluster.cli import options, pictures
+from clcluster.cli import options
 from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster rbm digits.csv --hidden 64 --epochs 20 -o results"
@@ -13,15 +13,13 @@ EXAMPLE = "Example: clcluster rbm digits.csv --hidden 64 --epochs 20 -o results"
 Units = Literal["binary", "linear", "gaussian", "rectified", "softplus", "izhikevich"]
 
 
-def _below_one(value: float) -> float:
-    if not 0 <= value < 1:
-        raise typer.BadParameter(f"{value:g} is not at least 0 and below 1.")
-    return value
+def _fraction(text: str) -> object:
+    return options.real(text, lambda value: 0 <= value < 1, "at least 0 and below 1")
 
 
 def rbm(
     *,
-    hidden: Annotated[int, typer.Option(metavar="N", min=1, help="How many hidden units, and so features.")],
+    hidden: Annotated[int, options.count("How many hidden units, and so features.")],
     visible_units: Annotated[
         Units | None,
         typer.Option(
@@ -31,18 +29,14 @@ def rbm(
         ),
     ] = None,
     hidden_units: Annotated[Units, typer.Option(metavar="TYPE", help="One of the same.")] = "binary",
-    epochs: Annotated[int, typer.Option(metavar="N", min=1, help="Passes over the rows.")] = 10,
-    batch_size: Annotated[int, typer.Option(metavar="N", min=1, help="The rows of one update.")] = 32,
-    learning_rate: Annotated[
-        float | None, typer.Option(metavar="X", callback=options.positive, help="By default, to suit the units.")
-    ] = None,
-    cd_steps: Annotated[int, typer.Option(metavar="N", min=1, help="Gibbs steps for each update.")] = 1,
+    epochs: Annotated[int, options.count("Passes over the rows.")] = 10,
+    batch_size: Annotated[int, options.count("The rows of one update.")] = 32,
+    learning_rate: Annotated[float | None, options.positive("By default, to suit the units.")] = None,
+    cd_steps: Annotated[int, options.count("Gibbs steps for each update.")] = 1,
     persistent: Annotated[bool, options.flag("--persistent", "Keep the chains from update to update.")] = False,
-    momentum: Annotated[float, typer.Option(metavar="X", callback=_below_one, help="The weights' momentum.")] = 0,
-    decay: Annotated[float, typer.Option(metavar="X", callback=_below_one, help="The L2 penalty on weights.")] = 0,
-    sparsity: Annotated[
-        float, typer.Option(metavar="X", callback=_below_one, help="Push the features' means towards X, if above 0.")
-    ] = 0,
+    momentum: Annotated[float, _fraction("The weights' momentum.")] = 0,
+    decay: Annotated[float, _fraction("The L2 penalty on weights.")] = 0,
+    sparsity: Annotated[float, _fraction("Push the features' means towards X, if above 0.")] = 0,
     output: options.Output,
     source: options.Inputs,
     compute: options.Compute,
@@ -52,7 +46,7 @@ def rbm(
     Writes DIR/features.csv, with the hidden units' activations for each row in the input's order;
     DIR/model.clcluster, for predict and clcluster.load; and DIR/run.json.
     """
-    from clcluster.cli import inputs
+    from clcluster.cli import inputs, pictures
     from clcluster.cli.job import Job
     from clcluster.workflow import models
 

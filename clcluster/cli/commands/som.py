@@ -7,12 +7,11 @@ from typing import Annotated
 import typer
 
 import clcluster
-from clcluster.cli import options, pictures
+from clcluster.cli import options
 from clcluster.core.choices import Init, LatticeKind, Metric, Neighborhood
 from clcluster.core.phrases import counted
 
 EXAMPLE = "Example: clcluster som cells.fcs --shape 10x10 --metaclusters 10 -o results"
-_UNITS_FILE = "units.csv"
 
 
 def som(
@@ -26,10 +25,10 @@ def som(
         str | None, typer.Option(metavar="FIRST,LAST", help="In the first and last epoch. By default it falls to 0.")
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="Passes over the rows.  [default: 30, or 20 with --radius]")
+        int | None, options.count("Passes over the rows.  [default: 30, or 20 with --radius]", least=0)
     ] = None,
     init: Annotated[Init, typer.Option(help="Start from the principal plane, or from random rows.")] = "pca",
-    maps: Annotated[int, typer.Option(metavar="N", min=1, help="Train N maps, and keep the best.")] = 1,
+    maps: Annotated[int, options.count("Train N maps, and keep the best.")] = 1,
     metric: Annotated[Metric, typer.Option(help="The distance from a row to a unit.")] = "euclidean",
     allow_missing: options.AllowMissing = False,
     output: options.Output,
@@ -47,9 +46,9 @@ def som(
     sides, radii = _parse_shape(shape), _parse_radius(radius) if radius is not None else None
     options.check_metaclusters(metaclusters, math.prod(sides), "unit")
 
-    from clcluster.cli import clustering
+    from clcluster.cli import clustering, pictures
 
-    job, study = clustering.start(source, labels, output, [_UNITS_FILE], pictures.OF_MAP, allow_missing, scheduler)
+    job, study = clustering.start(source, labels, output, ["units.csv"], pictures.OF_MAP, allow_missing, scheduler)
     model = clcluster.SOM(
         sides,
         lattice=lattice,
@@ -68,8 +67,7 @@ def som(
 
     model = found.model
     chosen = f", the best of {maps}" if maps > 1 else ""
-    grouped = "" if found.groups is None else f", in {counted(found.groups.max() + 1, 'metacluster')}"
-    job.say("Model", f"a {lattice} map of {sides[0]} x {sides[1]} units{chosen}{grouped}")
+    job.say("Model", f"a {lattice} map of {sides[0]} x {sides[1]} units{chosen}{clustering.grouping(found.groups)}")
     distance, tears = model.quantization_errors_.min(), model.topographic_error(study.named)
     job.report_fit(
         f"{counted(len(model.history_), 'epoch')}, quantisation error {distance:.4g}, topographic error {tears:.3f}",

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from clcluster.cli import options, pictures
+from clcluster.cli import options
 from clcluster.core.choices import Reference
 from clcluster.core.phrases import counted
 
@@ -28,10 +28,7 @@ def sssim(
         bool, options.flag("--modules", f"Cluster the network. Alone, it implies --top {_TOP}.")
     ] = False,
     min_module_size: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", min=3, help=f"Genes of smaller modules are unassigned.  [default: {_MIN_MODULE_SIZE}]"
-        ),
+        int | None, options.count(f"Genes of smaller modules are unassigned.  [default: {_MIN_MODULE_SIZE}]", least=3)
     ] = None,
     reference: Annotated[
         Reference, typer.Option(help="Scale each gene by its first step that is not zero, or by its steadier rms step.")
@@ -67,7 +64,7 @@ def sssim(
             raise typer.BadParameter(f"{name} only goes with --modules.")
 
     from clcluster import workflow
-    from clcluster.cli import gene_results, inputs
+    from clcluster.cli import gene_results, inputs, pictures
     from clcluster.cli.job import Job
     from clcluster.similarity.comparison import SSSimSettings
 
@@ -92,12 +89,11 @@ def sssim(
     if not is_network:
         gene_results.write_matrix(job, table, settings, matrix_file)
         return
-    size = min_module_size or _MIN_MODULE_SIZE
     network = table.network(
         threshold=threshold,
         top=top,
         modules=modules,
-        min_module_size=size,
+        min_module_size=min_module_size or _MIN_MODULE_SIZE,
         reference=reference,
         seed=compute.seed,
         **where,

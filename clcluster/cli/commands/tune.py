@@ -18,38 +18,30 @@ if TYPE_CHECKING:
 
 EXAMPLE = "Example: clcluster tune --device gpu"
 
-Seconds = Annotated[
-    float,
-    typer.Option(
-        "--seconds",
-        metavar="S",
-        callback=options.positive,
-        help="Begin no candidate after this much timing on a device. Building kernels is not counted.",
-    ),
-]
-Show = Annotated[bool, options.flag("--show", "Print the stored tuning, and do not search.")]
-Forget = Annotated[bool, options.flag("--forget", "Remove the stored tuning, and do not search.")]
-
 
 def tune(
     device: options.Device = None,
-    seconds: Seconds = 90,
-    show: Show = False,
-    forget: Forget = False,
+    seconds: Annotated[
+        float,
+        options.positive(
+            "Begin no candidate after this much timing on a device. Building kernels is not counted.", "S"
+        ),
+    ] = 90,
+    show: Annotated[bool, options.flag("--show", "Print the stored tuning, and do not search.")] = False,
+    forget: Annotated[bool, options.flag("--forget", "Remove the stored tuning, and do not search.")] = False,
     json: options.Json = False,
 ) -> None:
     """Time other launch and tile shapes on a device, and store the fastest for all later runs."""
     if show and forget:
         raise typer.BadParameter("give only one of --show and --forget.")
-    devices = options.chosen_devices(device)
 
-    from clcluster.runtime import Profile
+    from clcluster.runtime import Profile, select
     from clcluster.runtime.discovery import handles
     from clcluster.runtime.tuning import TuningFile
 
     say = fact_printer(not json)
     reports, seen = [], set()
-    for one in devices:
+    for one in select(device):
         default = Profile.of(one, handles()[one])
         file = TuningFile(one, default)
         if not (show or forget):

@@ -4,15 +4,12 @@ A `request` holds what the user asked for. `Preparer.prepare`, in `preparer`, ta
 
 1. `columns` chooses the columns, or matches them to those of the model or the first table.
 2. `prior_steps` finds out whether the values are compensated or transformed already.
-3. `defaults` settles the `steps` from the first table, with `cofactors` for arcsinh. The model keeps them.
-4. A `recipe` applies those steps that this table still needs.
-5. `scale_mismatch` refuses a later table whose values are not on the `scale` of the first.
-
-`estimators` does this for a table that is given straight to an estimator.
+3. `defaults` settles the `steps` from the first table, with the cofactors for arcsinh. The model keeps them.
+4. A `Recipe` applies those steps that this table still needs.
+5. A later table is refused if its values are not on the `scale` of the first.
 """
 
-from clcluster.workflow.preparation.estimators import prepare_for_estimator
-from clcluster.workflow.preparation.preparer import Prepared, Preparer
+from clcluster.workflow.preparation.preparer import Prepared, Preparer, prepare_for_estimator
 from clcluster.workflow.preparation.request import Request
 from clcluster.workflow.preparation.steps import Preparation
 

@@ -1,18 +1,28 @@
 """Settles the steps from the first table: those that the user asked for, and those that an expert would take."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from clcluster import io
 from clcluster.core.columns import list_columns
 from clcluster.core.errors import warn
+from clcluster.core.phrases import listed
+from clcluster.io.fcs.instruments import instrument
 from clcluster.io.fcs.spillover import records_spill
 from clcluster.io.fcs.treatment import Compensation, Transform
 from clcluster.io.table import Table
 from clcluster.io.transforms import each_cofactor
-from clcluster.workflow.preparation.cofactors import given_cofactors, top_of_range, usual_cofactor
 from clcluster.workflow.preparation.columns import unnamed_width
 from clcluster.workflow.preparation.prior_steps import PriorSteps
-from clcluster.workflow.preparation.request import Request
+from clcluster.workflow.preparation.request import ALL_OTHERS, Request
 from clcluster.workflow.preparation.steps import Preparation
+
+_USUAL = {"mass": 5.0, "conventional": 150.0, "spectral": 6000.0}
+_DIGITAL_RANGE = 1 << 17  # the usual cofactor is for instruments whose range is at least this
+_RANGE_PER_COFACTOR = 2000  # as on those, and so 5 for four logarithmic decades
+_DEVIATIONS_PER_MEDIAN = 1.48  # of a normal distribution's absolute values
 
 
 def settle(table: Table, positions: list[int], request: Request, prior: PriorSteps, choices: list[str]) -> Preparation:
@@ -57,6 +67,12 @@ def amend(steps: Preparation, request: Request) -> Preparation:
     )
 
 
+def top_of_range(table: Table, positions: Sequence[int]) -> float | None:
+    """The highest value that the instrument can record in these channels, if the file says."""
+    top = max(table.ceilings[position] for position in positions) if table.ceilings else np.inf
+    return float(top) if np.isfinite(top) else None
+
+
 def _compensate(table: Table, request: Request, prior: PriorSteps, choices: list[str]) -> bool | None:
     """Whether the model's input is to be compensated, or None if nothing says so."""
     if request.insists_on_compensation or table.compensated:
@@ -79,7 +95,7 @@ def _arcsinh(
     if isinstance(request.arcsinh, str):
         wanted = each_cofactor(_default_cofactor(table, positions, prior.transform, choices), len(positions))
     else:
-        wanted = given_cofactors(table, positions, request.arcsinh)
+        wanted = _given_cofactors(table, positions, request.arcsinh)
     if skipped := [n for n, one, is_done in zip(positions, wanted, prior.transformed, strict=True) if one and is_done]:
         warn(f"{list_columns(skipped, table.titles)}: the values are transformed already, so `arcsinh=` is not applied")
     taken = table.cofactors or [None] * len(table.columns)
@@ -98,6 +114,49 @@ def _default_cofactor(table: Table, positions: list[int], transform: Transform, 
     if transform is not Transform.LINEAR:
         choices.append(f"taken as it is, for it {'is' if transform is Transform.DONE else 'looks'} transformed already")
         return None
-    cofactor, kind = usual_cofactor(table, positions)
+    cofactor, kind = _usual_cofactor(table, positions)
     choices.append(f"arcsinh(x / {cofactor:g}) for {kind} cytometry")
     return cofactor
+
+
+def _given_cofactors(
+    table: Table, positions: Sequence[int], given: float | Mapping[str, float | None] | None
+) -> list[float | None]:
+    """One for each position. A whole panel's cofactors may be given by name, used or not."""
+    if not isinstance(given, Mapping):
+        return each_cofactor(given, len(positions))
+    named = {name: cofactor for name, cofactor in given.items() if name != ALL_OTHERS}
+    try:
+        own = dict(zip(io.find_columns(table, list(named)), named.values(), strict=True))
+    except ValueError as error:
+        raise ValueError(f"`arcsinh=`: {error}") from None
+    titles = table.titles
+    if ALL_OTHERS not in given and (lacking := [titles[position] for position in positions if position not in own]):
+        raise ValueError(f"`arcsinh=` has no cofactor for {listed(lacking)}; add one for all the rest, or none")
+    return each_cofactor([own[n] if n in own else given[ALL_OTHERS] for n in positions], len(positions))
+
+
+def _usual_cofactor(table: Table, positions: Sequence[int]) -> tuple[float, str]:
+    """The cofactor that suits these raw channels, and the kind of instrument.
+
+    Arcsinh is linear within the cofactor and logarithmic beyond. So a conventional instrument with a short range
+    needs a smaller one; and noise that is much wider than the cofactor would split unstained cells into two peaks.
+    """
+    kind = instrument(table)
+    cofactor = _USUAL[kind]
+    if kind == "conventional":
+        values = table.sample(positions)
+        top = top_of_range(table, positions) or np.inf
+        if top < _DIGITAL_RANGE and not (values > 2 * top).any():  # some writers give any range for floats
+            cofactor = _one_digit(max(top / _RANGE_PER_COFACTOR, 1))
+        # Only noise takes a value below zero.
+        negatives = (-column[column < 0] for column in values.T)
+        noise = _DEVIATIONS_PER_MEDIAN * np.median([np.median(some) if len(some) else 0 for some in negatives])
+        if noise > 2 * cofactor:
+            cofactor = _one_digit(noise)
+    return cofactor, kind
+
+
+def _one_digit(number: float) -> float:
+    """Rounded so that like files get the same."""
+    return float(f"{number:.0e}")

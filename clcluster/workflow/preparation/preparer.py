@@ -1,5 +1,7 @@
 """Brings one table after another to the same state, doing to each only what has not been done to it."""
 
+import logging
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,25 +11,23 @@ from numpy.typing import NDArray
 from clcluster import io
 from clcluster.core.columns import Named
 from clcluster.core.errors import warn
-from clcluster.core.phrases import counted
+from clcluster.core.phrases import counted, listed
 from clcluster.estimator.tables import preparation_of
 from clcluster.io.fcs.channels import is_cytometry
-from clcluster.io.fcs.treatment import TRANSFORMED_LIMIT, Compensation
+from clcluster.io.fcs.treatment import TRANSFORMED_LIMIT, Compensation, Transform
 from clcluster.io.names import is_read_tally
 from clcluster.io.selection.annotations import genes_only
 from clcluster.io.selection.totals import summary_rows
 from clcluster.io.table import LeftOut, Table, numbered_columns
 from clcluster.io.transforms import each_cofactor
 from clcluster.workflow.preparation import columns, defaults
-from clcluster.workflow.preparation.cofactors import top_of_range
 from clcluster.workflow.preparation.prior_steps import MODEL, PriorSteps, against_steps, needs_compensation
-from clcluster.workflow.preparation.recipe import Recipe
-from clcluster.workflow.preparation.request import Request
+from clcluster.workflow.preparation.request import GENES, Request
 from clcluster.workflow.preparation.scale import Scale, scale_of_model
-from clcluster.workflow.preparation.scale_mismatch import require_scale
-from clcluster.workflow.preparation.steps import Preparation
+from clcluster.workflow.preparation.steps import Preparation, Recipe
 
 _PLAINLY_LINEAR = 10  # times a model's largest centre
+_OTHER_RANGE = 8  # times. Some programs write each file's largest value as its range
 
 
 @dataclass(frozen=True)
@@ -58,18 +58,12 @@ class Prepared:
 
 
 class Preparer:
-    """The first table settles the columns and the steps, unless a fitted `model` has.
-
-    Attributes:
-        steps: None until they are settled.
-    """
+    """The first table settles the columns and the steps, unless a fitted `model` has. Until then, `steps` is None."""
 
     def __init__(self, request: Request, model: Any = None) -> None:
-        self._model, self._owner, self._is_first = model, MODEL, True
-        self.steps = preparation_of(model)
-        if self.steps:
-            self.steps = defaults.amend(self.steps, request)
-        self._request = request
+        self._request, self._model = request, model
+        self._owner, self._is_first = MODEL, True
+        self.steps = defaults.amend(steps, request) if (steps := preparation_of(model)) else None
 
     @property
     def transposes(self) -> bool:
@@ -92,14 +86,15 @@ class Preparer:
         summaries = summary_rows(table, positions) if is_whole and table.markers is None else {}
         if self._request.genes:
             summaries |= {row: "reads of no gene" for row, gene in enumerate(table.index or ()) if is_read_tally(gene)}
-        dropped = self._margins(table, positions) if steps.drop_margins else _mask(list(summaries), len(table.values))
+        dropped = np.isin(np.arange(len(table.values)), list(summaries)) if summaries else None
+        if steps.drop_margins:
+            dropped = self._margins(table, positions)
         rows = recipe.apply(table, dropped)
         if len(rows.values):
             scale = Scale.of(rows.values)
             if steps.scale is None:  # the first rows set it, unless a model has
                 steps = replace(steps, scale=scale) if self._model is None else steps.scaled_like(self._model)
-            top = top_of_range(table, positions)
-            require_scale(steps, scale, top, recipe, prior, self._owner, vouched=self._request.arcsinh is None)
+            self._require_scale(steps, scale, defaults.top_of_range(table, positions), recipe, prior)
         self.steps, self._is_first = steps, False
         titles = table.titles  # of the whole table: a marker is ambiguous even if only one of its channels is used
         used = [titles[position] for position in positions]
@@ -147,7 +142,9 @@ class Preparer:
         prior = PriorSteps.of(table, positions, (steps or self._request).spillover, bool(steps and steps.markers))
         if steps is None:
             if self._model is not None and not self._suits_defaults(table, positions):
-                self._request = self._request.without_defaults()
+                asked = self._request  # and nothing by default
+                arcsinh = None if asked.arcsinh == "auto" else asked.arcsinh
+                self._request = replace(asked, compensate=asked.insists_on_compensation, arcsinh=arcsinh)
             steps = defaults.settle(table, positions, self._request, prior, choices)
         elif steps.arcsinh and self._request.arcsinh is not None:
             prior = against_steps(table, positions, steps, prior, self._owner)
@@ -169,6 +166,34 @@ class Preparer:
         fitted, stored = scale_of_model(self._model), Scale.of(table.sample(positions))
         return fitted.typical < TRANSFORMED_LIMIT and stored.typical > _PLAINLY_LINEAR * fitted.typical
 
+    def _require_scale(
+        self, steps: Preparation, scale: Scale, top: float | None, recipe: Recipe, prior: PriorSteps
+    ) -> None:
+        """Refuse prepared rows whose `scale`, or whose instrument's range `top`, is not that of the owner's input."""
+        if steps.scale is None:
+            return
+        owner, is_vouched = self._owner, self._request.arcsinh is None
+        bright_ends = steps.scale.other_bright_ends(scale)
+        if steps.markers and any(recipe.arcsinh):
+            # Raw channels, once transformed, may be as dim as an unstained control. So the range must differ too.
+            if bright_ends and top and steps.top and max(top / steps.top, steps.top / top) > _OTHER_RANGE:
+                raise ValueError(
+                    f"it is on another scale than the input of {owner}: its instrument's range ends at {top:,.0f}, "
+                    f"against {steps.top:,.0f}, and {bright_ends}; cluster it apart"
+                )
+        elif misfit := steps.misfit(scale):
+            if owner != MODEL:
+                raise ValueError(f"it cannot be pooled with {owner}, which is on another scale: {misfit}")
+            remedy = "give it in the units and with the transform of the model's own input, or fit the model again"
+            if steps.arcsinh and is_vouched:
+                remedy = "leave out `arcsinh=None`"
+            raise ValueError(f"its values are not on the scale that the model was fitted to: {misfit}; {remedy}")
+        elif bright_ends and prior.transform is Transform.DONE and not is_vouched:
+            raise ValueError(
+                f"it seems to have been through another transform than the input of {owner}, and so to be on "
+                f"another scale: {bright_ends}; if the transform was the same, give `arcsinh=None`"
+            )
+
     def _margins(self, table: Table, positions: list[int]) -> NDArray[np.bool_]:
         try:
             return io.margin_events(table, positions)
@@ -177,5 +202,19 @@ class Preparer:
             raise ValueError(f"{remedy}{error}") from None
 
 
-def _mask(rows: list[int], n_rows: int) -> NDArray[np.bool_] | None:
-    return np.isin(np.arange(n_rows), rows) if rows else None
+def prepare_for_estimator(table: Table, model: Any, genes: bool) -> tuple[Prepared, Preparation]:
+    """A table that is given straight to an estimator, by a fitted model's steps or the default ones; and those steps.
+
+    Missing values are let through, since each method has its own rule for them.
+    """
+    preparer = Preparer(GENES if genes else Request(allow_missing=True), model)
+    try:
+        prepared = preparer.prepare(table)
+    except ValueError as error:
+        if re.search(r"`\w+=", str(error)):  # which the estimator lacks
+            error.add_note("These are keywords of clcluster.workflow.read_study and clcluster.workflow.predict.")
+        raise
+    assert preparer.steps is not None
+    about = [f"Using {listed(prepared.titles)}", *prepared.choices, f"left out: {columns.by_reason(prepared.left_out)}"]
+    logging.getLogger("clcluster").info("; ".join(about))
+    return prepared, replace(preparer.steps, allow_missing=bool(np.isnan(prepared.table.values.min())))

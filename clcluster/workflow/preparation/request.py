@@ -1,7 +1,7 @@
 """What a user asks to have done to a table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
@@ -44,16 +44,6 @@ class Request:
     def gives_cofactors(self) -> bool:
         return self.arcsinh not in ("auto", None)
 
-    def without_defaults(self) -> "Request":
-        """With only the steps that are asked for."""
-        arcsinh = None if self.arcsinh == "auto" else self.arcsinh
-        return replace(self, compensate=self.insists_on_compensation, arcsinh=arcsinh)
 
-
-def gene_request(
-    columns: Sequence[str] | None = None, exclude: Sequence[str] = (), transpose: bool = False, log_cpm: bool = False
-) -> Request:
-    """For a table of expression, which is never a cytometer's and may have missing values."""
-    return Request(
-        columns, exclude, transpose, compensate=False, arcsinh=None, allow_missing=True, genes=True, log_cpm=log_cpm
-    )
+GENES = Request(compensate=False, arcsinh=None, allow_missing=True, genes=True)
+"""For a table of expression, which is never a cytometer's and may have missing values."""

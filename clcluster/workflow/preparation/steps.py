@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import clcluster
+from clcluster import io
 from clcluster.core.phrases import listed
 from clcluster.io import Spillover
+from clcluster.io.table import Table
+from clcluster.io.transforms import apply_arcsinh, unmix
 from clcluster.workflow.preparation.scale import Scale, rows_to_judge, scale_of_model
 
 _ALWAYS_STORED = ("columns", "markers", "compensate", "arcsinh")
@@ -129,3 +132,25 @@ def _is_sound(name: str, value: Any, n_columns: int) -> bool:
         case "scale", (np.ndarray() as highs, float(), float(), float(), float(), int()):
             return bool(highs.shape == (n_columns,))
     return False
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The steps that one table still needs. It decides nothing, so it treats all of Dask's partitions alike."""
+
+    positions: list[int]
+    compensate: bool
+    spillover: Spillover | None
+    arcsinh: list[float | None]
+    allow_missing: bool
+    log_cpm: bool = False
+
+    def apply(self, whole: Table, dropped: NDArray[np.bool_] | None = None) -> Table:
+        """The columns at `positions` as a model sees them, without the rows that are `dropped`."""
+        table = (unmix(whole, self.spillover) if self.compensate else whole).take(self.positions)
+        if dropped is not None and dropped.any():
+            table = table.take_rows(~dropped)
+        table.require_finite(self.allow_missing)
+        if self.log_cpm:
+            table = io.log_cpm(table)
+        return apply_arcsinh(table, self.arcsinh)
