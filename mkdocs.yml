@@ -90,5 +90,7 @@ nav:
       - reference/equivalence.md
       - CHANGELOG.md
   - For contributors:
+      - CONTRIBUTING.md
       - contributing/architecture.md
+      - contributing/kernels.md
       - contributing/portability.md

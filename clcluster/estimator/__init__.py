@@ -1,1 +1,1 @@
-"""What every estimator shares: the base class, rollback, results for each row, and metaclusters."""
+"""What every estimator shares: the base class with rollback, results for each row, and metaclusters."""

@@ -84,9 +84,9 @@ def _link(centres: NDArray[np.floating], n: int, sizes: NDArray[np.float64] | No
 def _discounted_distances(centres: NDArray[np.floating], sizes: NDArray[np.float64]) -> NDArray[np.float64]:
     """The distance between each two centres, of a and b rows, divided by sqrt(1 + _FEW_ROWS (1 / a + 1 / b))."""
     distances: NDArray[np.float64] = squareform(pdist(centres))
-    doubts = _FEW_ROWS / sizes
-    for row, doubt in zip(distances, doubts, strict=True):
-        row /= np.sqrt(1 + (doubt + doubts))
+    noises = _FEW_ROWS / sizes
+    for row, noise in zip(distances, noises, strict=True):
+        row /= np.sqrt(1 + (noise + noises))
     return distances
 
 
