@@ -1,8 +1,8 @@
 """The errors and warnings of clcluster's own. Bad data and bad arguments raise ValueError or TypeError."""
 
 import contextlib
+import inspect
 import os
-import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
@@ -59,7 +59,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
         return
     # The body of a context manager is called by contextlib.
     inside = (f"{Path(__file__).parents[1]}{os.sep}", contextlib.__file__)
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = inspect.currentframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(inside):
         frame, level = frame.f_back, level + 1

@@ -295,7 +295,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
 
 def restore_training_rows(model: MeanShift, rows: Floats) -> None:
     """Give a model the rows that assign="basin" needs. Files of release 0.1.0 store them outside the estimator."""
-    model._training_rows = rows
+    model._training_rows = rows  # noqa: SLF001
 
 
 def _coarse_rounding(centres: Floats, labels: NDArray[np.int64], bandwidth: float) -> float:

@@ -194,7 +194,7 @@ class Session:
         most = limits.max_spare_bytes_gpu if self._cache.profile.gpu else limits.max_spare_bytes_cpu
         return min(most, self.profile.memory // 64)
 
-    def _begin(self, target: Target, limit: int | None) -> None:
+    def begin(self, target: Target, limit: int | None) -> None:
         changes = settings().profile_changes
         profile = replace(self._cache.profile, **dict(changes)) if changes else self._cache.profile
         self.profile = replace(profile, memory=min(limit, profile.memory)) if limit else profile
@@ -207,7 +207,7 @@ class Session:
         for queue in application_queues():
             queue.finish()  # it may be filling the rows, even those of a NumPy array
 
-    def _end(self) -> None:
+    def end(self) -> None:
         """Keep the smallest buffers as spares. Free the rest even after a failure: its traceback holds the session."""
         self._release_spares()
         try:
@@ -237,7 +237,7 @@ def _session(target: Target) -> Iterator[Session]:
         session = Session(cache)
     try:
         with session.translating_errors():
-            session._begin(target, limit)
+            session.begin(target, limit)
             yield session
         if limit and session.peak_bytes > limit:
             warn(
@@ -246,7 +246,7 @@ def _session(target: Target) -> Iterator[Session]:
             )
     finally:
         with suppress(cl.Error):  # a session whose queue has failed is not used again
-            session._end()
+            session.end()
             cache.idle.append(session)
 
 

@@ -71,7 +71,7 @@ class Partition:
         """On the device of the worker at this address, beside the other partitions that are held there."""
         if address not in self._shards:
             spans = [Span.whole(replace(table, frame=call.frame, origin=call.origin)) for table in self.tables]
-            taken = sum(partition._held_bytes(address) for partition in list(_holders[address]))
+            taken = sum(partition.bytes_held(address) for partition in list(_holders[address]))
             wanted = taken + sum(held_bytes(table.n_rows, table.n_features, call.dtype) for table in self.tables)
             capacity = 0 if call.one_pass else row_capacity(session.profile, wanted) - taken
             self._shards[address] = shard = Shard.of(session, spans, call.dtype, capacity)
@@ -79,7 +79,7 @@ class Partition:
             _holders[address].add(self)
         return replace(self._shards[address], session=session)
 
-    def _held_bytes(self, address: str) -> int:
+    def bytes_held(self, address: str) -> int:
         shard = self._shards[address]
         return sum(held_bytes(block.n_rows, shard.n_features, shard.dtype) for block in shard.held)
 
