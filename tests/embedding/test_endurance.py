@@ -104,14 +104,14 @@ def test_a_thousand_fits_grow_nothing(job):
 
 def plant_leak():
     """Each call leaves 256 kB behind on the device."""
-    end, leaked = Session._end, []
+    end, leaked = Session.end, []
 
     def leaking(session):
         leaked.append(cl.Buffer(session.queue.context, cl.mem_flags.READ_WRITE, 1 << 18))
         cl.enqueue_copy(session.queue, leaked[-1], np.ones(1 << 18, np.uint8))
         end(session)
 
-    Session._end = leaking
+    Session.end = leaking
 
 
 @pytest.mark.thorough
