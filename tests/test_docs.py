@@ -135,7 +135,7 @@ PROMISES = {
 }
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error::UserWarning", "ignore::pyopencl.CompilerWarning")  # NVIDIA logs every build
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
 def test_a_tutorial_gives_what_it_promises(page):
     plt.switch_backend("agg")

@@ -6,7 +6,7 @@
 2. `clustering.start` makes a `job`, which checks that the results can be written. Then `inputs.load` calls
    `workflow.read_study`, and says which columns and steps were chosen.
 3. The command makes a SOM, and calls `study.cluster`.
-4. `clustering.report` hands the result's files, labels.csv among them, to `Job.finish`, to write with run.json.
+4. `clustering.write_and_report` hands labels.csv and the other files to `Job.finish`, which writes them with run.json.
 
 Modules import NumPy, pyarrow, scikit-learn and pyopencl inside the commands, so that --help is quick.
 """

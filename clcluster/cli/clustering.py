@@ -1,4 +1,4 @@
-"""The first and last steps of every command that labels rows: `start` reads the study, and `report` writes results."""
+"""The first and last steps of every command that labels rows: read the study, and write labels.csv and the rest."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from clcluster.workflow import Clustering, Study, distributed, fcs_copies, model
 
 
 def files(source: Inputs, labels: Labels) -> list[str]:
-    """What `report` writes, beside a command's own files."""
+    """What `write_and_report` writes, beside a command's own files."""
     names = ["labels.csv", "summary.csv"]
     names += ["shares.csv"] * (len(source.paths) > 1) + ["confusion.csv"] * bool(labels.truth)
     with as_usage_error():
@@ -45,7 +45,7 @@ def grouping(groups: Integers | None) -> str:
     return "" if groups is None else f", in {counted(int(groups.max()) + 1, 'metacluster')}"
 
 
-def report(job: Job, found: Clustering, labels: Labels, own: Mapping[str, Writer] | None = None) -> None:
+def write_and_report(job: Job, found: Clustering, labels: Labels, own: Mapping[str, Writer] | None = None) -> None:
     """Write all the results, with a command's `own`, and print the largest populations."""
     study = found.study
     with job.timing("summary"):
@@ -53,7 +53,7 @@ def report(job: Job, found: Clustering, labels: Labels, own: Mapping[str, Writer
         summaries.report_agreement(job, found.agreement)
         if job.pictures:
             values, shown = study.values, found.columns["label"]
-            values, shown = distributed.sample_rows(values, shown) if study.on_cluster else (values, shown)
+            values, shown = distributed.sample_rows(values, shown) if study.on_dask else (values, shown)
             outlined = found.groups if found.is_fit else None
             results |= pictures.of_clusters(
                 job.pictures, found.model, values, study.titles, shown, populations, outlined

@@ -40,7 +40,7 @@ def load(job: Job, source: Inputs, truth: str | None = None, like: Any = None, *
     }
     with job.timing("read"):
         study = read_study(
-            source.paths, truth=truth, like=like, distributed=job.on_cluster, **steps, **hints(source.reading)
+            source.paths, truth=truth, like=like, distributed=job.on_dask, **steps, **hints(source.reading)
         )
     named = bool(source.columns or preparation_of(like) or hasattr(like, "feature_names_in_"))
     report_study(job, study, [counted(sum(file.n_rows for file in study.files), "row")], named)

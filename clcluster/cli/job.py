@@ -46,7 +46,7 @@ class Job:
         self.destination.check([*names, *self.pictures, RECORD])
         if self.pictures:
             pictures.require()
-        self.on_cluster = address is not None
+        self.on_dask = address is not None
         if address is not None:
             for source in filter(Path.is_dir, self.destination.inputs):
                 if output.folder.resolve().is_relative_to(source.resolve()):
@@ -84,7 +84,7 @@ class Job:
 
     def use_device(self, selector: str | None, precision: Precision) -> dict[str, Any]:
         """Say where the work will run, and return the arguments that make an estimator run there."""
-        if self.on_cluster:
+        if self.on_dask:
             devices, where = scheduler.workers(selector)
         else:
             where = describe_devices(devices := select(selector))

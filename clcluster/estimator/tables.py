@@ -93,7 +93,8 @@ def takes_table(gives: Literal["labels", "rows", "summary"]) -> Callable[[Method
             prepared, _ = prepare_table(X, model)
             result = _without_dropped(prepared.dropped, method, model, prepared.named, *args, **kwargs)
             # A further argument chooses another map than the one whose units were grouped.
-            if gives == "labels" and steps and steps.metaclusters is not None and not args and not kwargs:
+            is_own_map = all(argument is None for argument in (*args, *kwargs.values()))
+            if gives == "labels" and steps and steps.metaclusters is not None and is_own_map:
                 result = regroup(result, steps.metaclusters)
             is_by_row = gives != "summary" and np.shape(result)[:1] == (len(prepared.table.values),)
             return with_dropped(result, prepared.dropped) if is_by_row else result

@@ -118,6 +118,7 @@ class EStep:
         column_bytes = n_segments * SEGMENT * self._dtype.itemsize
         n_scores = self.n_scores if keep_scores else 0
         scores = session.buffer("scores", max(1, n_scores) * column_bytes)
+        # The kernel's maxima, sums and bests. logsumexp.cl merges the ranges, and turns each sum into weight / sum.
         ranges = [session.buffer(name, n_ranges * column_bytes) for name in ("row max", "scale", "best")]
         per_row = session.buffer("densities", column_bytes), session.buffer("labels", column_bytes)
         likelihoods = session.buffer("likelihoods", n_segments * self._dtype.itemsize)

@@ -98,7 +98,10 @@ class EM:
     def _iterations(
         self, model: Model, iterations_left: Callable[[], int]
     ) -> Iterator[HostIteration | DeviceIteration]:
-        """Endless. A lone device does whole iterations for as long as they are regular, and the host does the rest."""
+        """Endless. A lone device does whole iterations for as long as they are regular, and the host does the rest.
+
+        An iteration is regular if no component needs repair: none is empty, or has a covariance below its floor.
+        """
         shard, regular = self.shards.only_shard, True
         while True:
             sums = None

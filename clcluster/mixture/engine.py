@@ -64,7 +64,8 @@ class StatisticsPass:
     def enqueue(self) -> None:
         e_step, scatter = self._e_step, self.scatter
         self.totals.clear()
-        scale = 2 if self._shard.session.profile.gpu else 1  # where each chunk leaves many partial sums to add up
+        # Each chunk leaves many partial sums on a GPU, so it takes fewer chunks, with twice the scratch memory.
+        scale = 2 if self._shard.session.profile.gpu else 1
         for chunk in _chunks(self._shard, max(e_step.work_per_row, scatter.size), e_step.n_scores, scale):
             if isinstance(e_step, EStep):
                 resp, _, _, likelihoods = e_step.run(chunk, keep_scores=True)

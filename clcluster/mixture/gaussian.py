@@ -172,12 +172,15 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def fit_predict(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
-            return self.predict(X) if shards.table.on_cluster else scoring.labels(shards, fitted_model(self, shards))
+            return self.predict(X) if shards.table.on_dask else scoring.labels(shards, fitted_model(self, shards))
 
     @takes_table("labels")
     @lazy_on_dask(labels=True)
     def predict(self, X: Any) -> NDArray[np.int64]:
-        """The likeliest component of each row."""
+        """The likeliest component of each row.
+
+        For a `Table`, a model that was fitted with metaclusters gives those, as `clcluster predict` does.
+        """
         with self._open(X) as (shards, model):
             return scoring.labels(shards, model)
 
@@ -254,7 +257,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         """Fit, and keep the rows on the device for the body of the `with`."""
         self._validate_params()
         resuming = self.warm_start and hasattr(self, "converged_")
-        table = check_table(self, X, sample_weight, fitted=resuming, min_rows=2, allow_cluster=True)
+        table = check_table(self, X, sample_weight, fitted=resuming, min_rows=2, allow_dask=True)
         fitter = MixtureFitter(self, table)
         with fitter.open_shards() as shards:
             em = EM(shards, fitter.form, self.reg_covar, self.dynamic_range)
@@ -267,7 +270,7 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     @contextmanager
     def _open(self, X: Any, sample_weight: ArrayLike | None = None) -> Iterator[tuple[Shards, Model]]:
         check_is_fitted(self)
-        table = replace(check_table(self, X, sample_weight, fitted=True, allow_cluster=True), clips=True)
+        table = replace(check_table(self, X, sample_weight, fitted=True, allow_dask=True), clips=True)
         check_features(table, "means_", self.means_)
         with open_shards(table, self.device, self.precision, one_pass=True, frame=frame_of(self)) as shards:
             yield shards, fitted_model(self, shards)

@@ -111,7 +111,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         """`fit`, then `predict`, with one transfer of X."""
         with self._fitting(X, sample_weight) as shards:
             best = self.best_estimator_
-            return best.predict(X) if shards.table.on_cluster else scoring.labels(shards, fitted_model(best, shards))
+            return best.predict(X) if shards.table.on_dask else scoring.labels(shards, fitted_model(best, shards))
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The likeliest component of each row."""
@@ -151,7 +151,7 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     def _fitting(self, X: Any, sample_weight: ArrayLike | None) -> Iterator[Shards]:
         """Search, and keep the rows on the device for the body of the `with`."""
         mixture = self._first_mixture()
-        table = check_table(self, X, sample_weight, fitted=False, min_rows=2, allow_cluster=True)
+        table = check_table(self, X, sample_weight, fitted=False, min_rows=2, allow_dask=True)
         fitter = MixtureFitter(mixture, table)
         if table.total_weight < max(2, self.max_components):
             raise ValueError(

@@ -38,7 +38,7 @@ def _choose_variant(shard: Shard, centres: Centres) -> tuple[str, dict[str, Any]
 
 
 class ApproximateArgmin:
-    """Labels the rows whose nearest centre rounding cannot have changed, and gives the ambiguous a negative label."""
+    """Labels the rows that it settles as surely as direct differences would. The ambiguous get a negative label."""
 
     def __init__(self, shard: Shard, centres: Centres, values: cl.Buffer) -> None:
         self._shard, self._centres, session, n_features = shard, centres, shard.session, shard.n_features
@@ -51,13 +51,13 @@ class ApproximateArgmin:
         n_panels, per_bound = ceil_div(centres.n_centres, panel), NearestHeuristics.current().centres_per_bound
         n_padded, panels_per_range = n_panels * panel, ceil_div(n_panels, _CANDIDATE_RANGES)
         self.centres_per_range: int = panels_per_range * panel
-        self._extras = () if session.profile.gpu else (panels_per_range, *[centres.frame.scale] * rounded)
+        self._extras = () if session.profile.gpu else (panels_per_range, *[centres.scaling.scale] * rounded)
         n_bounds, n_terms = ceil_div(n_padded, per_bound), round_up(n_features, multiple) + 1
         panels = session.buffer("centre panels", centres.n_sets * n_padded * n_terms * dtype.itemsize)
         bounds = session.buffer("error bounds", centres.n_sets * n_bounds * 2 * dtype.itemsize)
-        origin = session.write("origin", centres.frame.origin.astype(shard.dtype))
+        origin = session.write("origin", centres.scaling.origin.astype(shard.dtype))
         self._prepare = session.kernel("nearest/prepare_centres", dtype, form=form, panel=panel)
-        given = (values, centres.n_centres, n_features, origin, centres.frame.scale)
+        given = (values, centres.n_centres, n_features, origin, centres.scaling.scale)
         self._preparation = ((n_bounds, centres.n_sets), *given, n_padded, per_bound, panels, bounds)
 
         tolerance = 2 * (n_features + 4) * np.finfo(dtype).eps if centres.metric == "euclidean" else 0
@@ -76,7 +76,7 @@ class ApproximateArgmin:
             n_groups = pitch // kernel.group_size
             sets_per_group = max(1, min(n_sets, n_sets * n_groups // (16 * session.profile.compute_units)))
             groups = (n_groups, ceil_div(n_sets, sets_per_group))
-            kernel(session.queue, groups, *arguments, self._centres.frame.scale, n_sets, sets_per_group)
+            kernel(session.queue, groups, *arguments, self._centres.scaling.scale, n_sets, sets_per_group)
         elif self._variant == "mma":
             kernel(session.queue, (pitch // kernel.group_size, n_sets), *arguments)
         else:

@@ -12,13 +12,13 @@ from clcluster.core.choices import Metric
 from clcluster.runtime.profile import ceil_div
 from clcluster.shards import Shard
 
-_FRAME_CENTRES = 256
+_SCALING_CENTRES = 256
 _TYPICAL_LENGTH = 64  # fp16 then holds lengths a thousand times greater, and 2^31 times smaller
 
 
 @dataclass(frozen=True)
-class SearchFrame:
-    """The origin and scale of the approximate argmin. A poor frame makes a search slower, but never wrong."""
+class SearchScaling:
+    """The origin and scale of the approximate argmin. A poor choice makes a search slower, but never wrong."""
 
     points: NDArray[np.floating]
     """A few typical rows or centres."""
@@ -40,7 +40,7 @@ class Centres:
     """Sets x centres x features. Each set is searched by itself. A buffer is of the shard's device and type."""
     n_sets: int
     n_centres: int
-    frame: SearchFrame
+    scaling: SearchScaling
     metric: Metric
     ties_last: bool
     """Whether a tie goes to the last centre, and not to the first."""
@@ -49,8 +49,8 @@ class Centres:
     def of(cls, values: NDArray[np.floating], metric: Metric = "euclidean", ties_last: bool = False) -> Self:
         """From one set, or an array of several."""
         sets = values.reshape(-1, *values.shape[-2:])
-        frame = SearchFrame(sets[0, :: ceil_div(sets.shape[1], _FRAME_CENTRES)])
-        return cls(sets, len(sets), sets.shape[1], frame, metric, ties_last)
+        scaling = SearchScaling(sets[0, :: ceil_div(sets.shape[1], _SCALING_CENTRES)])
+        return cls(sets, len(sets), sets.shape[1], scaling, metric, ties_last)
 
     def buffer(self, shard: Shard) -> cl.Buffer:
         if isinstance(self.values, cl.Buffer):

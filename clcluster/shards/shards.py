@@ -1,8 +1,10 @@
 """The one seam between algorithms and the places where rows can be.
 
 A task is a function of one shard and of a model. Algorithms add up what tasks return, or let them fill in
-their rows of a result, and never learn how many shards there are or of what kind. A task may run in another
-process, so it and its arguments pickle; and it may run twice, if that process dies.
+their rows of a result, whatever the number and the kind of the shards. A task may run in another process, so it
+and its arguments pickle; and it may run twice, if that process dies.
+
+Where there is an `only_shard`, an algorithm may skip the sum on the host, and update its model on that device.
 """
 
 import operator
@@ -143,10 +145,10 @@ def open_shards(
 
     With a `frame`, the rows may be shifted to an origin or computed in double precision: see framing.py.
     """
-    if table.on_cluster:
-        from clcluster.shards.dask.driver import open_cluster
+    if table.on_dask:
+        from clcluster.shards.dask.driver import open_dask_shards
 
-        with open_cluster(table, device, precision, one_pass, required, frame) as shards:
+        with open_dask_shards(table, device, precision, one_pass, required, frame) as shards:
             yield shards
         return
     with open_sessions(device, table.queue) as sessions:

@@ -108,7 +108,7 @@ class CheckedTable:
         return replace(self, values=values, weights=weights, mean_weight=1.0, first_row=0)
 
     @property
-    def on_cluster(self) -> bool:
+    def on_dask(self) -> bool:
         return is_dask(self.values)
 
     @property
@@ -130,23 +130,23 @@ def check_table(
     min_rows: int = 1,
     allow_nan: bool = False,
     allow_sparse: bool = False,
-    allow_cluster: bool = False,
+    allow_dask: bool = False,
 ) -> CheckedTable:
     """The rows of X. If `fitted`, their features must be those that `record_features` stored.
 
-    A Dask array is computed, unless `allow_cluster` and there is a `distributed` client.
+    A Dask array is computed, unless `allow_dask` and there is a `distributed` client.
     """
     columns, from_file = column_names(X), isinstance(X, Named)
     X = X.values if isinstance(X, Named) else X
-    on_cluster = allow_cluster and is_dask(X) and has_client()
+    on_dask = allow_dask and is_dask(X) and has_client()
     is_sparse = allow_sparse and issparse(X)
     if estimator is not None and columns is not None and not from_file:  # a file's are matched by name already
         # Names explain more than values; and those that cannot be recorded are refused before the fit.
         validate_data(
             estimator if fitted else BaseEstimator(), dataframe_meta(X), reset=not fitted, skip_check_array=True
         )
-    if on_cluster or isinstance(X, cl_array.Array):
-        values = dask_rows(X, counted=True) if on_cluster else X
+    if on_dask or isinstance(X, cl_array.Array):
+        values = dask_rows(X, counted=True) if on_dask else X
         if values.ndim != 2 or values.shape[0] < min_rows or values.shape[1] < 1:
             raise ValueError(f"X must be a 2D array of at least {min_rows} row(s) and 1 feature, not {values.shape}.")
     elif type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and len(X) >= min_rows and X.size:

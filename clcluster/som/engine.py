@@ -15,7 +15,7 @@ class BMUPass:
     It can be queued again, after `refresh_codebooks`, whenever the buffer of the codebooks has changed.
     """
 
-    first_error, epochs_per_wait = 0, 1
+    error_offset, epochs_per_wait = 0, 1
 
     def __init__(self, shard: Shard, maps: Centres, missing: bool) -> None:
         self._shard, self._search, self.errors = shard, NearestSearch(shard, maps), _error_totals(shard, maps)
@@ -42,13 +42,13 @@ class BMUPass:
 
 
 class FusedBMUPass:
-    """A small job's BMUPass, in one launch. The errors share the buffer of the sums, from `first_error` on."""
+    """A small job's BMUPass, in one launch. The errors share the buffer of the sums, from `error_offset` on."""
 
     def __init__(self, shard: Shard, maps: Centres, missing: bool) -> None:
         self._session = shard.session
         self._fused = FusedAssign(shard, maps, missing)
         self.sums = self.errors = Totals(shard.session, shard.dtype, self._fused.size)
-        self.first_error, self.epochs_per_wait = self._fused.n_sums, SOMHeuristics.current().fused_epochs_per_wait
+        self.error_offset, self.epochs_per_wait = self._fused.n_sums, SOMHeuristics.current().fused_epochs_per_wait
 
     def refresh_codebooks(self) -> None:
         """The kernel reads them where they are."""

@@ -197,7 +197,10 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     @takes_table("labels")
     @lazy_on_dask(labels=True)
     def predict(self, X: Any, map: int | None = None) -> NDArray[np.int64]:
-        """Each row's BMU in the best map, or in `codebooks_[map]`. A row of nothing but NaN has -1."""
+        """Each row's BMU in the best map, or in `codebooks_[map]`. A row of nothing but NaN has -1.
+
+        For a `Table`, a model that was fitted with metaclusters gives those, as `clcluster predict` does.
+        """
         with self._open(X, map=map) as (shards, maps):
             labels = row_labels(shards, engine.fill_labels, maps)
         _warn_of_empty_rows(labels)
@@ -276,7 +279,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         return len(self.codebook_)
 
     def _table(self, X: Any, sample_weight: ArrayLike | None, fitted: bool) -> CheckedTable:
-        table = check_table(self, X, sample_weight, fitted=fitted, allow_nan=True, allow_cluster=True)
+        table = check_table(self, X, sample_weight, fitted=fitted, allow_nan=True, allow_dask=True)
         # The cosine distance divides by a row's length, so it refuses rows whose squares underflow.
         return replace(table, least_row=LEAST_SQUARED) if self.metric == "cosine" else table
 

@@ -11,7 +11,7 @@ from clcluster.core.choices import Metric, Neighborhood
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import Report
 from clcluster.nearest import FusedAssign
-from clcluster.nearest.centres import Centres, SearchFrame
+from clcluster.nearest.centres import Centres, SearchScaling
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.totals import Totals
@@ -28,7 +28,7 @@ _EPOCHS, _EPOCHS_WITH_A_RADIUS = 30, 20
 # thousandth of its neighbours' rows is free to follow its own.
 _LAST_ORDERING_RADIUS = 0.25
 
-_FRAME_ROWS = 64
+_SCALING_ROWS = 64
 _MAX_MEAN_WEIGHT = 1e100  # so that sums of the units' sizes stay finite
 
 # The final codebooks; the error sums from before each epoch, end to end; and the sums of one more BMU pass.
@@ -58,7 +58,7 @@ def train(
 ) -> Trained:
     """Train the codebooks `start` (maps x units x features) for one epoch at each of the `radii`."""
     (n_maps, n_units, _), codebooks = start.shape, start.astype(shards.dtype)
-    maps = Centres(codebooks, n_maps, n_units, _search_frame(shards), metric, ties_last=True)
+    maps = Centres(codebooks, n_maps, n_units, _search_scaling(shards), metric, ties_last=True)
     rule = NeighborhoodRule(lattice, neighborhood, radii.max(initial=0), shards.has_missing, shards.dtype)
     epochs: _DeviceEpochs | _HostEpochs
     if shards.only_shard and len(radii):
@@ -68,7 +68,7 @@ def train(
     for epoch, radius in enumerate(radii.tolist()):
         report("Training", epoch, len(radii))
         epochs.step(epoch, radius)
-    labels = None if shards.table.on_cluster else np.empty(shards.table.n_rows, np.int64)
+    labels = None if shards.table.on_dask else np.empty(shards.table.n_rows, np.int64)
     codebooks, errors, last = epochs.finish(labels if n_maps == 1 else None)
     report("Training", len(radii), len(radii))
 
@@ -96,7 +96,7 @@ class _DeviceEpochs:
 
     def step(self, epoch: int, radius: float) -> None:
         self._find_bmus()
-        errors, first = self._bmu_pass.errors.buffer, self._bmu_pass.first_error
+        errors, first = self._bmu_pass.errors.buffer, self._bmu_pass.error_offset
         copy = (errors, first, self._width, self._history.buffer, epoch * self._width)
         self._updater.step(self._bmu_pass.sums.buffer, radius, copy)
         self._refresh_codebooks()
@@ -136,7 +136,7 @@ def fit_needs(table: CheckedTable, lattice: Lattice, n_maps: int, n_epochs: int)
             raise ValueError(f"{what} comes to {size:,}, and the limit is {_MAX_VALUES:,}.")
     maps, remedy = f"{n_maps:,} map(s) of {lattice.n_units:,} x {table.n_features:,}", "Use fewer maps or units."
     require_memory(16 * (n_values + n_errors), f"{maps} and their errors", remedy)
-    if not table.on_cluster:
+    if not table.on_dask:
         require_memory(8 * table.n_rows, f"The labels of {table.n_rows:,} rows", "Fit a sample, or use a Dask cluster.")
     needs = [
         RequiredBuffer(2 * (n_values + n_maps * lattice.n_units), maps, remedy),
@@ -184,7 +184,7 @@ def _unit_sizes(sums: NDArray[np.float64], table: CheckedTable) -> NDArray[np.fl
     return weights * min(max(table.mean_weight, table.n_usable / table.n_rows), _MAX_MEAN_WEIGHT)
 
 
-def _search_frame(shards: Shards) -> SearchFrame:
+def _search_scaling(shards: Shards) -> SearchScaling:
     """From the rows, since a start can lie anywhere."""
-    rows = shards.take(shards.table.spaced_rows(_FRAME_ROWS))
-    return SearchFrame(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))
+    rows = shards.take(shards.table.spaced_rows(_SCALING_ROWS))
+    return SearchScaling(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))

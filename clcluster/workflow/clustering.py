@@ -45,12 +45,12 @@ class Clustering(ModelResults):
     @property
     def labels(self) -> Integers:
         """Each input row's cluster, or its metacluster if there are any. A dropped or unassigned row has -1."""
-        return self.study.in_input_order(self.columns["label"])
+        return self.study.with_dropped_rows(self.columns["label"])
 
     @cached_property
     def populations(self) -> Populations:
         """The `labels` that occur, with their `sizes`, `shares` and `medians`."""
-        of = distributed.populations_of if self.study.on_cluster else Populations.of
+        of = distributed.populations_of if self.study.on_dask else Populations.of
         return of(self.study.values, self.columns["label"])
 
     @cached_property
@@ -61,7 +61,7 @@ class Clustering(ModelResults):
     def tables(self) -> dict[str, pa.Table]:
         """Arrow tables: "labels" and "summary", and "shares", "confusion", "units" and "centres" where they apply."""
         study = self.study
-        per_row = {name: study.in_input_order(cells) for name, cells in self.columns.items()}
+        per_row = {name: study.with_dropped_rows(cells) for name, cells in self.columns.items()}
         tables = {"labels": study.row_table(per_row), "summary": self.summary()}
         if self.is_fit and hasattr(self.model, "codebook_"):
             tables["units"] = self._units()
@@ -134,7 +134,7 @@ def fit(study: "Study", estimator: Any, metaclusters: int | None) -> Clustering:
     with seconds.timing("fit"):
         clusters = np.asarray(model.fit_predict(study.named))
     if hasattr(model, "labels_"):
-        model.labels_ = clusters  # on a cluster they are lazy, and would not be saved
+        model.labels_ = clusters  # with Dask they are lazy, and would not be saved
     groups = None if metaclusters is None else model.metacluster(metaclusters)
     set_preparation(model, replace(study.preparation, metaclusters=groups))
     with seconds.timing("label"):

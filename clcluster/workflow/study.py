@@ -97,7 +97,7 @@ class Study:
         with seconds.timing("fit"):
             values = np.asarray(model.fit_transform(self.named))
         set_preparation(model, self.preparation)
-        return Features(self, seconds, model, is_fit=True, values=self.in_input_order(values))
+        return Features(self, seconds, model, is_fit=True, values=self.with_dropped_rows(values))
 
     def apply(self, model: Any) -> clustering.Clustering | Features:
         """Label the rows by a fitted model, or give an RBM's features. The study must have been read `like` it."""
@@ -108,7 +108,7 @@ class Study:
         seconds = Seconds()
         with seconds.timing("label"):
             values = np.asarray(model.transform(self.named))
-        return Features(self, seconds, model, is_fit=False, values=self.in_input_order(values))
+        return Features(self, seconds, model, is_fit=False, values=self.with_dropped_rows(values))
 
     def max_components(self, fewest: int = 1) -> int:
         """The size at which `clcluster gmm -k auto` starts: 30, or less if rows are few, but at least `fewest`."""
@@ -120,7 +120,7 @@ class Study:
         return Named(self.values, self.titles)
 
     @property
-    def on_cluster(self) -> bool:
+    def on_dask(self) -> bool:
         return is_dask(self.values)
 
     @property
@@ -143,7 +143,7 @@ class Study:
         """For each row of the files, its name or ""."""
         return [name for file in self.files for name in file.index or [""] * file.n_rows]
 
-    def in_input_order(self, results: NDArray[Any]) -> NDArray[Any]:
+    def with_dropped_rows(self, results: NDArray[Any]) -> NDArray[Any]:
         """A result for each row of the files. A dropped row has the label -1, or NaN."""
         return with_dropped(results, self.dropped)
 

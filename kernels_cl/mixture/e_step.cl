@@ -6,6 +6,7 @@
 <%namespace name="distance" file="/kernels_cl/mixture/mahalanobis.mako"/>
 <% unit, pack_units = ("real4", layout.size // 4) if gpu else ("real", layout.size) %>\
 // The E-step: score = log(weight x density) = constant - |U'(x - mean)|^2 / 2, for every row and component.
+// A pack holds the parameters of a few components, and the packs are split into ranges so that few rows fill a device.
 // Work-group (s, r) takes segment s of the rows and range r of the packs. For each row it leaves the range's max, argmax
 // and sum of exp(score - max), which logsumexp.cl merges. The scores themselves are stored only if n_scores > 0.
 KERNEL void e_step(global const vec *restrict x, uint first_segment, global const ${unit} *restrict packs, uint n_packs,

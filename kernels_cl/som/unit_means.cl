@@ -5,10 +5,10 @@
 #define TOTAL(column) (sums[2 * (unit * n_columns + (column))] + sums[2 * (unit * n_columns + (column)) + 1])
 KERNEL void unit_means(global const real *restrict codebooks, global const real *restrict sums, uint n_units,
                        uint n_features, uint n_columns, ulong n_records, global real *restrict means,
-                       global const real2 *restrict errors, uint first_error, uint n_errors,
+                       global const real2 *restrict errors, uint error_offset, uint n_errors,
                        global real2 *restrict history, uint position) {
     const ulong record = get_global_id(0);
-    for (ulong i = record; i < n_errors; i += get_global_size(0)) history[position + i] = errors[first_error + i];
+    for (ulong i = record; i < n_errors; i += get_global_size(0)) history[position + i] = errors[error_offset + i];
     if (record >= n_records) return;
     const uint n_blocks = (n_features + ${block - 1}) / ${block}, first_feature = record / n_units % n_blocks * ${block};
     const ulong unit = record / n_units / n_blocks * n_units + record % n_units;

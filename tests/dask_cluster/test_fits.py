@@ -126,7 +126,7 @@ def test_rows_go_to_a_device_once_and_never_leave_their_worker(client):
 
 
 def test_taking_a_few_rows_again_and_again_moves_no_chunk(client):
-    with open_shards(check_table(None, chunked(), fitted=False, allow_cluster=True), None, "auto") as shards:
+    with open_shards(check_table(None, chunked(), fitted=False, allow_dask=True), None, "auto") as shards:
         shards.take(np.arange(len(X)))
         received = client.run(workers.bytes_received)
         for row in range(0, len(X), 150):
@@ -151,7 +151,7 @@ def test_a_context_for_the_workers_alone_does_not_send_local_work_to_another_dev
 
 
 def devices_used(device):
-    with open_shards(check_table(None, chunked(), fitted=False, allow_cluster=True), device, "auto") as shards:
+    with open_shards(check_table(None, chunked(), fitted=False, allow_dask=True), device, "auto") as shards:
         return sorted(shards.each(workers.device_of))
 
 
@@ -166,7 +166,7 @@ def test_workers_on_one_host_take_different_devices(client, pocl):
 
 def test_forced_heuristics_reach_the_workers_for_that_call_alone(client):
     def seen():
-        table = check_table(None, chunked(), fitted=False, allow_cluster=True)
+        table = check_table(None, chunked(), fitted=False, allow_dask=True)
         with open_shards(table, None, "auto") as shards:
             return set(shards.each(workers.sample_limit_of))
 
@@ -178,7 +178,7 @@ def test_forced_heuristics_reach_the_workers_for_that_call_alone(client):
 
 
 def test_a_faster_worker_gets_more_rows(client):
-    table = check_table(None, da.from_array(X, (500, 3)), fitted=False, allow_cluster=True)
+    table = check_table(None, da.from_array(X, (500, 3)), fitted=False, allow_dask=True)
     try:
         for worker, factor in zip(client.nthreads(), (1, 5), strict=True):
             client.run(workers.pose_as, factor, workers=[worker])

@@ -51,6 +51,7 @@ def test_one_model_predicts_for_many(name):
     assert_as_alone(lambda seed: predictions(model, rows(500 + 25_000 * (seed % 2), seed)), range(6))
 
 
+@pytest.mark.thorough
 def test_a_wider_launch_may_meet_a_running_one():
     """It aborts PoCL without the launch lock. Only a new process has run no wider one."""
     assert run_python(f"from {__name__} import predict_ever_more_rows; predict_ever_more_rows()").stderr == ""

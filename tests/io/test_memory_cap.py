@@ -53,6 +53,7 @@ def csv_bytes(columns):
     ids=["csv", "gzip", "parquet"],
 )
 @pytest.mark.parametrize("shape", [(300_000, 10), pytest.param((20, 12_000), marks=pytest.mark.thorough)], ids=str)
+@pytest.mark.thorough
 def test_the_table_or_one_line(save, write, shape):
     values = np.random.default_rng(0).integers(0, 10**6, shape)
     path = save(write({f"c{n}": column for n, column in enumerate(values.T)}))
@@ -84,6 +85,7 @@ def test_a_program_reserves_little_or_says_that_the_cap_is_too_low():
 
 
 @pytest.mark.parametrize("megabytes", [600, 1200, 1500, pytest.param(2500, marks=pytest.mark.thorough)])
+@pytest.mark.thorough
 def test_a_command_gives_its_labels_or_one_line(save, tmp_path, megabytes):
     values = np.random.default_rng(0).normal(size=(3, 100_000))
     path = save(csv_bytes(dict(zip("abc", values, strict=True))))

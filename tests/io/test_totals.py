@@ -123,6 +123,7 @@ ORDINARY = {
 
 
 @pytest.mark.parametrize("kind", ORDINARY)
+@pytest.mark.thorough
 def test_no_ordinary_row_or_column_is_taken(kind):
     rng = np.random.default_rng(0)
     for shape in itertools.product([3, 5, 9, 40, 400], [1, 2, 4, 12]):

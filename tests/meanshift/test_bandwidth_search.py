@@ -44,6 +44,7 @@ SHAPELESS = {
 
 @pytest.mark.parametrize("kernel", ["flat", "gaussian"])
 @pytest.mark.parametrize("name", CLUSTERED)
+@pytest.mark.thorough
 def test_clusters_are_found(name, kernel):
     rows, kinds = CLUSTERED[name]
     model = MeanShift(bandwidth="auto", kernel=kernel).fit(rows)

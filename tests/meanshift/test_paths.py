@@ -208,6 +208,7 @@ def test_rows_on_the_device(queue):
     assert_same_clusters(on_device, MeanShift(assign="basin").fit(X, sample_weight=weights), atol=0)
 
 
+@pytest.mark.thorough
 def test_two_devices_share_the_seeds(pocl):
     run_on_two_devices(check_two_devices, pocl)
 

@@ -131,7 +131,7 @@ def test_a_label_does_not_depend_on_the_rows_beside_it(force):
 def test_a_distant_centre_leaves_rounded_rows_unambiguous():
     rows = blobs(1500, 19, 6)
     X, centres = rows[:-300], rows[-300:]
-    centres[1] = 1e6  # the frame is that of every other centre
+    centres[1] = 1e6  # the scaling is that of every other centre
     with force_profile(kind="cpu"):
         assert (approximate(X, centres) >= 0).mean() > 0.98
 

@@ -97,6 +97,7 @@ def test_a_fork_before_opencl_was_used_computes():
     assert run_python(FORK.format(before="")).stdout == "computed\n"
 
 
+@pytest.mark.thorough
 def test_pocl_without_a_linker_is_an_error_and_not_an_abort(pocl, tmp_path):
     variables = {
         "CLCLUSTER_DEVICE": pocl,

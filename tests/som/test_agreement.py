@@ -66,6 +66,7 @@ def either_update(request, force):
 
 @pytest.mark.parametrize(("lattice", "toroid"), LATTICES)
 @pytest.mark.parametrize("radius", [0, 0.1, 1.3, 30])
+@pytest.mark.thorough
 def test_a_gaussian_over_empty_rows_and_columns(either_update, lattice, toroid, radius):
     X = blobs(600, 9, 4)
     weights = np.arange(600) % 23 == 0

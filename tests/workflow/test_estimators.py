@@ -107,6 +107,7 @@ def test_metaclusters_are_not_grouped_again(run, raw):
     with pytest.raises(ValueError, match="the model's own metaclusters"):
         som.metacluster(2, som.predict(raw))
     assert_array_equal(som.metacluster(3, som.predict(X)), som.predict(raw))
+    assert_array_equal(som.predict(raw, map=None), som.predict(raw))
 
 
 def test_a_table_without_rows_is_refused(raw):

@@ -60,6 +60,7 @@ def test_a_total_takes_no_cluster_even_beside_a_file_without_one(run):
     assert sorted(pd.read_csv("out/summary.csv")["size"]) == [40, 120, 240]
 
 
+@pytest.mark.thorough
 def test_commands_that_run_at_once_into_one_folder_leave_one_runs_results(run):
     save_csv("a.csv", cells()[1])
     start = [sys.executable, "-m", "clcluster", "gmm", "a.csv", "-o", "out", "-q", "-k"]

@@ -82,7 +82,7 @@ def gmm(
         iterations=mixture.n_iter_,
         log_likelihood=likelihood,
     )
-    clustering.report(job, found, labels)
+    clustering.write_and_report(job, found, labels)
 
 
 def _parse_components(text: str) -> int | None:

@@ -100,4 +100,4 @@ def meanshift(
         bandwidth=model.bandwidth_,
         moves=model.n_iter_ + 1,
     )
-    clustering.report(job, found, labels, {"points.csv": csv_writer(found.points())} if write_points else {})
+    clustering.write_and_report(job, found, labels, {"points.csv": csv_writer(found.points())} if write_points else {})

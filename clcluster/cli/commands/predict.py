@@ -77,4 +77,4 @@ def predict(
     if isinstance(found, Features):
         job.finish(found.files() | pictures.of_machine(job.pictures, model, study.titles))
     else:
-        clustering.report(job, found, labels)
+        clustering.write_and_report(job, found, labels)

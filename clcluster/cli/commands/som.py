@@ -68,13 +68,14 @@ def som(
     model = found.model
     chosen = f", the best of {maps}" if maps > 1 else ""
     job.say("Model", f"a {lattice} map of {sides[0]} x {sides[1]} units{chosen}{clustering.grouping(found.groups)}")
-    distance, tears = model.quantization_errors_.min(), model.topographic_error(study.named)
+    quantisation, topographic = model.quantization_errors_.min(), model.topographic_error(study.named)
+    errors = f"quantisation error {quantisation:.4g}, topographic error {topographic:.3f}"
     job.report_fit(
-        f"{counted(len(model.history_), 'epoch')}, quantisation error {distance:.4g}, topographic error {tears:.3f}",
-        quantization_error=distance,
-        topographic_error=tears,
+        f"{counted(len(model.history_), 'epoch')}, {errors}",
+        quantization_error=quantisation,
+        topographic_error=topographic,
     )
-    clustering.report(job, found, labels)
+    clustering.write_and_report(job, found, labels)
 
 
 def _parse_shape(text: str) -> tuple[int, int]:

@@ -19,7 +19,7 @@ from clcluster.runtime.selection import Settings, portable_settings
 from clcluster.shards.dask import partitions
 from clcluster.shards.dask.assignment import assign_ranks, this_worker
 from clcluster.shards.dask.layout import WorkerCapacity, lay_out
-from clcluster.shards.dask.partitions import ArrayStub, ClusterCall, Opaque, Partition, PartitionTask, WorkerInfo
+from clcluster.shards.dask.partitions import ArrayStub, DaskCall, Opaque, Partition, PartitionTask, WorkerInfo
 from clcluster.shards.framing import choose_dtype, choose_frame
 from clcluster.shards.origin import Frame
 from clcluster.shards.shard import RequiredBuffer, Shard, check_capacity
@@ -42,8 +42,8 @@ class _PartitionHandle:
     profile: Profile
 
 
-class ClusterShards(Shards):
-    def __init__(self, client: Any, table: CheckedTable, call: ClusterCall, handles: list[_PartitionHandle]) -> None:
+class DaskShards(Shards):
+    def __init__(self, client: Any, table: CheckedTable, call: DaskCall, handles: list[_PartitionHandle]) -> None:
         super().__init__(table, call.dtype)
         self._client, self._call, self._handles = client, call, handles
         self._warned: Warned = []
@@ -65,7 +65,7 @@ class ClusterShards(Shards):
         joined = self._client.submit(partitions.join, order, *picks, key=_key("sample"), **near)
         sample = self.table.sample(ArrayStub((len(indices), self.table.n_features), self.table.values.dtype), indices)
         handle = _place(self._client, sample, [joined], [range(len(indices))], home.worker, home.profile)
-        return ClusterShards(self._client, sample, self._call, [handle])
+        return DaskShards(self._client, sample, self._call, [handle])
 
     def take_raw(self, indices: NDArray[np.integer]) -> NDArray[Any]:
         picks, order = self._pick(indices)
@@ -177,7 +177,7 @@ def _spread(client: Any, table: CheckedTable, infos: dict[str, WorkerInfo]) -> l
 
 
 @contextmanager
-def open_cluster(
+def open_dask_shards(
     table: CheckedTable,
     device: DeviceSelector,
     precision: Precision,
@@ -196,12 +196,12 @@ def open_cluster(
         if len({info.model for info in infos.values()}) > 1:
             infos = _worker_infos(client, settings, dtype)
         handles = _spread(client, table, infos)
-        shards = ClusterShards(client, table, ClusterCall(settings, dtype, one_pass), handles)
+        shards = DaskShards(client, table, DaskCall(settings, dtype, one_pass), handles)
         try:
             table, dtype = choose_frame(table, precision, frame, infos.values(), shards.take_raw)
             check_capacity(required, dtype, infos.values())
-            call = ClusterCall(settings, dtype, one_pass, table.frame, table.origin)
-            yield ClusterShards(client, table, call, handles)
+            call = DaskCall(settings, dtype, one_pass, table.frame, table.origin)
+            yield DaskShards(client, table, call, handles)
         finally:
             for handle in handles:
                 handle.future.release()

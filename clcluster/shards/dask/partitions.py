@@ -24,7 +24,7 @@ _holders: "defaultdict[str, weakref.WeakSet[Partition]]" = defaultdict(weakref.W
 
 
 @dataclass(frozen=True)
-class ClusterCall:
+class DaskCall:
     """What every task of one call needs to know."""
 
     settings: Settings
@@ -67,7 +67,7 @@ class Partition:
     def __getstate__(self) -> dict[str, Any]:
         return {"tables": self.tables, "_shards": {}}
 
-    def shard(self, session: Session, call: ClusterCall, address: str) -> Shard:
+    def shard(self, session: Session, call: DaskCall, address: str) -> Shard:
         """On the device of the worker at this address, beside the other partitions that are held there."""
         if address not in self._shards:
             spans = [Span.whole(replace(table, frame=call.frame, origin=call.origin)) for table in self.tables]
@@ -95,7 +95,7 @@ class Opaque:
 class PartitionTask:
     """Calls `work` with a partition's shard or, if `on_session`, with its device's session."""
 
-    call: ClusterCall
+    call: DaskCall
     work: Callable[..., Any]
     args: Sequence[Any]
     kwargs: dict[str, Any]

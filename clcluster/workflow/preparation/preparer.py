@@ -152,8 +152,8 @@ class Preparer:
 
         request = self._request
         compensates = needs_compensation(table, steps, request, prior, self._owner)
-        is_news = not (request.insists_on_compensation or table.compensated or any(prior.transformed))
-        if steps.compensate and prior.compensation is Compensation.DONE and is_news:
+        should_report = not (request.insists_on_compensation or table.compensated or any(prior.transformed))
+        if steps.compensate and prior.compensation is Compensation.DONE and should_report:
             choices.insert(0, "not compensated, for it is so already")
         cofactors = each_cofactor(None if request.arcsinh is None else steps.arcsinh, len(positions))
         due = [None if is_done else one for one, is_done in zip(cofactors, prior.transformed, strict=True)]
@@ -172,7 +172,7 @@ class Preparer:
         """Refuse prepared rows whose `scale`, or whose instrument's range `top`, is not that of the owner's input."""
         if steps.scale is None:
             return
-        owner, is_vouched = self._owner, self._request.arcsinh is None
+        owner, arcsinh_disabled = self._owner, self._request.arcsinh is None
         bright_ends = steps.scale.other_bright_ends(scale)
         if steps.markers and any(recipe.arcsinh):
             # Raw channels, once transformed, may be as dim as an unstained control. So the range must differ too.
@@ -185,10 +185,10 @@ class Preparer:
             if owner != MODEL:
                 raise ValueError(f"it cannot be pooled with {owner}, which is on another scale: {misfit}")
             remedy = "give it in the units and with the transform of the model's own input, or fit the model again"
-            if steps.arcsinh and is_vouched:
+            if steps.arcsinh and arcsinh_disabled:
                 remedy = "leave out `arcsinh=None`"
             raise ValueError(f"its values are not on the scale that the model was fitted to: {misfit}; {remedy}")
-        elif bright_ends and prior.transform is Transform.DONE and not is_vouched:
+        elif bright_ends and prior.transform is Transform.DONE and not arcsinh_disabled:
             raise ValueError(
                 f"it seems to have been through another transform than the input of {owner}, and so to be on "
                 f"another scale: {bright_ends}; if the transform was the same, give `arcsinh=None`"
