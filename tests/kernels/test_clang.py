@@ -28,11 +28,11 @@ def test_a_sound_kernel_passes_with_its_figures():
 @pytest.mark.parametrize(
     ("planted", "fault"),
     [
-        ("double wide = parts[0]; parts[0] = wide;", "cl_khr_fp64"),
-        ("parts[0] *= 0.5;", "double precision constant"),
-        ("parts[0] = get_sub_group_size();", "get_sub_group_size"),
+        ("double wide = partials[0]; partials[0] = wide;", "cl_khr_fp64"),
+        ("partials[0] *= 0.5;", "double precision constant"),
+        ("partials[0] = get_sub_group_size();", "get_sub_group_size"),
         ("{ local real inner[4]; inner[0] = 0; }", "outermost scope"),
-        ("real unset; parts[0] = unset;", "uninitialized"),
+        ("real unset; partials[0] = unset;", "uninitialized"),
         ("volatile local real more[4096]; more[get_local_id(0)] = 0;", "16640 bytes of local memory"),
     ],
     ids=["double", "unsuffixed literal", "beyond 1.2", "inner local", "warning", "local memory"],
