@@ -39,14 +39,27 @@ def parse_columns(layout: Layout) -> list[pa.ChunkedArray]:
         return _sheet_columns(layout, document)
     if IOHeuristics.current().use_arrow:
         with suppress(pa.ArrowInvalid, _IrregularError):
-            try:
-                return _checked(layout, _parse_with_arrow(layout, document))
-            except pa.ArrowInvalid as error:
-                if "conversion error to double" not in str(error) or _has_text_after_quote(layout, document):
-                    raise
-            as_typed = replace(layout, formatted=range(layout.width))  # a word has come late among numbers
-            return _checked(layout, _parse_with_arrow(as_typed, document))
+            return _checked(_with_numbers(layout, document) or _as_text(layout, document))
     return _parse_with_python(layout)
+
+
+def _with_numbers(layout: Layout, text: TextFile) -> list[pa.ChunkedArray] | None:
+    """None if numbers must be seen as they are typed: a word has come late among them, or a mark may mean thousands."""
+    try:
+        columns: list[pa.ChunkedArray] = _parse_with_arrow(layout, text).columns
+    except pa.ArrowInvalid as error:
+        if "conversion error to double" not in str(error):
+            raise
+        return None
+    numbers = (column for column in columns if column.type != pa.string())
+    is_unclear = not layout.decimal and any(may_hide_thousands(column, layout.delimiter) for column in numbers)
+    return None if is_unclear else columns
+
+
+def _as_text(layout: Layout, text: TextFile) -> list[pa.ChunkedArray]:
+    if _has_text_after_quote(layout, text):
+        raise _IrregularError
+    return list(_parse_with_arrow(replace(layout, formatted=range(layout.width)), text).columns)
 
 
 def _sheet_columns(layout: Layout, sheet: Sheet) -> list[pa.ChunkedArray]:
@@ -163,16 +176,13 @@ def _has_text_after_quote(layout: Layout, text: TextFile) -> bool:
     return any(after[:1] not in f"\n{layout.delimiter}" for block in blocks for after in block.split('"')[2::2])
 
 
-def _checked(layout: Layout, table: pa.Table) -> list[pa.ChunkedArray]:
+def _checked(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     """The columns without spaces around their text, unless Arrow may have misread something."""
-    columns: list[pa.ChunkedArray] = table.columns
     for position, column in enumerate(columns):
         if column.type == pa.string():
             if pc.any(pc.match_substring_regex(column, r'[\r\n]|^\s+"')).as_py():  # an unclosed quote, perhaps
                 raise _IrregularError
             columns[position] = pc.utf8_trim_whitespace(column)
-        elif not layout.decimal and may_hide_thousands(column, layout.delimiter):
-            raise _IrregularError
     # Arrow cannot tell a row of empty fields, which is skipped, from a row of NA, which is kept.
     # It is handed no Python value here, since it imports pandas at the first.
     blanks = (
