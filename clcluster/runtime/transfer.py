@@ -114,7 +114,7 @@ class Staging:
         for slot in list(self._free):
             slot.transfer = None
 
-    def take_raw(self, n_bytes: int) -> _Slot:
+    def _take_slot(self, n_bytes: int) -> _Slot:
         slot = self._free.popleft() if self._free else None
         if slot and slot.memory.nbytes >= n_bytes:
             return slot
@@ -161,7 +161,7 @@ class Staging:
             small = np.empty(piece.shape, dtype, order)
             _copy(small, piece)
             return None, small
-        slot = self.take_raw(piece.size * dtype.itemsize)
+        slot = self._take_slot(piece.size * dtype.itemsize)
         staged = slot.view(piece.shape, dtype, order)
         slot.copy_later(staged, piece)
         return slot, staged
@@ -175,7 +175,7 @@ class Staging:
             return
         rows, row_bytes, step = _in_pieces(out, dtype)
         starts = range(0, len(rows), step)
-        slots = [self.take_raw(step * row_bytes) for _ in starts[:_N_SLOTS]]
+        slots = [self._take_slot(step * row_bytes) for _ in starts[:_N_SLOTS]]
         try:
             for number, start in enumerate(starts):
                 slot, piece = slots[number % _N_SLOTS], rows[start : start + step]
