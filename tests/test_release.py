@@ -3,6 +3,7 @@
 The release itself is taken from the repository's history, and run in another process.
 """
 
+import os
 import pickle
 import shutil
 import subprocess
@@ -12,7 +13,8 @@ import numpy as np
 import pytest
 
 import clcluster
-from tests.processes import ROOT, anywhere
+from tests.io.test_models import output
+from tests.processes import ROOT
 
 pytestmark = pytest.mark.release
 
@@ -43,7 +45,7 @@ def release(tmp_path):
 
 
 def run_in(folder, *arguments):
-    environment = anywhere() | {"PYTHONPATH": str(folder)}
+    environment = os.environ | {"PYTHONPATH": str(folder)}
     result = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 
@@ -63,5 +65,4 @@ def test_its_saved_and_pickled_models_give_its_answers(release):
         package, rows, expected = pickle.loads(path.with_suffix(".expected").read_bytes())
         assert package.startswith(str(release))
         for model in (pickle.loads(path.read_bytes()), clcluster.load(path.with_suffix(".clcluster"))):
-            method = next(name for name in ("transform", "score_samples", "predict") if hasattr(model, name))
-            np.testing.assert_allclose(getattr(model, method)(rows), expected, atol=1e-5)
+            np.testing.assert_allclose(output(model, rows), expected, atol=1e-5)
