@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pyopencl as cl
 
+from clcluster.runtime.capacity import has_slow_doubles
 from clcluster.runtime.discovery import Device
 
 SEGMENT = 512
@@ -34,6 +35,12 @@ class Profile:
     gpu_group_size: int = 128
     """A power of two. A larger group's vectors would hold more than a segment."""
     scratch_scale: float = 1.0
+    slow_doubles: bool = False
+    """Whether doubles are at least 16 times slower than single. Always so without `fp64`."""
+
+    def __post_init__(self) -> None:
+        if not self.fp64:
+            object.__setattr__(self, "slow_doubles", True)
 
     @classmethod
     def of(cls, device: Device, handle: cl.Device) -> "Profile":
@@ -50,6 +57,7 @@ class Profile:
             tensor_cores="ptx" if ptx and _is_hopper(handle) else "",
             ptx=ptx,
             device_units=handle.max_compute_units,
+            slow_doubles=has_slow_doubles(device),
         )
 
     def __hash__(self) -> int:
