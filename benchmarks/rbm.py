@@ -8,6 +8,7 @@ from scipy.special import expit
 
 import clcluster
 from benchmarks.harness import Contender, installed
+from clcluster.runtime import force_profile
 from clcluster.runtime.session import last_peak_bytes
 
 RATE = 0.1
@@ -60,9 +61,13 @@ class RBMWorkload:
             yield Contender("clcluster", self.estimator_fit(clcluster.BernoulliRBM, X), last_peak_bytes)
             yield Contender("scikit-learn", self.estimator_fit(sklearn.neural_network.BernoulliRBM, X), max_repeats=3)
             return
-        yield Contender("clcluster", self.estimator_fit(clcluster.RBM, X, shuffle=False), last_peak_bytes)
+        fit = self.estimator_fit(clcluster.RBM, X, shuffle=False)
+        yield Contender("clcluster", fit, last_peak_bytes)
         yield Contender("shuffled", self.estimator_fit(clcluster.RBM, X), last_peak_bytes, variant=True)
-        if device.kind == "gpu" and installed("torch"):
+        if device.kind != "gpu":
+            return
+        yield Contender("portable", force_profile(tensor_cores="", ptx=False)(fit), last_peak_bytes, variant=True)
+        if installed("torch"):
             from benchmarks.torch_rbm import torch_contender
 
             yield torch_contender(X, self.n_hidden, self.batch_size, RATE)
