@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import clcluster
 from benchmarks.harness import Contender, installed, label_difference
+from clcluster.runtime import force_profile
 from clcluster.runtime.session import last_peak_bytes
 
 PARAMETERS = ("weights", "means", "covariances")
@@ -62,12 +63,14 @@ class MixtureWorkload:
         """Ours first. A CPU meets scikit-learn; a GPU meets the peers that can use it."""
         X, full = self.rows(), self.covariance_type == "full"
         ours, theirs = ({}, {}) if self.kmeans_start else ({"init_params": "spaced"}, self.start(X))
-        yield Contender("clcluster", self.estimator_fit(clcluster.GaussianMixture, X, ours), last_peak_bytes)
+        fit = self.estimator_fit(clcluster.GaussianMixture, X, ours)
+        yield Contender("clcluster", fit, last_peak_bytes)
         if device.kind != "gpu" or self.kmeans_start:
             yield Contender(
                 "scikit-learn", self.estimator_fit(sklearn.mixture.GaussianMixture, X, theirs), max_repeats=1
             )
             return
+        yield Contender("portable", force_profile(tensor_cores="", ptx=False)(fit), last_peak_bytes, variant=True)
         if installed("torch"):
             from benchmarks.torch_mixture import array_api_contender, torch_contender
 
