@@ -136,7 +136,7 @@ def _kth_squared_distances(work: Workspace, table: CheckedTable, counts: NDArray
     row_counts, found = session.write("parents", counts), work.reals("keys", n)
     work_per_row = pitch * (2 * work.n_features + 32)
     fitting = work.profile.scratch_bytes // (pitch * work.dtype.itemsize)
-    limit = min(fitting, work.profile.work_per_launch // work_per_row)
+    limit = min(fitting, work.profile.work_per_launch(work.dtype) // work_per_row)
     step = min(max(1, limit // leaf), ceil_div(n, leaf)) * leaf
     squared = work.reals("sums", step * pitch)
     for first in range(0, n, step):

@@ -74,7 +74,7 @@ class HillClimber:
     def _steps_per_round(self, n_active: int) -> int:
         profile, limits = self.work.profile, self.work.heuristics
         per_unit = limits.round_work_per_gpu_unit if profile.gpu else limits.round_work_per_cpu_unit
-        steps = profile.compute_units * per_unit // (n_active * self._index.work_per_seed)
+        steps = int(profile.throughput(self.work.dtype) * per_unit) // (n_active * self._index.work_per_seed)
         return max(1, min(steps, self._index.max_steps))
 
 

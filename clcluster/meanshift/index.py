@@ -58,7 +58,7 @@ class SpatialIndex(ABC):
 
     def _launches(self, n_seeds: int, limit: int) -> Iterator[tuple[int, int]]:
         """Where each launch's seeds begin, and their number."""
-        limit = min(limit, 4 * self.work.profile.work_per_launch // self.work_per_seed)
+        limit = min(limit, 4 * self.work.profile.work_per_launch(self.work.dtype) // self.work_per_seed)
         step = round_up(ceil_div(n_seeds, ceil_div(n_seeds, max(1, limit))), self.work.tile)
         for first in range(0, n_seeds, step):
             if first:

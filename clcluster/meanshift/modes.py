@@ -106,7 +106,7 @@ def _search_tree(shard: Shard, centres: Floats, bandwidth: float, cluster_all: b
     positions, order = work.load("seeds", CheckedTable(centres[::-1])).values, work.iota("order", len(centres))
     work.kd_sort(positions, order)
     weights = work.session.write("intensities", _rank_weights(len(centres)).astype(work.dtype))  # the first wins ties
-    for chunk in shard.chunks(work.profile.segments_per_launch(1, 8)):
+    for chunk in shard.chunks(work.profile.segments_per_launch(work.dtype, 1, 8)):
         labels = out[chunk.rows]
         labels[:] = -1
         for cutoff in (2 * bandwidth, 32 * bandwidth, math.inf) if cluster_all else (bandwidth,):

@@ -65,7 +65,8 @@ def difference_suits(shard: Shard, m_step: MStep, model: Model, variances: Float
     wide = k >= heuristics.difference_min_components and n >= heuristics.difference_min_features
     if m_step.form is not FORMS["tied"] or not wide:
         return False
-    if shard.n_rows * k * n * n < heuristics.difference_min_launches * shard.session.profile.work_per_launch:
+    work_per_launch = shard.session.profile.work_per_launch(shard.dtype)
+    if shard.n_rows * k * n * n < heuristics.difference_min_launches * work_per_launch:
         return False
     tied = diagonals(model.covariances)[0]
     trace = np.square(model.factors[0]).sum(axis=1) @ tied  # of the inverse correlation matrix

@@ -131,7 +131,7 @@ def _outliers(shard: Shard, chunk: Block, output: EStepOutput) -> list[int]:
 
 def _chunks(shard: Shard, work_per_row: int, n_scores: int, scale: int = 1) -> Iterator[Block]:
     scratch_per_row = max(n_scores, _ROW_SCRATCH) * shard.dtype.itemsize
-    return shard.chunks(shard.session.profile.segments_per_launch(work_per_row, scratch_per_row, scale))
+    return shard.chunks(shard.session.profile.segments_per_launch(shard.dtype, work_per_row, scratch_per_row, scale))
 
 
 def draw_rows(
@@ -156,7 +156,7 @@ def draw_rows(
     )
     kernel, row_bytes = session.kernel("mixture/sample", dtype), n_features * dtype.itemsize
     out = np.empty((counts.sum(), n_features))
-    step = SEGMENT * session.profile.segments_per_launch(8 * roots[0].size + 512 * n_features, row_bytes)
+    step = SEGMENT * session.profile.segments_per_launch(dtype, 8 * roots[0].size + 512 * n_features, row_bytes)
     for start in range(0, len(out), step):
         piece = out[start : start + step]
         drawn = session.buffer("drawn", len(piece) * row_bytes)

@@ -130,7 +130,7 @@ def _scaled_distances(
     means, factors = (session.write(name, getattr(model, name).astype(dtype)) for name in ("means", "factors"))
     parameters = (n_features, means, factors, size if len(model.factors) > 1 else 0, model.full)
     out = np.empty((len(scaled), n_components))
-    step = SEGMENT * session.profile.segments_per_launch(64 * n_components * size, n_components * dtype.itemsize)
+    step = SEGMENT * session.profile.segments_per_launch(dtype, 64 * n_components * size, n_components * dtype.itemsize)
     for start in range(0, len(out), step):
         rows = slice(start, start + step)
         given = (session.write("outliers", scaled[rows]), session.write("exponents", exponents[rows]), len(out[rows]))

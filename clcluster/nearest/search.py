@@ -59,7 +59,8 @@ class NearestSearch:
     def chunks(self, scratch_per_row: int = 0) -> Iterator[Block]:
         """The shard's rows, in chunks that suit a search and a buffer of `scratch_per_row` bytes a row."""
         scratch_per_row = max(scratch_per_row, 4 * self.centres.n_sets)
-        return self._shard.chunks(self._session.profile.segments_per_launch(self.work_per_row, scratch_per_row))
+        n_segments = self._session.profile.segments_per_launch(self._shard.dtype, self.work_per_row, scratch_per_row)
+        return self._shard.chunks(n_segments)
 
     def labels(self, chunk: Block) -> cl.Buffer:
         labels = self._labels_buffer("labels", chunk)

@@ -112,7 +112,7 @@ class CDTrainer:
         profile, visible, n_passes = self._session.profile, self._model.visible, 2 * self._rule.cd_steps + 3
         n_bytes = min(self._heuristics.max_staged_bytes, profile.scratch_bytes)
         fitting = n_bytes // (visible.pitch * self._shard.dtype.itemsize) - self._first
-        quick = profile.work_per_launch // (n_passes * visible.pitch * self._model.hidden.pitch)
+        quick = profile.work_per_launch(self._shard.dtype) // (n_passes * visible.pitch * self._model.hidden.pitch)
         needed = ceil_div(self._shard.n_rows, self._batch_size)
         return max(1, min(min(fitting, quick) // slot_rows, self._heuristics.max_staged_passes // n_passes, needed))
 

@@ -23,7 +23,7 @@ def _segments(model: DeviceMachine) -> int:
     visible, hidden = model.visible.pitch, model.hidden.pitch
     n_matrices = 1 + max(len(model.machine.visible.unit.state), len(model.machine.hidden.unit.state))
     scratch = n_matrices * (visible + hidden) * model.dtype.itemsize
-    return model.session.profile.segments_per_launch(visible * hidden, scratch)
+    return model.session.profile.segments_per_launch(model.dtype, visible * hidden, scratch)
 
 
 def _chunks(shard: Shard, machine: Machine) -> Iterator[tuple[DeviceMachine, Block]]:
@@ -148,7 +148,7 @@ def sum_errors(shard: Shard, machine: Machine, given: CheckedTable | None, out: 
 def fill_scaled(shard: Shard, factors: Floats, out: Floats) -> None:
     layer = DeviceLayer(shard.session, shard.dtype, Layer("linear", shard.n_features), "scaled")
     scale = layer.write("factors", factors)
-    n_segments = shard.session.profile.segments_per_launch(layer.pitch, layer.pitch * shard.dtype.itemsize)
+    n_segments = shard.session.profile.segments_per_launch(shard.dtype, layer.pitch, layer.pitch * shard.dtype.itemsize)
     for chunk in shard.chunks(n_segments):
         layer.download(layer.load(chunk), out[chunk.rows], scale)
 

@@ -123,7 +123,7 @@ def _in_unit_interval(shards: Shards, margin: float) -> bool:
 def _any_outside(shard: Shard, bounds: Floats) -> bool:
     session, kernel = shard.session, shard.session.kernel("rbm/out_of_bounds", shard.dtype)
     found, limits = session.write("outside", np.zeros(1, np.uint32)), session.write("bounds", bounds)
-    for chunk in shard.chunks(session.profile.segments_per_launch(16 * shard.n_features)):
+    for chunk in shard.chunks(session.profile.segments_per_launch(shard.dtype, 16 * shard.n_features)):
         rows = (chunk.values, chunk.weights, chunk.first_segment, shard.n_features)
         kernel(session.queue, chunk.n_segments, *rows, limits, found)
     return bool(session.read(found, 1, np.uint32)[0])

@@ -1,7 +1,7 @@
 """Find the OpenCL devices of this machine, and describe them in a form that pickles."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -20,6 +20,8 @@ No OpenCL device was found. Install the driver for your hardware:
   any CPU     PoCL: sudo apt-get install pocl-opencl-icd
               (without root, on x86-64 with gcc: pip install 'pyopencl[pocl]')"""
 
+RUSTICL = "rusticl"
+MESA = (RUSTICL, "Clover")
 POCL = "Portable Computing Language"
 POCL_CACHE_REMEDY = "PoCL fails if it cannot write its cache: set POCL_CACHE_DIR to a writable folder with room."
 
@@ -65,8 +67,13 @@ class Device:
     @property
     def make(self) -> str:
         """ "nvidia", "amd", "intel", "apple", or "" for any other vendor."""
-        vendor = self.vendor.lower()
+        vendor = (self.name if self.layered else self.vendor).lower()  # OpenCLOn12's vendor is Microsoft
         return next((make for make, words in _MAKES.items() if any(word in vendor for word in words)), "")
+
+    @property
+    def layered(self) -> bool:
+        """Whether the driver translates to Direct3D or Vulkan, and so lists cards that have drivers of their own."""
+        return self.platform in ("OpenCLOn12", "clvk") or self.name.startswith("zink")
 
     @property
     def software(self) -> bool:
@@ -149,7 +156,7 @@ def _describe(handle: cl.Device, device_id: str) -> Device:
         fp64 = bool(handle.double_fp_config)
     except cl.Error:
         fp64 = False
-    return Device(
+    device = Device(
         id=device_id,
         name=handle.name.strip(),
         vendor=handle.vendor.strip(),
@@ -159,3 +166,5 @@ def _describe(handle: cl.Device, device_id: str) -> Device:
         platform=handle.platform.name.strip(),
         driver=handle.driver_version.strip(),
     )
+    # Mesa's only drivers for a CPU are its rasterisers, but it calls a GPU a CPU when Zink is loaded in their place.
+    return replace(device, kind="gpu") if device.platform in MESA and not device.software else device

@@ -16,6 +16,12 @@ class RuntimeHeuristics(Heuristics):
     """A smaller copy is made by the calling thread."""
     max_piece_bytes: int = 8 << 20
     """A transfer is cut into pieces of at most this size, so that copying one overlaps with sending another."""
+    work_per_unit: int = 10**9
+    """The multiply-adds of one launch, for each full-size compute unit: about 5 ms at a GPU's peak. Kernels can be
+    tens of times slower than that, and Windows resets a GPU whose launch takes 2 seconds."""
+    long_launch_factor: int = 8
+    slow_doubles_factor: int = 32
+    """Consumer GPUs run doubles 16 to 64 times slower than single."""
     cpu_speed_factor: float = 1 / 3
     """Beside a GPU, a CPU reaches about half of what its arithmetic promises, and it also has that GPU to feed."""
     outline_pocl_versions: tuple[str, ...] = ("3", "4", "5", "6")

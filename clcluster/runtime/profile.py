@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 import pyopencl as cl
 
-from clcluster.runtime.capacity import has_slow_doubles
+from clcluster.runtime.capacity import compute_units_of, has_slow_doubles, is_integrated, usable_memory
 from clcluster.runtime.discovery import Device
+from clcluster.runtime.heuristics import RuntimeHeuristics
 
 SEGMENT = 512
 """Rows that one work-group takes. Blocks of rows are padded to a multiple of it."""
@@ -37,6 +38,12 @@ class Profile:
     scratch_scale: float = 1.0
     slow_doubles: bool = False
     """Whether doubles are at least 16 times slower than single. Always so without `fp64`."""
+    unit_size: float = 1.0
+    """The arithmetic of one compute unit, where 1 is a GPU's 128 lanes or a CPU's core."""
+    long_launches: bool = False
+    """Whether this is a data-centre GPU, which drives no display and which short launches would leave idle."""
+    integrated: bool = False
+    """Whether this is a GPU whose memory is the host's."""
 
     def __post_init__(self) -> None:
         if not self.fp64:
@@ -45,19 +52,23 @@ class Profile:
     @classmethod
     def of(cls, device: Device, handle: cl.Device) -> "Profile":
         cpu, ptx = device.kind == "cpu", device.platform == "NVIDIA CUDA"
+        units = compute_units_of(device, handle)
         return cls(
             kind="cpu" if cpu else "gpu",
-            compute_units=handle.max_compute_units,
+            compute_units=units.number,
             max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
             local_memory=handle.local_mem_size,
-            memory=handle.global_mem_size,
+            memory=usable_memory(device, handle),
             max_allocation=handle.max_mem_alloc_size,
             fp64=device.fp64,
             many_registers=handle.native_vector_width_float >= 16 if cpu else device.make in ("nvidia", "amd"),
             tensor_cores="ptx" if ptx and _is_hopper(handle) else "",
             ptx=ptx,
-            device_units=handle.max_compute_units,
+            device_units=units.number,
             slow_doubles=has_slow_doubles(device),
+            unit_size=units.size,
+            long_launches=ptx and handle.compute_capability_major_nv in (9, 10),
+            integrated=is_integrated(device, handle),
         )
 
     def __hash__(self) -> int:
@@ -89,19 +100,27 @@ class Profile:
         """`scale` times `scratch_bytes`, as far as the device allows."""
         return min(scale * self.scratch_bytes, self.memory // 16, self.max_allocation)
 
-    @property
-    def work_per_launch(self) -> int:
-        """The multiply-adds that one launch may do, so that it ends well within a second."""
+    def throughput(self, dtype: np.dtype[np.floating]) -> float:
+        """The device's arithmetic in this precision, counted in full-size compute units at single precision."""
         units = min(self.compute_units, self.device_units or self.compute_units)
-        return units * 10**9 * (8 if self.tensor_cores == "ptx" else 1)
+        slow = self.slow_doubles and dtype.itemsize == 8
+        return units * self.unit_size / (RuntimeHeuristics.current().slow_doubles_factor if slow else 1)
+
+    def work_per_launch(self, dtype: np.dtype[np.floating]) -> int:
+        """The multiply-adds that one launch may do, so that it ends well within a second."""
+        limits = RuntimeHeuristics.current()
+        factor = limits.long_launch_factor if self.long_launches else 1
+        return int(self.throughput(dtype) * limits.work_per_unit * factor)
 
     def vector_width(self, dtype: np.dtype[np.floating]) -> int:
         """The rows that a work-item holds in one vector."""
         return (16 if self.gpu else 64) // dtype.itemsize
 
-    def segments_per_launch(self, work_per_row: int, scratch_per_row: int = 1, scale: int = 1) -> int:
+    def segments_per_launch(
+        self, dtype: np.dtype[np.floating], work_per_row: int, scratch_per_row: int = 1, scale: int = 1
+    ) -> int:
         """Bound a launch by its multiply-adds and by its scratch."""
-        rows = min(self.work_per_launch // work_per_row, self.scratch(scale) // scratch_per_row)
+        rows = min(self.work_per_launch(dtype) // work_per_row, self.scratch(scale) // scratch_per_row)
         return max(1, rows // SEGMENT)
 
 

@@ -29,7 +29,7 @@ _warn_once = cache(warn)
 def alternatives(default: Profile) -> dict[str, list[Any]]:
     """Each field's other values, in the order of the search. Nothing else is ever stored or loaded.
 
-    On a GPU none gives a launch more work, because of the display's watchdog: SSSim's blocks grow with `compute_units`.
+    On a GPU none gives a launch more work, because of the display's watchdog.
     """
     units = default.compute_units
     offered: dict[str, list[Any]] = {

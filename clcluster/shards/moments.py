@@ -34,7 +34,7 @@ def _sums_about(shard: Shard, centre: NDArray[np.floating], missing: bool) -> ND
     session, n_features, n_sums = shard.session, shard.n_features, 2 + missing
     kernel = session.kernel("rows/moments", shard.dtype, missing=missing)
     totals, centre_buffer = Totals(session, shard.dtype, n_sums * n_features), session.write("centre", centre)
-    for chunk in shard.chunks(session.profile.segments_per_launch(16 * n_features)):
+    for chunk in shard.chunks(session.profile.segments_per_launch(shard.dtype, 16 * n_features)):
         n_runs = ceil_div(chunk.n_segments, _SEGMENTS_PER_GROUP)
         partials = session.buffer("partials", n_runs * n_sums * n_features * shard.dtype.itemsize)
         rows = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_segments)

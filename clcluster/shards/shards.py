@@ -167,6 +167,7 @@ def open_shards(
 
 def _place(session: Session, span: Span, dtype: np.dtype[np.floating], one_pass: bool) -> Shard:
     profile, wanted = session.profile, held_bytes(len(span.rows), span.table.n_features, dtype)
-    # A CPU's memory is the host's, and whoever maps a large file wants no copy of it there.
-    mapped = not profile.gpu and wanted > profile.scratch_bytes and mapping_of(span.table.values) is not None
+    # Whoever maps a large file wants no copy of it in the host's memory, which a CPU and an integrated GPU use.
+    in_host_memory = not profile.gpu or profile.integrated
+    mapped = in_host_memory and wanted > profile.scratch_bytes and mapping_of(span.table.values) is not None
     return Shard.of(session, [span], dtype, 0 if one_pass or mapped else row_capacity(profile, wanted))

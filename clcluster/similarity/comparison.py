@@ -85,7 +85,7 @@ class GeneComparison:
         n_steps, size, by_rms = tables[0].n_features - 1, self.dtype.itemsize, settings.reference == "rms"
         term_bytes = 2 * (n_steps + 1) * size
         longest = min(
-            _longest_side(session.profile, max(n_steps, k), max(term_bytes, k * size), size * needs_scratch)
+            _longest_side(session.profile, self.dtype, max(n_steps, k), max(term_bytes, k * size), size * needs_scratch)
             for session in sessions
         )
         n_panels = max(ceil_div(max(self.shape), longest), 4 * (len(sessions) - 1))  # enough to balance the devices
@@ -153,10 +153,13 @@ def _assign_blocks(blocks: Sequence[Pairs], speeds: Sequence[float]) -> list[lis
     return assigned
 
 
-def _longest_side(profile: Profile, steps_per_pair: int, bytes_per_gene: int, bytes_per_pair: int) -> int:
+def _longest_side(
+    profile: Profile, dtype: np.dtype[np.floating], steps_per_pair: int, bytes_per_gene: int, bytes_per_pair: int
+) -> int:
     """The most genes in a panel: bounded by the time of a launch, and by the buffers for genes and for pairs."""
+    n_steps = int(profile.throughput(dtype) * SimilarityHeuristics.current().steps_per_launch)
     limits = [
-        math.isqrt(profile.compute_units * SimilarityHeuristics.current().steps_per_launch // steps_per_pair),
+        math.isqrt(n_steps // steps_per_pair),
         min(profile.max_allocation // 2, profile.memory // 16) // bytes_per_gene,
     ]
     if bytes_per_pair:

@@ -108,7 +108,7 @@ def _scatter_times(shard: Shard, mean: NDArray[np.floating], directions: NDArray
     centre, axes = session.write("centre", mean), session.write("directions", directions)
     totals, row_bytes = Totals(session, dtype, directions.size), _DIRECTIONS * dtype.itemsize
     per_group = SOMHeuristics.current().pca_segments_per_group
-    for chunk in shard.chunks(session.profile.segments_per_launch(16 * n_features, row_bytes)):
+    for chunk in shard.chunks(session.profile.segments_per_launch(shard.dtype, 16 * n_features, row_bytes)):
         n_partials = ceil_div(chunk.n_segments, per_group)
         scores = session.buffer("projections", chunk.n_segments * SEGMENT * row_bytes)
         partials = session.buffer("partials", n_partials * directions.nbytes)

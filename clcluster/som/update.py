@@ -140,7 +140,7 @@ class CodebookUpdater:
     def _launch(self, arguments: tuple[object, ...], tasks_per_block: int, n_visited: int, slices: int = 1) -> None:
         """Run the tasks of every map's blocks of features, in short launches. `slices` work-items share a task."""
         session, kernel, n_tasks = self._session, self._kernel, self._n_blocks * tasks_per_block
-        fitting = session.profile.work_per_launch // (n_visited * (2 * self._block + 32) * self._width)
+        fitting = session.profile.work_per_launch(self._dtype) // (n_visited * (2 * self._block + 32) * self._width)
         step = round_up(max(1, fitting), kernel.group_size * session.profile.compute_units)
         for first in range(0, n_tasks, step):
             if first:

@@ -18,6 +18,14 @@ class FakeDevice:
     driver_version: str = "1.0"
     available: bool = True
     platform: object = None
+    opencl_c_version: str = "OpenCL C 1.2 "
+    compute_capability_major_nv: int = 8
+    compute_capability_minor_nv: int = 9
+    max_work_group_size: int = 256
+    max_work_item_sizes: tuple = (1024, 1024, 64)
+    local_mem_size: int = 48 << 10
+    max_mem_alloc_size: int = 1 << 28
+    native_vector_width_float: int = 1
 
 
 @dataclass

@@ -2,11 +2,28 @@
 
 from dataclasses import replace
 
+import numpy as np
+import psutil
 import pytest
 
+from clcluster.runtime import Profile
 from clcluster.runtime.capacity import has_slow_doubles
-from clcluster.runtime.discovery import Device
+from clcluster.runtime.discovery import Device, handles
+from clcluster.shards.shard import row_capacity
+from tests.runtime import drivers
 from tests.tune.profiles import GPU
+
+SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+
+
+@pytest.fixture
+def profile_of(machine):
+    def profile(platform):
+        machine(platform)
+        ((device, handle),) = handles().items()
+        return Profile.of(device, handle)
+
+    return profile
 
 
 class TestSlowDoubles:
@@ -45,3 +62,74 @@ class TestSlowDoubles:
     def test_absent_doubles_are_slow(self):
         assert not GPU.slow_doubles
         assert replace(GPU, fp64=False).slow_doubles
+
+
+# Each card's lanes, and how many times slower its doubles are.
+CARDS = {
+    "GTX_1650": (896, 32),
+    "RTX_4080": (9728, 64),
+    "RX_580": (2304, 16),
+    "RX_6800": (3840, 16),
+    "RX_6800_RUSTICL": (3840, 16),
+    "RADEON_780M": (768, 32),
+    "ARC_A310": (768, None),
+    "ARC_A770": (4096, None),
+    "UHD_620": (192, 4),
+    "IRIS_XE": (768, None),
+    "APPLE_M1": (1024, None),
+}
+
+
+class TestLaunchLengths:
+    @pytest.mark.parametrize("card", CARDS)
+    def test_every_lane_gets_the_same_work(self, card, profile_of):
+        work = profile_of(getattr(drivers, card)).work_per_launch(SINGLE)
+        assert work / CARDS[card][0] == pytest.approx(10**9 / 128)
+
+    @pytest.mark.parametrize("card", CARDS)
+    def test_a_launch_at_a_fiftieth_of_the_peak_ends_before_the_watchdog(self, card, profile_of):
+        platform, (lanes, slowness) = getattr(drivers, card), CARDS[card]
+        profile, peak = profile_of(platform), lanes * platform.devices[0].max_clock_frequency * 1e6
+        assert profile.work_per_launch(SINGLE) / (peak / 50) < 0.5
+        if slowness:
+            assert profile.work_per_launch(DOUBLE) / (peak / slowness / 50) < 1.5
+
+    def test_matrix_units_do_not_lengthen_a_gaming_cards_launches(self, profile_of):
+        profile = profile_of(drivers.RTX_4080)
+        assert replace(profile, tensor_cores="ptx").work_per_launch(SINGLE) == 76 * 10**9
+
+    @pytest.mark.parametrize("dtype", [SINGLE, DOUBLE], ids=str)
+    def test_data_centre_gpus_and_cpus_have_long_launches_in_both_precisions(self, dtype, profile_of):
+        assert profile_of(drivers.H100).work_per_launch(dtype) == 8 * 132 * 10**9
+        assert profile_of(drivers.POCL).work_per_launch(dtype) == 16 * 10**9
+
+    def test_launches_are_shaped_for_intels_cores_and_not_for_their_eus(self, profile_of):
+        assert profile_of(drivers.ARC_A770).compute_units == 32
+
+    @pytest.mark.parametrize("platform", [drivers.ZINK, drivers.on_direct3d("Intel(R) UHD Graphics 620")])
+    def test_a_layered_driver_that_reports_one_unit_gets_a_laptops_gpu(self, platform, profile_of):
+        profile = profile_of(platform)
+        assert (profile.kind, profile.compute_units) == ("gpu", 16)
+        assert profile.work_per_launch(SINGLE) <= profile_of(drivers.APPLE_M1).work_per_launch(SINGLE)
+
+    def test_mesas_rasteriser_stays_a_cpu(self, profile_of):
+        assert profile_of(drivers.LLVMPIPE).kind == "cpu"
+
+
+class TestSharedMemory:
+    HOST = psutil.virtual_memory().total
+
+    @pytest.mark.parametrize("card", ["IRIS_XE", "RADEON_780M", "APPLE_M1"])
+    def test_an_integrated_gpu_holds_rows_in_a_quarter_of_the_hosts_memory_at_most(self, card, profile_of):
+        profile = profile_of(drivers.with_changes(getattr(drivers, card), global_mem_size=self.HOST * 94 // 100))
+        assert profile.integrated
+        assert row_capacity(profile, self.HOST // 5) >= self.HOST // 5
+        assert row_capacity(profile, self.HOST * 2 // 5) <= self.HOST // 4
+
+    def test_a_small_share_is_not_raised(self, profile_of):
+        assert profile_of(drivers.with_changes(drivers.RADEON_780M, global_mem_size=1 << 28)).memory == 1 << 28
+
+    @pytest.mark.parametrize("card", ["RTX_4080", "POCL"])
+    def test_other_devices_keep_what_they_report(self, card, profile_of):
+        profile = profile_of(drivers.with_changes(getattr(drivers, card), global_mem_size=self.HOST))
+        assert (profile.integrated, profile.memory) == (False, self.HOST)

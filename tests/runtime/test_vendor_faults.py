@@ -9,12 +9,12 @@ import pytest
 from clcluster import SOM, DeviceError, MeanShift, sssim
 from clcluster.core.errors import BuildError
 from clcluster.nearest.heuristics import NearestHeuristics
-from clcluster.runtime import Profile, open_sessions
+from clcluster.runtime import force_profile, open_sessions
 from clcluster.runtime.device_cache import DeviceCache
+from clcluster.runtime.heuristics import RuntimeHeuristics
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.programs import Programs
 from clcluster.runtime.selection import targets
-from clcluster.similarity.heuristics import SimilarityHeuristics
 from tests.fits import FIXED_ITERATIONS, blobs, mixture
 from tests.rbm.reference import random_machine
 
@@ -27,11 +27,9 @@ JOBS = {
 }
 
 
-@pytest.mark.thorough
-@FIXED_ITERATIONS
-@pytest.mark.parametrize("kernel", JOBS)
-def test_a_slow_device_gets_shorter_launches_and_the_same_answer(kernel, monkeypatch, force):
-    """A display's watchdog ends a long launch."""
+@pytest.fixture
+def counts(monkeypatch, force):
+    """The launches of each kernel."""
     counts = Counter()
     force(NearestHeuristics, fused_max_sums=0)  # the fused kernel is one launch, of a tiny job
     for method in ("__call__", "repeat"):
@@ -41,10 +39,24 @@ def test_a_slow_device_gets_shorter_launches_and_the_same_answer(kernel, monkeyp
             return launch(built, *arguments)
 
         monkeypatch.setattr(Kernel, method, counted)
-    expected, usual = JOBS[kernel](blobs()), counts.pop(kernel)
-    monkeypatch.setattr(Profile, "work_per_launch", 1000)
-    force(SimilarityHeuristics, steps_per_launch=1)
-    np.testing.assert_allclose(JOBS[kernel](blobs()), expected, rtol=0, atol=1e-5)
+    return counts
+
+
+@pytest.mark.thorough
+@FIXED_ITERATIONS
+@pytest.mark.parametrize("kernel", JOBS)
+@pytest.mark.parametrize(
+    ("dtype", "slowness"),
+    [(np.float32, {"unit_size": 1e-8}), (np.float64, {"slow_doubles": True})],
+    ids=["weak", "doubles"],
+)
+def test_a_slow_device_gets_shorter_launches_and_the_same_answer(kernel, dtype, slowness, counts, force):
+    """A display's watchdog ends a long launch."""
+    X = blobs(dtype=dtype)
+    expected, usual = JOBS[kernel](X), counts.pop(kernel)
+    with force_profile(**slowness):
+        force(RuntimeHeuristics, slow_doubles_factor=10**8)
+        np.testing.assert_allclose(JOBS[kernel](X), expected, rtol=0, atol=1e-5)
     assert counts[kernel] >= 3 * usual
 
 

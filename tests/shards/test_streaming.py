@@ -96,11 +96,12 @@ def test_unsaved_changes_to_a_memmap_are_not_lost(tmp_path, mode):
     assert_array_equal(X, ROWS)
 
 
-def test_a_cpu_makes_no_copy_of_a_large_memmap(tmp_path):
+@pytest.mark.parametrize("device", [{"kind": "cpu"}, {"kind": "gpu", "integrated": True}], ids=["cpu", "integrated"])
+def test_no_copy_of_a_large_memmap_is_made_in_the_hosts_memory(tmp_path, device):
     np.save(tmp_path / "rows.npy", ROWS)
     X = np.load(tmp_path / "rows.npy", mmap_mode="r")
     assert mapping_of(np.asarray(X)[5:, ::2]) is not None
-    with force_profile(kind="cpu", memory=8 * ROWS.nbytes):
+    with force_profile(**device, memory=8 * ROWS.nbytes):
         for given, is_held in ((X, False), (ROWS, True), (X[:1000], True)):
             with shards_of(given) as shards:
                 assert (bool(shards.only_shard.held), bool(shards.only_shard.streamed)) == (is_held, not is_held)

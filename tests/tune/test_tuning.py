@@ -3,6 +3,7 @@ import warnings
 from dataclasses import asdict, replace
 from itertools import product
 
+import numpy as np
 import pytest
 
 from clcluster.check import system_info
@@ -22,7 +23,8 @@ def every_tuning(untuned):
 def test_no_tuning_lengthens_a_launch_or_takes_more_than_the_promised_scratch(untuned):
     profiles = every_tuning(untuned)
     assert len(profiles) > 10
-    assert max(profile.work_per_launch for profile in profiles) == untuned.work_per_launch
+    single = np.dtype(np.float32)
+    assert max(profile.work_per_launch(single) for profile in profiles) == untuned.work_per_launch(single)
     assert max(profile.scratch_bytes for profile in profiles) <= 256 << 20
     if untuned.gpu:  # SSSim bounds its launches by these
         assert max(profile.compute_units for profile in profiles) == untuned.compute_units
