@@ -13,6 +13,7 @@ from typing import Annotated
 
 import typer
 
+from clcluster.cli import wildcards
 from clcluster.core.choices import Precision
 from clcluster.core.phrases import counted
 
@@ -132,6 +133,7 @@ class Inputs:
         typer.Argument(
             metavar="INPUT",
             readable=False,  # the reader explains
+            callback=wildcards.expand,
             help="Tables or FCS files, which are taken together, or - for standard input.",
         ),
     ]
