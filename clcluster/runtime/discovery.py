@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from clcluster.core.address_space import DRIVER_BYTES, cap_note, require_address_space
 from clcluster.core.errors import DeviceError
+from clcluster.runtime.quirks import rusticl
 
 NO_DRIVER = """\
 No OpenCL device was found. Install the driver for your hardware:
@@ -20,8 +21,7 @@ No OpenCL device was found. Install the driver for your hardware:
   any CPU     PoCL: sudo apt-get install pocl-opencl-icd
               (without root, on x86-64 with gcc: pip install 'pyopencl[pocl]')"""
 
-RUSTICL = "rusticl"
-MESA = (RUSTICL, "Clover")
+MESA = (rusticl.RUSTICL, "Clover")
 POCL = "Portable Computing Language"
 POCL_CACHE_REMEDY = "PoCL fails if it cannot write its cache: set POCL_CACHE_DIR to a writable folder with room."
 
@@ -147,6 +147,8 @@ def _enumerate() -> dict[Device, cl.Device]:
         note = f"\nInstalled, but offering no device: {', '.join(silent)}." if silent else ""
         if POCL in silent:
             note += f"\n{POCL_CACHE_REMEDY}"
+        if remedy := rusticl.remedy():
+            note += f"\n{remedy}"
         raise DeviceError(NO_DRIVER + note + cap_note())
     return found
 

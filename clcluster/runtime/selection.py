@@ -13,9 +13,11 @@ from typing import Any
 import pyopencl as cl
 
 from clcluster.core.address_space import cap_note
-from clcluster.core.errors import DeviceError
+from clcluster.core.errors import DeviceError, warn
 from clcluster.core.heuristics import Heuristics, forced
-from clcluster.runtime.discovery import Device, describe, devices, handles
+from clcluster.runtime.capacity import compute_units_of, is_integrated
+from clcluster.runtime.discovery import MESA, Device, describe, devices, handles
+from clcluster.runtime.quirks import rusticl
 from clcluster.runtime.sizes import parse_size
 
 DeviceSelector = str | Device | Sequence[str | Device] | None
@@ -147,10 +149,15 @@ def target_of_queue(queue: cl.CommandQueue) -> Target:
 def targets(device: DeviceSelector) -> tuple[Target, ...]:
     if device is None and settings().targets:
         return settings().targets
-    chosen = _asked_for(settings().selector if device is None else device, _best_only) or [
-        _best(_hardware(), "The default choice")
-    ]
+    chosen = _asked_for(settings().selector if device is None else device, _best_only) or [_default()]
     return tuple(Target(found, handles()[found]) for found in dict.fromkeys(chosen))
+
+
+def _default() -> Device:
+    best = _best(_hardware(), "The default choice")
+    if best.kind == "cpu" and (remedy := rusticl.remedy(only_if_seen=True)):
+        warn(f"The CPU is used, though this machine has a GPU. {remedy} To keep to the CPU, set CLCLUSTER_DEVICE=cpu.")
+    return best
 
 
 def candidates(device: DeviceSelector) -> list[Device]:
@@ -174,7 +181,7 @@ def _all_alike(matches: list[Device], asked: str) -> list[Device]:
 
 
 def _hardware() -> list[Device]:
-    return [found for found in devices() if not found.software]
+    return [found for found in devices() if not found.software and not _is_outdated(found)]
 
 
 def _asked_for(device: DeviceSelector, pick: _Pick) -> list[Device]:
@@ -221,8 +228,8 @@ def _named(word: str, asked: str, pick: _Pick) -> list[Device]:
 def _each_gpu_once(hardware: list[Device]) -> list[Device]:
     """Two drivers can offer the same cards, so take each make's from one platform."""
     gpus = [found for found in hardware if found.kind == "gpu"]
-    platforms = {found.make or found.vendor: found.platform for found in sorted(gpus, key=_rank)}
-    return [found for found in gpus if found.platform == platforms[found.make or found.vendor]]
+    platforms = {found.make: found.platform for found in sorted(gpus, key=_rank)}
+    return [found for found in gpus if found.platform == platforms[found.make]]
 
 
 def _pyopencl_choice(text: str) -> list[Device]:
@@ -248,19 +255,26 @@ def _best(matches: list[Device], asked: str) -> Device:
     if not matches:
         listing = "; ".join(str(found) for found in devices())
         raise DeviceError(
-            f"{asked} matches no OpenCL device. Present: {listing}.{cap_note()} "
-            "Software rasterisers and simulators are used only when asked for by name or id."
+            f"{asked} matches no OpenCL device. Present: {listing}.{cap_note()} Software rasterisers, simulators and "
+            "drivers older than OpenCL C 1.2, such as Clover, are used only when asked for by name or id. "
+            f"{rusticl.remedy()}".rstrip()
         )
     return max(matches, key=_rank)
 
 
+@cache
+def _is_outdated(device: Device) -> bool:
+    """Whether its compiler is older than OpenCL C 1.2, which the kernels are written in."""
+    return bool(re.match(r"OpenCL C 1\.[01]\b", handles()[device].opencl_c_version))
+
+
 @cache  # NVIDIA's driver takes a millisecond to answer
-def _rank(device: Device) -> tuple[bool, bool, int, bool]:
-    """GPUs first, then those with memory of their own, then the larger, then a released driver."""
-    handle = handles()[device]
-    try:
-        discrete = not handle.host_unified_memory
-    except cl.Error:
-        discrete = False
-    power = handle.max_compute_units * (handle.max_clock_frequency if device.kind == "gpu" else 1)
-    return device.kind == "gpu", discrete, power, "-rc" not in device.driver
+def _rank(device: Device) -> tuple[bool, bool, bool, bool, float, bool]:
+    """After the drivers that can build the kernels: GPUs, native drivers, discrete cards, the faster, and releases."""
+    handle, gpu = handles()[device], device.kind == "gpu"
+    discrete = device.kind != "cpu" and not is_integrated(device, handle)
+    units = compute_units_of(device, handle)
+    speed = units.number * units.size * (handle.max_clock_frequency if gpu else 1)
+    if device.platform in MESA:
+        speed /= 2  # so that a card's own driver wins, whatever clocks the two report: Mesa's often lacks doubles
+    return not _is_outdated(device), gpu, not device.layered, discrete, speed, "-rc" not in device.driver

@@ -1,16 +1,22 @@
 """Faked devices that report what real drivers do."""
 
+import warnings
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import psutil
 import pytest
 
-from clcluster.runtime import Profile
+from clcluster import DeviceError
+from clcluster.runtime import Profile, select
 from clcluster.runtime.capacity import has_slow_doubles
 from clcluster.runtime.discovery import Device, handles
+from clcluster.runtime.quirks import rusticl
+from clcluster.runtime.selection import candidates
 from clcluster.shards.shard import row_capacity
 from tests.runtime import drivers
+from tests.runtime.fakes import FakePlatform
 from tests.tune.profiles import GPU
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -133,3 +139,119 @@ class TestSharedMemory:
     def test_other_devices_keep_what_they_report(self, card, profile_of):
         profile = profile_of(drivers.with_changes(getattr(drivers, card), global_mem_size=self.HOST))
         assert (profile.integrated, profile.memory) == (False, self.HOST)
+
+
+def platforms_of(devices):
+    return sorted(device.platform for device in devices)
+
+
+class TestChoice:
+    @pytest.mark.parametrize(
+        ("better", "worse"),
+        [
+            ("RTX_4080", "ARC_A310"),
+            ("RTX_4080", "ARC_A770"),
+            ("ARC_A770", "GTX_1650"),
+            ("RX_6800", "RTX_3060"),
+            ("RX_6800", "RX_580"),
+            ("RX_6800", "RX_6800_RUSTICL"),
+            ("RX_6800", "RX_6800_CLOVER"),
+            ("RX_6800_RUSTICL", "RX_6800_CLOVER"),
+            ("RX_6800_RUSTICL", "IRIS_XE"),
+            ("POCL", "RX_6800_CLOVER"),
+            ("GTX_1650", "RADEON_780M"),
+            ("H100", "ZINK"),
+            ("ZINK", "POCL"),
+        ],
+    )
+    def test_the_default_in_either_order(self, better, worse, machine):
+        better, worse = getattr(drivers, better), getattr(drivers, worse)
+        for platforms in permutations([better, worse]):
+            machine(*platforms)
+            assert [(device.platform, device.name) for device in select()] == [(better.name, better.devices[0].name)]
+
+    def test_all_takes_a_radeon_once_from_three_drivers(self, machine):
+        machine(drivers.RX_6800_CLOVER, drivers.RX_6800_RUSTICL, drivers.RX_6800)
+        assert platforms_of(select("all")) == platforms_of(candidates(None)) == [drivers.RX_6800.name]
+
+    def test_clover_is_used_only_by_name(self, machine):
+        machine(drivers.RX_6800_CLOVER)
+        for selector in (None, "gpu", "amd", "all"):
+            with pytest.raises(DeviceError, match=r"older than OpenCL C 1\.2, such as Clover"):
+                select(selector)
+        assert platforms_of(select("clover")) == ["Clover"]
+
+    def test_a_cards_name_chooses_a_driver_that_works(self, machine):
+        machine(drivers.RX_6800_CLOVER, drivers.RX_6800_RUSTICL)
+        assert platforms_of(select("RX 6800")) == ["rusticl"]
+
+    @pytest.mark.parametrize(
+        ("native", "name"),
+        [
+            (drivers.RTX_4080, "NVIDIA GeForce RTX 4080"),
+            (drivers.RX_6800, "AMD Radeon RX 6800"),
+            (drivers.UHD_620, "Intel(R) UHD Graphics 620"),
+            (
+                drivers.offer("QUALCOMM Snapdragon(TM)", "Adreno X1-85", "QUALCOMM", 6, 1),
+                "Qualcomm(R) Adreno(TM) X1-85",
+            ),
+        ],
+    )
+    def test_all_does_not_take_a_card_again_through_direct3d(self, native, name, machine):
+        machine(drivers.on_direct3d(name), drivers.on_direct3d("Microsoft Basic Render Driver"), native)
+        assert platforms_of(select("all")) == platforms_of(candidates("gpu")) == [native.name]
+
+    def test_a_card_that_only_direct3d_offers_is_used(self, machine):
+        layer = FakePlatform("OpenCLOn12")
+        for name in ("NVIDIA GeForce RTX 4080", "AMD Radeon RX 6800"):
+            layer.devices += drivers.on_direct3d(name).devices
+        machine(layer, drivers.RTX_4080)
+        assert [device.id for device in select("all")] == ["0:1", "1:0"]
+        assert [device.id for device in select("amd")] == ["0:1"]
+
+
+class TestRusticl:
+    IDLE = FakePlatform("rusticl")
+
+    @pytest.fixture(autouse=True)
+    def plug_in(self, monkeypatch, tmp_path):
+        """Shows a GPU under this driver of Linux's."""
+        monkeypatch.setattr(rusticl, "GPU_FOLDER", tmp_path)
+
+        def plug_in(driver):
+            (tmp_path / driver).mkdir()
+            (tmp_path / "renderD128/device").mkdir(parents=True)
+            (tmp_path / "renderD128/device/driver").symlink_to(tmp_path / driver)
+
+        return plug_in
+
+    @pytest.mark.parametrize(
+        ("others", "selector"), [((), None), ((drivers.RX_6800_CLOVER,), None), ((drivers.POCL,), "gpu")]
+    )
+    def test_an_error_names_the_variable(self, others, selector, machine):
+        machine(self.IDLE, *others)
+        with pytest.raises(DeviceError, match="RUSTICL_ENABLE=radeonsi for AMD, iris for Intel"):
+            select(selector)
+
+    @pytest.mark.parametrize(("linux", "mesa"), [("amdgpu", "radeonsi"), ("i915", "iris")])
+    def test_taking_the_cpu_beside_a_hidden_gpu_warns(self, linux, mesa, machine, plug_in):
+        plug_in(linux)
+        machine(self.IDLE, drivers.POCL)
+        with pytest.warns(UserWarning, match=rf"The CPU is used.*RUSTICL_ENABLE={mesa}\."):
+            assert platforms_of(select()) == [drivers.POCL.name]
+
+    @pytest.mark.parametrize(
+        ("linux", "platforms", "selector"),
+        [
+            ("virtio_gpu", (IDLE, drivers.POCL), None),
+            ("amdgpu", (drivers.POCL,), None),
+            ("amdgpu", (IDLE, drivers.POCL), "cpu"),
+            ("amdgpu", (IDLE, drivers.RX_6800), None),
+        ],
+        ids=["no gpu for mesa", "no rusticl", "the cpu is asked for", "another driver"],
+    )
+    def test_otherwise_nothing_is_said(self, linux, platforms, selector, machine, plug_in):
+        plug_in(linux)
+        machine(*platforms)
+        with warnings.catch_warnings(action="error"):
+            assert platforms_of(select(selector)) == [platforms[-1].name]

@@ -169,14 +169,6 @@ def test_a_released_driver_is_preferred_to_a_candidate(machine):
     assert chosen() == ["1:0"]
 
 
-def test_all_takes_a_card_once_where_two_drivers_offer_it(machine):
-    machine(
-        FakePlatform("rusticl", [FakeDevice("Radeon RX 6800", "AMD", max_compute_units=30)]),
-        FakePlatform("ROCm", [FakeDevice("gfx1030", "Advanced Micro Devices", max_compute_units=60)]),
-    )
-    assert chosen("all") == ["1:0"]
-
-
 def test_contexts_nest_and_unwind_after_an_error():
     with context("cpu", memory_limit=1000):
         with pytest.raises(KeyError), context("amd", memory_limit=1):
