@@ -39,7 +39,7 @@ from clcluster.shards import (
     record_frame,
 )
 from clcluster.shards.dask.lazy import lazy_on_dask
-from clcluster.shards.framing import result_dtype, without_double
+from clcluster.shards.framing import load_framed, result_dtype, without_double
 from clcluster.shards.magnitudes import (
     FEWEST_STEPS,
     LARGEST_VALUE,
@@ -91,8 +91,8 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
     device : str, Device, list or None, default=None
         See `clcluster.context`. Several devices each hold all rows, and share the seeds.
     precision : {"auto", "single", "double"}, default="auto"
-        "auto" computes float64 and integer input in double precision, and anything else in single unless its values
-        need double.
+        "auto" is double for integers, and for a float64 array on a device with fast doubles. Otherwise it is single,
+        unless the values need double.
 
     Attributes
     ----------
@@ -167,13 +167,14 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         self._validate_params()
         given = check_weighted(self, X, sample_weight)
         with open_sessions(self.device, given.queue) as sessions, progress_bar(bool(self.verbose)) as report:
-            density, seeds = self._load(given, self.precision, sessions)
+            choose, load = partial(with_frame, given, frame=Survey(), sessions=sessions), partial(self._load, sessions)
+            density, seeds = load_framed(choose, self.precision, load)
             bandwidth = self._bandwidth(density, report)
             ends, centres, labels = self._find(density, seeds, bandwidth, report)
             step = _coarse_rounding(centres, labels, bandwidth)
             may_widen = self.precision == "auto" and not without_double(sessions)
             if step and may_widen and is_wider(given.values.dtype, np.float32):
-                density, seeds = self._load(given, "double", sessions)
+                density, seeds = load(*choose("double"))
                 ends, centres, labels = self._find(density, seeds, bandwidth, report)
             elif step:
                 warn(
@@ -247,10 +248,9 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         return centres
 
     def _load(
-        self, given: CheckedTable, precision: Precision, sessions: Sequence[Session]
+        self, sessions: Sequence[Session], table: CheckedTable, dtype: np.dtype[np.floating]
     ) -> tuple[Density, CheckedTable | None]:
         """The rows on the devices, and the caller's seeds."""
-        table, dtype = with_frame(given, precision, Survey(), sessions)
         warn_if_weights_vanish(table, dtype)
         if self.seeds is None:
             return Density(sessions, table, dtype), None

@@ -1,4 +1,4 @@
-"""Warn of a fit that did not converge, or that has collapsed or empty components."""
+"""Warn of a fit that did not converge, or that has collapsed or empty components; and tell if it needs double."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,13 +7,30 @@ from sklearn.exceptions import ConvergenceWarning
 from clcluster.core.columns import list_columns
 from clcluster.core.errors import CollapseWarning, warn
 from clcluster.mixture.em import EM, EMResult
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.m_step import EMPTY_COUNT
-from clcluster.mixture.model import Model
+from clcluster.mixture.model import Model, diagonals
 
 DEFAULT_REG_COVAR = 1e-6
 
 _NEGLIGIBLE = 0.01  # a variance below this fraction of reg_covar is flat
 _DELIBERATE = 1e-4  # a reg_covar above this fraction of a column's variance is the caller's own floor
+
+
+def needs_double(result: EMResult) -> bool:
+    """Whether a fit in single precision has a component whose shape may be that of the rounding, and not of its rows.
+
+    The survey before a fit sees only a sample, and only the whole table's correlations. This sees every component.
+    """
+    if result.raw_covariances is None:
+        return False
+    if result.added is None:  # a floor was needed
+        return True
+    limits, model = MixtureHeuristics.current(), result.model
+    variances = diagonals(result.raw_covariances) + result.added
+    too_narrow = np.sqrt(variances) < limits.single_min_steps * np.finfo(np.float32).eps * np.abs(model.means)
+    inflation = variances * np.square(model.factors).sum(axis=2) if model.full else 1
+    return bool(too_narrow.any() or np.max(inflation) > limits.single_max_inflation)
 
 
 def warn_about_fit(em: EM, result: EMResult) -> None:

@@ -3,15 +3,17 @@
 The last stage stores a Model as fitted attributes, and `fitted_model` reads it back. A caller may set them too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from clcluster.core.choices import Precision
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import Report
 from clcluster.estimator.base import generator
+from clcluster.mixture.diagnosis import needs_double
 from clcluster.mixture.em import EM, EMResult
 from clcluster.mixture.initialisation import check_given, initial_model
 from clcluster.mixture.model import (
@@ -31,6 +33,8 @@ from clcluster.shards.shard import RequiredBuffer
 if TYPE_CHECKING:
     from clcluster.mixture.gaussian import GaussianMixture
 
+T = TypeVar("T")
+
 _MAX_SUMS = (1 << 32) - 1  # kernels number them in 32 bits
 
 
@@ -49,13 +53,23 @@ class MixtureFitter:
         self._given = check_given(*given, self.form, self._n_components, table.n_features)
 
     @contextmanager
-    def open_shards(self) -> Iterator[Shards]:
+    def fitted(self, fit: Callable[[Shards], tuple[EMResult, T]]) -> Iterator[tuple[Shards, EMResult, T]]:
+        """The shards, and what `fit` returns for them. If single precision was only tried, it may run again."""
+        for precision in self._mixture.precision, "double":
+            with self._open_shards(precision) as shards:
+                result, rest = fit(shards)
+                if not (shards.table.provisional and needs_double(result)):
+                    yield shards, result, rest
+                    return
+
+    @contextmanager
+    def _open_shards(self, precision: Precision) -> Iterator[Shards]:
         """Put the rows on the devices."""
         mixture, table = self._mixture, self._table
         needs_statistics = mixture.max_iter > 0 or mixture.init_params in ("kmeans", "random")
         needs = _fit_needs(self.form, self._n_components, table.n_features) if needs_statistics else []
         survey = Survey(negligible=mixture.reg_covar**0.5 / 100, inverts=self.form.full)
-        with open_shards(table, mixture.device, mixture.precision, required=needs, frame=survey) as shards:
+        with open_shards(table, mixture.device, precision, required=needs, frame=survey) as shards:
             shards.check_resolved(survey.negligible)
             yield shards
 

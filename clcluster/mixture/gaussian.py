@@ -21,7 +21,7 @@ from clcluster.estimator.fitted import check_features
 from clcluster.estimator.tables import fits_table, group_rows, takes_table
 from clcluster.mixture import scoring
 from clcluster.mixture.diagnosis import DEFAULT_REG_COVAR, warn_about_fit
-from clcluster.mixture.em import EM
+from clcluster.mixture.em import EM, EMResult
 from clcluster.mixture.engine import draw_rows
 from clcluster.mixture.fitting import MixtureFitter, fitted_model, fitted_parameters, store_result
 from clcluster.mixture.initialisation import InitParams
@@ -75,7 +75,8 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     device : str, Device, list or None, default=None
         Where to compute, such as "gpu" or "cpu". None is the default device: see `clcluster.context`.
     precision : {"auto", "single", "double"}, default="auto"
-        "auto" computes a float64 array in double precision, and anything else in single unless its values need double.
+        "auto" is double for a float64 array on a device with fast doubles, and otherwise single unless the values need
+        double.
 
     Attributes
     ----------
@@ -259,10 +260,13 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         resuming = self.warm_start and hasattr(self, "converged_")
         table = check_table(self, X, sample_weight, fitted=resuming, min_rows=2, allow_dask=True)
         fitter = MixtureFitter(self, table)
-        with fitter.open_shards() as shards:
+
+        def fit(shards: Shards) -> tuple[EMResult, EM]:
             em = EM(shards, fitter.form, self.reg_covar, self.dynamic_range)
             with progress_bar(bool(self.verbose)) as report:
-                result = fitter.resume(em, report) if resuming else fitter.best_of_starts(em, report)
+                return fitter.resume(em, report) if resuming else fitter.best_of_starts(em, report), em
+
+        with fitter.fitted(fit) as (shards, result, em):
             warn_about_fit(em, result)
             store_result(self, X, shards, result)
             yield shards

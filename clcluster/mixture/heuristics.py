@@ -42,5 +42,9 @@ class MixtureHeuristics(Heuristics):
     difference_min_features: int = 8
     difference_max_ratio: tuple[int, int] = (8, 256)  # of a column's variance to its tied one; more loses digits
 
+    # Where single precision was only tried, a component beyond these limits has the fit repeated in double.
+    single_min_steps: int = 256  # of rounding at its mean, in one deviation
+    single_max_inflation: float = 1e4  # a column's variance, over what is left of it given the other columns
+
     # MixtureSearch (rounding.py). Unlike the others, this can change the answer.
     rounded_min_repeats: float = 0.1  # the fraction of rows whose value recurs, below which a column is continuous

@@ -20,7 +20,7 @@ from clcluster.estimator.base import DeviceEstimator, all_or_nothing
 from clcluster.estimator.tables import fits_table
 from clcluster.mixture import scoring
 from clcluster.mixture.diagnosis import warn_about_fit
-from clcluster.mixture.em import EM
+from clcluster.mixture.em import EM, EMResult
 from clcluster.mixture.fitting import MixtureFitter, fitted_model, store_result
 from clcluster.mixture.gaussian import GaussianMixture
 from clcluster.mixture.merging import reduce_order
@@ -162,7 +162,8 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
         if self.max_components > self.min_components:
             pairs = f"The merging costs of max_components={self.max_components:,}"
             require_memory(8 * int(self.max_components) ** 2, pairs, "Use fewer.")
-        with fitter.open_shards() as shards:
+
+        def search(shards: Shards) -> tuple[EMResult, tuple[EM, RoundingCells, dict[int, float]]]:
             cells, choosing = RoundingCells(shards), self.min_components < self.max_components
             em = EM(shards, fitter.form, mixture.reg_covar, mixture.dynamic_range, cells.steps if choosing else None)
             scores = {}
@@ -173,8 +174,10 @@ class MixtureSearch(DensityMixin, DeviceEstimator):  # type: ignore[misc]
                     scores[size] = self._criterion(em, result.model, cells if choosing else None)
                     best = result if scores[size] <= min(scores.values()) else best
                     if size == self.min_components:
-                        break
+                        return best, (em, cells, scores)
                     result = fitter.run(em, reduce_order(em, result.model, self.min_components, cells), report)
+
+        with fitter.fitted(search) as (shards, best, (em, cells, scores)):
             warn_about_fit(em, best)
             size = len(best.model.weights)
             if self.min_components < size == self.max_components:

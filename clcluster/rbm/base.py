@@ -15,7 +15,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster.core.choices import Precision
 from clcluster.core.memory import require_memory
 from clcluster.core.types import Floats
 from clcluster.estimator.base import DeviceEstimator, all_or_nothing
@@ -26,7 +25,7 @@ from clcluster.rbm.contrastive_divergence import Schedule, TrainingState, Update
 from clcluster.rbm.epochs import TrainingLoop, TrainingRun, check_training
 from clcluster.rbm.machine import Layer, Machine
 from clcluster.runtime.arrays import on_host
-from clcluster.shards import CheckedTable, Shards, Survey, check_table, open_shards, record_features
+from clcluster.shards import CheckedTable, Shards, Survey, check_table, open_shards, plain_frame, record_features
 from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.origin import Frame
 
@@ -93,9 +92,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         required = check_training(table, self.n_components, rule, schedule, n_chains)
         state = deepcopy(self.random_state_) if resume and hasattr(self, "random_state_") else self._new_random_state()
         earlier = self.history_ if resume and hasattr(self, "history_") else np.empty(0)
-        frame = self._frame_to_fit(table.n_features, resume)
-        precision = self._precision(table, frame)
-        with open_shards(table, self.device, precision, one_device=True, required=required, frame=frame) as shards:
+        frame = self._frame_to_fit(table.n_features, resume) or plain_frame(table)
+        with open_shards(table, self.device, self.precision, one_device=True, required=required, frame=frame) as shards:
             loop = TrainingLoop(shards, schedule, rule, earlier)
             run = self._fit_machine(loop, check_random_state(state), resume)
         if not resume:
@@ -108,10 +106,6 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     def _new_random_state(self) -> np.random.RandomState | None:
         """None stands for NumPy's global state, which the model must not hold: any other draw would change it."""
         return None if self.random_state is None else check_random_state(self.random_state)
-
-    def _precision(self, table: CheckedTable, frame: Survey | Frame | None) -> Precision:
-        """For rows from a file, "auto" is single even in float64. With a frame, `open_shards` sees to that."""
-        return "single" if self.precision == "auto" and table.from_file and frame is None else self.precision
 
     def _resumed_machine(self) -> Machine:
         if len(self.components_) != self.n_components:
@@ -176,9 +170,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         self._validate_params()
         machine, name = self._machine(), "hidden" if of_hidden else "visible"
         layer = getattr(machine, name)
-        table, frame = replace(table, gain=machine.gain(layer)), layer.frame()
-        precision = self._precision(table, frame)
-        with open_shards(table, self.device, precision, one_pass=True, frame=frame) as shards:
+        table, frame = replace(table, gain=machine.gain(layer)), layer.frame() or plain_frame(table)
+        with open_shards(table, self.device, self.precision, one_pass=True, frame=frame) as shards:
             yield shards, replace(machine, **{name: layer.about(shards.table.origin)})
 
     def _fill(

@@ -41,7 +41,7 @@ class BernoulliRBM(BaseRBM):
     device : str, Device, list or None, default=None
         See `clcluster.context`. Training uses one device.
     precision : {"auto", "single", "double"}, default="auto"
-        "auto" computes float64 input in double precision, and anything else in single.
+        "auto" computes float64 input in double precision where that is fast, and anything else in single.
 
     Attributes
     ----------

@@ -26,7 +26,7 @@ from clcluster.rbm.machine import Layer, Machine
 from clcluster.rbm.visible import FROM_DATA, SURVEY, RunningMoments, first_layer, follow_batch
 from clcluster.runtime import DeviceSelector, open_sessions
 from clcluster.runtime.arrays import on_host
-from clcluster.shards import CheckedTable, Survey, check_table, choose_dtype
+from clcluster.shards import CheckedTable, Survey, check_table, choose_frame, plain_frame
 from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import check_magnitude
 from clcluster.shards.origin import Frame, is_wider
@@ -84,7 +84,7 @@ class RBM(BaseRBM):
     device : str, Device, list or None, default=None
         See `clcluster.context`. Training uses one device.
     precision : {"auto", "single", "double"}, default="auto"
-        "auto" computes float64 input in double precision, and anything else in single.
+        "auto" computes float64 input in double precision where that is fast or needed, and anything else in single.
 
     Attributes
     ----------
@@ -301,7 +301,9 @@ class RBM(BaseRBM):
         shape = _check_count(n_samples, "n_samples"), machine.visible.n_units
         n_steps = _check_count(n_steps, "n_steps")
         with open_sessions(self.device) as sessions:
-            dtype = choose_dtype(self.precision, machine.components.dtype, sessions[:1])
+            like = CheckedTable(machine.components)
+            frame = machine.visible.frame() or plain_frame(like)
+            _, dtype = choose_frame(like, self.precision, frame, sessions[:1], like.values.__getitem__)
             out = new_result(shape, np.promote_types(dtype, machine.components.dtype))
             inference.fill_samples(sessions[0], dtype, machine, n_steps, seed, out)
         return self._check_visible(out)

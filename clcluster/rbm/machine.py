@@ -13,12 +13,13 @@ from clcluster import units
 from clcluster.core.choices import Precision
 from clcluster.core.types import Floats
 from clcluster.runtime.profile import round_up
-from clcluster.shards.magnitudes import LARGEST_VALUE
+from clcluster.shards.magnitudes import FEWEST_STEPS, LARGEST_VALUE, LEAST_SQUARED
 from clcluster.shards.origin import Frame
 
 _MAX_UNITS = (1 << 31) - 32  # kernels number the columns of a padded layer in 32 bits, with a sign
 _LARGE_OFFSET = 256  # in sigmas: beyond this, single precision rounds a value by over 1e-5 of one
 _WIDEST_IN_SINGLE = LARGEST_VALUE[4] / 1e4  # a wider sigma would let outlying rows overflow
+_NARROWEST_IN_SINGLE = FEWEST_STEPS * LEAST_SQUARED[4]  # a narrower one would let their squares underflow
 
 
 class UnitCode(NamedTuple):
@@ -67,10 +68,11 @@ class Layer:
         return bool((np.abs(self.offset) / _LARGE_OFFSET > self.scale).any())
 
     def frame(self) -> Frame | None:
-        """How to load this layer's rows so that the offset does not take their digits. It is None without an offset."""
-        if not self.offset.any():
+        """How to load this layer's rows so that the offset does not take their digits. Plain units need none."""
+        extreme = self.scale.max() > _WIDEST_IN_SINGLE or self.scale.min() < _NARROWEST_IN_SINGLE
+        if not (extreme or self.offset.any()):
             return None
-        precision: Precision = "double" if self.scale.max() > _WIDEST_IN_SINGLE else "single"
+        precision: Precision = "double" if extreme else "single"
         return Frame(np.array(self.offset) if self.is_far else None, [], precision)
 
     @cached_property

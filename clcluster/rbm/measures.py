@@ -35,7 +35,7 @@ def layer_entropy(
     device : str, Device, list or None, default=None
         See `clcluster.context`.
     precision : {"auto", "single", "double"}, default="auto"
-        As for `RBM`.
+        "auto" computes float64 input in double precision if the device has it, and anything else in single.
     """
     check_choice("formula", formula, get_args(Formula))
     table = check_table(None, prepared_rows(X), fitted=False, allow_sparse=True)

@@ -12,13 +12,14 @@ uses double precision. Kernels, and `shards.take`, see only the shifted rows. An
     with open_shards(table, device, precision, frame=frame_of(self)) as shards:      # in `predict`
         centres = centres_of(self, shards.table, self.centres_)
 
+Where doubles are slow or absent, "auto" treats a float64 array in the same way: see `avoids_doubles`.
 Only a fit looks at its rows. Later calls reuse its frame, so no row's result depends on its batch.
 Code that places rows without `open_shards` calls `choose_frame` itself, and loads the table that it returns.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any, Protocol, get_args
+from typing import Any, Protocol, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +28,12 @@ from clcluster.core.choices import Precision
 from clcluster.core.columns import list_columns
 from clcluster.core.errors import DeviceError, PrecisionWarning, check_choice, warn
 from clcluster.runtime import Device, Profile
-from clcluster.shards.magnitudes import Take
+from clcluster.shards.magnitudes import Take, count_vanishing_weights
 from clcluster.shards.origin import Frame, is_wider
 from clcluster.shards.survey import Survey
 from clcluster.shards.table import CheckedTable
+
+T = TypeVar("T")
 
 PRECISIONS = set(get_args(Precision))
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -54,8 +57,13 @@ def wants_double(precision: Precision, given: np.dtype[Any]) -> bool:
     return precision == "double" or (precision == "auto" and given.kind == "f" and given.itemsize >= 8)
 
 
+def avoids_doubles(precision: Precision, given: np.dtype[Any], devices: Collection[DeviceInfo]) -> bool:
+    """Whether "auto" tries float64 input in single precision, because a device's doubles are slow or absent."""
+    return precision == "auto" and wants_double(precision, given) and any(one.profile.slow_doubles for one in devices)
+
+
 def choose_dtype(precision: Precision, given: np.dtype[Any], devices: Collection[DeviceInfo]) -> np.dtype[np.floating]:
-    """The type to compute in: "auto" keeps doubles where every device has them, and is otherwise single."""
+    """The type for rows that nobody has surveyed: "auto" keeps doubles where every device has them, however slow."""
     check_choice("precision", precision, PRECISIONS)
     if not wants_double(precision, given):
         return _SINGLE
@@ -81,7 +89,8 @@ def choose_frame(
     given = table.values.dtype
     if frame is None:
         return table, choose_dtype(precision, given, devices)
-    dtype = choose_dtype(precision, table.asked_dtype, devices)
+    avoiding = avoids_doubles(precision, table.asked_dtype, devices)
+    dtype = _SINGLE if avoiding else choose_dtype(precision, table.asked_dtype, devices)
     if not is_wider(given, _SINGLE):
         return replace(table, frame=Frame(None, [], _name(dtype))), dtype
     may_widen = precision == "auto" and dtype == _SINGLE and not without_double(devices)
@@ -89,14 +98,37 @@ def choose_frame(
         # A fit that narrows nothing still looks at a few rows, in case its model is later used in single precision.
         most = min(_MOST_ROWS, _MOST_VALUES // table.n_features) if is_wider(given, dtype) else 0
         sample = take(table.scattered_rows(max(most, _FEWEST_ROWS)))
-        frame = frame.of(sample, may_widen)
+        frame = frame.of(sample, may_widen or avoiding, every_column=avoiding)
     if dtype == _SINGLE and frame.coarse:
         _require_double(list_columns(frame.coarse, table.columns), precision, devices)
         dtype = _DOUBLE
+    elif avoiding and (frame.precision == "double" or count_vanishing_weights(table)):
+        dtype = choose_dtype(precision, table.asked_dtype, devices)  # which warns if a device has no doubles
     elif frame.precision == "double" and may_widen:
         dtype = _DOUBLE
     subtracted = frame.origin if is_wider(given, dtype) else None
-    return replace(table, frame=replace(frame, precision=_name(dtype)), origin=subtracted), dtype
+    frame, provisional = replace(frame, precision=_name(dtype)), avoiding and may_widen and dtype == _SINGLE
+    return replace(table, frame=frame, origin=subtracted, provisional=provisional), dtype
+
+
+def load_framed(
+    choose: Callable[[Precision], tuple[CheckedTable, np.dtype[np.floating]]],
+    precision: Precision,
+    load: Callable[[CheckedTable, np.dtype[np.floating]], T],
+) -> T:
+    """Load the table that `choose` frames. If provisional single precision refuses a value, load it in double."""
+    table, dtype = choose(precision)
+    try:
+        return load(table, dtype)
+    except ValueError:
+        if not table.provisional:
+            raise
+    return load(*choose("double"))
+
+
+def plain_frame(table: CheckedTable) -> Frame | None:
+    """For a model that needs neither an origin nor doubles. Integers get none, so loading warns if it rounds them."""
+    return Frame(None, [], "single") if table.values.dtype.kind == "f" else None
 
 
 def record_frame(estimator: Any, table: CheckedTable, centres: NDArray[np.floating] | None = None) -> None:

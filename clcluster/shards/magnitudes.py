@@ -106,10 +106,15 @@ def check_spread(
         )
 
 
+def count_vanishing_weights(table: CheckedTable) -> int:
+    """How many weights are not 0, but would be in single precision."""
+    if table.weights is None:
+        return 0
+    return table.n_usable - int(np.count_nonzero(table.weights >= np.finfo(np.float32).tiny))
+
+
 def warn_if_weights_vanish(table: CheckedTable, dtype: np.dtype[np.floating]) -> None:
-    if table.weights is None or dtype != np.float32:
-        return
-    if n_lost := table.n_usable - np.count_nonzero(table.weights >= np.finfo(np.float32).tiny):
+    if dtype == np.float32 and (n_lost := count_vanishing_weights(table)):
         warn(
             f"In single precision, {n_lost:,} of the weights are too small beside the others, and their rows may "
             "found no cluster. Use precision='double'.",

@@ -24,7 +24,7 @@ from clcluster.runtime.mapped import mapping_of
 from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.speed import divide, relative_speeds
 from clcluster.shards.blocks import Span, take_rows
-from clcluster.shards.framing import choose_frame, result_dtype
+from clcluster.shards.framing import choose_frame, load_framed, result_dtype
 from clcluster.shards.heuristics import ShardHeuristics
 from clcluster.shards.magnitudes import check_spread, warn_if_weights_vanish
 from clcluster.shards.origin import Frame
@@ -155,14 +155,23 @@ def open_shards(
         if one_device and len(sessions) > 1:
             warn(f"This fit runs on one device, so of the {len(sessions)} chosen it uses {sessions[0].device}.")
             sessions = sessions[:1]
-        table, dtype = choose_frame(table, precision, frame, sessions, partial(take_rows, sessions[0], table))
-        check_capacity(required, dtype, sessions)
-        ranges = divide(table.n_rows, relative_speeds(sessions, dtype), SEGMENT)
-        busy = [session for session, rows in zip(sessions, ranges, strict=True) if rows]
-        spans = [Span(table, rows) for rows in ranges if rows]
-        yield LocalShards(
-            table, parallel_map(busy, lambda number: _place(busy[number], spans[number], dtype, one_pass))
-        )
+        take = partial(take_rows, sessions[0], table)
+        choose = partial(choose_frame, table, frame=frame, devices=sessions, take=take)
+        yield load_framed(choose, precision, partial(_share_out, sessions, required, one_pass))
+
+
+def _share_out(
+    sessions: list[Session],
+    required: Sequence[RequiredBuffer],
+    one_pass: bool,
+    table: CheckedTable,
+    dtype: np.dtype[np.floating],
+) -> LocalShards:
+    check_capacity(required, dtype, sessions)
+    ranges = divide(table.n_rows, relative_speeds(sessions, dtype), SEGMENT)
+    busy = [session for session, rows in zip(sessions, ranges, strict=True) if rows]
+    spans = [Span(table, rows) for rows in ranges if rows]
+    return LocalShards(table, parallel_map(busy, lambda number: _place(busy[number], spans[number], dtype, one_pass)))
 
 
 def _place(session: Session, span: Span, dtype: np.dtype[np.floating], one_pass: bool) -> Shard:

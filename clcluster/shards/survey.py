@@ -31,10 +31,11 @@ class Survey:
     inverts: bool = False
     """Whether the model inverts covariance matrices, for which columns that nearly depend on each other need double."""
 
-    def of(self, sample: NDArray[Any], may_widen: bool) -> Frame:
+    def of(self, sample: NDArray[Any], may_widen: bool, every_column: bool = False) -> Frame:
         """A column's origin is the median of its distinct values, which wild values and sentinels hardly move.
 
         If the fit `may_widen`, it gets double precision for values that single precision cannot square or invert.
+        Tiny values count only if all the columns are tiny, unless `every_column` is to be kept.
         """
         columns = _sorted_columns(sample)
         with np.errstate(all="ignore"):  # loading refuses what overflows here
@@ -48,8 +49,10 @@ class Survey:
                 origin[far] = np.where(still & ~coarse[far], 0, median[far])
                 coarse[far] &= still
                 seen = subtract_origin(columns, origin[:, None])
-            largest = np.fmax.reduce(np.abs(seen), axis=None)
-        out_of_range = largest > LARGEST_VALUE[4] or self.negligible < largest < FEWEST_STEPS * LEAST_SQUARED[4]
+            sizes = np.fmax.reduce(np.abs(seen), axis=1)
+        largest, least = np.fmax.reduce(sizes), FEWEST_STEPS * LEAST_SQUARED[4]
+        tiny = ((sizes > 0) & (sizes < least)).any() if every_column else self.negligible < largest < least
+        out_of_range = tiny or largest > LARGEST_VALUE[4]
         widens = may_widen and (out_of_range or (self.inverts and _nearly_dependent(sample)))
         precision: Precision = "double" if widens else "single"
         return Frame(origin if origin.any() else None, np.flatnonzero(coarse).tolist(), precision)

@@ -49,6 +49,8 @@ class CheckedTable:
     """Set by `choose_frame`, once it has made sure that the precision suits the rows."""
     origin: NDArray[np.float64] | None = None
     """What loading subtracts from each row: the frame's origin, if the rows are narrowed."""
+    provisional: bool = False
+    """Whether float64 rows are in single precision only for speed. A fit that finds it too coarse starts again."""
 
     @property
     def n_rows(self) -> int:

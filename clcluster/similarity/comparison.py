@@ -20,6 +20,7 @@ from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.speed import relative_speeds, soonest
 from clcluster.shards import PRECISIONS, CheckedTable, check_table, choose_dtype
+from clcluster.shards.framing import avoids_doubles
 from clcluster.shards.magnitudes import LEAST_PLAIN
 from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.scorer import BlockScorer, Pairs, Terms, panels
@@ -78,9 +79,13 @@ class GeneComparison:
         dense: bool,
     ) -> None:
         given = np.result_type(*(table.asked_dtype for table in tables))
-        self.dtype = choose_dtype(settings.precision, given, sessions)
+        # Single precision loses nothing of a gene, whose terms are worked out with more digits. But scores that go
+        # straight to the caller's device array, with no scratch buffer, must be computed in its type.
+        avoiding = needs_scratch and avoids_doubles(settings.precision, given, sessions)
+        self.dtype = choose_dtype("single" if avoiding else settings.precision, given, sessions)
+        self.result_dtype = np.dtype(np.float64) if avoiding else self.dtype
         self.shape, self.symmetric = (tables[0].n_rows, tables[-1].n_rows), len(tables) == 1
-        _check_result(self.shape, self.dtype.itemsize, k, dense)
+        _check_result(self.shape, self.result_dtype.itemsize, k, dense)
         self._shows_progress = settings.shows_progress
         n_steps, size, by_rms = tables[0].n_features - 1, self.dtype.itemsize, settings.reference == "rms"
         term_bytes = 2 * (n_steps + 1) * size

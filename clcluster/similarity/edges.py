@@ -16,6 +16,8 @@ from clcluster.similarity.scorer import BlockScorer, Pairs
 
 
 def count_edges(comparison: GeneComparison, threshold: float) -> int:
+    threshold = _as_compared(comparison, threshold)
+
     def task(scorer: BlockScorer, blocks: Iterator[Pairs]) -> int:
         return sum(int(_count(scorer, pairs, threshold)[1].sum()) for pairs in blocks)
 
@@ -24,8 +26,9 @@ def count_edges(comparison: GeneComparison, threshold: float) -> int:
 
 def find_edges(comparison: GeneComparison, threshold: float, further_bytes: int = 0) -> csr_array:
     """The upper triangle's edges. The caller will need `further_bytes` of memory for each."""
+    threshold = _as_compared(comparison, threshold)
     # An edge is held twice while the blocks are joined, and then its index can take 8 bytes.
-    finder = _EdgeFinder(comparison, threshold, 2 * comparison.dtype.itemsize + 12 + further_bytes)
+    finder = _EdgeFinder(comparison, threshold, 2 * comparison.result_dtype.itemsize + 12 + further_bytes)
     comparison.each(finder.count)
     comparison.each(finder.fetch, [pairs for pairs in finder.counts if pairs not in finder.fetched])
     return finder.join()
@@ -95,7 +98,7 @@ class _EdgeFinder:
         for pairs, counts in self.counts.items():
             starts[1:][pairs.rows.start : pairs.rows.stop] += counts
         starts = starts.cumsum().astype(np.int32 if starts.sum() < 2**31 else np.int64)
-        columns, scores = np.empty(starts[-1], starts.dtype), np.empty(starts[-1], self._comparison.dtype)
+        columns, scores = np.empty(starts[-1], starts.dtype), np.empty(starts[-1], self._comparison.result_dtype)
         ends = starts[:-1].copy()
         for pairs in sorted(self.fetched, key=lambda pairs: pairs.columns.start):
             counts, filled = self.counts[pairs].astype(starts.dtype), ends[pairs.rows.start : pairs.rows.stop]
@@ -113,6 +116,11 @@ def _count(scorer: BlockScorer, pairs: Pairs, threshold: float) -> tuple[cl.Buff
     block = scores, len(pairs.columns), pairs.diagonal, _rounded(threshold, scorer.dtype)
     session.kernel("similarity/count_edges", scorer.dtype)(session.queue, n_rows, *block, counts)
     return scores, session.read(counts, n_rows, np.uint32)
+
+
+def _as_compared(comparison: GeneComparison, threshold: float) -> float:
+    """Beside float64 results, NumPy does not round a threshold, even if they were computed in single precision."""
+    return np.float64(threshold) if comparison.result_dtype == np.float64 else threshold
 
 
 def _rounded(threshold: float, dtype: np.dtype[np.floating]) -> Any:

@@ -68,6 +68,7 @@ def sssim(
         Where to compute, such as "gpu" or "cpu". See `clcluster.context`.
     precision : {"auto", "single", "double"}, default="auto"
         Of the scores. "auto" is double for a float64 array, and single for anything else, a file's table included.
+        Where doubles are slow or absent, those float64 scores are computed in single, to within 1e-5.
 
     Returns
     -------
@@ -87,7 +88,7 @@ def sssim(
         if out_queue is not None and out.dtype != comparison.dtype:
             raise ValueError(f"out is a pyopencl array of {out.dtype}, but the scores are {comparison.dtype}.")
         _report_states(comparison, inputs, missing, _THEIR_SCORES.format(float(undefined)))
-        scores = np.empty(comparison.shape, comparison.dtype) if out is None else out
+        scores = np.empty(comparison.shape, comparison.result_dtype) if out is None else out
         fill_matrix(comparison, scores, float(undefined))
     return scores if out is not None else _labelled(scores, _names(X), _names(inputs[-1]))
 
@@ -161,7 +162,7 @@ def sssim_neighbors(
     with compare(tables, settings, k=int(k)) as comparison:
         _report_states(comparison, [X], missing, "They have no neighbours.")
         scores, indices = find_neighbors(comparison, int(k))
-    return _labelled(scores, _names(X)), _labelled(indices, _names(X))
+    return _labelled(scores.astype(comparison.result_dtype, copy=False), _names(X)), _labelled(indices, _names(X))
 
 
 def _settings(reference: Reference, missing: Missing, device: DeviceSelector, precision: Precision) -> SSSimSettings:

@@ -88,7 +88,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     device : str, Device, list or None, default=None
         Where to compute, such as "gpu" or "cpu". See `clcluster.context`.
     precision : {"auto", "single", "double"}, default="auto"
-        "auto" computes a float64 array in double precision, and anything else in single unless its values need double.
+        "auto" is double for a float64 array on a device with fast doubles, and otherwise single unless the values need
+        double.
 
     Attributes
     ----------

@@ -25,13 +25,14 @@ def test_the_type_computed_in(precision, given, computed):
         assert shards.dtype == computed
 
 
-def test_without_doubles_auto_warns_once_at_the_callers_line_and_computes_in_single():
-    X = blobs(dtype=np.float64)
+@pytest.mark.filterwarnings("ignore::clcluster.CollapseWarning")
+def test_without_doubles_data_that_needs_them_warns_once_at_the_callers_line_and_is_computed_in_single():
+    X = blobs(dtype=np.float64) * [1, 1, 1e-20]
     with force_profile(fp64=False):
         with pytest.warns(PrecisionWarning, match="no double precision") as caught:
             model = mixture(n_init=2, tol=1).fit(X)
         assert_same_fit(model, mixture(precision="single", tol=1).fit(X))
-    assert [warning.filename for warning in caught] == [__file__]
+    assert [warning.filename for warning in caught if warning.category is PrecisionWarning] == [__file__]
 
 
 def test_without_doubles_single_data_needs_no_warning_and_fits_as_it_does_with_them():

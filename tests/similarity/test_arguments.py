@@ -8,10 +8,8 @@ import pyopencl as cl
 import pyopencl.array as cl_array
 import pytest
 
-from clcluster import PrecisionWarning, context, sssim, sssim_edges, sssim_neighbors
-from clcluster.runtime import force_profile
+from clcluster import context, sssim, sssim_edges, sssim_neighbors
 from clcluster.runtime.session import last_peak_bytes
-from tests.reference import SMALL_GPU
 from tests.similarity.reference import assert_edges_of, assert_neighbors_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -59,12 +57,6 @@ def test_any_layout_gives_the_same_bits(given):
 def test_one_gene():
     assert sssim(X[:1]).tolist() == [[1]]
     assert sssim_edges(X[:1], 0).nnz == 0
-
-
-def test_doubles_without_the_hardware_warn_once():
-    with force_profile(**SMALL_GPU, fp64=False), pytest.warns(PrecisionWarning) as caught:
-        assert sssim(X.astype(np.float64)).dtype == np.float32
-    assert len(caught) == 1
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])

@@ -20,7 +20,7 @@ from clcluster.shards.dask import partitions
 from clcluster.shards.dask.assignment import assign_ranks, this_worker
 from clcluster.shards.dask.layout import WorkerCapacity, lay_out
 from clcluster.shards.dask.partitions import ArrayStub, DaskCall, Opaque, Partition, PartitionTask, WorkerInfo
-from clcluster.shards.framing import choose_dtype, choose_frame
+from clcluster.shards.framing import avoids_doubles, choose_dtype, choose_frame
 from clcluster.shards.origin import Frame
 from clcluster.shards.shard import RequiredBuffer, Shard, check_capacity
 from clcluster.shards.shards import Shards
@@ -190,8 +190,9 @@ def open_dask_shards(
     with distributed.worker_client() if this_worker() else nullcontext(distributed.get_client()) as client:
         settings = portable_settings(device)
         infos = _worker_infos(client, settings)
+        likely = "single" if frame and avoids_doubles(precision, table.asked_dtype, infos.values()) else precision
         with collecting_warnings():  # choose_frame gives them, once there are rows to look at
-            dtype = choose_dtype(precision, table.asked_dtype, infos.values())
+            dtype = choose_dtype(likely, table.asked_dtype, infos.values())
         check_capacity(required, dtype, infos.values())
         if len({info.model for info in infos.values()}) > 1:
             infos = _worker_infos(client, settings, dtype)
