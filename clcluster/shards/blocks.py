@@ -142,7 +142,7 @@ def _load(
     del cleared
     first_bad, inexact, missing, tiny = found.tolist()
     if first_bad != _NO_ROW and not table.clips:
-        raise _bad_value(session, table, rows.start + first_bad, dtype)
+        raise bad_value(session, table, rows.start + first_bad, dtype)
     clipped = [] if first_bad == _NO_ROW else _clipped_rows(session, table, rows[first_bad:], dtype)
     for piece in pieces_of(rows, table.n_features) if tiny else ():
         check_row_sizes("X", take_rows(session, table, piece), least, dtype, table.first_row + int(piece[0]))
@@ -236,14 +236,14 @@ def _clipped_rows(session: Session, table: CheckedTable, rows: range, dtype: np.
     for piece in pieces_of(rows, table.n_features):
         values = take_rows(session, table, piece)
         if (refused := np.isinf(values) if table.allow_nan else ~np.isfinite(values)).any():
-            raise _bad_value(session, table, int(piece[refused.any(axis=1).argmax()]), dtype)
+            raise bad_value(session, table, int(piece[refused.any(axis=1).argmax()]), dtype)
         with np.errstate(over="ignore", under="ignore"):
             too_large = (np.abs(table.shift(values).astype(dtype)) > limit).any(axis=1)
         clipped += (table.first_row + piece[too_large]).tolist()
     return clipped
 
 
-def _bad_value(session: Session, table: CheckedTable, row: int, dtype: np.dtype[np.floating]) -> ValueError:
+def bad_value(session: Session, table: CheckedTable, row: int, dtype: np.dtype[np.floating]) -> ValueError:
     values = take_rows(session, table, np.array([row]))[0].astype(np.longdouble)
     sizes = np.abs(values if table.origin is None else values - table.origin)
     column = int((np.nanargmax if table.allow_nan else np.argmax)(sizes))  # NaN counts as the largest

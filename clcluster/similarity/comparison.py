@@ -20,7 +20,7 @@ from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.speed import relative_speeds, soonest
 from clcluster.shards import PRECISIONS, CheckedTable, check_table, choose_dtype
-from clcluster.shards.framing import avoids_doubles
+from clcluster.shards.framing import avoids_doubles, without_double
 from clcluster.shards.magnitudes import LEAST_PLAIN
 from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.scorer import BlockScorer, Pairs, Terms, panels
@@ -89,8 +89,9 @@ class GeneComparison:
         self._shows_progress = settings.shows_progress
         n_steps, size, by_rms = tables[0].n_features - 1, self.dtype.itemsize, settings.reference == "rms"
         term_bytes = 2 * (n_steps + 1) * size
+        gene_bytes = max(term_bytes, 12 * (n_steps + 1) * bool(without_double(sessions)), k * size)  # see `_in_floats`
         longest = min(
-            _longest_side(session.profile, self.dtype, max(n_steps, k), max(term_bytes, k * size), size * needs_scratch)
+            _longest_side(session.profile, self.dtype, max(n_steps, k), gene_bytes, size * needs_scratch)
             for session in sessions
         )
         n_panels = max(ceil_div(max(self.shape), longest), 4 * (len(sessions) - 1))  # enough to balance the devices

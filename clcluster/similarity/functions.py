@@ -68,7 +68,7 @@ def sssim(
         Where to compute, such as "gpu" or "cpu". See `clcluster.context`.
     precision : {"auto", "single", "double"}, default="auto"
         Of the scores. "auto" is double for a float64 array, and single for anything else, a file's table included.
-        Where doubles are slow or absent, those float64 scores are computed in single, to within 1e-5.
+        Where doubles are slow or absent, those float64 scores are computed in single, to about 1e-5.
 
     Returns
     -------

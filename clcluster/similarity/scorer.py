@@ -9,16 +9,20 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.runtime import Profile, Session
+from clcluster.runtime.extended import split_into_floats
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
 from clcluster.shards import CheckedTable
-from clcluster.shards.blocks import load_block
+from clcluster.shards.blocks import Span, bad_value, load_block, take_rows
+from clcluster.shards.magnitudes import LARGEST_VALUE, LEAST_PLAIN, check_row_sizes
 from clcluster.similarity.heuristics import SimilarityHeuristics
 
 # A step this many times smaller than a gene's largest counts as zero. Terms, and products of eight, stay finite.
 _MAX_STEP_RATIO = 1e30
 # Values that were equal before a few operations in double precision differ by up to this fraction of their size.
 _RESIDUE = 4 * float(np.finfo(np.float64).eps)
+_DOUBLE = np.dtype(np.float64)
+_SCALED_EXPONENT = 40  # a gene's largest value is scaled to about 2^40, which leaves room for its smallest steps
 
 
 class GeneState(IntEnum):
@@ -76,18 +80,35 @@ class Terms:
 
     def _compute(self, name: str, genes: range) -> cl.Buffer:
         session, profile, n_steps = self._session, self._session.profile, self._table.n_features - 1
-        # Steps are small differences of large values, so they are taken in double even for scores in single.
-        wide: np.dtype[np.floating] = np.dtype(np.float64) if profile.fp64 else self._dtype
-        values = load_block(session, "genes", self._table, genes, wide).values
+        # Steps are small differences of large values, so they are taken with all digits even for scores in single.
+        wide: np.dtype[np.floating] = _DOUBLE if profile.fp64 else self._dtype
+        table, rows = (self._table, genes) if profile.fp64 else Span.whole(_in_floats(session, self._table, genes))
+        values = load_block(session, "genes", table, rows, wide).values
         tile = profile.tile_vectors * _square_width(profile, self._dtype)
         padded = round_up(len(genes), tile)  # the padding is constant genes
         terms = session.buffer(name, padded * 2 * n_steps * self._dtype.itemsize)
         states = session.buffer("gene states", padded)
-        kernel = session.kernel("similarity/terms", wide, term=c_type(self._dtype), term_tile=tile, GeneState=GeneState)
+        form = {"doubles": profile.fp64, "n_parts": table.n_features // (n_steps + 1), "term_tile": tile}
+        kernel = session.kernel("similarity/terms", wide, term=c_type(self._dtype), GeneState=GeneState, **form)
         groups = ceil_div(padded, kernel.group_size)
         kernel(session.queue, groups, values, padded, n_steps, self._by_rms, _MAX_STEP_RATIO, _RESIDUE, terms, states)
         self.states[genes.start : genes.stop] = session.read(states, len(genes), np.uint8)
         return terms
+
+
+def _in_floats(session: Session, table: CheckedTable, genes: range) -> CheckedTable:
+    """These genes for a device without doubles, with each value as three floats that add up to it.
+
+    Each gene is first scaled by a power of two into the range of a float, which changes none of its scores.
+    """
+    given = take_rows(session, table, np.arange(genes.start, genes.stop))
+    sizes = np.fmax.reduce(np.abs(given.astype(np.promote_types(given.dtype, _DOUBLE))), axis=1)
+    if len(refused := np.flatnonzero(sizes > LARGEST_VALUE[8])):
+        raise bad_value(session, table, genes[int(refused[0])], _DOUBLE)
+    check_row_sizes("X", sizes[:, None], LEAST_PLAIN[8], _DOUBLE, table.first_row + genes.start)
+    with np.errstate(under="ignore"):
+        scaled = np.ldexp(given.astype(_DOUBLE), _SCALED_EXPONENT - np.frexp(sizes)[1][:, None])
+    return CheckedTable(split_into_floats(scaled, 3).reshape(len(genes), -1), allow_nan=True)
 
 
 def panels(n_genes: int, side: int) -> list[range]:

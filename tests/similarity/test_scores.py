@@ -93,13 +93,6 @@ def test_a_small_first_step_that_is_real_counts(gene, precision):
     np.testing.assert_allclose(scores, reference_scores([gene], others), rtol=0, atol=TOLERANCE[precision])
 
 
-def test_without_doubles_a_step_that_is_lost_in_single_is_zero():
-    X = np.r_[[[1, 1 + 1e-12, 2, 0, 3]], genes(20, 5)]
-    with force_profile(**SMALL_GPU, fp64=False):
-        scores = sssim(X, precision="single")
-    np.testing.assert_allclose(scores, reference_scores(X.astype(np.float32)), rtol=0, atol=1e-5)
-
-
 @REFERENCES
 def test_a_gene_that_is_constant_but_for_rounding_is_undefined(reference):
     scores = sssim([[0.3, 0.1 + 0.2, 0.3, 0.3], [1, 2, 4, 3]], reference=reference, undefined=np.nan)
