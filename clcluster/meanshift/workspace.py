@@ -143,7 +143,7 @@ class Workspace:
         table, flip = self.zeros("hash table", n_slots), 0xFFFFFFFF if first else 0
         slots, counts = self.uints("other list", chosen.n), self.uints("counts", n_segments)
         kept, total = self.uints(name, chosen.n), self.uints("total", 1)
-        self.run_each("hash_insert", chosen.n, rows, self.n_features, weights, *chosen, flip, table, n_slots, slots)
+        self.run_each("hash_insert", chosen.n, rows, self.n_features, weights, *chosen, flip, table, n_slots, 0, slots)
         self.run_groups("mark_unique", n_segments, *chosen, flip, table, slots, parents, counts)
         self.run_groups("compact", n_segments, *chosen, slots, counts, kept, total)
         return RowList(kept, int(self.session.read(total, 1, np.uint32)[0]))

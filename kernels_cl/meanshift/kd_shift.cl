@@ -22,7 +22,7 @@ ${load_seeds()}\
     mask running = (pack)(k < n) > 0;
     pack intensity = 0;  // stays as it is if rounding has left a seed without neighbours
     if (step && k < n) intensity = ${by_lane("intensities[i{l}]")};
-    uint latest = 0;
+    uint latest = step;
     for (; step < end_step; step++) {
 ${begin_sums(levels)}\
         if (any_lane(running)) {
