@@ -22,8 +22,8 @@ KERNEL void scatter_gpu(global const real *restrict x, uint first_segment, uint 
                         global real *restrict partials) {
     local real4 staged_rows[${staged}][${pitch // 4}];
     local real resps[${slab}][${staged + 1}];
-    const uint id = get_local_id(0), tile_index = get_group_id(0) % ${cov_tile.count};
-    const uint first_k = get_group_id(0) / ${cov_tile.count} * ${slab}, n_here = min(${slab}u, n_components - first_k);
+    const uint id = get_local_id(0), tile_index = (uint)get_group_id(0) % ${cov_tile.count};
+    const uint first_k = (uint)get_group_id(0) / ${cov_tile.count} * ${slab}, n_here = min(${slab}u, n_components - first_k);
     const uint lane = id / ${slab}, member = id % ${slab}, k = first_k + member;
     const bool active = lane < ${n_lanes} && member < n_here;  // the others work too, and write nothing
 ${define_feature("tile_index")}\

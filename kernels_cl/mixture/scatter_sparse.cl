@@ -33,8 +33,8 @@ KERNEL void scatter_sparse(global const real *restrict x, uint first_segment, ui
                            uint slab, global const real *restrict centres, uint n_components,
                            global real *restrict partials) {
     local real4 staged_rows[64][${(-(-cov_tile.n_columns // 4) | 1)}];  // an odd number spreads rows over the memory banks
-    const uint id = get_local_id(0), tile_index = get_group_id(0) % ${cov_tile.count}, n_runs = n_segments * (SEGMENT / 64);
-    const uint n_lanes = GROUP / slab, lane = id / slab, k = get_group_id(0) / ${cov_tile.count} * slab + id % slab;
+    const uint id = get_local_id(0), tile_index = (uint)get_group_id(0) % ${cov_tile.count}, n_runs = n_segments * (SEGMENT / 64);
+    const uint n_lanes = GROUP / slab, lane = id / slab, k = (uint)get_group_id(0) / ${cov_tile.count} * slab + id % slab;
     const bool active = k < n_components;
     const ulong own_rows = ULONG_MAX / ((1ul << n_lanes) - 1) << lane;
 ${define_feature("tile_index")}\
