@@ -1,9 +1,10 @@
 import os
 import tempfile
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import numpy as np
 import pyopencl as cl
 import pytest
 
@@ -11,8 +12,9 @@ from clcluster.core.errors import DeviceError
 from clcluster.runtime import Profile, Session, devices, open_sessions, select
 from clcluster.runtime.discovery import POCL
 from clcluster.runtime.programs import OPTIONS, Programs
-from clcluster.runtime.selection import targets
+from clcluster.runtime.selection import settings, targets
 from clcluster.runtime.tuning import TuningFile
+from clcluster.shards import framing
 from tests.kernels.census import Census
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -92,6 +94,34 @@ def unoptimised_gpu_forms(request, monkeypatch):
 
     monkeypatch.setattr(Session, "_build", noting)
     monkeypatch.setattr(Programs, "kernel", kernel)
+
+
+@pytest.fixture(scope="session")
+def has_doubles():
+    """Whether the default device has. With no device at all, the tests that need one say so themselves."""
+    with suppress(DeviceError):
+        return all(device.fp64 for device in select())
+    return True
+
+
+@pytest.fixture(autouse=True)
+def skip_what_needs_doubles(has_doubles, monkeypatch):
+    """On a device without doubles, a test ends where it first asks for them, unless it is a test of their absence."""
+    if has_doubles:
+        return
+    wants_double, build = framing.wants_double, Session._build
+
+    def skip_if(wanted):
+        if wanted and dict(settings().profile_changes).get("fp64", True):
+            pytest.skip("needs double precision")
+        return wanted
+
+    def building(session, name, dtype, *arguments, **keywords):
+        skip_if(dtype == np.float64)
+        return build(session, name, dtype, *arguments, **keywords)
+
+    monkeypatch.setattr(framing, "wants_double", lambda *arguments: skip_if(wants_double(*arguments)))
+    monkeypatch.setattr(Session, "_build", building)
 
 
 @pytest.fixture(scope="session")
