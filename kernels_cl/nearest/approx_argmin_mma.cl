@@ -1,44 +1,59 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/templates/mma.mako"/>
+<%include file="/templates/tile/layout.mako"/>
+<%namespace file="/templates/tile/streamed.mako" name="streamed"/>
 <%namespace file="/kernels_cl/nearest/approx_argmin.mako" import="*"/>
-<%namespace file="/templates/mma/rows.mako" import="add_blocks, column, shuffle_xor4"/>
-<% four, size = {"vector": "real4", "whole": "ireal4"}, panel // 8 %>\
-#define TILES 2
-#define NEAR min(8 * b + t, n_features - 1)
-#define FAR min(8 * b + t + 4, n_features - 1)
-// The approximate argmin on tensor cores, for Euclidean distance in double precision, or with too many features for
-// approx_argmin_fp16.cl. A warp takes 32 rows, and ${panel} centres at a time.
-KERNEL void approx_argmin_mma(${parameters("int4")}) {
+<% n_tiles = panel // unit.columns %>\
+${argmin_epilogue()}
+#define STRIPS (4 / WIDTH)
+#define PANEL ${panel}
+#define LANE_COLUMNS (PANEL / PARTNERS)
+#define FEATURE min(step * DEPTH + FIRST_K + j, n_features - 1)  // the terms are 0 past the last
+
+// The approximate argmin on matrix units at full precision, for Euclidean distance. A lane has four rows.
+KERNEL void approx_argmin_mma(${parameters()}) {
     DECLARE_EXCHANGE
-    const uint lane = get_local_id(0) % 32, t = lane % 4, set = get_group_id(1), n_blocks = (n_features + 7) / 8;
-    global const real *rows = (global const real *)x + row_start(first_segment * SEGMENT + get_global_id(0) - t, n_features);
-    global const real2 *terms = (global const real2 *)panels + (ulong)set * n_panels * ${panel // 2} * (8 * n_blocks + 1) + lane;
-${begin("", 4, **four)}\
-    for (int p = 0; p < (int)n_panels; p++) {
-        real4 z[${size}][TILES];
+    const uint v = (get_global_id(0) / SUBGROUP * ROW_LANES + ROW_LANE) * STRIPS, set = get_group_id(1);
+    const uint n_steps = (n_features + DEPTH - 1) / DEPTH;
+    global const vec *rows = x + vector_start(first_segment * SEGMENT_VECTORS + v, n_features);
+    global const Terms *terms = (global const Terms *)(panels + (ulong)set * n_panels * PANEL * (n_steps * DEPTH + 1)) + LANE;
+    Argmin argmins[STRIPS];
+    #pragma unroll
+    for (uint strip = 0; strip < STRIPS; strip++) begin(argmins + strip);
+    for (uint p = 0; p < n_panels; p++) {
+        vec sums[${n_tiles}][STRIPS][OWN_COLUMNS];
+        global const real2 *constants = (global const real2 *)(terms - LANE) + PARTNER * LANE_COLUMNS / 2;
         #pragma unroll
-        for (uint j = 0; j < ${size}; j++) z[j][0] = z[j][1] = (terms - lane)[4 * j + t].s0101;
-        terms += ${panel // 2};
-${add_blocks("n_blocks", size, "NEAR", "FAR", "(real2)(origin[NEAR], origin[FAR])")}\
-% for j in range(0, size, 2):
-${track("", [capture(column, f"z[{j + i}]", e) for i in range(2) for e in range(2)], f"p * {panel} + {8 * j} + 2 * (int)t", **four)}\
-% endfor
+        for (uint i = 0; i < STRIPS * LANE_COLUMNS; i++) {
+            const uint strip = i % STRIPS, m = i / STRIPS;
+            sums[m / OWN_COLUMNS][strip][m % OWN_COLUMNS] = m % 2 ? constants[m / 2].s1 : constants[m / 2].s0;
+        }
+        terms += PANEL / OWN_TERMS;
+<%streamed:add_steps sums="sums" terms="terms" n_steps="n_steps" n_tiles="${n_tiles}" column="rows + FEATURE * TILE_VECTORS" origin="origin[FEATURE]"/>\
+        #pragma unroll
+        for (uint i = 0; i < STRIPS * LANE_COLUMNS; i += BLOCK) {
+            const uint strip = i / LANE_COLUMNS, first = i % LANE_COLUMNS;
+            vec scores[BLOCK];
+            #pragma unroll
+            for (uint m = 0; m < BLOCK; m++) scores[m] = sums[(first + m) / OWN_COLUMNS][strip][(first + m) % OWN_COLUMNS];
+            track(argmins + strip, scores, p * PANEL + PARTNER * LANE_COLUMNS + first);
+        }
     }
-${finish("", [0, 1, 8, 9], **four)}\
-    real4 square = 0;
+
+    vec squares[STRIPS] = {0};
     #pragma unroll 4
-    for (uint f = t; f < n_features; f += 4) {
-        const real4 d = *(global const real4 *)(rows + (ulong)f * TILE) - origin[f];
-        square += d * d;
+    for (uint f = PARTNER; f < n_features; f += PARTNERS)
+        for (uint strip = 0; strip < STRIPS; strip++) {
+            const vec d = rows[f * TILE_VECTORS + strip] - origin[f];
+            squares[strip] += d * d;
+        }
+    UNROLL_PRODUCTS
+    for (uint strip = 0; strip < STRIPS; strip++) {
+        vec square = squares[strip];
+        FOR_PARTNERS(bit, PARTNERS) square += from_partner(square, bit);
+        finish(argmins + strip);
+${merge_partners("argmins[strip]")}\
+        const int${width} label = settled_label(argmins + strip, worst_error(bounds, n_bounds, set, sqrt(square)), square, tolerance, typical);
+        if (PARTNER == 0) labels[(ulong)set * (get_global_size(0) / PARTNERS * STRIPS) + v + strip] = label;
     }
-    #pragma unroll 1
-    for (uint bit = 1; bit <= 2; bit *= 2) {
-        const real4 number = convert_real4(label);
-        square += ${shuffle_xor4("square", "bit")};
-${merge("", capture(shuffle_xor4, "best", "bit"), capture(shuffle_xor4, "second", "bit"), f"convert_ireal4({capture(shuffle_xor4, 'number', 'bit')})", **four)}\
-    }
-${read_bound()}\
-${mark_ambiguous("", "sqrt(square)", "square", **four)}\
-    if (t == 0) labels[((ulong)set * get_global_size(0) + get_global_id(0)) / 4] = convert_int4(label);
 }

@@ -57,6 +57,12 @@ typedef struct { RowFragment fragments[ROW_FRAGMENTS]; } Rows;
 static inline uint term_column(uint lane, uint e) { return ${unit.terms.index(unit.column_bits)}; }
 static inline uint term_depth(uint lane, uint e) { return ${unit.terms.index(unit.depth_bits)}; }
 
+// Where a lane has n_tiles tiles at once, terms are packed so that all its columns are consecutive. This is the place,
+// among those n_tiles x COLUMNS, of a column of one tile.
+static inline uint column_in_block(uint tile, uint column, uint n_tiles) {
+    return (column / OWN_COLUMNS * n_tiles + tile) * OWN_COLUMNS + column % OWN_COLUMNS;
+}
+
 static inline Terms to_terms(const real values[OWN_TERMS]) {
     return (Terms)(${fragment([f"values[{e}]" for e in range(unit.terms.size)])});
 }

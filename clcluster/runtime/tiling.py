@@ -1,0 +1,29 @@
+"""The shape of the tile product that passes through local memory: templates/tile/staged.mako."""
+
+from dataclasses import dataclass
+
+from clcluster.runtime.fragments import Instruction
+
+
+@dataclass(frozen=True)
+class StagedTiling:
+    down: int
+    """Subgroups that have different rows. The rest of a work-group lies across them, with different columns."""
+    strips: int
+    """The vectors of rows of one lane. There must be as many subgroups across, or more."""
+    lane_columns: int
+    slab: int
+    """The features that are in local memory together."""
+    buffers: int = 1
+    """A second slab in local memory saves one of the two barriers."""
+
+    def across(self, unit: Instruction, group_size: int) -> int:
+        return max(self.strips, group_size // (unit.n_lanes * self.down))
+
+    def panel(self, unit: Instruction, group_size: int) -> int:
+        """The columns that a work-group has at once."""
+        return self.across(unit, group_size) * unit.partners * self.lane_columns
+
+    def vectors(self, unit: Instruction, group_size: int) -> int:
+        """The vectors of rows of a work-group."""
+        return group_size // (unit.partners * self.across(unit, group_size)) * self.strips
