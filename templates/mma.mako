@@ -8,7 +8,7 @@
 ## work-item, so that any device can run and check a kernel that uses them.
 
 // shuffle_xor(value, bit) is the value in the lane whose number differs in that bit.
-% if tensor_cores == "ptx":
+% if tensor_cores == "sm_90":
 #define DECLARE_EXCHANGE
 #define QUICK(function) native_##function
 #define sync_warp() __asm__ __volatile__("bar.warp.sync 0xffffffff;" ::: "memory")

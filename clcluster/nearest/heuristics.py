@@ -13,7 +13,9 @@ class NearestHeuristics(Heuristics):
 
     # Which approximate kernel runs.
     fp16_min_features: int = 5  # fewer are quicker without tensor cores
-    fp16_max_features: int = 128  # more do not fit in a warp's registers
+    fp16_lane_features: int = 32  # that one lane holds in registers; on NVIDIA's cards, four lanes share a row
+    filter_min_centres: int = 128  # with wider rows; for fewer, most of the filter's panel would be padding
+    filter_max_candidates: float = 1 / 16  # of the centres: beyond that, a row's full search is quicker
     mma_min_features: int = 16
     narrow_max_features: int = 16  # a work-item holds its rows in registers
     narrow_max_features_many_registers: int = 40

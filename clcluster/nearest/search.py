@@ -1,6 +1,6 @@
 """Label each row with its nearest centre, and measure distances.
 
-A large search has two steps. The approximate argmin (kernels_cl/nearest/approx_argmin*) settles most rows by dot
+A large search has two steps. The approximate argmin (approximate.py, fp16_filter.py) settles most rows by dot
 products, and exact_argmin.cl settles the ambiguous rest by direct differences. A small search is all exact.
 """
 
@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import pyopencl as cl
 
-from clcluster.nearest.approximate import ApproximateArgmin
+from clcluster.nearest.approximate import approximate_argmin
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT
@@ -38,7 +38,7 @@ class NearestSearch:
     def __init__(self, shard: Shard, centres: Centres) -> None:
         self._shard, self._session, self.centres, self.values = shard, shard.session, centres, centres.buffer(shard)
         self._limits = NearestHeuristics.current()
-        self._approx = ApproximateArgmin(shard, centres, self.values) if self._approximation_pays() else None
+        self._approx = approximate_argmin(shard, centres, self.values) if self._approximation_pays() else None
         self.work_per_row = (1 if self._approx else 2) * centres.n_sets * centres.n_centres * (shard.n_features + 4)
         self.refresh_centres()
 
@@ -58,7 +58,9 @@ class NearestSearch:
 
     def chunks(self, scratch_per_row: int = 0) -> Iterator[Block]:
         """The shard's rows, in chunks that suit a search and a buffer of `scratch_per_row` bytes a row."""
-        scratch_per_row = max(scratch_per_row, 4 * self.centres.n_sets)
+        scratch_per_row = max(
+            scratch_per_row, self.centres.n_sets * (self._approx.scratch_per_row if self._approx else 4)
+        )
         n_segments = self._session.profile.segments_per_launch(self._shard.dtype, self.work_per_row, scratch_per_row)
         return self._shard.chunks(n_segments)
 

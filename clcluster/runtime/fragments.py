@@ -87,6 +87,11 @@ class Instruction:
 
     A fragment is a vector of floats or doubles, or for fp16, of uints that hold two elements each.
     """
+    roughness: int = 3
+    """How many times the error bound of Hopper's sums of fp16 products, which keep 25 bits, is needed here.
+
+    Three covers single precision that is cut off after every product.
+    """
     subgroup: Subgroup | None = None
     """None if lanes work through local memory, or alone."""
 

@@ -137,7 +137,11 @@ FAMILIES: dict[str, Family] = {
     # GeForce and workstation cards run TF32 and fp64 on tensor cores no faster than without them.
     "sm_86": Family("nvidia", r"sm_(8[6-9]|1[1-9]\d)", ("sm_86", "sm_120"), _WARP, {"fp16": _FP16_K16}),
     "sm_90": Family(
-        "nvidia", r"sm_(9|10)\d", ("sm_90", "sm_100"), _WARP, {"fp16": _FP16_K16, "single": _TF32, "double": _FP64_K8}
+        "nvidia",
+        r"sm_(9|10)\d",
+        ("sm_90", "sm_100"),
+        _WARP,
+        {"fp16": replace(_FP16_K16, roughness=1), "single": _TF32, "double": _FP64_K8},
     ),
     "gfx11": Family("amd", r"gfx11\w\w", ("gfx1100",), _wave(32), {"fp16": _WMMA_11}),
     "gfx12": Family("amd", r"gfx120\w", ("gfx1200",), _wave(32), {"fp16": _WMMA_12}),

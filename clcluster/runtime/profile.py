@@ -8,7 +8,9 @@ import pyopencl as cl
 
 from clcluster.runtime.capacity import compute_units_of, has_slow_doubles, is_integrated, usable_memory
 from clcluster.runtime.discovery import Device
+from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.heuristics import RuntimeHeuristics
+from clcluster.runtime.matrix_units import Operands, instruction
 
 SEGMENT = 512
 """Rows that one work-group takes. Blocks of rows are padded to a multiple of it."""
@@ -27,8 +29,11 @@ class Profile:
     fp64: bool
     many_registers: bool
     """Whether a work-item has about 256 registers (GPU), or 32 vector registers of 64 bytes (CPU)."""
-    tensor_cores: Literal["", "ptx", "simulated"] = ""
-    """How kernels reach tensor cores, if they pay: "ptx", or "simulated" to check such kernels anywhere."""
+    tensor_cores: str = ""
+    """The family of matrix units that kernels use, such as "gfx11", or "" for none: see matrix_units.py.
+
+    "simulated gfx11" runs the same kernels, with that family's layouts, on any device.
+    """
     ptx: bool = False
     """Whether kernels may hold inline PTX and trust the native functions, as on all of NVIDIA's cards."""
     device_units: int = 0
@@ -62,7 +67,7 @@ class Profile:
             max_allocation=handle.max_mem_alloc_size,
             fp64=device.fp64,
             many_registers=handle.native_vector_width_float >= 16 if cpu else device.make in ("nvidia", "amd"),
-            tensor_cores="ptx" if ptx and _is_hopper(handle) else "",
+            tensor_cores="sm_90" if ptx and _is_hopper(handle) else "",
             ptx=ptx,
             device_units=units.number,
             slow_doubles=has_slow_doubles(device),
@@ -111,6 +116,11 @@ class Profile:
         limits = RuntimeHeuristics.current()
         factor = limits.long_launch_factor if self.long_launches else 1
         return int(self.throughput(dtype) * limits.work_per_unit * factor)
+
+    def instruction(self, operands: Operands) -> Instruction | None:
+        """What the matrix units have for these operands, if a work-group can hold the lanes that it takes."""
+        unit = instruction(self.tensor_cores, operands) if self.gpu else None
+        return unit if unit and unit.n_lanes <= self.group_size else None
 
     def vector_width(self, dtype: np.dtype[np.floating]) -> int:
         """The rows that a work-item holds in one vector."""

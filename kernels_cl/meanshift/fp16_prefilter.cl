@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/mma.mako"/>
-<% unrolled = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1" %>\
+<% unrolled = "#pragma unroll" if tensor_cores == "sm_90" else "#pragma unroll 1" %>\
 #define LEAF ${leaf}
 #define B_FRAGMENTS ${min(leaf, 32) // 8}
 // An fp16 GEMM with a threshold as its epilogue. candidates[branch][k / 64] has a bit for each leaf of the branch that
@@ -25,7 +25,7 @@ KERNEL void fp16_prefilter(global const uint4 *restrict seeds, global const floa
         float4 z[B_FRAGMENTS][4];
         #pragma unroll
         for (uint i = 0; i < 4 * B_FRAGMENTS; i++) z[i / 4][i % 4] = -point_norms[k / 2 + i / 4 * 4 + lane % 4].s0101;
-        #pragma unroll ${2 if tensor_cores == "ptx" else 1}
+        #pragma unroll ${2 if tensor_cores == "sm_90" else 1}
         for (uint block = 0; block < n_blocks; block++) {
             uint4 a[4], b[B_FRAGMENTS / 2];
             #pragma unroll

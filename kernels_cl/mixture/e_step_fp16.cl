@@ -6,7 +6,7 @@
 <%namespace file="/templates/mma/rows.mako" import="column"/>
 <%namespace file="/kernels_cl/mixture/logsumexp.mako" import="logsumexp_quad"/>
 <%
-    n_features, n_blocks, ptx = layout.n_features, -(-layout.n_features // 16), tensor_cores == "ptx"
+    n_features, n_blocks, ptx = layout.n_features, -(-layout.n_features // 16), tensor_cores == "sm_90"
     unroll = "#pragma unroll" if ptx else "#pragma unroll 1"
 %>\
 #define D ${n_features}

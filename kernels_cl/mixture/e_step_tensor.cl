@@ -8,7 +8,7 @@
 <%
     n_blocks, panel, first_panel = -(-layout.n_features // 8), layout.block // 8, -(-layout.first_block // 8)
     in_registers = n_blocks <= panel and n_blocks * n_tiles * real_bytes <= 80  # the rows
-    unroll = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1"
+    unroll = "#pragma unroll" if tensor_cores == "sm_90" else "#pragma unroll 1"
 %>\
 #define BLOCKS ${n_blocks}
 #define PANEL ${panel}

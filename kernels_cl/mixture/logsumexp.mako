@@ -13,7 +13,7 @@
 ## Merges the arrays row_max, sum and best across the four lanes t of a quad, which have seen different components for
 ## the same `n_rows` rows. Stores the rows in fours, 32 apart, from `first` on. A tie goes to the first component.
 <%def name="logsumexp_quad(n_rows, first)">\
-<% unroll = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1" %>\
+<% unroll = "#pragma unroll" if tensor_cores == "sm_90" else "#pragma unroll 1" %>\
 % for bit, kept in ((2, n_rows // 2), (1, n_rows // 4)):
     ${unroll}
     for (uint r = 0; r < ${kept}; r++) {  // each keeps half of the rows, and hands on the rest

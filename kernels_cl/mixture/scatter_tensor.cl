@@ -6,7 +6,7 @@
 <%namespace file="/kernels_cl/mixture/covariance_tile.mako" import="define_feature"/>
 <%
     single, triangle = real == "float", cov_tile.shape == "triangle"
-    unroll = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1"
+    unroll = "#pragma unroll" if tensor_cores == "sm_90" else "#pragma unroll 1"
 %>\
 #define MEMBERS ${members}
 #define RUN ${run}

@@ -1,5 +1,5 @@
 ## The fp64 form of ../mma.mako.
-% if tensor_cores == "ptx":
+% if tensor_cores == "sm_90":
 static inline double4 mma(double4 a, double2 b, double4 c) {
     double c0, c1, c2, c3;
     __asm__ __volatile__("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%11,%12,%13};"

@@ -16,7 +16,7 @@
 ## Consecutive products are independent. Tensor cores round sums towards zero, so in a long loop each block is summed
 ## `apart` and then added.
 <%def name="multiply(tiles, origin, terms, first, last, apart=False, squares=False)">\
-<% unroll, single = "#pragma unroll" if tensor_cores == "ptx" else "#pragma unroll 1", real == "float" %>\
+<% unroll, single = "#pragma unroll" if tensor_cores == "sm_90" else "#pragma unroll 1", real == "float" %>\
                 real4 d[TILES];
                 #pragma unroll
                 for (uint m = 0; m < TILES; m++) {
@@ -69,7 +69,7 @@ ${load_tiles("next_tiles", lower, upper)}\
             real2 next_origin, next_terms[${size}];
             uint b = 0;
 ${fetch()}\
-            #pragma unroll ${2 if tensor_cores == "ptx" and real == "double" else 1}
+            #pragma unroll ${2 if tensor_cores == "sm_90" and real == "double" else 1}
             for (uint done = 1; done <= ${n_blocks}; done++) {
                 real4 own_tiles[TILES];
                 real2 own_origin = next_origin, own_terms[${size}];

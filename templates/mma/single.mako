@@ -5,7 +5,7 @@
 #define HIGH(x, n) as_float##n((as_uint##n(x) + 0x1000u) & 0xffffe000u)
 #define LOW(x, n) ((x) - as_float##n(as_uint##n(x) & 0xffffe000u))
 
-% if tensor_cores == "ptx":
+% if tensor_cores == "sm_90":
 static inline float4 mma(float4 a, float2 b, float4 c) {
     float c0, c1, c2, c3;
     __asm__ __volatile__("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%11,%12,%13};"

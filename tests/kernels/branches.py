@@ -19,7 +19,9 @@ from clcluster.runtime import source
 # These outcomes go with inline PTX, which only NVIDIA's driver builds. The other is a twin that runs anywhere.
 ONLY_NVIDIA = {
     ("ptx", True),
-    ("tensor_cores == 'ptx'", True),
+    ("tensor_cores == 'sm_90'", True),
+    ("vendor", True),
+    ("not unit.simulated", True),
     # e_step_fp16.cl leaves out a multiplication by 1, if a warp votes for that.
     ("shrunk", False),
     ("not shrunk", True),

@@ -83,7 +83,7 @@ def used(monkeypatch):
 
 @pytest.fixture
 def simulated_tensor_cores(profile):
-    with force_profile(tensor_cores="simulated"):
+    with force_profile(tensor_cores="simulated sm_90"):
         yield
 
 

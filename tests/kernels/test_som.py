@@ -110,7 +110,7 @@ def test_doubles_scored_in_single_precision(profile, used, force):
 )
 @pytest.mark.usefixtures("simulated_tensor_cores")
 def test_approximate_argmin_on_simulated_tensor_cores(profile, precision, n_features, variant, used, force):
-    force(NearestHeuristics, approximate_min_work=0, fp16_max_features=5)
+    force(NearestHeuristics, approximate_min_work=0, fp16_lane_features=2)
     check_approximate(n_features, 13, precision)
     assert f"nearest/approx_argmin_{variant}" in names(used)
 

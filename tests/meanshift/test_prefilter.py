@@ -21,7 +21,7 @@ LEAF = 32
 @pytest.fixture(autouse=True)
 def tensor_cores(session):
     """The device's own, if it has them."""
-    with force_profile(**{} if session.profile.tensor_cores else SMALL_GPU | {"tensor_cores": "simulated"}):
+    with force_profile(**{} if session.profile.tensor_cores else SMALL_GPU | {"tensor_cores": "simulated sm_90"}):
         yield
 
 

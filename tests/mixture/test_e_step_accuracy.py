@@ -25,7 +25,7 @@ def built(monkeypatch):
 @pytest.fixture
 def tensor_cores(session):
     """The device's own, if it has them."""
-    with force_profile(**{} if session.profile.tensor_cores else BIG_GPU | {"tensor_cores": "simulated"}):
+    with force_profile(**{} if session.profile.tensor_cores else BIG_GPU | {"tensor_cores": "simulated sm_90"}):
         yield
 
 

@@ -11,7 +11,7 @@ from tests.reference import BIG_GPU, COVARIANCE_TYPES, SMALL_GPU, PlainMixture, 
 
 pytestmark = pytest.mark.filterwarnings("error::clcluster.CollapseWarning")
 
-TENSOR_GPU = BIG_GPU | {"tensor_cores": "simulated"}
+TENSOR_GPU = BIG_GPU | {"tensor_cores": "simulated sm_90"}
 SLOW = pytest.mark.thorough
 DISTORTIONS = {
     "shifted": lambda X: X + 1e4,

@@ -81,7 +81,7 @@ def test_wild_rows_that_are_streamed_shifted_or_on_the_device(queue):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("tensor_cores", ["", "simulated"])
+@pytest.mark.parametrize("tensor_cores", ["", "simulated sm_90"])
 @pytest.mark.parametrize(("covariance_type", "n_features", "n_components"), [("full", 13, 3), ("diag", 26, 35)])
 def test_a_gpus_kernels_keep_the_other_rows_scores(tensor_cores, covariance_type, n_features, n_components):
     rows = blobs(3000, n_features, n_components)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from clcluster.nearest import Centres, FusedAssign, LabelSums, NearestSearch
-from clcluster.nearest.approximate import ApproximateArgmin
+from clcluster.nearest.approximate import approximate_argmin
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT, force_profile
 from clcluster.shards import CheckedTable, open_shards
@@ -17,11 +17,14 @@ DEVICES = {
     "own wide": ({}, 141),
     "narrow": (BIG_GPU, 19),
     "wide": (SMALL_GPU, 19),
-    "fp16": (BIG_GPU | {"tensor_cores": "simulated"}, 9),
+    "fp16": (BIG_GPU | {"tensor_cores": "simulated sm_90"}, 9),
+    "filter": (BIG_GPU | {"tensor_cores": "simulated sm_86", "max_group_size": 256}, 141),
 }
 
 
-@pytest.fixture(params=[*list(DEVICES)[:-1], pytest.param("fp16", marks=pytest.mark.kernels)])
+@pytest.fixture(
+    params=[*list(DEVICES)[:-2], *(pytest.param(name, marks=pytest.mark.kernels) for name in ("fp16", "filter"))]
+)
 def n_features(request, force):
     force(NearestHeuristics, approximate_min_work=0)
     changes, n_features = DEVICES[request.param]
@@ -49,7 +52,7 @@ def nearest(X, centres, **options):
 def approximate(X, centres):
     def task(shard, block):
         sets, labels = Centres.of(centres), shard.session.buffer("labels", block.n_segments * SEGMENT * 4)
-        argmin = ApproximateArgmin(shard, sets, sets.buffer(shard))
+        argmin = approximate_argmin(shard, sets, sets.buffer(shard))
         argmin.refresh_centres()
         argmin.run(block, labels)
         return read_labels(shard, block, labels)[0]

@@ -6,7 +6,7 @@
 <%
     down, across = tiling.rows // tiling.block_rows, tiling.columns // tiling.block_columns
     slices = group_size // (32 * down * across)
-    unroll = "#pragma unroll" if tensor_cores == "ptx" else ""
+    unroll = "#pragma unroll" if tensor_cores == "sm_90" else ""
     single = real == "float"
     operands = [("a", "m", a_along_k), ("b", "n", b_along_k)]
 %>\
