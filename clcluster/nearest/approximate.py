@@ -76,7 +76,7 @@ class ApproximateArgmin:
         group_size, width = self._kernel.group_size, session.profile.vector_width(dtype)
 
         # Each variant's panel, the features that its terms are padded to, and the rows of a work-group.
-        form: dict[str, Any] = {"form": "rounded" if rounded else centres.metric}
+        form: dict[str, Any] = {"form": "rounded" if rounded else centres.metric, "unit": None}
         if tiling and unit:
             panel, depth = tiling.panel(unit, group_size), round_up(n_features, tiling.slab)
             self._group_rows = tiling.vectors(unit, group_size) * width
