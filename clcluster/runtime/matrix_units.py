@@ -161,7 +161,8 @@ def architecture(handle: cl.Device) -> str:
     if "cl_nv_device_attribute_query" in extensions:
         return f"sm_{handle.compute_capability_major_nv}{handle.compute_capability_minor_nv}"
     if _XMX_EXTENSION in extensions:
-        return f"xmx{min(handle.sub_group_sizes_intel)}"
+        # The instruction takes the least subgroup size. Only chips with subgroups of 8 have its split form.
+        return "xmx8" if "cl_intel_subgroup_split_matrix_multiply_accumulate" in extensions else "xmx16"
     return str(handle.name).partition(":")[0]
 
 
