@@ -46,6 +46,8 @@ def pytest_configure(config):
     tunings = tempfile.TemporaryDirectory()
     config.add_cleanup(tunings.cleanup)
     os.environ["CLCLUSTER_TUNING_DIR"] = tunings.name  # no test, or process of one, meets the user's own
+    # A wrong kernel must fail its test, and not be replaced by its twin. tests/selfcheck turns the checks on.
+    os.environ.setdefault("CLCLUSTER_SELF_CHECK", "0")
     if (device := config.option.device) is not None:
         try:
             select(device)

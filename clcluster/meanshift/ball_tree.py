@@ -33,7 +33,7 @@ class BallTreeIndex(SpatialIndex):
     def __init__(self, work: Workspace, rows: cl.Buffer, weights: cl.Buffer, order: RowList, query: RangeQuery) -> None:
         super().__init__(work, rows, weights, order, query)
         self._prefilter = None
-        if _prefilter_pays(work, order.n, self._leaf, query.cutoff):  # before ball_bounds.cl subtracts the anchors
+        if prefilter_pays(work, order.n, self._leaf, query.cutoff):  # before ball_bounds.cl subtracts the anchors
             self._prefilter = Fp16Prefilter(work, rows, order, self._points, self._leaf, query.cutoff)
         n_padded = round_up(self._n_leaves, self._leaf)
         shortest = ceil_div(work.n_features, work.heuristics.ball_max_checks)
@@ -84,7 +84,7 @@ class BallTreeIndex(SpatialIndex):
             yield _PartialSums(sums, n_partitions, pitch, first, n)
 
 
-def _prefilter_pays(work: Workspace, n_points: int, leaf: int, cutoff: float) -> bool:
+def prefilter_pays(work: Workspace, n_points: int, leaf: int, cutoff: float) -> bool:
     able = work.profile.gpu and bool(work.profile.tensor_cores) and work.profile.group_size >= 32 and leaf >= 16
     fits = 8 * n_points * work.n_features * work.dtype.itemsize <= work.profile.memory  # with the fp16 copies
     large = n_points**2 * work.n_features >= work.heuristics.prefilter_min_work

@@ -10,11 +10,13 @@ import pyopencl as cl
 
 from clcluster.core.progress import Report, silent
 from clcluster.core.types import Floats
-from clcluster.meanshift.ball_tree import BallTreeIndex
+from clcluster.meanshift.ball_tree import BallTreeIndex, prefilter_pays
 from clcluster.meanshift.index import RangeQuery, SeedState, SpatialIndex, StopRule
 from clcluster.meanshift.kd_tree import KDTreeIndex
+from clcluster.meanshift.selfcheck import ShiftCase
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.parallel import parallel_map
+from clcluster.runtime.selfcheck import trusted
 from clcluster.runtime.speed import divide, relative_speeds
 from clcluster.shards import Block, CheckedTable
 
@@ -31,6 +33,10 @@ class HillClimber:
     """An index of all the rows on one device, and the loop that shifts seeds on it."""
 
     def __init__(self, work: Workspace, rows: Block, query: RangeQuery, stop_rule: StopRule) -> None:
+        prefilter = work.wide and prefilter_pays(work, rows.n_rows, work.leaf_size, query.cutoff)
+        case = ShiftCase(work.dtype, work.n_features, query.kind, prefilter, HillClimber)
+        with trusted(work.session, case) as session:
+            work = work if session is work.session else Workspace(session, work.dtype, work.n_features)
         self.work, self._rows, self._stop_rule = work, rows, stop_rule
         self._order = work.iota("order", rows.n_rows)
         work.kd_sort(rows.values, self._order)

@@ -18,11 +18,13 @@ import pyopencl as cl
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.model import MAX_DISTANCE, Floats, Model, diagonals
 from clcluster.mixture.packing import PackKind, pack_layout
+from clcluster.mixture.selfcheck import MAX_CHECKED_COMPONENTS, EStepCase
 from clcluster.nearest import Centres, FusedAssign, NearestSearch
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.shards import Block, Shard
+from clcluster.shards.selfcheck import checked
 
 # By the bytes of a real: how far below a row's greatest score a responsibility is dropped from sums, and underflows.
 _CUTOFFS = {4: (42, 104), 8: (84, 745)}
@@ -71,10 +73,9 @@ class DeviceModel:
 
     def __init__(self, shard: Shard, model: Model) -> None:
         session, dtype, profile, n = shard.session, shard.dtype, shard.session.profile, shard.n_features
-        heuristics, single = MixtureHeuristics.current(), dtype.itemsize == 4
+        heuristics = MixtureHeuristics.current()
         tensor_cores = bool(model.full and profile.gpu and profile.tensor_cores)
-        fp16 = tensor_cores and single and heuristics.fp16_min_features <= n <= heuristics.fp16_max_features
-        scaling = _fp16_scaling(model) if fp16 else None
+        scaling = _fp16_scaling(model) if _fp16_suits(shard, model) else None
         kind: PackKind = "full" if model.full else "diagonal"
         if scaling is not None:
             kind = "plain"
@@ -86,9 +87,22 @@ class DeviceModel:
         self.packs, self.n_packs = session.write("packs", packs), len(packs)
 
 
+def _fp16_suits(shard: Shard, model: Model) -> bool:
+    profile, heuristics = shard.session.profile, MixtureHeuristics.current()
+    able = bool(model.full and profile.gpu and profile.tensor_cores) and shard.dtype.itemsize == 4
+    return able and heuristics.fp16_min_features <= shard.n_features <= heuristics.fp16_max_features
+
+
+def _case(shard: Shard, model: Model, keep_tiny: bool = False) -> EStepCase:
+    fp16 = _fp16_suits(shard, model) and _fp16_scaling(model) is not None
+    n_components = min(len(model.weights), MAX_CHECKED_COMPONENTS)
+    return EStepCase(shard.dtype, shard.n_features, n_components, model.full, fp16, EStep)
+
+
 class EStep:
     """The E-step of one model, ready on a shard's device."""
 
+    @checked(_case)
     def __init__(self, shard: Shard, model: Model, keep_tiny: bool = False) -> None:
         """With `keep_tiny`, responsibilities too small to change a sum are accurate too."""
         self._session, self._dtype = shard.session, shard.dtype
@@ -204,7 +218,8 @@ class InitialEStep:
     def __init__(self, shard: Shard, assignment: InitialAssignment) -> None:
         self._session, self._dtype, self._seed = shard.session, shard.dtype, assignment.seed
         centres = Centres.of(assignment.centres)
-        search = FusedAssign if FusedAssign.suits(shard, centres) else NearestSearch  # as in k-means
+        fused = assignment.seed is None and FusedAssign.suits(shard, centres)
+        search = FusedAssign if fused else NearestSearch  # as in k-means
         self._search = search(shard, centres) if assignment.seed is None else None
         self._kernel = shard.session.kernel("mixture/initial_responsibilities", shard.dtype, at_random=not self._search)
         self.n_scores = len(assignment.centres)

@@ -10,16 +10,23 @@ from numpy.typing import NDArray
 from clcluster.mixture.covariance_tiles import CovarianceTile, tile_layout
 from clcluster.mixture.e_step import Responsibilities
 from clcluster.mixture.heuristics import MixtureHeuristics
+from clcluster.mixture.selfcheck import ScatterCase
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div, power_of_two_above
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
+from clcluster.shards.selfcheck import checked
+
+
+def _case(shard: Shard, centres: NDArray[np.floating], full: bool) -> ScatterCase:
+    return ScatterCase(shard.dtype, shard.n_features, len(centres), full, Scatter, Responsibilities)
 
 
 class Scatter:
     """Adds to the first `size` totals, which are (slots, components)."""
 
+    @checked(_case)
     def __init__(self, shard: Shard, centres: NDArray[np.floating], full: bool) -> None:
         self._session, self._dtype, self.n_components = shard.session, shard.dtype, len(centres)
         self._heuristics = limits = MixtureHeuristics.current()

@@ -6,8 +6,10 @@ from numpy.typing import NDArray
 
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
+from clcluster.nearest.selfcheck import FusedCase
 from clcluster.nearest.sums import count_sums
 from clcluster.runtime import SEGMENT
+from clcluster.runtime.selfcheck import passes
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 
@@ -24,7 +26,8 @@ class FusedAssign:
         n_segments = centres.n_sets * shard.held[0].n_segments
         fits = n_segments * max(4 * SEGMENT, (n_sums + 2) * shard.dtype.itemsize) <= profile.scratch_bytes
         max_work = limits.fused_max_work_gpu if profile.gpu else limits.fused_max_work_cpu
-        return fits and n_segments * SEGMENT * n_sums <= max_work
+        small = fits and n_segments * SEGMENT * n_sums <= max_work
+        return small and passes(shard.session, FusedCase.like(shard, centres, missing, FusedAssign))
 
     def __init__(self, shard: Shard, centres: Centres, missing: bool = False) -> None:
         self._shard, self._n_sets, n_columns = shard, centres.n_sets, count_sums(shard.n_features, missing)

@@ -12,12 +12,14 @@ import pyopencl as cl
 from clcluster.nearest.approximate import approximate_argmin
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
+from clcluster.nearest.selfcheck import SearchCase
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div, power_of_two_above
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 from clcluster.shards.blocks import arrange_rows
+from clcluster.shards.selfcheck import checked
 
 
 class _Task(IntEnum):
@@ -28,6 +30,19 @@ class _Task(IntEnum):
     RUNNER_UP = 2
 
 
+def _approximation_pays(shard: Shard, centres: Centres) -> bool:
+    profile, limits, n_searches = shard.session.profile, NearestHeuristics.current(), shard.n_rows * centres.n_sets
+    work = n_searches * centres.n_centres * shard.n_features
+    if profile.gpu and n_searches < limits.approximate_min_rows_per_compute_unit * profile.compute_units:
+        return False
+    return centres.metric != "manhattan" and work >= limits.approximate_min_work
+
+
+def _case(shard: Shard, centres: Centres) -> SearchCase:
+    missing = any(block.has_missing for block in shard.held)
+    return SearchCase.like(shard, centres, missing, _approximation_pays(shard, centres), NearestSearch)
+
+
 class NearestSearch:
     """Sets of centres, ready on a shard's device. A label is exact, up to the rounding of differences.
 
@@ -35,10 +50,11 @@ class NearestSearch:
     Padding and all-NaN rows have -1.
     """
 
+    @checked(_case)
     def __init__(self, shard: Shard, centres: Centres) -> None:
         self._shard, self._session, self.centres, self.values = shard, shard.session, centres, centres.buffer(shard)
         self._limits = NearestHeuristics.current()
-        self._approx = approximate_argmin(shard, centres, self.values) if self._approximation_pays() else None
+        self._approx = approximate_argmin(shard, centres, self.values) if _approximation_pays(shard, centres) else None
         self.work_per_row = (1 if self._approx else 2) * centres.n_sets * centres.n_centres * (shard.n_features + 4)
         self.refresh_centres()
 
@@ -48,13 +64,6 @@ class NearestSearch:
         self._arranged = arrange_rows(self._session, "arranged centres", self.values, shape, self._shard.dtype)
         if self._approx:
             self._approx.refresh_centres()
-
-    def _approximation_pays(self) -> bool:
-        profile, n_searches = self._session.profile, self._shard.n_rows * self.centres.n_sets
-        work = n_searches * self.centres.n_centres * self._shard.n_features
-        if profile.gpu and n_searches < self._limits.approximate_min_rows_per_compute_unit * profile.compute_units:
-            return False
-        return self.centres.metric != "manhattan" and work >= self._limits.approximate_min_work
 
     def chunks(self, scratch_per_row: int = 0) -> Iterator[Block]:
         """The shard's rows, in chunks that suit a search and a buffer of `scratch_per_row` bytes a row."""

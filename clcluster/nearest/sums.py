@@ -6,10 +6,12 @@ import pyopencl as cl
 
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.nearest.search import NearestSearch
+from clcluster.nearest.selfcheck import SumsCase
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div, power_of_two_above, power_of_two_below, round_up
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
+from clcluster.shards.selfcheck import checked
 
 
 def count_sums(n_features: int, missing: bool) -> int:
@@ -17,9 +19,14 @@ def count_sums(n_features: int, missing: bool) -> int:
     return 2 * n_features if missing else n_features + 1
 
 
+def _case(shard: Shard, search: NearestSearch, missing: bool = False) -> SumsCase:
+    return SumsCase.like(shard, search.centres, missing, NearestSearch, LabelSums)
+
+
 class LabelSums:
     """For each set and centre, the sums of w (x - centre), and then of w: once, or for each feature if `missing`."""
 
+    @checked(_case)
     def __init__(self, shard: Shard, search: NearestSearch, missing: bool = False) -> None:
         self._shard, self._session, self._search, self._missing = shard, shard.session, search, missing
         self._n_sets, self._n_centres, profile = search.centres.n_sets, search.centres.n_centres, shard.session.profile

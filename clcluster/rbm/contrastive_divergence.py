@@ -146,7 +146,7 @@ class CDTrainer:
     def _updater(self, n_rows: int) -> Callable[[range], object]:
         """A function that queues the updates for batches of `n_rows`, given their numbers in the epoch."""
         session, passes = self._session, self._passes(n_rows)
-        if self._fused:
+        if self.fused:
             values = {"tiling": passes[0].tiling, "unit": self._model.hidden.layer.code}
             kernel = session.kernel("rbm/fused_steps", self._shard.dtype, **values)
             arguments = [argument for each in passes for argument in (each.n_tiles, *each.arguments)]
@@ -164,7 +164,7 @@ class CDTrainer:
         return launch_each
 
     @cached_property
-    def _fused(self) -> bool:
+    def fused(self) -> bool:
         """Whether rbm/fused_steps.cl can run the updates on one core, and is the quicker. The results are the same."""
         profile, visible, hidden = self._session.profile, self._model.visible, self._model.hidden
         if profile.gpu or self._rule.cd_steps > 1 or self._activity is not None:
@@ -188,11 +188,11 @@ class CDTrainer:
 
         def up(first: int, target: cl.Buffer, size: int, **options: Any) -> GemmPass:
             options |= {"first_source": first, "stride": self._stride, "seed": next(seeds), "shift": self._shift}
-            return model.activation(model.hidden, staged, target, size, **options)
+            return model.activation(model.hidden, staged, target, size, check=False, **options)
 
         def down(**options: Any) -> GemmPass:
             options |= {"first_target": negative, "stride": self._stride, "seed": next(seeds)}
-            return model.activation(model.visible, chains, staged, n_negative, **options)
+            return model.activation(model.visible, chains, staged, n_negative, check=False, **options)
 
         sampling = {} if persistent else {"samples": chains, "uniforms": self._uniforms}
         step = [up(self._first, statistics, n_rows, first_target=ahead, factor=1 / n_rows, role="positive", **sampling)]
@@ -243,6 +243,10 @@ class CDTrainer:
             return float((errors / len(rows)).sum(dtype=np.float64))  # a diverging fit's plain sum can overflow
 
         return measure
+
+    def hidden_samples(self, n_rows: int) -> Floats:
+        """After CD-1, those that the last batch drew."""
+        return self._model.hidden.read(self._samples, n_rows)
 
     def state(self) -> TrainingState:
         model, visible, hidden = self._model, self._model.visible, self._model.hidden

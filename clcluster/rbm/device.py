@@ -1,6 +1,7 @@
 """A machine on one device, and the launches that training and inference share."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -9,10 +10,12 @@ import pyopencl as cl
 
 from clcluster.core.types import Floats
 from clcluster.rbm.machine import Layer, Machine
+from clcluster.rbm.selfcheck import ActivationCase, Sizes, possible_tilings, stand_in
 from clcluster.rbm.tiling import Tiling, choose_tiling, row_multiple
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.selfcheck import trusted
 from clcluster.shards import Block
 
 Launch = Callable[[int], object]
@@ -159,22 +162,37 @@ class DeviceMachine:
         uniforms: cl.Buffer | None = None,
         fresh: bool = True,
         role: str = "",
+        check: bool = True,
     ) -> GemmPass:
         """The pass that computes `layer` from the other: see kernels_cl/rbm/passes/activate.mako.
 
         Each `role` has a kernel object of its own, so passes that alternate need not set their arguments again.
+        A training step needs no `check` of its passes, since it is checked as a whole.
         """
         visible = layer is self.visible
+        model = self._checked(layer, n_rows) if check else self
         other = self.hidden if visible else self.visible
         n_written = round_up(n_rows, row_multiple(self.session.profile))
-        tiling = choose_tiling(self.session.profile, self.dtype, n_written, layer.pitch, update=False)
+        tiling = choose_tiling(model.session.profile, self.dtype, n_written, layer.pitch, update=False)
         arguments = (
             *(source, self.weights, target, samples, first_source, first_target, stride.n_slots, stride.slot_rows),
             *(other.pitch, layer.pitch, layer.n_units, n_rows, n_written, seed, stride.seed_step, first_row),
             *(sampled, factor, shift, uniforms, layer.parameters, layer.state(n_rows), fresh),
         )
         values = {"unit": layer.layer.code, "visible": visible, "role": role}
-        return self.gemm("rbm/activate", tiling, tiling.n_tiles(n_written, layer.pitch), *arguments, **values)
+        return model.gemm("rbm/activate", tiling, tiling.n_tiles(n_written, layer.pitch), *arguments, **values)
+
+    def _checked(self, layer: DeviceLayer, n_rows: int) -> "DeviceMachine":
+        """This machine, on a session whose GEMM for that activation is right."""
+        sizes, visible = Sizes(n_rows, self.visible.n_units, self.hidden.n_units), layer is self.visible
+        tilings = possible_tilings(sizes, self.session.profile, self.dtype)[visible]
+        case = ActivationCase(self.dtype, stand_in(layer.layer.unit), visible, tilings, sizes, DeviceMachine)
+        with trusted(self.session, case) as session:
+            if session is self.session:
+                return self
+            model = copy(self)
+            model.session = session
+            return model
 
     def mean(self, layer: DeviceLayer, source: cl.Buffer, n_rows: int) -> cl.Buffer:
         """The activations of `layer`."""

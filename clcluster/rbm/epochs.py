@@ -10,9 +10,10 @@ import numpy as np
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
 from clcluster.core.types import Floats
-from clcluster.rbm.contrastive_divergence import MONITORED_ROWS, CDTrainer, Schedule, TrainingState, UpdateRule
+from clcluster.rbm.contrastive_divergence import MONITORED_ROWS, Schedule, TrainingState, UpdateRule
 from clcluster.rbm.device import DeviceMachine
 from clcluster.rbm.machine import Layer, Machine
+from clcluster.rbm.selfcheck_step import checked_trainer
 from clcluster.shards import CheckedTable, Shards
 from clcluster.shards.shard import RequiredBuffer
 
@@ -84,7 +85,7 @@ class TrainingLoop:
     def run(self, start: TrainingState, rate: float, seed: int) -> TrainingRun:
         """Train from `start`. It stops early at an error that is not finite."""
         schedule, visible, n_rows = self.schedule, start.machine.visible, self.shards.table.n_rows
-        trainer = CDTrainer(self.shards, start, self.rule, schedule, rate, seed)
+        trainer = checked_trainer(self.shards, start, self.rule, schedule, rate, seed)
         spaced = np.linspace(0, n_rows - 1, min(n_rows, MONITORED_ROWS)).astype(np.intp)
         rows = (self.shards.take(spaced) - visible.shift) / visible.scale
         measure = trainer.error_monitor(rows)

@@ -1,4 +1,4 @@
-"""Compiled programs and templates on disk. A missing, read-only, full or damaged cache only costs a build."""
+"""Compiled programs, templates and verdicts on disk. A missing, read-only, full or damaged cache only costs time."""
 
 import hashlib
 import os
@@ -35,3 +35,13 @@ def store(key: str, binary: bytes) -> None:
     with suppress(*_NO_FOLDER):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(folder() / f"{key}.bin", hashlib.sha256(binary).digest() + binary)
+
+
+def is_writable() -> bool:
+    """Whether what is stored now can be loaded later."""
+    name, content = key("trial", os.getpid()), os.urandom(8)
+    store(name, content)
+    kept = load(name) == content
+    with suppress(*_NO_FOLDER):
+        (folder() / f"{name}.bin").unlink()
+    return kept

@@ -18,6 +18,7 @@ from clcluster.runtime.selection import Target
 from clcluster.runtime.tuning import tuned_profile
 
 if TYPE_CHECKING:
+    from clcluster.runtime.selfcheck import Verdict
     from clcluster.runtime.session import Session
 
 _MAX_APPLICATION_CONTEXTS = 8
@@ -41,6 +42,7 @@ class DeviceCache:
         self.profile = tuned_profile(target.device, target.handle)
         self.programs = Programs(self.context, target.handle)
         self.idle: list[Session] = []
+        self.verdicts: dict[object, Verdict] = {}
 
 
 @cache

@@ -30,3 +30,8 @@ class RuntimeHeuristics(Heuristics):
     """The major versions that get quirks/pocl_header.py."""
     fork_timeout_seconds: float = 5.0
     """In a forked process, a driver whose queue stands still for this long is taken to be dead."""
+    timing_runs: int = 5
+    matrix_units_min_gain: float = 1.05
+    """A stage uses matrix units if the best of so many runs is this many times faster than the portable kernels'."""
+    benchmarked_devices: tuple[str, ...] = ("NVIDIA H100", "NVIDIA H200")
+    """The benchmarks have timed their matrix units, and set the other packages' thresholds by that."""

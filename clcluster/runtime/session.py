@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
-from weakref import proxy
+from weakref import ProxyType, proxy
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from clcluster.core.errors import DeviceError, DeviceMemoryError, warn
+from clcluster.runtime import binaries
 from clcluster.runtime.device_cache import DeviceCache, cache_of
 from clcluster.runtime.discovery import POCL, check_not_forked
 from clcluster.runtime.heuristics import RuntimeHeuristics
 from clcluster.runtime.kernel import Kernel, LaunchLog
+from clcluster.runtime.profile import Profile
 from clcluster.runtime.programs import launcher_cache_explained
 from clcluster.runtime.quirks.launch_lock import launch_lock
 from clcluster.runtime.selection import (
@@ -40,6 +42,8 @@ class Cancelled(Exception):
 class Session:
     """Used by one thread at a time. Queues, kernels, pinned memory and a few spare buffers outlive a call."""
 
+    __slots__ = ("__dict__", "__weakref__", "profile")  # for `with_profile`
+
     def __init__(self, cache: DeviceCache) -> None:
         self.device, self.profile = cache.target.device, cache.profile
         self.peak_bytes, self.log = 0, LaunchLog()
@@ -48,10 +52,14 @@ class Session:
             self.staging = Staging(cl.CommandQueue(cache.context, cache.target.handle))
         self.cancelled = False
         """Another thread sets this to end the work at its next wait."""
-        self._cache: DeviceCache = proxy(cache)  # no cycle, so a dropped cache is freed at once with its sessions
+        # No cycle, so a dropped cache is freed at once with its sessions.
+        self.cache: DeviceCache = cache if isinstance(cache, ProxyType) else proxy(cache)
         # PoCL otherwise allocates at a buffer's first use, and aborts the process if that fails.
         at_once = self.device.platform == POCL and self.device.kind == "cpu"
         self._flags = cl.mem_flags.READ_WRITE | (cl.mem_flags.ALLOC_HOST_PTR if at_once else 0)
+        self.is_scratch = False
+        self.sources: set[tuple[str, str]] = set()
+        """The name of each kernel that has been asked for, and a digest of its source."""
         self._kernels: dict[object, Kernel] = {}
         self._buffers: dict[str, cl.Buffer] = {}
         self._sizes: dict[str, int] = {}  # asking the driver takes longer
@@ -72,15 +80,16 @@ class Session:
         return kernel
 
     def _build(self, name: str, dtype: np.dtype[np.floating], values: dict[str, Any]) -> Kernel:
-        entry, handle = name.rpartition("/")[2], self._cache.target.handle
+        entry, handle = name.rpartition("/")[2], self.cache.target.handle
         group_size, earlier_local = values.get("first_group_size", self.profile.group_size), None
         while True:
             source = render(name, self.profile, dtype, group_size, **values)
             if "cl_khr_fp64" in source and not self.profile.fp64:
                 raise DeviceError(f"{self.device} has no double precision, so it cannot read float64. Use float32.")
+            self.sources.add((name, binaries.key(source)))
             lock = launch_lock(handle, source)
             with lock.idle() if lock else nullcontext():
-                kernel = self._cache.programs.kernel(source, entry)
+                kernel = self.cache.programs.kernel(source, entry)
             allowed = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, handle)
             local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, handle)
             if group_size <= allowed and local <= self.profile.local_memory:
@@ -94,6 +103,26 @@ class Session:
                 )
             group_size, earlier_local = group_size // 2, local
 
+    def with_profile(self, profile: Profile) -> "Session":
+        """This very session, with its queue and buffers, as seen by a stage that must choose other kernels."""
+        if profile is self.profile:
+            return self
+        view = object.__new__(Session)
+        view.__dict__, view.profile = self.__dict__, profile
+        return view
+
+    @contextmanager
+    def scratch(self, profile: Profile) -> Iterator["Session"]:
+        """Another session with the same programs, whose kernels are not checked and whose buffers are not kept."""
+        other = Session(self.cache)
+        other.profile, other.is_scratch = profile, True
+        try:
+            yield other
+        finally:
+            with suppress(cl.Error):
+                other.end()
+                other._release_spares()
+
     def buffer(self, name: str, n_bytes: int) -> cl.Buffer:
         """The buffer of this name, of at least `n_bytes`. Its content is lost if it has to grow."""
         if name not in self._buffers or self._sizes[name] < n_bytes:
@@ -105,8 +134,10 @@ class Session:
             self.release(name)
             self.peak_bytes = max(self.peak_bytes, n_bytes + sum(map(self._sizes.__getitem__, self._buffers)))
             spare = self._spares.pop((name, n_bytes), None)
-            self._buffers[name] = spare or cl.Buffer(self._cache.context, self._flags, n_bytes)
+            self._buffers[name] = spare or cl.Buffer(self.cache.context, self._flags, n_bytes)
             self._sizes[name] = n_bytes
+            if self.is_scratch:  # or a kernel that writes nothing could pass, on what an earlier check left there
+                cl.enqueue_fill_buffer(self.queue, self._buffers[name], np.zeros(1, np.uint8), 0, n_bytes).wait()
         return self._buffers[name]
 
     def release(self, *names: str) -> None:
@@ -123,7 +154,7 @@ class Session:
     def borrow(self, values: NDArray[Any]) -> cl.Buffer:
         """A read-only buffer over a contiguous array, which a CPU does not copy. It is valid until the next call."""
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR
-        self._borrowed = cl.Buffer(self._cache.context, flags, hostbuf=values)
+        self._borrowed = cl.Buffer(self.cache.context, flags, hostbuf=values)
         return self._borrowed
 
     def write(self, name: str, values: NDArray[Any]) -> cl.Buffer:
@@ -191,12 +222,12 @@ class Session:
     @property
     def _spare_capacity(self) -> int:
         limits = RuntimeHeuristics.current()
-        most = limits.max_spare_bytes_gpu if self._cache.profile.gpu else limits.max_spare_bytes_cpu
+        most = limits.max_spare_bytes_gpu if self.cache.profile.gpu else limits.max_spare_bytes_cpu
         return min(most, self.profile.memory // 64)
 
     def begin(self, target: Target, limit: int | None) -> None:
         changes = settings().profile_changes
-        profile = replace(self._cache.profile, **dict(changes)) if changes else self._cache.profile
+        profile = replace(self.cache.profile, **dict(changes)) if changes else self.cache.profile
         self.profile = replace(profile, memory=min(limit, profile.memory)) if limit else profile
         if sum(size for _, size in self._spares) > self._spare_capacity:
             self._release_spares()

@@ -1,5 +1,6 @@
 """Render kernel templates, and quote the rendered text in build errors."""
 
+import hashlib
 import re
 from contextlib import suppress
 from functools import cache
@@ -72,6 +73,13 @@ def _lookup() -> TemplateLookup:
 
 def template(uri: str) -> Template:
     return _lookup().get_template(uri)
+
+
+@cache
+def templates_digest(folder: str) -> str:
+    """Of the text of kernels_cl/`folder`, and of the shared templates."""
+    paths = sorted([*source_root().glob(f"kernels_cl/{folder}/**/*.*"), *source_root().glob("templates/**/*.*")])
+    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()
 
 
 def c_type(dtype: np.dtype[Any]) -> str:

@@ -15,3 +15,7 @@ class ShardHeuristics(Heuristics):
     max_partition_bytes: int = 16 << 30  # of the rows that one Dask task works on
     worker_load_slack: float = 1.1  # a Dask worker keeps up to this many times its fair share, rather than send chunks
     lazy_chunk_bytes: int = 128 << 20  # in one chunk of a lazy Dask result
+
+    check_max_work: int = 1 << 28  # multiply-adds in the reference of a stage's check, if more than
+    check_min_rows: int = 83  # this many rows allow it
+    timed_rows_per_compute_unit: int = 2048  # when matrix units are timed beside the portable kernels

@@ -18,12 +18,14 @@ from clcluster.core.validation import naming
 from clcluster.runtime import DeviceSelector, Profile, Session, open_sessions
 from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.selfcheck import trusted
 from clcluster.runtime.speed import relative_speeds, soonest
 from clcluster.shards import PRECISIONS, CheckedTable, check_table, choose_dtype
 from clcluster.shards.framing import avoids_doubles, without_double
 from clcluster.shards.magnitudes import LEAST_PLAIN
 from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.scorer import BlockScorer, Pairs, Terms, panels
+from clcluster.similarity.selfcheck import MAX_CHECKED_STEPS, ScoreCase
 
 T = TypeVar("T")
 
@@ -110,13 +112,15 @@ class GeneComparison:
         busy = [number for number, blocks in enumerate(_assign_blocks(self.blocks, speeds)) if blocks]
         sessions, self._speeds = [sessions[number] for number in busy], [speeds[number] for number in busy]
         resident_fraction = SimilarityHeuristics.current().resident_terms_fraction
+        all_terms = sum(table.n_rows for table in tables) * term_bytes
 
         def prepare(number: int) -> BlockScorer:
-            session, terms = sessions[number], []
-            resident = sum(table.n_rows for table in tables) * term_bytes <= session.profile.memory * resident_fraction
-            for name, table in zip("XY", tables, strict=False):
-                with naming(name):
-                    terms.append(Terms(session, name, table, self.dtype, by_rms, side, resident))
+            with trusted(sessions[number], ScoreCase(self.dtype, min(n_steps, MAX_CHECKED_STEPS), by_rms)) as session:
+                terms = []
+                resident = all_terms <= session.profile.memory * resident_fraction
+                for name, table in zip("XY", tables, strict=False):
+                    with naming(name):
+                        terms.append(Terms(session, name, table, self.dtype, by_rms, side, resident))
             return BlockScorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1])
 
         self.scorers = parallel_map(sessions, prepare)
