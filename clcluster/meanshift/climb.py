@@ -13,7 +13,7 @@ from clcluster.core.types import Floats
 from clcluster.meanshift.ball_tree import BallTreeIndex, prefilter_pays
 from clcluster.meanshift.index import RangeQuery, SeedState, SpatialIndex, StopRule
 from clcluster.meanshift.kd_tree import KDTreeIndex
-from clcluster.meanshift.selfcheck import ShiftCase
+from clcluster.meanshift.selfcheck import MAX_CHECKED_FEATURES, ShiftCase
 from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.selfcheck import trusted
@@ -34,7 +34,7 @@ class HillClimber:
 
     def __init__(self, work: Workspace, rows: Block, query: RangeQuery, stop_rule: StopRule) -> None:
         prefilter = work.wide and prefilter_pays(work, rows.n_rows, work.leaf_size, query.cutoff)
-        case = ShiftCase(work.dtype, work.n_features, query.kind, prefilter, HillClimber)
+        case = ShiftCase(work.dtype, min(work.n_features, MAX_CHECKED_FEATURES), query.kind, prefilter, HillClimber)
         with trusted(work.session, case) as session:
             work = work if session is work.session else Workspace(session, work.dtype, work.n_features)
         self.work, self._rows, self._stop_rule = work, rows, stop_rule

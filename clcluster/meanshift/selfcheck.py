@@ -18,6 +18,9 @@ from clcluster.shards.selfcheck import Doubles, RowsCase
 if TYPE_CHECKING:
     from clcluster.meanshift.climb import HillClimber
 
+MAX_CHECKED_FEATURES = 299
+"""More would choose no other kernel, and their rounding could move a point across the cutoff."""
+
 _N_GROUPS = 5
 _TIMED_PAIRS_PER_COMPUTE_UNIT = 1 << 28  # times features
 

@@ -1,7 +1,7 @@
 """Check a stage's kernels against a plain reference before their first use on a device, and keep the verdict.
 
-A stage, such as the E-step, describes the kernels that it is about to run as a StageCase. The case is run on a few made-up
-rows, and the stage gets the first rung of this ladder that gives the right answer:
+A stage, such as the E-step, describes the kernels that it is about to run as a StageCase. That is run on a few
+made-up rows, and the stage gets the first rung of this ladder that gives the right answer:
 
     matrix units   if the device has them, and they were timed faster than the next rung
     portable       the usual kernels, without matrix units
