@@ -76,6 +76,12 @@ class SOMWorkload:
             yield torch_contender(X, start, self.side, self.radius)
 
 
+class NearestCentres(SOMWorkload):
+    """With no neighbourhood, an epoch is an iteration of k-means: a search, and the sums of each centre's rows."""
+
+    radius = (0, 0)
+
+
 class SOMPrediction(SOMWorkload):
     tolerance = 1e-3
 
@@ -102,5 +108,7 @@ WORKLOADS = {
     "som": SOMWorkload(1 << 22, 32, 32, 20),
     "som-double": SOMWorkload(1 << 22, 32, 32, 10, dtype="float64"),
     "som-maps": SOMWorkload(100_000, 16, 10, 20, n_maps=64),
+    "som-wide": SOMWorkload(1_000_000, 768, 32, 10),
+    "nearest": NearestCentres(1_000_000, 768, 32, 10),
     "som-cpu": SOMWorkload(200_000, 32, 20, 10),
 }

@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from clcluster.core.progress import Report, silent
 from clcluster.core.types import Floats
-from clcluster.meanshift.ball_tree import BallTreeIndex, prefilter_pays
+from clcluster.meanshift.ball_tree import BallTreeIndex, prefilter_unit
 from clcluster.meanshift.index import RangeQuery, SeedState, SpatialIndex, StopRule
 from clcluster.meanshift.kd_tree import KDTreeIndex
 from clcluster.meanshift.selfcheck import MAX_CHECKED_FEATURES, ShiftCase
@@ -33,7 +33,7 @@ class HillClimber:
     """An index of all the rows on one device, and the loop that shifts seeds on it."""
 
     def __init__(self, work: Workspace, rows: Block, query: RangeQuery, stop_rule: StopRule) -> None:
-        prefilter = work.wide and prefilter_pays(work, rows.n_rows, work.leaf_size, query.cutoff)
+        prefilter = work.wide and prefilter_unit(work, rows.n_rows, work.leaf_size, query.cutoff) is not None
         case = ShiftCase(work.dtype, min(work.n_features, MAX_CHECKED_FEATURES), query.kind, prefilter, HillClimber)
         with trusted(work.session, case) as session:
             work = work if session is work.session else Workspace(session, work.dtype, work.n_features)

@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster.nearest.centres import Centres
-from clcluster.nearest.fp16_filter import FP16Filter, filter_tiling
+from clcluster.nearest.fp16_filter import FP16Filter
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.fragments import Instruction
@@ -18,13 +18,15 @@ from clcluster.shards import Block, Shard
 _CANDIDATE_RANGES = 31  # one for each bit of a negative label
 
 
-def approximate_argmin(shard: Shard, centres: Centres, values: cl.Buffer) -> "ApproximateArgmin | FP16Filter":
+def approximate_argmin(
+    shard: Shard, centres: Centres, values: cl.Buffer, repeated: bool = False
+) -> "ApproximateArgmin | FP16Filter":
     """The filter for rows that are too wide to stay in registers, where matrix units take fp16."""
     profile, limits = shard.session.profile, NearestHeuristics.current()
     fp16 = _fp16_instruction(shard, centres)
     pays = centres.n_centres >= limits.filter_min_centres or not profile.instruction("single")
-    if fp16 and shard.n_features > _max_held_features(fp16) and pays and (tiling := filter_tiling(profile, fp16)):
-        return FP16Filter(shard, centres, values, fp16, tiling)
+    if fp16 and shard.n_features > _max_held_features(fp16) and pays:
+        return FP16Filter(shard, centres, values, fp16, repeated)
     return ApproximateArgmin(shard, centres, values)
 
 
@@ -85,8 +87,7 @@ class ApproximateArgmin:
             self._group_rows, form = 4 * group_size // unit.partners, {"form": self._variant, "unit": unit}
         else:
             panel, depth, self._group_rows = shape["panel"], n_features, group_size * width
-        copies = unit.n_lanes * unit.terms.size // (unit.columns * unit.depth) if unit else 1  # of each term
-        panel_size = panel * (1 + depth * copies)
+        panel_size = panel * (1 + depth * (unit.copies if unit else 1))
 
         n_panels, per_bound = ceil_div(centres.n_centres, panel), NearestHeuristics.current().centres_per_bound
         n_padded, panels_per_range = n_panels * panel, ceil_div(n_panels, _CANDIDATE_RANGES)

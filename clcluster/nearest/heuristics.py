@@ -16,6 +16,9 @@ class NearestHeuristics(Heuristics):
     fp16_lane_features: int = 32  # that one lane holds in registers; on NVIDIA's cards, four lanes share a row
     filter_min_centres: int = 128  # with wider rows; for fewer, most of the filter's panel would be padding
     filter_max_candidates: float = 1 / 16  # of the centres: beyond that, a row's full search is quicker
+    filter_group_size: int = 128
+    filter_steps_ahead: int = 2  # that a lane fetches while it multiplies
+    filter_kept_memory: float = 1 / 8  # of the device's, for rows in fp16 that a fit keeps between its passes
     mma_min_features: int = 16
     narrow_max_features: int = 16  # a work-item holds its rows in registers
     narrow_max_features_many_registers: int = 40

@@ -11,6 +11,7 @@ import pyopencl as cl
 
 from clcluster.nearest.approximate import approximate_argmin
 from clcluster.nearest.centres import Centres
+from clcluster.nearest.fp16_filter import FP16Filter
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.nearest.selfcheck import SearchCase
 from clcluster.runtime import SEGMENT
@@ -38,7 +39,7 @@ def _approximation_pays(shard: Shard, centres: Centres) -> bool:
     return centres.metric != "manhattan" and work >= limits.approximate_min_work
 
 
-def _case(shard: Shard, centres: Centres) -> SearchCase:
+def _case(shard: Shard, centres: Centres, repeated: bool = False) -> SearchCase:
     missing = any(block.has_missing for block in shard.held)
     return SearchCase.like(shard, centres, missing, _approximation_pays(shard, centres), NearestSearch)
 
@@ -51,10 +52,11 @@ class NearestSearch:
     """
 
     @checked(_case)
-    def __init__(self, shard: Shard, centres: Centres) -> None:
+    def __init__(self, shard: Shard, centres: Centres, repeated: bool = False) -> None:
+        """If the search will be `repeated` on the same rows, it may keep a packed copy of them."""
         self._shard, self._session, self.centres, self.values = shard, shard.session, centres, centres.buffer(shard)
-        self._limits = NearestHeuristics.current()
-        self._approx = approximate_argmin(shard, centres, self.values) if _approximation_pays(shard, centres) else None
+        self._limits, pays = NearestHeuristics.current(), _approximation_pays(shard, centres)
+        self._approx = approximate_argmin(shard, centres, self.values, repeated) if pays else None
         self.work_per_row = (1 if self._approx else 2) * centres.n_sets * centres.n_centres * (shard.n_features + 4)
         self.refresh_centres()
 
@@ -88,6 +90,9 @@ class NearestSearch:
 
     def add_distances(self, chunk: Block, labels: cl.Buffer, totals: Totals) -> None:
         """Add, for each set, the weighted distances from labelled rows to their centres, and their weights."""
+        if isinstance(self._approx, FP16Filter) and not chunk.has_missing:
+            self._approx.add_distances(chunk, labels, totals)
+            return
         n_sets, n_centres = self.centres.n_sets, self.centres.n_centres
         partials = self._session.buffer("distance sums", chunk.n_segments * n_sets * 2 * self._shard.dtype.itemsize)
         rows = (chunk.values, chunk.weights, chunk.first_segment, self._shard.n_features)

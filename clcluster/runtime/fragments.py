@@ -137,13 +137,9 @@ class Instruction:
         return self.columns // self.partners
 
     @property
-    def element_bytes(self) -> int:
-        return {"fp16": 2, "fp64": 8}.get(self.element, 4)
-
-    @property
-    def terms_bytes(self) -> int:
-        """Of all the lanes' fragments of `columns` x `depth` terms."""
-        return self.n_lanes * self.terms.size * self.element_bytes
+    def copies(self) -> int:
+        """How many lanes hold each element of the rows and of the terms."""
+        return 1 << self.rows.lanes.count("-")
 
     @property
     def simulated(self) -> bool:

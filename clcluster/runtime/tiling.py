@@ -27,11 +27,3 @@ class StagedTiling:
     def vectors(self, unit: Instruction, group_size: int) -> int:
         """The vectors of rows of a work-group."""
         return group_size // (unit.partners * self.across(unit, group_size)) * self.strips
-
-    def local_bytes(self, unit: Instruction, group_size: int) -> int:
-        n_fragments = (
-            self.vectors(unit, group_size) * unit.partners * (16 // max(4, unit.element_bytes)) // unit.own_rows
-        )
-        rows = n_fragments * unit.rows.size * unit.element_bytes
-        terms = self.panel(unit, group_size) // unit.columns * unit.terms_bytes
-        return self.buffers * self.slab // unit.depth * (rows + terms)

@@ -17,8 +17,8 @@ class BMUPass:
 
     error_offset, epochs_per_wait = 0, 1
 
-    def __init__(self, shard: Shard, maps: Centres, missing: bool) -> None:
-        self._shard, self._search, self.errors = shard, NearestSearch(shard, maps), _error_totals(shard, maps)
+    def __init__(self, shard: Shard, maps: Centres, missing: bool, repeated: bool = True) -> None:
+        self._shard, self._search, self.errors = shard, NearestSearch(shard, maps, repeated), _error_totals(shard, maps)
         self._unit_sums = LabelSums(shard, self._search, missing)
         self.sums = self._unit_sums.totals
 
@@ -66,7 +66,7 @@ def accumulate(
     shard: Shard, maps: Centres, missing: bool, labels_out: NDArray[np.int64] | None = None
 ) -> NDArray[np.float64]:
     """The sums of one BMUPass, on the host."""
-    bmu_pass = BMUPass(shard, maps, missing)
+    bmu_pass = BMUPass(shard, maps, missing, repeated=False)
     bmu_pass.enqueue(labels_out)
     return bmu_pass.read()
 

@@ -1,16 +1,16 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/tile/layout.mako"/>
 <%include file="/kernels_cl/nearest/fp16_filter.mako"/>
-#define PANEL ${panel}
-#define COLUMN_TILES ${lane_columns // unit.own_columns}
+<%namespace file="/templates/tile/packed.mako" name="packed"/>
+${packed.define_blocks(columns)}
 #define TEAM (GROUP / COLUMNS)
-#define ROUNDED(value) TO_11_BITS(clamp(value, -FP16_LIMIT, FP16_LIMIT), )
+#define ROUNDED(value) HIGH(clamp(value, -FP16_LIMIT, FP16_LIMIT), )
 
 // A work-group takes COLUMNS centres of a set. It writes their constants |c'|^2 / 2, raises the set's two `bounds`, which
-// start at 0, and makes a copy, padded to `depth` features, that fp16_recheck.cl can read in vectors. It also packs one tile of
-// terms -c' for templates/tile/staged.mako.
+// start at 0, and makes a copy, padded to `depth` features, that fp16_recheck.cl can read in vectors. The TILES groups of a
+// block of centres also share out the steps of its terms -c'.
 KERNEL void fp16_pack_centres(global const float *restrict centres, uint n_centres, uint n_features,
-                              global const float *restrict origin, float scale, uint depth, global Terms *restrict terms,
+                              global const float *restrict origin, float scale, uint depth, global TermRun *restrict terms,
                               global float *restrict constants, global uint *restrict bounds, global float *restrict padded) {
     local float2 partials[GROUP];
     const uint id = get_local_id(0), set = get_group_id(1), n_padded = get_num_groups(0) * COLUMNS;
@@ -39,16 +39,10 @@ KERNEL void fp16_pack_centres(global const float *restrict centres, uint n_centr
         atomic_max(bounds + 2 * set + 1, as_uint(partials[id].s1));
     }
 
-    const uint tiles_per_panel = PANEL / COLUMNS, n_steps = depth / DEPTH, first = tile / COLUMN_TILES * COLUMN_TILES * COLUMNS;
-    terms += (((ulong)set * get_num_groups(0) + tile - tile % tiles_per_panel) * n_steps + tile % tiles_per_panel) * SUBGROUP;
-    for (uint step = id / SUBGROUP; step < n_steps; step += GROUP / SUBGROUP) {
-        float values[OWN_TERMS];
-        #pragma unroll
-        for (uint e = 0; e < OWN_TERMS; e++) {
-            const uint centre = min(first + column_in_block(tile % COLUMN_TILES, term_column(LANE, e), COLUMN_TILES), n_centres - 1);
-            const uint f = step * DEPTH + term_depth(LANE, e);
-            values[e] = f < n_features ? -ROUNDED((centres[(ulong)centre * n_features + f] - origin[f]) * scale) : 0;
-        }
-        terms[step * tiles_per_panel * SUBGROUP + LANE] = to_terms(values);
-    }
+    const uint block = tile / TILES, n_steps = depth / DEPTH;
+    for (uint step = (tile % TILES * GROUP + id) / SUBGROUP; step < n_steps; step += TILES * GROUP / SUBGROUP)
+<%packed:pack_terms to="terms" block="set * (n_padded / BLOCK_COLUMNS) + block" n_steps="n_steps" step="step">\
+            const ulong centre = min(block * BLOCK_COLUMNS + column, n_centres - 1);
+            value = f < n_features ? -ROUNDED((centres[centre * n_features + f] - origin[f]) * scale) : 0;
+</%packed:pack_terms>\
 }

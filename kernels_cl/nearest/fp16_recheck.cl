@@ -1,6 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/kernels_cl/nearest/fp16_filter.mako"/>
+<%include file="/kernels_cl/nearest/padded_distance.mako"/>
 #define RANGE ${range_size}
 #define BATCH 8  // the candidates that a row lists at a time
 
@@ -55,23 +56,7 @@ KERNEL void fp16_recheck(global const float *restrict x, uint first_segment, uin
 
         for (uint i = id; i < n_pairs; i += GROUP) {
             global const float *values = x + row_start(first_segment * SEGMENT + row - id + listed_rows[i], n_features);
-            global const float *centre = padded + (ulong)listed_centres[i] * depth;
-            float q = 0;
-            uint f = 0;
-            for (; f + 16 <= n_features; f += 16) {
-                float own[16];
-                vstore16(*(global const float16 *)(centre + f), 0, own);
-                #pragma unroll
-                for (uint j = 0; j < 16; j++) {
-                    const float d = values[(f + j) * TILE] - own[j];
-                    q += d * d;
-                }
-            }
-            for (; f < n_features; f++) {
-                const float d = values[f * TILE] - centre[f];
-                q += d * d;
-            }
-            distances[i] = q;
+            distances[i] = padded_distance(values, padded + (ulong)listed_centres[i] * depth, n_features);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         for (uint i = first; i < first + count; i++)

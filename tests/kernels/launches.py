@@ -25,6 +25,7 @@ class Launch:
     @property
     def may_use_doubles(self):
         rounds_doubles = bool(self.values.get("fp32_capacity")) or self.values.get("form") == "rounded"
+        rounds_doubles |= self.values.get("given") == "double"
         return self.profile.fp64 and (self.dtype == np.float64 or self.name in MIXED_PRECISION or rounds_doubles)
 
     def check(self, source):

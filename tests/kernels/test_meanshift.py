@@ -79,7 +79,7 @@ def test_the_prefilter_on_simulated_tensor_cores(profile, precision, used, force
     X = blobs(30, 13, 2).astype(precision)
     settings = {"bandwidth": 3, "seeds": X[:3], "max_iter": 0}
     assert_close(MeanShift(**settings).fit(X).points_, mean_shift(X, **settings).points_, X.dtype)
-    assert names(used) >= {"meanshift/pack_fp16", "meanshift/fp16_prefilter"}
+    assert names(used) >= {"meanshift/prefilter_pack", "meanshift/fp16_prefilter"}
 
 
 def test_bandwidth(dtype):
