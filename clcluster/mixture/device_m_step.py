@@ -1,10 +1,11 @@
 """Whole EM iterations on one device, with the M-step there too (kernel m_step.cl), so the model is not read back.
 
 The kernel only handles the regular case. It flags any other in a status buffer, and the host redoes that iteration.
+It computes in double precision, or in pairs of floats on a device without that: see templates/extended.mako.
 """
 
 from collections.abc import Callable, Generator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyopencl as cl
@@ -15,6 +16,7 @@ from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.m_step import EMPTY_COUNT, MAX_MEAN_SHIFT, MStep
 from clcluster.mixture.model import FORMS, Floats, Model, diagonals
 from clcluster.runtime import Profile, Session
+from clcluster.runtime.extended import from_extended, to_extended, to_scalars
 from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.profile import ceil_div, power_of_two_below
 from clcluster.shards import Shard
@@ -24,7 +26,7 @@ _HYSTERESIS = 1.25  # so that a tied fit which has passed a limit of the differe
 
 def m_step_fits_device(shard: Shard, model: Model) -> bool:
     profile, n = shard.session.profile, shard.n_features
-    if not (profile.fp64 and MixtureHeuristics.current().device_m_step):
+    if not MixtureHeuristics.current().device_m_step:
         return False
     if not model.full or _fits_locally(profile, n):
         return True
@@ -51,7 +53,7 @@ class TotalCovariance:
     def __init__(self, shard: Shard, mean: Floats) -> None:
         centres, one_component = mean[None].astype(shard.dtype), InitialAssignment(mean[None], seed=0)
         sums = accumulate(shard, one_component, centres, full=True)
-        self.origin, self.covariance = centres[0].astype(np.float64), sums.scatters[0] / sums.counts[0]
+        self.origin, self.covariance = centres[0], sums.scatters[0] / sums.counts[0]
 
 
 def _max_variance_ratio(dtype: np.dtype[np.floating]) -> int:
@@ -95,7 +97,7 @@ class DeviceIteration:
         first = self._index * _state_size(like)
         states = np.empty(first + n_first + 2 * like.factors.size)
         self._session.download(self._states, np.float64, states)
-        counts, means, pairs = np.split(states[first:], [n_components, n_first])
+        counts, means, pairs = np.split(from_extended(self._session.profile, states[first:]), [n_components, n_first])
         covariances, factors = pairs.reshape(len(like.factors), 2, *like.factors.shape[1:]).swapaxes(0, 1)
         return Model(counts / counts.sum(), means.reshape(like.means.shape), factors), covariances
 
@@ -117,6 +119,9 @@ class _DeviceMStep:
         session, dtype, n, layout = shard.session, shard.dtype, shard.n_features, e_step.model.layout
         scatter, floor, n_components = sweep.scatter, m_step.floor, sweep.scatter.n_components
         self._session, self._n_components, self._n = session, n_components, n
+        profile = session.profile
+        kernel = partial(session.kernel, doubles=profile.fp64)
+        reg_covar, ridge = to_scalars(profile, [m_step.reg_covar, m_step.ridge])
         self._n_slices = ceil_div(n * n, MixtureHeuristics.current().m_step_entries_per_group)
         tied, large = m_step.form is FORMS["tied"], layout.full and not _fits_locally(session.profile, n)
         indices = {
@@ -128,27 +133,27 @@ class _DeviceMStep:
         pooled = session.buffer("pooled", 8 * n * n if tied else 8)
         self._scratch = (session.buffer("work", 8 * n_components * _scratch_size(n) if large else 8), _scratch_size(n))
         origin = session.write("total origin", total.origin) if total else None
-        overall = session.write("total covariance", total.covariance) if total else None
+        overall = session.write("total covariance", to_extended(profile, total.covariance)) if total else None
         difference = (scatter.centres, origin, overall, ratio := _max_variance_ratio(dtype))
-        self._tied_arguments = (sweep.totals.buffer, *slots, n_components, n, m_step.ridge, *difference, pooled)
+        self._tied_arguments = (sweep.totals.buffer, *slots, n_components, n, ridge, *difference, pooled)
         self._arguments = (
             *(sweep.totals.buffer, scatter.size, *slots, order),
-            session.write("floors", np.column_stack([floor.negligible, floor.variances])),
-            session.write("rounding", floor.rounding),
-            *(floor.epsilon, floor.eigenvalue * (ratio if total else 1), m_step.reg_covar, m_step.ridge),
+            session.write("floors", to_scalars(profile, np.column_stack([floor.negligible, floor.variances]))),
+            session.write("rounding", to_scalars(profile, floor.rounding)),
+            *(floor.epsilon, floor.eigenvalue * (ratio if total else 1), reg_covar, ridge),
             *(MAX_MEAN_SHIFT[dtype.itemsize], EMPTY_COUNT, m_step.n_rows, tied or m_step.form is FORMS["spherical"]),
             *(pooled, scatter.centres, e_step.model.packs, *self._scratch),
             *(e_step.model.fp16_scaling or pooled, FP16_MAX_OFFSET, FP16_MAX_DEVIATION),
         )
-        self._tied = session.kernel("mixture/tied_covariance", dtype) if tied else None
+        self._tied = kernel("mixture/tied_covariance", dtype) if tied else None
         most_items = min(256, power_of_two_below(session.profile.max_group_size))  # NVIDIA allows a kernel no more
         widest = {"first_group_size": most_items} if large and session.profile.gpu else {}
         self._stages = [
-            session.kernel("mixture/m_step", dtype, layout=layout, stage=stage, **widest)
+            kernel("mixture/m_step", dtype, layout=layout, stage=stage, **widest)
             for stage in (("before", "after", "last") if large else ("whole",))
         ]
         self._side = 32 if session.profile.local_memory >= 32 << 10 else 16
-        self._factorise = session.kernel("mixture/factorise", dtype, side=self._side, **widest) if large else None
+        self._factorise = kernel("mixture/factorise", dtype, side=self._side, **widest) if large else None
 
     def enqueue(self, states: cl.Buffer, status: cl.Buffer, index: int) -> cl.Event:
         """The results go to entry `index` of the two buffers."""
@@ -199,7 +204,7 @@ def iterate_on_device(
         if ahead := session.profile.gpu and not batched and latest is not None and iterations_left() > 1:
             enqueue_sweep()
         found = session.read(status, (n_queued, n_components + 1), np.float64, after=updated)
-        for index, (*flags, likelihood) in enumerate(found.tolist()):
+        for index, (*flags, likelihood) in enumerate(from_extended(session.profile, found).tolist()):
             if any(flags):
                 overwritten = ahead or index + 1 < n_queued
                 return latest.model if latest else model, None if overwritten or total else sweep.read()

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from clcluster.runtime.profile import Profile
 
@@ -16,6 +16,12 @@ def split_into_floats(values: NDArray[np.float64], n_parts: int) -> NDArray[np.f
             parts[..., part] = values
             values = values - parts[..., part]
     return parts
+
+
+def to_scalars(profile: Profile, values: ArrayLike) -> NDArray[np.floating]:
+    """The values as a kernel's type `scalar`. One that is too large for it becomes infinite."""
+    with np.errstate(over="ignore", under="ignore"):
+        return np.asarray(values, np.float64 if profile.fp64 else np.float32)
 
 
 def to_extended(profile: Profile, values: NDArray[np.float64]) -> NDArray[Any]:

@@ -1,18 +1,18 @@
 <%include file="/templates/real.mako"/>
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+<%include file="/templates/extended.mako"/>
 #define SIDE ${side}
 // The L P L' factorisation and inversion of m_step.cl, for large matrices, which are cut into tiles. A launch takes the
 // pivots of one row of tiles, and leaves that row's final values in the component's second matrix. A work-group updates
 // one tile on or below that row, after eliminating, within the pivots' rows, their own tile and the two above its own.
-KERNEL void factorise(global double *work, ulong work_size, uint n, uint pivots) {
-    local double p[SIDE][3 * SIDE + ${int(group_size > 1)}] __attribute__((aligned(${8 if group_size > 1 else 64})));
+KERNEL void factorise(global ext *work, ulong work_size, uint n, uint pivots) {
+    local ext p[SIDE][3 * SIDE + ${int(group_size > 1)}] __attribute__((aligned(${8 if group_size > 1 else 64})));
     const uint n_behind = pivots / SIDE + 1, n_ahead = (n - 1) / SIDE + 1 - n_behind;
     // Row r from the pivots' has its tiles up to the pivots' column, and for r > 0 those from the diagonal on.
     uint row = 0, place = get_group_id(0);
     for (uint size = n_behind; place >= size; size = n_behind + n_ahead - row++) place -= size;
     const uint top = pivots + row * SIDE, left = (place < n_behind ? place : place + row - 1) * SIDE;
-    global double *m = work + get_group_id(1) * work_size, *done = m + (ulong)n * n;
-% if group_size == 1:
+    global ext *m = work + get_group_id(1) * work_size, *done = m + (ulong)n * n;
+% if group_size == 1 and doubles:
     // Row by row, in vectors. What lies left of the diagonal in p is never read.
     for (uint j = 0; j < SIDE; j++)
         for (uint part = 0; part < 3; part++) {
@@ -49,17 +49,20 @@ KERNEL void factorise(global double *work, ulong work_size, uint n, uint pivots)
     for (uint e = id; e < 3 * SIDE * SIDE; e += GROUP) {
         const uint j = e / (3 * SIDE), part = e / SIDE % 3, c = e % SIDE, column = (part == 0 ? pivots : part == 1 ? top : left) + c;
         const bool stored = pivots + j < n && column < n && (part < 2 || left != pivots);
-        p[j][part * SIDE + c] = stored ? m[(ulong)(pivots + j) * n + column] : pivots + j == column;
+        p[j][part * SIDE + c] = stored ? m[(ulong)(pivots + j) * n + column] : extend(pivots + j == column);
     }
     for (uint j = 0; j < SIDE; j++) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        const double reciprocal = 1 / p[j][j];
+        const ext reciprocal = divide(extend(1), p[j][j]);
         for (uint e = (j + 1) * 3 * SIDE + id; e < 3 * SIDE * SIDE; e += GROUP) {
             const uint i = e / (3 * SIDE), c = e % (3 * SIDE);
-            if (c >= i) p[i][c] -= p[j][i] * reciprocal * p[j][c];
+            if (c >= i) p[i][c] = subtract(p[i][c], multiply(multiply(p[j][i], reciprocal), p[j][c]));
         }
     }
-    for (uint e = id; e < SIDE * SIDE; e += GROUP) p[e / SIDE][SIDE + e % SIDE] /= p[e / SIDE][e / SIDE];
+    for (uint e = id; e < SIDE * SIDE; e += GROUP) {
+        const uint j = e / SIDE, c = SIDE + e % SIDE;
+        p[j][c] = divide(p[j][c], p[j][j]);
+    }
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint e = id; e < SIDE * SIDE; e += GROUP) {
         const uint i = e / SIDE, c = e % SIDE;
@@ -68,9 +71,9 @@ KERNEL void factorise(global double *work, ulong work_size, uint n, uint pivots)
         if (top == pivots) {
             done[at] = top + i == left + c ? p[i][i] : p[i][2 * SIDE + c];
         } else if (left != top || c >= i) {
-            double sum = 0;
-            for (uint j = 0; j < SIDE; j++) sum += p[j][SIDE + i] * p[j][2 * SIDE + c];
-            m[at] -= sum;
+            ext sum = extend(0);
+            for (uint j = 0; j < SIDE; j++) sum = add(sum, multiply(p[j][SIDE + i], p[j][2 * SIDE + c]));
+            m[at] = subtract(m[at], sum);
         }
     }
 % endif

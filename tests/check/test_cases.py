@@ -66,5 +66,4 @@ def test_the_cases_reach_the_kernels_of_large_jobs_and_on_a_gpu_all(session, mon
     excused = ["_cpu", "/sum_by_label", "/fused_steps", "/probe", "/fma_benchmark", "rows/gather"]
     on_tensor_cores = ["_tensor", "_product", "_halves", "_fp16", "_expanded", "/fp16_prefilter"]
     excused += ["_wide"] if session.profile.tensor_cores else on_tensor_cores
-    excused += [] if session.profile.fp64 else ["/m_step", "/tied_covariance", "/factorise"]
     assert [name for name in kernels - reached if not name.endswith(tuple(excused))] == []

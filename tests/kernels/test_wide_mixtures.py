@@ -52,12 +52,19 @@ def test_sparse_scatter(used):
     assert names(used) >= {"mixture/mask_rows", "mixture/scatter_sparse"}
 
 
-@pytest.mark.parametrize("kind", ["gpu", "cpu"])
-def test_an_m_step_in_global_memory(kind, used, force):
+@pytest.mark.parametrize(("kind", "lacking"), [("gpu", {}), ("cpu", {}), ("gpu", {"fp64": False})])
+def test_an_m_step_in_global_memory(kind, lacking, used, force):
     force(MixtureHeuristics, local_m_step_max_features=0, m_step_entries_per_group=100)
-    with force_profile(kind=kind, local_memory=16 << 10):
+    with force_profile(kind=kind, local_memory=16 << 10, **lacking):
         check_fit(120, 17, 1, "full", "single")
     assert "mixture/factorise" in names(used)
+
+
+@pytest.mark.parametrize("covariance_type", ["tied", "diag"])
+def test_an_m_step_without_doubles(covariance_type, used):
+    with force_profile(fp64=False):
+        check_fit(100, 2, 2, covariance_type, "single")
+    assert "mixture/m_step" in names(used)
 
 
 @ON_TENSOR_CORES

@@ -14,8 +14,6 @@ pytestmark = [pytest.mark.thorough, pytest.mark.filterwarnings("ignore")]
 @pytest.fixture
 def both_ways(session, monkeypatch, force):
     """Compares a batched fit with an unbatched one. Returns the first, and the size of each of its batches."""
-    if not session.profile.fp64:
-        pytest.skip("The model is updated on the host.")
     batches, read = [], Session.read
 
     def spy(session, buffer, shape, dtype, after=None):
