@@ -147,7 +147,7 @@ class CDTrainer:
         """A function that queues the updates for batches of `n_rows`, given their numbers in the epoch."""
         session, passes = self._session, self._passes(n_rows)
         if self.fused:
-            values = {"tiling": passes[0].tiling, "unit": self._model.hidden.layer.code}
+            values = {"tiling": passes[0].tiling, "unit_type": self._model.hidden.layer.code}
             kernel = session.kernel("rbm/fused_steps", self._shard.dtype, **values)
             arguments = [argument for each in passes for argument in (each.n_tiles, *each.arguments)]
             return lambda batches: kernel(session.queue, 1, *arguments, batches.start, len(batches))

@@ -138,8 +138,7 @@ class DeviceMachine:
         self.hidden = DeviceLayer(session, dtype, machine.hidden, "hidden")
 
     def gemm(self, name: str, tiling: Tiling, n_tiles: int, *arguments: Any, **values: Any) -> GemmPass:
-        tensor_cores = self.session.profile.tensor_cores if tiling.method == "mma" else ""
-        values |= {"tiling": tiling, "tensor_cores": tensor_cores, "first_group_size": tiling.group_size}
+        values |= {"tiling": tiling, "unit": tiling.unit, "first_group_size": tiling.group_size}
         kernel = partial(self.session.kernel, name, self.dtype, **values)
         return GemmPass(kernel, self.session.queue, tiling, n_tiles, arguments)
 
@@ -179,7 +178,7 @@ class DeviceMachine:
             *(other.pitch, layer.pitch, layer.n_units, n_rows, n_written, seed, stride.seed_step, first_row),
             *(sampled, factor, shift, uniforms, layer.parameters, layer.state(n_rows), fresh),
         )
-        values = {"unit": layer.layer.code, "visible": visible, "role": role}
+        values = {"unit_type": layer.layer.code, "visible": visible, "role": role}
         return model.gemm("rbm/activate", tiling, tiling.n_tiles(n_written, layer.pitch), *arguments, **values)
 
     def _checked(self, layer: DeviceLayer, n_rows: int) -> "DeviceMachine":

@@ -14,4 +14,4 @@ class RBMHeuristics(Heuristics):
     fused_max_work_per_core: int = 4 << 20
     fused_max_cores: int = 12  # more cores make a launch no slower
 
-    mma_double_warps: int = 8  # on tensor cores in double precision, a compute unit has registers for no more
+    mma_double_work_items: int = 256  # on matrix units in double precision, a compute unit has registers for no more

@@ -123,7 +123,7 @@ def fill_free_energy(shard: Shard, machine: Machine, flips: NDArray[np.uint32] |
             (model.visible, rows, machine.visible_biases),
             (hidden, model.mean(model.hidden, rows, chunk.n_rows), machine.hidden_biases),
         ):
-            kernel = session.kernel("rbm/energy_of_rows", dtype, unit=layer.layer.code)
+            kernel = session.kernel("rbm/energy_of_rows", dtype, unit_type=layer.layer.code)
             columns = (layer.n_units, layer.pitch, layer.write("biases", biases / layer.layer.scale), layer.parameters)
             kernel(session.queue, chunk.n_rows, matrix, *columns, layer is hidden, energies)
         session.download(energies, dtype, out[chunk.rows])

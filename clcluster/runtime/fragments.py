@@ -33,6 +33,10 @@ class Fragment:
     def lane_bits(self, axis: str) -> list[str]:
         return [bit for bit in self.lanes.split() if bit[0] == axis]
 
+    def bits(self, axis: str) -> list[str]:
+        """All the bits of r, c or k, in the vendor's order."""
+        return sorted(self.own_bits(axis) + self.lane_bits(axis))
+
     def own_index(self, axis: str, element: int) -> int:
         """Which of the lane's own rows, columns or values of k an element belongs to."""
         places = self.elements.split()
@@ -41,6 +45,11 @@ class Fragment:
     def index(self, bits: list[str]) -> str:
         """A C expression in `lane` and `e` for the number that has these bits, lowest first."""
         return _gather(bits, {"lane": self.lanes.split(), "e": self.elements.split()})
+
+    def indices(self, bits: list[str]) -> list[int]:
+        """What `index` comes to for each element of each lane, in the order in which fragments are stored."""
+        places = self.elements.split() + self.lanes.split()
+        return [sum((n >> places.index(bit) & 1) << i for i, bit in enumerate(bits)) for n in range(1 << len(places))]
 
 
 def _gather(bits: list[str], variables: dict[str, list[str]]) -> str:
@@ -64,7 +73,7 @@ class Subgroup:
     """Returns whether `uint condition` holds in any lane."""
     sync: str
     """Makes the lanes' writes to local memory visible to each other."""
-    pack_fp16: str
+    fp16_pair: str
     """Returns the floats `first` and `second`, rounded to the nearest fp16, as a uint."""
     preamble: str = ""
     kernel_attribute: str = ""
@@ -140,6 +149,17 @@ class Instruction:
     def copies(self) -> int:
         """How many lanes hold each element of the rows and of the terms."""
         return 1 << self.rows.lanes.count("-")
+
+    @property
+    def terms_bytes(self) -> int:
+        """Of all the lanes' fragments of `columns` x `depth` terms."""
+        return self.n_lanes * self.terms.size * {"fp16": 2, "fp64": 8}.get(self.element, 4)
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether a lane holds the same part of both operands, as templates/tile/gram.mako needs."""
+        mirrored = self.rows.lanes.replace("r", "c") == self.terms.lanes and not self.terms.own_bits("c")
+        return mirrored and self.depth == self.own_depth * self.partners and self.own_rows * self.columns <= 16
 
     @property
     def simulated(self) -> bool:

@@ -58,13 +58,13 @@ _WARP = Subgroup(
         : "=r"(found) : "r"(condition));
     return found;""",
     sync='__asm__ __volatile__("bar.warp.sync 0xffffffff;" ::: "memory");',
-    pack_fp16="""uint pair;
+    fp16_pair="""uint pair;
     __asm__("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
     return pair;""",
 )
 _TURING_WARP = replace(
     _WARP,
-    pack_fp16="""uint pair;
+    fp16_pair="""uint pair;
     __asm__("{ .reg .f16 a, b; cvt.rn.f16.f32 a, %1; cvt.rn.f16.f32 b, %2; mov.b32 %0, {a, b}; }"
         : "=r"(pair) : "f"(first), "f"(second));
     return pair;""",
@@ -89,7 +89,7 @@ def _wave(n_lanes: int) -> Subgroup:
         shuffle_xor=f"return __builtin_amdgcn_ds_bpermute(4 * ((uint)get_local_id(0) % {n_lanes} ^ mask), word);",
         any=f"return __builtin_amdgcn_ballot_w{n_lanes}(condition != 0) != 0;",
         sync='__builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "wavefront"); __builtin_amdgcn_wave_barrier();',
-        pack_fp16=_PACK_HALF,
+        fp16_pair=_PACK_HALF,
         preamble=_HALF,
     )
 
@@ -122,7 +122,7 @@ def _xmx(chip: str, r_lanes: str, terms: Fragment, terms_type: str) -> Family:
         shuffle_xor="return intel_sub_group_shuffle_xor(word, mask);",
         any="return sub_group_any(condition);",
         sync="sub_group_barrier(CLK_LOCAL_MEM_FENCE);",
-        pack_fp16=_PACK_HALF,
+        fp16_pair=_PACK_HALF,
         preamble=f"{_HALF}\nfloat8 __attribute__((overloadable)) {_XMX}({terms_type} a, int8 b, float8 sums);",
         kernel_attribute=f"__attribute__((intel_reqd_sub_group_size({n_lanes})))",
     )

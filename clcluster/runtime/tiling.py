@@ -14,8 +14,6 @@ class StagedTiling:
     lane_columns: int
     slab: int
     """The features that are in local memory together."""
-    buffers: int = 1
-    """A second slab in local memory saves one of the two barriers."""
 
     def across(self, unit: Instruction, group_size: int) -> int:
         return max(self.strips, group_size // (unit.n_lanes * self.down))

@@ -7,7 +7,7 @@ ${staged.define_tiling()}
 ${argmin_epilogue()}
 // The approximate argmin of a GPU for many features, in plain arithmetic.
 KERNEL void approx_argmin_wide(${parameters()}, uint panel_size) {
-    local Slab slabs[BUFFERS];
+    local Slab slab;
     local vec bests[GROUP], seconds[GROUP];
     local ivec best_labels[GROUP];
     const uint id = get_local_id(0), set = get_group_id(1), first_vector = get_group_id(0) * GROUP_VECTORS;

@@ -2,15 +2,15 @@
 ## The kernel declares a, a_pitch, n_m, b, b_pitch, n_n, depth, first_m and first_n. An operand is stored `along_k`, as
 ## x[i * pitch + k], or else as x[k * pitch + i]. Pitches and n_n are multiples of 16; so is n_m unless a is along k,
 ## and so is depth on a GPU. Sums beyond n_m or n_n mean nothing.
-## Every work-item must run this. It leaves N_PARTIALS partial sums of the tile, row by row, in the local array `sums`.
+## Every work-item must run this. It leaves N_PARTIALS partial sums of the tile: SUM_AT(partial, m, n / WIDTH) is a vec.
 <%def name="main_loop(a_along_k, b_along_k)">\
 <%include file="/kernels_cl/rbm/gemm/${tiling.method}.mako" args="a_along_k=a_along_k, b_along_k=b_along_k"/>
 </%def>
 
 ## Goes before the kernel.
 <%def name="helpers()">\
-% if tensor_cores:
-<%include file="/templates/mma.mako"/>
+% if gpu:
+<%include file="/templates/tile/layout.mako"/>
 % endif
 </%def>
 
@@ -38,5 +38,5 @@ ${caller.body()}\
 ## In an epilogue, for m < n_m: declares `sum`, the product there.
 <%def name="sum()">\
 vec sum = 0;
-        for (uint partial = 0; partial < N_PARTIALS && depth > 0; partial++) sum += ((TILE_SPACE vec *)sums)[partial * (TILE_M * TILE_N / WIDTH) + e];\
+        for (uint partial = 0; partial < N_PARTIALS && depth > 0; partial++) sum += SUM_AT(partial, e / (TILE_N / WIDTH), e % (TILE_N / WIDTH));\
 </%def>

@@ -4,7 +4,7 @@
 #define REAL(literal) ${"literal##f" if real == "float" else "literal"}
 
 typedef struct {
-% for name in (*unit.per_unit, *unit.state):
+% for name in (*unit_type.per_unit, *unit_type.state):
     vec ${name};
 % endfor
     ulong seed, counter;  // the counter's low 48 bits are the row, and the rest count the draws
@@ -14,7 +14,7 @@ typedef struct {
 
 // `parameters` has a row of `pitch` values for each.
 static inline void load_parameters(Unit *unit, global const real *parameters, uint pitch, uint column) {
-% for number, name in enumerate(unit.per_unit):
+% for number, name in enumerate(unit_type.per_unit):
     unit->${name} = *(global const vec *)(parameters + ${number} * pitch + column);
 % endfor
 }
@@ -51,4 +51,4 @@ static inline vec softplus(vec x) {
     return (x < (vec)0 ? (vec)0 : x) + log1p(exp_negative_vec(x < (vec)0 ? x : -x));
 }
 
-${unit.source}
+${unit_type.source}

@@ -36,3 +36,22 @@ ${caller.body()}\
                 }
             }
 </%def>
+
+## The same for STRIPS vecs of rows and their first `n_steps` steps: sums[n_tiles][STRIPS][OWN_COLUMNS] += held[STRIPS] x
+## terms, which points at this lane's place in SplitTerms[n_tiles][n_steps][SUBGROUP]. The last step may be a
+## `half_step` (split.mako), whose rows are in half_steps[STRIPS][STEPS].
+<%def name="multiply_strips(sums, terms, n_tiles, n_steps, half_step)">\
+                SplitTerms own_terms[${n_tiles}][${n_steps}];
+                #pragma unroll
+                for (uint i = 0; i < ${n_tiles * n_steps}; i++) own_terms[i / ${n_steps}][i % ${n_steps}] = ${terms}[i * SUBGROUP];
+                UNROLL_PRODUCTS
+                for (uint i = 0; i < (PRODUCTS * ${n_steps} - ${int(half_step)}) * ${n_tiles} * STRIPS; i++) {
+                    const uint strip = i % STRIPS, tile = i / STRIPS % ${n_tiles}, turn = i / STRIPS / ${n_tiles};
+                    const uint step = turn / PRODUCTS, product = turn % PRODUCTS;
+                    Rows own_rows = rows_for(product, held[strip][step]);
+% if half_step:
+                    if (step == ${n_steps - 1}) own_rows = half_steps[strip][step];
+% endif
+                    multiply_add(${sums}[tile][strip], own_rows, terms_for(product, own_terms[tile][step]));
+                }
+</%def>

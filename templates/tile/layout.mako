@@ -12,10 +12,9 @@
 <%
     fp16, n_instructions = unit.element == "fp16", width // unit.own_rows
     word, per_word = ("uint", 2) if fp16 else (real, 1)
-    vector = lambda scalar, n: f"{scalar}{n}" if n > 1 else scalar
-    lane_of = lambda name, i, n: f"{name}.s{i:x}" if n > 1 else name
+    vector = lambda scalar, n: f"{scalar}{n}".removesuffix("1")
     def fragment(elements):
-        pairs = [f"pack_fp16({a}, {b})" for a, b in zip(elements[::2], elements[1::2])]
+        pairs = [f"fp16_pair({a}, {b})" for a, b in zip(elements[::2], elements[1::2])]
         return ", ".join(pairs if fp16 else elements)
     def own(name, operand, axis, i):
         return [f"{name}[{operand.own_index(axis, e)}].s{i * unit.own_rows + operand.own_index('r', e)}" for e in range(operand.size)]
@@ -86,7 +85,7 @@ TILE_FUNCTION void multiply_add_tile(vec sums[OWN_COLUMNS], Rows rows, Terms ter
     UNROLL_PRODUCTS
     for (uint i = 0; i < ROW_FRAGMENTS; i++) fragments[i] = instruction(rows.fragments[i], terms, fragments[i] EXCHANGE);
 % for i in range(n_instructions):
-    ${" ".join(f"{to} = {lane_of(f'fragments[{i}]', e, unit.sums.size)};" for e, to in enumerate(own("sums", unit.sums, "c", i)))}
+    ${" ".join(f"{to} = fragments[{i}].s{e:x};" for e, to in enumerate(own("sums", unit.sums, "c", i)))}
 % endfor
 }
 
@@ -95,10 +94,34 @@ TILE_FUNCTION void multiply_add_tile(vec sums[OWN_COLUMNS], Rows rows, Terms ter
 #define from_partner(value, bit) as_vec(shuffle_words(as_uint4(value), (bit) * PARTNER_STRIDE))
 #define integers_from_partner(value, bit) as_ivec(shuffle_words(as_uint4(value), (bit) * PARTNER_STRIDE))
 
+// Adds up n values over the partners. Each is left with n / PARTNERS of the sums, those from PARTNER * n / PARTNERS on,
+// at the start of `values`: at each turn it keeps half of what it has, and hands on the rest.
+#define share_out_sums(values, n) share_out(values, n EXCHANGE)
+TILE_FUNCTION void share_out(real *values, uint n EXCHANGE_PARAMETER) {
+    UNROLL_PRODUCTS
+    for (uint bit = PARTNERS / 2; bit > 0; bit /= 2) {
+        const uint kept = n / PARTNERS * bit;
+        UNROLL_PRODUCTS
+        for (uint i = 0; i < kept; i++) {
+            const real lower = values[i], upper = values[kept + i];
+            values[i] = (PARTNER & bit ? upper : lower) + shuffle_xor(PARTNER & bit ? lower : upper, bit * PARTNER_STRIDE);
+        }
+    }
+}
+
+// Runs a statement for each vec of a tile's sums[STRIPS][OWN_COLUMNS].
+#define FOR_OWN(strip, c) _Pragma("unroll") for (uint strip = 0; strip < STRIPS; strip++) _Pragma("unroll") for (uint c = 0; c < OWN_COLUMNS; c++)
+
+// array[i], read so that neighbours share one load. The array must start at a multiple of two reals.
+static inline real in_pairs(global const real *array, uint i) {
+    const real2 pair = ((global const real2 *)array)[i / 2];
+    return i % 2 ? pair.s1 : pair.s0;
+}
+
 % if unit.element in ("fp16", "tf32"):
 <%include file="/templates/tile/split.mako"/>
 % else:
 #define PRODUCTS 1
-#define rows_for(product, rows) (rows)
+#define rows_for(product, rows) ((void)(product), rows)
 #define terms_for(product, terms) (terms)
 % endif

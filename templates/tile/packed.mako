@@ -71,7 +71,7 @@ ${caller.body()}\
         for (int slot = 0; slot < AHEAD; slot++) {
 ${fetch("slot", "slot")}\
         }
-        #pragma unroll ${1 if ahead or unit.simulated else 2}
+        #pragma unroll ${1 if ahead else 2 if not unit.simulated else 1}
         for (uint first_step = 0; first_step < ${n_steps}; first_step += AHEAD + 1) {
             UNROLL_PRODUCTS
             for (uint slot = 0; slot <= AHEAD; slot++) {

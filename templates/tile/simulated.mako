@@ -11,6 +11,7 @@ typedef union {
 // PoCL 3 lets work-groups share a local array that is passed to a function which the compiler has not inlined.
 #define TILE_FUNCTION static inline __attribute__((always_inline))
 #define UNROLL_PRODUCTS _Pragma("unroll 1")  // each copy of a barrier costs a CPU's compiler much time
+#define MAYBE_ANY_LANE(condition) true
 #define SKIP_UNLESS_ANY_LANE(condition)  // the other subgroups need this one at their barriers
 #define sync_lanes() barrier(CLK_LOCAL_MEM_FENCE)
 #define shuffle_words(words, mask) simulate_shuffle(words, mask, exchange)
@@ -37,7 +38,7 @@ static float from_fp16(uint bits) {
     return (bits & 0x8000 ? -1 : 1) * (size < 0x400 ? size * 0x1p-24f : size < 0x7c00 ? as_float((size << 13) + (112u << 23)) : INFINITY);
 }
 
-static uint pack_fp16(float first, float second) {
+static uint fp16_pair(float first, float second) {
     return to_fp16(first) | to_fp16(second) << 16;
 }
 #define ELEMENT(words, e) from_fp16((words)[(e) / 2] >> (e) % 2 * 16)

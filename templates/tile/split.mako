@@ -1,7 +1,6 @@
 ## Part of layout.mako: single precision from elements of 11 bits. Each operand is split into high + low, and the three
 ## largest products are added: for product from 0 to PRODUCTS - 1, rows_for(product, ...) x terms_for(product, ...).
 ## The two small ones come first, while the sums are small too.
-<% n_rows, n_terms = (n if n > 1 else "" for n in (unit.rows.size, unit.terms.size)) %>\
 #define PRODUCTS 3
 #define HIGH(x, n) as_float##n((as_uint##n(x) + 0x1000u) & 0xffffe000u)  // a floatn, rounded to 11 bits
 
@@ -10,12 +9,12 @@
 #define LOW(x, n) ((x) - as_float##n(as_uint##n(x) & 0xffffe000u))
 
 static inline Rows rows_for(uint product, Rows rows) {
-    for (uint i = 0; i < ROW_FRAGMENTS && product == 0; i++) rows.fragments[i] = LOW(rows.fragments[i], ${n_rows});
+    for (uint i = 0; i < ROW_FRAGMENTS && product == 0; i++) rows.fragments[i] = LOW(rows.fragments[i], ${unit.rows.size});
     return rows;
 }
 
 static inline Terms terms_for(uint product, Terms terms) {
-    return product == 1 ? LOW(terms, ${n_terms}) : terms;
+    return product == 1 ? LOW(terms, ${unit.terms.size}) : terms;
 }
 % else:
 // Split fp16, which holds 22 bits of values up to 65504, down to a last place of 2^-24.
@@ -31,10 +30,25 @@ static inline SplitRows split_rows(const vec values[OWN_DEPTH]) {
     return rows;
 }
 
+// A step with only DEPTH / 2 features takes only the first two products. Its rows have the high parts and then the low
+// parts of the first half of `values`, and its terms have each feature twice.
+static inline Rows split_half_step(const vec values[OWN_DEPTH]) {
+    vec parts[OWN_DEPTH];
+    #pragma unroll
+    for (uint j = 0; j < OWN_DEPTH / 2; j++) parts[j] = HIGH(values[j], 4), parts[OWN_DEPTH / 2 + j] = values[j] - parts[j];
+    return to_rows(parts);
+}
+
+// The order of a step's features that puts the first half of them in the first half of every lane's values.
+static inline uint feature_in_step(uint k) {
+    const uint own = OWN_DEPTH / 2;
+    return k / own % 2 * (DEPTH / 2) + k / OWN_DEPTH * own + k % own;
+}
+
 static inline SplitTerms split_terms(const float values[OWN_TERMS]) {
     float high[OWN_TERMS], low[OWN_TERMS];
     for (uint e = 0; e < OWN_TERMS; e++) high[e] = HIGH(values[e], ), low[e] = values[e] - high[e];
-    return (SplitTerms)(to_terms(high), to_terms(low));
+    return (SplitTerms)(${", ".join(f"fp16_pair({part}[{e}], {part}[{e + 1}])" for part in ("high", "low") for e in range(0, unit.terms.size, 2))});
 }
 
 static inline Rows rows_for(uint product, SplitRows rows) {

@@ -21,7 +21,6 @@
 #define PANEL (ACROSS * COLUMN_TILES * COLUMNS)
 #define STEPS ${tiling.slab // unit.depth}
 #define SLAB (STEPS * DEPTH)
-#define BUFFERS ${tiling.buffers}
 #define GROUP_VECTORS (DOWN * STRIPS * ROW_LANES)
 #define BLOCK_DOWN ((uint)get_local_id(0) / SUBGROUP % DOWN)
 #define BLOCK_ACROSS ((uint)get_local_id(0) / SUBGROUP / DOWN)
@@ -45,10 +44,9 @@ typedef struct {
 </%def>
 
 ## For each panel p from `first_panel` up to `end_panel`, multiplies the rows by the terms that start at the expression
-## `terms`. The kernel declares `local Slab slabs[BUFFERS]`, and `rows`, which points at feature 0 of STAGED_VECTOR.
+## `terms`. The kernel declares `local Slab slab`, and `rows`, which points at feature 0 of STAGED_VECTOR.
 ## The call defines:
 ##     begin()     sets `sums` for panel p
-##     stage()     optional: may change `vec value`, feature f of STAGED_VECTOR. It is 0 if f >= n_features.
 ##     finish()    the epilogue of panel p
 <%def name="staged_product(n_features, terms, first_panel, end_panel)">\
 <%def name="fetch(panel, first_feature)">\
@@ -68,36 +66,24 @@ typedef struct {
     const uint stager = get_local_id(0) / ROW_SLOTS;
     vec next_values[STAGED_STEPS * OWN_DEPTH];
     uint4 next_pieces[STAGED_PIECES];
-    uint turn = 0;
 ${fetch(first_panel, "0")}\
     for (uint p = ${first_panel}; p < ${end_panel}; p++) {
         vec sums[STRIPS][COLUMN_TILES][OWN_COLUMNS];
 ${caller.begin()}\
         for (uint first_feature = 0; first_feature < ${n_features}; first_feature += SLAB) {
-            local Slab *slab = slabs + turn++ % BUFFERS;
-            if (BUFFERS == 1) barrier(CLK_LOCAL_MEM_FENCE);
+            barrier(CLK_LOCAL_MEM_FENCE);
             #pragma unroll
             for (uint i = 0; i < STAGED_STEPS; i++) {
                 const uint step = stager + i * STAGERS;
                 if (STEPS % STAGERS && step >= STEPS) continue;
-                vec values[OWN_DEPTH];
+                const Rows staged = to_rows(next_values + i * OWN_DEPTH);
                 #pragma unroll
-                for (uint j = 0; j < OWN_DEPTH; j++) {
-                    const uint f = first_feature + step * DEPTH + FIRST_K + j;
-                    vec value = next_values[i * OWN_DEPTH + j];
-% if hasattr(caller, "stage"):
-${caller.stage()}\
-% endif
-                    values[j] = value;
-                }
-                const Rows staged = to_rows(values);
-                #pragma unroll
-                for (uint j = 0; j < ROW_FRAGMENTS; j++) slab->rows[step][j][get_local_id(0) % ROW_SLOTS] = staged.fragments[j];
+                for (uint j = 0; j < ROW_FRAGMENTS; j++) slab.rows[step][j][get_local_id(0) % ROW_SLOTS] = staged.fragments[j];
             }
             #pragma unroll
             for (uint i = 0; i < STAGED_PIECES; i++)
                 if (TERM_PIECES % GROUP == 0 || get_local_id(0) + i * GROUP < TERM_PIECES)
-                    slab->terms.pieces[get_local_id(0) + i * GROUP] = next_pieces[i];
+                    slab.terms.pieces[get_local_id(0) + i * GROUP] = next_pieces[i];
             barrier(CLK_LOCAL_MEM_FENCE);
 
             const bool last = first_feature + SLAB >= ${n_features};
@@ -109,12 +95,12 @@ ${fetch("next_panel", "last ? 0 : first_feature + SLAB")}\
                 #pragma unroll
                 for (uint i = 0; i < STRIPS * ROW_FRAGMENTS; i++) {
                     const uint strip = i / ROW_FRAGMENTS, j = i % ROW_FRAGMENTS;
-                    own_rows[strip].fragments[j] = slab->rows[step][j][(strip * DOWN + BLOCK_DOWN) * SUBGROUP + LANE];
+                    own_rows[strip].fragments[j] = slab.rows[step][j][(strip * DOWN + BLOCK_DOWN) * SUBGROUP + LANE];
                 }
                 UNROLL_PRODUCTS
                 for (uint i = 0; i < COLUMN_TILES * STRIPS; i++) {
                     const uint tile = i / STRIPS, strip = i % STRIPS;
-                    multiply_add(sums[strip][tile], own_rows[strip], slab->terms.tiles[step][BLOCK_ACROSS * COLUMN_TILES + tile][LANE]);
+                    multiply_add(sums[strip][tile], own_rows[strip], slab.terms.tiles[step][BLOCK_ACROSS * COLUMN_TILES + tile][LANE]);
                 }
             }
         }

@@ -48,7 +48,7 @@
             Terms next_terms[${n_tiles}];
             uint step = 0;
 ${fetch()}\
-            #pragma unroll ${2 if real == "double" and not unit.simulated else 1}
+            #pragma unroll ${1 if real == "float" else 2 if not unit.simulated else 1}
             for (uint done = 1; done <= ${n_steps}; done++) {
                 Rows own_rows[STRIPS];
                 Terms own_terms[${n_tiles}];

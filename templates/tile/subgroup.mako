@@ -10,6 +10,7 @@
 ${vendor.preamble}
 #undef KERNEL
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) ${vendor.kernel_attribute}
+#define MAYBE_ANY_LANE(condition) any_lane(condition)
 #define SKIP_UNLESS_ANY_LANE(condition) if (!any_lane(condition)) continue
 
 TILE_FUNCTION uint shuffle_word(uint word, uint mask) {
@@ -24,8 +25,8 @@ TILE_FUNCTION void sync_lanes(void) {
     ${vendor.sync}
 }
 
-static inline uint pack_fp16(float first, float second) {
-    ${vendor.pack_fp16}
+static inline uint fp16_pair(float first, float second) {
+    ${vendor.fp16_pair}
 }
 % else:
 #define shuffle_word(word, mask) (word)  // a lane works alone

@@ -6,6 +6,7 @@
 %>\
 #define N_PARTIALS 1
 #define VECTORS ${len(vectors)}
+#define SUM_AT(partial, m, v) sums[(m) * VECTORS + (v)]
 #define DEPTH ${tiling.depth}
     TILE_SPACE vec sums[TILE_M * VECTORS], panel[DEPTH * VECTORS];
     for (uint first_k = 0; first_k < depth; first_k += DEPTH) {

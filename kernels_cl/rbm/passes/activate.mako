@@ -27,11 +27,11 @@ ${gemm.main_loop(True, visible)}
             unit.counter = first_row + m;
             unit.column = n;
             unit.given = uniforms ? &AT(uniforms, m, n, n_n) : 0;
-% if unit.state:
+% if unit_type.state:
             if (fresh) rest(&unit);
 % endif
-% for number, name in enumerate(unit.state):
-            if (!fresh) unit.${name} = AT(state, ${len(unit.state)}ul * m + ${number}, n, n_n);
+% for number, name in enumerate(unit_type.state):
+            if (!fresh) unit.${name} = AT(state, ${len(unit_type.state)}ul * m + ${number}, n, n_n);
 % endfor
             if (shift) sum += AT(shift, 0, n, n_n);
             value = activation(sum, &unit);
@@ -40,8 +40,8 @@ ${gemm.main_loop(True, visible)}
                 if (samples) AT(samples, m, n, n_n) = with_one(drawn, n_units, n);
                 if (sampled) value = drawn;
             }
-% for number, name in enumerate(unit.state):
-            AT(state, ${len(unit.state)}ul * m + ${number}, n, n_n) = unit.${name};
+% for number, name in enumerate(unit_type.state):
+            AT(state, ${len(unit_type.state)}ul * m + ${number}, n, n_n) = unit.${name};
 % endfor
             value = factor * with_one(value, n_units, n);
         }
