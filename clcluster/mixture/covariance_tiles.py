@@ -86,7 +86,7 @@ def tile_layout(profile: Profile, itemsize: int, n_features: int, full: bool, te
         return _lay_out(CovarianceTile("triangle", n_features, height), *rectangles)
     # How many sums a work-item can hold, and the largest block whose triangle is within that.
     capacity = (640 if profile.many_registers else 256) // itemsize if profile.gpu else 256
-    largest = min(16, int((2 * capacity) ** 0.5) - 1) if full else min(32, capacity // 4)
+    largest = min(16, int((2 * capacity) ** 0.5) - 1) if full else min(16 if profile.gpu else 32, capacity // 4)
     n_blocks = ceil_div(n_features, largest)
     height = ceil_div(n_features, n_blocks)
     if not full or n_blocks == 1:

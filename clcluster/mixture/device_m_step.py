@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 import pyopencl as cl
 
-from clcluster.mixture.e_step import FP16_MAX_DEVIATION, FP16_MAX_OFFSET, EStep, InitialAssignment
+from clcluster.mixture.e_step import EStep, InitialAssignment
 from clcluster.mixture.engine import StatisticsPass, SufficientStatistics, accumulate
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.m_step import EMPTY_COUNT, MAX_MEAN_SHIFT, MStep
@@ -143,7 +143,7 @@ class _DeviceMStep:
             *(floor.epsilon, floor.eigenvalue * (ratio if total else 1), reg_covar, ridge),
             *(MAX_MEAN_SHIFT[dtype.itemsize], EMPTY_COUNT, m_step.n_rows, tied or m_step.form is FORMS["spherical"]),
             *(pooled, scatter.centres, e_step.model.packs, *self._scratch),
-            *(e_step.model.fp16_scaling or pooled, FP16_MAX_OFFSET, FP16_MAX_DEVIATION),
+            *(e_step.model.scaling or pooled, e_step.model.centring.max_offset, e_step.model.centring.max_deviation),
         )
         self._tied = kernel("mixture/tied_covariance", dtype) if tied else None
         most_items = min(256, power_of_two_below(session.profile.max_group_size))  # NVIDIA allows a kernel no more

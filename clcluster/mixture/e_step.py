@@ -3,6 +3,7 @@
 They exist for one chunk at a time, so device memory does not grow as rows x components. The kernel's variants:
 
 e_step            any device and covariance type
+e_step_centred    GPUs; full covariances in single precision, with few features, if the means are close
 e_step_wide       GPUs; diagonal covariances with many features and components
 e_step_expanded   the same on tensor cores, as a GEMM
 e_step_fp16       tensor cores; full covariances in single precision, as a split-fp16 GEMM, if the means are close
@@ -20,18 +21,19 @@ from clcluster.mixture.model import MAX_DISTANCE, Floats, Model, diagonals
 from clcluster.mixture.packing import PackKind, pack_layout
 from clcluster.mixture.selfcheck import MAX_CHECKED_COMPONENTS, EStepCase
 from clcluster.nearest import Centres, FusedAssign, NearestSearch
-from clcluster.runtime import SEGMENT, Session
+from clcluster.runtime import SEGMENT, Profile, Session
+from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.kernel import Kernel
-from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.profile import ceil_div, power_of_two_below, round_up
 from clcluster.shards import Block, Shard
 from clcluster.shards.selfcheck import checked
 
 # By the bytes of a real: how far below a row's greatest score a responsibility is dropped from sums, and underflows.
 _CUTOFFS = {4: (42, 104), 8: (84, 745)}
 
-# Split fp16 keeps single precision only within these limits.
-FP16_MAX_OFFSET = 64  # from the origin to a mean, in standard deviations
-FP16_MAX_DEVIATION = 2048  # in the feature's units
+# Two kernels subtract one origin from the rows, and not each mean. They keep single precision only within these limits.
+_MAX_OFFSET = 64  # from the origin to a mean, in standard deviations; a rougher instruction allows less
+_FP16_MAX_DEVIATION = 2048  # in the feature's units
 
 
 class Responsibilities(NamedTuple):
@@ -68,35 +70,63 @@ class _Variant:
     """A launch: its kernel, work-groups and arguments."""
 
 
+class Centring(NamedTuple):
+    """The limits within which a kernel may work about one origin, and the fp16 instruction if it uses one."""
+
+    unit: Instruction | None
+    max_offset: float
+    max_deviation: float
+
+    @classmethod
+    def of(cls, shard: Shard, model: Model) -> "Centring | None":
+        """None if the job's shape suits neither kernel."""
+        profile, limits, n = shard.session.profile, MixtureHeuristics.current(), shard.n_features
+        if not (limits.centring and profile.gpu and model.full and shard.dtype.itemsize == 4):
+            return None
+        unit = profile.instruction("fp16")
+        if unit and n >= limits.fp16_min_features and _lane_features(unit, n) <= limits.fp16_lane_features:
+            return cls(unit, _MAX_OFFSET / unit.roughness, _FP16_MAX_DEVIATION)
+        fits = limits.centred_min_features <= n <= limits.centred_max_features[profile.many_registers]
+        return cls(None, _MAX_OFFSET, 1e30) if fits else None
+
+    def scaling(self, model: Model) -> Floats | None:
+        """Each feature's origin, and its unit: a power of two near its least deviation. None beyond the limits."""
+        origin, sizes = (model.weights @ model.means).astype(np.float32), np.abs(model.factors)
+        units = 2.0 ** -np.ceil(np.log2(diagonals(sizes).max(axis=0)))
+        offsets = np.einsum("ki,kij->kj", np.abs(model.means - origin) + units, sizes)
+        within = offsets.max() <= self.max_offset and (diagonals(sizes) * units).min() * self.max_deviation >= 1
+        return np.column_stack([origin, units]) if within and 1e-20 < units.min() <= units.max() < 1e20 else None
+
+
 class DeviceModel:
-    """A model on a device, as packing.py lays it out. Unless the E-step is in split fp16, `fp16_scaling` is None."""
+    """A model on a device, as packing.py lays it out. Unless the E-step works about one origin, `scaling` is None."""
 
     def __init__(self, shard: Shard, model: Model) -> None:
         session, dtype, profile, n = shard.session, shard.dtype, shard.session.profile, shard.n_features
-        heuristics = MixtureHeuristics.current()
-        tensor_cores = bool(model.full and profile.gpu and profile.tensor_cores)
-        scaling = _fp16_scaling(model) if _fp16_suits(shard, model) else None
+        centring = Centring.of(shard, model)
+        scaling = centring.scaling(model) if centring else None
+        min_features = MixtureHeuristics.current().tensor_e_step_min_features[dtype.itemsize == 8]
         kind: PackKind = "full" if model.full else "diagonal"
         if scaling is not None:
             kind = "plain"
-        elif tensor_cores and n >= heuristics.tensor_e_step_min_features[dtype.itemsize == 8]:
+        elif model.full and _streaming_unit(profile, dtype) and n >= min_features:
             kind = "tensor"
         self.layout = pack_layout(profile, dtype.itemsize, n, kind)
         packs = self.layout.pack(model, dtype)
-        self.fp16_scaling = None if scaling is None else session.write("fp16 scaling", scaling.astype(dtype))
+        self.centring = centring or Centring(None, 0, 0)
+        self.scaling = None if scaling is None else session.write("mixture scaling", scaling.astype(dtype))
         self.packs, self.n_packs = session.write("packs", packs), len(packs)
 
 
-def _fp16_suits(shard: Shard, model: Model) -> bool:
-    profile, heuristics = shard.session.profile, MixtureHeuristics.current()
-    able = bool(model.full and profile.gpu and profile.tensor_cores) and shard.dtype.itemsize == 4
-    return able and heuristics.fp16_min_features <= shard.n_features <= heuristics.fp16_max_features
+def too_spread(shard: Shard, model: Model) -> bool:
+    """Whether it is the model's values, and not its shape, that rule out working about one origin."""
+    centring = Centring.of(shard, model)
+    return centring is not None and centring.scaling(model) is None
 
 
 def _case(shard: Shard, model: Model, keep_tiny: bool = False) -> EStepCase:
-    fp16 = _fp16_suits(shard, model) and _fp16_scaling(model) is not None
     n_components = min(len(model.weights), MAX_CHECKED_COMPONENTS)
-    return EStepCase(shard.dtype, shard.n_features, n_components, model.full, fp16, EStep)
+    return EStepCase(shard.dtype, shard.n_features, n_components, model.full, too_spread(shard, model), EStep)
 
 
 class EStep:
@@ -145,63 +175,87 @@ class EStep:
         return EStepOutput(Responsibilities(scores, n_scores, *ranges[:2]), *per_row, likelihoods)
 
 
-def _fp16_scaling(model: Model) -> Floats | None:
-    """Each feature's origin, and its unit: a power of two near its least deviation. None beyond the limits of fp16."""
-    origin, sizes = (model.weights @ model.means).astype(np.float32), np.abs(model.factors)
-    units = 2.0 ** -np.ceil(np.log2(diagonals(sizes).max(axis=0)))
-    offsets = np.einsum("ki,kij->kj", np.abs(model.means - origin) + units, sizes)
-    within = offsets.max() <= FP16_MAX_OFFSET and (diagonals(sizes) * units).min() * FP16_MAX_DEVIATION >= 1
-    return np.column_stack([origin, units]) if within and 1e-20 < units.min() <= units.max() < 1e20 else None
+def _lane_features(unit: Instruction, n_features: int) -> int:
+    return ceil_div(n_features, unit.depth) * unit.own_depth
+
+
+def _streaming_unit(profile: Profile, dtype: np.dtype[np.floating]) -> Instruction | None:
+    """The instruction at full precision, if partners can share out four rows, and a tile is a whole number of steps."""
+    unit = profile.instruction("single" if dtype.itemsize == 4 else "double")
+    return unit if unit and unit.partners <= 4 and unit.own_depth <= 2 and unit.depth <= unit.columns <= 16 else None
 
 
 def _choose_kernel(shard: Shard, model: Model, packed: DeviceModel, keep_tiny: bool) -> _Variant:
     session, dtype, profile, layout = shard.session, shard.dtype, shard.session.profile, packed.layout
     heuristics = MixtureHeuristics.current()
-    if packed.fp16_scaling is not None:
-        return _split_fp16(session, dtype, packed, heuristics.fp16_cached_bytes)
-    if layout.kind == "tensor":
-        n_tiles = 4 if dtype.itemsize == 4 and shard.n_features <= 40 else 2
-        shape = {"layout": layout, "n_tiles": n_tiles, "tensor_cores": profile.tensor_cores}
-        kernel = session.kernel("mixture/e_step_tensor", dtype, **shape)
-        return _Variant(kernel, packed.packs, packed.n_packs, kernel.group_size * n_tiles // 2)
+    staged_bytes = min(heuristics.staged_bytes, profile.local_memory // 2)
+    if packed.scaling is not None:
+        unit = packed.centring.unit
+        return _split_fp16(session, dtype, unit, packed, heuristics) if unit else _centred(shard, packed, staged_bytes)
+    if unit := layout.unit:
+        narrow = dtype.itemsize == 4 and shard.n_features <= heuristics.tensor_narrow_max_features
+        lane_rows = 8 if narrow and unit.partners > 1 else 4
+        n_strips = lane_rows // profile.vector_width(dtype)
+        kernel = session.kernel("mixture/e_step_tensor", dtype, layout=layout, unit=unit, n_strips=n_strips)
+        return _Variant(kernel, packed.packs, packed.n_packs, kernel.group_size // unit.partners * lane_rows)
     if profile.group_size >= 32 and not layout.full and min(model.means.shape) >= heuristics.wide_min_size:
         # The expanded form squares the factors and the differences separately, so neither may overflow or vanish.
-        if profile.tensor_cores and model.factors.max() <= MAX_DISTANCE[dtype.itemsize] ** 0.5:
-            return _expanded(session, dtype, model, packed, _CUTOFFS[dtype.itemsize][keep_tiny])
-        n_vecs = 2 if profile.many_registers and profile.local_memory >= 32 << 10 else 1
-        kernel = session.kernel("mixture/e_step_wide", dtype, layout=layout, n_vecs=n_vecs)
-        group_rows = 32 * n_vecs * profile.vector_width(dtype)
-        return _Variant(kernel, packed.packs, packed.n_packs, group_rows, kernel.group_size // 32)
-    fitting = min(heuristics.staged_bytes, profile.local_memory // 2) // (layout.size * dtype.itemsize)
+        if (unit := _streaming_unit(profile, dtype)) and model.factors.max() <= MAX_DISTANCE[dtype.itemsize] ** 0.5:
+            return _expanded(session, dtype, unit, model, packed, _CUTOFFS[dtype.itemsize][keep_tiny])
+        roomy = profile.local_memory >= 32 << 10
+        group_size = min(256 if roomy else 128, power_of_two_below(profile.max_group_size))
+        kernel = session.kernel("mixture/e_step_wide", dtype, layout=layout, first_group_size=group_size)
+        return _Variant(kernel, packed.packs, packed.n_packs, 32 * profile.vector_width(dtype), kernel.group_size // 32)
+    fitting = staged_bytes // (layout.size * dtype.itemsize)
     kernel = session.kernel("mixture/e_step", dtype, layout=layout, staged=min(64, fitting) if profile.gpu else 0)
     return _Variant(kernel, packed.packs, packed.n_packs)
 
 
-def _split_fp16(session: Session, dtype: np.dtype[np.floating], packed: DeviceModel, cached_bytes: int) -> _Variant:
-    layout, n, n_panels = packed.layout, packed.layout.n_features, ceil_div(packed.n_packs, 8)
-    size, n_tiles = 8 + 16 * n + 128 * sum(j // 16 + 1 for j in range(n)), 4 if n <= 32 else 2
-    panels = session.buffer("mixture panels", n_panels * size * dtype.itemsize)
-    repack = session.kernel("mixture/pack_fp16", dtype, layout=layout, size=size)
-    shape = {"layout": layout, "size": size, "n_tiles": n_tiles, "tensor_cores": session.profile.tensor_cores}
-    kernel = session.kernel("mixture/e_step_fp16", dtype, **shape)
-    group_rows, extras = kernel.group_size * n_tiles // 2, (packed.fp16_scaling,)
-    min_ranges = ceil_div(n_panels, max(2, cached_bytes // (size * dtype.itemsize)))
-    repacking = (repack, 8 * n_panels, (packed.packs, packed.n_packs, packed.fp16_scaling, panels))
+def _centred(shard: Shard, packed: DeviceModel, staged_bytes: int) -> _Variant:
+    session, n_pairs = shard.session, ceil_div(shard.n_features, 2)
+    pack_bytes = 4 * round_up(2 + 2 * n_pairs * (n_pairs + 2), 4)  # see centred_pack.mako
+    packs = session.buffer("mixture panels", packed.n_packs * pack_bytes)
+    repack = session.kernel("mixture/pack_centred", shard.dtype, layout=packed.layout)
+    staged = min(64, staged_bytes // pack_bytes)
+    kernel = session.kernel("mixture/e_step_centred", shard.dtype, layout=packed.layout, staged=staged)
+    repacking = (repack, packed.n_packs, (packed.packs, packed.scaling, packs))
+    return _Variant(kernel, packs, packed.n_packs, 4 * kernel.group_size, extras=(packed.scaling,), repacking=repacking)
+
+
+def _split_fp16(
+    session: Session, dtype: np.dtype[np.floating], unit: Instruction, packed: DeviceModel, limits: MixtureHeuristics
+) -> _Variant:
+    n, n_panels = packed.layout.n_features, ceil_div(packed.n_packs, unit.columns)
+    shape = {"layout": packed.layout, "unit": unit}
+    n_steps = sum(j // unit.depth + 1 for j in range(n))
+    panel_bytes = round_up(4 * (1 + n * unit.own_rows) * unit.columns, 128) + n_steps * 2 * unit.terms_bytes
+    panels = session.buffer("mixture panels", n_panels * panel_bytes)  # see fp16_panel.mako
+    # Two vectors of rows for each lane halve the reading of terms, where its registers can hold them and their sums.
+    n_strips = 2 if 2 * _lane_features(unit, n) <= limits.fp16_lane_features and unit.own_columns <= 2 else 1
+    repack = session.kernel("mixture/pack_fp16", dtype, **shape)
+    kernel = session.kernel("mixture/e_step_fp16", dtype, **shape, n_strips=n_strips)
+    group_rows, extras = kernel.group_size // unit.partners * 4 * n_strips, (packed.scaling,)
+    min_ranges = ceil_div(n_panels, max(2, limits.fp16_cached_bytes // panel_bytes))
+    repacking = (repack, n_panels * unit.columns, (packed.packs, packed.n_packs, packed.scaling, panels))
     return _Variant(kernel, panels, n_panels, group_rows, min_ranges=min_ranges, extras=extras, repacking=repacking)
 
 
 def _expanded(
-    session: Session, dtype: np.dtype[np.floating], model: Model, packed: DeviceModel, cutoff: int
+    session: Session, dtype: np.dtype[np.floating], unit: Instruction, model: Model, packed: DeviceModel, cutoff: int
 ) -> _Variant:
-    panel, n = 256 // dtype.itemsize, packed.layout.n_features
-    n_panels, shape = ceil_div(len(model.weights), panel), {"layout": packed.layout, "panel": panel}
+    panel = round_up(unit.partners * 64 // dtype.itemsize, unit.columns)
+    n_panels, shape = ceil_div(len(model.weights), panel), {"layout": packed.layout, "unit": unit, "panel": panel}
+    n_steps = ceil_div(2 * round_up(packed.layout.n_features, unit.depth // unit.own_depth), unit.depth)
+    panel_bytes = 2 * panel * dtype.itemsize + n_steps * panel // unit.columns * unit.terms_bytes
     origin = session.write("mixture origin", np.einsum("k,kf->f", model.weights, model.means).astype(dtype))
-    panels = session.buffer("mixture panels", n_panels * panel * (2 + 8 * ceil_div(n, 4)) * dtype.itemsize)
+    panels = session.buffer("mixture panels", n_panels * panel_bytes)  # see expanded_panel.mako
     repack = session.kernel("mixture/pack_expanded", dtype, **shape)
-    kernel = session.kernel("mixture/e_step_expanded", dtype, **shape, tensor_cores=session.profile.tensor_cores)
+    kernel = session.kernel("mixture/e_step_expanded", dtype, **shape)
     extras = (origin, packed.packs, len(model.weights), cutoff)
     repacking = (repack, n_panels * panel, (packed.packs, packed.n_packs, origin, panels))
-    return _Variant(kernel, panels, n_panels, kernel.group_size, extras=extras, repacking=repacking)
+    return _Variant(
+        kernel, panels, n_panels, kernel.group_size // unit.partners * 4, extras=extras, repacking=repacking
+    )
 
 
 @dataclass(frozen=True)

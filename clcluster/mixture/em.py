@@ -22,6 +22,7 @@ from clcluster.mixture.floor import CovarianceFloor
 from clcluster.mixture.m_step import HostIteration, MStep
 from clcluster.mixture.model import CovarianceForm, Floats, Model, diagonals
 from clcluster.mixture.rounding import RoundingSteps
+from clcluster.mixture.selfcheck_m_step import m_step_is_right
 from clcluster.shards import Shard, Shards
 from clcluster.shards.moments import column_moments
 
@@ -105,7 +106,7 @@ class EM:
         shard, regular = self.shards.only_shard, True
         while True:
             sums = None
-            if regular and shard is not None and m_step_fits_device(shard, model):
+            if regular and shard and m_step_fits_device(shard, model) and m_step_is_right(shard, self.form, model):
                 total = self._total_covariance(shard, model)
                 model, sums = yield from iterate_on_device(shard, self.m_step, model, iterations_left, total)
             yield (iteration := self.host_iteration(model, model.means, sums))

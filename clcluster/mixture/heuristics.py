@@ -10,10 +10,14 @@ class MixtureHeuristics(Heuristics):
     """A pair holds the value for single precision, then for double."""
 
     # The E-step
+    centring: bool = True  # whether a kernel may subtract one origin from the rows, in place of each mean
+    centred_min_features: int = 10  # with fewer, the subtractions that it saves cost less than its repacking
+    centred_max_features: tuple[int, int] = (16, 32)  # that a work-item holds with few registers, and with many
     fp16_min_features: int = 12  # fewer are quicker without tensor cores
-    fp16_max_features: int = 64  # more do not fit in a warp's registers
+    fp16_lane_features: int = 16  # more do not fit in a lane's registers; on NVIDIA's cards four lanes share a row
     fp16_cached_bytes: int = 96 << 10  # of parameters in one range, so that they stay in the L1 cache
     tensor_e_step_min_features: tuple[int, int] = (24, 14)  # with fewer, splitting and padding cost more than is gained
+    tensor_narrow_max_features: int = 40  # up to which a lane has registers for eight rows in single precision
     wide_min_size: int = 24  # features, and components, from which diagonal covariances have kernels of their own
     staged_bytes: int = 24 << 10  # of parameters in local memory; more would lower occupancy
     probability_span: int = 32  # components that a work-group writes for predict_proba

@@ -6,9 +6,9 @@ and a bias corrects for the rounding of the mean. Each section is padded to four
                each earlier feature, and a triangle with one row (mean, U[j, j:]) for each feature of its own
     diagonal:  the members' constants, and whether each is distant; then for each feature: the members'
                1 / deviation, their biases, and their means. A member that is not distant has its mean in its bias.
-    plain:     constant; means; biases; U row by row, without padding. pack_fp16.cl reads this.
-    tensor:    constant; means; biases; then for each block of features, the 8 x 8 tiles of U on and above the
-               diagonal, row by row, each as a B fragment of templates/mma.mako
+    plain:     constant; means; biases; U row by row, without padding. pack_fp16.cl and pack_centred.cl read this.
+    tensor:    constant; means; biases; then for each block of features, the tiles of U that are not below the
+               diagonal, row by row, each as the Terms of every lane (templates/tile/layout.mako)
 """
 
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from clcluster.mixture.model import Model
 from clcluster.runtime import Profile
+from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.profile import round_up
 
 PackKind = Literal["full", "diagonal", "plain", "tensor"]
@@ -38,6 +39,8 @@ class PackLayout:
     members: int = 1
     block: int = 1
     """Whitened coordinates that a work-item holds at once."""
+    unit: Instruction | None = None
+    """What a tensor pack is laid out for."""
 
     @property
     def full(self) -> bool:
@@ -69,8 +72,8 @@ class PackLayout:
         factor = 1 + 2 * n + np.arange(n * n).reshape(n, n)
         if self.kind == "plain":
             return np.arange(1 + 2 * n + n * n)
-        if self.kind == "tensor":
-            return _tensor_order(means, biases, factor, self.block)
+        if self.unit:
+            return _tensor_order(means, biases, factor, self.block, self.unit)
 
         def padded(indices: NDArray[np.intp]) -> NDArray[np.intp]:
             indices = np.atleast_2d(indices)
@@ -107,18 +110,20 @@ class PackLayout:
 
 
 def _tensor_order(
-    means: NDArray[np.intp], biases: NDArray[np.intp], factor: NDArray[np.intp], block: int
+    means: NDArray[np.intp], biases: NDArray[np.intp], factor: NDArray[np.intp], block: int, unit: Instruction
 ) -> NDArray[np.intp]:
     zero = factor[1, 0]  # below the diagonal
     means, biases, factor = (
-        np.pad(section, (0, -len(section) % 8), constant_values=zero) for section in (means, biases, factor)
+        np.pad(section, (0, -len(section) % unit.columns), constant_values=zero) for section in (means, biases, factor)
     )
-    n, panel = len(means) // 8, block // 8
-    rows, columns = np.triu_indices(n)
-    by_panel = np.argsort((columns + -n % panel) // panel, kind="stable")
-    fragments = factor.reshape(n, 2, 4, n, 8).transpose(0, 3, 4, 2, 1)[rows[by_panel], columns[by_panel]]
-    sections = [np.zeros(4, np.intp), means.reshape(-1, 2, 4).transpose(0, 2, 1), biases, fragments]
-    return np.concatenate([section.ravel() for section in sections])
+    n_tiles, panel = len(means) // unit.columns, block // unit.columns
+    # Each product's first feature and first coordinate.
+    f, j = np.mgrid[: len(means) : unit.depth, : len(means) : unit.columns]
+    needed = f < j + unit.columns
+    by_panel = np.argsort((j[needed] // unit.columns + -n_tiles % panel) // panel, kind="stable")
+    f, j = f[needed][by_panel, None], j[needed][by_panel, None]
+    terms = factor[f + unit.terms.indices(unit.depth_bits), j + unit.terms.indices(unit.column_bits)]
+    return np.concatenate([np.zeros(4, np.intp), means, biases, terms.ravel()])
 
 
 @lru_cache(maxsize=64)
@@ -127,4 +132,5 @@ def pack_layout(profile: Profile, itemsize: int, n_features: int, kind: PackKind
     if kind == "diagonal":
         return PackLayout(itemsize, n_features, kind, members=8 if profile.many_registers else 4)
     blocks = {"plain": 1, "tensor": 256 // itemsize, "full": 16 if profile.many_registers else 4 if profile.gpu else 6}
-    return PackLayout(itemsize, n_features, kind, block=blocks[kind])
+    unit = profile.instruction("single" if itemsize == 4 else "double") if kind == "tensor" else None
+    return PackLayout(itemsize, n_features, kind, block=blocks[kind], unit=unit)

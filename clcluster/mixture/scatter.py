@@ -3,6 +3,9 @@
 Each variant of the kernel writes partial sums for one kind of covariance tile, which are then added to the totals.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
@@ -12,6 +15,7 @@ from clcluster.mixture.e_step import Responsibilities
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.selfcheck import ScatterCase
 from clcluster.runtime import SEGMENT
+from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.kernel import Kernel
 from clcluster.runtime.profile import ceil_div, power_of_two_above
 from clcluster.runtime.totals import Totals
@@ -33,11 +37,13 @@ class Scatter:
         profile, n, itemsize = shard.session.profile, shard.n_features, shard.dtype.itemsize
         self.centres = shard.session.write("centres", centres)
         large = full and n >= limits.tensor_scatter_min_features[itemsize == 8]
-        tensor = bool(large and profile.gpu and profile.tensor_cores)
-        self.layout = tile_layout(profile, itemsize, n, full, tensor)
+        unit = profile.instruction("single" if itemsize == 4 else "double")
+        unit = unit if large and unit and unit.symmetric else None
+        self.layout = tile_layout(profile, itemsize, n, full, bool(unit))
         self.size = self.layout.size * len(centres)
-        if tensor:
-            self._launch = self._on_tensor_cores
+        self._launch: Callable[[CovarianceTile, Block, Responsibilities], tuple[cl.Buffer, int]]
+        if unit:
+            self._launch = partial(self._on_tensor_cores, unit)
         elif profile.gpu and n >= limits.sparse_min_features and len(centres) >= limits.sparse_min_components:
             self._launch = self._sparse
         else:
@@ -91,16 +97,20 @@ class Scatter:
         kernel(session.queue, (n_groups, n_splits), *self._arguments(chunk, *resp), partials)
         return partials, n_splits * n_lanes
 
-    def _on_tensor_cores(self, tile: CovarianceTile, chunk: Block, resp: Responsibilities) -> tuple[cl.Buffer, int]:
+    def _on_tensor_cores(
+        self, unit: Instruction, tile: CovarianceTile, chunk: Block, resp: Responsibilities
+    ) -> tuple[cl.Buffer, int]:
         session, profile, n_rows = self._session, self._session.profile, chunk.n_segments * SEGMENT
-        members, run = 16 // self._dtype.itemsize, 64 if tile.has_sums else 32
-        shape = {"cov_tile": tile, "members": members, "run": run, "tensor_cores": profile.tensor_cores}
+        members, run = 16 // self._dtype.itemsize, max(unit.n_lanes, 64 if tile.has_sums else 32)
+        shape = {"cov_tile": tile, "members": members, "run": run, "unit": unit}
         kernel = session.kernel("mixture/scatter_tensor", self._dtype, **shape)
-        n_warps = ceil_div(self.n_components, members) * tile.count
-        wanted = max(48 * profile.compute_units // n_warps, ceil_div(n_rows, run * self._heuristics.partial_max_rows))
+        n_subgroups = ceil_div(self.n_components, members) * tile.count
+        wanted = max(
+            48 * profile.compute_units // n_subgroups, ceil_div(n_rows, run * self._heuristics.partial_max_rows)
+        )
         n_splits = max(1, min(wanted, profile.scratch_bytes // self._partial_bytes(tile), n_rows // (4 * run)))
         partials = session.buffer("partials", n_splits * self._partial_bytes(tile))
-        groups = ceil_div(32 * n_warps * n_splits, kernel.group_size)
+        groups = ceil_div(unit.n_lanes * n_subgroups * n_splits, kernel.group_size)
         kernel(session.queue, groups, *self._arguments(chunk, *resp), partials, n_splits)
         return partials, n_splits
 

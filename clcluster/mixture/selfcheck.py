@@ -25,7 +25,7 @@ MAX_CHECKED_COMPONENTS = 67
 
 
 @dataclass(frozen=True)
-class _MixtureCase(RowsCase):
+class MixtureCase(RowsCase):
     folder = "mixture"
 
     n_components: int
@@ -35,7 +35,7 @@ class _MixtureCase(RowsCase):
     def _work_per_row(self) -> int:
         return self.n_components * self.n_features * (self.n_features if self.full else 2)
 
-    def _job(self, first_mean: float = 0) -> tuple[Floats, Floats, Floats]:
+    def job(self, first_mean: float = 0) -> tuple[Floats, Floats, Floats]:
         """Rows, their weights, and the means of the overlapping components that they come from."""
         rng, n_rows, n = np.random.default_rng(0), self.count_rows(4 * self._work_per_row), self.n_features
         means = rng.uniform(-2, 2, n) + rng.normal(0, min(1, 2 / n**0.5), (self.n_components, n))
@@ -45,23 +45,23 @@ class _MixtureCase(RowsCase):
 
 
 @dataclass(frozen=True)
-class EStepCase(_MixtureCase):
+class EStepCase(MixtureCase):
     """The twin is e_step.cl."""
 
     stage = "E-step"
 
-    fp16: bool
+    too_spread: bool
     e_step: type["EStep"] = field(repr=False)
 
     def pinned(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.fp16 else MixtureHeuristics.force(fp16_max_features=0)
+        return MixtureHeuristics.force(centring=False) if self.too_spread else nullcontext()
 
     def twin(self) -> AbstractContextManager[None]:
-        return MixtureHeuristics.force(wide_min_size=math.inf)
+        return MixtureHeuristics.force(wide_min_size=math.inf, centring=False)
 
     def _rows_and_model(self) -> tuple[Floats, Floats, Model]:
-        """One component lies far from the rest, which some kernels treat specially, unless fp16 could not hold that."""
-        rows, weights, means = self._job(first_mean=0 if self.fp16 else 300)
+        """One component lies far from the rest, which some kernels treat specially, unless that rules out centring."""
+        rows, weights, means = self.job(first_mean=0 if self.full and not self.too_spread else 300)
         rng, (k, n) = np.random.default_rng(1), means.shape
         factors = rng.uniform(0.8, 1.25, (k, n))
         if self.full:
@@ -106,7 +106,7 @@ class EStepCase(_MixtureCase):
 
 
 @dataclass(frozen=True)
-class ScatterCase(_MixtureCase):
+class ScatterCase(MixtureCase):
     """The twin takes every row, in small tiles."""
 
     stage = "covariance scatter"
@@ -133,7 +133,7 @@ class ScatterCase(_MixtureCase):
         )
 
     def check(self, session: Session) -> None:
-        rows, weights, means = self._job()
+        rows, weights, means = self.job()
         shard, scores = self.shard(session, rows, weights), self._scores(len(rows))
         scatter = self.scatter(shard, means.astype(self.dtype), self.full)
         totals, layout = Totals(session, self.dtype, scatter.size), scatter.layout
@@ -149,7 +149,7 @@ class ScatterCase(_MixtureCase):
             self.expect("covariances", slots[layout.products], (r * d.T) @ d if self.full else r @ d**2, own_scale)
 
     def workload(self, session: Session) -> Callable[[], object]:
-        rows, _, means = self._job()
+        rows, _, means = self.job()
         shard = self.full_shard(session, rows, self._work_per_row, self.n_components)
         scatter, chunk = self.scatter(shard, means.astype(self.dtype), self.full), shard.held[0]
         totals = Totals(session, self.dtype, scatter.size)

@@ -37,7 +37,7 @@ from clcluster.runtime.source import templates_digest
 # By the bytes of a real. Far above the rounding of a right kernel, and far below one lost term of a sum.
 _TOLERANCE = {4: 2e-4, 8: 1e-10}
 
-_lock = threading.Lock()  # one check at a time: two would spoil each other's timings
+_lock = threading.RLock()  # one check at a time: two would spoil each other's timings
 
 
 class Mismatch(Exception):
@@ -66,7 +66,7 @@ class StageCase(ABC):
     folder: ClassVar[str]
     """Of kernels_cl. A change to any of its templates voids the verdict."""
     essential: ClassVar[bool] = True
-    """If not, the caller asks whether the case `passes`, and can do without the stage."""
+    """If not, the stage has no ladder: its caller asks whether the case `passes`, and otherwise does without it."""
 
     dtype: np.dtype[np.floating]
 
@@ -107,8 +107,8 @@ def trusted(session: Session, case: StageCase) -> Iterator[Session]:
 
 
 def passes(session: Session, case: StageCase) -> bool:
-    """For portable kernels whose twin is another stage, which the caller then sets up."""
-    return _verdict(session, case).rung in (Rung.MATRIX_UNITS, Rung.PORTABLE)
+    """For a stage that is not `essential`. Its case may set up other stages, which climb their own ladders."""
+    return _verdict(session, case).rung is not Rung.NONE
 
 
 def _profile_for(rung: Rung, profile: Profile) -> Profile:
@@ -118,7 +118,7 @@ def _profile_for(rung: Rung, profile: Profile) -> Profile:
 
 
 def _verdict(session: Session, case: StageCase) -> Verdict:
-    if session.is_scratch or os.environ.get("CLCLUSTER_SELF_CHECK") == "0":
+    if session.in_check or os.environ.get("CLCLUSTER_SELF_CHECK") == "0":
         return Verdict(Rung.MATRIX_UNITS, [])
     known, key = session.cache.verdicts, (case, session.profile, forced())
     if (verdict := known.get(key)) is None:
@@ -157,12 +157,15 @@ def _judge(session: Session, case: StageCase) -> Verdict:
                 return scratch.sources
             except (Mismatch, DeviceError) as fault:
                 # A driver may well refuse a vendor's instructions. Any other error says nothing of the results.
-                refused = rung is Rung.MATRIX_UNITS and not isinstance(fault, DeviceMemoryError)
+                refused = case.essential and rung is Rung.MATRIX_UNITS and not isinstance(fault, DeviceMemoryError)
                 if not (refused or isinstance(fault, Mismatch)):
                     raise
-                faults.append(f"{rung} ({', '.join(sorted({name for name, _ in scratch.sources}))}): {fault}")
+                names = ", ".join(sorted({name for name, _ in scratch.sources}))
+                faults.append(f"{rung if case.essential else 'kernels'} ({names}): {fault}")
                 return None
 
+    if not case.essential:  # the first rung leaves the profile as it is
+        return Verdict(Rung.NONE if attempt(Rung.MATRIX_UNITS) is None else Rung.MATRIX_UNITS, faults)
     timed = _needs_timing(session)
     may_try = session.profile.tensor_cores and (not timed or _can_keep_timing(session))
     fast = attempt(Rung.MATRIX_UNITS) if may_try else None
@@ -184,6 +187,7 @@ def _trial(session: Session, case: StageCase, rung: Rung) -> Iterator[Session]:
         case.twin() if rung is Rung.TWIN else nullcontext(),
         np.errstate(all="ignore"),  # a wrong kernel can return anything
     ):
+        scratch.in_check = case.essential
         yield scratch
 
 

@@ -19,6 +19,7 @@ from clcluster.runtime.kernel import Kernel, LaunchLog
 from clcluster.runtime.profile import Profile
 from clcluster.runtime.programs import launcher_cache_explained
 from clcluster.runtime.quirks.launch_lock import launch_lock
+from clcluster.runtime.quirks.rusticl import local_memory_cost
 from clcluster.runtime.selection import (
     DeviceSelector,
     Target,
@@ -57,7 +58,8 @@ class Session:
         # PoCL otherwise allocates at a buffer's first use, and aborts the process if that fails.
         at_once = self.device.platform == POCL and self.device.kind == "cpu"
         self._flags = cl.mem_flags.READ_WRITE | (cl.mem_flags.ALLOC_HOST_PTR if at_once else 0)
-        self.is_scratch = False
+        self.is_scratch = self.in_check = False
+        """Whether `scratch` made this session, and whether its stages are being checked and so need no verdict."""
         self.sources: set[tuple[str, str]] = set()
         """The name of each kernel that has been asked for, and a digest of its source."""
         self._kernels: dict[object, Kernel] = {}
@@ -92,6 +94,7 @@ class Session:
                 kernel = self.cache.programs.kernel(source, entry)
             allowed = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, handle)
             local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, handle)
+            local //= local_memory_cost(handle)
             if group_size <= allowed and local <= self.profile.local_memory:
                 kernel.set_scalar_arg_dtypes(scalar_types(source, entry, dtype))
                 return Kernel(kernel, group_size, self.log, lock)
@@ -113,7 +116,7 @@ class Session:
 
     @contextmanager
     def scratch(self, profile: Profile) -> Iterator["Session"]:
-        """Another session with the same programs, whose kernels are not checked and whose buffers are not kept."""
+        """Another session with the same programs, whose buffers start as zeros and are not kept."""
         other = Session(self.cache)
         other.profile, other.is_scratch = profile, True
         try:

@@ -3,109 +3,88 @@
 <%include file="/templates/exp.mako"/>
 <%include file="/kernels_cl/mixture/responsibilities.mako"/>
 <%namespace file="/kernels_cl/mixture/logsumexp.mako" import="logsumexp_add"/>
-<%namespace name="distance" file="/kernels_cl/mixture/mahalanobis.mako"/>
-<%
-    n_features, members, vecs = layout.n_features, range(layout.members), range(n_vecs)
-    slices, slab = group_size // 32, 8
-    feature_units = 3 * layout.members // 4
-    own_columns, own_terms = range(slab // slices), range(-(-slab * feature_units // 32))
-    long_rows = n_features > 128 and real == "float"
-%>\
-#define SLICES ${slices}
-#define SLAB ${slab}
-#define TERMS ${slab * feature_units}  // the real4s of a slab of a pack
-// e_step.cl for diagonal covariances and many features. 32 work-items take ${n_vecs} vectors of rows each, and
-// SLICES such sets share those rows and take a range of the packs each. SLAB features of both are in local memory
-// while the next are fetched.
+#define D ${layout.n_features}
+#define MEMBERS ${layout.members}
+#define SLAB ${16 if local_memory >= 8192 * real_bytes else 8}
+#define SLICES (GROUP / 32)
+#define FEATURE_FOURS (3 * MEMBERS / 4)  // the real4s of a pack that belong to one feature
+#define OWN_COLUMNS (SLAB / SLICES)
+#define OWN_FOURS ((SLAB * FEATURE_FOURS + 31) / 32)
+#define LONG_ROWS ${int(layout.n_features > 128 and real == "float")}
+#define PACK(nth) (packs + (ulong)min(range * packs_per_range + (nth), n_packs - 1) * ${layout.size // 4})
+#define FOR_MEMBERS(m) _Pragma("unroll") for (uint m = 0; m < MEMBERS; m++)
+
+// q += z^2 for the features of a slab, where z = (x - mean) / deviation. A `near` pack has its means in its biases.
+static inline __attribute__((always_inline))
+void add_slab(vec q[MEMBERS], local const vec *columns, local const real4 *fours, bool near) {
+    #pragma unroll
+    for (uint f = 0; f < SLAB; f++) {
+        real terms[3 * MEMBERS];
+        #pragma unroll
+        for (uint i = 0; i < FEATURE_FOURS; i++) vstore4(fours[f * FEATURE_FOURS + i], i, terms);
+        const real *inverses = terms, *biases = terms + MEMBERS, *means = terms + 2 * MEMBERS;
+        const vec column = columns[f * 32];
+        FOR_MEMBERS(m) {
+            const vec z = (near ? column : column - means[m]) * inverses[m] + biases[m];
+            q[m] += z * z;
+        }
+    }
+}
+
 <%def name="fetch(nth, first_feature)">\
             {
-                const uint f = ${first_feature};
+                const uint first = ${first_feature};
                 global const real4 *source = PACK(${nth}) + ${layout.head // 4};
-% for i in own_columns:
-%   for v in vecs:
-                next_column${i}_${v} = rows${v}[min(f + ${i * slices} + slice, ${n_features - 1}u) * TILE_VECTORS];
-%   endfor
-% endfor
-% for i in own_terms:
-<% at = f"f * {feature_units} + {32 * i} + item" %>\
-                next_terms${i} = ${at} < ${n_features * feature_units} ? source[${at}] : (real4)0;
-% endfor
+                #pragma unroll
+                for (uint i = 0; i < OWN_COLUMNS; i++) next_columns[i] = rows[min(first + i * SLICES + slice, D - 1u) * TILE_VECTORS];
+                #pragma unroll
+                for (uint i = 0; i < OWN_FOURS; i++) {
+                    const uint at = first * FEATURE_FOURS + 32 * i + item;
+                    next_fours[i] = at < D * FEATURE_FOURS ? source[at] : (real4)0;
+                }
             }
 </%def>\
+// e_step.cl for diagonal covariances and many features. 32 work-items take a vec of rows each, and SLICES such sets
+// share those rows and take a range of the packs each. SLAB features of both are in local memory while the next are
+// fetched.
 KERNEL void e_step_wide(global const vec *restrict x, uint first_segment, global const real4 *restrict packs,
                         uint n_packs, uint packs_per_range, global vec *restrict scores, uint n_scores,
                         global vec *restrict maxima, global vec *restrict sums, global ivec *restrict bests) {
-    local vec columns[SLAB][${n_vecs}][32];
-    local real4 staged[SLICES][${32 * len(own_terms)}];
+    local vec columns[SLAB * 32];
+    local real4 staged[SLICES][32 * OWN_FOURS];
     const uint item = get_local_id(0) % 32, slice = get_local_id(0) / 32, range = get_group_id(1) * SLICES + slice;
-#define PACK(nth) (packs + (ulong)min(range * packs_per_range + (nth), n_packs - 1) * ${layout.size // 4})
-% for v in vecs:
-    const uint v${v} = (get_group_id(0) * ${n_vecs} + ${v}) * 32 + item;
-    global const vec *rows${v} = x + vector_start(first_segment * SEGMENT_VECTORS + v${v}, ${n_features});
-    vec row_max${v} = -REAL_MAX, sum${v} = 0, ${", ".join(f"next_column{i}_{v}" for i in own_columns)};
-    ivec best${v} = 0;
-% endfor
-    real4 ${", ".join(f"next_terms{i}" for i in own_terms)};
+    const uint v = get_group_id(0) * 32 + item;
+    global const vec *rows = x + vector_start(first_segment * SEGMENT_VECTORS + v, D);
+    vec row_max = -REAL_MAX, sum = 0, next_columns[OWN_COLUMNS];
+    ivec best = 0;
+    real4 next_fours[OWN_FOURS];
 ${fetch("0", "0")}\
     for (uint nth = 0; nth < packs_per_range; nth++) {
-        global const real4 *pack = PACK(nth);
-        const bool near = ${distance.all_near()};
-        vec ${", ".join(f"q{v}_{m} = 0" for v in vecs for m in members)};
-% if long_rows:
-        vec ${", ".join(f"earlier{v}_{m} = 0" for v in vecs for m in members)};
-% endif
+        global const real *constants = (global const real *)PACK(nth), *distant = constants + MEMBERS;
+        bool near = true;
+        FOR_MEMBERS(m) near &= distant[m] == 0;
+        vec q[MEMBERS] = {0}, earlier[MEMBERS] = {0};
         #pragma unroll 1
-        for (uint next = SLAB; next < ${n_features} + SLAB; next += SLAB) {
+        for (uint next = SLAB; next < D + SLAB; next += SLAB) {
             barrier(CLK_LOCAL_MEM_FENCE);
-% for i in own_columns:
-%   for v in vecs:
-            columns[${i * slices} + slice][${v}][item] = next_column${i}_${v};
-%   endfor
-% endfor
-% for i in own_terms:
-            staged[slice][${32 * i} + item] = next_terms${i};
-% endfor
+            #pragma unroll
+            for (uint i = 0; i < OWN_COLUMNS; i++) columns[(i * SLICES + slice) * 32 + item] = next_columns[i];
+            #pragma unroll
+            for (uint i = 0; i < OWN_FOURS; i++) staged[slice][32 * i + item] = next_fours[i];
             barrier(CLK_LOCAL_MEM_FENCE);
-${fetch(f"nth + (next >= {n_features})", f"next < {n_features} ? next : 0")}\
-% for near in (True, False):
-            ${"if (near)" if near else "else"} {
-                #pragma unroll 4
-                for (uint f = 0; f < SLAB; f++) {
-                    local const real4 *p = staged[slice] + f * ${feature_units};
-%   for v in vecs:
-${distance.add_feature(f"columns[f][{v}][item]", f"q{v}_", near)}\
-%   endfor
-                }
-            }
-% endfor
-% if long_rows:
-            if (next % 128 == 0) {  // runs of features are summed apart, which keeps the rounding small
-%   for v in vecs:
-%     for m in members:
-                earlier${v}_${m} += q${v}_${m}, q${v}_${m} = 0;
-%     endfor
-%   endfor
-            }
-% endif
+${fetch("nth + (next >= D)", "next < D ? next : 0")}\
+            if (near) add_slab(q, columns + item, staged[slice], true);
+            else add_slab(q, columns + item, staged[slice], false);
+            // Runs of features are summed apart, which keeps the rounding small.
+            if (LONG_ROWS && next % 128 == 0) FOR_MEMBERS(m) earlier[m] += q[m], q[m] = 0;
         }
-        const uint n = range * packs_per_range + nth;
-        if (n < n_packs) {
-% for m in members:
-%   for v in vecs:
-            {
-                const uint k = n * ${layout.members} + ${m};
-                const vec score = ${distance.at("pack", m)} - 0.5f * LESSER(q${v}_${m}${f" + earlier{v}_{m}" if long_rows else ""}, (vec)MAX_DISTANCE);
-                if (n_scores) scores[scores_start(v${v} / SEGMENT_VECTORS, k, n_scores) / WIDTH + v${v} % SEGMENT_VECTORS] = score;
-${logsumexp_add("score", "k", f"row_max{v}", f"sum{v}", f"best{v}")}\
-            }
-%   endfor
-% endfor
+        if (range * packs_per_range + nth < n_packs) FOR_MEMBERS(m) {
+            const uint k = (range * packs_per_range + nth) * MEMBERS + m;
+            const vec score = constants[m] - 0.5f * LESSER(LONG_ROWS ? q[m] + earlier[m] : q[m], (vec)MAX_DISTANCE);
+            if (n_scores) scores[scores_start(v / SEGMENT_VECTORS, k, n_scores) / WIDTH + v % SEGMENT_VECTORS] = score;
+${logsumexp_add("score", "k", "row_max", "sum", "best")}\
         }
     }
-% for v in vecs:
-    const ulong out${v} = range * get_num_groups(0) * ${32 * n_vecs} + v${v};
-    maxima[out${v}] = row_max${v};
-    sums[out${v}] = sum${v};
-    bests[out${v}] = best${v};
-% endfor
+    const ulong out = range * get_num_groups(0) * 32 + v;
+    maxima[out] = row_max, sums[out] = sum, bests[out] = best;
 }

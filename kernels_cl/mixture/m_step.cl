@@ -6,7 +6,7 @@
 // The M-step in extended precision, as MStep in clcluster/mixture/m_step.py. Work-group k turns component k's totals into
 // its count, mean, raw covariance and precision factor, and into its centre and pack for the next pass.
 // status[k] is not 0 if the host must redo the iteration: the component is empty, has moved far, is beyond the limits of
-// fp16, or needs a floor. status[n_components] is the log-likelihood.
+// centring, or needs a floor. status[n_components] is the log-likelihood.
 // A `shared` covariance is `pooled` if it is a matrix (tied), or else the same for all features (spherical).
 // A large matrix is in `work`, where factorise.cl takes it between a stage "before" and a stage "after", and a stage
 // "last" packs it. In the first and the last, get_num_groups(1) work-groups divide a component's entries.
@@ -43,7 +43,7 @@ KERNEL void m_step(global const real *totals, ulong likelihood_at, global const 
                    global const scalar *rounding, ${scalar} epsilon, ${scalar} min_eigenvalue, ${scalar} reg_covar,
                    ${scalar} ridge, ${scalar} max_shift, ${scalar} empty, ${scalar} n_rows, uint shared,
                    global const ext *pooled, global real *centres, global real *packs, global ext *work, ulong work_size,
-                   global const real2 *scaling, ${scalar} fp16_max_offset, ${scalar} fp16_max_deviation,
+                   global const real2 *scaling, ${scalar} max_offset, ${scalar} max_deviation,
                    global ext *states, global ext *status, uint iteration) {
     const uint id = get_local_id(0), k = get_group_id(0);
     states += (ulong)iteration * get_num_groups(0) * (1 + D + 2 * ENTRIES);  // each in a batch has its own
@@ -132,7 +132,7 @@ ${lay_out("biases[D]")}\
         scalar offset = 0;
         for (uint c = 0; c <= i; c++)
             offset += (c < i ? fabs(rough(m[i][c])) : 1) * (fabs(rough(mean[c]) - scaling[c].s0) + scaling[c].s1);
-        flags += !(offset * root <= fp16_max_offset && root * scaling[i].s1 * fp16_max_deviation >= 1);
+        flags += !(offset * root <= max_offset && root * scaling[i].s1 * max_deviation >= 1);
 % endif
         biases[i] = bias * root;
         trace += inverse * root * root;

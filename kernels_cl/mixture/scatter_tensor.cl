@@ -2,60 +2,62 @@
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/exp.mako"/>
 <%include file="/kernels_cl/mixture/responsibilities.mako"/>
-<%include file="/templates/mma.mako"/>
+<%include file="/templates/tile/layout.mako"/>
+<%include file="/templates/tile/gram.mako"/>
 <%namespace file="/kernels_cl/mixture/covariance_tile.mako" import="define_feature"/>
-<%
-    single, triangle = real == "float", cov_tile.shape == "triangle"
-    unroll = "#pragma unroll" if tensor_cores == "sm_90" else "#pragma unroll 1"
-%>\
+<% triangle, tf32 = cov_tile.shape == "triangle", unit.element == "tf32" %>\
 #define MEMBERS ${members}
 #define RUN ${run}
-#define OWN (RUN / 32)
+#define OWN_ROOTS (RUN / SUBGROUP)
+#define FOURS (RUN / PARTNERS / 4)  // partners take turns at four rows
 #define HEIGHT ${cov_tile.height}
-#define COLUMNS ${2 if triangle else 4}
-// scatter_gpu.cl on tensor cores: with u = sqrt(r) d, a covariance tile of up to 16 x 16 is the GEMM u'u. A warp takes
-// one tile of MEMBERS components, RUN rows at a time, and writes it to partials[split][tile][slot][component].
-// Lane 4 g + t has the tile's columns g and g + 8, on each side, for rows 4 t to 4 t + 3 of every 16.
-// Sums on tensor cores round towards zero, so in single precision each run starts afresh.
+#define SIDES ${1 if triangle else 2}  // a triangle's left and right features are the same
+#define FOR_FEATURES(side, i) _Pragma("unroll") for (uint side = 0; side < SIDES; side++) _Pragma("unroll") for (uint i = 0; i < OWN_FEATURES; i++)
+
+static inline real one_of(real4 four, uint i) {
+    return i == 0 ? four.s0 : i == 1 ? four.s1 : i == 2 ? four.s2 : four.s3;
+}
+
+// scatter_gpu.cl on matrix units: with u = sqrt(r) d, a covariance tile of up to BLOCK x BLOCK is the GEMM u'u. A subgroup
+// takes one tile of MEMBERS components, RUN rows at a time, and writes it to partials[split][tile][slot][component].
 KERNEL void scatter_tensor(global const real *restrict x, uint first_segment, uint n_segments,
                            global const real *restrict scores, uint n_scores, global const real *restrict row_max,
                            global const real *restrict scale, global const real *restrict centres, uint n_components,
                            global real *restrict partials, uint n_splits) {
     DECLARE_EXCHANGE
-    local real4 all_roots[GROUP / 32][MEMBERS * RUN / 4];
-    local real all_results[GROUP / 32][16 * 16 + 3 * 32];
-    local real4 *roots = all_roots[get_local_id(0) / 32];
-    local real *results = all_results[get_local_id(0) / 32];
-    const uint lane = get_local_id(0) % 32, g = lane / 4, t = lane % 4, warp = get_global_id(0) / 32;
-    const uint n_packs = (n_components + MEMBERS - 1) / MEMBERS, first_k = warp % n_packs * MEMBERS;
-    const uint tile_index = warp / n_packs % ${cov_tile.count}, split = warp / n_packs / ${cov_tile.count};
+    local real4 all_roots[GROUP / SUBGROUP][MEMBERS * RUN / 4];
+    local real all_blocks[GROUP / SUBGROUP][BLOCK][BLOCK];
+    local real4 *roots = all_roots[get_local_id(0) / SUBGROUP];
+    local real (*block)[BLOCK] = all_blocks[get_local_id(0) / SUBGROUP];
+    const uint subgroup = get_global_id(0) / SUBGROUP, n_packs = (n_components + MEMBERS - 1) / MEMBERS;
+    const uint first_k = subgroup % n_packs * MEMBERS;
+    const uint tile_index = subgroup / n_packs % ${cov_tile.count}, split = subgroup / n_packs / ${cov_tile.count};
 ${define_feature("tile_index")}\
-    uint features[COLUMNS];
-    real centre[MEMBERS][COLUMNS], count[MEMBERS], linear[MEMBERS][2];
-    real4 total[MEMBERS][2];
-    #pragma unroll
-    for (uint c = 0; c < COLUMNS; c++) features[c] = FEATURE(c / 2 * HEIGHT + min(c % 2 * 8 + g, HEIGHT - 1u));
-    #pragma unroll
-    for (uint m = 0; m < MEMBERS; m++) {
-        for (uint c = 0; c < COLUMNS; c++)
-            centre[m][c] = centres[(ulong)min(first_k + m, n_components - 1) * ${cov_tile.n_features} + features[c]];
-        count[m] = linear[m][0] = linear[m][1] = 0;
-        total[m][0] = total[m][1] = 0;
+    uint features[SIDES][OWN_FEATURES];
+    real centre[MEMBERS][SIDES][OWN_FEATURES], count[MEMBERS] = {0}, linear[MEMBERS][OWN_FEATURES] = {{0}};
+    SumFragment total[MEMBERS][GRAM_FRAGMENTS] = {{0}};
+    FOR_FEATURES(side, i) {
+        features[side][i] = FEATURE(side * HEIGHT + min(OWN_FEATURE(i), HEIGHT - 1u));
+        #pragma unroll
+        for (uint m = 0; m < MEMBERS; m++)
+            centre[m][side][i] = centres[(ulong)min(first_k + m, n_components - 1) * ${cov_tile.n_features} + features[side][i]];
     }
 
     for (uint base = 0; base < n_segments * SEGMENT; base += n_splits * RUN) {
         const bool inside = split < n_splits && base + split * RUN < n_segments * SEGMENT;
         const uint first = inside ? base + split * RUN : 0;
         global const real *rows = x + row_start(first_segment * SEGMENT + first, ${cov_tile.n_features});
-        real4 values[RUN / 16][COLUMNS];
+        real4 values[FOURS][SIDES][OWN_FEATURES];
         #pragma unroll
-        for (uint i = 0; i < RUN / 16 * COLUMNS; i++)
-            values[i / COLUMNS][i % COLUMNS] = ((global const real4 *)(rows + (ulong)features[i % COLUMNS] * TILE))[i / COLUMNS * 4 + t];
-        real own[MEMBERS][OWN];
+        for (uint four = 0; four < FOURS; four++) FOR_FEATURES(side, i)
+            values[four][side][i] = ((global const real4 *)(rows + (ulong)features[side][i] * TILE) + PARTNER)[four * PARTNERS];
+
+        // The lanes share out the roots of the responsibilities, and pass them on through local memory.
+        real own[MEMBERS][OWN_ROOTS];
         #pragma unroll
-        for (uint i = 0; i < OWN; i++) {
-            const uint row = first + 32 * i + lane;
-            const real own_max = row_max[row], row_root = inside ? ${"QUICK(sqrt)" if single else "sqrt"}(scale[row]) : 0;
+        for (uint i = 0; i < OWN_ROOTS; i++) {
+            const uint row = first + i * SUBGROUP + LANE;
+            const real own_max = row_max[row], row_root = inside ? ${"native_sqrt" if ptx and real == "float" else "sqrt"}(scale[row]) : 0;
             #pragma unroll
             for (uint m = 0; m < MEMBERS; m++) {
                 const uint k = min(first_k + m, n_components - 1);
@@ -63,88 +65,83 @@ ${define_feature("tile_index")}\
                 own[m][i] = (gap > EXP_CUTOFF ? row_root : 0) * exp_negative(gap * 0.5f);
             }
         }
-        sync_warp();
+        sync_lanes();
         #pragma unroll
-        for (uint i = 0; i < MEMBERS * OWN; i++) ((local real *)roots)[32 * i + lane] = own[i / OWN][i % OWN];
-        sync_warp();
+        for (uint i = 0; i < MEMBERS * OWN_ROOTS; i++) ((local real *)roots)[i * SUBGROUP + LANE] = own[i / OWN_ROOTS][i % OWN_ROOTS];
+        sync_lanes();
 
-        ${unroll}
+        UNROLL_PRODUCTS
         for (uint m = 0; m < MEMBERS; m++) {
-            real square = 0;
-            for (uint i = 0; i < OWN; i++) square += own[m][i] * own[m][i];
+            real square = 0, run_linear[OWN_FEATURES] = {0};
+            for (uint i = 0; i < OWN_ROOTS; i++) square += own[m][i] * own[m][i];
             count[m] += square;
-            SKIP_UNLESS_ANY_IN_WARP(square > 0);
-% if single:
-            float4 high[2] = {0, 0}, low[2] = {0, 0};
+            SKIP_UNLESS_ANY_LANE(square > 0);
+% if real == "float":
+            // Matrix units may round sums towards zero, so each run starts afresh.
+            SumFragment high[GRAM_FRAGMENTS] = {0}, low[GRAM_FRAGMENTS] = {0};
 % endif
-            real run_linear[2] = {0, 0};
-            ${unroll}
-            for (uint step = 0; step < RUN / 8; step++) {
-#define TWO(v) (step % 2 ? (real2)((v).s2, (v).s3) : (real2)((v).s0, (v).s1))
-                const real4 four = roots[m * (RUN / 4) + step / 2 * 4 + t];
-                const real2 root = TWO(four);
-                real2 u[COLUMNS];
-                #pragma unroll
-                for (uint c = 0; c < COLUMNS; c++) u[c] = (TWO(values[step / 2][c]) - centre[m][c]) * root;
-                const real4 a = (real4)(u[0].s0, u[1].s0, u[0].s1, u[1].s1);
-                ${unroll}
-                for (uint side = 0; side < 2; side++) {
-                    const real2 b = u[COLUMNS - 2 + side];
+            UNROLL_PRODUCTS
+            for (uint r = 0; r < 4 * FOURS; r += OWN_DEPTH) {
+                const real4 four_roots = roots[m * (RUN / 4) + r / 4 * PARTNERS + PARTNER];
+                real u[SIDES][OWN_FEATURES][OWN_DEPTH]${", rest[SIDES][OWN_FEATURES][OWN_DEPTH]" if tf32 else ""};
+                FOR_FEATURES(side, i) {
+                    #pragma unroll
+                    for (uint j = 0; j < OWN_DEPTH; j++) {
+                        const real root = one_of(four_roots, r % 4 + j);
+                        u[side][i][j] = (one_of(values[r / 4][side][i], r % 4 + j) - centre[m][side][i]) * root;
 % if triangle:
-                    run_linear[side] += b.s0 * root.s0;
-                    run_linear[side] += b.s1 * root.s1;
+                        run_linear[i] += u[side][i][j] * root;
 % endif
-% if single:
-                    high[side] = mma(a, b, high[side]);
-                    low[side] = mma(a, LOW(b, 2), low[side]);
-%   if not triangle:
-                    low[side] = mma(LOW(a, 4), b, low[side]);
-%   endif
-% else:
-                    total[m][side] = mma(a, b, total[m][side]);
+% if tf32:
+                        rest[side][i][j] = LOW(u[side][i][j], );
 % endif
+                    }
                 }
+                add_gram(${"high" if real == "float" else "total[m]"}, u[0], u[SIDES - 1]);
+% if tf32:
+                add_gram(low, u[0], rest[SIDES - 1]);
+%   if not triangle:
+                add_gram(low, rest[0], u[1]);
+%   endif
+% endif
             }
             #pragma unroll
-            for (uint side = 0; side < 2; side++) {
-                linear[m][side] += run_linear[side];
-% if single:
-                // A triangle's other small product is the transpose of the first, and the two sides are averaged below.
-                total[m][side] += high[side] + ${2 if triangle else 1} * low[side];
+            for (uint i = 0; i < OWN_FEATURES; i++) linear[m][i] += run_linear[i];
+% if real == "float":
+            // A triangle's other small product of 3xTF32 is the transpose of the first, and its halves are averaged below.
+            #pragma unroll
+            for (uint i = 0; i < GRAM_FRAGMENTS; i++) total[m][i] += high[i] + ${2 if triangle else 1} * low[i];
 % endif
-            }
         }
     }
 
-    ${unroll}
+    UNROLL_PRODUCTS
     for (uint m = 0; m < MEMBERS; m++) {
-        sync_warp();
-        #pragma unroll
-        for (uint side = 0; side < 2; side++) {
-            local real *at = results + 16 * g + 8 * side + 2 * t;
-            at[0] = total[m][side].s0, at[1] = total[m][side].s1, at[128] = total[m][side].s2, at[129] = total[m][side].s3;
-            results[256 + 32 * side + lane] = linear[m][side];
-        }
-        results[320 + lane] = count[m];
-        sync_warp();
+        sync_lanes();
+        store_gram(block, total[m]);
+        sync_lanes();
+% if triangle:
+        UNROLL_PRODUCTS
+        for (uint bit = 1; bit < SUBGROUP; bit *= 2) count[m] += shuffle_xor(count[m], bit);
+        UNROLL_PRODUCTS
+        for (uint i = 0; i < OWN_FEATURES; i++) FOR_PARTNERS(bit, PARTNERS) linear[m][i] += shuffle_xor(linear[m][i], bit * PARTNER_STRIDE);
+% endif
         if (split < n_splits && first_k + m < n_components) {
             global real *out = partials + ((ulong)split * ${cov_tile.count} + tile_index) * ${cov_tile.n_slots} * n_components + first_k + m;
             #pragma unroll 1
-            for (uint e = lane; e < HEIGHT * HEIGHT; e += 32) {
+            for (uint e = LANE; e < HEIGHT * HEIGHT; e += SUBGROUP) {
                 const uint i = e / HEIGHT, j = e % HEIGHT;
 % if triangle:
-                if (j <= i) out[(1 + HEIGHT + i * (i + 1) / 2 + j) * n_components] = (results[16 * i + j] + results[16 * j + i]) / 2;
+                if (j <= i) out[(1 + HEIGHT + i * (i + 1) / 2 + j) * n_components] = (block[i][j] + block[j][i]) / 2;
 % else:
-                out[e * n_components] = results[16 * i + j];
+                out[e * n_components] = block[i][j];
 % endif
             }
 % if triangle:
-            if (lane <= HEIGHT) {  // the count, and the linear sums
-                real sum = 0;
-                #pragma unroll 1
-                for (uint i = 0; i < (lane ? 4 : 32); i++) sum += results[(lane ? 252 + 4 * lane : 320) + i];
-                out[lane * n_components] = sum;
-            }
+            if (LANE == 0) out[0] = count[m];
+            #pragma unroll
+            for (uint i = 0; i < OWN_FEATURES; i++)
+                if (PARTNER == 0 && OWN_FEATURE(i) < HEIGHT) out[(1 + OWN_FEATURE(i)) * n_components] = linear[m][i];
 % endif
         }
     }

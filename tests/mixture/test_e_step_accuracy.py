@@ -29,6 +29,15 @@ def tensor_cores(session):
         yield
 
 
+@pytest.fixture(params=["e_step_fp16", "e_step_centred"])
+def centred_kernel(request):
+    """The two that subtract one origin from the rows."""
+    if request.param == "e_step_fp16":
+        request.getfixturevalue("tensor_cores")
+    with force_profile(**BIG_GPU if request.param == "e_step_centred" else {}):
+        yield f"mixture/{request.param}"
+
+
 @pytest.fixture(params=["e_step_expanded", "e_step_wide", "e_step"])
 def diagonal_kernel(request, built):
     if request.param == "e_step_expanded":
@@ -79,27 +88,24 @@ SCALED = {
 }
 
 
-@pytest.mark.usefixtures("tensor_cores")
 @pytest.mark.parametrize("scaling", [*SCALED, "unequal columns", "at the limits"])
-def test_split_fp16_on_badly_scaled_rows(scaling, built):
+def test_one_origin_on_badly_scaled_rows(scaling, centred_kernel, built):
     special = {"unequal columns": {"scales": np.logspace(-6, 6, FULL[0])}, "at the limits": {"apart": 4}}
     Drawn(FULL, "full", **(SCALED | special)[scaling]).check()
-    assert "mixture/e_step_fp16" in built
+    assert centred_kernel in built
 
 
-@pytest.mark.usefixtures("tensor_cores")
-def test_rows_too_large_for_fp16(built):
+def test_rows_far_from_the_origin(centred_kernel, built):
     drawn = Drawn(FULL, "full")
     drawn.X[[3, 40, 41, 599]] *= np.array([[1e4], [1e5], [1e8], [1e12]], np.float32)
     drawn.check()
-    assert "mixture/e_step_fp16" in built
+    assert centred_kernel in built
 
 
-@pytest.mark.usefixtures("tensor_cores")
 @pytest.mark.parametrize("beyond", [{"apart": 1e3}, {"narrowed": [4]}], ids=["far apart", "one narrow"])
-def test_a_model_beyond_the_limits_of_fp16_subtracts_first(beyond, built):
+def test_a_model_too_spread_for_one_origin_subtracts_each_mean(beyond, centred_kernel, built):
     Drawn(FULL, "full", **beyond).check()
-    assert "mixture/e_step_fp16" not in built
+    assert centred_kernel not in built
 
 
 @pytest.mark.usefixtures("tensor_cores")
@@ -109,13 +115,12 @@ def test_a_column_too_narrow_to_square_subtracts_first(scale, expanded, built):
     assert ("mixture/e_step_expanded" in built) == expanded
 
 
-@pytest.mark.usefixtures("tensor_cores")
-def test_a_fit_that_leaves_the_limits_of_fp16(built):
+def test_a_fit_that_spreads_too_far_for_one_origin(centred_kernel, built):
     X = blobs(1500, FULL[0], 3, spread=1e3).astype(np.float32)
     arguments = start(X, 3)
     fitted = GaussianMixture(max_iter=4, tol=0, **arguments).fit(X)
     assert PlainMixture(X, 4, **arguments).error_of(fitted) < 1e-5
-    assert built >= {"mixture/e_step_fp16", "mixture/e_step"}
+    assert built >= {centred_kernel, "mixture/e_step"}
 
 
 @pytest.mark.usefixtures("diagonal_kernel")

@@ -32,7 +32,7 @@ class Pretence:
 def device(monkeypatch, force):
     """The default device, as if it had matrix units of its own that no benchmark has timed."""
     cache, pretence = cache_of(targets(None)[0]), Pretence()
-    monkeypatch.setattr(cache, "profile", replace(cache.profile, tensor_cores="simulated", many_registers=True))
+    monkeypatch.setattr(cache, "profile", replace(cache.profile, tensor_cores="simulated sm_90", many_registers=True))
     monkeypatch.setattr(selfcheck, "perf_counter", lambda: pretence.now)
     monkeypatch.setattr(MadeUp, "pretence", pretence, raising=False)
     force(RuntimeHeuristics, benchmarked_devices=())
@@ -154,7 +154,7 @@ def test_a_benchmarked_device_is_checked_but_not_timed(device, force):
 def test_forced_matrix_units_are_checked_but_not_timed(device, monkeypatch):
     cache = cache_of(targets(None)[0])
     monkeypatch.setattr(cache, "profile", replace(cache.profile, tensor_cores=""))
-    with force_profile(tensor_cores="simulated"):
+    with force_profile(tensor_cores="simulated sm_90"):
         assert (chosen(), device.checked, device.timed) == ("matrix", ["matrix"], set())
 
 

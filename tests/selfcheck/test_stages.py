@@ -21,6 +21,7 @@ NARROW = X[:, :3]
 LARGE_SEARCH = {"fused_max_sums": 0, "approximate_min_work": 0, "approximate_min_rows_per_compute_unit": 0}
 HOT = (
     *("nearest/", "mixture/e_step", "mixture/scatter", "mixture/logsumexp", "mixture/mask_rows", "mixture/pack"),
+    *("mixture/m_step", "mixture/factorise", "mixture/tied_covariance"),
     *("meanshift/kd_shift", "meanshift/ball_shift", "meanshift/fp16", "meanshift/hash_insert"),
     *("rbm/activate", "rbm/update_weights", "rbm/fused_steps", "similarity/score", "similarity/terms"),
 )
@@ -37,8 +38,7 @@ def large_som(rows=NARROW, **settings):
 
 
 def mixture(rows=NARROW, **settings):
-    with MixtureHeuristics.force(device_m_step=False):
-        return GaussianMixture(3, init_params="random", max_iter=2, random_state=0, **settings).fit(rows).covariances_
+    return GaussianMixture(3, init_params="random", max_iter=2, random_state=0, **settings).fit(rows).covariances_
 
 
 def mean_shift(rows=NARROW, **settings):
@@ -72,6 +72,8 @@ VARIANTS = {
     "manhattan": lambda: som(metric="manhattan"),
     "diagonal": forcing(MixtureHeuristics, lambda: mixture(covariance_type="diag"), wide_min_size=2),
     "tied": lambda: mixture(covariance_type="tied"),
+    "spherical": lambda: mixture(covariance_type="spherical"),
+    "tiled m-step": forcing(MixtureHeuristics, mixture, local_m_step_max_features=0),
     "ball tree": lambda: mean_shift(X, kernel="gaussian"),
     "real units": lambda: rbm(visible="gaussian", hidden="softplus"),
     "rms": lambda: sssim(X[:40], reference="rms"),
@@ -137,13 +139,14 @@ def test_so_are_a_gpus_kernels(job, sources, judged):
 @pytest.mark.thorough
 @pytest.mark.parametrize("job", ON_MATRIX_UNITS)
 def test_so_are_those_of_matrix_units_and_each_has_a_workload(job, sources, judged):
-    with force_profile(**GPU | {"tensor_cores": "simulated", "max_group_size": 256}), ExitStack() as stack:
+    with force_profile(**GPU | {"tensor_cores": "simulated sm_90", "max_group_size": 256}), ExitStack() as stack:
         ON_MATRIX_UNITS[job]()
         assert_checked_alike(sources, judged)
         (session,) = stack.enter_context(open_sessions(None))
         for case, _ in judged:
             if "workload" in vars(type(case)):
                 with session.scratch(replace(session.profile, scratch_scale=1e-3)) as scratch, case.pinned():
+                    scratch.in_check = True
                     case.workload(scratch)()
                     assert scratch.sources
 
@@ -189,7 +192,8 @@ def test_nor_does_an_rbms_inference(disable):
 
 
 @pytest.mark.parametrize(
-    ("job", "kernel"), [("small som", "assign_accumulate"), ("mean shift", "kd_shift"), ("rbm", "fused_steps")]
+    ("job", "kernel"),
+    [("small som", "assign_accumulate"), ("mixture", "m_step"), ("mean shift", "kd_shift"), ("rbm", "fused_steps")],
 )
 def test_a_twin_gives_the_same_fit(job, kernel, disable, monkeypatch):
     with monkeypatch.context() as unchecked, force_profile(kind="cpu"):

@@ -1,4 +1,4 @@
-"""Mesa's OpenCL driver, rusticl, lists no GPU unless the variable RUSTICL_ENABLE names that GPU's driver."""
+"""Mesa's OpenCL driver, rusticl. It lists no GPU unless the variable RUSTICL_ENABLE names that GPU's driver."""
 
 import os
 from functools import cache
@@ -29,6 +29,11 @@ def remedy(*, only_if_seen: bool = False) -> str:
         return ""
     setting = ",".join(seen) or "radeonsi for AMD, iris for Intel, or asahi for Apple"
     return f"Mesa's driver, rusticl, is installed, but offers a GPU only if you set RUSTICL_ENABLE={setting}."
+
+
+def local_memory_cost(handle: cl.Device) -> int:
+    """The bytes that the driver takes for each byte of a kernel's local arrays. Mesa 22, in Debian 12, takes two."""
+    return 2 if handle.platform.name == RUSTICL and handle.driver_version.startswith("22.") else 1
 
 
 @cache

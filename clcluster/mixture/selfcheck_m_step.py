@@ -1,0 +1,65 @@
+"""A device's M-step is checked against the host's before its first use. If it is wrong, the host's is used."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from clcluster.core.choices import CovarianceType
+from clcluster.mixture.device_m_step import iterate_on_device
+from clcluster.mixture.e_step import too_spread
+from clcluster.mixture.engine import accumulate, log_likelihood
+from clcluster.mixture.floor import CovarianceFloor
+from clcluster.mixture.heuristics import MixtureHeuristics
+from clcluster.mixture.m_step import MStep
+from clcluster.mixture.model import FORMS, CovarianceForm, Model
+from clcluster.mixture.selfcheck import MixtureCase
+from clcluster.runtime import Session
+from clcluster.runtime.selfcheck import Mismatch, passes
+from clcluster.shards import Shard
+
+_MAX_COVARIANCES = 1 << 21  # entries, so that the host factorises them quickly
+
+
+def m_step_is_right(shard: Shard, form: CovarianceForm, model: Model) -> bool:
+    n_components = min(len(model.weights), max(2, _MAX_COVARIANCES // model.factors[0].size))
+    name = next(name for name, known in FORMS.items() if known == form)
+    case = MStepCase(shard.dtype, shard.n_features, n_components, form.full, name, too_spread(shard, model))
+    return passes(shard.session, case)
+
+
+@dataclass(frozen=True)
+class MStepCase(MixtureCase):
+    stage, essential = "M-step", False
+
+    covariance_type: CovarianceType
+    too_spread: bool
+
+    def pinned(self) -> AbstractContextManager[None]:
+        return MixtureHeuristics.force(centring=False) if self.too_spread else nullcontext()
+
+    def check(self, session: Session) -> None:
+        (rows, weights, means), form, k, n = self.job(), FORMS[self.covariance_type], self.n_components, self.n_features
+        factors = np.tile(np.eye(n), (k if "k" in form.axes else 1, 1, 1)) if self.full else np.ones((k, n))
+        factors *= min(1, 6 / n**0.5)  # with many features, narrower components would soon lose all their rows
+        shard, start = self.shard(session, rows, weights / weights.mean()), Model(np.full(k, 1 / k), means, factors)
+        # So much is added to the variances that a component of few rows needs no repair.
+        m_step = MStep(form, CovarianceFloor(np.ones(n), None, form, self.dtype), 1.0, 0.01 * len(rows) / k, len(rows))
+
+        iterations = iterate_on_device(shard, m_step, start, lambda: 1, None)
+        done = [(each.model, each.raw_covariances, each.lower_bound) for each in islice(iterations, 2)]
+        if len(done) < 2:
+            raise Mismatch("a regular iteration was flagged for repair")
+        (found, covariances, _), (_, _, next_bound) = done
+
+        # Both start from the same sums, and have many more digits than single precision.
+        centres, scale = means.astype(self.dtype), 1e-4 if self.dtype.itemsize == 4 else 1
+        sums = accumulate(shard, start, centres, self.full)
+        wanted = m_step.regularise(sums, *m_step.moments(sums, centres)[:2])
+        self.expect("weights", found.weights, wanted.model.weights, scale)
+        self.expect("means", found.means, wanted.model.means, scale)
+        self.expect("covariances", covariances, wanted.raw_covariances, scale)
+        self.expect("precision factors", found.factors, wanted.model.factors, scale)
+        # The kernel has also packed the model for the next E-step.
+        self.expect("log-likelihoods", next_bound, log_likelihood(shard, found).total / len(rows), abs(next_bound) / 4)
