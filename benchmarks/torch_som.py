@@ -36,7 +36,7 @@ def torch_contender(X, start, side, radius):
         )
         counts = x.new_zeros(n_maps, n_units, 1).scatter_add_(1, targets, x.new_ones(1).expand_as(targets))
         places = torch.arange(side, device="cuda", dtype=x.dtype)
-        along = torch.exp((places[:, None] - places).square() / (-2 * radii[0] ** 2))  # the Gaussian is separable
+        along = torch.exp((places[:, None] - places).square() / (-2 * radii[0].clamp_min(1e-3) ** 2))  # it is separable
         grid = torch.cat([sums, counts], 2).unflatten(1, (side, side))
         sums, weights = torch.einsum("ai,bj,mijf->mabf", along, along, grid).flatten(1, 2).split(n_features, 2)
         return x, torch.where(weights > 0, sums / weights, codebooks), torch.stack([radii.sum(), radii[1]])

@@ -49,7 +49,7 @@ def _choose_variant(shard: Shard, centres: Centres) -> tuple[str, dict[str, Any]
         return "cpu", {"panel": 12 if many else 6, "block": 6, "fp32_capacity": capacity * rounded}
     fp16 = _fp16_instruction(shard, centres)
     if fp16 and limits.fp16_min_features <= n_features <= _max_held_features(fp16):
-        panel = max(fp16.columns, 4 * fp16.partners)
+        panel = max(16, 4 * fp16.partners)  # its constants keep the widest fragments aligned
         return "fp16", {"unit": fp16, "panel": panel, "block": 4, "n_steps": ceil_div(n_features, fp16.depth)}
     unit = profile.instruction("single" if size == 4 else "double")
     if unit and euclidean and n_features >= limits.mma_min_features:

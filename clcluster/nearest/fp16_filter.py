@@ -1,5 +1,7 @@
 """The first step of a search among wide rows: one fp16 product finds candidates, and direct differences settle them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyopencl as cl
 
@@ -55,6 +57,10 @@ class FP16Filter:
         packed = (self._terms, self._constants, self._bounds, self._padded)
         self._pack_centres(session.queue, groups, *given, *self._scaling, self._depth, *packed)
 
+    def keep_rows(self, chunks: Iterator[Block]) -> None:
+        for chunk in chunks if self._keep else ():
+            self._kept[chunk.first_segment, chunk.n_segments] = self._packed_rows(chunk)
+
     def run(self, chunk: Block, labels: cl.Buffer) -> None:
         session, centres, pitch = self._shard.session, self._centres, chunk.n_segments * SEGMENT
         (fragments, sizes), n_features = self._packed_rows(chunk), self._shard.n_features
@@ -92,6 +98,4 @@ class FP16Filter:
         n_groups = pitch // _BLOCK_ROWS * self._unit.n_lanes // self._pack_rows.group_size
         rows = (chunk.values, chunk.first_segment, *self._scaling, self._depth // self._unit.depth)
         self._pack_rows(session.queue, n_groups, *rows, *packed)
-        if self._keep:
-            self._kept[key] = packed
         return packed

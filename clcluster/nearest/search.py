@@ -75,6 +75,11 @@ class NearestSearch:
         n_segments = self._session.profile.segments_per_launch(self._shard.dtype, self.work_per_row, scratch_per_row)
         return self._shard.chunks(n_segments)
 
+    def keep_rows(self, chunks: Iterator[Block]) -> None:
+        """Make the packed copy now, if one is kept. A LaunchGraph that recorded the packing would do it each time."""
+        if isinstance(self._approx, FP16Filter):
+            self._approx.keep_rows(chunks)
+
     def labels(self, chunk: Block) -> cl.Buffer:
         labels = self._labels_buffer("labels", chunk)
         if self._approx:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from clcluster.nearest.sums import LabelSums
 
 _MAX_CENTRES, _MAX_FEATURES, _N_SETS = 1024, 2048, 2  # more would choose no other kernel
+_MAX_MANHATTAN_FEATURES = 67  # its reference is slow, and its kernels are the same at any width
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class _CentresCase(RowsCase):
         limits = NearestHeuristics.current()
         for least in limits.fp32_min_centres, limits.filter_min_centres:  # it must lie on the job's side of each
             n_centres = min(n_centres, least - 1) if centres.n_centres < least else max(n_centres, least)
-        return cls(shard.dtype, min(shard.n_features, _MAX_FEATURES), n_centres, centres.metric, missing, *more)
+        n_features = min(shard.n_features, _MAX_MANHATTAN_FEATURES if centres.metric == "manhattan" else _MAX_FEATURES)
+        return cls(shard.dtype, n_features, n_centres, centres.metric, missing, *more)
 
     def _job(self) -> tuple[Doubles, Doubles, Doubles]:
         """Rows, their weights and sets of centres, from one cloud, so that many rows are close to a tie."""

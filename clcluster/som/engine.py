@@ -21,6 +21,7 @@ class BMUPass:
         self._shard, self._search, self.errors = shard, NearestSearch(shard, maps, repeated), _error_totals(shard, maps)
         self._unit_sums = LabelSums(shard, self._search, missing)
         self.sums = self._unit_sums.totals
+        self._search.keep_rows(self._unit_sums.chunks())
 
     def refresh_codebooks(self) -> None:
         self._search.refresh_centres()

@@ -30,7 +30,7 @@ KERNEL void prepare_centres(global const ${given} *restrict centres, uint n_cent
     real longest = 0;
     for (uint k = get_group_id(0) * span + get_local_id(0); k < end; k += GROUP) {
         global const ${given} *c = centres + ((ulong)set * n_centres + min(k, n_centres - 1)) * n_features;
-        global real *constants = panels + ((ulong)set * n_padded + k) / PANEL * panel_size;
+        global real *constants = panels + ((ulong)set * (n_padded / PANEL) + k / PANEL) * panel_size;
         real square = 0, constant_term = 0;
 % if form in ("fp16", "mma"):
         for (uint f = 0; f < n_features; f++) {
