@@ -33,9 +33,13 @@ CASES = [
         Case("gmm", f"gmm_large_{shape[0]}", "scikit-learn", partial(large.mixture, *shape))
         for shape in (("full", 32, 9), ("diag", 66, 25), ("tied", 66, 9))
     ),
+    Case("gmm", "gmm_large_narrow", "scikit-learn", partial(large.mixture, "full", 11, 9)),
     Case("gmm", "gmm_kmeans_start", "NumPy", large.kmeans),
     *_recorded("som", recorded.som, "som_5x6", "som_many_maps"),
-    *(Case("som", f"som_large_{width}d", "NumPy", partial(large.som, width)) for width in (4, 48, 130)),
+    *(
+        Case("som", f"som_large_{width}d", "NumPy", partial(large.som, width, side))
+        for width, side in ((4, 12), (48, 12), (130, 12), (140, 8))
+    ),
     Case("som", "som_pca_start", "NumPy", large.som_plane),
     *_recorded("meanshift", recorded.mean_shift, "mean_shift_2d", "mean_shift_3d"),
     Case("meanshift", "mean_shift_large_2d", "NumPy", partial(large.mean_shift, 20_001, 2)),

@@ -35,7 +35,7 @@ def _excess(costs: Floats, chosen: Integers) -> float:
 
 
 def mixture(covariance_type: str, n_features: int, k: int, precision: Precision) -> Iterator[Comparison]:
-    """Each shape has other kernels on some device. The model is updated on the device, if that has doubles."""
+    """Each shape has other kernels on some device."""
     X, identity = _blobs(12_001, n_features, k, spread=0.5)[0], np.eye(n_features)
     start = {"weights_init": np.full(k, 1 / k), "means_init": X[:k] / 2}
     settings: dict[str, Any] = {"covariance_type": covariance_type, "max_iter": 5, "tol": 0, **start}
@@ -74,18 +74,23 @@ def kmeans(precision: Precision) -> Iterator[Comparison]:
     )
 
 
-def som(n_features: int, precision: Precision) -> Iterator[Comparison]:
-    """Each width has another form of the approximate argmin on some device."""
-    (X, _), shape, tolerance = _blobs(_N_ROWS, n_features, 7, spread=3), (12, 12), by_precision(precision, 1e-5, 1e-11)
-    start = clcluster.SOM(shape, init=X[:144], n_epochs=0, precision=precision).fit(X)
-    winners, distances = start.labels_, euclidean_distances(X, X[:144])
-    yield Comparison("winners", _excess(distances[144:], winners[144:]), tolerance)
-    yield Comparison("hits", absolute(start.hits(X).ravel(), np.bincount(winners.clip(0), minlength=144)), 0)
-    yield Comparison("distances", relative(start.transform(X[144:2000]), distances[144:2000]), tolerance)
+def som(n_features: int, side: int, precision: Precision) -> Iterator[Comparison]:
+    """Each size has another form of the approximate argmin on some device."""
+    (X, _), shape, tolerance = (
+        _blobs(_N_ROWS, n_features, 7, spread=3),
+        (side, side),
+        by_precision(precision, 1e-5, 1e-11),
+    )
+    k = side * side
+    start = clcluster.SOM(shape, init=X[:k], n_epochs=0, precision=precision).fit(X)
+    winners, distances = start.labels_, euclidean_distances(X, X[:k])
+    yield Comparison("winners", _excess(distances[k:], winners[k:]), tolerance)
+    yield Comparison("hits", absolute(start.hits(X).ravel(), np.bincount(winners.clip(0), minlength=k)), 0)
+    yield Comparison("distances", relative(start.transform(X[k:2000]), distances[k:2000]), tolerance)
 
     places = np.indices(shape).reshape(2, -1).T
     weights = np.exp(-cdist(places, places, "sqeuclidean") / 2)[:, winners]
-    trained = clcluster.SOM(shape, init=X[:144], n_epochs=1, radius=(1, 1), precision=precision).fit(X)
+    trained = clcluster.SOM(shape, init=X[:k], n_epochs=1, radius=(1, 1), precision=precision).fit(X)
     yield Comparison(
         "codebook", relative(trained.codebook_, weights @ X / weights.sum(axis=1)[:, None]), 10 * tolerance
     )

@@ -1,5 +1,6 @@
 """What templates and launch shapes know of a device."""
 
+import os
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +11,8 @@ from clcluster.runtime.capacity import compute_units_of, has_slow_doubles, is_in
 from clcluster.runtime.discovery import Device
 from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.heuristics import RuntimeHeuristics
-from clcluster.runtime.matrix_units import Operands, instruction
+from clcluster.runtime.matrix_units import Operands, family_of, instruction
+from clcluster.runtime.quirks.rusticl import local_memory_cost
 
 SEGMENT = 512
 """Rows that one work-group takes. Blocks of rows are padded to a multiple of it."""
@@ -62,12 +64,12 @@ class Profile:
             kind="cpu" if cpu else "gpu",
             compute_units=units.number,
             max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
-            local_memory=handle.local_mem_size,
+            local_memory=handle.local_mem_size // local_memory_cost(handle),
             memory=usable_memory(device, handle),
             max_allocation=handle.max_mem_alloc_size,
             fp64=device.fp64,
             many_registers=handle.native_vector_width_float >= 16 if cpu else device.make in ("nvidia", "amd"),
-            tensor_cores="sm_90" if ptx and _is_hopper(handle) else "",
+            tensor_cores="" if cpu or os.environ.get("CLCLUSTER_MATRIX_UNITS") == "0" else family_of(handle),
             ptx=ptx,
             device_units=units.number,
             slow_doubles=has_slow_doubles(device),
@@ -132,11 +134,6 @@ class Profile:
         """Bound a launch by its multiply-adds and by its scratch."""
         rows = min(self.work_per_launch(dtype) // work_per_row, self.scratch(scale) // scratch_per_row)
         return max(1, rows // SEGMENT)
-
-
-def _is_hopper(handle: cl.Device) -> bool:
-    """A 3xTF32 product pays only where tensor cores are many times faster than plain arithmetic."""
-    return handle.compute_capability_major_nv == 9
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -64,6 +64,7 @@ def test_the_cases_reach_the_kernels_of_large_jobs_and_on_a_gpu_all(session, mon
     kernels = {f"{path.parent.name}/{path.stem}" for path in source_root().glob("kernels_cl/*/*.cl")}
     # For CPUs, or of no algorithm.
     excused = ["_cpu", "/sum_by_label", "/fused_steps", "/probe", "/fma_benchmark", "rows/gather"]
-    on_tensor_cores = ["_tensor", "_product", "_halves", "_fp16", "_expanded", "/fp16_prefilter"]
-    excused += ["_wide"] if session.profile.tensor_cores else on_tensor_cores
-    assert [name for name in kernels - reached if not name.endswith(tuple(excused))] == []
+    profile = session.profile
+    excused += [] if profile.instruction("fp16") else ["fp16", "prefilter_pack", "padded_distances"]
+    excused += ["_wide"] if profile.instruction("single") else ["_tensor", "_mma", "_expanded"]
+    assert [name for name in kernels - reached if not any(part in name for part in excused)] == []

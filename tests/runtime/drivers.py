@@ -8,6 +8,8 @@ from tests.runtime.fakes import FakeDevice, FakePlatform
 
 GPU, CPU = cl.device_type.GPU, cl.device_type.CPU
 AMD, INTEL = "Advanced Micro Devices, Inc.", "Intel(R) Corporation"
+NV_QUERY, XMX = "cl_nv_device_attribute_query", "cl_intel_subgroup_matrix_multiply_accumulate"
+ALCHEMIST = {"double_fp_config": 0, "extensions": f"{XMX} cl_intel_subgroup_split_matrix_multiply_accumulate"}
 
 
 def offer(platform, name, vendor, units, clock, kind=GPU, **more):
@@ -16,7 +18,7 @@ def offer(platform, name, vendor, units, clock, kind=GPU, **more):
 
 def nvidia(name, units, clock, major, minor):
     capability = {"compute_capability_major_nv": major, "compute_capability_minor_nv": minor}
-    return offer("NVIDIA CUDA", name, "NVIDIA Corporation", units, clock, **capability)
+    return offer("NVIDIA CUDA", name, "NVIDIA Corporation", units, clock, extensions=NV_QUERY, **capability)
 
 
 def rocm(chip, units, clock, **more):
@@ -46,8 +48,8 @@ RX_6800 = rocm("gfx1030", 30, 2105)  # it has 60 compute units
 RX_6800_RUSTICL = offer("rusticl", "AMD Radeon RX 6800 (radeonsi, navi21, LLVM 17.0.6, DRM 3.57)", "AMD", 60, 2475)
 RX_6800_CLOVER = with_changes(FakePlatform("Clover", RX_6800_RUSTICL.devices), opencl_c_version="OpenCL C 1.1 ")
 RADEON_780M = rocm("gfx1103", 6, 2700, host_unified_memory=True)
-ARC_A310 = intel("Intel(R) Arc(TM) A310 Graphics", 96, 2450, double_fp_config=0)
-ARC_A770 = intel("Intel(R) Arc(TM) A770 Graphics", 512, 2400, double_fp_config=0)
+ARC_A310 = intel("Intel(R) Arc(TM) A310 Graphics", 96, 2450, **ALCHEMIST)
+ARC_A770 = intel("Intel(R) Arc(TM) A770 Graphics", 512, 2400, **ALCHEMIST)
 UHD_620 = intel("Intel(R) UHD Graphics 620", 24, 1100, host_unified_memory=True)
 IRIS_XE = intel("Intel(R) Iris(R) Xe Graphics", 96, 1300, host_unified_memory=True, double_fp_config=0)
 APPLE_M1 = offer("Apple", "Apple M1", "Apple", 8, 1000, host_unified_memory=True, double_fp_config=0)

@@ -19,6 +19,7 @@ class FakeDevice:
     available: bool = True
     platform: object = None
     opencl_c_version: str = "OpenCL C 1.2 "
+    extensions: str = "cl_khr_byte_addressable_store"
     compute_capability_major_nv: int = 8
     compute_capability_minor_nv: int = 9
     max_work_group_size: int = 256

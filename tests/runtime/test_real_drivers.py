@@ -102,7 +102,8 @@ class TestLaunchLengths:
 
     def test_matrix_units_do_not_lengthen_a_gaming_cards_launches(self, profile_of):
         profile = profile_of(drivers.RTX_4080)
-        assert replace(profile, tensor_cores="ptx").work_per_launch(SINGLE) == 76 * 10**9
+        assert profile.tensor_cores
+        assert profile.work_per_launch(SINGLE) == 76 * 10**9
 
     @pytest.mark.parametrize("dtype", [SINGLE, DOUBLE], ids=str)
     def test_data_centre_gpus_and_cpus_have_long_launches_in_both_precisions(self, dtype, profile_of):
@@ -120,6 +121,43 @@ class TestLaunchLengths:
 
     def test_mesas_rasteriser_stays_a_cpu(self, profile_of):
         assert profile_of(drivers.LLVMPIPE).kind == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("platform", "family"),
+    [
+        (drivers.nvidia("NVIDIA GeForce GTX 1080", 20, 1733, 6, 1), ""),
+        (drivers.GTX_1650, "sm_75"),  # it has no tensor cores but takes their instruction, so the timing decides
+        (drivers.nvidia("NVIDIA A100-SXM4-40GB", 108, 1410, 8, 0), "sm_80"),
+        (drivers.RTX_4080, "sm_86"),
+        (drivers.nvidia("NVIDIA GeForce RTX 5090", 170, 2407, 12, 0), "sm_86"),
+        (drivers.H100, "sm_90"),
+        (drivers.RX_6800, ""),
+        (drivers.RADEON_780M, "gfx11"),
+        (drivers.rocm("gfx1201", 32, 2970), "gfx12"),
+        (drivers.rocm("gfx90a:sramecc+:xnack-", 104, 1700), "gfx90a"),
+        (drivers.rocm("gfx942:sramecc+:xnack-", 304, 2100), "gfx942"),
+        (drivers.ARC_A770, "xmx8"),
+        (drivers.intel("Intel(R) Arc(TM) B580 Graphics", 160, 2850, extensions=drivers.XMX), "xmx16"),
+        (drivers.IRIS_XE, ""),
+        (drivers.ZINK, ""),
+        (drivers.APPLE_M1, ""),
+    ],
+    ids=lambda value: value.devices[0].name if isinstance(value, FakePlatform) else None,
+)
+def test_each_card_gets_its_own_matrix_units(platform, family, profile_of):
+    assert profile_of(platform).tensor_cores == family
+
+
+def test_matrix_units_can_be_turned_off(profile_of, monkeypatch):
+    monkeypatch.setenv("CLCLUSTER_MATRIX_UNITS", "0")
+    assert profile_of(drivers.H100).tensor_cores == ""
+
+
+@pytest.mark.parametrize(("version", "kilobytes"), [("22.3.6", 24), ("25.0.7", 48)])
+def test_an_old_mesa_has_half_the_local_memory_that_it_reports(version, kilobytes, profile_of):
+    platform = drivers.with_changes(drivers.RX_6800_RUSTICL, driver_version=version)
+    assert profile_of(platform).local_memory == kilobytes << 10
 
 
 class TestSharedMemory:

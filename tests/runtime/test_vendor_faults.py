@@ -19,11 +19,11 @@ from tests.fits import FIXED_ITERATIONS, blobs, mixture
 from tests.rbm.reference import random_machine
 
 JOBS = {
-    "e_step": lambda X: mixture().fit(X).means_,
-    "exact_argmin": lambda X: SOM((2, 3), init=X[:6], n_epochs=1).fit(X).codebook_,
-    "kd_shift": lambda X: MeanShift(bandwidth=2, max_iter=0).fit(X).points_,
-    "activate": lambda X: random_machine(3, 4).transform(X),
-    "score": lambda X: sssim(X[:600]),
+    "e_step": lambda X, **given: mixture(**given).fit(X).means_,
+    "exact_argmin": lambda X, **given: SOM((2, 3), init=X[:6], n_epochs=1, **given).fit(X).codebook_,
+    "kd_shift": lambda X, **given: MeanShift(bandwidth=2, max_iter=0, **given).fit(X).points_,
+    "activate": lambda X, **given: random_machine(3, 4, **given).transform(X),
+    "score": lambda X, **given: sssim(X[:600], **given),
 }
 
 
@@ -46,17 +46,17 @@ def counts(monkeypatch, force):
 @FIXED_ITERATIONS
 @pytest.mark.parametrize("kernel", JOBS)
 @pytest.mark.parametrize(
-    ("dtype", "slowness"),
-    [(np.float32, {"unit_size": 1e-8}), (np.float64, {"slow_doubles": True})],
+    ("precision", "slowness"),
+    [("single", {"unit_size": 1e-8}), ("double", {"slow_doubles": True})],
     ids=["weak", "doubles"],
 )
-def test_a_slow_device_gets_shorter_launches_and_the_same_answer(kernel, dtype, slowness, counts, force):
+def test_a_slow_device_gets_shorter_launches_and_the_same_answer(kernel, precision, slowness, counts, force):
     """A display's watchdog ends a long launch."""
-    X = blobs(dtype=dtype)
-    expected, usual = JOBS[kernel](X), counts.pop(kernel)
+    X = blobs(dtype=precision)
+    expected, usual = JOBS[kernel](X, precision=precision), counts.pop(kernel)
     with force_profile(**slowness):
         force(RuntimeHeuristics, slow_doubles_factor=10**8)
-        np.testing.assert_allclose(JOBS[kernel](X), expected, rtol=0, atol=1e-5)
+        np.testing.assert_allclose(JOBS[kernel](X, precision=precision), expected, rtol=0, atol=1e-5)
     assert counts[kernel] >= 3 * usual
 
 
