@@ -26,7 +26,7 @@ ON_REQUEST = {
     "thorough": "take too long for every run",
     "large": "need a device with 10 GB in one buffer",
     "oclgrind": "need the Oclgrind simulator: use scripts/oclgrind",
-    "clang": "need clang, which then compiles every kernel that tests/kernels launches: use scripts/kernels",
+    "compile": "need the vendors' compilers, which then take what tests/kernels launches: use scripts/kernels",
     "install": "install the package into new virtual environments",
     "release": "run the last release, from the git history, beside this code",
 }
@@ -54,7 +54,7 @@ def pytest_configure(config):
         except DeviceError as error:
             raise pytest.UsageError(f"--device: {error}") from None
         os.environ["CLCLUSTER_DEVICE"] = device  # which also reaches subprocesses and Dask's workers
-    if (config.option.every_branch or config.option.clang) and not hasattr(config, "workerinput"):
+    if (config.option.every_branch or config.option.compile) and not hasattr(config, "workerinput"):
         config.pluginmanager.register(Census())
 
 
@@ -81,7 +81,7 @@ def pytest_collection_modifyitems(config, items):
 def unoptimised_gpu_forms(request, monkeypatch):
     """PoCL takes three times as long to build a GPU's kernel if it optimises, and no user has it run one.
 
-    Intel's runtime and clang do optimise them.
+    Intel's runtime and the vendors' compilers do optimise them.
     """
     if request.node.get_closest_marker("optimised"):
         return

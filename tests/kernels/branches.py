@@ -16,15 +16,11 @@ from mako.template import ModuleInfo
 from clcluster.rbm import machine
 from clcluster.runtime import source
 
-# These outcomes go with inline PTX, which only NVIDIA's driver builds. The other is a twin that runs anywhere.
-ONLY_NVIDIA = {
+# These outcomes go with a vendor's own instructions, which only its driver builds. The other runs anywhere.
+VENDORS_OWN = {
     ("ptx", True),
-    ("tensor_cores == 'sm_90'", True),
     ("vendor", True),
     ("not unit.simulated", True),
-    # e_step_fp16.cl leaves out a multiplication by 1, if a warp votes for that.
-    ("shrunk", False),
-    ("not shrunk", True),
 }
 
 
@@ -43,7 +39,7 @@ class _Marker(ast.NodeTransformer):
     """Puts a call of `_take(number)` into each branch."""
 
     def __init__(self, file, template):
-        self.file, self.branches, self.only_nvidia = file, [], set()
+        self.file, self.branches, self.vendors_own = file, [], set()
         self._lines = ModuleInfo.get_module_source_metadata(template.code, full_line_map=True)["full_line_map"]
 
     def _take(self, node, what):
@@ -65,8 +61,8 @@ class _Marker(ast.NodeTransformer):
         for field, outcome, parts in (("body", True, test.split(" and ")), ("orelse", False, [test])):
             first = len(self.branches)
             setattr(node, field, self._enter(node, getattr(node, field), f"`{test}` is {str(outcome).lower()}"))
-            if " or " not in test and any((part, outcome) in ONLY_NVIDIA for part in parts):
-                self.only_nvidia.update(self.branches[first:])
+            if " or " not in test and any((part, outcome) in VENDORS_OWN for part in parts):
+                self.vendors_own.update(self.branches[first:])
         node.test = self.visit(node.test)
         return node
 
@@ -105,7 +101,7 @@ class Templates:
     """Every template under `root`. `taken` gathers the branches that are rendered while `watching`."""
 
     def __init__(self, root):
-        self.required, self.only_nvidia, self.taken = set(), set(), set()
+        self.required, self.vendors_own, self.taken = set(), set(), set()
         self._lookup, self._by_text = TemplateLookup([str(root)], strict_undefined=True, input_encoding="utf-8"), {}
         for path in [*root.glob("kernels_cl/**/*.*"), *root.glob("templates/**/*.mako")]:
             file = path.relative_to(root).as_posix()
@@ -120,8 +116,8 @@ class Templates:
         template.callable_ = template.module.render_body
         # A file of defs is used through those alone.
         wanted = {b for b in marker.branches if not (b.what == "the file is used" and template.module._exports)}
-        self.required |= wanted - marker.only_nvidia
-        self.only_nvidia |= marker.only_nvidia
+        self.required |= wanted - marker.vendors_own
+        self.vendors_own |= marker.vendors_own
         return template
 
     def render(self, *arguments, **values):

@@ -4,7 +4,8 @@ import pytest
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import Session, force_profile, select
 from clcluster.runtime.heuristics import RuntimeHeuristics
-from tests.kernels import census
+from clcluster.runtime.programs import Programs
+from tests.kernels import census, compiling, oclgrind
 from tests.kernels.branches import project_templates
 from tests.kernels.launches import watch_launches
 from tests.kernels.profiles import PROFILES
@@ -34,6 +35,7 @@ def no_oclgrind_report(simulator, capfd, monkeypatch, force):
     # invents reports and hides them. So none is freed.
     monkeypatch.setattr(Session, "release", _release_and_keep)
     monkeypatch.setattr(Session, "borrow", _copy_and_keep)
+    monkeypatch.setattr(Programs, "_build_as_written", oclgrind.build_simplified)
     force(RuntimeHeuristics, max_spare_bytes_gpu=0, max_spare_bytes_cpu=0)
     yield
     if report := capfd.readouterr().err.strip():
@@ -42,17 +44,16 @@ def no_oclgrind_report(simulator, capfd, monkeypatch, force):
 
 @pytest.fixture(autouse=True)
 def launched(request, monkeypatch):
-    """Each kernel that the test launches is held to its profile, and is noted for `--every-branch` and `--clang`."""
+    """Each kernel that the test launches is held to its profile, and is noted for `--every-branch` and `--compile`."""
     templates, launches, sources = project_templates(), watch_launches(monkeypatch), []
     with templates.watching_units() as branches:
         yield launches
     for launch in launches.values():
-        name, profile = launch.name, launch.profile
-        source, taken = templates.render(name, profile, launch.dtype, launch.group_size, **launch.values)
+        source, taken = templates.render(launch.name, launch.profile, launch.dtype, launch.group_size, **launch.values)
         launch.check(source)
         branches |= taken
-        if not taken & templates.only_nvidia:
-            sources.append(census.Rendered(source, name, profile.gpu, launch.may_use_doubles, profile.local_memory))
+        if not taken & templates.vendors_own:
+            sources += compiling.forms_of(launch, source, taken)
     census.record(request.node, sources, branches)
 
 

@@ -7,6 +7,7 @@ import pyopencl as cl
 
 from clcluster.runtime import Profile, Session
 from clcluster.runtime.kernel import Kernel
+from clcluster.runtime.quirks.rusticl import local_memory_cost
 
 # The only kernels that hold a double in single precision. Each is left out where a device has none.
 MIXED_PRECISION = {"mixture/factorise", "mixture/tied_covariance", "mixture/m_step", "rows/arrange", "rows/gather"}
@@ -21,6 +22,7 @@ class Launch:
     group_size: int
     local_memory: int
     """By the driver's account of the built kernel."""
+    allowed_group_size: int = 1 << 30
 
     @property
     def may_use_doubles(self):
@@ -43,8 +45,12 @@ def watch_launches(monkeypatch):
 
     def kernel(session, name, dtype, **values):
         built = get_kernel(session, name, dtype, **values)
-        local = built._kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, session.queue.device)
-        asked_for[built] = Launch(name, session.profile, dtype, values, built.group_size, local)
+        ask, handle, about = built._kernel.get_work_group_info, session.queue.device, cl.kernel_work_group_info
+        local, allowed = (
+            ask(about.LOCAL_MEM_SIZE, handle) // local_memory_cost(handle),
+            ask(about.WORK_GROUP_SIZE, handle),
+        )
+        asked_for[built] = Launch(name, session.profile, dtype, values, built.group_size, local, allowed)
         return built
 
     def noting(launch):

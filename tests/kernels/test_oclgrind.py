@@ -38,9 +38,11 @@ def test_a_sound_kernel_is_not_reported(capfd):
         ("barrier(CLK_LOCAL_MEM_FENCE);", "", "data race"),
         ("= values[id]", "= values[id + 1]", "Invalid read"),
         ("held[id] =", "if (id > 0) held[id] =", "Uninitialized value"),
+        ("held[id] = values[id]", "float own; if (id > 0) own = values[id]; held[id] = own", "Uninitialized value"),
+        ("held[id] = values[id]", "float own[2]; own[0] = values[id]; held[id] = own[1]", "Uninitialized value"),
         ("barrier(", "if (id > 0) barrier(", "divergence"),
     ],
-    ids=["race", "bounds", "uninitialised", "divergence"],
+    ids=["race", "bounds", "unwritten local", "unset variable", "unset element", "divergence"],
 )
 def test_a_planted_fault_is_reported(capfd, sound, faulty, report):
     run(REVERSE.replace(sound, faulty))

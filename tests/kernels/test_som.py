@@ -115,6 +115,16 @@ def test_approximate_argmin_on_simulated_tensor_cores(profile, precision, n_feat
     assert f"nearest/approx_argmin_{variant}" in names(used)
 
 
+@pytest.mark.parametrize("profile", ["small gpu"], indirect=True)
+@pytest.mark.usefixtures("simulated_tensor_cores")
+def test_an_epoch_with_the_fp16_filter(profile, used, force):
+    force(NearestHeuristics, approximate_min_work=0, fp16_lane_features=0, filter_min_centres=0, fused_max_sums=0)
+    force(NearestHeuristics, filter_steps_ahead=1)
+    with force_profile(max_group_size=64):
+        check_epoch(rows(70, 7), (2, 5), "single")
+    assert names(used) >= {"nearest/fp16_filter", "nearest/fp16_recheck", "nearest/sum_padded_distances"}
+
+
 @BOTH_PRECISIONS
 def test_the_pca_start_and_the_measures(profile, precision, used):
     X = rows(60, 3)

@@ -1,6 +1,6 @@
 """Every algorithm against its reference, under the limits of weak devices, on narrow and on wide rows.
 
-The fixture `launched` holds each built kernel to those limits, and `--clang` does so again with its own figures.
+The fixture `launched` holds each built kernel to those limits, and `--compile` does so again with clang's figures.
 """
 
 import numpy as np
@@ -69,7 +69,8 @@ def tolerance(request, monkeypatch, launched, force):
     assert max(sizes, default=0) <= LARGEST
     # Some drivers fail to build a kernel that takes too much local memory, so the first attempt has to fit.
     for launch in launched.values():
-        assert launch.group_size == launch.values.get("first_group_size", launch.profile.group_size), launch
+        first = launch.values.get("first_group_size", launch.profile.group_size)
+        assert launch.group_size == min(first, launch.allowed_group_size), launch
 
 
 def in_single(X):

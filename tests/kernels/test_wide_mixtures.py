@@ -47,6 +47,13 @@ def test_scores_of_wide_diagonals(n_features, precision, used):
     assert "mixture/e_step_wide" in names(used)
 
 
+@pytest.mark.parametrize("n_features", [3, 4])
+def test_a_fit_about_one_origin(n_features, used, force):
+    force(MixtureHeuristics, centred_min_features=0)
+    check_fit(100, n_features, 2, "full", "single")
+    assert names(used) >= {"mixture/e_step_centred", "mixture/m_step"}
+
+
 def test_sparse_scatter(used):
     check_scatter(19, 8, "diag", "single")
     assert names(used) >= {"mixture/mask_rows", "mixture/scatter_sparse"}

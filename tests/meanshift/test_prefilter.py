@@ -30,7 +30,9 @@ def candidates(points, seeds, cutoff):
     with open_sessions(None) as (session,):
         work = Workspace(session, points.dtype, points.shape[1])
         rows, order = work.load("rows", CheckedTable(points)).values, work.iota("order", len(points))
-        prefilter = Fp16Prefilter(work, work.profile.instruction("fp16"), rows, order, work.gather("points", rows, order, LEAF), LEAF, cutoff)
+        prefilter = Fp16Prefilter(
+            work, work.profile.instruction("fp16"), rows, order, work.gather("points", rows, order, LEAF), LEAF, cutoff
+        )
         masks, pitch = prefilter.candidates(work.load("seeds", CheckedTable(seeds)).values, len(seeds))
         n_leaves = len(points) // LEAF
         words = session.read(masks, (-(-n_leaves // LEAF), pitch), np.uint64)

@@ -1,4 +1,4 @@
-"""On a real GPU, each algorithm at many widths. A driver's compiler can be right for one shape and wrong for the next."""
+"""On a real GPU, each algorithm at many widths. A compiler can be right for one shape and wrong for the next."""
 
 import numpy as np
 import pytest
