@@ -93,4 +93,6 @@ nav:
       - CONTRIBUTING.md
       - contributing/architecture.md
       - contributing/kernels.md
+      - contributing/tile-product.md
+      - contributing/self-check.md
       - contributing/portability.md
