@@ -69,7 +69,7 @@ class SOMWorkload:
             peers = (peer for package, peer in som_peers.PEERS.items() if installed(package))
             yield from (peer(X, start, self.side, self.radius) for peer in peers)
             return
-        yield Contender("no tensor cores", force_profile(tensor_cores="")(fit), last_peak_bytes, variant=True)
+        yield Contender("portable", force_profile(tensor_cores="", ptx=False)(fit), last_peak_bytes, variant=True)
         if installed("torch"):
             from benchmarks.torch_som import torch_contender
 
