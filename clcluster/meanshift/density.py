@@ -86,7 +86,9 @@ class Density:
     def climbers(self, query: RangeQuery, stop_rule: StopRule) -> list[HillClimber]:
         """One for each device. They are valid until `modes` or `labels` reuses their buffers."""
         works, copies = self._works, self._copies
-        return parallel_map(self._sessions, lambda n: HillClimber(works[n], copies[n].held[0], query, stop_rule))
+        climbers = parallel_map(self._sessions, lambda n: HillClimber(works[n], copies[n].held[0], query, stop_rule))
+        self.work = climbers[0].work  # merging the modes builds an index too, from the kernels that passed their check
+        return climbers
 
     def modes(self, ends: Endpoints, query: RangeQuery, *, of_rows: bool) -> Floats:
         """The cluster centres. If the seeds were the rows, one without weight gives no centre."""

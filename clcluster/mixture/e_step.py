@@ -73,21 +73,23 @@ class _Variant:
 class Centring(NamedTuple):
     """The limits within which a kernel may work about one origin, and the fp16 instruction if it uses one."""
 
+    kernel: str
     unit: Instruction | None
     max_offset: float
     max_deviation: float
 
     @classmethod
-    def of(cls, shard: Shard, model: Model) -> "Centring | None":
-        """None if the job's shape suits neither kernel."""
+    def options(cls, shard: Shard, model: Model) -> list["Centring"]:
+        """Those that suit the job's shape, the fastest first."""
         profile, limits, n = shard.session.profile, MixtureHeuristics.current(), shard.n_features
-        if not (limits.centring and profile.gpu and model.full and shard.dtype.itemsize == 4):
-            return None
-        unit = profile.instruction("fp16")
+        if not (profile.gpu and model.full and shard.dtype.itemsize == 4):
+            return []
+        options, unit = [], profile.instruction("fp16")
         if unit and n >= limits.fp16_min_features and _lane_features(unit, n) <= limits.fp16_lane_features:
-            return cls(unit, _MAX_OFFSET / unit.roughness, _FP16_MAX_DEVIATION)
-        fits = limits.centred_min_features <= n <= limits.centred_max_features[profile.many_registers]
-        return cls(None, _MAX_OFFSET, 1e30) if fits else None
+            options.append(cls("e_step_fp16", unit, _MAX_OFFSET / unit.roughness, _FP16_MAX_DEVIATION))
+        if limits.centred_min_features <= n <= limits.centred_max_features[profile.many_registers]:
+            options.append(cls("e_step_centred", None, _MAX_OFFSET, 1e30))
+        return [option for option in options if option.kernel not in limits.ruled_out]
 
     def scaling(self, model: Model) -> Floats | None:
         """Each feature's origin, and its unit: a power of two near its least deviation. None beyond the limits."""
@@ -103,8 +105,8 @@ class DeviceModel:
 
     def __init__(self, shard: Shard, model: Model) -> None:
         session, dtype, profile, n = shard.session, shard.dtype, shard.session.profile, shard.n_features
-        centring = Centring.of(shard, model)
-        scaling = centring.scaling(model) if centring else None
+        tried = ((option, option.scaling(model)) for option in Centring.options(shard, model))
+        self.centring, scaling = next((each for each in tried if each[1] is not None), (Centring("", None, 0, 0), None))
         min_features = MixtureHeuristics.current().tensor_e_step_min_features[dtype.itemsize == 8]
         kind: PackKind = "full" if model.full else "diagonal"
         if scaling is not None:
@@ -113,20 +115,18 @@ class DeviceModel:
             kind = "tensor"
         self.layout = pack_layout(profile, dtype.itemsize, n, kind)
         packs = self.layout.pack(model, dtype)
-        self.centring = centring or Centring(None, 0, 0)
         self.scaling = None if scaling is None else session.write("mixture scaling", scaling.astype(dtype))
         self.packs, self.n_packs = session.write("packs", packs), len(packs)
 
 
-def too_spread(shard: Shard, model: Model) -> bool:
-    """Whether it is the model's values, and not its shape, that rule out working about one origin."""
-    centring = Centring.of(shard, model)
-    return centring is not None and centring.scaling(model) is None
+def ruled_out(shard: Shard, model: Model) -> tuple[str, ...]:
+    """The kernels that suit the job's shape, but whose limits the model's values exceed."""
+    return tuple(option.kernel for option in Centring.options(shard, model) if option.scaling(model) is None)
 
 
 def _case(shard: Shard, model: Model, keep_tiny: bool = False) -> EStepCase:
     n_components = min(len(model.weights), MAX_CHECKED_COMPONENTS)
-    return EStepCase(shard.dtype, shard.n_features, n_components, model.full, too_spread(shard, model), EStep)
+    return EStepCase(shard.dtype, shard.n_features, n_components, model.full, ruled_out(shard, model), EStep)
 
 
 class EStep:

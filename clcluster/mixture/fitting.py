@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from clcluster.core.choices import Precision
+from clcluster.core.errors import PrecisionWarning, warn
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import Report
 from clcluster.estimator.base import generator
@@ -27,6 +28,7 @@ from clcluster.mixture.model import (
 )
 from clcluster.runtime import SEGMENT
 from clcluster.shards import CheckedTable, Shards, Survey, centres_of, open_shards, record_features, record_frame
+from clcluster.shards.framing import wants_double
 from clcluster.shards.magnitudes import remedy
 from clcluster.shards.shard import RequiredBuffer
 
@@ -36,6 +38,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _MAX_SUMS = (1 << 32) - 1  # kernels number them in 32 bits
+
+_TOO_NARROW = (
+    "A component is too narrow for single precision, and the device has no double, so its covariance may be that of "
+    "the rounding. Use another device, or pass precision='single' to accept that."
+)
 
 
 class MixtureFitter:
@@ -58,9 +65,13 @@ class MixtureFitter:
         for precision in self._mixture.precision, "double":
             with self._open_shards(precision) as shards:
                 result, rest = fit(shards)
-                if not (shards.table.provisional and needs_double(result)):
-                    yield shards, result, rest
-                    return
+                narrowed = shards.dtype.itemsize == 4 and wants_double(precision, self._table.asked_dtype)
+                if narrowed and needs_double(result):
+                    if shards.table.provisional:
+                        continue
+                    warn(_TOO_NARROW, PrecisionWarning)
+                yield shards, result, rest
+                return
 
     @contextmanager
     def _open_shards(self, precision: Precision) -> Iterator[Shards]:

@@ -10,7 +10,7 @@ class MixtureHeuristics(Heuristics):
     """A pair holds the value for single precision, then for double."""
 
     # The E-step
-    centring: bool = True  # whether a kernel may subtract one origin from the rows, in place of each mean
+    ruled_out: tuple[str, ...] = ()  # of the two kernels that subtract one origin from the rows, and not each mean
     centred_min_features: int = 10  # with fewer, the subtractions that it saves cost less than its repacking
     centred_max_features: tuple[int, int] = (16, 32)  # that a work-item holds with few registers, and with many
     fp16_min_features: int = 12  # fewer are quicker without tensor cores

@@ -50,18 +50,18 @@ class EStepCase(MixtureCase):
 
     stage = "E-step"
 
-    too_spread: bool
+    ruled_out: tuple[str, ...]
     e_step: type["EStep"] = field(repr=False)
 
     def pinned(self) -> AbstractContextManager[None]:
-        return MixtureHeuristics.force(centring=False) if self.too_spread else nullcontext()
+        return MixtureHeuristics.force(ruled_out=self.ruled_out) if self.ruled_out else nullcontext()
 
     def twin(self) -> AbstractContextManager[None]:
-        return MixtureHeuristics.force(wide_min_size=math.inf, centring=False)
+        return MixtureHeuristics.force(wide_min_size=math.inf, ruled_out=("e_step_fp16", "e_step_centred"))
 
     def _rows_and_model(self) -> tuple[Floats, Floats, Model]:
-        """One component lies far from the rest, which some kernels treat specially, unless that rules out centring."""
-        rows, weights, means = self.job(first_mean=0 if self.full and not self.too_spread else 300)
+        """One component lies far from the rest, which some kernels treat specially, unless one origin is to serve."""
+        rows, weights, means = self.job(first_mean=0 if self.full and "e_step_centred" not in self.ruled_out else 300)
         rng, (k, n) = np.random.default_rng(1), means.shape
         factors = rng.uniform(0.8, 1.25, (k, n))
         if self.full:

@@ -8,7 +8,7 @@ import numpy as np
 
 from clcluster.core.choices import CovarianceType
 from clcluster.mixture.device_m_step import iterate_on_device
-from clcluster.mixture.e_step import too_spread
+from clcluster.mixture.e_step import ruled_out
 from clcluster.mixture.engine import accumulate, log_likelihood
 from clcluster.mixture.floor import CovarianceFloor
 from clcluster.mixture.heuristics import MixtureHeuristics
@@ -25,7 +25,7 @@ _MAX_COVARIANCES = 1 << 21  # entries, so that the host factorises them quickly
 def m_step_is_right(shard: Shard, form: CovarianceForm, model: Model) -> bool:
     n_components = min(len(model.weights), max(2, _MAX_COVARIANCES // model.factors[0].size))
     name = next(name for name, known in FORMS.items() if known == form)
-    case = MStepCase(shard.dtype, shard.n_features, n_components, form.full, name, too_spread(shard, model))
+    case = MStepCase(shard.dtype, shard.n_features, n_components, form.full, name, ruled_out(shard, model))
     return passes(shard.session, case)
 
 
@@ -34,10 +34,10 @@ class MStepCase(MixtureCase):
     stage, essential = "M-step", False
 
     covariance_type: CovarianceType
-    too_spread: bool
+    ruled_out: tuple[str, ...]
 
     def pinned(self) -> AbstractContextManager[None]:
-        return MixtureHeuristics.force(centring=False) if self.too_spread else nullcontext()
+        return MixtureHeuristics.force(ruled_out=self.ruled_out) if self.ruled_out else nullcontext()
 
     def check(self, session: Session) -> None:
         (rows, weights, means), form, k, n = self.job(), FORMS[self.covariance_type], self.n_components, self.n_features

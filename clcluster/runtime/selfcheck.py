@@ -31,6 +31,7 @@ from clcluster.runtime import binaries
 from clcluster.runtime.heuristics import RuntimeHeuristics
 from clcluster.runtime.profile import Profile
 from clcluster.runtime.programs import OPTIONS
+from clcluster.runtime.selection import memory_limit
 from clcluster.runtime.session import Session
 from clcluster.runtime.source import templates_digest
 
@@ -129,7 +130,8 @@ def _verdict(session: Session, case: StageCase) -> Verdict:
 
 def _load_or_judge(session: Session, case: StageCase) -> Verdict:
     profile = replace(session.profile, memory=0, max_allocation=0)  # which vary from run to run, and choose no kernel
-    facts = ("verdict", __version__, templates_digest(case.folder), case, profile, forced(), _needs_timing(session))
+    timing = _needs_timing(session) and ("timed", memory_limit())  # a limit shrinks the workload
+    facts = ("verdict", __version__, templates_digest(case.folder), case, profile, forced(), timing)
     key = session.cache.programs.key(repr(facts), OPTIONS)
     if (stored := binaries.load(key)) is None:
         verdict = _judge(session, case)

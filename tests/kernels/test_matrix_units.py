@@ -99,14 +99,14 @@ def test_a_search_at_full_precision(dtype, used, force):
 
 @FP16
 def test_an_e_step_in_split_fp16(dtype, used):
-    check_stage(EStepCase(dtype, 13, 19, True, False, EStep))
+    check_stage(EStepCase(dtype, 13, 19, True, (), EStep))
     assert "mixture/e_step_fp16" in names(used)
 
 
 @FULL_PRECISION
 @pytest.mark.parametrize(("full", "kernel"), [(True, "tensor"), (False, "expanded")])
 def test_an_e_step_at_full_precision(dtype, full, kernel, used):
-    check_stage(EStepCase(dtype, 25, 3 if full else 25, full, True, EStep))
+    check_stage(EStepCase(dtype, 25, 3 if full else 25, full, ("e_step_fp16", "e_step_centred"), EStep))
     assert f"mixture/e_step_{kernel}" in names(used)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
+from clcluster import context
 from clcluster.core.errors import BuildError, DeviceError, DeviceMemoryError
 from clcluster.runtime import force_profile, open_sessions, selfcheck
 from clcluster.runtime.device_cache import cache_of
@@ -138,6 +139,15 @@ def test_the_first_of_two_racing_processes_decides(device, monkeypatch):
         return judge(session, case)
 
     monkeypatch.setattr(selfcheck, "_judge", overtaken)
+    assert chosen() == "matrix"
+
+
+def test_a_timing_under_a_memory_limit_holds_only_under_that_limit(device, new_process):
+    device.seconds["matrix"] = 3
+    with context(memory_limit="8MB"):
+        assert chosen() == "portable"
+    new_process()
+    device.seconds["matrix"] = 1
     assert chosen() == "matrix"
 
 

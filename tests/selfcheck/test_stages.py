@@ -151,6 +151,32 @@ def test_so_are_those_of_matrix_units_and_each_has_a_workload(job, sources, judg
                     assert scratch.sources
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("family", "n_features", "apart", "kernel"),
+    [("sm_86", 64, 1, "fp16"), ("", 32, 1, "centred"), ("gfx11", 12, 80, "centred")],
+)
+def test_a_kernel_that_works_about_one_origin_is_checked_up_to_its_limits(family, n_features, apart, kernel, sources):
+    model = GaussianMixture(2)
+    model.weights_, model.means_ = np.full(2, 0.5), np.outer([0, apart], np.eye(n_features)[0])
+    model.precisions_cholesky_ = np.tile(np.eye(n_features), (2, 1, 1))
+    with force_profile(**GPU | {"tensor_cores": family and f"simulated {family}", "many_registers": True}):
+        model.predict(np.zeros((5, n_features), np.float32))
+    checked, used = ({name for name, _ in found} for found in sources)
+    assert f"mixture/e_step_{kernel}" in checked & used
+
+
+@pytest.mark.thorough
+def test_the_merging_of_modes_avoids_a_kernel_that_failed(disable, force):
+    force(MeanShiftHeuristics, prefilter_min_work=0)
+    with force_profile(**GPU):
+        right = MeanShift(bandwidth=2, max_iter=0).fit(X).cluster_centers_
+    disable("fp16_prefilter")
+    with force_profile(**GPU | {"tensor_cores": "simulated gfx11"}), pytest.warns(UserWarning, match="its check"):
+        np.testing.assert_array_equal(MeanShift(bandwidth=2, max_iter=0).fit(X).cluster_centers_, right)
+    assert len(right) > 256  # fewer are merged without an index
+
+
 def test_a_planted_wrong_kernel_gives_way_to_its_twin(plant, new_process, monkeypatch):
     right = large_som()
     plant("nearest/approx_argmin", "if (get_group_id(0) == 1) return;")

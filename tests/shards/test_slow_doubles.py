@@ -13,6 +13,7 @@ from clcluster import (
     GaussianMixture,
     MeanShift,
     MixtureSearch,
+    PrecisionWarning,
     sssim,
     sssim_edges,
     sssim_neighbors,
@@ -168,3 +169,10 @@ def test_a_component_that_the_sample_misses_has_the_fit_repeated_in_double(used,
     assert_same_fit(model, GaussianMixture(2, **settings, precision="double").fit(X))
     assert_allclose(model.precisions_[1] @ (np.cov(X[:20].T, bias=True) + 1e-6 * np.eye(3)), np.eye(3), atol=1e-5)
     assert precision_used(MixtureSearch(2, min_components=2, estimator=model).fit(X)) == "double"
+
+
+def test_without_doubles_a_component_too_narrow_for_single_precision_is_reported():
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(0, 1, (20_000, 2)), rng.normal(1e6, 0.02, (60, 2))]
+    with force_profile(fp64=False), pytest.warns(PrecisionWarning, match="component is too narrow"):
+        GaussianMixture(2, covariance_type="diag", random_state=0).fit(X)
