@@ -17,7 +17,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import clcluster
+from benchmarks.harness import seconds
 from clcluster.runtime import select
+from clcluster.runtime.device_cache import cache_of
+from clcluster.runtime.selection import targets
 
 ALGORITHMS = ("full", "diag", "som", "meanshift", "rbm", "sssim")
 _CACHES = ("CLCLUSTER_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME")
@@ -48,11 +51,17 @@ def clocks():
 
 
 def added_here(*case):
-    """The wall time and the CPU time, with that of child processes, by which the first fit exceeds the second."""
+    """The wall time and the CPU time, with that of child processes, by which the first fit exceeds the second.
+
+    Then the wall time of the checks at first use alone, from a third fit that has its kernels but no verdicts.
+    """
     warnings.simplefilter("ignore")
     fit = job(*case)
     start, _, between, _, end = clocks(), fit(), clocks(), fit(), clocks()
-    return list((between - start) - (end - between))
+    cache_of(targets(None)[0]).verdicts.clear()
+    with tempfile.TemporaryDirectory() as os.environ["CLCLUSTER_CACHE_DIR"]:
+        checks = seconds(fit) - (end - between)[0]
+    return [*((between - start) - (end - between)), checks]
 
 
 def added_in_turn(case, device, n_processes):
@@ -60,13 +69,13 @@ def added_in_turn(case, device, n_processes):
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {name: os.path.join(folder, name) for name in _CACHES}
         environment |= {"CLCLUSTER_DEVICE": device, "OPENBLAS_NUM_THREADS": "1"}  # its threads make times erratic
-        for _ in range(n_processes):
+        for number in range(n_processes):
             done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
             if done.returncode:
                 yield f"  failed: {done.stderr.strip()[-300:]}"
                 return
-            wall, cpu = json.loads(done.stdout)
-            yield f"{wall:9.2f} ({cpu:5.2f})"
+            wall, cpu, checks = json.loads(done.stdout)
+            yield f"{checks:9.2f}" * (number == 0) + f"{wall:9.2f} ({cpu:5.2f})"
 
 
 def main():
@@ -89,7 +98,7 @@ def main():
         return "{:10}{:9} {:9}".format(*case) + "".join(cells)
 
     print(f"{device}, driver {device.driver}: first fit minus second, in seconds of wall time (and of CPU time)")
-    print(f"{'':10}{'features':>9} {'precision':9}{'cold':>9}" + f"{'warm':>17}" * options.warm)
+    print(f"{'':10}{'features':>9} {'precision':9}{'checks':>9}{'cold':>9}" + f"{'warm':>17}" * options.warm)
     with ThreadPoolExecutor(options.jobs) as threads:
         for line in threads.map(row, cases):
             print(line, flush=True)

@@ -108,6 +108,8 @@ def test_a_tile_shared_by_very_few_work_items(profile):
 @pytest.mark.parametrize(("compute_units", "rows"), [(1, {64}), (1000, {16, 32})])
 @pytest.mark.parametrize("precision", ["single", "double"])
 def test_simulated_tensor_cores(profile, precision, compute_units, rows, used, simulator):
+    if simulator and (precision, rows) == ("single", {64}):
+        pytest.skip("takes the simulator minutes, and the other cases have its branches")
     with force_profile(compute_units=compute_units, local_memory=48 << 10):
         assert_plain_fit(*((bits(3, 5), 3) if simulator else (bits(150, 200), 70)), precision, batch_size=140)
     assert tilings(used) >= {("mma", size) for size in rows}

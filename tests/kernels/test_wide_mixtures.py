@@ -78,7 +78,7 @@ def test_an_m_step_without_doubles(covariance_type, used):
 @pytest.mark.parametrize(
     ("n_features", "covariance_type", "precision", "apart", "kernel"),
     [
-        (12, "full", "single", 0.3, "fp16"),
+        (13, "full", "single", 0.3, "fp16"),
         (24, "full", "single", 200, "tensor"),  # too far apart for fp16
         (33, "full", "double", 0.3, "tensor"),
         (9, "diag", "single", 0.3, "expanded"),
