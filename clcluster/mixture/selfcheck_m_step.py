@@ -54,7 +54,9 @@ class MStepCase(MixtureCase):
         (found, covariances, _), (_, _, next_bound) = done
 
         # Both start from the same sums, and have many more digits than single precision.
+        # A spherical variance is the exception: without doubles, its mean over the features is a float.
         centres, scale = means.astype(self.dtype), 1e-4 if self.dtype.itemsize == 4 else 1
+        scale = 1e-2 if self.covariance_type == "spherical" and not session.profile.fp64 else scale
         sums = accumulate(shard, start, centres, self.full)
         wanted = m_step.regularise(sums, *m_step.moments(sums, centres)[:2])
         self.expect("weights", found.weights, wanted.model.weights, scale)

@@ -16,6 +16,20 @@ static inline Rows rows_for(uint product, Rows rows) {
 static inline Terms terms_for(uint product, Terms terms) {
     return product == 1 ? LOW(terms, ${unit.terms.size}) : terms;
 }
+
+// Cutting off makes every product a little too small. Where that would show, the high parts are rounded instead.
+static inline Rows rounded_rows_for(uint product, Rows rows) {
+    for (uint i = 0; i < ROW_FRAGMENTS; i++) {
+        const RowFragment high = HIGH(rows.fragments[i], ${unit.rows.size});
+        rows.fragments[i] = product == 0 ? rows.fragments[i] - high : high;
+    }
+    return rows;
+}
+
+static inline Terms rounded_terms_for(uint product, Terms terms) {
+    const Terms high = HIGH(terms, ${unit.terms.size});
+    return product == 1 ? terms - high : high;
+}
 % else:
 // Split fp16, which holds 22 bits of values up to 65504, down to a last place of 2^-24.
 typedef struct { Rows high, low; } SplitRows;

@@ -53,11 +53,13 @@ def test_a_tied_covariance_as_a_difference(force, on_host):
         ("tied", 3, {}),
         ("diag", 3, {}),
         ("full", 18, {"local_memory": 16 << 10}),
+        pytest.param("full", 18, {"kind": "gpu", "many_registers": True}, marks=pytest.mark.thorough),
         pytest.param("full", 70, SMALL_GPU, marks=pytest.mark.thorough),
     ],
 )
 def test_the_same_sums_give_the_hosts_model(form, n_features, profile, force, on_host):
     """Two columns correlate by 0.99995, so an M-step in single precision would be wrong from the third digit on."""
+    force(MixtureHeuristics, ruled_out=("e_step_fp16", "e_step_centred"))  # leaving their limits takes the host
     X = blobs(1500, n_features, 3)
     X[:, 1] = X[:, 0] + X[:, 1] / 100
     X = (X + 10) * np.geomspace(1e-2, 1e10, n_features)

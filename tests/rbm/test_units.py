@@ -12,8 +12,10 @@ from sklearn.base import clone
 import clcluster
 from clcluster import RBM, units
 from clcluster.core.errors import BuildError
+from clcluster.runtime import force_profile
 from tests.processes import run_python
 from tests.rbm.reference import all_states, random_machine, spiking
+from tests.reference import SMALL_GPU
 
 INPUTS = np.array([-3.0, -0.5, 0.0, 0.7, 2.5, 6.0])
 SIGMA = np.array([0.01, 0.5, 1, 2, 3, 1000])
@@ -148,7 +150,8 @@ def test_a_type_of_ones_own_trains_and_is_saved_by_name(digits, tmp_path):
     assert_array_equal(clcluster.load(path).transform(X), model.transform(X))
 
 
-def test_a_type_of_ones_own_may_name_its_helpers_freely(digits):
+@pytest.mark.parametrize("profile", [{}, pytest.param(SMALL_GPU, marks=pytest.mark.thorough)], ids=["own", "gpu"])
+def test_a_type_of_ones_own_may_name_its_helpers_freely(digits, profile):
     class Wordy(Spin):
         name = "test wordy"
         template = Spin.template.replace(
@@ -163,7 +166,8 @@ def test_a_type_of_ones_own_may_name_its_helpers_freely(digits):
         )
 
     X = 2 * digits[0][:200] - 1
-    plain, wordy = (RBM(4, visible=unit, hidden=unit, n_iter=1, random_state=0).fit(X) for unit in (Spin(), Wordy()))
+    with force_profile(**profile):
+        plain, wordy = (RBM(4, visible=u, hidden=u, n_iter=1, random_state=0).fit(X) for u in (Spin(), Wordy()))
     assert_array_equal(wordy.components_, plain.components_)
 
 

@@ -65,6 +65,15 @@ def test_badly_scaled_columns_in_single_precision():
     assert_allclose(model.reconstruction_error(X, "column"), np.abs(X - expected).mean(0), rtol=1e-5)
 
 
+@pytest.mark.thorough
+def test_products_on_tensor_cores_are_not_biased_towards_zero():
+    X, weights = np.random.default_rng(0).uniform(1, 2, (2, 30, 60)).astype(np.float32)
+    model = RBM.from_weights(weights, np.zeros(60), np.zeros(30), visible="linear", hidden="linear")
+    with force_profile(kind="gpu", tensor_cores="simulated sm_90", local_memory=48 << 10):
+        errors = model.transform(X) / (X.astype(np.float64) @ weights.T) - 1
+    assert abs(errors.mean()) < 5e-8
+
+
 def test_long_sums_keep_single_precision():
     """Terms of one sign show a sum that is rounded towards zero; terms of 24 bits show one that drops digits."""
     rng = np.random.default_rng(0)

@@ -129,6 +129,14 @@ def test_so_are_other_variants(job, sources, judged):
 
 
 @pytest.mark.thorough
+@pytest.mark.parametrize("covariance_type", ["full", "tied", "diag", "spherical"])
+def test_so_is_an_m_step_without_doubles(covariance_type, sources, judged):
+    with force_profile(fp64=False):
+        mixture(covariance_type=covariance_type)
+    assert_checked_alike(sources, judged)
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("job", ["large som", "mixture", "diagonal", "rbm"])
 def test_so_are_a_gpus_kernels(job, sources, judged):
     with force_profile(**GPU):

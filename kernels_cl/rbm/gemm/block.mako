@@ -72,19 +72,19 @@
             Rows rows[4 / OWN_DEPTH][STRIPS];
             Terms terms[4 / OWN_DEPTH][TILES];
             #pragma unroll
-            for (uint step = 0; step < 4 / OWN_DEPTH; step++) {
+            for (uint k_step = 0; k_step < 4 / OWN_DEPTH; k_step++) {
                 #pragma unroll
                 for (uint strip = 0; strip < STRIPS; strip++) {
-                    const vec values[] = {${", ".join("(vec)(%s)" % ", ".join(f"{b}[step * OWN_DEPTH + {k}][strip * WIDTH + {j}]" for j in range(width)) for k in range(unit.own_depth))}};
-                    rows[step][strip] = to_rows(values);
+                    const vec values[] = {${", ".join("(vec)(%s)" % ", ".join(f"{b}[k_step * OWN_DEPTH + {k}][strip * WIDTH + {j}]" for j in range(width)) for k in range(unit.own_depth))}};
+                    rows[k_step][strip] = to_rows(values);
                 }
                 #pragma unroll
                 for (uint tile = 0; tile < TILES; tile++) {
                     real values[OWN_TERMS];
                     #pragma unroll
                     for (uint e = 0; e < OWN_TERMS; e++)
-                        values[e] = ${a}[step * OWN_DEPTH + term_depth(0, e)][tile * LANE_TERMS + term_column(0, e)];
-                    terms[step][tile] = to_terms(values);
+                        values[e] = ${a}[k_step * OWN_DEPTH + term_depth(0, e)][tile * LANE_TERMS + term_column(0, e)];
+                    terms[k_step][tile] = to_terms(values);
                 }
             }
 </%def>
@@ -92,11 +92,12 @@
 ## to[n_tiles][STRIPS][OWN_COLUMNS] += the product of those fragments, from tile `first` on. Consecutive products are
 ## independent.
 <%def name="multiply(to, first, n_tiles)">\
+<% split = "rounded_" if unit.element == "tf32" else "" %>\
             UNROLL_PRODUCTS
             for (uint i = 0; i < PRODUCTS * 4 / OWN_DEPTH * ${n_tiles} * STRIPS; i++) {
                 const uint strip = i % STRIPS, tile = i / STRIPS % ${n_tiles}, turn = i / STRIPS / ${n_tiles};
-                const uint step = turn % (4 / OWN_DEPTH), product = turn / (4 / OWN_DEPTH);
-                multiply_add(${to}[tile][strip], rows_for(product, rows[step][strip]), terms_for(product, terms[step][${first} + tile]));
+                const uint k_step = turn % (4 / OWN_DEPTH), product = turn / (4 / OWN_DEPTH);
+                multiply_add(${to}[tile][strip], ${split}rows_for(product, rows[k_step][strip]), ${split}terms_for(product, terms[k_step][${first} + tile]));
             }
 </%def>
 
