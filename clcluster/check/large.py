@@ -76,12 +76,8 @@ def kmeans(precision: Precision) -> Iterator[Comparison]:
 
 def som(n_features: int, side: int, precision: Precision) -> Iterator[Comparison]:
     """Each size has another form of the approximate argmin on some device."""
-    (X, _), shape, tolerance = (
-        _blobs(_N_ROWS, n_features, 7, spread=3),
-        (side, side),
-        by_precision(precision, 1e-5, 1e-11),
-    )
-    k = side * side
+    X, tolerance = _blobs(_N_ROWS, n_features, 7, spread=3)[0], by_precision(precision, 1e-5, 1e-11)
+    shape, k = (side, side), side * side
     start = clcluster.SOM(shape, init=X[:k], n_epochs=0, precision=precision).fit(X)
     winners, distances = start.labels_, euclidean_distances(X, X[:k])
     yield Comparison("winners", _excess(distances[k:], winners[k:]), tolerance)

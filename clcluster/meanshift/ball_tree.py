@@ -13,9 +13,9 @@ from clcluster.meanshift.workspace import RowList, Workspace
 from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
+from clcluster.runtime.tiling import PACKED_BLOCK_ROWS
 
 _TIGHT = 2  # the largest leaf, in cutoffs, whose distances come from dot products without cancellation
-_SEEDS_PER_BLOCK = 64  # as in templates/tile/packed.mako
 _SLACK = 1 + 1 / 128  # on the squared cutoff, for fp16 subnormals and for the rounding of the exact distances
 
 
@@ -124,9 +124,9 @@ class Fp16Prefilter:
         session, n_branches = self._work.session, ceil_div(self._n_leaves, self._leaf)
         shape = {"leaf": self._leaf, "unit": self._unit, "columns": self._columns}
         kernel = session.kernel("meanshift/fp16_prefilter", np.dtype(np.float32), **shape)
-        per_group = kernel.group_size // self._unit.n_lanes * _SEEDS_PER_BLOCK
+        per_group = kernel.group_size // self._unit.n_lanes * PACKED_BLOCK_ROWS
         n_padded = round_up(n, per_group)
-        pitch = n_padded // _SEEDS_PER_BLOCK
+        pitch = n_padded // PACKED_BLOCK_ROWS
         masks = session.buffer("candidates", 8 * n_branches * pitch)
         given = (*self._pack("seeds", seeds, n, n_padded, self._work.tile), *self._points)
         groups = (n_padded // per_group, n_branches)
@@ -142,6 +142,6 @@ class Fp16Prefilter:
         given = (rows, n, n_padded, work.n_features, tile, self._origin, self._scale, norm_scale)
         shape = {"unit": unit, "columns": self._columns, "side": name, "given": c_type(work.dtype)}
         kernel = work.session.kernel("meanshift/prefilter_pack", np.dtype(np.float32), **shape)
-        n_items = n_padded // (_SEEDS_PER_BLOCK if name == "seeds" else self._columns) * unit.n_lanes
+        n_items = n_padded // (PACKED_BLOCK_ROWS if name == "seeds" else self._columns) * unit.n_lanes
         kernel(work.session.queue, ceil_div(n_items, kernel.group_size), *given, fragments, norms)
         return fragments, norms

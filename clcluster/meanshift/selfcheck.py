@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from clcluster.core.types import Doubles
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.meanshift.index import RangeQuery, StopRule
 from clcluster.meanshift.workspace import Workspace
 from clcluster.runtime import Session
-from clcluster.shards.selfcheck import Doubles, RowsCase
+from clcluster.shards.selfcheck import RowsCase
 
 if TYPE_CHECKING:
     from clcluster.meanshift.climb import HillClimber

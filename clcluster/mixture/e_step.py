@@ -91,13 +91,28 @@ class Centring(NamedTuple):
             options.append(cls("e_step_centred", None, _MAX_OFFSET, 1e30))
         return [option for option in options if option.kernel not in limits.ruled_out]
 
-    def scaling(self, model: Model) -> Floats | None:
-        """Each feature's origin, and its unit: a power of two near its least deviation. None beyond the limits."""
+    def admits(self, spread: "_Spread") -> bool:
+        units = spread.scaling[:, 1]
+        within = spread.offset <= self.max_offset and spread.least_precision * self.max_deviation >= 1
+        return bool(within and 1e-20 < units.min() <= units.max() < 1e20)
+
+
+class _Spread(NamedTuple):
+    """How a model lies about its origin."""
+
+    scaling: Floats
+    """Each feature's origin, and its unit: a power of two near its least deviation."""
+    offset: float
+    """The greatest from the origin to a mean, in standard deviations."""
+    least_precision: float
+    """One over the greatest deviation, in its feature's units."""
+
+    @classmethod
+    def of(cls, model: Model) -> "_Spread":
         origin, sizes = (model.weights @ model.means).astype(np.float32), np.abs(model.factors)
         units = 2.0 ** -np.ceil(np.log2(diagonals(sizes).max(axis=0)))
         offsets = np.einsum("ki,kij->kj", np.abs(model.means - origin) + units, sizes)
-        within = offsets.max() <= self.max_offset and (diagonals(sizes) * units).min() * self.max_deviation >= 1
-        return np.column_stack([origin, units]) if within and 1e-20 < units.min() <= units.max() < 1e20 else None
+        return cls(np.column_stack([origin, units]), offsets.max(), (diagonals(sizes) * units).min())
 
 
 class DeviceModel:
@@ -105,8 +120,11 @@ class DeviceModel:
 
     def __init__(self, shard: Shard, model: Model) -> None:
         session, dtype, profile, n = shard.session, shard.dtype, shard.session.profile, shard.n_features
-        tried = ((option, option.scaling(model)) for option in Centring.options(shard, model))
-        self.centring, scaling = next((each for each in tried if each[1] is not None), (Centring("", None, 0, 0), None))
+        self.centring, scaling = Centring("", None, 0, 0), None
+        if options := Centring.options(shard, model):
+            spread = _Spread.of(model)
+            if admitting := [option for option in options if option.admits(spread)]:
+                self.centring, scaling = admitting[0], spread.scaling
         min_features = MixtureHeuristics.current().tensor_e_step_min_features[dtype.itemsize == 8]
         kind: PackKind = "full" if model.full else "diagonal"
         if scaling is not None:
@@ -121,7 +139,10 @@ class DeviceModel:
 
 def ruled_out(shard: Shard, model: Model) -> tuple[str, ...]:
     """The kernels that suit the job's shape, but whose limits the model's values exceed."""
-    return tuple(option.kernel for option in Centring.options(shard, model) if option.scaling(model) is None)
+    if not (options := Centring.options(shard, model)):
+        return ()
+    spread = _Spread.of(model)
+    return tuple(option.kernel for option in options if not option.admits(spread))
 
 
 def _case(shard: Shard, model: Model, keep_tiny: bool = False) -> EStepCase:
@@ -181,7 +202,7 @@ def _lane_features(unit: Instruction, n_features: int) -> int:
 
 def _streaming_unit(profile: Profile, dtype: np.dtype[np.floating]) -> Instruction | None:
     """The instruction at full precision, if partners can share out four rows, and a tile is a whole number of steps."""
-    unit = profile.instruction("single" if dtype.itemsize == 4 else "double")
+    unit = profile.instruction_for_reals(dtype.itemsize)
     return unit if unit and unit.partners <= 4 and unit.own_depth <= 2 and unit.depth <= unit.columns <= 16 else None
 
 

@@ -132,5 +132,5 @@ def pack_layout(profile: Profile, itemsize: int, n_features: int, kind: PackKind
     if kind == "diagonal":
         return PackLayout(itemsize, n_features, kind, members=8 if profile.many_registers else 4)
     blocks = {"plain": 1, "tensor": 256 // itemsize, "full": 16 if profile.many_registers else 4 if profile.gpu else 6}
-    unit = profile.instruction("single" if itemsize == 4 else "double") if kind == "tensor" else None
+    unit = profile.instruction_for_reals(itemsize) if kind == "tensor" else None
     return PackLayout(itemsize, n_features, kind, block=blocks[kind], unit=unit)

@@ -37,7 +37,7 @@ class Scatter:
         profile, n, itemsize = shard.session.profile, shard.n_features, shard.dtype.itemsize
         self.centres = shard.session.write("centres", centres)
         large = full and n >= limits.tensor_scatter_min_features[itemsize == 8]
-        unit = profile.instruction("single" if itemsize == 4 else "double")
+        unit = profile.instruction_for_reals(itemsize)
         unit = unit if large and unit and unit.symmetric else None
         self.layout = tile_layout(profile, itemsize, n, full, bool(unit))
         self.size = self.layout.size * len(centres)

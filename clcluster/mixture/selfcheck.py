@@ -45,16 +45,22 @@ class MixtureCase(RowsCase):
 
 
 @dataclass(frozen=True)
-class EStepCase(MixtureCase):
+class ModelCase(MixtureCase):
+    """It runs an E-step, without the kernels that the real job's model has ruled out."""
+
+    ruled_out: tuple[str, ...]
+
+    def pinned(self) -> AbstractContextManager[None]:
+        return MixtureHeuristics.force(ruled_out=self.ruled_out) if self.ruled_out else nullcontext()
+
+
+@dataclass(frozen=True)
+class EStepCase(ModelCase):
     """The twin is e_step.cl."""
 
     stage = "E-step"
 
-    ruled_out: tuple[str, ...]
     e_step: type["EStep"] = field(repr=False)
-
-    def pinned(self) -> AbstractContextManager[None]:
-        return MixtureHeuristics.force(ruled_out=self.ruled_out) if self.ruled_out else nullcontext()
 
     def twin(self) -> AbstractContextManager[None]:
         return MixtureHeuristics.force(wide_min_size=math.inf, ruled_out=("e_step_fp16", "e_step_centred"))

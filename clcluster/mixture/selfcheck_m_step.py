@@ -1,6 +1,5 @@
 """A device's M-step is checked against the host's before its first use. If it is wrong, the host's is used."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,10 +10,9 @@ from clcluster.mixture.device_m_step import iterate_on_device
 from clcluster.mixture.e_step import ruled_out
 from clcluster.mixture.engine import accumulate, log_likelihood
 from clcluster.mixture.floor import CovarianceFloor
-from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.m_step import MStep
 from clcluster.mixture.model import FORMS, CovarianceForm, Model
-from clcluster.mixture.selfcheck import MixtureCase
+from clcluster.mixture.selfcheck import ModelCase
 from clcluster.runtime import Session
 from clcluster.runtime.selfcheck import Mismatch, passes
 from clcluster.shards import Shard
@@ -25,19 +23,15 @@ _MAX_COVARIANCES = 1 << 21  # entries, so that the host factorises them quickly
 def m_step_is_right(shard: Shard, form: CovarianceForm, model: Model) -> bool:
     n_components = min(len(model.weights), max(2, _MAX_COVARIANCES // model.factors[0].size))
     name = next(name for name, known in FORMS.items() if known == form)
-    case = MStepCase(shard.dtype, shard.n_features, n_components, form.full, name, ruled_out(shard, model))
+    case = MStepCase(shard.dtype, shard.n_features, n_components, form.full, ruled_out(shard, model), name)
     return passes(shard.session, case)
 
 
 @dataclass(frozen=True)
-class MStepCase(MixtureCase):
+class MStepCase(ModelCase):
     stage, essential = "M-step", False
 
     covariance_type: CovarianceType
-    ruled_out: tuple[str, ...]
-
-    def pinned(self) -> AbstractContextManager[None]:
-        return MixtureHeuristics.force(ruled_out=self.ruled_out) if self.ruled_out else nullcontext()
 
     def check(self, session: Session) -> None:
         (rows, weights, means), form, k, n = self.job(), FORMS[self.covariance_type], self.n_components, self.n_features

@@ -51,7 +51,7 @@ def _choose_variant(shard: Shard, centres: Centres) -> tuple[str, dict[str, Any]
     if fp16 and limits.fp16_min_features <= n_features <= _max_held_features(fp16):
         panel = max(16, 4 * fp16.partners)  # its constants keep the widest fragments aligned
         return "fp16", {"unit": fp16, "panel": panel, "block": 4, "n_steps": ceil_div(n_features, fp16.depth)}
-    unit = profile.instruction("single" if size == 4 else "double")
+    unit = profile.instruction_for_reals(size)
     if unit and euclidean and n_features >= limits.mma_min_features:
         return "mma", {"unit": unit, "panel": 256 // size, "block": 4}
     if n_features <= (limits.narrow_max_features_many_registers if many else limits.narrow_max_features):
@@ -92,11 +92,8 @@ class ApproximateArgmin:
         n_panels, per_bound = ceil_div(centres.n_centres, panel), NearestHeuristics.current().centres_per_bound
         n_padded, panels_per_range = n_panels * panel, ceil_div(n_panels, _CANDIDATE_RANGES)
         self.centres_per_range: int = panels_per_range * panel
-        self._extras: tuple[float, ...] = (
-            () if session.profile.gpu else (panels_per_range, *[centres.scaling.scale] * rounded)
-        )
-        if tiling:
-            self._extras = (panel_size,)
+        extras = {"cpu": (panels_per_range, *[centres.scaling.scale] * rounded), "wide": (panel_size,)}
+        self._extras = extras.get(self._variant, ())
         n_bounds = ceil_div(n_padded, per_bound)
         panels = session.buffer("centre panels", centres.n_sets * n_panels * panel_size * dtype.itemsize)
         bounds = session.buffer("error bounds", centres.n_sets * n_bounds * 2 * dtype.itemsize)

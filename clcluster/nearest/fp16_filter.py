@@ -10,10 +10,10 @@ from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.profile import ceil_div, power_of_two_above, power_of_two_below, round_up
+from clcluster.runtime.tiling import PACKED_BLOCK_ROWS
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 
-_BLOCK_ROWS = 64  # as in templates/tile/packed.mako
 _LANE_COLUMNS = 16
 
 
@@ -67,7 +67,7 @@ class FP16Filter:
         n_bytes = centres.n_sets * self._n_ranges * pitch * 4
         found = (self._bounds, sizes, session.buffer("range minima", n_bytes), session.buffer("range masks", n_bytes))
 
-        n_items = pitch // _BLOCK_ROWS * self._n_blocks * self._unit.n_lanes
+        n_items = pitch // PACKED_BLOCK_ROWS * self._n_blocks * self._unit.n_lanes
         shape = (n_features, self._depth // self._unit.depth, self._n_blocks, self._across)
         groups = (n_items // self._filter.group_size, centres.n_sets)
         self._filter(session.queue, groups, fragments, self._terms, *shape, self._constants, *found)
@@ -95,7 +95,7 @@ class FP16Filter:
             return self._kept[key]
         name = f"fp16 rows {key}" if self._keep else "fp16 rows"
         packed = session.buffer(name, pitch * self._row_bytes), session.buffer(f"sizes of {name}", pitch * 8)
-        n_groups = pitch // _BLOCK_ROWS * self._unit.n_lanes // self._pack_rows.group_size
+        n_groups = pitch // PACKED_BLOCK_ROWS * self._unit.n_lanes // self._pack_rows.group_size
         rows = (chunk.values, chunk.first_segment, *self._scaling, self._depth // self._unit.depth)
         self._pack_rows(session.queue, n_groups, *rows, *packed)
         return packed

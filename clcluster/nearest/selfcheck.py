@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.core.choices import Metric
+from clcluster.core.types import Doubles
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import power_of_two_above
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Shard
-from clcluster.shards.selfcheck import Doubles, RowsCase
+from clcluster.shards.selfcheck import RowsCase
 
 if TYPE_CHECKING:
     from clcluster.nearest.fused import FusedAssign

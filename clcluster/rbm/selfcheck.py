@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clcluster import units
+from clcluster.core.types import Doubles
 from clcluster.rbm.machine import Layer, Machine
 from clcluster.rbm.tiling import choose_tiling, row_multiple
 from clcluster.runtime import Profile, Session
@@ -18,7 +18,6 @@ from clcluster.runtime.selfcheck import StageCase
 if TYPE_CHECKING:
     from clcluster.rbm.device import DeviceMachine
 
-Doubles = NDArray[np.float64]
 
 _LEAST_SIZE = 150  # over one tile of any kernel
 _TIMED_LAUNCHES = 8

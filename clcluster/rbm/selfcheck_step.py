@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from clcluster import units
+from clcluster.core.types import Doubles
 from clcluster.rbm.contrastive_divergence import CDTrainer, Schedule, TrainingState, UpdateRule
 from clcluster.rbm.heuristics import RBMHeuristics
 from clcluster.rbm.machine import Machine
-from clcluster.rbm.selfcheck import Doubles, Sizes, activation, possible_tilings, random_job, stand_in
+from clcluster.rbm.selfcheck import Sizes, activation, possible_tilings, random_job, stand_in
 from clcluster.runtime import Session
 from clcluster.runtime.selfcheck import StageCase, trusted
 from clcluster.shards import CheckedTable, Shard, Shards

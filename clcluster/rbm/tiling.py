@@ -62,7 +62,7 @@ def choose_tiling(
         if profile.many_registers and fits:
             return Tiling("cpu", 120, 2 * width, 8, 2 * width, 128, 1)
         return Tiling("cpu", 120, width, 6, width, 256 if fits else 128, 1)
-    unit = profile.instruction("single" if dtype.itemsize == 4 else "double")
+    unit = profile.instruction_for_reals(dtype.itemsize)
     if unit and unit.depth == 4 * unit.own_depth:
         return _on_matrix_units(profile, unit, width, n_rows, n_columns, update)
     return _in_plain_arithmetic(profile, dtype.itemsize, n_rows, n_columns, update)

@@ -124,6 +124,10 @@ class Profile:
         unit = instruction(self.tensor_cores, operands) if self.gpu else None
         return unit if unit and unit.n_lanes <= self.group_size else None
 
+    def instruction_for_reals(self, itemsize: int) -> Instruction | None:
+        """The one that works at the full precision of a real of this size."""
+        return self.instruction("single" if itemsize == 4 else "double")
+
     def vector_width(self, dtype: np.dtype[np.floating]) -> int:
         """The rows that a work-item holds in one vector."""
         return (16 if self.gpu else 64) // dtype.itemsize

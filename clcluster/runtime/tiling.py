@@ -1,12 +1,17 @@
-"""The shape of the tile product that passes through local memory: templates/tile/staged.mako."""
+"""The shapes of the tile product's loops that their callers must know: see templates/tile."""
 
 from dataclasses import dataclass
 
 from clcluster.runtime.fragments import Instruction
 
+PACKED_BLOCK_ROWS = 64
+"""The rows that a subgroup takes in packed.mako."""
+
 
 @dataclass(frozen=True)
 class StagedTiling:
+    """For staged.mako."""
+
     down: int
     """Subgroups that have different rows. The rest of a work-group lies across them, with different columns."""
     strips: int

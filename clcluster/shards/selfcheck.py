@@ -6,9 +6,9 @@ from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clcluster.runtime import SEGMENT, Profile, Session
+from clcluster.core.types import Doubles
+from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.selfcheck import StageCase, trusted
 from clcluster.shards.blocks import Span
 from clcluster.shards.heuristics import ShardHeuristics
@@ -17,7 +17,6 @@ from clcluster.shards.table import CheckedTable
 
 P = ParamSpec("P")
 S = TypeVar("S")
-Doubles = NDArray[np.float64]
 Constructor = Callable[Concatenate[S, Shard, P], None]
 
 
@@ -54,7 +53,7 @@ class RowsCase(StageCase):
 
     def full_shard(self, session: Session, rows: Doubles, work_per_row: int, scratch_per_row: int) -> Shard:
         """Copies of the rows, for a workload: as many as fill the device, within the bounds of one launch."""
-        profile: Profile = session.profile
+        profile = session.profile
         row_bytes = max(scratch_per_row, self.n_features) * self.dtype.itemsize
         most = SEGMENT * profile.segments_per_launch(self.dtype, 8 * work_per_row, 4 * row_bytes)
         n_rows = min(most, profile.compute_units * ShardHeuristics.current().timed_rows_per_compute_unit)

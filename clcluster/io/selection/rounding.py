@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Doubles = NDArray[np.float64]
+from clcluster.core.types import Doubles
 
 _FEWEST_DIGITS = 3  # 1,230,000 may be rounded to ten thousands, but 1,000,000 is not rounded to millions
 _DEVIATIONS = 5  # of a sum of rounding errors; more never happens by chance

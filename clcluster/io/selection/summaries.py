@@ -8,8 +8,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from clcluster.core.types import Doubles
 from clcluster.io.names import words
-from clcluster.io.selection.rounding import Doubles, error_of_sum
+from clcluster.io.selection.rounding import error_of_sum
 
 DISTINCTIVE = ("total", "mean", "SD")
 """Statistics that are evidence alone. An ordinary row may well be the minimum or the median of every column."""

@@ -6,9 +6,9 @@ from math import prod
 
 import numpy as np
 
-from clcluster.core.types import Floats
+from clcluster.core.types import Doubles, Floats
 from clcluster.io.names import words
-from clcluster.io.selection.rounding import Doubles, error_of_sum, last_places, medians, usual_places
+from clcluster.io.selection.rounding import error_of_sum, last_places, medians, usual_places
 from clcluster.io.selection.summaries import DISTINCTIVE, BlockMoments, Body, Row, SummaryMatch
 from clcluster.io.table import Table, row_blocks
 
