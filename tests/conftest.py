@@ -43,6 +43,7 @@ def pytest_configure(config):
     for name, what in ON_REQUEST.items():
         config.addinivalue_line("markers", f"{name}: deselected without --{name}; tests that {what}")
     config.addinivalue_line("markers", "optimised: has too many rows for a GPU's kernels that PoCL has not optimised")
+    config.addinivalue_line("markers", "doubles: is skipped on a device without double precision")
     tunings = tempfile.TemporaryDirectory()
     config.add_cleanup(tunings.cleanup)
     os.environ["CLCLUSTER_TUNING_DIR"] = tunings.name  # no test, or process of one, meets the user's own
@@ -107,10 +108,15 @@ def has_doubles():
 
 
 @pytest.fixture(autouse=True)
-def skip_what_needs_doubles(has_doubles, monkeypatch):
-    """On a device without doubles, a test ends where it first asks for them, unless it is a test of their absence."""
+def skip_what_needs_doubles(request, has_doubles, monkeypatch):
+    """On a device without doubles, a test ends where it first asks for them, unless it is a test of their absence.
+
+    One that relies on the library to choose them does not ask, so it has the marker `doubles`.
+    """
     if has_doubles:
         return
+    if request.node.get_closest_marker("doubles"):
+        pytest.skip("needs double precision")
     wants_double, build = framing.wants_double, Session._build
 
     def skip_if(wanted):
@@ -124,6 +130,19 @@ def skip_what_needs_doubles(has_doubles, monkeypatch):
 
     monkeypatch.setattr(framing, "wants_double", lambda *arguments: skip_if(wants_double(*arguments)))
     monkeypatch.setattr(Session, "_build", building)
+
+
+@pytest.fixture(autouse=True)
+def skip_cpu_forms_on_a_gpu(monkeypatch):
+    """No user's GPU gets a CPU's kernels, and Mesa's Zink can end the process on them."""
+    kernel = Session.kernel
+
+    def skipping(session, *arguments, **values):
+        if session.cache.profile.gpu and not session.profile.gpu:
+            pytest.skip("tests a CPU's kernels")
+        return kernel(session, *arguments, **values)
+
+    monkeypatch.setattr(Session, "kernel", skipping)
 
 
 @pytest.fixture(scope="session")

@@ -49,7 +49,9 @@ def test_a_mixture_is_the_one_of_a_single_device(client, start):
     assert model.bic(chunked()) == pytest.approx(model.bic(X), rel=1e-12)
 
 
-@pytest.mark.parametrize(("apart", "precision"), [(0, "single"), (1e9, "double")])
+@pytest.mark.parametrize(
+    ("apart", "precision"), [(0, "single"), pytest.param(1e9, "double", marks=pytest.mark.doubles)]
+)
 def test_a_files_rows_keep_their_digits_on_the_workers(client, apart, precision):
     values = X + 5e9 + apart * (np.arange(len(X)) >= 4000)[:, None]
     here, there = Named(values, "abc"), Named(chunked(values), "abc")

@@ -81,15 +81,25 @@ def growth(job, n_fits, n_warm_up):
         fit(job, X)
         return usage()
 
-    before, after = run(sizes[:n_warm_up]), run(sizes[n_warm_up:][:n_fits])
-    return {name: after[name] - before[name] for name in before}
+    # A driver's pools may still be filling, so growth gets a second trial. A leak goes on.
+    before = run(sizes[:n_warm_up])
+    for _ in range(2):
+        after = run(sizes[n_warm_up:][:n_fits])
+        grown, before = {name: after[name] - before[name] for name in before}, after
+        if not excessive(grown):
+            break
+    return grown
+
+
+def excessive(grown):
+    return {name for name, most in MOST_GROWTH.items() if grown[name] > most}
 
 
 def excesses(job, n_fits, n_warm_up=200, prelude="pass"):
     code = f"from {__name__} import *; {prelude}; print(json.dumps(growth({job!r}, {n_fits}, {n_warm_up})))"
     grown = json.loads(run_python(code).stdout)
     print(f"{job}, {n_fits:,} fits: {grown}")
-    return {name for name, most in MOST_GROWTH.items() if grown[name] > most}
+    return excessive(grown)
 
 
 def test_a_few_dozen_fits_grow_nothing():

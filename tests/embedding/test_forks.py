@@ -61,6 +61,8 @@ def fork_while_busy():
                 call()
         print("refused all", flush=True)
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(array))  # the application's own affair
+        libc = ctypes.CDLL(None)  # Mesa's exit handler crashes in any forked process, so leave before the drivers' run
+        libc["__cxa_atexit"](libc._exit, None, None)
         sys.exit()  # which frees what else was inherited
     stop.set()
     busy.join()

@@ -127,6 +127,7 @@ def test_a_column_of_a_codebook_that_single_precision_rounds_away_is_named():
         model.predict((X + offset).astype(np.float32))
 
 
+@pytest.mark.doubles
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64])
 def test_integers_beyond_double_precision(dtype):
     whole = clustered(41, 3, dtype)

@@ -202,7 +202,7 @@ def test_samples_whiten_to_standard_normals(profile, precision, covariance_type)
 
 
 @BOTH_KINDS
-@pytest.mark.parametrize("given", [np.int16, np.float64])
+@pytest.mark.parametrize("given", [np.int16, pytest.param(np.float64, marks=pytest.mark.doubles)])
 def test_rows_that_are_on_the_device(profile, precision, given, used, queue):
     X = np.round(10 * blobs(80, 4, 1, apart=0)[0]).astype(given)
     view = np.s_[3::2, 1:]
@@ -214,7 +214,9 @@ def test_rows_that_are_on_the_device(profile, precision, given, used, queue):
 
 
 @BOTH_KINDS
-@pytest.mark.parametrize(("given", "offset"), [(np.int64, -(2**50)), (np.float64, 1e12)])
+@pytest.mark.parametrize(
+    ("given", "offset"), [(np.int64, -(2**50)), pytest.param(np.float64, 1e12, marks=pytest.mark.doubles)]
+)
 def test_an_origin_is_subtracted_from_rows_that_are_on_the_device(profile, precision, given, offset, used, queue):
     X = np.round(10 * blobs(80, 3, 1, apart=0)[0]).astype(given)
     settings = {"init_params": "spaced", "max_iter": 1, "reg_covar": 0, "precision": precision}

@@ -39,13 +39,13 @@ def test_each_kind_of_branch_is_found_at_its_line(tmp_path):
     ]
 
 
-def test_a_run_that_launches_one_kernel_fails_for_all_the_others():
+def test_a_run_that_launches_one_kernel_fails_for_all_the_others(pocl):
     code = """
         import sys, pytest
         case = "tests/kernels/test_branches.py::test_the_probe_passes"
         sys.exit(pytest.main([case, "--kernels", "--every-branch", "-n", "1", "-p", "no:cacheprovider"]))
     """
-    result = run_python(code, check=False)
+    result = run_python(code, check=False, CLCLUSTER_DEVICE=pocl)
     assert result.returncode == 1
     assert "2 passed" in result.stdout
     assert "FAILED kernels_cl/runtime/fma_benchmark.cl" in result.stdout

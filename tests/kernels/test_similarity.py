@@ -50,6 +50,7 @@ def test_several_runs_of_steps_into_an_array_on_the_device(settings, queue):
     np.testing.assert_allclose(sssim(X, X[:3], out, **settings).get(), expected, rtol=0, atol=1e-5)
 
 
+@pytest.mark.doubles
 def test_a_gpus_group_takes_several_rounds_and_blocks():
     """Groups of 2 take 16 columns in a round, and move a list of 5 in three steps."""
     X = genes(40, 3)

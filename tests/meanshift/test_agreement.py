@@ -43,6 +43,7 @@ def test_settings(settings):
     assert_as_scikit_learn(blobs(160, 2, seed=3), **settings)
 
 
+@pytest.mark.doubles
 @pytest.mark.parametrize("seed", range(4))
 def test_whole_numbers_tie_in_the_same_way(seed):
     """Many rows are exactly a bandwidth apart, and many modes are equally strong."""

@@ -21,6 +21,7 @@ def few_builds(force):
     force(MeanShiftHeuristics, kd_max_features=3)
 
 
+@pytest.mark.doubles
 @pytest.mark.thorough
 @parametrize_with_checks([MeanShift(), MeanShift(bandwidth="auto", assign="basin")])
 def test_scikit_learns_checks(estimator, check, few_builds):

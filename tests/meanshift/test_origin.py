@@ -61,6 +61,7 @@ def test_the_estimate_does_not_depend_on_an_offset(n_samples):
     assert found == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.doubles
 def test_a_files_rows_go_to_double_precision_where_single_is_coarse_for_the_bandwidth():
     """Two close rows are too few to show in a survey of the column."""
     rows = np.r_[np.linspace(-1e6, 1e6, 100), 987_654 + np.array([0, 0.02])][:, None]

@@ -39,7 +39,9 @@ def centred_kernel(request):
 
 
 @pytest.fixture(params=["e_step_expanded", "e_step_wide", "e_step"])
-def diagonal_kernel(request, built):
+def diagonal_kernel(request, built, untuned):
+    if request.param == "e_step" and untuned.gpu:
+        pytest.skip("tests a CPU's kernels")
     if request.param == "e_step_expanded":
         request.getfixturevalue("tensor_cores")
     with force_profile(
@@ -130,6 +132,7 @@ def test_diagonals_on_badly_scaled_rows(scaling):
     Drawn(DIAGONAL, "diag", **(SCALED | special)[scaling]).check()
 
 
+@pytest.mark.doubles
 @pytest.mark.usefixtures("diagonal_kernel")
 def test_diagonals_in_double_precision():
     Drawn(DIAGONAL, "diag", shift=1e5, narrowed=[3], dtype=np.float64).check(tolerance=1e-12)

@@ -22,6 +22,7 @@ from tests.reference import COVARIANCE_TYPES, blobs, matrices, relative, start
 ESTIMATORS = [GaussianMixture(), GaussianMixture(n_init=2, max_iter=5), MixtureSearch(2)]
 
 
+@pytest.mark.doubles
 @pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore::clcluster.CollapseWarning")
 @parametrize_with_checks(ESTIMATORS)

@@ -64,6 +64,7 @@ def test_nanoseconds_beside_floats(form):
     assert adjusted_rand_score(GROUPS, GaussianMixture(3, random_state=0).fit(rows).predict(rows)) == 1
 
 
+@pytest.mark.doubles
 def test_start_and_end_times_that_differ_by_little():
     starts = 1_700_000_000 + np.random.default_rng(0).normal(0, 1e5, 600).astype(np.int64)
     rows = np.c_[starts, starts + WHOLE[:, 0], WHOLE[:, 1]]
@@ -72,6 +73,7 @@ def test_start_and_end_times_that_differ_by_little():
     assert model.score(rows) == pytest.approx(GaussianMixture().fit(apart := np.c_[starts, WHOLE[:, :2]]).score(apart))
 
 
+@pytest.mark.doubles
 @pytest.mark.parametrize("apart", [10**9, 10**15])
 def test_integers_in_groups_too_far_apart_for_single_precision(apart):
     rows = WHOLE + apart * (GROUPS == 2)[:, None]

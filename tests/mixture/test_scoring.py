@@ -69,6 +69,7 @@ def test_a_row_just_beyond_the_largest_value_may_be_near_a_component():
     assert model.score(rows) == pytest.approx(logsumexp(expected, axis=1).mean(), rel=1e-6)
 
 
+@pytest.mark.doubles
 def test_wild_rows_that_are_streamed_shifted_or_on_the_device(queue):
     rows = np.tile(X, (30, 1)) + 5e9
     model = GaussianMixture(3, random_state=0, precision="single").fit(rows)

@@ -2,12 +2,18 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from clcluster import MeanShift, estimate_bandwidth
+from clcluster.runtime import select
 from tests.meanshift.reference import mean_shift
 from tests.oracles.case import assert_least, assert_within, extent
 
 
+def _seen(case):
+    """Integers are computed in double precision, where the device has it."""
+    return case.seen(exact_integers=all(device.fp64 for device in select()))
+
+
 def check_mean_shift(case, kernel):
-    (X, eps), w = case.seen(exact_integers=True), case.w
+    (X, eps), w = _seen(case), case.w
     diameter = np.linalg.norm(np.ptp(X, axis=0)) or extent(X)
     cutoff = 0.37 * diameter
     bandwidth = cutoff / 2 if kernel == "gaussian" else cutoff
@@ -38,7 +44,7 @@ def check_mean_shift(case, kernel):
 
 def check_bandwidth(case):
     """The k-th distance moves no more than any distance does, so ties do not matter."""
-    X, eps = case.seen(exact_integers=True)
+    X, eps = _seen(case)
     rows = np.repeat(X, case.w.astype(int), axis=0)
     nth = max(1, int(len(rows) * 0.3)) - 1
     expected = np.average(np.partition(cdist(X, rows), nth)[:, nth], weights=case.w)

@@ -103,7 +103,9 @@ def test_standardized_is_gaussian_on_standardised_columns():
 
 
 @pytest.mark.parametrize("case", FAR)
-def test_columns_far_from_0_give_the_features_of_standardised_ones(case):
+def test_columns_far_from_0_give_the_features_of_standardised_ones(case, has_doubles):
+    if case == "nanoseconds over years" and not has_doubles:
+        pytest.skip("needs double precision")
     X, precision = FAR[case]
     model = machine(precision=precision)
     features = model.fit_transform(X)
@@ -158,7 +160,9 @@ def test_hidden_units_may_have_an_offset():
     assert_allclose(moved.inverse_transform(moved.transform(NEAR)), plain.reconstruct(NEAR), atol=1e-10)
 
 
-@pytest.mark.parametrize("case", ["float64 in single", "float32", "Unix times"])
+@pytest.mark.parametrize(
+    "case", [pytest.param("float64 in single", marks=pytest.mark.doubles), "float32", "Unix times"]
+)
 def test_every_form_of_input_gives_the_same_machine(case, queue):
     X, precision = FAR[case]
     model = machine(n_iter=2, precision=precision)

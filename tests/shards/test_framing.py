@@ -60,7 +60,9 @@ def test_whole_numbers_are_shifted_exactly(place, given, offset):
 
 
 @pytest.mark.parametrize(("given", "offset"), OFFSETS)
-def test_rows_on_the_device_are_shifted_there(queue, given, offset):
+def test_rows_on_the_device_are_shifted_there(queue, given, offset, has_doubles):
+    if given == "f8" and not has_doubles:
+        pytest.skip("needs double precision")
     X = offset_rows(given, offset)
     with force_profile(fp64=given == "f8"):
         assert_exact(cl_array.to_device(queue, X), X)
@@ -123,6 +125,7 @@ def far_apart(n_rows=3000, n_groups=2, apart=1e8):
     return X
 
 
+@pytest.mark.doubles
 @pytest.mark.parametrize("apart", [1e7, 1e9, 1e12])
 @pytest.mark.parametrize(("n_rows", "n_groups"), [(12, 2), (3000, 3), (2047, 2), (3000, 200)])
 def test_tight_groups_far_apart_are_computed_in_double(n_rows, n_groups, apart):
@@ -130,6 +133,7 @@ def test_tight_groups_far_apart_are_computed_in_double(n_rows, n_groups, apart):
     np.testing.assert_array_equal(seen(Named(X, NAMES), "auto")[0], X)
 
 
+@pytest.mark.doubles
 def test_a_small_far_group_is_enough():
     X = blobs(20_000, np.float64)
     X[7000:7400, 1] += 1e8
@@ -142,6 +146,7 @@ def test_an_origin_is_not_bought_with_the_digits_of_values_near_zero():
     np.testing.assert_array_equal(seen(X)[0], X.astype(np.float32))
 
 
+@pytest.mark.doubles
 def test_single_precision_that_is_asked_for_gives_way_or_is_refused():
     X = Named(far_apart(), NAMES)
     with pytest.warns(PrecisionWarning, match="In column north, .* so double is used"):
@@ -155,11 +160,13 @@ def test_what_is_negligible_may_be_lost():
     assert seen(far_apart() / 1e9, frame=Survey(negligible=1e-5))[0].dtype == np.float32
 
 
+@pytest.mark.doubles
 def test_a_model_that_cannot_be_shifted_takes_double_sooner():
     X = blobs(3000, np.float64) + 5e9
     np.testing.assert_array_equal(seen(Named(X, NAMES), "auto", Survey(shift=False))[0], X)
 
 
+@pytest.mark.doubles
 @pytest.mark.parametrize(("scale", "dtype"), [(1, np.float32), (1e20, np.float64), (1e-20, np.float64)])
 def test_a_files_doubles_are_no_request_for_double(scale, dtype):
     X = blobs(3000, np.float64) * scale
@@ -167,6 +174,7 @@ def test_a_files_doubles_are_no_request_for_double(scale, dtype):
     assert seen(X, "auto")[0].dtype == np.float64
 
 
+@pytest.mark.doubles
 def test_a_fits_frame_holds_for_any_later_rows():
     frame, X = Frame(np.array([7.0, 0, 0]), [], "single"), blobs(100, np.float64)
     np.testing.assert_array_equal(seen(X, frame=frame)[0], (X - [7, 0, 0]).astype(np.float32))
