@@ -1,6 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%namespace file="/kernels_cl/nearest/metric.mako" import="direct_distances"/>
+<%namespace file="/kernels_cl/nearest/metric.mako" import="direct_distances, define_distance"/>
+${define_distance()}
 // labels[set][row] = the nearest centre of the set, by direct differences; -1 for padding and for a row
 // of nothing but NaN. The centres of all sets are one block of rows. A work-group takes `span` rows, and `team`
 // work-items divide the centres for four of them at a time.

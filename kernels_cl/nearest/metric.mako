@@ -3,6 +3,13 @@
 ## into their distance. With `missing`, a row's NaN are left out, and a row of nothing else gives NaN.
 <%def name="define_distance()">\
 #define DISTANCE(q) ${{"euclidean": "sqrt(q)", "manhattan": "(q)", "cosine": "((q) / 2)"}[metric]}
+% if metric == "cosine":
+// A compiler could fuse either product with the subtraction, and two kernels would then break a tie differently.
+static inline vec rounded_gap(vec x, vec x_scale, vec c, vec c_scale) {
+    #pragma OPENCL FP_CONTRACT OFF
+    return x * x_scale - c * c_scale;
+}
+% endif
 </%def>
 
 <%def name="load(rows, centres)">\
@@ -45,7 +52,7 @@ ${load(rows, centres)}\
         for (uint f = 0; f < n_features; f++) {
 ${load(rows, centres)}\
 % for r, c, pair in pairs:
-            const vec d${pair} = ${f"x{r} * sx{r} - {seen(r, c)} * sc{pair}" if metric == "cosine" else f"x{r} - {seen(r, c)}"};
+            const vec d${pair} = ${f"rounded_gap(x{r}, sx{r}, {seen(r, c)}, sc{pair})" if metric == "cosine" else f"x{r} - {seen(r, c)}"};
             q${pair} += ${f"fabs(d{pair})" if metric == "manhattan" else f"d{pair} * d{pair}"};
 % endfor
 % for r in range(len(rows) if missing else 0):
