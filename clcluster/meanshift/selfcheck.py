@@ -1,4 +1,4 @@
-"""A plain reference for one step of mean shift, which is checked before its first use on a device."""
+"""A plain reference for two steps of mean shift, which is checked before its first use on a device."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clcluster.core.types import Doubles
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
@@ -23,6 +24,7 @@ MAX_CHECKED_FEATURES = 299
 """More would choose no other kernel, and their rounding could move a point across the cutoff."""
 
 _N_GROUPS = 5
+_LEAST_MARGIN = 1e-4  # of the cutoff: a seed that comes closer to a limit is not compared, as rounding may decide
 _TIMED_PAIRS_PER_COMPUTE_UNIT = 1 << 28  # times features
 
 
@@ -59,37 +61,51 @@ class ShiftCase(RowsCase):
         cutoff = math.sqrt(8 * self.n_features + 0.5)
         return RangeQuery(self.kind, cutoff, cutoff / 2 if self.kind == "gaussian" else cutoff)
 
-    def _step(self, session: Session, rows: Doubles, weights: Doubles | None) -> Callable[[], tuple[Doubles, Doubles]]:
+    def _climb(
+        self, session: Session, rows: Doubles, weights: Doubles | None, stop_rule: StopRule
+    ) -> Callable[[], tuple[Doubles, Doubles]]:
         work, block = Workspace(session, self.dtype, self.n_features), self.shard(session, rows, weights).held[0]
-        climber = self.climber(work, block, self._query, StopRule(tol=0, max_iter=0))
+        climber = self.climber(work, block, self._query, stop_rule)
 
-        def step() -> tuple[Doubles, Doubles]:
+        def climb() -> tuple[Doubles, Doubles]:
             points, intensities, rounds = np.empty(rows.shape), np.empty(len(rows)), count()
 
             def report(_: str, n_stopped: int, n_seeds: int) -> None:
-                if next(rounds):  # or wrong kernels could keep the seeds climbing for ever
+                if next(rounds) > stop_rule.max_iter:  # or wrong kernels could keep the seeds climbing for ever
                     self.expect("counts of stopped seeds", n_stopped, n_seeds, 0)
 
             climber.climb(None, points, intensities, report)
             return points, intensities
 
-        return step
+        return climb
 
-    def check(self, session: Session) -> None:
-        rows, query = self._rows(self.count_rows(4096 * self.n_features) // 2), self._query
-        weights = self.rounded(np.random.default_rng(1).uniform(0.5, 1.5, len(rows)))
-        points, intensities = self._step(session, rows, weights)()
-
-        norms = np.square(rows).sum(axis=1)
-        squares = norms[:, None] + norms - 2 * rows @ rows.T
+    def _step(self, seeds: Doubles, rows: Doubles, weights: Doubles) -> tuple[Doubles, Doubles, NDArray[np.bool_]]:
+        """The seeds' next places and intensities, and whether each has every row clear of its cutoff."""
+        query = self._query
+        squares = np.square(seeds).sum(axis=1)[:, None] + np.square(rows).sum(axis=1) - 2 * seeds @ rows.T
         pulls = weights * (squares <= query.cutoff**2)
         if self.kind == "gaussian":
             pulls *= np.exp(-squares / (2 * query.bandwidth**2))
-        totals = pulls.sum(axis=1)
-        self.expect("intensities", intensities, totals, totals)
-        self.expect("coordinates", points, pulls @ rows / totals[:, None], 4)
+        totals, margins = pulls.sum(axis=1), np.abs(squares / query.cutoff**2 - 1).min(axis=1)
+        return pulls @ rows / totals[:, None], totals, margins > _LEAST_MARGIN
+
+    def check(self, session: Session) -> None:
+        """About half of the seeds stop after one step, while their neighbours in a work-group take another."""
+        rows = self._rows(self.count_rows(4096 * self.n_features) // 2)
+        weights = self.rounded(np.random.default_rng(1).uniform(0.5, 1.5, len(rows)))
+        wanted, totals, _ = self._step(rows, rows, weights)
+        moves = np.linalg.norm(wanted - rows, axis=1)
+        tol = float(np.median(moves))
+        further, sure = moves > tol, np.abs(moves - tol) > _LEAST_MARGIN * self._query.cutoff
+        wanted[further], totals[further], clear = self._step(wanted[further], rows, weights)
+        sure[further] &= clear
+
+        points, intensities = self._climb(session, rows, weights, StopRule(tol, max_iter=1))()
+        self.expect("intensities", intensities[sure], totals[sure], totals[sure])
+        self.expect("coordinates", points[sure], wanted[sure], 4)
 
     def workload(self, session: Session) -> Callable[[], object]:
         n_pairs = session.profile.compute_units * _TIMED_PAIRS_PER_COMPUTE_UNIT // self.n_features
         fitting = session.profile.scratch_bytes // (4 * self.n_features * self.dtype.itemsize)
-        return self._step(session, self._rows(max(_N_GROUPS, min(math.isqrt(n_pairs), fitting))), None)
+        rows = self._rows(max(_N_GROUPS, min(math.isqrt(n_pairs), fitting)))
+        return self._climb(session, rows, None, StopRule(tol=0, max_iter=0))
