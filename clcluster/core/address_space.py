@@ -43,10 +43,8 @@ def require_address_space(n_bytes: int, purpose: str) -> None:
 
 
 def cap_note() -> str:
-    """For an error about a missing device. A GPU's driver reserves gigabytes, and without them offers none."""
-    return (
-        "" if math.isinf(free_address_space()) else " The memory cap (ulimit -v) may keep a GPU's driver from starting."
-    )
+    """For an error about a missing or failing device. A GPU's driver reserves gigabytes, and does not say so."""
+    return "" if math.isinf(free_address_space()) else " The memory cap (ulimit -v) may be too low for a GPU's driver."
 
 
 def limit_reservations() -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
+from clcluster.core.address_space import cap_note
 from clcluster.core.errors import DeviceError, DeviceMemoryError, warn
 from clcluster.runtime import binaries
 from clcluster.runtime.device_cache import DeviceCache, cache_of
@@ -218,7 +219,7 @@ class Session:
             if error.code in _OUT_OF_MEMORY:
                 raise DeviceMemoryError(f"{self.device} ran out of memory, {needed}") from error
             vague = error.code == cl.status_code.OUT_OF_RESOURCES  # which some drivers also say of a kernel's fault
-            guess = f". It may have run out of memory, {needed}" if vague else ""
+            guess = f". It may have run out of memory, {needed}" if vague else f".{cap_note()}"
             where = "".join(f", {note}" for note in getattr(error, "__notes__", ()))
             raise DeviceError(f"OpenCL failed on {self.device}: {error}{where}{guess}") from error
 

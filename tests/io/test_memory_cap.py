@@ -86,7 +86,7 @@ def test_a_program_reserves_little_or_says_that_the_cap_is_too_low():
 
 @pytest.mark.parametrize("megabytes", [600, 1200, 1500, pytest.param(2500, marks=pytest.mark.thorough)])
 @pytest.mark.thorough
-def test_a_command_gives_its_labels_or_one_line(save, tmp_path, megabytes):
+def test_a_command_gives_its_labels_or_one_line(save, tmp_path, megabytes, untuned):
     values = np.random.default_rng(0).normal(size=(3, 100_000))
     path = save(csv_bytes(dict(zip("abc", values, strict=True))))
     script = f'ulimit -v {megabytes}000; exec "$0" -m clcluster gmm "$1" -k 2 --columns a,b,c -q -o "$2"'
@@ -94,6 +94,9 @@ def test_a_command_gives_its_labels_or_one_line(save, tmp_path, megabytes):
         ["bash", "-c", script, sys.executable, path, tmp_path / "out"], env=anywhere(), capture_output=True, text=True
     )
     if done.returncode:
-        assert (done.returncode, done.stderr.count("\n"), "memory" in done.stderr) == (1, 1, True), done.stderr
+        lines = done.stderr.splitlines()
+        if untuned.gpu:  # its driver may print lines of its own
+            lines = [line for line in lines if line.startswith(("clcluster:", "Traceback"))]
+        assert (done.returncode, len(lines), "memory" in lines[0]) == (1, 1, True), done.stderr
     else:
         assert (tmp_path / "out/labels.csv").read_text().count("\n") == 100_001
