@@ -170,9 +170,14 @@ class Session:
         return buffer
 
     def read(
-        self, buffer: cl.Buffer, shape: int | tuple[int, ...], dtype: DTypeLike, after: cl.Event | None = None
+        self,
+        buffer: cl.Buffer,
+        shape: int | tuple[int, ...],
+        dtype: DTypeLike,
+        after: cl.Event | None = None,
+        first: int = 0,
     ) -> NDArray[Any]:
-        """The start of `buffer`, once the whole queue is done or, if given, only the event `after`."""
+        """The values of `buffer` from number `first` on, once the whole queue is done, or only the event `after`."""
         self.check_cancelled()
         values = np.empty(shape, dtype)
         if after is not None:
@@ -180,7 +185,7 @@ class Session:
             after.wait()
         queue = self.queue if after is None else self.staging.queue
         # A blocking copy can hide a failed launch; waiting on the event does not.
-        cl.enqueue_copy(queue, values, buffer, is_blocking=False).wait()
+        cl.enqueue_copy(queue, values, buffer, src_offset=first * values.itemsize, is_blocking=False).wait()
         if after is None:
             self._writes.clear()
         return values

@@ -30,8 +30,10 @@ class Totals:
         arguments = (partial_sums, n_rows, n_columns, span, self.buffer, first, fresh)
         return self._kernel(self._session.queue, ceil_div(n_columns, span), *arguments)
 
-    def read(self) -> NDArray[np.float64]:
-        pairs = self._session.read(self.buffer, (self._size, 2), self._dtype)
+    def read(self, part: range | None = None) -> NDArray[np.float64]:
+        """All the totals, or those of some consecutive numbers."""
+        part = part or range(self._size)
+        pairs = self._session.read(self.buffer, (len(part), 2), self._dtype, first=2 * part.start)
         sums: NDArray[np.float64] = np.add(pairs[:, 0], pairs[:, 1], dtype=np.float64)
         return sums
 

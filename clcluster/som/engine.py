@@ -37,10 +37,6 @@ class BMUPass:
             if labels_out is not None:
                 self._shard.session.download(bmus, np.int32, labels_out[chunk.rows])
 
-    def read(self) -> NDArray[np.float64]:
-        """The units' sums, and then those of `sum_quantization_errors`."""
-        return np.concatenate([self.sums.read(), self.errors.read()])
-
 
 class FusedBMUPass:
     """A small job's BMUPass, in one launch. The errors share the buffer of the sums, from `error_offset` on."""
@@ -59,17 +55,14 @@ class FusedBMUPass:
         if labels_out is not None:
             self._session.download(bmus, np.int32, labels_out)
 
-    def read(self) -> NDArray[np.float64]:
-        return self.sums.read()
-
 
 def accumulate(
     shard: Shard, maps: Centres, missing: bool, labels_out: NDArray[np.int64] | None = None
 ) -> NDArray[np.float64]:
-    """The sums of one BMUPass, on the host."""
+    """The units' sums from one BMUPass, and then those of `sum_quantization_errors`."""
     bmu_pass = BMUPass(shard, maps, missing, repeated=False)
     bmu_pass.enqueue(labels_out)
-    return bmu_pass.read()
+    return np.concatenate([bmu_pass.sums.read(), bmu_pass.errors.read()])
 
 
 def sum_quantization_errors(shard: Shard, maps: Centres) -> NDArray[np.float64]:

@@ -1,8 +1,9 @@
 """Batch training: in each epoch, find the BMUs and sum each unit's rows, then update the codebook from those sums."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from clcluster.core.memory import require_memory
 from clcluster.core.progress import Report
 from clcluster.nearest import FusedAssign
 from clcluster.nearest.centres import Centres, SearchScaling
+from clcluster.nearest.sums import count_sums
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.launch_graph import LaunchGraph
 from clcluster.runtime.totals import Totals
@@ -31,8 +33,15 @@ _LAST_ORDERING_RADIUS = 0.25
 _SCALING_ROWS = 64
 _MAX_MEAN_WEIGHT = 1e100  # so that sums of the units' sizes stay finite
 
-# The final codebooks; the error sums from before each epoch, end to end; and the sums of one more BMU pass.
-_Finished = tuple[NDArray[np.floating], NDArray[np.float64], NDArray[np.float64]]
+
+class _Finished(NamedTuple):
+    """After one more BMU pass, with the final codebooks."""
+
+    codebooks: NDArray[np.floating]
+    errors: NDArray[np.float64]
+    """The error sums of every pass, end to end."""
+    unit_sums: Callable[[int], NDArray[np.float64]]
+    """Fetches those of one map."""
 
 
 @dataclass(frozen=True)
@@ -69,15 +78,15 @@ def train(
         report("Training", epoch, len(radii))
         epochs.step(epoch, radius)
     labels = None if shards.table.on_dask else np.empty(shards.table.n_rows, np.int64)
-    codebooks, errors, last = epochs.finish(labels if n_maps == 1 else None)
+    codebooks, errors, unit_sums = epochs.finish(labels if n_maps == 1 else None)
     report("Training", len(radii), len(radii))
 
-    sums, last_errors = np.split(last, [-2 * n_maps])
-    means = mean_of_sums(np.concatenate([errors, last_errors]).reshape(-1, 2 * n_maps))
+    means = mean_of_sums(errors.reshape(-1, 2 * n_maps))
     best = int(means[-1].argmin())
+    sizes = _unit_sizes(unit_sums(best).reshape(n_units, -1), shards.table)
     if n_maps > 1 and labels is not None:
         shards.each(engine.fill_labels, replace(maps, values=codebooks[best], n_sets=1), labels)
-    return Trained(codebooks, means, best, _unit_sizes(sums.reshape(n_maps, n_units, -1)[best], shards.table), labels)
+    return Trained(codebooks, means, best, sizes, labels)
 
 
 class _DeviceEpochs:
@@ -90,6 +99,7 @@ class _DeviceEpochs:
         bmu_pass = engine.FusedBMUPass if FusedAssign.suits(shard, maps, rule.missing) else engine.BMUPass
         self._bmu_pass = bmu_pass(shard, replace(maps, values=self._updater.codebooks), rule.missing)
         self._width = 2 * len(codebooks)
+        self._map_size = maps.n_centres * count_sums(shard.n_features, rule.missing)
         self._history = Totals(shard.session, shard.dtype, n_epochs * self._width, "history")
         self._find_bmus = LaunchGraph(shard.session, self._bmu_pass.enqueue)
         self._refresh_codebooks = LaunchGraph(shard.session, self._bmu_pass.refresh_codebooks)
@@ -104,8 +114,17 @@ class _DeviceEpochs:
             self._session.throttle()
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
-        self._bmu_pass.enqueue(labels_out)
-        return self._updater.read(), self._history.read(), self._bmu_pass.read()
+        last, size = self._bmu_pass, self._map_size
+        last.enqueue(labels_out)
+        codebooks, errors = (
+            self._updater.read(),
+            last.errors.read(range(last.error_offset, last.error_offset + self._width)),
+        )
+        return _Finished(
+            codebooks,
+            np.r_[self._history.read(), errors],
+            lambda map: last.sums.read(range(map * size, (map + 1) * size)),
+        )
 
 
 class _HostEpochs:
@@ -116,16 +135,18 @@ class _HostEpochs:
         self._errors: list[NDArray[np.float64]] = []
 
     def step(self, epoch: int, radius: float) -> None:
-        sums, errors = np.split(self._accumulate(), [-2 * len(self._codebooks)])
-        self._errors.append(errors.copy())
-        self._codebooks = self._shards.once(update_codebooks, self._codebooks, sums, self._rule, radius)
+        self._codebooks = self._shards.once(update_codebooks, self._codebooks, self._accumulate(), self._rule, radius)
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
-        return self._codebooks, np.ravel(self._errors), self._accumulate(labels_out)
+        sums = self._accumulate(labels_out).reshape(len(self._codebooks), -1)
+        return _Finished(self._codebooks, np.ravel(self._errors), sums.__getitem__)
 
     def _accumulate(self, labels_out: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
+        """Returns the units' sums, and keeps the errors."""
         maps = replace(self._maps, values=self._codebooks)
-        return self._shards.sum(engine.accumulate, maps, self._rule.missing, labels_out)
+        totals = self._shards.sum(engine.accumulate, maps, self._rule.missing, labels_out)
+        self._errors.append(totals[-2 * maps.n_sets :].copy())
+        return totals[: -2 * maps.n_sets]
 
 
 def fit_needs(table: CheckedTable, lattice: Lattice, n_maps: int, n_epochs: int) -> list[RequiredBuffer]:
