@@ -24,6 +24,7 @@ MONITORED_ROWS = 256
 
 Penalty = Literal["l2", "l1", "gradient"]  # in the order of their strengths in passes/update.mako
 Sparsity = Literal["gradient", "input"]
+_Updater = Callable[[range], object]  # queues the updates for some batches, given their numbers in the epoch
 
 
 class Schedule(NamedTuple):
@@ -79,6 +80,7 @@ class CDTrainer:
         self._heuristics = RBMHeuristics.current()
         self._rate, self._batch_size = rate, min(schedule.batch_size, shard.n_rows)
         self._seed, self._shuffle_seeds = seed, count(seed - 1, -1)
+        self._planned: tuple[_Updater, _Updater | None] | None = None
         self._model = model = DeviceMachine(shard.session, shard.dtype, start.machine)
         visible, hidden = model.visible, model.hidden
 
@@ -116,16 +118,25 @@ class CDTrainer:
         needed = ceil_div(self._shard.n_rows, self._batch_size)
         return max(1, min(min(fitting, quick) // slot_rows, self._heuristics.max_staged_passes // n_passes, needed))
 
-    def run_epoch(self, shuffle: bool) -> None:
-        """Update once for each batch. A batch may span two blocks, and the last may be short."""
+    def run_epoch(self, shuffle: bool, another: bool = False) -> None:
+        """Update once for each batch. A batch may span two blocks, and the last may be short.
+
+        If `another` epoch follows, its launches are worked out while the device is still busy.
+        """
         n_full, n_left = divmod(self._shard.n_rows, self._batch_size)
-        full, short = self._updater(self._batch_size), self._updater(n_left) if n_left else None
+        full, short = self._planned or self._plan()
         for batches in self._stage(shuffle):
             full(range(batches.start, min(batches.stop, n_full)))
             if short and n_full in batches:
                 short(range(n_full, n_full + 1))
             self._session.throttle()
         self._seed += (n_full + bool(n_left)) * self._stride.seed_step
+        self._planned = self._plan() if another else None
+
+    def _plan(self) -> tuple[_Updater, _Updater | None]:
+        """For the next epoch's full batches, and for its short one."""
+        n_left = self._shard.n_rows % self._batch_size
+        return self._updater(self._batch_size), self._updater(n_left) if n_left else None
 
     def _stage(self, shuffle: bool) -> Iterator[range]:
         """Fills the slots with the next batches, and yields their numbers, until the rows are used up."""
@@ -141,10 +152,10 @@ class CDTrainer:
                 if filled == n_slots * size:
                     yield range(first_batch, first_batch + n_slots)
                     filled, first_batch = 0, first_batch + n_slots
-        yield range(first_batch, first_batch + ceil_div(filled, size))
+        if filled:
+            yield range(first_batch, first_batch + ceil_div(filled, size))
 
-    def _updater(self, n_rows: int) -> Callable[[range], object]:
-        """A function that queues the updates for batches of `n_rows`, given their numbers in the epoch."""
+    def _updater(self, n_rows: int) -> _Updater:
         session, passes = self._session, self._passes(n_rows)
         if self.fused:
             values = {"tiling": passes[0].tiling, "unit_type": self._model.hidden.layer.code}
@@ -232,13 +243,15 @@ class CDTrainer:
         """
         model, visible, hidden = self._model, self._model.visible, self._model.hidden
         monitored = visible.write("monitored", rows)
+        up, features = model.planned_mean(hidden, monitored, len(rows))
+        down, reconstruction = model.planned_mean(visible, features, len(rows))
 
         def measure(biases_alone: bool = False) -> float:
             if biases_alone:
-                resting = hidden.write("resting", np.zeros((len(rows), hidden.n_units)))
-                reconstruction = model.mean(visible, resting, len(rows))
+                hidden.write("means", np.zeros((len(rows), hidden.n_units)))  # which is the buffer `features`
             else:
-                reconstruction = model.reconstruction(monitored, len(rows))
+                up(0)
+            down(0)
             errors = visible.row_errors(monitored, reconstruction, len(rows), squared=True)
             return float((errors / len(rows)).sum(dtype=np.float64))  # a diverging fit's plain sum can overflow
 

@@ -195,9 +195,14 @@ class DeviceMachine:
 
     def mean(self, layer: DeviceLayer, source: cl.Buffer, n_rows: int) -> cl.Buffer:
         """The activations of `layer`."""
-        target = layer.matrix("means", n_rows)
-        self.activation(layer, source, target, n_rows).launch()(0)
+        launch, target = self.planned_mean(layer, source, n_rows)
+        launch(0)
         return target
+
+    def planned_mean(self, layer: DeviceLayer, source: cl.Buffer, n_rows: int) -> tuple[Launch, cl.Buffer]:
+        """The launch of `mean`, and the buffer that it fills."""
+        target = layer.matrix("means", n_rows)
+        return self.activation(layer, source, target, n_rows).launch(), target
 
     def reconstruction(self, rows: cl.Buffer, n_rows: int) -> cl.Buffer:
         return self.mean(self.visible, self.mean(self.hidden, rows, n_rows), n_rows)

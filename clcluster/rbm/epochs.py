@@ -94,7 +94,7 @@ class TrainingLoop:
         with progress_bar(schedule.verbose) as report:
             report("training", 0, schedule.n_epochs)
             for epoch in range(schedule.n_epochs):
-                trainer.run_epoch(schedule.shuffle)
+                trainer.run_epoch(schedule.shuffle, another=epoch + 1 < schedule.n_epochs)
                 errors.append(measure())
                 report(f"reconstruction error {errors[-1]:.4g}", epoch + 1, schedule.n_epochs)
                 if not math.isfinite(errors[-1]):

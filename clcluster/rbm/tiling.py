@@ -105,4 +105,8 @@ def _in_plain_arithmetic(profile: Profile, itemsize: int, n_rows: int, n_columns
     chosen = _first_busy(profile, choices, n_rows, n_columns)
     if chosen.rows == 64 and chosen.n_tiles(n_rows, n_columns) > profile.compute_units:
         return replace(chosen, depth=128 // itemsize, group_size=128)  # so that two fit in a compute unit
+    if chosen.rows == 64 and update and itemsize == 4 and room >= 24 << 10:
+        smaller = replace(chosen, rows=80, columns=40, block_rows=20, block_columns=4, depth=48)
+        if smaller.n_tiles(n_rows, n_columns) <= profile.compute_units:  # all still run at once
+            return smaller
     return chosen

@@ -61,6 +61,14 @@ def test_updates(profile, precision, kilobytes, tiling, used, simulator):
 
 
 @pytest.mark.usefixtures("unmonitored")
+@pytest.mark.parametrize("profile", ["large gpu"], indirect=True)
+def test_an_update_whose_slices_leave_work_items_over(profile, used, simulator):
+    with force_profile(local_memory=48 << 10, compute_units=1 if simulator else 6):
+        assert_plain_fit(*((bits(3, 5), 3) if simulator else (bits(50, 100), 70)), "single", batch_size=50)
+    assert ("gpu", 80) in tilings(used)
+
+
+@pytest.mark.usefixtures("unmonitored")
 @pytest.mark.parametrize("profile", ["small cpu"], indirect=True)
 @pytest.mark.parametrize("persistent", [False, True])
 def test_fused_steps_equal_their_launches(profile, persistent, used, force):
