@@ -1,4 +1,4 @@
-"""A plain reference for two steps of mean shift, which is checked before its first use on a device."""
+"""A plain reference for a few steps of mean shift, which is checked before its first use on a device."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MAX_CHECKED_FEATURES = 299
 """More would choose no other kernel, and their rounding could move a point across the cutoff."""
 
-_N_GROUPS = 5
+_N_GROUPS, _N_STEPS = 5, 4
 _LEAST_MARGIN = 1e-4  # of the cutoff: a seed that comes closer to a limit is not compared, as rounding may decide
 _TIMED_PAIRS_PER_COMPUTE_UNIT = 1 << 28  # times features
 
@@ -90,17 +90,20 @@ class ShiftCase(RowsCase):
         return pulls @ rows / totals[:, None], totals, margins > _LEAST_MARGIN
 
     def check(self, session: Session) -> None:
-        """About half of the seeds stop after one step, while their neighbours in a work-group take another."""
-        rows = self._rows(self.count_rows(4096 * self.n_features) // 2)
+        """Seeds stop at different steps, while their neighbours in a work-group go on."""
+        rows, cutoff = self._rows(self.count_rows(8192 * self.n_features) // 2), self._query.cutoff
         weights = self.rounded(np.random.default_rng(1).uniform(0.5, 1.5, len(rows)))
         wanted, totals, _ = self._step(rows, rows, weights)
-        moves = np.linalg.norm(wanted - rows, axis=1)
-        tol = float(np.median(moves))
-        further, sure = moves > tol, np.abs(moves - tol) > _LEAST_MARGIN * self._query.cutoff
-        wanted[further], totals[further], clear = self._step(wanted[further], rows, weights)
-        sure[further] &= clear
+        moves, sure = np.linalg.norm(wanted - rows, axis=1), np.ones(len(rows), bool)
+        tol = float(np.quantile(moves, 1 / 3))
+        for _ in range(_N_STEPS - 1):
+            sure &= np.abs(moves - tol) > _LEAST_MARGIN * cutoff
+            seeds = wanted[going := moves > tol]
+            wanted[going], totals[going], clear = self._step(seeds, rows, weights)
+            moves[going] = np.linalg.norm(wanted[going] - seeds, axis=1)
+            sure[going] &= clear
 
-        points, intensities = self._climb(session, rows, weights, StopRule(tol, max_iter=1))()
+        points, intensities = self._climb(session, rows, weights, StopRule(tol, max_iter=_N_STEPS - 1))()
         self.expect("intensities", intensities[sure], totals[sure], totals[sure])
         self.expect("coordinates", points[sure], wanted[sure], 4)
 

@@ -102,12 +102,17 @@ for (uint m = 0; m < ${leaf}; m += ${4 if gpu else 1}) {
 
 ## Adds the current node's children, which are of `level` (0 for leaves), to the sums of level + 1.
 <%def name="visit(level)">\
-<% node, up = f"node{level}", level + 1 %>\
+<%
+    node, up = f"node{level}", level + 1
+    # A pruned node can be given no children, in place of an `if` about them. With both a loop and an `if` at every
+    # level, NVIDIA's Vulkan driver (under Mesa's Zink) lets a Gaussian team's work-items pass their barriers apart.
+    childless = gpu and query == "gaussian"
+%>\
 % if up == levels:
 for (uint ${node} = 0; ${node} < n${level}; ${node}++) {
 % else:
 const uint begin${level} = node${up} * FAN + (split > ${level} ? member / ${fan**level} % FAN : 0);
-const uint end${level} = min(begin${level} + (split > ${level} ? 1 : FAN), n${level});
+const uint end${level} = ${f"!opened{up} ? 0 : " if childless else ""}min(begin${level} + (split > ${level} ? 1 : FAN), n${level});
 for (uint ${node} = begin${level}; ${node} < end${level}; ${node}++) {
 % endif
     global const real4 *box = nodes + (ulong)(first${level} + ${node}) * ${n_features};
@@ -118,7 +123,8 @@ for (uint ${node} = begin${level}; ${node} < end${level}; ${node}++) {
     far = add_square(far, pack_min(side${f}.x - p${f}, p${f} - side${f}.y));
 % endfor
     const mask overlaps = (near <= cutoff2)${" & (w < side0.w)" if query == "max" else ""};
-    if (any_lane(overlaps)) {
+    const bool opened${level} = any_lane(overlaps);
+    ${"" if childless and level else f"if (opened{level}) "}{
 % if query in ("flat", "max"):
         if (${"(split == 0) & " if level and query == "flat" else ""}!any_lane(overlaps & (far > cutoff2))) {
             ${"w = overlaps ? (pack)side0.w : w" if query == "max" else f"w{up} += overlaps ? (pack)side0.w : (pack)0"};
