@@ -1,6 +1,7 @@
 """The passes over one shard that find BMUs. Each gives sums that add up across shards, or rows of a result."""
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.nearest import Centres, FusedAssign, LabelSums, NearestSearch
@@ -16,6 +17,8 @@ class BMUPass:
     """
 
     error_offset, epochs_per_wait = 0, 1
+    bmus: cl.Buffer | None
+    """Those of every map, after a pass that took all the rows in one chunk."""
 
     def __init__(self, shard: Shard, maps: Centres, missing: bool, repeated: bool = True) -> None:
         self._shard, self._search, self.errors = shard, NearestSearch(shard, maps, repeated), _error_totals(shard, maps)
@@ -34,6 +37,7 @@ class BMUPass:
             bmus = self._search.labels(chunk)
             self._search.add_distances(chunk, bmus, self.errors)
             self._unit_sums.add(chunk, bmus)
+            self.bmus = bmus if chunk.n_rows == self._shard.n_rows else None
             if labels_out is not None:
                 self._shard.session.download(bmus, np.int32, labels_out[chunk.rows])
 
@@ -51,9 +55,9 @@ class FusedBMUPass:
         """The kernel reads them where they are."""
 
     def enqueue(self, labels_out: NDArray[np.int64] | None = None) -> None:
-        bmus = self._fused.fill(self.sums)
+        self.bmus = self._fused.fill(self.sums)
         if labels_out is not None:
-            self._session.download(bmus, np.int32, labels_out)
+            self._session.download(self.bmus, np.int32, labels_out)
 
 
 def accumulate(

@@ -1,9 +1,8 @@
 """Batch training: in each epoch, find the BMUs and sum each unit's rows, then update the codebook from those sums."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,7 @@ from clcluster.nearest.centres import Centres, SearchScaling
 from clcluster.nearest.sums import count_sums
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.launch_graph import LaunchGraph
+from clcluster.runtime.profile import round_up
 from clcluster.runtime.totals import Totals
 from clcluster.shards import CheckedTable, Shard, Shards
 from clcluster.shards.shard import RequiredBuffer
@@ -33,15 +33,8 @@ _LAST_ORDERING_RADIUS = 0.25
 _SCALING_ROWS = 64
 _MAX_MEAN_WEIGHT = 1e100  # so that sums of the units' sizes stay finite
 
-
-class _Finished(NamedTuple):
-    """After one more BMU pass, with the final codebooks."""
-
-    codebooks: NDArray[np.floating]
-    errors: NDArray[np.float64]
-    """The error sums of every pass, end to end."""
-    unit_sums: Callable[[int], NDArray[np.float64]]
-    """Fetches those of one map."""
+# After one more BMU pass: the final codebooks, and the error sums of every pass, end to end.
+_Finished = tuple[NDArray[np.floating], NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
@@ -78,13 +71,13 @@ def train(
         report("Training", epoch, len(radii))
         epochs.step(epoch, radius)
     labels = None if shards.table.on_dask else np.empty(shards.table.n_rows, np.int64)
-    codebooks, errors, unit_sums = epochs.finish(labels if n_maps == 1 else None)
+    codebooks, errors = epochs.finish(labels if n_maps == 1 else None)
     report("Training", len(radii), len(radii))
 
     means = mean_of_sums(errors.reshape(-1, 2 * n_maps))
     best = int(means[-1].argmin())
-    sizes = _unit_sizes(unit_sums(best).reshape(n_units, -1), shards.table)
-    if n_maps > 1 and labels is not None:
+    sizes = _unit_sizes(epochs.unit_sums(best).reshape(n_units, -1), shards.table)
+    if n_maps > 1 and labels is not None and not epochs.fetch_labels(best, labels):
         shards.each(engine.fill_labels, replace(maps, values=codebooks[best], n_sets=1), labels)
     return Trained(codebooks, means, best, sizes, labels)
 
@@ -114,17 +107,18 @@ class _DeviceEpochs:
             self._session.throttle()
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
-        last, size = self._bmu_pass, self._map_size
-        last.enqueue(labels_out)
-        codebooks, errors = (
-            self._updater.read(),
-            last.errors.read(range(last.error_offset, last.error_offset + self._width)),
-        )
-        return _Finished(
-            codebooks,
-            np.r_[self._history.read(), errors],
-            lambda map: last.sums.read(range(map * size, (map + 1) * size)),
-        )
+        self._bmu_pass.enqueue(labels_out)
+        codebooks, errors, first = self._updater.read(), self._bmu_pass.errors, self._bmu_pass.error_offset
+        return codebooks, np.concatenate([self._history.read(), errors.read(range(first, first + self._width))])
+
+    def unit_sums(self, map: int) -> NDArray[np.float64]:
+        return self._bmu_pass.sums.read(range(map * self._map_size, (map + 1) * self._map_size))
+
+    def fetch_labels(self, map: int, out: NDArray[np.int64]) -> bool:
+        """Whether the last pass still had them."""
+        if bmus := self._bmu_pass.bmus:
+            out[:] = self._session.read(bmus, len(out), np.int32, first=map * round_up(len(out), SEGMENT))
+        return bool(bmus)
 
 
 class _HostEpochs:
@@ -138,8 +132,14 @@ class _HostEpochs:
         self._codebooks = self._shards.once(update_codebooks, self._codebooks, self._accumulate(), self._rule, radius)
 
     def finish(self, labels_out: NDArray[np.int64] | None) -> _Finished:
-        sums = self._accumulate(labels_out).reshape(len(self._codebooks), -1)
-        return _Finished(self._codebooks, np.ravel(self._errors), sums.__getitem__)
+        self._last_sums = self._accumulate(labels_out)
+        return self._codebooks, np.ravel(self._errors)
+
+    def unit_sums(self, map: int) -> NDArray[np.float64]:
+        return np.split(self._last_sums, len(self._codebooks))[map]
+
+    def fetch_labels(self, map: int, out: NDArray[np.int64]) -> bool:
+        return False
 
     def _accumulate(self, labels_out: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
         """Returns the units' sums, and keeps the errors."""

@@ -16,9 +16,9 @@ def both_ways(session, monkeypatch, force):
     """Compares a batched fit with an unbatched one. Returns the first, and the size of each of its batches."""
     batches, read = [], Session.read
 
-    def spy(session, buffer, shape, dtype, after=None):
+    def spy(session, buffer, shape, dtype, after=None, first=0):
         batches.extend([] if after is None else shape[:1])
-        return read(session, buffer, shape, dtype, after)
+        return read(session, buffer, shape, dtype, after, first)
 
     def fit(X, **settings):
         with force_profile(**{} if session.profile.gpu else SMALL_GPU):

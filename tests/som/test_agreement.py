@@ -200,6 +200,17 @@ def test_many_maps_are_each_what_it_would_be_alone():
     np.testing.assert_array_equal(together.predict(X, map=3), alone[3].labels_)
 
 
+@pytest.mark.parametrize("memory", [1 << 30, 1 << 18], ids=["one chunk", "several"])
+def test_the_labels_and_sizes_are_the_best_maps(memory, force):
+    force(NearestHeuristics, fused_max_sums=0)
+    X = blobs(1500, 6, 5)
+    with force_profile(memory=memory):
+        model = SOM((3, 5), init=X[:105].reshape(7, 15, 6), n_maps=7, n_epochs=5).fit(X)
+    assert model.quantization_errors_.argmin() > 0
+    np.testing.assert_array_equal(model.labels_, model.predict(X))
+    np.testing.assert_allclose(model._unit_sizes, model.hits(X).ravel())
+
+
 def rows_with_a_late_gap():
     X = blobs(30_000, 3, 4)
     X[-100:, 1] = np.nan
