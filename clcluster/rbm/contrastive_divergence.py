@@ -24,7 +24,9 @@ MONITORED_ROWS = 256
 
 Penalty = Literal["l2", "l1", "gradient"]  # in the order of their strengths in passes/update.mako
 Sparsity = Literal["gradient", "input"]
-_Updater = Callable[[range], object]  # queues the updates for some batches, given their numbers in the epoch
+
+Monitor = Callable[..., Callable[[], float]]
+"""Queues a measurement, and gives a function that waits for it. Call that before the next is queued."""
 
 
 class Schedule(NamedTuple):
@@ -80,7 +82,6 @@ class CDTrainer:
         self._heuristics = RBMHeuristics.current()
         self._rate, self._batch_size = rate, min(schedule.batch_size, shard.n_rows)
         self._seed, self._shuffle_seeds = seed, count(seed - 1, -1)
-        self._planned: tuple[_Updater, _Updater | None] | None = None
         self._model = model = DeviceMachine(shard.session, shard.dtype, start.machine)
         visible, hidden = model.visible, model.hidden
 
@@ -118,25 +119,16 @@ class CDTrainer:
         needed = ceil_div(self._shard.n_rows, self._batch_size)
         return max(1, min(min(fitting, quick) // slot_rows, self._heuristics.max_staged_passes // n_passes, needed))
 
-    def run_epoch(self, shuffle: bool, another: bool = False) -> None:
-        """Update once for each batch. A batch may span two blocks, and the last may be short.
-
-        If `another` epoch follows, its launches are worked out while the device is still busy.
-        """
+    def run_epoch(self, shuffle: bool) -> None:
+        """Update once for each batch. A batch may span two blocks, and the last may be short."""
         n_full, n_left = divmod(self._shard.n_rows, self._batch_size)
-        full, short = self._planned or self._plan()
+        full, short = self._updater(self._batch_size), self._updater(n_left) if n_left else None
         for batches in self._stage(shuffle):
             full(range(batches.start, min(batches.stop, n_full)))
             if short and n_full in batches:
                 short(range(n_full, n_full + 1))
             self._session.throttle()
         self._seed += (n_full + bool(n_left)) * self._stride.seed_step
-        self._planned = self._plan() if another else None
-
-    def _plan(self) -> tuple[_Updater, _Updater | None]:
-        """For the next epoch's full batches, and for its short one."""
-        n_left = self._shard.n_rows % self._batch_size
-        return self._updater(self._batch_size), self._updater(n_left) if n_left else None
 
     def _stage(self, shuffle: bool) -> Iterator[range]:
         """Fills the slots with the next batches, and yields their numbers, until the rows are used up."""
@@ -155,7 +147,8 @@ class CDTrainer:
         if filled:
             yield range(first_batch, first_batch + ceil_div(filled, size))
 
-    def _updater(self, n_rows: int) -> _Updater:
+    def _updater(self, n_rows: int) -> Callable[[range], object]:
+        """A function that queues the updates for batches of `n_rows`, given their numbers in the epoch."""
         session, passes = self._session, self._passes(n_rows)
         if self.fused:
             values = {"tiling": passes[0].tiling, "unit_type": self._model.hidden.layer.code}
@@ -236,8 +229,8 @@ class CDTrainer:
         )
         return model.gemm("rbm/update_weights", tiling, tiling.n_tiles(visible.pitch, hidden.pitch), *arguments)
 
-    def error_monitor(self, rows: Floats) -> Callable[..., float]:
-        """A function that measures the mean squared error of these rows' reconstruction, or of the biases alone.
+    def error_monitor(self, rows: Floats) -> Monitor:
+        """For the mean squared error of these rows' reconstruction, or of the biases alone.
 
         The rows are as the units see them: less their offset, and in sigmas.
         """
@@ -246,14 +239,14 @@ class CDTrainer:
         up, features = model.planned_mean(hidden, monitored, len(rows))
         down, reconstruction = model.planned_mean(visible, features, len(rows))
 
-        def measure(biases_alone: bool = False) -> float:
+        def measure(biases_alone: bool = False) -> Callable[[], float]:
             if biases_alone:
                 hidden.write("means", np.zeros((len(rows), hidden.n_units)))  # which is the buffer `features`
             else:
                 up(0)
             down(0)
             errors = visible.row_errors(monitored, reconstruction, len(rows), squared=True)
-            return float((errors / len(rows)).sum(dtype=np.float64))  # a diverging fit's plain sum can overflow
+            return lambda: float((errors() / len(rows)).sum(dtype=np.float64))  # a plain sum can overflow
 
         return measure
 

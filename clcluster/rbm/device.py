@@ -120,12 +120,12 @@ class DeviceLayer:
         if self.layer.is_far:
             out += self.layer.offset
 
-    def row_errors(self, matrix: cl.Buffer, other: cl.Buffer, n_rows: int, *, squared: bool) -> Floats:
-        """Each row's mean error. `other` is left with the error of each entry."""
+    def row_errors(self, matrix: cl.Buffer, other: cl.Buffer, n_rows: int, *, squared: bool) -> Callable[[], Floats]:
+        """Queues each row's mean error, and gives a function that waits for them. `other` gets each entry's error."""
         means = self.session.buffer("row errors", n_rows * self.dtype.itemsize)
         kernel = self.session.kernel("rbm/row_errors", self.dtype)
-        kernel(self.session.queue, n_rows, matrix, other, self.n_units, self.pitch, self.scale, squared, means)
-        return self.session.read(means, n_rows, self.dtype)
+        done = kernel(self.session.queue, n_rows, matrix, other, self.n_units, self.pitch, self.scale, squared, means)
+        return partial(self.session.read, means, n_rows, self.dtype, after=done)
 
 
 class DeviceMachine:

@@ -1,7 +1,7 @@
 """The loop over epochs: it monitors the reconstruction error, detects divergence, and backs off the rate."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
 from clcluster.core.types import Floats
-from clcluster.rbm.contrastive_divergence import MONITORED_ROWS, Schedule, TrainingState, UpdateRule
+from clcluster.rbm.contrastive_divergence import MONITORED_ROWS, CDTrainer, Monitor, Schedule, TrainingState, UpdateRule
 from clcluster.rbm.device import DeviceMachine
 from clcluster.rbm.machine import Layer, Machine
 from clcluster.rbm.selfcheck_step import checked_trainer
@@ -89,15 +89,14 @@ class TrainingLoop:
         spaced = np.linspace(0, n_rows - 1, min(n_rows, MONITORED_ROWS)).astype(np.intp)
         rows = (self.shards.take(spaced) - visible.shift) / visible.scale
         measure = trainer.error_monitor(rows)
-        errors = [measure()]
+        errors = [measure()()]
         untrained = self._untrained_error(visible, rows, measure) if len(self.history) else errors[0]
         with progress_bar(schedule.verbose) as report:
             report("training", 0, schedule.n_epochs)
-            for epoch in range(schedule.n_epochs):
-                trainer.run_epoch(schedule.shuffle, another=epoch + 1 < schedule.n_epochs)
-                errors.append(measure())
-                report(f"reconstruction error {errors[-1]:.4g}", epoch + 1, schedule.n_epochs)
-                if not math.isfinite(errors[-1]):
+            for epoch, error in enumerate(self._epochs(trainer, measure)):
+                errors.append(error)
+                report(f"reconstruction error {error:.4g}", epoch + 1, schedule.n_epochs)
+                if not math.isfinite(error):
                     break
         end = trainer.state()
         if self.standardised:  # the error of all rows is then 1, though unmonitored outliers may hold most of it
@@ -107,6 +106,20 @@ class TrainingLoop:
             spreads = [self._spread(state.machine, rows) for state in (start, end)]
             run = run._replace(saturated=spreads[1] < _SATURATED * spreads[0])
         return run
+
+    def _epochs(self, trainer: CDTrainer, measure: Monitor) -> Iterator[float]:
+        """Each epoch's error. Unless someone is watching, it is read an epoch late, so that the device never waits."""
+        unread = None
+        for _ in range(self.schedule.n_epochs):
+            trainer.run_epoch(self.schedule.shuffle)
+            if unread:
+                yield unread()
+            unread = measure()
+            if self.schedule.verbose:
+                yield unread()
+                unread = None
+        if unread:
+            yield unread()
 
     def run_with_backoff(self, start: TrainingState, rate: float, n_earlier: int, seed: int) -> tuple[TrainingRun, int]:
         """Train at ever lower rates until one is stable. Returns that run, and how often `rate` was lowered.
@@ -141,12 +154,12 @@ class TrainingLoop:
         features = model.mean(model.hidden, model.visible.write("monitored", rows), len(rows))
         return float(np.ptp(model.hidden.read(features, len(rows)), axis=0).max())
 
-    def _untrained_error(self, visible: Layer, rows: Floats, measure: Callable[..., float]) -> float:
+    def _untrained_error(self, visible: Layer, rows: Floats, measure: Monitor) -> float:
         """For a later batch, whose rows may be far harder than the first's: the error of the visible biases alone.
 
         Biases without bounds can diverge too, so they count as no worse than biases of 0, plus a sigma of noise.
         """
-        error = measure(biases_alone=True)
+        error = measure(biases_alone=True)()
         if not visible.unit.bounded:
             with np.errstate(over="ignore", under="ignore"):
                 error = min(error, 1 + float(np.mean(rows**2)))

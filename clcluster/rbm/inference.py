@@ -140,7 +140,7 @@ def sum_errors(shard: Shard, machine: Machine, given: CheckedTable | None, out: 
             with naming("reconstruction"):
                 block = load_block(shard.session, "given", given, range(chunk.first_row, chunk.rows.stop), shard.dtype)
             other = DeviceLayer(shard.session, shard.dtype, visible.layer.about(given.origin), "given").load(block)
-        out[chunk.rows] = visible.row_errors(rows, other, chunk.n_rows, squared=False)
+        out[chunk.rows] = visible.row_errors(rows, other, chunk.n_rows, squared=False)()
         totals.add(other, chunk.n_rows, visible.pitch)
     return totals.read()[: machine.visible.n_units]
 

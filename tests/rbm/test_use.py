@@ -175,7 +175,8 @@ def test_history_and_progress_bar(capsys):
     assert capsys.readouterr() == ("", "")
     assert model.history_.shape == (3,)
     assert model.history_[-1] == pytest.approx(np.mean((reconstruction(model, X) - X) ** 2))
-    model.set_params(verbose=1).fit(X)
+    unwatched = model.history_
+    assert_allclose(model.set_params(verbose=1).fit(X).history_, unwatched, rtol=0)
     out, err = capsys.readouterr()
     assert not out
     assert f"reconstruction error {model.history_[-1]:.4g}" in err
