@@ -72,7 +72,7 @@ ${fetch("start")}\
 ${fetch("min(first_row + stride, n_rows - STAGED)")}\
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        #pragma unroll ${4 if many_lanes else 8}
+        #pragma unroll ${4 if many_lanes else 7}
         for (uint first = 0; first < STAGED; first += N_LANES) {
             const bool inside = (STAGED % N_LANES == 0 && GROUP % SLAB == 0) || first + lane < STAGED;
             const uint r = inside ? first + lane : 0;
