@@ -134,7 +134,7 @@ def skip_what_needs_doubles(request, has_doubles, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def skip_cpu_forms_on_a_gpu(monkeypatch):
-    """No user's GPU gets a CPU's kernels, and Mesa's Zink can end the process on them."""
+    """No user's GPU gets a CPU's kernels. It would reserve gigabytes for their arrays, and Mesa's Zink can crash."""
     kernel = Session.kernel
 
     def skipping(session, *arguments, **values):

@@ -15,6 +15,7 @@ import psutil
 
 THREAD_BYTES = 72 << 20  # a stack, and the heap that glibc gives each thread
 DRIVER_BYTES = 1 << 29  # to load PoCL with its compiler, and start its threads
+GPU_BYTES = 1 << 30  # that a GPU's driver maps as it works. Mesa's ends the process if it cannot
 COMPILER_BYTES = 3 << 27  # PoCL takes 256 MB to hand over any kernel's binary, and does not check that it got them
 
 _COMMAND_BYTES = 3 << 28  # NumPy, SciPy, Arrow and an OpenCL driver cannot even be loaded in less

@@ -21,7 +21,7 @@ class MeanShiftHeuristics(Heuristics):
     prefilter_waves: int = 4  # of work-groups, over which the uneven work that the prefilter leaves evens out
     prefilter_leaves_per_partition: int = 16  # of a branch
 
-    round_work_per_gpu_unit: int = 10**8  # operations between merges of seeds: a few times the cost of a merge
+    round_work_per_gpu_unit: int = 2 * 10**8  # operations between merges of seeds: a few times the cost of a merge
     round_work_per_cpu_unit: int = 2 * 10**7
 
     merge_max_host_modes: int = 256  # so few modes are merged sooner on the host

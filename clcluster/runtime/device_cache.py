@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pyopencl as cl
 
-from clcluster.core.address_space import cap_note
+from clcluster.core.address_space import GPU_BYTES, cap_note, require_address_space
 from clcluster.core.errors import DeviceError
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY, check_not_forked
 from clcluster.runtime.programs import Programs
@@ -30,6 +30,8 @@ class DeviceCache:
     """A context on one device, with its built programs and its idle sessions."""
 
     def __init__(self, target: Target) -> None:
+        if target.device.kind == "gpu":
+            require_address_space(GPU_BYTES, "to use a GPU")
         try:
             check_alive(target.handle)
             check_pocl(target.device)

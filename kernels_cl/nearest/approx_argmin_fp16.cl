@@ -27,7 +27,7 @@ KERNEL void approx_argmin_fp16(${parameters()}, float scale, uint n_sets, uint s
         begin(&argmin);
         global const float *constants = panels + (ulong)set * n_panels * PANEL_SIZE;
         #pragma unroll 1
-        for (uint p = 0; p < n_panels; p++, constants += PANEL_SIZE) {
+        for (int p = 0; p < (int)n_panels; p++, constants += PANEL_SIZE) {
             vec scores[TILES][OWN_COLUMNS];
             float own[LANE_COLUMNS];
             #pragma unroll

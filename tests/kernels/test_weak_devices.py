@@ -15,7 +15,7 @@ from clcluster import RBM, SOM, GaussianMixture, MeanShift, estimate_bandwidth, 
 from clcluster.core.errors import DeviceError, DeviceMemoryError
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.nearest.heuristics import NearestHeuristics
-from clcluster.runtime import force_profile, select
+from clcluster.runtime import force_profile
 from clcluster.runtime.heuristics import RuntimeHeuristics
 from tests.fits import FIXED_ITERATIONS
 from tests.kernels.profiles import PROFILES, TOLERANCE
@@ -55,8 +55,6 @@ ON_TWO = pytest.mark.parametrize("tolerance", ["64 items, 16 KB", "cpu, 16 KB"],
 def tolerance(request, monkeypatch, launched, force):
     """Forces a device. Rows are float64, so that it computes in the best precision that it has."""
     device, sizes, make_buffer = DEVICES[request.param], [], cl.Buffer.__init__
-    if device["kind"] == "cpu" and select()[0].kind == "gpu":
-        pytest.skip("a GPU reserves gigabytes for the private arrays of a CPU's widest kernels")
 
     def noted(buffer, context, flags, size=0, hostbuf=None):
         sizes.append(size or hostbuf.nbytes)

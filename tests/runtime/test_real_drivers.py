@@ -11,9 +11,10 @@ import pytest
 from clcluster import DeviceError
 from clcluster.runtime import Profile, select
 from clcluster.runtime.capacity import has_slow_doubles
+from clcluster.runtime.device_cache import DeviceCache
 from clcluster.runtime.discovery import Device, handles
 from clcluster.runtime.quirks import rusticl
-from clcluster.runtime.selection import candidates
+from clcluster.runtime.selection import candidates, targets
 from clcluster.shards.shard import row_capacity
 from tests.runtime import drivers
 from tests.runtime.fakes import FakePlatform
@@ -293,3 +294,11 @@ class TestRusticl:
         machine(*platforms)
         with warnings.catch_warnings(action="error"):
             assert platforms_of(select(selector)) == [platforms[-1].name]
+
+
+def test_a_gpu_is_not_opened_under_a_cap_that_would_crash_its_driver(machine, monkeypatch):
+    machine(drivers.ZINK)
+    (target,) = targets("zink")
+    monkeypatch.setattr("clcluster.core.address_space.free_address_space", lambda: 900e6)
+    with pytest.raises(MemoryError, match=r"ulimit -v.* 0\.90 GB.* to use a GPU"):
+        DeviceCache(target)
