@@ -7,7 +7,7 @@
     slab = min(slab_size, group_size)
     pitch = -(-cov_tile.n_columns // 4) | 1  # an odd number of real4s spreads rows over the memory banks
     many_lanes = group_size // slab > 8  # each lane should have several rows, but prefetching them takes registers
-    staged = min(128 if many_lanes else 64, group_size)
+    staged = min(128 if many_lanes else 64, max(group_size, width))
     while (staged * 4 * pitch + slab * (staged + 1)) * real_bytes > local_memory - 1024:
         staged //= 2
 %>\
@@ -72,7 +72,11 @@ ${fetch("start")}\
 ${fetch("min(first_row + stride, n_rows - STAGED)")}\
         barrier(CLK_LOCAL_MEM_FENCE);
 
+#ifdef __AMDGPU__
+        #pragma unroll 1  // or AMD's compiler spills hundreds of registers
+#else
         #pragma unroll ${4 if many_lanes else 7}
+#endif
         for (uint first = 0; first < STAGED; first += N_LANES) {
             const bool inside = (STAGED % N_LANES == 0 && GROUP % SLAB == 0) || first + lane < STAGED;
             const uint r = inside ? first + lane : 0;
