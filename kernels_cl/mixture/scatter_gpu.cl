@@ -78,7 +78,7 @@ ${fetch("min(first_row + stride, n_rows - STAGED)")}\
         #pragma unroll ${4 if many_lanes else 7}
 #endif
         for (uint first = 0; first < STAGED; first += N_LANES) {
-            const bool inside = (STAGED % N_LANES == 0 && GROUP % SLAB == 0) || first + lane < STAGED;
+            const bool inside = STAGED % N_LANES + GROUP % SLAB == 0 || first + lane < STAGED;
             const uint r = inside ? first + lane : 0;
             const real resp = inside ? resps[member][r] : 0;
 ${add_row()}\
