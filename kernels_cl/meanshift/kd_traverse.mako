@@ -104,8 +104,8 @@ for (uint m = 0; m < ${leaf}; m += ${4 if gpu else 1}) {
 <%def name="visit(level)">\
 <%
     node, up = f"node{level}", level + 1
-    # A pruned node can be given no children, in place of an `if` about them. With both a loop and an `if` at every
-    # level, NVIDIA's Vulkan driver (under Mesa's Zink) lets a Gaussian team's work-items pass their barriers apart.
+    # Here a pruned node's loop over its children is empty, and no `if` surrounds it. With both at every level, NVIDIA's
+    # Vulkan driver (under Mesa's Zink) gives a team stale sums once the other team of its warp has stopped.
     childless = gpu and query == "gaussian"
 %>\
 % if up == levels:

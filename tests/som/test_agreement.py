@@ -185,6 +185,13 @@ def test_units_with_the_same_rows_in_their_bubble_tie():
     assert (model.labels_ == 19).all()
 
 
+def test_a_unit_is_at_no_angle_to_itself():
+    """If either product of the difference were fused, its rounding error would be left."""
+    units = blobs(15, 6, 5).astype(np.float32)
+    model = SOM((3, 5), metric="cosine", init=units, n_epochs=0).fit(units)
+    assert not model.transform(units).diagonal().any()
+
+
 def test_many_maps_are_each_what_it_would_be_alone():
     X = blobs(1500, 6, 5)
     starts = X[:105].reshape(7, 15, 6)
