@@ -138,7 +138,7 @@ def skip_cpu_forms_on_a_gpu(monkeypatch):
     kernel = Session.kernel
 
     def skipping(session, *arguments, **values):
-        if session.cache.profile.gpu and not session.profile.gpu:
+        if session.cache.profile.gpu and not session.device.software and not session.profile.gpu:
             pytest.skip("tests a CPU's kernels")
         return kernel(session, *arguments, **values)
 
