@@ -85,11 +85,15 @@ def test_long_sums_keep_single_precision():
         (weights - 1.5) * np.logspace(12, -12, 5000, dtype="f4"),
     )
     model.components_ = weights
+    with force_profile(compute_units=132):
+        assert_allclose(model.transform(X), X.astype(np.float64) @ weights.T, rtol=0, atol=2e-5)
     # A small GPU's large tiles have the longest sums, but none is as long as a plain running sum.
     exact, running = X.astype(np.float64) @ weights.T, np.zeros((300, 70), np.float32)
     for column, column_weights in zip(X.T, weights.T, strict=True):
         running += np.outer(column, column_weights)
-    assert np.std(model.transform(X) - exact) < 0.8 * np.std(running - exact)
+    errors, plain = model.transform(X) - exact, running - exact
+    assert np.std(errors) < 0.8 * np.std(plain)
+    assert np.abs(errors).max() < 0.8 * np.abs(plain).max()
 
 
 @pytest.mark.parametrize("raise_only", [False, True])
