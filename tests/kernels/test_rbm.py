@@ -35,7 +35,7 @@ def assert_plain_fit(X, n_components, precision, **params):
 @pytest.fixture
 def unmonitored(monkeypatch):
     """Spares the simulator the four GEMMs that measure a fit's error."""
-    monkeypatch.setattr(CDTrainer, "error_monitor", lambda *arguments: lambda biases_alone=False: float)
+    monkeypatch.setattr(CDTrainer, "error_monitor", lambda *arguments: lambda biases_alone=False: lambda: 0.0)
 
 
 @pytest.mark.usefixtures("unmonitored")

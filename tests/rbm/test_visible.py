@@ -102,10 +102,11 @@ def test_standardized_is_gaussian_on_standardised_columns():
     assert_allclose(ours.history_, plain.history_, atol=1e-10)
 
 
-@pytest.mark.parametrize("case", FAR)
-def test_columns_far_from_0_give_the_features_of_standardised_ones(case, has_doubles):
-    if case == "nanoseconds over years" and not has_doubles:
-        pytest.skip("needs double precision")
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(case, marks=pytest.mark.doubles) if case == "nanoseconds over years" else case for case in FAR],
+)
+def test_columns_far_from_0_give_the_features_of_standardised_ones(case):
     X, precision = FAR[case]
     model = machine(precision=precision)
     features = model.fit_transform(X)

@@ -59,10 +59,8 @@ def test_whole_numbers_are_shifted_exactly(place, given, offset):
     assert_exact(np.asfortranarray(X), X)
 
 
-@pytest.mark.parametrize(("given", "offset"), OFFSETS)
-def test_rows_on_the_device_are_shifted_there(queue, given, offset, has_doubles):
-    if given == "f8" and not has_doubles:
-        pytest.skip("needs double precision")
+@pytest.mark.parametrize(("given", "offset"), [pytest.param(*OFFSETS[0], marks=pytest.mark.doubles), *OFFSETS[1:]])
+def test_rows_on_the_device_are_shifted_there(queue, given, offset):
     X = offset_rows(given, offset)
     with force_profile(fp64=given == "f8"):
         assert_exact(cl_array.to_device(queue, X), X)
