@@ -3,12 +3,12 @@ import sys
 from pathlib import Path
 
 import clcluster
-from benchmarks import meanshift, mixtures, rbm, reading, similarity, som
+from benchmarks import kmeans, meanshift, mixtures, rbm, reading, similarity, som
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
 WORKLOADS = {**meanshift.WORKLOADS, **mixtures.WORKLOADS, **rbm.WORKLOADS, **similarity.WORKLOADS, **som.WORKLOADS}
-WORKLOADS |= reading.WORKLOADS
+WORKLOADS |= kmeans.WORKLOADS | reading.WORKLOADS
 
 
 def main():

@@ -14,6 +14,13 @@ from clcluster.runtime.session import last_peak_bytes
 _JUDGED_ROWS = 5000
 
 
+def overlapping_blobs(n_rows, n_features, dtype):
+    """Unit Gaussians about 40 standard normal centres."""
+    rng = np.random.default_rng(0)
+    centres = rng.standard_normal((40, n_features), dtype)
+    return centres[rng.integers(40, size=n_rows)] + rng.standard_normal((n_rows, n_features), dtype)
+
+
 @dataclass(frozen=True)
 class SOMWorkload:
     n_rows: int
@@ -48,12 +55,7 @@ class SOMWorkload:
         return abs(theirs / own - 1)
 
     def rows(self):
-        """Unit Gaussians about 40 standard normal centres."""
-        rng = np.random.default_rng(0)
-        centres = rng.standard_normal((40, self.n_features), self.dtype)
-        return centres[rng.integers(40, size=self.n_rows)] + rng.standard_normal(
-            (self.n_rows, self.n_features), self.dtype
-        )
+        return overlapping_blobs(self.n_rows, self.n_features, self.dtype)
 
     def contenders(self, device, originals):
         """Ours first. On a CPU, each peer that is installed."""

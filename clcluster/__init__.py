@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from clcluster import plot as plot  # not in __all__: `import *` must work without matplotlib
     from clcluster import units, workflow
     from clcluster.io import read_table
+    from clcluster.kmeans import KMeans
     from clcluster.meanshift import MeanShift, estimate_bandwidth
     from clcluster.mixture import GaussianMixture, MixtureSearch
     from clcluster.rbm import RBM, BernoulliRBM
@@ -31,6 +32,7 @@ __all__ = [
     "Device",
     "DeviceError",
     "GaussianMixture",
+    "KMeans",
     "MeanShift",
     "MixtureSearch",
     "PrecisionWarning",
@@ -52,6 +54,7 @@ _HOMES = {
     "BernoulliRBM": "rbm",
     "Device": "runtime",
     "GaussianMixture": "mixture",
+    "KMeans": "kmeans",
     "MeanShift": "meanshift",
     "MixtureSearch": "mixture",
     "RBM": "rbm",

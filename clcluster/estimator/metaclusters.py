@@ -10,11 +10,14 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from clcluster.core.memory import require_memory
+from clcluster.estimator.heuristics import MetaclusterHeuristics
+from clcluster.shards import CheckedTable
 from clcluster.shards.dask.inputs import is_dask
 
 # The mean of a few rows lies far from its neighbours by chance alone, and would take a group for that. Distances from
 # the centre of this many rows count 1 / sqrt(2) times. Values from 3 to 6 do equally well on gated cytometry data.
 _FEW_ROWS = 4
+_MAX_MEAN_WEIGHT = 1e100  # so that sums of sizes stay finite
 
 
 def metacluster(
@@ -37,6 +40,34 @@ def metacluster(
     groups = _link(linked, int(n), None if sizes is None else np.bincount(nearest, sizes))[nearest]
     _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
     return firsts.argsort().argsort()[inverse]
+
+
+def of_centres(centres: NDArray[np.float64], n: int, sizes: NDArray[np.float64] | None) -> NDArray[np.int64]:
+    """Link the centres that have rows, or a sample of them if they are many. The others join the nearest of those.
+
+    Without `sizes`, every centre counts once.
+    """
+    n_linked = max(MetaclusterHeuristics.current().max_linked_centres, int(n) if isinstance(n, Integral) else 0)
+    used = np.ones(len(centres), bool) if sizes is None else sizes > 0
+    if used.sum() > n_linked:
+        used[used] = _sample(centres[used], n_linked)
+    return metacluster(centres, n, used, sizes)
+
+
+def _sample(centres: NDArray[np.float64], n_linked: int) -> NDArray[np.bool_]:
+    """Half is drawn at random, and half is the centres farthest from those: rare populations."""
+    linked = np.random.default_rng(0).permutation(len(centres)) < n_linked // 2
+    _, distances = nearest_among(centres[~linked], centres[linked])
+    linked[np.flatnonzero(~linked)[np.argsort(-distances, kind="stable")[: n_linked - n_linked // 2]]] = True
+    return linked
+
+
+def sizes_in_rows(weights: NDArray[np.float64], table: CheckedTable) -> NDArray[np.float64]:
+    """Each centre's number of rows, from the sum of their weights as the kernels have them.
+
+    A row of weight 2 counts as two. Weights that average under 1 are proportions, and are scaled to average 1.
+    """
+    return weights * min(max(table.mean_weight, table.n_usable / table.n_rows), _MAX_MEAN_WEIGHT)
 
 
 def regroup(labels: Any, groups: ArrayLike) -> NDArray[np.int64]:

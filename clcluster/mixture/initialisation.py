@@ -9,12 +9,13 @@ from clcluster.mixture import engine
 from clcluster.mixture.e_step import InitialAssignment
 from clcluster.mixture.em import EM
 from clcluster.mixture.model import MAX_DISTANCE, CovarianceForm, Floats, Model, check_representable, diagonals
-from clcluster.nearest import kmeans, kmeans_plus_plus
+from clcluster.nearest import Lloyd, kmeans_plus_plus
 from clcluster.shards.magnitudes import check_magnitude, remedy
 from clcluster.shards.table import check_numbers
 
 InitParams = Literal["kmeans", "k-means++", "random", "random_from_data", "spaced"]
 
+_KMEANS_MAX_ITER, _KMEANS_TOL = 300, 1e-4  # the defaults of scikit-learn's KMeans
 _POINT_WIDTH = 1e4  # times the least variance: distances across the data then stay within what kernels hold
 
 
@@ -22,7 +23,8 @@ def _start(em: EM, method: InitParams, n_components: int, rng: np.random.Generat
     shards, table = em.shards, em.shards.table
     match method:
         case "kmeans":
-            centres = kmeans(shards, kmeans_plus_plus(shards, n_components, rng), em.variances.mean())
+            seeds = kmeans_plus_plus(shards, n_components, rng)
+            centres = Lloyd(shards, seeds).run(_KMEANS_MAX_ITER, _KMEANS_TOL * em.variances.mean()).centres
             return em.host_iteration(InitialAssignment(centres), centres).model
         case "random":
             centres = np.tile(em.mean, (n_components, 1))

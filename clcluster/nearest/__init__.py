@@ -2,8 +2,9 @@
 
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.fused import FusedAssign
-from clcluster.nearest.kmeans import kmeans, kmeans_plus_plus
+from clcluster.nearest.lloyd import Lloyd
 from clcluster.nearest.search import NearestSearch
+from clcluster.nearest.seeds import kmeans_plus_plus
 from clcluster.nearest.sums import LabelSums
 
-__all__ = ["Centres", "FusedAssign", "LabelSums", "NearestSearch", "kmeans", "kmeans_plus_plus"]
+__all__ = ["Centres", "FusedAssign", "LabelSums", "Lloyd", "NearestSearch", "kmeans_plus_plus"]

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from clcluster.core.choices import Metric
 from clcluster.runtime.profile import ceil_div
-from clcluster.shards import Shard
+from clcluster.shards import Shard, Shards
 
-_SCALING_CENTRES = 256
+_SCALING_CENTRES, _SCALING_ROWS = 256, 64
 _TYPICAL_LENGTH = 64  # fp16 then holds lengths a thousand times greater, and 2^31 times smaller
 
 
@@ -22,6 +22,12 @@ class SearchScaling:
 
     points: NDArray[np.floating]
     """A few typical rows or centres."""
+
+    @classmethod
+    def of_rows(cls, shards: Shards) -> Self:
+        """For a fit, whose start can lie anywhere."""
+        rows = shards.take(shards.table.spaced_rows(_SCALING_ROWS))
+        return cls(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))
 
     @cached_property
     def origin(self) -> NDArray[np.float64]:

@@ -50,7 +50,9 @@ class LabelSums:
         # Partial sums are cleared and added up for every centre, so they need several rows a centre to pay.
         rows_per_partial = round_up(max(rows, 8 * self._n_centres, ceil_div(chunk.n_rows, self._max_partials)), 16)
         n_partials = ceil_div(chunk.n_rows, rows_per_partial)
-        partials, kernel = self._partials(n_partials), session.kernel("nearest/sum_by_label", shard.dtype)
+        transposes = not self._missing and shard.n_features >= session.profile.vector_width(shard.dtype)
+        kernel = session.kernel("nearest/sum_by_label", shard.dtype, transposes=transposes)
+        partials = self._partials(n_partials)
         block = (chunk.values, chunk.weights, chunk.first_segment, chunk.n_rows, shard.n_features, self._n_columns)
         sets = (labels, chunk.n_segments * SEGMENT, self._search.values, self._n_centres, self._n_sets)
         kernel(session.queue, n_partials * self._n_sets, *block, *sets, rows_per_partial, partials)

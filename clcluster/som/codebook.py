@@ -1,14 +1,11 @@
 """What needs only a codebook and no rows: the U-matrix, the metaclusters of the units, and checks of the vectors."""
 
-from numbers import Integral
-
 import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.core.choices import Metric
 from clcluster.estimator import metaclusters
 from clcluster.shards.magnitudes import LEAST_PLAIN, LEAST_SQUARED, check_centres, check_magnitude, check_row_sizes
-from clcluster.som.heuristics import SOMHeuristics
 from clcluster.som.lattice import Lattice
 
 
@@ -28,24 +25,7 @@ def umatrix(codebook: NDArray[np.float64], lattice: Lattice, metric: Metric) -> 
 def metacluster(
     codebook: NDArray[np.float64], n: int, metric: Metric, sizes: NDArray[np.float64] | None
 ) -> NDArray[np.int64]:
-    """Link the units that have rows, or on a large map a sample of them. The others join the nearest of those.
-
-    Without `sizes`, every unit counts once.
-    """
-    vectors = _compared(codebook, metric)
-    n_linked = max(SOMHeuristics.current().max_linked_units, int(n) if isinstance(n, Integral) else 0)
-    used = np.ones(len(vectors), bool) if sizes is None else sizes > 0
-    if used.sum() > n_linked:
-        used[used] = _sample(vectors[used], n_linked)
-    return metaclusters.metacluster(vectors, n, used, sizes)
-
-
-def _sample(vectors: NDArray[np.float64], n_linked: int) -> NDArray[np.bool_]:
-    """Half is drawn at random, and half is the units farthest from those: rare populations."""
-    linked = np.random.default_rng(0).permutation(len(vectors)) < n_linked // 2
-    _, distances = metaclusters.nearest_among(vectors[~linked], vectors[linked])
-    linked[np.flatnonzero(~linked)[np.argsort(-distances, kind="stable")[: n_linked - n_linked // 2]]] = True
-    return linked
+    return metaclusters.of_centres(_compared(codebook, metric), n, sizes)
 
 
 def _compared(codebook: NDArray[np.float64], metric: Metric) -> NDArray[np.float64]:

@@ -77,28 +77,6 @@ def sum_quantization_errors(shard: Shard, maps: Centres) -> NDArray[np.float64]:
     return errors.read()
 
 
-def fill_labels(shard: Shard, maps: Centres, out: NDArray[np.int64]) -> None:
-    search = NearestSearch(shard, maps)
-    for chunk in search.chunks():
-        shard.session.download(search.labels(chunk), np.int32, out[chunk.rows])
-
-
-def fill_distances(shard: Shard, maps: Centres, out: NDArray[np.floating]) -> None:
-    search = NearestSearch(shard, maps)
-    for chunk in search.chunks(out.shape[1] * shard.dtype.itemsize):
-        shard.session.download(search.distances(chunk), shard.dtype, out[chunk.rows])
-
-
-def count_hits(shard: Shard, maps: Centres) -> NDArray[np.int64]:
-    session, search, n_units = shard.session, NearestSearch(shard, maps), maps.n_centres
-    kernel, hits = session.kernel("som/count_hits", shard.dtype), np.zeros(n_units, np.int64)
-    for chunk in search.chunks():  # a chunk's counts fit in 32 bits
-        counts = session.write("hits", np.zeros(n_units, np.uint32))
-        kernel(session.queue, chunk.n_segments, search.labels(chunk), counts)
-        hits += session.read(counts, n_units, np.uint32)
-    return hits
-
-
 def sum_topographic_errors(shard: Shard, maps: Centres, neighbours: NDArray[np.int32]) -> NDArray[np.float64]:
     """The weight of the rows whose BMU and second BMU are not neighbours, and that of all labelled rows."""
     session, search, totals = shard.session, NearestSearch(shard, maps), Totals(shard.session, shard.dtype, 2)

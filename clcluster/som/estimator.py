@@ -19,7 +19,7 @@ from clcluster.core.progress import progress_bar
 from clcluster.estimator.base import DeviceEstimator, all_or_nothing, generator
 from clcluster.estimator.fitted import check_features, row_labels, row_values
 from clcluster.estimator.tables import fits_table, group_rows, takes_table
-from clcluster.nearest import Centres
+from clcluster.nearest import Centres, passes
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import (
     CheckedTable,
@@ -32,8 +32,7 @@ from clcluster.shards import (
     record_features,
     record_frame,
 )
-from clcluster.shards.dask.inputs import is_dask
-from clcluster.shards.dask.lazy import lazy_on_dask
+from clcluster.shards.dask.lazy import lazy_on_dask, without_lazy_labels
 from clcluster.shards.magnitudes import LEAST_SQUARED
 from clcluster.shards.origin import Frame
 from clcluster.som import engine
@@ -203,7 +202,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         For a `Table`, a model that was fitted with metaclusters gives those, as `clcluster predict` does.
         """
         with self._open(X, map=map) as (shards, maps):
-            labels = row_labels(shards, engine.fill_labels, maps)
+            labels = row_labels(shards, passes.fill_labels, maps)
         _warn_of_empty_rows(labels)
         return labels
 
@@ -212,7 +211,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
     def transform(self, X: Any) -> NDArray[np.floating]:
         """The distance from each row to each unit, of shape (n_samples, units)."""
         with self._open(X, labels=False) as (shards, maps):
-            return row_values(shards, engine.fill_distances, maps, width=maps.n_centres)
+            return row_values(shards, passes.fill_distances, maps, width=maps.n_centres)
 
     @takes_table("summary")
     def quantization_error(self, X: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -236,7 +235,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         """How many rows have each unit as their BMU, in the lattice's shape."""
         shape = fitted_lattice(self).shape
         with self._open(X) as (shards, maps):
-            return shards.sum(engine.count_hits, maps).reshape(shape)
+            return shards.sum(passes.count_labels, maps).reshape(shape)
 
     def umatrix(self) -> NDArray[np.float64]:
         """The U-matrix: each unit's mean distance from its neighbours' vectors, in the lattice's shape."""
@@ -264,10 +263,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         return groups if labels is None else group_rows(self, labels, groups)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Lazy labels are a graph of the training rows, which means nothing without its cluster."""
-        return {
-            name: value for name, value in super().__getstate__().items() if name != "labels_" or not is_dask(value)
-        }
+        return without_lazy_labels(super().__getstate__())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

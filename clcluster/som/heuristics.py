@@ -16,4 +16,3 @@ class SOMHeuristics(Heuristics):
     update_items_per_compute_unit: int = 1024  # below this, several work-items split the units that one would visit
     fused_epochs_per_wait: int = 16  # these are quick, so the host queues several before it waits for the device
     pca_segments_per_group: int = 16
-    max_linked_units: int = 4096  # linkage holds every pair's distance, so a larger map links a sample

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from clcluster.core.choices import Metric, Neighborhood
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import Report
-from clcluster.nearest import FusedAssign
+from clcluster.estimator.metaclusters import sizes_in_rows
+from clcluster.nearest import FusedAssign, passes
 from clcluster.nearest.centres import Centres, SearchScaling
 from clcluster.nearest.sums import count_sums
 from clcluster.runtime import SEGMENT
@@ -30,8 +31,6 @@ _EPOCHS, _EPOCHS_WITH_A_RADIUS = 30, 20
 # thousandth of its neighbours' rows is free to follow its own.
 _LAST_ORDERING_RADIUS = 0.25
 
-_SCALING_ROWS = 64
-_MAX_MEAN_WEIGHT = 1e100  # so that sums of the units' sizes stay finite
 
 # After one more BMU pass: the final codebooks, and the error sums of every pass, end to end.
 _Finished = tuple[NDArray[np.floating], NDArray[np.float64]]
@@ -60,7 +59,7 @@ def train(
 ) -> Trained:
     """Train the codebooks `start` (maps x units x features) for one epoch at each of the `radii`."""
     (n_maps, n_units, _), codebooks = start.shape, start.astype(shards.dtype)
-    maps = Centres(codebooks, n_maps, n_units, _search_scaling(shards), metric, ties_last=True)
+    maps = Centres(codebooks, n_maps, n_units, SearchScaling.of_rows(shards), metric, ties_last=True)
     rule = NeighborhoodRule(lattice, neighborhood, radii.max(initial=0), shards.has_missing, shards.dtype)
     epochs: _DeviceEpochs | _HostEpochs
     if shards.only_shard and len(radii):
@@ -78,7 +77,7 @@ def train(
     best = int(means[-1].argmin())
     sizes = _unit_sizes(epochs.unit_sums(best).reshape(n_units, -1), shards.table)
     if n_maps > 1 and labels is not None and not epochs.fetch_labels(best, labels):
-        shards.each(engine.fill_labels, replace(maps, values=codebooks[best], n_sets=1), labels)
+        shards.each(passes.fill_labels, replace(maps, values=codebooks[best], n_sets=1), labels)
     return Trained(codebooks, means, best, sizes, labels)
 
 
@@ -197,15 +196,5 @@ def mean_of_sums(sums: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _unit_sizes(sums: NDArray[np.float64], table: CheckedTable) -> NDArray[np.float64]:
-    """Each unit's number of rows, from its sums. With missing values, the count of its commonest feature.
-
-    A row of weight 2 counts as two. Weights that average under 1 are proportions, and are scaled to average 1.
-    """
-    weights: NDArray[np.float64] = sums[:, table.n_features :].max(axis=1)
-    return weights * min(max(table.mean_weight, table.n_usable / table.n_rows), _MAX_MEAN_WEIGHT)
-
-
-def _search_scaling(shards: Shards) -> SearchScaling:
-    """From the rows, since a start can lie anywhere."""
-    rows = shards.take(shards.table.spaced_rows(_SCALING_ROWS))
-    return SearchScaling(np.where(np.abs(rows) < np.finfo(np.float32).max, rows, 0))
+    """Each unit's number of rows, from its sums. With missing values, the count of its commonest feature."""
+    return sizes_in_rows(sums[:, table.n_features :].max(axis=1), table)

@@ -30,6 +30,7 @@ _OF_RBM = ("components_", "intercept_visible_", "intercept_hidden_")
 ESTIMATORS = {
     "BernoulliRBM": _OF_RBM,
     "GaussianMixture": ("weights_", "means_", "precisions_cholesky_"),
+    "KMeans": ("cluster_centers_",),
     "MeanShift": ("cluster_centers_", "bandwidth_"),
     "MixtureSearch": ("best_estimator_",),
     "RBM": _OF_RBM,

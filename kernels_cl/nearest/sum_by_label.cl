@@ -1,5 +1,13 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
+% if transposes:
+typedef vec __attribute__((aligned(4))) unaligned_vec;
+
+static inline void add_row(global real *sums, global const real *centre, vec row, vec weight) {
+    *(global unaligned_vec *)sums += weight * (row - *(global const unaligned_vec *)centre);
+}
+
+% endif
 // partials[p][set][k] = the sums of w (x - centres[set][k]) over the rows of partition p that have label k, and then of w:
 // once, or if n_columns is 2 n_features, for each feature. Missing values are left out of both.
 // This is the CPU's form, where one work-item takes a whole partition. A GPU has sum_sorted.cl.
@@ -18,7 +26,31 @@ KERNEL void sum_by_label(global const vec *restrict x, global const vec *restric
         global const vec *rows = x + vector_start(first_segment * SEGMENT_VECTORS + v, n_features);
         const vec weight = weights[first_segment * SEGMENT_VECTORS + v];
         const int${width} label = max(labels[v], (int${width})0);
-        for (uint c = 0; c < n_columns; c++) {
+% if transposes:
+        // WIDTH features of these rows are transposed, so that a vector holds one row's. No value is missing.
+        for (uint done = 0; done < n_features; done += WIDTH) {
+            const uint f = min(done, n_features - WIDTH);  // the last block overlaps the one before it
+            const ivec is_new = LANES + (int)f >= (int)done;
+            vec block[WIDTH], other[WIDTH];
+            #pragma unroll
+            for (uint j = 0; j < WIDTH; j++) block[j] = rows[(f + j) * TILE_VECTORS];
+            #pragma unroll
+            for (uint turn = 1; turn < WIDTH; turn *= 2) {
+                #pragma unroll
+                for (uint j = 0; j < WIDTH / 2; j++) {
+                    const vec a = block[2 * j], b = block[2 * j + 1];
+                    other[j] = (vec)(${", ".join(f"{name}.s{lane:x}" for name in "ab" for lane in range(0, width, 2))});
+                    other[WIDTH / 2 + j] = (vec)(${", ".join(f"{name}.s{lane:x}" for name in "ab" for lane in range(1, width, 2))});
+                }
+                #pragma unroll
+                for (uint j = 0; j < WIDTH; j++) block[j] = other[j];
+            }
+% for lane in range(width):
+            add_row(partial + label.s${f"{lane:x}"} * n_columns + f, centres + label.s${f"{lane:x}"} * n_features + f, block[${lane}], is_new ? (vec)weight.s${f"{lane:x}"} : (vec)0);
+% endfor
+        }
+% endif
+        for (uint c = ${"n_features" if transposes else 0}; c < n_columns; c++) {
             const uint f = c < n_features ? c : c - n_features;
             const vec centre = (vec)(${", ".join(f"centres[label.s{lane:x} * n_features + f]" for lane in range(width))});
             const vec d = rows[f * TILE_VECTORS] - centre, term = d == d ? weight * (c < n_features ? d : (vec)1) : (vec)0;

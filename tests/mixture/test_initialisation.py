@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import clcluster
 from clcluster import GaussianMixture
-from clcluster.nearest import kmeans, kmeans_plus_plus
+from clcluster.nearest import Lloyd, kmeans_plus_plus
 from clcluster.runtime import force_profile
 from clcluster.shards import CheckedTable, open_shards
 from tests.reference import BIG_GPU, blobs, relative
@@ -27,7 +27,8 @@ def test_kmeans_equals_scikit_learns_from_the_same_centres(profile):
     weights = np.random.default_rng(0).uniform(0.5, 1.5, len(X))
     theirs = sklearn.cluster.KMeans(11, init=X[:11], n_init=1).fit(X, sample_weight=weights)
     with force_profile(**profile), open_shards(CheckedTable(X, weights), None, "auto") as shards:
-        assert relative(kmeans(shards, X[:11], X.var(axis=0).mean()), theirs.cluster_centers_) < 1e-10
+        ours = Lloyd(shards, X[:11]).run(300, 1e-4 * X.var(axis=0).mean())
+    assert relative(ours.centres, theirs.cluster_centers_) < 1e-10
 
 
 def test_kmeans_finds_the_truly_nearest_centre_in_distant_groups():
@@ -36,7 +37,7 @@ def test_kmeans_finds_the_truly_nearest_centre_in_distant_groups():
     centres = X[:10].astype(np.float64)
     labels = ((X[:, None] - centres) ** 2).sum(2).argmin(1)
     with open_shards(CheckedTable(X), None, "auto") as shards:
-        moved = kmeans(shards, centres, mean_variance=np.inf)  # one step
+        moved = Lloyd(shards, centres).run(1, 0).centres
     np.testing.assert_allclose(moved, [X[labels == k].mean(0, np.float64) for k in range(10)], rtol=1e-6)
 
 

@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 from clcluster import SOM, context, load, save
 from clcluster.estimator import metaclusters
 from clcluster.nearest.heuristics import NearestHeuristics
-from clcluster.som.heuristics import SOMHeuristics
+from clcluster.estimator.heuristics import MetaclusterHeuristics
 from tests.reference import blobs
 
 DATA = Path(__file__).parents[1] / "data"
@@ -117,14 +117,14 @@ def test_labels_of_no_unit_are_refused(labels):
 
 
 def test_a_large_map_links_a_sample_of_its_units(force):
-    force(SOMHeuristics, max_linked_units=50)
+    force(MetaclusterHeuristics, max_linked_centres=50)
     model = on_units(np.arange(400)[:, None] % 4 * 100 + blobs(400, 3, 1) + 1e9, [1] * 400)
     np.testing.assert_array_equal(model.metacluster(4), np.arange(400) % 4)
     assert len(set(model.metacluster(120))) == 120
 
 
 def test_a_large_map_keeps_a_lone_unit_apart_unless_it_is_empty(force):
-    force(SOMHeuristics, max_linked_units=20)
+    force(MetaclusterHeuristics, max_linked_centres=20)
     for unit in range(0, 400, 57):
         lone = np.arange(400) == unit
         vectors = blobs(400, 1, 1) + 1000 * lone[:, None]
