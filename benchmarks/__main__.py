@@ -1,14 +1,15 @@
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import clcluster
-from benchmarks import kmeans, meanshift, mixtures, rbm, reading, similarity, som
+from benchmarks import kmeans, meanshift, mixtures, neighbors, rbm, reading, similarity, som
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
 WORKLOADS = {**meanshift.WORKLOADS, **mixtures.WORKLOADS, **rbm.WORKLOADS, **similarity.WORKLOADS, **som.WORKLOADS}
-WORKLOADS |= kmeans.WORKLOADS | reading.WORKLOADS
+WORKLOADS |= kmeans.WORKLOADS | neighbors.WORKLOADS | reading.WORKLOADS
 
 
 def main():
@@ -22,6 +23,7 @@ def main():
     parser.add_argument("workloads", nargs="+", choices=WORKLOADS, metavar="WORKLOAD")
     parser.add_argument("--device", help="as clcluster's device=")
     parser.add_argument("--rows", type=int, help="instead of the workload's own number")
+    parser.add_argument("--table", type=Path, help="a file whose rows the neighbour and UMAP workloads take instead")
     parser.add_argument("--repeats", type=int, default=5, help="warm runs; the median is shown (default 5)")
     parser.add_argument("--originals", type=Path, help="a folder with the original kernels and their drivers.py")
     parser.add_argument("--profile", action="store_true", help="show clcluster's time in each kernel instead")
@@ -32,6 +34,8 @@ def main():
         print(describe_machine(device))
         for name in options.workloads:
             workload = WORKLOADS[name].resized(options.rows)
+            if options.table and name in neighbors.WORKLOADS:
+                workload = replace(workload, table=options.table)
             print(f"\n{name}: {workload}")
             if name in reading.WORKLOADS:
                 agreed &= workload.compare(options.repeats)

@@ -65,6 +65,8 @@ def measure(contender, n_iter, repeats):
     warm = median(seconds(contender.fit, n_iter) for _ in repeats)
     if contender.iteration_seconds:
         iteration = contender.iteration_seconds()
+    elif not n_iter:
+        iteration = 0
     else:  # the difference leaves out the transfer and the start, and keeps everything that an iteration does
         iteration = (median(seconds(contender.fit, 2 * n_iter) for _ in repeats) - warm) / n_iter
     tracemalloc.start()
@@ -89,8 +91,9 @@ def compare(workload, contenders, repeats):
         agrees = difference is None or difference <= workload.tolerance
         agreed &= agrees
         whole = f"{first * 1e3:9.0f} ms{warm * 1e3:9.1f} ms{warm / ours[1]:7.1f}x" if n_iter == workload.n_iter else ""
+        each = f"{iteration * 1e3:9.2f} ms{iteration / ours[2]:7.2f}x" if n_iter else ""
         print(
-            f"{contender.name:18}{whole:32}{iteration * 1e3:9.2f} ms{iteration / ours[2]:7.1f}x"
+            f"{contender.name:18}{whole:32}{each:20}"
             f"{host / 1e6:9.0f}{device / 1e6:11.0f}{'' if difference is None else f'{difference:12.1e}'}"
             f"{'' if agrees else '  DISAGREES'}",
             flush=True,

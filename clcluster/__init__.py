@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from clcluster import units, workflow
     from clcluster.io import read_table
     from clcluster.kmeans import KMeans
+    from clcluster.manifold import UMAP
     from clcluster.meanshift import MeanShift, estimate_bandwidth
     from clcluster.mixture import GaussianMixture, MixtureSearch
+    from clcluster.neighbors import KNeighborsTransformer, NearestNeighbors
     from clcluster.rbm import RBM, BernoulliRBM
     from clcluster.runtime import Device, context, devices, release_resources
     from clcluster.similarity import sssim, sssim_edges, sssim_neighbors
@@ -27,14 +29,17 @@ __version__ = "0.1.0"
 __all__ = [
     "RBM",
     "SOM",
+    "UMAP",
     "BernoulliRBM",
     "CollapseWarning",
     "Device",
     "DeviceError",
     "GaussianMixture",
     "KMeans",
+    "KNeighborsTransformer",
     "MeanShift",
     "MixtureSearch",
+    "NearestNeighbors",
     "PrecisionWarning",
     "context",
     "devices",
@@ -55,10 +60,13 @@ _HOMES = {
     "Device": "runtime",
     "GaussianMixture": "mixture",
     "KMeans": "kmeans",
+    "KNeighborsTransformer": "neighbors",
     "MeanShift": "meanshift",
     "MixtureSearch": "mixture",
+    "NearestNeighbors": "neighbors",
     "RBM": "rbm",
     "SOM": "som",
+    "UMAP": "manifold",
     "context": "runtime",
     "devices": "runtime",
     "estimate_bandwidth": "meanshift",

@@ -7,6 +7,7 @@ from typing import Literal
 
 Precision = Literal["auto", "single", "double"]
 Metric = Literal["euclidean", "cosine", "manhattan"]
+NeighborMetric = Literal["euclidean", "cosine", "correlation", "manhattan"]
 
 # Gaussian mixtures
 CovarianceType = Literal["full", "tied", "diag", "spherical"]

@@ -5,11 +5,13 @@ from functools import cache, lru_cache, wraps
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions, validate_parameter_constraints
 
 from clcluster.core.choices import Precision
+from clcluster.estimator.fitted import with_dropped
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import PRECISIONS
 
@@ -39,6 +41,11 @@ class DeviceEstimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has 
         for name in self._get_param_names():
             value = getattr(self, name)
             (_check_plain if type(value) in _PLAIN else _check)(type(self), name, value)
+
+    def _keep_places(self, dropped: NDArray[np.bool_]) -> None:
+        """After a fit that left out these rows of a Table, give them places in what was learnt for each row."""
+        if "labels_" in vars(self):
+            vars(self)["labels_"] = with_dropped(self.labels_, dropped)
 
 
 def _check(estimator: type[DeviceEstimator], name: str, value: object) -> None:

@@ -41,3 +41,14 @@ def row_values(shards: Shards, task: Callable[..., None], *arguments: Any, width
     out = new_result((n_rows,) if width is None else (n_rows, width), shards.result_dtype)
     shards.each(task, *arguments, out)
     return out
+
+
+def with_dropped(results: NDArray[Any], dropped: NDArray[np.bool_] | None) -> NDArray[Any]:
+    """A result for every row of the table. A dropped row has the label -1, or NaN."""
+    if dropped is None:
+        return results
+    are_labels = results.dtype.kind == "i"
+    dtype = results.dtype if are_labels else np.result_type(results.dtype, np.float32)
+    whole = np.full((len(dropped), *results.shape[1:]), -1 if are_labels else np.nan, dtype)
+    whole[~dropped] = results
+    return whole

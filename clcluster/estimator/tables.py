@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from clcluster.core.columns import FileTable, Named
 from clcluster.estimator.base import Method
-from clcluster.estimator.fitted import best_of
+from clcluster.estimator.fitted import best_of, with_dropped
 from clcluster.estimator.metaclusters import regroup
 from clcluster.shards.dask.inputs import is_dask
 
@@ -63,8 +63,8 @@ def fits_table(method: Method) -> Method:
             steps.require_scale(X)
         result = _without_dropped(dropped, method, model, X, *args, **kwargs)
         set_preparation(model, steps and replace(steps, metaclusters=None))  # the clusters have moved
-        if dropped is not None and hasattr(model, "labels_"):
-            model.labels_ = with_dropped(model.labels_, dropped)
+        if dropped is not None:
+            model._keep_places(dropped)
         return with_dropped(result, dropped) if isinstance(result, np.ndarray) else result
 
     return cast(Method, fit)
@@ -96,6 +96,8 @@ def takes_table(gives: Literal["labels", "rows", "summary"]) -> Callable[[Method
             is_own_map = all(argument is None for argument in (*args, *kwargs.values()))
             if gives == "labels" and steps and steps.metaclusters is not None and is_own_map:
                 result = regroup(result, steps.metaclusters)
+            if gives == "rows" and isinstance(result, tuple):
+                return tuple(with_dropped(part, prepared.dropped) for part in result)
             is_by_row = gives != "summary" and np.shape(result)[:1] == (len(prepared.table.values),)
             return with_dropped(result, prepared.dropped) if is_by_row else result
 
@@ -128,17 +130,6 @@ def prepared_genes(X: Any) -> Any:
         return X
     prepared, _ = prepare_table(X, genes=True)
     return Named(with_dropped(prepared.table.values, prepared.dropped), prepared.titles)
-
-
-def with_dropped(results: NDArray[Any], dropped: NDArray[np.bool_] | None) -> NDArray[Any]:
-    """A result for every row of the table. A dropped row has the label -1, or NaN."""
-    if dropped is None:
-        return results
-    are_labels = results.dtype.kind == "i"
-    dtype = results.dtype if are_labels else np.result_type(results.dtype, np.float32)
-    whole = np.full((len(dropped), *results.shape[1:]), -1 if are_labels else np.nan, dtype)
-    whole[~dropped] = results
-    return whole
 
 
 def _without_dropped(

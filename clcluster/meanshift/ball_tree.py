@@ -9,7 +9,8 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.meanshift.index import RangeQuery, SeedState, SpatialIndex, StopRule
-from clcluster.meanshift.workspace import RowList, Workspace
+from clcluster.meanshift.workspace import Workspace
+from clcluster.shards.lists import RowList
 from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type

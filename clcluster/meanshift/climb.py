@@ -14,7 +14,8 @@ from clcluster.meanshift.ball_tree import BallTreeIndex, prefilter_unit
 from clcluster.meanshift.index import RangeQuery, SeedState, SpatialIndex, StopRule
 from clcluster.meanshift.kd_tree import KDTreeIndex
 from clcluster.meanshift.selfcheck import MAX_CHECKED_FEATURES, ShiftCase
-from clcluster.meanshift.workspace import RowList, Workspace
+from clcluster.meanshift.workspace import Workspace
+from clcluster.shards.lists import RowList
 from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.selfcheck import trusted
 from clcluster.runtime.speed import divide, relative_speeds
@@ -47,7 +48,7 @@ class HillClimber:
         work, n = self.work, len(points)
         positions, active = self._start(seeds)
         moving, found = work.reals("moving", n), work.reals("intensities", n)
-        work.run_each("fill", n, n, 1, moving)
+        work.run_each("lists/fill", n, n, 1, moving)
         parents, n_iter = work.uints("parents", n), work.zeros("n_iter", 1)
 
         # Each round drops the seeds that have stopped, merges those that coincide, and then takes some steps.

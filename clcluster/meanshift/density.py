@@ -17,7 +17,8 @@ from clcluster.core.types import Floats
 from clcluster.meanshift.climb import Endpoints, HillClimber, climb
 from clcluster.meanshift.index import RangeQuery, StopRule
 from clcluster.meanshift.modes import merge_modes, nearest_labels
-from clcluster.meanshift.workspace import RowList, Workspace, check_capacity
+from clcluster.meanshift.workspace import Workspace, check_capacity
+from clcluster.shards.lists import RowList
 from clcluster.runtime import Session
 from clcluster.runtime.arrays import on_host
 from clcluster.runtime.parallel import parallel_map

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.meanshift.workspace import RowList, Workspace
+from clcluster.meanshift.workspace import Workspace
+from clcluster.shards.lists import RowList
 from clcluster.runtime.profile import ceil_div, round_up
 
 

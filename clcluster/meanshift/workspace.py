@@ -1,28 +1,18 @@
-"""Rows and lists of rows on one device, with the launches that gather, sort and deduplicate them."""
-
-from typing import Any, NamedTuple
+"""Rows and lists of rows on one device, with the launches that deduplicate them and sort them into a tree."""
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
 
 from clcluster.core.errors import DeviceMemoryError
-from clcluster.core.types import Floats
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div, power_of_two_above, round_up
 from clcluster.shards import Block, CheckedTable
 from clcluster.shards.blocks import load_block
+from clcluster.shards.lists import RowList, RowLists
 from clcluster.shards.magnitudes import LARGEST_VALUE, remedy
 
 _MAX_ROWS = 1 << 29  # the hash table of `unique_rows` is indexed in 32 bits
-
-
-class RowList(NamedTuple):
-    """The indices of `n` rows, as uints on the device."""
-
-    buffer: cl.Buffer
-    n: int
 
 
 def check_capacity(session: Session, n_rows: int, n_features: int, dtype: np.dtype[np.floating]) -> None:
@@ -40,14 +30,11 @@ def check_capacity(session: Session, n_rows: int, n_features: int, dtype: np.dty
         )
 
 
-class Workspace:
-    """A session, with the precision and the number of features. Rows are laid out as in a Block.
-
-    Buffers are known by name, and steps that follow one another reuse a name to save memory.
-    """
+class Workspace(RowLists):
+    folder = "meanshift"
 
     def __init__(self, session: Session, dtype: np.dtype[np.floating], n_features: int) -> None:
-        self.session, self.profile, self.dtype, self.n_features = session, session.profile, dtype, n_features
+        super().__init__(session, dtype, n_features)
         self.heuristics = MeanShiftHeuristics.current()
         self.wide = n_features > self.heuristics.kd_max_features
         self.largest = float(np.finfo(dtype).max)
@@ -67,63 +54,10 @@ class Workspace:
         if 0 < length < 1 / LARGEST_VALUE[self.dtype.itemsize]:
             raise ValueError(f"{name}, {length:g}, is too small to square in {self.dtype}. {remedy(self.dtype)}")
 
-    def run(self, name: str, n_items: int, *arguments: Any, n_partitions: int = 1, **values: Any) -> None:
-        """Launch at least n_items x n_partitions work-items."""
-        kernel = self.session.kernel(f"meanshift/{name}", self.dtype, **values)
-        kernel(self.session.queue, (ceil_div(n_items, kernel.group_size), n_partitions), *arguments)
-
-    def run_each(self, name: str, n_items: int, *arguments: Any, **values: Any) -> None:
-        """Launch a kernel of kernels_cl/meanshift/each.mako."""
-        items = 1 if self.profile.gpu else 128
-        self.run(name, ceil_div(n_items, items), *arguments, items=items, **values)
-
-    def run_groups(self, name: str, n_groups: int, *arguments: Any) -> None:
-        self.session.kernel(f"meanshift/{name}", self.dtype)(self.session.queue, n_groups, *arguments)
-
-    def uints(self, name: str, n: int) -> cl.Buffer:
-        return self.session.buffer(name, 4 * n)
-
-    def reals(self, name: str, n: int) -> cl.Buffer:
-        return self.session.buffer(name, n * self.dtype.itemsize)
-
     def load(self, name: str, table: CheckedTable) -> Block:
         check_capacity(self.session, table.n_rows, self.n_features, self.dtype)
         self.session.queue.finish()  # uploads have a queue of their own, and kernels may be using this name
         return load_block(self.session, name, table, range(table.n_rows), self.dtype)
-
-    def iota(self, name: str, n: int, step: int = 1) -> RowList:
-        """The list 0, step, 2 step, ... of length n."""
-        buffer = self.uints(name, n)
-        self.run_each("iota", n, n, step, buffer)
-        return RowList(buffer, n)
-
-    def write_list(self, name: str, rows: NDArray[np.integer]) -> RowList:
-        return RowList(self.session.write(name, rows.astype(np.uint32)), len(rows))
-
-    def zeros(self, name: str, n: int) -> cl.Buffer:
-        return self.iota(name, n, step=0).buffer
-
-    def gather(self, name: str, rows: cl.Buffer, chosen: RowList, tile: int, first: int = 0) -> cl.Buffer:
-        """The chosen rows, from index `first` of the list, in tiles. Copies of the last fill the last tile."""
-        n_padded = round_up(chosen.n, tile)
-        out = self.reals(name, n_padded * self.n_features)
-        self.run_each("gather", n_padded, rows, self.n_features, chosen.buffer, first, chosen.n, n_padded, 1, tile, out)
-        return out
-
-    def gather_values(self, name: str, values: cl.Buffer, chosen: RowList, multiple: int = 1) -> cl.Buffer:
-        """One real for each chosen row, and zeros up to a multiple."""
-        n_padded = round_up(chosen.n, multiple)
-        out = self.reals(name, n_padded)
-        self.run_each("gather", n_padded, values, 1, chosen.buffer, 0, chosen.n, n_padded, 0, 1, out)
-        return out
-
-    def read_rows(self, rows: cl.Buffer, chosen: RowList, out: Floats) -> None:
-        self.session.download(self.gather("read", rows, chosen, 1), self.dtype, out)
-
-    def read_list(self, chosen: RowList) -> NDArray[np.intp]:
-        out = np.empty(chosen.n, np.intp)
-        self.session.download(chosen.buffer, np.uint32, out)
-        return out
 
     def unique_rows(
         self,
@@ -158,19 +92,5 @@ class Workspace:
             n_items = chosen.n if self.profile.gpu else ceil_div(chosen.n, size)
             self.run("kd_split", n_items, rows, self.n_features, *chosen, size, keys, wide=self.wide)
             if self.profile.gpu:
-                self._sort_runs(keys, chosen, size, rows, 0)
+                self.sort_runs(keys, chosen, size)
             size //= 2
-
-    def sort_by_key(self, keys: cl.Buffer, rows: cl.Buffer, chosen: RowList) -> None:
-        """Sort keys and list alike, ascending: by key, and then by the rows' coordinates."""
-        self._sort_runs(keys, chosen, power_of_two_above(chosen.n), rows, self.n_features)
-
-    def _sort_runs(self, keys: cl.Buffer, chosen: RowList, size: int, rows: cl.Buffer, n_ties: int) -> None:
-        """A GPU merges many runs at once, which takes more comparisons and fewer launches."""
-        source, target = (keys, chosen.buffer), (self.reals("other keys", chosen.n), self.uints("other list", chosen.n))
-        n_bits = size.bit_length() - 1
-        n_passes = 2 * ceil_div(n_bits, 10 if self.profile.gpu else 2)  # an even number ends in the caller's buffers
-        for number in range(n_passes):
-            run, merged = (1 << ceil_div(n_bits * done, n_passes) for done in (number, number + 1))
-            self.run_each("merge_runs", chosen.n, *source, chosen.n, run, merged, rows, n_ties, *target)
-            source, target = target, source

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from clcluster.core.columns import is_frame
 from clcluster.core.types import Floats, Integers
-from clcluster.estimator.tables import preparation_of, prepare_table, with_dropped
+from clcluster.estimator.fitted import with_dropped
+from clcluster.estimator.tables import preparation_of, prepare_table
 from clcluster.io import Table, find_columns
 
 Feature = int | str

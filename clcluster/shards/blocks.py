@@ -172,7 +172,7 @@ def _needs_upload(session: Session, table: CheckedTable, dtype: np.dtype[np.floa
     values = table.values
     if session.profile.gpu or not isinstance(values, np.ndarray):
         return not table.on_device
-    plain = values.dtype == dtype and values.flags.c_contiguous and values.flags.aligned
+    plain = values.dtype == dtype and table.origin is None and values.flags.c_contiguous and values.flags.aligned
     return not plain or mapping_of(values) is not None
 
 

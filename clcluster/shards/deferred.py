@@ -27,13 +27,13 @@ class SparseRows(_Deferred):
 
     def __init__(self, matrix: Any) -> None:
         super().__init__(matrix.shape, matrix.dtype)
-        self._matrix = matrix
+        self.matrix = matrix
 
     def __getitem__(self, rows: slice | NDArray[np.integer]) -> Self:
-        return self if isinstance(rows, slice) and rows == slice(0, len(self)) else type(self)(self._matrix[rows])
+        return self if isinstance(rows, slice) and rows == slice(0, len(self)) else type(self)(self.matrix[rows])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self._matrix.toarray(), dtype)
+        return np.asarray(self.matrix.toarray(), dtype)
 
 
 class PickedRows(_Deferred):

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from clcluster.core.columns import Named
-from clcluster.estimator.tables import set_preparation, with_dropped
+from clcluster.estimator.fitted import with_dropped
+from clcluster.estimator.tables import set_preparation
 from clcluster.io import Hints
 from clcluster.io.results import Column, table_of
 from clcluster.io.table import LeftOut

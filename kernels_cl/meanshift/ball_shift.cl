@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/kernels_cl/meanshift/each.mako"/>
+<%include file="/templates/each.mako"/>
 <%namespace file="/kernels_cl/meanshift/origin.mako" import="origin"/>
 // One mean shift step: moves each listed seed to the mean that its partial sums from ball_query.cl give, and makes
 // their weight its intensity. It stops if it moved by at most `tol`, or if this is the `last` step. n_iter keeps the

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/kernels_cl/meanshift/each.mako"/>
+<%include file="/templates/each.mako"/>
 // bins = (x + phase) / size, rounded half to even. Each feature has its own phase.
 KERNEL void bin(global const real *restrict x, uint n_rows, uint n_features, global const real *restrict phases,
                 real size, global real *restrict bins) {

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/kernels_cl/meanshift/each.mako"/>
+<%include file="/templates/each.mako"/>
 // Inserts each listed row of positive weight in an empty hash table, by linear probing. Equal rows share a slot, which
 // ends with their greatest (row + 1) ^ flip, whatever their order. slots[k] = the slot, or UINT_MAX if not inserted.
 // `empty` is always 0. It is an argument because Mesa's Zink can give a literal 0 to an atomic as a float.

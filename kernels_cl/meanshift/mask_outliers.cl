@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/kernels_cl/meanshift/each.mako"/>
+<%include file="/templates/each.mako"/>
 // labels[row] = -1 if the row is farther than `cutoff` from its centre.
 KERNEL void mask_outliers(global const real *restrict x, uint first_segment, uint n_rows, uint n_features,
                           global const real *restrict centres, real cutoff, global int *restrict labels) {

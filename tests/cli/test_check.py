@@ -76,7 +76,7 @@ def test_a_case_that_hangs_is_ended():
 
 PLANTED = {
     "kernels_cl/nearest/prepare_centres.cl": ("? constant_term :", "? constant_term * 1.01f :"),  # only in large jobs
-    "kernels_cl/meanshift/iota.cl": ("KERNEL void", "#error planted\nKERNEL void"),
+    "kernels_cl/meanshift/hash_insert.cl": ("KERNEL void", "#error planted\nKERNEL void"),
     "clcluster/rbm/shuffling.py": ("    session, every = ", "    __import__('os').abort()\n    session, every = "),
 }
 

@@ -6,6 +6,7 @@ from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clcluster.core.columns import Named
@@ -16,11 +17,13 @@ from clcluster.shards.framing import result_dtype
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 # No such method needs these. Some grow with the rows of the fit, and the names are checked before the rows leave.
-_LEFT_BEHIND = ("labels_", "points_", "feature_names_in_")
+_LEFT_BEHIND = ("labels_", "points_", "graph_", "feature_names_in_")
 
 
-def lazy_on_dask(*, labels: bool = False, width: Callable[[Any], int] | None = None) -> Callable[[Method], Method]:
-    """The method gives each row a label, one number, or `width(estimator)` numbers."""
+def lazy_on_dask(
+    *, labels: bool = False, width: Callable[[Any], int] | None = None, dtype: DTypeLike | None = None
+) -> Callable[[Method], Method]:
+    """The method gives each row a label, one number, or `width(estimator)` numbers: of the rows' type, or `dtype`."""
 
     def decorate(method: Method) -> Method:
         @wraps(method)
@@ -36,10 +39,10 @@ def lazy_on_dask(*, labels: bool = False, width: Callable[[Any], int] | None = N
             if names is None:
                 given = dataframe_meta(X) if hasattr(X, "columns") else rows
                 validate_data(estimator, given, reset=False, skip_check_array=True)
-            dtype = np.dtype(np.int64) if labels else result_dtype(rows.dtype, estimator.precision != "double")
+            given_type = np.int64 if labels else dtype or result_dtype(rows.dtype, estimator.precision != "double")
             call = partial(_call, _snapshot(estimator), method.__name__, args, kwargs, names)
             shape = () if width is None else (width(estimator),)
-            return map_rows(call, method.__name__, rows, portable_settings(estimator.device), shape, dtype)
+            return map_rows(call, method.__name__, rows, portable_settings(estimator.device), shape, np.dtype(given_type))
 
         return cast(Method, lazily)
 

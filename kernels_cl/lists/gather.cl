@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/kernels_cl/meanshift/each.mako"/>
+<%include file="/templates/each.mako"/>
 // Copies the rows list[first], list[first + 1], ... into tiles of `tile` rows, each stored column after column.
 // Rows n to n_padded are the last of them, times `padding`.
 KERNEL void gather(global const real *restrict rows, uint n_columns, global const uint *restrict list, uint first,

@@ -1,6 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
-<%include file="/kernels_cl/meanshift/each.mako"/>
+<%include file="/templates/each.mako"/>
 // One pass of a stable merge sort of (keys, list): sorted runs of `run` entries become runs of `merged`. An entry's
 // place is the number that precede it, found by bisection in each run. Equal keys go by their rows' first
 // n_features values, which may be none.
