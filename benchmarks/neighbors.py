@@ -102,9 +102,9 @@ class UMAPWorkload(NeighborsWorkload):
 
 
 WORKLOADS = {
-    "neighbors": NeighborsWorkload(1_000_000, 39),
-    "neighbors-flat": NeighborsWorkload(1_000_000, 39, clustered=False),
-    "neighbors-cpu": NeighborsWorkload(100_000, 39),
-    "umap": UMAPWorkload(1_000_000, 39),
+    "neighbors": NeighborsWorkload(1_000_000, 36),
+    "neighbors-flat": NeighborsWorkload(1_000_000, 36, clustered=False),
+    "neighbors-cpu": NeighborsWorkload(100_000, 36),
+    "umap": UMAPWorkload(1_000_000, 36),
     "umap-cpu": UMAPWorkload(30_000, 7),
 }

@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster.nearest.centres import Centres
-from clcluster.nearest.fp16_filter import FP16Filter
+from clcluster.nearest.fp16_filter import FP16Filter, HeldFilter, PackedFilter
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.fragments import Instruction
@@ -19,14 +19,19 @@ _CANDIDATE_RANGES = 31  # one for each bit of a negative label
 
 
 def approximate_argmin(
-    shard: Shard, centres: Centres, values: cl.Buffer, repeated: bool = False
+    shard: Shard, centres: Centres, values: cl.Buffer, repeated: bool, row_major: cl.Buffer | None
 ) -> "ApproximateArgmin | FP16Filter":
-    """The filter for rows that are too wide to stay in registers, where matrix units take fp16."""
+    """The filter for rows that are too wide to stay in registers, where matrix units take fp16.
+
+    Narrower rows get it in k-means, the one user of `row_major`: its centres lie apart, so few are candidates.
+    """
     profile, limits = shard.session.profile, NearestHeuristics.current()
     fp16 = _fp16_instruction(shard, centres)
     pays = centres.n_centres >= limits.filter_min_centres or not profile.instruction("single")
     if fp16 and shard.n_features > _max_held_features(fp16) and pays:
-        return FP16Filter(shard, centres, values, fp16, repeated)
+        return PackedFilter(shard, centres, values, fp16, row_major, repeated)
+    if fp16 and row_major and pays:
+        return HeldFilter(shard, centres, values, fp16, row_major)
     return ApproximateArgmin(shard, centres, values)
 
 

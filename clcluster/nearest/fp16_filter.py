@@ -1,5 +1,6 @@
 """The first step of a search among wide rows: one fp16 product finds candidates, and direct differences settle them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,41 +15,39 @@ from clcluster.runtime.tiling import PACKED_BLOCK_ROWS
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 
-_LANE_COLUMNS = 16
+_LANE_COLUMNS, _HELD_LANE_COLUMNS = 16, 8
 
 
-class FP16Filter:
+class FP16Filter(ABC):
     """Used as ApproximateArgmin is. kernels_cl/nearest/fp16_filter.mako has the method."""
 
-    def __init__(self, shard: Shard, centres: Centres, values: cl.Buffer, unit: Instruction, repeated: bool) -> None:
-        self._shard, self._centres, self._values, self._unit = shard, centres, values, unit
-        session, dtype, n_sets, limits = shard.session, shard.dtype, centres.n_sets, NearestHeuristics.current()
-        columns, range_size = unit.partners * _LANE_COLUMNS, min(2, unit.partners) * _LANE_COLUMNS
-        shape = {"unit": unit, "columns": columns}
-        group_size = min(limits.filter_group_size, power_of_two_below(session.profile.max_group_size), 8 * unit.n_lanes)
-        tuning = {"ahead": limits.filter_steps_ahead, "first_group_size": group_size}
-        self._filter = session.kernel("nearest/fp16_filter", dtype, **shape, **tuning, range_size=range_size)
-        self._pack_rows = session.kernel("nearest/fp16_pack_rows", dtype, **shape, first_group_size=group_size)
-        self._pack_centres = session.kernel("nearest/fp16_pack_centres", dtype, **shape)
-        self._recheck = session.kernel("nearest/fp16_recheck", dtype, range_size=range_size)
+    scratch_per_row: int
+    # A subclass sets these: the centres of a block, their number with the padding, the features with theirs, and the
+    # masks of candidates that a row gets, with the centres of each (0 for the words of fp16_filter_held.cl).
+    _columns: int
+    _n_padded: int
+    _depth: int
+    _n_ranges: int
+    _range_size: int
 
-        n_blocks, n_subgroups = ceil_div(centres.n_centres, columns), self._filter.group_size // unit.n_lanes
-        self._across = min(power_of_two_above(n_blocks), ceil_div(n_subgroups, 2))
-        self._n_blocks = round_up(n_blocks, self._across)
-        self._n_padded, self._n_ranges = self._n_blocks * columns, self._n_blocks * columns // range_size
-        self._depth = round_up(shard.n_features, 16 * (limits.filter_steps_ahead + 1))
-        self._terms = session.buffer("centre panels", n_sets * self._n_padded * self._depth * 2 * unit.copies)
-        self._constants = session.buffer("centre constants", n_sets * self._n_padded * 4)
-        self._padded = session.buffer("padded centres", n_sets * self._n_padded * self._depth * 4)
+    def __init__(
+        self, shard: Shard, centres: Centres, values: cl.Buffer, unit: Instruction, row_major: cl.Buffer | None
+    ) -> None:
+        self._shard, self._centres, self._values, self._unit, self._row_major = shard, centres, values, unit, row_major
+        session, dtype, n_values = shard.session, shard.dtype, centres.n_sets * self._n_padded * self._depth
+        self._pack_centres = session.kernel("nearest/fp16_pack_centres", dtype, unit=unit, columns=self._columns)
+        variant = {"range_size": self._range_size, "row_major": bool(row_major)}
+        self._recheck = session.kernel("nearest/fp16_recheck", dtype, **variant)
+        self._terms = session.buffer("centre panels", n_values * 2 * unit.copies)
+        self._constants = session.buffer("centre constants", centres.n_sets * self._n_padded * 4)
+        self._padded = session.buffer("padded centres", n_values * 4)
         origin = session.write("origin", centres.scaling.origin.astype(dtype))
         self._scaling = (shard.n_features, origin, centres.scaling.scale)
-
-        self._row_bytes, profile = 2 * unit.copies * self._depth, session.profile
-        room = limits.filter_kept_memory * profile.memory
-        self._keep = repeated and shard.is_one_block and shard.n_rows * self._row_bytes <= room
-        self._kept: dict[tuple[int, int], tuple[cl.Buffer, cl.Buffer]] = {}
         self.centres_per_range: int = centres.n_centres
-        self.scratch_per_row: int = max(4 * self._n_ranges, 0 if self._keep else ceil_div(self._row_bytes, n_sets))
+
+    @abstractmethod
+    def _find_candidates(self, chunk: Block) -> tuple[cl.Buffer, ...]:
+        """The buffers from which fp16_recheck.cl reads them."""
 
     def refresh_centres(self) -> None:
         session, centres = self._shard.session, self._centres
@@ -57,26 +56,13 @@ class FP16Filter:
         packed = (self._terms, self._constants, self._bounds, self._padded)
         self._pack_centres(session.queue, groups, *given, *self._scaling, self._depth, *packed)
 
-    def keep_rows(self, chunks: Iterator[Block]) -> None:
-        for chunk in chunks if self._keep else ():
-            self._kept[chunk.first_segment, chunk.n_segments] = self._packed_rows(chunk)
-
     def run(self, chunk: Block, labels: cl.Buffer) -> None:
-        session, centres, pitch = self._shard.session, self._centres, chunk.n_segments * SEGMENT
-        (fragments, sizes), n_features = self._packed_rows(chunk), self._shard.n_features
-        n_bytes = centres.n_sets * self._n_ranges * pitch * 4
-        found = (self._bounds, sizes, session.buffer("range minima", n_bytes), session.buffer("range masks", n_bytes))
-
-        n_items = pitch // PACKED_BLOCK_ROWS * self._n_blocks * self._unit.n_lanes
-        shape = (n_features, self._depth // self._unit.depth, self._n_blocks, self._across)
-        groups = (n_items // self._filter.group_size, centres.n_sets)
-        self._filter(session.queue, groups, fragments, self._terms, *shape, self._constants, *found)
-
+        centres, found = self._centres, self._find_candidates(chunk)
         max_candidates = max(8, int(NearestHeuristics.current().filter_max_candidates * centres.n_centres))
-        rows = (chunk.values, chunk.first_segment, chunk.n_rows, n_features)
+        rows = (self._row_major or chunk.values, chunk.first_segment, chunk.n_rows, self._shard.n_features)
         searched = (self._padded, self._depth, self._n_ranges, centres.ties_last, max_candidates)
-        groups = (pitch // self._recheck.group_size, centres.n_sets)
-        self._recheck(session.queue, groups, *rows, *searched, *found, labels)
+        groups = (chunk.n_segments * SEGMENT // self._recheck.group_size, centres.n_sets)
+        self._recheck(self._shard.session.queue, groups, *rows, *searched, *found, labels)
 
     def add_distances(self, chunk: Block, labels: cl.Buffer, totals: Totals) -> None:
         """NearestSearch.add_distances for rows without NaN. The padded centres make it several times quicker."""
@@ -87,6 +73,54 @@ class FP16Filter:
         rows = (chunk.values, chunk.weights, chunk.first_segment, self._shard.n_features)
         kernel(session.queue, (n_groups, n_sets), *rows, self._padded, self._depth, self._n_padded, labels, partials)
         totals.add(partials, n_groups, 2 * n_sets)
+
+
+class PackedFilter(FP16Filter):
+    """For rows of any width, which are packed beforehand."""
+
+    def __init__(
+        self,
+        shard: Shard,
+        centres: Centres,
+        values: cl.Buffer,
+        unit: Instruction,
+        row_major: cl.Buffer | None,
+        repeated: bool,
+    ) -> None:
+        session, dtype, profile, limits = shard.session, shard.dtype, shard.session.profile, NearestHeuristics.current()
+        self._columns, self._range_size = unit.partners * _LANE_COLUMNS, min(2, unit.partners) * _LANE_COLUMNS
+        group_size = min(limits.filter_group_size, power_of_two_below(profile.max_group_size), 8 * unit.n_lanes)
+        shape = {"unit": unit, "columns": self._columns, "first_group_size": group_size}
+        tuning = {"ahead": limits.filter_steps_ahead, "range_size": self._range_size}
+        self._filter = session.kernel("nearest/fp16_filter", dtype, **shape, **tuning)
+        self._pack_rows = session.kernel("nearest/fp16_pack_rows", dtype, **shape)
+
+        n_blocks, n_subgroups = ceil_div(centres.n_centres, self._columns), self._filter.group_size // unit.n_lanes
+        self._across = min(power_of_two_above(n_blocks), ceil_div(n_subgroups, 2))
+        self._n_blocks = round_up(n_blocks, self._across)
+        self._n_padded = self._n_blocks * self._columns
+        self._n_ranges = self._n_padded // self._range_size
+        self._depth = round_up(shard.n_features, 16 * (limits.filter_steps_ahead + 1))
+        super().__init__(shard, centres, values, unit, row_major)
+
+        self._row_bytes, room = 2 * unit.copies * self._depth, limits.kept_memory * profile.memory
+        self._keep = repeated and shard.is_one_block and shard.n_rows * self._row_bytes <= room
+        self._kept: dict[tuple[int, int], tuple[cl.Buffer, cl.Buffer]] = {}
+        self.scratch_per_row = max(4 * self._n_ranges, 0 if self._keep else ceil_div(self._row_bytes, centres.n_sets))
+
+    def keep_rows(self, chunks: Iterator[Block]) -> None:
+        for chunk in chunks if self._keep else ():
+            self._kept[chunk.first_segment, chunk.n_segments] = self._packed_rows(chunk)
+
+    def _find_candidates(self, chunk: Block) -> tuple[cl.Buffer, ...]:
+        session, n_sets, pitch = self._shard.session, self._centres.n_sets, chunk.n_segments * SEGMENT
+        (fragments, sizes), n_bytes = self._packed_rows(chunk), n_sets * self._n_ranges * pitch * 4
+        found = (self._bounds, sizes, session.buffer("range minima", n_bytes), session.buffer("range masks", n_bytes))
+        n_items = pitch // PACKED_BLOCK_ROWS * self._n_blocks * self._unit.n_lanes
+        shape = (self._shard.n_features, self._depth // self._unit.depth, self._n_blocks, self._across)
+        groups = (n_items // self._filter.group_size, n_sets)
+        self._filter(session.queue, groups, fragments, self._terms, *shape, self._constants, *found)
+        return found
 
     def _packed_rows(self, chunk: Block) -> tuple[cl.Buffer, cl.Buffer]:
         """The chunk's fragments, and the two sizes of each row."""
@@ -99,3 +133,27 @@ class FP16Filter:
         rows = (chunk.values, chunk.first_segment, *self._scaling, self._depth // self._unit.depth)
         self._pack_rows(session.queue, n_groups, *rows, *packed)
         return packed
+
+
+class HeldFilter(FP16Filter):
+    """For one set, whose ties go to the first centre, and rows that a lane can keep in its registers."""
+
+    def __init__(
+        self, shard: Shard, centres: Centres, values: cl.Buffer, unit: Instruction, row_major: cl.Buffer | None
+    ) -> None:
+        self._columns, self._n_ranges, self._range_size = unit.partners * _HELD_LANE_COLUMNS, 2 * unit.partners, 0
+        self._n_padded, self._depth = round_up(centres.n_centres, self._columns), round_up(shard.n_features, unit.depth)
+        super().__init__(shard, centres, values, unit, row_major)
+        shape = {"unit": unit, "columns": self._columns, "n_steps": self._depth // unit.depth}
+        limits = NearestHeuristics.current()
+        shape |= {"ring": limits.tmp_ring, "first_group_size": limits.tmp_group}
+        self._filter = shard.session.kernel("nearest/fp16_filter_held", shard.dtype, **shape)
+        self.scratch_per_row = 4 * self._n_ranges
+
+    def _find_candidates(self, chunk: Block) -> tuple[cl.Buffer, ...]:
+        session, pitch, n_blocks = self._shard.session, chunk.n_segments * SEGMENT, self._n_padded // self._columns
+        words, n_items = session.buffer("range masks", self._n_ranges * pitch * 4), pitch // 4 * self._unit.partners
+        centres = (self._terms, n_blocks, power_of_two_above(n_blocks) - 1, self._constants, self._bounds)
+        rows = (chunk.values, chunk.first_segment, *self._scaling)
+        self._filter(session.queue, n_items // self._filter.group_size, *rows, *centres, words)
+        return (words,)

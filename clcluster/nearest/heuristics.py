@@ -18,7 +18,8 @@ class NearestHeuristics(Heuristics):
     filter_max_candidates: float = 1 / 16  # of the centres: beyond that, a row's full search is quicker
     filter_group_size: int = 128
     filter_steps_ahead: int = 2  # that a lane fetches while it multiplies
-    filter_kept_memory: float = 1 / 8  # of the device's, for rows in fp16 that a fit keeps between its passes
+    tmp_ring: str = "STEPS"
+    tmp_group: int = 128
     mma_min_features: int = 16
     narrow_max_features: int = 16  # a work-item holds its rows in registers
     narrow_max_features_many_registers: int = 40
@@ -30,6 +31,11 @@ class NearestHeuristics(Heuristics):
     fused_max_sums: int = 1024
     fused_max_work_cpu: int = 1 << 21  # rows x sets x sums
     fused_max_work_gpu: int = 1 << 24
+
+    kept_memory: float = 1 / 8  # of the device's, for each copy of the rows that a fit keeps: in fp16, or row-major
+    row_major_min_centres: int = 256
+    row_major_min_features: int = 16
+    row_major_items_per_compute_unit: int = 4096  # that add up the rows
 
     centres_per_bound: int = 128  # that one work-group of prepare_centres.cl takes
     exact_max_rows_per_group: int = 2048

@@ -9,6 +9,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.core.types import Doubles, Floats
+from clcluster.nearest import row_major
 from clcluster.nearest.centres import Centres, SearchScaling
 from clcluster.nearest.fused import FusedAssign
 from clcluster.nearest.relocation import relocated_means
@@ -44,6 +45,9 @@ class Lloyd:
             fingerprint = self._step().tolist()
             self.labels_settled, self._fingerprint = fingerprint == self._fingerprint, fingerprint
             self.n_iter += 1
+        if shard := self._shards.only_shard:
+            self.searched()
+            shard.session.release(row_major.BUFFER)
         return self
 
     def searched(self) -> Centres:
@@ -58,7 +62,7 @@ class Lloyd:
             if self.weights.all():
                 resident.accept()
             else:
-                self._update(resident.assignment.read().sums)
+                self._update(resident.assignment.sums())
             return fingerprint
         each = self._shards.each(_assign, self.searched())
         self._update(np.sum([found.sums for found in each], axis=0))
@@ -92,24 +96,20 @@ class _Assignment:
         if self._fused:
             self.totals = Totals(shard.session, shard.dtype, self._fused.size)
         else:
-            self._search = NearestSearch(shard, centres, repeated)
+            self._search = NearestSearch(shard, centres, repeated, repeated and row_major.pays(shard, centres))
             self._sums = LabelSums(shard, self._search)
             self._search.keep_rows(self._sums.chunks())
             self.totals = self._sums.totals
+        self.fingerprint = shard.session.write("fingerprint", np.zeros(2, np.uint32))
         self._launches = LaunchGraph(shard.session, self._launch)
 
     def enqueue(self, centres_moved: bool = False) -> None:
         if centres_moved and not self._fused:
             self._search.refresh_centres()
-        self._fingerprint = self._session.write("fingerprint", np.zeros(2, np.uint32))
         self._launches()
 
-    def fingerprint(self) -> NDArray[np.uint32]:
-        return self._session.read(self._fingerprint, 2, np.uint32)
-
-    def read(self) -> _Assigned:
-        sums = self.totals.read(range(self._shape[0] * self._shape[1]))
-        return _Assigned(sums.reshape(self._shape), self.fingerprint())
+    def sums(self) -> Doubles:
+        return self.totals.read(range(self._shape[0] * self._shape[1])).reshape(self._shape)
 
     def _launch(self) -> None:
         if self._fused:
@@ -124,13 +124,13 @@ class _Assignment:
     def _add_to_fingerprint(self, chunk: Block, labels: cl.Buffer) -> None:
         n_groups = min(chunk.n_segments, 16 * self._session.profile.compute_units)
         n_fours = ceil_div(chunk.n_rows, 4)
-        self._hash(self._session.queue, n_groups, labels, n_fours, chunk.first_row % 2**32, self._fingerprint)
+        self._hash(self._session.queue, n_groups, labels, n_fours, chunk.first_row % 2**32, self.fingerprint)
 
 
 def _assign(shard: Shard, centres: Centres) -> _Assigned:
     assignment = _Assignment(shard, centres, repeated=False)
     assignment.enqueue()
-    return assignment.read()
+    return _Assigned(assignment.sums(), shard.session.read(assignment.fingerprint, 2, np.uint32))
 
 
 class _ResidentCentres:
@@ -140,7 +140,7 @@ class _ResidentCentres:
         self._session, self._dtype, self._shape = shard.session, shard.dtype, (centres.n_centres, shard.n_features)
         self._n_bytes, self._moved = centres.n_centres * shard.n_features * shard.dtype.itemsize, False
         self._values, self._proposed = centres.buffer(shard), shard.session.buffer("moved centres", self._n_bytes)
-        self._outcomes = shard.session.buffer("moves", 2 * centres.n_centres * shard.dtype.itemsize)
+        self._outcomes = shard.session.buffer("moves", 2 * (centres.n_centres + 1) * shard.dtype.itemsize)
         self._move = shard.session.kernel("nearest/move_centres", shard.dtype)
         self.assignment = _Assignment(shard, replace(centres, values=self._values), repeated=True)
 
@@ -148,9 +148,11 @@ class _ResidentCentres:
         """Find the next centres, and give their squared moves' sum, their weights and the labels' fingerprint."""
         (n_centres, n_features), totals = self._shape, self.assignment.totals.buffer
         self.assignment.enqueue(self._moved)
-        self._move(self._session.queue, n_centres, self._values, n_features, totals, self._proposed, self._outcomes)
-        shifts, weights = self._session.read(self._outcomes, (n_centres, 2), self._dtype).astype(np.float64).T
-        return float(shifts.sum()), weights, self.assignment.fingerprint()
+        found = (self._proposed, self._outcomes, self.assignment.fingerprint)
+        self._move(self._session.queue, n_centres, self._values, n_features, totals, *found)
+        outcomes = self._session.read(self._outcomes, (n_centres + 1, 2), self._dtype)
+        shifts, weights = outcomes[:-1].astype(np.float64).T
+        return float(shifts.sum()), weights, outcomes[-1].view(np.uint32)[:2]
 
     def accept(self) -> None:
         cl.enqueue_copy(self._session.queue, self._values, self._proposed, byte_count=self._n_bytes)

@@ -11,8 +11,9 @@ import pyopencl as cl
 
 from clcluster.nearest.approximate import approximate_argmin
 from clcluster.nearest.centres import Centres
-from clcluster.nearest.fp16_filter import FP16Filter
+from clcluster.nearest.fp16_filter import FP16Filter, PackedFilter
 from clcluster.nearest.heuristics import NearestHeuristics
+from clcluster.nearest.row_major import copy_row_major
 from clcluster.nearest.selfcheck import SearchCase
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.kernel import Kernel
@@ -39,9 +40,9 @@ def _approximation_pays(shard: Shard, centres: Centres) -> bool:
     return centres.metric != "manhattan" and work >= limits.approximate_min_work
 
 
-def _case(shard: Shard, centres: Centres, repeated: bool = False) -> SearchCase:
+def _case(shard: Shard, centres: Centres, repeated: bool = False, row_major: bool = False) -> SearchCase:
     missing = any(block.has_missing for block in shard.held)
-    return SearchCase.like(shard, centres, missing, _approximation_pays(shard, centres), NearestSearch)
+    return SearchCase.like(shard, centres, missing, _approximation_pays(shard, centres), row_major, NearestSearch)
 
 
 class NearestSearch:
@@ -52,11 +53,12 @@ class NearestSearch:
     """
 
     @checked(_case)
-    def __init__(self, shard: Shard, centres: Centres, repeated: bool = False) -> None:
-        """If the search will be `repeated` on the same rows, it may keep a packed copy of them."""
+    def __init__(self, shard: Shard, centres: Centres, repeated: bool = False, row_major: bool = False) -> None:
+        """If the search will be `repeated` on the same rows, it may keep a packed copy of them. See row_major.py too."""
+        self.row_major = copy_row_major(shard) if row_major else None
         self._shard, self._session, self.centres, self.values = shard, shard.session, centres, centres.buffer(shard)
         self._limits, pays = NearestHeuristics.current(), _approximation_pays(shard, centres)
-        self._approx = approximate_argmin(shard, centres, self.values, repeated) if pays else None
+        self._approx = approximate_argmin(shard, centres, self.values, repeated, self.row_major) if pays else None
         self.work_per_row = (1 if self._approx else 2) * centres.n_sets * centres.n_centres * (shard.n_features + 4)
         self.refresh_centres()
 
@@ -77,7 +79,7 @@ class NearestSearch:
 
     def keep_rows(self, chunks: Iterator[Block]) -> None:
         """Make the packed copy now, if one is kept. A LaunchGraph that recorded the packing would do it each time."""
-        if isinstance(self._approx, FP16Filter):
+        if isinstance(self._approx, PackedFilter):
             self._approx.keep_rows(chunks)
 
     def labels(self, chunk: Block) -> cl.Buffer:

@@ -91,6 +91,7 @@ class SearchCase(_CentresCase):
     stage = "nearest-centre search"
 
     approximate: bool
+    row_major: bool
     search: type["NearestSearch"] = field(repr=False)
 
     def pinned(self) -> AbstractContextManager[None]:
@@ -102,9 +103,10 @@ class SearchCase(_CentresCase):
 
     def check(self, session: Session) -> None:
         rows, _, centres = self._job()
-        search = self.search(self.shard(session, rows), Centres.of(centres, self.metric))
+        centres = centres[:1] if self.row_major else centres
+        search = self.search(self.shard(session, rows), Centres.of(centres, self.metric), row_major=self.row_major)
         labels = [
-            session.read(search.labels(chunk), (_N_SETS, chunk.n_segments * SEGMENT), np.int32)[:, : chunk.n_rows]
+            session.read(search.labels(chunk), (len(centres), chunk.n_segments * SEGMENT), np.int32)[:, : chunk.n_rows]
             for chunk in search.chunks()
         ]
         self._expect_nearest(np.hstack(labels), rows, centres)
@@ -112,7 +114,7 @@ class SearchCase(_CentresCase):
     def workload(self, session: Session) -> Callable[[], object]:
         rows, _, centres = self._job()
         shard = self.full_shard(session, rows, centres[0].size, 1)
-        search = self.search(shard, Centres.of(centres[0], self.metric))
+        search = self.search(shard, Centres.of(centres[0], self.metric), row_major=self.row_major)
         return lambda: [search.labels(chunk) for chunk in search.chunks()]
 
 
@@ -120,6 +122,7 @@ class SearchCase(_CentresCase):
 class SumsCase(_CentresCase):
     stage = "sum of rows by label"
 
+    row_major: bool
     search: type["NearestSearch"] = field(repr=False)
     sums: type["LabelSums"] = field(repr=False)
 
@@ -129,8 +132,10 @@ class SumsCase(_CentresCase):
     def check(self, session: Session) -> None:
         rows, weights, centres = self._job()
         shard = self.shard(session, rows, weights)
-        sums = self.sums(shard, self.search(shard, Centres.of(centres, self.metric)), self.missing)
-        labels = np.random.default_rng(0).integers(self.n_centres, size=(_N_SETS, len(rows)), dtype=np.int32)
+        centres = centres[:1] if self.row_major else centres
+        search = self.search(shard, Centres.of(centres, self.metric), row_major=self.row_major)
+        sums = self.sums(shard, search, self.missing)
+        labels = np.random.default_rng(0).integers(self.n_centres, size=(len(centres), len(rows)), dtype=np.int32)
         for chunk in sums.chunks():
             padding = ((0, 0), (0, -chunk.n_rows % SEGMENT))
             sums.add(chunk, session.write("labels", np.pad(labels[:, chunk.rows], padding, constant_values=-1)))

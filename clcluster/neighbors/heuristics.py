@@ -16,7 +16,7 @@ class NeighborHeuristics(Heuristics):
     queries_per_compute_unit: int = 4096  # in one launch
     # Of the rows in one window. A GPU's work-item takes them one by one, and a CPU keeps them in its cache.
     max_window_values_gpu: int = 1 << 22
-    max_window_values_cpu: int = 1 << 18
+    max_window_values_cpu: int = 1 << 19
     result_scratch: int = 4  # scratch buffers' worth of neighbours that are on the device at a time
 
     filter_min_features: int = 12

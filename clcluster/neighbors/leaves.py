@@ -1,6 +1,7 @@
 """Rows sorted into groups about centres, and cut into leaves: what a search prunes by."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -19,7 +20,7 @@ from clcluster.shards.lists import RowLists
 from clcluster.shards.shards import LocalShards
 
 _MAX_GROUPS = 1 << 14  # group_keys.cl has so many bits for them
-_CPU_LEAF = 16
+_CPU_LEAF, _GPU_PACK = 16, 2
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ class MetricSpace(RowLists):
         self.metric, self.manhattan, self.angular = metric, metric == "manhattan", is_angular(metric)
         super().__init__(session, dtype, n_given + self.angular)
         self.leaf = PACKED_BLOCK_ROWS if self.profile.gpu else _CPU_LEAF
-        self.pack = 1 if self.profile.gpu else self.profile.vector_width(dtype)
-        """The queries of one work-item."""
+        self.pack = _GPU_PACK if self.profile.gpu else self.profile.vector_width(dtype)
+        self.variant: dict[str, Any] = {"manhattan": self.manhattan, "leaf": self.leaf, "pack": self.pack}
+        """The values of kernels_cl/neighbors/window.mako."""
 
     def on(self, session: Session) -> "MetricSpace":
         """The same, under the profile that a check has chosen."""

@@ -49,7 +49,7 @@ class LeafFilter:
     def mark(self, where: tuple[Any, ...], bounds: tuple[cl.Buffer, ...]) -> cl.Buffer:
         """Takes the two lists of parameters in kernels_cl/neighbors/window.mako."""
         space, (_, homes, first, n_places, reaches, _, *window) = self._space, where
-        space.run("want_leaves", n_places, *where, *bounds, self._wanted, manhattan=False, leaf=space.leaf)
+        space.run("want_leaves", n_places // space.pack, *where, *bounds, self._wanted, **space.variant)
         kernel = space.session.kernel("neighbors/filter_leaves", space.dtype, **self._shape, ahead=self._ahead)
         groups, queries = (n_places // space.leaf, ceil_div(window[-1], _SLICE)), (homes, first, n_places, reaches)
         product = (self._scale, self._n_steps, *self._rows)

@@ -58,8 +58,9 @@ class NeighborSearch:
         chunk, widest = self._launch_shape(n_places)
         if self._filter:
             self._filter.prepare(queries, chunk, widest)
-        piece = FILTERED_PIECE if space.profile.gpu or space.profile.many_registers else 4
-        variant = {"manhattan": space.manhattan, "leaf": space.leaf, "piece": piece, "filtered": bool(self._filter)}
+        # With the filter, each query has marks of its own.
+        pack, piece = (1, FILTERED_PIECE) if self._filter else (space.pack, _direct_piece(space))
+        variant = space.variant | {"pack": pack, "piece": piece, "filtered": bool(self._filter)}
         heaps = (rows.values, rows.indices, queries.indices, -1 if first_own is None else first_own, k, *found)
         for first in range(0, n_places, chunk):
             report("Finding neighbours", queries.n_rows * first // n_places, queries.n_rows)
@@ -67,7 +68,7 @@ class NeighborSearch:
             for window in _windows(len(rows), 4 + ceil_div(2 * k, space.leaf), widest):
                 where = (queries.values, homes, first, n_taken, *roots, space.n_features, len(rows), *window)
                 ruled_by = (self._filter.mark(where, self._bounds),) if self._filter else self._bounds
-                space.run("scan_leaves", n_taken // space.pack, *where, *ruled_by, *heaps, **variant)
+                space.run("scan_leaves", n_taken // pack, *where, *ruled_by, *heaps, **variant)
                 session.throttle()
         space.run_each("sort_heaps", queries.n_rows, queries.n_rows, k, space.angular, *found, manhattan=space.manhattan)
         report("Finding neighbours", queries.n_rows, queries.n_rows)
@@ -83,6 +84,13 @@ class NeighborSearch:
         n_values = limits.max_window_values_gpu if profile.gpu else limits.max_window_values_cpu
         marks = profile.scratch_bytes // chunk if self._filter else len(self.rows)
         return chunk, max(1, min(work // chunk, n_values // leaf_values, marks, len(self.rows)))
+
+
+def _direct_piece(space: MetricSpace) -> int:
+    """The rows that share each load of a pack of queries: as many as there are registers for."""
+    if space.profile.gpu:
+        return 128 // space.dtype.itemsize if space.profile.many_registers else 16
+    return 16 if space.profile.many_registers else 4
 
 
 def _windows(n_leaves: int, size: int, widest: int) -> Iterator[tuple[int, int]]:

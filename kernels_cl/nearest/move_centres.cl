@@ -2,8 +2,9 @@
 <%namespace file="/templates/reduce.mako" import="group_sum"/>
 // Lloyd's update: moved[k] = centres[k] + sum w (x - centres[k]) / sum w. `totals` has those sums as (high, low) pairs.
 // A work-group takes one centre, and writes outcomes[k] = its squared move and its weight. An empty one stays.
+// The labels' fingerprint is moved to after the last outcome, so that one read fetches all.
 KERNEL void move_centres(global const real *restrict centres, uint n_features, global const real2 *restrict totals,
-                         global real *restrict moved, global real2 *restrict outcomes) {
+                         global real *restrict moved, global real2 *restrict outcomes, global uint2 *restrict fingerprint) {
     local real sums[GROUP];
     const uint k = get_group_id(0);
     totals += (ulong)k * (n_features + 1);
@@ -17,4 +18,7 @@ KERNEL void move_centres(global const real *restrict centres, uint n_features, g
     }
 ${group_sum("sums", "square")}
     if (get_local_id(0) == 0) outcomes[k] = (real2)(sums[0], weight);
+    if (get_global_id(0) > 0) return;
+    *(global uint2 *)(outcomes + get_num_groups(0)) = *fingerprint;
+    *fingerprint = 0;
 }

@@ -4,9 +4,12 @@
 #define RANGE ${range_size}
 // A stable counting sort of each RUN rows by label, separately for each RANGE of labels. positions[set][row] = the
 // range's number x RUN + the row's position among its rows; ends[set][run][k] = the position after label k's last row.
+% if lists_members:
+// In place of the positions it gives their inverse: members[run][range][position] = the row within the run.
+% endif
 // Rows are taken GROUP at a time, and those with one label find their order from a shared mask of bits.
 KERNEL void sort_labels(global const int *restrict labels, uint pitch, uint n_centres, uint n_ranges,
-                        global uint *restrict positions, global ushort *restrict ends) {
+                        global ${"ushort *restrict members" if lists_members else "uint *restrict positions"}, global ushort *restrict ends) {
     local uint masks[RANGE * ${words}], counts[RANGE], totals[GROUP];
     const uint id = get_local_id(0), run = get_group_id(0) / n_ranges, range = get_group_id(0) % n_ranges;
     const ulong first = (ulong)get_group_id(1) * pitch + run * RUN + id;
@@ -16,7 +19,9 @@ KERNEL void sort_labels(global const int *restrict labels, uint pitch, uint n_ce
     uint ks[RUN / GROUP], ranks[RUN / GROUP];
     for (uint batch = 0; batch < RUN / GROUP; batch++) {
         const int inside = run * RUN + batch * GROUP < pitch, label = inside ? labels[first + batch * GROUP] : -1;
+% if not lists_members:
         if (inside && label < 0 && range == 0) positions[first + batch * GROUP] = UINT_MAX;
+% endif
         ks[batch] = label - range * RANGE;
     }
     for (uint batch = 0; batch < RUN / GROUP; batch++) {
@@ -62,5 +67,9 @@ KERNEL void sort_labels(global const int *restrict labels, uint pitch, uint n_ce
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint batch = 0; batch < RUN / GROUP; batch++)
+% if lists_members:
+        if (ks[batch] < RANGE) members[(ulong)get_group_id(0) * RUN + counts[ks[batch]] + ranks[batch]] = batch * GROUP + id;
+% else:
         if (ks[batch] < RANGE) positions[first + batch * GROUP] = range * RUN + counts[ks[batch]] + ranks[batch];
+% endif
 }

@@ -18,7 +18,7 @@ typedef struct {
 // Offers the queries of a pack those rows whose bits they have in `passed`.
 static inline void offer(const Heaps *heaps, const pack sums[PIECE], ipack passed, global const int *indices) {
     union { pack packs[PIECE]; real lanes[PIECE][PACK]; } found;
-    union { ipack whole; ${"int" if gpu else "ireal"} lanes[PACK]; } bits;
+    union { ipack whole; ireal lanes[PACK]; } bits;
     #pragma unroll
     for (uint j = 0; j < PIECE; j++) found.packs[j] = sums[j];
     bits.whole = passed;
@@ -64,7 +64,7 @@ static inline __attribute__((always_inline)) pack scan_piece(const Heaps *heaps,
     if (!ANY(least <= reach)) return reach;
     ipack passed = 0;
     #pragma unroll
-    for (uint j = 0; j < PIECE; j++) passed |= WHERE(sums[j] <= reach, 1 << j);
+    for (uint j = 0; j < PIECE; j++) passed |= WHERE(sums[j] <= reach, as_int(1u << j));
     offer(heaps, sums, passed, indices + first);
     return *(global const pack *)heaps->reaches;
 }

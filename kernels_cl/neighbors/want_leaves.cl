@@ -6,7 +6,7 @@ ${define_packs()}
 KERNEL void want_leaves(${parameters()},
     ${bound_parameters()}, global uchar *restrict wanted) {
 ${load_pack()}\
-    wanted += (uint)get_global_id(0) / LEAF * n_window;
+    wanted += (uint)get_global_id(0) * PACK / LEAF * n_window;
 <%call expr="each_leaf_in_reach()">\
             wanted[offset] = 1;
 </%call>\

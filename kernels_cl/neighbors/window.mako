@@ -1,28 +1,28 @@
 ## What the kernels share that take queries through a window of leaves. clcluster/neighbors/search.py has the method.
-## A work-item has a `pack` of queries: one on a GPU, and a vec on a CPU. A query's reach is the sum of TERMs of its
+## A work-item has a `pack` of queries, which share each load of a row. A query's reach is the sum of TERMs of its
 ## k-th neighbour so far, and `farthest` is that one's index.
 
 <%def name="define_packs()">\
 #define LEAF ${leaf}
-% if gpu:
-#define PACK 1
+#define PACK ${pack}
+% if pack == 1:
 #define ANY(condition) (condition)
 #define WHERE(condition, bits) ((condition) ? (bits) : 0)
 #define from_indices(indices) (indices)
 typedef real pack;
-typedef int ipack;
+typedef ireal ipack;
 typedef int index_pack;
 % else:
-#define PACK WIDTH
+<% integers = f"{'int' if real == 'float' else 'long'}{pack}" %>\
 #define ANY(condition) any_of(condition)
 #define WHERE(condition, bits) ((condition) & (ireal)(bits))
-#define from_indices convert_${"int" if real == "float" else "long"}${width}
-typedef vec pack;
-typedef ivec ipack;
-typedef int${width} index_pack;
+#define from_indices convert_${integers}
+typedef ${real}${pack} pack;
+typedef ${integers} ipack;
+typedef int${pack} index_pack;
 
-static inline int any_of(ivec condition) {
-    return (${" | ".join(f"condition.s{lane:x}" for lane in range(width))}) != 0;
+static inline int any_of(ipack condition) {
+    return (${" | ".join(f"condition.s{lane:x}" for lane in range(pack))}) != 0;
 }
 % endif
 </%def>
