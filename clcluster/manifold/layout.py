@@ -1,7 +1,7 @@
 """The epochs that move the points. kernels_cl/manifold/move_points.cl has the forces.
 
 In the published method an edge is visited in proportion to its weight, so a row with more weight takes more steps. Here
-every row takes as many steps as the typical one. That scales all the forces on a point alike, so it comes to rest where
+every row takes as many steps in an epoch as the typical one. That scales all the forces on a point alike, so it comes to rest where
 it would have, and every work-item has the same work.
 """
 
@@ -35,20 +35,22 @@ class Descent:
 
     def run(self, work: GraphWork, graph: Graph, points: Points, fixed: Points | None, report: Report) -> None:
         """The graph leads to the `fixed` points, if there are any, and otherwise to the points themselves."""
-        n_steps, others = round(_UNION_GAIN * math.log2(self.n_neighbors)), fixed or points
-        forces = (self.a, self.b, self.repulsion, n_steps, self.n_negatives, self.seed)
-        work_per_row = n_steps * (2 + self.n_negatives) * _WORK_PER_FORCE * work.n_features
-        step = SEGMENT * work.profile.segments_per_launch(work.dtype, work_per_row)
-        pack = 1 if work.profile.gpu else work.profile.vector_width(work.dtype)
-        for epoch in range(self.n_epochs):
-            report("Laying out", epoch, self.n_epochs)
-            rate = self.learning_rate * (1 - epoch / self.n_epochs)
-            for first in range(0, points.n, step):
-                end = min(first + step, points.n)
-                places = (points.now, points.pitch, others.now, others.n, others.pitch, fixed is not None)
-                given = (*graph, first, end, *places, *forces, epoch, rate, points.spare)
-                work.run("move_points", ceil_div(end - first, pack), *given, n_components=work.n_features)
+        per_epoch, others = round(_UNION_GAIN * math.log2(self.n_neighbors)), fixed or points
+        forces, n_steps = (self.a, self.b, self.repulsion, self.n_negatives, self.seed), per_epoch * self.n_epochs
+        work_per_row = (2 + self.n_negatives) * _WORK_PER_FORCE * work.n_features
+        per_launch = SEGMENT * work.profile.segments_per_launch(work.dtype, work_per_row)
+        kernel = work.session.kernel("manifold/move_points", work.dtype, n_components=work.n_features)
+        per_group = kernel.group_size * (1 if work.profile.gpu else work.profile.vector_width(work.dtype))
+        for step in range(n_steps):
+            if step % per_epoch == 0:
+                report("Laying out", step // per_epoch, self.n_epochs)
                 work.session.throttle()
+            rate = self.learning_rate * (1 - step / n_steps)
+            places = (points.now, points.pitch, others.now, others.n, others.pitch, fixed is not None)
+            for first in range(0, points.n, per_launch):
+                end = min(first + per_launch, points.n)
+                given = (*graph, first, end, *places, *forces, step % 2**32, rate, points.spare)
+                kernel(work.session.queue, ceil_div(end - first, per_group), *given)
             points.swap()
         report("Laying out", self.n_epochs, self.n_epochs)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 
 from clcluster.nearest.centres import Centres
-from clcluster.nearest.fp16_filter import FP16Filter, HeldFilter, PackedFilter
+from clcluster.nearest.fp16_filter import FP16Filter, HeldFilter, StreamedFilter
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.fragments import Instruction
@@ -29,9 +29,9 @@ def approximate_argmin(
     fp16 = _fp16_instruction(shard, centres)
     pays = centres.n_centres >= limits.filter_min_centres or not profile.instruction("single")
     if fp16 and shard.n_features > _max_held_features(fp16) and pays:
-        return PackedFilter(shard, centres, values, fp16, row_major, repeated)
+        return StreamedFilter(shard, centres, values, fp16, repeated, row_major)
     if fp16 and row_major and pays:
-        return HeldFilter(shard, centres, values, fp16, row_major)
+        return HeldFilter(shard, centres, values, fp16, repeated, row_major)
     return ApproximateArgmin(shard, centres, values)
 
 

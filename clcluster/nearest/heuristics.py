@@ -18,8 +18,6 @@ class NearestHeuristics(Heuristics):
     filter_max_candidates: float = 1 / 16  # of the centres: beyond that, a row's full search is quicker
     filter_group_size: int = 128
     filter_steps_ahead: int = 2  # that a lane fetches while it multiplies
-    tmp_ring: str = "STEPS"
-    tmp_group: int = 128
     mma_min_features: int = 16
     narrow_max_features: int = 16  # a work-item holds its rows in registers
     narrow_max_features_many_registers: int = 40

@@ -58,10 +58,9 @@ class Lloyd:
     def _step(self) -> NDArray[np.uint32]:
         if shard := self._shards.only_shard:
             self._resident = resident = self._resident or _ResidentCentres(shard, self.searched())
-            self.shift, self.weights, fingerprint = resident.propose()
-            if self.weights.all():
-                resident.accept()
-            else:
+            self.shift, self.weights, fingerprint = resident.step()
+            if not self.weights.all():
+                self._centres, self._resident = resident.read_previous(), None
                 self._update(resident.assignment.sums())
             return fingerprint
         each = self._shards.each(_assign, self.searched())
@@ -101,12 +100,11 @@ class _Assignment:
             self._search.keep_rows(self._sums.chunks())
             self.totals = self._sums.totals
         self.fingerprint = shard.session.write("fingerprint", np.zeros(2, np.uint32))
-        self._launches = LaunchGraph(shard.session, self._launch)
+        self.enqueue = LaunchGraph(shard.session, self._launch)
 
-    def enqueue(self, centres_moved: bool = False) -> None:
-        if centres_moved and not self._fused:
+    def refresh_centres(self) -> None:
+        if not self._fused:
             self._search.refresh_centres()
-        self._launches()
 
     def sums(self) -> Doubles:
         return self.totals.read(range(self._shape[0] * self._shape[1])).reshape(self._shape)
@@ -138,25 +136,25 @@ class _ResidentCentres:
 
     def __init__(self, shard: Shard, centres: Centres) -> None:
         self._session, self._dtype, self._shape = shard.session, shard.dtype, (centres.n_centres, shard.n_features)
-        self._n_bytes, self._moved = centres.n_centres * shard.n_features * shard.dtype.itemsize, False
-        self._values, self._proposed = centres.buffer(shard), shard.session.buffer("moved centres", self._n_bytes)
+        self._values = centres.buffer(shard)
+        self._previous = shard.session.buffer("previous centres", centres.n_centres * shard.n_features * shard.dtype.itemsize)
         self._outcomes = shard.session.buffer("moves", 2 * (centres.n_centres + 1) * shard.dtype.itemsize)
         self._move = shard.session.kernel("nearest/move_centres", shard.dtype)
         self.assignment = _Assignment(shard, replace(centres, values=self._values), repeated=True)
 
-    def propose(self) -> tuple[float, Doubles, NDArray[np.uint32]]:
-        """Find the next centres, and give their squared moves' sum, their weights and the labels' fingerprint."""
+    def step(self) -> tuple[float, Doubles, NDArray[np.uint32]]:
+        """Move the centres, and give their squared moves' sum, their weights and the labels' fingerprint."""
         (n_centres, n_features), totals = self._shape, self.assignment.totals.buffer
-        self.assignment.enqueue(self._moved)
-        found = (self._proposed, self._outcomes, self.assignment.fingerprint)
+        self.assignment.enqueue()
+        found = (self._previous, self._outcomes, self.assignment.fingerprint)
         self._move(self._session.queue, n_centres, self._values, n_features, totals, *found)
+        self.assignment.refresh_centres()  # before the wait, after which the device is idle until the next launch
         outcomes = self._session.read(self._outcomes, (n_centres + 1, 2), self._dtype)
         shifts, weights = outcomes[:-1].astype(np.float64).T
         return float(shifts.sum()), weights, outcomes[-1].view(np.uint32)[:2]
 
-    def accept(self) -> None:
-        cl.enqueue_copy(self._session.queue, self._values, self._proposed, byte_count=self._n_bytes)
-        self._moved = True
+    def read_previous(self) -> Floats:
+        return self._session.read(self._previous, self._shape, self._dtype)
 
     def read(self) -> Floats:
         return self._session.read(self._values, self._shape, self._dtype)

@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from clcluster.nearest.approximate import approximate_argmin
 from clcluster.nearest.centres import Centres
-from clcluster.nearest.fp16_filter import FP16Filter, PackedFilter
+from clcluster.nearest.fp16_filter import FP16Filter
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.nearest.row_major import copy_row_major
 from clcluster.nearest.selfcheck import SearchCase
@@ -79,7 +79,7 @@ class NearestSearch:
 
     def keep_rows(self, chunks: Iterator[Block]) -> None:
         """Make the packed copy now, if one is kept. A LaunchGraph that recorded the packing would do it each time."""
-        if isinstance(self._approx, PackedFilter):
+        if isinstance(self._approx, FP16Filter):
             self._approx.keep_rows(chunks)
 
     def labels(self, chunk: Block) -> cl.Buffer:

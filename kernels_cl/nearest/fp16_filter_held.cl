@@ -1,48 +1,33 @@
 <%include file="/templates/real.mako"/>
-<%include file="/templates/rows.mako"/>
 <%include file="/templates/tile/layout.mako"/>
 <%include file="/kernels_cl/nearest/fp16_filter.mako"/>
 <%namespace file="/templates/tile/packed.mako" name="packed"/>
 ${packed.define_blocks(columns)}
 #define STEPS ${n_steps}
 #define BLOCK_RUNS (STEPS * STEP_RUNS)
-#define AHEAD ${ring}  // the runs of terms that are on their way while others are multiplied
 
 // fp16_filter.cl for rows that stay in registers, and one set. A lane meets its LANE_COLUMNS centres of one block after
 // another. It keeps the least score of each member, which is a position among those, and the three least of the blocks'
 // minima, with the block's number in place of their `tag_bits`. Its candidates are where a low block and a low member cross.
 // words[2 PARTNER + i][row] = the first centre of the lane's i-th block x 256 + a bit for each such member. They are all 0
 // if a lane has a third low block.
-KERNEL void fp16_filter_held(global const vec *restrict x, uint first_segment, uint n_features, global const float *restrict origin,
-                             float scale, global const TermRun *restrict terms, uint n_blocks, uint tag_bits,
+KERNEL void fp16_filter_held(global const RowFragment *restrict rows, global const vec *restrict sizes, uint n_features,
+                             global const TermRun *restrict terms, uint n_blocks, uint tag_bits,
                              global const float8 *restrict constants, global const float2 *restrict bounds, global uint4 *restrict words) {
     DECLARE_EXCHANGE
-    const uint v = (uint)get_global_id(0) / SUBGROUP * ROW_LANES + ROW_LANE;
-    global const vec *rows = x + vector_start(first_segment * SEGMENT_VECTORS + v, n_features);
+    const uint strip = (uint)get_global_id(0) / SUBGROUP, v = strip * ROW_LANES + ROW_LANE;
+    const uint n_vectors = (uint)get_global_size(0) / PARTNERS;
+    rows += ((ulong)(strip / STRIPS) * STEPS * STEP_FRAGMENTS + strip % STRIPS * ROW_FRAGMENTS) * SUBGROUP + LANE;
     Rows held[STEPS];
-    vec square = 0, error = 0;
     #pragma unroll
-    for (uint step = 0; step < STEPS; step++) {
-        vec values[OWN_DEPTH];
-        #pragma unroll
-        for (uint j = 0; j < OWN_DEPTH; j++) {
-            const uint f = step * DEPTH + FIRST_K + j, g = min(f, n_features - 1);
-            const vec offset = (rows[g * TILE_VECTORS] - origin[g]) * (f < n_features ? scale : 0);
-            values[j] = HIGH(offset, 4);
-            square += values[j] * values[j];
-            error += (offset - values[j]) * (offset - values[j]);
-        }
-        held[step] = to_rows(values);
-    }
-    FOR_PARTNERS(bit, DEPTH_LANES) square += from_partner(square, bit), error += from_partner(error, bit);
+    for (uint i = 0; i < STEPS * ROW_FRAGMENTS; i++)
+        held[i / ROW_FRAGMENTS].fragments[i % ROW_FRAGMENTS] = rows[(i / ROW_FRAGMENTS * STEP_FRAGMENTS + i % ROW_FRAGMENTS) * SUBGROUP];
 
     vec blocks[3] = {FLT_MAX, FLT_MAX, FLT_MAX}, members[LANE_COLUMNS];
     #pragma unroll
     for (uint m = 0; m < LANE_COLUMNS; m++) members[m] = FLT_MAX;
     terms += LANE, constants += PARTNER;
-    TermRun fetched[AHEAD];
-    #pragma unroll
-    for (uint i = 0; i < AHEAD; i++) fetched[i] = terms[i * SUBGROUP];
+    TermRun fetched = *terms;  // a block's first terms and its constants are fetched during the block before
     float own[LANE_COLUMNS];
     vstore8(*constants, 0, own);
     #pragma unroll 1
@@ -55,9 +40,9 @@ KERNEL void fp16_filter_held(global const vec *restrict x, uint first_segment, u
         vstore8(constants[next * PARTNERS], 0, own);
         UNROLL_PRODUCTS
         for (uint i = 0; i < STEPS * TILES; i++) {
-            const uint run = i / RUN, coming = run + AHEAD;
-            multiply_add(scores[i % TILES], held[i / TILES], fetched[run % AHEAD].tiles[i % RUN]);
-            if (i % RUN == RUN - 1) fetched[run % AHEAD] = (coming < BLOCK_RUNS ? these : following)[coming % BLOCK_RUNS * SUBGROUP];
+            const uint coming = i / RUN + 1;
+            multiply_add(scores[i % TILES], held[i / TILES], fetched.tiles[i % RUN]);
+            if (i % RUN == RUN - 1) fetched = (coming < BLOCK_RUNS ? these : following)[coming % BLOCK_RUNS * SUBGROUP];
         }
 
         vec least = FLT_MAX;  // padding scores infinity, which a tag would turn into NaN
@@ -76,7 +61,7 @@ KERNEL void fp16_filter_held(global const vec *restrict x, uint first_segment, u
     #pragma unroll
     for (uint m = 1; m < LANE_COLUMNS; m++) least = fmin(least, members[m]);
     FOR_PARTNERS(bit, PARTNERS) least = fmin(least, from_partner(least, bit));
-    const vec limit = least + candidate_window(least, square, error, bounds[0], n_features);
+    const vec limit = least + candidate_window(least, sizes[v], sizes[n_vectors + v], bounds[0], n_features);
     const vec block_limit = limit + fabs(limit) * ((tag_bits + 2) * FLT_EPSILON);
     uint4 low_members = 0;
     #pragma unroll
@@ -87,6 +72,6 @@ KERNEL void fp16_filter_held(global const vec *restrict x, uint first_segment, u
     #pragma unroll
     for (uint i = 0; i < 2; i++) {
         const uint4 first = (as_uint4(blocks[i]) & tag_bits) * BLOCK_COLUMNS + PARTNER * LANE_COLUMNS;
-        words[(2 * PARTNER + i) * ((uint)get_global_size(0) / PARTNERS) + v] = (first << 8 | low_members) & as_uint4(blocks[i] <= block_limit && !fails);
+        words[(2 * PARTNER + i) * n_vectors + v] = (first << 8 | low_members) & as_uint4(blocks[i] <= block_limit && !fails);
     }
 }
