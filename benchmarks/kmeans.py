@@ -31,7 +31,9 @@ class KMeansWorkload:
     def difference(self, answer, ours):
         """In the inertia of some rows: one near-tie can send the centres elsewhere, but not make them worse."""
         rows = ours["rows"][-_JUDGED_ROWS:].astype(np.float64)
-        theirs, own = (np.square(pairwise_distances_argmin_min(rows, one["centres"])[1]).sum() for one in (answer, ours))
+        theirs, own = (
+            np.square(pairwise_distances_argmin_min(rows, one["centres"])[1]).sum() for one in (answer, ours)
+        )
         return abs(theirs / own - 1)
 
     def contenders(self, device, originals):

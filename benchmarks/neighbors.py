@@ -84,13 +84,17 @@ class UMAPWorkload(NeighborsWorkload):
     def difference(self, answer, ours):
         """In the trustworthiness of some rows."""
         judged = np.random.default_rng(0).permutation(len(ours["rows"]))[:_JUDGED_ROWS]
-        own, theirs = (trustworthiness(ours["rows"][judged], one["places"][judged], n_neighbors=_K) for one in (ours, answer))
+        own, theirs = (
+            trustworthiness(ours["rows"][judged], one["places"][judged], n_neighbors=_K) for one in (ours, answer)
+        )
         return abs(theirs - own)
 
     def contenders(self, device, originals):
         """umap-learn gets no seed, which would keep it to one core."""
         X = self.rows()
-        yield Contender("clcluster", lambda _: {"places": clcluster.UMAP().fit_transform(X), "rows": X}, last_peak_bytes)
+        yield Contender(
+            "clcluster", lambda _: {"places": clcluster.UMAP().fit_transform(X), "rows": X}, last_peak_bytes
+        )
         if device.kind != "gpu" and installed("umap"):
             import umap
 

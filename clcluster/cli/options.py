@@ -44,6 +44,10 @@ def positive(text: str, metavar: str = "X") -> object:
     return real(text, lambda value: 0 < value < math.inf, "a positive number", metavar)
 
 
+def finite(text: str) -> object:
+    return real(text, math.isfinite, "a finite number", least=0)
+
+
 def check_metaclusters(wanted: int | None, n_clusters: int, noun: str) -> None:
     if wanted and wanted > n_clusters:
         raise typer.BadParameter(f"--metaclusters {wanted} is more than the {counted(n_clusters, noun)}.")
@@ -176,6 +180,9 @@ class Labels:
 
     truth: Truth = None
     write_fcs: Annotated[bool, flag("--write-fcs", "Copy each FCS file to DIR, with the label as a channel.")] = False
+    umap: Annotated[
+        bool, flag("--umap", "Add each row's place on a UMAP. Of over 100,000 rows, a sample is fitted.")
+    ] = False
 
     @property
     def files(self) -> list[Path]:

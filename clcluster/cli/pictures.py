@@ -3,10 +3,12 @@
 A writer draws when it is called, on a figure of its own: there is no pyplot, and so no backend or display.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any, BinaryIO
+
+import numpy as np
 
 import clcluster
 from clcluster.core.files import Writer
@@ -15,6 +17,7 @@ from clcluster.estimator.populations import Populations
 from clcluster.similarity.comparison import SSSimSettings
 from clcluster.similarity.network import Network
 
+UMAP = "umap.png"
 OF_CLUSTERS = ("scatter.png", "heatmap.png")
 OF_SEARCH = (*OF_CLUSTERS, "criterion.png")
 OF_MAP = (*OF_CLUSTERS, "umatrix.png", "planes.png")
@@ -53,6 +56,15 @@ def of_clusters(
         "planes.png": partial(plot.component_planes, model, names=titles),
     }
     return {name: partial(_write, drawings[name]) for name in files}
+
+
+def of_umap(columns: Mapping[str, Any], populations: Populations, titles: Sequence[str]) -> dict[str, Writer]:
+    """From the columns of labels.csv."""
+    from clcluster.plot.islands import draw_embedding
+
+    medians = populations.medians[np.argsort(populations.labels < 0, kind="stable")]  # the unassigned come last
+    points = np.column_stack([columns["umap1"], columns["umap2"]])
+    return {UMAP: partial(_write, partial(draw_embedding, points, columns["label"], medians, titles))}
 
 
 def of_machine(files: Sequence[str], model: Any, titles: Sequence[str]) -> dict[str, Writer]:

@@ -13,6 +13,9 @@ NeighborMetric = Literal["euclidean", "cosine", "correlation", "manhattan"]
 CovarianceType = Literal["full", "tied", "diag", "spherical"]
 Criterion = Literal["mdl", "bic", "aic"]
 
+# k-means
+KMeansInit = Literal["k-means++", "random"]
+
 # Self-organising maps
 LatticeKind = Literal["rectangular", "hexagonal"]
 Neighborhood = Literal["gaussian", "cut_gaussian", "bubble", "epanechnikov"]

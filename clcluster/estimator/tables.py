@@ -6,7 +6,6 @@ It does so only once it is given a table: a fit to an array loads no reader and 
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -62,7 +61,7 @@ def fits_table(method: Method) -> Method:
         elif steps:
             steps.require_scale(X)
         result = _without_dropped(dropped, method, model, X, *args, **kwargs)
-        set_preparation(model, steps and replace(steps, metaclusters=None))  # the clusters have moved
+        set_preparation(model, steps and steps.without_metaclusters())  # the clusters have moved
         if dropped is not None:
             model._keep_places(dropped)
         return with_dropped(result, dropped) if isinstance(result, np.ndarray) else result

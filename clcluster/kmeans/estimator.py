@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from clcluster.core.choices import Precision
+from clcluster.core.choices import KMeansInit, Precision
 from clcluster.core.errors import warn
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
@@ -104,7 +104,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, De
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **DeviceEstimator._parameter_constraints,
         "n_clusters": [Interval(Integral, 1, None, closed="left")],
-        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
+        "init": [StrOptions(set(get_args(KMeansInit))), callable, "array-like"],
         "n_init": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
         "tol": [Interval(Real, 0, None, closed="left")],
@@ -116,7 +116,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, De
         self,
         n_clusters: int = 8,
         *,
-        init: Literal["k-means++", "random"] | ArrayLike | Callable[..., ArrayLike] = "k-means++",
+        init: KMeansInit | ArrayLike | Callable[..., ArrayLike] = "k-means++",
         n_init: int | Literal["auto"] = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
@@ -149,7 +149,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, De
         if self.algorithm == "elkan" and n_clusters == 1:
             warn("algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning)
         with (
-            open_shards(table, self.device, self.precision, required=_needs(table, n_clusters), frame=Survey()) as shards,
+            open_shards(
+                table, self.device, self.precision, required=_needs(table, n_clusters), frame=Survey()
+            ) as shards,
             progress_bar(bool(self.verbose) and on_terminal) as report,
         ):
             shards.check_resolved()

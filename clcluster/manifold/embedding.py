@@ -20,7 +20,12 @@ _MAX_EDGES = 1 << 30  # in one direction: the graph numbers those of both in 32 
 
 
 def embed(
-    rows: FittedRows, n_components: int, start: str | Doubles, descent: Descent, rng: np.random.Generator, report: Report
+    rows: FittedRows,
+    n_components: int,
+    start: str | Doubles,
+    descent: Descent,
+    rng: np.random.Generator,
+    report: Report,
 ) -> tuple[NDArray[np.float32], csr_matrix]:
     """The rows' places, and their graph."""
     space, n_rows, k = rows.space, rows.table.n_rows, descent.n_neighbors - 1
@@ -70,7 +75,11 @@ def _publish(rows: FittedRows, points: Points, fixed: Points, found: Neighbors, 
 
 def _check_capacity(rows: FittedRows, k: int) -> None:
     """Before the search, which is the long part."""
-    session, n_edges, remedy = rows.space.session, rows.table.n_rows * k, "Fit a sample, and place the rest with transform."
+    session, n_edges, remedy = (
+        rows.space.session,
+        rows.table.n_rows * k,
+        "Fit a sample, and place the rest with transform.",
+    )
     if n_edges > _MAX_EDGES:
         raise ValueError(f"Rows x neighbours comes to {n_edges:,}, and the limit is {_MAX_EDGES:,}. {remedy}")
     if 8 * n_edges > session.profile.max_allocation or 32 * n_edges > session.profile.memory:

@@ -39,7 +39,9 @@ def memberships(space: RowLists, found: Neighbors, n_rows: int, k: int, n_neighb
     return weights
 
 
-def symmetric_graph(work: GraphWork, neighbours: cl.Buffer, weights: cl.Buffer, n_rows: int, k: int) -> tuple[Graph, csr_matrix]:
+def symmetric_graph(
+    work: GraphWork, neighbours: cl.Buffer, weights: cl.Buffer, n_rows: int, k: int
+) -> tuple[Graph, csr_matrix]:
     """The union of the edges in both directions, and a copy of it on the host."""
     session, n_directed, extras = work.session, n_rows * k, work.zeros("extra edges", n_rows)
     work.run_each("count_edges", n_directed, neighbours, n_directed, k, extras)

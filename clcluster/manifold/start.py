@@ -62,7 +62,10 @@ def smooth_start(work: GraphWork, graph: Graph, points: Points, rng: np.random.G
 def _whitening(work: GraphWork, points: Points) -> Doubles:
     """The affine map that leaves the components uncorrelated, with mean 0 and variance 1, as Gram-Schmidt would."""
     n, n_runs = work.n_features, ceil_div(points.n, _MOMENT_RUN)
-    kernel, partials = work.session.kernel("manifold/point_moments", work.dtype), work.reals("partials", n_runs * n * (n + 1))
+    kernel, partials = (
+        work.session.kernel("manifold/point_moments", work.dtype),
+        work.reals("partials", n_runs * n * (n + 1)),
+    )
     kernel(work.session.queue, (n_runs, n * (n + 1)), points.now, points.n, points.pitch, n, _MOMENT_RUN, partials)
     moments = work.session.read(partials, (n_runs, n, n + 1), work.dtype).sum(axis=0, dtype=np.float64) / points.n
     mean = moments[:, -1]
@@ -72,7 +75,9 @@ def _whitening(work: GraphWork, points: Points) -> Doubles:
     return np.column_stack([inverse, -inverse @ mean])
 
 
-def _map(work: GraphWork, points: Points, matrix: Doubles, bound: float, noise: float, rng: np.random.Generator) -> None:
+def _map(
+    work: GraphWork, points: Points, matrix: Doubles, bound: float, noise: float, rng: np.random.Generator
+) -> None:
     affine, seed = work.session.write("affine map", matrix.astype(work.dtype)), int(rng.integers(2**63))
     given = (points.now, points.n, points.pitch, affine, bound, noise, seed, points.spare)
     work.run_each("map_points", points.n, *given, n_partitions=work.n_features)

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from clcluster.meanshift.index import RangeQuery, SeedState, SpatialIndex, StopRule
 from clcluster.meanshift.workspace import Workspace
-from clcluster.shards.lists import RowList
 from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
 from clcluster.runtime.tiling import PACKED_BLOCK_ROWS
+from clcluster.shards.lists import RowList
 
 _TIGHT = 2  # the largest leaf, in cutoffs, whose distances come from dot products without cancellation
 _SLACK = 1 + 1 / 128  # on the squared cutoff, for fp16 subnormals and for the rounding of the exact distances

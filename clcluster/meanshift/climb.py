@@ -15,11 +15,11 @@ from clcluster.meanshift.index import RangeQuery, SeedState, SpatialIndex, StopR
 from clcluster.meanshift.kd_tree import KDTreeIndex
 from clcluster.meanshift.selfcheck import MAX_CHECKED_FEATURES, ShiftCase
 from clcluster.meanshift.workspace import Workspace
-from clcluster.shards.lists import RowList
 from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.selfcheck import trusted
 from clcluster.runtime.speed import divide, relative_speeds
 from clcluster.shards import Block, CheckedTable
+from clcluster.shards.lists import RowList
 
 
 class Endpoints(NamedTuple):

@@ -18,13 +18,13 @@ from clcluster.meanshift.climb import Endpoints, HillClimber, climb
 from clcluster.meanshift.index import RangeQuery, StopRule
 from clcluster.meanshift.modes import merge_modes, nearest_labels
 from clcluster.meanshift.workspace import Workspace, check_capacity
-from clcluster.shards.lists import RowList
 from clcluster.runtime import Session
 from clcluster.runtime.arrays import on_host
 from clcluster.runtime.parallel import parallel_map
 from clcluster.shards import CheckedTable, Shard, Survey, check_table, choose_frame
 from clcluster.shards.blocks import Span, take_rows
 from clcluster.shards.framing import without_double
+from clcluster.shards.lists import RowList
 from clcluster.shards.origin import Frame
 from clcluster.shards.shards import LocalShards
 

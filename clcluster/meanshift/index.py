@@ -8,8 +8,8 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.meanshift.workspace import Workspace
-from clcluster.shards.lists import RowList
 from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.shards.lists import RowList
 
 
 class RangeQuery(NamedTuple):

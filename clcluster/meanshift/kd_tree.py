@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from clcluster.meanshift.index import RangeQuery, SeedState, SpatialIndex, StopRule
 from clcluster.meanshift.workspace import Workspace
-from clcluster.shards.lists import RowList
 from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.shards.lists import RowList
 
 _FAN, _LEVELS = 4, 5  # the children of a node; the levels, which the kernels unroll
 

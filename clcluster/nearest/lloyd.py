@@ -137,7 +137,9 @@ class _ResidentCentres:
     def __init__(self, shard: Shard, centres: Centres) -> None:
         self._session, self._dtype, self._shape = shard.session, shard.dtype, (centres.n_centres, shard.n_features)
         self._values = centres.buffer(shard)
-        self._previous = shard.session.buffer("previous centres", centres.n_centres * shard.n_features * shard.dtype.itemsize)
+        self._previous = shard.session.buffer(
+            "previous centres", centres.n_centres * shard.n_features * shard.dtype.itemsize
+        )
         self._outcomes = shard.session.buffer("moves", 2 * (centres.n_centres + 1) * shard.dtype.itemsize)
         self._move = shard.session.kernel("nearest/move_centres", shard.dtype)
         self.assignment = _Assignment(shard, replace(centres, values=self._values), repeated=True)

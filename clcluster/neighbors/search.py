@@ -70,7 +70,9 @@ class NeighborSearch:
                 ruled_by = (self._filter.mark(where, self._bounds),) if self._filter else self._bounds
                 space.run("scan_leaves", n_taken // pack, *where, *ruled_by, *heaps, **variant)
                 session.throttle()
-        space.run_each("sort_heaps", queries.n_rows, queries.n_rows, k, space.angular, *found, manhattan=space.manhattan)
+        space.run_each(
+            "sort_heaps", queries.n_rows, queries.n_rows, k, space.angular, *found, manhattan=space.manhattan
+        )
         report("Finding neighbours", queries.n_rows, queries.n_rows)
         return found
 

@@ -37,7 +37,9 @@ class NeighborsCase(RowsCase):
     def like(cls, space: MetricSpace, filtered: bool, search: type["NeighborSearch"]) -> Self:
         """The features choose only whether the filter prefetches."""
         least = NeighborHeuristics.current().filter_prefetch_min_features
-        return cls(space.dtype, least + 2 if filtered and space.n_features >= least else 21, space.manhattan, filtered, search)
+        return cls(
+            space.dtype, least + 2 if filtered and space.n_features >= least else 21, space.manhattan, filtered, search
+        )
 
     def pinned(self) -> AbstractContextManager[None]:
         return NeighborHeuristics.force(filter_min_work=0 if self.filtered else math.inf)

@@ -13,8 +13,19 @@ except ImportError as error:
 from clcluster.plot.curves import criterion, learning_curve
 from clcluster.plot.density import scatter
 from clcluster.plot.genes import similarity
+from clcluster.plot.islands import embedding
 from clcluster.plot.maps import component_planes, umatrix
 from clcluster.plot.medians import heatmap
 from clcluster.plot.weights import filters
 
-__all__ = ["component_planes", "criterion", "filters", "heatmap", "learning_curve", "scatter", "similarity", "umatrix"]
+__all__ = [
+    "component_planes",
+    "criterion",
+    "embedding",
+    "filters",
+    "heatmap",
+    "learning_curve",
+    "scatter",
+    "similarity",
+    "umatrix",
+]

@@ -40,11 +40,12 @@ class Grid:
     n_beyond: int
 
     @classmethod
-    def of(cls, points: Floats, kept: Floats) -> Self:
-        """The limits hold the places `kept`."""
+    def of(cls, points: Floats, kept: Floats, side: int | None = None) -> Self:
+        """The limits hold the places `kept`. By default, the bins along a `side` are the more, the more rows there are."""
         ends = np.array([_limits(column, places) for column, places in zip(points.T, kept.T, strict=True)])
         flat = len(ends) == 1
-        side = int(np.clip(2 * len(points) ** 0.4, 10, 200) if flat else np.clip(1.2 * len(points) ** 0.5, 150, 300))
+        usual = np.clip(2 * len(points) ** 0.4, 10, 200) if flat else np.clip(1.2 * len(points) ** 0.5, 150, 300)
+        side = side or int(usual)
         places, n_beyond = np.empty(len(points), np.int32), 0
         low, scale, strides = ends[:, :1], side / np.diff(ends), side ** np.arange(len(ends), dtype=np.float64)
         for start in range(0, len(points), _ROWS_AT_ONCE):

@@ -9,6 +9,8 @@ from clcluster.core.heuristics import Heuristics
 class PlotHeuristics(Heuristics):
     max_dots: int = 5000
     """More rows are drawn as a density, since dots would cover each other."""
+    max_embedded_dots: int = 50_000
+    """The same for an embedding, which spreads its rows evenly over a larger picture."""
     max_hexagons: int = 40_000
     """More units are too small to tell from rectangles, which are drawn far sooner."""
     max_genes: int = 1000

@@ -59,9 +59,14 @@ def draw_centres(ax: Axes, places: Floats) -> None:
     ax.scatter(places[:, 0], places[:, 1], size, "black", marker="P", edgecolors="white", linewidths=0.5, zorder=3)
 
 
-def draw_tags(ax: Axes, places: Floats, names: list[str], colours: Floats) -> None:
-    """Name each place, given in fractions of the axes, at the nearest spot that covers no place and no other name."""
-    letters, extent = Lettering.of(names, longest=20), np.multiply(ax.bbox.size, 72 / ax.figure.dpi)  # in points
+def draw_tags(
+    ax: Axes, places: Floats, names: list[str], colours: Floats, longest: int = 20, costs: Floats | None = None
+) -> None:
+    """Name each place, given in fractions of the axes, at the nearest spot that covers no place and no other name.
+
+    `costs` is a square grid over the axes, bottom row first. Covering cells of cost 1 is as bad as the longest line.
+    """
+    letters, extent = Lettering.of(names, longest), np.multiply(ax.bbox.size, 72 / ax.figure.dpi)  # in points
     rings, angles = np.meshgrid(np.arange(2, 26) * 8, np.radians(np.arange(45, 405, 22.5)), indexing="ij")
     offsets = np.column_stack([(rings * np.cos(angles)).ravel(), (rings * np.sin(angles)).ravel()])
     to_data = ax.transAxes + ax.transData.inverted()  # so that the names follow a change of the limits
@@ -71,9 +76,19 @@ def draw_tags(ax: Axes, places: Floats, names: list[str], colours: Floats) -> No
     for place, text, colour in zip(places, letters.texts, colours, strict=True):
         half, spots = np.array([0.32 * canvas.SMALL * len(text) + 3.5, canvas.SMALL / 2 + 3]), place * extent + offsets
         clashes = (np.abs(spots[:, None] - taken) < half + half_sizes).all(axis=2).sum(axis=1)
-        spot = spots[(clashes + 100 * ((spots < half) | (spots > extent - half)).any(axis=1)).argmin()]
+        faults = 10.0 * (clashes + 100 * ((spots < half) | (spots > extent - half)).any(axis=1))
+        if costs is not None:
+            faults += rings.ravel() / rings.max() + _covered(costs, (spots - half) / extent, (spots + half) / extent)
+        spot = spots[faults.argmin()]
         taken, half_sizes = np.vstack([taken, spot]), np.vstack([half_sizes, half])
         x, y = to_data.transform(np.array([place, spot / extent])).T
         box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour, "linewidth": 1.4}
         ax.add_artist(Line2D(x, y, linewidth=0.6, color="black", path_effects=[halo], zorder=3))
         ax.text(x[1], y[1], text, color="black", bbox=box, clip_on=True, zorder=4, **style)
+
+
+def _covered(costs: Floats, lows: Floats, highs: Floats) -> Floats:
+    """The sum of the cells under each box, from a summed-area table."""
+    table = np.pad(costs.cumsum(axis=0).cumsum(axis=1), (1, 0))
+    (left, bottom), (right, top) = (np.rint(ends.T.clip(0, 1) * len(costs)).astype(int) for ends in (lows, highs))
+    return np.asarray(table[top, right] - table[top, left] - table[bottom, right] + table[bottom, left])

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+import clcluster
 from clcluster.core.columns import Named, list_columns
 from clcluster.core.errors import warn
 from clcluster.core.files import Writer
@@ -20,13 +21,14 @@ from clcluster.estimator.populations import Populations
 from clcluster.estimator.tables import set_preparation
 from clcluster.io.results import Column, table_of
 from clcluster.io.table import sampled_rows
-from clcluster.workflow import distributed, fcs_copies
+from clcluster.workflow import distributed, embedding, fcs_copies
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.results import ModelResults, Seconds
 
 if TYPE_CHECKING:
     from clcluster.workflow.study import Study
 
+_FEWEST_SAMPLED = 100
 _UNEQUAL = 50  # times the deviation of the narrower columns
 
 
@@ -38,6 +40,8 @@ class Clustering(ModelResults):
     """The columns of labels.csv by their headings, for the rows that were not dropped."""
     groups: Integers | None
     """Each component's or unit's metacluster, if there are any."""
+    umap: Any = None
+    """After `with_umap`, the fitted UMAP. Its `preparation_` holds the study's steps."""
 
     def __repr__(self) -> str:
         return f"<Clustering of {len(self.study.values):,} rows by {type(self.model).__name__}>"
@@ -58,6 +62,32 @@ class Clustering(ModelResults):
         """The scores against the study's known labels, if it has any."""
         return self.study.truth and Agreement.of(self.study.truth.labels, self.columns["label"])
 
+    def with_umap(self, umap: Any = None, max_rows: int = embedding.MAX_ROWS) -> Self:
+        """A copy with each row's place on a UMAP, as the columns "umap1" and "umap2". One with missing values has none.
+
+        Parameters
+        ----------
+        umap : UMAP, optional
+            A copy of it is fitted; or if it is fitted already, it only places the rows. By default, `default_umap()`.
+        max_rows : int, default=100_000
+            Of more rows, about this many are fitted and the rest are placed. Rare clusters are kept whole.
+        """
+        if max_rows < _FEWEST_SAMPLED:
+            raise ValueError(f"max_rows must be at least {_FEWEST_SAMPLED}, not {max_rows!r}.")
+        finest = next(self.columns[name] for name in ("unit", "component", "cluster", "label") if name in self.columns)
+        seconds = Seconds(self.seconds)
+        with seconds.timing("umap"):
+            umap, places = embedding.embed(self.study, finest, self.default_umap() if umap is None else umap, max_rows)
+        columns = {name: cells for name, cells in self.columns.items() if not name.startswith("umap")}
+        columns |= {f"umap{number}": cells for number, cells in enumerate(places.T.round(4), 1)}
+        return replace(self, seconds=seconds, columns=columns, umap=umap)
+
+    def default_umap(self) -> Any:
+        """An unfitted UMAP with the model's device, precision, metric and seed, or the seed 0."""
+        given = best_of(self.model).get_params()
+        shared = {name: given[name] for name in ("device", "precision", "metric") if name in given}
+        return clcluster.UMAP(**shared, random_state=given.get("random_state") or 0)
+
     def tables(self) -> dict[str, pa.Table]:
         """Arrow tables: "labels" and "summary", and "shares", "confusion", "units" and "centres" where they apply."""
         study = self.study
@@ -66,8 +96,7 @@ class Clustering(ModelResults):
         if self.is_fit and hasattr(self.model, "codebook_"):
             tables["units"] = self._units()
         if self.is_fit and hasattr(self.model, "cluster_centers_"):
-            modes = _coordinates(self.model.cluster_centers_, [f"centre_{title}" for title in study.titles])
-            tables["centres"] = table_of([("label", np.arange(len(self.model.cluster_centers_))), *modes])
+            tables["centres"] = self._centres()
         if len(study.files) > 1:
             tables["shares"] = self.shares()
         if self.agreement:
@@ -101,7 +130,19 @@ class Clustering(ModelResults):
 
     def files(self, write_fcs: bool = False) -> dict[str, Writer]:
         """A writer for each table, for a newly fitted model and, with `write_fcs`, for each labelled FCS copy."""
-        return super().files() | (fcs_copies.writers(self.study, self.labels) if write_fcs else {})
+        if not write_fcs:
+            return super().files()
+        added = (name for name in self.columns if name == "label" or name.startswith("umap"))
+        channels = {name: self.study.with_dropped_rows(self.columns[name]) for name in added}
+        return super().files() | fcs_copies.writers(self.study, channels)
+
+    def _centres(self) -> pa.Table:
+        centres = self.model.cluster_centers_
+        numbers = np.arange(len(centres))
+        first: list[Column] = (
+            [("label", numbers)] if self.groups is None else [("cluster", numbers), ("label", self.groups)]
+        )
+        return table_of([*first, *_coordinates(centres, [f"centre_{title}" for title in self.study.titles])])
 
     def _units(self) -> pa.Table:
         som, unit = self.model, np.arange(len(self.model.codebook_))
@@ -146,16 +187,17 @@ def apply(study: "Study", model: Any) -> Clustering:
     groups, seconds = study.preparation.metaclusters, Seconds()
     with seconds.timing("label"):
         # Mean shift's `label` follows its `assign` and `cluster_all`, as its fit did.
-        label = model.label if hasattr(model, "cluster_centers_") else model.predict
+        label = getattr(model, "label", model.predict)
         columns = _label_columns(model, study.named, np.asarray(label(study.named)), groups)
     return Clustering(study, seconds, model, is_fit=False, columns=columns, groups=groups)
 
 
 def _label_columns(model: Any, rows: Named, clusters: Integers, groups: Integers | None) -> dict[str, NDArray[Any]]:
-    """The columns of labels.csv, from each row's component, unit or mode. `groups` has each one's metacluster."""
+    """The columns of labels.csv, from each row's component, unit or cluster. `groups` has each one's metacluster."""
     columns = {"label": clusters}
     if groups is not None:
-        columns = {"label": regroup(clusters, groups), "unit" if hasattr(model, "codebook_") else "component": clusters}
+        kind = "unit" if hasattr(model, "codebook_") else "cluster" if hasattr(model, "inertia_") else "component"
+        columns = {"label": regroup(clusters, groups), kind: clusters}
     if hasattr(mixture := best_of(model), "confidence"):
         columns["confidence"] = np.asarray(mixture.confidence(rows, groups), np.float32).clip(max=1).round(6)
     return columns

@@ -12,6 +12,7 @@ from clcluster.estimator.populations import Populations
 from clcluster.io.parquet import ParquetPart
 from clcluster.io.source import naming
 from clcluster.io.table import Table
+from clcluster.runtime.selection import Settings, portable_settings
 from clcluster.workflow.heuristics import WorkflowHeuristics
 from clcluster.workflow.preparation import Prepared
 from clcluster.workflow.preparation.steps import Recipe
@@ -37,6 +38,22 @@ def rows_of(parts: Sequence[ParquetPart], head: Table, prepared: Prepared) -> An
 def _read(columns: list[str], dtype: np.dtype[Any], recipe: Recipe, part: ParquetPart) -> Floats:
     with naming(part.path):
         return recipe.apply(part.read(columns, dtype)).values
+
+
+def fit_on_a_worker(model: Any, rows: Any) -> Any:
+    """For a model that needs all its rows on one device."""
+    import dask
+
+    device, verbose = model.device, model.verbose
+    fit = partial(_fit, portable_settings(device), model.set_params(device=None, verbose=0))
+    return dask.delayed(fit)(rows).compute().set_params(device=device, verbose=verbose)
+
+
+def _fit(settings: Settings, model: Any, rows: Floats) -> Any:
+    from clcluster.shards.dask.assignment import assigned_device, this_worker
+
+    with assigned_device(settings, this_worker()):
+        return model.fit(rows)
 
 
 def sample_rows(values: Any, labels: Integers) -> tuple[Floats, Integers]:

@@ -1,16 +1,17 @@
-"""Copies of a study's FCS files with each event's label as one more channel, for FlowJo and the like."""
+"""Copies of a study's FCS files with each event's label and any UMAP as more channels, for FlowJo and the like."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clcluster.core.errors import warn
 from clcluster.core.files import Writer
-from clcluster.core.types import Integers
 from clcluster.io import Hints
 from clcluster.io.fcs.reader import is_fcs
 from clcluster.io.fcs.writer import fcs_writer
@@ -38,20 +39,22 @@ def originals(study: "Study") -> list[Path]:
     return [file.path for file in study.files if file.path]
 
 
-def writers(study: "Study", labels: Integers) -> dict[str, Writer]:
-    """`labels` has one for each row of the files."""
+def writers(study: "Study", channels: Mapping[str, NDArray[Any]]) -> dict[str, Writer]:
+    """Each channel has a value for each row of the files. NaN, which other programs refuse, is put 1 below the rest."""
     paths = originals(study)
     if study.preparation.spillover:
         warn(
             "the labels come from an outside spillover matrix, but an FCS copy keeps the raw events and its own "
             "matrix; apply the outside one in FlowJo too"
         )
-    each = np.split(labels, np.cumsum([file.n_rows for file in study.files])[:-1])
+    filled = {name: np.where(np.isnan(cells), np.nanmin(cells) - 1, cells) for name, cells in channels.items()}
+    ends = pairwise(np.cumsum([0, *(file.n_rows for file in study.files)]))
+    each = [{name: cells[start:stop] for name, cells in filled.items()} for start, stop in ends]
     return {
         name: partial(_copy, path, study.hints, own) for name, path, own in zip(names(paths), paths, each, strict=True)
     }
 
 
-def _copy(path: Path, hints: Hints, labels: Integers, file: BinaryIO) -> None:
+def _copy(path: Path, hints: Hints, channels: Mapping[str, NDArray[Any]], file: BinaryIO) -> None:
     """Opens the original only when it is its turn: there may be hundreds."""
-    fcs_writer(path, {"label": labels}, hints)(file)
+    fcs_writer(path, channels, hints)(file)

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, csr_matrix
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,15 +27,19 @@ FILE = "model.clcluster"
 FORMAT, VERSION = "clcluster model", 1
 
 _OF_RBM = ("components_", "intercept_visible_", "intercept_hidden_")
+_OF_NEIGHBORS = ("_fit_X", "effective_metric_", "n_samples_fit_")
 # The only classes that a file can name, as `clcluster` names them, and the attributes without which each is useless.
 ESTIMATORS = {
     "BernoulliRBM": _OF_RBM,
     "GaussianMixture": ("weights_", "means_", "precisions_cholesky_"),
     "KMeans": ("cluster_centers_",),
+    "KNeighborsTransformer": _OF_NEIGHBORS,
     "MeanShift": ("cluster_centers_", "bandwidth_"),
     "MixtureSearch": ("best_estimator_",),
+    "NearestNeighbors": _OF_NEIGHBORS,
     "RBM": _OF_RBM,
     "SOM": ("codebook_",),
+    "UMAP": ("embedding_", "_fit_X", "_metric", "_placing"),
 }
 
 _DOCUMENT = "model.json"
@@ -87,7 +92,13 @@ def open_model(path: Path) -> Any:
     model = load(path)
     if not hasattr(model, "n_features_in_"):  # `load` allows that, for a model whose attributes were set by hand
         raise ValueError(f"{path} is damaged or was never fitted: the {type(model).__name__} lacks n_features_in_")
+    require_applicable(model)
     return model
+
+
+def require_applicable(model: Any) -> None:
+    if not hasattr(model, "predict") and not hasattr(model, "components_"):
+        raise ValueError(f"a {type(model).__name__} gives neither labels nor an RBM's features; use its own methods")
 
 
 def model_writer(model: Any) -> Writer:
@@ -169,6 +180,9 @@ class _Encoder:
                 return {"type": "random_state", "state": self.encode(state, name)}
             case units.Unit():
                 return {"type": "unit", "name": value.name, "settings": self.encode_each(units.settings_of(value))}
+            case csr_matrix() | csr_array():
+                parts = {"data": value.data, "indices": value.indices, "indptr": value.indptr}
+                return {"type": "csr", "shape": list(map(int, value.shape)), **self.encode_each(parts)}
             case BaseEstimator():
                 return self._estimator(value)
         array = np.asarray(value)  # a DataFrame or a range can be an argument too
@@ -237,6 +251,11 @@ class _Decoder:
                 return dict(self._decode(value["items"]))
             case "array":
                 return np.lib.format.read_array(io.BytesIO(self._member(value["member"])), allow_pickle=False)
+            case "csr":
+                parts = tuple(self._decode(value[name]) for name in ("data", "indices", "indptr"))
+                matrix = csr_matrix(parts, shape=value["shape"])
+                matrix.check_format()  # SciPy would follow an index beyond the shape
+                return matrix
             case "names":
                 return np.array(value["items"], object)
             case "random_state":

@@ -60,7 +60,7 @@ class Results(ABC):
         force : bool, default=False
             Replace files of the same names, which otherwise raise ValueError. An input is never replaced.
         **options
-            For a `Clustering`, `write_fcs=True` adds a copy of each FCS file with the label as a channel.
+            For a `Clustering`, `write_fcs=True` adds a copy of each FCS file with the label, and any UMAP, as channels.
         """
         Destination(Path(folder), force, self.study.paths).write(self.files(**options))
 

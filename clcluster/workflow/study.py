@@ -18,7 +18,7 @@ from clcluster.io import Hints
 from clcluster.io.results import Column, table_of
 from clcluster.io.table import LeftOut
 from clcluster.shards.dask.inputs import is_dask
-from clcluster.workflow import clustering
+from clcluster.workflow import clustering, models
 from clcluster.workflow.preparation import Preparation
 from clcluster.workflow.results import Features, Seconds
 from clcluster.workflow.truth import Truth
@@ -85,10 +85,10 @@ class Study:
 
         Parameters
         ----------
-        estimator : GaussianMixture, MixtureSearch, SOM or MeanShift
+        estimator : GaussianMixture, MixtureSearch, KMeans, SOM or MeanShift
             It stays unfitted. The result's `model` is the fitted copy.
         metaclusters : int, optional
-            Group the components or units into this many populations, which become the labels.
+            Group the components, clusters or units into this many populations, which become the labels.
         """
         return clustering.fit(self, estimator, metaclusters)
 
@@ -104,6 +104,7 @@ class Study:
         """Label the rows by a fitted model, or give an RBM's features. The study must have been read `like` it."""
         if self.like is not model:
             raise ValueError("The study was not prepared for this model. Read it with like=model, or use predict.")
+        models.require_applicable(model)
         if not hasattr(model, "components_"):
             return clustering.apply(self, model)
         seconds = Seconds()
@@ -150,12 +151,8 @@ class Study:
 
     def row_table(self, results: Mapping[str, NDArray[Any]]) -> pa.Table:
         """A line for each row of the files: its file if there are several, any name of its own, and the results."""
-        columns: list[Column] = list(results.items())
+        columns: list[Column] = [(name, _without_nan(cells)) for name, cells in results.items()]
         if self.dropped is not None:
-            columns = [
-                (name, np.ma.masked_array(cells, self.dropped) if cells.dtype.kind == "f" else cells)
-                for name, cells in results.items()
-            ]
             columns.append(("dropped", self.dropped.view(np.uint8)))
         first: list[Column] = []
         if len(self.files) > 1:
@@ -165,6 +162,11 @@ class Study:
             taken = named[0].index_name in ("", *(name for name, _ in (*first, *columns)))
             first.append(("name" if taken else named[0].index_name, self.row_names))
         return table_of([*first, *columns])
+
+
+def _without_nan(cells: NDArray[Any]) -> NDArray[Any]:
+    """A result that a row lacks is an empty cell."""
+    return np.ma.masked_array(cells, np.isnan(cells)) if cells.dtype.kind == "f" and np.isnan(cells.sum()) else cells
 
 
 def dropped_rows(files: Sequence[InputFile]) -> NDArray[np.bool_] | None:

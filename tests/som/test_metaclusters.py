@@ -13,8 +13,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from clcluster import SOM, context, load, save
 from clcluster.estimator import metaclusters
-from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.estimator.heuristics import MetaclusterHeuristics
+from clcluster.nearest.heuristics import NearestHeuristics
 from tests.reference import blobs
 
 DATA = Path(__file__).parents[1] / "data"

@@ -1,6 +1,5 @@
 """`clcluster gmm`: a Gaussian mixture, from a file to labels."""
 
-import math
 from typing import Annotated
 
 import typer
@@ -14,10 +13,6 @@ EXAMPLE = "Example: clcluster gmm cells.fcs -k 30 --metaclusters 10 -o results"
 _MAX_COMPONENTS = 30
 
 
-def _finite(text: str) -> object:
-    return options.real(text, math.isfinite, "a finite number", least=0)
-
-
 def gmm(
     *,
     components: Annotated[
@@ -28,8 +23,8 @@ def gmm(
     max_components: Annotated[int | None, options.count(f"Where -k auto starts.  [default: {_MAX_COMPONENTS}]")] = None,
     criterion: Annotated[Criterion | None, typer.Option(help="What -k auto minimises.  [default: mdl]")] = None,
     max_iter: Annotated[int, options.count("The most iterations of a fit.")] = 100,
-    tol: Annotated[float, _finite("Stop when the mean log-likelihood gains less.")] = 1e-3,
-    reg_covar: Annotated[float, _finite("Added to each variance, so that no component collapses.")] = 1e-6,
+    tol: Annotated[float, options.finite("Stop when the mean log-likelihood gains less.")] = 1e-3,
+    reg_covar: Annotated[float, options.finite("Added to each variance, so that no component collapses.")] = 1e-6,
     n_init: Annotated[int, options.count("Keep the best of N starts.")] = 1,
     output: options.Output,
     source: options.Inputs,

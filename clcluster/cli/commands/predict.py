@@ -60,12 +60,12 @@ def predict(
     model = models.open_model(path := models.model_file(path))
     kind, gives_features = type(model).__name__, hasattr(model, "components_")
     if gives_features and labels != options.Labels():
-        raise typer.BadParameter(f"--truth and --write-fcs need labels, and {path} gives an RBM's features.")
+        raise typer.BadParameter(f"--truth, --write-fcs and --umap need labels, and {path} gives an RBM's features.")
     if allow_missing and kind != "SOM":
         raise typer.BadParameter(f"--allow-missing is for a SOM, and {path} holds a {kind}.")
 
     names = ["features.csv"] if gives_features else clustering.files(source, labels)
-    drawn = pictures.OF_WEIGHTS if gives_features else pictures.OF_CLUSTERS
+    drawn = pictures.OF_WEIGHTS if gives_features else clustering.drawn_files(labels, pictures.OF_CLUSTERS)
     job = Job(output, [path, *source.files, *labels.files], names, drawn, scheduler)
     study = clustering.load(job, source, labels, like=model, allow_missing=allow_missing, **skipped.options(source))
     fitted = best_of(model)

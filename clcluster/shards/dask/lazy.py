@@ -42,7 +42,9 @@ def lazy_on_dask(
             given_type = np.int64 if labels else dtype or result_dtype(rows.dtype, estimator.precision != "double")
             call = partial(_call, _snapshot(estimator), method.__name__, args, kwargs, names)
             shape = () if width is None else (width(estimator),)
-            return map_rows(call, method.__name__, rows, portable_settings(estimator.device), shape, np.dtype(given_type))
+            return map_rows(
+                call, method.__name__, rows, portable_settings(estimator.device), shape, np.dtype(given_type)
+            )
 
         return cast(Method, lazily)
 

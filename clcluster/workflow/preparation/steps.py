@@ -69,6 +69,10 @@ class Preparation:
     def is_cytometry(self) -> bool:
         return bool(self.markers or self.arcsinh)
 
+    def without_metaclusters(self) -> Self:
+        """For another model of the same rows."""
+        return replace(self, metaclusters=None)
+
     def scaled_like(self, model: Any) -> Self:
         """With the scale that the model's centres suggest, if none was recorded and the values are a cytometer's."""
         return replace(self, scale=scale_of_model(model)) if self.scale is None and self.is_cytometry else self
