@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from clcluster.check import large, recorded
+from clcluster.check import large, nearest, recorded
 from clcluster.check.comparison import Comparison
 from clcluster.core.choices import Precision
 
 
 class Case(NamedTuple):
     algorithm: str
-    """The name of its command."""
+    """What `clcluster check` calls it."""
     name: str
     reference: str
     work: Callable[[Precision], Iterator[Comparison]]
@@ -35,6 +35,15 @@ CASES = [
     ),
     Case("gmm", "gmm_large_narrow", "scikit-learn", partial(large.mixture, "full", 11, 9)),
     Case("gmm", "gmm_kmeans_start", "NumPy", large.kmeans),
+    *(
+        Case("kmeans", f"kmeans_{width}d", "scikit-learn", partial(nearest.kmeans, width, k))
+        for width, k in ((5, 20), (40, 300), (140, 260))
+    ),
+    *(
+        Case("neighbors", f"neighbors_{shape[1]}", "NumPy", partial(nearest.neighbors, *shape))
+        for shape in ((36, "euclidean", 15), (70, "correlation", 5), (3, "manhattan", 70))
+    ),
+    Case("umap", "umap_digits", "NumPy", nearest.umap),
     *_recorded("som", recorded.som, "som_5x6", "som_many_maps"),
     *(
         Case("som", f"som_large_{width}d", "NumPy", partial(large.som, width, side))

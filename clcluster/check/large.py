@@ -19,10 +19,10 @@ from clcluster.check.recorded import recording
 from clcluster.core.choices import Precision
 from clcluster.core.types import Floats, Integers
 
-_N_ROWS = 33_001  # the approximate argmin wants 32 for each compute unit, of which a GPU may have 1,024
+N_ROWS = 33_001  # the approximate argmin wants 32 for each compute unit, of which a GPU may have 1,024
 
 
-def _blobs(n_rows: int, n_features: int, n_blobs: int, spread: float) -> tuple[Floats, Integers]:
+def blobs(n_rows: int, n_features: int, n_blobs: int, spread: float) -> tuple[Floats, Integers]:
     """Rows that single precision holds exactly, and the blob of each. Row k is from blob k."""
     rng, blob = np.random.default_rng(0), np.arange(n_rows) % n_blobs
     X = rng.normal(0, spread, (n_blobs, n_features))[blob] + rng.normal(size=(n_rows, n_features))
@@ -36,7 +36,7 @@ def _excess(costs: Floats, chosen: Integers) -> float:
 
 def mixture(covariance_type: str, n_features: int, k: int, precision: Precision) -> Iterator[Comparison]:
     """Each shape has other kernels on some device."""
-    X, identity = _blobs(12_001, n_features, k, spread=0.5)[0], np.eye(n_features)
+    X, identity = blobs(12_001, n_features, k, spread=0.5)[0], np.eye(n_features)
     start = {"weights_init": np.full(k, 1 / k), "means_init": X[:k] / 2}
     settings: dict[str, Any] = {"covariance_type": covariance_type, "max_iter": 5, "tol": 0, **start}
     precisions = {"full": np.tile(identity, (k, 1, 1)), "tied": identity, "diag": np.ones((k, n_features))}
@@ -65,7 +65,7 @@ def mixture(covariance_type: str, n_features: int, k: int, precision: Precision)
 
 def kmeans(precision: Precision) -> Iterator[Comparison]:
     """The default start of a mixture finds blobs that are far apart."""
-    X, blob = _blobs(_N_ROWS, 32, 20, spread=200)
+    X, blob = blobs(N_ROWS, 32, 20, spread=200)
     model = clcluster.GaussianMixture(20, covariance_type="diag", max_iter=0, random_state=0, precision=precision)
     means = np.array([X[blob == number].mean(axis=0) for number in range(20)])
     found = model.fit(X).means_
@@ -76,7 +76,7 @@ def kmeans(precision: Precision) -> Iterator[Comparison]:
 
 def som(n_features: int, side: int, precision: Precision) -> Iterator[Comparison]:
     """Each size has another form of the approximate argmin on some device."""
-    X, tolerance = _blobs(_N_ROWS, n_features, 7, spread=3)[0], by_precision(precision, 1e-5, 1e-11)
+    X, tolerance = blobs(N_ROWS, n_features, 7, spread=3)[0], by_precision(precision, 1e-5, 1e-11)
     shape, k = (side, side), side * side
     start = clcluster.SOM(shape, init=X[:k], n_epochs=0, precision=precision).fit(X)
     winners, distances = start.labels_, euclidean_distances(X, X[:k])
@@ -96,7 +96,7 @@ def som_plane(precision: Precision) -> Iterator[Comparison]:
     """The default start lies in the plane of the rows, where a map is folded nowhere."""
     rng = np.random.default_rng(0)
     plane = np.linalg.qr(rng.normal(size=(4, 2)))[0].T
-    X = rng.normal(0, (1.1, 1), (_N_ROWS, 2)) @ plane
+    X = rng.normal(0, (1.1, 1), (N_ROWS, 2)) @ plane
     model = clcluster.SOM((6, 6), n_epochs=0, precision=precision).fit(X)
     codebook = model.codebook_
     yield Comparison("codebook", relative(codebook @ plane.T @ plane, codebook), by_precision(precision, 1e-4, 1e-9))
@@ -105,7 +105,7 @@ def som_plane(precision: Precision) -> Iterator[Comparison]:
 
 def mean_shift(n_rows: int, n_features: int, precision: Precision) -> Iterator[Comparison]:
     """Whole numbers, and a squared bandwidth that is not one, leave no doubt which rows are in a seed's first reach."""
-    X = np.round(64 * _blobs(n_rows, n_features, 5, spread=3)[0])
+    X = np.round(64 * blobs(n_rows, n_features, 5, spread=3)[0])
     bandwidth, tolerance = (64**2 * 1.5 * n_features + 0.5) ** 0.5, by_precision(precision, 1e-5, 1e-11)
     model = clcluster.MeanShift(bandwidth=bandwidth, max_iter=0, precision=precision).fit(X)
     within = cdist(X[::97], X) <= bandwidth
@@ -120,7 +120,7 @@ def mean_shift(n_rows: int, n_features: int, precision: Precision) -> Iterator[C
 
 def mean_shift_wide(precision: Precision) -> Iterator[Comparison]:
     """As above, from a few seeds among so many values that the fp16 prefilter runs, on a device with tensor cores."""
-    X, squared = np.round(64 * _blobs(_N_ROWS, 66, 7, spread=1)[0]), 64**2 * 2 * 66 + 0.5
+    X, squared = np.round(64 * blobs(N_ROWS, 66, 7, spread=1)[0]), 64**2 * 2 * 66 + 0.5
     model = clcluster.MeanShift(bandwidth=squared**0.5, seeds=X[::97], max_iter=0, precision=precision).fit(X)
     within = cdist(X[::97], X, "sqeuclidean") <= squared
     expected = within @ X / within.sum(axis=1)[:, None]
@@ -130,8 +130,8 @@ def mean_shift_wide(precision: Precision) -> Iterator[Comparison]:
 def mean_shift_modes(precision: Precision) -> Iterator[Comparison]:
     """Seeds from bins climb to the means of many separate blobs, and a stray row between them has no label."""
     places = 40.0 * np.indices((30, 30)).reshape(2, -1).T
-    blob = np.arange(_N_ROWS) % len(places)
-    X = places[blob] + np.random.default_rng(0).uniform(-2, 2, (_N_ROWS, 2)).astype(np.float32) + 4
+    blob = np.arange(N_ROWS) % len(places)
+    X = places[blob] + np.random.default_rng(0).uniform(-2, 2, (N_ROWS, 2)).astype(np.float32) + 4
     means = np.array([X[number :: len(places)].mean(axis=0) for number in range(len(places))])
     settings: dict[str, Any] = {"bandwidth": 8, "bin_seeding": True, "min_bin_freq": 2, "cluster_all": False}
     model = clcluster.MeanShift(precision=precision, **settings).fit(np.r_[X, [[24, 24]]])

@@ -44,8 +44,8 @@ class DeviceEstimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has 
 
     def _keep_places(self, dropped: NDArray[np.bool_]) -> None:
         """After a fit that left out these rows of a Table, give them places in what was learnt for each row."""
-        if "labels_" in vars(self):
-            vars(self)["labels_"] = with_dropped(self.labels_, dropped)
+        if hasattr(self, "labels_"):
+            self.labels_: NDArray[np.int64] = with_dropped(self.labels_, dropped)
 
 
 def _check(estimator: type[DeviceEstimator], name: str, value: object) -> None:

@@ -1,8 +1,8 @@
 """The epochs that move the points. kernels_cl/manifold/move_points.cl has the forces.
 
 In the published method an edge is visited in proportion to its weight, so a row with more weight takes more steps. Here
-every row takes as many steps in an epoch as the typical one. That scales all the forces on a point alike, so it comes to rest where
-it would have, and every work-item has the same work.
+every row takes as many steps in an epoch as the typical one. That scales all the forces on a point alike, so it comes
+to rest where it would have, and every work-item has the same work.
 """
 
 import math
@@ -15,8 +15,10 @@ from clcluster.core.progress import Report
 from clcluster.core.types import Doubles
 from clcluster.manifold.graph import Graph, GraphWork
 from clcluster.manifold.points import Points
+from clcluster.manifold.selfcheck import DescentCase
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import ceil_div
+from clcluster.runtime.selfcheck import trusted
 
 _UNION_GAIN = 1.5  # about how much the union of both directions adds to a row's weights
 _WORK_PER_FORCE = 40  # in multiply-adds, for each component
@@ -35,8 +37,15 @@ class Descent:
 
     def run(self, work: GraphWork, graph: Graph, points: Points, fixed: Points | None, report: Report) -> None:
         """The graph leads to the `fixed` points, if there are any, and otherwise to the points themselves."""
-        per_epoch, others = round(_UNION_GAIN * math.log2(self.n_neighbors)), fixed or points
-        forces, n_steps = (self.a, self.b, self.repulsion, self.n_negatives, self.seed), per_epoch * self.n_epochs
+        with trusted(work.session, DescentCase(work.dtype, work.n_features, Descent)) as session:
+            per_epoch = round(_UNION_GAIN * math.log2(self.n_neighbors))
+            self.take_steps(GraphWork(session, work.n_features), graph, points, fixed, per_epoch, report)
+
+    def take_steps(
+        self, work: GraphWork, graph: Graph, points: Points, fixed: Points | None, per_epoch: int, report: Report
+    ) -> None:
+        others, n_steps = fixed or points, per_epoch * self.n_epochs
+        forces = (self.a, self.b, self.repulsion, self.n_negatives, self.seed)
         work_per_row = (2 + self.n_negatives) * _WORK_PER_FORCE * work.n_features
         per_launch = SEGMENT * work.profile.segments_per_launch(work.dtype, work_per_row)
         kernel = work.session.kernel("manifold/move_points", work.dtype, n_components=work.n_features)

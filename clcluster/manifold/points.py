@@ -11,7 +11,7 @@ _PACK = 16
 
 
 class Points:
-    """Stored component after component, `pitch` apart. A kernel reads `now` and writes `spare`, and they then `swap`."""
+    """Stored component after component, `pitch` apart. A kernel reads `now` and writes `spare`, which then swap."""
 
     def __init__(self, work: GraphWork, name: str, n: int) -> None:
         self.n, self.pitch, self._work = n, round_up(n, _PACK), work

@@ -19,7 +19,7 @@ _CANDIDATE_RANGES = 31  # one for each bit of a negative label
 
 
 def approximate_argmin(
-    shard: Shard, centres: Centres, values: cl.Buffer, repeated: bool, row_major: cl.Buffer | None
+    shard: Shard, centres: Centres, values: cl.Buffer, repeated: bool = False, row_major: cl.Buffer | None = None
 ) -> "ApproximateArgmin | FP16Filter":
     """The filter for rows that are too wide to stay in registers, where matrix units take fp16.
 

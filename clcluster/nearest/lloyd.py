@@ -65,7 +65,7 @@ class Lloyd:
             return fingerprint
         each = self._shards.each(_assign, self.searched())
         self._update(np.sum([found.sums for found in each], axis=0))
-        return np.sum([found.fingerprint for found in each], axis=0, dtype=np.uint32)
+        return np.asarray(np.sum([found.fingerprint for found in each], axis=0, dtype=np.uint32))
 
     def _update(self, sums: Doubles) -> None:
         searched, before = self.searched(), self.centres

@@ -39,7 +39,7 @@ def _farthest(rows: NDArray[np.void], n: int) -> NDArray[np.void]:
 
 
 def _find_far_rows(shard: Shard, centres: Centres, n: int) -> NDArray[np.void]:
-    """The n farthest rows that have weight. They lie in the n segments whose own farthest are, so only those are read."""
+    """The n farthest rows that have weight. Only the n segments with the largest residuals need be read."""
     session, search, found = shard.session, NearestSearch(shard, centres), [np.empty(0, _FAR_ROW)]
     for chunk in search.chunks(shard.dtype.itemsize):
         labels = search.labels(chunk)

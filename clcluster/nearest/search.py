@@ -54,7 +54,7 @@ class NearestSearch:
 
     @checked(_case)
     def __init__(self, shard: Shard, centres: Centres, repeated: bool = False, row_major: bool = False) -> None:
-        """If the search will be `repeated` on the same rows, it may keep a packed copy of them. See row_major.py too."""
+        """If it will be `repeated` on the same rows, a search may keep a packed copy of them. See row_major.py too."""
         self.row_major = copy_row_major(shard) if row_major else None
         self._shard, self._session, self.centres, self.values = shard, shard.session, centres, centres.buffer(shard)
         self._limits, pays = NearestHeuristics.current(), _approximation_pays(shard, centres)

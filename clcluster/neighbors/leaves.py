@@ -86,7 +86,7 @@ class MetricSpace(RowLists):
         n_groups = power_of_two_below(max(1, min(n_full, int(limits.groups_per_root * block.n_rows**0.5), _MAX_GROUPS)))
         rows = self.sample(block, n_groups * limits.sampled_rows_per_group)
         if n_groups == 1:
-            return rows.mean(axis=0, keepdims=True, dtype=np.float64).astype(self.dtype)
+            return np.asarray(rows.mean(axis=0, keepdims=True, dtype=np.float64), self.dtype)
         table = CheckedTable(rows)
         shards = LocalShards(table, [Shard.of(self.session, [Span.whole(table)], self.dtype, name="sample")])
         centres = Lloyd(shards, rows[:n_groups]).run(limits.kmeans_iterations, 0).centres

@@ -32,7 +32,8 @@ class LeafFilter:
 
     def __init__(self, space: MetricSpace, rows: Leaves, centres: Floats, unit: Instruction) -> None:
         self._space, self._unit, session = space, unit, space.session
-        self._shape = {"unit": unit, "columns": unit.partners * FILTERED_PIECE, "first_group_size": unit.n_lanes}
+        self._shape: dict[str, Any] = {"unit": unit, "first_group_size": unit.n_lanes}
+        self._shape["columns"] = unit.partners * FILTERED_PIECE
         self._ahead = 2 if space.n_features >= NeighborHeuristics.current().filter_prefetch_min_features else 0
         self._n_steps = round_up(ceil_div(space.n_features, unit.depth), self._ahead + 1)
         scaling = SearchScaling(centres)

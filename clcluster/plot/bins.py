@@ -41,7 +41,7 @@ class Grid:
 
     @classmethod
     def of(cls, points: Floats, kept: Floats, side: int | None = None) -> Self:
-        """The limits hold the places `kept`. By default, the bins along a `side` are the more, the more rows there are."""
+        """The limits hold the places `kept`. The bins along a `side` by default grow in number with the rows."""
         ends = np.array([_limits(column, places) for column, places in zip(points.T, kept.T, strict=True)])
         flat = len(ends) == 1
         usual = np.clip(2 * len(points) ** 0.4, 10, 200) if flat else np.clip(1.2 * len(points) ** 0.5, 150, 300)

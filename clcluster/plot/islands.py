@@ -74,7 +74,9 @@ def draw_embedding(points: Floats, labels: Any, medians: Floats | None, titles: 
         # The largest first, so that it covers no other.
         sizes = np.where(clusters.codes == clusters.unassigned, n_rows, clusters.sizes[clusters.codes])
         order, size = np.argsort(-sizes, kind="stable"), np.clip(30_000 / n_rows, 1.5, 18)
-        ax.scatter(*points[order].T, size, color=colours[clusters.codes[order]], alpha=0.8, linewidths=0)
+        ax.scatter(
+            points[order, 0], points[order, 1], size, color=colours[clusters.codes[order]], alpha=0.8, linewidths=0
+        )
     else:
         _draw_bins(ax, Grid.of(points, ends, int(np.clip(1.5 * n_rows**0.5, 400, 800))), clusters, colours)
     ax.set(xlim=coarse.ends[0], ylim=coarse.ends[1], xlabel="UMAP 1", ylabel="UMAP 2", xticks=[], yticks=[])
@@ -130,7 +132,7 @@ def _colours(touches: Any, order: Any, places: Floats) -> Floats:
         nearest[taken[(taken >= 0) & (taken < len(_COLOURS))]] = -1
         choices[code] = nearest.argmax() if nearest.max() >= 0 else np.setdiff1d(np.arange(len(taken) + 1), taken)[0]
     further = matplotlib.colormaps["turbo"].resampled(1 << 16)(choices * 0.618034 % 1)  # the golden ratio spreads them
-    return np.where((choices < len(_COLOURS))[:, None], _COLOURS[choices % len(_COLOURS)], further)
+    return np.asarray(np.where((choices < len(_COLOURS))[:, None], _COLOURS[choices % len(_COLOURS)], further))
 
 
 def _draw_bins(ax: Axes, grid: Grid, clusters: Clusters, colours: Floats) -> None:

@@ -45,7 +45,7 @@ def test_json_and_a_device_without_doubles(run, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "status", "said"), [("kmeans", 2, "meanshift"), ("--device voodoo", 1, "Present")]
+    ("arguments", "status", "said"), [("dbscan", 2, "meanshift"), ("--device voodoo", 1, "Present")]
 )
 def test_a_mistake_names_the_choices(run, arguments, status, said):
     outcome = run("check", *arguments.split())
@@ -95,7 +95,7 @@ def test_a_wrong_answer_a_failed_build_and_a_crash_are_each_reported(tmp_path):
     for pattern in (
         r"som_5x6 +single .* ok$",
         r"som_large_48d +single +NumPy +winners .* FAILED$",
-        r"mean_shift_2d .* FAILED\n +BuildError: The kernel 'iota' did not build.*\n(.*\n)*.*#error planted",
+        r"mean_shift_2d .* FAILED\n +BuildError: The kernel 'hash_insert' did not build.*\n(.*\n)*.*#error planted",
         r"rbm_random .* FAILED\n +The process ended \(Abort",
         r"rbm_large +single .* ok$",
         r"sssim_large +single .* ok$",

@@ -15,6 +15,7 @@ from tests.io.test_models import ROWS, VERSION_1, rewrite, unfitted
 
 GROUPS, X = cells()
 FLOW = ("--compensate", "--arcsinh", 150)
+PREDICTING = [name for name in models.ESTIMATORS if "Neighbors" not in name and name != "UMAP"]
 
 
 def per_row(folder):
@@ -144,7 +145,7 @@ def test_compensation_that_the_model_lacked_is_applied_with_a_warning(run, optio
     assert_allclose(pd.read_csv("out/summary.csv"), pd.read_csv("fit/summary.csv"), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", models.ESTIMATORS)
+@pytest.mark.parametrize("name", PREDICTING)
 def test_a_model_from_python_finds_its_columns_by_name(run, name):
     model = unfitted()[name].fit(ROWS)
     clcluster.save(model, "model")
@@ -174,7 +175,7 @@ def test_version_1_files_of_the_commands(run, path):
 
 def test_every_command_and_key_of_the_first_release_has_a_file():
     saved = [json.loads(np.load(path)["model.json"]) for path in (VERSION_1 / "commands").glob("*.clcluster")]
-    assert {document["model"]["class"] for document in saved} == set(models.ESTIMATORS) - {"BernoulliRBM"}
+    assert {document["model"]["class"] for document in saved} == set(PREDICTING) - {"BernoulliRBM", "KMeans"}
     assert {key for document in saved for key in document["preparation"]} == {
         *("columns", "markers", "compensate", "arcsinh", "spillover", "transpose", "drop_margins", "allow_missing"),
         *("metaclusters", "training_rows", "width"),
@@ -229,7 +230,7 @@ def test_a_copy_keeps_its_own_matrix_and_says_so(run):
         assert (status, "an FCS copy keeps the raw events and its own matrix" in err) == (0, True)
 
 
-@pytest.mark.parametrize("name", models.ESTIMATORS)
+@pytest.mark.parametrize("name", PREDICTING)
 def test_a_model_that_lacks_a_fitted_attribute_is_damaged_or_does_without(run, name):
     ROWS.to_csv("a.csv", index=False)
     path, refused = VERSION_1 / f"{name}.clcluster", set()
@@ -251,3 +252,9 @@ def test_saving_a_commands_model_keeps_its_steps_until_it_is_fitted_again(run, n
     assert_same_rows(per_row("out"), pd.read_csv(path.with_suffix(".csv")))
     clcluster.save(model.fit(X[:, : model.n_features_in_]), "refitted")
     assert not hasattr(clcluster.load("refitted"), "preparation_")
+
+
+@pytest.mark.parametrize("name", sorted({*models.ESTIMATORS} - {*PREDICTING}))
+def test_a_model_that_gives_no_labels_is_refused(run, name):
+    status, _, err = run("predict", VERSION_1 / f"{name}.clcluster", save_csv("a.csv", X), "-o", "out")
+    assert (status, f"a {name} gives neither labels nor" in err) == (1, True)

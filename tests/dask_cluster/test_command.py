@@ -43,7 +43,9 @@ def assert_same_tables(one, other):
         pd.testing.assert_frame_equal(pd.read_csv(f"{one}/{name}"), pd.read_csv(f"{other}/{name}"), atol=2e-6)
 
 
-@pytest.mark.parametrize("command", [["gmm", "-k", 4], ["som", "--shape", "3x4", "--epochs", 3]], ids=["gmm", "som"])
+@pytest.mark.parametrize(
+    "command", [["gmm", "-k", 4], ["som", "--shape", "3x4", "--epochs", 3], ["kmeans", "-k", 4]], ids=lambda one: one[0]
+)
 def test_a_fit_and_its_model(there, run, command):
     arguments = [*command, "cells.parquet", *PREPARED, "--metaclusters", 3, "--truth", "kind"]
     assert run(*arguments, "-o", "here").status == 0
@@ -63,6 +65,13 @@ def test_the_other_models_predict(there, run, command):
     assert run("predict", "model", "cells.parquet", "-o", "here").status == 0
     assert there("predict", "model", "cells.parquet", "-o", "there").status == 0
     assert_same_tables("there", "here")
+
+
+def test_a_umap_is_fitted_on_a_worker(there, run):
+    arguments = ["kmeans", "-k", 3, "cells.parquet", *PREPARED, "--truth", "kind", "--umap"]
+    assert (there(*arguments, "-o", "there").status, run(*arguments, "-o", "here").status) == (0, 0)
+    assert_same_tables("there", "here")
+    assert list(pd.read_csv("there/labels.csv"))[-2:] == ["umap1", "umap2"]
 
 
 def test_row_numbers_that_pandas_stored_are_kept(there):

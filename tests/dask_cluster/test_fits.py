@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import clcluster
-from clcluster import SOM, DeviceError, MixtureSearch, PrecisionWarning
+from clcluster import SOM, UMAP, DeviceError, KMeans, MixtureSearch, PrecisionWarning
 from clcluster.core.columns import Named
 from clcluster.estimator.fitted import precision_used
 from clcluster.runtime import discovery
@@ -37,6 +37,22 @@ def chunked(values=X):
 
 def som(**settings):
     return SOM((3, 4), **{"n_epochs": 4, "random_state": 0, **settings})
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random", np.vstack([X[:3], [[1e3] * 3, [-1e3] * 3]])])
+def test_kmeans_is_that_of_a_single_device(client, init):
+    """The given start has two centres without rows."""
+    there, here = (KMeans(5, init=init, n_init=1, tol=0, random_state=0) for _ in range(2))
+    there.fit(chunked(), sample_weight=WEIGHTS), here.fit(X, sample_weight=WEIGHTS)
+    assert_allclose(there.cluster_centers_, here.cluster_centers_, rtol=0, atol=1e-12)
+    assert (there.inertia_, there.n_iter_) == pytest.approx((here.inertia_, here.n_iter_), rel=1e-12)
+    assert_array_equal(there.labels_.compute(), here.labels_)
+    assert not hasattr(pickle.loads(pickle.dumps(there)), "labels_")
+
+
+def test_a_umap_places_each_chunk_as_it_would_the_whole(client):
+    model = UMAP(n_epochs=5, random_state=0).fit(X[:300])
+    assert_array_equal(model.transform(chunked()).compute(), model.transform(X), strict=True)
 
 
 @pytest.mark.parametrize("start", ["spaced", "random", "random_from_data", "kmeans"])

@@ -1,6 +1,7 @@
 """A small job for every algorithm. All take the same rows of three features, which keeps the builds few."""
 
 import numpy as np
+from scipy.sparse import issparse
 
 import clcluster
 from tests.fits import blobs
@@ -9,6 +10,9 @@ _MIXTURE = ("predict", "predict_proba", "score_samples", "score")
 _ESTIMATORS = {
     "GaussianMixture": ({"n_components": 3, "tol": 0.05, "random_state": 0}, _MIXTURE),
     "MixtureSearch": ({"max_components": 3, "min_components": 2, "random_state": 0}, _MIXTURE),
+    "KMeans": ({"n_clusters": 3, "random_state": 0}, ("predict", "transform", "score")),
+    "NearestNeighbors": ({}, ("kneighbors",)),
+    "UMAP": ({"n_epochs": 3, "random_state": 0}, ("transform",)),
     "MeanShift": ({"bandwidth": 0.15}, ("predict",)),
     "SOM": (
         {"shape": (3, 4), "n_epochs": 3, "init": "random", "random_state": 0},
@@ -44,7 +48,8 @@ def estimator(name, **changes):
 
 def fitted_values(model):
     model = getattr(model, "best_estimator_", model)
-    return [value for name, value in vars(model).items() if name.endswith("_") and name != "random_state_"]
+    values = [value for name, value in vars(model).items() if name.endswith("_") and name != "random_state_"]
+    return [value.toarray() if issparse(value) else value for value in values]
 
 
 def predictions(model, X):

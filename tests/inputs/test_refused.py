@@ -11,10 +11,14 @@ from scipy import sparse
 from clcluster import (
     RBM,
     SOM,
+    UMAP,
     BernoulliRBM,
     GaussianMixture,
+    KMeans,
+    KNeighborsTransformer,
     MeanShift,
     MixtureSearch,
+    NearestNeighbors,
     estimate_bandwidth,
     sssim,
     sssim_edges,
@@ -37,10 +41,15 @@ ESTIMATORS = {
     },
     "mixture search": (partial(MixtureSearch, 2, random_state=0), MIXTURE),
     **{f"som {name}": (partial(SOM, (2, 2), metric=name), MAP) for name in ("euclidean", "cosine", "manhattan")},
+    "kmeans": (partial(KMeans, 2, random_state=0), ["fit", "fit_predict", "predict", "transform", "score"]),
+    "neighbors": (partial(NearestNeighbors, 1), ["fit", "kneighbors", "kneighbors_graph"]),
+    "neighbors cosine": (partial(KNeighborsTransformer, metric="cosine"), ["fit", "transform"]),
+    "umap": (partial(UMAP, 2, n_epochs=1), ["fit", "transform"]),
     "meanshift": (MeanShift, ["fit", "fit_predict", "predict"]),
     "rbm general": (partial(RBM, 3, n_iter=1), MACHINE + GENERAL),
     "rbm bernoulli": (partial(BernoulliRBM, 3, n_iter=1), MACHINE),
 }
+TAKE_SPARSE = ("rbm", "kmeans", "neighbors", "umap")
 FUNCTIONS = {
     "meanshift estimate_bandwidth": estimate_bandwidth,
     "sssim": sssim,
@@ -182,7 +191,9 @@ def test_imputes_mask_may_be_masked_where_values_are_missing():
 
 
 def test_sparse_rows_are_for_machines_alone():
-    assert_refused(sparse.csr_array(X), TypeError, "dense data is required", lambda name: not name.startswith("rbm"))
+    assert_refused(
+        sparse.csr_array(X), TypeError, "dense data is required", lambda name: not name.startswith(TAKE_SPARSE)
+    )
 
 
 def test_one_axis():
@@ -208,7 +219,7 @@ def test_mixed_column_names_are_refused_before_the_rows_are_read():
 
 
 def needs_distances(name):
-    fits = name.startswith(("som", "meanshift")) and " fit" in name
+    fits = name.startswith(("som", "meanshift", "kmeans", "neighbors fit", "umap")) and " fit" in name
     return fits or name.endswith("estimate_bandwidth")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import issparse
 from sklearn import mixture
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
@@ -18,7 +19,7 @@ import clcluster
 from clcluster import RBM, SOM, BernoulliRBM, GaussianMixture, MeanShift, MixtureSearch, units
 from clcluster.workflow import models
 
-# Written once, by the release that brought version 1. They must load for ever, and are never made again.
+# Each was written once, by the first release that had its estimator. They must load for ever, and are never made again.
 VERSION_1 = Path(__file__).parents[1] / "data" / "models"
 ROWS = pd.DataFrame(np.random.default_rng(0).random((80, 3)), columns=["CD4", "CD8", "β-actin"])
 
@@ -28,6 +29,10 @@ def unfitted():
     return {
         "BernoulliRBM": BernoulliRBM(4, n_iter=2, random_state=np.random.RandomState(1)),
         "GaussianMixture": GaussianMixture(2, weights_init=(0.4, 0.6), means_init=np.eye(3)[:2], random_state=0),
+        "KMeans": clcluster.KMeans(3, init=np.eye(3)),
+        "KNeighborsTransformer": clcluster.KNeighborsTransformer(2, metric="cosine"),
+        "NearestNeighbors": clcluster.NearestNeighbors(2, p=1),
+        "UMAP": clcluster.UMAP(5, n_epochs=2, random_state=0),
         "MeanShift": MeanShift(bandwidth=0.2, kernel="gaussian", cutoff=np.inf, seeds=np.eye(3)),
         "MixtureSearch": MixtureSearch(3, estimator=GaussianMixture(covariance_type="diag"), random_state=0),
         "RBM": RBM(4, units.Gaussian([0.5, 1, 2]), units.Rectified(3), n_iter=2, random_state=0, **rules),
@@ -36,8 +41,12 @@ def unfitted():
 
 
 def output(model, rows=ROWS):
-    method = next(name for name in ("transform", "score_samples", "predict") if hasattr(model, name))
-    return getattr(model, method)(rows)
+    method = next(name for name in ("transform", "score_samples", "predict", "kneighbors") if hasattr(model, name))
+    return dense(getattr(model, method)(rows))
+
+
+def dense(result):
+    return result.toarray() if issparse(result) else result
 
 
 def assert_same(ours, theirs):
@@ -52,7 +61,7 @@ def assert_same(ours, theirs):
     elif isinstance(ours, np.random.RandomState):
         assert_same(ours.get_state(), theirs.get_state())
     else:
-        assert_array_equal(ours, theirs, strict=True)
+        assert_array_equal(dense(ours), dense(theirs), strict=True)
 
 
 @pytest.fixture
@@ -88,7 +97,8 @@ def test_version_1_files_load(name):
     model = clcluster.load(VERSION_1 / f"{name}.clcluster")
     recorded = json.loads((VERSION_1 / f"{name}.json").read_text(encoding="utf-8"))
     assert type(model) is getattr(clcluster, name)
-    assert_allclose(getattr(model, recorded["method"])(pd.DataFrame(recorded["rows"])), recorded["result"], atol=1e-5)
+    result = getattr(model, recorded["method"])(pd.DataFrame(recorded["rows"]))
+    assert_allclose(dense(result), recorded["result"], atol=1e-5)
 
 
 def test_every_kind_of_value(path):

@@ -19,6 +19,7 @@ from clcluster.runtime.session import open_sessions
 from clcluster.shards import CheckedTable, open_shards
 from clcluster.shards.heuristics import ShardHeuristics
 from tests.kernels.profiles import PROFILES, names
+from tests.kernels.test_neighbors import check_filtered_kmeans, check_filtered_neighbors
 from tests.meanshift.reference import blobs, mean_shift
 from tests.rbm.reference import bits, random_machine
 from tests.som.reference import distances
@@ -88,6 +89,18 @@ def test_a_search_with_the_filter(dtype, used, force):
     force(NearestHeuristics, fp16_lane_features=0, filter_min_centres=0)
     check_search(dtype, 35)
     assert "nearest/fp16_filter" in names(used)
+
+
+@FP16
+def test_kmeans_with_held_rows(dtype, used, force):
+    check_filtered_kmeans(force, 300, 35, 70)
+    assert "nearest/fp16_filter_held" in names(used)
+
+
+@FP16
+def test_the_filter_of_neighbours(dtype, used, force):
+    check_filtered_neighbors(force, 400, 19)
+    assert "neighbors/filter_leaves" in names(used)
 
 
 @FULL_PRECISION

@@ -11,7 +11,19 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 
-from clcluster import RBM, SOM, GaussianMixture, MeanShift, estimate_bandwidth, sssim, sssim_edges, sssim_neighbors
+from clcluster import (
+    RBM,
+    SOM,
+    UMAP,
+    GaussianMixture,
+    MeanShift,
+    NearestNeighbors,
+    estimate_bandwidth,
+    sssim,
+    sssim_edges,
+    sssim_neighbors,
+)
+from clcluster.check.nearest import fuzzy_graph
 from clcluster.core.errors import DeviceError, DeviceMemoryError
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.nearest.heuristics import NearestHeuristics
@@ -19,7 +31,9 @@ from clcluster.runtime import force_profile
 from clcluster.runtime.heuristics import RuntimeHeuristics
 from tests.fits import FIXED_ITERATIONS
 from tests.kernels.profiles import PROFILES, TOLERANCE
+from tests.kmeans.reference import assert_as_scikit_learns
 from tests.meanshift import reference as shifting
+from tests.neighbors.reference import assert_nearest
 from tests.rbm.reference import bits, parameters, plain_fit, random_machine
 from tests.reference import PlainMixture, blobs, log_joint, start
 from tests.similarity.reference import (
@@ -96,6 +110,14 @@ def test_maps(tolerance, n_features, shape, force):
     assert model.quantization_errors_[0] == pytest.approx(errors[0], rel=tolerance)
 
 
+def test_kmeans_neighbours_and_umap(tolerance):
+    X = in_single(blobs(1500, 40, 300, spread=9))
+    assert_as_scikit_learns(X, X[:300], tolerance, max_iter=2)
+    assert_nearest(NearestNeighbors(20).fit(X), X, None, tolerance)
+    graph = UMAP(n_epochs=1).fit(X[:200]).graph_
+    assert_allclose(graph.toarray(), fuzzy_graph(X[:200], 15), atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("n_features", "kernel"), [(2, "flat"), (MeanShiftHeuristics.kd_max_features, "gaussian"), (150, "flat")]
 )
@@ -165,6 +187,8 @@ def test_rows_beyond_the_largest_buffer(tolerance):
 
     with pytest.raises(DeviceMemoryError, match=f"{LARGEST:,}. Fit a sample"):
         MeanShift(bandwidth=1).fit(X)
+    with pytest.raises(DeviceMemoryError, match=f"{LARGEST:,}. Fit a sample"):
+        NearestNeighbors().fit(X)
 
 
 def assert_repeats(result, expected, tolerance):

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from clcluster import RBM, SOM, DeviceError, GaussianMixture, MeanShift, sssim
+from clcluster import RBM, SOM, UMAP, DeviceError, GaussianMixture, KMeans, MeanShift, NearestNeighbors, sssim
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.nearest.heuristics import NearestHeuristics
+from clcluster.neighbors.heuristics import NeighborHeuristics
 from clcluster.rbm.heuristics import RBMHeuristics
 from clcluster.runtime import Session, force_profile, open_sessions
 from tests.fits import FIXED_ITERATIONS
@@ -24,8 +25,9 @@ HOT = (
     *("mixture/m_step", "mixture/factorise", "mixture/tied_covariance"),
     *("meanshift/kd_shift", "meanshift/ball_shift", "meanshift/fp16", "meanshift/hash_insert"),
     *("rbm/activate", "rbm/update_weights", "rbm/fused_steps", "similarity/score", "similarity/terms"),
+    *("neighbors/scan", "neighbors/filter", "neighbors/want", "neighbors/pack", "manifold/move_points"),
 )
-UNCHECKED = ("nearest/sum_distances",)
+UNCHECKED = ("nearest/sum_distances", "nearest/hash_labels", "nearest/move_centres", "nearest/residuals")
 
 
 def som(rows=NARROW, **settings):
@@ -49,6 +51,15 @@ def rbm(**settings):
     return RBM(8, n_iter=1, batch_size=100, random_state=0, **settings).fit(X > 0).components_
 
 
+def kmeans():
+    with NearestHeuristics.force(**LARGE_SEARCH, row_major_min_centres=0, filter_min_centres=0):
+        return KMeans(9, init=X[:9], max_iter=2).fit(X).cluster_centers_
+
+
+def neighbors():
+    return NearestNeighbors().fit(X).kneighbors()[1]
+
+
 def forcing(table, job, **changes):
     def forced_job():
         with table.force(**changes):
@@ -65,6 +76,8 @@ JOBS = {
     "rbm": rbm,
     "unfused rbm": forcing(RBMHeuristics, rbm, fused_max_work_per_core=0),
     "sssim": lambda: sssim(X[:40]),
+    "neighbors": neighbors,
+    "umap": lambda: UMAP(n_epochs=1, random_state=0).fit_transform(X),
 }
 VARIANTS = {
     "missing": lambda: large_som(np.where(NARROW > 2, np.nan, NARROW)),
@@ -80,6 +93,8 @@ VARIANTS = {
 }
 ON_MATRIX_UNITS = {
     "search": lambda: large_som(X),
+    "k-means": kmeans,
+    "neighbors": forcing(NeighborHeuristics, neighbors, filter_min_work=0),
     "mixture": forcing(MixtureHeuristics, lambda: mixture(X), tensor_scatter_min_features=(2, 2)),
     "mean shift": forcing(MeanShiftHeuristics, lambda: mean_shift(X), prefilter_min_work=0),
     "rbm": rbm,
@@ -211,6 +226,8 @@ def test_a_planted_wrong_kernel_without_a_right_twin_is_an_error(plant):
         ("mixture", "scatter", "covariance scatter"),
         ("mean shift", ("kd_shift", "ball_shift"), "mean shift step"),
         ("unfused rbm", "update_weights", "RBM's training step"),
+        ("neighbors", "scan_leaves", "search for neighbours"),
+        ("umap", "move_points", "UMAP step"),
     ],
 )
 def test_no_stage_passes_with_a_kernel_that_does_nothing(job, kernel, stage, disable):

@@ -8,7 +8,7 @@ import pyopencl.array as cl_array
 import pytest
 
 import clcluster
-from clcluster import RBM, MeanShift, sssim
+from clcluster import RBM, KMeans, MeanShift, sssim
 from clcluster.meanshift.climb import HillClimber
 from clcluster.runtime import SEGMENT, speed
 from clcluster.similarity.scorer import BlockScorer
@@ -42,6 +42,11 @@ def check_two_devices(platform):
     assert_same_fit(fit(both, n_rows=100), fit(both[0], n_rows=100))  # the second device has no rows
     with clcluster.context(memory_limit=128 << 10):
         assert_same_fit(fit(both), one, 1e-12)
+
+    start = np.vstack([X[:3], np.full(3, 1e3)])  # the last has no rows
+    one, two = (KMeans(4, init=start, tol=0, device=device).fit(X, sample_weight=weights) for device in (both[0], both))
+    np.testing.assert_allclose(two.cluster_centers_, one.cluster_centers_, rtol=0, atol=1e-12)
+    assert (two.n_iter_, two.labels_.tolist()) == (one.n_iter_, one.labels_.tolist())
 
     handles = cl.get_platforms()[platform].get_devices()
     shared_context = cl.Context(handles)

@@ -23,6 +23,8 @@ ESTIMATORS = [
     GaussianMixture(3, random_state=0),
     MixtureSearch(4, random_state=0),
     SOM((3, 3)),
+    clcluster.KMeans(3, random_state=0),
+    clcluster.UMAP(n_epochs=2, random_state=0),
     MeanShift(bandwidth=1),
     RBM(2, n_iter=2, random_state=0),
     BernoulliRBM(2, n_iter=1, learning_rate=1e-4, random_state=0),

@@ -1,0 +1,170 @@
+"""UMAP's graph beside a plain one, and what its embedding keeps."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_digits
+from sklearn.manifold import trustworthiness
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import clcluster
+from clcluster import UMAP
+from clcluster.check.nearest import fuzzy_graph
+from clcluster.manifold.layout import fit_curve
+from clcluster.runtime import force_profile
+
+RNG = np.random.default_rng(0)
+GROUPS = np.arange(600) % 6
+ISLANDS = np.float32(RNG.normal(size=(600, 5)) + 40 * RNG.normal(size=(6, 5))[GROUPS])
+DIGITS, NUMBERS = load_digits(return_X_y=True)
+
+# Trustworthiness and a 15-neighbour classifier's accuracy, as `quality` gives them, of umap-learn 0.6.1 with its defaults.
+UMAP_LEARN = {"digits": (0.9867, 0.983), "mnist": (0.9588, 0.912), "hipc": (0.9748, 0.938)}
+
+
+def quality(X, labels, embedding):
+    judged, folds = (
+        np.random.default_rng(0).permutation(len(X))[:4000],
+        StratifiedKFold(5, shuffle=True, random_state=0),
+    )
+    accuracy = cross_val_score(KNeighborsClassifier(15), embedding, labels, cv=folds).mean()
+    return trustworthiness(X[judged], embedding[judged], n_neighbors=15), accuracy
+
+
+def assert_as_good_as_umap_learn(name, X, labels):
+    trust, accuracy = quality(X, labels, UMAP(random_state=0).fit_transform(X))
+    assert trust > UMAP_LEARN[name][0] - 0.005
+    assert accuracy > UMAP_LEARN[name][1] - 0.01
+
+
+def assert_apart(embedding, groups):
+    """Each point's nearest is of its own group."""
+    distances = cdist(embedding, embedding) + np.diag(np.full(len(embedding), np.inf))
+    assert_array_equal(groups[distances.argmin(axis=1)], groups)
+
+
+def test_digits():
+    assert_as_good_as_umap_learn("digits", np.float32(DIGITS), NUMBERS)
+
+
+@pytest.mark.shared
+def test_mnist_and_t_cells(shared):
+    digits = np.load(shared / "data/points/mnist_5k.npz")
+    assert_as_good_as_umap_learn("mnist", np.float32(digits["X"]), digits["y"])
+    with gzip.open(shared / "data/cytometry/hipc_1228.csv.gz") as file:
+        cells = pd.read_csv(file)
+    assert_as_good_as_umap_learn("hipc", cells.drop(columns="gate").to_numpy("f4"), cells.gate.factorize()[0])
+
+
+@pytest.mark.parametrize("scale", [1, 1e-12, 1e10])
+@pytest.mark.parametrize("n_neighbors", [3, 15, 200])
+def test_the_graph_is_the_fuzzy_union_at_any_scale(n_neighbors, scale):
+    rows = np.float32(RNG.normal(size=(600, 5)) * scale)
+    graph = UMAP(n_neighbors, n_epochs=0).fit(rows).graph_
+    assert_allclose(graph.toarray(), fuzzy_graph(np.float64(rows) / scale, n_neighbors), atol=2e-3)
+    assert graph.has_canonical_format
+    assert (graph != graph.T).nnz == 0
+
+
+def test_the_curve_has_the_published_parameters():
+    assert fit_curve(0.1, 1) == pytest.approx((1.577, 0.895), abs=1e-3)
+    assert fit_curve(0.001, 1) == pytest.approx((1.929, 0.7915), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "init", ["spectral", "pca", "random", ISLANDS[:, :2]], ids=["spectral", "pca", "random", "array"]
+)
+def test_parts_that_no_edge_joins_stay_apart(init):
+    assert_apart(UMAP(init=init, random_state=0).fit_transform(ISLANDS), GROUPS)
+
+
+def test_the_spectral_start_unrolls_what_the_principal_components_fold():
+    along = np.sort(RNG.uniform(0, 1, 200))
+    spiral = np.column_stack([np.cos(7 * along), np.sin(7 * along), along])
+    pca, spectral = (
+        UMAP(30, 1, init=init, n_epochs=0, random_state=0).fit_transform(spiral) for init in ("pca", "spectral")
+    )
+    order = [abs(np.corrcoef(start[:, 0], along)[0, 1]) for start in (pca, spectral)]
+    assert order[0] < 0.9 < order[1]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("n_distinct", [1, 6, 60])
+def test_copies_of_rows(n_distinct, metric):
+    embedding = UMAP(metric=metric, random_state=0).fit_transform(ISLANDS[np.arange(600) % n_distinct])
+    assert np.abs(embedding).max() < 100
+    assert_apart(embedding, GROUPS % n_distinct)
+
+
+@pytest.mark.parametrize(("n_rows", "n_features", "n_components"), [(2, 1, 2), (3, 5, 1), (14, 1, 7)])
+def test_the_least_rows_and_features(n_rows, n_features, n_components):
+    with pytest.warns(UserWarning, match=f"so n_neighbors is {n_rows} and not 15"):
+        model = UMAP(n_components=n_components).fit(ISLANDS[:n_rows, :n_features])
+    assert np.isfinite(model.embedding_).all()
+    assert np.isfinite(model.transform(ISLANDS[20:25, :n_features])).all()
+    assert model.embedding_.shape == (n_rows, n_components)
+
+
+def test_a_seed_gives_the_same_bits_however_the_work_is_cut():
+    first, other = (UMAP(n_epochs=20, random_state=seed).fit_transform(DIGITS[:1200]) for seed in (0, 1))
+    with force_profile(unit_size=1e-5, long_launches=False):
+        assert_array_equal(UMAP(n_epochs=20, random_state=0).fit_transform(DIGITS[:1200]), first)
+    assert not np.allclose(first, other)
+
+
+def test_new_rows_land_among_their_kind_whatever_their_batch(tmp_path):
+    model, new = UMAP(random_state=0).fit(DIGITS[::2]), DIGITS[1::2]
+    places = model.transform(new)
+    assert KNeighborsClassifier(15).fit(model.embedding_, NUMBERS[::2]).score(places, NUMBERS[1::2]) > 0.96
+    assert_array_equal(model.transform(DIGITS[::2]), model.embedding_)
+    assert_array_equal(model.transform(new[700:650:-1]), places[700:650:-1])
+    with force_profile(scratch_scale=1e-5):
+        assert_array_equal(model.transform(new), places)
+    clcluster.save(model, tmp_path / "model")
+    assert_array_equal(clcluster.load(tmp_path / "model").transform(new), places)
+
+
+def test_a_larger_min_dist_spreads_the_points():
+    def typical_gap(min_dist):
+        embedding = UMAP(min_dist=min_dist, random_state=0).fit_transform(ISLANDS)
+        return np.median(np.sort(cdist(embedding, embedding))[:, 5])
+
+    assert typical_gap(0.8) > 2 * typical_gap(0)
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "message"),
+    [
+        ({"min_dist": 2}, ValueError, "must not exceed spread"),
+        ({"init": np.zeros((600, 3))}, ValueError, r"init should have the shape \(600, 2\)"),
+        ({"n_neighbors": 1}, ValueError, "n_neighbors"),
+        ({"metric": "jaccard"}, ValueError, "'correlation'"),
+    ],
+)
+def test_bad_settings_are_refused(settings, error, message):
+    with pytest.raises(error, match=message):
+        UMAP(**settings).fit(ISLANDS)
+
+
+def test_a_graph_too_large_is_refused_before_the_search():
+    with force_profile(max_allocation=1 << 20), pytest.raises(MemoryError, match="place the rest with transform"):
+        UMAP(500).fit(ISLANDS)
+
+
+def test_progress_is_shown(capsys):
+    UMAP(n_epochs=7, verbose=1).fit(ISLANDS)
+    assert "7/7" in capsys.readouterr().err
+
+
+@pytest.mark.doubles
+@pytest.mark.thorough
+@pytest.mark.filterwarnings("ignore:X has only")
+@parametrize_with_checks([UMAP(n_epochs=5)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
