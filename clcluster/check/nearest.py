@@ -57,5 +57,5 @@ def fuzzy_graph(X: Doubles, n_neighbors: int) -> Doubles:
     for row, nearest in enumerate(apart.argsort(axis=1)[:, 1:n_neighbors]):
         gaps = apart[row, nearest] - apart[row, nearest[0]]
         rate = brentq(lambda rate, gaps=gaps: np.exp(-rate * gaps).sum() - np.log2(n_neighbors), 0, 50 / gaps[1])
-        weights[row, nearest] = np.exp(-rate * gaps)
+        weights[row, nearest] = np.exp(-min(rate, 1000 * n_neighbors / apart[row, nearest].sum()) * gaps)
     return np.asarray(weights + weights.T - weights * weights.T)

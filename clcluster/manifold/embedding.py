@@ -59,7 +59,7 @@ def place(
     for part, found in rows.neighbors(queries, k, report, room_per_query=work.n_features):
         points = Points(work, "points", n_rows := part.stop - part.start)
         graph = directed_graph(work, found.indices, memberships(space, found, n_rows, k, k), n_rows, k)
-        means = (fixed.now, fixed.pitch, 0, points.pitch, points.now)
+        means = (fixed.now, fixed.pitch, 0, 0, points.pitch, points.now)
         work.run_each("diffuse", n_rows, *graph, n_rows, *means, n_components=work.n_features)
         descent.run(work, graph, points, fixed, silent)
         _publish(rows, points, fixed, found, k, out[part])

@@ -12,7 +12,8 @@ from clcluster.runtime.profile import ceil_div
 _PCA_ROWS, _PCA_VALUES = 4096, 1 << 21
 _DEVIATION, _BOUND = 2.5, 7.5  # so that the points fill about the ten units that the learning rate suits
 _NOISE = 1e-3  # parts equal rows, and gives a component without variance something to grow from
-_ROUNDS, _STEPS = 4, 12
+# Momentum speeds up the slowest modes but no longer tells the quicker ones apart, so it falls from round to round.
+_MOMENTA, _STEPS = (0.9, 0.9, 0.9, 0.9, 0.8, 0.7, 0.5, 0), 24
 _KEPT = 0.25  # a lazy walk damps the modes that alternate in sign
 _MOMENT_RUN = 1024
 
@@ -49,14 +50,14 @@ def principal_start(work: GraphWork, rows: FittedRows, points: Points, rng: np.r
 def smooth_start(work: GraphWork, graph: Graph, points: Points, rng: np.random.Generator) -> None:
     """Subspace iteration on the graph's random walk, which leads the points towards its spectral embedding.
 
-    It stops long before that converges on a large graph. So parts that no edge joins keep the order that they had.
+    The steps are too few to reach that on a large graph. Parts that no edge joins keep the order that they had.
     """
-    for rounds_left in reversed(range(_ROUNDS)):
-        for _ in range(_STEPS):
-            moved = (points.now, points.pitch, _KEPT, points.pitch, points.spare)
+    for momentum in _MOMENTA:
+        for step in range(_STEPS):
+            moved = (points.now, points.pitch, _KEPT, momentum if step else 0, points.pitch, points.spare)
             work.run_each("diffuse", points.n, *graph, points.n, *moved, n_components=work.n_features)
             points.swap()
-        _map(work, points, _DEVIATION * _whitening(work, points), np.inf if rounds_left else _BOUND, _NOISE, rng)
+        _map(work, points, _DEVIATION * _whitening(work, points), np.inf if momentum else _BOUND, _NOISE, rng)
 
 
 def _whitening(work: GraphWork, points: Points) -> Doubles:

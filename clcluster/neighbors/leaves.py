@@ -32,6 +32,8 @@ class Leaves:
     indices: cl.Buffer
     shells: cl.Buffer
     lowest_indices: cl.Buffer
+    extents: cl.Buffer
+    """Each group's largest radius."""
     groups: NDArray[np.intp]
     """Each leaf's, ascending."""
 
@@ -98,11 +100,16 @@ class MetricSpace(RowLists):
         session, n = self.session, block.n_rows
         search = NearestSearch(Shard(session, self.dtype, self.n_features, [block]), Centres.of(centres))
         radii, keys, counts = self.reals("radii", n), self.reals("keys", n), self.zeros("group sizes", len(centres))
+        extents = self.zeros(f"{name} extents", len(centres))
         for chunk in search.chunks():
             rows = (block.values, chunk.first_segment * SEGMENT, chunk.n_rows, self.n_features)
             given = (search.labels(chunk), search.values)
-            self.run_each("group_keys", chunk.n_rows, *rows, *given, radii, keys, counts, manhattan=self.manhattan)
-        self.sort_by_key(keys, None, order := self.iota("order", n))
+            self.run_each(
+                "group_keys", chunk.n_rows, *rows, *given, radii, keys, counts, extents, manhattan=self.manhattan
+            )
+        order = self.iota("order", n)
+        if len(centres) > 1:  # otherwise the queries are too few to repay a sort
+            self.sort_by_key(keys, None, order)
 
         groups, runs = _cut_into_leaves(session.read(counts, len(centres), np.uint32).astype(np.intp), self.leaf)
         n_places = len(groups) * self.leaf
@@ -110,7 +117,7 @@ class MetricSpace(RowLists):
         bounds = self.reals(f"{name} shells", 2 * len(groups)), self.uints(f"{name} lowest indices", len(groups))
         listed = (block.values, self.n_features, order.buffer, radii, session.write("runs", runs), n_places)
         self.run_each("fill_leaves", n_places, *listed, *rows_out, *bounds, leaf=self.leaf)
-        return Leaves(n, *rows_out, *bounds, groups)
+        return Leaves(n, *rows_out, *bounds, extents, groups)
 
 
 def is_angular(metric: NeighborMetric) -> bool:

@@ -41,7 +41,8 @@ class NeighborSearch:
             self._filter = LeafFilter.of(space, rows, self._centres) if pays else None
         ends = np.searchsorted(rows.groups, rows.groups, side="right")
         groups = session.write("leaves' groups", np.column_stack([rows.groups, ends]).astype(np.uint32))
-        self._bounds = (session.write("group centres", self._centres), groups, rows.shells, rows.lowest_indices)
+        centres = session.write("group centres", self._centres)
+        self._bounds = (centres, rows.extents, groups, rows.shells, rows.lowest_indices)
 
     def arrange_queries(self, block: Block) -> Leaves:
         return self._space.arrange("queries", block, self._centres)

@@ -42,7 +42,7 @@ class NeighborsCase(RowsCase):
         )
 
     def pinned(self) -> AbstractContextManager[None]:
-        return NeighborHeuristics.force(filter_min_work=0 if self.filtered else math.inf)
+        return NeighborHeuristics.force(filter_min_work=0 if self.filtered else math.inf, kmeans_iterations=0)
 
     def _rows(self, n_rows: int, spread: int) -> Doubles:
         """Whole numbers, so that distances and their ties are exact."""
@@ -67,5 +67,6 @@ class NeighborsCase(RowsCase):
 
     def workload(self, session: Session) -> Callable[[], object]:
         n_rows = int(_TIMED_ROWS_PER_ROOT * session.profile.throughput(self.dtype) ** 0.5)
-        search = self._search(session, self._rows(n_rows, spread=0))
+        fitting = session.profile.scratch_bytes // (16 * self.n_features)
+        search = self._search(session, self._rows(max(2 * _K, min(n_rows, fitting)), spread=0))
         return lambda: search.run(search.rows, _K, first_own=0)

@@ -9,6 +9,6 @@ KERNEL void project_rows(global const real *restrict x, uint n_rows, uint n_feat
         global const real *values = x + row_start(row, n_features);
         real sum = 0;
         for (uint f = 0; f < n_features; f++) sum += (values[f * TILE] - mean[f]) * axes[c * n_features + f];
-        points[(ulong)c * pitch + row] = sum;
+        points[(ulong)c * pitch + row] = clamp(sum, (real)-1e6f, (real)1e6f);  // a wild row must not overflow
     }
 }

@@ -35,8 +35,8 @@ global const real *restrict queries, global const uint *restrict homes, uint fir
 </%def>
 
 <%def name="bound_parameters()">\
-global const real *restrict centres, global const uint2 *restrict groups, global const real2 *restrict shells,
-    global const int *restrict lowest_indices\
+global const real *restrict centres, global const float *restrict extents, global const uint2 *restrict groups,
+    global const real2 *restrict shells, global const int *restrict lowest_indices\
 </%def>
 
 <%def name="load_pack()">\
@@ -62,7 +62,10 @@ global const real *restrict centres, global const uint2 *restrict groups, global
             sum += TERM(d);
         }
         const pack apart = ROOT(sum);
-        for (const uint end = min(group.s1, leaf + n_window - offset); leaf < end; leaf++, offset++) {
+        const uint end = min(group.s1, leaf + n_window - offset);
+        const pack beyond = GREATER(apart * (1 - rounding) - extents[group.s0] * (1 + rounding), (pack)0);
+        if (!ANY(TERM(beyond) * (1 - rounding) <= reach)) offset += end - leaf, leaf = end;  // the whole group
+        for (; leaf < end; leaf++, offset++) {
             const real2 shell = shells[leaf];
             const pack gap = GREATER(GREATER(apart - shell.s1, shell.s0 - apart) - rounding * (apart + shell.s1), (pack)0);
             // A query that has k copies of itself can only gain one of a lower index.

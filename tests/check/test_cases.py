@@ -14,6 +14,7 @@ with np.load(recorded.RECORDINGS) as file:
     RECORDINGS = {key.partition("/")[0] for key in file}
 # The other cases, and these in their other precision, take kernels that no quick test builds.
 NOT_QUICK = {("gmm", "double"), ("rbm", "double"), ("meanshift", "single")}
+FILTERING = ["/pack_leaves", "/want_leaves", "/filter_leaves"]
 
 
 def marked(case, precision):
@@ -65,6 +66,6 @@ def test_the_cases_reach_the_kernels_of_large_jobs_and_on_a_gpu_all(session, mon
     # For CPUs, or of no algorithm.
     excused = ["_cpu", "/sum_by_label", "/fused_steps", "/probe", "/fma_benchmark", "rows/gather"]
     profile = session.profile
-    excused += [] if profile.instruction("fp16") else ["fp16", "prefilter_pack", "padded_distances"]
+    excused += [] if profile.instruction("fp16") else ["fp16", "prefilter_pack", "padded_distances", *FILTERING]
     excused += ["_wide"] if profile.instruction("single") else ["_tensor", "_mma", "_expanded"]
     assert [name for name in kernels - reached if not any(part in name for part in excused)] == []

@@ -12,6 +12,7 @@ import warnings
 
 import numpy as np
 import pytest
+from sklearn.utils.validation import has_fit_parameter
 import sklearn
 from sklearn import neural_network
 
@@ -153,7 +154,8 @@ def test_an_application_may_make_numpy_raise_at_underflow(name):
     X[0, 0] = weights[1] = 1e-60
 
     def use():
-        model = estimator(name, precision="single").fit(X, **({} if "RBM" in name else {"sample_weight": weights}))
+        model = estimator(name, precision="single")
+        model.fit(X, **({"sample_weight": weights} if has_fit_parameter(model, "sample_weight") else {}))
         return predictions(model, 3000 * X)
 
     with warnings.catch_warnings(action="ignore"):

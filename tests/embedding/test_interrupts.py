@@ -67,7 +67,7 @@ def assert_survives(prepare, n_spread, n_last, check):
 @pytest.mark.parametrize(("name", "method", "changes"), CALLS, ids=str)
 def test_ctrl_c_at_any_moment(name, method, changes):
     resumes = method == "partial_fit" or changes
-    if name != "MeanShift":
+    if "random_state" in estimator(name).get_params():
         changes = changes | {"random_state": np.random.RandomState(0)}
     original, models = estimator(name, **changes).fit(rows(300, seed=1) if resumes else NAMED), []
 
@@ -97,7 +97,7 @@ def test_ctrl_c_among_streamed_rows_and_large_results(job, n_rows):
         assert_survives(lambda: call, 30, 0, lambda: assert_same_bits(call(), expected))
 
 
-@pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"MeanShift"}))  # which refuses so low a limit
+@pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"MeanShift", "NearestNeighbors", "UMAP"}))  # which refuse it
 def test_a_last_warning_that_is_raised_leaves_a_new_estimator_unfitted(name):
     model = estimator(name)
     before = pickle.dumps(model)

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import subspace_angles
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
-from sklearn.manifold import trustworthiness
+from sklearn.manifold import spectral_embedding, trustworthiness
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -24,7 +25,7 @@ GROUPS = np.arange(600) % 6
 ISLANDS = np.float32(RNG.normal(size=(600, 5)) + 40 * RNG.normal(size=(6, 5))[GROUPS])
 DIGITS, NUMBERS = load_digits(return_X_y=True)
 
-# Trustworthiness and a 15-neighbour classifier's accuracy, as `quality` gives them, of umap-learn 0.6.1 with its defaults.
+# What `quality` gives for umap-learn 0.6.1 with its defaults: trustworthiness, and a classifier's accuracy.
 UMAP_LEARN = {"digits": (0.9867, 0.983), "mnist": (0.9588, 0.912), "hipc": (0.9748, 0.938)}
 
 
@@ -65,7 +66,7 @@ def test_mnist_and_t_cells(shared):
 @pytest.mark.parametrize("scale", [1, 1e-12, 1e10])
 @pytest.mark.parametrize("n_neighbors", [3, 15, 200])
 def test_the_graph_is_the_fuzzy_union_at_any_scale(n_neighbors, scale):
-    rows = np.float32(RNG.normal(size=(600, 5)) * scale)
+    rows = np.float32(np.random.default_rng(1).normal(size=(600, 5)) * scale)
     graph = UMAP(n_neighbors, n_epochs=0).fit(rows).graph_
     assert_allclose(graph.toarray(), fuzzy_graph(np.float64(rows) / scale, n_neighbors), atol=2e-3)
     assert graph.has_canonical_format
@@ -84,14 +85,13 @@ def test_parts_that_no_edge_joins_stay_apart(init):
     assert_apart(UMAP(init=init, random_state=0).fit_transform(ISLANDS), GROUPS)
 
 
-def test_the_spectral_start_unrolls_what_the_principal_components_fold():
-    along = np.sort(RNG.uniform(0, 1, 200))
-    spiral = np.column_stack([np.cos(7 * along), np.sin(7 * along), along])
-    pca, spectral = (
-        UMAP(30, 1, init=init, n_epochs=0, random_state=0).fit_transform(spiral) for init in ("pca", "spectral")
-    )
-    order = [abs(np.corrcoef(start[:, 0], along)[0, 1]) for start in (pca, spectral)]
-    assert order[0] < 0.9 < order[1]
+def test_the_spectral_start_is_close_to_the_graphs_spectral_embedding():
+    def likeness(init):
+        model = UMAP(init=init, n_epochs=0, random_state=0).fit(np.float32(DIGITS))
+        planes = model.embedding_, spectral_embedding(np.float64(1) * model.graph_, n_components=2, random_state=0)
+        return np.cos(subspace_angles(*(plane - plane.mean(axis=0) for plane in planes))).min()
+
+    assert likeness("pca") < 0.5 < 0.9 < likeness("spectral")
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -168,3 +168,11 @@ def test_progress_is_shown(capsys):
 @parametrize_with_checks([UMAP(n_epochs=5)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.doubles
+@pytest.mark.parametrize("place", [0, 4999])
+def test_a_wild_row_spoils_no_other(place):
+    rows = np.tile(np.float64(ISLANDS), (9, 1))[:5000] + np.random.default_rng(0).normal(size=(5000, 5))
+    rows[place] = 1e100
+    assert_apart(UMAP(n_epochs=50, random_state=0).fit_transform(rows)[1:600], GROUPS[1:])

@@ -77,7 +77,7 @@ def test_an_offset_costs_no_digits_whatever_the_type_of_the_queries():
 
 @pytest.mark.parametrize("metric", ["cosine", "correlation"])
 def test_only_a_rows_direction_counts(metric):
-    rows = np.float32(NOISE * 10.0 ** RNG.uniform(-25, 12, (1200, 1)))
+    rows = np.float32(NOISE * 10.0 ** np.random.default_rng(1).uniform(-25, 12, (1200, 1)))
     assert_nearest(NearestNeighbors(5, metric=metric).fit(rows), rows, None, 1e-5)
     rows[[3, 8]] = 0 if metric == "cosine" else 0.1
     distances, indices = NearestNeighbors(3, metric=metric).fit(rows).kneighbors(rows[8:9])

@@ -9,8 +9,7 @@ from clcluster import plot
 from clcluster.plot.heuristics import PlotHeuristics
 from tests.plot.drawn import colours_at, note, overlaps, render
 
-RNG = np.random.default_rng(0)
-POINTS = RNG.random((30_000, 2))
+POINTS = np.random.default_rng(0).random((30_000, 2))
 
 
 def tag_colours(ax):
@@ -39,7 +38,7 @@ def test_clusters_that_all_overlap_all_get_colours_of_their_own(ax):
 def test_a_rare_cluster_shows_in_its_colour_over_a_large_one(ax, force, max_dots):
     force(PlotHeuristics, max_embedded_dots=max_dots)
     ax.figure.set_dpi(300)
-    points = np.vstack([POINTS, 0.3 + RNG.uniform(-0.004, 0.004, (300, 2))])
+    points = np.vstack([POINTS, 0.296 + 0.008 * POINTS[:300]])
     colour = tag_colours(plot.embedding(points, np.repeat(["many", "few"], [30_000, 300]), ax=ax))["few"]
     for line in ax.lines:
         line.set_visible(False)

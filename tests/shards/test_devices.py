@@ -44,9 +44,11 @@ def check_two_devices(platform):
         assert_same_fit(fit(both), one, 1e-12)
 
     start = np.vstack([X[:3], np.full(3, 1e3)])  # the last has no rows
-    one, two = (KMeans(4, init=start, tol=0, device=device).fit(X, sample_weight=weights) for device in (both[0], both))
-    np.testing.assert_allclose(two.cluster_centers_, one.cluster_centers_, rtol=0, atol=1e-12)
-    assert (two.n_iter_, two.labels_.tolist()) == (one.n_iter_, one.labels_.tolist())
+    alone, shared = (
+        KMeans(4, init=start, tol=0, device=device).fit(X, sample_weight=weights) for device in (both[0], both)
+    )
+    np.testing.assert_allclose(shared.cluster_centers_, alone.cluster_centers_, rtol=0, atol=1e-12)
+    assert (shared.n_iter_, shared.labels_.tolist()) == (alone.n_iter_, alone.labels_.tolist())
 
     handles = cl.get_platforms()[platform].get_devices()
     shared_context = cl.Context(handles)
