@@ -23,7 +23,8 @@ KERNEL void fp16_filter_held(global const RowFragment *restrict rows, global con
     for (uint i = 0; i < STEPS * ROW_FRAGMENTS; i++)
         held[i / ROW_FRAGMENTS].fragments[i % ROW_FRAGMENTS] = rows[(i / ROW_FRAGMENTS * STEP_FRAGMENTS + i % ROW_FRAGMENTS) * SUBGROUP];
 
-    vec blocks[3] = {FLT_MAX, FLT_MAX, FLT_MAX}, members[LANE_COLUMNS];
+    vec blocks[3], members[LANE_COLUMNS];
+    blocks[0] = blocks[1] = blocks[2] = FLT_MAX;
     #pragma unroll
     for (uint m = 0; m < LANE_COLUMNS; m++) members[m] = FLT_MAX;
     terms += LANE, constants += PARTNER;

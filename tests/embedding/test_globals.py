@@ -12,9 +12,9 @@ import warnings
 
 import numpy as np
 import pytest
-from sklearn.utils.validation import has_fit_parameter
 import sklearn
 from sklearn import neural_network
+from sklearn.utils.validation import has_fit_parameter
 
 import clcluster
 from tests.embedding.jobs import ESTIMATORS, assert_same_bits, estimator, predictions, results, rows

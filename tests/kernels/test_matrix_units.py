@@ -93,7 +93,7 @@ def test_a_search_with_the_filter(dtype, used, force):
 
 @FP16
 def test_kmeans_with_held_rows(dtype, used, force):
-    check_filtered_kmeans(force, 300, 35, 70)
+    check_filtered_kmeans(force, 300, 19, 70)
     assert "nearest/fp16_filter_held" in names(used)
 
 

@@ -136,7 +136,8 @@ def test_the_pca_start_and_the_measures(profile, precision, used):
     first, second = distances(X, X[:8]).argsort(1)[:, :2].T
     assert model.topographic_error(X) == pytest.approx((unit_distances((2, 4))[first, second] > 1.5).mean())
     np.testing.assert_array_equal(model.hits(X).ravel(), np.bincount(first))
-    assert names(used) >= {f"som/{name}" for name in ("project", "project_back", "count_hits", "topographic_error")}
+    assert names(used) >= {f"som/{name}" for name in ("project", "project_back", "topographic_error")}
+    assert "nearest/count_labels" in names(used)
 
 
 @BOTH_KINDS
