@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyopencl as cl
+import pyopencl.array as cl_array
 import sklearn.cluster
 from sklearn.metrics import pairwise_distances_argmin_min
 
 import clcluster
 from benchmarks.harness import Contender, installed
 from benchmarks.som import overlapping_blobs
+from clcluster.runtime.selection import targets
 from clcluster.runtime.session import last_peak_bytes
 
 _JUDGED_ROWS = 20_000
@@ -40,20 +43,24 @@ class KMeansWorkload:
         X = overlapping_blobs(self.n_rows, self.n_features, "float32")
         start = X[: self.n_clusters].copy()
 
-        def fit_of(kind):
+        def fit_of(kind, rows=X):
             def fit(n_iter):
-                model = kind(self.n_clusters, init=start, max_iter=n_iter, tol=0).fit(X)
+                model = kind(self.n_clusters, init=start, max_iter=n_iter, tol=0).fit(rows)
                 assert model.n_iter_ == n_iter, "it converged early, so its iterations cannot be timed"
                 return {"centres": model.cluster_centers_, "rows": X}
 
             return fit
 
-        yield Contender("clcluster", fit_of(clcluster.KMeans), last_peak_bytes)
         if device.kind != "gpu":
+            yield Contender("clcluster", fit_of(clcluster.KMeans), last_peak_bytes)
             yield Contender("scikit-learn", fit_of(sklearn.cluster.KMeans))
             if installed("faiss"):
                 yield _faiss(X, start)
-        elif installed("flashlib"):
+            return
+        # On a GPU, the rows are there beforehand, as FlashLib needs them.
+        rows = cl_array.to_device(cl.CommandQueue(cl.Context([targets(None)[0].handle])), X)
+        yield Contender("clcluster", fit_of(clcluster.KMeans, rows))
+        if installed("flashlib"):
             yield from (_flashlib(X, start, dtype) for dtype in ("float32", "float16"))
 
 
@@ -69,7 +76,6 @@ def _faiss(X, start):
 
 
 def _flashlib(X, start, dtype):
-    """Its rows are on the device beforehand, so only its iteration compares with ours."""
     import flashlib
     import torch
 
@@ -89,5 +95,5 @@ WORKLOADS = {
     "kmeans-768": KMeansWorkload(1_000_000, 768, 1024),
     "kmeans-10000": KMeansWorkload(1_000_000, 32, 10_000),
     "kmeans-cpu": KMeansWorkload(500_000, 36, 100),
-    "kmeans-cpu-768": KMeansWorkload(20_000, 768, 256),
+    "kmeans-cpu-768": KMeansWorkload(20_000, 768, 256, 5),
 }
