@@ -1,16 +1,22 @@
 """How well default settings find known populations, on public data sets that lie beside the checkout.
 
-python -m benchmarks.accuracy [--data FOLDER] [--resamples N] [--only som|meanshift]
+python -m benchmarks.accuracy [--data FOLDER] [--resamples N] [--only som|meanshift|umap]
 """
 
 import argparse
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import linear_sum_assignment
+from sklearn.datasets import load_digits
+from sklearn.manifold import trustworthiness
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import contingency_matrix
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 
 import clcluster
 from benchmarks.harness import installed
@@ -133,18 +139,50 @@ def report_meanshift(data):
         print(f"  {name:12}", *("{:11.4g}{:4}{:7.3f}".format(*figures) for figures in found))
 
 
+def embedded_sets(data):
+    """Rows and their known labels, by name."""
+    images, cells = np.load(data / "points/mnist_5k.npz"), pd.read_csv(data / "cytometry/hipc_1228.csv.gz")
+    sets = {
+        "digits": load_digits(return_X_y=True),
+        "mnist": (images["X"], images["y"]),
+        "hipc": (cells.drop(columns="gate"), cells.gate.factorize()[0]),
+    }
+    return {name: (np.array(X, np.float32, order="C"), labels) for name, (X, labels) in sets.items()}
+
+
+def embedding_quality(X, labels, embedding):
+    """The trustworthiness of up to 4,000 rows, and the accuracy of a classifier in five folds. Both take 15 neighbours."""
+    judged, folds = (
+        np.random.default_rng(0).permutation(len(X))[:4000],
+        StratifiedKFold(5, shuffle=True, random_state=0),
+    )
+    accuracy = cross_val_score(KNeighborsClassifier(15), embedding, labels, cv=folds).mean()
+    return trustworthiness(X[judged], embedding[judged], n_neighbors=15), accuracy
+
+
+def report_umap(data):
+    kinds = {"clcluster": clcluster.UMAP} | ({"umap-learn": import_module("umap").UMAP} if installed("umap") else {})
+    for name, (X, labels) in embedded_sets(data).items():
+        for contender, kind in kinds.items():
+            scores = [embedding_quality(X, labels, kind(random_state=seed).fit_transform(X)) for seed in range(5)]
+            trust, accuracy = np.median(scores, axis=0)
+            print(f"{name:8}{contender:12}trustworthiness {trust:.4f}, accuracy {accuracy:.1%}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__.splitlines()[0])
-    parser.add_argument("--only", choices=["som", "meanshift"], help="by default, both")
+    parser.add_argument("--only", choices=["som", "meanshift", "umap"], help="by default, all")
     parser.add_argument("--data", type=Path, default=DATA, help="the folder that holds cytometry/ and points/")
     parser.add_argument("--resamples", type=int, default=10, help="of each cytometry sample (default 10)")
     options = parser.parse_args()
     if not options.data.is_dir():
         parser.error(f"{options.data} is missing. Name the folder of data sets with --data.")
-    if options.only != "meanshift":
+    if options.only in (None, "som"):
         report_som(options.data, options.resamples)
-    if options.only != "som":
+    if options.only in (None, "meanshift"):
         report_meanshift(options.data)
+    if options.only in (None, "umap"):
+        report_umap(options.data)
 
 
 if __name__ == "__main__":

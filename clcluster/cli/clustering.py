@@ -54,8 +54,10 @@ def grouping(groups: Integers | None) -> str:
 
 
 def _with_umap(job: Job, found: Clustering) -> Clustering:
+    umap = found.default_umap()
+    umap.set_params(verbose=int(job.shows_progress), random_state=job.record["seed"] or umap.random_state)
     with job.timing("umap"):
-        found = found.with_umap(found.default_umap().set_params(verbose=int(job.shows_progress)))
+        found = found.with_umap(umap)
     n_rows, n_fitted = int(np.isfinite(found.columns["umap1"]).sum()), len(found.umap.embedding_)
     placed = f", a sample that keeps rare clusters; {n_rows - n_fitted:,} more placed" if n_rows > n_fitted else ""
     job.say("UMAP", f"fitted to {counted(n_fitted, 'row')}{placed}, {job.seconds['umap']:.2f} s")

@@ -145,19 +145,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, De
         """Find the centres of the rows of X, and return the estimator. `y` is ignored."""
         self._validate_params()
         table = check_table(self, X, sample_weight, fitted=False, allow_sparse=True, allow_dask=True)
-        n_clusters, n_init, on_terminal = int(self.n_clusters), self._count_runs(), sys.stderr.isatty()
+        n_clusters, n_init = int(self.n_clusters), self._count_runs()
+        shows_bar = bool(self.verbose) and sys.stderr.isatty()
         if self.algorithm == "elkan" and n_clusters == 1:
             warn("algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning)
         with (
             open_shards(
                 table, self.device, self.precision, required=_needs(table, n_clusters), frame=Survey()
             ) as shards,
-            progress_bar(bool(self.verbose) and on_terminal) as report,
+            progress_bar(shows_bar) as report,
         ):
             shards.check_resolved()
             tolerance = self.tol and float(self.tol * column_moments(shards, weighted=False)[1].mean())
             starts = islice(runs.starts(shards, X, self.init, n_clusters, self.random_state, report), n_init)
-            rules = (int(self.max_iter), tolerance, report, bool(self.verbose) and not on_terminal)
+            rules = (int(self.max_iter), tolerance, report, bool(self.verbose) and not shows_bar)
             best = runs.best_run((runs.run_from(shards, start, *rules) for start in starts), shards.dtype)
             if not best.weights.all():
                 _warn_of_unused_centres(shards.sum(passes.count_labels, best.searched))

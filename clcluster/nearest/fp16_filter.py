@@ -77,6 +77,11 @@ class FP16Filter(ABC):
         packed = (self._terms, self._constants, self._bounds, self._padded)
         self._pack_centres(session.queue, groups, *given, *self._scaling, self._depth, *packed)
 
+    @property
+    def kept_names(self) -> list[str]:
+        """Of the buffers that hold the rows between passes."""
+        return [f"{part}fp16 rows {key}" for key in self._kept for part in ("", "sizes of ")]
+
     def keep_rows(self, chunks: Iterator[Block]) -> None:
         for chunk in chunks if self._keep else ():
             self._kept[chunk.first_segment, chunk.n_segments] = self._packed_rows(chunk)

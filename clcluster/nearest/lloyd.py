@@ -45,9 +45,9 @@ class Lloyd:
             fingerprint = self._step().tolist()
             self.labels_settled, self._fingerprint = fingerprint == self._fingerprint, fingerprint
             self.n_iter += 1
-        if shard := self._shards.only_shard:
+        if self._resident:
+            self._resident.assignment.release_copies()
             self.searched()
-            shard.session.release(row_major.BUFFER)
         return self
 
     def searched(self) -> Centres:
@@ -105,6 +105,10 @@ class _Assignment:
     def refresh_centres(self) -> None:
         if not self._fused:
             self._search.refresh_centres()
+
+    def release_copies(self) -> None:
+        if not self._fused:
+            self._search.release_copies()
 
     def sums(self) -> Doubles:
         return self.totals.read(range(self._shape[0] * self._shape[1])).reshape(self._shape)

@@ -11,7 +11,8 @@ from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import round_up
 from clcluster.shards import Shard
 
-BUFFER = "row-major rows"
+COPY = "row-major rows"
+"""The name of its buffer."""
 
 
 def pays(shard: Shard, centres: Centres) -> bool:
@@ -24,7 +25,7 @@ def pays(shard: Shard, centres: Centres) -> bool:
 
 def copy_row_major(shard: Shard) -> cl.Buffer:
     session, (block,) = shard.session, shard.held
-    kernel, copy = session.kernel("nearest/copy_row_major", shard.dtype), session.buffer(BUFFER, _count_bytes(shard))
+    kernel, copy = session.kernel("nearest/copy_row_major", shard.dtype), session.buffer(COPY, _count_bytes(shard))
     kernel(session.queue, block.n_segments * SEGMENT // kernel.group_size, block.values, shard.n_features, copy)
     return copy
 

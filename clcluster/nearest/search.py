@@ -13,7 +13,7 @@ from clcluster.nearest.approximate import approximate_argmin
 from clcluster.nearest.centres import Centres
 from clcluster.nearest.fp16_filter import FP16Filter
 from clcluster.nearest.heuristics import NearestHeuristics
-from clcluster.nearest.row_major import copy_row_major
+from clcluster.nearest.row_major import COPY, copy_row_major
 from clcluster.nearest.selfcheck import SearchCase
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.kernel import Kernel
@@ -81,6 +81,10 @@ class NearestSearch:
         """Make the packed copy now, if one is kept. A LaunchGraph that recorded the packing would do it each time."""
         if isinstance(self._approx, FP16Filter):
             self._approx.keep_rows(chunks)
+
+    def release_copies(self) -> None:
+        """Free the copies of the rows, for a call that goes on to other work. The search is then of no more use."""
+        self._session.release(COPY, *(self._approx.kept_names if isinstance(self._approx, FP16Filter) else ()))
 
     def labels(self, chunk: Block) -> cl.Buffer:
         labels = self._labels_buffer("labels", chunk)

@@ -86,7 +86,7 @@ class Clustering(ModelResults):
         """An unfitted UMAP with the model's device, precision, metric and seed, or the seed 0."""
         given = best_of(self.model).get_params()
         shared = {name: given[name] for name in ("device", "precision", "metric") if name in given}
-        return clcluster.UMAP(**shared, random_state=given.get("random_state") or 0)
+        return clcluster.UMAP(**shared, random_state=getattr(self.model, "random_state", None) or 0)
 
     def tables(self) -> dict[str, pa.Table]:
         """Arrow tables: "labels" and "summary", and "shares", "confusion", "units" and "centres" where they apply."""

@@ -41,6 +41,18 @@ def cytometry(data):
     return figure
 
 
+def umap(data):
+    """As `clcluster som FILE --metaclusters 10 --umap --plot` draws it."""
+    study = clcluster.workflow.read_study(data / "cytometry/diva_mouse_raw.fcs")
+    found = study.cluster(clcluster.SOM(random_state=0), metaclusters=10).with_umap()
+
+    figure = Figure(figsize=(11, 6.4), layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=[2.6, 1])
+    plot.embedding(found.umap.embedding_, found.labels, X=study.values, names=study.titles, ax=left)
+    plot.heatmap(study.values, found.labels, names=study.titles, ax=right)
+    return figure
+
+
 def mixture(data):
     cells = read_cells(data, ["CD3", "CD19"])
     search = clcluster.MixtureSearch(12, random_state=0).fit(cells.values)
@@ -78,7 +90,7 @@ def main(data=None, folder=Path(__file__).parent):
         draw_tutorial(page, folder.resolve())
     if data is None:
         return
-    for draw, dpi in [(cytometry, 115), (mixture, 90), (weights_and_genes, 78)]:
+    for draw, dpi in [(cytometry, 115), (umap, 100), (mixture, 90), (weights_and_genes, 78)]:
         figure = draw(data)
         figure.get_layout_engine().set(wspace=0.07)
         figure.savefig(folder / f"{draw.__name__}.png", dpi=dpi, bbox_inches="tight", pil_kwargs={"optimize": True})

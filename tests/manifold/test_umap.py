@@ -1,20 +1,17 @@
 """UMAP's graph beside a plain one, and what its embedding keeps."""
 
-import gzip
-
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import subspace_angles
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
-from sklearn.manifold import spectral_embedding, trustworthiness
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.manifold import spectral_embedding
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import clcluster
+from benchmarks.accuracy import embedded_sets, embedding_quality
 from clcluster import UMAP
 from clcluster.check.nearest import fuzzy_graph
 from clcluster.manifold.layout import fit_curve
@@ -25,21 +22,12 @@ GROUPS = np.arange(600) % 6
 ISLANDS = np.float32(RNG.normal(size=(600, 5)) + 40 * RNG.normal(size=(6, 5))[GROUPS])
 DIGITS, NUMBERS = load_digits(return_X_y=True)
 
-# What `quality` gives for umap-learn 0.6.1 with its defaults: trustworthiness, and a classifier's accuracy.
+# What `embedding_quality` gives for umap-learn 0.6.1 with its defaults: trustworthiness, and a classifier's accuracy.
 UMAP_LEARN = {"digits": (0.9867, 0.983), "mnist": (0.9588, 0.912), "hipc": (0.9748, 0.938)}
 
 
-def quality(X, labels, embedding):
-    judged, folds = (
-        np.random.default_rng(0).permutation(len(X))[:4000],
-        StratifiedKFold(5, shuffle=True, random_state=0),
-    )
-    accuracy = cross_val_score(KNeighborsClassifier(15), embedding, labels, cv=folds).mean()
-    return trustworthiness(X[judged], embedding[judged], n_neighbors=15), accuracy
-
-
 def assert_as_good_as_umap_learn(name, X, labels):
-    trust, accuracy = quality(X, labels, UMAP(random_state=0).fit_transform(X))
+    trust, accuracy = embedding_quality(X, labels, UMAP(random_state=0).fit_transform(X))
     assert trust > UMAP_LEARN[name][0] - 0.005
     assert accuracy > UMAP_LEARN[name][1] - 0.01
 
@@ -56,11 +44,9 @@ def test_digits():
 
 @pytest.mark.shared
 def test_mnist_and_t_cells(shared):
-    digits = np.load(shared / "data/points/mnist_5k.npz")
-    assert_as_good_as_umap_learn("mnist", np.float32(digits["X"]), digits["y"])
-    with gzip.open(shared / "data/cytometry/hipc_1228.csv.gz") as file:
-        cells = pd.read_csv(file)
-    assert_as_good_as_umap_learn("hipc", cells.drop(columns="gate").to_numpy("f4"), cells.gate.factorize()[0])
+    sets = embedded_sets(shared / "data")
+    for name in "mnist", "hipc":
+        assert_as_good_as_umap_learn(name, *sets[name])
 
 
 @pytest.mark.parametrize("scale", [1, 1e-12, 1e10])

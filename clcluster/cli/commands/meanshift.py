@@ -53,7 +53,7 @@ def meanshift(
 
     Writes DIR/labels.csv, with a label for each row in the input's order; DIR/summary.csv, with each
     population's size, share and medians; DIR/centres.csv, with each mode; DIR/model.clcluster, for predict; and
-    DIR/run.json. Nothing is drawn at random, so --seed changes nothing.
+    DIR/run.json. Nothing is drawn at random, so --seed changes only a UMAP.
     """
     if quantile is not None and bandwidth is not None:
         raise typer.BadParameter("give --bandwidth or --quantile, not both.")
