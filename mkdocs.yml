@@ -42,7 +42,7 @@ plugins:
             filters:
               - "!^_"
               # Methods of public classes that only other parts of the package call.
-              - "!^(find_row_names|from_stored|misfit|place|require_.*|row_table|scaled_like|status_table|stored)$"
+              - "!^(find_row_names|from_stored|misfit|place|require_.*|row_table|scaled_like|status_table|stored|without_metaclusters)$"
             separate_signature: true
             show_bases: false
             show_root_heading: true
@@ -57,9 +57,12 @@ nav:
       - tutorials/genes.md
       - tutorials/pyopencl.md
   - Guides:
+      - guides/kmeans.md
       - guides/mixtures.md
       - guides/som.md
       - guides/meanshift.md
+      - guides/neighbors.md
+      - guides/umap.md
       - guides/rbm.md
       - guides/sssim.md
       - guides/files.md

@@ -151,7 +151,7 @@ def embedded_sets(data):
 
 
 def embedding_quality(X, labels, embedding):
-    """The trustworthiness of up to 4,000 rows, and the accuracy of a classifier in five folds. Both take 15 neighbours."""
+    """The trustworthiness of up to 4,000 rows, and a classifier's accuracy in five folds. Both take 15 neighbours."""
     judged, folds = (
         np.random.default_rng(0).permutation(len(X))[:4000],
         StratifiedKFold(5, shuffle=True, random_state=0),

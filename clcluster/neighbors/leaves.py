@@ -20,6 +20,7 @@ from clcluster.shards.lists import RowLists
 from clcluster.shards.shards import LocalShards
 
 _MAX_GROUPS = 1 << 14  # group_keys.cl has so many bits for them
+_SAMPLE_SEED = 0x5EED5EED  # with a common one, the sample could follow rows that were drawn with it too
 _CPU_LEAF, _GPU_PACK = 16, 2
 
 
@@ -76,7 +77,7 @@ class MetricSpace(RowLists):
 
     def sample(self, block: Block, most: int) -> Floats:
         """Rows from all over the block, in an order that has no pattern."""
-        chosen = np.random.default_rng(0).choice(block.n_rows, min(most, block.n_rows), replace=False)
+        chosen = np.random.default_rng(_SAMPLE_SEED).choice(block.n_rows, min(most, block.n_rows), replace=False)
         rows = np.empty((len(chosen), self.n_features), self.dtype)
         self.read_rows(block.values, self.write_list("order", chosen), rows)
         return rows

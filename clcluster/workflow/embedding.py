@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from clcluster.workflow.study import Study
 
 MAX_ROWS = 100_000
+_GOLDEN_STEP = 0x9E3779B9  # 2^32 / the golden ratio: its multiples spread evenly, and never fall into a short cycle
 _RARE_ROWS = 500  # enough to make an island of their own
 
 
@@ -52,5 +53,7 @@ def stratified_sample(clusters: Integers, max_rows: int) -> NDArray[np.intp]:
     sizes = np.bincount(clusters + 1)  # the unassigned rows, with -1, are one more
     firsts = np.minimum(sizes, min(_RARE_ROWS, max_rows / 2 / np.count_nonzero(sizes)))
     quotas = firsts + (sizes - firsts) * (max_rows - firsts.sum()) / (sizes - firsts).sum()
-    chances = (quotas / np.maximum(sizes, 1)).astype(np.float32)
-    return np.flatnonzero(np.random.default_rng(0).random(len(clusters), np.float32) < chances[clusters + 1])
+    chances = quotas / np.maximum(sizes, 1)
+    # Not random numbers, which would follow the rows of a file that was itself drawn with the same seed.
+    fractions = np.arange(len(clusters), dtype=np.uint32) * np.uint32(_GOLDEN_STEP) / np.float32(2**32)
+    return np.flatnonzero(fractions < chances[clusters + 1])

@@ -76,6 +76,11 @@ def test_a_sample_keeps_rare_clusters_whole():
     assert len(stratified_sample(np.arange(50_000), 1000)) == pytest.approx(1000, rel=0.1)
 
 
+def test_a_sample_does_not_follow_rows_that_were_drawn_with_a_common_seed():
+    values = np.random.default_rng(0).random(100_000, np.float32)
+    assert values[stratified_sample(np.zeros(len(values), int), 10_000)].mean() == pytest.approx(0.5, abs=0.02)
+
+
 def test_a_large_study_is_placed_by_a_sample_and_a_saved_umap_places_another(run):
     groups, values = cells((4000, 2000, 20))
     found = workflow.read_study(save_fcs("a.fcs", values)).cluster(KMeans(3, random_state=0))

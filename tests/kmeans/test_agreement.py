@@ -148,3 +148,15 @@ def test_scikit_learns_own_tests_pass_with_ours_in_place_of_its_class():
     done = run_python(code, check=False)
     assert done.returncode == 0, done.stdout
     assert int(done.stdout.split(" passed")[0].split()[-1]) > 150
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("n_rows", "n_features", "k"), [(70_000, 3, 65_536), (1500, 4096, 300)])
+def test_the_stated_extremes(n_rows, n_features, k):
+    rows = np.random.default_rng(0).standard_normal((n_rows, n_features), np.float32)
+    rows[k:] = np.resize(rows[:k], rows[k:].shape) + rows[k:] / 1e4
+    model, own = KMeans(k, init=rows[:k], max_iter=1).fit(rows), np.arange(n_rows) % k
+    assert_array_equal(model.labels_, own)
+    sums = np.zeros((k, n_features))
+    np.add.at(sums, own, rows)
+    assert_allclose(model.cluster_centers_, sums / np.bincount(own)[:, None], atol=1e-5)

@@ -23,11 +23,12 @@ ISLANDS = np.float32(RNG.normal(size=(600, 5)) + 40 * RNG.normal(size=(6, 5))[GR
 DIGITS, NUMBERS = load_digits(return_X_y=True)
 
 # What `embedding_quality` gives for umap-learn 0.6.1 with its defaults: trustworthiness, and a classifier's accuracy.
-UMAP_LEARN = {"digits": (0.9867, 0.983), "mnist": (0.9588, 0.912), "hipc": (0.9748, 0.938)}
+UMAP_LEARN = {"digits": (0.9869, 0.987), "mnist": (0.9594, 0.919), "hipc": (0.9747, 0.939)}
 
 
 def assert_as_good_as_umap_learn(name, X, labels):
-    trust, accuracy = embedding_quality(X, labels, UMAP(random_state=0).fit_transform(X))
+    scores = [embedding_quality(X, labels, UMAP(random_state=seed).fit_transform(X)) for seed in range(3)]
+    trust, accuracy = np.median(scores, axis=0)
     assert trust > UMAP_LEARN[name][0] - 0.005
     assert accuracy > UMAP_LEARN[name][1] - 0.01
 
