@@ -20,6 +20,6 @@ KERNEL void group_keys(global const real *restrict x, uint first_row, uint n_row
         radii[first_row + i] = ROOT(sum);
         keys[first_row + i] = as_float(as_uint(FLT_MIN) + (group << 16) + (as_uint((float)sum) >> 15));
         atomic_inc(counts + group);
-        atomic_max(extents + group, as_uint((float)ROOT(sum) * (1 + 2 * FLT_EPSILON) + FLT_MIN));
+        atomic_max(extents + group, max(as_uint((float)ROOT(sum) * (1 + 2 * FLT_EPSILON)), as_uint(FLT_MIN)));
     }
 }

@@ -55,6 +55,9 @@ def check_portable(source, doubles):
             raise Rejected(f"A 64-bit integer is divided by {divisor}. Cast it first, as in (uint)get_group_id(0).")
     if re.search(r"call .*@_Z\d+atomic_\w+\(ptr addrspace\(1\) .*, i32 noundef 0[,)]", code):
         raise Rejected("An atomic on global memory is given a literal 0. Pass it as an argument of the kernel.")
+    just_computed = r"(%\w+) = (?:f|call )\w+ .*\n *(%\w+) = bitcast float \1 to i32\n"
+    if re.search(just_computed + r".*call .*@_Z\d+atomic_\w+\(ptr addrspace\(1\) .*, i32 noundef \2[,)]", code):
+        raise Rejected("An atomic on global memory is given a computed float's bits. End with an integer operation.")
 
 
 def for_amd(source, chip):

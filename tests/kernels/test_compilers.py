@@ -42,8 +42,19 @@ def test_a_sound_kernel_passes_with_its_figures():
         ("real unset; if (get_group_id(0)) unset = 1; partials[0] = unset;", "uninitialized"),
         ("partials[0] = get_group_id(0) % 20;", "divided by 20"),
         ("atomic_cmpxchg((global uint *)partials, 0, get_group_id(0));", "literal 0"),
+        ("atomic_max((global uint *)partials, as_uint((float)partials[1] + 1));", "float's bits"),
     ],
-    ids=["double", "unsuffixed literal", "beyond 1.2", "inner local", "unset", "maybe unset", "division", "atomic"],
+    ids=[
+        "double",
+        "unsuffixed literal",
+        "beyond 1.2",
+        "inner local",
+        "unset",
+        "maybe unset",
+        "division",
+        "zero",
+        "bits",
+    ],
 )
 def test_a_planted_fault_is_found(planted, fault):
     assert fault in compile_one(moments(planted))[0]
