@@ -14,6 +14,7 @@ from clcluster.core.choices import Precision
 from clcluster.estimator.fitted import with_dropped
 from clcluster.runtime import DeviceSelector
 from clcluster.shards import PRECISIONS
+from clcluster.shards.dask.inputs import is_dask
 
 _PLAIN = (bool, int, float, str, type(None))
 
@@ -30,6 +31,11 @@ class DeviceEstimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has 
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels are a graph of the training rows, which means nothing without its cluster."""
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name != "labels_" or not is_dask(value)}
 
     @classmethod
     @cache  # every fit asks, and reading the signature takes as long as an iteration of a small one

@@ -37,7 +37,7 @@ from clcluster.shards import (
     record_features,
     record_frame,
 )
-from clcluster.shards.dask.lazy import lazy_on_dask, without_lazy_labels
+from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import check_centres, check_magnitude
 from clcluster.shards.moments import column_moments
 from clcluster.shards.shard import RequiredBuffer
@@ -222,9 +222,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, De
         centres, sizes = np.asarray(self.cluster_centers_, np.float64), getattr(self, "_cluster_sizes", None)
         groups = metaclusters.of_centres(centres, n, sizes)
         return groups if labels is None else group_rows(self, labels, groups)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return without_lazy_labels(super().__getstate__())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

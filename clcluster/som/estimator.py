@@ -32,7 +32,7 @@ from clcluster.shards import (
     record_features,
     record_frame,
 )
-from clcluster.shards.dask.lazy import lazy_on_dask, without_lazy_labels
+from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import LEAST_SQUARED
 from clcluster.shards.origin import Frame
 from clcluster.som import engine
@@ -261,9 +261,6 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator):  
         # A saved model may lack the sizes of its units.
         groups = metacluster(self._codebook(), n, self.metric, getattr(self, "_unit_sizes", None))
         return groups if labels is None else group_rows(self, labels, groups)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return without_lazy_labels(super().__getstate__())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -51,11 +51,6 @@ def lazy_on_dask(
     return decorate
 
 
-def without_lazy_labels(state: dict[str, Any]) -> dict[str, Any]:
-    """For `__getstate__`. Lazy labels are a graph of the training rows, which means nothing without its cluster."""
-    return {name: value for name, value in state.items() if name != "labels_" or not is_dask(value)}
-
-
 def _snapshot(estimator: Any) -> Any:
     """A copy that a later fit does not change, and that runs on whichever device its worker has."""
     light = copy.copy(estimator)
