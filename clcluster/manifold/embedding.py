@@ -45,7 +45,8 @@ def embed(
         if start != "pca":
             starts.smooth_start(work, graph, points, rng)
     descent.run(work, graph, points, None, report)
-    _publish(rows, points, points, found, 0, places := new_result((n_rows, n_components), np.float32))
+    places = new_result((n_rows, n_components), np.float32)
+    _publish(rows, points, points, found, 0, places)
     return places, on_host
 
 
@@ -75,11 +76,8 @@ def _publish(rows: FittedRows, points: Points, fixed: Points, found: Neighbors, 
 
 def _check_capacity(rows: FittedRows, k: int) -> None:
     """Before the search, which is the long part."""
-    session, n_edges, remedy = (
-        rows.space.session,
-        rows.table.n_rows * k,
-        "Fit a sample, and place the rest with transform.",
-    )
+    session, n_edges = rows.space.session, rows.table.n_rows * k
+    remedy = "Fit a sample, and place the rest with transform."
     if n_edges > _MAX_EDGES:
         raise ValueError(f"Rows x neighbours comes to {n_edges:,}, and the limit is {_MAX_EDGES:,}. {remedy}")
     if 8 * n_edges > session.profile.max_allocation or 32 * n_edges > session.profile.memory:

@@ -63,10 +63,8 @@ def smooth_start(work: GraphWork, graph: Graph, points: Points, rng: np.random.G
 def _whitening(work: GraphWork, points: Points) -> Doubles:
     """The affine map that leaves the components uncorrelated, with mean 0 and variance 1, as Gram-Schmidt would."""
     n, n_runs = work.n_features, ceil_div(points.n, _MOMENT_RUN)
-    kernel, partials = (
-        work.session.kernel("manifold/point_moments", work.dtype),
-        work.reals("partials", n_runs * n * (n + 1)),
-    )
+    kernel = work.session.kernel("manifold/point_moments", work.dtype)
+    partials = work.reals("partials", n_runs * n * (n + 1))
     kernel(work.session.queue, (n_runs, n * (n + 1)), points.now, points.n, points.pitch, n, _MOMENT_RUN, partials)
     moments = work.session.read(partials, (n_runs, n, n + 1), work.dtype).sum(axis=0, dtype=np.float64) / points.n
     mean = moments[:, -1]

@@ -90,10 +90,8 @@ class LabelSums:
         """With a row-major copy, a work-item fetches the rows of its label where they lie."""
         session, n_features, limits = self._session, self._shard.n_features, self._limits
         add = session.kernel("nearest/sum_members", self._shard.dtype, **self._layout)
-        (n_runs, *lists), n_items = (
-            self._sort(chunk, labels, lists_members=True),
-            self._n_centres * ceil_div(n_features, 4),
-        )
+        n_runs, *lists = self._sort(chunk, labels, lists_members=True)
+        n_items = self._n_centres * ceil_div(n_features, 4)
         filling = ceil_div(limits.row_major_items_per_compute_unit * session.profile.compute_units, n_items)
         wanted = max(filling, ceil_div(n_runs, limits.max_runs_per_partial))
         runs_per_partial = ceil_div(n_runs, min(wanted, self._max_partials))

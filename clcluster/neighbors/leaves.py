@@ -66,13 +66,9 @@ class MetricSpace(RowLists):
         if not self.angular:
             return block
         n_padded = block.n_segments * SEGMENT
-        directions, n_vectors = (
-            self.reals("directions", n_padded * self.n_features),
-            self.profile.vector_width(self.dtype),
-        )
-        self.run(
-            "normalise", n_padded // n_vectors, block.values, table.n_features, self.metric == "correlation", directions
-        )
+        directions = self.reals("directions", n_padded * self.n_features)
+        n_items = n_padded // self.profile.vector_width(self.dtype)
+        self.run("normalise", n_items, block.values, table.n_features, self.metric == "correlation", directions)
         return replace(block, values=directions)
 
     def sample(self, block: Block, most: int) -> Floats:
