@@ -31,6 +31,21 @@ def is_frame(X: Any) -> bool:
     return pandas is not None and isinstance(X, pandas.DataFrame)
 
 
+def is_anndata(X: Any) -> bool:
+    """Whether X is an AnnData, without importing anndata."""
+    anndata = sys.modules.get("anndata")
+    return anndata is not None and isinstance(X, anndata.AnnData)
+
+
+def matrix_of(X: Any) -> Any:
+    """An AnnData's matrix, or else X itself. A sparse one that is backed by a file is read, and stays sparse."""
+    if not is_anndata(X):
+        return X
+    if (matrix := X.X) is None:
+        raise ValueError("The AnnData has no X. Pass one of its layers, or an entry of its obsm.")
+    return matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
+
+
 def list_columns(indices: Iterable[int], names: Sequence[str] | None) -> str:
     """A phrase such as "column 2" or "columns CD4, CD8"."""
     labels = [str(index if names is None else names[index]) for index in indices]

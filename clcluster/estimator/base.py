@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import StrOptions, validate_parameter_constraints
 
 from clcluster.core.choices import Precision
@@ -36,6 +36,11 @@ class DeviceEstimator(BaseEstimator):  # type: ignore[misc]  # scikit-learn has 
         """Lazy labels are a graph of the training rows, which means nothing without its cluster."""
         state = super().__getstate__()
         return {name: value for name, value in state.items() if name != "labels_" or not is_dask(value)}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     @classmethod
     @cache  # every fit asks, and reading the signature takes as long as an iteration of a small one

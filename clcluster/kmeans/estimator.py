@@ -144,7 +144,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, De
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the centres of the rows of X, and return the estimator. `y` is ignored."""
         self._validate_params()
-        table = check_table(self, X, sample_weight, fitted=False, allow_sparse=True, allow_dask=True)
+        table = check_table(self, X, sample_weight, fitted=False, allow_dask=True)
         n_clusters, n_init = int(self.n_clusters), self._count_runs()
         shows_bar = bool(self.verbose) and sys.stderr.isatty()
         if self.algorithm == "elkan" and n_clusters == 1:
@@ -225,7 +225,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, De
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -253,7 +252,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, De
         """Put X on the devices, beside centres that have passed the `check`."""
         check_is_fitted(self)
         self._validate_params()
-        table = check_table(self, X, sample_weight, fitted=True, allow_sparse=True, allow_dask=True)
+        table = check_table(self, X, sample_weight, fitted=True, allow_dask=True)
         check_features(table, "cluster_centers_", self.cluster_centers_)
         with open_shards(table, self.device, self.precision, one_pass=True, frame=frame_of(self)) as shards:
             centres = centres_of(self, shards.table, np.asarray(self.cluster_centers_))

@@ -139,7 +139,7 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator): 
         self._validate_params()
         if self.min_dist > self.spread:
             raise ValueError(f"min_dist, {self.min_dist:g}, must not exceed spread, {self.spread:g}.")
-        table = check_table(self, X, fitted=False, min_rows=2, allow_sparse=True)
+        table = check_table(self, X, fitted=False, min_rows=2)
         if (n_neighbors := min(int(self.n_neighbors), table.n_rows)) < self.n_neighbors:
             warn(f"X has only {table.n_rows} rows, so n_neighbors is {n_neighbors} and not {self.n_neighbors}.")
         start, rng, metric = self._start(table.n_rows), generator(self.random_state), METRICS[self.metric]
@@ -176,7 +176,7 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator): 
         """
         check_is_fitted(self)
         self._validate_params()
-        queries, fitted = check_table(self, X, fitted=True, allow_sparse=True), kept_table(self._fit_X)
+        queries, fitted = check_table(self, X, fitted=True), kept_table(self._fit_X)
         check_features(queries, "The model's copy of its rows", self._fit_X)
         fixed = self.embedding_ if self._dropped_rows is None else self.embedding_[~self._dropped_rows]
         if np.ndim(fixed) != 2 or len(fixed) != fitted.n_rows:
@@ -191,7 +191,6 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator): 
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
@@ -57,7 +56,7 @@ class NeighborsBase(DeviceEstimator):
     def fit(self, X: Any, y: object = None) -> Self:
         """Check the rows of X and keep a copy of them, and return the estimator. `y` is ignored."""
         self._validate_params()
-        metric, table = self._metric(), check_table(self, X, fitted=False, allow_sparse=True)
+        metric, table = self._metric(), check_table(self, X, fitted=False)
         with open_rows(table, metric, self.device, self.precision) as rows:
             rows.check_resolved()
         record_features(self, X, table)
@@ -105,11 +104,6 @@ class NeighborsBase(DeviceEstimator):
             values, indices = values[found], indices[found]
         return csr_matrix((values.ravel(), indices.ravel(), starts), shape=(len(found), self.n_samples_fit_))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _keep_places(self, dropped: NDArray[np.bool_]) -> None:
         self._dropped_rows, self.n_samples_fit_ = dropped, len(dropped)
 
@@ -125,7 +119,7 @@ class NeighborsBase(DeviceEstimator):
     @takes_table("rows")
     def _search(self, X: Any, k: int) -> tuple[Floats, NDArray[np.int64]]:
         fitted = kept_table(self._fit_X)
-        queries = None if X is None else check_table(self, X, fitted=True, allow_sparse=True)
+        queries = None if X is None else check_table(self, X, fitted=True)
         _check_count(k, fitted.n_rows, among_others=queries is None)
         check_features(queries or fitted, "The model's copy of its rows", self._fit_X)
         with (

@@ -68,7 +68,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         """Train a new machine for `n_iter` epochs on X, (n_rows, n_features), which may be sparse."""
         self._validate_params()
         schedule = Schedule(int(self.batch_size), int(self.n_iter), self.shuffle, bool(self.verbose))
-        return self._train(X, check_table(self, X, fitted=False, allow_sparse=True), schedule, resume=False)
+        return self._train(X, check_table(self, X, fitted=False), schedule, resume=False)
 
     fit_transform = all_or_nothing(TransformerMixin.fit_transform)
 
@@ -80,7 +80,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     def _partial_fit(self, X: Any, uniforms: Floats | None = None) -> Self:
         resume = hasattr(self, "components_")
-        table = check_table(self, X, fitted=resume, allow_sparse=True)
+        table = check_table(self, X, fitted=resume)
         if uniforms is not None and uniforms.shape != (table.n_rows, self.n_components):
             raise ValueError(f"uniforms must have the shape {(table.n_rows, self.n_components)}, not {uniforms.shape}.")
         return self._train(X, table, Schedule(table.n_rows, uniforms=uniforms), resume)
@@ -160,7 +160,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     def _check_rows(self, X: Any, allow_nan: bool = False) -> CheckedTable:
         check_is_fitted(self, "components_")
-        table = check_table(self, X, fitted=True, allow_nan=allow_nan, allow_sparse=True)
+        table = check_table(self, X, fitted=True, allow_nan=allow_nan)
         check_features(table, "components_", self.components_)
         return table
 
@@ -219,7 +219,6 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 

@@ -222,7 +222,7 @@ class RBM(BaseRBM):
     def inverse_transform(self, X: Any) -> Floats:
         """The visible units' activations, given rows of hidden values."""
         check_is_fitted(self, "components_")
-        table, (n_hidden, n_visible) = check_table(None, X, fitted=False, allow_sparse=True), np.shape(self.components_)
+        table, (n_hidden, n_visible) = check_table(None, X, fitted=False), np.shape(self.components_)
         if table.n_features != n_hidden:
             raise ValueError(f"X has {table.n_features} columns, but the machine has {n_hidden} hidden units.")
         return self._fill(table, n_visible, inference.fill_visible, of_hidden=True)
@@ -329,7 +329,7 @@ class RBM(BaseRBM):
         table, given = self._check_rows(X), None
         if reconstruction is not None:
             with naming("reconstruction"):
-                given = check_table(None, reconstruction, fitted=False, allow_sparse=True)
+                given = check_table(None, reconstruction, fitted=False)
             given = replace(given, values=on_host(given.values))  # it may be in another context than X
             if given.values.shape != table.values.shape:
                 raise ValueError(f"reconstruction has the shape {given.values.shape}, and X {table.values.shape}.")

@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from clcluster.core.columns import Named
+from clcluster.core.columns import Named, is_anndata, matrix_of
 from clcluster.core.validation import to_numbers, with_exact_integers
 from clcluster.runtime.arrays import on_host, queue_of
 from clcluster.runtime.selection import has_client
@@ -131,7 +131,6 @@ def check_table(
     fitted: bool,
     min_rows: int = 1,
     allow_nan: bool = False,
-    allow_sparse: bool = False,
     allow_dask: bool = False,
 ) -> CheckedTable:
     """The rows of X. If `fitted`, their features must be those that `record_features` stored.
@@ -139,14 +138,11 @@ def check_table(
     A Dask array is computed, unless `allow_dask` and there is a `distributed` client.
     """
     columns, from_file = column_names(X), isinstance(X, Named)
-    X = X.values if isinstance(X, Named) else X
-    on_dask = allow_dask and is_dask(X) and has_client()
-    is_sparse = allow_sparse and issparse(X)
     if estimator is not None and columns is not None and not from_file:  # a file's are matched by name already
         # Names explain more than values; and those that cannot be recorded are refused before the fit.
-        validate_data(
-            estimator if fitted else BaseEstimator(), dataframe_meta(X), reset=not fitted, skip_check_array=True
-        )
+        validate_data(estimator if fitted else BaseEstimator(), _headings(X), reset=not fitted, skip_check_array=True)
+    X = X.values if isinstance(X, Named) else matrix_of(X)
+    on_dask, is_sparse = allow_dask and is_dask(X) and has_client(), issparse(X)
     if on_dask or isinstance(X, cl_array.Array):
         values = dask_rows(X, counted=True) if on_dask else X
         if values.ndim != 2 or values.shape[0] < min_rows or values.shape[1] < 1:
@@ -177,16 +173,23 @@ def check_numbers(given: Any, name: str, **options: Any) -> NDArray[Any]:
 
 
 def column_names(X: Any) -> list[str] | None:
-    columns = getattr(X, "columns", None)
+    columns = getattr(_headings(X), "columns", None)
     if columns is not None and not hasattr(X, "iloc"):
         columns = getattr(X, "column_names", columns)  # an Arrow table's columns are its values
     return None if columns is None else [str(column) for column in columns]
 
 
+def _headings(X: Any) -> Any:
+    """What scikit-learn reads the names of X's columns from. An AnnData's count only if none repeats."""
+    if is_anndata(X):
+        return X.var[[]].T if X.var_names.is_unique else matrix_of(X)
+    return dataframe_meta(X)
+
+
 def record_features(estimator: Any, X: Any, table: CheckedTable) -> None:
     """Store `n_features_in_` and `feature_names_in_`. Call it last: a failed fit changes nothing."""
-    if hasattr(X, "columns") and not isinstance(X, Named):
-        validate_data(estimator, dataframe_meta(X), reset=True, skip_check_array=True)
+    if table.columns is not None and not isinstance(X, Named):
+        validate_data(estimator, _headings(X), reset=True, skip_check_array=True)
     else:
         estimator.n_features_in_ = table.n_features
         vars(estimator).pop("feature_names_in_", None)

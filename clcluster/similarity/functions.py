@@ -188,7 +188,7 @@ def _check_out(out: Any, tables: list[CheckedTable]) -> cl.CommandQueue | None:
     start, end = np.lib.array_utils.byte_bounds(out)
     if end - start < out.nbytes:
         raise ValueError("out is a view whose entries overlap.")
-    if any(not table.on_device and np.shares_memory(out, table.values) for table in tables):
+    if any(isinstance(table.values, np.ndarray) and np.shares_memory(out, table.values) for table in tables):
         raise ValueError("out shares memory with the input.")
     return None
 
@@ -250,4 +250,4 @@ def _lazy_genes(given: Any) -> CheckedTable:
     if is_dask(given):
         return CheckedTable(dask_rows(given, counted=True), columns=column_names(given))
     table = check_table(None, given, fitted=False, allow_nan=True)
-    return CheckedTable(on_host(table.values), columns=table.columns) if table.on_device else table
+    return CheckedTable(np.asarray(on_host(table.values)), columns=table.columns)

@@ -71,7 +71,7 @@ def test_an_outside_matrix_is_kept_unless_another_is_named(run):
 
 
 def test_transposing_missing_values_and_repeated_names_are_kept(run):
-    frame = pd.DataFrame(X.T, ["gA", "gB", "gA"], [f"s{n}" for n in range(200)])
+    frame = pd.DataFrame(X.T.copy(), ["gA", "gB", "gA"], [f"s{n}" for n in range(200)])
     frame.iloc[1, 4] = np.nan
     frame.to_csv("a.csv")
     frame.iloc[[1, 0, 2]].to_csv("b.csv")

@@ -3,14 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from anndata import AnnData, read_h5ad
 from scipy import sparse
 
+from clcluster import KMeans
 from tests.inputs.forms import LAYOUTS, ONLY_EXPECTED_WARNINGS, clustered
 from tests.oracles import FIRST_OF_EACH, ORACLES, Case
 
 pytestmark = ONLY_EXPECTED_WARNINGS
 
 DOUBLE, SINGLE, WHOLE = (clustered(41, 3, dtype) for dtype in (np.float64, np.float32, np.int64))
+MOSTLY_ZEROS = np.where(WHOLE % 3, 0, SINGLE / 100)
 NAMES = ["CD3", "CD4", "CD8"]
 
 
@@ -106,8 +109,24 @@ def _untidy(values):
     return sparse.csr_array((halves.ravel(), columns, np.arange(len(values) + 1) * 6), values.shape)
 
 
-@pytest.mark.parametrize("name", listed(["rbm general", "rbm bernoulli"]))
+@pytest.mark.parametrize("name", listed(ORACLES))
 @pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array, sparse.lil_array, _untidy])
-def test_machines_take_sparse_rows(judge, form, name):
-    values = np.where(WHOLE % 3, 0, SINGLE / 100)
-    judge(name, Case(form(values), values))
+def test_sparse_rows(judge, form, name):
+    judge(name, Case(form(MOSTLY_ZEROS), MOSTLY_ZEROS))
+
+
+@pytest.mark.parametrize("name", listed(ORACLES))
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_an_anndata(judge, form, name):
+    judge(name, Case(AnnData(form(MOSTLY_ZEROS)), MOSTLY_ZEROS))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_an_anndata_on_disk_names_the_features(form, tmp_path):
+    AnnData(form(SINGLE), var=pd.DataFrame(index=NAMES)).write_h5ad(tmp_path / "cells.h5ad")
+    cells = read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    model = KMeans(2, random_state=0).fit(cells)
+    np.testing.assert_array_equal(model.labels_, KMeans(2, random_state=0).fit(SINGLE).labels_)
+    assert list(model.feature_names_in_) == NAMES
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(cells.to_memory()[:, ::-1])

@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from anndata import AnnData
 
 from clcluster import (
     RBM,
@@ -49,7 +49,6 @@ ESTIMATORS = {
     "rbm general": (partial(RBM, 3, n_iter=1), MACHINE + GENERAL),
     "rbm bernoulli": (partial(BernoulliRBM, 3, n_iter=1), MACHINE),
 }
-TAKE_SPARSE = ("rbm", "kmeans", "neighbors", "umap")
 FUNCTIONS = {
     "meanshift estimate_bandwidth": estimate_bandwidth,
     "sssim": sssim,
@@ -190,10 +189,8 @@ def test_imputes_mask_may_be_masked_where_values_are_missing():
         impute(X, chosen)
 
 
-def test_sparse_rows_are_for_machines_alone():
-    assert_refused(
-        sparse.csr_array(X), TypeError, "dense data is required", lambda name: not name.startswith(TAKE_SPARSE)
-    )
+def test_an_anndata_without_a_matrix():
+    assert_refused(AnnData(shape=X.shape), ValueError, "The AnnData has no X")
 
 
 def test_one_axis():

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pyopencl.array as cl_array
 import pytest
-from scipy import sparse
 
 from clcluster.core.columns import Named
 from clcluster.core.errors import DeviceMemoryError
@@ -71,7 +70,6 @@ def test_a_refusal_leaves_the_model_and_the_device_as_they_were(place):
         (np.zeros((5, 3), complex), ValueError, "Complex"),
         (np.full((5, 3), "a"), ValueError, "strings"),
         (np.zeros((5, 3), "datetime64[s]"), ValueError, "must hold numbers"),
-        (sparse.eye_array(5, format="csr"), TypeError, "dense data is required"),
     ],
 )
 def test_what_is_not_a_table_of_numbers(X, error, message):

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
-from clcluster.core.columns import is_frame
+from clcluster.core.columns import is_frame, matrix_of
 from clcluster.estimator.fitted import best_of
 from clcluster.io.fcs.treatment import TRANSFORMED_LIMIT
 from clcluster.io.table import sampled_rows
@@ -18,7 +19,7 @@ _CENTRES = ("means_", "codebook_", "cluster_centers_", "intercept_visible_")
 _SAME_TRANSFORM = 0.05  # of the bright end. After arcsinh that is about a third more light
 _OTHER_TRANSFORM = 1.3  # times the bright end, which would take about five times the light
 _FEWEST_FOR_ENDS = 100
-_ROWS_FROM_DEVICE = 1000
+_FIRST_ROWS = 1000
 
 
 class Scale(NamedTuple):
@@ -95,12 +96,14 @@ def scale_of_model(model: Any) -> Scale:
 
 
 def rows_to_judge(X: Any) -> NDArray[Any] | None:
-    """X as a NumPy array of numbers, or the first rows of a pyopencl array. None for anything else."""
-    if is_frame(X) or isinstance(X, list | tuple):
+    """X as a NumPy array of numbers, or the first rows of a sparse or a pyopencl one. None for anything else."""
+    if issparse(X := matrix_of(X)) and X.ndim == 2:
+        X = X.tocsr()[:_FIRST_ROWS].toarray()
+    elif is_frame(X) or isinstance(X, list | tuple):
         try:
             X = np.asarray(X)
         except ValueError:  # rows of unequal length
             return None
     elif hasattr(X, "queue") and X.ndim == 2 and X.flags.c_contiguous:
-        X = X[:_ROWS_FROM_DEVICE].get()
+        X = X[:_FIRST_ROWS].get()
     return X if isinstance(X, np.ndarray) and X.dtype.kind in "biuf" else None
