@@ -4,20 +4,34 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import typer
 
-from clcluster.cli import inputs, pictures, summaries
+from clcluster.cli import findings, inputs, pictures, summaries
 from clcluster.cli.job import Job
 from clcluster.cli.options import Inputs, Labels, Output, as_usage_error
 from clcluster.core.files import Writer
 from clcluster.core.phrases import counted
 from clcluster.core.types import Integers
-from clcluster.workflow import Clustering, Study, distributed, fcs_copies, models
+from clcluster.io.h5ad import require_anndata
+from clcluster.workflow import Clustering, Study, annotated, fcs_copies, models
+from clcluster.workflow.grouping import MetaclusterCurve
 
 
 def files(source: Inputs, labels: Labels) -> list[str]:
-    """What `write_and_report` writes, beside a command's own files."""
-    names = ["labels.csv", "summary.csv"]
-    names += ["shares.csv"] * (len(source.paths) > 1) + ["confusion.csv"] * bool(labels.truth)
+    """What `write_and_report` writes, beside a command's own files, as far as the options tell."""
+    if (labels.pair or labels.reference) and not labels.compare:
+        raise typer.BadParameter("--pair and --reference only go with --compare.")
+    if labels.compare and not labels.samples:
+        raise typer.BadParameter("--compare names a column of --samples, so give that too.")
+    if labels.write_h5ad:
+        require_anndata()
+    wanted = {
+        "shares.csv": len(source.paths) > 1,
+        "comparison.csv": labels.compare,
+        "confusion.csv": labels.truth,
+        annotated.FILE: labels.write_h5ad,
+    }
+    names = ["labels.csv", "summary.csv", *filter(wanted.get, wanted)]
     with as_usage_error():
         return [*names, *(fcs_copies.names(source.paths) if labels.write_fcs else ())]
 
@@ -43,14 +57,21 @@ def start(
 
 
 def load(job: Job, source: Inputs, labels: Labels, **options: Any) -> Study:
-    study = inputs.load(job, source, labels.truth, **options)
-    if labels.write_fcs:
-        fcs_copies.originals(study)  # refuse a file that cannot be copied before the fit, not after it
+    """Read the study, and refuse now whatever would otherwise fail after the fit."""
+    if labels.axes and not job.pictures:
+        raise typer.BadParameter("--axes only goes with --plot.")
+    study = inputs.load(job, source, labels.truth, samples=labels.samples, above=labels.above or (), **options)
+    study.find_axes(labels.axes or ())
+    if labels.compare:
+        findings.report_design(job, study.design(labels.compare, labels.pair, labels.reference), not labels.reference)
+    names = ["medians.csv"] * study.is_by_sample + ["gates.csv"] * bool(study.gate_counts)
+    job.destination.check([*names, *(fcs_copies.names(fcs_copies.originals(study)) if labels.write_fcs else ())])
     return study
 
 
-def grouping(groups: Integers | None) -> str:
-    return "" if groups is None else f", in {counted(int(groups.max()) + 1, 'metacluster')}"
+def grouping(groups: Integers | None, curve: MetaclusterCurve | None = None) -> str:
+    chosen = f" (auto chose {curve.chosen})" if curve else ""
+    return "" if groups is None else f", in {counted(len(np.unique(groups)), 'metacluster')}{chosen}"
 
 
 def _with_umap(job: Job, found: Clustering) -> Clustering:
@@ -66,23 +87,23 @@ def _with_umap(job: Job, found: Clustering) -> Clustering:
 
 
 def write_and_report(job: Job, found: Clustering, labels: Labels, own: Mapping[str, Writer] | None = None) -> None:
-    """Write all the results, with a command's `own`, and print the largest populations."""
-    study, found = found.study, _with_umap(job, found) if labels.umap else found
+    """Write all the results, with a command's `own`, and print the largest populations and what differs."""
+    if labels.umap and "umap1" not in found.columns:
+        found = _with_umap(job, found)
     with job.timing("summary"):
-        populations, results = found.populations, {**found.files(labels.write_fcs), **(own or {})}
+        if labels.compare:
+            found = found.with_comparison(labels.compare, labels.pair, labels.reference)
+        results = found.files(labels.write_fcs, labels.write_h5ad, bool(job.pictures), labels.axes or ())
         summaries.report_agreement(job, found.agreement)
-        if job.pictures:
-            values, shown = study.values, found.columns["label"]
-            if labels.umap:
-                results |= pictures.of_umap(found.columns, populations, study.titles)
-            values, shown = distributed.sample_rows(values, shown) if study.on_dask else (values, shown)
-            outlined = found.groups if found.is_fit else None
-            others = [name for name in job.pictures if name != pictures.UMAP]
-            results |= pictures.of_clusters(others, found.model, values, study.titles, shown, populations, outlined)
-    each = zip(populations.labels, populations.sizes, populations.shares, strict=True)
-    job.record["populations"] = [{"label": label, "size": size, "share": share} for label, size, share in each]
-    job.finish(results)
+        findings.report_comparison(job, found)
+    populations = found.populations
+    job.record["populations"] = [
+        {"label": label, "size": size, "share": share} | ({"name": found.names[label]} if label in found.names else {})
+        for label, size, share in zip(populations.labels.tolist(), populations.sizes, populations.shares, strict=True)
+    ]
+    job.finish({**results, **(own or {})})
     if job.talks:
         print()
-        summaries.print_populations(populations, study.titles)
+        summaries.print_populations(populations, found.study.titles, found.names)
         summaries.print_matches(found.agreement)
+        findings.print_findings(found)

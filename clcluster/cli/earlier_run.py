@@ -14,10 +14,11 @@ from clcluster.io.folders import Destination
 
 RECORD = "run.json"
 RESULTS = (
-    *("centres.csv", "confusion.csv", "edges.csv", "features.csv", "genes.csv", "labels.csv", "model.clcluster"),
-    *("points.csv", "scores.csv", "scores.npy", "shares.csv", "summary.csv", "units.csv"),
+    *("centres.csv", "comparison.csv", "confusion.csv", "edges.csv", "features.csv", "gates.csv", "genes.csv"),
+    *("labels.csv", "medians.csv", "metaclusters.csv", "model.clcluster", "points.csv", "scores.csv", "scores.npy"),
+    *("shares.csv", "study.h5ad", "summary.csv", "units.csv"),
 )
-_NEVER_REMOVED = (".clcluster", ".fcs")
+_NEVER_REMOVED = (".clcluster", ".fcs", ".h5ad")
 _BLOCK_BYTES = 1 << 22
 
 
@@ -43,6 +44,22 @@ def leftovers(destination: Destination, written: Collection[str]) -> tuple[list[
     return removable, kept
 
 
+def record_of_fit(folder: Path) -> dict[str, Any]:
+    """The run.json of a run that fitted a clustering, and whose labels and model are as it wrote them."""
+    record = _record(folder)
+    for name in ("labels.csv", "model.clcluster"):
+        if name not in record.get("files", ()):
+            raise ValueError(f"{folder} does not hold a run that fitted a clustering: its {RECORD} lists no {name}")
+        if not _is_unchanged(folder / name, record["files"][name]):
+            raise ValueError(f"{folder / name} is missing or was changed, so the run cannot be regrouped; run it again")
+    return record
+
+
+def unchanged_files(folder: Path) -> list[str]:
+    """The earlier run's files that nobody has edited, and its record."""
+    return [RECORD, *(name for name, recorded in _listed(folder).items() if _is_unchanged(folder / name, recorded))]
+
+
 def fingerprint(path: Path) -> dict[str, Any]:
     """A file's entry in run.json."""
     checksum = 0
@@ -53,11 +70,16 @@ def fingerprint(path: Path) -> dict[str, Any]:
 
 
 def _listed(folder: Path) -> dict[str, Any]:
-    """The earlier run's files with their fingerprints. None, if run.json is missing, damaged or another program's."""
+    """The earlier run's files with their fingerprints."""
+    return dict(_record(folder).get("files", ()))
+
+
+def _record(folder: Path) -> dict[str, Any]:
+    """Empty, if run.json is missing, damaged or another program's."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         record = json.loads((folder / RECORD).read_bytes())
         if record["program"] == "clcluster":
-            return dict(record["files"])
+            return {**record, "files": dict(record["files"])}
     return {}
 
 

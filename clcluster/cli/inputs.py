@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
@@ -10,13 +11,15 @@ import typer
 from clcluster import io
 from clcluster.cli.job import Job
 from clcluster.cli.options import Inputs, Reading, as_usage_error
+from clcluster.core.errors import warn
 from clcluster.core.phrases import counted, listed, split_list
 from clcluster.estimator.tables import preparation_of
 from clcluster.io.source import STANDARD_INPUT
+from clcluster.runtime.selection import context
 from clcluster.workflow import Study, read_study
+from clcluster.workflow.pooling import short_names
 from clcluster.workflow.preparation.columns import by_reason
 from clcluster.workflow.preparation.request import ALL_OTHERS, Arcsinh
-from clcluster.workflow.reading import short_names
 
 
 def load(job: Job, source: Inputs, truth: str | None = None, like: Any = None, **options: Any) -> Study:
@@ -28,7 +31,14 @@ def load(job: Job, source: Inputs, truth: str | None = None, like: Any = None, *
         short_names(source.paths)
     with as_usage_error("'--arcsinh'"):
         arcsinh = _parse_cofactors(source.arcsinh or ())
+    with as_usage_error("'--logicle-scale'"):
+        logicle = source.logicle if source.logicle_scale is None else _parse_logicle(source.logicle_scale)
+    if logicle and source.arcsinh:
+        raise typer.BadParameter("--logicle and --arcsinh contradict each other.")
     steps = {
+        "panel": source.panel,
+        "gate": source.gate or (),
+        "logicle": logicle,
         "columns": source.columns or None,
         "exclude": source.exclude or (),
         "transpose": source.transpose or None,
@@ -38,10 +48,13 @@ def load(job: Job, source: Inputs, truth: str | None = None, like: Any = None, *
         "drop_margins": source.drop_margins or None,
         **options,
     }
-    with job.timing("read"):
+    # A gate may hold an earlier run's model, which then runs where this run does.
+    is_gated = source.gate or getattr(preparation_of(like), "gates", None)
+    with job.timing("read"), context(job.device_option) if is_gated and job.device_option else nullcontext():
         study = read_study(
             source.paths, truth=truth, like=like, distributed=job.on_dask, **steps, **hints(source.reading)
         )
+    job.destination.inputs = [*job.destination.inputs, *study.paths]  # a folder's files too
     named = bool(source.columns or preparation_of(like) or hasattr(like, "feature_names_in_"))
     report_study(job, study, [counted(sum(file.n_rows for file in study.files), "row")], named)
     return study
@@ -65,9 +78,13 @@ def report_study(job: Job, study: Study, extent: list[str], named: bool, more_st
     if study.choices:
         job.say("Chosen", "; ".join(study.choices), insist=True)
     job.say("Columns", listed(used), insist=not named)
-    job.say("Left out", by_reason(study.left_out), insist=not named)
+    if study.other_titles:
+        job.say("Reported", f"{listed(study.other_titles)} (not clustered on)")
+    unused = [one for one in study.left_out if one.name not in study.other_titles]
+    job.say("Left out", by_reason(unused), insist=not named)
+    _report_gates(job, study)
     if steps.drop_margins:
-        n_dropped = n_rows - len(study.values)
+        n_dropped = sum(file.n_saturated for file in study.files)
         job.say("Dropped", f"{counted(n_dropped, 'saturated event')}, {n_dropped / n_rows:.1%}", insist=n_dropped > 0)
     for file in study.files:
         if file.summaries:
@@ -81,6 +98,24 @@ def report_study(job: Job, study: Study, extent: list[str], named: bool, more_st
         "left_out": [{"column": column, "reason": job.with_flags(reason)} for column, reason in study.left_out],
         "steps": {"compensate": steps.compensate, "arcsinh": steps.arcsinh, "chosen": study.choices},
     }
+    job.record["steps"] |= {"logicle": [one and asdict(one) for one in steps.logicle]} if steps.logicle else {}
+
+
+def _report_gates(job: Job, study: Study) -> None:
+    for counts in study.gate_counts:
+        name, reached, kept = counts.gate.name, sum(counts.reached), sum(counts.kept)
+        job.say("Gate", f"{name} keeps {kept:,} of {counted(reached, 'event')}, {kept / reached:.1%}", insist=True)
+        job.record.setdefault("gates", []).append({"gate": name, "reached": reached, "kept": kept})
+    if study.gate_counts and (empty := [file.name for file in study.files if file.n_dropped == file.n_rows]):
+        warn(f"the gates keep no event of {listed(empty)}")
+
+
+def _parse_logicle(text: str) -> io.Logicle:
+    try:
+        top, width, decades, negative = map(float, text.split(","))
+    except ValueError:
+        raise ValueError(f"{text!r} is not four numbers, as in 262144,0.5,4.5,0.") from None
+    return io.Logicle(top, width, decades, negative)
 
 
 def _parse_cofactors(option: Sequence[str]) -> Arcsinh:

@@ -14,6 +14,7 @@ from clcluster.cli import earlier_run, flags, pictures, scheduler, signals
 from clcluster.cli.console import describe_devices, fact, json_text
 from clcluster.cli.earlier_run import RECORD
 from clcluster.cli.options import Invocation, Output
+from clcluster.cli.recorded import path_from
 from clcluster.core.choices import Precision
 from clcluster.core.errors import warn
 from clcluster.core.files import Writer
@@ -29,18 +30,26 @@ class Job:
     """Made before any long work, so that a run whose files cannot be written stops at once.
 
     `names` are the files that it will write, with its main table first, and `drawn` those that --plot adds. With the
-    `address` of a Dask scheduler, the work is done on its cluster.
+    `address` of a Dask scheduler, the work is done on its cluster. A job that `updates` the run in its folder may
+    replace those of its files that nobody has edited.
 
     Attributes:
-        pictures: The files to draw: none without --plot.
+        pictures: The files to draw, as far as they are known beforehand: none without --plot.
         record: What run.json will hold. Commands add to it.
         seconds: The time of each phase.
     """
 
     def __init__(
-        self, output: Output, inputs: list[Path], names: list[str], drawn: Sequence[str], address: str | None = None
+        self,
+        output: Output,
+        inputs: list[Path],
+        names: list[str],
+        drawn: Sequence[str],
+        address: str | None = None,
+        updates: bool = False,
     ) -> None:
-        self.destination = Destination(output.folder, output.force, inputs)
+        replaceable = earlier_run.unchanged_files(output.folder) if updates else ()
+        self.destination = Destination(output.folder, output.force, inputs, replaceable)
         self.pictures = drawn if output.plot else ()
         earlier_run.require_same_kind(output.folder, names[0])
         self.destination.check([*names, *self.pictures, RECORD])
@@ -59,11 +68,13 @@ class Job:
         self._prints_record = output.json
         self._invocation: Invocation = output.context.obj
         values = output.context.params
+        self.device_option: str | None = values.get("device")
         self.record: dict[str, Any] = {
             "program": "clcluster",
             "version": clcluster.__version__,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "command": output.context.info_name,
+            "directory": path_from(output.folder, Path()),
             "arguments": self._invocation.arguments,
             "options": {
                 flag: values[parameter.name]
@@ -107,7 +118,7 @@ class Job:
 
     def finish(self, files: Mapping[str, Writer]) -> None:
         """Write these and run.json, in place of an earlier run's results."""
-        files = {name: self._drawn(write) if name in self.pictures else write for name, write in files.items()}
+        files = {name: self._drawn(write) if name.endswith(".png") else write for name, write in files.items()}
         writers = {name: self._recorded(name, write) for name, write in files.items()} | {RECORD: self._write_record}
         folder, (stale, kept) = self.destination.folder, earlier_run.leftovers(self.destination, writers)
         if kept:

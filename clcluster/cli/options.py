@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -48,9 +48,20 @@ def finite(text: str) -> object:
     return real(text, math.isfinite, "a finite number", least=0)
 
 
-def check_metaclusters(wanted: int | None, n_clusters: int, noun: str) -> None:
-    if wanted and wanted > n_clusters:
+def count_or_auto(text: str, flag: str) -> int | Literal["auto"]:
+    if text.lower() == "auto":
+        return "auto"
+    if not text.isdecimal() or int(text) < 1:
+        raise typer.BadParameter(f"{text!r} is neither a whole number above 0 nor auto.", param_hint=f"'{flag}'")
+    return int(text)
+
+
+def parse_metaclusters(text: str | None, n_clusters: int = 0, noun: str = "") -> int | Literal["auto"] | None:
+    """`n_clusters` is the most that there can be, if it is known."""
+    wanted = None if text is None else count_or_auto(text, "--metaclusters")
+    if isinstance(wanted, int) and wanted > n_clusters > 0:
         raise typer.BadParameter(f"--metaclusters {wanted} is more than the {counted(n_clusters, noun)}.")
+    return wanted
 
 
 @contextmanager
@@ -78,7 +89,9 @@ class Invocation:
     started: float = field(default_factory=time.perf_counter)
 
 
-Metaclusters = Annotated[int | None, count("Label the rows by N groups of clusters.")]
+Metaclusters = Annotated[
+    str | None, typer.Option(metavar="N|auto", help="Label the rows by N groups of clusters, or let N be chosen.")
+]
 AllowMissing = Annotated[bool, flag("--allow-missing", "Let a SOM leave out missing values, which are else refused.")]
 Truth = Annotated[
     str | None,
@@ -107,6 +120,8 @@ Scheduler = Annotated[
 Exclude = Annotated[
     list[str] | None, typer.Option(metavar="A,B", help="Leave these out of the columns that would be used.")
 ]
+Plot = Annotated[bool, flag("--plot", "Also write pictures, as PNG files.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
 Json = Annotated[bool, flag("--json", "Print one JSON document, and nothing else, on standard output.")]
 
 
@@ -114,7 +129,7 @@ Json = Annotated[bool, flag("--json", "Print one JSON document, and nothing else
 class Reading:
     """What may have to be said about a file. Apart from `raw_columns`, these are the fields of `io.Hints`."""
 
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A sheet, NPZ array or FCS data set.")] = None
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A sheet, array, layer or FCS data set.")] = None
     header: Annotated[bool | None, typer.Option(help="Whether the first row names the columns.")] = None
     row_names: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column that names the rows, or none.")
@@ -138,9 +153,13 @@ class Inputs:
             metavar="INPUT",
             readable=False,  # the reader explains
             callback=wildcards.expand,
-            help="Tables or FCS files, which are taken together, or - for standard input.",
+            help="Tables, FCS files or folders of them, which are taken together, or - for standard input.",
         ),
     ]
+    panel: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A sheet that names the channels' markers, and may say which to cluster on."),
+    ] = None
     columns: Annotated[
         list[str] | None,
         typer.Option(
@@ -158,6 +177,16 @@ class Inputs:
     spillover: Annotated[
         Path | None, typer.Option(metavar="FILE", readable=False, help="Compensate with this matrix instead.")
     ] = None
+    gate: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--gate",
+            metavar="GATE",
+            help="Keep the events that pass; repeat it for more. 'CD45>500' or '2e4<FSC-A<2e5', in the file's units; "
+            "'FSC-A,SSC-A in (x,y) (x,y) (x,y)'; cells, singlets or live:CHANNEL; FILE:POPULATION of Gating-ML or a "
+            "FlowJo workspace; RESULTS:LABEL of an earlier run. none skips a model's own.",
+        ),
+    ] = None
     drop_margins: Annotated[bool, flag("--drop-margins", "Leave out events saturated in a column used.")] = False
     arcsinh: Annotated[
         list[str] | None,
@@ -167,19 +196,46 @@ class Inputs:
             "instrument. A channel may have its own: 150,CD4=500,FSC-A=none.",
         ),
     ] = None
+    logicle: Annotated[bool, flag("--logicle", "Use the logicle scale, with a width that suits each channel.")] = False
+    logicle_scale: Annotated[
+        str | None, typer.Option(metavar="T,W,M,A", help="Use this logicle scale, as in 262144,0.5,4.5,0.")
+    ] = None
     reading: Reading = Reading()
 
     @property
     def files(self) -> list[Path]:
-        return [*self.paths, *filter(None, [self.spillover])]
+        from clcluster.workflow.gating.syntax import gate_files
+        from clcluster.workflow.paths import files_named
+
+        return [*self.paths, *files_named([self.spillover, self.panel]), *gate_files(self.gate or ())]
 
 
 @dataclass(frozen=True)
 class Labels:
     """What else is done with a label for each row."""
 
+    samples: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|COLUMN",
+            help="A sheet with each file's group, patient and so on; or INPUT's column that names each row's sample.",
+        ),
+    ] = None
+    compare: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Test what differs between the groups in this column.")
+    ] = None
+    pair: Annotated[str | None, typer.Option(metavar="COLUMN", help="Pair the samples by this column.")] = None
+    reference: Annotated[
+        str | None, typer.Option(metavar="GROUP", help="The group to compare with. By default a control, or the first.")
+    ] = None
+    above: Annotated[
+        list[str] | None,
+        typer.Option(metavar="'MARKER>X'", help="Give and compare the share of cells above X, in the file's units."),
+    ] = None
     truth: Truth = None
     write_fcs: Annotated[bool, flag("--write-fcs", "Copy each FCS file to DIR, with the label as a channel.")] = False
+    write_h5ad: Annotated[bool, flag("--write-h5ad", "Also write DIR/study.h5ad, for scanpy.")] = False
+    axes: Annotated[str | None, typer.Option(metavar="A,B", help="The markers of --plot's scatter.png.")] = None
     umap: Annotated[
         bool, flag("--umap", "Add each row's place on a UMAP. Of over 100,000 rows, a sample is fitted.")
     ] = False
@@ -187,9 +243,9 @@ class Labels:
     @property
     def files(self) -> list[Path]:
         """What may be read, and so must not be written."""
-        from clcluster.workflow.truth import file_named
+        from clcluster.workflow.paths import files_named
 
-        return [file[0]] if (file := file_named(self.truth)) else []
+        return files_named([self.truth, self.samples])
 
 
 @dataclass(frozen=True)
@@ -207,7 +263,7 @@ class Output:
     folder: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", parser=_folder, help="The folder for the results.")
     ]
-    plot: Annotated[bool, flag("--plot", "Also write pictures, as PNG files.")] = False
+    plot: Plot = False
     force: Annotated[bool, flag("--force", "Replace results that are already in DIR.")] = False
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")] = False
+    quiet: Quiet = False
     json: Json = False

@@ -1,7 +1,7 @@
 """What is printed after a clustering: the largest populations and, with --truth, their agreement with known labels."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from clcluster.workflow import Agreement
 _MOST_PRINTED = 50
 
 
-def print_populations(populations: Populations, titles: Sequence[str]) -> None:
+def print_populations(populations: Populations, titles: Sequence[str], names: Mapping[int, str] | None = None) -> None:
     """Print the largest populations first, with as many medians as the terminal has room for."""
     largest = np.argsort(-populations.sizes, kind="stable")[:_MOST_PRINTED]
     columns = [
@@ -23,6 +23,9 @@ def print_populations(populations: Populations, titles: Sequence[str]) -> None:
         ["size", *(f"{size:,}" for size in populations.sizes[largest])],
         ["share", *(f"{share:.1%}" for share in populations.shares[largest])],
     ]
+    if names:
+        columns.insert(0, ["population", *(names.get(label, "") for label in populations.labels[largest].tolist())])
+    n_first = len(columns)
     width = shutil.get_terminal_size((120, 24)).columns - sum(max(map(len, column)) + 2 for column in columns)
     for title, medians in zip(titles, populations.medians[largest].T, strict=True):
         column = [title, *_rounded(medians)]
@@ -33,8 +36,8 @@ def print_populations(populations: Populations, titles: Sequence[str]) -> None:
 
     print(f"{counted(len(populations.labels), 'population')}, with the median of each column:")
     headings, *rows = zip(*columns, strict=True)
-    print_table(headings, rows)
-    hidden = {"population": len(populations.labels) - len(rows), "column": len(titles) + 3 - len(columns)}
+    print_table(headings, rows, text_columns=bool(names))
+    hidden = {"population": len(populations.labels) - len(rows), "column": len(titles) + n_first - len(columns)}
     if rest := [counted(count, f"more {noun}") for noun, count in hidden.items() if count]:
         print(f"summary.csv has {' and '.join(rest)}.")
 

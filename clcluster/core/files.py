@@ -17,7 +17,7 @@ def write_atomically(path: Path, content: bytes | Writer) -> None:
     """Write a hidden draft beside `path`, flush it to the disk, and rename it. A failure leaves `path` as it was."""
     draft = path.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(8)}.tmp")
     with errors_naming(path):
-        file = draft.open("xb")
+        file = draft.open("x+b")
         try:
             with file:
                 content(file) if callable(content) else file.write(content)

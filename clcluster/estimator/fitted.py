@@ -16,6 +16,18 @@ def best_of(model: Any) -> Any:
     return getattr(model, "best_estimator_", model)
 
 
+def centres_of(model: Any) -> Floats:
+    """Those of a clustering's components, units, clusters or modes."""
+    fitted = best_of(model)
+    name = next(name for name in ("means_", "codebook_", "cluster_centers_") if hasattr(fitted, name))
+    return np.asarray(getattr(fitted, name))
+
+
+def new_labels(model: Any, rows: Any) -> NDArray[np.int64]:
+    """As the fit would have labelled them: mean shift's `label` follows its `assign` and `cluster_all`."""
+    return np.asarray(getattr(model, "label", model.predict)(rows))
+
+
 def precision_used(model: Any) -> str | None:
     """What the model was fitted in: "single" or "double". None if it keeps no record, as when it was set by hand."""
     frame = frame_of(best_of(model))

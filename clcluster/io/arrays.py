@@ -121,17 +121,17 @@ def _table(array: NDArray[Any], hints: Hints) -> Table:
     if array.ndim > 2 or array[0].size > _MOST_COLUMNS:
         raise ValueError(f"the array has shape {array.shape}; reshape it to rows x features")
     values = array.reshape(len(array), -1)
-    return Table(_as_floats(values), numbered_columns(values.shape[1]))
+    return Table(as_floats(values), numbered_columns(values.shape[1]))
 
 
-def _as_floats(values: NDArray[Any]) -> Floats:
-    """What would crowd the memory is mapped from a temporary file, which lasts as long as the array."""
-    if values.dtype in (np.float32, np.float64):
+def as_floats(values: Any) -> Floats:
+    """Of an array or a CSR matrix. What would crowd the memory is mapped from a temporary file."""
+    if isinstance(values, np.ndarray) and values.dtype in (np.float32, np.float64):
         return values
     dtype = np.dtype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
-    n_bytes = values.size * dtype.itemsize
+    n_bytes = math.prod(values.shape) * dtype.itemsize
     if n_bytes <= available_memory() // 2:
-        return np.array(values, dtype, order="C")
+        return _dense(values, dtype)
     if n_bytes > shutil.disk_usage(folder := tempfile.gettempdir()).free:
         raise ValueError(
             f"the array as floats would take {n_bytes / 1e9:,.1f} GB, too much for the memory and for {folder}; "
@@ -139,9 +139,13 @@ def _as_floats(values: NDArray[Any]) -> Floats:
         )
     with tempfile.TemporaryFile() as file:
         for rows in row_blocks(values):
-            file.write(np.array(values[rows], dtype, order="C").data)
+            file.write(_dense(values[rows], dtype).data)
         file.flush()
         return np.memmap(file, dtype, "r", shape=values.shape)
+
+
+def _dense(values: Any, dtype: np.dtype[Any]) -> Floats:
+    return np.asarray(values if isinstance(values, np.ndarray) else values.astype(dtype).toarray(), dtype, order="C")
 
 
 def _from_records(records: NDArray[Any], hints: Hints) -> Table:

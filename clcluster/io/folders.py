@@ -29,10 +29,15 @@ _RETRY_SECONDS = 0.05
 
 
 class Destination:
-    """A folder for results. `force` allows replacing the files that are in it now, though never one of `inputs`."""
+    """A folder for results. `force` allows replacing the files that are in it now, though never one of `inputs`.
 
-    def __init__(self, folder: Path, force: bool = False, inputs: Sequence[Path] = ()) -> None:
-        self.folder, self.force, self.inputs = folder, force, inputs
+    The files named in `replaceable` need no `force`.
+    """
+
+    def __init__(
+        self, folder: Path, force: bool = False, inputs: Sequence[Path] = (), replaceable: Sequence[str] = ()
+    ) -> None:
+        self.folder, self.force, self.inputs, self._replaceable = folder, force, inputs, replaceable
         if os.access(folder, os.W_OK | os.X_OK) and any(folder.glob(_WORK_FOLDERS)):
             with self._locked():  # which undoes a killed writer's work
                 pass
@@ -54,7 +59,7 @@ class Destination:
                 raise ValueError(f"{path} is the input; choose another output folder")
             if self._present.get(path.name) != _identity(path):
                 raise ValueError(f"{path} was written by another run meanwhile; choose another output folder")
-            if not self.force:
+            if not self.force and path.name not in self._replaceable:
                 raise ValueError(f"{path} exists; use `force=True` to replace it")
 
     def nearest_folder(self) -> Path:

@@ -21,7 +21,8 @@ class Hints:
     Parameters
     ----------
     sheet : str, optional
-        A workbook's sheet, by name or by number from 1; an NPZ file's array; or the number of an FCS file's data set.
+        A workbook's sheet, by name or by number from 1; an NPZ file's array; an h5ad file's layer or entry of `obsm`;
+        or the number of an FCS file's data set.
     header : bool, optional
         Whether the first row names the columns.
     row_names : str, optional

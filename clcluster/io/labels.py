@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from clcluster.io.names import fold, is_identifier, is_label, listed, places_of
 from clcluster.io.reader import open_document
+from clcluster.io.sheets import unescaped
 from clcluster.io.source import naming, open_source
 from clcluster.io.text.cells import is_word
 from clcluster.io.text.delimiters import DELIMITERS, sample_records
@@ -64,7 +65,7 @@ def _name_column(columns: list[list[str]], names: list[str]) -> int | None:
     """The column that holds these names, or else other names. Numbers that only count the lines are none."""
     wanted, found = set(names), []
     for position, (heading, *cells) in enumerate(columns):
-        n_shared = len(wanted & {_unescaped(cell) for cell in (heading, *cells)})
+        n_shared = len(wanted & {unescaped(cell) for cell in (heading, *cells)})
         are_distinct = 2 * len(set(cells)) > len(cells)
         counts = any(all(cell == str(n) for n, cell in enumerate(cells, first)) for first in (0, 1, 2))
         if n_shared == len(wanted):
@@ -77,14 +78,9 @@ def _name_column(columns: list[list[str]], names: list[str]) -> int | None:
     return -max(found)[2] if found else None
 
 
-def _unescaped(name: str) -> str:
-    """Without the apostrophe that a table of results puts before a name, so that a spreadsheet sees no formula."""
-    return name[1:] if name.startswith(("'=", "'+", "'-", "'@")) else name
-
-
 def _order_by_name(cells: list[str], names: list[str]) -> Sequence[int]:
     """The place of each name among the cells, which may hold others too."""
-    cells = list(map(_unescaped, cells))
+    cells = list(map(unescaped, cells))
     if names in (cells, cells[1:]):
         return range(len(cells) - len(names), len(cells))
     places, uses = {cell: place for place, cell in enumerate(cells)}, Counter(cells) + Counter(names)

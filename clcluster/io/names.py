@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 _GENE = r"gene( ?(id|name|symbol))?|entrez( ?gene)?( ?id)?"
@@ -29,6 +30,20 @@ def places_of(name: str | None, names: Sequence[str]) -> list[int]:
         return []
     spell = str if name in names else fold
     return [position for position, other in enumerate(names) if spell(other) == spell(name)]
+
+
+def distinct_names(given: list[str]) -> list[str]:
+    """A repeated name gets .1, .2 and so on, as R would have it."""
+    names, taken, suffixes = given[:], set(given), Counter[str]()
+    for row, name in enumerate(given):
+        if name not in suffixes:
+            suffixes[name] = 0
+            continue
+        while names[row] in taken:
+            suffixes[name] += 1
+            names[row] = f"{name}.{suffixes[name]}"
+        taken.add(names[row])
+    return names
 
 
 def listed(names: Sequence[str], most: int = 60) -> str:

@@ -17,7 +17,7 @@ from clcluster.io.text.documents import Document, TextFile
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _UNREAD_FORMATS = {
     (b"\xd0\xcf\x11\xe0",): "an xls workbook, or one with a password; save it as xlsx without one",
-    (b"\x89HDF",): "an HDF5 file; save the table as Parquet, NPY or CSV",
+    (b"\x89HDF",): "an HDF5 file, and not text or a workbook",
     (b"ARROW1",): "a Feather file; save the table as Parquet",
     (b"RDX", b"X\n\0\0"): "R's own format; save the table with write.csv",
     (b"%%MatrixMarket",): "a Matrix Market file; save the dense table as NPY or CSV",
@@ -26,7 +26,7 @@ _UNREAD_FORMATS = {
 
 
 def read_table(path: str | os.PathLike[str], **hints: Any) -> Table:
-    """Read a text table, or an xlsx, Parquet, NPY, NPZ, ARFF, FCS, GCT, GEO or featureCounts file.
+    """Read a text table, or an xlsx, Parquet, NPY, NPZ, h5ad, ARFF, FCS, GCT, GEO or featureCounts file.
 
     The format is told from the content, and any file may be gzipped.
 
@@ -91,6 +91,10 @@ def _read(source: Source, hints: Hints) -> Table:
         from clcluster.io.parquet import read_parquet
 
         return read_parquet(source, hints)
+    if start.startswith(b"\x89HDF"):
+        from clcluster.io.h5ad import read_h5ad
+
+        return read_h5ad(source, hints)
     if start.startswith(b"\x93NUMPY") or (start.startswith(_ZIP) and _holds_arrays(source)):
         from clcluster.io.arrays import read_npy, read_npz
 

@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from clcluster.core.files import Writer
 from clcluster.io.text.cells import number_pattern
 
-Column = tuple[str, NDArray[Any] | Sequence[str]]
+Column = tuple[str, NDArray[Any] | Sequence[Any]]
 
 _CELLS_AT_ONCE = 1 << 19
 
@@ -21,6 +22,12 @@ _CELLS_AT_ONCE = 1 << 19
 def table_of(columns: Sequence[Column]) -> pa.Table:
     """Each column is an array of numbers, or a list or Arrow dictionary of strings. A masked number is null."""
     return pa.table([pa.array(cells) for _, cells in columns], names=[name for name, _ in columns])
+
+
+def without_nan(cells: Any) -> Any:
+    """A result that a row lacks is an empty cell."""
+    has_nan = isinstance(cells, np.ndarray) and cells.dtype.kind == "f" and np.isnan(cells).any()
+    return np.ma.masked_array(cells, np.isnan(cells)) if has_nan else cells
 
 
 def csv_writer(table: pa.Table) -> Writer:

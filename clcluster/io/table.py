@@ -1,5 +1,6 @@
 """The table that every reader returns."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from clcluster.core.columns import FileTable
 from clcluster.core.types import Floats
+from clcluster.io.curves import Curve
 from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.names import places_of
 
@@ -41,8 +43,8 @@ class InvalidCell(NamedTuple):
 
 def row_blocks(values: NDArray[Any]) -> Iterator[slice]:
     """Slices of so few rows that a temporary copy is small, since a mapped file may be larger than memory."""
-    step = max(1, IOHeuristics.current().row_block_cells // max(1, values[:1].size))
-    return (slice(first, min(first + step, len(values))) for first in range(0, len(values), step))
+    step = max(1, IOHeuristics.current().row_block_cells // max(1, math.prod(values.shape[1:])))
+    return (slice(first, min(first + step, values.shape[0])) for first in range(0, values.shape[0], step))
 
 
 def sampled_rows(values: NDArray[Any]) -> NDArray[np.intp]:
@@ -106,7 +108,7 @@ class Table(FileTable):
     transposed: bool = False
     compensated: bool = False
     spillover: "Spillover | None" = None  # that it was compensated by, if that was not the file's own
-    cofactors: list[float | None] | None = None  # that `arcsinh` used; None for a column that it left alone
+    curves: list[Curve | None] | None = None  # that the columns were transformed by; None for one that was left alone
 
     def __repr__(self) -> str:
         return f"<Table of {len(self.values):,} rows x {len(self.columns):,} columns>"
@@ -147,7 +149,7 @@ class Table(FileTable):
             ceilings=None if self.ceilings is None else [self.ceilings[old] for old in positions],
             row_texts={name: cells.take(np.array(positions, np.intp)) for name, cells in self.row_texts.items()},
             chosen=True,
-            cofactors=None if self.cofactors is None else [self.cofactors[old] for old in positions],
+            curves=None if self.curves is None else [self.curves[old] for old in positions],
         )
 
     def take_rows(self, rows: ArrayLike) -> Self:

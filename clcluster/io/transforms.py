@@ -1,4 +1,4 @@
-"""What a table goes through before it is clustered: compensation and arcsinh, or transposing and log-CPM."""
+"""What a table goes through before it is clustered: compensation, arcsinh or logicle; transposing, log-CPM."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from clcluster.core.columns import list_columns
 from clcluster.core.errors import warn
+from clcluster.io.biexponential import Logicle
+from clcluster.io.curves import Curve
 from clcluster.io.fcs.spillover import Spillover, place_spillover
 from clcluster.io.fcs.treatment import Compensation, Transform, compensation_of, transform_of, transformed_columns
 from clcluster.io.names import is_time
@@ -97,24 +99,50 @@ def arcsinh(table: Table, cofactor: Cofactors) -> Table:
     Table
         Columns that are transformed already stay as they are, with a warning.
     """
-    each = each_cofactor(cofactor, len(table.columns))
-    if not (positions := [position for position, one in enumerate(each) if one]):
+    return _transform_once(table, each_cofactor(cofactor, len(table.columns)))
+
+
+def logicle(table: Table, scale: Logicle | Sequence[Logicle | None]) -> Table:
+    """Replace each value by its place on a logicle scale, in decades.
+
+    Parameters
+    ----------
+    table : Table
+    scale : Logicle, or sequence of Logicle or None
+        One for all the columns, or one for each, where None leaves that column alone.
+
+    Returns
+    -------
+    Table
+        Columns that are transformed already stay as they are, with a warning.
+    """
+    each = [scale] * len(table.columns) if isinstance(scale, Logicle) else scale
+    if len(each) != len(table.columns):
+        raise ValueError(f"there are {len(each)} logicle scales for {len(table.columns)} columns")
+    return _transform_once(table, each)
+
+
+def _transform_once(table: Table, curves: Sequence[Curve | None]) -> Table:
+    if not (positions := [position for position, one in enumerate(curves) if one]):
         return table
     done = list(compress(positions, transformed_columns(table, positions, transform_of(table, positions))))
     if done:
         warn(f"{list_columns(done, table.titles)}: the values are transformed already, and are not transformed again")
-    return apply_arcsinh(table, [None if position in done else one for position, one in enumerate(each)])
+    return apply_curves(table, [None if position in done else one for position, one in enumerate(curves)])
 
 
-def apply_arcsinh(table: Table, cofactor: Cofactors) -> Table:
-    """`arcsinh`, for a caller who knows that the values are linear."""
-    each = each_cofactor(cofactor, len(table.columns))
-    if not any(each):
+def apply_curves(table: Table, curves: Sequence[Curve | None]) -> Table:
+    """`arcsinh` or `logicle`, for a caller who knows that the values are linear."""
+    if not any(curves):
         return table
-    scaled = table.values / np.array([one or 1 for one in each], np.result_type(table.values, 1.0))
-    np.arcsinh(scaled, out=scaled, where=[one is not None for one in each] if None in each else True)
-    cofactors = [new or old for new, old in zip(each, table.cofactors or each, strict=True)]
-    return replace(table, values=scaled, ceilings=None, cofactors=cofactors)
+    cofactors = [None if isinstance(curve, Logicle) else curve for curve in curves]
+    values = table.values / np.array([one or 1 for one in cofactors], np.result_type(table.values, 1.0))
+    np.arcsinh(values, out=values, where=[one is not None for one in cofactors] if None in cofactors else True)
+    for column, curve in zip(values.T, curves, strict=True):
+        if isinstance(curve, Logicle):
+            column[:] = curve.forward(column)
+    taken = [new or old for new, old in zip(curves, table.curves or curves, strict=True)]
+    return replace(table, values=values, ceilings=None, curves=taken)
 
 
 def each_cofactor(cofactor: Cofactors | None, n_columns: int) -> list[float | None]:

@@ -16,6 +16,7 @@ from clcluster.plot.genes import similarity
 from clcluster.plot.islands import embedding
 from clcluster.plot.maps import component_planes, umatrix
 from clcluster.plot.medians import heatmap
+from clcluster.plot.tree import spanning_tree
 from clcluster.plot.weights import filters
 
 __all__ = [
@@ -27,5 +28,6 @@ __all__ = [
     "learning_curve",
     "scatter",
     "similarity",
+    "spanning_tree",
     "umatrix",
 ]

@@ -49,6 +49,25 @@ def prepare(ax: Axes | None, width: float, height: float) -> Axes:
     return ax
 
 
+def panels(
+    ax: Axes | None, count: int, most_columns: int, size: tuple[float, float], margins: tuple[float, float, float]
+) -> tuple[Axes, list[Axes]]:
+    """The caller's axes or new ones, filled with rows of small ones. Each has `margins` left, below and above."""
+    rows = max(1, math.ceil(count / most_columns))
+    columns, (left, below, above) = max(1, math.ceil(count / rows)), margins
+    cell = np.add(size, (left + 0.1, below + above))
+    whole = cell * (columns, rows)
+    ax = prepare(ax, whole[0], whole[1] + 0.3)
+    ax.set_axis_off()
+    corners = [cell * (n % columns, rows - 1 - n // columns) + (left, below) for n in range(count)]
+    small = [ax.inset_axes((*corner / whole, *size / whole)) for corner in corners]
+    for panel in small:
+        panel.set_in_layout(False)  # the margins hold its labels, and measuring them all would take seconds
+        panel.tick_params(labelsize=SMALL, length=2)
+        panel.spines[["top", "right"]].set_visible(False)
+    return ax, small
+
+
 def inches_for(count: int, each: float, least: float, most: float) -> float:
     return min(max(count * each, least), most)
 
@@ -65,9 +84,9 @@ def extension(values: Floats, low: float, high: float) -> str:
     return ["neither", "min", "max", "both"][int((values < low).any()) + 2 * int((values > high).any())]
 
 
-def note(ax: Axes, *lines: str) -> None:
+def note(ax: Axes, *lines: str, fonts: list[str] | None = None) -> None:
     """Say above the picture what it shows or leaves out. The centre title stays free for the caller."""
-    ax.set_title("\n".join(filter(None, lines)), loc="left", fontsize=SMALL, color="#444444")
+    ax.set_title("\n".join(filter(None, lines)), loc="left", fontsize=SMALL, color="#444444", fontfamily=fonts)
 
 
 def number_format() -> ScalarFormatter:

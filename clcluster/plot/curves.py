@@ -1,4 +1,4 @@
-"""Curves of a fit: the criterion against the number of components, and the error against the epoch."""
+"""Curves of a fit: a criterion against the number of components or metaclusters, and the error against the epoch."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from clcluster.plot import canvas
 from clcluster.plot.inputs import fitted
 
 _MOST_MARKED = 60
+_RING: dict[str, Any] = {"color": canvas.ACCENT, "markersize": 11, "markerfacecolor": "none", "markeredgewidth": 1.8}
 
 
 def criterion(search: Any, *, ax: Axes | None = None) -> Axes:
@@ -27,10 +28,21 @@ def criterion(search: Any, *, ax: Axes | None = None) -> Axes:
     scores = fitted(search, "scores_")
     sizes, best, name = sorted(scores), search.n_components_, search.criterion.upper()
     ax = _curve(ax, np.array(sizes), np.array([scores[size] for size in sizes]))
-    ring: dict[str, Any] = {"markersize": 11, "markerfacecolor": "none", "markeredgewidth": 1.8}
-    ax.plot(best, scores[best], "o", color=canvas.ACCENT, label=f"lowest {name}: K = {best}", **ring)
+    ax.plot(best, scores[best], "o", label=f"lowest {name}: K = {best}", **_RING)
     ax.legend(frameon=False, loc="best")
     ax.set(xlabel="number of components, K", ylabel=name)
+    return ax
+
+
+def draw_metacluster_curve(unexplained: Floats, chosen: int, price: float, ax: Axes | None) -> Axes:
+    """For 1, 2, 3, ... metaclusters. The choice is where a line that falls by `price` a step touches the curve."""
+    counts = np.arange(1, len(unexplained) + 1)
+    ax = _curve(ax, counts, unexplained)
+    line = unexplained[chosen - 1] - price * (counts - chosen)
+    ax.plot(counts, line, "--", color=canvas.GREY, linewidth=0.8, label=f"one more must explain {price:.1%}")
+    ax.plot(chosen, unexplained[chosen - 1], "o", label=f"chosen: {chosen}", **_RING)
+    ax.legend(frameon=False, loc="upper right")
+    ax.set(xlabel="number of metaclusters", ylabel="variance among centres left unexplained", ylim=(-0.03, 1.03))
     return ax
 
 

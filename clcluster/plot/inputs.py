@@ -138,6 +138,8 @@ class Clusters:
 
     @classmethod
     def of(cls, labels: Any, n_rows: int, argument: str = "labels") -> Self:
+        if isinstance(labels, cls):
+            return labels
         if not isinstance(labels, list) and np.ndim(labels) != 1:
             raise ValueError(f"{argument} must be one-dimensional, not of the shape {np.shape(labels)}.")
         if len(labels) != n_rows:

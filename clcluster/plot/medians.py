@@ -51,9 +51,10 @@ def heatmap(
     return _draw(values, [titles[position] for position in positions], clusters, medians, scale, ax)
 
 
-def draw_populations(values: Floats, titles: list[str], populations: Populations, ax: Axes | None) -> Axes:
-    """`heatmap`, for a caller who has the medians."""
-    clusters = Clusters.of(populations.labels, len(populations.labels))
+def draw_populations(
+    values: Floats, titles: list[str], populations: Populations, clusters: Clusters, ax: Axes | None
+) -> Axes:
+    """`heatmap`, for a caller who has the medians. `clusters` are those of `populations.labels`."""
     order = np.argsort(clusters.codes)
     clusters = replace(clusters, sizes=populations.sizes[order])
     return _draw(values, titles, clusters, populations.medians[order], True, ax)

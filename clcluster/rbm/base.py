@@ -15,6 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
+from clcluster.core.columns import matrix_of
 from clcluster.core.memory import require_memory
 from clcluster.core.types import Floats
 from clcluster.estimator.base import DeviceEstimator, all_or_nothing
@@ -188,7 +189,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     @all_or_nothing
     def _gibbs(self, v: Any, n_steps: int) -> Floats:
         """Takes one row as a vector too. Each call draws new numbers."""
-        one_row = not hasattr(v, "nnz") and np.ndim(v) == 1
+        one_row = not hasattr(v := matrix_of(v), "nnz") and np.ndim(v) == 1
         table = self._check_rows(np.asanyarray(on_host(v))[None] if one_row else v)
         if not hasattr(self, "random_state_"):
             self.random_state_ = self._new_random_state()

@@ -1,17 +1,20 @@
 """The whole job, from files to labels, tables and a model. The command is a thin face on this.
 
-    study = workflow.read_study(["day1.fcs", "day2.fcs"])
-    found = study.cluster(SOM(random_state=0), metaclusters=10)
-    found.write("results")
+    study = workflow.read_study("tubes", samples="samples.csv", gate=["singlets", "live"])
+    found = study.cluster(SOM(random_state=0), metaclusters=10).with_comparison("group")
+    found.write("results", plot=True)
 
-`reading` reads each file with `clcluster.io`, passes it through `preparation`, and pools the rows as a `study`.
-`clustering` fits the estimator to them, and makes labels.csv and the other tables, which `Results.write` writes.
-The command takes the same `Results.files`, and writes them itself with its pictures and run.json.
+`reading` reads each file with `clcluster.io`, passes it through `preparation` and `gating`, and pools the rows as a
+`study` of `samples`. `clustering` fits the estimator to them. `grouping` and `naming` make populations of its centres,
+`measures` sums those up by sample, and `comparison` tests them between the groups of a `design`.
+`population_tables`, `pictures`, `fcs_copies` and `annotated` make the files, which `Results.write` writes.
+The command takes the same `Results.files`, and writes them itself with run.json.
 `genes` and `networks` do the same for SSSim, and `models` saves and loads estimators.
 """
 
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.clustering import Clustering
+from clcluster.workflow.gating.regions import Gate
 from clcluster.workflow.genes import Genes, read_genes
 from clcluster.workflow.networks import GeneNetwork
 from clcluster.workflow.preparation import Preparation
@@ -23,6 +26,7 @@ __all__ = [
     "Agreement",
     "Clustering",
     "Features",
+    "Gate",
     "GeneNetwork",
     "Genes",
     "Preparation",

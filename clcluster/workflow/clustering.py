@@ -1,9 +1,11 @@
-"""Fits or applies a model that labels a study's rows, and makes labels.csv and the tables that sum it up."""
+"""Fits or applies a model that labels a study's rows, and gives all that follows from those labels."""
 
+import math
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,15 +16,25 @@ import clcluster
 from clcluster.core.columns import Named, list_columns
 from clcluster.core.errors import warn
 from clcluster.core.files import Writer
-from clcluster.core.types import Floats, Integers
-from clcluster.estimator.fitted import best_of
+from clcluster.core.phrases import listed
+from clcluster.core.types import Integers
+from clcluster.estimator.fitted import best_of, centres_of, new_labels
 from clcluster.estimator.metaclusters import regroup
 from clcluster.estimator.populations import Populations
-from clcluster.estimator.tables import set_preparation
-from clcluster.io.results import Column, table_of
+from clcluster.estimator.tables import preparation_of, set_preparation
+from clcluster.io import h5ad
+from clcluster.io.results import table_of
 from clcluster.io.table import sampled_rows
-from clcluster.workflow import distributed, embedding, fcs_copies
+from clcluster.workflow import annotated, distributed, embedding, fcs_copies, models, naming, population_tables
 from clcluster.workflow.agreement import Agreement
+from clcluster.workflow.comparison import GroupComparison
+from clcluster.workflow.design import Design
+from clcluster.workflow.gating.regions import Gate
+from clcluster.workflow.gating.syntax import population_gate
+from clcluster.workflow.grouping import MetaclusterCurve, Metaclusters, metacluster_curve
+from clcluster.workflow.measures import SampleMeasures
+from clcluster.workflow.pictures import ClusterPictures, png_writer
+from clcluster.workflow.preparation import Preparation
 from clcluster.workflow.results import ModelResults, Seconds
 
 if TYPE_CHECKING:
@@ -42,6 +54,12 @@ class Clustering(ModelResults):
     """Each component's or unit's metacluster, if there are any."""
     umap: Any = None
     """After `with_umap`, the fitted UMAP. Its `preparation_` holds the study's steps."""
+    curve: MetaclusterCurve | None = None
+    """After `metaclusters="auto"`, the variance that each number of them leaves `unexplained`."""
+    design: Design | None = None
+    """After `with_comparison`, the groups."""
+    is_relabelled: bool = False
+    """Whether `regroup` or `rename` has changed the model."""
 
     def __repr__(self) -> str:
         return f"<Clustering of {len(self.study.values):,} rows by {type(self.model).__name__}>"
@@ -50,6 +68,11 @@ class Clustering(ModelResults):
     def labels(self) -> Integers:
         """Each input row's cluster, or its metacluster if there are any. A dropped or unassigned row has -1."""
         return self.study.with_dropped_rows(self.columns["label"])
+
+    @property
+    def names(self) -> dict[int, str]:
+        """By label, those that populations have been given."""
+        return self._steps.names or {}
 
     @cached_property
     def populations(self) -> Populations:
@@ -74,13 +97,12 @@ class Clustering(ModelResults):
         """
         if max_rows < _FEWEST_SAMPLED:
             raise ValueError(f"max_rows must be at least {_FEWEST_SAMPLED}, not {max_rows!r}.")
-        finest = next(self.columns[name] for name in ("unit", "component", "cluster", "label") if name in self.columns)
-        seconds = Seconds(self.seconds)
+        seconds, umap = Seconds(self.seconds), self.default_umap() if umap is None else umap
         with seconds.timing("umap"):
-            umap, places = embedding.embed(self.study, finest, self.default_umap() if umap is None else umap, max_rows)
+            umap, places = embedding.embed(self.study, self.clusters, umap, max_rows)
         columns = {name: cells for name, cells in self.columns.items() if not name.startswith("umap")}
         columns |= {f"umap{number}": cells for number, cells in enumerate(places.T.round(4), 1)}
-        return replace(self, seconds=seconds, columns=columns, umap=umap)
+        return self._with(seconds=seconds, columns=columns, umap=umap)
 
     def default_umap(self) -> Any:
         """An unfitted UMAP with the model's device, precision, metric and seed, or the seed 0."""
@@ -88,115 +110,217 @@ class Clustering(ModelResults):
         shared = {name: given[name] for name in ("device", "precision", "metric") if name in given}
         return clcluster.UMAP(**shared, random_state=getattr(self.model, "random_state", None) or 0)
 
+    def regroup(self, metaclusters: int | Literal["auto"]) -> Self:
+        """A copy with the components, clusters or units in another number of populations, which have no names yet.
+
+        Nothing is fitted again, and any UMAP and comparison carry over.
+        """
+        _require_grouping(self.model)
+        groups, curve = _group(self.model, self.clusters, metaclusters)
+        return self._relabelled(replace(self._steps.without_metaclusters(), metaclusters=groups), curve)
+
+    def rename(self, names: Any) -> Self:
+        """A copy in which populations have names, which the model keeps. Those that get the same name are merged.
+
+        Parameters
+        ----------
+        names : dict, path or DataFrame
+            The names by label, or a table with the columns "label" and "name". With "unit" or "component" in place
+            of "label", it moves those. A merged population has the lowest of its labels.
+        """
+        return self._relabelled(naming.with_names(self._steps, len(centres_of(self.model)), names), self.curve)
+
+    def population(self, *wanted: int | str) -> Gate:
+        """The gate that keeps these populations, by label or name. Give it to `read_study` to cluster them again."""
+        return population_gate(self._model_with(self._steps), list(map(str, wanted)), "the earlier run")
+
+    def compare(self, column: str, pair: str | None = None, reference: str | None = None) -> pa.Table:
+        """Test what differs between groups of samples, and give the table of comparison.csv, strongest first.
+
+        Each population's share is tested, its share above each threshold, and its median of each marker that was not
+        clustered on. The sample is the unit. A group with fewer than two raises ValueError.
+
+        Parameters
+        ----------
+        column : str
+            The sample sheet's column of groups. Each is tested against the reference.
+        pair : str, optional
+            Its column of patients or the like, for a paired test.
+        reference : str, optional
+            By default, a group with a name such as "control" or "Ref", or else the first by name or number.
+        """
+        return population_tables.comparison(self, self._compared(self.study.design(column, pair, reference)))
+
+    def with_comparison(self, column: str, pair: str | None = None, reference: str | None = None) -> Self:
+        """A copy whose tables and pictures include those of `compare`."""
+        return self._with(design=self.study.design(column, pair, reference))
+
     def tables(self) -> dict[str, pa.Table]:
-        """Arrow tables: "labels" and "summary", and "shares", "confusion", "units" and "centres" where they apply."""
-        study = self.study
-        per_row = {name: study.with_dropped_rows(cells) for name, cells in self.columns.items()}
-        tables = {"labels": study.row_table(per_row), "summary": self.summary()}
-        if self.is_fit and hasattr(self.model, "codebook_"):
-            tables["units"] = self._units()
-        if self.is_fit and hasattr(self.model, "cluster_centers_"):
-            tables["centres"] = self._centres()
-        if len(study.files) > 1:
-            tables["shares"] = self.shares()
-        if self.agreement:
-            tables["confusion"] = self.agreement.confusion
-        return tables
+        """The command's tables, as Arrow tables: "labels" and "summary", and the others where they apply."""
+        return population_tables.all_tables(self)
 
     def summary(self) -> pa.Table:
         """Each population's size, share and medians."""
-        found = self.populations
-        columns: list[Column] = [("label", found.labels), ("size", found.sizes), ("share", found.shares)]
-        columns += zip((f"median_{title}" for title in self.study.titles), found.medians.T, strict=True)
-        return table_of(columns)
+        return population_tables.summary(self)
 
     def shares(self) -> pa.Table:
-        """Each population's size and share in each file, even where it is empty. Dropped rows do not count."""
-        files, present = self.study.files, self.populations.labels
-        kept = [file.n_rows - file.n_dropped for file in files]
-        parts = np.split(np.searchsorted(present, self.columns["label"]), np.cumsum(kept)[:-1])
-        sizes = np.array([np.bincount(part, minlength=len(present)) for part in parts])
-        columns: list[Column] = [
-            ("file", [file.name for file in files for _ in present]),
-            ("label", np.tile(present, len(kept))),
-            ("size", sizes.ravel()),
-            ("share", (sizes / np.maximum(kept, 1)[:, None]).ravel()),
-        ]
-        return table_of(columns)
+        """Each population's size and share in each sample, even where it is empty. Dropped rows do not count."""
+        return population_tables.shares(self)
+
+    def medians(self) -> pa.Table:
+        """As `shares`, with the median of every marker, the shares above any thresholds, and the sample sheet."""
+        return population_tables.medians(self)
 
     def points(self) -> pa.Table:
         """For mean shift, a table of the point at which each seed ended."""
-        return table_of(_coordinates(self.model.points_, self.study.titles))
+        return table_of(population_tables.coordinates(self.model.points_, self.study.titles))
 
-    def files(self, write_fcs: bool = False) -> dict[str, Writer]:
-        """A writer for each table, for a newly fitted model and, with `write_fcs`, for each labelled FCS copy."""
-        if not write_fcs:
-            return super().files()
-        added = (name for name in self.columns if name == "label" or name.startswith("umap"))
-        channels = {name: self.study.with_dropped_rows(self.columns[name]) for name in added}
-        return super().files() | fcs_copies.writers(self.study, channels)
+    def to_anndata(self) -> Any:
+        """An AnnData of the clustered events, for scanpy. It needs the anndata extra.
 
-    def _centres(self) -> pa.Table:
-        centres = self.model.cluster_centers_
-        numbers = np.arange(len(centres))
-        first: list[Column] = (
-            [("label", numbers)] if self.groups is None else [("cluster", numbers), ("label", self.groups)]
-        )
-        return table_of([*first, *_coordinates(centres, [f"centre_{title}" for title in self.study.titles])])
+        `X` has every prepared marker. `obs` has each event's file, sample columns, label and name, and
+        `obsm["X_umap"]` any UMAP.
+        """
+        return annotated.to_anndata(self)
 
-    def _units(self) -> pa.Table:
-        som, unit = self.model, np.arange(len(self.model.codebook_))
-        columns: list[Column] = [
-            ("unit", unit),
-            ("row", unit // som.shape[1]),
-            ("column", unit % som.shape[1]),
-            ("label", unit if self.groups is None else self.groups),
-            ("size", np.bincount(som.labels_ + 1, minlength=len(unit) + 1)[1:]),
-            ("umatrix", som.umatrix().ravel()),
-            *zip((f"code_{title}" for title in self.study.titles), som.codebook_.T, strict=True),
-        ]
-        return table_of(columns)
+    def draw(self, picture: str, *, axes: str | Sequence[str] = (), ax: Any = None) -> Any:
+        """Draw one of the command's pictures, such as "tree" or "shares", and return its matplotlib Axes.
+
+        Parameters
+        ----------
+        picture : str
+            The name of its file, without ".png".
+        axes : one or two markers, optional
+            Those of "scatter".
+        ax : Axes, optional
+            Where to draw. By default, a new pyplot figure.
+        """
+        if picture not in (drawings := ClusterPictures(self, axes).drawings()):
+            raise ValueError(f"There is no picture {picture!r}. These results have {listed(list(drawings))}.")
+        return drawings[picture](ax=ax)
+
+    def files(
+        self, write_fcs: bool = False, write_h5ad: bool = False, plot: bool = False, axes: str | Sequence[str] = ()
+    ) -> dict[str, Writer]:
+        """A writer for each table, for a model that is new or changed, and for what the options of `write` add."""
+        files = super().files()
+        if self.is_relabelled:
+            files[models.FILE] = models.model_writer(self.model)
+        if write_fcs:
+            added = (name for name in self.columns if name != "confidence")
+            channels = {name: self.study.with_dropped_rows(self.columns[name]) for name in added}
+            files |= fcs_copies.writers(self.study, channels, self.names)
+        if write_h5ad:
+            files[annotated.FILE] = lambda file: h5ad.write_h5ad(self.to_anndata(), file)
+        if plot:
+            files |= {f"{name}.png": png_writer(draw) for name, draw in ClusterPictures(self, axes).drawings().items()}
+        return files
+
+    def name_of(self, label: int) -> str:
+        """A population without a name goes by its number."""
+        return self.names.get(label, str(label))
+
+    @property
+    def clusters(self) -> Integers:
+        """For the rows that were not dropped, the unit, component or cluster that their label comes from."""
+        return next(self.columns[name] for name in ("unit", "component", "cluster", "label") if name in self.columns)
+
+    @cached_property
+    def sample_sizes(self) -> Integers:
+        """Samples x populations."""
+        shape = len(self.study.samples.names), len(self.populations.labels)
+        cells = self.study.sample_numbers * np.int64(shape[1]) + self._positions
+        return np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+
+    @cached_property
+    def measures(self) -> SampleMeasures:
+        study = self.study
+        return SampleMeasures.of(study, self._positions, study.sample_numbers, self.sample_sizes.shape)
+
+    @cached_property
+    def comparison(self) -> GroupComparison | None:
+        return self._compared(self.design) if self.design else None
+
+    @property
+    def _positions(self) -> Integers:
+        """Of each row's population among the `populations`."""
+        present = self.populations.labels
+        positions = np.zeros(int(present[-1]) + 2, np.int32)
+        positions[present] = np.arange(len(present))  # the label -1 takes the last place
+        return np.asarray(positions[self.columns["label"]])
+
+    @property
+    def _steps(self) -> Preparation:
+        """The model's own, unless it was fitted to an array."""
+        return preparation_of(self.model) or self.study.preparation
+
+    def _compared(self, design: Design) -> GroupComparison:
+        study, measures, n_subjects = self.study, self.measures, len(design.subject_groups)
+        if not np.array_equal(design.of_samples, np.arange(n_subjects)):  # some are pooled or left out
+            shape = n_subjects + 1, len(self.populations.labels)
+            measures = SampleMeasures.of(study, self._positions, design.of_samples[study.sample_numbers], shape)
+        thresholds = [threshold.name for threshold in study.thresholds]
+        return GroupComparison.of(design, measures, self.populations.labels >= 0, thresholds, study.other_titles)
+
+    def _model_with(self, steps: Preparation) -> Any:
+        set_preparation(model := deepcopy(self.model), steps)
+        return model
+
+    def _relabelled(self, steps: Preparation, curve: MetaclusterCurve | None) -> Self:
+        model = self._model_with(steps)
+        columns = _label_columns(model, self.study.named, self.clusters, steps.metaclusters)
+        columns |= {name: cells for name, cells in self.columns.items() if name.startswith("umap")}
+        return replace(self, model=model, columns=columns, groups=steps.metaclusters, curve=curve, is_relabelled=True)
+
+    def _with(self, **changes: Any) -> Self:
+        """A copy with the same labels, which keeps what was computed from them."""
+        copy = replace(self, **changes)
+        vars(copy).update({name: vars(self)[name] for name in ("populations", "measures") if name in vars(self)})
+        return copy
 
 
-def _coordinates(places: Floats, titles: Sequence[str]) -> list[Column]:
-    """Values that single precision holds are given in it, so that they are written without digits of no meaning."""
-    with np.errstate(over="ignore", under="ignore"):
-        single = np.asarray(places.T, np.float32, order="C")
-    return list(zip(titles, single if np.array_equal(single, places.T) else np.array(places.T, order="C"), strict=True))
-
-
-def fit(study: "Study", estimator: Any, metaclusters: int | None) -> Clustering:
+def fit(study: "Study", estimator: Any, metaclusters: Metaclusters) -> Clustering:
     if not hasattr(estimator, "fit_predict"):
         raise TypeError(f"{type(estimator).__name__} gives no labels. For an RBM, use learn_features.")
-    if metaclusters is not None and not hasattr(estimator, "metacluster"):
-        raise ValueError(f"{type(estimator).__name__} has no components or units to group into metaclusters.")
+    if metaclusters is not None:
+        _require_grouping(estimator)
     _warn_of_unequal_scales(study.named)
     model, seconds = clone(estimator), Seconds()
     with seconds.timing("fit"):
         clusters = np.asarray(model.fit_predict(study.named))
     if hasattr(model, "labels_"):
         model.labels_ = clusters  # with Dask they are lazy, and would not be saved
-    groups = None if metaclusters is None else model.metacluster(metaclusters)
+    groups, curve = (None, None) if metaclusters is None else _group(model, clusters, metaclusters)
     set_preparation(model, replace(study.preparation, metaclusters=groups))
     with seconds.timing("label"):
         columns = _label_columns(model, study.named, clusters, groups)
-    return Clustering(study, seconds, model, is_fit=True, columns=columns, groups=groups)
+    return Clustering(study, seconds, model, is_fit=True, columns=columns, groups=groups, curve=curve)
 
 
 def apply(study: "Study", model: Any) -> Clustering:
     groups, seconds = study.preparation.metaclusters, Seconds()
     with seconds.timing("label"):
-        # Mean shift's `label` follows its `assign` and `cluster_all`, as its fit did.
-        label = getattr(model, "label", model.predict)
-        columns = _label_columns(model, study.named, np.asarray(label(study.named)), groups)
+        columns = _label_columns(model, study.named, new_labels(model, study.named), groups)
     return Clustering(study, seconds, model, is_fit=False, columns=columns, groups=groups)
+
+
+def _require_grouping(estimator: Any) -> None:
+    if not hasattr(estimator, "metacluster"):
+        raise ValueError(f"{type(estimator).__name__} has no components or units to group into metaclusters.")
+
+
+def _group(model: Any, clusters: Integers, wanted: int | Literal["auto"]) -> tuple[Integers, MetaclusterCurve | None]:
+    curve = metacluster_curve(model, clusters) if wanted == "auto" else None
+    return model.metacluster(curve.chosen if curve else wanted), curve
 
 
 def _label_columns(model: Any, rows: Named, clusters: Integers, groups: Integers | None) -> dict[str, NDArray[Any]]:
     """The columns of labels.csv, from each row's component, unit or cluster. `groups` has each one's metacluster."""
     columns = {"label": clusters}
     if groups is not None:
-        kind = "unit" if hasattr(model, "codebook_") else "cluster" if hasattr(model, "inertia_") else "component"
+        kind = (
+            "unit" if hasattr(model, "codebook_") else "cluster" if hasattr(model, "cluster_centers_") else "component"
+        )
         columns = {"label": regroup(clusters, groups), kind: clusters}
     if hasattr(mixture := best_of(model), "confidence"):
         columns["confidence"] = np.asarray(mixture.confidence(rows, groups), np.float32).clip(max=1).round(6)

@@ -14,16 +14,15 @@ from clcluster.io.source import naming
 from clcluster.io.table import Table
 from clcluster.runtime.selection import Settings, portable_settings
 from clcluster.workflow.heuristics import WorkflowHeuristics
-from clcluster.workflow.preparation import Prepared
-from clcluster.workflow.preparation.steps import Recipe
+from clcluster.workflow.preparation.recipe import Recipe
 
 
-def rows_of(parts: Sequence[ParquetPart], head: Table, prepared: Prepared) -> Any:
-    """A Dask array of all rows, treated as the first ones in `head` were. Only the columns needed are read."""
+def rows_of(parts: Sequence[ParquetPart], head: Table, recipe: Recipe, like: Floats) -> Any:
+    """A Dask array of all rows, treated as those of `head` were to give `like`. Only the columns needed are read."""
     import dask
     import dask.array as da
 
-    recipe, columns, like = prepared.recipe, head.columns, prepared.table.values
+    columns = head.columns
     if not recipe.compensate:
         columns = [columns[position] for position in recipe.positions]
         recipe = replace(recipe, positions=list(range(len(columns))))
@@ -37,7 +36,7 @@ def rows_of(parts: Sequence[ParquetPart], head: Table, prepared: Prepared) -> An
 
 def _read(columns: list[str], dtype: np.dtype[Any], recipe: Recipe, part: ParquetPart) -> Floats:
     with naming(part.path):
-        return recipe.apply(part.read(columns, dtype)).values
+        return recipe.transformed(recipe.compensated(part.read(columns, dtype))).values
 
 
 def fit_on_a_worker(model: Any, rows: Any) -> Any:

@@ -14,13 +14,15 @@ from clcluster.core.choices import Precision, Reference
 from clcluster.core.errors import warn
 from clcluster.core.phrases import counted, listed
 from clcluster.core.types import Floats
+from clcluster.io.names import distinct_names
 from clcluster.io.results import table_of
 from clcluster.runtime import DeviceSelector
 from clcluster.similarity.comparison import MIN_CONDITIONS, SSSimSettings
 from clcluster.similarity.scorer import GeneState
 from clcluster.workflow import networks
+from clcluster.workflow.pooling import Input, Reader
 from clcluster.workflow.preparation.request import GENES
-from clcluster.workflow.reading import Input, Reader, as_names
+from clcluster.workflow.reading import as_names
 from clcluster.workflow.study import Study
 from clcluster.workflow.truth import TruthOption
 
@@ -109,7 +111,7 @@ def read_genes(
     """
     wanted = None if columns is None else as_names(columns)
     request = replace(GENES, columns=wanted, exclude=as_names(exclude), transpose=transpose, log_cpm=log_cpm)
-    study = Reader(request, truth, None, False, raw_columns, hints).read(source)
+    study = Reader(request, truth, raw_columns=raw_columns, hints=hints).read(source)
     origin, (n_genes, n_conditions) = study.origin, study.values.shape
     hint = "" if study.preparation.transpose else "; if the genes are the columns, use `transpose=True`"
     if n_conditions < MIN_CONDITIONS:
@@ -126,20 +128,7 @@ def read_genes(
     if hint and n_conditions > 10 * n_genes:
         warn(f"{origin} is read as {n_genes:,} genes in {n_conditions:,} conditions{hint}")
     names = [name or f"row{row + 1}" for row, name in enumerate(study.row_names)]
-    return Genes(study, _distinct_names(names if study.dropped is None else list(compress(names, ~study.dropped))))
-
-
-def _distinct_names(given: list[str]) -> list[str]:
-    """A repeated name gets .1, .2 and so on, as R would have it."""
-    names, taken, suffixes = given[:], set(given), Counter[str]()
-    for row, name in enumerate(given):
-        if name not in suffixes:
-            suffixes[name] = 0
-            continue
-        while names[row] in taken:
-            suffixes[name] += 1
-            names[row] = f"{name}.{suffixes[name]}"
-        taken.add(names[row])
-    if repeated := [name for name, suffix in suffixes.items() if suffix]:
+    names = names if study.dropped is None else list(compress(names, ~study.dropped))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         warn(f"gene names are duplicated; all rows are kept, the later ones as NAME.1, NAME.2, ...: {listed(repeated)}")
-    return names
+    return Genes(study, distinct_names(names))

@@ -19,8 +19,12 @@ import clcluster
 from clcluster import units
 from clcluster.core.files import Writer, write_atomically
 from clcluster.estimator.tables import preparation_of, set_preparation
+from clcluster.io import Logicle
 from clcluster.rbm.visible import FROM_DATA
+from clcluster.workflow.gating.events import Axis
+from clcluster.workflow.gating.regions import Adjusted, Box, Combination, EarlierPopulation, Ellipsoid, Gate, Polygon
 from clcluster.workflow.preparation import Preparation
+from clcluster.workflow.preparation.other_markers import OtherMarkers
 
 FILE = "model.clcluster"
 """What a command calls its model."""
@@ -41,6 +45,20 @@ ESTIMATORS = {
     "SOM": ("codebook_",),
     "UMAP": ("embedding_", "_fit_X", "_metric", "_placing"),
 }
+
+# The parts of a preparation that are stored field by field, under these names.
+_STEPS = {
+    "adjusted": Adjusted,
+    "axis": Axis,
+    "box": Box,
+    "combination": Combination,
+    "ellipsoid": Ellipsoid,
+    "gate": Gate,
+    "logicle": Logicle,
+    "other_markers": OtherMarkers,
+    "polygon": Polygon,
+}
+_STEP_NAMES: dict[type, str] = {kind: name for name, kind in _STEPS.items()}
 
 _DOCUMENT = "model.json"
 _NUMERIC_OR_TEXT = "biufU"
@@ -104,14 +122,12 @@ def require_applicable(model: Any) -> None:
 def model_writer(model: Any) -> Writer:
     """Whatever cannot be saved is refused here, before any file is opened."""
     _require_fitted(model)
-    steps = preparation_of(model)
     encoder = _Encoder()
     document = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": clcluster.__version__,
-        "model": encoder.encode(model, "the model"),
-        "preparation": encoder.encode_each(steps.stored() if steps else {}),
+        **encoder.with_steps(model),
     }
 
     def write(file: BinaryIO) -> None:
@@ -157,6 +173,13 @@ class _Encoder:
     def __init__(self) -> None:
         self.arrays: dict[str, NDArray[Any]] = {}
 
+    def with_steps(self, model: Any) -> dict[str, Any]:
+        steps = preparation_of(model)
+        return {
+            "model": self.encode(model, "the model"),
+            "preparation": self.encode_each(steps.stored() if steps else {}),
+        }
+
     def encode_each(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self.encode(value, name) for name, value in values.items()}
 
@@ -185,6 +208,10 @@ class _Encoder:
                 return {"type": "csr", "shape": list(map(int, value.shape)), **self.encode_each(parts)}
             case BaseEstimator():
                 return self._estimator(value)
+            case EarlierPopulation():
+                return {"type": "population", "labels": value.labels, **self.with_steps(value.model)}
+            case _ if type(value) in _STEP_NAMES:
+                return {"type": "step", "kind": _STEP_NAMES[type(value)], "fields": self.encode_each(vars(value))}
         array = np.asarray(value)  # a DataFrame or a range can be an argument too
         if array.dtype.kind in _NUMERIC_OR_TEXT:
             member = f"arrays/{len(self.arrays)}.npy"
@@ -216,6 +243,9 @@ class _Decoder:
         if document["version"] > VERSION:
             newer = f"its format, version {document['version']}, is newer than version {VERSION}."
             raise _UnknownError(f"{newer} {self._writer} Upgrade clcluster.")
+        return self._with_steps(document)
+
+    def _with_steps(self, document: Mapping[str, Any]) -> Any:
         model = self._estimator(document["model"])
         _require_fitted(model)
         if isinstance(model, clcluster.RBM):  # a unit that is given by its name alone
@@ -264,6 +294,12 @@ class _Decoder:
                 return self._unit(value["name"], self._decode_each(value["settings"]))
             case "estimator":
                 return self._estimator(value)
+            case "population":
+                return EarlierPopulation(self._with_steps(value), list(map(int, value["labels"])))
+            case "step":
+                if value["kind"] not in _STEPS:
+                    raise _UnknownError(f"it has a step {value['kind']!r}, which this release lacks. {self._writer}")
+                return _STEPS[value["kind"]](**self._decode_each(value["fields"]))
         raise _UnknownError(f"it has a value of the type {value['type']!r}, which this release lacks. {self._writer}")
 
     def _unit(self, name: str, settings: Mapping[str, Any]) -> units.Unit:

@@ -1,43 +1,40 @@
-"""From files to a study: each is read, prepared like the first or like a model's input, and pooled."""
+"""The two ways in: `read_study` for a fit, and `predict` for a model that has been fitted."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from clcluster import io
-from clcluster.io.arrays import read_raw
-from clcluster.io.parquet import ParquetPart, survey
-from clcluster.io.reader import read_unchecked
-from clcluster.io.source import STANDARD_INPUT, naming
-from clcluster.io.table import LeftOut, Table
-from clcluster.workflow import distributed
 from clcluster.workflow.clustering import Clustering
+from clcluster.workflow.gating.regions import Gate
+from clcluster.workflow.gating.syntax import GateOption
+from clcluster.workflow.measures import Threshold
 from clcluster.workflow.models import model_file, open_model
-from clcluster.workflow.preparation import Preparer, Request
-from clcluster.workflow.preparation.columns import named
+from clcluster.workflow.paths import files_named
+from clcluster.workflow.pooling import Input, Reader
+from clcluster.workflow.preparation import Request
 from clcluster.workflow.preparation.request import Arcsinh
-from clcluster.workflow.preparation.scale import Scale
 from clcluster.workflow.results import Features
-from clcluster.workflow.study import InputFile, Study, dropped_rows
-from clcluster.workflow.truth import TruthFinder, TruthOption
-
-Input = str | os.PathLike[str] | Table
+from clcluster.workflow.study import Study
+from clcluster.workflow.truth import TruthOption
 
 
 def read_study(
     inputs: Input | Iterable[Input],
     *,
+    samples: Any = None,
+    panel: Any = None,
+    gate: GateOption | Sequence[GateOption] = (),
+    above: str | Sequence[str] = (),
     columns: str | Sequence[str] | None = None,
     exclude: str | Sequence[str] = (),
     transpose: bool | None = None,
     compensate: bool | None = None,
     spillover: str | os.PathLike[str] | io.Spillover | None = None,
     arcsinh: Arcsinh = "auto",
+    logicle: bool | io.Logicle = False,
     drop_margins: bool | None = None,
     allow_missing: bool = False,
     truth: TruthOption = None,
@@ -46,12 +43,25 @@ def read_study(
     raw_columns: int | None = None,
     **hints: Any,
 ) -> Study:
-    """Read one or more files, choose their columns, compensate and transform them as the command does, and pool them.
+    """Read one or more files, choose their columns, compensate, gate and transform them, and pool them.
 
     Parameters
     ----------
     inputs : path or Table, or several
-        The first settles the columns and the steps, and the others are matched to it.
+        A folder stands for its FCS files, or if it has none, its tables. The first file settles the columns and the
+        steps, and the others are matched to it.
+    samples : path, DataFrame or str, optional
+        A sheet with a row for each file, and columns such as its group and patient. Or the name of a text column of
+        the input, such as one of an h5ad file's `obs`, that gives each row's sample.
+    panel : path or DataFrame, optional
+        A sheet that names the channels' markers, and may say which to cluster on. CATALYST's is read as it is.
+    gate : str, path or Gate, or a list, optional
+        Keep the events that pass each in turn. The others get the label -1. A gate is "CD45 > 500",
+        "2e4 < FSC-A < 2e5", "FSC-A, SSC-A in (x,y) (x,y) (x,y)", "not" and one of those, "cells", "singlets",
+        "live:CHANNEL", "WORKSPACE.wsp:POPULATION", "GATING-ML.xml:GATE" or "RESULTS:LABEL". The numbers are
+        compensated, but not transformed. A model's own gates come first, unless "none" is given.
+    above : str or list of str, optional
+        Thresholds such as "CD69 > 1500", in the same units. Each population's share above them is given and compared.
     columns, exclude : str or list of str, optional
         The columns to use in place of the default ones, and those to leave out.
     transpose : bool, optional
@@ -63,6 +73,8 @@ def read_study(
     arcsinh : "auto", None, float or dict of floats by name, default="auto"
         "auto" transforms raw cytometry values to suit the instrument. In a dict, None leaves a column alone, and the
         key "*" stands for all other columns.
+    logicle : bool or Logicle, default=False
+        Use the logicle scale instead. True gives each channel the width that suits the first file.
     drop_margins : bool, optional
         Leave out events that are saturated in a column used. They get the label -1.
     allow_missing : bool, default=False
@@ -79,11 +91,17 @@ def read_study(
     **hints
         How to read the files, such as `sheet` or `decimal`: as for `clcluster.read_table`.
     """
+    not_inputs, gates = files_named([spillover]), [gate] if isinstance(gate, str | os.PathLike | Gate) else list(gate)
     if spillover is not None and not isinstance(spillover, io.Spillover):
         spillover = io.read_spillover(spillover)
     wanted = None if columns is None else as_names(columns)
     request = Request(wanted, as_names(exclude), transpose, compensate, spillover, arcsinh, drop_margins, allow_missing)
-    return Reader(request, truth, like, distributed, raw_columns, hints).read(inputs)
+    is_described = samples is not None or panel is not None or bool(gates or above)
+    request = replace(request, logicle=logicle, panel=panel, is_described=is_described)
+    how: dict[str, Any] = {"distributed": distributed, "raw_columns": raw_columns, "hints": hints}
+    study = Reader(request, truth, like, sheet=samples, gates=gates, not_inputs=not_inputs, **how).read(inputs)
+    thresholds = {one.name: one for one in (Threshold.of(text, study) for text in as_names(above))}
+    return replace(study, thresholds=list(thresholds.values()))
 
 
 def predict(model: Any, inputs: Input | Iterable[Input], **options: Any) -> Clustering | Features:
@@ -105,105 +123,3 @@ def predict(model: Any, inputs: Input | Iterable[Input], **options: Any) -> Clus
 
 def as_names(option: str | Sequence[str]) -> list[str]:
     return [option] if isinstance(option, str) else list(option)
-
-
-class Reader:
-    """Reads the inputs one by one, hands each to a `Preparer`, and gathers the rows as a `Study`."""
-
-    def __init__(
-        self,
-        request: Request,
-        truth: TruthOption,
-        model: Any,
-        distributed: bool,
-        raw_columns: int | None,
-        hints: dict[str, Any],
-    ) -> None:
-        self._request, self._model = request, model
-        self._distributed, self._raw_columns = distributed, raw_columns
-        self._preparer, self._truth = Preparer(request, model), TruthFinder(truth)
-        if distributed and (raw_columns or self._preparer.transposes):
-            raise ValueError("`distributed=True` cannot transpose a table, or read a raw one")
-        kept_as_typed = {"label_row" if self._preparer.transposes else "label_column": self._truth.name}
-        self._hints = io.Hints(**{**kept_as_typed, **hints})
-        self._values: list[Any] = []
-        self._files: list[InputFile] = []
-        self._titles: list[str] = []
-        self._left_out: list[LeftOut] = []
-        self._choices: list[str] = []
-
-    def read(self, inputs: Input | Iterable[Input]) -> Study:
-        given = [inputs] if isinstance(inputs, str | os.PathLike | Table) else list(inputs)
-        if hasattr(inputs, "shape") or not all(isinstance(one, str | os.PathLike | Table) for one in given):
-            raise TypeError("The inputs must be paths or Tables. An estimator takes an array or a DataFrame itself.")
-        sources = [one if isinstance(one, Table) else Path(one) for one in given]
-        for source, name in zip(sources, short_names(sources), strict=True):
-            with naming(name if isinstance(source, Table) else source):
-                self._add(source, name)
-        if (steps := self._preparer.steps) is None:
-            raise ValueError("there is no input")
-
-        values = self._values[0] if len(self._values) == 1 else np.concatenate(self._values)
-        if not len(values):
-            raise ValueError(
-                "every event is saturated in some column used; choose others, or leave out `drop_margins=True`"
-            )
-        if (len(self._values) > 1 or self._distributed) and self._model is None:
-            steps = replace(steps, scale=Scale.of(values))
-        truth = self._truth.labels(self._files, dropped_rows(self._files))
-        return Study(
-            values, self._titles, self._files, steps, self._left_out, self._choices, truth, self._hints, self._model
-        )
-
-    def _add(self, source: Path | Table, name: str) -> None:
-        table, parts = self._table(source)
-        table = self._preparer.oriented(table)
-        known = self._truth.take_column(table)
-        is_clustered = f"the `truth=` column {self._truth.name!r} cannot also be clustered on"
-        steps = self._preparer.steps
-        wanted = named(table, self._request.columns or ()) or (steps.columns if steps else ())
-        if self._truth.name in table.texts.keys() & set(wanted) - set(table.columns):
-            raise ValueError(is_clustered)
-        prepared = self._preparer.prepare(table, name, known, is_whole=not parts)
-        if known in prepared.recipe.positions:
-            raise ValueError(is_clustered)
-
-        values = distributed.rows_of(parts, table, prepared) if parts else prepared.table.values
-        path, n_rows = None if isinstance(source, Table) else source, len(values if parts else table.values)
-        self._values.append(values)
-        self._files.append(
-            InputFile(path, name, n_rows, table.index, table.index_name, prepared.dropped, prepared.summaries)
-        )
-        self._titles = self._titles or prepared.titles
-        said = {column for column, _ in self._left_out}  # of earlier files
-        self._left_out += [one for one in prepared.left_out if one.name not in said]
-        self._choices += [
-            choice if len(self._files) == 1 else f"{name} is {choice}"
-            for choice in prepared.choices
-            if choice not in self._choices
-        ]
-
-    def _table(self, source: Path | Table) -> tuple[Table, list[ParquetPart]]:
-        """For a cluster, only the first rows, and the parts that its workers will read."""
-        if isinstance(source, Table):
-            return source, []
-        if self._distributed:
-            return survey(source, self._hints)
-        if self._raw_columns:
-            return read_raw(source, self._raw_columns), []
-        return read_unchecked(source, self._request.genes or self._preparer.transposes, self._hints), []
-
-
-def short_names(sources: Sequence[Path | Table]) -> list[str]:
-    """Each file's name, or its path as typed where names repeat. A file that is given twice is refused."""
-    paths = [source for source in sources if isinstance(source, Path)]
-    for place, count in Counter(map(os.path.realpath, paths)).items():
-        if count > 1:
-            raise ValueError(f"{Path(place).name} is given {count} times")
-    uses = Counter(path.name for path in paths)
-
-    def short(path: Path) -> str:
-        name = "standard input" if path == STANDARD_INPUT else path.name if uses[path.name] == 1 else str(path)
-        return name.encode(errors="backslashreplace").decode()
-
-    return [short(one) if isinstance(one, Path) else f"table {number}" for number, one in enumerate(sources, 1)]

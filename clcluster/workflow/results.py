@@ -50,7 +50,7 @@ class Results(ABC):
         """For the name of each file that `write` makes, a function that writes it to an open binary file."""
         return {f"{name}.csv": csv_writer(table) for name, table in self.tables().items()}
 
-    def write(self, folder: str | os.PathLike[str], force: bool = False, **options: bool) -> None:
+    def write(self, folder: str | os.PathLike[str], force: bool = False, **options: Any) -> None:
         """Write the tables as CSV files, and any model that was fitted: all of them, or after an error none.
 
         Parameters
@@ -60,7 +60,8 @@ class Results(ABC):
         force : bool, default=False
             Replace files of the same names, which otherwise raise ValueError. An input is never replaced.
         **options
-            For a `Clustering`, `write_fcs=True` adds a copy of each FCS file with the label, and any UMAP, as channels.
+            For a `Clustering`, `write_fcs=True` adds a labelled copy of each FCS file, `write_h5ad=True` an AnnData,
+            and `plot=True` the pictures, for which `axes` may name the markers of the scatter plot.
         """
         Destination(Path(folder), force, self.study.paths).write(self.files(**options))
 

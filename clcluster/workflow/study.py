@@ -12,15 +12,23 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from clcluster.core.columns import Named
+from clcluster.core.phrases import listed, split_list
+from clcluster.core.types import Integers
 from clcluster.estimator.fitted import with_dropped
 from clcluster.estimator.tables import set_preparation
-from clcluster.io import Hints
-from clcluster.io.results import Column, table_of
+from clcluster.io import Hints, Table, find_columns
+from clcluster.io.curves import Curve
+from clcluster.io.results import Column, table_of, without_nan
 from clcluster.io.table import LeftOut
 from clcluster.shards.dask.inputs import is_dask
 from clcluster.workflow import clustering, models
+from clcluster.workflow.design import Design
+from clcluster.workflow.gating.report import GateCounts
+from clcluster.workflow.grouping import Metaclusters
+from clcluster.workflow.measures import Threshold
 from clcluster.workflow.preparation import Preparation
 from clcluster.workflow.results import Features, Seconds
+from clcluster.workflow.samples import Samples
 from clcluster.workflow.truth import Truth
 
 _USUAL_SEARCH = 30  # components
@@ -38,6 +46,7 @@ class InputFile:
         index, index_name: The row names, or None, and their heading.
         dropped: For each row, whether it is left out. None if no such rows were looked for or found.
         summaries: The dropped rows that only sum up the others, each with what it holds, such as "total".
+        n_saturated: The events that were dropped for that.
     """
 
     path: Path | None
@@ -47,6 +56,7 @@ class InputFile:
     index_name: str
     dropped: NDArray[np.bool_] | None = field(repr=False)
     summaries: dict[int, str]
+    n_saturated: int
 
     @property
     def n_dropped(self) -> int:
@@ -75,20 +85,37 @@ class Study:
     """How the files were read."""
     like: Any
     """The model that the rows were prepared for, if any."""
+    samples: Samples
+    """Their `names`, and the `columns` of the sample sheet."""
+    is_by_sample: bool
+    """Whether results are also given for each sample: there are several, or the study was described."""
+    other_values: Any
+    """For the same rows, the prepared markers that are not clustered on. NaN where a file lacks one."""
+    other_titles: list[str]
+    """What those are called."""
+    curves: list[Curve | None]
+    """The transform that each of the `markers` went through here."""
+    gate_counts: list[GateCounts]
+    """For each gate, the events of each file that `reached` it, and those that it `kept`."""
+    descriptions: list[Path]
+    """The sheets and the files of gates that were read."""
+    thresholds: Sequence[Threshold] = ()
+    """Those for which each population's share of brighter cells is given."""
 
     def __repr__(self) -> str:
         about = [f"{len(self.values):,} rows x {len(self.titles):,} columns", *self.preparation.phrases]
         return f"<Study of {', '.join(about)}>"
 
-    def cluster(self, estimator: Any, metaclusters: int | None = None) -> clustering.Clustering:
+    def cluster(self, estimator: Any, metaclusters: Metaclusters = None) -> clustering.Clustering:
         """Fit a copy of an estimator, and label each row.
 
         Parameters
         ----------
         estimator : GaussianMixture, MixtureSearch, KMeans, SOM or MeanShift
             It stays unfitted. The result's `model` is the fitted copy.
-        metaclusters : int, optional
+        metaclusters : int or "auto", optional
             Group the components, clusters or units into this many populations, which become the labels.
+            "auto" adds populations as long as each explains enough of the variance among those centres.
         """
         return clustering.fit(self, estimator, metaclusters)
 
@@ -117,6 +144,57 @@ class Study:
         affordable = len(self.values) // (_ROWS_PER_COMPONENT * (len(self.titles) + 1))
         return max(fewest, min(_USUAL_SEARCH, affordable))
 
+    def design(self, column: str, pair: str | None = None, reference: str | None = None) -> Design:
+        """The groups that `Clustering.compare` will test. It raises the same errors, and so spares a fit in vain."""
+        sizes = np.bincount(self.sample_numbers, minlength=len(self.samples.names))
+        return Design.of(self.samples, sizes, column, pair, None if reference is None else str(reference))
+
+    def gate_table(self) -> pa.Table:
+        """For each file and gate, the events that reached it, and the number and share that it kept."""
+        each = [
+            (file.name, one.gate.name, one.reached[n], one.kept[n])
+            for n, file in enumerate(self.files)
+            for one in self.gate_counts
+        ]
+        files, gates, reached, kept = (list(cells) for cells in zip(*each, strict=True))
+        shares = np.divide(kept, np.maximum(reached, 1))
+        return table_of([("file", files), ("gate", gates), ("reached", reached), ("kept", kept), ("share", shares)])
+
+    @property
+    def markers(self) -> list[str]:
+        """The `titles`, and then the `other_titles`."""
+        return self.titles + self.other_titles
+
+    def marker_values(self, marker: int) -> Any:
+        n_clustered = len(self.titles)
+        return self.values[:, marker] if marker < n_clustered else self.other_values[:, marker - n_clustered]
+
+    def find_marker(self, name: str, option: str) -> int:
+        """Its position among the `markers`, by its own name or its channel's."""
+        others = self.preparation.others
+        channels = self.preparation.columns + (others.columns if others and self.other_titles else [])
+        try:
+            return find_columns(Table(np.empty((0, len(channels))), channels, markers=self.markers), [name])[0]
+        except ValueError:
+            raise ValueError(
+                f"{option}: {name!r} is not one of the markers, which are {listed(self.markers)}"
+            ) from None
+
+    def find_axes(self, names: str | Sequence[str]) -> list[int]:
+        """The markers for a scatter plot."""
+        if len(names := split_list(names) if isinstance(names, str) else names) > 2:
+            raise ValueError(f"`axes=` takes one marker or two, not {len(names)}")
+        return [self.find_marker(name, "`axes=`") for name in names]
+
+    @cached_property
+    def sample_numbers(self) -> Integers:
+        """For each row of `values`, the position of its sample."""
+        if (of_rows := self.samples.of_rows) is not None:
+            return of_rows if self.dropped is None else of_rows[~self.dropped]
+        return np.repeat(
+            np.arange(len(self.files), dtype=np.int32), [file.n_rows - file.n_dropped for file in self.files]
+        )
+
     @property
     def named(self) -> Named:
         return Named(self.values, self.titles)
@@ -128,7 +206,8 @@ class Study:
     @property
     def paths(self) -> list[Path]:
         """Every file that was read."""
-        return [path for path in (*(file.path for file in self.files), self.truth and self.truth.path) if path]
+        paths = (*(file.path for file in self.files), *self.descriptions, self.truth and self.truth.path)
+        return [path for path in paths if path]
 
     @property
     def origin(self) -> str:
@@ -149,9 +228,9 @@ class Study:
         """A result for each row of the files. A dropped row has the label -1, or NaN."""
         return with_dropped(results, self.dropped)
 
-    def row_table(self, results: Mapping[str, NDArray[Any]]) -> pa.Table:
+    def row_table(self, results: Mapping[str, Any]) -> pa.Table:
         """A line for each row of the files: its file if there are several, any name of its own, and the results."""
-        columns: list[Column] = [(name, _without_nan(cells)) for name, cells in results.items()]
+        columns: list[Column] = [(name, without_nan(cells)) for name, cells in results.items()]
         if self.dropped is not None:
             columns.append(("dropped", self.dropped.view(np.uint8)))
         first: list[Column] = []
@@ -162,11 +241,6 @@ class Study:
             taken = named[0].index_name in ("", *(name for name, _ in (*first, *columns)))
             first.append(("name" if taken else named[0].index_name, self.row_names))
         return table_of([*first, *columns])
-
-
-def _without_nan(cells: NDArray[Any]) -> NDArray[Any]:
-    """A result that a row lacks is an empty cell."""
-    return np.ma.masked_array(cells, np.isnan(cells)) if cells.dtype.kind == "f" and np.isnan(cells.sum()) else cells
 
 
 def dropped_rows(files: Sequence[InputFile]) -> NDArray[np.bool_] | None:

@@ -16,6 +16,7 @@ from clcluster.io.labels import NO_LABEL, read_labels
 from clcluster.io.names import fold, places_of
 from clcluster.io.table import Table
 from clcluster.io.text.cells import MISSING
+from clcluster.workflow.paths import file_named
 
 if TYPE_CHECKING:
     from clcluster.workflow.study import InputFile
@@ -88,16 +89,6 @@ class TruthFinder:
         if not are_labels(known.dictionary.to_pylist()).any():
             raise ValueError(f"`truth=` {self.name or 'as given'} gives no row a label")
         return Truth(known, path, column, reading)
-
-
-def file_named(option: str | None) -> tuple[Path, str | None] | None:
-    """The file that "FILE" or "FILE:COLUMN" names, if it exists, and the column."""
-    text = option or ""
-    splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":"]
-    for path, column in [(text, None), *reversed(splits)]:
-        if os.path.exists(path) and not os.path.isdir(path):
-            return Path(path), column
-    return None
 
 
 def are_labels(names: list[str]) -> NDArray[np.bool_]:

@@ -98,7 +98,7 @@ def test_columns_may_be_transformed_one_after_another():
     raw = table(recorded())
     stepwise = arcsinh(arcsinh(raw, [150, 150, None, None]), [None, None, 5, 5])
     assert_array_equal(stepwise.values, arcsinh(raw, [150, 150, 5, 5]).values)
-    assert stepwise.cofactors == [150, 150, 5, 5]
+    assert stepwise.curves == [150, 150, 5, 5]
 
 
 def test_small_values_in_any_other_table_are_transformed_as_asked():

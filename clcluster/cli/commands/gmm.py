@@ -37,11 +37,13 @@ def gmm(
     Writes DIR/labels.csv, with a label and its confidence for each row in the input's order; DIR/summary.csv, with
     each population's size, share and medians; DIR/model.clcluster, for predict; and DIR/run.json.
     """
-    k = _parse_components(components)
+    asked = options.count_or_auto(components, "-k")
+    k = None if asked == "auto" else asked
     if k and (max_components or criterion):
         raise typer.BadParameter("--max-components and --criterion only go with -k auto.")
     most = k or max_components or _MAX_COMPONENTS
-    options.check_metaclusters(metaclusters, most, "component")
+    n_groups = options.parse_metaclusters(metaclusters, most, "component")
+    fewest = n_groups if isinstance(n_groups, int) else 1
 
     from clcluster.cli import clustering, pictures
 
@@ -49,7 +51,7 @@ def gmm(
     job, study = clustering.start(source, labels, output, [], drawn, scheduler=scheduler)
     n_rows = len(study.values)
     if not k and not max_components:
-        most = study.max_components(metaclusters or 1)
+        most = study.max_components(fewest)
     if n_rows < max(most, 2):
         raise ValueError(f"{study.origin} has {counted(n_rows, 'row')}, too few for {counted(most, 'component')}")
 
@@ -61,13 +63,13 @@ def gmm(
     if k:
         model = template.set_params(n_components=k, **common)
     else:
-        model = clcluster.MixtureSearch(most, metaclusters or 1, criterion, template, **common)
-    found = study.cluster(model, metaclusters)
+        model = clcluster.MixtureSearch(most, fewest, criterion, template, **common)
+    found = study.cluster(model, n_groups)
     job.record_work(found)
 
     mixture = found.model if k else found.model.best_estimator_
-    chosen = "" if k else f", the best of {metaclusters or 1} to {most} by {criterion.upper()}"
-    size = counted(mixture.n_components, "component") + chosen + clustering.grouping(found.groups)
+    chosen = "" if k else f", the best of {fewest} to {most} by {criterion.upper()}"
+    size = counted(mixture.n_components, "component") + chosen + clustering.grouping(found.groups, found.curve)
     job.say("Model", f"{size}; {covariance_type} covariance, seed {compute.seed}")
     outcome, likelihood = "converged" if mixture.converged_ else "stopped", mixture.lower_bound_ * n_rows
     job.report_fit(
@@ -78,12 +80,3 @@ def gmm(
         log_likelihood=likelihood,
     )
     clustering.write_and_report(job, found, labels)
-
-
-def _parse_components(text: str) -> int | None:
-    """None for "auto"."""
-    if text.lower() == "auto":
-        return None
-    if not text.isdecimal() or int(text) < 1:
-        raise typer.BadParameter(f"{text!r} is neither a whole number above 0 nor auto.", param_hint="'-k'")
-    return int(text)

@@ -34,7 +34,7 @@ def kmeans(
     size, share and medians; DIR/centres.csv, with each cluster's mean; DIR/model.clcluster, for predict; and
     DIR/run.json.
     """
-    options.check_metaclusters(metaclusters, clusters, "cluster")
+    n_groups = options.parse_metaclusters(metaclusters, clusters, "cluster")
 
     from clcluster.cli import clustering, pictures
 
@@ -50,11 +50,13 @@ def kmeans(
         random_state=compute.seed,
         **job.use_device(compute.device, compute.precision),
     )
-    found = study.cluster(model, metaclusters)
+    found = study.cluster(model, n_groups)
     job.record_work(found)
 
     model = found.model
-    job.say("Model", f"{counted(clusters, 'cluster')}{clustering.grouping(found.groups)}; seed {compute.seed}")
+    job.say(
+        "Model", f"{counted(clusters, 'cluster')}{clustering.grouping(found.groups, found.curve)}; seed {compute.seed}"
+    )
     limit = " (the limit)" if model.n_iter_ == max_iter else ""
     job.report_fit(
         f"{counted(model.n_iter_, 'iteration')}{limit}, inertia {model.inertia_:.6g}",

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from clcluster.cli import options
+from clcluster.cli.recorded import as_flags
 from clcluster.core.choices import Precision
 
 EXAMPLE = "Example: clcluster predict results/model.clcluster day2.fcs -o day2"
@@ -48,8 +49,8 @@ def predict(
 ) -> None:
     """Label new rows by a saved model, or give an RBM's features for them.
 
-    Columns are found by name, and are compensated and transformed as the model's own were. --columns gives their
-    names in INPUT, in the model's order, if they differ. Writes DIR/labels.csv and DIR/summary.csv, or
+    Columns are found by name, and are compensated, gated and transformed as the model's own were. --columns gives
+    their names in INPUT, in the model's order, if they differ. Writes DIR/labels.csv and DIR/summary.csv, or
     DIR/features.csv, as the command that made the model does.
     """
     from clcluster.cli import clustering, pictures
@@ -59,8 +60,8 @@ def predict(
 
     model = models.open_model(path := models.model_file(path))
     kind, gives_features = type(model).__name__, hasattr(model, "components_")
-    if gives_features and labels != options.Labels():
-        raise typer.BadParameter(f"--truth, --write-fcs and --umap need labels, and {path} gives an RBM's features.")
+    if gives_features and (given := next((flag for flag, value in as_flags(labels).items() if value), None)):
+        raise typer.BadParameter(f"{given} needs labels, and {path} gives an RBM's features.")
     if allow_missing and kind != "SOM":
         raise typer.BadParameter(f"--allow-missing is for a SOM, and {path} holds a {kind}.")
 

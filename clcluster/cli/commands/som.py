@@ -44,7 +44,7 @@ def som(
     DIR/model.clcluster, for predict; and DIR/run.json.
     """
     sides, radii = _parse_shape(shape), _parse_radius(radius) if radius is not None else None
-    options.check_metaclusters(metaclusters, math.prod(sides), "unit")
+    n_groups = options.parse_metaclusters(metaclusters, math.prod(sides), "unit")
 
     from clcluster.cli import clustering, pictures
 
@@ -62,12 +62,15 @@ def som(
         random_state=compute.seed,
         **job.use_device(compute.device, compute.precision),
     )
-    found = study.cluster(model, metaclusters)
+    found = study.cluster(model, n_groups)
     job.record_work(found)
 
     model = found.model
     chosen = f", the best of {maps}" if maps > 1 else ""
-    job.say("Model", f"a {lattice} map of {sides[0]} x {sides[1]} units{chosen}{clustering.grouping(found.groups)}")
+    job.say(
+        "Model",
+        f"a {lattice} map of {sides[0]} x {sides[1]} units{chosen}{clustering.grouping(found.groups, found.curve)}",
+    )
     quantisation, topographic = model.quantization_errors_.min(), model.topographic_error(study.named)
     errors = f"quantisation error {quantisation:.4g}, topographic error {topographic:.3f}"
     job.report_fit(

@@ -9,6 +9,7 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.io.curves import inverse
 from clcluster.io.fcs.channel_names import channel_role, is_named_compensated
 from clcluster.io.fcs.channels import is_cytometry
 from clcluster.io.fcs.instruments import instrument
@@ -80,7 +81,7 @@ def transform_of(table: Table, positions: Sequence[int] | None = None, from_cyto
     names = zip(table.columns, table.markers or [""] * len(every), strict=True)
     markers = [n for n, channel in enumerate(names) if not channel_role(*channel)] if is_cytometers else []
     judged = [n for n in markers if positions is None or n in positions] or list(positions or every)
-    if table.cofactors and any(taken := [table.cofactors[position] for position in judged]):
+    if table.curves and any(taken := [table.curves[position] for position in judged]):
         return Transform.DONE if all(taken) or table.chosen or not is_cytometers else Transform.PARTLY
     if not is_cytometers:
         return Transform.NO_EVIDENCE
@@ -110,7 +111,7 @@ def transform_of(table: Table, positions: Sequence[int] | None = None, from_cyto
 
 def transformed_columns(table: Table, positions: Sequence[int], transform: Transform) -> list[bool]:
     """Which of these columns must not be transformed, given what `transform_of` says of them all."""
-    if table.cofactors and any(taken := [bool(table.cofactors[position]) for position in positions]):
+    if table.curves and any(taken := [bool(table.curves[position]) for position in positions]):
         return taken
     # Small mass channels beside large ones may only be dim.
     if transform is Transform.DONE or (transform is Transform.PARTLY and instrument(table) != "mass"):
@@ -136,11 +137,11 @@ def _is_on_display_scale(table: Table, values: NDArray[np.float64]) -> bool:
 
 
 def _linear_sample(table: Table, positions: list[int]) -> NDArray[np.float64]:
-    """Some rows of these columns, with a known arcsinh undone. After another transform there are none to judge by."""
+    """Some rows of these columns, with a known transform undone. After any other there are none to judge by."""
     values = table.sample(positions)
     for column, position in zip(values.T, positions, strict=True):
-        if cofactor := table.cofactors and table.cofactors[position]:
-            column[:] = cofactor * np.sinh(column)
+        if table.curves and (curve := table.curves[position]):
+            column[:] = inverse(curve, column)
     return values[:0] if _are_small(values).all() else values
 
 

@@ -23,12 +23,14 @@ _LARGEST_IN_HEADER = 99_999_999
 _DATATYPES = {"u2": "I", "u4": "I", "f4": "F", "f8": "D"}
 
 
-def fcs_writer(path: Path, channels: Mapping[str, ArrayLike], hints: Hints = NO_HINTS) -> Callable[[BinaryIO], None]:
+def fcs_writer(
+    path: Path, channels: Mapping[str, ArrayLike], hints: Hints = NO_HINTS, notes: Mapping[str, str] | None = None
+) -> Callable[[BinaryIO], None]:
     """Writes FCS 3.1 with the file's own events and keywords, and then `channels`: a value for every event.
 
     The events keep their stored values. Only where integers must become floats, which the standard allows
     no logarithmic scale, are such channels stored as linear. A name that is taken gets a suffix: _2, _3, ...
-    Of several data sets, the one is copied that `read_table` reads with the same `hints`.
+    Of several data sets, the one is copied that `read_table` reads with the same `hints`. `notes` are more keywords.
     """
     with naming(path):
         if path == STANDARD_INPUT or path.is_fifo():
@@ -41,6 +43,7 @@ def fcs_writer(path: Path, channels: Mapping[str, ArrayLike], hints: Hints = NO_
     dtype = _common_type(original.channels, list(added.values()))
     made_linear = [n for n, channel in enumerate(original.channels) if channel.decades and dtype.kind == "f"]
     keywords = _keywords(original, added, dtype, made_linear)
+    keywords |= notes or {}
 
     def write(file: BinaryIO) -> None:
         file.write(_header_and_text(keywords, len(original.stored) * int(keywords["$PAR"]) * dtype.itemsize))

@@ -55,18 +55,23 @@ def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int
     left_out : list of (name, reason)
         The others, such as identifiers, totals, and a cytometer's time and scatter.
     """
-    reasons = find_identifiers(table, expression)
-    if table.markers is not None or (not expression and channels.is_cytometry(table)):
-        reasons = channels.reasons_to_leave_out(table, reasons)
-    else:
-        for position, why in gene_annotations(table).items() if expression else ():
-            reasons[position] = why
-        if (total := total_column(table, [n for n, why in enumerate(reasons) if not why])) is not None:
-            reasons[total] = "total"
+    reasons = default_reasons(table, expression)
     left_out = [LeftOut(title, why) for title, why in zip(table.titles, reasons, strict=True) if why]
     positions = [position for position, why in enumerate(reasons) if not why]
     channels.warn_of_shared_markers(table, positions)
     return positions, left_out
+
+
+def default_reasons(table: Table, expression: bool = False) -> list[str | None]:
+    """For each column, why it holds no measurements, or None."""
+    reasons = find_identifiers(table, expression)
+    if table.markers is not None or (not expression and channels.is_cytometry(table)):
+        return channels.reasons_to_leave_out(table, reasons)
+    for position, why in gene_annotations(table).items() if expression else ():
+        reasons[position] = why
+    if (total := total_column(table, [n for n, why in enumerate(reasons) if not why])) is not None:
+        reasons[total] = "total"
+    return reasons
 
 
 def _find(table: Table, name: str) -> int:

@@ -2,10 +2,11 @@
 
 A `request` holds what the user asked for. `Preparer.prepare`, in `preparer`, takes each table through five stages:
 
-1. `columns` chooses the columns, or matches them to those of the model or the first table.
+1. A `panel` names the channels. `columns` chooses some, or matches them to those of the model or the first table.
 2. `prior_steps` finds out whether the values are compensated or transformed already.
 3. `defaults` settles the `steps` from the first table, with the cofactors for arcsinh. The model keeps them.
-4. A `Recipe` applies those steps that this table still needs.
+4. A `recipe` applies those steps that this table still needs, also to the `other_markers`. Gates come between the
+   compensation and the transform.
 5. A later table is refused if its values are not on the `scale` of the first.
 """
 

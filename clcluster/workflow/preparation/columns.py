@@ -19,13 +19,20 @@ Choice = tuple[list[int], list[LeftOut]]
 """The positions of the columns that are used, and why each other one is not."""
 
 
-def choose(table: Table, request: Request, truth: int | None) -> Choice:
-    """By the request's `columns`, or else by default, less those that it excludes. `truth` is no default column."""
+def choose(table: Table, request: Request, truth: int | None, of_panel: Choice | None = None) -> Choice:
+    """By the request's `columns`, else by the panel, else by default; less those that it excludes.
+
+    `truth` is no default column.
+    """
     unwanted = dict.fromkeys(_excluded(table, request.exclude), "`exclude=`")
     if request.columns:
         if not (wanted := named(table, request.columns)):
             raise ValueError("`columns=` names no column")
         positions, left_out = _with_rest(table, io.find_columns(table, wanted), "not in `columns=`")
+    elif of_panel:
+        if not of_panel[0]:
+            raise ValueError("`panel=` gives no channel to cluster on; mark some as type, or use `columns=`")
+        positions, left_out = of_panel
     else:
         every = list(range(len(table.columns)))
         positions, left_out = (every, []) if table.chosen else io.default_columns(table, expression=request.genes)

@@ -1,5 +1,6 @@
 """Settles the steps from the first table: those that the user asked for, and those that an expert would take."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -9,30 +10,34 @@ from clcluster import io
 from clcluster.core.columns import list_columns
 from clcluster.core.errors import warn
 from clcluster.core.phrases import listed
-from clcluster.io.fcs.instruments import instrument
+from clcluster.io import Logicle
+from clcluster.io.curves import Curve
+from clcluster.io.fcs.cofactors import top_of_range, usual_cofactor
 from clcluster.io.fcs.spillover import records_spill
 from clcluster.io.fcs.treatment import Compensation, Transform
-from clcluster.io.table import Table
-from clcluster.io.transforms import each_cofactor
+from clcluster.io.table import Table, sampled_rows
+from clcluster.io.transforms import each_cofactor, unmix
 from clcluster.workflow.preparation.columns import unnamed_width
 from clcluster.workflow.preparation.prior_steps import PriorSteps
 from clcluster.workflow.preparation.request import ALL_OTHERS, Request
 from clcluster.workflow.preparation.steps import Preparation
 
-_USUAL = {"mass": 5.0, "conventional": 150.0, "spectral": 6000.0}
-_DIGITAL_RANGE = 1 << 17  # the usual cofactor is for instruments whose range is at least this
-_RANGE_PER_COFACTOR = 2000  # as on those, and so 5 for four logarithmic decades
-_DEVIATIONS_PER_MEDIAN = 1.48  # of a normal distribution's absolute values
-
 
 def settle(table: Table, positions: list[int], request: Request, prior: PriorSteps, choices: list[str]) -> Preparation:
     """The steps for the columns at `positions`. `choices` gains a phrase for each that was not asked for."""
     compensate = _compensate(table, request, prior, choices)
+    if request.logicle:
+        curves = _logicle(table, positions, request, prior, bool(compensate))
+    else:
+        curves = _arcsinh(table, positions, request, prior, choices)
+    cofactors = [None if isinstance(curve, Logicle) else curve for curve in curves]
+    scales = [curve if isinstance(curve, Logicle) else None for curve in curves]
     return Preparation(
         columns=[table.columns[position] for position in positions],
         markers=table.markers and [table.markers[position] for position in positions],
         compensate=bool(compensate),
-        arcsinh=_arcsinh(table, positions, request, prior, choices),
+        arcsinh=cofactors if len(set(cofactors)) > 1 else cofactors[0],
+        logicle=scales if any(scales) else None,
         spillover=table.spillover or request.spillover,
         transpose=table.transposed,
         drop_margins=bool(request.drop_margins),
@@ -46,8 +51,9 @@ def settle(table: Table, positions: list[int], request: Request, prior: PriorSte
 
 def amend(steps: Preparation, request: Request) -> Preparation:
     """A model's steps, with those that the request adds or skips."""
-    if request.gives_cofactors:
-        raise ValueError("the model says how its columns are transformed, so leave out `arcsinh=`")
+    if request.gives_curves:
+        given = "`logicle=True`" if request.logicle else "`arcsinh=`"
+        raise ValueError(f"the model says how its columns are transformed, so leave out {given}")
     if request.exclude:
         raise ValueError("the model needs all of its columns, so leave out `exclude=`")
     if request.insists_on_compensation and not steps.compensate:
@@ -67,10 +73,21 @@ def amend(steps: Preparation, request: Request) -> Preparation:
     )
 
 
-def top_of_range(table: Table, positions: Sequence[int]) -> float | None:
-    """The highest value that the instrument can record in these channels, if the file says."""
-    top = max(table.ceilings[position] for position in positions) if table.ceilings else np.inf
-    return float(top) if np.isfinite(top) else None
+def curves_like(steps: Preparation, table: Table, positions: list[int], request: Request) -> list[Curve | None]:
+    """For markers that are not clustered on: a cofactor that was given for one, or else the transform of most others.
+
+    `table` is compensated, if the steps are.
+    """
+    usual = next(iter(Counter(filter(None, steps.curves)).most_common(1)), [None])[0]
+    if isinstance(usual, Logicle):
+        return (
+            [usual] * len(positions)
+            if isinstance(request.logicle, Logicle)
+            else _suited_scales(table, positions, usual.top)
+        )
+    if isinstance(request.arcsinh, Mapping):
+        return list(_given_cofactors(table, positions, {ALL_OTHERS: usual, **request.arcsinh}))
+    return [usual] * len(positions)
 
 
 def _compensate(table: Table, request: Request, prior: PriorSteps, choices: list[str]) -> bool | None:
@@ -88,19 +105,40 @@ def _compensate(table: Table, request: Request, prior: PriorSteps, choices: list
     return prior.transform is Transform.LINEAR
 
 
+def _logicle(
+    table: Table, positions: list[int], request: Request, prior: PriorSteps, compensate: bool
+) -> list[Curve | None]:
+    if isinstance(request.logicle, Logicle):
+        return _unless_done(table, positions, [request.logicle] * len(positions), prior, "`logicle=True`")
+    sample = table.take_rows(sampled_rows(table.values))
+    if compensate and prior.compensation is not Compensation.DONE and not any(prior.transformed):
+        sample = unmix(sample, request.spillover)
+    top = top_of_range(table, positions) or max(float(np.nanmax(sample.sample(positions))), 1)
+    return _unless_done(table, positions, _suited_scales(sample, positions, top), prior, "`logicle=True`")
+
+
+def _suited_scales(table: Table, positions: list[int], top: float) -> list[Curve | None]:
+    return [Logicle.suited_to(column, top) for column in table.sample(positions).T]
+
+
 def _arcsinh(
     table: Table, positions: list[int], request: Request, prior: PriorSteps, choices: list[str]
-) -> float | list[float | None] | None:
-    """A column that is transformed already gets no cofactor; or the one that `io.arcsinh` gave it, for later tables."""
+) -> list[Curve | None]:
     if isinstance(request.arcsinh, str):
         wanted = each_cofactor(_default_cofactor(table, positions, prior.transform, choices), len(positions))
     else:
         wanted = _given_cofactors(table, positions, request.arcsinh)
+    return _unless_done(table, positions, wanted, prior, "`arcsinh=`")
+
+
+def _unless_done(
+    table: Table, positions: list[int], wanted: Sequence[Curve | None], prior: PriorSteps, option: str
+) -> list[Curve | None]:
+    """A column that is transformed already gets no curve; or the one that `io.arcsinh` gave it, for later tables."""
     if skipped := [n for n, one, is_done in zip(positions, wanted, prior.transformed, strict=True) if one and is_done]:
-        warn(f"{list_columns(skipped, table.titles)}: the values are transformed already, so `arcsinh=` is not applied")
-    taken = table.cofactors or [None] * len(table.columns)
-    each = [taken[n] if is_done else one for n, one, is_done in zip(positions, wanted, prior.transformed, strict=True)]
-    return each if len(set(each)) > 1 else each[0]
+        warn(f"{list_columns(skipped, table.titles)}: the values are transformed already, so {option} is not applied")
+    taken = table.curves or [None] * len(table.columns)
+    return [taken[n] if is_done else one for n, one, is_done in zip(positions, wanted, prior.transformed, strict=True)]
 
 
 def _default_cofactor(table: Table, positions: list[int], transform: Transform, choices: list[str]) -> float | None:
@@ -114,7 +152,7 @@ def _default_cofactor(table: Table, positions: list[int], transform: Transform, 
     if transform is not Transform.LINEAR:
         choices.append(f"taken as it is, for it {'is' if transform is Transform.DONE else 'looks'} transformed already")
         return None
-    cofactor, kind = _usual_cofactor(table, positions)
+    cofactor, kind = usual_cofactor(table, positions)
     choices.append(f"arcsinh(x / {cofactor:g}) for {kind} cytometry")
     return cofactor
 
@@ -134,29 +172,3 @@ def _given_cofactors(
     if ALL_OTHERS not in given and (lacking := [titles[position] for position in positions if position not in own]):
         raise ValueError(f"`arcsinh=` has no cofactor for {listed(lacking)}; add one for all the rest, or none")
     return each_cofactor([own[n] if n in own else given[ALL_OTHERS] for n in positions], len(positions))
-
-
-def _usual_cofactor(table: Table, positions: Sequence[int]) -> tuple[float, str]:
-    """The cofactor that suits these raw channels, and the kind of instrument.
-
-    Arcsinh is linear within the cofactor and logarithmic beyond. So a conventional instrument with a short range
-    needs a smaller one; and noise that is much wider than the cofactor would split unstained cells into two peaks.
-    """
-    kind = instrument(table)
-    cofactor = _USUAL[kind]
-    if kind == "conventional":
-        values = table.sample(positions)
-        top = top_of_range(table, positions) or np.inf
-        if top < _DIGITAL_RANGE and not (values > 2 * top).any():  # some writers give any range for floats
-            cofactor = _one_digit(max(top / _RANGE_PER_COFACTOR, 1))
-        # Only noise takes a value below zero.
-        negatives = (-column[column < 0] for column in values.T)
-        noise = _DEVIATIONS_PER_MEDIAN * np.median([np.median(some) if len(some) else 0 for some in negatives])
-        if noise > 2 * cofactor:
-            cofactor = _one_digit(noise)
-    return cofactor, kind
-
-
-def _one_digit(number: float) -> float:
-    """Rounded so that like files get the same."""
-    return float(f"{number:.0e}")

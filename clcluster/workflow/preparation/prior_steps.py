@@ -9,7 +9,7 @@ from clcluster.io.fcs.instruments import instrument
 from clcluster.io.fcs.spillover import Spillover, place_spillover, records_spill
 from clcluster.io.fcs.treatment import Compensation, Transform, compensation_of, transform_of, transformed_columns
 from clcluster.io.table import Table
-from clcluster.io.transforms import apply_arcsinh, each_cofactor
+from clcluster.io.transforms import apply_curves
 from clcluster.workflow.preparation.request import Request
 from clcluster.workflow.preparation.scale import Scale
 from clcluster.workflow.preparation.steps import Preparation
@@ -35,15 +35,14 @@ class PriorSteps(NamedTuple):
 
 def against_steps(table: Table, positions: list[int], steps: Preparation, prior: PriorSteps, owner: str) -> PriorSteps:
     """Revise `prior` for a later table by comparing it with the transform of `owner`. Refuse another transform."""
-    cofactors = each_cofactor(steps.arcsinh, len(positions))
-    if table.cofactors and any(taken := [table.cofactors[position] for position in positions]):
-        if any(own and own != wanted for own, wanted in zip(taken, cofactors, strict=True)):
+    if table.curves and any(taken := [table.curves[position] for position in positions]):
+        if any(own and own != wanted for own, wanted in zip(taken, steps.curves, strict=True)):
             raise ValueError(f"it was transformed with other cofactors than those of {owner} ({steps.phrases[-1]})")
         return prior
     if not _came_transformed(table, positions, steps, owner):
         return prior
     # With the transform known, the spill can be judged.
-    used = replace(table.take(positions), cofactors=cofactors)
+    used = replace(table.take(positions), curves=steps.curves)
     compensation = (
         prior.compensation if prior.compensation is Compensation.DONE else compensation_of(used, steps.spillover)
     )
@@ -90,15 +89,14 @@ def needs_compensation(table: Table, steps: Preparation, request: Request, prior
 
 def _came_transformed(table: Table, positions: list[int], steps: Preparation, owner: str) -> bool:
     """Judge by the table itself, and by whether its values reach those of `owner` as they are or after arcsinh."""
-    assert steps.arcsinh
-    due = list(compress(positions, each_cofactor(steps.arcsinh, len(positions))))
+    due = list(compress(positions, steps.curves))
     transform = transform_of(table, due, from_cytometer=bool(steps.markers))
     if transform is Transform.LINEAR or (transform is Transform.PARTLY and instrument(table) == "mass"):
         return False
     sample = Table(table.sample(positions), steps.columns)
     fits_as_it_is, fits_transformed = (
         steps.scale is not None and steps.scale.matches(Scale.of(rows.values))
-        for rows in (sample, apply_arcsinh(sample, steps.arcsinh))
+        for rows in (sample, apply_curves(sample, steps.curves))
     )
     if transform is Transform.PARTLY:
         raise ValueError(

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 import clcluster
-from clcluster import io
 from clcluster.core.phrases import listed
-from clcluster.io import Spillover
-from clcluster.io.table import Table
-from clcluster.io.transforms import apply_arcsinh, unmix
+from clcluster.core.types import Integers
+from clcluster.io import Logicle, Spillover
+from clcluster.io.curves import Curve
+from clcluster.io.transforms import each_cofactor
+from clcluster.workflow.gating.regions import Gate
+from clcluster.workflow.preparation.other_markers import OtherMarkers
+from clcluster.workflow.preparation.panel import Renamed
 from clcluster.workflow.preparation.scale import Scale, rows_to_judge, scale_of_model
 
 _ALWAYS_STORED = ("columns", "markers", "compensate", "arcsinh")
@@ -42,7 +44,7 @@ class Preparation:
     """Whether the first cytometry file gave no sign of whether it was compensated."""
     keeps_spill: bool = field(default=False, repr=False)
     """Whether it was plainly uncompensated, and was left so on request."""
-    metaclusters: NDArray[np.int64] | None = field(default=None, repr=False)
+    metaclusters: Integers | None = field(default=None, repr=False)
     """Each component's or unit's metacluster, if those are the labels."""
     top: float | None = field(default=None, repr=False)
     """The top of the instrument's range in the columns used, if the file gave it."""
@@ -50,6 +52,20 @@ class Preparation:
     """The number of columns, used or not, in a file that has no names for them."""
     scale: Scale | None = field(default=None, repr=False)
     """How large the prepared training rows were."""
+    logicle: list[Logicle | None] | None = field(default=None, repr=False)
+    """Each column's logicle scale, if those take the place of arcsinh."""
+    renamed: Renamed | None = field(default=None, repr=False)
+    """For each channel that a panel named, the marker that the first file gave it, and the panel's."""
+    gates: list[Gate] | None = None
+    """The gates that an event must pass, in order."""
+    gated_transformed: bool = field(default=False, repr=False)
+    """Whether the gates' numbers are those of files that came transformed."""
+    others: OtherMarkers | None = field(default=None, repr=False)
+    """The markers that are reported, but not clustered on."""
+    names: dict[int, str] | None = None
+    """The populations' names, by label."""
+    unmerged: Integers | None = field(default=None, repr=False)
+    """Each component's or unit's label before any were merged by name."""
 
     def __str__(self) -> str:
         return ", ".join([f"the columns {listed(self.columns)}", *self.phrases])
@@ -59,6 +75,8 @@ class Preparation:
         """A few words for each step that changes the values."""
         phrases = ["transposed"] * self.transpose
         phrases += ["compensated by an outside matrix" if self.spillover else "compensated"] * self.compensate
+        if scales := set(filter(None, self.logicle or ())):
+            phrases.append(str(*scales) if len(scales) == 1 else "logicle with a width for each channel")
         if isinstance(self.arcsinh, list):
             phrases.append(f"arcsinh with cofactors {listed([f'{one:g}' if one else 'none' for one in self.arcsinh])}")
         elif self.arcsinh:
@@ -66,12 +84,18 @@ class Preparation:
         return phrases
 
     @property
+    def curves(self) -> list[Curve | None]:
+        """Each column's transform."""
+        scales = self.logicle or [None] * len(self.columns)
+        return [scale or one for scale, one in zip(scales, each_cofactor(self.arcsinh, len(scales)), strict=True)]
+
+    @property
     def is_cytometry(self) -> bool:
-        return bool(self.markers or self.arcsinh)
+        return bool(self.markers or self.arcsinh or self.logicle)
 
     def without_metaclusters(self) -> Self:
         """For another model of the same rows."""
-        return replace(self, metaclusters=None)
+        return replace(self, metaclusters=None, names=None, unmerged=None)
 
     def scaled_like(self, model: Any) -> Self:
         """With the scale that the model's centres suggest, if none was recorded and the values are a cytometer's."""
@@ -123,6 +147,8 @@ def _is_sound(name: str, value: Any, n_columns: int) -> bool:
     match name, value:
         case (("compensate" | "transpose" | "drop_margins" | "allow_missing" | "no_matrix" | "keeps_spill"), _):
             return isinstance(value, bool)
+        case "gated_transformed", bool():
+            return True
         case (("columns" | "markers"), list()):
             return len(value) == n_columns and all(isinstance(item, str) for item in value)
         case _, None:
@@ -131,30 +157,14 @@ def _is_sound(name: str, value: Any, n_columns: int) -> bool:
             return True
         case "arcsinh", list():
             return len(value) == n_columns and all(isinstance(item, int | float | None) for item in value)
-        case "metaclusters", np.ndarray():
+        case "logicle", list():
+            return len(value) == n_columns and all(isinstance(item, Logicle | None) for item in value)
+        case "gates", list():
+            return all(isinstance(item, Gate) for item in value)
+        case ("renamed" | "names", dict()) | ("others", OtherMarkers()):
+            return True
+        case "metaclusters" | "unmerged", np.ndarray():
             return bool(value.ndim == 1 and value.dtype.kind == "i")
         case "scale", (np.ndarray() as highs, float(), float(), float(), float(), int()):
             return bool(highs.shape == (n_columns,))
     return False
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The steps that one table still needs. It decides nothing, so it treats all of Dask's partitions alike."""
-
-    positions: list[int]
-    compensate: bool
-    spillover: Spillover | None
-    arcsinh: list[float | None]
-    allow_missing: bool
-    log_cpm: bool = False
-
-    def apply(self, whole: Table, dropped: NDArray[np.bool_] | None = None) -> Table:
-        """The columns at `positions` as a model sees them, without the rows that are `dropped`."""
-        table = (unmix(whole, self.spillover) if self.compensate else whole).take(self.positions)
-        if dropped is not None and dropped.any():
-            table = table.take_rows(~dropped)
-        table.require_finite(self.allow_missing)
-        if self.log_cpm:
-            table = io.log_cpm(table)
-        return apply_arcsinh(table, self.arcsinh)

@@ -1,0 +1,100 @@
+"""`clcluster regroup`: other metaclusters, merges or names for an earlier run, without another fit."""
+
+import os
+from contextlib import chdir
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from clcluster.cli import options
+from clcluster.cli.recorded import as_flags, from_flags, path_from
+
+EXAMPLE = "Example: clcluster regroup results --names names.csv"
+
+
+def regroup(
+    *,
+    context: typer.Context,
+    results: Annotated[
+        Path, typer.Argument(metavar="RESULTS", readable=False, help="The folder of a run that fitted a clustering.")
+    ],
+    metaclusters: options.Metaclusters = None,
+    names: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A table of label and name. Populations with one name are merged."),
+    ] = None,
+    folder: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write here, and leave RESULTS as it is.")
+    ] = None,
+    plot: options.Plot = False,
+    force: Annotated[bool, options.flag("--force", "Also replace files that were edited, or are in DIR.")] = False,
+    quiet: options.Quiet = False,
+    json: options.Json = False,
+    labels: options.Labels,
+    device: options.Device = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Regroup, merge or name the populations of an earlier run, or compare its samples. Nothing is fitted again.
+
+    Reads that run's inputs again with its options, and updates its tables, pictures, FCS copies and model. The options
+    that are given here are added to its own.
+    """
+    wanted = options.parse_metaclusters(metaclusters)
+
+    from clcluster.cli import clustering, earlier_run
+    from clcluster.cli.job import Job
+    from clcluster.estimator.fitted import best_of
+    from clcluster.workflow import models
+    from clcluster.workflow.earlier import reopen
+    from clcluster.workflow.paths import files_named
+
+    earlier = earlier_run.record_of_fit(results)
+    home = results.resolve() / earlier.get("directory", os.getcwd())  # where the paths in its options start
+    results, folder = (Path(path_from(home, path)) for path in (results, folder or results))
+    names, labels = names and _file_from(home, names), _merged(earlier["options"], labels, home)
+    given = {
+        "--plot": plot or earlier["options"]["--plot"],
+        "--metaclusters": metaclusters or earlier["options"].get("--metaclusters"),
+    }
+    values = earlier["options"] | as_flags(labels) | given
+    source = from_flags(options.Inputs, {**values, "--paths": [Path(one["path"]) for one in earlier["inputs"]]})
+
+    with chdir(home):
+        is_in_place = folder.exists() and folder.samefile(results)
+        read = [*source.files, *labels.files, *files_named([names]), *[results / models.FILE] * (not is_in_place)]
+        output = options.Output(context, folder, values["--plot"], force, quiet, json)
+        job = Job(
+            output, read, [*clustering.files(source, labels), models.FILE], ["scatter.png"], scheduler, is_in_place
+        )
+        job.record |= {name: earlier[name] for name in ("seed", "fit", "umap") if name in earlier} | {"options": values}
+        model = models.open_model(results / models.FILE)
+        study = clustering.load(job, source, labels, allow_missing=values.get("--allow-missing", False))
+        best_of(model).set_params(**job.use_device(device, best_of(model).precision))
+
+        with job.timing("label"):
+            found = reopen(
+                study, model, results / "labels.csv", has_curve=values["--metaclusters"] == "auto" and not wanted
+            )
+            found = found.regroup(wanted) if wanted else found
+            found = found.rename(names) if names else found
+        job.record_work(found)
+        job.say("Model", f"the {type(model).__name__} of {results}{clustering.grouping(found.groups, found.curve)}")
+        clustering.write_and_report(job, found, labels)
+
+
+def _merged(earlier: dict[str, Any], given: options.Labels, home: Path) -> options.Labels:
+    """The options that are given, and otherwise the earlier run's. Its pairs and reference go with its groups."""
+    changes = {name: value for name, value in asdict(given).items() if value}
+    changes |= {name: _file_from(home, changes[name]) for name in ("truth", "samples") if name in changes}
+    unset: dict[str, Any] = {"pair": None, "reference": None} if given.compare else {}
+    return replace(from_flags(options.Labels, earlier), **unset | changes)
+
+
+def _file_from(home: Path, option: str) -> str:
+    """An option that names a file here, as it would name it from `home`."""
+    from clcluster.workflow.paths import file_named
+
+    path, part = file_named(option) or (None, None)
+    return option if path is None else path_from(home, path) + (f":{part}" if part else "")

@@ -1,0 +1,19 @@
+"""The two transforms that bring a cytometer's intensities to a scale on which distances mean something."""
+
+import numpy as np
+
+from clcluster.core.types import Floats
+from clcluster.io.biexponential import Logicle
+
+Curve = float | Logicle
+"""A number stands for arcsinh with that cofactor."""
+
+
+def forward(curve: Curve | None, values: Floats) -> Floats:
+    if isinstance(curve, Logicle):
+        return curve.forward(values)
+    return values if curve is None else np.arcsinh(values / curve)
+
+
+def inverse(curve: Curve, values: Floats) -> Floats:
+    return curve.inverse(values) if isinstance(curve, Logicle) else curve * np.sinh(values)

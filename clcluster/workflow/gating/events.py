@@ -1,0 +1,108 @@
+"""What gates measure of a file's events."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clcluster.io import Table, find_columns
+from clcluster.io.fcs.channel_names import bare_name, channel_role
+from clcluster.io.fcs.channels import is_cytometry
+from clcluster.io.fcs.cofactors import usual_cofactor
+from clcluster.io.fcs.spillover import records_spill
+from clcluster.io.names import is_time
+from clcluster.io.transforms import unmix
+
+Numbers = NDArray[np.float64]
+
+KNOTS = np.sinh(np.linspace(-26, 26, 8193)) / 1000
+"""The linear values at which a gate's scale is tabulated: from -1e8 to 1e8, each 0.6% beyond the last."""
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One measurement of each event, on a linear scale."""
+
+    channel: str
+    compensation: Literal["study", "own", "none"] | tuple[list[str], Numbers] = "study"
+    """As the study's values are compensated; by the file's own matrix; not at all; or as this sum of detectors."""
+    scale: Numbers | None = None
+    """Where the `KNOTS` lie on the axis on which the gate was drawn, if that was not linear."""
+    over: "tuple[Axis, float, float, float] | None" = None
+    """With (y, a, b, c), the measurement is the ratio a (x - b) / (y - c)."""
+
+    @property
+    def title(self) -> str:
+        return self.channel if self.over is None else f"{self.channel} / {self.over[0].channel}"
+
+    def placed(self, values: Numbers) -> Numbers:
+        return values if self.scale is None else np.interp(values, KNOTS, self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """One table, at each stage of its preparation."""
+
+    as_read: Table
+    named: Table
+    """With the panel's markers."""
+    compensated: Table
+    """After any compensation that the study applies."""
+    came_compensated: bool
+    came_transformed: bool
+
+    def __len__(self) -> int:
+        return len(self.named.values)
+
+    def take_rows(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
+        tables = {name: table.take_rows(rows) for name, table in vars(self).items() if isinstance(table, Table)}
+        return replace(self, **tables)  # type: ignore[arg-type]
+
+    def measure(self, axis: Axis) -> Numbers:
+        if isinstance(axis.compensation, str) or self.came_compensated:
+            table = self.compensated if axis.compensation == "study" else self.named
+            values = self._column(self._by_own_matrix if axis.compensation == "own" else table, axis.channel)
+        else:
+            values = np.zeros(len(self))
+            for detector, weight in zip(*axis.compensation, strict=True):
+                values += weight * self._column(self.named, detector)
+        if is_time(axis.channel) and axis.compensation != "study":  # other programs count it in seconds
+            values *= float(self.named.keywords.get("$TIMESTEP") or 1)
+        if axis.over is None:
+            return values
+        below, factor, above_offset, below_offset = axis.over
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return factor * (values - above_offset) / (self.measure(below) - below_offset)
+
+    def position(self, channel: str) -> int:
+        """A channel is found as a column is, or under the name that an export or FlowJo gives it."""
+        try:
+            return find_columns(self.named, [channel])[0]
+        except ValueError:
+            alike = [n for n, name in enumerate(self.named.columns) if bare_name(name) == bare_name(channel) != ""]
+            if len(alike) != 1 or not is_cytometry(self.named):
+                raise
+            return alike[0]
+
+    def is_dye(self, channel: str) -> bool:
+        """Whether the channel is of the kind that is transformed: a cytometer's, and not its time or scatter."""
+        position, table = self.position(channel), self.named
+        role = channel_role(table.columns[position], table.markers[position] if table.markers else "")
+        return role not in ("time", "scatter", "instrument", "derived") and is_cytometry(table)
+
+    def cofactor(self, channel: str) -> float | None:
+        """That of the arcsinh scale on which a person would look at the channel, or None for its own."""
+        if self.came_transformed or not self.is_dye(channel):
+            return None
+        return usual_cofactor(self.named, [self.position(channel)])[0]
+
+    @cached_property
+    def _by_own_matrix(self) -> Table:
+        return unmix(self.named, None) if records_spill(self.named) and not self.came_compensated else self.named
+
+    def _column(self, table: Table, channel: str) -> Numbers:
+        column = table.take([self.position(channel)])
+        column.require_numbers()
+        return np.array(column.values[:, 0], np.float64)

@@ -1,0 +1,48 @@
+"""Chooses the number of metaclusters from a fitted model's centres."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from clcluster.core.types import Floats, Integers
+from clcluster.estimator.fitted import centres_of
+
+Metaclusters = int | Literal["auto"] | None
+
+_MOST = 50
+_LEAST_GAIN = 0.006  # of the variance. See docs/reference/accuracy.md
+
+
+class MetaclusterCurve(NamedTuple):
+    """For 1, 2, 3, ... metaclusters, the share of the variance among the centres that is left within them."""
+
+    unexplained: Floats
+    price: float
+    """What a further metacluster must explain."""
+
+    @property
+    def counts(self) -> Integers:
+        return np.arange(1, len(self.unexplained) + 1)
+
+    @property
+    def chosen(self) -> int:
+        return int(self.counts[np.argmin(self.unexplained + self.price * self.counts)])
+
+
+def metacluster_curve(model: Any, clusters: Integers) -> MetaclusterCurve:
+    """Each centre that has rows counts once, so that a rare population weighs more than its rows would."""
+    centres = np.asarray(centres_of(model), np.float64)
+    has_rows = np.bincount(clusters + 1, minlength=len(centres) + 1)[1:] > 0
+    centres = centres[has_rows]
+    if getattr(model, "metric", None) == "cosine":
+        centres /= np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), np.finfo(np.float64).tiny)
+    within = np.array(
+        [_within(centres, model.metacluster(n)[has_rows]) for n in range(1, min(len(centres), _MOST) + 1)]
+    )
+    # Among few centres, splitting off any one explains much. It must be at least half of an average one's part.
+    return MetaclusterCurve(within / (within[0] or 1), max(_LEAST_GAIN, 0.5 / len(centres)))
+
+
+def _within(centres: Floats, groups: Integers) -> float:
+    members = (centres[groups == group] for group in np.unique(groups))
+    return float(sum(np.square(own - own.mean(axis=0)).sum() for own in members))
