@@ -53,6 +53,7 @@ nav:
   - install.md
   - Tutorials:
       - tutorials/cytometry.md
+      - tutorials/fcs-file.md
       - tutorials/scikit-learn.md
       - tutorials/genes.md
       - tutorials/pyopencl.md
@@ -67,6 +68,9 @@ nav:
       - guides/sssim.md
       - guides/files.md
       - guides/fcs.md
+      - guides/studies.md
+      - guides/gating.md
+      - guides/populations.md
       - guides/workflow.md
       - guides/pictures.md
       - guides/models.md

@@ -1,6 +1,6 @@
 """How well default settings find known populations, on public data sets that lie beside the checkout.
 
-python -m benchmarks.accuracy [--data FOLDER] [--resamples N] [--only som|meanshift|umap]
+python -m benchmarks.accuracy [--data FOLDER] [--resamples N] [--only som|metaclusters|meanshift|umap]
 """
 
 import argparse
@@ -124,6 +124,15 @@ def report_som(data, n_resamples):
         )
 
 
+def report_metaclusters(data):
+    print("\nmetaclusters='auto': the number chosen and its mean F1, beside the usual number and its")
+    for name, sample in cytometry_samples(data).items():
+        table = io.Table(sample.rows, [f"marker {n}" for n in range(sample.rows.shape[1])], chosen=True)
+        found = clcluster.workflow.read_study(table).cluster(clcluster.SOM(random_state=0), "auto")
+        chosen, usual = (sample.mean_f1(one.labels) for one in (found, found.regroup(sample.n_groups)))
+        print(f"  {name:12}{found.curve.chosen:4}{chosen:7.3f}{sample.n_groups:6}{usual:7.3f}")
+
+
 def report_meanshift(data):
     print("\nmean shift: the bandwidth, the clusters and the adjusted Rand index")
     settings = {
@@ -171,7 +180,7 @@ def report_umap(data):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__.splitlines()[0])
-    parser.add_argument("--only", choices=["som", "meanshift", "umap"], help="by default, all")
+    parser.add_argument("--only", choices=["som", "metaclusters", "meanshift", "umap"], help="by default, all")
     parser.add_argument("--data", type=Path, default=DATA, help="the folder that holds cytometry/ and points/")
     parser.add_argument("--resamples", type=int, default=10, help="of each cytometry sample (default 10)")
     options = parser.parse_args()
@@ -179,6 +188,8 @@ def main():
         parser.error(f"{options.data} is missing. Name the folder of data sets with --data.")
     if options.only in (None, "som"):
         report_som(options.data, options.resamples)
+    if options.only in (None, "metaclusters"):
+        report_metaclusters(options.data)
     if options.only in (None, "meanshift"):
         report_meanshift(options.data)
     if options.only in (None, "umap"):

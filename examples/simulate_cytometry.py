@@ -36,7 +36,7 @@ def simulate(sizes, rng):
     return np.array(list(POPULATIONS))[members], channels | dict(zip(PANEL, recorded.T, strict=True))
 
 
-def write_fcs(path, channels):
+def write_fcs(path, channels, markers=(), more_keywords=()):
     """An FCS 3.1 file is a header of offsets, a text segment of keywords, and the events."""
     events = np.column_stack(list(channels.values())).astype("<f4")
     text_start, data_start = 58, 2048
@@ -50,12 +50,12 @@ def write_fcs(path, channels):
         "$MODE": "L",
         "$PAR": len(channels),
         "$TOT": len(events),
-        "$SPILLOVER": ",".join([str(len(PANEL)), *PANEL, *map(str, SPILLOVER.flat)]),
+        **dict(more_keywords),
     }
     for n, name in enumerate(channels, 1):
         keywords |= {f"$P{n}N": name, f"$P{n}B": 32, f"$P{n}E": "0,0", f"$P{n}R": 262_144}
-        if name in PANEL:
-            keywords[f"$P{n}S"] = PANEL[name]
+        if name in markers:
+            keywords[f"$P{n}S"] = markers[name]
     text = "/" + "".join(f"{key}/{value}/" for key, value in keywords.items())
     offsets = [text_start, text_start + len(text) - 1, data_start, data_end, 0, 0]
     header = "FCS3.1    " + "".join(f"{offset:8}" for offset in offsets)
@@ -67,8 +67,9 @@ def main():
     _, control_sizes, treated_sizes = zip(*POPULATIONS.values(), strict=True)
     gates, control = simulate(control_sizes, rng)
     _, treated = simulate(treated_sizes, rng)
-    write_fcs("control.fcs", control)
-    write_fcs("treated.fcs", treated)
+    matrix = {"$SPILLOVER": ",".join([str(len(PANEL)), *PANEL, *map(str, SPILLOVER.flat)])}
+    write_fcs("control.fcs", control, PANEL, matrix)
+    write_fcs("treated.fcs", treated, PANEL, matrix)
     Path("control_gates.csv").write_text("\n".join(["gate", *gates, ""]), "ascii")
     print("Wrote control.fcs, treated.fcs and control_gates.csv")
 

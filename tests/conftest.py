@@ -28,6 +28,7 @@ ON_REQUEST = {
     "oclgrind": "need the Oclgrind simulator: use scripts/oclgrind",
     "compile": "need the vendors' compilers, which then take what tests/kernels launches: use scripts/kernels",
     "install": "install the package into new virtual environments",
+    "scanpy": "need scanpy, which is in the dev extra",
     "release": "run the last release, from the git history, beside this code",
 }
 

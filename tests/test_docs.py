@@ -8,11 +8,13 @@ import inspect
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
+from unittest.mock import patch
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -24,6 +26,7 @@ from sklearn.metrics import adjusted_rand_score
 from clcluster.cli import main
 from tests.cli.samples import SPILLOVER, cells, save_csv, save_fcs
 from tests.processes import ROOT, anywhere
+from tests.study.tubes import save_tubes, save_workspace
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
@@ -71,7 +74,8 @@ def run_command(command, place):
         assert main(words[1:]) == 0, f"{place}: {command}"
         return
     if re.fullmatch(r"python examples/\w+\.py", command):
-        runpy.run_path(str(ROOT / words[1]), run_name="__main__")
+        with patch.object(sys, "path", [str(ROOT / "examples"), *sys.path]):  # as Python itself has it
+            runpy.run_path(str(ROOT / words[1]), run_name="__main__")
         return
     assert re.match(IN_A_SHELL, command), f"{place}: {command!r} is neither run nor listed in CANNOT_RUN"
     functions = f'python() {{ {shlex.quote(sys.executable)} "$@"; }}; clcluster() {{ python -m clcluster "$@"; }}'
@@ -91,6 +95,9 @@ def _files(_own_folder):
     save_fcs("day2.fcs", cells(seed=1)[1], saturated=[0])
     save_csv("spillover.csv", SPILLOVER, "FL1,FL2,FL3")
     Path("gates.csv").write_text("".join(f"population {group}\n" for group in groups))
+    save_tubes()
+    save_workspace("study.wsp")
+    Path("names.csv").write_text("label,name\n0,T cells\n1,B cells\n2,T cells\n")
     save_csv("points.csv", X)
     X[:, :2].tofile("x.bin")
     save_csv("digits.csv", load_digits().data[:200] / 16, ",".join(f"pixel{n}" for n in range(64)))
@@ -113,6 +120,12 @@ def six_populations(found, **_):
     assert sorted(found.populations.sizes) == pytest.approx([400, 2800, 4000, 8000, 8800, 16_000], abs=10)
 
 
+def b_cells_raise_ps6(findings, b_cells, **_):
+    first = findings[0]
+    assert (first["population"], first["quantity"], first["effect"]) == ("B cells", "pS6", pytest.approx(2.9, abs=0.3))
+    assert Path("results/comparison.csv").read_text().splitlines()[1].startswith(f"{b_cells},pS6,")
+
+
 def three_modules(network, **_):
     assert np.mean(network.labels == np.repeat([0, 1, 2, -1], [150, 100, 50, 200])) > 0.97
 
@@ -128,7 +141,8 @@ def three_cultivars(cultivars, labels, search, **_):
 
 # What each tutorial tells its reader to expect, as a check of the variables that it leaves.
 PROMISES = {
-    "cytometry": six_populations,
+    "cytometry": b_cells_raise_ps6,
+    "fcs-file": six_populations,
     "genes": three_modules,
     "pyopencl": four_clouds,
     "scikit-learn": three_cultivars,
@@ -142,6 +156,15 @@ def test_a_tutorial_gives_what_it_promises(page):
     PROMISES[page.stem](**run_examples(page.read_text("utf-8"), str(page)))
     plt.close("all")
     assert [path.name for path in Path().glob("*.png")] == pictures_of(page) != []
+
+
+@pytest.mark.shared
+def test_the_cytometry_tutorial_gives_the_same_on_the_real_study(shared):
+    plt.switch_backend("agg")
+    shutil.copytree(shared / "data/studies/pbmc", "pbmc")
+    text = (ROOT / "docs/tutorials/cytometry.md").read_text("utf-8")
+    b_cells_raise_ps6(**run_examples(text.replace("python examples/simulate_study.py", ""), "cytometry.md"))
+    plt.close("all")
 
 
 @pytest.mark.parametrize(

@@ -34,15 +34,12 @@ def criterion(search: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def draw_metacluster_curve(unexplained: Floats, chosen: int, price: float, ax: Axes | None) -> Axes:
-    """For 1, 2, 3, ... metaclusters. The choice is where a line that falls by `price` a step touches the curve."""
-    counts = np.arange(1, len(unexplained) + 1)
-    ax = _curve(ax, counts, unexplained)
-    line = unexplained[chosen - 1] - price * (counts - chosen)
-    ax.plot(counts, line, "--", color=canvas.GREY, linewidth=0.8, label=f"one more must explain {price:.1%}")
+def draw_metacluster_curve(unexplained: Floats, chosen: int, ax: Axes | None) -> Axes:
+    """For 1, 2, 3, ... metaclusters."""
+    ax = _curve(ax, np.arange(1, len(unexplained) + 1), unexplained)
     ax.plot(chosen, unexplained[chosen - 1], "o", label=f"chosen: {chosen}", **_RING)
     ax.legend(frameon=False, loc="upper right")
-    ax.set(xlabel="number of metaclusters", ylabel="variance among centres left unexplained", ylim=(-0.03, 1.03))
+    ax.set(xlabel="number of metaclusters", ylabel="unexplained share of variance", ylim=(-0.03, 1.03))
     return ax
 
 

@@ -29,6 +29,7 @@ def draw_facets(points: Floats, groups: Integers, names: list[str], ax: Axes | N
         panel.imshow(own, "viridis", levels, aspect="auto", interpolation="none", origin="lower")
         panel.set_title(f"{title} ({size:,})", fontsize=canvas.SMALL + 1, fontfamily=titles.fonts)
         panel.set(xticks=[], yticks=[])
-    canvas.colour_bar(ax, ScalarMappable(levels, "viridis"), "share of the group's rows in a bin", shrink=0.6, pad=0.01)
+    label = "share of the group's rows in a bin"
+    canvas.colour_bar(ax, ScalarMappable(levels, "viridis"), label, shrink=0.6, pad=0.01).minorticks_off()
     canvas.note(ax, "The UMAP of each group. Grey is where only the others lie.")
     return ax

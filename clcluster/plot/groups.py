@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from clcluster.core.types import Floats, Integers
@@ -55,10 +55,10 @@ def draw_groups(
         slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
         panel.set_xticks(range(len(groups)), names.texts, fontfamily=names.fonts, **slant)  # type: ignore[arg-type]
         panel.set_xlim(-0.5, len(groups) - 0.5)
-        panel.yaxis.set_major_locator(MaxNLocator(4))
+        panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if is_share:
             panel.set_ylim(0, 1.08 * float(np.nanmax(values)) or 0.01)
-            panel.yaxis.set_major_formatter(PercentFormatter(1))
+            panel.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     canvas.note(ax, note)
     return ax
 
@@ -87,7 +87,7 @@ def draw_effects(
     ax.axvline(n_shares - 0.5, color="black", linewidth=0.8)
     canvas.name_ticks(ax, ax.xaxis, across)
     canvas.name_ticks(ax, ax.yaxis, down)
-    label, extend = "log2 ratio of shares; difference of medians", canvas.extension(effects, -reach, reach)
+    label, extend = "log2 ratio of shares, or\ndifference of medians", canvas.extension(effects, -reach, reach)
     canvas.colour_bar(ax, image, label, extend=extend, shrink=min(1, 3 / height), aspect=min(height, 3) / 0.13)
     letters = Lettering.of([note], 120)
     canvas.note(ax, letters.texts[0], "Grey was not tested", fonts=letters.fonts)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
 from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 from scipy.spatial.distance import cdist
 
@@ -21,6 +22,7 @@ from clcluster.plot.text import Lettering
 _MOST_RAYS = 12
 _MOST_UNITS = 2500
 _LAYOUT_STEPS = 150
+_HIDING_COST = 4  # so a name moves away rather than cover a star
 _SMALLEST, _LARGEST = 0.22, 0.48  # radii, where an edge is about 1 long
 
 
@@ -84,7 +86,7 @@ def _tree(codebook: Floats, metric: Any) -> tuple[NDArray[np.intp], Floats]:
         return np.empty((0, 2), np.intp), np.zeros((1, 2))
     lengths = distances[tree.row, tree.col]
     tree.data = np.clip(lengths / (np.median(lengths) or 1), 1, 2)
-    return np.column_stack([tree.row, tree.col]), _layout(shortest_path(tree, directed=False))
+    return np.column_stack([tree.row, tree.col]), _layout(shortest_path(tree.tocsr(), directed=False))
 
 
 def _layout(wanted: Floats) -> Floats:
@@ -138,13 +140,17 @@ def _draw_groups(ax: Axes, places: Floats, radii: Floats, clusters: Clusters, co
     anchors[present] = [places[np.argmax(radii * (codes == code))] for code in present]
     colours = marks.cluster_colours(anchors, clusters.unassigned)
     pale = 0.55 + 0.45 * colours[codes, :3]
-    ax.add_collection(PolyCollection(_discs(places, radii + 0.3), facecolors=pale, edgecolors="none", zorder=1))
+    ax.add_collection(PolyCollection(_discs(places, radii + 0.2), facecolors=pale, edgecolors="none", zorder=1))
     if len(present) <= canvas.MOST_TAGS:
         ends = np.array([ax.get_xlim(), ax.get_ylim()]).T
         fractions = (np.vstack([anchors[present], places]) - ends[0]) / (ends[1] - ends[0])
         taken = np.histogramdd(fractions[len(present) :, ::-1], 60, [(0, 1), (0, 1)])[0]
         marks.draw_tags(
-            ax, fractions[: len(present)], [clusters.names[code] for code in present], colours[present], costs=taken
+            ax,
+            fractions[: len(present)],
+            [clusters.names[code] for code in present],
+            colours[present],
+            costs=_HIDING_COST * gaussian_filter(taken, 1),
         )
 
 

@@ -130,7 +130,9 @@ def _ordered(groups: list[str], reference: str | None, column: str) -> list[str]
     """By number or name, after the reference: the one given, else one named as controls are, else the first."""
     groups = sorted(groups, key=_natural)
     if reference is None:
-        first = [group for group in groups if _CONTROL.fullmatch(words(group)) and not group.startswith("+")][:1]
+        first = [group for group in groups if _CONTROL.fullmatch(words(group)) and (words(group) or "+" not in group)][
+            :1
+        ]
     else:
         alike = [group for group in groups if _natural(group) == _natural(reference)]  # as are 0 and 0.0
         if not (first := [groups[n] for n in places_of(reference, groups)] or alike[:1]):

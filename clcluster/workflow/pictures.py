@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from clcluster.workflow.clustering import Clustering
 
 _MOST_SHARES, _MOST_CHANGES, _MOST_FACETS, _MOST_STARS = 48, 12, 16, 900
+_FIRST_ASKED = 4
 
 
 def png_writer(draw: Callable[..., object]) -> Writer:
@@ -118,7 +119,7 @@ class ClusterPictures:
 
         curve = self._found.curve
         assert curve
-        return draw_metacluster_curve(curve.unexplained, curve.chosen, curve.price, ax)
+        return draw_metacluster_curve(curve.unexplained, curve.chosen, ax)
 
     def gates(self, ax: Any) -> Any:
         from clcluster.plot.gates import GatePanel, draw_gates
@@ -144,9 +145,11 @@ class ClusterPictures:
         return self._by_group([(population, 0) for population in shown], "Each population's share of a sample", ax)
 
     def changes(self, ax: Any) -> Any:
-        tests = self._compared.findings
+        """A threshold was asked for because a response is expected there, so its best results come first."""
+        tests, n_shares = self._compared.findings, self._compared.n_shares
         pairs = dict.fromkeys(zip(tests.population.tolist(), tests.quantity.tolist(), strict=True))
-        shown = [(population, quantity) for population, quantity in pairs if quantity][:_MOST_CHANGES]
+        asked = [(population, quantity) for population, quantity in pairs if 0 < quantity < n_shares][:_FIRST_ASKED]
+        shown = (asked + [pair for pair in pairs if pair[1] and pair not in asked])[:_MOST_CHANGES]
         return self._by_group(shown, "The markers with the lowest p-values", ax)
 
     def effects(self, ax: Any) -> Any:
@@ -179,7 +182,8 @@ class ClusterPictures:
         tests, design = compared.findings, compared.design
         for population, quantity in shown:
             lowest = compared.p_adjusted[(tests.population == population) & (tests.quantity == quantity)].min()
-            name = self._found.name_of(int(self._found.populations.labels[population]))
+            label = int(self._found.populations.labels[population])
+            name = self._found.names.get(label, f"label {label}")
             title = f"{name}: {compared.quantities[quantity]}" if quantity else name
             values = compared.values[:, population, quantity]
             panels.append(

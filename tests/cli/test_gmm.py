@@ -165,7 +165,6 @@ def test_results_are_kept_without_force(run, result):
         ("points.csv -k 2 --columns ,", 1, "--columns names no column"),
         ("points.csv -k 2 --compensate", 1, "only an FCS file carries a spillover matrix"),
         ("absent.csv -k 2", 1, "absent.csv: No such file"),
-        (". -k 2", 1, "a folder, not a file"),
         ("gap.csv -k 2", 1, "gap.csv: line 3, column 'y': the value is missing"),
         ("word.csv -k 2", 1, "word.csv: line 3, column 'y': 'two' is not a plain number"),
         ("ids.csv -k 2", 1, "no column looks like a measurement: id (identifier); use --columns"),

@@ -90,8 +90,8 @@ def test_dropped_events_keep_their_places(run, result):
     assert (record["truth"]["adjusted_rand_index"], record["truth"]["rows"]) == (1, 197)
     assert record["inputs"] == [{"path": "a.fcs", "rows": 200, "dropped": 3}]
     copy = read_table("out/a.labelled.fcs")
-    assert copy.columns == ["Time", *MARKERS, "label"]
-    assert_array_equal(copy.values, np.c_[read_table("a.fcs").values, labels.label])
+    assert copy.columns == ["Time", *MARKERS, "label", "component"]
+    assert_array_equal(copy.values, np.c_[read_table("a.fcs").values, labels.label, labels.component])
 
 
 def test_a_dropped_event_has_no_features(run, result):

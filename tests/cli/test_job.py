@@ -30,7 +30,7 @@ def names(folder="out"):
     ("command", "pictures"),
     [
         ("gmm -k auto --max-components 4", "scatter heatmap criterion"),
-        ("som --shape 2x2 --metaclusters 2", "scatter heatmap umatrix planes"),
+        ("som --shape 2x2 --metaclusters 2", "scatter heatmap umatrix planes tree"),
         ("meanshift --bandwidth 2 --write-points", "scatter heatmap"),
         ("rbm --hidden 2", "filters learning"),
         ("sssim --modules", "similarity"),

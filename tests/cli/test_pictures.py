@@ -7,7 +7,6 @@ from PIL import Image
 
 import clcluster
 from clcluster.cli import pictures
-from clcluster.estimator.populations import Populations
 from clcluster.plot import scores as selection
 from clcluster.plot.canvas import PictureFigure
 from clcluster.plot.heuristics import PlotHeuristics
@@ -44,20 +43,24 @@ def draw(monkeypatch):
     return draw
 
 
+def clustered(X, estimator, metaclusters=None):
+    """The fitted model, and the writers of its pictures."""
+    found = clcluster.workflow.read_study(clcluster.io.Table(X, TITLES)).cluster(estimator, metaclusters)
+    return found.model, {name: write for name, write in found.files(plot=True).items() if name.endswith(".png")}
+
+
 def test_a_search_has_ellipses_medians_and_its_criterion(draw, X):
-    search = clcluster.MixtureSearch(4, random_state=0).fit(X)
-    labelled = (X, TITLES, search.predict(X), Populations.of(X, search.predict(X)))
+    search, writers = clustered(X, clcluster.MixtureSearch(4, random_state=0))
     with matplotlib.rc_context({"text.usetex": True}):
-        axes = draw(pictures.of_clusters(pictures.OF_SEARCH, search, *labelled))
+        axes = draw(writers)
     np.testing.assert_allclose([each.center for each in axes["scatter.png"].patches], search.best_estimator_.means_)
     assert ticks(axes["heatmap.png"].xaxis) == SHOWN
     assert dict(axes["criterion.png"].lines[0].get_xydata()) == search.scores_
 
 
 def test_known_medians_give_the_same_heat_map(draw, X):
-    model = clcluster.MeanShift(bandwidth=1.5, cluster_all=False).fit(X)
-    populations = Populations.of(X, model.labels_)
-    plain = draw(pictures.of_clusters(pictures.OF_CLUSTERS, model, X, TITLES, model.labels_, populations))
+    model, writers = clustered(X, clcluster.MeanShift(bandwidth=1.5, cluster_all=False))
+    plain = draw(writers)
     one, other = (
         plain["heatmap.png"],
         clcluster.plot.heatmap(X, model.labels_, names=TITLES, ax=PictureFigure().add_subplot()),
@@ -70,10 +73,9 @@ def test_known_medians_give_the_same_heat_map(draw, X):
 
 
 def test_a_map_has_its_groups_and_planes(draw, X):
-    som = clcluster.SOM((3, 4)).fit(X)
-    groups = som.metacluster(3)
-    labels = groups[som.labels_]
-    axes = draw(pictures.of_clusters(pictures.OF_MAP, som, X, TITLES, labels, Populations.of(X, labels), groups))
+    som, writers = clustered(X, clcluster.SOM((3, 4)), 3)
+    axes = draw(writers)
+    assert tuple(axes) == pictures.OF_MAP
     np.testing.assert_array_equal(matrix(axes["umatrix.png"]), som.umatrix())
     assert [text.get_text() for text in axes["umatrix.png"].texts] == ["0", "1", "2"]
     assert [text.get_text().split("\n")[0] for text in axes["planes.png"].texts] == SHOWN

@@ -185,7 +185,7 @@ def test_every_command_and_key_of_the_first_release_has_a_file():
 @pytest.mark.parametrize(
     ("change", "arguments", "message"),
     [
-        ({"logicle": 4.5}, "", "model cannot be loaded: its input is prepared by a step 'logicle', which clcluster"),
+        ({"hyperlog": 4.5}, "", "model cannot be loaded: its input is prepared by a step 'hyperlog', which clcluster"),
         ({"arcsinh": "automatic"}, "", "a value for 'arcsinh' that this release cannot use"),
         ({"columns": ["FL1"]}, "", "a value for 'columns'"),
         ({"columns": ["FL1", "FL2", "FL4"]}, "", "a.fcs: the model uses 'FL4' (CD19), but no column is named 'FL4'"),
@@ -194,7 +194,7 @@ def test_every_command_and_key_of_the_first_release_has_a_file():
         ({}, "--exclude CD4", "leave out --exclude"),
         ({}, "--arcsinh 5", "leave out --arcsinh"),
         ({}, "--spillover a.fcs --no-compensate", "--spillover and --no-compensate contradict each other"),
-        ({}, "--write-fcs", "need labels, and model gives an RBM's features"),
+        ({}, "--write-fcs", "needs labels, and model gives an RBM's features"),
         ({}, "--allow-missing", "is for a SOM"),
         ({}, "--device abacus", "abacus"),
     ],

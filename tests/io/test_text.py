@@ -402,7 +402,7 @@ def test_an_empty_row_between_others_is_announced(read, text):
         ("a,b\nc,d\n", "no column holds numbers"),
         (b"PK\x03\x04....", "zip archive is damaged"),
         (b"\xd0\xcf\x11\xe0....", "an xls workbook.*save it as xlsx"),
-        (b"\x89HDF\r\n", "HDF5"),
+        (b"\x89HDF\r\n", "h5ad file is damaged"),
         ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 5\n", "Matrix Market"),
         (CLEAN.encode("utf-16")[:-1], "not text"),
         (b"\x7fELF\x02\x01\x01\0\0\0", "binary file"),

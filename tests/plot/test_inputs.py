@@ -138,10 +138,8 @@ del sys.modules["matplotlib"]
 
 import io, matplotlib, numpy
 settings = matplotlib.rcParams.copy()
-from clcluster.estimator.populations import Populations
-X, labels = numpy.eye(2), numpy.arange(2)
-writers = pictures.of_clusters(pictures.OF_CLUSTERS, None, X, ["a", "b"], labels, Populations.of(X, labels))
-for write in writers.values():
+study = clcluster.workflow.read_study(clcluster.io.Table(numpy.eye(3), list("abc")))
+for write in study.cluster(clcluster.KMeans(2)).files(plot=True).values():
     write(io.BytesIO())
 print("matplotlib.pyplot" in sys.modules, dict.__eq__(settings, matplotlib.rcParams))
 """

@@ -57,8 +57,8 @@ class Events:
         return len(self.named.values)
 
     def take_rows(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
-        tables = {name: table.take_rows(rows) for name, table in vars(self).items() if isinstance(table, Table)}
-        return replace(self, **tables)  # type: ignore[arg-type]
+        as_read, named, compensated = (table.take_rows(rows) for table in (self.as_read, self.named, self.compensated))
+        return replace(self, as_read=as_read, named=named, compensated=compensated)
 
     def measure(self, axis: Axis) -> Numbers:
         if isinstance(axis.compensation, str) or self.came_compensated:

@@ -14,6 +14,7 @@ import numpy as np
 
 from clcluster.core.extras import import_extra
 from clcluster.core.phrases import listed
+from clcluster.io.fcs.channel_names import is_named_compensated
 from clcluster.io.names import fold
 from clcluster.io.source import naming
 from clcluster.workflow.gating.events import KNOTS, Axis
@@ -146,7 +147,7 @@ class _Translator:
     def _axis(self, channel: str, matrix_name: str | None) -> Axis:
         """A matrix's dye may be called by its own name, or by its detector's."""
         if matrix_name in (None, "uncompensated", "FCS"):
-            return Axis(channel, "own" if matrix_name == "FCS" else "none")
+            return Axis(channel, "own" if matrix_name == "FCS" or is_named_compensated(channel) else "none")
         matrix = self._strategy.comp_matrices[matrix_name]
         for names in (getattr(matrix, "fluorochromes", []), matrix.detectors[: len(matrix.matrix)]):
             if channel in names:
