@@ -128,7 +128,8 @@ class Clustering(ModelResults):
             The names by label, or a table with the columns "label" and "name". With "unit" or "component" in place
             of "label", it moves those. A merged population has the lowest of its labels.
         """
-        return self._relabelled(naming.with_names(self._steps, len(centres_of(self.model)), names), self.curve)
+        steps = naming.with_names(self._steps, len(centres_of(self.model)), _centre_noun(self.model), names)
+        return self._relabelled(steps, self.curve)
 
     def population(self, *wanted: int | str) -> Gate:
         """The gate that keeps these populations, by label or name. Give it to `read_study` to cluster them again."""
@@ -314,14 +315,15 @@ def _group(model: Any, clusters: Integers, wanted: int | Literal["auto"]) -> tup
     return model.metacluster(curve.chosen if curve else wanted), curve
 
 
+def _centre_noun(model: Any) -> str:
+    return "unit" if hasattr(model, "codebook_") else "cluster" if hasattr(model, "cluster_centers_") else "component"
+
+
 def _label_columns(model: Any, rows: Named, clusters: Integers, groups: Integers | None) -> dict[str, NDArray[Any]]:
     """The columns of labels.csv, from each row's component, unit or cluster. `groups` has each one's metacluster."""
     columns = {"label": clusters}
     if groups is not None:
-        kind = (
-            "unit" if hasattr(model, "codebook_") else "cluster" if hasattr(model, "cluster_centers_") else "component"
-        )
-        columns = {"label": regroup(clusters, groups), kind: clusters}
+        columns = {"label": regroup(clusters, groups), _centre_noun(model): clusters}
     if hasattr(mixture := best_of(model), "confidence"):
         columns["confidence"] = np.asarray(mixture.confidence(rows, groups), np.float32).clip(max=1).round(6)
     return columns

@@ -17,9 +17,11 @@ FEWEST_SAMPLES = 2
 """In a group, or of pairs. One has no variance."""
 
 _CONTROL = re.compile(
-    r"(.* )?(ref|reference|control|controls|ctrl|ctl|healthy|hc|normal|wt|wild ?type|mock|vehicle|placebo|sham|dmso|pbs"
-    r"|naive|baseline|pre|before|(un|non ?|no )(stim|stimulated|treated|infected)|neg|negative)( .*)?|none|no|false|"
+    r"ref|reference|controls?|ctrl|ctl|healthy|mock|vehicle|placebo|sham|dmso|pbs|baseline"
+    r"|(un|non|no)(stim|stimulated|treated|infected)"
 )
+# These are also parts of other names, such as "pre-eclampsia" and "triple negative".
+_CONTROL_ALONE = re.compile(r"hc|normal|wt|wildtype|naive|pre|before|neg|negative|none|no|false")
 _SAMPLE_HEADINGS = ("sample id", "sample", "sample name")
 
 
@@ -130,14 +132,23 @@ def _ordered(groups: list[str], reference: str | None, column: str) -> list[str]
     """By number or name, after the reference: the one given, else one named as controls are, else the first."""
     groups = sorted(groups, key=_natural)
     if reference is None:
-        first = [group for group in groups if _CONTROL.fullmatch(words(group)) and (words(group) or "+" not in group)][
-            :1
-        ]
+        first = _control(groups)
     else:
         alike = [group for group in groups if _natural(group) == _natural(reference)]  # as are 0 and 0.0
         if not (first := [groups[n] for n in places_of(reference, groups)] or alike[:1]):
             raise ValueError(f"`reference=`: {column} has no group {reference!r}; there are {listed(groups)}")
     return [*first, *(group for group in groups if group not in first)]
+
+
+def _control(groups: list[str]) -> list[str]:
+    """The group that is most plainly named as a control, by the words that set it apart; or none."""
+    spelt = [re.sub(r"\b(non?|wild) ", r"\1", words(group)).split() or ["none"] * (group == "-") for group in groups]
+    scores = []
+    for own in spelt:
+        apart = [word for word in own if not all(word in other for other in spelt)]
+        n_plain, n_alone = (sum(bool(kind.fullmatch(word)) for word in apart) for kind in (_CONTROL, _CONTROL_ALONE))
+        scores.append((n_plain + n_alone) / len(apart) + n_plain if n_plain or 0 < n_alone == len(apart) else 0)
+    return [groups[scores.index(max(scores))]] if any(scores) else []
 
 
 def _natural(name: str) -> list[str | float]:

@@ -8,7 +8,9 @@ import numpy as np
 from clcluster.core.types import Floats, Integers
 from clcluster.estimator.populations import Populations
 from clcluster.io.curves import forward
+from clcluster.io.source import naming
 from clcluster.workflow import distributed
+from clcluster.workflow.gating.events import require_within_reach
 from clcluster.workflow.gating.syntax import Interval
 
 if TYPE_CHECKING:
@@ -30,6 +32,11 @@ class Threshold:
         if not (interval := Interval.of(text)) or interval.high != np.inf:
             raise ValueError(f"`above=` {text!r} is not a marker and a threshold, as in 'CD69 > 1500'")
         marker = study.find_marker(interval.channel, "`above=`")
+        if study.curves[marker] is None:
+            with naming("`above=`"):
+                require_within_reach(
+                    interval.channel, np.array([interval.low]), np.asarray(study.marker_values(marker))
+                )
         # In the values' own type, so that one which equals the threshold still does so.
         level = forward(study.curves[marker], np.array([interval.low], study.marker_values(marker).dtype))[0]
         name = f"{study.markers[marker]}{'>=' if interval.holds_low else '>'}{interval.low:.12g}"

@@ -1,9 +1,12 @@
 """The files that an input or an option stands for."""
 
 import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
 from typing import TypeVar
+
+from clcluster.io.names import fold
 
 Given = TypeVar("Given")
 
@@ -45,6 +48,20 @@ def _files_in(folder: Path, not_inputs: Sequence[Path]) -> list[Path]:
         if found := [path for path in files if path.name.lower().removesuffix(".gz").endswith(suffixes)]:
             return found
     raise ValueError(f"{folder}: this folder holds no FCS file and no table; its subfolders are not searched")
+
+
+def closest(path: str, candidates: Mapping[int, str]) -> list[int]:
+    """Of files of one name, those whose folders agree longest with this one's. It may come from another machine."""
+    own = path_parts(path)[1:]
+    shared = {
+        n: len(list(takewhile(bool, map(str.__eq__, own, path_parts(other)[1:])))) for n, other in candidates.items()
+    }
+    return sorted(n for n, count in shared.items() if count == max(shared.values()))
+
+
+def path_parts(path: str) -> list[str]:
+    """From the name up, in any case, and with either kind of slash."""
+    return [fold(part) for part in reversed(PureWindowsPath(path).parts)] or [""]
 
 
 def bare_stem(name: str) -> str:

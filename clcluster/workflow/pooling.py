@@ -107,6 +107,7 @@ class Reader:
         values = _pooled(self._values)
         self._require_rows(len(values))
         steps = self._settled_steps(values)
+        others = steps.others if self._other_values else None
         return Study(
             values=values,
             titles=self._titles,
@@ -122,8 +123,8 @@ class Reader:
             other_values=_pooled(self._other_values)
             if self._other_values
             else np.empty((len(values), 0), values.dtype),
-            other_titles=steps.others.titles if steps.others and self._other_values else [],
-            curves=self._curves,
+            other_titles=others.titles if others else [],
+            curves=self._curves if self._model is None else steps.curves + (others.curves if others else []),
             gate_counts=self._gate_counts,
             descriptions=self._descriptions,
         )
@@ -150,7 +151,15 @@ class Reader:
             raise ValueError(is_clustered)
         if self._sample_column:
             self._sample_column.take(table)
-        gate = partial(self._gate, name, max(_DRAWN_EVENTS // n_files, _FEWEST_OF_A_FILE)) if self._gates else None
+        gate = (
+            partial(
+                self._gate,
+                name if isinstance(source, Table) else source,
+                max(_DRAWN_EVENTS // n_files, _FEWEST_OF_A_FILE),
+            )
+            if self._gates
+            else None
+        )
         prepared = self._preparer.prepare(table, name, known, is_whole=not parts, gate=gate)
         if known in prepared.recipe.positions:
             raise ValueError(is_clustered)
@@ -164,7 +173,7 @@ class Reader:
         self._files.append(InputFile(path, name, n_rows, table.index, table.index_name, *dropped))
         self._note(prepared, name)
 
-    def _gate(self, name: str, n_drawn: int, events: Events) -> Mask:
+    def _gate(self, name: Path | str, n_drawn: int, events: Events) -> Mask:
         self._came_transformed = events.came_transformed
         return count_passing(self._gates.gates_for(name, events), events, self._gate_counts, n_drawn)
 

@@ -3,9 +3,8 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import takewhile
-from pathlib import Path, PureWindowsPath
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,14 @@ import pyarrow.compute as pc
 
 from clcluster.core.phrases import listed
 from clcluster.core.types import Integers
-from clcluster.io.names import fold, places_of
-from clcluster.io.sheets import given_text, origin_of, read_annotations
+from clcluster.io.names import places_of, words
+from clcluster.io.sheets import Annotations, SheetKind, given_text, origin_of, read_annotations
 from clcluster.io.source import naming
 from clcluster.io.table import Table
-from clcluster.workflow.paths import bare_stem, file_named
+from clcluster.workflow.paths import bare_stem, closest, file_named, path_parts
+
+_FILE_WORDS = {"file", "files", "filename", "fcs", "path"}
+_HEADING_WORDS = {*_FILE_WORDS, "name", "sample", "id", "group", "condition", "treatment", "patient", "donor", "batch"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,9 @@ def from_sheet(option: Any, names: Sequence[str], paths: Sequence[Path | None]) 
     finder = _FileFinder(names, paths)
     source, sheet = file_named(option) or (option, None)
     with naming(origin_of(source, "samples")):
-        table = read_annotations(source, lambda cell: bool(finder.find(cell)), sheet)
+        kind = SheetKind(lambda cell: bool(finder.find(cell)), _HEADING_WORDS, ("file", "group"))
+        table = read_annotations(source, kind, sheet)
+        table = replace(table, key=finder.column(table))
         rows, unknown = dict[int, int](), list[str]()
         for row, cell in enumerate(table.columns[table.key]):
             if len(found := finder.find(cell)) > 1:
@@ -68,27 +72,32 @@ class _FileFinder:
     """A cell names a file by as much of the end of its path as it likes, in any case, with or without its suffix."""
 
     def __init__(self, names: Sequence[str], paths: Sequence[Path | None]) -> None:
-        self._paths = [_parts(os.path.abspath(path) if path else name) for name, path in zip(names, paths, strict=True)]
-        self._by_name = defaultdict(set)
-        for number, (name, *_) in enumerate(self._paths):
-            for spelling in (name, name.removesuffix(".gz"), bare_stem(name)):
-                self._by_name[spelling].add(number)
+        self._by_name, self._full_names = defaultdict[str, dict[int, str]](dict), set[str]()
+        for number, (name, path) in enumerate(zip(names, paths, strict=True)):
+            whole = os.path.abspath(path) if path else name
+            self._full_names.add(own := path_parts(whole)[0])
+            for spelling in (own, own.removesuffix(".gz"), bare_stem(own)):
+                self._by_name[spelling][number] = whole
 
     def find(self, cell: str) -> list[int]:
-        """The files whose folders agree longest with the cell's. A sheet may well come from another machine."""
-        if not (parts := _parts(cell)):
-            return []
-        shared = {n: _n_alike(self._paths[n][1:], parts[1:]) for n in self._by_name.get(parts[0], ())}
-        return sorted(n for n, count in shared.items() if count == max(shared.values()))
+        return closest(cell, self._by_name.get(path_parts(cell)[0], {}))
 
-
-def _n_alike(one: list[str], other: list[str]) -> int:
-    return len(list(takewhile(bool, map(str.__eq__, one, other))))
-
-
-def _parts(path: str) -> list[str]:
-    """From the name up, with either kind of slash."""
-    return [fold(part) for part in reversed(PureWindowsPath(path).parts)]
+    def column(self, table: Annotations) -> int:
+        """The one that names the files. Where those are called 1.fcs, 2.fcs and so on, any numbers might."""
+        found = [[self.find(cell) for cell in cells] for cells in table.columns]
+        ranks = [
+            (
+                any(files) and not _FILE_WORDS.isdisjoint(words(heading).split()),
+                sum(path_parts(cell)[0] in self._full_names for cell in cells),
+                len({file for some in files for file in some}),
+            )
+            for heading, cells, files in zip(table.headings, table.columns, found, strict=True)
+        ]
+        first, *equals = (n for n, rank in enumerate(ranks) if rank == max(ranks))
+        if rivals := [n for n in equals if found[n] != found[first]]:
+            headings = f"{table.headings[first]!r} and {table.headings[rivals[0]]!r}"
+            raise ValueError(f"{headings} both name the files, but differently; head the right one file")
+        return first
 
 
 class SampleColumn:

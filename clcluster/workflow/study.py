@@ -16,9 +16,10 @@ from clcluster.core.phrases import listed, split_list
 from clcluster.core.types import Integers
 from clcluster.estimator.fitted import with_dropped
 from clcluster.estimator.tables import set_preparation
-from clcluster.io import Hints, Table, find_columns
+from clcluster.io import Hints, Table
 from clcluster.io.curves import Curve
 from clcluster.io.results import Column, table_of, without_nan
+from clcluster.io.selection.columns import find_channel
 from clcluster.io.table import LeftOut
 from clcluster.shards.dask.inputs import is_dask
 from clcluster.workflow import clustering, models
@@ -94,7 +95,7 @@ class Study:
     other_titles: list[str]
     """What those are called."""
     curves: list[Curve | None]
-    """The transform that each of the `markers` went through here."""
+    """The transform of each of the `markers`. None for one that has the units in which it came."""
     gate_counts: list[GateCounts]
     """For each gate, the events of each file that `reached` it, and those that it `kept`."""
     descriptions: list[Path]
@@ -174,7 +175,7 @@ class Study:
         others = self.preparation.others
         channels = self.preparation.columns + (others.columns if others and self.other_titles else [])
         try:
-            return find_columns(Table(np.empty((0, len(channels))), channels, markers=self.markers), [name])[0]
+            return find_channel(Table(np.empty((0, len(channels))), channels, markers=self.markers), name)
         except ValueError:
             raise ValueError(
                 f"{option}: {name!r} is not one of the markers, which are {listed(self.markers)}"

@@ -121,6 +121,11 @@ def test_medians_of_too_few_cells_or_without_variation_are_not_tested():
     [
         (["BCRXL", "Ref"], None, ["Ref", "BCRXL"]),
         (["LPS", "none", "CpG"], None, ["none", "CpG", "LPS"]),
+        (["WT treated", "WT untreated"], None, ["WT untreated", "WT treated"]),
+        (["KO", "Wild type"], None, ["Wild type", "KO"]),
+        (["KO PBS", "WT LPS", "WT PBS"], None, ["WT PBS", "KO PBS", "WT LPS"]),
+        (["Pre-eclampsia", "Term control"], None, ["Term control", "Pre-eclampsia"]),
+        (["triple negative", "luminal"], None, ["luminal", "triple negative"]),
         (["post", "pre"], None, ["pre", "post"]),
         (["+", "-"], None, ["-", "+"]),
         (["day 10", "day 2"], None, ["day 2", "day 10"]),

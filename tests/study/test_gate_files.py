@@ -1,8 +1,10 @@
 """Gating-ML and FlowJo workspaces keep the events that FlowKit's own gating keeps."""
 
+import shutil
 import sys
 import zipfile
 from pathlib import Path
+from urllib.parse import quote
 
 import flowkit as fk
 import numpy as np
@@ -101,6 +103,22 @@ def test_a_workspace_gates_each_file_as_its_sample(thresholds):
     else:
         with pytest.raises(ValueError, match="the gate 'Cells': it differed between the model's own files"):
             predict("model", "tubes")
+
+
+def test_samples_of_one_name_are_told_apart_by_their_folders():
+    save_workspace("study.wsp", (35_000, 80_000) * 3)
+    expected, text = (
+        read_study([f"tubes/{name}" for name in FILES[:2]], gate="study.wsp").dropped,
+        Path("study.wsp").read_text(),
+    )
+    for name, folder in zip(FILES, ("day 1", "day 2"), strict=False):
+        text = text.replace(f'uri="{name}', f'uri="file:/C:/data/{quote(folder)}/A1.fcs').replace(name, "A1.fcs")
+        Path(folder).mkdir()
+        shutil.copy(f"tubes/{name}", f"{folder}/A1.fcs")
+    Path("study.wsp").write_text(text)
+    assert_array_equal(read_study(["day 1", "day 2"], gate="study.wsp").dropped, expected)
+    with pytest.raises(ValueError, match=r"has 2 samples 'A1\.fcs'"):
+        read_study(shutil.copy("day 1/A1.fcs", "A1.fcs"), gate="study.wsp")
 
 
 @pytest.mark.usefixtures("gating_ml")

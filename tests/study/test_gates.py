@@ -2,9 +2,11 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.path import Path as Outline
 from numpy.testing import assert_array_equal
@@ -15,7 +17,18 @@ from clcluster.io import Table
 from clcluster.workflow import predict, read_study
 from tests.io.fcs_files import fcs_bytes
 from tests.processes import anywhere
-from tests.study.tubes import CELLS, DESCRIBED, FILES, READY_GATES, clustered, events, labels_of, save_tube
+from tests.study.tubes import (
+    CELLS,
+    DESCRIBED,
+    FILES,
+    PANEL,
+    READY_GATES,
+    clustered,
+    events,
+    labels_of,
+    save_tube,
+    save_workspace,
+)
 
 STAR = [(70e3, 15e3), (75e3, 28e3), (100e3, 30e3), (76e3, 33e3), (72e3, 45e3), (69e3, 32e3), (50e3, 29e3)]
 POLYGON = "FSC-A, SSC-A in " + " ".join(f"({x:g}, {y:g})" for x, y in STAR)
@@ -70,7 +83,7 @@ def test_ready_gates_are_placed_by_all_files_and_spare_a_clean_one(kinds):
 
 def test_small_cells_are_no_debris_and_a_few_dead_ones_are_found(tmp_path):
     rng = np.random.default_rng(0)
-    sizes = np.r_[rng.normal(50e3, 6e3, 6000), rng.normal(110e3, 12e3, 4000)]
+    sizes = np.r_[rng.normal(45e3, 6e3, 6000), rng.normal(150e3, 12e3, 4000)]
     is_dead = rng.random(10_000) < 0.01
     dye = np.where(is_dead, 2e4, 100) * rng.lognormal(0, 0.4, 10_000) + rng.normal(0, 100, 10_000)
     (tmp_path / "a.fcs").write_bytes(fcs_bytes(np.c_[sizes, dye], ["FSC-A", "FL1-A"]))
@@ -119,6 +132,30 @@ def test_one_population_is_clustered_again(kinds, how):
     clcluster.save(again.model, "model")
     Path("first/model.clcluster").unlink()
     assert_array_equal(predict("model", "tubes").labels, again.labels)
+
+
+def test_an_export_is_gated_by_its_markers_or_its_detectors(kinds):
+    found, exported = clustered(), pd.DataFrame(compensated())
+    exported.rename(columns={channel: f"Comp-{channel} :: {marker}" for channel, marker in PANEL.items()}).to_csv(
+        "export.csv", index=False
+    )
+    study = read_study("export.csv", gate=["CD3>500", "FL2-A<500"], above=["CD69>1000"])
+    assert_array_equal(~study.dropped, (exported["FL1-A"] > 500) & (exported["FL2-A"] < 500))
+    assert_array_equal(predict(found.model, "export.csv").labels, found.labels)
+
+
+def test_linear_numbers_never_meet_transformed_values(kinds):
+    found = clustered(above="CD69>1000")
+    found.write("out", write_h5ad=True)
+    again = predict("out", "out/study.h5ad", gate="none", samples="file", above="CD69>1000")
+    assert_array_equal(again.measures.n_above, found.measures.n_above)
+    table = io.arcsinh(io.compensate(clcluster.read_table(f"tubes/{FILES[0]}")), [None] * 4 + [150] * 5)
+    save_workspace("study.wsp")
+    table = replace(table, keywords={"$FIL": FILES[0]})
+    for options in ({"gate": "FL5-A<1000"}, {"gate": "study.wsp"}, {"above": "FL4-A>1000"}):
+        with pytest.raises(ValueError, match="is transformed already and stays within"):
+            read_study(table, **options)
+    assert 0 < len(read_study(table, gate="FL5-A<3").values) < len(table.values)
 
 
 def test_a_file_may_lose_all_its_events(kinds, run):

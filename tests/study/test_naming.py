@@ -78,7 +78,22 @@ def test_a_table_can_be_edited_and_applied_again(kinds):
     assert_array_equal(merged.rename({"A": "b"}).labels, merged.labels)
     assert_array_equal(merged.rename({0: "b"}).labels, merged.labels)
     assert_array_equal(merged.rename({0: "a", 2: "c"}).labels, found.labels)
-    assert_array_equal(merged.rename({0: ""}).labels, found.labels)
+    assert_array_equal(merged.rename({2: 2}).labels, found.labels)
+    assert merged.rename(pd.Series({0: None, 1: "b"})).names == {0: "a", 1: "b"}
+
+
+def test_numbers_merge_without_naming(kinds):
+    found = clustered()
+    for table, expected in [({0: 1, 2: 1}, [0, 0, 0]), ({0: 1, 1: 0, 2: 1}, [0, 1, 0]), ({1: 7, 2: 7}, [0, 1, 1])]:
+        for merged in (found.rename(table), found.rename(table).rename(table)):
+            assert (merged.names, merged.groups.tolist()) == ({}, np.take(expected, found.groups).tolist())
+
+
+def test_cluster_is_no_heading_where_it_may_mean_two_things(kinds):
+    study, table = read_study("tubes", gate=READY_GATES, **DESCRIBED), {"cluster": [0], "name": ["x"]}
+    assert study.cluster(KMeans(3, random_state=0)).rename(table).names == {0: "x"}
+    with pytest.raises(ValueError, match="head it label, or unit"):
+        study.cluster(KMeans(5, random_state=0), 3).rename(table)
 
 
 def test_a_unit_can_be_moved(kinds):
@@ -87,12 +102,18 @@ def test_a_unit_can_be_moved(kinds):
     moved = found.rename({"unit": [unit], "name": ["odd"]})
     assert moved.names == {2: "odd"}
     assert_array_equal(moved.columns["label"], np.where(found.clusters == unit, 2, found.columns["label"]))
+    other, units = 1 - found.groups[unit], moved.tables()["units"].to_pandas()
+    units.loc[unit, "label"] = other
+    for again in (found.rename({"unit": [unit], "label": [other]}), moved.rename(units)):
+        assert (again.names, again.groups.tolist()) == ({}, np.where(units.unit == unit, other, found.groups).tolist())
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "0,T cells\n1,B\n2,T cells\n",
+        '"","id","name"\n"1",0,"T cells"\n"2",1,"B"\n',
+        ",population,name\n0,1,B\n1,0,T cells\n",
         "original_cluster;new_cluster\r\n2;T cells\r\n1;B\r\n0;T cells\r\n",
         "My names\n\nName\tCluster\nT cells\t0\nB\t1\nT Cells \t2\n",
         '"","label","size","population"\n"1",0,2,"T cells"\n"2",1,1,"B"\n"3",2,0,"T cells"\n',
@@ -148,6 +169,18 @@ def test_the_command_updates_every_file_from_anywhere(kinds, run, monkeypatch):
     assert run("predict", "../out", "../tubes", "-o", "new").status == 0
     assert pd.read_csv("new/labels.csv").population.equals(after.population)
     assert json.loads(Path("../out/run.json").read_text())["fit"]["quantization_error"] > 0
+
+
+def test_the_command_keeps_the_runs_options_and_gates(kinds, run):
+    assert run("som", *FLAGS, *SMALL, *GATE_FLAGS, "-o", "first").status == 0
+    options = ["--gate", "first:0,1", "--above", "CD69>1000", "--compare", "group", "--pair", "mouse"]
+    assert run("som", *FLAGS, *SMALL, *options, "-o", "out").status == 0
+    assert run("regroup", "first", "--metaclusters", 1).status == 0
+    Path("tubes/panel.csv").write_text(Path("tubes/panel.csv").read_text().replace("CD8", "CD8a"))
+    status, out, _ = run("regroup", "out", "--compare", "Group", "--reference", "treated", "--above", "CD4>1000")
+    assert (status, "against treated (3 samples), paired by mouse" in out) == (0, True)
+    assert {"share_CD69>1000", "share_CD4>1000", "median_CD8a"} < set(pd.read_csv("out/medians.csv"))
+    assert predict("out", "tubes").study.titles == ["CD3", "CD4", "CD8a"]
 
 
 def test_the_command_loses_nothing(kinds, run):

@@ -48,7 +48,8 @@ def test_t_cells_are_found_among_live_cells(run, shared, gates):
         pd.read_csv(folder / "gates.csv.gz").gate.str.removesuffix("_CD69"),
     )
     junk = known[labels >= 0].isin(["dead", "debris_doublet"]).mean()
-    print(f"dead cells and debris: {junk:.1%}")
+    lost = (labels < 0).groupby(pd.read_csv(folder / "gates.csv.gz").gate).mean().round(3).to_dict()
+    print(f"dead cells and debris: {junk:.1%}; removed: {lost}")
     assert junk < 0.1
     medians = pd.read_csv("out/medians.csv")
     for kind in ("CD4", "CD8"):
@@ -80,7 +81,7 @@ def test_the_planted_change_is_found(run, cohort, capsys):
     tests = pd.read_csv("out/comparison.csv")
     print(tests[:3])
     assert (tests.label[0], tests.quantity[0], tests.p_adjusted[0] < 1e-4) == (nearest, "share", True)
-    assert tests.effect[0] == pytest.approx(1, abs=0.25)
+    assert 0.5 < tests.effect[0] < 1.1  # log2 of 2, less what the other cells in its cluster take off
 
 
 def test_few_null_studies_report_a_share(cohort):

@@ -50,6 +50,7 @@ SHEETS = {
     "titles and blank rows": (
         "Mice, March\nby the lab,,\n,,\n" + CLEAN.replace("m2_c", ",,\n\nm2_c") + ",,\n"
     ).encode(),
+    "a title that fills its row": ("Experiment 12,2024-05-01,AB\n,Design,Design\n" + CLEAN).encode(),
     "spaces and empty columns": CLEAN.replace(",", " , ").replace("\n", " ,,\n").encode(),
     "in another order": (HEADER + "".join(LINES[::-1])).encode(),
     "without suffixes, in capitals": CLEAN.replace(".fcs", "").replace("_c", "_C").encode(),
@@ -76,6 +77,24 @@ def test_sheets_in_a_workbook_or_in_python():
         assert (study.samples.columns, study.titles) == (EXPECTED, ["CD3", "CD4", "CD8"])
 
 
+@pytest.mark.parametrize("header", ['"",name,group', "id,file_name,group", "id,name,group"])
+@pytest.mark.parametrize("suffix", ["", ".fcs"])
+def test_numbers_do_not_pass_for_files_that_are_numbered(header, suffix):
+    inputs = [shutil.copy(f"tubes/{FILES[0]}", f"{n}.fcs") for n in (1, 2, 3)]
+    Path("sheet.csv").write_text(f"{header}\n1,3{suffix},c\n2,1{suffix},a\n3,2{suffix},b\n")
+    if header == "id,name,group" and not suffix:
+        with pytest.raises(ValueError, match="'id' and 'name' both name the files"):
+            read_study(inputs, samples="sheet.csv")
+    else:
+        assert read_study(inputs, samples="sheet.csv").samples.columns["group"] == list("abc")
+
+
+def test_plain_python_objects_describe_a_study():
+    frame = pd.DataFrame({"file": sorted(Path("tubes").glob("*.fcs")), "dose": [0, "5uM", None] * 2})
+    study = read_study("tubes", samples=frame, panel=PANEL)
+    assert (study.samples.columns, study.titles) == ({"dose": ["0", "5uM", ""] * 2}, ["CD3", "CD4", "CD8", "CD69"])
+
+
 def test_files_of_one_name_are_told_apart_by_their_folders():
     shutil.copytree("tubes", "later")
     inputs = [f"{folder}/{FILES[0]}" for folder in ("tubes", "later")]
@@ -91,6 +110,7 @@ def test_files_of_one_name_are_told_apart_by_their_folders():
         (CLEAN + "m4.fcs,control,mouse 4\n", "no input is named m4.fcs"),
         (HEADER + "m0.fcs,control,mouse 0\n" + "".join(LINES), "no input is named m0.fcs"),
         (CLEAN.replace("m2_control", "m2_contol"), "no row for m2_control.fcs, and no input is named m2_contol.fcs"),
+        (HEADER + "m0.fcs,control,mouse 0,lost\n" + "".join(LINES), "no input is named m0.fcs"),
         (CLEAN + LINES[0], "two rows for m1_control.fcs"),
         ("".join(LINES), "needs a header"),
         (CLEAN.replace("mouse\n", "group\n"), "two columns are headed 'group'"),
@@ -150,12 +170,21 @@ def test_a_panel_overrides_every_guess():
         ({"channel": list("abcde")}, "names none of the channels"),
         ({"class": ["type", "tpye", "type", "state", "none"]}, "'tpye' under class is none of"),
         ({"class": ["state"] * 5}, "gives no channel to cluster on"),
+        ({"kind": ["type", "type", "type", "state", "viability"]}, "'viability' under kind is none of"),
+        ({"channel": [*list(PANEL)[:4], "FL9-A"], "marker": [""] * 5, "clone": "abcde"}, "names 'FL9-A'"),
         ({"dump": "00011"}, "not clear what column dump switches"),
     ],
 )
 def test_a_faulty_panel(changes, message):
     with pytest.raises(ValueError, match=message):
         read_study("tubes", panel=save_sheet("panel.csv", NAMES | changes))
+
+
+@pytest.mark.parametrize("text", ["FL9-A\nFL2-A\n", "FL9-A,CD3\nFL2-A,CD4\n"])
+def test_a_mistaken_first_channel_is_no_header(text):
+    Path("panel.csv").write_text(text)
+    with pytest.raises(ValueError, match="'FL9-A' is neither a channel nor a heading"):
+        read_study("tubes", panel="panel.csv")
 
 
 def test_the_model_keeps_the_panel_but_notices_another_stain():

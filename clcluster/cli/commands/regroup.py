@@ -4,7 +4,7 @@ import os
 from contextlib import chdir
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -47,13 +47,16 @@ def regroup(
     from clcluster.cli.job import Job
     from clcluster.estimator.fitted import best_of
     from clcluster.workflow import models
-    from clcluster.workflow.earlier import reopen
+    from clcluster.workflow.earlier import own_gates, reopen
     from clcluster.workflow.paths import files_named
 
     earlier = earlier_run.record_of_fit(results)
     home = results.resolve() / earlier.get("directory", os.getcwd())  # where the paths in its options start
     results, folder = (Path(path_from(home, path)) for path in (results, folder or results))
-    names, labels = names and _file_from(home, names), _merged(earlier["options"], labels, home)
+    names, labels = (
+        names and _file_from(home, names),
+        _merged(from_flags(options.Labels, earlier["options"]), labels, home),
+    )
     given = {
         "--plot": plot or earlier["options"]["--plot"],
         "--metaclusters": metaclusters or earlier["options"].get("--metaclusters"),
@@ -70,7 +73,8 @@ def regroup(
         )
         job.record |= {name: earlier[name] for name in ("seed", "fit", "umap") if name in earlier} | {"options": values}
         model = models.open_model(results / models.FILE)
-        study = clustering.load(job, source, labels, allow_missing=values.get("--allow-missing", False))
+        gates = own_gates(model) or source.gate or ()
+        study = clustering.load(job, source, labels, gate=gates, allow_missing=values.get("--allow-missing", False))
         best_of(model).set_params(**job.use_device(device, best_of(model).precision))
 
         with job.timing("label"):
@@ -84,12 +88,14 @@ def regroup(
         clustering.write_and_report(job, found, labels)
 
 
-def _merged(earlier: dict[str, Any], given: options.Labels, home: Path) -> options.Labels:
-    """The options that are given, and otherwise the earlier run's. Its pairs and reference go with its groups."""
+def _merged(earlier: options.Labels, given: options.Labels, home: Path) -> options.Labels:
+    """The earlier run's options, with those that are given. Its reference goes with its column of groups."""
     changes = {name: value for name, value in asdict(given).items() if value}
     changes |= {name: _file_from(home, changes[name]) for name in ("truth", "samples") if name in changes}
-    unset: dict[str, Any] = {"pair": None, "reference": None} if given.compare else {}
-    return replace(from_flags(options.Labels, earlier), **unset | changes)
+    changes["above"] = [*(earlier.above or ()), *(given.above or ())]
+    if given.compare and given.compare.casefold() != (earlier.compare or "").casefold():
+        changes["reference"] = given.reference
+    return replace(earlier, **changes)
 
 
 def _file_from(home: Path, option: str) -> str:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from clcluster.core.errors import warn
 from clcluster.io import names
 from clcluster.io.fcs import channels
+from clcluster.io.fcs.channel_names import bare_name, split_heading
 from clcluster.io.selection.annotations import find_identifiers, gene_annotations
 from clcluster.io.selection.totals import total_column
 from clcluster.io.table import LeftOut, Table
@@ -36,6 +37,18 @@ def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
             raise ValueError(f"{positions[position]!r} and {name!r} are the same column")
         positions[position] = name
     return list(positions)
+
+
+def find_channel(table: Table, name: str) -> int:
+    """As `find_columns`, or else by either part of an exported heading such as "Comp-PE-A :: CD4"."""
+    try:
+        return find_columns(table, [name])[0]
+    except ValueError:
+        parts = [(bare_name(heading), bare_name(split_heading(heading)[1])) for heading in table.columns]
+        alike = [position for position, own in enumerate(parts) if bare_name(name) in filter(None, own)]
+        if len(alike) != 1 or not channels.is_cytometry(table):
+            raise
+        return alike[0]
 
 
 def default_columns(table: Table, *, expression: bool = False) -> tuple[list[int], list[LeftOut]]:

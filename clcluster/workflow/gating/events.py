@@ -7,12 +7,14 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clcluster.io import Table, find_columns
-from clcluster.io.fcs.channel_names import bare_name, channel_role
+from clcluster.io import Table
+from clcluster.io.fcs.channel_names import channel_role
 from clcluster.io.fcs.channels import is_cytometry
 from clcluster.io.fcs.cofactors import usual_cofactor
 from clcluster.io.fcs.spillover import records_spill
+from clcluster.io.fcs.treatment import TRANSFORMED_LIMIT
 from clcluster.io.names import is_time
+from clcluster.io.selection.columns import find_channel
 from clcluster.io.transforms import unmix
 
 Numbers = NDArray[np.float64]
@@ -36,6 +38,12 @@ class Axis:
     @property
     def title(self) -> str:
         return self.channel if self.over is None else f"{self.channel} / {self.over[0].channel}"
+
+    def linear(self, places: Numbers) -> Numbers:
+        """The inverse of `placed`."""
+        if self.scale is None:
+            return places
+        return np.interp(places, self.scale[np.isfinite(self.scale)], KNOTS[np.isfinite(self.scale)])
 
     def placed(self, values: Numbers) -> Numbers:
         return values if self.scale is None else np.interp(values, KNOTS, self.scale)
@@ -76,19 +84,9 @@ class Events:
         with np.errstate(divide="ignore", invalid="ignore"):
             return factor * (values - above_offset) / (self.measure(below) - below_offset)
 
-    def position(self, channel: str) -> int:
-        """A channel is found as a column is, or under the name that an export or FlowJo gives it."""
-        try:
-            return find_columns(self.named, [channel])[0]
-        except ValueError:
-            alike = [n for n, name in enumerate(self.named.columns) if bare_name(name) == bare_name(channel) != ""]
-            if len(alike) != 1 or not is_cytometry(self.named):
-                raise
-            return alike[0]
-
     def is_dye(self, channel: str) -> bool:
         """Whether the channel is of the kind that is transformed: a cytometer's, and not its time or scatter."""
-        position, table = self.position(channel), self.named
+        position, table = find_channel(self.named, channel), self.named
         role = channel_role(table.columns[position], table.markers[position] if table.markers else "")
         return role not in ("time", "scatter", "instrument", "derived") and is_cytometry(table)
 
@@ -96,13 +94,23 @@ class Events:
         """That of the arcsinh scale on which a person would look at the channel, or None for its own."""
         if self.came_transformed or not self.is_dye(channel):
             return None
-        return usual_cofactor(self.named, [self.position(channel)])[0]
+        return usual_cofactor(self.named, [find_channel(self.named, channel)])[0]
 
     @cached_property
     def _by_own_matrix(self) -> Table:
         return unmix(self.named, None) if records_spill(self.named) and not self.came_compensated else self.named
 
     def _column(self, table: Table, channel: str) -> Numbers:
-        column = table.take([self.position(channel)])
+        column = table.take([find_channel(self.named, channel)])
         column.require_numbers()
         return np.array(column.values[:, 0], np.float64)
+
+
+def require_within_reach(channel: str, thresholds: Numbers, values: Numbers) -> None:
+    """Refuse thresholds in linear units for values that came transformed: all events would lie on one side."""
+    largest, farthest = np.nanmax(np.abs(values), initial=0), np.max(np.abs(thresholds), initial=0)
+    if largest < TRANSFORMED_LIMIT < farthest / 2:
+        raise ValueError(
+            f"{channel} is transformed already and stays within {largest:.3g}, so {farthest:.3g} is in other units; "
+            "give the raw file, or numbers on this scale"
+        )

@@ -4,11 +4,12 @@ FlowKit reads them, and they are translated into regions. So a model repeats the
 keeps nothing else of a workspace, whose keywords may name patients.
 """
 
+import io
+import os
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import unquote
-from xml.etree import ElementTree
 
 import numpy as np
 
@@ -19,11 +20,18 @@ from clcluster.io.names import fold
 from clcluster.io.source import naming
 from clcluster.workflow.gating.events import KNOTS, Axis
 from clcluster.workflow.gating.regions import Box, Combination, Ellipsoid, Gate, Polygon, Region
+from clcluster.workflow.paths import closest, path_parts
 
 Node = tuple[str, ...]
 """A population's path: "root", its ancestors, and its name."""
 
-_ANY_FILE = ""
+
+class _Sample(NamedTuple):
+    """One of a workspace's. In Gating-ML, one without a name stands for every file."""
+
+    name: str | None
+    path: str
+    strategy: Any
 
 
 class GateFile:
@@ -32,32 +40,48 @@ class GateFile:
     def __init__(self, path: Path, population: str | None) -> None:
         self._path, self._population = path, population
         with naming(path):
-            self._strategies = _read(path)
+            self._samples = _read(path)
 
-    def gates(self, name: str, recorded_name: str) -> list[Gate]:
-        """For a file, by its name or its $FIL. Gating-ML has the same ones for every file."""
+    def gates(self, file: Path, recorded_name: str) -> list[Gate]:
+        """For the file at this path, whose $FIL is `recorded_name`."""
         with naming(self._path):
-            for key in (fold(name), fold(recorded_name)):
-                if key in self._strategies:
-                    return _Translator(self._strategies[key]).chain(self._population)
-            if _ANY_FILE in self._strategies:
-                return _Translator(self._strategies[_ANY_FILE]).chain(self._population)
-            raise ValueError(f"the workspace has no sample {name!r}; there are {listed(list(self._strategies)[:20])}")
+            return _Translator(self._sample(file, recorded_name).strategy).chain(self._population)
+
+    def _sample(self, file: Path, recorded_name: str) -> _Sample:
+        """By its path, else by the name that FlowJo shows."""
+        paths = {n: one.path for n, one in enumerate(self._samples) if path_parts(one.path)[0] == fold(file.name)}
+        found = closest(os.path.abspath(file), paths)
+        for name in (file.name, recorded_name):
+            found = found or [
+                n for n, one in enumerate(self._samples) if one.name is None or fold(one.name) == fold(name)
+            ]
+        if len(found) > 1:
+            raise ValueError(f"the workspace has {len(found)} samples {file.name!r}; keep the files in its folders")
+        if not found:
+            names = [one.name or "" for one in self._samples]
+            raise ValueError(f"the workspace has no sample {file.name!r}; there are {listed(names)}")
+        return self._samples[found[0]]
 
 
-def _read(path: Path) -> dict[str, Any]:
-    """FlowKit's gating strategy for each sample, under its name and under that of its file."""
+def _read(path: Path) -> list[_Sample]:
     flowkit = import_extra("flowkit", "gating", "a file of gates")
+    from lxml import etree
+
     try:
-        with path.open("rb") as file:
-            _, root = next(ElementTree.iterparse(file, ["start"]))
+        root = etree.fromstring(content := path.read_bytes())
         if "flowJoVersion" not in root.attrib:
-            return {_ANY_FILE: flowkit.parse_gating_xml(str(path))}
-        samples = flowkit.parse_wsp(str(path))["samples"]
+            return [_Sample(None, "", flowkit.parse_gating_xml(io.BytesIO(content)))]
+        # Of samples with one name, as are the wells of two plates, FlowKit would keep only the last.
+        nodes = root.findall("SampleList/Sample/SampleNode")
+        names = [node.attrib["name"] for node in nodes]
+        for number, node in enumerate(nodes):
+            node.set("name", str(number))
+        samples = flowkit.parse_wsp(io.BytesIO(etree.tostring(root)))["samples"]
     except Exception as error:  # FlowKit and lxml raise nearly any kind for what they do not expect
         raise ValueError(f"it cannot be read as Gating-ML 2.0 or a workspace of FlowJo 10 ({error})") from None
-    files = {PureWindowsPath(unquote(one["sample_uri"])).name: one for one in samples.values() if one["sample_uri"]}
-    return {fold(name): one["gating_strategy"] for name, one in (samples | files).items() if name}
+    return [
+        _Sample(names[int(n)], unquote(one["sample_uri"] or ""), one["gating_strategy"]) for n, one in samples.items()
+    ]
 
 
 class _Translator:

@@ -40,7 +40,7 @@ class GatePlan:
                 with naming_gate(step.kind):
                     self._steps[number] = step.place(reaching)
 
-    def gates_for(self, name: str, events: Events) -> list[Gate]:
+    def gates_for(self, name: Path | str, events: Events) -> list[Gate]:
         """Every file's gates must have the same names."""
         self._given.append(gates := self._gates(name, events, len(self._steps)))
         if (own := [gate.name for gate in gates]) != (first := [gate.name for gate in self._given[0]]):
@@ -54,21 +54,19 @@ class GatePlan:
             for first, *others in zip(*self._given, strict=True)
         ]
 
-    def _gates(self, name: str, events: Events, n_steps: int) -> list[Gate]:
+    def _gates(self, name: Path | str, events: Events, n_steps: int) -> list[Gate]:
         """A gate that is given takes the place of a model's of that name, as a new workspace's gates do."""
         asked: list[Gate] = []
         for step in self._steps[:n_steps]:
             assert not isinstance(step, ReadyGate)
             asked += (
-                step.gates(Path(name).name, events.named.keywords.get("$FIL", ""))
-                if isinstance(step, GateFile)
-                else [step]
+                step.gates(Path(name), events.named.keywords.get("$FIL", "")) if isinstance(step, GateFile) else [step]
             )
         return [gate for gate in self.inherited if all(gate.name != other.name for other in asked)] + asked
 
     def _passing(self, name: Path | str, events: Events, n_steps: int) -> Events:
         with naming(name):
-            return events.take_rows(passing(self._gates(str(name), events, n_steps), events))
+            return events.take_rows(passing(self._gates(name, events, n_steps), events))
 
 
 def _are_equal(one: Any, other: Any) -> bool:

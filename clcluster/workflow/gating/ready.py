@@ -18,7 +18,7 @@ _BINS, _SMOOTHING = 200, 3
 _DEVIATIONS_PER_MEDIAN = 1.48  # of a normal distribution's absolute values
 _REACH = 4  # deviations from a peak, beyond which an event is not part of it
 _NARROWEST_BAND = 0.15  # of a single cell's height. A doublet's is lower by a quarter to a half
-_DEBRIS_SIZE = 1 / 3  # of the cells'. Lymphocytes have about half the forward scatter of monocytes
+_DEBRIS_SIZE = 1 / 4  # of the cells'. Lymphocytes have a third to a half of the forward scatter of larger cells
 _DEAD_BRIGHTNESS = 2.0  # above live cells, in arcsinh units: seven times the light
 _CLEAR_DIP = 3  # times the noise of the counts
 

@@ -11,7 +11,7 @@ from clcluster.estimator.fitted import new_labels, with_dropped
 from clcluster.estimator.metaclusters import regroup
 from clcluster.estimator.tables import prepare_table
 from clcluster.io.table import row_blocks
-from clcluster.workflow.gating.events import Axis, Events, Numbers
+from clcluster.workflow.gating.events import Axis, Events, Numbers, require_within_reach
 
 Mask = NDArray[np.bool_]
 
@@ -50,7 +50,11 @@ class Shape(Region):
         return [self]
 
     def contains(self, events: Events) -> Mask:
-        return self.holds(self.measure(events))
+        points = self.measure(events)
+        for axis, values, marks in zip(self.axes, points.T, self._marks(), strict=True):
+            if events.came_transformed and events.is_dye(axis.channel):
+                require_within_reach(axis.channel, axis.linear(marks[np.isfinite(marks)]), values)
+        return self.holds(points)
 
     def measure(self, events: Events) -> Numbers:
         """Events x axes, in linear units."""
@@ -68,6 +72,10 @@ class Shape(Region):
     def _holds(self, places: Numbers) -> Mask:
         """`places` is axes x events."""
 
+    @abstractmethod
+    def _marks(self) -> Numbers:
+        """For each axis, the coordinates that define the shape."""
+
 
 @dataclass(frozen=True, eq=False)
 class Box(Shape):
@@ -78,6 +86,9 @@ class Box(Shape):
 
     def _holds(self, places: Numbers) -> Mask:
         return np.asarray(((places >= np.c_[self.lows]) & (places < np.c_[self.highs])).all(axis=0))
+
+    def _marks(self) -> Numbers:
+        return np.column_stack([self.lows, self.highs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +107,9 @@ class Polygon(Shape):
                 on_edge[level] |= (x[level] - x0) * (x[level] - x1) + (y[level] - y0) * (y[level] - y1) <= 0
         return inside | on_edge
 
+    def _marks(self) -> Numbers:
+        return self.vertices.T
+
 
 @dataclass(frozen=True, eq=False)
 class Ellipsoid(Shape):
@@ -107,6 +121,9 @@ class Ellipsoid(Shape):
     def _holds(self, places: Numbers) -> Mask:
         gaps = places - self.centre[:, None]
         return np.asarray((gaps * (np.linalg.inv(self.covariance) @ gaps)).sum(axis=0) <= 1)
+
+    def _marks(self) -> Numbers:
+        return self.centre[:, None]
 
 
 @dataclass(frozen=True, eq=False)

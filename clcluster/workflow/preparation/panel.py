@@ -10,7 +10,7 @@ from clcluster.io.fcs.channel_names import bare_name, split_heading
 from clcluster.io.fcs.channels import is_cytometry
 from clcluster.io.names import fold, words
 from clcluster.io.selection.columns import default_reasons
-from clcluster.io.sheets import Annotations, origin_of, read_annotations
+from clcluster.io.sheets import Annotations, SheetKind, origin_of, read_annotations
 from clcluster.io.source import naming
 from clcluster.io.table import Table
 from clcluster.workflow.paths import file_named
@@ -25,6 +25,10 @@ _MARKER_HEADINGS = ("antigen", "marker", "markers", "marker name", "target", "an
 _LOOSER_MARKER_HEADINGS = ("desc", "description", "label", "name")
 _SWITCH_HEADINGS = ("use channel", "use", "include", "keep")
 _USE_HEADINGS = ("marker class", "class", "cluster", "clustering", "cluster on", "use for clustering", "lineage")
+_HEADING_WORDS = {
+    *("channel", "channels", "fcs", "colname", "detector", "parameter", "pnn", "metal", "dye", "fluorochrome"),
+    *("class", "cluster", "clustering", "use", *_MARKER_HEADINGS, *_LOOSER_MARKER_HEADINGS),
+}
 _YES, _NO = ("1", "true", "t", "yes", "y", "x", "wahr", "vrai"), ("0", "false", "f", "no", "n", "falsch", "faux", "")
 _CLASSES: dict[str, Use] = {
     **dict.fromkeys(("type", "lineage", "phenotype", "cluster", "clustering"), "cluster"),
@@ -51,10 +55,12 @@ class Panel:
         source, sheet = file_named(option) or (option, None)
         finder = _ChannelFinder(table)
         with naming(origin_of(source, "panel")):
-            found = read_annotations(source, lambda cell: bool(finder.find(cell)), sheet)
+            kind = SheetKind(lambda cell: bool(finder.find(cell)), _HEADING_WORDS, ("channel", "marker"))
+            found = read_annotations(source, kind, sheet)
             n_channels = [sum(bool(finder.channels(cell)) for cell in column) for column in found.columns]
             if not (n_keys := sum(bool(finder.find(cell)) for cell in found.columns[found.key])):
                 raise ValueError(f"it names none of the channels, which are {listed(table.columns)}")
+            _require_true_header(found)
             # Where a column has the channels, the markers beside them may be meant to correct the file's.
             by_channel = 2 * max(n_channels) > n_keys
             found = replace(found, key=n_channels.index(max(n_channels))) if by_channel else found
@@ -65,7 +71,9 @@ class Panel:
     def renamed(self, table: Table) -> Renamed:
         old, finder = _own_markers(table), _ChannelFinder(table)
         new = {position: row.marker for row in self.rows for position in finder.find(row.channel) if row.marker}
-        return {table.columns[n]: (old[n], marker) for n, marker in new.items() if marker != old[n]}
+        return {
+            table.columns[n]: (old[n], marker) for n, marker in new.items() if marker != old[n] or table.markers is None
+        }
 
     def uses(self, table: Table, named: Table) -> tuple[list[int], list[int], dict[int, str]]:
         """The positions to cluster on, those only to report, and why each other is not clustered on.
@@ -73,12 +81,15 @@ class Panel:
         `named` is the table with the panel's markers.
         """
         finder, uses = _ChannelFinder(table), dict[int, Use]()
+        has_markers = any(row.marker for row in self.rows)  # so that a channel without one is an empty one
         for row in self.rows:
             for position in (found := finder.find(row.channel)):
                 if position in uses:
                     raise ValueError(f"`panel=` has two rows for {table.columns[position]}")
                 uses[position] = row.use
-            if not found and (row.use in ("cluster", "report") or (row.use == "guess" and row.marker)):
+            if not found and (
+                row.use in ("cluster", "report") or (row.use == "guess" and (row.marker or not has_markers))
+            ):
                 raise ValueError(f"`panel=` names {row.channel!r}, but there are only {listed(table.columns)}")
         guesses = default_reasons(named)
         clustered = [n for n, use in uses.items() if use == "cluster" or (use == "guess" and not guesses[n])]
@@ -98,7 +109,10 @@ def with_markers(table: Table, renamed: Mapping[str, tuple[str, str]]) -> Table:
     """
     finder, old = _ChannelFinder(table), _own_markers(table)
     new = {
-        n: marker for channel, (was, marker) in renamed.items() for n in finder.channels(channel) if old[n] in ("", was)
+        n: marker
+        for channel, (was, marker) in renamed.items()
+        for n in finder.channels(channel)
+        if old[n] in ("", was, marker)
     }
     if not new:
         return table
@@ -132,6 +146,12 @@ class _ChannelFinder:
         return next(filter(None, (index.get((spell, spell(cell))) for spell in (str, fold, bare_name))), [])
 
 
+def _require_true_header(found: Annotations) -> None:
+    """Otherwise, a mistake in the first channel of a panel without a header would drop that channel."""
+    if any(found.headings) and _HEADING_WORDS.isdisjoint(words(" ".join(found.headings)).split()):
+        raise ValueError(f"{found.headings[found.key]!r} is neither a channel nor a heading such as channel or marker")
+
+
 def _own_markers(table: Table) -> list[str]:
     return table.markers or [split_heading(name)[1] for name in table.columns]
 
@@ -139,7 +159,7 @@ def _own_markers(table: Table) -> list[str]:
 def _uses(found: Annotations) -> tuple[list[Use], set[int]]:
     """Each row's, and the columns that say so. A plain list of names is a list of what to cluster on."""
     spelt = {n: list(map(words, column)) for n, column in enumerate(found.columns) if n != found.key and any(column)}
-    of_classes = [n for n, cells in spelt.items() if set(cells) <= {*_CLASSES, ""}]
+    of_classes = [n for n, cells in spelt.items() if 2 * sum(map(_CLASSES.__contains__, cells)) > sum(map(bool, cells))]
     switch = found.headed(*_SWITCH_HEADINGS)
     deciding = [n for n in (found.headed(*_USE_HEADINGS), *of_classes, switch) if n in spelt]
     if not deciding:
