@@ -183,7 +183,7 @@ def _headings(X: Any) -> Any:
     """What scikit-learn reads the names of X's columns from. An AnnData's count only if none repeats."""
     if is_anndata(X):
         return X.var[[]].T if X.var_names.is_unique else matrix_of(X)
-    return dataframe_meta(X)
+    return X if isinstance(X, Named) else dataframe_meta(X)
 
 
 def record_features(estimator: Any, X: Any, table: CheckedTable) -> None:

@@ -24,7 +24,7 @@ from clcluster.rbm.visible import FROM_DATA
 from clcluster.workflow.gating.events import Axis
 from clcluster.workflow.gating.regions import Adjusted, Box, Combination, EarlierPopulation, Ellipsoid, Gate, Polygon
 from clcluster.workflow.preparation import Preparation
-from clcluster.workflow.preparation.other_markers import OtherMarkers
+from clcluster.workflow.preparation.steps import OtherMarkers
 
 FILE = "model.clcluster"
 """What a command calls its model."""

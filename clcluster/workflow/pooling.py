@@ -24,9 +24,8 @@ from clcluster.workflow.gating.regions import Mask
 from clcluster.workflow.gating.report import GateCounts, count_passing
 from clcluster.workflow.gating.syntax import GateOption, gate_files
 from clcluster.workflow.paths import file_named, files_named, with_folders_listed
-from clcluster.workflow.preparation import Preparation, Prepared, Preparer, Request
+from clcluster.workflow.preparation import Preparation, Prepared, Preparer, Request, other_markers
 from clcluster.workflow.preparation.columns import named
-from clcluster.workflow.preparation.other_markers import with_gaps
 from clcluster.workflow.preparation.scale import Scale
 from clcluster.workflow.study import InputFile, Study, dropped_rows
 from clcluster.workflow.truth import TruthFinder, TruthOption
@@ -181,14 +180,20 @@ class Reader:
         self, prepared: Prepared, known: int | None, head: Table, parts: list[ParquetPart]
     ) -> list[Curve | None]:
         """Keep the file's markers that are not clustered on. Returns each one's transform."""
-        recipe, positions = self._preparer.plan_others(prepared, known)
-        if not positions:
+        steps = self._preparer.steps
+        assert steps is not None
+        others = steps.others or other_markers.settle(
+            prepared, steps, self._request, self._preparer.panel_markers, known
+        )
+        self._preparer.steps = replace(steps, others=others)
+        if not others.columns:
             return []
+        recipe, positions = other_markers.recipe_for(others, prepared)
         values = self._values[-1][:, :0]
         if recipe.positions:
             values = recipe.transformed(prepared.events.compensated, prepared.dropped).values
             values = distributed.rows_of(parts, head, recipe, values) if parts else values
-        self._other_values.append(with_gaps(values, positions))
+        self._other_values.append(other_markers.with_gaps(values, positions))
         curves = iter(recipe.curves)
         return [None if position is None else next(curves) for position in positions]
 

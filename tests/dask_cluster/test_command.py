@@ -67,6 +67,20 @@ def test_the_other_models_predict(there, run, command):
     assert_same_tables("there", "here")
 
 
+def test_a_study_is_compared(there, run):
+    """The last file lacks the marker that is not clustered on."""
+    names = [f"{n}.parquet" for n in range(5)]
+    for n, name in enumerate(names):
+        FRAME[n::5].drop(columns=["FL3"] * (n == 4)).to_parquet(name, row_group_size=100)
+    pd.DataFrame({"file": names, "group": list("ababa")}).to_csv("samples.csv", index=False)
+    arguments = ["kmeans", "-k", 3, *names, "--arcsinh", 150, "--columns", "FL1,FL2", "--samples", "samples.csv"]
+    arguments += ["--compare", "group", "--above", "FL3>2000", "--write-h5ad", "--plot", "--axes", "FL1,FL3"]
+    assert (there(*arguments, "-o", "there")[::2], run(*arguments, "-o", "here").status) == ((0, ""), 0)
+    assert_same_tables("there", "here")
+    assert pd.read_csv("there/medians.csv").median_FL3.isna().tolist() == [False] * 12 + [True] * 3
+    assert "cannot gate" in there(*arguments, "--gate", "FL1>0", "-o", "gated").err
+
+
 def test_a_umap_is_fitted_on_a_worker(there, run):
     arguments = ["kmeans", "-k", 3, "cells.parquet", *PREPARED, "--truth", "kind", "--umap"]
     assert (there(*arguments, "-o", "there").status, run(*arguments, "-o", "here").status) == (0, 0)

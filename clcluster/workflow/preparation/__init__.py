@@ -7,7 +7,7 @@ A `request` holds what the user asked for. `Preparer.prepare`, in `preparer`, ta
 3. `defaults` settles the `steps` from the first table, with the cofactors for arcsinh. The model keeps them.
 4. A `recipe` applies those steps that this table still needs, also to the `other_markers`. Gates come between the
    compensation and the transform.
-5. A later table is refused if its values are not on the `scale` of the first.
+5. `misfits` refuses a later table if its values are not on the `scale` of the first.
 """
 
 from clcluster.workflow.preparation.preparer import Prepared, Preparer, prepare_for_estimator

@@ -19,14 +19,13 @@ from clcluster.io.fcs.cofactors import top_of_range
 from clcluster.io.fcs.treatment import TRANSFORMED_LIMIT, Compensation, Transform
 from clcluster.io.names import is_read_tally
 from clcluster.io.selection.annotations import genes_only
-from clcluster.io.selection.columns import default_reasons
 from clcluster.io.selection.totals import summary_rows
 from clcluster.io.table import LeftOut, Table, numbered_columns, sampled_rows
 from clcluster.workflow.gating.events import Events
 from clcluster.workflow.gating.regions import Mask
-from clcluster.workflow.gating.report import naming_gate, passing
+from clcluster.workflow.gating.report import passing
 from clcluster.workflow.preparation import columns, defaults
-from clcluster.workflow.preparation.other_markers import OtherMarkers, are_transformed
+from clcluster.workflow.preparation.misfits import require_gated_alike, require_same_scale
 from clcluster.workflow.preparation.panel import Panel, with_markers
 from clcluster.workflow.preparation.prior_steps import MODEL, PriorSteps, against_steps, needs_compensation
 from clcluster.workflow.preparation.recipe import Recipe
@@ -35,7 +34,6 @@ from clcluster.workflow.preparation.scale import Scale, scale_of_model
 from clcluster.workflow.preparation.steps import Preparation
 
 _PLAINLY_LINEAR = 10  # times a model's largest centre
-_OTHER_RANGE = 8  # times. Some programs write each file's largest value as its range
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Preparer:
         self._request, self._model = request, model
         self._owner, self._is_first = MODEL, True
         self._panel: Panel | None = None
-        self._panel_markers: list[int] | None = None
+        self.panel_markers: list[int] | None = None  # in the first table, clustered on or not
         self.steps = defaults.amend(steps, request) if (steps := preparation_of(model)) else None
 
     @property
@@ -117,7 +115,7 @@ class Preparer:
             dropped = self._margins(table, positions)
         n_saturated = int(dropped.sum()) if steps.drop_margins and dropped is not None else 0
         if gate or steps.gates:
-            _require_gated_alike(steps, events)
+            require_gated_alike(steps, events)
             outside = ~(gate(events) if gate else passing(steps.gates or (), events))
             dropped = outside if dropped is None else dropped | outside
         rows = recipe.transformed(events.compensated, dropped)
@@ -125,7 +123,8 @@ class Preparer:
             scale = Scale.of(rows.values)
             if steps.scale is None:  # the first rows set it, unless a model has
                 steps = replace(steps, scale=scale) if self._model is None else steps.scaled_like(self._model)
-            self._require_scale(steps, scale, top_of_range(table, positions), recipe, prior)
+            top, arcsinh_disabled = top_of_range(table, positions), self._request.arcsinh is None
+            require_same_scale(steps, scale, top, recipe, prior, self._owner, arcsinh_disabled)
         self.steps, self._is_first = steps, False
         titles = table.titles  # of the whole table: a marker is ambiguous even if only one of its channels is used
         used = [titles[position] for position in positions]
@@ -141,45 +140,12 @@ class Preparer:
         positions, _ = self._columns(table, name, None, as_read)
         return self._events(as_read, table, *self._plan(table, positions, []))
 
-    def plan_others(self, prepared: Prepared, truth: int | None) -> tuple[Recipe, list[int | None]]:
-        """For the markers that are not clustered on: the recipe of those that the table has, and each one's position.
-
-        The first table settles which they are, unless the model has.
-        """
-        assert self.steps is not None
-        table, clustered, events = prepared.events.named, prepared.recipe.positions, prepared.events
-        others = self.steps.others or self._settle_others(events, {truth, *clustered})
-        self.steps = replace(self.steps, others=others)
-        positions = others.positions_in(table)
-        present = [position for position in positions if position is not None]
-        curves = [curve for position, curve in zip(positions, others.curves, strict=True) if position is not None]
-        if events.came_transformed and not table.curves:
-            curves = [None] * len(present)
-        elif any(curves):
-            done = are_transformed(table, clustered, present)
-            curves = [None if is_done else curve for curve, is_done in zip(curves, done, strict=True)]
-        return replace(prepared.recipe, positions=present, curves=curves, is_checked=False), positions
-
     def _events(self, as_read: Table, table: Table, steps: Preparation, recipe: Recipe, prior: PriorSteps) -> Events:
         is_said_so = self._request.arcsinh is None and any(steps.curves)
         looks_so = prior.transform is Transform.LIKELY and not any(recipe.curves)
         came_transformed = any(prior.transformed) or is_said_so or looks_so
         return Events(
             as_read, table, recipe.compensated(table), prior.compensation is Compensation.DONE, came_transformed
-        )
-
-    def _settle_others(self, events: Events, taken: set[int | None]) -> OtherMarkers:
-        assert self.steps is not None
-        table, markers = events.named, self._panel_markers
-        if markers is None:
-            is_wanted = self._request.is_described or is_cytometry(table)
-            markers = [n for n, why in enumerate(default_reasons(table)) if not why] if is_wanted else []
-        positions, titles = [n for n in markers if n not in taken and n not in table.invalid_cells], table.titles
-        return OtherMarkers(
-            [table.columns[n] for n in positions],
-            table.markers and [table.markers[n] for n in positions],
-            [titles[n] for n in positions],
-            defaults.curves_like(self.steps, events.compensated, positions, self._request) if positions else [],
         )
 
     def _named(self, table: Table) -> tuple[Table, dict[str, tuple[str, str]]]:
@@ -196,7 +162,7 @@ class Preparer:
         if self._panel and self._is_first:
             clustered, reported, reasons = self._panel.uses(as_read, table)
             of_panel = clustered, [LeftOut(title, reasons[n]) for n, title in enumerate(table.titles) if n in reasons]
-            self._panel_markers = sorted(clustered + reported)
+            self.panel_markers = sorted(clustered + reported)
         if steps and not (self._is_first and request.columns):
             return self._matched(table, steps, name)
         if not request.columns and (names := getattr(self._model, "feature_names_in_", None)) is not None:
@@ -261,54 +227,12 @@ class Preparer:
         fitted, stored = scale_of_model(self._model), Scale.of(table.sample(positions))
         return fitted.typical < TRANSFORMED_LIMIT and stored.typical > _PLAINLY_LINEAR * fitted.typical
 
-    def _require_scale(
-        self, steps: Preparation, scale: Scale, top: float | None, recipe: Recipe, prior: PriorSteps
-    ) -> None:
-        """Refuse prepared rows whose `scale`, or whose instrument's range `top`, is not that of the owner's input."""
-        if steps.scale is None:
-            return
-        owner, arcsinh_disabled = self._owner, self._request.arcsinh is None
-        bright_ends = steps.scale.other_bright_ends(scale)
-        if steps.markers and any(recipe.curves):
-            # Raw channels, once transformed, may be as dim as an unstained control. So the range must differ too.
-            if bright_ends and top and steps.top and max(top / steps.top, steps.top / top) > _OTHER_RANGE:
-                raise ValueError(
-                    f"it is on another scale than the input of {owner}: its instrument's range ends at {top:,.0f}, "
-                    f"against {steps.top:,.0f}, and {bright_ends}; cluster it apart"
-                )
-        elif misfit := steps.misfit(scale):
-            if owner != MODEL:
-                raise ValueError(f"it cannot be pooled with {owner}, which is on another scale: {misfit}")
-            remedy = "give it in the units and with the transform of the model's own input, or fit the model again"
-            if any(steps.curves) and arcsinh_disabled:
-                remedy = "leave out `arcsinh=None`"
-            raise ValueError(f"its values are not on the scale that the model was fitted to: {misfit}; {remedy}")
-        elif bright_ends and prior.transform is Transform.DONE and not arcsinh_disabled:
-            raise ValueError(
-                f"it seems to have been through another transform than the input of {owner}, and so to be on "
-                f"another scale: {bright_ends}; if the transform was the same, give `arcsinh=None`"
-            )
-
     def _margins(self, table: Table, positions: list[int]) -> NDArray[np.bool_]:
         try:
             return io.margin_events(table, positions)
         except ValueError as error:
             remedy = "" if self._request.drop_margins else "use `drop_margins=False` to label every row: "
             raise ValueError(f"{remedy}{error}") from None
-
-
-def _require_gated_alike(steps: Preparation, events: Events) -> None:
-    """A threshold on a dye means nothing on another scale."""
-    if events.came_transformed == steps.gated_transformed:
-        return
-    for gate in steps.gates or ():
-        with naming_gate(gate.name):
-            if any(events.is_dye(axis.channel) for shape in gate.region.shapes for axis in shape.axes):
-                own, other = ("transformed", "linear") if steps.gated_transformed else ("linear", "transformed")
-                raise ValueError(
-                    f"it is for {own} values, and these are {other}; "
-                    'give a file like the model\'s own, or `gate="none"` if this one is gated already'
-                )
 
 
 def prepare_for_estimator(table: Table, model: Any, genes: bool) -> tuple[Prepared, Preparation]:

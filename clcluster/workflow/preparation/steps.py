@@ -13,11 +13,20 @@ from clcluster.io import Logicle, Spillover
 from clcluster.io.curves import Curve
 from clcluster.io.transforms import each_cofactor
 from clcluster.workflow.gating.regions import Gate
-from clcluster.workflow.preparation.other_markers import OtherMarkers
 from clcluster.workflow.preparation.panel import Renamed
 from clcluster.workflow.preparation.scale import Scale, rows_to_judge, scale_of_model
 
 _ALWAYS_STORED = ("columns", "markers", "compensate", "arcsinh")
+
+
+@dataclass(frozen=True)
+class OtherMarkers:
+    """Those that are reported but not clustered on, as the first file had them."""
+
+    columns: list[str]
+    markers: list[str] | None
+    titles: list[str]
+    curves: list[Curve | None]
 
 
 @dataclass(frozen=True, eq=False)
