@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import DensityMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
@@ -188,7 +189,11 @@ class GaussianMixture(DensityMixin, DeviceEstimator):  # type: ignore[misc]
     @takes_table("rows")
     @lazy_on_dask(width=lambda mixture: len(mixture.weights_))
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
-        """Each component's probability for each row: (rows, components)."""
+        """Each component's probability for each row: (rows, components). Sparse rows must be in an AnnData."""
+        if issparse(X):  # scikit-learn's checks take whatever gives probabilities for sparse rows to be a classifier
+            raise TypeError(
+                "predict_proba takes no bare sparse matrix. Pass AnnData(X) or X.toarray(), or use confidence."
+            )
         with self._open(X) as (shards, model):
             return scoring.probabilities(shards, model)
 

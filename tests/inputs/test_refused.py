@@ -189,6 +189,10 @@ def test_imputes_mask_may_be_masked_where_values_are_missing():
         impute(X, chosen)
 
 
+def test_probabilities_of_a_bare_sparse_matrix():
+    assert_refused(sparse.csr_array(X), TypeError, r"Pass AnnData\(X\)", lambda name: name.endswith("predict_proba"))
+
+
 def test_an_anndata_without_a_matrix():
     assert_refused(AnnData(shape=X.shape), ValueError, "The AnnData has no X")
 

@@ -1,4 +1,5 @@
 import numpy as np
+from scipy.sparse import issparse
 from scipy.special import logsumexp
 
 from clcluster import GaussianMixture, MixtureSearch
@@ -111,7 +112,8 @@ def _check_methods(estimator, model, case, fitted_labels):
     expected = _Expectation(X, eps, model.weights_.astype(np.float64), means, roots @ roots.transpose(0, 2, 1))
     for labels in fitted_labels, estimator.predict(case.given):
         assert_least(labels, -expected.scores, expected.score_errors, "predict")
-    assert_within(estimator.predict_proba(case.given), expected.shares, expected.share_errors, "predict_proba")
+    whole = case.given.toarray() if issparse(case.given) else case.given
+    assert_within(estimator.predict_proba(whole), expected.shares, expected.share_errors, "predict_proba")
     assert_within(estimator.score_samples(case.given), expected.densities, expected.density_errors, "score_samples")
     assert_within(estimator.score(case.given, sample_weight=case.weights), *expected.mean(case.w), "score")
     return expected
