@@ -192,6 +192,7 @@ def test_the_command_loses_nothing(kinds, run):
     assert (Path("out/labels.csv").read_bytes(), Path("out/summary.csv").read_text()) == (original, "my notes")
     assert run("regroup", "copy", "--names", save_sheet("names.csv", {"label": [0], "name": ["x"]})).status == 0
     assert Path("copy/metaclusters.csv").exists()
+    assert "the names x, of the old groups" in run("regroup", "copy", "--metaclusters", 2, "-q").err
 
 
 @pytest.mark.parametrize("change", ["fewer events", "other events", "labels", "prediction"])

@@ -10,6 +10,7 @@ import typer
 
 from clcluster.cli import options
 from clcluster.cli.recorded import as_flags, from_flags, path_from
+from clcluster.core.phrases import listed
 
 EXAMPLE = "Example: clcluster regroup results --names names.csv"
 
@@ -43,44 +44,41 @@ def regroup(
     """
     wanted = options.parse_metaclusters(metaclusters)
 
-    from clcluster.cli import clustering, earlier_run
+    from clcluster.cli import clustering, earlier_run, pictures
     from clcluster.cli.job import Job
     from clcluster.estimator.fitted import best_of
     from clcluster.workflow import models
     from clcluster.workflow.earlier import own_gates, reopen
     from clcluster.workflow.paths import files_named
 
+    # The run's paths start where it was started. So this one works there, and the paths given now are rewritten.
     earlier = earlier_run.record_of_fit(results)
-    home = results.resolve() / earlier.get("directory", os.getcwd())  # where the paths in its options start
+    home = results.resolve() / earlier.get("directory", os.getcwd())
     results, folder = (Path(path_from(home, path)) for path in (results, folder or results))
-    names, labels = (
-        names and _file_from(home, names),
-        _merged(from_flags(options.Labels, earlier["options"]), labels, home),
-    )
-    given = {
-        "--plot": plot or earlier["options"]["--plot"],
-        "--metaclusters": metaclusters or earlier["options"].get("--metaclusters"),
-    }
-    values = earlier["options"] | as_flags(labels) | given
+    names = names and _file_from(home, names)
+    labels = _merged(from_flags(options.Labels, earlier["options"]), labels, home)
+    given = {"--plot": plot, "--metaclusters": metaclusters}
+    values = earlier["options"] | as_flags(labels) | {flag: value for flag, value in given.items() if value}
     source = from_flags(options.Inputs, {**values, "--paths": [Path(one["path"]) for one in earlier["inputs"]]})
 
     with chdir(home):
         is_in_place = folder.exists() and folder.samefile(results)
         read = [*source.files, *labels.files, *files_named([names]), *[results / models.FILE] * (not is_in_place)]
+        written = [*clustering.files(source, labels), models.FILE]
         output = options.Output(context, folder, values["--plot"], force, quiet, json)
-        job = Job(
-            output, read, [*clustering.files(source, labels), models.FILE], ["scatter.png"], scheduler, is_in_place
-        )
+        job = Job(output, read, written, pictures.OF_CLUSTERS, scheduler, updates=is_in_place)
         job.record |= {name: earlier[name] for name in ("seed", "fit", "umap") if name in earlier} | {"options": values}
+
         model = models.open_model(results / models.FILE)
         gates = own_gates(model) or source.gate or ()
         study = clustering.load(job, source, labels, gate=gates, allow_missing=values.get("--allow-missing", False))
         best_of(model).set_params(**job.use_device(device, best_of(model).precision))
 
         with job.timing("label"):
-            found = reopen(
-                study, model, results / "labels.csv", has_curve=values["--metaclusters"] == "auto" and not wanted
-            )
+            has_curve = values.get("--metaclusters") == "auto" and not wanted
+            found = reopen(study, model, results / "labels.csv", has_curve)
+            if wanted and found.names:
+                job.say("Dropped", f"the names {listed(list(found.names.values()))}, of the old groups", insist=True)
             found = found.regroup(wanted) if wanted else found
             found = found.rename(names) if names else found
         job.record_work(found)
