@@ -68,7 +68,8 @@ def test_the_calibur_files_together_and_each_by_the_model(run, result, shared):
         labels = result()["label"][10000 * number :][:10000]
         assert result(f"{number}/labels.csv")["label"] == labels
         (copy,) = Path(str(number)).glob("*.fcs")
-        expected = np.c_[clcluster.read_table(path).values, np.array(labels, int)]
+        units = result(f"{number}/labels.csv")["unit"]
+        expected = np.c_[clcluster.read_table(path).values, np.array([labels, units], int).T]
         np.testing.assert_allclose(clcluster.read_table(copy).values, expected, rtol=1e-6)
 
 
