@@ -32,9 +32,9 @@ def files(source: Inputs, labels: Labels) -> list[str]:
         annotated.FILE: labels.write_h5ad,
     }
     names = ["labels.csv", "summary.csv", *filter(wanted.get, wanted)]
-    files = [path for path in source.paths if not path.is_dir()]
+    originals = [path for path in source.paths if not path.is_dir()]
     with as_usage_error():
-        return [*names, *(fcs_copies.names(files) if labels.write_fcs and files else ())]
+        return [*names, *(fcs_copies.names(originals) if labels.write_fcs and originals else ())]
 
 
 def drawn_files(labels: Labels, usual: Sequence[str]) -> list[str]:

@@ -16,7 +16,7 @@ def best_of(model: Any) -> Any:
     return getattr(model, "best_estimator_", model)
 
 
-def centres_of(model: Any) -> Floats:
+def fitted_centres(model: Any) -> Floats:
     """Those of a clustering's components, units, clusters or modes."""
     fitted = best_of(model)
     name = next(name for name in ("means_", "codebook_", "cluster_centers_") if hasattr(fitted, name))

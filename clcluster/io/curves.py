@@ -15,5 +15,7 @@ def forward(curve: Curve | None, values: Floats) -> Floats:
     return values if curve is None else np.arcsinh(values / curve)
 
 
-def inverse(curve: Curve, values: Floats) -> Floats:
-    return curve.inverse(values) if isinstance(curve, Logicle) else curve * np.sinh(values)
+def inverse(curve: Curve | None, values: Floats) -> Floats:
+    if isinstance(curve, Logicle):
+        return curve.inverse(values)
+    return values if curve is None else curve * np.sinh(values)

@@ -103,7 +103,7 @@ def _read_all(file: IO[bytes]) -> bytes:
 
 @contextmanager
 def naming(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Put the file's name in front of any ValueError's message."""
+    """Put the name of a file, an option or the like in front of any ValueError's message."""
     try:
         yield
     except ValueError as error:

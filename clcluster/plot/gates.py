@@ -10,6 +10,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from clcluster.core.types import Floats
+from clcluster.io.curves import forward, inverse
 from clcluster.plot import canvas
 from clcluster.plot.inputs import finite_quantiles
 from clcluster.plot.text import Lettering
@@ -49,11 +50,9 @@ def draw_gates(gates: Sequence[GatePanel], ax: Axes | None) -> Axes:
 
 def _draw_events(ax: Axes, gate: GatePanel) -> None:
     def linear(places: Sequence[Floats]) -> NDArray[np.float64]:
-        return np.column_stack(
-            [c * np.sinh(x.ravel()) if c else x.ravel() for x, c in zip(places, gate.cofactors, strict=True)]
-        )
+        return np.column_stack([inverse(c, x.ravel()) for x, c in zip(places, gate.cofactors, strict=True)])
 
-    shown = np.column_stack([np.arcsinh(x / c) if c else x for x, c in zip(gate.points.T, gate.cofactors, strict=True)])
+    shown = np.column_stack([forward(c, x) for x, c in zip(gate.points.T, gate.cofactors, strict=True)])
     ends = np.array([finite_quantiles(column, [0.001, 0.999]) for column in shown.T])
     ends += np.outer(np.where(np.ptp(ends, axis=1) > 0, 0.04 * np.ptp(ends, axis=1), 1), [-1, 1])
     edges, fine = (np.linspace(ends[:, 0], ends[:, 1], steps).T for steps in (_BINS + 1, _OUTLINE_STEPS))

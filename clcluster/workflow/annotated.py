@@ -42,12 +42,11 @@ def to_anndata(found: "Clustering") -> Any:
     is_named = all(file.index for file in study.files) and len(set(names := study.row_names)) == len(names)
     index = np.array(names, object)[kept] if is_named else np.arange(len(events)).astype(str)
 
-    steps = study.preparation
     var = {
-        "channel": [*steps.columns, *(steps.others.columns if study.other_titles and steps.others else ())],
+        "channel": study.channels,
         "marker_class": pd.Categorical(["type"] * len(study.titles) + ["state"] * len(study.other_titles)),
     }
-    uns: dict[str, Any] = {"version": clcluster.__version__, "steps": ", ".join(steps.phrases)}
+    uns: dict[str, Any] = {"version": clcluster.__version__, "steps": ", ".join(study.preparation.phrases)}
     if found.comparison:
         uns |= {"method": found.comparison.method, "comparison": comparison(found, found.comparison).to_pandas()}
     places = [cells for name, cells in found.columns.items() if name.startswith("umap")]

@@ -18,7 +18,7 @@ from clcluster.core.errors import warn
 from clcluster.core.files import Writer
 from clcluster.core.phrases import listed
 from clcluster.core.types import Integers
-from clcluster.estimator.fitted import best_of, centres_of, new_labels
+from clcluster.estimator.fitted import best_of, fitted_centres, new_labels
 from clcluster.estimator.metaclusters import regroup
 from clcluster.estimator.populations import Populations
 from clcluster.estimator.tables import preparation_of, set_preparation
@@ -128,7 +128,7 @@ class Clustering(ModelResults):
             The names by label, or a table with the columns "label" and "name". With "unit" or "component" in place
             of "label", it moves those. A merged population has the lowest of its labels.
         """
-        steps = naming.with_names(self._steps, len(centres_of(self.model)), _centre_noun(self.model), names)
+        steps = naming.with_names(self._steps, len(fitted_centres(self.model)), _centre_noun(self.model), names)
         return self._relabelled(steps, self.curve)
 
     def population(self, *wanted: int | str) -> Gate:
@@ -205,7 +205,7 @@ class Clustering(ModelResults):
     ) -> dict[str, Writer]:
         """A writer for each table, for a model that is new or changed, and for what the options of `write` add."""
         files = super().files()
-        if self.is_relabelled:
+        if self.is_relabelled and not self.is_fit:  # a fit's model is among them already
             files[models.FILE] = models.model_writer(self.model)
         if write_fcs:
             added = (name for name in self.columns if name != "confidence")
@@ -256,8 +256,10 @@ class Clustering(ModelResults):
         return preparation_of(self.model) or self.study.preparation
 
     def _compared(self, design: Design) -> GroupComparison:
-        study, measures, n_subjects = self.study, self.measures, len(design.subject_groups)
-        if not np.array_equal(design.of_samples, np.arange(n_subjects)):  # some are pooled or left out
+        study, n_subjects = self.study, len(design.subject_groups)
+        if np.array_equal(design.of_samples, np.arange(n_subjects)):
+            measures = self.measures
+        else:  # some samples are pooled or left out
             shape = n_subjects + 1, len(self.populations.labels)
             measures = SampleMeasures.of(study, self._positions, design.of_samples[study.sample_numbers], shape)
         thresholds = [threshold.name for threshold in study.thresholds]

@@ -11,6 +11,7 @@ from clcluster.core.phrases import counted, listed
 from clcluster.core.types import Integers
 from clcluster.io.names import fold, places_of, words
 from clcluster.io.sheets import find_heading
+from clcluster.io.source import naming
 from clcluster.workflow.samples import Samples
 
 FEWEST_SAMPLES = 2
@@ -115,10 +116,8 @@ def _column(samples: Samples, name: str, option: str) -> tuple[str, list[str]]:
     """Its heading and its cells. Those that differ only in case are spelt as the first."""
     if not samples.columns:
         raise ValueError(f"`{option}=` names a column of the sample sheet; give one that has it with `samples=`")
-    try:
+    with naming(f"`{option}=`"):
         heading = list(samples.columns)[find_heading(name, list(samples.columns))]
-    except ValueError as error:
-        raise ValueError(f"`{option}=`: {error}") from None
     spellings: dict[str, str] = {}
     return heading, [spellings.setdefault(fold(cell), cell) for cell in samples.columns[heading]]
 

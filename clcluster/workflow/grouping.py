@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from clcluster.core.types import Floats, Integers
-from clcluster.estimator.fitted import centres_of
+from clcluster.estimator.fitted import fitted_centres
 
 Metaclusters = int | Literal["auto"] | None
 
@@ -26,7 +26,7 @@ class MetaclusterCurve(NamedTuple):
 
 def metacluster_curve(model: Any, clusters: Integers) -> MetaclusterCurve:
     """Each centre that has rows counts once, so that a rare population weighs more than its rows would."""
-    centres = np.asarray(centres_of(model), np.float64)
+    centres = np.asarray(fitted_centres(model), np.float64)
     has_rows = np.bincount(clusters + 1, minlength=len(centres) + 1)[1:] > 0
     centres = centres[has_rows]
     if getattr(model, "metric", None) == "cosine":

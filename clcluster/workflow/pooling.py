@@ -100,7 +100,7 @@ class Reader:
             each = [self._sample(source, name, len(sources)) for source, name in zip(sources, names, strict=True)]
             self._gates.place_ready_gates(each)
         for source, name in zip(sources, names, strict=True):
-            with naming(name if isinstance(source, Table) else source):
+            with naming(_origin(source, name)):
                 self._add(source, name, len(sources), by_sample)
 
         values = _pooled(self._values)
@@ -130,8 +130,7 @@ class Reader:
 
     def _sample(self, source: Path | Table, name: str, n_files: int) -> tuple[Path | str, Events]:
         """Some of a file's events. The file is read again later, since the whole study may not fit in memory."""
-        origin = name if isinstance(source, Table) else source
-        with naming(origin):
+        with naming(origin := _origin(source, name)):
             table, _ = self._table(source)
             if isinstance(source, Path) and not source.is_file():
                 self._piped[source] = table
@@ -150,15 +149,8 @@ class Reader:
             raise ValueError(is_clustered)
         if self._sample_column:
             self._sample_column.take(table)
-        gate = (
-            partial(
-                self._gate,
-                name if isinstance(source, Table) else source,
-                max(_DRAWN_EVENTS // n_files, _FEWEST_OF_A_FILE),
-            )
-            if self._gates
-            else None
-        )
+        n_drawn = max(_DRAWN_EVENTS // n_files, _FEWEST_OF_A_FILE)
+        gate = partial(self._gate, _origin(source, name), n_drawn) if self._gates else None
         prepared = self._preparer.prepare(table, name, known, is_whole=not parts, gate=gate)
         if known in prepared.recipe.positions:
             raise ValueError(is_clustered)
@@ -240,6 +232,11 @@ class Reader:
         if self._raw_columns:
             return read_raw(source, self._raw_columns), []
         return read_unchecked(source, self._request.genes or self._preparer.transposes, self._hints), []
+
+
+def _origin(source: Path | Table, name: str) -> Path | str:
+    """An input's path, or the name of one that has none."""
+    return name if isinstance(source, Table) else source
 
 
 def _pooled(parts: list[Any]) -> Any:

@@ -166,16 +166,20 @@ class Study:
         """The `titles`, and then the `other_titles`."""
         return self.titles + self.other_titles
 
+    @property
+    def channels(self) -> list[str]:
+        """The column that holds each of the `markers`."""
+        others = self.preparation.others
+        return self.preparation.columns + (others.columns if others and self.other_titles else [])
+
     def marker_values(self, marker: int) -> Any:
         n_clustered = len(self.titles)
         return self.values[:, marker] if marker < n_clustered else self.other_values[:, marker - n_clustered]
 
     def find_marker(self, name: str, option: str) -> int:
         """Its position among the `markers`, by its own name or its channel's."""
-        others = self.preparation.others
-        channels = self.preparation.columns + (others.columns if others and self.other_titles else [])
         try:
-            return find_channel(Table(np.empty((0, len(channels))), channels, markers=self.markers), name)
+            return find_channel(Table(np.empty((0, len(self.markers))), self.channels, markers=self.markers), name)
         except ValueError:
             raise ValueError(
                 f"{option}: {name!r} is not one of the markers, which are {listed(self.markers)}"

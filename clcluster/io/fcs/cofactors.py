@@ -10,7 +10,7 @@ from clcluster.io.table import Table
 _USUAL = {"mass": 5.0, "conventional": 150.0, "spectral": 6000.0}
 _DIGITAL_RANGE = 1 << 17  # the usual cofactor is for instruments whose range is at least this
 _RANGE_PER_COFACTOR = 2000  # as on those, and so 5 for four logarithmic decades
-_DEVIATIONS_PER_MEDIAN = 1.48  # of a normal distribution's absolute values
+DEVIATIONS_PER_MEDIAN = 1.48  # of a normal distribution's absolute values
 
 
 def top_of_range(table: Table, positions: Sequence[int]) -> float | None:
@@ -34,7 +34,7 @@ def usual_cofactor(table: Table, positions: Sequence[int]) -> tuple[float, str]:
             cofactor = _one_digit(max(top / _RANGE_PER_COFACTOR, 1))
         # Only noise takes a value below zero.
         negatives = (-column[column < 0] for column in values.T)
-        noise = _DEVIATIONS_PER_MEDIAN * np.median([np.median(some) if len(some) else 0 for some in negatives])
+        noise = DEVIATIONS_PER_MEDIAN * np.median([np.median(some) if len(some) else 0 for some in negatives])
         if noise > 2 * cofactor:
             cofactor = _one_digit(noise)
     return cofactor, kind

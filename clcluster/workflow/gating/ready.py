@@ -7,7 +7,10 @@ from typing import Literal
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from clcluster.core.types import Floats
+from clcluster.io.curves import forward, inverse
 from clcluster.io.fcs.channel_names import channel_role, is_scatter, pulse
+from clcluster.io.fcs.cofactors import DEVIATIONS_PER_MEDIAN
 from clcluster.io.fcs.instruments import instrument
 from clcluster.io.table import Table
 from clcluster.workflow.gating.events import Axis, Events, Numbers
@@ -15,7 +18,6 @@ from clcluster.workflow.gating.regions import Box, Gate, Polygon
 
 _FEWEST_EVENTS = 100
 _BINS, _SMOOTHING = 200, 3
-_DEVIATIONS_PER_MEDIAN = 1.48  # of a normal distribution's absolute values
 _REACH = 4  # deviations from a peak, beyond which an event is not part of it
 _NARROWEST_BAND = 0.15  # of a single cell's height. A doublet's is lower by a quarter to a half
 _DEBRIS_SIZE = 1 / 4  # of the cells'. Lymphocytes have a third to a half of the forward scatter of larger cells
@@ -57,13 +59,13 @@ def _live(samples: Sequence[Events], channel: str) -> Gate:
     cofactor, values = samples[0].cofactor(channel), _pooled(samples, channel)
     if instrument(samples[0].named) == "mass" and (values > 0).sum() >= _FEWEST_EVENTS:
         values = values[values > 0]  # cells without a single count would be a peak of their own
-    shown = np.arcsinh(values / cofactor) if cofactor else values
+    shown = forward(cofactor, values)
     histogram = _Histogram(shown)
     floor = histogram.valley(lambda dim, bright: bright - dim > _DEAD_BRIGHTNESS and bright > _DEAD_BRIGHTNESS)
     end = np.median(shown) + _REACH * _deviation(shown - np.median(shown)) if floor is None else floor[[0, -1]].mean()
     if not end > np.median(shown) and floor is None:
         raise ValueError(f"{channel} is the same in most events, so it cannot tell the dead ones")
-    high = _rounded(cofactor * np.sinh(end) if cofactor else end)
+    high = _rounded(float(inverse(cofactor, np.asarray(end))))
     return Gate(f"live ({channel} < {high:g})", Box([Axis(channel)], [-np.inf], [high]))
 
 
@@ -76,12 +78,12 @@ def _singlets(samples: Sequence[Events]) -> Gate:
     if instrument(table) != "mass" or not (dyes := _with_role(table, "DNA")):
         raise ValueError("it needs a scatter's area and its height or width, or a mass cytometer's DNA channel")
     cofactor, values = samples[0].cofactor(dyes[0]), _pooled(samples, dyes[0])
-    shown = np.arcsinh(values / cofactor) if cofactor else values
+    shown = forward(cofactor, values)
     peak = _Histogram(shown[shown > np.quantile(shown, 0.99) / 2]).mode  # debris has far less
     gaps = shown[np.abs(shown - peak) < np.log(2)] - peak
     reach = _REACH * _deviation(gaps)
     ends = np.array([peak - reach, peak + min(reach, max(0.6 * np.log(2), 0.6 * reach))])
-    low, high = map(_rounded, cofactor * np.sinh(ends) if cofactor else ends)
+    low, high = map(_rounded, inverse(cofactor, ends))
     return Gate(f"singlets ({low:g} <= {dyes[0]} < {high:g})", Box([Axis(dyes[0])], [low], [high]))
 
 
@@ -111,7 +113,7 @@ def _band(samples: Sequence[Events], area: str, other: str) -> Gate:
 class _Histogram:
     """Smoothed, over all but the most extreme values."""
 
-    def __init__(self, values: Numbers) -> None:
+    def __init__(self, values: Floats) -> None:
         counts, edges = np.histogram(values, _BINS, tuple(np.quantile(values, [0.001, 0.999])))
         self.places = (edges[1:] + edges[:-1]) / 2
         # After a square root, a count's noise is the same whether it is large or small.
@@ -161,7 +163,7 @@ def _only_dye(table: Table) -> str:
 
 def _deviation(gaps: Numbers) -> float:
     """One that outliers do not inflate."""
-    return float(_DEVIATIONS_PER_MEDIAN * np.median(np.abs(gaps)))
+    return float(DEVIATIONS_PER_MEDIAN * np.median(np.abs(gaps)))
 
 
 def _rounded(threshold: float) -> float:

@@ -1,11 +1,12 @@
 """Applies gates to a file, and keeps each one's count and a few of its events, to report and to draw."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from clcluster.io.source import naming
 from clcluster.workflow.gating.events import Events, Numbers
 from clcluster.workflow.gating.regions import Gate, Mask, Shape
 
@@ -59,9 +60,5 @@ def count_passing(gates: Sequence[Gate], events: Events, counts: list[GateCounts
     return kept
 
 
-@contextmanager
-def naming_gate(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"the gate {name!r}: {error}") from None
+def naming_gate(name: str) -> AbstractContextManager[None]:
+    return naming(f"the gate {name!r}")

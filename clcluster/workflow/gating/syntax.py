@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clcluster.core.phrases import listed, split_list
-from clcluster.estimator.fitted import centres_of
+from clcluster.estimator.fitted import fitted_centres
 from clcluster.estimator.tables import preparation_of
 from clcluster.workflow import models
 from clcluster.workflow.gating.events import Axis
@@ -89,7 +89,7 @@ def population_gate(model: Any, wanted: list[str], origin: str) -> Gate:
         raise ValueError(f"`gate=`: {origin} is no clustering of files, so it has no populations")
     if not wanted:
         raise ValueError(f"`gate=`: say which population of {origin} to keep, as in {origin}:3 or {origin}:NAME")
-    labels = find_labels(steps, len(centres_of(model)), wanted)
+    labels = find_labels(steps, len(fitted_centres(model)), wanted)
     return Gate(
         f"population {listed(list(labels))} of {Path(origin).name}", EarlierPopulation(model, [*labels.values()])
     )

@@ -12,6 +12,7 @@ from clcluster.core.phrases import listed, split_list
 from clcluster.io.fcs.channel_names import bare_name, is_named_compensated, split_heading
 from clcluster.io.fcs.channels import is_cytometry
 from clcluster.io.names import fold, words
+from clcluster.io.source import naming
 from clcluster.io.table import LeftOut, Table
 from clcluster.workflow.preparation.request import Request
 
@@ -112,10 +113,8 @@ def _excluded(table: Table, option: Sequence[str]) -> list[int]:
     positions, texts = [], {fold(name) for name, _ in table.left_out}
     for name in named(table, option):
         stained = [position for position, marker in enumerate(table.markers or ()) if fold(marker) == fold(name)]
-        try:
+        with naming("`exclude=`"):
             positions += stained or ([] if fold(name) in texts else io.find_columns(table, [name]))
-        except ValueError as error:
-            raise ValueError(f"`exclude=`: {error}") from None
     return positions
 
 

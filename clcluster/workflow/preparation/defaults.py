@@ -15,6 +15,7 @@ from clcluster.io.curves import Curve
 from clcluster.io.fcs.cofactors import top_of_range, usual_cofactor
 from clcluster.io.fcs.spillover import records_spill
 from clcluster.io.fcs.treatment import Compensation, Transform
+from clcluster.io.source import naming
 from clcluster.io.table import Table, sampled_rows
 from clcluster.io.transforms import each_cofactor, unmix
 from clcluster.workflow.preparation.columns import unnamed_width
@@ -164,10 +165,8 @@ def _given_cofactors(
     if not isinstance(given, Mapping):
         return each_cofactor(given, len(positions))
     named = {name: cofactor for name, cofactor in given.items() if name != ALL_OTHERS}
-    try:
+    with naming("`arcsinh=`"):
         own = dict(zip(io.find_columns(table, list(named)), named.values(), strict=True))
-    except ValueError as error:
-        raise ValueError(f"`arcsinh=`: {error}") from None
     titles = table.titles
     if ALL_OTHERS not in given and (lacking := [titles[position] for position in positions if position not in own]):
         raise ValueError(f"`arcsinh=` has no cofactor for {listed(lacking)}; add one for all the rest, or none")
