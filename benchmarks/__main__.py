@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import clcluster
-from benchmarks import kmeans, meanshift, mixtures, neighbors, rbm, reading, similarity, som
+from benchmarks import correlation, kmeans, meanshift, mixtures, neighbors, rbm, reading, similarity, som
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
 WORKLOADS = {**meanshift.WORKLOADS, **mixtures.WORKLOADS, **rbm.WORKLOADS, **similarity.WORKLOADS, **som.WORKLOADS}
-WORKLOADS |= kmeans.WORKLOADS | neighbors.WORKLOADS | reading.WORKLOADS
+WORKLOADS |= correlation.WORKLOADS | kmeans.WORKLOADS | neighbors.WORKLOADS | reading.WORKLOADS
 
 
 def main():

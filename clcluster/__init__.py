@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from clcluster.neighbors import KNeighborsTransformer, NearestNeighbors
     from clcluster.rbm import RBM, BernoulliRBM
     from clcluster.runtime import Device, context, devices, release_resources
-    from clcluster.similarity import sssim, sssim_edges, sssim_neighbors
+    from clcluster.similarity import correlate, correlation_neighbors, sssim, sssim_edges, sssim_neighbors
     from clcluster.som import SOM
     from clcluster.workflow.models import load, save
 
@@ -48,6 +48,8 @@ __all__ = [
     "read_table",
     "release_resources",
     "save",
+    "correlate",
+    "correlation_neighbors",
     "sssim",
     "sssim_edges",
     "sssim_neighbors",
@@ -74,6 +76,8 @@ _HOMES = {
     "read_table": "io",
     "release_resources": "runtime",
     "save": "workflow.models",
+    "correlate": "similarity",
+    "correlation_neighbors": "similarity",
     "sssim": "similarity",
     "sssim_edges": "similarity",
     "sssim_neighbors": "similarity",

@@ -25,5 +25,7 @@ Init = Literal["pca", "random"]
 KernelShape = Literal["flat", "gaussian"]
 Assignment = Literal["nearest", "basin"]
 
-# SSSim
+# Genes
+Correlation = Literal["pearson", "spearman", "bicor"]
+Measure = Literal["pearson", "spearman", "bicor", "sssim"]
 Reference = Literal["first", "rms"]

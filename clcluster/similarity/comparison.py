@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import replace
 from itertools import count
-from typing import Any, TypeVar, get_args
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
+from clcluster.core.types import Floats
 
 from clcluster.core.choices import Precision, Reference
 from clcluster.core.errors import check_choice
@@ -24,26 +27,15 @@ from clcluster.shards import PRECISIONS, CheckedTable, check_table, choose_dtype
 from clcluster.shards.framing import avoids_doubles, without_double
 from clcluster.shards.magnitudes import LEAST_PLAIN
 from clcluster.similarity.heuristics import SimilarityHeuristics
-from clcluster.similarity.scorer import BlockScorer, Pairs, Terms, panels
-from clcluster.similarity.selfcheck import MAX_CHECKED_STEPS, ScoreCase
+from clcluster.similarity.measures import ScoreSettings, open_scorer
+from clcluster.similarity.panels import panels
+from clcluster.similarity.scorer import BlockScorer, Pairs
 
 T = TypeVar("T")
 
 MIN_CONDITIONS = 3
 _SIDE_MULTIPLE = 16  # keeps the rows of a block aligned
 _BYTES_PER_BLOCK = 100  # on the host, in the list of blocks
-
-
-@dataclass(frozen=True)
-class SSSimSettings:
-    reference: Reference
-    device: DeviceSelector
-    precision: Precision
-    shows_progress: bool = False
-
-    def __post_init__(self) -> None:
-        check_choice("reference", self.reference, get_args(Reference))
-        check_choice("precision", self.precision, PRECISIONS)
 
 
 def check_genes(*inputs: Any) -> list[CheckedTable]:
@@ -75,60 +67,64 @@ class GeneComparison:
         self,
         sessions: list[Session],
         tables: Sequence[CheckedTable],
-        settings: SSSimSettings,
+        settings: ScoreSettings,
         k: int,
         needs_scratch: bool,
         dense: bool,
     ) -> None:
         given = np.result_type(*(table.asked_dtype for table in tables))
-        # Single precision loses nothing of a gene, whose terms are worked out with more digits. But scores that go
+        # Single precision loses nothing of a gene, which is prepared with more digits. But scores that go
         # straight to the caller's device array, with no scratch buffer, must be computed in its type.
         avoiding = needs_scratch and avoids_doubles(settings.precision, given, sessions)
         self.dtype = choose_dtype("single" if avoiding else settings.precision, given, sessions)
         self.result_dtype = np.dtype(np.float64) if avoiding else self.dtype
         self.shape, self.symmetric = (tables[0].n_rows, tables[-1].n_rows), len(tables) == 1
         _check_result(self.shape, self.result_dtype.itemsize, k, dense)
-        self._shows_progress = settings.shows_progress
-        n_steps, size, by_rms = tables[0].n_features - 1, self.dtype.itemsize, settings.reference == "rms"
-        term_bytes = 2 * (n_steps + 1) * size
-        gene_bytes = max(term_bytes, 12 * (n_steps + 1) * bool(without_double(sessions)), k * size)  # see `_in_floats`
+        self.settings, n_samples, size = settings, tables[0].n_features, self.dtype.itemsize
+        panel_bytes = settings.n_copies * n_samples * size
+        gene_bytes = max(settings.largest_buffer(n_samples, size, bool(without_double(sessions))), k * size)
+        pair_steps = max(settings.steps_per_pair(n_samples), k)
         longest = min(
-            _longest_side(session.profile, self.dtype, max(n_steps, k), gene_bytes, size * needs_scratch)
+            _longest_side(session.profile, self.dtype, pair_steps, gene_bytes, size * needs_scratch)
             for session in sessions
         )
         n_panels = max(ceil_div(max(self.shape), longest), 4 * (len(sessions) - 1))  # enough to balance the devices
-        side = round_up(ceil_div(max(self.shape), n_panels), _SIDE_MULTIPLE)
-        n_blocks = ceil_div(self.shape[0], side) * ceil_div(self.shape[1], side) // (1 + self.symmetric)
-        pairs = f"The {n_blocks:,} blocks of {self.shape[0]:,} x {self.shape[1]:,} pairs"
-        require_memory(n_blocks * _BYTES_PER_BLOCK, pairs, "Compare fewer genes. They are the rows.")
+        self._side = side = round_up(ceil_div(max(self.shape), n_panels), _SIDE_MULTIPLE)
+        self.blocks = _cut_into_blocks(self.shape, side, self.symmetric)
 
-        self.blocks = [
-            Pairs(rows, columns, self.symmetric and rows == columns)
-            for rows in panels(self.shape[0], side)
-            for columns in panels(self.shape[1], side)
-            if not self.symmetric or rows.start <= columns.start
-        ]
         speeds = relative_speeds(sessions, self.dtype)
         busy = [number for number, blocks in enumerate(_assign_blocks(self.blocks, speeds)) if blocks]
         sessions, self._speeds = [sessions[number] for number in busy], [speeds[number] for number in busy]
-        resident_fraction = SimilarityHeuristics.current().resident_terms_fraction
-        all_terms = sum(table.n_rows for table in tables) * term_bytes
+        resident_fraction = SimilarityHeuristics.current().resident_panels_fraction
+        all_panels = sum(table.n_rows for table in tables) * panel_bytes
 
-        def prepare(number: int) -> BlockScorer:
-            with trusted(sessions[number], ScoreCase(self.dtype, min(n_steps, MAX_CHECKED_STEPS), by_rms)) as session:
-                terms = []
-                resident = all_terms <= session.profile.memory * resident_fraction
-                for name, table in zip("XY", tables, strict=False):
-                    with naming(name):
-                        terms.append(Terms(session, name, table, self.dtype, by_rms, side, resident))
-            return BlockScorer(session, self.dtype, n_steps, by_rms, terms[0], terms[-1])
+        def prepare(number: int) -> BlockScorer[Any]:
+            resident = all_panels <= sessions[number].profile.memory * resident_fraction
+            return open_scorer(sessions[number], tables, settings, self.dtype, side, resident)
 
         self.scorers = parallel_map(sessions, prepare)
-        first = self.scorers[0]
-        self.states = [first.row_terms.states, first.column_terms.states][: len(tables)]
-        """For each table, the GeneState of each gene."""
 
-    def each(self, task: Callable[[BlockScorer, Iterator[Pairs]], T], blocks: list[Pairs] | None = None) -> list[T]:
+    @property
+    def states(self) -> list[NDArray[np.uint8]]:
+        """For each table, the GeneState of each gene."""
+        return [self.scorers[0].rows.states, self.scorers[0].columns.states][: 1 if self.symmetric else 2]
+
+    def against(self, others: Floats, as_rows: bool = False) -> Self:
+        """The first table's genes, which stay where they are, against these. It is valid until the next call."""
+        (table,), crossed = check_genes(others), copy(self)
+
+        def prepare(number: int) -> BlockScorer[Any]:
+            own = self.scorers[number].rows
+            theirs = replace(own, name="others", table=table, resident=False)
+            return type(self.scorers[number])(*((theirs, own) if as_rows else (own, theirs)))
+
+        crossed.scorers = parallel_map([scorer.session for scorer in self.scorers], prepare)
+        crossed.shape = (table.n_rows, self.shape[0]) if as_rows else (self.shape[0], table.n_rows)
+        crossed.symmetric = False
+        crossed.blocks = _cut_into_blocks(crossed.shape, self._side, symmetric=False)
+        return crossed
+
+    def each(self, task: Callable[[BlockScorer[Any], Iterator[Pairs]], T], blocks: list[Pairs] | None = None) -> list[T]:
         """Run the task on every device at once, each with its part of `blocks`, by default all of them."""
         chosen = self.blocks if blocks is None else blocks
         assigned, n_done = _assign_blocks(chosen, self._speeds), count(1)
@@ -140,7 +136,7 @@ class GeneComparison:
                 yield pairs
                 report("scoring", next(n_done), len(chosen))
 
-        with progress_bar(self._shows_progress and len(chosen) > 1) as report:
+        with progress_bar(self.settings.shows_progress and len(chosen) > 1) as report:
             sessions = [scorer.session for scorer in self.scorers]
             return parallel_map(sessions, lambda number: task(self.scorers[number], blocks_of(number)))
 
@@ -150,6 +146,18 @@ def _check_result(shape: tuple[int, int], itemsize: int, k: int, dense: bool) ->
         remedy = "Pass a memmap as out, or use sssim_edges or sssim_neighbors."
         require_memory(math.prod(shape) * itemsize, f"{shape[0]:,} x {shape[1]:,} scores", remedy)
     require_memory(shape[0] * k * (itemsize + 8), f"{shape[0]:,} x {k:,} neighbours", "Lower k.")
+
+
+def _cut_into_blocks(shape: tuple[int, int], side: int, symmetric: bool) -> list[Pairs]:
+    n_blocks = ceil_div(shape[0], side) * ceil_div(shape[1], side) // (1 + symmetric)
+    pairs = f"The {n_blocks:,} blocks of {shape[0]:,} x {shape[1]:,} pairs"
+    require_memory(n_blocks * _BYTES_PER_BLOCK, pairs, "Compare fewer genes. They are the rows.")
+    return [
+        Pairs(rows, columns, symmetric and rows == columns)
+        for rows in panels(shape[0], side)
+        for columns in panels(shape[1], side)
+        if not symmetric or rows.start <= columns.start
+    ]
 
 
 def _assign_blocks(blocks: Sequence[Pairs], speeds: Sequence[float]) -> list[list[Pairs]]:
@@ -180,13 +188,13 @@ def _longest_side(
 @contextmanager
 def compare(
     tables: Sequence[CheckedTable],
-    settings: SSSimSettings,
+    settings: ScoreSettings,
     *,
     k: int = 0,
     dense: bool = False,
     out_queue: cl.CommandQueue | None = None,
 ) -> Iterator[GeneComparison]:
-    """Open the devices, and compute the genes' terms on them.
+    """Open the devices, and prepare the genes on them.
 
     The blocks are sized for what follows: `k` neighbours a gene, a new `dense` matrix, or an array on `out_queue`.
     """

@@ -18,8 +18,8 @@ from clcluster.similarity.scorer import BlockScorer, Pairs
 def count_edges(comparison: GeneComparison, threshold: float) -> int:
     threshold = _as_compared(comparison, threshold)
 
-    def task(scorer: BlockScorer, blocks: Iterator[Pairs]) -> int:
-        return sum(int(_count(scorer, pairs, threshold)[1].sum()) for pairs in blocks)
+    def task(scorer: BlockScorer[Any], blocks: Iterator[Pairs]) -> int:
+        return sum(int(_count(scorer, pairs, threshold, comparison.settings.signed)[1].sum()) for pairs in blocks)
 
     return sum(comparison.each(task))
 
@@ -39,6 +39,7 @@ class _EdgeFinder:
 
     def __init__(self, comparison: GeneComparison, threshold: float, edge_bytes: int) -> None:
         self._comparison, self._threshold, self._edge_bytes = comparison, threshold, edge_bytes
+        self._signed = comparison.settings.signed
         self._capacity = available_memory() // edge_bytes
         self._eager_capacity = self._capacity * SimilarityHeuristics.current().eager_edges_fraction
         self._lock = threading.Lock()
@@ -47,9 +48,9 @@ class _EdgeFinder:
         """The edges in each row, of the blocks that have any."""
         self.fetched: dict[Pairs, tuple[NDArray[np.int32], NDArray[np.floating]]] = {}
 
-    def count(self, scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
+    def count(self, scorer: BlockScorer[Any], blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
-            scores, counts = _count(scorer, pairs, self._threshold)
+            scores, counts = _count(scorer, pairs, self._threshold, self._signed)
             with self._lock:
                 self._n_edges += int(counts.sum())
                 self._n_pairs += pairs.n_distinct
@@ -60,21 +61,21 @@ class _EdgeFinder:
                 if self._n_edges <= self._eager_capacity:
                     self._list(scorer, pairs, scores)
 
-    def fetch(self, scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
+    def fetch(self, scorer: BlockScorer[Any], blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
             # Counted again, since another device may round a score to the other side of the threshold.
-            scores, self.counts[pairs] = _count(scorer, pairs, self._threshold)
+            scores, self.counts[pairs] = _count(scorer, pairs, self._threshold, self._signed)
             if self.counts[pairs].any():
                 self._list(scorer, pairs, scores)
 
-    def _list(self, scorer: BlockScorer, pairs: Pairs, scores: cl.Buffer) -> None:
+    def _list(self, scorer: BlockScorer[Any], pairs: Pairs, scores: cl.Buffer) -> None:
         session, dtype = scorer.session, scorer.dtype
         starts = np.r_[0, self.counts[pairs].cumsum()].astype(np.uint32)
         found = np.empty(starts[-1], np.int32), np.empty(starts[-1], dtype)
         capacity = min(1 << int(starts[-1]).bit_length(), pairs.size)  # so that the buffers seldom grow
         buffers = session.buffer("edge columns", capacity * 4), session.buffer("edge scores", capacity * dtype.itemsize)
         block = scores, len(pairs.columns), pairs.diagonal, _rounded(self._threshold, dtype)
-        session.kernel("similarity/list_edges", dtype)(
+        session.kernel("similarity/list_edges", dtype, signed=self._signed)(
             session.queue, len(pairs.rows), *block, session.write("edge starts", starts), pairs.columns.start, *buffers
         )
         for buffer, array in zip(buffers, found, strict=True):
@@ -109,12 +110,12 @@ class _EdgeFinder:
         return csr_array((scores, columns, starts), shape=self._comparison.shape)
 
 
-def _count(scorer: BlockScorer, pairs: Pairs, threshold: float) -> tuple[cl.Buffer, NDArray[np.uint32]]:
+def _count(scorer: BlockScorer[Any], pairs: Pairs, threshold: float, signed: bool) -> tuple[cl.Buffer, NDArray[np.uint32]]:
     """The block's scores, and how many edges each of its rows has."""
     session, n_rows = scorer.session, len(pairs.rows)
     scores, counts = scorer.score(pairs, np.nan), session.buffer("edge counts", n_rows * 4)
     block = scores, len(pairs.columns), pairs.diagonal, _rounded(threshold, scorer.dtype)
-    session.kernel("similarity/count_edges", scorer.dtype)(session.queue, n_rows, *block, counts)
+    session.kernel("similarity/count_edges", scorer.dtype, signed=signed)(session.queue, n_rows, *block, counts)
     return scores, session.read(counts, n_rows, np.uint32)
 
 

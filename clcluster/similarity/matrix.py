@@ -46,7 +46,7 @@ def _fill_buffer(comparison: GeneComparison, buffer: Any, offset: int, undefined
         pitch = comparison.shape[1]
         return BlockTarget(buffer, offset + pairs.rows.start * pitch + pairs.columns.start, pitch)
 
-    def task(scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
+    def task(scorer: BlockScorer[Any], blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
             mirror = target(pairs.transposed) if comparison.symmetric else None
             last = scorer.score_into(pairs, target(pairs), mirror, undefined)
@@ -58,7 +58,7 @@ def _fill_buffer(comparison: GeneComparison, buffer: Any, offset: int, undefined
 def _fill_by_copies(comparison: GeneComparison, out: NDArray[np.floating], undefined: float) -> None:
     """Only two blocks are on a device at a time, and none on the host, so `out` may be larger than either."""
 
-    def task(scorer: BlockScorer, blocks: Iterator[Pairs]) -> None:
+    def task(scorer: BlockScorer[Any], blocks: Iterator[Pairs]) -> None:
         for pairs in blocks:
             if comparison.symmetric:
                 scored = scorer.score_with_transpose(pairs, undefined)

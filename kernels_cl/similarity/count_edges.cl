@@ -1,4 +1,5 @@
 <%include file="/templates/real.mako"/>
+<%include file="/kernels_cl/similarity/strength.mako"/>
 // counts[row] = how many of a block's scores in that row reach the threshold; on the `diagonal`, only of those to
 // the right of it. NaN reaches none. A group takes one row.
 KERNEL void count_edges(global const real *restrict scores, uint n_columns, uint diagonal, real threshold,
@@ -10,7 +11,7 @@ KERNEL void count_edges(global const real *restrict scores, uint n_columns, uint
     barrier(CLK_LOCAL_MEM_FENCE);
     uint count = 0;
     for (size_t column = (diagonal ? row + 1 : 0) + get_local_id(0); column < n_columns; column += GROUP)
-        count += row_scores[column] >= threshold;
+        count += STRENGTH(row_scores[column]) >= threshold;
     if (count) atomic_add(&total, count);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (get_local_id(0) == 0) counts[row] = total;

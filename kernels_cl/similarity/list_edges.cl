@@ -1,4 +1,5 @@
 <%include file="/templates/real.mako"/>
+<%include file="/kernels_cl/similarity/strength.mako"/>
 // Lists the edges that count_edges counted, in order of their columns, from starts[row] on. A group takes one row,
 // and each of its work-items `span` consecutive columns.
 KERNEL void list_edges(global const real *restrict scores, uint n_columns, uint diagonal, real threshold,
@@ -12,14 +13,14 @@ KERNEL void list_edges(global const real *restrict scores, uint n_columns, uint 
 % if group_size > 1:
     local uint counts[GROUP];
     uint count = 0;
-    for (uint column = begin; column < end; column++) count += row_scores[column] >= threshold;
+    for (uint column = begin; column < end; column++) count += STRENGTH(row_scores[column]) >= threshold;
     counts[get_local_id(0)] = count;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (count == 0) return;
     for (uint earlier = 0; earlier < get_local_id(0); earlier++) position += counts[earlier];
 % endif
     for (uint column = begin; column < end; column++)
-        if (row_scores[column] >= threshold) {
+        if (STRENGTH(row_scores[column]) >= threshold) {
             edge_columns[position] = first_column + column;
             edge_scores[position++] = row_scores[column];
         }

@@ -1,7 +1,7 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
 <%include file="/templates/extended.mako"/>
-// A gene's terms, which score.cl combines in pairs. With d[i] = x[i + 1] - x[i], and the gene's unit rms(d) or else its first
+// A gene's terms, which sssim.cl combines in pairs. With d[i] = x[i + 1] - x[i], and the gene's unit rms(d) or else its first
 // step that is not zero:
 //     slope[i] = d[i] / unit,    bend[i] = (the mean of d[i] and its one or two neighbours - d[i]) / unit.
 // They are stored as the columns 2i and 2i + 1 of a block in tiles of ${term_tile} genes, whose type may be narrower than
@@ -11,7 +11,7 @@
 // at most `residue` times the gene's largest value, and too small for single precision to hold beside its own value.
 //
 // The terms are worked out in extended precision and rounded once. So those of two genes that agree are the same floats,
-// and their span is 0, where single precision would leave noise that can reach the cut-off of score.cl.
+// and their span is 0, where single precision would leave noise that can reach the cut-off of sssim.cl.
 #define PARTS ${n_parts}  // columns of x that add up to one value
 #define PART(i, part) values[((ulong)(i) * PARTS + (part)) * TILE]
 #define VALUE(i) PART(i, 0)

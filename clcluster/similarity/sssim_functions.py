@@ -1,4 +1,4 @@
-"""The public functions: their checks, their warning, and the names on their results."""
+"""SSSim's public functions: their checks, their warning, and the names on their results."""
 
 import sys
 from collections.abc import Sequence
@@ -23,11 +23,13 @@ from clcluster.shards import CheckedTable, check_table
 from clcluster.shards.dask.inputs import dask_rows, is_dask
 from clcluster.shards.framing import wants_double
 from clcluster.shards.table import column_names
-from clcluster.similarity.comparison import GeneComparison, SSSimSettings, check_conditions, check_genes, compare
+from clcluster.similarity.comparison import GeneComparison, check_conditions, check_genes, compare
 from clcluster.similarity.edges import find_edges
+from clcluster.similarity.frames import labelled, names_of
 from clcluster.similarity.matrix import fill_matrix
-from clcluster.similarity.neighbors import find_neighbors
-from clcluster.similarity.scorer import GeneState, describe_undefined
+from clcluster.similarity.neighbors import check_k, find_neighbors
+from clcluster.similarity.measures import ScoreSettings
+from clcluster.similarity.panels import GeneState, describe_undefined
 
 Missing = Literal["auto", "raise", "skip"]
 _THEIR_SCORES = "Their scores are {:g}."  # ends the warning about undefined genes
@@ -90,7 +92,7 @@ def sssim(
         _report_states(comparison, inputs, missing, _THEIR_SCORES.format(float(undefined)))
         scores = np.empty(comparison.shape, comparison.result_dtype) if out is None else out
         fill_matrix(comparison, scores, float(undefined))
-    return scores if out is not None else _labelled(scores, _names(X), _names(inputs[-1]))
+    return scores if out is not None else labelled(scores, names_of(X), names_of(inputs[-1]))
 
 
 def sssim_edges(
@@ -125,7 +127,7 @@ def sssim_edges(
     with compare(tables, settings) as comparison:
         _report_states(comparison, [X], missing, "They have no edges.")
         edges = find_edges(comparison, threshold)
-    edges.genes = _names(X)
+    edges.genes = names_of(X)
     return edges
 
 
@@ -157,17 +159,16 @@ def sssim_neighbors(
         Row positions in X, or -1 beside a NaN. If X is a DataFrame, both results are DataFrames with its index.
     """
     settings, tables = _settings(reference, missing, device, precision), check_genes(X := prepared_genes(X))
-    if not isinstance(k, Integral) or not 1 <= k < tables[0].n_rows:
-        raise ValueError(f"k must be a whole number from 1 to the {tables[0].n_rows - 1:,} other genes, not {k!r}.")
+    check_k(k, tables[0].n_rows)
     with compare(tables, settings, k=int(k)) as comparison:
         _report_states(comparison, [X], missing, "They have no neighbours.")
         scores, indices = find_neighbors(comparison, int(k))
-    return _labelled(scores.astype(comparison.result_dtype, copy=False), _names(X)), _labelled(indices, _names(X))
+    return labelled(scores.astype(comparison.result_dtype, copy=False), names_of(X)), labelled(indices, names_of(X))
 
 
-def _settings(reference: Reference, missing: Missing, device: DeviceSelector, precision: Precision) -> SSSimSettings:
+def _settings(reference: Reference, missing: Missing, device: DeviceSelector, precision: Precision) -> ScoreSettings:
     check_choice("missing", missing, get_args(Missing))
-    return SSSimSettings(reference, device, precision)
+    return ScoreSettings("sssim", device, precision, reference)
 
 
 def _check_out(out: Any, tables: list[CheckedTable]) -> cl.CommandQueue | None:
@@ -197,7 +198,7 @@ def _report_states(comparison: GeneComparison, inputs: Sequence[Any], missing: M
     for name, given, states in zip("XY", inputs, comparison.states, strict=False):
         raises = missing == "raise" or (missing == "auto" and not isinstance(given, Named))
         if raises and len(rows := np.flatnonzero(states == GeneState.MISSING)):
-            names = _names(given)
+            names = names_of(given)
             gene = f"in row {rows[0]}" if names is None else f"{str(names[rows[0]])!r} (row {rows[0]})"
             others = f", and so do {len(rows) - 1:,} more" if len(rows) > 1 else ""
             raise ValueError(
@@ -208,18 +209,7 @@ def _report_states(comparison: GeneComparison, inputs: Sequence[Any], missing: M
         warn(message)
 
 
-def _names(X: Any) -> Any:
-    """A DataFrame's index, or None."""
-    return X.index if is_frame(X) else None
-
-
-def _labelled(values: Any, index: Any, columns: Any = None) -> Any:
-    if index is None and columns is None:
-        return values
-    return sys.modules["pandas"].DataFrame(values, index, columns, copy=False)
-
-
-def _lazy_matrix(inputs: Sequence[Any], settings: SSSimSettings, missing: Missing, undefined: float) -> Any:
+def _lazy_matrix(inputs: Sequence[Any], settings: ScoreSettings, missing: Missing, undefined: float) -> Any:
     """The scores as a Dask array. A chunk of genes raises or warns once, and not again in each of its blocks."""
     from clcluster.shards.dask.mapping import map_pairs, map_rows
 
@@ -235,7 +225,7 @@ def _lazy_matrix(inputs: Sequence[Any], settings: SSSimSettings, missing: Missin
     return map_pairs(score, "sssim", checked[0], checked[-1], where, np.dtype(np.float64 if double else np.float32))
 
 
-def _check_chunk(settings: SSSimSettings, missing: Missing, undefined: float, genes: Any) -> Any:
+def _check_chunk(settings: ScoreSettings, missing: Missing, undefined: float, genes: Any) -> Any:
     with compare(check_genes(genes), settings) as comparison:
         _report_states(comparison, [genes], missing, _THEIR_SCORES.format(float(undefined)))
     return genes

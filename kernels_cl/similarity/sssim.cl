@@ -1,5 +1,6 @@
 <%include file="/templates/real.mako"/>
 <%include file="/templates/rows.mako"/>
+<%namespace file="/kernels_cl/similarity/squares.mako" import="*"/>
 <%
     double = real == "double"
     signs = [("-", "+"), ("+", "-")][: 2 if both_signs else 1]  # negating a gene swaps the two operators
@@ -9,14 +10,13 @@
     def lane_of(vector, row):
         return f"{vector}.{lanes[row]}" if at_once == width else f"((global const real *)&{vector})[first + {row}]"
 %>\
-// The scores of a block of pairs, from the genes' terms. For each step,
+// The SSSim scores of a block of pairs, from the genes' terms. For each step,
 //     gap = |slope_a - slope_b|,    span = gap + |bend_a + bend_b|,
 // where span is twice the greater distance of a slope from the pair's local mean. The score is 1 less the mean of
 // gap / span over the steps whose span reaches CUTOFF, or 1 if none does.
 //
 // A work-item takes a square of WIDTH x WIDTH pairs, ${at_once} rows at a time.
-// A group takes ${down} x ${across} squares. If `mirrored`, each square is also written transposed.
-// On the `diagonal`, that stands in for the squares below it, which are not computed.
+// A group takes ${down} x ${across} squares.
 #define CUTOFF ${"1e-5" if double else "1e-5f"}
 // Steps are summed in runs, which keeps long sums accurate. Doubles divide slowly, so their run is a single fraction.
 #define RUN ${8 if double else 64}
@@ -37,25 +37,9 @@ static inline vec reciprocal(vec x) {
 }
 % endif
 
-// Stores the first `n_valid` lanes, or all if there are fewer.
-static inline void store_lanes(vec values, global real *to, uint n_valid) {
-    if (n_valid >= WIDTH) {
-% if gpu:
-        if ((size_t)to % sizeof(vec) == 0) *(global vec *)to = values;
-        else
-% endif
-        store_vec(values, 0, to);
-        return;
-    }
-% for number, lane in enumerate(lanes[:-1]):
-    if (n_valid > ${number}) to[${number}] = values.${lane};
-% endfor
-}
-
-KERNEL void score(global const vec *restrict row_terms, uint n_rows, global const vec *restrict column_terms,
-                  uint n_columns, uint n_steps, real undefined, uint diagonal, uint mirrored,
-                  global real *scores, ulong offset, ulong pitch,
-                  global real *mirror, ulong mirror_offset, ulong mirror_pitch) {
+${define_stores()}
+KERNEL void sssim(global const vec *restrict row_terms, uint n_rows, global const vec *restrict column_terms,
+                  uint n_columns, uint n_steps, ${block_parameters()}) {
     for (uint position = get_local_id(0); position < ${down * across}; position += GROUP) {
         const uint top = (get_group_id(1) * ${down} + position / ${across}) * WIDTH;
         const uint left = (get_group_id(0) * ${across} + position % ${across}) * WIDTH;
@@ -122,15 +106,6 @@ KERNEL void score(global const vec *restrict row_terms, uint n_rows, global cons
 % endfor
         }
 
-% for row in range(width):
-        if (top + ${row} < n_rows)
-            store_lanes(square[${row}], scores + offset + (top + ${row}) * pitch + left, n_columns - left);
-% endfor
-        if (!mirrored || (diagonal && left == top)) continue;
-% for column, lane in enumerate(lanes):
-        if (left + ${column} < n_columns)
-            store_lanes((vec)(${", ".join(f"square[{row}].{lane}" for row in range(width))}),
-                       mirror + mirror_offset + (left + ${column}) * mirror_pitch + top, n_rows - top);
-% endfor
+${store_square()}\
     }
 }
