@@ -8,7 +8,7 @@ _ROWS, _GROUP, _SPARE = 4096, 64, 14
 
 
 def contenders(X, k):
-    """The usual code, and the fastest that we could write. That one is not exact: it trusts a fixed number of spares."""
+    """The usual code, and the fastest that we could write. That one has no error bound: it trusts a few spares."""
     yield Contender("torch, tuned", lambda _: _search(X, k, _filtered))
     yield Contender("torch, plain", lambda _: _search(X, k, _plain), max_repeats=3)
 

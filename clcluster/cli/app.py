@@ -10,7 +10,21 @@ from typing import Annotated, Any
 import typer
 
 import clcluster
-from clcluster.cli.commands import check, demo, devices, gmm, kmeans, meanshift, predict, rbm, regroup, som, sssim, tune
+from clcluster.cli.commands import (
+    check,
+    demo,
+    devices,
+    gmm,
+    kmeans,
+    meanshift,
+    network,
+    predict,
+    rbm,
+    regroup,
+    som,
+    sssim,
+    tune,
+)
 from clcluster.cli.console import complain, guarded_streams, json_text
 from clcluster.cli.flags import with_flags
 from clcluster.cli.options import Invocation
@@ -48,7 +62,7 @@ def _call(function: Any, values: Mapping[str, Any]) -> Any:
 
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (devices, demo, check, tune, gmm, kmeans, meanshift, som, rbm, sssim, predict, regroup):
+for module in (devices, demo, check, tune, gmm, kmeans, meanshift, som, rbm, network, sssim, predict, regroup):
     app.command(epilog=module.EXAMPLE)(_flattened(getattr(module, module.__name__.rpartition(".")[2])))
 
 

@@ -96,7 +96,11 @@ def report_study(job: Job, study: Study, extent: list[str], named: bool, more_st
         "inputs": [{"path": file.path, "rows": file.n_rows, "dropped": file.n_dropped} for file in study.files],
         "columns": study.titles,
         "left_out": [{"column": column, "reason": job.with_flags(reason)} for column, reason in study.left_out],
-        "steps": {"compensate": steps.compensate, "arcsinh": steps.arcsinh, "chosen": study.choices},
+        "steps": {
+            "compensate": steps.compensate,
+            "arcsinh": steps.arcsinh,
+            "chosen": list(map(job.with_flags, study.choices)),
+        },
     }
     job.record["steps"] |= {"logicle": [one and asdict(one) for one in steps.logicle]} if steps.logicle else {}
 

@@ -10,11 +10,12 @@ from clcluster.core.types import Floats, Integers
 from clcluster.io.table import row_blocks
 from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.inputs import Clusters
-from clcluster.similarity.comparison import SSSimSettings, check_genes, compare
+from clcluster.similarity.comparison import check_genes, compare
 from clcluster.similarity.matrix import fill_matrix
+from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.network import Network
-from clcluster.similarity.scorer import GeneState
+from clcluster.similarity.panels import GeneState
 
 RANK = 5
 """The tightness of a gene's group is judged by its score with the neighbour of this rank."""
@@ -67,7 +68,7 @@ class OnDemand:
     Their `network` saves a pass over all pairs.
     """
 
-    def __init__(self, values: Floats, settings: SSSimSettings, network: Network | None) -> None:
+    def __init__(self, values: Floats, settings: ScoreSettings, network: Network | None) -> None:
         self.values, self.settings, self.network = values, settings, network
 
     def genes(self) -> Integers:
@@ -76,16 +77,16 @@ class OnDemand:
 
     def kth_best(self) -> Floats:
         if self.network is not None and len(self.network.scores):
-            sources, targets, scores = self.network
+            sources, targets, scores = self.network._replace(scores=self.settings.strength(self.network.scores))
             return Edges(sparse.coo_array((scores, (sources, targets)), (len(self.values),) * 2)).kth_best(fewest=1)
         with compare(check_genes(self.values), self.settings, k=RANK) as comparison:
-            return find_neighbors(comparison, RANK)[0][:, -1]
+            return self.settings.strength(find_neighbors(comparison, RANK)[0][:, -1])
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
         with compare(check_genes(self.values[rows], self.values[columns]), self.settings) as comparison:
             block = np.empty(comparison.shape, comparison.dtype)
             fill_matrix(comparison, block, np.nan)
-        return block
+        return self.settings.strength(block)
 
 
 Scores = Dense | Edges | OnDemand

@@ -213,7 +213,7 @@ def _device_source(array: Any, first_row: int = 0) -> tuple[cl.Buffer, int, int,
 def _pieces(session: Session, span: Span, dtype: np.dtype[np.floating]) -> Iterator[Any]:
     table, rows = span
     row_bytes = table.n_features * dtype.itemsize
-    step = max(1, min(piece_bytes(table.n_rows * row_bytes), session.profile.scratch_bytes) // row_bytes)
+    step = max(1, min(piece_bytes(len(rows) * row_bytes), session.profile.scratch_bytes) // row_bytes)
     pieces = (table.values[start : min(start + step, rows.stop)] for start in rows[::step])
     return pieces if table.origin is None else (ShiftedRows(piece, table.origin, dtype) for piece in pieces)
 

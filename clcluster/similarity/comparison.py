@@ -11,19 +11,16 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
-from clcluster.core.types import Floats
 
-from clcluster.core.choices import Precision, Reference
-from clcluster.core.errors import check_choice
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
+from clcluster.core.types import Floats
 from clcluster.core.validation import naming
-from clcluster.runtime import DeviceSelector, Profile, Session, open_sessions
+from clcluster.runtime import Profile, Session, open_sessions
 from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.profile import ceil_div, round_up
-from clcluster.runtime.selfcheck import trusted
 from clcluster.runtime.speed import relative_speeds, soonest
-from clcluster.shards import PRECISIONS, CheckedTable, check_table, choose_dtype
+from clcluster.shards import CheckedTable, check_table, choose_dtype
 from clcluster.shards.framing import avoids_doubles, without_double
 from clcluster.shards.magnitudes import LEAST_PLAIN
 from clcluster.similarity.heuristics import SimilarityHeuristics
@@ -111,20 +108,21 @@ class GeneComparison:
 
     def against(self, others: Floats, as_rows: bool = False) -> Self:
         """The first table's genes, which stay where they are, against these. It is valid until the next call."""
-        (table,), crossed = check_genes(others), copy(self)
-
-        def prepare(number: int) -> BlockScorer[Any]:
-            own = self.scorers[number].rows
-            theirs = replace(own, name="others", table=table, resident=False)
-            return type(self.scorers[number])(*((theirs, own) if as_rows else (own, theirs)))
-
-        crossed.scorers = parallel_map([scorer.session for scorer in self.scorers], prepare)
+        given = self.scorers[0].rows.table.values.dtype
+        # In the genes' own type, they need no other kernels.
+        (table,), crossed = check_genes(others.astype(given if given == np.float32 else np.float64)), copy(self)
+        crossed.scorers = []
+        for scorer in self.scorers:
+            both = scorer.rows, replace(scorer.rows, name="others", table=table, resident=False)
+            crossed.scorers.append(type(scorer)(*(both[::-1] if as_rows else both)))
         crossed.shape = (table.n_rows, self.shape[0]) if as_rows else (self.shape[0], table.n_rows)
         crossed.symmetric = False
         crossed.blocks = _cut_into_blocks(crossed.shape, self._side, symmetric=False)
         return crossed
 
-    def each(self, task: Callable[[BlockScorer[Any], Iterator[Pairs]], T], blocks: list[Pairs] | None = None) -> list[T]:
+    def each(
+        self, task: Callable[[BlockScorer[Any], Iterator[Pairs]], T], blocks: list[Pairs] | None = None
+    ) -> list[T]:
         """Run the task on every device at once, each with its part of `blocks`, by default all of them."""
         chosen = self.blocks if blocks is None else blocks
         assigned, n_done = _assign_blocks(chosen, self._speeds), count(1)

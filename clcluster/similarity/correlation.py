@@ -65,7 +65,11 @@ def _tiled(profiles: Profiles, genes: range, role: str, tile: int, depth: int) -
 
 
 def _tile(profiles: Profiles, role: str, tile: int, depth: int, name: str, genes: range) -> cl.Buffer:
-    launcher, n_padded, span = profiles.launcher, round_up(len(genes), tile), SimilarityHeuristics.current().profile_span
+    launcher, n_padded, span = (
+        profiles.launcher,
+        round_up(len(genes), tile),
+        SimilarityHeuristics.current().profile_span,
+    )
     tiles = launcher.reals(name, n_padded * depth)
     arguments = (profiles.panel(genes, role), len(genes), profiles.pitch, n_padded, tile, depth, tiles)
     launcher.run_each("similarity/tile_profiles", n_padded, *arguments, n_partitions=ceil_div(depth, span), span=span)

@@ -101,6 +101,6 @@ def _comparing(
     tables: Sequence[CheckedTable], settings: ScoreSettings, consequence: str, **sizes: Any
 ) -> Iterator[GeneComparison]:
     with compare(tables, settings, **sizes) as comparison:
+        yield comparison
         if message := describe_undefined(np.concatenate(comparison.states), consequence):
             warn(message)
-        yield comparison

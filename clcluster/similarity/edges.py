@@ -110,7 +110,9 @@ class _EdgeFinder:
         return csr_array((scores, columns, starts), shape=self._comparison.shape)
 
 
-def _count(scorer: BlockScorer[Any], pairs: Pairs, threshold: float, signed: bool) -> tuple[cl.Buffer, NDArray[np.uint32]]:
+def _count(
+    scorer: BlockScorer[Any], pairs: Pairs, threshold: float, signed: bool
+) -> tuple[cl.Buffer, NDArray[np.uint32]]:
     """The block's scores, and how many edges each of its rows has."""
     session, n_rows = scorer.session, len(pairs.rows)
     scores, counts = scorer.score(pairs, np.nan), session.buffer("edge counts", n_rows * 4)

@@ -1,7 +1,8 @@
 """The measures by which genes are compared: what each costs, and its checked scorer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -9,15 +10,14 @@ import numpy as np
 from clcluster.core.choices import Measure, Precision, Reference
 from clcluster.core.errors import check_choice
 from clcluster.core.types import Floats
-from clcluster.core.validation import naming
 from clcluster.runtime import DeviceSelector, Session
 from clcluster.runtime.profile import ceil_div
-from clcluster.runtime.selfcheck import trusted
+from clcluster.runtime.selfcheck import StageCase, trusted
 from clcluster.shards import PRECISIONS, CheckedTable
 from clcluster.similarity.correlation import CorrelationScorer
 from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.profiles import Profiles
-from clcluster.similarity.scorer import BlockScorer, Panels
+from clcluster.similarity.scorer import BlockScorer
 from clcluster.similarity.selfcheck import MAX_CHECKED_STEPS, CorrelationCase, SSSimCase
 from clcluster.similarity.sssim_scorer import SSSimScorer, Terms
 
@@ -67,23 +67,17 @@ def open_scorer(
     resident: bool,
 ) -> BlockScorer[Any]:
     """For the genes of the first table against those of the last."""
-
-    def prepare(kind: Callable[..., Panels], checked: Session, variant: Any) -> tuple[Panels, Panels]:
-        prepared = []
-        for name, table in zip("XY", tables, strict=False):
-            with naming(name):
-                prepared.append(kind(checked, name, table, dtype, side, resident, variant))
-        return prepared[0], prepared[-1]
-
+    case: StageCase
     if settings.measure == "sssim":
-        n_steps, by_rms = min(tables[0].n_features - 1, MAX_CHECKED_STEPS), settings.reference == "rms"
-        with trusted(session, SSSimCase(dtype, n_steps, by_rms)) as checked:
-            return SSSimScorer(*prepare(Terms, checked, by_rms))
-
-    wide = tables[0].values.dtype != np.float32
-    with trusted(session, CorrelationCase(dtype, settings.measure, wide, has_gaps=False)) as checked:
-        rows, columns = prepare(Profiles, checked, settings.measure)
-    if rows.n_gaps.any() or columns.n_gaps.any():
-        with trusted(checked, CorrelationCase(dtype, settings.measure, wide, has_gaps=True)) as checked:
-            rows.session = columns.session = checked
-    return CorrelationScorer(rows, columns)
+        by_rms = settings.reference == "rms"
+        case = SSSimCase(dtype, min(tables[0].n_features - 1, MAX_CHECKED_STEPS), by_rms)
+        kinds: tuple[Any, Any] = partial(Terms, by_rms=by_rms), SSSimScorer
+    else:
+        case = CorrelationCase(dtype, settings.measure, wide=tables[0].values.dtype != np.float32)
+        kinds = partial(Profiles, measure=settings.measure), CorrelationScorer
+    with trusted(session, case) as checked:
+        genes = [
+            kinds[0](checked, name, table, dtype, side, resident) for name, table in zip("XY", tables, strict=False)
+        ]
+    scorer: BlockScorer[Any] = kinds[1](genes[0], genes[-1])
+    return scorer

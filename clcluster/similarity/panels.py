@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.core.validation import naming
 from clcluster.runtime import Session
 from clcluster.runtime.extended import split_into_floats
 from clcluster.shards import CheckedTable
@@ -21,6 +22,7 @@ T = TypeVar("T")
 RESIDUE = 4 * float(np.finfo(np.float64).eps)
 """Values that were equal before a few operations in double precision differ by up to this fraction of their size."""
 DOUBLE = np.dtype(np.float64)
+_NOT_LOADED = 255
 _SCALED_EXPONENT = 40  # a gene's largest value is scaled to about 2^40, which leaves room for its smallest steps
 
 
@@ -30,6 +32,8 @@ class GeneState(IntEnum):
     SCORED = 0
     MISSING = 1
     CONSTANT = 2
+    UNEXPRESSED = 3
+    """Not found by a kernel: the gene was filtered out beforehand."""
 
 
 def describe_undefined(states: NDArray[np.uint8], consequence: str) -> str | None:
@@ -48,7 +52,10 @@ def panels(n_genes: int, side: int) -> list[range]:
 
 @dataclass(eq=False)
 class GenePanels(ABC):
-    """The panels have `side` genes. Unless they are `resident`, a panel is computed again for each use."""
+    """A panel has `side` genes. It is loaded when it is first used, while the device still works on the one before.
+
+    Unless the panels are `resident`, it is loaded again for each use.
+    """
 
     session: Session
     name: str
@@ -56,14 +63,18 @@ class GenePanels(ABC):
     dtype: np.dtype[np.floating]
     side: int
     resident: bool
-    states: NDArray[np.uint8] = field(init=False)
-    """Each gene's GeneState."""
 
     def __post_init__(self) -> None:
         self._held: dict[str, tuple[range, Any]] = {}
-        self.states = np.empty(self.table.n_rows, np.uint8)
+        self._states = np.full(self.table.n_rows, _NOT_LOADED, np.uint8)
+
+    @property
+    def states(self) -> NDArray[np.uint8]:
+        """Each gene's GeneState. It loads the panels that no block has needed yet."""
         for genes in panels(self.table.n_rows, self.side):
-            self.panel(genes, "rows")
+            if self._states[genes.start] == _NOT_LOADED:
+                self.panel(genes, "rows")
+        return self._states
 
     def panel(self, genes: range, role: str) -> cl.Buffer:
         """What these genes' scores are made of. It stays valid until the next call with the same `role`."""
@@ -79,14 +90,15 @@ class GenePanels(ABC):
 
     @abstractmethod
     def _compute(self, name: str, genes: range) -> cl.Buffer:
-        """It also sets the genes' `states`."""
+        """It also sets the genes' `_states`."""
 
     def _load(self, genes: range, wide: bool) -> tuple[cl.Buffer, np.dtype[np.floating], int]:
         """A block of the genes' values, with all their digits if `wide`; its type; and the parts of each value."""
         split = wide and not self.session.profile.fp64
         dtype: np.dtype[np.floating] = DOUBLE if wide and not split else self.dtype
-        table, rows = Span.whole(_in_floats(self.session, self.table, genes)) if split else (self.table, genes)
-        block = load_block(self.session, "genes", table, rows, dtype)
+        with naming(self.name):
+            table, rows = Span.whole(_in_floats(self.session, self.table, genes)) if split else (self.table, genes)
+            block = load_block(self.session, "genes", table, rows, dtype)
         return block.values, dtype, table.n_features // self.table.n_features
 
 

@@ -19,7 +19,6 @@ Lists = tuple[cl.Buffer, cl.Buffer]
 
 _LANE_COLUMNS = 16  # a lane has a bit for each in either half of a word
 _SCALE = 1024
-_RECHECK_GROUP = 32  # a gene has few marks in a block
 # Rounding to fp16 moves each of two unit vectors by at most 2^-11.
 _ROUNDING = 1.01 * 2**-10
 
@@ -34,7 +33,7 @@ class PairFilter:
         size = min(limits.filter_group_size, power_of_two_below(session.profile.max_group_size))
         variant = {"ahead": limits.filter_steps_ahead, "signed": signed, "first_group_size": size}
         self._filter = session.kernel("similarity/filter_pairs", dtype, **self._shape, **variant)
-        size = min(_RECHECK_GROUP, session.profile.group_size)
+        size = min(limits.recheck_group_size, session.profile.group_size)
         self._recheck = session.kernel("similarity/recheck_pairs", dtype, signed=signed, first_group_size=size)
 
         n_subgroups = self._filter.group_size // unit.n_lanes
@@ -60,7 +59,9 @@ class PairFilter:
             (pairs, both, row_marks, row_lists),
             (pairs.transposed, both[::-1], column_marks, column_lists),
         ):
-            self._recheck(queue, len(own), *order, profiles.n_vectors, others.start, marks, self._n_words, self._k, *lists)
+            self._recheck(
+                queue, len(own), *order, profiles.n_vectors, others.start, marks, self._n_words, self._k, *lists
+            )
 
     def _packed(self, genes: range, role: str) -> cl.Buffer:
         return self._profiles.cached(f"fp16 {role}", genes, role, partial(self._pack, role))
@@ -73,5 +74,5 @@ class PairFilter:
         kernel = session.kernel("similarity/pack_profiles", profiles.dtype, **self._shape, **variant)
         n_blocks = n_padded // (PACKED_BLOCK_ROWS if as_rows else self._shape["columns"])
         given = profiles.panel(genes, role), len(genes), profiles.pitch
-        kernel(session.queue, n_blocks, *given, self._n_steps, fragments)
+        kernel(session.queue, (n_blocks, self._n_steps), *given, self._n_steps, fragments)
         return fragments

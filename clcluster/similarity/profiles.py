@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
 
 from clcluster.core.choices import Correlation
-from clcluster.runtime.profile import ceil_div, round_up
+from clcluster.runtime.profile import ceil_div
 from clcluster.runtime.source import c_type
 from clcluster.shards.lists import RowLists
 from clcluster.similarity.panels import RESIDUE, GenePanels, GeneState
@@ -31,8 +30,7 @@ class Profiles(GenePanels):
         self.n_samples, width = self.table.n_features, self.session.profile.vector_width(self.dtype)
         self.n_vectors = ceil_div(self.n_samples, width)
         self.pitch = self.n_vectors * width
-        self.n_gaps: NDArray[np.uint32] = np.empty(self.table.n_rows, np.uint32)
-        """The missing values of each gene that has scores."""
+        self._most_gaps: dict[range, int] = {}
         super().__post_init__()
 
     @property
@@ -49,7 +47,8 @@ class Profiles(GenePanels):
         return self.cached("centred", genes, role, self._centre)
 
     def most_gaps(self, genes: range) -> int:
-        return int(self.n_gaps[genes.start : genes.stop].max())
+        """Of a gene that has scores, in a panel that has been loaded."""
+        return self._most_gaps[genes]
 
     def _compute(self, name: str, genes: range) -> cl.Buffer:
         states, *centred = self._centre("centred", genes)
@@ -75,6 +74,6 @@ class Profiles(GenePanels):
         shape = (len(genes), self.n_samples, self.pitch, min_shared_samples(self.n_samples))
         groups = ceil_div(len(genes), kernel.group_size)
         kernel(session.queue, groups, values, *shape, RESIDUE, *scratch, *kept, n_gaps, states)
-        self.states[genes.start : genes.stop] = session.read(states, len(genes), np.uint8)
-        self.n_gaps[genes.start : genes.stop] = session.read(n_gaps, len(genes), np.uint32)
+        self._states[genes.start : genes.stop] = session.read(states, len(genes), np.uint8)
+        self._most_gaps[genes] = int(session.read(n_gaps, len(genes), np.uint32).max())
         return states, *kept, n_gaps

@@ -1,10 +1,14 @@
 """Plain references for the scores of genes, which are checked before their first use on a device."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.choices import Correlation
+from clcluster.core.types import Doubles
 from clcluster.runtime import Session
 from clcluster.runtime.selfcheck import StageCase
 from clcluster.shards import CheckedTable
@@ -13,10 +17,6 @@ from clcluster.similarity.profiles import Profiles
 from clcluster.similarity.scorer import BlockScorer, Pairs
 from clcluster.similarity.sssim_scorer import SSSimScorer, Terms
 from clcluster.similarity.top_k import TopK
-from clcluster.core.choices import Correlation
-from clcluster.core.types import Doubles
-from collections.abc import Callable
-from typing import Any
 
 MAX_CHECKED_STEPS = 40
 """More would choose no other kernel."""
@@ -51,14 +51,15 @@ class CorrelationCase(StageCase):
     measure: Correlation
     wide: bool
     """Whether the values have more digits than float32."""
-    has_gaps: bool
 
     def check(self, session: Session) -> None:
         genes = np.random.default_rng(0).normal(8, 2, (_N_GENES, _N_SAMPLES)).astype(np.float32).round(1)
-        if self.has_gaps:  # two patterns of them, so that the reference has few kinds of pair
-            genes[::3, 5::9] = genes[1::3, :40:2] = np.nan
+        genes[::3, 5::9] = genes[1::3, :40:2] = np.nan  # so that the reference has few kinds of pair
         table = CheckedTable(genes.astype(np.float64) if self.wide else genes, allow_nan=True)
-        profiles, wanted = Profiles(session, "X", table, self.dtype, _SIDE, True, self.measure), np.empty((_N_GENES,) * 2)
+        profiles, wanted = (
+            Profiles(session, "X", table, self.dtype, _SIDE, True, self.measure),
+            np.empty((_N_GENES,) * 2),
+        )
         for a, b in np.ndindex(3, 3):
             shared = genes[:, ~np.isnan(genes[a] + genes[b])].astype(np.float64)
             wanted[a::3, b::3] = _profiles(shared[a::3], self.measure) @ _profiles(shared[b::3], self.measure).T

@@ -1,10 +1,9 @@
 """SSSim's public functions: their checks, their warning, and the names on their results."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -13,7 +12,7 @@ import pyopencl.array as cl_array
 from scipy.sparse import csr_array
 
 from clcluster.core.choices import Precision, Reference
-from clcluster.core.columns import Named, is_frame
+from clcluster.core.columns import Named
 from clcluster.core.errors import check_choice, collecting_warnings, warn
 from clcluster.estimator.tables import prepared_genes
 from clcluster.runtime import DeviceSelector
@@ -27,8 +26,8 @@ from clcluster.similarity.comparison import GeneComparison, check_conditions, ch
 from clcluster.similarity.edges import find_edges
 from clcluster.similarity.frames import labelled, names_of
 from clcluster.similarity.matrix import fill_matrix
-from clcluster.similarity.neighbors import check_k, find_neighbors
 from clcluster.similarity.measures import ScoreSettings
+from clcluster.similarity.neighbors import check_k, find_neighbors
 from clcluster.similarity.panels import GeneState, describe_undefined
 
 Missing = Literal["auto", "raise", "skip"]

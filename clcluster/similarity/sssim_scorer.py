@@ -39,7 +39,7 @@ class Terms(GenePanels):
         kernel = session.kernel("similarity/terms", wide, term=c_type(self.dtype), GeneState=GeneState, **form)
         groups = ceil_div(padded, kernel.group_size)
         kernel(session.queue, groups, values, padded, n_steps, self.by_rms, _MAX_STEP_RATIO, RESIDUE, terms, states)
-        self.states[genes.start : genes.stop] = session.read(states, len(genes), np.uint8)
+        self._states[genes.start : genes.stop] = session.read(states, len(genes), np.uint8)
         return terms
 
 

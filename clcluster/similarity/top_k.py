@@ -1,5 +1,6 @@
 """The top-k lists that one device keeps while it goes through its blocks."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,11 @@ class TopK:
 
     def __init__(self, scorer: BlockScorer[Any], k: int, signed: bool) -> None:
         self._scorer, self._session, self._k, self._signed = scorer, scorer.session, k, signed
-        self._symmetric, n_genes = scorer.rows is scorer.columns, len(scorer.rows.states)
+        self._symmetric, n_genes = scorer.rows is scorer.columns, scorer.rows.table.n_rows
         self._scores, self._genes = np.empty((n_genes, k), scorer.dtype), np.empty((n_genes, k), np.int64)
+        # The first write to new memory is slow, so it is made while the device works.
+        self._emptying = threading.Thread(target=self._empty_lists)
+        self._emptying.start()
         capacity = scorer.session.profile.memory * SimilarityHeuristics.current().resident_top_k_fraction
         self._holds_all = n_genes * k * (scorer.dtype.itemsize + 4) <= capacity
         self._held: dict[range, Lists] = {}
@@ -46,7 +50,9 @@ class TopK:
                 self._filter.merge(pairs, self._lists(pairs.rows), self._lists(pairs.columns))
                 return
         top_k = self._session.kernel("similarity/top_k", scorer.dtype, signed=self._signed)
-        scored = scorer.score_with_transpose(pairs, np.nan) if self._symmetric else [(pairs, scorer.score(pairs, np.nan))]
+        scored = (
+            scorer.score_with_transpose(pairs, np.nan) if self._symmetric else [(pairs, scorer.score(pairs, np.nan))]
+        )
         for (rows, columns, _), block in scored:
             places = (len(columns), rows.start if self._symmetric else -1, columns.start)
             top_k(self._session.queue, len(rows), block, *places, self._k, rows not in self._begun, *self._lists(rows))
@@ -54,11 +60,11 @@ class TopK:
 
     def result(self) -> Neighbors:
         self._bring_back()
-        untouched = np.ones(len(self._scores), bool)
-        for rows in self._begun:
-            untouched[rows.start : rows.stop] = False
-        self._scores[untouched], self._genes[untouched] = np.nan, -1
         return self._scores, self._genes
+
+    def _empty_lists(self) -> None:
+        self._scores.fill(np.nan)
+        self._genes.fill(-1)
 
     def _lists(self, rows: range) -> Lists:
         """If all the lists do not fit on the device, it holds one panel's at a time."""
@@ -68,13 +74,17 @@ class TopK:
             session, own = self._session, slice(rows.start, rows.stop)
             scores, genes = (f"best {what} {rows.start if self._holds_all else 0}" for what in ("scores", "genes"))
             if rows in self._begun:
-                lists = session.write(scores, self._scores[own]), session.write(genes, self._genes[own].astype(np.int32))
+                lists = (
+                    session.write(scores, self._scores[own]),
+                    session.write(genes, self._genes[own].astype(np.int32)),
+                )
             else:
                 lists = session.buffer(scores, self._scores[own].nbytes), session.buffer(genes, len(rows) * self._k * 4)
             self._held[rows] = lists
         return self._held[rows]
 
     def _bring_back(self) -> None:
+        self._emptying.join()
         while self._held:
             rows, (scores, genes) = self._held.popitem()
             self._session.download(scores, self._scores.dtype, self._scores[rows.start : rows.stop])

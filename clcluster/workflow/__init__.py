@@ -9,14 +9,14 @@
 `measures` sums those up by sample, and `comparison` tests them between the groups of a `design`.
 `population_tables`, `pictures`, `fcs_copies` and `annotated` make the files, which `Results.write` writes.
 The command takes the same `Results.files`, and writes them itself with run.json.
-`genes` and `networks` do the same for SSSim, and `models` saves and loads estimators.
+`expression` does the same for tables of genes, and `models` saves and loads estimators.
 """
 
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.clustering import Clustering
+from clcluster.workflow.expression.genes import Genes, read_genes
+from clcluster.workflow.expression.networks import GeneNetwork
 from clcluster.workflow.gating.regions import Gate
-from clcluster.workflow.genes import Genes, read_genes
-from clcluster.workflow.networks import GeneNetwork
 from clcluster.workflow.preparation import Preparation
 from clcluster.workflow.reading import predict, read_study
 from clcluster.workflow.results import Features

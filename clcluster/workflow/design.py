@@ -57,7 +57,7 @@ class Design:
         pair, pairs = _column(samples, pair, "pair") if pair else (None, [""] * len(cells))
         if pair == column:
             raise ValueError("`compare=` and `pair=` name the same column")
-        groups = _ordered(list(filter(None, dict.fromkeys(cells))), reference, column)
+        groups = with_reference_first(list(filter(None, dict.fromkeys(cells))), reference, column)
         if len(groups) < 2:
             raise ValueError(f"`compare=` needs two groups, and {column} has {listed(groups) or 'none'}")
 
@@ -127,7 +127,7 @@ def _sample_ids(samples: Samples) -> list[str]:
     return [fold(cell) or name for cell, name in zip(next(ids, [""] * len(samples.names)), samples.names, strict=True)]
 
 
-def _ordered(groups: list[str], reference: str | None, column: str) -> list[str]:
+def with_reference_first(groups: list[str], reference: str | None = None, column: str = "") -> list[str]:
     """By number or name, after the reference: the one given, else one named as controls are, else the first."""
     groups = sorted(groups, key=_natural)
     if reference is None:

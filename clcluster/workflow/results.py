@@ -61,7 +61,8 @@ class Results(ABC):
             Replace files of the same names, which otherwise raise ValueError. An input is never replaced.
         **options
             For a `Clustering`, `write_fcs=True` adds a labelled copy of each FCS file, `write_h5ad=True` an AnnData,
-            and `plot=True` the pictures, for which `axes` may name the markers of the scatter plot.
+            and `plot=True` the pictures, for which `axes` may name the markers of the scatter plot. For a
+            `GeneNetwork`, `plot=True` adds the pictures.
         """
         Destination(Path(folder), force, self.study.paths).write(self.files(**options))
 

@@ -103,13 +103,14 @@ static inline vec deviations(Gene a, Gene b, Scale scale, uint i) {
 }
 </%def>
 
-## Declares `vec totals[n_sums]`, and runs the body, which adds to `sums`, for each i below n_vectors. The terms are added
-## in runs, since one long sum of many equal terms would round them all the same way.
-<%def name="sum_in_runs(n_sums)">\
+## Declares `vec totals[n_sums]`, and runs the body, which adds to `sums`, for every `stride`-th i below n_vectors.
+## The terms are added in runs, since one long sum of many equal terms would round them all the same way.
+<%def name="sum_in_runs(n_sums, first=0, stride=1)">\
     vec totals[${n_sums}] = {0};
-    for (uint run = 0; run < n_vectors; run += 32) {
+    for (uint run = ${first}; run < n_vectors; run += 32 * ${stride}) {
         vec sums[${n_sums}] = {0};
-        for (uint i = run; i < min(run + 32, n_vectors); i++) {
+        #pragma unroll ${4 if stride != 1 else 1}
+        for (uint i = run; i < min(run + 32 * ${stride}, n_vectors); i += ${stride}) {
 ${caller.body()}\
         }
         for (uint j = 0; j < ${n_sums}; j++) totals[j] += sums[j];

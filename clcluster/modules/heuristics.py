@@ -1,0 +1,22 @@
+"""The limits that decide what a module is, and how long it is refined."""
+
+from dataclasses import dataclass
+
+from clcluster.core.heuristics import Heuristics
+
+
+@dataclass(frozen=True)
+class ModuleHeuristics(Heuristics):
+    peak_neighbors: int = 5  # a peak is denser than so many of its best neighbours
+    same_module: float = 0.8  # the correlation from which two eigengenes' modules are joined
+    least_membership: float = 0.3
+    most_stray_chance: float = 0.01  # that an unrelated gene passes for a member, in a table of few genes
+    max_rounds: int = 10
+    settled_share: float = 0.002  # of the genes: if no more change their module in a round, it is the last
+    max_power_iterations: int = 30
+    power_tolerance: float = 1e-4  # of the change in a unit vector
+
+    significance: float = 1e-3  # that a table of unrelated genes gives any module
+    shuffles: tuple[int, ...] = (30, 300, 3000, 30_000)  # of a hub: the next, if the module is too small for the last
+    n_levels: int = 8  # the numbers of a hub's neighbours that are tested
+    max_shuffled_values: int = 1 << 24  # at a time
