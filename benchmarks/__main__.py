@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import clcluster
-from benchmarks import correlation, kmeans, meanshift, mixtures, neighbors, rbm, reading, similarity, som
+from benchmarks import correlation, kmeans, meanshift, mixtures, modules, neighbors, rbm, reading, similarity, som
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
 WORKLOADS = {**meanshift.WORKLOADS, **mixtures.WORKLOADS, **rbm.WORKLOADS, **similarity.WORKLOADS, **som.WORKLOADS}
-WORKLOADS |= correlation.WORKLOADS | kmeans.WORKLOADS | neighbors.WORKLOADS | reading.WORKLOADS
+WORKLOADS |= correlation.WORKLOADS | kmeans.WORKLOADS | modules.WORKLOADS | neighbors.WORKLOADS | reading.WORKLOADS
 
 
 def main():
@@ -37,7 +37,7 @@ def main():
             if options.table and name in neighbors.WORKLOADS:
                 workload = replace(workload, table=options.table)
             print(f"\n{name}: {workload}")
-            if name in reading.WORKLOADS:
+            if hasattr(workload, "compare"):  # it times whole processes
                 agreed &= workload.compare(options.repeats)
                 continue
             contenders = workload.contenders(device, options.originals)

@@ -3,11 +3,11 @@
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from clcluster.check import large, nearest, recorded
+from clcluster.check import genes, large, nearest, recorded
 from clcluster.check.comparison import Comparison
-from clcluster.core.choices import Precision
+from clcluster.core.choices import Correlation, Precision
 
 
 class Case(NamedTuple):
@@ -59,6 +59,9 @@ CASES = [
     *_recorded("rbm", recorded.rectified_rbm, "rbm_rectified"),
     Case("rbm", "rbm_large", "NumPy", large.rbm),
     Case("rbm", "rbm_random", "NumPy", large.rbm_randomness),
+    *(Case("network", measure, "NumPy", partial(genes.correlations, measure)) for measure in get_args(Correlation)),
+    Case("network", "best_correlations", "NumPy", genes.neighbors),
+    Case("network", "modules", "NumPy", genes.modules),
     *_recorded("sssim", recorded.similarity, "sssim_28", "sssim_7", "sssim_degenerate"),
     Case("sssim", "sssim_large", "recording", large.similarity),
 ]

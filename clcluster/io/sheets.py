@@ -134,7 +134,7 @@ def _split_header(rows: Rows, kind: SheetKind) -> tuple[list[str], Rows]:
     first = next((n for n, row in enumerate(rows) if key < len(row) and kind.is_key(row[key])), len(rows))
     top = max(range(first), key=lambda n: likeness(rows[n]), default=-1)
     header, body = rows[top] if top >= 0 else [], rows[top + 1 :]
-    is_one_short = header and body and min(map(len, body)) == len(header) + 1 and all(row[-1] for row in body)
+    is_one_short = header and body and min(map(len, body)) == len(header) + 1 and any(row[-1] for row in body)
     return ["", *header] if is_one_short else header, body  # as R heads its row names
 
 

@@ -163,6 +163,8 @@ class _Search:
 
 
 def _weakest_membership(n_genes: int, n_samples: int) -> float:
-    """The correlation that about one unrelated gene of the table reaches. For it, 1 - r^2 has a beta distribution."""
-    chance = min(_limits().most_stray_chance, 1 / n_genes)
-    return max(_limits().least_membership, float(np.sqrt(1 - betaincinv((n_samples - 2) / 2, 0.5, chance))))
+    """Never so low that more than about one unrelated gene of the table would join a module."""
+    limits = _limits()
+    # For an unrelated gene with normal values, 1 - r^2 has a beta distribution.
+    rare, one_in_all = np.sqrt(1 - betaincinv((n_samples - 2) / 2, 0.5, [limits.stray_chance, 1 / n_genes]))
+    return float(max(limits.least_membership, one_in_all, min(rare, limits.plain_membership)))

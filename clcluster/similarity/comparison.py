@@ -121,15 +121,21 @@ class GeneComparison:
         return crossed
 
     def each(
-        self, task: Callable[[BlockScorer[Any], Iterator[Pairs]], T], blocks: list[Pairs] | None = None
+        self,
+        task: Callable[[BlockScorer[Any], Iterator[Pairs]], T],
+        blocks: list[Pairs] | None = None,
+        per_wait: int = 1,
     ) -> list[T]:
-        """Run the task on every device at once, each with its part of `blocks`, by default all of them."""
+        """Run the task on every device at once, each with its part of `blocks`, by default all of them.
+
+        The host waits for a device after so many blocks `per_wait`, so that Ctrl-C is prompt.
+        """
         chosen = self.blocks if blocks is None else blocks
         assigned, n_done = _assign_blocks(chosen, self._speeds), count(1)
 
         def blocks_of(number: int) -> Iterator[Pairs]:
             for position, pairs in enumerate(assigned[number]):
-                if position:
+                if position and position % per_wait == 0:
                     self.scorers[number].session.throttle()
                 yield pairs
                 report("scoring", next(n_done), len(chosen))

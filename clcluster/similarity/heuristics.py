@@ -17,7 +17,8 @@ class SimilarityHeuristics(Heuristics):
     filter_min_work: float = 1 << 34  # pairs x samples: the fp16 prefilter takes four more builds
     filter_steps_ahead: int = 1  # that a lane fetches while it multiplies
     filter_group_size: int = 128
-    recheck_group_size: int = 32  # a gene has few marks in a block
+    recheck_group_size: int = 64  # a gene has few marks in a block
+    filtered_blocks_per_wait: int = 8  # they are quick, and the device needs a queue of them while a panel is loaded
     # Of a device's memory. Panels that need more are computed again for each block, and lists go back to the host.
     resident_panels_fraction: float = 3 / 8
     resident_top_k_fraction: float = 1 / 8

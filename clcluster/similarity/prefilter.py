@@ -1,7 +1,7 @@
 """Correlations on the matrix units, as a filter: one fp16 product marks the pairs that may enter a top-k list."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -14,13 +14,18 @@ from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.profiles import Profiles
 from clcluster.similarity.scorer import Pairs
 
-Lists = tuple[cl.Buffer, cl.Buffer]
-"""A panel's top-k lists: the scores, and the genes."""
-
 _LANE_COLUMNS = 16  # a lane has a bit for each in either half of a word
 _SCALE = 1024
 # Rounding to fp16 moves each of two unit vectors by at most 2^-11.
 _ROUNDING = 1.01 * 2**-10
+
+
+class Lists(NamedTuple):
+    """A panel's top-k lists, which start with number `first` of those in the buffers."""
+
+    scores: cl.Buffer
+    genes: cl.Buffer
+    first: int
 
 
 class PairFilter:
@@ -47,12 +52,13 @@ class PairFilter:
         self._marks = [profiles.launcher.zeros(name, profiles.side * self._n_words) for name in ("marks", "more marks")]
 
     def merge(self, pairs: Pairs, row_lists: Lists, column_lists: Lists) -> None:
-        """Take the block's pairs into the lists of both its panels."""
+        """Take the block's pairs into the lists of both its panels, which are in the same buffers."""
         queue, profiles, (row_marks, column_marks) = self._session.queue, self._profiles, self._marks
-        rows = self._packed(pairs.rows, "rows"), len(pairs.rows), row_lists[0], row_marks
-        columns = self._packed(pairs.columns, "columns"), len(pairs.columns), column_lists[0], column_marks
+        rows = self._packed(pairs.rows, "rows"), len(pairs.rows), row_lists.first, row_marks
+        columns = self._packed(pairs.columns, "columns"), len(pairs.columns), column_lists.first, column_marks
         groups = ceil_div(len(pairs.columns), self._group_columns), ceil_div(len(pairs.rows), self._group_rows)
-        self._filter(queue, groups, *rows, *columns, self._n_words, self._n_steps, self._k, self._margin, self._across)
+        limits = row_lists.scores, self._k, self._margin
+        self._filter(queue, groups, *rows, *columns, *limits, self._n_words, self._n_steps, self._across)
 
         both = profiles.panel(pairs.rows, "rows"), profiles.panel(pairs.columns, "columns")
         for (own, others, _), order, marks, lists in (

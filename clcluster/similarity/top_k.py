@@ -4,15 +4,22 @@ import threading
 from typing import Any
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.runtime import Session
 from clcluster.similarity.correlation import CorrelationScorer
 from clcluster.similarity.heuristics import SimilarityHeuristics
+from clcluster.similarity.panels import panels
 from clcluster.similarity.prefilter import Lists, PairFilter
 from clcluster.similarity.scorer import BlockScorer, Pairs
 
 Neighbors = tuple[NDArray[np.floating], NDArray[np.int64]]
+
+
+def suits_filter(scorer: BlockScorer[Any]) -> bool:
+    suits = isinstance(scorer, CorrelationScorer) and scorer.rows is scorer.columns and scorer.dtype.itemsize == 4
+    return suits and scorer.session.profile.instruction("fp16") is not None
 
 
 class TopK:
@@ -23,18 +30,14 @@ class TopK:
         self._symmetric, n_genes = scorer.rows is scorer.columns, scorer.rows.table.n_rows
         self._scores, self._genes = np.empty((n_genes, k), scorer.dtype), np.empty((n_genes, k), np.int64)
         # The first write to new memory is slow, so it is made while the device works.
-        self._emptying = threading.Thread(target=self._empty_lists)
-        self._emptying.start()
-        capacity = scorer.session.profile.memory * SimilarityHeuristics.current().resident_top_k_fraction
-        self._holds_all = n_genes * k * (scorer.dtype.itemsize + 4) <= capacity
-        self._held: dict[range, Lists] = {}
+        self._touching = threading.Thread(target=self._touch_results)
+        self._touching.start()
+        profile = scorer.session.profile
+        capacity = min(profile.memory * SimilarityHeuristics.current().resident_top_k_fraction, profile.max_allocation)
+        self.holds_all = n_genes * k * (scorer.dtype.itemsize + 4) <= capacity
+        self._held: tuple[range, cl.Buffer, cl.Buffer] | None = None
         self._begun: set[range] = set()
         self._filter: PairFilter | None = None
-
-    @property
-    def can_filter(self) -> bool:
-        suits = isinstance(self._scorer, CorrelationScorer) and self._scorer.dtype.itemsize == 4
-        return suits and self._symmetric and self._holds_all and bool(self._session.profile.instruction("fp16"))
 
     def use_filter(self, session: Session) -> None:
         """Unless the profile that a check has chosen for this session has no matrix units."""
@@ -59,33 +62,33 @@ class TopK:
             self._begun.add(rows)
 
     def result(self) -> Neighbors:
+        self._touching.join()
         self._bring_back()
+        for rows in set(panels(len(self._scores), self._scorer.rows.side)) - self._begun:
+            self._scores[rows.start : rows.stop], self._genes[rows.start : rows.stop] = np.nan, -1
         return self._scores, self._genes
 
-    def _empty_lists(self) -> None:
-        self._scores.fill(np.nan)
-        self._genes.fill(-1)
+    def _touch_results(self) -> None:
+        self._scores.fill(0)
+        self._genes.fill(0)
 
     def _lists(self, rows: range) -> Lists:
         """If all the lists do not fit on the device, it holds one panel's at a time."""
-        if rows not in self._held:
-            if not self._holds_all:
-                self._bring_back()
-            session, own = self._session, slice(rows.start, rows.stop)
-            scores, genes = (f"best {what} {rows.start if self._holds_all else 0}" for what in ("scores", "genes"))
+        wanted = range(len(self._scores)) if self.holds_all else rows
+        if self._held is None or self._held[0] != wanted:
+            self._bring_back()
+            session, own = self._session, slice(wanted.start, wanted.stop)
             if rows in self._begun:
-                lists = (
-                    session.write(scores, self._scores[own]),
-                    session.write(genes, self._genes[own].astype(np.int32)),
-                )
+                genes = self._genes[own].astype(np.int32)
+                self._held = wanted, session.write("best scores", self._scores[own]), session.write("best genes", genes)
             else:
-                lists = session.buffer(scores, self._scores[own].nbytes), session.buffer(genes, len(rows) * self._k * 4)
-            self._held[rows] = lists
-        return self._held[rows]
+                sizes = self._scores[own].nbytes, len(wanted) * self._k * 4
+                self._held = wanted, session.buffer("best scores", sizes[0]), session.buffer("best genes", sizes[1])
+        return Lists(*self._held[1:], rows.start - wanted.start)
 
     def _bring_back(self) -> None:
-        self._emptying.join()
-        while self._held:
-            rows, (scores, genes) = self._held.popitem()
+        if self._held:
+            (rows, scores, genes), self._held = self._held, None
+            self._touching.join()
             self._session.download(scores, self._scores.dtype, self._scores[rows.start : rows.stop])
             self._session.download(genes, np.int32, self._genes[rows.start : rows.stop])

@@ -16,11 +16,11 @@ static inline void mark(global uint *marks, uint n_words, uint gene, uint other)
 // An fp16 GEMM of two panels' profiles, with a threshold as its epilogue. Each gene of either panel has `n_words` of marks,
 // and gets a bit for each gene of the other that may enter its list. The subgroups of a work-group lie `across` as many
 // blocks of columns, and the rest down the rows, so that they share what they load.
-KERNEL void filter_pairs(global const RowFragment *restrict rows, uint n_rows, global const float *restrict row_best,
-                         global uint *restrict row_marks, global const TermRun *restrict terms, uint n_columns,
-                         global const float *restrict column_best, global uint *restrict column_marks,
-                         uint n_words, uint n_steps, uint k, float margin, uint across) {
+KERNEL void filter_pairs(global const RowFragment *restrict rows, uint n_rows, uint first_row_list, global uint *restrict row_marks,
+                         global const TermRun *restrict terms, uint n_columns, uint first_column_list, global uint *restrict column_marks,
+                         global const float *restrict best_scores, uint k, float margin, uint n_words, uint n_steps, uint across) {
     DECLARE_EXCHANGE
+    global const float *row_best = best_scores + (ulong)first_row_list * k, *column_best = best_scores + (ulong)first_column_list * k;
     const uint subgroup = get_local_id(0) / SUBGROUP, down = GROUP / SUBGROUP / across;
     const uint row_block = get_group_id(1) * down + subgroup / across, term_block = get_group_id(0) * across + subgroup % across;
     vec sums[STRIPS][TILES][OWN_COLUMNS] = {{{0}}};

@@ -16,15 +16,15 @@ static inline real part_of_product(global const vec *a, global const vec *b, uin
 // A group takes one gene, and GROUP of its marks in a round.
 KERNEL void recheck_pairs(global const vec *restrict profiles, global const vec *restrict others, uint n_vectors,
                           int first_other, global uint *restrict marks, uint n_words, uint k,
-                          global real *best_scores, global int *best_genes) {
+                          global real *best_scores, global int *best_genes, uint first_list) {
 ${lists.declare_candidates("GROUP")}\
     local uint n_marks, marked[GROUP];
     local real parts[GROUP][TEAM + 1];
     const uint row = get_group_id(0), item = get_local_id(0);
     profiles += (ulong)row * n_vectors;
     marks += row * n_words;
-    best_scores += (ulong)row * k;
-    best_genes += (ulong)row * k;
+    best_scores += (ulong)(first_list + row) * k;
+    best_genes += (ulong)(first_list + row) * k;
 
     // The marks in a work-item's words get consecutive numbers, from `next` up to `end`.
     uint n_own = 0;

@@ -6,12 +6,12 @@ ${lists.define_order()}
 // gene is number `first_own` among the columns' genes, and is not its own neighbour; or that is negative.
 // A group takes one row.
 KERNEL void top_k(global const real *restrict scores, uint n_columns, int first_own, int first_column, uint k,
-                  uint fresh, global real *best_scores, global int *best_genes) {
+                  uint fresh, global real *best_scores, global int *best_genes, uint first_list) {
     const uint row = get_group_id(0), item = get_local_id(0);
     const int itself = first_own < 0 ? -1 : first_own + (int)row;
     global const real *row_scores = scores + (ulong)row * n_columns;
-    best_scores += (ulong)row * k;
-    best_genes += (ulong)row * k;
+    best_scores += (ulong)(first_list + row) * k;
+    best_genes += (ulong)(first_list + row) * k;
     for (uint position = item; position < (fresh ? k : 0); position += GROUP) {
         best_scores[position] = NAN;
         best_genes[position] = -1;

@@ -14,7 +14,7 @@ with np.load(recorded.RECORDINGS) as file:
     RECORDINGS = {key.partition("/")[0] for key in file}
 # The other cases, and these in their other precision, take kernels that no quick test builds.
 NOT_QUICK = {("gmm", "double"), ("rbm", "double"), ("meanshift", "single")}
-FILTERING = ["/pack_leaves", "/want_leaves", "/filter_leaves"]
+FILTERING = ["/pack_leaves", "/want_leaves", "/filter_leaves", "/pack_profiles", "/filter_pairs", "/recheck_pairs"]
 
 
 def marked(case, precision):

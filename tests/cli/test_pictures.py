@@ -10,8 +10,9 @@ from clcluster.cli import pictures
 from clcluster.plot import scores as selection
 from clcluster.plot.canvas import PictureFigure
 from clcluster.plot.heuristics import PlotHeuristics
-from clcluster.similarity.comparison import SSSimSettings
+from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.network import Network
+from clcluster.workflow.expression.pictures import of_scores
 from tests.plot.drawn import matrix, note, ticks
 
 TITLES = ["CD4", "US$ 5 to $6"]
@@ -96,14 +97,13 @@ def test_genes_are_scored_as_in_the_matrix(draw, force, monkeypatch, known):
     rng, modules = np.random.default_rng(0), np.repeat([0, 1], [192, 8])
     genes = (rng.normal(size=(2, 12))[modules] + rng.normal(0, 0.05, (200, 12))).astype(np.float32)
     genes[0, 3], genes[1] = np.nan, 2
-    settings, names = SSSimSettings("rms", None, "single"), [str(n) for n in range(200)]
+    settings, names = ScoreSettings("sssim", None, "single", "rms"), [str(n) for n in range(200)]
     given = {"labels": modules} if known == "modules" else {}
     if known == "network":
-        given["network"] = Network.of_neighbors(
-            *clcluster.sssim_neighbors(genes, 2, reference="rms", missing="skip"), 0
-        )
+        scores, indices = clcluster.sssim_neighbors(genes, 2, reference="rms", missing="skip")
+        given["network"] = Network.of_neighbors(scores, indices, indices >= 0)
         monkeypatch.delattr(selection, "find_neighbors")
-    (ax,) = draw(pictures.of_genes(genes, names, settings, **given)).values()
+    (ax,) = draw(of_scores(genes, names, settings, **given)).values()
     shown = [int(name) for name in ticks(ax.yaxis)]
     np.testing.assert_allclose(matrix(ax), clcluster.sssim(genes[shown], reference="rms"), atol=1e-6)
     assert set(range(192, 200)) < set(shown)

@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from clcluster import read_table, sssim
-from clcluster.workflow import score_matrix
+from clcluster.workflow.expression import score_matrix
 from clcluster.workflow.heuristics import WorkflowHeuristics
 from tests.similarity.reference import planted_modules, reference_scores
 
@@ -174,10 +174,11 @@ def test_transposing_choosing_and_log_cpm(run):
     np.testing.assert_allclose(np.load("out/scores.npy"), expected, atol=1e-10)
 
 
-def test_a_wide_table_suggests_transposing(run):
+def test_a_wide_table_stops_with_the_remedy(run):
     status, _, err = run("sssim", save(np.random.default_rng(0).normal(size=(4, 50))), "-o", "out")
-    assert status == 0
-    assert "4 genes in 50 conditions; if the genes are the columns, use --transpose" in err
+    assert (status, "4 genes in 50 conditions" in err, Path("out").exists()) == (1, True, False)
+    assert "if the genes are the columns, use --transpose, and if they are the rows, --no-transpose" in err
+    assert run("sssim", "genes.csv", "-o", "out", "--no-transpose").status == 0
 
 
 def test_node_names_are_distinct_and_no_formulas(run, result):

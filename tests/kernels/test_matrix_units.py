@@ -19,6 +19,7 @@ from clcluster.runtime.session import open_sessions
 from clcluster.shards import CheckedTable, open_shards
 from clcluster.shards.heuristics import ShardHeuristics
 from tests.kernels.profiles import PROFILES, names
+from tests.kernels.test_correlation import check_filtered_correlations
 from tests.kernels.test_neighbors import check_filtered_kmeans, check_filtered_neighbors
 from tests.meanshift.reference import blobs, mean_shift
 from tests.rbm.reference import bits, random_machine
@@ -101,6 +102,12 @@ def test_kmeans_with_held_rows(dtype, used, force):
 def test_the_filter_of_neighbours(dtype, used, force):
     check_filtered_neighbors(force, 400, 19)
     assert "neighbors/filter_leaves" in names(used)
+
+
+@FP16
+def test_the_filter_of_correlations(dtype, used, force):
+    check_filtered_correlations(force, 300, 19)
+    assert "similarity/filter_pairs" in names(used)
 
 
 @FULL_PRECISION

@@ -6,25 +6,39 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from clcluster import RBM, SOM, UMAP, DeviceError, GaussianMixture, KMeans, MeanShift, NearestNeighbors, sssim
+from clcluster import (
+    RBM,
+    SOM,
+    UMAP,
+    DeviceError,
+    GaussianMixture,
+    KMeans,
+    MeanShift,
+    NearestNeighbors,
+    correlate,
+    correlation_neighbors,
+    sssim,
+)
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.neighbors.heuristics import NeighborHeuristics
 from clcluster.rbm.heuristics import RBMHeuristics
 from clcluster.runtime import Session, force_profile, open_sessions
+from clcluster.similarity.heuristics import SimilarityHeuristics
 from tests.fits import FIXED_ITERATIONS
 
 pytestmark = [pytest.mark.filterwarnings("error"), FIXED_ITERATIONS]
 
 X = np.random.default_rng(0).normal(size=(600, 16)).astype(np.float32)
-NARROW = X[:, :3]
+NARROW, HOLED = X[:, :3], np.where(X[:40] > 2, np.nan, X[:40])
 LARGE_SEARCH = {"fused_max_sums": 0, "approximate_min_work": 0, "approximate_min_rows_per_compute_unit": 0}
 HOT = (
     *("nearest/", "mixture/e_step", "mixture/scatter", "mixture/logsumexp", "mixture/mask_rows", "mixture/pack"),
     *("mixture/m_step", "mixture/factorise", "mixture/tied_covariance"),
     *("meanshift/kd_shift", "meanshift/ball_shift", "meanshift/fp16", "meanshift/hash_insert"),
-    *("rbm/activate", "rbm/update_weights", "rbm/fused_steps", "similarity/score", "similarity/terms"),
+    *("rbm/activate", "rbm/update_weights", "rbm/fused_steps", "similarity/sssim", "similarity/terms"),
+    *("similarity/centre", "similarity/correlate", "similarity/filter", "similarity/pack", "similarity/recheck"),
     *("neighbors/scan", "neighbors/filter", "neighbors/want", "neighbors/pack", "manifold/move_points"),
 )
 UNCHECKED = ("nearest/sum_distances", "nearest/hash_labels", "nearest/move_centres", "nearest/residuals")
@@ -76,6 +90,7 @@ JOBS = {
     "rbm": rbm,
     "unfused rbm": forcing(RBMHeuristics, rbm, fused_max_work_per_core=0),
     "sssim": lambda: sssim(X[:40]),
+    "correlation": lambda: correlate(HOLED),
     "neighbors": neighbors,
     "umap": lambda: UMAP(n_epochs=1, random_state=0).fit_transform(X),
 }
@@ -90,6 +105,8 @@ VARIANTS = {
     "ball tree": lambda: mean_shift(X, kernel="gaussian"),
     "real units": lambda: rbm(visible="gaussian", hidden="softplus"),
     "rms": lambda: sssim(X[:40], reference="rms"),
+    "spearman": lambda: correlate(HOLED, measure="spearman"),
+    "bicor": lambda: correlate(HOLED.astype(float), measure="bicor", precision="single"),
 }
 ON_MATRIX_UNITS = {
     "search": lambda: large_som(X),
@@ -98,6 +115,12 @@ ON_MATRIX_UNITS = {
     "mixture": forcing(MixtureHeuristics, lambda: mixture(X), tensor_scatter_min_features=(2, 2)),
     "mean shift": forcing(MeanShiftHeuristics, lambda: mean_shift(X), prefilter_min_work=0),
     "rbm": rbm,
+    "correlations": forcing(
+        SimilarityHeuristics,
+        lambda: correlation_neighbors(np.r_[X[:90], HOLED], 3),
+        filter_min_work=0,
+        steps_per_launch=10_000,
+    ),
 }
 GPU = {"kind": "gpu", "compute_units": 1, "max_group_size": 32, "many_registers": False, "tensor_cores": ""}
 
@@ -212,8 +235,8 @@ def test_a_planted_wrong_kernel_gives_way_to_its_twin(plant, new_process, monkey
 
 
 def test_a_planted_wrong_kernel_without_a_right_twin_is_an_error(plant):
-    plant("similarity/score", "n_steps -= 1;")
-    with pytest.raises(DeviceError, match=r"(?s)SSSim score gives wrong results.*Please report.*similarity/score"):
+    plant("similarity/sssim", "n_steps -= 1;")
+    with pytest.raises(DeviceError, match=r"(?s)SSSim score gives wrong results.*Please report.*similarity/sssim"):
         sssim(X[:40])
 
 

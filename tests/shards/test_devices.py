@@ -11,7 +11,7 @@ import clcluster
 from clcluster import RBM, KMeans, MeanShift, sssim
 from clcluster.meanshift.climb import HillClimber
 from clcluster.runtime import SEGMENT, speed
-from clcluster.similarity.scorer import BlockScorer
+from clcluster.similarity.sssim_scorer import SSSimScorer
 from tests.fits import assert_same_fit, blobs, mixture
 from tests.processes import run_on_two_devices
 from tests.shards.readback import shards_of
@@ -81,7 +81,7 @@ def check_unequal_devices(both):
         patch.setattr(speed, "model_of", lambda session: session.device.id)
         patch.setattr(speed, "speed_of", lambda session, dtype: 1 + 2 * both.index(session.device.id))
         patch.setattr(HillClimber, "climb", counted(HillClimber.climb, lambda seeds, *_: seeds.n_rows))
-        patch.setattr(BlockScorer, "score_into", counted(BlockScorer.score_into, lambda pairs, *_: pairs.n_distinct))
+        patch.setattr(SSSimScorer, "score_into", counted(SSSimScorer.score_into, lambda pairs, *_: pairs.n_distinct))
 
         with shards_of(X) as shards:
             assert shards.each(lambda shard: shard.n_rows) == [2 * SEGMENT, 6 * SEGMENT]

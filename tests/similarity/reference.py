@@ -1,7 +1,8 @@
-"""The score as it is defined, pair by pair in double precision, and selections from a dense matrix."""
+"""The scores as they are defined, pair by pair in double precision, and selections from a dense matrix."""
 
 import numpy as np
 import pytest
+from scipy.stats import rankdata
 
 UNDEFINED_IS_EXPECTED = pytest.mark.filterwarnings("ignore:The score is undefined")
 
@@ -70,3 +71,49 @@ def planted_modules(sizes, n_conditions, noise, n_strays=0, seed=0):
     scales = rng.uniform(0.5, 3, (len(X), 1)) * rng.choice([-1, 1], (len(X), 1))
     order = rng.permutation(len(X))
     return (X * scales + rng.normal(8, 2, (len(X), 1)))[order], np.r_[labels, [-1] * n_strays].astype(int)[order]
+
+
+def reference_correlations(X, Y=None, measure="pearson"):
+    """Pair by pair, over the samples that both have: by NumPy, by SciPy, or as Langfelder and Horvath define bicor."""
+    X = np.asarray(X, np.float64)
+    Y, fewest = X if Y is None else np.asarray(Y, np.float64), min(X.shape[1], max(4, -(-X.shape[1] // 4)))
+    found = np.full((len(X), len(Y)), np.nan)
+    for i, j in np.ndindex(found.shape):
+        a, b = (gene[~np.isnan(X[i] + Y[j])] for gene in (X[i], Y[j]))
+        if len(a) >= fewest and np.ptp(a) and np.ptp(b):
+            found[i, j] = _CORRELATIONS[measure](a, b)
+    return found
+
+
+def _biweighted(x):
+    apart = x - np.median(x)
+    mad = np.median(abs(apart))
+    weighted = apart * np.where(abs(apart) < 9 * mad, (1 - (apart / (9 * mad)) ** 2) ** 2, 0) if mad else x - x.mean()
+    return weighted / np.linalg.norm(weighted)
+
+
+_CORRELATIONS = {
+    "pearson": lambda a, b: np.corrcoef(a, b)[0, 1],
+    "spearman": lambda a, b: np.corrcoef(rankdata(a), rankdata(b))[0, 1],
+    "bicor": lambda a, b: _biweighted(a) @ _biweighted(b),
+}
+
+
+def awkward_genes(n_genes, n_samples):
+    """Tied values far from the origin; a fifth of the values of half the genes are missing; and some odd genes."""
+    rng = np.random.default_rng(0)
+    X = 1e6 + rng.normal(size=(n_genes, n_samples)).round(1)
+    X[: n_genes // 2][rng.random((n_genes // 2, n_samples)) < 0.2] = np.nan
+    X[1, 0] = X[2, 2:] = np.nan  # the second has too few values left
+    X[-1], X[-2, 0] = 5, 1e12  # a constant gene, and an outlier where gene 1 has a gap
+    X[-3, 1:], X[-4, : n_samples * 2 // 3] = 0, 1e6  # constant beside that gap, and a MAD of 0
+    return X
+
+
+def assert_best_of(dense, k, neighbors, signed=True, atol=1e-5):
+    """As `assert_neighbors_of`, where the scores may be rounded otherwise, so that a near tie can go either way."""
+    (scores, indices), strength = neighbors, np.asarray if signed else np.abs
+    others = np.where(np.eye(len(dense)), np.nan, dense)
+    np.testing.assert_allclose(strength(scores), -np.sort(-strength(others))[:, :k], rtol=0, atol=atol)
+    np.testing.assert_allclose(scores, np.where(indices < 0, np.nan, np.take_along_axis(others, indices, 1)), atol=atol)
+    assert all(len(set(row[row >= 0])) == np.sum(row >= 0) for row in indices)

@@ -89,7 +89,7 @@ def test_genes(run):
     frame = pd.DataFrame(values).rename(index="g{}".format, columns="s{}".format)
     frame.assign(kind=modules).to_csv("genes.csv")
     assert run("sssim", "genes.csv", "--modules", "--truth", "kind", "-o", "command").status == 0
-    network = workflow.read_genes("genes.csv", truth="kind").network(modules=True)
+    network = workflow.read_genes("genes.csv", truth="kind").network("sssim")
     network.write("python")
     assert_same_files("command", "python")
     assert_array_equal(network.labels, pd.read_csv("command/labels.csv").label)

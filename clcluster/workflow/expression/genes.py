@@ -209,7 +209,7 @@ def _check_shape(study: Study, transpose: bool | None) -> None:
         )
     if transpose is None and (sign := sign_of_transposing(study.values)):
         raise ValueError(
-            f"{origin} looks transposed: {sign}. It is read as {counted(n_genes, 'gene')} in {n_conditions:,} conditions; "
+            f"{origin} looks transposed, as {counted(n_genes, 'gene')} in {n_conditions:,} conditions: {sign}; "
             f"{_TRANSPOSE}, and if they are the rows, `transpose=False`"
         )
     if n_genes < 2:
