@@ -11,7 +11,7 @@ class ModuleHeuristics(Heuristics):
     same_module: float = 0.8  # the correlation from which two eigengenes' modules are joined
     least_membership: float = 0.3
     stray_chance: float = 1e-4  # that an unrelated gene passes for a member
-    plain_membership: float = 0.9  # with few samples, that chance would ask for more than real members have
+    plain_membership: float = 0.8  # with few samples, that chance would ask for more than real members have
     max_rounds: int = 10
     settled_share: float = 0.002  # of the genes: if no more change their module in a round, it is the last
     max_power_iterations: int = 30

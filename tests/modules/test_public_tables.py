@@ -49,17 +49,7 @@ def test_a_module_tracks_the_kind_of_leukaemia_in_any_order_of_the_patients(read
     assert (best["trait"], best["p_adjusted"] < 0.001) == ("trait=AML", True)
 
     again = read("all_aml_train.gct", columns=list(np.random.default_rng(0).permutation(genes.samples))).network()
-    first, second = (
-        dict(zip(zip(*one.edges[:2], strict=True), one.edges.scores, strict=True)) for one in (found, again)
-    )
-    change = max(abs(first[pair] - second[pair]) for pair in first.keys() & second.keys())
-    # Only an edge that ties, to within rounding, with one gene's last neighbour may come or go.
-    dense, changed = np.corrcoef(genes.values), first.keys() ^ second.keys()
-    tenth = np.partition(dense, -11)[:, -11]
-    print(f"{len(changed)} of {len(first):,} edges change, and scores by up to {change:.1e}")
-    rounding = 38 * 2.0**-23  # of two sums of 38 terms in single precision
-    assert change < rounding
-    assert all(np.abs(tenth[list(pair)] - dense[pair]).min() < rounding for pair in changed)
+    np.testing.assert_array_equal(again.edges, found.edges)
     np.testing.assert_array_equal(again.labels, found.labels)
 
 

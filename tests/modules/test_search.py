@@ -87,6 +87,14 @@ def test_a_membership_is_the_correlation_with_the_eigengene(measure):
     np.testing.assert_allclose(found.memberships, np.where(found.labels < 0, np.nan, expected), atol=1e-5)
 
 
+def test_the_order_of_the_samples_changes_nothing():
+    X, order = planted_modules([30, 20], 12, 0.6, 50)[0].round(), np.random.default_rng(0).permutation(12)
+    first, second = (read_genes(values).network(signed=False) for values in (X, X[:, order]))
+    np.testing.assert_array_equal(first.edges, second.edges)
+    np.testing.assert_array_equal(first.modules.eigengenes[:, order], second.modules.eigengenes)
+    assert first.labels.tolist() == second.labels.tolist() != [-1] * 100
+
+
 def test_labels_go_by_size_and_small_modules_are_unassigned():
     X, planted = planted_modules([20, 40, 30], 28, 0.1)
     np.testing.assert_array_equal(modules(X, min_module_size=21).labels, np.array([-1, 0, 1])[planted])

@@ -18,6 +18,7 @@ from clcluster.core.types import Floats, Integers
 from clcluster.estimator.fitted import with_dropped
 from clcluster.io.graphml import graphml_writer
 from clcluster.io.results import Column, table_of
+from clcluster.io.table import sampled_rows
 from clcluster.modules import Modules, find_modules
 from clcluster.modules.search import FEWEST_GENES
 from clcluster.similarity.comparison import GeneComparison, check_genes, compare
@@ -151,6 +152,8 @@ def build(
         genes.values if unexpressed is None else genes.values[~unexpressed],
         np.flatnonzero(genes.is_expressed),
     )
+    order = np.arange(values.shape[1]) if settings.measure == "sssim" else _fixed_order(values)
+    values = values.take(order, axis=1)
     top = min(TOP, len(values) - 1) if threshold is None and top is None else top
     _check_rule(settings, threshold, top, min_size, len(values) - 1)
     seconds, least = Seconds(), -1.0 if threshold is None else threshold
@@ -166,11 +169,22 @@ def build(
         with seconds.timing("modules"):
             found = find_modules(values, edges, settings, min_size, seed)
         labels, memberships = (with_dropped(each, unexpressed) for each in (found.labels, found.memberships))
-        modules = replace(found, labels=labels, memberships=memberships)
+        modules = replace(
+            found, labels=labels, memberships=memberships, eigengenes=found.eigengenes[:, order.argsort()]
+        )
     if unexpressed is not None:
         edges = Network(rows[edges.sources], rows[edges.targets], edges.scores)
         states = genes.with_unexpressed(with_dropped(states.astype(int), unexpressed).astype(np.uint8))
     return GeneNetwork(genes.study, seconds, genes, settings, edges, modules, traits, top, summary, states)
+
+
+def _fixed_order(values: Floats) -> Integers:
+    """The samples, sorted by their values.
+
+    Their order means nothing to a correlation. But it would change its rounding and the shuffles, and with those, which
+    of two tied genes is a neighbour, or whether a borderline module is kept.
+    """
+    return np.lexsort(values[sampled_rows(values)])
 
 
 def _check_rule(
