@@ -65,6 +65,7 @@ nav:
       - guides/neighbors.md
       - guides/umap.md
       - guides/rbm.md
+      - guides/networks.md
       - guides/sssim.md
       - guides/files.md
       - guides/fcs.md

@@ -103,6 +103,7 @@ def _files(_own_folder):
     save_csv("digits.csv", load_digits().data[:200] / 16, ",".join(f"pixel{n}" for n in range(64)))
     counts = np.random.default_rng(0).poisson(np.random.default_rng(1).uniform(20, 500, (3, 12))[groups[:90]])
     save_csv("counts.txt", counts, ",".join(f"s{n}" for n in range(12)), gene=[f"g{n}" for n in range(90)])
+    Path("traits.csv").write_text("sample,age\n" + "".join(f"s{n},{30 + n}\n" for n in range(12)))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -126,8 +127,9 @@ def b_cells_raise_ps6(findings, b_cells, **_):
     assert Path("results/comparison.csv").read_text().splitlines()[1].startswith(f"{b_cells},pS6,")
 
 
-def three_modules(network, **_):
-    assert np.mean(network.labels == np.repeat([0, 1, 2, -1], [150, 100, 50, 200])) > 0.97
+def three_modules(network, best, **_):
+    assert np.mean(network.labels == np.repeat([0, 1, 2, -1], [150, 100, 50, 1700])) > 0.995
+    assert (best["module"], best["trait"], best["p_adjusted"] < 1e-10) == ("M0", "tissue=tumour", True)
 
 
 def four_clouds(labels, **_):
