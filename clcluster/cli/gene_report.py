@@ -69,7 +69,7 @@ def _report_traits(job: Job, network: GeneNetwork) -> None:
     n_found = int(np.count_nonzero(found.p_adjusted < FALSE_DISCOVERY_RATE))
     job.record["traits"] = {"names": traits.names, "tests": found.p.size, "significant": n_found}
     outcome = f"{n_found:,} of {counted(found.p.size, 'test')} have an adjusted p under {FALSE_DISCOVERY_RATE}"
-    job.say("Traits", f"{listed(traits.names)}; {outcome}")
+    job.say("Traits", f"{listed(traits.names)}; {outcome if found.p.size else 'there is no module to test or draw'}")
     if traits.left_out:
         job.say("No trait", by_reason(traits.left_out), insist=True)
     if traits.unknown_samples:

@@ -6,13 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betaincinv
 
-from clcluster.core.columns import Named
 from clcluster.core.types import Doubles, Floats, Integers
 from clcluster.modules.chance import chance_p_values
 from clcluster.modules.eigengenes import UNASSIGNED, own_scores, principal_axes, weighted_sums
 from clcluster.modules.heuristics import ModuleHeuristics
 from clcluster.modules.peaks import climb
-from clcluster.similarity.comparison import GeneComparison, check_genes, compare
+from clcluster.similarity.comparison import GeneComparison, check_file_genes, compare
 from clcluster.similarity.edges import find_edges
 from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.neighbors import find_neighbors
@@ -41,8 +40,12 @@ class Modules:
 
     def members(self, label: int) -> Integers:
         """The module's genes, by falling size of their membership. The first are its hubs."""
-        genes = np.flatnonzero(self.labels == label)
-        return genes[np.argsort(-np.abs(self.memberships[genes]), kind="stable")]
+        return _members(self.labels, self.memberships, label)
+
+
+def _members(labels: Integers, memberships: Doubles, label: int) -> Integers:
+    genes = np.flatnonzero(labels == label)
+    return genes[np.argsort(-np.abs(memberships[genes]), kind="stable")]
 
 
 class _Candidates(NamedTuple):
@@ -53,6 +56,12 @@ class _Candidates(NamedTuple):
     @property
     def sizes(self) -> Integers:
         return np.bincount(self.labels[self.labels != UNASSIGNED])
+
+    @property
+    def reliabilities(self) -> Doubles:
+        """The share of each eigengene's variance that is not its genes' own noise: Armor's theta."""
+        eigenvalues, sizes = np.bincount(self.labels + 1, np.nan_to_num(self.weights) ** 2)[1:].clip(1), self.sizes
+        return np.asarray((sizes / (sizes - 1) * (1 - 1 / eigenvalues)).clip(_limits().least_reliability, 1))
 
     def relabelled(self, new_labels: Integers) -> Self:
         return self._replace(labels=np.append(new_labels, UNASSIGNED)[self.labels])
@@ -70,11 +79,10 @@ def find_modules(values: Floats, network: Network, settings: ScoreSettings, min_
     """`settings` are the network's. SSSim has no sign and no eigengenes, so its modules grow by unsigned Pearson."""
     peaks = climb(network, settings.strength(network.scores), len(values), min(_limits().peak_neighbors, min_size - 1))
     settings = replace(settings, measure="pearson", signed=False) if settings.measure == "sssim" else settings
-    tables = check_genes(Named(values, [""] * values.shape[1]))
-    with compare(tables, replace(settings, shows_progress=False)) as comparison:
+    with compare(check_file_genes(values), replace(settings, shows_progress=False)) as comparison:
         search = _Search(comparison, values, min_size)
         found = search.refine(search.start(peaks))
-        return search.finish(found, np.random.default_rng(seed))
+        return search.finish(found, seed)
 
 
 def _limits() -> ModuleHeuristics:
@@ -91,7 +99,8 @@ class _Search:
         found, tops = _Candidates(peaks, np.ones(len(peaks))).by_size(FEWEST_GENES)
         if not len(tops):
             return found
-        return found._replace(weights=own_scores(self._comparison, self._values[tops], found.labels))
+        found = found._replace(weights=own_scores(self._comparison, self._values[tops], found.labels))
+        return found._replace(weights=own_scores(self._comparison, self._axes(found), found.labels))
 
     def refine(self, found: _Candidates) -> _Candidates:
         """As k-means does, with eigengenes for centres, except that weak members and small modules drop out."""
@@ -107,12 +116,13 @@ class _Search:
                 break
         return found
 
-    def finish(self, found: _Candidates, rng: np.random.Generator) -> Modules:
+    def finish(self, found: _Candidates, seed: int) -> Modules:
         """Drop the candidates that may be chance. Their genes may join the others."""
         n_genes, n_samples = self._values.shape
         p_values = np.empty(0)
         if len(found.sizes):
-            p_values = chance_p_values(self._comparison, self._values, found.labels, self._hubs(found), rng)
+            members = [_members(*found, label) for label in range(len(found.sizes))]
+            p_values = chance_p_values(self._comparison, self._values, members, self._min_size, seed)
         if not (is_real := p_values < _limits().significance).any():
             return Modules(
                 np.full(n_genes, UNASSIGNED), np.full(n_genes, np.nan), np.empty((0, n_samples)), np.empty(0)
@@ -142,8 +152,14 @@ class _Search:
     def _join_alike(self, found: _Candidates) -> _Candidates:
         """Each, from the largest on, takes in the smaller ones that are like it. So no chain joins unlike ones."""
         settings, axes = self._comparison.settings, self._axes(found)
-        with compare(check_genes(Named(axes, [""] * axes.shape[1])), replace(settings, measure="pearson")) as among:
-            alike = find_edges(among, _limits().same_module)
+        # The eigengenes of a weak module's parts are noisy, and so correlate less than what they stand for.
+        clarities, least = np.sqrt(found.reliabilities), _limits().same_module
+        with compare(check_file_genes(axes), replace(settings, measure="pearson")) as among:
+            alike = find_edges(among, least * clarities.min() ** 2)
+        alike.data[
+            np.abs(alike.data) < least * np.repeat(clarities, np.diff(alike.indptr)) * clarities[alike.indices]
+        ] = 0
+        alike.eliminate_zeros()
         if not alike.nnz:
             return found
         leaders, signs = np.arange(len(axes)), np.ones(len(axes))
@@ -154,12 +170,6 @@ class _Search:
                 is_free = leaders[others] == others
                 leaders[others[is_free]], signs[others[is_free]] = leader, np.sign(alike.data[row][is_free])
         return found._replace(weights=found.weights * signs[found.labels]).relabelled(leaders).by_size(1)[0]
-
-    def _hubs(self, found: _Candidates) -> Integers:
-        """Each candidate's strongest member."""
-        order = np.argsort(-np.abs(found.weights), kind="stable")
-        labels, firsts = np.unique(found.labels[order], return_index=True)
-        return np.asarray(order[firsts[labels != UNASSIGNED]])
 
 
 def _weakest_membership(n_genes: int, n_samples: int) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clcluster.core.columns import Named
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
 from clcluster.core.types import Floats
@@ -43,6 +44,11 @@ def check_genes(*inputs: Any) -> list[CheckedTable]:
             tables.append(replace(check_table(None, given, fitted=False, allow_nan=True), least_row=LEAST_PLAIN))
     check_conditions(tables[0], tables[-1])
     return tables
+
+
+def check_file_genes(values: Floats) -> list[CheckedTable]:
+    """The same for values from a file, whose type does not ask for double precision."""
+    return check_genes(Named(values, [f"number {n + 1}" for n in range(values.shape[1])]))
 
 
 def check_conditions(x: CheckedTable, y: CheckedTable) -> None:

@@ -46,7 +46,7 @@ KERNEL void centre(global const real *restrict x, uint n_genes, uint n_samples, 
     centred += start;
 
     Value first = 0;
-    real largest = 0, total = 0;
+    real largest = 0${", total = 0" if measure == "pearson" else ""};
     uint n = 0;
     for (uint s = 0; s < n_samples; s++) {
         const Value value = VALUE(s);
@@ -55,9 +55,10 @@ KERNEL void centre(global const real *restrict x, uint n_genes, uint n_samples, 
             continue;
         }
         first = n ? first : value;
-        total += MINUS(value, first);
         largest = GREATER(fabs(MINUS(value, first)), largest);
-% if measure != "pearson":
+% if measure == "pearson":
+        total += MINUS(value, first);
+% else:
         heap[start + n] = value;
         order[start + n] = s;
 % endif

@@ -11,14 +11,13 @@ ${define_stores()}
 KERNEL void correlate_gpu(global const real *restrict row_tiles, uint n_rows, global const vec *restrict column_tiles,
                           uint n_columns, uint depth, ${block_parameters()}) {
     local Slab slab;
-    const uint first_vector = get_group_id(0) * GROUP_VECTORS, first_row = get_group_id(1) * PANEL;
+    const uint first_vector = get_group_id(0) * GROUP_VECTORS, panel = get_group_id(1), first_row = panel * PANEL;
     if (diagonal && (first_vector + GROUP_VECTORS) * WIDTH <= first_row) return;
     global const vec *rows = column_tiles + vector_start(first_vector + STAGED_VECTOR, depth);
-    global const real *terms = row_tiles + (ulong)first_row * depth;
     vec totals[LANE_COLUMNS] = {0};
-    for (uint done = 0; done < depth; done += RUN, rows += RUN * TILE_VECTORS, terms += RUN * PANEL) {
+    for (uint done = 0; done < depth; done += RUN, rows += RUN * TILE_VECTORS) {
         const uint n_taken = min((uint)RUN, depth - done);
-<%staged:staged_product n_features="n_taken" terms="terms" first_panel="0" end_panel="1">
+<%staged:staged_product n_features="n_taken" terms="row_tiles + ((ulong)p * depth + done) * PANEL" first_panel="panel" end_panel="panel + 1">
 <%def name="begin()">\
         #pragma unroll
         for (uint m = 0; m < LANE_COLUMNS; m++) sums[0][m / OWN_COLUMNS][m % OWN_COLUMNS] = 0;

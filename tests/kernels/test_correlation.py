@@ -62,6 +62,6 @@ def test_neighbours_through_the_filter(profile, used, force):
     ("profile", "precision"), [("small gpu", "single"), ("small cpu", "single")], indirect=["profile"]
 )
 def test_a_module(profile, precision, force):
-    force(ModuleHeuristics, max_rounds=1, max_power_iterations=1, shuffles=(8,))
-    X, planted = planted_modules([12], 10, 0.05, 2)
+    force(ModuleHeuristics, max_rounds=1, max_power_iterations=1, copies=(30,))
+    X, planted = planted_modules([12], 14, 0.05, 2)
     np.testing.assert_array_equal(read_genes(X.astype(np.float32)).network(signed=False, top=3).labels, planted)

@@ -28,6 +28,20 @@ def test_neither_depth_nor_abundant_genes_make_a_module(n_samples):
     assert read_genes(X, counts=False).network().modules.sizes[0] > 1000
 
 
+@pytest.mark.parametrize(
+    "depths", [np.r_[0.01, np.ones(23)], np.geomspace(0.1, 10, 40), np.exp(RNG.normal(0, 0.7, 300))], ids=len
+)
+def test_nor_do_shallow_samples(depths):
+    rng = np.random.default_rng(0)
+    X = rng.poisson(2 ** rng.normal(6, 3, (3000, 1)) * rng.gamma(10, 0.1, (3000, len(depths))) * depths)
+    assert len(read_genes(X).network().modules.sizes) == 0
+
+
+def test_amounts_that_are_not_counts_get_a_line():
+    assert "do not look logged" in read_genes(counts(8)[0] * 1.37).study.choices[0]
+    assert read_genes(LEVELS.clip(0)).study.choices == []
+
+
 def test_barely_expressed_genes_keep_their_places_and_have_no_edges():
     X, _ = counts(24, [30], 300)
     found = (genes := read_genes(X)).network()
@@ -49,7 +63,7 @@ def test_counts_in_proportion_become_equal():
 @pytest.mark.parametrize(
     ("values", "are_counts"),
     [
-        (counts(8)[0] * np.where(np.arange(2000) % 4, 1, 1.37)[:, None], True),
+        (counts(8)[0] * np.where(np.arange(2000) % 3, 1.37, 1)[:, None], True),
         (np.where(np.eye(2000, 8), np.nan, counts(8)[0]), True),
         (counts(8)[0] * 1.37, False),
         (counts(8)[0].clip(20), False),
@@ -60,7 +74,7 @@ def test_counts_in_proportion_become_equal():
     ids=["estimated", "with gaps", "scaled", "clipped", "negative", "few genes", "rounded logarithms"],
 )
 def test_what_is_taken_for_counts(values, are_counts):
-    assert bool(read_genes(values).study.choices) == are_counts
+    assert ("raw counts" in str(read_genes(values).study.choices)) == are_counts
 
 
 @pytest.mark.parametrize(

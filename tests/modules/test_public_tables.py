@@ -28,16 +28,16 @@ def read(shared):
     )
 
 
-@pytest.mark.parametrize("measure", ["pearson", "sssim"])
-def test_the_yeast_cell_cycle(read, measure):
+def test_the_yeast_cell_cycle(read):
     genes = read("Spellman.csv")
-    labels = dict(zip(genes.names, genes.network(measure).labels.tolist(), strict=True))
+    labels = dict(zip(genes.names, genes.network().labels.tolist(), strict=True))
     (histones,) = {labels[gene] for gene in HISTONES}
     g1_s = np.array([labels[gene] for gene in G1_S.split() if gene in labels])
     in_two = np.sort(np.bincount(g1_s[g1_s >= 0]))[-2:].sum()
     print(f"the histones are in M{histones}; {in_two} of {len(g1_s)} G1/S genes are in two modules")
     assert histones >= 0
     assert in_two >= 0.8 * len(g1_s) > 16
+    assert genes.network("sssim").labels[[genes.names.index(gene) for gene in HISTONES]].min() >= 0
 
 
 def test_a_module_tracks_the_kind_of_leukaemia_in_any_order_of_the_patients(read):

@@ -51,7 +51,7 @@ def test_so_they_are_with_missing_values_and_in_many_blocks(force):
     whole = modules(X)
     assert adjusted_rand_score(planted, whole.labels) >= 0.95
     force(SimilarityHeuristics, steps_per_launch=1, resident_panels_fraction=0)
-    force(ModuleHeuristics, max_shuffled_values=5000)
+    force(ModuleHeuristics, max_copied_values=5000)
     parts = modules(X)
     np.testing.assert_array_equal(parts.labels, whole.labels)
     np.testing.assert_allclose(parts.eigengenes, whole.eigengenes, atol=1e-3)
@@ -129,6 +129,36 @@ def test_a_real_module_is_found_beside_genes_that_share_an_outlier():
     X, planted = planted_modules([30], 20, 0.2)
     found = modules(np.r_[of_one_sign(X, planted), NOISE["heavy tails"](np.random.default_rng(0))], signed=True)
     assert (len(found.sizes), set(found.labels[:30])) == (1, {0})
+
+
+def spoilt(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 30)) + rng.uniform(4, 12, (2000, 1))
+    X[:, :2] += {"noisy": rng.normal(0, 4, (2000, 2)), "low": -X[:, :2] * [1, 0]}.get(kind, 0)
+    return np.repeat(X[:700], 3, axis=0) if kind == "each gene thrice" else X
+
+
+@pytest.mark.parametrize("kind", ["noisy", "low", "each gene thrice"])
+@pytest.mark.parametrize("signed", [True, False])
+def test_spoilt_samples_and_repeated_genes_make_no_module(kind, signed):
+    assert len(modules(spoilt(kind), signed=signed).sizes) == 0
+
+
+def test_a_repeated_sample_is_refused():
+    with pytest.raises(ValueError, match="very same values: column3 and column31; leave one of each out"):
+        modules(spoilt("")[:, [*range(30), 2]])
+
+
+def test_a_weak_module_is_not_found_in_parts():
+    X, planted = planted_modules([200, 100], 100, 2, 2000)
+    found = modules(X)
+    assert [np.bincount(planted[found.members(label)] + 1).argmax() - 1 for label in range(len(found.sizes))] == [0, 1]
+
+
+def test_modules_whose_eigengenes_correlate_by_two_thirds_stay_apart():
+    rng, planted = np.random.default_rng(0), np.repeat(range(4), [60, 50, 40, 30])
+    profiles = rng.normal(size=(4, 200)) + 2**0.5 * rng.normal(size=200)
+    np.testing.assert_array_equal(modules(profiles[planted] + rng.normal(size=(180, 200))).labels, planted)
 
 
 def test_genes_climb_to_the_denser_neighbour_that_they_are_most_like():

@@ -30,12 +30,24 @@ def read(tmp_path):
         CLEAN.replace(",", "\t").replace("\n", "\r\n"),
         CLEAN.replace(",,", ",NA,").replace(",\n", ",NA\n").replace("-", "\u2212"),
         CLEAN.replace(",,", ",?,").replace("s6,6,treated", "S6, 6 ,Treated"),
+        CLEAN.replace(",,", ",[Not Available],").replace(",\n", ",Unknown\n"),
         "\n".join([HEAD, "other,9,placebo", *ROWS[::-1], "more,old,"]),
         "\n".join(["Clinical data", "", HEAD, *ROWS]),
         "\n".join([f",{HEAD}", *(f"{n},{row}" for n, row in enumerate(ROWS))]),
         "\n".join(["age,group", *ROWS]),
     ],
-    ids=["clean", "decimal commas", "tabs", "NA", "typed", "other rows", "title", "row numbers", "R's row names"],
+    ids=[
+        "clean",
+        "decimal commas",
+        "tabs",
+        "NA",
+        "typed",
+        "unknown",
+        "other rows",
+        "title",
+        "row numbers",
+        "R's row names",
+    ],
 )
 def test_every_form_gives_the_clean_tables_traits(read, text):
     traits = read(text)
@@ -63,19 +75,43 @@ def test_samples_are_found_as_tools_rename_them(read, sample, cell):
     np.testing.assert_array_equal(traits.values, [[2, 1, 2, 1], [1, 4, 9, 16]])
 
 
+def test_the_column_headed_sample_is_the_key(read):
+    traits = read("order,sample,dose\n1,3,30\n2,1,10\n3,2,20\n", ["1", "2", "3"])
+    assert dict(zip(traits.names, traits.values.tolist(), strict=True)) == {"order": [2, 3, 1], "dose": [10, 20, 30]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "names"),
+    [
+        ("+ - + - + -", ["x=+"]),
+        ("AA Aa aa AA Aa aa", ["x=AA", "x=Aa", "x=aa"]),
+        ("1 2 3a 1 2 3a", ["x=1", "x=2", "x=3a"]),
+    ],
+)
+def test_signs_genotypes_and_stages_are_levels(read, cells, names):
+    assert read("sample,x\n" + "\n".join(map(",".join, zip(SAMPLES, cells.split(), strict=True)))).names == names
+
+
+def test_a_number_that_is_not_plain_is_named_and_costs_only_its_column(read):
+    traits = read(CLEAN.replace("s5,5", "s5,>90"))
+    assert (traits.names, traits.left_out) == (
+        ["group=treated"],
+        [("age", "is text such as '>90', with 5 different values")],
+    )
+
+
 def test_levels_useless_columns_and_samples_without_a_row(read):
-    rows = (f"s{n},{'abc'[n % 3]},id{n},7,{n if n < 3 else ''}\n" for n in range(1, 6))
-    traits = read("sample,site,barcode,dose,bmi\n" + "".join(rows))
-    assert (traits.names, traits.unknown_samples) == (["site=a", "site=b", "site=c"], ["s6"])
-    np.testing.assert_array_equal(traits.values[1], [1, 0, 0, 1, 0, np.nan])
+    rows = (f"s{n},{'abc'[n % 3]},id{n},7,{n if n < 3 else ''}\n" for n in range(1, 7))
+    traits = read("sample,site,barcode,dose,bmi\n" + "".join(rows), [*SAMPLES, "s7"])
+    assert (traits.names, traits.unknown_samples) == (["site=a", "site=b", "site=c"], ["s7"])
+    np.testing.assert_array_equal(traits.values[1], [1, 0, 0, 1, 0, 0, np.nan])
     assert [name for name, _ in traits.left_out] == ["barcode", "dose", "bmi"]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("s5,5", "s5,>90"), "'age' holds numbers, but '>90' is not a plain one"),
-        (CLEAN.replace("s5,5", "s5,unknown"), "but 'unknown' is not"),
+        ("tumour,normal,age\ns1,s2,1\ns2,s3,2\ns3,s1,3\n", "'tumour' and 'normal' both name the samples"),
         (CLEAN + "s1,3,control", "two rows for s1"),
         (CLEAN.replace("\ns", "\npatient"), "no column names them: s1, s2"),
         ("trait,s1,s2,s3,s4\nage,1,2,3,4\n", "a row for each sample"),

@@ -16,7 +16,8 @@ from clcluster.io.table import sampled_rows
 
 _FEWEST_GENES = 50  # of fewer, the depth cannot be told from the genes' own changes
 _LARGEST_LOG = 20  # whole numbers up to this may be rounded logarithms, or scores
-_FLOOR_SHARE = 0.05
+_WHOLE_SHARE, _FLOOR_SHARE = 0.25, 0.05
+_UNLOGGED_RANGE = 100
 _LEAST_READS, _EXPRESSED_SHARE = 10, 0.1
 
 
@@ -28,17 +29,25 @@ class Normalised(NamedTuple):
 
 
 def are_raw(values: Floats) -> bool:
-    """Whether most values are whole numbers, as are also the counts that RSEM or salmon estimate, and none is negative.
+    """Whether many values are whole numbers, as they still are where RSEM has shared out some of the reads."""
+    positive = _as_amounts(values)
+    is_large = len(values) >= _FEWEST_GENES and positive.max(initial=0) > _LARGEST_LOG
+    return is_large and bool(np.mean(positive == np.rint(positive)) > _WHOLE_SHARE)
 
-    Intensities from microarrays may be whole too. Those are clipped at a floor above 0, at which many of them lie.
-    """
+
+def are_unlogged(values: Floats) -> bool:
+    """Whether they may be TPM, scaled counts or the like."""
+    positive = _as_amounts(values)
+    return len(positive) > 0 and bool(positive.max() > _UNLOGGED_RANGE * max(1.0, float(np.quantile(positive, 0.1))))
+
+
+def _as_amounts(values: Floats) -> Floats:
+    """Some of the positive values; none if any is negative, or if many lie at a floor, as clipped intensities do."""
     sample = values[sampled_rows(values)]
-    if len(values) < _FEWEST_GENES or not len(sample := sample[~np.isnan(sample)]):
-        return False
-    least, positive = sample.min(), sample[sample > 0]
-    if least < 0 or sample.max() <= _LARGEST_LOG or (least > 1 and np.mean(sample == least) > _FLOOR_SHARE):
-        return False
-    return bool(np.mean(positive == np.rint(positive)) > 0.5)
+    sample = sample[~np.isnan(sample)]
+    least = sample.min(initial=np.inf)
+    is_clipped = least > 1 and np.count_nonzero(sample == least) > _FLOOR_SHARE * len(sample)
+    return sample[:0] if least < 0 or is_clipped else sample[sample > 0]
 
 
 def normalise(counts: Floats, titles: Sequence[str]) -> Normalised:

@@ -25,7 +25,7 @@ from clcluster.similarity.comparison import MIN_CONDITIONS
 from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.panels import GeneState
 from clcluster.workflow.expression import networks
-from clcluster.workflow.expression.counts import are_raw, normalise
+from clcluster.workflow.expression.counts import are_raw, are_unlogged, normalise
 from clcluster.workflow.expression.orientation import sign_of_transposing
 from clcluster.workflow.expression.traits import Traits
 from clcluster.workflow.paths import files_named
@@ -41,6 +41,10 @@ _STATUS = {
     GeneState.CONSTANT: "constant",
     GeneState.UNEXPRESSED: "barely expressed",
 }
+_UNLOGGED = (
+    "used as they are, though the values do not look logged; if they are scaled counts, use `counts=True`, "
+    'and else take logarithms first or use `measure="spearman"`'
+)
 _TRANSPOSE = "if the genes are the columns, use `transpose=True`"
 
 
@@ -179,6 +183,8 @@ def read_genes(
         with naming(study.origin):
             values, is_expressed, phrase = normalise(study.values, study.titles)
         study = replace(study, values=values, choices=[*study.choices, phrase])
+    elif counts == "auto" and are_unlogged(study.values):
+        study = replace(study, choices=[*study.choices, _UNLOGGED])
 
     names = [name or f"row{row + 1}" for row, name in enumerate(study.row_names)]
     names = names if study.dropped is None else list(compress(names, ~study.dropped))

@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clcluster.core.columns import Named
 from clcluster.core.errors import warn
 from clcluster.core.files import Writer
-from clcluster.core.phrases import counted
+from clcluster.core.phrases import counted, listed
 from clcluster.core.types import Floats, Integers
 from clcluster.estimator.fitted import with_dropped
 from clcluster.io.graphml import graphml_writer
@@ -21,7 +20,7 @@ from clcluster.io.results import Column, table_of
 from clcluster.io.table import sampled_rows
 from clcluster.modules import Modules, find_modules
 from clcluster.modules.search import FEWEST_GENES
-from clcluster.similarity.comparison import GeneComparison, check_genes, compare
+from clcluster.similarity.comparison import GeneComparison, check_file_genes, compare
 from clcluster.similarity.edges import count_edges, find_edges
 from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.neighbors import find_neighbors
@@ -39,6 +38,7 @@ TOP = 10
 MIN_MODULE_SIZE = 10
 GRAPHML = "network.graphml"
 
+_TELLING_VALUES = 50  # with fewer different ones, two samples may well be equal
 _EDGE_BYTES = 16  # for an edge's source and correlation, and their copies
 _GRAPH_BYTES = 120  # while the edges are sorted by gene, in both directions
 
@@ -97,8 +97,7 @@ class GeneNetwork(Results):
         """
         summary = table_of([(name, np.array([value])) for name, value in self.summary.items()])
         found = {"edges": self._edge_table, "summary": summary}
-        if self.modules:
-            found |= tables.of_modules(self.modules, self.genes.names, self.genes.samples)
+        found |= self._module_tables
         if self.traits and self.associations:
             found["traits"] = tables.of_traits(self.traits, self.associations)
         if self.agreement:
@@ -109,9 +108,13 @@ class GeneNetwork(Results):
         """The tables; with modules, a GraphML file; and with `plot`, the pictures."""
         writers = super().files()
         if self.modules:
-            nodes = self.tables()["labels"].drop_columns("label")  # which some viewers would show in place of the name
+            nodes = self._module_tables["labels"].drop_columns("label")  # some viewers would show it as the name
             writers[GRAPHML] = graphml_writer(nodes, self._edge_table)
         return writers | (pictures.of_network(self) if plot else {})
+
+    @cached_property
+    def _module_tables(self) -> dict[str, pa.Table]:
+        return tables.of_modules(self.modules, self.genes.names, self.genes.samples) if self.modules else {}
 
     @cached_property
     def _edge_table(self) -> pa.Table:
@@ -131,7 +134,7 @@ def comparing(
     values: Floats, settings: ScoreSettings, k: int | None = None, undefined: str = ""
 ) -> Iterator[GeneComparison]:
     """The comparison of a file's genes. `undefined` says, in a warning, what becomes of those without a score."""
-    with compare(check_genes(Named(values, [""] * values.shape[1])), settings, k=k or 0) as comparison:
+    with compare(check_file_genes(values), settings, k=k or 0) as comparison:
         if undefined and (message := describe_undefined(comparison.states[0], undefined)):
             warn(message)
         yield comparison
@@ -154,6 +157,8 @@ def build(
     )
     order = np.arange(values.shape[1]) if settings.measure == "sssim" else _fixed_order(values)
     values = values.take(order, axis=1)
+    if min_size is not None and settings.measure != "sssim":
+        _refuse_repeated_samples(values, [genes.samples[sample] for sample in order.tolist()])
     top = min(TOP, len(values) - 1) if threshold is None and top is None else top
     _check_rule(settings, threshold, top, min_size, len(values) - 1)
     seconds, least = Seconds(), -1.0 if threshold is None else threshold
@@ -185,6 +190,15 @@ def _fixed_order(values: Floats) -> Integers:
     of two tied genes is a neighbour, or whether a borderline module is kept.
     """
     return np.lexsort(values[sampled_rows(values)])
+
+
+def _refuse_repeated_samples(values: Floats, names: list[str]) -> None:
+    """They are neighbours in the fixed order. Every chance likeness of two genes would be seen twice, and seem real."""
+    columns = np.nan_to_num(values[sampled_rows(values)]).T
+    equal = np.flatnonzero((columns[1:] == columns[:-1]).all(axis=1)).tolist()
+    if repeats := [place for place in equal if len(np.unique(columns[place])) >= _TELLING_VALUES]:
+        pairs = listed([f"{names[place]} and {names[place + 1]}" for place in repeats])
+        raise ValueError(f"these samples have the very same values: {pairs}; leave one of each out with `exclude=`")
 
 
 def _check_rule(

@@ -7,7 +7,7 @@ from clcluster.core.types import Floats
 
 _FEWEST_COLUMNS, _FEWEST_LEVELS = 50, 100  # a table with fewer columns may well have that many samples
 _WIDE = 10  # columns to a row
-_PLAIN_SHARE, _SLIGHT_SHARE = 0.5, 0.1
+_PLAIN_SHARE, _PLAIN_RATIO = 0.5, 3
 _JUDGED = 400  # rows, and columns
 
 
@@ -20,9 +20,9 @@ def sign_of_transposing(values: Floats) -> str | None:
     if values.shape[1] < _FEWEST_COLUMNS:
         return None
     by_rows, by_columns = _shares_of_levels(values)
-    if values.shape[1] >= _FEWEST_LEVELS and by_columns > _PLAIN_SHARE and by_rows < _SLIGHT_SHARE:
+    if values.shape[1] >= _FEWEST_LEVELS and by_columns > max(_PLAIN_SHARE, _PLAIN_RATIO * by_rows):
         return "its columns differ in level as genes do, and its rows do not"
-    if values.shape[1] > _WIDE * len(values) and not (by_rows > _PLAIN_SHARE and by_columns < _SLIGHT_SHARE):
+    if values.shape[1] > _WIDE * len(values) and by_rows <= max(_PLAIN_SHARE, _PLAIN_RATIO * by_columns):
         return "it has far more columns than rows"
     return None
 

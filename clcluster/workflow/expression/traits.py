@@ -15,11 +15,14 @@ from clcluster.io.names import distinct_names, fold, words
 from clcluster.io.sheets import Annotations, SheetKind, origin_of, read_annotations
 from clcluster.io.source import naming
 from clcluster.io.table import LeftOut
-from clcluster.io.text.cells import MINUS, MISSING, decimal_mark, looks_numeric, number_pattern
+from clcluster.io.text.cells import MINUS, MISSING, decimal_mark, number_pattern
 from clcluster.workflow.design import with_reference_first
 from clcluster.workflow.paths import file_named, path_parts
 
 _HEADING_WORDS = {"sample", "id", "name", "trait", "group", "condition", "treatment", "patient", "batch"}
+_KEY_HEADINGS = ("", "sample", "sample id", "sample name")
+_UNKNOWN = ("unknown", "not available", "not applicable", "not reported")
+_GENOTYPE = re.compile(r"([a-z])/?\1", re.IGNORECASE)
 _FEWEST_SAMPLES = 3
 _MOST_LEVELS = 12
 
@@ -85,7 +88,7 @@ class Associations(NamedTuple):
 
 
 class _SampleFinder:
-    """A cell names a sample as it is spelt, or else in any case and punctuation, or else without folder and suffix."""
+    """A cell names a sample as spelt, or else in any case and with other separators, or without folder and suffix."""
 
     def __init__(self, samples: Sequence[str]) -> None:
         self._samples, self._places = samples, defaultdict[tuple[int, str], list[int]](list)
@@ -97,7 +100,7 @@ class _SampleFinder:
     def _spellings(name: str) -> list[str]:
         """R puts an X before a name that starts with a digit, and featureCounts names a sample by its file's path."""
         stem = re.sub(r"\.(bam|sam|cram|cel)(\.gz)?$", "", path_parts(name)[0])
-        return [name, *(re.sub(r"^x(?=\d)", "", words(one)) for one in (name, stem))]
+        return [name, *(re.sub(r"[-_. ]+", " ", re.sub(r"^x(?=\d)", "", one)) for one in (fold(name), stem))]
 
     def find(self, cell: str) -> list[int]:
         spellings = (spelling for spelling in enumerate(self._spellings(cell)) if spelling[1])
@@ -109,7 +112,12 @@ class _SampleFinder:
         counts = [len({sample for some in column for sample in some}) for column in found]
         if max(counts, default=0) < _FEWEST_SAMPLES:
             raise ValueError(f"it needs a row for each sample, and no column names them: {listed(self._samples)}")
-        key, rows = counts.index(max(counts)), dict[int, int]()
+        equals = [n for n, count in enumerate(counts) if count == max(counts)]
+        key, *others = [n for n in equals if words(table.headings[n]) in _KEY_HEADINGS] or equals
+        if rivals := [table.headings[n] for n in others if found[n] != found[key]]:
+            headings = f"{table.headings[key]!r} and {rivals[0]!r}"
+            raise ValueError(f"{headings} both name the samples, but differently; head only the right one sample")
+        rows = dict[int, int]()
         for row, (cell, samples) in enumerate(zip(table.columns[key], found[key], strict=True)):
             if len(samples) > 1:
                 raise ValueError(f"{cell!r} may be any of {listed([self._samples[sample] for sample in samples])}")
@@ -120,17 +128,18 @@ class _SampleFinder:
 
 def _as_traits(heading: str, cells: list[str]) -> list[tuple[str, Doubles]] | str:
     """The traits that a column gives, or the reason why it gives none."""
-    given = [cell for cell in cells if cell not in MISSING]
-    if 2 * sum(map(looks_numeric, given)) > len(given):
-        numbers = _numbers(heading, cells)
+    cells = ["" if words(cell) in _UNKNOWN else cell for cell in cells]
+    numbers = _numbers(cells)
+    if not np.isinf(numbers).any():
         return _why_unusable(Counter(numbers[~np.isnan(numbers)].tolist())) or [(heading, numbers)]
+    # Case tells genotypes apart, such as AA and Aa, and nothing else.
     spellings: dict[str, str] = {}
-    cells = [spellings.setdefault(fold(cell), cell) for cell in cells]
+    cells = [spellings.setdefault(cell if _GENOTYPE.fullmatch(cell) else fold(cell), cell) for cell in cells]
     counts = Counter(filter(None, cells))
     if reason := _why_unusable(counts):
         return reason
-    if len(counts) > _MOST_LEVELS or max(counts.values()) == 1:
-        return f"is text with {len(counts):,} different values"
+    if len(counts) > min(_MOST_LEVELS, max(2, counts.total() // 2)):
+        return f"is text such as {cells[np.isinf(numbers).argmax()]!r}, with {len(counts):,} different values"
     levels, texts = with_reference_first(list(counts)), np.array(cells)
     # Of two levels, one says it all.
     return [
@@ -144,15 +153,11 @@ def _why_unusable(counts: Counter[Any]) -> str | None:
     return "is the same for all samples" if len(counts) == 1 else None
 
 
-def _numbers(heading: str, cells: list[str]) -> Doubles:
+def _numbers(cells: list[str]) -> Doubles:
+    """NaN for a missing value, and infinity for any other cell that is not a plain number."""
     mark = decimal_mark(cells) or "."
     numbers = np.full(len(cells), np.nan)
     for sample, cell in enumerate(cell.replace(MINUS, "-") for cell in cells):
         if cell not in MISSING:
             numbers[sample] = float(cell.replace(mark, ".")) if re.fullmatch(number_pattern(mark), cell) else np.inf
-    if np.isinf(numbers).any():
-        raise ValueError(
-            f"the column {heading!r} holds numbers, but {cells[np.isinf(numbers).argmax()]!r} is not a plain one; "
-            "leave the cell empty if the value is not known"
-        )
     return numbers
