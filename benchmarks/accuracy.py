@@ -178,9 +178,22 @@ def report_umap(data):
             print(f"{name:8}{contender:12}trustworthiness {trust:.4f}, accuracy {accuracy:.1%}", flush=True)
 
 
+def report_modules():
+    planted = np.repeat([*range(6), -1], [50] * 6 + [300])
+    for n_samples in 6, 8, 10, 12, 20:
+        scores = []
+        for rng in map(np.random.default_rng, range(10)):
+            signals = rng.normal(size=(6, n_samples))[planted] * (planted >= 0)[:, None]
+            genes = clcluster.workflow.read_genes(signals + rng.normal(0, 0.3, signals.shape))
+            scores.append(adjusted_rand_score(planted, genes.network().labels))
+        print(f"{n_samples:3} samples: ARI {np.mean(scores):.2f}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__.splitlines()[0])
-    parser.add_argument("--only", choices=["som", "metaclusters", "meanshift", "umap"], help="by default, all")
+    parser.add_argument(
+        "--only", choices=["som", "metaclusters", "meanshift", "umap", "modules"], help="by default, all"
+    )
     parser.add_argument("--data", type=Path, default=DATA, help="the folder that holds cytometry/ and points/")
     parser.add_argument("--resamples", type=int, default=10, help="of each cytometry sample (default 10)")
     options = parser.parse_args()
@@ -194,6 +207,8 @@ def main():
         report_meanshift(options.data)
     if options.only in (None, "umap"):
         report_umap(options.data)
+    if options.only in (None, "modules"):
+        report_modules()
 
 
 if __name__ == "__main__":

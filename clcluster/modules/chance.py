@@ -44,17 +44,24 @@ def chance_p_values(
     limits, rng = ModuleHeuristics.current(), np.random.default_rng(seed)
     shuffling = _Null(partial(rng.permuted, axis=1), comparison.settings.signed, 1)
     flipping = _Null(partial(_flipped, rng), False, limits.flipped_margin)
-    p_values, left = np.ones(len(members)), np.arange(len(members))
+    members = [_without_repeats(values, genes) for genes in members]
+    p_values, left = np.ones(len(members)), np.flatnonzero([len(genes) >= min_size for genes in members])
     # A hub may owe its place to a few extreme samples, and so fail beside its flipped copies. Then the next is tried.
     for place in range(min(limits.n_hubs, min_size)):
+        if not len(left):
+            break
         hubs = _Hubs.of(comparison, values, [members[module] for module in left.tolist()], place, min_size - 1)
         shuffled = _test(comparison, hubs, shuffling)
         left, hubs = left[passes := shuffled < limits.significance], hubs.take(passes)
         if len(left):
             p_values[left] = np.maximum(shuffled[passes], _test(comparison, hubs, flipping))
-        if not len(left := left[p_values[left] >= limits.significance]):
-            break
+        left = left[p_values[left] >= limits.significance]
     return p_values
+
+
+def _without_repeats(values: Floats, genes: Integers) -> Integers:
+    """A row that the table has twice is no further evidence."""
+    return np.array(list({values[gene].tobytes(): gene for gene in genes}.values()))
 
 
 class _Hubs(NamedTuple):

@@ -117,7 +117,7 @@ ON_MATRIX_UNITS = {
     "rbm": rbm,
     "correlations": forcing(
         SimilarityHeuristics,
-        lambda: correlation_neighbors(np.r_[X[:90], HOLED], 3),
+        lambda: correlation_neighbors(np.r_[X[:130], HOLED], 3),
         filter_min_work=0,
         steps_per_launch=10_000,
     ),
