@@ -5,6 +5,7 @@ from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import Session, force_profile, select
 from clcluster.runtime.heuristics import RuntimeHeuristics
 from clcluster.runtime.programs import Programs
+from clcluster.similarity import matrix
 from tests.kernels import census, compiling, oclgrind
 from tests.kernels.branches import project_templates
 from tests.kernels.launches import watch_launches
@@ -24,6 +25,12 @@ def _copy_and_keep(session, values):
     return _released[-1]
 
 
+def _fill_and_keep(comparison, buffer, *more, fill=matrix._fill_buffer):
+    """A CPU writes a matrix of scores through a buffer that no session holds."""
+    _released.append(cl.Buffer.from_int_ptr(buffer.int_ptr))
+    fill(comparison, buffer, *more)
+
+
 @pytest.fixture(autouse=True)
 def no_oclgrind_report(simulator, capfd, monkeypatch, force):
     """Oclgrind exits with 0 whatever it finds, so anything on standard error fails the test."""
@@ -35,6 +42,7 @@ def no_oclgrind_report(simulator, capfd, monkeypatch, force):
     # invents reports and hides them. So none is freed.
     monkeypatch.setattr(Session, "release", _release_and_keep)
     monkeypatch.setattr(Session, "borrow", _copy_and_keep)
+    monkeypatch.setattr(matrix, "_fill_buffer", _fill_and_keep)
     monkeypatch.setattr(Programs, "_build_as_written", oclgrind.build_simplified)
     force(RuntimeHeuristics, max_spare_bytes_gpu=0, max_spare_bytes_cpu=0)
     yield
