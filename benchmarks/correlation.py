@@ -27,10 +27,14 @@ class CorrelationWorkload:
     n_rows: int
     n_samples: int
     top: int
+    measure: str = "pearson"
+    missing: float = 0
+    """The share of the values. With any, or with another measure, there is no peer."""
     n_iter, tolerance = 0, 1e-5
 
     def __str__(self):
-        return f"{self.n_rows:,} x {self.n_samples} float32, each gene's best {self.top} by Pearson's r"
+        gaps = f", {self.missing:.0%} missing" if self.missing else ""
+        return f"{self.n_rows:,} x {self.n_samples} float32, each gene's best {self.top} by {self.measure}{gaps}"
 
     def resized(self, n_rows):
         return replace(self, n_rows=n_rows or self.n_rows)
@@ -41,11 +45,14 @@ class CorrelationWorkload:
 
     def contenders(self, device, originals):
         X, _ = planted_genes(self.n_rows, self.n_samples, 40)
+        X[np.random.default_rng(1).random(X.shape, np.float32) < self.missing] = np.nan
 
         def ours(_):
-            return {"scores": clcluster.correlation_neighbors(X, self.top)[0]}
+            return {"scores": clcluster.correlation_neighbors(X, self.top, measure=self.measure)[0]}
 
         yield Contender("clcluster", ours, last_peak_bytes)
+        if self.missing or self.measure != "pearson":
+            return
         if device.kind != "gpu":
             yield Contender("NumPy", lambda _: self.by_numpy(X), max_repeats=3)
             return
@@ -71,4 +78,9 @@ class CorrelationWorkload:
 WORKLOADS = {
     "correlation": CorrelationWorkload(200_000, 500, top=50),
     "correlation-cpu": CorrelationWorkload(20_000, 500, top=50),
+    **{
+        measure + "-gaps" * bool(missing): CorrelationWorkload(5000, 500, 10, measure, missing)
+        for measure in ("pearson", "spearman", "bicor")
+        for missing in (0, 0.01)
+    },
 }
