@@ -23,7 +23,7 @@ JOBS = {
     "exact_argmin": lambda X, **given: SOM((2, 3), init=X[:6], n_epochs=1, **given).fit(X).codebook_,
     "kd_shift": lambda X, **given: MeanShift(bandwidth=2, max_iter=0, **given).fit(X).points_,
     "activate": lambda X, **given: random_machine(3, 4, **given).transform(X),
-    "score": lambda X, **given: sssim(X[:600], **given),
+    "sssim": lambda X, **given: sssim(X[:600], **given),
 }
 
 
