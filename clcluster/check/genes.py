@@ -10,6 +10,7 @@ from clcluster.check.comparison import Comparison, absolute, by_precision
 from clcluster.core.choices import Correlation, Precision
 from clcluster.core.types import Doubles, Integers
 from clcluster.similarity.heuristics import SimilarityHeuristics
+from clcluster.similarity.selfcheck import plain_profiles
 
 
 def _planted(n_genes: int, n_samples: int) -> tuple[Doubles, Integers]:
@@ -31,10 +32,8 @@ def correlations(measure: Correlation, precision: Precision) -> Iterator[Compari
 def _correlated(X: Doubles, measure: Correlation) -> Doubles:
     if measure != "bicor":
         return np.asarray(np.corrcoef(rankdata(X, axis=1) if measure == "spearman" else X))
-    apart = X - np.median(X, axis=1, keepdims=True)
-    weighted = apart * np.maximum(1 - (apart / 9 / np.median(np.abs(apart), axis=1, keepdims=True)) ** 2, 0) ** 2
-    weighted /= np.linalg.norm(weighted, axis=1, keepdims=True)
-    return np.asarray(weighted @ weighted.T)
+    profiles = plain_profiles(X, measure)  # neither library has it
+    return np.asarray(profiles @ profiles.T)
 
 
 def neighbors(precision: Precision) -> Iterator[Comparison]:

@@ -8,11 +8,12 @@ from clcluster.cli.job import Job
 from clcluster.core.choices import Reference
 from clcluster.core.phrases import counted
 from clcluster.io.results import csv_writer
+from clcluster.similarity.comparison import check_file_genes, compare
 from clcluster.similarity.measures import ScoreSettings
 from clcluster.workflow import Genes, read_genes
 from clcluster.workflow.expression import pictures
 from clcluster.workflow.expression.counts import are_raw
-from clcluster.workflow.expression.networks import GRAPHML, comparing
+from clcluster.workflow.expression.networks import GRAPHML
 from clcluster.workflow.expression.score_matrix import matrix_writer
 from clcluster.workflow.paths import files_named
 
@@ -55,7 +56,8 @@ def run_matrix(job: Job, genes: Genes, compute: options.Compute, reference: Refe
     where = _use_device(job, compute)
     settings = ScoreSettings("sssim", where["device"], where["precision"], reference, shows_progress=job.shows_progress)
     gene_report.report_measure(job, settings)
-    with comparing(genes.values, settings, undefined="Their scores are 0.") as comparison:
+    with compare(check_file_genes(genes.values), settings) as comparison:
+        comparison.warn_of_undefined("Their scores are 0.")
         states = genes.with_unexpressed(comparison.states[0])
         matrix = matrix_writer(comparison, name.endswith(".csv"), job.destination, job.seconds)
         gene_report.report_states(job, genes, states)

@@ -74,8 +74,8 @@ def _report_traits(job: Job, network: GeneNetwork) -> None:
         job.say("No trait", by_reason(traits.left_out), insist=True)
     if traits.unknown_samples:
         job.say("No row", f"the table of traits lacks {listed(traits.unknown_samples)}", insist=True)
-    for place in np.argsort(found.p, axis=None, kind="stable")[: min(n_found, _MOST_FINDINGS)].tolist():
-        cell = label, trait = divmod(place, len(traits.names))
+    for label, trait in np.transpose(found.ranking)[: min(n_found, _MOST_FINDINGS)].tolist():
+        cell = label, trait
         figures = f"r = {found.correlations[cell]:.2f}, adjusted p = {found.p_adjusted[cell]:.1e}"
         hubs = listed(network.hubs(label, _SHOWN_HUBS))
         job.say("Found", f"{module_name(label)} with {traits.names[trait]}, {figures}; its hubs are {hubs}")

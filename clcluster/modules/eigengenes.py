@@ -37,10 +37,10 @@ def weighted_sums(comparison: GeneComparison, labels: Integers, weights: Floats,
     """For each module, the direction of the weighted sum of its genes' profiles, as a unit vector of mean 0."""
     profiles: Profiles = comparison.scorers[0].rows
     session, launcher = profiles.session, profiles.launcher
-    sums, counts = np.zeros((n_modules, profiles.n_samples)), (labels != UNASSIGNED) & ~np.isnan(weights)
+    sums, is_member = np.zeros((n_modules, profiles.n_samples)), (labels != UNASSIGNED) & ~np.isnan(weights)
     for genes in panels(len(labels), profiles.side):
         own = slice(genes.start, genes.stop)
-        if not len(members := np.flatnonzero(counts[own])):
+        if not len(members := np.flatnonzero(is_member[own])):
             continue
         members = members[labels[own][members].argsort(kind="stable")]
         modules, starts = np.unique(labels[own][members], return_index=True)

@@ -107,8 +107,8 @@ class _Search:
         for _ in range(_limits().max_rounds):
             if not len(found.sizes):
                 break
-            joined = self._join_alike(found)
-            assigned = self._assign(self._axes(joined))
+            joined = self._join_alike(found, axes := self._axes(found))
+            assigned = self._assign(axes if joined is found else self._axes(joined))
             n_changed = np.count_nonzero(assigned.labels != joined.labels)
             is_settled = joined is found and n_changed <= _limits().settled_share * len(found.labels)
             found, _ = assigned.by_size(self._min_size)
@@ -149,16 +149,14 @@ class _Search:
         is_member = self._comparison.settings.strength(scores) >= self._weakest
         return _Candidates(np.where(is_member, nearest, UNASSIGNED), scores.astype(np.float64))
 
-    def _join_alike(self, found: _Candidates) -> _Candidates:
+    def _join_alike(self, found: _Candidates, axes: Doubles) -> _Candidates:
         """Each, from the largest on, takes in the smaller ones that are like it. So no chain joins unlike ones."""
-        settings, axes = self._comparison.settings, self._axes(found)
         # The eigengenes of a weak module's parts are noisy, and so correlate less than what they stand for.
         clarities, least = np.sqrt(found.reliabilities), _limits().same_module
-        with compare(check_file_genes(axes), replace(settings, measure="pearson")) as among:
+        with compare(check_file_genes(axes), replace(self._comparison.settings, measure="pearson")) as among:
             alike = find_edges(among, least * clarities.min() ** 2)
-        alike.data[
-            np.abs(alike.data) < least * np.repeat(clarities, np.diff(alike.indptr)) * clarities[alike.indices]
-        ] = 0
+        needed = least * np.repeat(clarities, np.diff(alike.indptr)) * clarities[alike.indices]
+        alike.data[np.abs(alike.data) < needed] = 0
         alike.eliminate_zeros()
         if not alike.nnz:
             return found

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from clcluster.core.types import Floats, Integers
+from clcluster.core.types import Floats
+from clcluster.modules import Modules
 from clcluster.plot import canvas
 from clcluster.plot.text import Lettering
 
@@ -16,22 +17,16 @@ _ALONG, _AGAINST = "C0", "C1"
 
 
 def draw_profiles(
-    values: Floats,
-    labels: Integers,
-    memberships: Floats,
-    eigengenes: Floats,
-    names: Sequence[str],
-    samples: Sequence[str],
-    ax: Axes | None,
+    values: Floats, modules: Modules, names: Sequence[str], samples: Sequence[str], ax: Axes | None
 ) -> Axes:
     """A panel for each of the largest modules, with its eigengene over some of its genes, strong and weak."""
+    memberships, eigengenes = modules.memberships, modules.eigengenes
     n_shown, n_samples = min(len(eigengenes), _MOST_PANELS), len(samples)
     letters = Lettering.of(samples, 14) if n_samples <= _MOST_NAMED_SAMPLES else None
     below, width = 0.2 + (letters.inches * 0.75 if letters else 0.1), max(3.4, 0.1 * n_samples * bool(letters) + 0.4)
     ax, panels = canvas.panels(ax, n_shown, 3 if n_shown <= 9 else 4, (width, 1.9 + below), (0.4, below, 0.25))
     for label, panel in enumerate(panels):
-        members = np.flatnonzero(labels == label)
-        members = members[np.argsort(-np.abs(memberships[members]))]
+        members = modules.members(label)
         shown = members[np.linspace(0, len(members) - 1, min(len(members), _MOST_LINES), dtype=np.intp)]
         for gene, profile in zip(shown, _standardised(values[shown]), strict=True):
             is_against = memberships[gene] < 0

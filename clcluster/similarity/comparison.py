@@ -13,6 +13,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.core.columns import Named
+from clcluster.core.errors import warn
 from clcluster.core.memory import require_memory
 from clcluster.core.progress import progress_bar
 from clcluster.core.types import Floats
@@ -26,7 +27,7 @@ from clcluster.shards.framing import avoids_doubles, without_double
 from clcluster.shards.magnitudes import LEAST_PLAIN
 from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.measures import ScoreSettings, open_scorer
-from clcluster.similarity.panels import panels
+from clcluster.similarity.panels import GeneState, panels
 from clcluster.similarity.scorer import BlockScorer, Pairs
 
 T = TypeVar("T")
@@ -111,6 +112,15 @@ class GeneComparison:
     def states(self) -> list[NDArray[np.uint8]]:
         """For each table, the GeneState of each gene."""
         return [self.scorers[0].rows.states, self.scorers[0].columns.states][: 1 if self.symmetric else 2]
+
+    def warn_of_undefined(self, consequence: str) -> None:
+        """The one warning about complete genes that have no score, if there are any."""
+        states = np.concatenate(self.states)
+        if n_constant := np.count_nonzero(states == GeneState.CONSTANT):
+            warn(
+                f"The score is undefined for {n_constant:,} of {len(states):,} genes, which are constant. "
+                f"{consequence} Leave such genes out beforehand."
+            )
 
     def against(self, others: Floats, as_rows: bool = False) -> Self:
         """The first table's genes, which stay where they are, against these. It is valid until the next call."""

@@ -10,12 +10,11 @@ from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.tiling import StagedTiling
 from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.profiles import Profiles, min_shared_samples
-from clcluster.similarity.scorer import BlockScorer, BlockTarget, Pairs
+from clcluster.similarity.scorer import BlockScorer, Pairs
 
 
 class CorrelationScorer(BlockScorer[Profiles]):
-    def score_into(self, pairs: Pairs, target: BlockTarget, mirror: BlockTarget | None, undefined: float) -> cl.Event:
-        block = undefined, pairs.diagonal, mirror is not None, *target, *(mirror or target)
+    def _launch(self, pairs: Pairs, block: tuple[Any, ...]) -> cl.Event:
         event = self._multiply(pairs, block)
         return self._correct_gaps(pairs, block) if self.n_gaps(pairs) else event
 
@@ -65,11 +64,8 @@ def _tiled(profiles: Profiles, genes: range, role: str, tile: int, depth: int) -
 
 
 def _tile(profiles: Profiles, role: str, tile: int, depth: int, name: str, genes: range) -> cl.Buffer:
-    launcher, n_padded, span = (
-        profiles.launcher,
-        round_up(len(genes), tile),
-        SimilarityHeuristics.current().profile_span,
-    )
+    launcher, span = profiles.launcher, SimilarityHeuristics.current().profile_span
+    n_padded = round_up(len(genes), tile)
     tiles = launcher.reals(name, n_padded * depth)
     arguments = (profiles.panel(genes, role), len(genes), profiles.pitch, n_padded, tile, depth, tiles)
     launcher.run_each("similarity/tile_profiles", n_padded, *arguments, n_partitions=ceil_div(depth, span), span=span)

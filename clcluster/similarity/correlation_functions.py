@@ -1,22 +1,18 @@
 """The public functions for correlations between genes."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, get_args
 
 import numpy as np
 
 from clcluster.core.choices import Correlation, Precision
-from clcluster.core.errors import check_choice, warn
+from clcluster.core.errors import check_choice
 from clcluster.estimator.tables import prepared_genes
 from clcluster.runtime import DeviceSelector
-from clcluster.shards import CheckedTable
-from clcluster.similarity.comparison import GeneComparison, check_genes, compare
+from clcluster.similarity.comparison import check_genes, compare
 from clcluster.similarity.frames import labelled, names_of
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.neighbors import check_k, find_neighbors
-from clcluster.similarity.panels import describe_undefined
 
 
 def correlate(
@@ -51,8 +47,9 @@ def correlate(
     """
     inputs = [prepared_genes(genes) for genes in ([X] if Y is None or Y is X else [X, Y])]
     settings = ScoreSettings(_checked(measure), device, precision)
-    with _comparing(check_genes(*inputs), settings, "Their correlations are NaN.", dense=True) as comparison:
+    with compare(check_genes(*inputs), settings, dense=True) as comparison:
         fill_matrix(comparison, scores := np.empty(comparison.shape, comparison.result_dtype), np.nan)
+        comparison.warn_of_undefined("Their correlations are NaN.")
     return labelled(scores, names_of(X), names_of(inputs[-1]))
 
 
@@ -86,21 +83,13 @@ def correlation_neighbors(
     settings = ScoreSettings(_checked(measure), device, precision, signed=bool(signed))
     tables = check_genes(X := prepared_genes(X))
     check_k(k, tables[0].n_rows)
-    with _comparing(tables, settings, "They have no neighbours.", k=int(k)) as comparison:
+    with compare(tables, settings, k=int(k)) as comparison:
         scores, indices = find_neighbors(comparison, int(k))
+        # Not before: the states would load every panel while the device had nothing to do.
+        comparison.warn_of_undefined("They have no neighbours.")
     return labelled(scores.astype(comparison.result_dtype, copy=False), names_of(X)), labelled(indices, names_of(X))
 
 
 def _checked(measure: Correlation) -> Correlation:
     check_choice("measure", measure, get_args(Correlation))
     return measure
-
-
-@contextmanager
-def _comparing(
-    tables: Sequence[CheckedTable], settings: ScoreSettings, consequence: str, **sizes: Any
-) -> Iterator[GeneComparison]:
-    with compare(tables, settings, **sizes) as comparison:
-        yield comparison
-        if message := describe_undefined(np.concatenate(comparison.states), consequence):
-            warn(message)

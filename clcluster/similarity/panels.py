@@ -36,16 +36,6 @@ class GeneState(IntEnum):
     """Not found by a kernel: the gene was filtered out beforehand."""
 
 
-def describe_undefined(states: NDArray[np.uint8], consequence: str) -> str | None:
-    """The one warning about complete genes that have no score, if there are any."""
-    if not (n_constant := np.count_nonzero(states == GeneState.CONSTANT)):
-        return None
-    return (
-        f"The score is undefined for {n_constant:,} of {len(states):,} genes, which are constant. "
-        f"{consequence} Leave such genes out beforehand."
-    )
-
-
 def panels(n_genes: int, side: int) -> list[range]:
     return [range(start, min(start + side, n_genes)) for start in range(0, n_genes, side)]
 

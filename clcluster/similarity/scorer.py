@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pyopencl as cl
@@ -56,9 +56,13 @@ class BlockScorer(ABC, Generic[Panels]):
     def dtype(self) -> np.dtype[np.floating]:
         return self.rows.dtype
 
-    @abstractmethod
     def score_into(self, pairs: Pairs, target: BlockTarget, mirror: BlockTarget | None, undefined: float) -> cl.Event:
         """Queue the block's scores to `target`, and their transpose to `mirror`."""
+        return self._launch(pairs, (undefined, pairs.diagonal, mirror is not None, *target, *(mirror or target)))
+
+    @abstractmethod
+    def _launch(self, pairs: Pairs, block: tuple[Any, ...]) -> cl.Event:
+        """`block` has the `block_parameters` of kernels_cl/similarity/squares.mako."""
 
     def score(self, pairs: Pairs, undefined: float) -> cl.Buffer:
         """The block in a scratch buffer. On the diagonal, only the scores from the diagonal rightwards."""

@@ -56,13 +56,13 @@ class CorrelationCase(StageCase):
         genes = np.random.default_rng(0).normal(8, 2, (_N_GENES, _N_SAMPLES)).astype(np.float32).round(1)
         genes[::3, 5::9] = genes[1::3, :40:2] = np.nan  # so that the reference has few kinds of pair
         table = CheckedTable(genes.astype(np.float64) if self.wide else genes, allow_nan=True)
-        profiles, wanted = (
-            Profiles(session, "X", table, self.dtype, _SIDE, True, self.measure),
-            np.empty((_N_GENES,) * 2),
-        )
+        profiles = Profiles(session, "X", table, self.dtype, _SIDE, True, self.measure)
+        wanted = np.empty((_N_GENES, _N_GENES))
         for a, b in np.ndindex(3, 3):
             shared = genes[:, ~np.isnan(genes[a] + genes[b])].astype(np.float64)
-            wanted[a::3, b::3] = _profiles(shared[a::3], self.measure) @ _profiles(shared[b::3], self.measure).T
+            wanted[a::3, b::3] = (
+                plain_profiles(shared[a::3], self.measure) @ plain_profiles(shared[b::3], self.measure).T
+            )
         _check_blocks(self, CorrelationScorer(profiles, profiles), wanted)
 
 
@@ -104,7 +104,7 @@ def _check_blocks(case: StageCase, scorer: BlockScorer[Any], wanted: Doubles) ->
             case.expect("scores", found, wanted[np.ix_(rows, columns)], 1)
 
 
-def _profiles(genes: Doubles, measure: Correlation) -> Doubles:
+def plain_profiles(genes: Doubles, measure: Correlation) -> Doubles:
     """Of complete genes whose MAD is not 0, as docs/reference/methods.md defines them."""
     if measure == "spearman":
         found = np.sign(genes[:, :, None] - genes[:, None]).sum(axis=2)

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from clcluster.core.choices import Precision, Reference
 from clcluster.core.columns import Named
-from clcluster.core.errors import check_choice, collecting_warnings, warn
+from clcluster.core.errors import check_choice, collecting_warnings
 from clcluster.estimator.tables import prepared_genes
 from clcluster.runtime import DeviceSelector
 from clcluster.runtime.arrays import on_host
@@ -28,7 +28,7 @@ from clcluster.similarity.frames import labelled, names_of
 from clcluster.similarity.matrix import fill_matrix
 from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.neighbors import check_k, find_neighbors
-from clcluster.similarity.panels import GeneState, describe_undefined
+from clcluster.similarity.panels import GeneState
 
 Missing = Literal["auto", "raise", "skip"]
 _THEIR_SCORES = "Their scores are {:g}."  # ends the warning about undefined genes
@@ -204,8 +204,7 @@ def _report_states(comparison: GeneComparison, inputs: Sequence[Any], missing: M
                 f"The gene {gene} of {name} has a missing value (NaN){others}. "
                 "Pass missing='skip' to treat such genes as undefined."
             )
-    if message := describe_undefined(np.concatenate(comparison.states), consequence):
-        warn(message)
+    comparison.warn_of_undefined(consequence)
 
 
 def _lazy_matrix(inputs: Sequence[Any], settings: ScoreSettings, missing: Missing, undefined: float) -> Any:

@@ -1,6 +1,7 @@
 """SSSim's launches on one device: the genes' terms, and from those the scores of blocks of pairs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -10,7 +11,7 @@ from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
 from clcluster.similarity.heuristics import SimilarityHeuristics
 from clcluster.similarity.panels import RESIDUE, GenePanels, GeneState
-from clcluster.similarity.scorer import BlockScorer, BlockTarget, Pairs
+from clcluster.similarity.scorer import BlockScorer, Pairs
 
 # A step this many times smaller than a gene's largest counts as zero. Terms, and products of eight, stay finite.
 _MAX_STEP_RATIO = 1e30
@@ -44,7 +45,7 @@ class Terms(GenePanels):
 
 
 class SSSimScorer(BlockScorer[Terms]):
-    def score_into(self, pairs: Pairs, target: BlockTarget, mirror: BlockTarget | None, undefined: float) -> cl.Event:
+    def _launch(self, pairs: Pairs, block: tuple[Any, ...]) -> cl.Event:
         profile, limits = self.session.profile, SimilarityHeuristics.current()
         width = _square_width(profile, self.dtype)
         down, across = limits.squares_per_group_gpu if profile.gpu else limits.squares_per_group_cpu
@@ -53,7 +54,6 @@ class SSSimScorer(BlockScorer[Terms]):
         groups = ceil_div(len(pairs.columns), across * width), ceil_div(len(pairs.rows), down * width)
         rows = self.rows.panel(pairs.rows, "rows"), len(pairs.rows)
         columns = self.columns.panel(pairs.columns, "columns"), len(pairs.columns)
-        block = undefined, pairs.diagonal, mirror is not None, *target, *(mirror or target)
         return kernel(self.session.queue, groups, *rows, *columns, self.rows.table.n_features - 1, *block)
 
     def _rows_at_once(self) -> int:

@@ -159,7 +159,7 @@ def test_mistakes_are_one_line_and_write_nothing(run, planted, arguments, status
 def test_the_pictures_show_the_eigengenes_and_the_significant_figures():
     X, _ = planted_modules([30, 20], 12, 0.1)
     found = workflow.read_genes(X).network(signed=False).modules
-    shown = found.labels, found.memberships, found.eigengenes, ["M0", "M1"], list("abcdefghijkl")
+    shown = found, ["M0", "M1"], list("abcdefghijkl")
     panels = draw_profiles(X, *shown, Figure().add_subplot()).child_axes
     assert [panel.get_title() for panel in panels] == ["M0 (30 genes)", "M1 (20 genes)"]
     for panel, eigengene in zip(panels, found.eigengenes, strict=True):

@@ -1,7 +1,5 @@
 """A network of similar genes: its edges, what chance would give, its modules and their traits."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clcluster.core.errors import warn
 from clcluster.core.files import Writer
 from clcluster.core.phrases import counted, listed
 from clcluster.core.types import Floats, Integers
@@ -25,7 +22,7 @@ from clcluster.similarity.edges import count_edges, find_edges
 from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.neighbors import find_neighbors
 from clcluster.similarity.network import Network, correlations
-from clcluster.similarity.panels import GeneState, describe_undefined
+from clcluster.similarity.panels import GeneState
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.expression import pictures, tables
 from clcluster.workflow.expression.traits import Associations, Traits
@@ -129,17 +126,6 @@ class GeneNetwork(Results):
         return table_of(columns)
 
 
-@contextmanager
-def comparing(
-    values: Floats, settings: ScoreSettings, k: int | None = None, undefined: str = ""
-) -> Iterator[GeneComparison]:
-    """The comparison of a file's genes. `undefined` says, in a warning, what becomes of those without a score."""
-    with compare(check_file_genes(values), settings, k=k or 0) as comparison:
-        if undefined and (message := describe_undefined(comparison.states[0], undefined)):
-            warn(message)
-        yield comparison
-
-
 def build(
     genes: "Genes",
     settings: ScoreSettings,
@@ -150,19 +136,16 @@ def build(
     seed: int,
 ) -> GeneNetwork:
     """Without `min_size`, there are no modules. Only the genes that are expressed go to the device."""
-    unexpressed = None if genes.is_expressed.all() else ~genes.is_expressed
-    values, rows = (
-        genes.values if unexpressed is None else genes.values[~unexpressed],
-        np.flatnonzero(genes.is_expressed),
-    )
-    order = np.arange(values.shape[1]) if settings.measure == "sssim" else _fixed_order(values)
-    values = values.take(order, axis=1)
-    if min_size is not None and settings.measure != "sssim":
-        _refuse_repeated_samples(values, [genes.samples[sample] for sample in order.tolist()])
+    values, order = genes.values if genes.is_expressed.all() else genes.values[genes.is_expressed], None
+    if settings.measure != "sssim":
+        values = values.take(order := _fixed_order(values), axis=1)
+        if min_size is not None:
+            _refuse_repeated_samples(values, [genes.samples[sample] for sample in order.tolist()])
     top = min(TOP, len(values) - 1) if threshold is None and top is None else top
     _check_rule(settings, threshold, top, min_size, len(values) - 1)
     seconds, least = Seconds(), -1.0 if threshold is None else threshold
-    with seconds.timing("score"), comparing(values, settings, top, "They have no edges.") as comparison:
+    with seconds.timing("score"), compare(check_file_genes(values), settings, k=top or 0) as comparison:
+        comparison.warn_of_undefined("They have no edges.")
         (states,) = comparison.states
         edges = _select(comparison, least, top, _EDGE_BYTES if min_size is None else _GRAPH_BYTES)
     with seconds.timing("shuffle"):
@@ -173,14 +156,18 @@ def build(
     if min_size is not None:
         with seconds.timing("modules"):
             found = find_modules(values, edges, settings, min_size, seed)
-        labels, memberships = (with_dropped(each, unexpressed) for each in (found.labels, found.memberships))
         modules = replace(
-            found, labels=labels, memberships=memberships, eigengenes=found.eigengenes[:, order.argsort()]
+            found,
+            labels=with_dropped(found.labels, ~genes.is_expressed),
+            memberships=with_dropped(found.memberships, ~genes.is_expressed),
+            eigengenes=found.eigengenes if order is None else found.eigengenes[:, order.argsort()],
         )
-    if unexpressed is not None:
+    every_state = np.full(len(genes.names), GeneState.UNEXPRESSED, np.uint8)
+    every_state[genes.is_expressed] = states
+    if len(values) < len(genes.names):
+        rows = np.flatnonzero(genes.is_expressed)
         edges = Network(rows[edges.sources], rows[edges.targets], edges.scores)
-        states = genes.with_unexpressed(with_dropped(states.astype(int), unexpressed).astype(np.uint8))
-    return GeneNetwork(genes.study, seconds, genes, settings, edges, modules, traits, top, summary, states)
+    return GeneNetwork(genes.study, seconds, genes, settings, edges, modules, traits, top, summary, every_state)
 
 
 def _fixed_order(values: Floats) -> Integers:
@@ -224,13 +211,14 @@ def _select(comparison: GeneComparison, threshold: float, top: int | None, edge_
 def _against_shuffled(
     scored: Floats, settings: ScoreSettings, edges: Network, threshold: float | None, top: int | None, seed: int
 ) -> dict[str, float]:
-    """The edges here, and among the scored genes once each one's values are in a random order of its own."""
+    """The edges here, and among the `scored` genes once each one's values are shuffled, which is done in place."""
     strengths, n_by_chance = settings.strength(edges.scores), 0
     # Shuffled genes have as many neighbours as real ones, so those are counted from the real ones' median score.
     cutoff = threshold if threshold is not None else float(np.median(strengths)) if len(strengths) else np.nan
     if len(scored) > 1:
         top = top and min(top, len(scored) - 1)
-        with comparing(np.random.default_rng(seed).permuted(scored, axis=1), settings, top) as comparison:
+        np.random.default_rng(seed).permuted(scored, axis=1, out=scored)
+        with compare(check_file_genes(scored), settings, k=top or 0) as comparison:
             n_by_chance = len(_select(comparison, cutoff, top).scores) if top else count_edges(comparison, cutoff)
     return {
         "edges": len(strengths),

@@ -45,7 +45,7 @@ def of_network(network: "GeneNetwork") -> dict[str, Writer]:
     def draw_profiles(ax: Any) -> None:
         from clcluster.plot.modules import draw_profiles
 
-        draw_profiles(genes.values, modules.labels, modules.memberships, modules.eigengenes, names, genes.samples, ax)
+        draw_profiles(genes.values, modules, names, genes.samples, ax)
 
     def draw_traits(ax: Any) -> None:
         from clcluster.plot.modules import draw_traits

@@ -45,10 +45,9 @@ def of_modules(modules: Modules, genes: Sequence[str], samples: Sequence[str]) -
 
 def of_traits(traits: Traits, found: Associations) -> pa.Table:
     """The surest association comes first."""
-    order = np.argsort(found.p, axis=None, kind="stable")
-    labels, columns = np.divmod(order, len(traits.names))
+    labels, columns = found.ranking
     figures = {"n": found.n_samples, "correlation": found.correlations, "p": found.p, "p_adjusted": found.p_adjusted}
-    cells = [(name, without_nan(matrix.ravel()[order])) for name, matrix in figures.items()]
+    cells = [(name, without_nan(matrix[labels, columns])) for name, matrix in figures.items()]
     return table_of([*_named(labels), ("trait", _texts(traits.names, columns)), *cells])
 
 

@@ -73,6 +73,11 @@ class Associations(NamedTuple):
     """By the method of Benjamini and Hochberg, over all modules and traits."""
     n_samples: Integers
 
+    @property
+    def ranking(self) -> tuple[Integers, Integers]:
+        """The module and the trait of each test, the surest first."""
+        return np.divmod(np.argsort(self.p, axis=None, kind="stable"), self.p.shape[1])
+
     @classmethod
     def of(cls, eigengenes: Doubles, traits: Traits) -> Self:
         """Pearson's r and its t-test, over the samples whose trait is known."""
