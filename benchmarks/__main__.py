@@ -1,15 +1,29 @@
 import argparse
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import clcluster
-from benchmarks import correlation, kmeans, meanshift, mixtures, modules, neighbors, rbm, reading, similarity, som
+from benchmarks import (
+    correlation,
+    kmeans,
+    meanshift,
+    mixtures,
+    modules,
+    neighbors,
+    rbm,
+    reading,
+    similarity,
+    som,
+    study,
+)
 from benchmarks.harness import compare, describe_machine
 from benchmarks.profile import profile
 
 WORKLOADS = {**meanshift.WORKLOADS, **mixtures.WORKLOADS, **rbm.WORKLOADS, **similarity.WORKLOADS, **som.WORKLOADS}
 WORKLOADS |= correlation.WORKLOADS | kmeans.WORKLOADS | modules.WORKLOADS | neighbors.WORKLOADS | reading.WORKLOADS
+WORKLOADS |= study.WORKLOADS
 
 
 def main():
@@ -23,18 +37,20 @@ def main():
     parser.add_argument("workloads", nargs="+", choices=WORKLOADS, metavar="WORKLOAD")
     parser.add_argument("--device", help="as clcluster's device=")
     parser.add_argument("--rows", type=int, help="instead of the workload's own number")
-    parser.add_argument("--table", type=Path, help="a file whose rows the neighbour and UMAP workloads take instead")
+    parser.add_argument("--table", type=Path, help="a file of rows for neighbours and UMAP, or a folder for a study")
     parser.add_argument("--repeats", type=int, default=5, help="warm runs; the median is shown (default 5)")
     parser.add_argument("--originals", type=Path, help="a folder with the original kernels and their drivers.py")
     parser.add_argument("--profile", action="store_true", help="show clcluster's time in each kernel instead")
     options = parser.parse_args()
 
     agreed = True
+    if options.device:
+        os.environ["CLCLUSTER_DEVICE"] = options.device  # for the workloads that start processes
     with clcluster.context(options.device) as (device, *_):
         print(describe_machine(device))
         for name in options.workloads:
             workload = WORKLOADS[name].resized(options.rows)
-            if options.table and name in neighbors.WORKLOADS:
+            if options.table and name in neighbors.WORKLOADS | study.WORKLOADS:
                 workload = replace(workload, table=options.table)
             print(f"\n{name}: {workload}")
             if hasattr(workload, "compare"):  # it times whole processes

@@ -12,16 +12,19 @@ Modules import NumPy, pyarrow, scikit-learn and pyopencl inside the commands, so
 """
 
 import sys
+import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 
-from clcluster.cli import signals
+from clcluster.cli import signals, startup
 
 __all__ = ["main"]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    with signals.stopping_at_once():
+    started = time.perf_counter()
+    with signals.stopping_at_once(), startup.own_process() if arguments is None else nullcontext():
         from clcluster.cli.app import run
 
-        return run(list(sys.argv[1:] if arguments is None else arguments))
+        return run(list(sys.argv[1:] if arguments is None else arguments), started)

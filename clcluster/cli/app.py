@@ -84,8 +84,8 @@ def _root(
     context.obj.flags.update(flag for option in command.params for flag in (*option.opts, *option.secondary_opts))
 
 
-def run(arguments: list[str]) -> int:
-    invocation = Invocation(arguments)
+def run(arguments: list[str], started: float) -> int:
+    invocation = Invocation(arguments, started)
     with guarded_streams() as out:
         try:
             limit_reservations()

@@ -13,7 +13,7 @@ from clcluster.core.files import Writer
 from clcluster.core.phrases import counted
 from clcluster.core.types import Integers
 from clcluster.io.h5ad import require_anndata
-from clcluster.workflow import Clustering, Study, annotated, fcs_copies, models
+from clcluster.workflow import Clustering, Study, annotated, fcs_copies, models, population_tables
 from clcluster.workflow.grouping import MetaclusterCurve
 
 
@@ -30,6 +30,7 @@ def files(source: Inputs, labels: Labels) -> list[str]:
         "comparison.csv": labels.compare,
         "confusion.csv": labels.truth,
         annotated.FILE: labels.write_h5ad,
+        population_tables.PARQUET: labels.write_parquet,
     }
     names = ["labels.csv", "summary.csv", *filter(wanted.get, wanted)]
     originals = [path for path in source.paths if not path.is_dir()]
@@ -94,7 +95,8 @@ def write_and_report(job: Job, found: Clustering, labels: Labels, own: Mapping[s
     with job.timing("summary"):
         if labels.compare:
             found = found.with_comparison(labels.compare, labels.pair, labels.reference)
-        results = found.files(labels.write_fcs, labels.write_h5ad, bool(job.pictures), labels.axes or ())
+        plot, axes = bool(job.pictures), labels.axes or ()
+        results = found.files(labels.write_fcs, labels.write_h5ad, plot, axes, labels.write_parquet)
         summaries.report_agreement(job, found.agreement)
         findings.report_comparison(job, found)
     populations = found.populations

@@ -16,7 +16,7 @@ RECORD = "run.json"
 RESULTS = (
     *("centres.csv", "comparison.csv", "confusion.csv", "edges.csv", "features.csv", "gates.csv", "genes.csv"),
     *("labels.csv", "medians.csv", "metaclusters.csv", "model.clcluster", "points.csv", "scores.csv", "scores.npy"),
-    *("shares.csv", "study.h5ad", "summary.csv", "units.csv"),
+    *("labels.parquet", "shares.csv", "study.h5ad", "summary.csv", "units.csv"),
     *("eigengenes.csv", "hubs.csv", "modules.csv", "network.graphml", "traits.csv"),
 )
 _NEVER_REMOVED = (".clcluster", ".fcs", ".h5ad")

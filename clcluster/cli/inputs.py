@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
@@ -15,7 +14,6 @@ from clcluster.core.errors import warn
 from clcluster.core.phrases import counted, listed, split_list
 from clcluster.estimator.tables import preparation_of
 from clcluster.io.source import STANDARD_INPUT
-from clcluster.runtime.selection import context
 from clcluster.workflow import Study, read_study
 from clcluster.workflow.pooling import short_names
 from clcluster.workflow.preparation.columns import by_reason
@@ -48,9 +46,8 @@ def load(job: Job, source: Inputs, truth: str | None = None, like: Any = None, *
         "drop_margins": source.drop_margins or None,
         **options,
     }
-    # A gate may hold an earlier run's model, which then runs where this run does.
-    is_gated = source.gate or getattr(preparation_of(like), "gates", None)
-    with job.timing("read"), context(job.device_option) if is_gated and job.device_option else nullcontext():
+    with job.timing("read"):
+        job.keep_to_device()
         study = read_study(
             source.paths, truth=truth, like=like, distributed=job.on_dask, **steps, **hints(source.reading)
         )

@@ -1,16 +1,17 @@
 """One run of a command: what it says, how long its phases take, and the writing of its results with run.json."""
 
-import io
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import clcluster
-from clcluster.cli import earlier_run, flags, pictures, scheduler, signals
+from clcluster.cli import earlier_run, flags, pictures, scheduler, signals, startup
 from clcluster.cli.console import describe_devices, fact, json_text
 from clcluster.cli.earlier_run import RECORD
 from clcluster.cli.options import Invocation, Output
@@ -21,8 +22,9 @@ from clcluster.core.files import Writer
 from clcluster.core.phrases import listed
 from clcluster.estimator.fitted import best_of, precision_used
 from clcluster.io.folders import Destination
-from clcluster.runtime import select
+from clcluster.runtime import context, select
 from clcluster.workflow import Clustering, Features
+from clcluster.workflow.drawing import drawing
 from clcluster.workflow.results import Seconds
 
 
@@ -36,7 +38,7 @@ class Job:
     Attributes:
         pictures: The files to draw, as far as they are known beforehand: none without --plot.
         record: What run.json will hold. Commands add to it.
-        seconds: The time of each phase.
+        seconds: The time of each phase. Where two go side by side, the later has what it took beyond the other.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class Job:
         self.destination.check([*names, *self.pictures, RECORD])
         if self.pictures:
             pictures.require()
+        startup.imports_are_done()
         self.on_dask = address is not None
         if address is not None:
             for source in filter(Path.is_dir, self.destination.inputs):
@@ -63,10 +66,10 @@ class Job:
             output.context.with_resource(scheduler.connected(address))
         self.talks = not (output.quiet or output.json)
         self.shows_progress = not output.quiet and sys.stderr.isatty()
-        self.seconds = Seconds()
-        self.timing = self.seconds.timing
-        self._prints_record = output.json
+        self._prints_record, self._until_the_end = output.json, output.context.with_resource
         self._invocation: Invocation = output.context.obj
+        self.seconds = Seconds(start=time.perf_counter() - self._invocation.started)
+        self.timing = self.seconds.timing
         values = output.context.params
         self.device_option: str | None = values.get("device")
         self.record: dict[str, Any] = {
@@ -93,12 +96,18 @@ class Job:
         if self.talks or insist:
             print(fact(subject, self.with_flags(text)), file=sys.stdout if self.talks else sys.stderr, flush=True)
 
+    def keep_to_device(self) -> None:
+        """From now on, --device also holds for what is no estimator's work, such as decoding and gating."""
+        if self.device_option and not self.on_dask:
+            self._until_the_end(context(self.device_option))
+
     def use_device(self, selector: str | None, precision: Precision) -> dict[str, Any]:
         """Say where the work will run, and return the arguments that make an estimator run there."""
-        if self.on_dask:
-            devices, where = scheduler.workers(selector)
-        else:
-            where = describe_devices(devices := select(selector))
+        with self.timing("start"):
+            if self.on_dask:
+                devices, where = scheduler.workers(selector)
+            else:
+                where = describe_devices(devices := select(selector))
         self.record |= {"devices": [asdict(device) for device in devices], "precision": precision}
         self.say("Device", where if precision == "auto" else f"{where}, {precision} precision")
         return {"device": selector, "precision": precision, "verbose": int(self.shows_progress)}
@@ -118,37 +127,35 @@ class Job:
 
     def finish(self, files: Mapping[str, Writer]) -> None:
         """Write these and run.json, in place of an earlier run's results."""
-        files = {name: self._drawn(write) if name.endswith(".png") else write for name, write in files.items()}
-        writers = {name: self._recorded(name, write) for name, write in files.items()} | {RECORD: self._write_record}
-        folder, (stale, kept) = self.destination.folder, earlier_run.leftovers(self.destination, writers)
-        if kept:
-            warn(f"{folder} also holds {listed(kept)}, which this run did not write")
-        self.record["files"] = {}
-        with signals.cleaning_up_first():
-            self.destination.write(writers, remove=stale)
+        self.record["files"], folder = dict.fromkeys(files), self.destination.folder
+        with drawing(files) as drawn, ExitStack() as writing:
+            writing.enter_context(self.timing("write"))
+            stale, kept = earlier_run.leftovers(self.destination, [*files, RECORD])
+            if kept:
+                warn(f"{folder} also holds {listed(kept)}, which this run did not write")
+            files = {**files, **{name: self.timing("plot")(write) for name, write in drawn.items()}}
+            writers = {name: self._recorded(name, write) for name, write in files.items()}
+            writers[RECORD] = partial(self._write_record, writing)
+            with signals.cleaning_up_first():
+                self.destination.write(writers, remove=stale, late=drawn)
         self.say("Wrote", ", ".join(str(folder / name) for name in writers))
         if stale:
             self.say("Removed", f"{listed(stale)}, of the run before", insist=True)
         if self._prints_record:
             print(json_text(self.record))
 
-    def _drawn(self, draw: Writer) -> Writer:
-        """Draw into memory before the writing begins. A picture may build a kernel, which Ctrl-C must not wait for."""
-        with self.timing("plot"):
-            draw(picture := io.BytesIO())
-        return lambda file: file.write(picture.getvalue())
-
     def _recorded(self, name: str, write: Writer) -> Writer:
         def write_and_record(file: BinaryIO) -> None:
-            with self.timing("write"):
-                write(file)
-                file.flush()
-                self.record["files"][name] = earlier_run.fingerprint(Path(file.name))
+            write(file)
+            file.flush()
+            self.record["files"][name] = earlier_run.fingerprint(Path(file.name))
 
         return write_and_record
 
-    def _write_record(self, file: BinaryIO) -> None:
-        seconds = {**self.seconds, "total": time.perf_counter() - self._invocation.started}
+    def _write_record(self, writing: ExitStack, file: BinaryIO) -> None:
+        writing.close()
+        total = time.perf_counter() - self._invocation.started
+        seconds = {**self.seconds, "other": total - sum(self.seconds.values()), "total": total}
         self.record["seconds"] = {phase: round(value, 4) for phase, value in seconds.items()}
         self.record["warnings"] = self._invocation.warnings
         file.write(json_text(self.record).encode() + b"\n")

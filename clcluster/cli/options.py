@@ -4,7 +4,6 @@ A command takes each dataclass as one argument, which `app` flattens.
 """
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -84,9 +83,10 @@ class Invocation:
     """One start of the program, with the `flags` that its command has. It is the `obj` of typer's context."""
 
     arguments: list[str]
+    started: float
+    """By `time.perf_counter`, before the imports."""
     flags: set[str] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
-    started: float = field(default_factory=time.perf_counter)
 
 
 Metaclusters = Annotated[
@@ -235,6 +235,7 @@ class Labels:
     truth: Truth = None
     write_fcs: Annotated[bool, flag("--write-fcs", "Copy each FCS file to DIR, with the label as a channel.")] = False
     write_h5ad: Annotated[bool, flag("--write-h5ad", "Also write DIR/study.h5ad, for scanpy.")] = False
+    write_parquet: Annotated[bool, flag("--write-parquet", "Also write the labels as DIR/labels.parquet.")] = False
     axes: Annotated[str | None, typer.Option(metavar="A,B", help="The markers of --plot's scatter.png.")] = None
     umap: Annotated[
         bool, flag("--umap", "Add each row's place on a UMAP. Of over 100,000 rows, a sample is fitted.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import clcluster
 from clcluster.core.files import Writer
-from clcluster.workflow.pictures import png_writer
+from clcluster.workflow.drawing import png_writer
 
 UMAP = "umap.png"
 OF_CLUSTERS = ("scatter.png", "heatmap.png")

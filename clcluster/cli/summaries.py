@@ -9,7 +9,7 @@ from clcluster.cli.console import print_table
 from clcluster.cli.job import Job
 from clcluster.core.phrases import counted, listed
 from clcluster.core.types import Floats
-from clcluster.estimator.populations import Populations
+from clcluster.summaries import Populations
 from clcluster.workflow import Agreement
 
 _MOST_PRINTED = 50

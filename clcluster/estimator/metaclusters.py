@@ -4,10 +4,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import pdist, squareform
-from sklearn.metrics import pairwise_distances_argmin_min
 
 from clcluster.core.memory import require_memory
 from clcluster.estimator.heuristics import MetaclusterHeuristics
@@ -89,6 +87,8 @@ def nearest_among(
     points: NDArray[np.floating], others: NDArray[np.floating]
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """Each point's nearest among the others, and its distance, without holding all pairs."""
+    from sklearn.metrics import pairwise_distances_argmin_min  # slow to import, and seldom needed
+
     origin = np.median(others, axis=0).astype(np.float64)
     places, distances = pairwise_distances_argmin_min(points - origin, others - origin)
     return places, distances
@@ -102,7 +102,7 @@ def _link(centres: NDArray[np.floating], n: int, sizes: NDArray[np.float64] | No
     require_memory(n_bytes, f"The distances between {len(centres):,} centres", "Use a smaller model.")
     # Replaying the merges gives exactly n groups, where cutting the tree at a height fails on ties.
     if sizes is None:
-        for step, pair in enumerate(linkage(centres, "average")[: len(centres) - n, :2]):
+        for step, pair in enumerate(scipy.cluster.hierarchy.linkage(centres, "average")[: len(centres) - n, :2]):
             groups[np.isin(groups, pair)] = len(centres) + step
     else:
         sizes = np.maximum(sizes, np.finfo(np.float64).eps)  # keeps their inverses and ratios finite
@@ -114,7 +114,7 @@ def _link(centres: NDArray[np.floating], n: int, sizes: NDArray[np.float64] | No
 
 def _discounted_distances(centres: NDArray[np.floating], sizes: NDArray[np.float64]) -> NDArray[np.float64]:
     """The distance between each two centres, of a and b rows, divided by sqrt(1 + _FEW_ROWS (1 / a + 1 / b))."""
-    distances: NDArray[np.float64] = squareform(pdist(centres))
+    distances: NDArray[np.float64] = scipy.spatial.distance.squareform(scipy.spatial.distance.pdist(centres))
     noises = _FEW_ROWS / sizes
     for row, noise in zip(distances, noises, strict=True):
         row /= np.sqrt(1 + (noise + noises))

@@ -3,16 +3,23 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clcluster.core.types import Floats
 
-_KNOTS = 1 << 15
-_REACH = 24.0  # of the table, in arcsinh units: ten decades. Beyond that, logicle is a straight line in them
+KNOTS = 1 << 15
+REACH = 24.0  # of the table, in arcsinh units: ten decades. Beyond that, logicle is a straight line in them
 _NARROWEST = 0.5  # Gating-ML's default width
+
+
+class Heights(NamedTuple):
+    """A cofactor with a scale's slope at zero, and its heights above zero at equal steps of arcsinh(x / cofactor)."""
+
+    cofactor: float
+    heights: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -53,20 +60,24 @@ class Logicle:
 
     def forward(self, values: Floats) -> Floats:
         """Logicle has no formula. But it is nearly a straight line of arcsinh, so a short table of that is exact."""
-        cofactor, heights = _table(self)
+        cofactor, heights = self.table
         with np.errstate(invalid="ignore"):  # a missing value stays one
-            steps = np.arcsinh(np.abs(values, dtype=np.float64) / cofactor) * ((_KNOTS - 1) / _REACH)
-            knots = np.fmin(steps, _KNOTS - 2).astype(np.intp)
+            steps = np.arcsinh(np.abs(values, dtype=np.float64) / cofactor) * ((KNOTS - 1) / REACH)
+            knots = np.fmin(steps, KNOTS - 2).astype(np.intp)
         above_zero = heights[knots] + (steps - knots) * np.diff(heights)[knots]
-        return np.asarray(self._zero + np.copysign(above_zero, values), np.result_type(values, 1.0))
+        return np.asarray(self.zero + np.copysign(above_zero, values), np.result_type(values, 1.0))
 
     def inverse(self, values: Floats) -> Floats:
         """The linear values."""
-        heights = np.asarray(values, np.float64) - self._zero
+        heights = np.asarray(values, np.float64) - self.zero
         return np.asarray(np.copysign(_biexponential(self, np.abs(heights)), heights))
 
     @property
-    def _zero(self) -> float:
+    def table(self) -> Heights:
+        return _table(self)
+
+    @property
+    def zero(self) -> float:
         """Where the value 0 lies. The scale is symmetric about this point."""
         return self.decades * (self.width + self.negative) / (self.decades + self.negative)
 
@@ -86,9 +97,8 @@ def _biexponential(scale: Logicle, heights: NDArray[np.float64]) -> NDArray[np.f
 
 
 @lru_cache(maxsize=64)
-def _table(scale: Logicle) -> tuple[float, NDArray[np.float64]]:
-    """A cofactor with the scale's slope at zero, and the heights at equal steps of arcsinh(x / cofactor)."""
-    heights = np.linspace(0, _REACH, 8 * _KNOTS)
+def _table(scale: Logicle) -> Heights:
+    heights = np.linspace(0, REACH, 8 * KNOTS)
     values = _biexponential(scale, heights)
     cofactor = float(values[1] / heights[1] / math.log(10))
-    return cofactor, np.interp(np.linspace(0, _REACH, _KNOTS), np.arcsinh(values / cofactor), heights)
+    return Heights(cofactor, np.interp(np.linspace(0, REACH, KNOTS), np.arcsinh(values / cofactor), heights))

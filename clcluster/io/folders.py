@@ -15,17 +15,23 @@ import os
 import secrets
 import shutil
 import sys
+import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import BinaryIO
 
+from clcluster.core.address_space import free_address_space
 from clcluster.core.files import DRAFT_PREFIX, Writer, errors_naming, write_atomically
+from clcluster.core.threads import background
 
 _WORK_FOLDERS = f"{DRAFT_PREFIX}*.part"
 _LOCK_FILE = ".clcluster.lock"
 _RETRY_SECONDS = 0.05
+_N_THREADS = 4
+_ROOM_FOR_THREADS = 1 << 31  # bytes of address space
 
 
 class Destination:
@@ -69,21 +75,49 @@ class Destination:
     def is_input(self, path: Path) -> bool:
         return path.exists() and any(source.exists() and path.samefile(source) for source in self.inputs)
 
-    def write(self, files: Mapping[str, Writer], remove: Sequence[str] = ()) -> None:
-        """Write the files in order, and remove those of `remove`. After a failure, the folder is as it was."""
+    def write(self, files: Mapping[str, Writer], remove: Sequence[str] = (), late: Collection[str] = ()) -> None:
+        """Write the files, and remove those of `remove`. After a failure, the folder is as it was.
+
+        Other threads write most of them. The caller's own, which sees Ctrl-C, writes the first; then any whose content
+        comes `late`; and at the end the last one, which may describe the others.
+        """
         self.check(files)
         work = self.folder / _WORK_FOLDERS.replace("*", secrets.token_hex(8))
         with self._locked():
             try:
                 for stage in ("new", "old", "placed"):
                     (work / stage).mkdir(parents=True)
-                for name, write in files.items():
-                    with errors_naming(self.folder / name):
-                        write_atomically(work / "new" / name, write)
+                self._write_drafts(work / "new", files, late)
                 self.check(files)  # another run may have finished since the first check
                 self._publish(work, list(files), remove)
             finally:
                 self._clean_up(work)
+
+    def _write_drafts(self, drafts: Path, files: Mapping[str, Writer], late: Collection[str]) -> None:
+        (*names, last), opened, failed = files, list[BinaryIO](), threading.Event()
+
+        def write(name: str) -> None:
+            def content(file: BinaryIO) -> None:
+                opened.append(file)
+                if not failed.is_set():
+                    files[name](file)
+
+            with errors_naming(self.folder / name):
+                write_atomically(drafts / name, content)
+
+        has_room = free_address_space() > _ROOM_FOR_THREADS
+        with background(_N_THREADS) as submit:
+            try:
+                others = {name: submit(write, name) for name in names[1:] if has_room and name not in late}
+                for name in names:
+                    others[name].result() if name in others else write(name)
+            except BaseException:
+                failed.set()
+                for file in opened:  # which ends each writer at its next write
+                    with suppress(OSError):
+                        file.close()
+                raise
+        write(last)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Tables of results, and writing them as CSV."""
+"""Tables of results, and writing them as CSV or Parquet."""
 
 import csv
 import io
@@ -12,6 +12,8 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from clcluster.core.files import Writer
+from clcluster.core.threads import map_ahead
+from clcluster.io.limits import can_use_threads
 from clcluster.io.text.cells import number_pattern
 
 Column = tuple[str, NDArray[Any] | Sequence[Any]]
@@ -47,8 +49,25 @@ def csv_writer(table: pa.Table) -> Writer:
         options = pyarrow.csv.WriteOptions(
             include_header=False, batch_size=n_rows, quoting_style="needed" if quote else "none"
         )
-        for batch in pa.table(arrays, names=[str(n) for n in range(len(arrays))]).to_batches(n_rows):
-            pyarrow.csv.write_csv(batch, file, options)  # in pieces, between which Ctrl-C is seen
+
+        def formatted(batch: pa.RecordBatch) -> pa.Buffer:
+            pyarrow.csv.write_csv(batch, text := pa.BufferOutputStream(), options)
+            return text.getvalue()
+
+        batches = pa.table(arrays, names=[str(n) for n in range(len(arrays))]).to_batches(n_rows)
+        for text in map_ahead(formatted, batches, pa.cpu_count() if len(batches) > 1 and can_use_threads() else 0):
+            file.write(text)  # in pieces, between which Ctrl-C is seen
+
+    return write
+
+
+def parquet_writer(table: pa.Table) -> Writer:
+    """Its types are explicit, so no text needs guarding."""
+
+    def write(file: BinaryIO) -> None:
+        import pyarrow.parquet
+
+        pyarrow.parquet.write_table(table, file)
 
     return write
 

@@ -4,11 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from clcluster.core.columns import FileTable
 from clcluster.core.types import Floats
@@ -54,6 +54,11 @@ def sampled_rows(values: NDArray[Any]) -> NDArray[np.intp]:
     if n_rows <= most:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(0).integers(n_rows, size=most))
+
+
+def finite_or_zero(values: Floats) -> Floats:
+    is_finite = np.isfinite(values)
+    return values if is_finite.all() else np.where(is_finite, values, 0)
 
 
 def numbered_columns(count: int) -> list[str]:
@@ -155,7 +160,8 @@ class Table(FileTable):
     def take_rows(self, rows: ArrayLike) -> Self:
         """The table of the rows at these positions, or of those where a mask is true."""
         wanted = np.asarray(rows)
-        kept = np.arange(len(self.values))[wanted if wanted.size else slice(0)]
+        are_positions = wanted.dtype.kind == "i" and wanted.min(initial=0) >= 0
+        kept = wanted if are_positions else np.arange(len(self.values))[wanted if wanted.size else slice(0)]
         invalid_cells = {
             position: InvalidCell(int(places[0]), fault)
             for position, (row, fault) in self.invalid_cells.items()
@@ -170,10 +176,21 @@ class Table(FileTable):
             texts={name: cells.take(kept) for name, cells in self.texts.items()},
         )
 
-    def sample(self, positions: Sequence[int]) -> NDArray[np.float64]:
+    def with_values(self, values: Any) -> Self:
+        """The same columns, with other rows."""
+        return replace(self, values=values, index=None, invalid_cells={}, locate=_row_number, texts={})
+
+    def sample(self, positions: Sequence[int], dtype: DTypeLike = np.float64) -> Floats:
         """A bounded number of rows of these columns, from which to judge them."""
-        rows = sampled_rows(self.values)
-        return np.array(self.values[rows[:, None], np.array(positions, np.intp)], np.float64)
+        rows = self.values[sampled_rows(self.values)] if isinstance(self.values, np.ndarray) else self._decoded_sample
+        if list(positions) == list(range(len(self.columns))):
+            return np.array(rows, dtype)
+        return np.asarray(rows).take(np.array(positions, np.intp), axis=1).astype(dtype, copy=False)
+
+    @cached_property
+    def _decoded_sample(self) -> Floats:
+        """Of an FCS file's stored events, which no caller can change."""
+        return np.asarray(self.values[sampled_rows(self.values)])
 
     def require_numbers(self) -> None:
         """Raise ValueError at the first cell that is neither a number nor missing."""

@@ -56,8 +56,8 @@ class ModelCentres(NamedTuple):
         rare = np.bincount(clusters.codes[rows], minlength=len(clusters.sizes)) == 0
         if rare.any():
             rows = np.append(rows, np.flatnonzero(rare[clusters.codes])[: len(rows)])
-        rows = rows[np.isfinite(values[rows]).all(axis=1)]
-        sample, fits = values[rows].astype(np.float64), []
+        is_whole = np.isfinite(sample := values[rows].astype(np.float64)).all(axis=1)
+        rows, sample, fits = rows[is_whole], sample[is_whole], []
         for mean, weight, covariance in zip(self.means, self.weights, self.covariances, strict=True):
             variances, axes = np.linalg.eigh(covariance) if covariance.ndim == 2 else (covariance, None)
             variances = np.maximum(variances, 1e-15 * variances.max())

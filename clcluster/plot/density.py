@@ -11,7 +11,6 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from clcluster.core.types import Floats
 from clcluster.estimator.fitted import best_of
-from clcluster.estimator.populations import Populations
 from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas, marks
 from clcluster.plot.bins import Grid
@@ -19,6 +18,7 @@ from clcluster.plot.centres import ModelCentres, default_features
 from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.inputs import FEWEST_ROWS, Clusters, Feature, Names, as_table, find_features, finite_quantiles
 from clcluster.plot.text import Lettering
+from clcluster.summaries import Selection, summarise
 
 _FEWEST_SAMPLED = 100
 _PALEST = 0.55  # the opacity of a bin with one row
@@ -63,16 +63,16 @@ def scatter(
     if len(positions) > 2:
         raise ValueError(f"features must be one or two columns, not {len(positions)}.")
 
-    points = np.array([values[:, position] for position in positions], np.result_type(values.dtype, np.float32)).T
+    points = Selection.of(values, positions)
     centres = whole.along(positions) if whole else None
     # The labels' clusters are named, or else the model's.
     n_named = len(clusters.names) - (clusters.unassigned is not None) if clusters else len(whole.means if whole else ())
-    spots = Populations.of(points, clusters.codes).medians if clusters else np.empty((0, len(positions)))
+    spots = summarise(points, clusters.codes).populations.medians if clusters else np.empty((0, len(positions)))
     if clusters and n_named <= canvas.MOST_TAGS:
         spots = _among_own_rows(points, clusters, spots)
     kept = _kept_in_view(centres, spots[clusters.sizes >= FEWEST_ROWS] if clusters else spots, n_rows)
-    grid = Grid.of(points, kept)
     clusters = clusters if n_named <= canvas.MOST_TAGS else None
+    grid = Grid.of(points, kept, clusters.codes if clusters else None)
     places = grid.fractions(centres.means if centres and not clusters else spots)
     colours = _colours(whole, clusters, places)
 
@@ -80,7 +80,7 @@ def scatter(
     if len(positions) == 1:
         _draw_histogram(ax, grid, clusters, colours)
     elif n_rows <= PlotHeuristics.current().max_dots:
-        _draw_dots(ax, points.clip(*grid.ends.T), clusters, colours)
+        _draw_dots(ax, np.asarray(points).clip(*grid.ends.T), clusters, colours)
     else:
         _draw_bins(ax, grid, colours[grid.owners(clusters)] if clusters else None, grey=bool(centres or clusters))
     _frame(ax, grid, [table.titles[position] for position in positions])
@@ -114,14 +114,14 @@ def _colours(model: ModelCentres | None, clusters: Clusters | None, places: Floa
     return colours
 
 
-def _among_own_rows(points: Floats, clusters: Clusters, medians: Floats) -> Floats:
+def _among_own_rows(points: Selection, clusters: Clusters, medians: Floats) -> Floats:
     """A row of each cluster, well inside its part nearest to the median, which may itself lie between two parts."""
-    rows = sampled_rows(points)
+    rows = sampled_rows(points.values)
     rare = np.bincount(clusters.codes[rows], minlength=len(medians)) < _FEWEST_SAMPLED
     if rare.any():
         rows = np.union1d(rows, np.flatnonzero(rare[clusters.codes]))
-    rows = rows[np.isfinite(points[rows]).all(axis=1)]
-    sample, codes, places = points[rows].astype(np.float64), clusters.codes[rows], medians.copy()
+    is_whole = np.isfinite(sample := points[rows].astype(np.float64)).all(axis=1)
+    sample, codes, places = sample[is_whole], clusters.codes[rows[is_whole]], medians.copy()
     spans = [np.ptp(finite_quantiles(column, [0.01, 0.99])) or 1 for column in sample.T]
 
     def nearest(own: Floats, place: Floats, count: int) -> Floats:
@@ -162,8 +162,7 @@ def _draw_histogram(ax: Axes, grid: Grid, clusters: Clusters | None, colours: Fl
     edges, highest = np.linspace(grid.ends[0, 0], grid.ends[0, 1], grid.side + 1), max(grid.counts.max(), 1)
     ax.stairs(grid.counts, edges, fill=True, color=canvas.GREY, alpha=0.5)
     if clusters:
-        pairs = clusters.codes * (grid.side + 1) + grid.places
-        counts = np.bincount(pairs, minlength=len(colours) * (grid.side + 1)).reshape(len(colours), -1)[:, :-1]
+        counts = grid.by_group.toarray()[:, :-1]
         for code in np.argsort(-clusters.sizes, kind="stable"):
             ax.stairs(counts[code], edges, fill=True, color=colours[code], alpha=0.7)
     ax.set(ylabel="rows in a bin", ylim=(0, 1.25 * highest))

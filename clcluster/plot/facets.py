@@ -14,9 +14,9 @@ from clcluster.plot.text import Lettering
 def draw_facets(points: Floats, groups: Integers, names: list[str], ax: Axes | None) -> Axes:
     """Colours are shares of each group's own rows, so groups of unequal size look alike if they are. -1 is no group."""
     side = int(np.clip((len(points) / len(names)) ** 0.5 * 1.5, 60, 300))
-    grid = Grid.of(points, np.array([np.fmin.reduce(points), np.fmax.reduce(points)]), side)
-    cells = (groups + np.int64(1)) * (grid.n_bins + 1) + grid.places
-    counts = np.bincount(cells, minlength=(len(names) + 1) * (grid.n_bins + 1)).reshape(len(names) + 1, -1)[1:, :-1]
+    grid = Grid.of(points, np.array([np.fmin.reduce(points), np.fmax.reduce(points)]), groups + 1, side)
+    counts = np.zeros((len(names), grid.n_bins), np.int64)  # the last groups may have no rows
+    counts[: grid.by_group.shape[0] - 1] = grid.by_group.toarray()[1:, :-1]
     sizes = counts.sum(axis=1)
     shares = np.ma.masked_equal(counts / np.maximum(sizes, 1)[:, None], 0).reshape(-1, side, side)
     levels = LogNorm(shares.min(), max(shares.max(), 10 * shares.min()))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from clcluster.core.types import Floats, Integers
 from clcluster.estimator.fitted import with_dropped
 from clcluster.estimator.tables import preparation_of, prepare_table
 from clcluster.io import Table, find_columns
+from clcluster.shards.encoded import EncodedRows
 
 Feature = int | str
 Names = Iterable[object] | None
@@ -69,6 +70,8 @@ def _column_names(model: Any) -> Any:
 
 
 def _as_rows(X: Any) -> Floats:
+    if isinstance(X, EncodedRows):  # a study's, which stay on the device
+        return cast(Floats, X)
     if hasattr(X, "nnz") or hasattr(X, "queue"):
         raise TypeError("X must be a dense array in the host's memory: pass X.toarray() or X.get().")
     values = np.asarray(X)

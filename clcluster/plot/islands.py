@@ -11,11 +11,13 @@ from scipy.ndimage import uniform_filter
 from scipy.sparse import csr_array, diags_array, kron
 
 from clcluster.core.types import Floats
-from clcluster.estimator.populations import Populations
+from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas, marks
 from clcluster.plot.bins import Grid
 from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.inputs import Clusters, Names, as_table
+from clcluster.summaries import summarise
+from clcluster.summaries.histograms import bins_of
 
 # After the usual colours come Paul Tol's "vibrant" ones, and then any number from a continuous scale.
 _COLOURS = np.vstack(
@@ -52,7 +54,7 @@ def embedding(points: Any, labels: Any = None, *, X: Any = None, names: Names = 
     table = as_table(X, names)
     if len(table.values) != len(points):
         raise ValueError(f"X has {len(table.values):,} rows, and there are {len(points):,} points.")
-    medians = Populations.of(table.values, Clusters.of(labels, len(points)).codes).medians
+    medians = summarise(table.values, Clusters.of(labels, len(points)).codes).populations.medians
     return draw_embedding(points, labels, medians, table.titles, ax)
 
 
@@ -61,8 +63,8 @@ def draw_embedding(points: Floats, labels: Any, medians: Floats | None, titles: 
     points, n_rows = points.astype(np.result_type(points.dtype, np.float32), copy=False), len(points)
     clusters = Clusters.of(np.zeros(n_rows, int) if labels is None else labels, n_rows)
     ends = np.array([np.fmin.reduce(points), np.fmax.reduce(points)])
-    coarse = Grid.of(points, ends, _CELLS)
-    counts = csr_array((np.ones(n_rows), (clusters.codes, coarse.places)), shape=(len(clusters.sizes), _CELLS**2 + 1))
+    coarse = Grid.of(points, ends, clusters.codes, _CELLS)
+    counts = coarse.by_group.astype(np.float64)
     named = np.array([code for code in np.argsort(-clusters.sizes, kind="stable") if code != clusters.unassigned], int)
     places = _places(points, clusters, coarse, counts, named[:_MOST_SPREAD_OUT])
     colours = _colours(touching(counts[:, :-1]), named, places)
@@ -78,7 +80,9 @@ def draw_embedding(points: Floats, labels: Any, medians: Floats | None, titles: 
             points[order, 0], points[order, 1], size, color=colours[clusters.codes[order]], alpha=0.8, linewidths=0
         )
     else:
-        _draw_bins(ax, Grid.of(points, ends, int(np.clip(1.5 * n_rows**0.5, 400, 800))), clusters, colours)
+        _draw_bins(
+            ax, Grid.of(points, ends, clusters.codes, int(np.clip(1.5 * n_rows**0.5, 400, 800))), clusters, colours
+        )
     ax.set(xlim=coarse.ends[0], ylim=coarse.ends[1], xlabel="UMAP 1", ylabel="UMAP 2", xticks=[], yticks=[])
     ax.spines[["top", "right"]].set_visible(False)
 
@@ -116,9 +120,14 @@ def _places(points: Floats, clusters: Clusters, coarse: Grid, counts: Any, codes
     for code in codes:
         own = counts[[code], :-1].toarray().reshape(_CELLS, _CELLS)
         densest[code] = (own * uniform_filter(own, 5, mode="constant")).argmax()
-    rows = np.flatnonzero(coarse.places == densest[clusters.codes])
+    rows = sampled_rows(points)
+    rows = rows[bins_of(points[rows], coarse.ends, _CELLS)[0] == densest[clusters.codes[rows]]]
     sizes, *sums = (np.bincount(clusters.codes[rows], weights, len(densest)) for weights in (None, *points[rows].T))
-    return coarse.fractions(np.column_stack(sums) / np.where(sizes > 0, sizes, np.nan)[:, None])
+    means = coarse.fractions(np.column_stack(sums) / np.maximum(sizes, 1)[:, None])
+    # The sample of a large picture may miss a rare cluster, whose place is then the middle of that cell.
+    middles = (np.column_stack([densest % _CELLS, densest // _CELLS]) + 0.5) / _CELLS
+    has_cell = (densest >= 0) & (counts[:, :-1].sum(axis=1) > 0)
+    return np.where((sizes > 0)[:, None], means, np.where(has_cell[:, None], middles, np.nan))
 
 
 def _colours(touches: Any, order: Any, places: Floats) -> Floats:

@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from clcluster.core.types import Floats
-from clcluster.estimator.populations import Populations
 from clcluster.io.table import sampled_rows
 from clcluster.plot import canvas
 from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.inputs import FEWEST_ROWS, Clusters, Feature, Names, as_table, find_features, finite_quantiles
 from clcluster.plot.text import Lettering
+from clcluster.summaries import Populations, summarise
 
 
 def heatmap(
@@ -47,7 +47,7 @@ def heatmap(
     positions = list(range(len(table.columns))) if features is None else find_features(table, features)
     values, titles = table.values if features is None else table.values[:, positions], table.titles
     clusters = Clusters.of(labels, len(values))
-    medians = Populations.of(values, clusters.codes).medians
+    medians = summarise(values, clusters.codes).populations.medians
     return _draw(values, [titles[position] for position in positions], clusters, medians, scale, ax)
 
 

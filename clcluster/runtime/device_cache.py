@@ -5,7 +5,8 @@ import os
 import threading
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import pyopencl as cl
 
@@ -45,6 +46,8 @@ class DeviceCache:
         self.programs = Programs(self.context, target.handle)
         self.idle: list[Session] = []
         self.verdicts: dict[object, Verdict] = {}
+        self.kept_rows: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
+        """Rows that stay on the device for as long as their owner lives: see shards/placing.py."""
 
 
 @cache

@@ -169,6 +169,12 @@ class Session:
         del self._writes[:-_MAX_PENDING_WRITES]
         return buffer
 
+    def write_for_upload(self, name: str, values: NDArray[Any]) -> cl.Buffer:
+        """As `write`, for the kernels on the staging queue. It waits for the copy."""
+        buffer = self.buffer(name, values.nbytes)
+        cl.enqueue_copy(self.staging.queue, buffer, np.ascontiguousarray(values))
+        return buffer
+
     def read(
         self,
         buffer: cl.Buffer,

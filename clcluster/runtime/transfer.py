@@ -128,7 +128,7 @@ class Staging:
             self._free.append(slot)
 
     def upload(
-        self, pieces: Iterable[NDArray[Any]], dtype: np.dtype[Any], destination: Callable[[int], cl.Buffer]
+        self, pieces: Iterable[Any], dtype: np.dtype[Any], destination: Callable[[int], cl.Buffer]
     ) -> Iterator[UploadedPiece]:
         """Queue the copy of each matrix, as `dtype`, to the buffer that `destination` gives for its bytes.
 

@@ -19,6 +19,7 @@ from clcluster.runtime.profile import ceil_div, round_up
 from clcluster.runtime.source import c_type
 from clcluster.runtime.transfer import UploadedPiece, piece_bytes
 from clcluster.shards.deferred import ShiftedRows, pick_rows
+from clcluster.shards.encoded import EncodedRows, decoded
 from clcluster.shards.heuristics import ShardHeuristics
 from clcluster.shards.magnitudes import LARGEST_VALUE, check_row_sizes, pieces_of, remedy, scientific
 from clcluster.shards.origin import split_origin
@@ -91,8 +92,11 @@ def load_blocks(
     pieces = (
         piece for span in ahead if _needs_upload(session, span.table, dtype) for piece in _pieces(session, span, dtype)
     )
-    uploads = session.staging.upload(pieces, dtype, partial(session.buffer, "upload"))
+    uploads = None
     for span, name in zip(now, names, strict=False):
+        if uploads is None and span.table.is_encoded:
+            uploads = decoded(session, pieces)
+        uploads = uploads or session.staging.upload(pieces, dtype, partial(session.buffer, "upload"))
         yield _load(session, name, span, dtype, uploads)
 
 
@@ -110,7 +114,7 @@ def _load(
     may_have_underflowed = not table.on_device and given_type.itemsize > dtype.itemsize  # in the host's copy
     limits = (_largest_value(table, dtype), exact, least, may_have_underflowed)
 
-    source_type = c_type(table.values.dtype if table.on_device else dtype)
+    source_type = c_type(table.values.dtype if table.on_device or table.is_encoded else dtype)
     origin = _origin_on_device(session, table, dtype)
     arrange = session.kernel("rows/arrange", dtype, source=source_type, shifted=bool(origin))
     start = 0
@@ -160,11 +164,10 @@ def _origin_on_device(session: Session, table: CheckedTable, dtype: np.dtype[np.
     if table.origin is None or not table.on_device:
         return []
     held, rest = split_origin(table.origin, table.values.dtype)
-    buffers = []
-    for name, part in ("origin", held), ("rest of the origin", rest.astype(dtype)):
-        buffers.append(session.buffer(name, part.nbytes))
-        cl.enqueue_copy(session.staging.queue, buffers[-1], part)
-    return buffers
+    return [
+        session.write_for_upload("origin", held),
+        session.write_for_upload("rest of the origin", rest.astype(dtype)),
+    ]
 
 
 def _needs_upload(session: Session, table: CheckedTable, dtype: np.dtype[np.floating]) -> bool:
@@ -177,6 +180,8 @@ def _needs_upload(session: Session, table: CheckedTable, dtype: np.dtype[np.floa
 
 
 def _largest_value(table: CheckedTable, dtype: np.dtype[np.floating]) -> float:
+    if table.takes_any_value:
+        return np.inf
     return min(LARGEST_VALUE[dtype.itemsize], float(np.finfo(dtype).max) / 2 / table.gain)
 
 
@@ -212,6 +217,8 @@ def _device_source(array: Any, first_row: int = 0) -> tuple[cl.Buffer, int, int,
 
 def _pieces(session: Session, span: Span, dtype: np.dtype[np.floating]) -> Iterator[Any]:
     table, rows = span
+    if isinstance(table.values, EncodedRows):
+        return table.values.pieces(session, rows)
     row_bytes = table.n_features * dtype.itemsize
     step = max(1, min(piece_bytes(len(rows) * row_bytes), session.profile.scratch_bytes) // row_bytes)
     pieces = (table.values[start : min(start + step, rows.stop)] for start in rows[::step])

@@ -11,7 +11,7 @@ from clcluster.shards.origin import subtract_origin
 _PICKED_AT_ONCE = 256
 
 
-class _Deferred:
+class Deferred:
     ndim = 2
 
     def __init__(self, shape: tuple[int, int], dtype: np.dtype[Any]) -> None:
@@ -22,7 +22,7 @@ class _Deferred:
         return int(self.shape[0])
 
 
-class SparseRows(_Deferred):
+class SparseRows(Deferred):
     """The rows of a CSR matrix."""
 
     def __init__(self, matrix: Any) -> None:
@@ -36,7 +36,7 @@ class SparseRows(_Deferred):
         return np.asarray(self.matrix.toarray(), dtype)
 
 
-class PickedRows(_Deferred):
+class PickedRows(Deferred):
     """`values[indices]`."""
 
     def __init__(self, values: Any, indices: NDArray[np.integer]) -> None:
@@ -50,7 +50,7 @@ class PickedRows(_Deferred):
         return np.asarray(pick_rows(self._values, self._indices), dtype)
 
 
-class ShiftedRows(_Deferred):
+class ShiftedRows(Deferred):
     """`values - origin`, as `dtype` and in the order of `values`."""
 
     def __init__(self, values: Any, origin: NDArray[np.float64], dtype: np.dtype[np.floating]) -> None:

@@ -20,7 +20,6 @@ from numpy.typing import NDArray
 from clcluster.core.choices import Precision
 from clcluster.core.errors import warn
 from clcluster.runtime import SEGMENT, DeviceSelector, Profile, Session, open_sessions
-from clcluster.runtime.mapped import mapping_of
 from clcluster.runtime.parallel import parallel_map
 from clcluster.runtime.speed import divide, relative_speeds
 from clcluster.shards.blocks import Span, take_rows
@@ -28,7 +27,8 @@ from clcluster.shards.framing import choose_frame, load_framed, result_dtype
 from clcluster.shards.heuristics import ShardHeuristics
 from clcluster.shards.magnitudes import check_spread, warn_if_weights_vanish
 from clcluster.shards.origin import Frame
-from clcluster.shards.shard import RequiredBuffer, Shard, check_capacity, held_bytes, row_capacity
+from clcluster.shards.placing import place
+from clcluster.shards.shard import RequiredBuffer, Shard, check_capacity
 from clcluster.shards.survey import Survey
 from clcluster.shards.table import CheckedTable
 
@@ -171,12 +171,4 @@ def _share_out(
     ranges = divide(table.n_rows, relative_speeds(sessions, dtype), SEGMENT)
     busy = [session for session, rows in zip(sessions, ranges, strict=True) if rows]
     spans = [Span(table, rows) for rows in ranges if rows]
-    return LocalShards(table, parallel_map(busy, lambda number: _place(busy[number], spans[number], dtype, one_pass)))
-
-
-def _place(session: Session, span: Span, dtype: np.dtype[np.floating], one_pass: bool) -> Shard:
-    profile, wanted = session.profile, held_bytes(len(span.rows), span.table.n_features, dtype)
-    # Whoever maps a large file wants no copy of it in the host's memory, which a CPU and an integrated GPU use.
-    in_host_memory = not profile.gpu or profile.integrated
-    mapped = in_host_memory and wanted > profile.scratch_bytes and mapping_of(span.table.values) is not None
-    return Shard.of(session, [span], dtype, 0 if one_pass or mapped else row_capacity(profile, wanted))
+    return LocalShards(table, parallel_map(busy, lambda number: place(busy[number], spans[number], dtype, one_pass)))

@@ -18,6 +18,7 @@ from clcluster.runtime.arrays import on_host, queue_of
 from clcluster.runtime.selection import has_client
 from clcluster.shards.dask.inputs import dask_rows, dataframe_meta, is_dask, nan_for_masked
 from clcluster.shards.deferred import SparseRows
+from clcluster.shards.encoded import EncodedRows
 from clcluster.shards.origin import Frame, subtract_origin
 
 _MOST_FEATURES = 1 << 25  # kernels number the values of a tile of rows in 32 bits
@@ -27,7 +28,7 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples, less their whole parts, sprea
 @dataclass(frozen=True)
 class CheckedTable:
     values: Any
-    """A 2-D NumPy, pyopencl or Dask array, of any numeric type and any strides."""
+    """A 2-D NumPy, pyopencl or Dask array, of any numeric type and any strides; or a lazy stand-in for one."""
     weights: NDArray[np.float64] | None = None
     """Scaled to a mean of 1, which keeps weighted sums within the range of single precision."""
     mean_weight: float = 1.0
@@ -43,6 +44,8 @@ class CheckedTable:
     """For a model that normalises rows: the least size of a row that is not zero, by the bytes of a real."""
     clips: bool = False
     """Whether loading clips a finite value that is too large, and lists its row in the block. If not, it refuses it."""
+    takes_any_value: bool = False
+    """Whether even infinite values are loaded as they are, for kernels that only compare them."""
     from_file: bool = False
     """Whether a reader chose the values' type, and not the caller."""
     frame: Frame | None = None
@@ -118,6 +121,10 @@ class CheckedTable:
         return isinstance(self.values, cl_array.Array)
 
     @property
+    def is_encoded(self) -> bool:
+        return isinstance(self.values, EncodedRows)
+
+    @property
     def queue(self) -> cl.CommandQueue | None:
         """The queue of rows that are on a device already."""
         return queue_of(self.values) if self.on_device else None
@@ -143,7 +150,7 @@ def check_table(
         validate_data(estimator if fitted else BaseEstimator(), _headings(X), reset=not fitted, skip_check_array=True)
     X = X.values if isinstance(X, Named) else matrix_of(X)
     on_dask, is_sparse = allow_dask and is_dask(X) and has_client(), issparse(X)
-    if on_dask or isinstance(X, cl_array.Array):
+    if on_dask or isinstance(X, cl_array.Array | EncodedRows):
         values = dask_rows(X, counted=True) if on_dask else X
         if values.ndim != 2 or values.shape[0] < min_rows or values.shape[1] < 1:
             raise ValueError(f"X must be a 2D array of at least {min_rows} row(s) and 1 feature, not {values.shape}.")

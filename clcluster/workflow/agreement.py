@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import scipy
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from clcluster.core.types import Integers
 from clcluster.io.results import table_of
@@ -76,7 +76,7 @@ def _matches(names: list[str], classes: Integers, labels: Integers, sizes: NDArr
     every = np.arange(len(present))
     places = (np.r_[rows, every].astype(np.int32), np.r_[columns, len(clusters) + every].astype(np.int32))
     costs = csr_array((2 - np.r_[f1, np.zeros(len(every))], places))
-    _, taken = min_weight_full_bipartite_matching(costs)
+    _, taken = scipy.sparse.csgraph.min_weight_full_bipartite_matching(costs)
     scores, partners = 2 - costs[every, taken], np.r_[clusters, np.full(len(every), -1)][taken]
     return [
         PopulationMatch(names[present[row]], int(class_sizes[row]), int(partners[row]), float(scores[row]))

@@ -1,7 +1,7 @@
 """Fits or applies a model that labels a study's rows, and gives all that follows from those labels."""
 
-import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,20 +20,22 @@ from clcluster.core.phrases import listed
 from clcluster.core.types import Integers
 from clcluster.estimator.fitted import best_of, fitted_centres, new_labels
 from clcluster.estimator.metaclusters import regroup
-from clcluster.estimator.populations import Populations
 from clcluster.estimator.tables import preparation_of, set_preparation
 from clcluster.io import h5ad
-from clcluster.io.results import table_of
+from clcluster.io.results import parquet_writer, table_of
 from clcluster.io.table import sampled_rows
-from clcluster.workflow import annotated, distributed, embedding, fcs_copies, models, naming, population_tables
+from clcluster.runtime import context
+from clcluster.summaries import Populations
+from clcluster.workflow import annotated, embedding, fcs_copies, models, naming, population_tables
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.comparison import GroupComparison
 from clcluster.workflow.design import Design
+from clcluster.workflow.drawing import png_writer
 from clcluster.workflow.gating.regions import Gate
 from clcluster.workflow.gating.syntax import population_gate
 from clcluster.workflow.grouping import MetaclusterCurve, Metaclusters, metacluster_curve
 from clcluster.workflow.measures import SampleMeasures
-from clcluster.workflow.pictures import ClusterPictures, png_writer
+from clcluster.workflow.pictures import ClusterPictures
 from clcluster.workflow.preparation import Preparation
 from clcluster.workflow.results import ModelResults, Seconds
 
@@ -62,7 +64,7 @@ class Clustering(ModelResults):
     """Whether `regroup` or `rename` has changed the model."""
 
     def __repr__(self) -> str:
-        return f"<Clustering of {len(self.study.values):,} rows by {type(self.model).__name__}>"
+        return f"<Clustering of {len(self.study.rows):,} rows by {type(self.model).__name__}>"
 
     @property
     def labels(self) -> Integers:
@@ -74,11 +76,10 @@ class Clustering(ModelResults):
         """By label, those that populations have been given."""
         return self._steps.names or {}
 
-    @cached_property
+    @property
     def populations(self) -> Populations:
         """The `labels` that occur, with their `sizes`, `shares` and `medians`."""
-        of = distributed.populations_of if self.study.on_dask else Populations.of
-        return of(self.study.values, self.columns["label"])
+        return self.measures.populations
 
     @cached_property
     def agreement(self) -> Agreement | None:
@@ -201,12 +202,19 @@ class Clustering(ModelResults):
         return drawings[picture](ax=ax)
 
     def files(
-        self, write_fcs: bool = False, write_h5ad: bool = False, plot: bool = False, axes: str | Sequence[str] = ()
+        self,
+        write_fcs: bool = False,
+        write_h5ad: bool = False,
+        plot: bool = False,
+        axes: str | Sequence[str] = (),
+        write_parquet: bool = False,
     ) -> dict[str, Writer]:
         """A writer for each table, for a model that is new or changed, and for what the options of `write` add."""
         files = super().files()
         if self.is_relabelled and not self.is_fit:  # a fit's model is among them already
             files[models.FILE] = models.model_writer(self.model)
+        if write_parquet:
+            files[population_tables.PARQUET] = parquet_writer(population_tables.labels(self))
         if write_fcs:
             added = (name for name in self.columns if name != "confidence")
             channels = {name: self.study.with_dropped_rows(self.columns[name]) for name in added}
@@ -227,28 +235,22 @@ class Clustering(ModelResults):
         return next(self.columns[name] for name in ("unit", "component", "cluster", "label") if name in self.columns)
 
     @cached_property
-    def sample_sizes(self) -> Integers:
-        """Samples x populations."""
-        shape = len(self.study.samples.names), len(self.populations.labels)
-        cells = self.study.sample_numbers * np.int64(shape[1]) + self._positions
-        return np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
-
-    @cached_property
     def measures(self) -> SampleMeasures:
-        study = self.study
-        return SampleMeasures.of(study, self._positions, study.sample_numbers, self.sample_sizes.shape)
+        n_samples = len(self.study.samples.names)
+        return self._measured(self.study.sample_numbers if n_samples > 1 else None, n_samples)
+
+    def on_own_device(self) -> AbstractContextManager[object]:
+        """Within this, summaries are made on the model's device, which may still hold the rows."""
+        device = getattr(best_of(self.model), "device", None)
+        return nullcontext() if device is None or self.study.on_dask else context(device)
 
     @cached_property
     def comparison(self) -> GroupComparison | None:
         return self._compared(self.design) if self.design else None
 
-    @property
-    def _positions(self) -> Integers:
-        """Of each row's population among the `populations`."""
-        present = self.populations.labels
-        positions = np.zeros(int(present[-1]) + 2, np.int32)
-        positions[present] = np.arange(len(present))  # the label -1 takes the last place
-        return np.asarray(positions[self.columns["label"]])
+    def _measured(self, samples: Integers | None, n_samples: int) -> SampleMeasures:
+        with self.on_own_device():
+            return SampleMeasures.of(self.study, self.columns["label"], samples, n_samples)
 
     @property
     def _steps(self) -> Preparation:
@@ -260,8 +262,7 @@ class Clustering(ModelResults):
         if np.array_equal(design.of_samples, np.arange(n_subjects)):
             measures = self.measures
         else:  # some samples are pooled or left out
-            shape = n_subjects + 1, len(self.populations.labels)
-            measures = SampleMeasures.of(study, self._positions, design.of_samples[study.sample_numbers], shape)
+            measures = self._measured(design.of_samples[study.sample_numbers], n_subjects + 1)
         thresholds = [threshold.name for threshold in study.thresholds]
         return GroupComparison.of(design, measures, self.populations.labels >= 0, thresholds, study.other_titles)
 
@@ -278,7 +279,7 @@ class Clustering(ModelResults):
     def _with(self, **changes: Any) -> Self:
         """A copy with the same labels, which keeps what was computed from them."""
         copy = replace(self, **changes)
-        vars(copy).update({name: vars(self)[name] for name in ("populations", "measures") if name in vars(self)})
+        vars(copy).update({name: vars(self)[name] for name in ("measures",) if name in vars(self)})
         return copy
 
 
@@ -287,15 +288,16 @@ def fit(study: "Study", estimator: Any, metaclusters: Metaclusters) -> Clusterin
         raise TypeError(f"{type(estimator).__name__} gives no labels. For an RBM, use learn_features.")
     if metaclusters is not None:
         _require_grouping(estimator)
-    _warn_of_unequal_scales(study.named)
     model, seconds = clone(estimator), Seconds()
+    with seconds.timing("read"):
+        _warn_of_unequal_scales(study.named)
     with seconds.timing("fit"):
         clusters = np.asarray(model.fit_predict(study.named))
     if hasattr(model, "labels_"):
         model.labels_ = clusters  # with Dask they are lazy, and would not be saved
-    groups, curve = (None, None) if metaclusters is None else _group(model, clusters, metaclusters)
-    set_preparation(model, replace(study.preparation, metaclusters=groups))
     with seconds.timing("label"):
+        groups, curve = (None, None) if metaclusters is None else _group(model, clusters, metaclusters)
+        set_preparation(model, replace(study.preparation, metaclusters=groups))
         columns = _label_columns(model, study.named, clusters, groups)
     return Clustering(study, seconds, model, is_fit=True, columns=columns, groups=groups, curve=curve)
 

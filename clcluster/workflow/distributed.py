@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from clcluster.core.types import Floats, Integers
-from clcluster.estimator.populations import Populations
 from clcluster.io.parquet import ParquetPart
 from clcluster.io.source import naming
 from clcluster.io.table import Table
@@ -59,10 +58,3 @@ def sample_rows(values: Any, labels: Integers) -> tuple[Floats, Integers]:
     """Evenly spaced rows, few enough to fetch and draw, and their labels."""
     step = -(-values.size // WorkflowHeuristics.current().picture_cells)
     return values[::step].compute(), labels[::step]
-
-
-def populations_of(values: Any, labels: Integers) -> Populations:
-    """Medians do not add up over chunks, so the columns come here, a few at a time."""
-    step = max(1, WorkflowHeuristics.current().median_fetch_cells // len(values))
-    each = [Populations.of(values[:, n : n + step].compute(), labels) for n in range(0, values.shape[1], step)]
-    return replace(each[0], medians=np.hstack([one.medians for one in each]))

@@ -33,7 +33,7 @@ def reopen(study: Study, model: Any, labels_file: Path, has_curve: bool) -> Clus
     table = pyarrow.csv.read_csv(labels_file, parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True))
     fault = f"the inputs no longer give the rows of {labels_file}, so they have changed; cluster them again"
     were_dropped = table["dropped"].to_numpy() > 0 if "dropped" in table.column_names else np.zeros(len(table), bool)
-    is_dropped = np.zeros(len(study.values), bool) if study.dropped is None else study.dropped
+    is_dropped = np.zeros(len(study.rows), bool) if study.dropped is None else study.dropped
     if not np.array_equal(is_dropped, were_dropped) or study.preparation.columns != model.preparation_.columns:
         raise ValueError(fault)
 

@@ -7,8 +7,8 @@ from clcluster.core.heuristics import Heuristics
 
 @dataclass(frozen=True)
 class WorkflowHeuristics(Heuristics):
-    median_fetch_cells: int = 1 << 27
-    """Values fetched from a Dask cluster at a time, to take medians: a gigabyte of doubles."""
+    device_min_bytes: int = 32 << 20
+    """FCS files that have as much in all are prepared on the device. For less, building its kernels would not pay."""
     picture_cells: int = 1 << 25
     """Values fetched from a Dask cluster for the pictures."""
     matrix_memory_share: float = 0.5

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from clcluster.core.types import Floats, Integers
-from clcluster.estimator.populations import Populations
 from clcluster.io.curves import forward
 from clcluster.io.source import naming
-from clcluster.workflow import distributed
+from clcluster.summaries import Level, Populations, summarise
+from clcluster.workflow.decoding.rows import StudyRows, transformed_on_device
 from clcluster.workflow.gating.events import require_within_reach
 from clcluster.workflow.gating.syntax import Interval
 
@@ -32,13 +32,17 @@ class Threshold:
         if not (interval := Interval.of(text)) or interval.high != np.inf:
             raise ValueError(f"`above=` {text!r} is not a marker and a threshold, as in 'CD69 > 1500'")
         marker = study.find_marker(interval.channel, "`above=`")
-        if study.curves[marker] is None:
+        rows, curve, low = (
+            study.rows if marker < len(study.titles) else study.other_rows,
+            study.curves[marker],
+            interval.low,
+        )
+        if curve is None:
             with naming("`above=`"):
-                require_within_reach(
-                    interval.channel, np.array([interval.low]), np.asarray(study.marker_values(marker))
-                )
-        # In the values' own type, so that one which equals the threshold still does so.
-        level = forward(study.curves[marker], np.array([interval.low], study.marker_values(marker).dtype))[0]
+                require_within_reach(interval.channel, np.array([low]), np.asarray(study.marker_values(marker)))
+        # It goes the way of the values, so that one which equals the threshold still does so.
+        is_decoded = isinstance(rows, StudyRows)
+        level = transformed_on_device(curve, low) if is_decoded else forward(curve, np.array([low], rows.dtype))[0]
         name = f"{study.markers[marker]}{'>=' if interval.holds_low else '>'}{interval.low:.12g}"
         return cls(name, marker, float(level), interval.holds_low)
 
@@ -47,25 +51,30 @@ class Threshold:
 class SampleMeasures:
     """Each array is samples x populations, and then markers or thresholds. What a sample lacks is NaN."""
 
+    populations: Populations
+    """Of all samples together, in the columns that were clustered on."""
     sizes: Integers
     medians: Floats
     n_above: Floats
 
     @classmethod
-    def of(cls, study: "Study", populations: Integers, samples: Integers, shape: tuple[int, int]) -> Self:
-        """`populations` and `samples` have a number from 0 for each of the study's rows."""
-        cells = samples * np.int64(shape[1]) + populations
-        sizes = np.bincount(cells, minlength=shape[0] * shape[1])
-        of = distributed.populations_of if study.on_dask else Populations.of
-        found = np.hstack([of(values, cells).medians for values in (study.values, study.other_values) if values.size])
-        medians = np.full((len(sizes), found.shape[1]), np.nan, found.dtype)
-        medians[sizes > 0] = found
-        n_above = np.zeros((len(sizes), len(study.thresholds)))
-        for counts, threshold in zip(n_above.T, study.thresholds, strict=True):
-            values = np.asarray(study.marker_values(threshold.marker))
-            is_above = values >= threshold.level if threshold.is_included else values > threshold.level
-            counts += np.where(np.isnan(medians[:, threshold.marker]), np.nan, np.bincount(cells, is_above, len(sizes)))
-        return cls(sizes.reshape(shape), medians.reshape(*shape, -1), n_above.reshape(*shape, len(study.thresholds)))
+    def of(cls, study: "Study", labels: Integers, samples: Integers | None, n_samples: int) -> Self:
+        """`samples` has a number from 0 for each of the study's rows, unless there is only one."""
+        markers, first = np.array([threshold.marker for threshold in study.thresholds], int), 0
+        each, n_above = [], dict[int, Integers]()
+        for rows in (rows for rows in (study.rows, study.other_rows) if rows.size):
+            own = np.flatnonzero((first <= markers) & (markers < first + rows.shape[1])).tolist()
+            levels = [
+                Level(markers[n] - first, study.thresholds[n].level, study.thresholds[n].is_included) for n in own
+            ]
+            each.append(summarise(rows, labels, samples, n_samples, levels))
+            n_above.update(zip(own, np.moveaxis(each[-1].n_above, 2, 0), strict=True))
+            first += rows.shape[1]
+        medians = np.concatenate([summary.medians for summary in each], axis=2)
+        counts = np.where(np.isnan(medians[..., markers]), np.nan, 0)
+        for number, found in n_above.items():
+            counts[..., number] += found
+        return cls(each[0].populations, each[0].sizes, medians, counts)
 
     @property
     def shares_above(self) -> Floats:

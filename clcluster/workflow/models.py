@@ -20,7 +20,6 @@ from clcluster import units
 from clcluster.core.files import Writer, write_atomically
 from clcluster.estimator.tables import preparation_of, set_preparation
 from clcluster.io import Logicle
-from clcluster.rbm.visible import FROM_DATA
 from clcluster.workflow.gating.events import Axis
 from clcluster.workflow.gating.regions import Adjusted, Box, Combination, EarlierPopulation, Ellipsoid, Gate, Polygon
 from clcluster.workflow.preparation import Preparation
@@ -248,7 +247,9 @@ class _Decoder:
     def _with_steps(self, document: Mapping[str, Any]) -> Any:
         model = self._estimator(document["model"])
         _require_fitted(model)
-        if isinstance(model, clcluster.RBM):  # a unit that is given by its name alone
+        if _class_name(model) == "RBM":  # a unit that is given by its name alone
+            from clcluster.rbm.visible import FROM_DATA
+
             for unit in (model.visible, model.hidden):
                 if isinstance(unit, str) and unit not in FROM_DATA:
                     self._unit(unit, {})

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import clcluster
-from clcluster.core.files import Writer
 from clcluster.core.phrases import counted
 from clcluster.core.types import Floats, Integers
 from clcluster.workflow import distributed
@@ -20,22 +19,6 @@ if TYPE_CHECKING:
 
 _MOST_SHARES, _MOST_CHANGES, _MOST_FACETS, _MOST_STARS = 48, 12, 16, 900
 _FIRST_ASKED = 4
-
-
-def png_writer(draw: Callable[..., object]) -> Writer:
-    """It draws when it is called, on a figure of its own: there is no pyplot, and so no backend or display."""
-
-    def write(file: BinaryIO) -> None:
-        from matplotlib import style
-
-        from clcluster.plot.canvas import PictureFigure
-
-        with style.context("default"):  # a matplotlibrc that asks for LaTeX must not cost the results of a long fit
-            figure = PictureFigure()
-            draw(ax=figure.add_subplot())
-            figure.savefig(file, format="png", dpi=200, bbox_inches="tight")
-
-    return write
 
 
 class ClusterPictures:
@@ -71,35 +54,38 @@ class ClusterPictures:
 
         populations = self._found.populations
         medians = populations.medians[np.argsort(populations.labels < 0, kind="stable")]  # the unassigned come last
-        return draw_embedding(self._places, self._named(self._found.columns["label"]), medians, self._study.titles, ax)
+        with self._found.on_own_device():
+            return draw_embedding(self._places, self._clusters, medians, self._study.titles, ax)
 
     def umap_groups(self, ax: Any) -> Any:
         from clcluster.plot.facets import draw_facets
 
         names, of_samples = self._groups
-        return draw_facets(self._places, of_samples[self._study.sample_numbers], names, ax)
+        with self._found.on_own_device():
+            return draw_facets(self._places, of_samples[self._study.sample_numbers], names, ax)
 
     def scatter(self, ax: Any) -> Any:
         study, labels = self._study, self._found.columns["label"]
-        values, titles, features = study.values, study.titles, self._axes or None
+        values, titles, features = study.rows, study.titles, self._axes or None
         model = None if hasattr(self._model, "codebook_") else self._model  # a map's many units would cover the rows
         if max(self._axes, default=0) >= len(titles):  # the model knows nothing of such a marker
-            values = np.stack([study.marker_values(marker) for marker in self._axes], axis=1)
+            values = study.marker_columns(self._axes)
             titles, features, model = (
                 [study.markers[marker] for marker in self._axes],
                 list(range(len(self._axes))),
                 None,
             )
-        values, labels = distributed.sample_rows(values, labels) if study.on_dask else (values, labels)
-        return clcluster.plot.scatter(values, model, labels=self._named(labels), features=features, names=titles, ax=ax)
+        if study.on_dask:
+            values, labels = distributed.sample_rows(values, labels)
+        clusters = self._named(labels) if study.on_dask else self._clusters
+        with self._found.on_own_device():
+            return clcluster.plot.scatter(values, model, labels=clusters, features=features, names=titles, ax=ax)
 
     def heatmap(self, ax: Any) -> Any:
         from clcluster.plot.medians import draw_populations
 
         study, populations = self._study, self._found.populations
-        values = (
-            distributed.sample_rows(study.values, self._found.columns["label"])[0] if study.on_dask else study.values
-        )
+        values = distributed.sample_rows(study.rows, self._found.columns["label"])[0] if study.on_dask else study.rows
         return draw_populations(values, study.titles, populations, self._named(populations.labels), ax)
 
     def criterion(self, ax: Any) -> Any:
@@ -198,6 +184,16 @@ class ClusterPictures:
         clusters = Clusters.of(labels, len(labels))
         names = {str(label): name for label, name in self._found.names.items()}
         return replace(clusters, names=[names.get(number, number) for number in clusters.names])
+
+    @cached_property
+    def _clusters(self) -> "Clusters":
+        """As `_named` gives them for all rows, without counting those again."""
+        populations = self._found.populations
+        clusters = self._named(populations.labels)
+        codes = np.zeros(int(populations.labels[-1]) + 2, np.min_scalar_type(-len(clusters.names) - 1))
+        codes[populations.labels] = clusters.codes  # the label -1 takes the last place
+        sizes = populations.sizes[np.argsort(clusters.codes)]
+        return replace(clusters, codes=codes[self._found.columns["label"]], sizes=sizes)
 
     @property
     def _compared(self) -> GroupComparison:

@@ -3,26 +3,31 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from clcluster import io
 from clcluster.io.arrays import read_raw
 from clcluster.io.curves import Curve
+from clcluster.io.fcs.reader import is_fcs, map_fcs
+from clcluster.io.fcs.stored import StoredEvents
 from clcluster.io.parquet import ParquetPart, survey
 from clcluster.io.reader import read_unchecked
-from clcluster.io.source import STANDARD_INPUT, naming
+from clcluster.io.source import STANDARD_INPUT, Source, naming, open_source
 from clcluster.io.table import LeftOut, Table
 from clcluster.workflow import distributed, samples
-from clcluster.workflow.gating.events import Events
+from clcluster.workflow.decoding.columns import can_decode
+from clcluster.workflow.decoding.rows import StudyRows, as_stored
+from clcluster.workflow.gating.events import Events, Mask
 from clcluster.workflow.gating.plan import GatePlan
-from clcluster.workflow.gating.regions import Mask
 from clcluster.workflow.gating.report import GateCounts, count_passing
 from clcluster.workflow.gating.syntax import GateOption, gate_files
+from clcluster.workflow.heuristics import WorkflowHeuristics
 from clcluster.workflow.paths import file_named, files_named, with_folders_listed
 from clcluster.workflow.preparation import Preparation, Prepared, Preparer, Request, other_markers
 from clcluster.workflow.preparation.columns import named
@@ -78,7 +83,7 @@ class Reader:
         self._left_out: list[LeftOut] = []
         self._choices: list[str] = []
         self._gate_counts: list[GateCounts] = []
-        self._came_transformed = False
+        self._came_transformed = self._on_device = False
         self._piped: dict[Path, Table] = {}
 
     def read(self, inputs: Input | Iterable[Input]) -> Study:
@@ -95,6 +100,8 @@ class Reader:
                 self._sheet, names, [None if isinstance(one, Table) else one for one in sources]
             )
         by_sample = self._request.is_described or len(sources) > 1 or sources != paths or bool(self._gates)
+        is_plain = not (self._distributed or self._raw_columns or self._request.genes or self._preparer.transposes)
+        self._on_device = is_plain and _are_large_fcs_files(sources)
 
         if self._gates.needs_samples:
             each = [self._sample(source, name, len(sources)) for source, name in zip(sources, names, strict=True)]
@@ -103,12 +110,19 @@ class Reader:
             with naming(_origin(source, name)):
                 self._add(source, name, len(sources), by_sample)
 
-        values = _pooled(self._values)
+        origins = list(map(_origin, sources, names))
+        values = _pooled(self._values, origins)
         self._require_rows(len(values))
+        if isinstance(values, StudyRows) and values.suits_single:
+            assert self._preparer.steps is not None
+            values.load(self._titles, self._preparer.steps.allow_missing)
+        elif isinstance(values, StudyRows):
+            values = values.as_array()
+        other_values = _pooled(self._other_values or [np.empty((len(values), 0), values.dtype)], origins)
         steps = self._settled_steps(values)
         others = steps.others if self._other_values else None
         return Study(
-            values=values,
+            rows=values,
             titles=self._titles,
             files=self._files,
             preparation=steps,
@@ -119,9 +133,7 @@ class Reader:
             like=self._model,
             samples=self._sample_column.samples() if self._sample_column else described,
             is_by_sample=by_sample,
-            other_values=_pooled(self._other_values)
-            if self._other_values
-            else np.empty((len(values), 0), values.dtype),
+            other_rows=other_values,
             other_titles=others.titles if others else [],
             curves=self._curves if self._model is None else steps.curves + (others.curves if others else []),
             gate_counts=self._gate_counts,
@@ -181,11 +193,14 @@ class Reader:
         if not others.columns:
             return []
         recipe, positions = other_markers.recipe_for(others, prepared)
-        values = self._values[-1][:, :0]
-        if recipe.positions:
-            values = recipe.transformed(prepared.events.compensated, prepared.dropped).values
-            values = distributed.rows_of(parts, head, recipe, values) if parts else values
-        self._other_values.append(other_markers.with_gaps(values, positions))
+        if isinstance(self._values[-1], StudyRows):
+            self._other_values.append(StudyRows.of(prepared.events.named, recipe, prepared.dropped, positions))
+        else:
+            values = self._values[-1][:, :0]
+            if recipe.positions:
+                values = recipe.transformed(prepared.events.compensated, prepared.dropped).values
+                values = distributed.rows_of(parts, head, recipe, values) if parts else values
+            self._other_values.append(other_markers.with_gaps(values, positions))
         curves = iter(recipe.curves)
         return [None if position is None else next(curves) for position in positions]
 
@@ -224,13 +239,16 @@ class Reader:
     def _table(self, source: Path | Table) -> tuple[Table, list[ParquetPart]]:
         """For a cluster, only the first rows, and the parts that its workers will read."""
         if isinstance(source, Table):
-            return source, []
+            return as_stored(source) if self._on_device else source, []
         if source in self._piped:
             return self._piped.pop(source), []
         if self._distributed:
             return survey(source, self._hints)
         if self._raw_columns:
             return read_raw(source, self._raw_columns), []
+        if self._on_device:
+            table = map_fcs(open_source(source), self._hints)
+            return table if can_decode(cast(StoredEvents, table.values)) else replace(table, values=table.values[:]), []
         return read_unchecked(source, self._request.genes or self._preparer.transposes, self._hints), []
 
 
@@ -239,8 +257,20 @@ def _origin(source: Path | Table, name: str) -> Path | str:
     return name if isinstance(source, Table) else source
 
 
-def _pooled(parts: list[Any]) -> Any:
+def _are_large_fcs_files(sources: Sequence[Path | Table]) -> bool:
+    """A file that cannot be opened is none, and is refused in its turn. A pipe cannot be looked into beforehand."""
+    with suppress(OSError, ValueError):
+        if all(one.markers is not None if isinstance(one, Table) else one.is_file() for one in sources):
+            n_bytes = sum(one.values.nbytes if isinstance(one, Table) else one.stat().st_size for one in sources)
+            files = (Source("", one) for one in sources if isinstance(one, Path))
+            return n_bytes >= WorkflowHeuristics.current().device_min_bytes and all(map(is_fcs, files))
+    return False
+
+
+def _pooled(parts: list[Any], origins: Sequence[Path | str]) -> Any:
     """The parts are let go, so that they do not stay beside the next array that is pooled."""
+    if all(isinstance(part, StudyRows) for part in parts):
+        return StudyRows.pooled(parts, origins)
     whole, parts[:] = parts[0] if len(parts) == 1 else np.concatenate(parts), [None] * len(parts)
     return whole
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 NAME = "population"
 """The heading of the populations' names."""
+PARQUET = "labels.parquet"
 
 
 def all_tables(found: "Clustering") -> dict[str, pa.Table]:
@@ -101,7 +102,7 @@ def coordinates(places: Floats, titles: Sequence[str]) -> list[Column]:
 
 def _by_sample(found: "Clustering") -> list[Column]:
     """Every population in every sample, even where it is empty."""
-    names, present, sizes = found.study.samples.names, found.populations.labels, found.sample_sizes
+    names, present, sizes = found.study.samples.names, found.populations.labels, found.measures.sizes
     return [
         ("file", [name for name in names for _ in present]),
         *label_columns(found, np.tile(present, len(names))),
@@ -124,11 +125,15 @@ def _units(found: "Clustering") -> pa.Table:
         ("row", unit // som.shape[1]),
         ("column", unit % som.shape[1]),
         *label_columns(found, unit if found.groups is None else found.groups),
-        ("size", np.bincount(found.clusters + 1, minlength=len(unit) + 1)[1:]),
+        ("size", _unit_sizes(found.clusters, len(unit))),
         ("umatrix", som.umatrix().ravel()),
         *zip((f"code_{title}" for title in found.study.titles), som.codebook_.T, strict=True),
     ]
     return table_of(columns)
+
+
+def _unit_sizes(units: Integers, n_units: int) -> Integers:
+    return np.bincount(units[units >= 0] if units.min() < 0 else units, minlength=n_units)
 
 
 def _curve(curve: MetaclusterCurve) -> pa.Table:

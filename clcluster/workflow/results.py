@@ -16,6 +16,7 @@ from clcluster.core.types import Floats
 from clcluster.io.folders import Destination
 from clcluster.io.results import csv_writer
 from clcluster.workflow import models
+from clcluster.workflow.drawing import drawing
 
 if TYPE_CHECKING:
     from clcluster.workflow.study import Study
@@ -26,9 +27,13 @@ class Seconds(dict[str, float]):
 
     @contextmanager
     def timing(self, phase: str) -> Iterator[None]:
-        started = time.perf_counter()
+        """Other phases that are timed within this one do not count towards it."""
+        started = self._clock()
         yield
-        self.add({phase: time.perf_counter() - started})
+        self.add({phase: self._clock() - started})
+
+    def _clock(self) -> float:
+        return time.perf_counter() - sum(self.values())
 
     def add(self, others: dict[str, float]) -> None:
         for phase, seconds in others.items():
@@ -61,10 +66,13 @@ class Results(ABC):
             Replace files of the same names, which otherwise raise ValueError. An input is never replaced.
         **options
             For a `Clustering`, `write_fcs=True` adds a labelled copy of each FCS file, `write_h5ad=True` an AnnData,
-            and `plot=True` the pictures, for which `axes` may name the markers of the scatter plot. For a
-            `GeneNetwork`, `plot=True` adds the pictures.
+            `write_parquet=True` the labels as Parquet, and `plot=True` the pictures, for which `axes` may name the
+            markers of the scatter plot. For a `GeneNetwork`, `plot=True` adds the pictures.
         """
-        Destination(Path(folder), force, self.study.paths).write(self.files(**options))
+        destination, files = Destination(Path(folder), force, self.study.paths), self.files(**options)
+        destination.check(files)
+        with drawing(files) as pictures:
+            destination.write(files | pictures, late=pictures)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -23,6 +23,7 @@ from clcluster.io.selection.columns import find_channel
 from clcluster.io.table import LeftOut
 from clcluster.shards.dask.inputs import is_dask
 from clcluster.workflow import clustering, models
+from clcluster.workflow.decoding.rows import StudyRows
 from clcluster.workflow.design import Design
 from clcluster.workflow.gating.report import GateCounts
 from clcluster.workflow.grouping import Metaclusters
@@ -68,8 +69,8 @@ class InputFile:
 class Study:
     """The prepared rows of one or more files, ready for a model. `read_study` returns it."""
 
-    values: Any
-    """The rows as a model sees them, file after file, without the dropped ones. A Dask array if `distributed`."""
+    rows: Any
+    """`values`, as estimators take them without a copy: large FCS files stay as they are until a device needs them."""
     titles: list[str]
     """What each column is called: by its marker, where no other column has the same."""
     files: list[InputFile]
@@ -90,8 +91,8 @@ class Study:
     """Their `names`, and the `columns` of the sample sheet."""
     is_by_sample: bool
     """Whether results are also given for each sample: there are several, or the study was described."""
-    other_values: Any
-    """For the same rows, the prepared markers that are not clustered on. NaN where a file lacks one."""
+    other_rows: Any
+    """`other_values`, in the same way."""
     other_titles: list[str]
     """What those are called."""
     curves: list[Curve | None]
@@ -103,8 +104,18 @@ class Study:
     thresholds: Sequence[Threshold] = ()
     """Those for which each population's share of brighter cells is given."""
 
+    @cached_property
+    def values(self) -> Any:
+        """The rows as a model sees them, file after file, without the dropped ones. A Dask array if `distributed`."""
+        return self.rows if self.on_dask else np.asanyarray(self.rows)
+
+    @cached_property
+    def other_values(self) -> Any:
+        """For the same rows, the prepared markers that are not clustered on. NaN where a file lacks one."""
+        return self.other_rows if self.on_dask else np.asanyarray(self.other_rows)
+
     def __repr__(self) -> str:
-        about = [f"{len(self.values):,} rows x {len(self.titles):,} columns", *self.preparation.phrases]
+        about = [f"{len(self.rows):,} rows x {len(self.titles):,} columns", *self.preparation.phrases]
         return f"<Study of {', '.join(about)}>"
 
     def cluster(self, estimator: Any, metaclusters: Metaclusters = None) -> clustering.Clustering:
@@ -142,7 +153,7 @@ class Study:
 
     def max_components(self, fewest: int = 1) -> int:
         """The size at which `clcluster gmm -k auto` starts: 30, or less if rows are few, but at least `fewest`."""
-        affordable = len(self.values) // (_ROWS_PER_COMPONENT * (len(self.titles) + 1))
+        affordable = len(self.rows) // (_ROWS_PER_COMPONENT * (len(self.titles) + 1))
         return max(fewest, min(_USUAL_SEARCH, affordable))
 
     def design(self, column: str, pair: str | None = None, reference: str | None = None) -> Design:
@@ -172,9 +183,15 @@ class Study:
         others = self.preparation.others
         return self.preparation.columns + (others.columns if others and self.other_titles else [])
 
+    def marker_columns(self, markers: Sequence[int]) -> Any:
+        """Rows x these markers, which are encoded if the `rows` are."""
+        if isinstance(self.rows, StudyRows):
+            return self.rows.beside(self.other_rows).take_columns(markers)
+        return np.stack([self.marker_values(marker) for marker in markers], axis=1)
+
     def marker_values(self, marker: int) -> Any:
         n_clustered = len(self.titles)
-        return self.values[:, marker] if marker < n_clustered else self.other_values[:, marker - n_clustered]
+        return self.rows[:, marker] if marker < n_clustered else self.other_rows[:, marker - n_clustered]
 
     def find_marker(self, name: str, option: str) -> int:
         """Its position among the `markers`, by its own name or its channel's."""
@@ -196,17 +213,20 @@ class Study:
         """For each row of `values`, the position of its sample."""
         if (of_rows := self.samples.of_rows) is not None:
             return of_rows if self.dropped is None else of_rows[~self.dropped]
-        return np.repeat(
-            np.arange(len(self.files), dtype=np.int32), [file.n_rows - file.n_dropped for file in self.files]
-        )
+        return np.repeat(self._file_numbers, [file.n_rows - file.n_dropped for file in self.files])
+
+    @property
+    def _file_numbers(self) -> Integers:
+        """In few bytes, since each is repeated for every row."""
+        return np.arange(len(self.files), dtype=np.min_scalar_type(-len(self.files) - 1))
 
     @property
     def named(self) -> Named:
-        return Named(self.values, self.titles)
+        return Named(self.rows, self.titles)
 
     @property
     def on_dask(self) -> bool:
-        return is_dask(self.values)
+        return is_dask(self.rows)
 
     @property
     def paths(self) -> list[Path]:
@@ -240,7 +260,7 @@ class Study:
             columns.append(("dropped", self.dropped.view(np.uint8)))
         first: list[Column] = []
         if len(self.files) > 1:
-            numbers = np.repeat(np.arange(len(self.files), dtype=np.int32), [file.n_rows for file in self.files])
+            numbers = np.repeat(self._file_numbers, [file.n_rows for file in self.files])
             first.append(("file", pa.DictionaryArray.from_arrays(numbers, [file.name for file in self.files])))
         if named := [file for file in self.files if file.index is not None]:
             taken = named[0].index_name in ("", *(name for name, _ in (*first, *columns)))

@@ -39,7 +39,8 @@ KERNEL void arrange(global const ${source} *source, long offset, long row_step, 
             ivec usual = -1;
             for (uint f = first; f < last; f++) {
                 global const ${source} *from = source + offset + row * row_step + f * column_step;
-                const vec values = (vec)(${", ".join(f"AS_REAL(from[{lane} * row_step], f)" for lane in range(width))});
+<% strided = "(vec)(%s)" % ", ".join(f"AS_REAL(from[{lane} * row_step], f)" for lane in range(width)) %>\
+                const vec values = ${f"row_step == 1 ? load_vec(0, from) : {strided}" if source == real and not shifted else strided};
                 const vec sizes = GREATER(values, -values);
                 usual &= (sizes <= most) & (sizes >= least);
                 *(global vec *)(target + (ulong)f * TILE) = values;

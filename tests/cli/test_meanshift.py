@@ -5,7 +5,7 @@ import pytest
 
 from clcluster import MeanShift, estimate_bandwidth
 from clcluster.check.recorded import recording
-from clcluster.estimator.populations import Populations
+from clcluster.workflow.measures import SampleMeasures
 from tests.meanshift.reference import blobs
 
 
@@ -107,6 +107,6 @@ def test_a_failure_while_reporting_replaces_no_result(run, X, monkeypatch):
 
     run("meanshift", "in.csv", "-o", "out", "--bandwidth", 1)
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
-    monkeypatch.setattr(Populations, "of", fail)
+    monkeypatch.setattr(SampleMeasures, "of", fail)
     assert "no summary" in run("meanshift", "in.csv", "-o", "out", "--bandwidth", 9, "--force").err
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before

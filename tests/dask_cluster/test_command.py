@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 
 from clcluster.cli import scheduler
 from clcluster.io.heuristics import IOHeuristics
-from clcluster.workflow.heuristics import WorkflowHeuristics
+from clcluster.summaries.heuristics import SummaryHeuristics
 from tests.cli.samples import SPILLOVER, cells, save_csv
 
 pytestmark = pytest.mark.thorough
@@ -29,7 +29,7 @@ PREPARED = ["--spillover", "spill.csv", "--arcsinh", "150", "--precision", "doub
 def there(cluster, run, force):
     """Runs the command on the cluster, with files in several parts."""
     force(IOHeuristics, parquet_part_cells=2000)
-    force(WorkflowHeuristics, median_fetch_cells=3000)
+    force(SummaryHeuristics, host_cells=3000)
     save_csv("spill.csv", SPILLOVER, "FL1,FL2,FL3")
     named = FRAME.assign(kind=GROUPS, cell=[f"c{n}" for n in range(len(FRAME))])
     named.to_parquet("cells.parquet", row_group_size=200)

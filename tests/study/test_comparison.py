@@ -26,7 +26,7 @@ def compared(planned, sizes, medians=None):
     """A frame of the tests of these counts, and of one marker's medians, each samples x populations."""
     sizes = np.array(sizes)
     medians = np.zeros((*sizes.shape, 0)) if medians is None else np.array(medians, np.float64)[..., None]
-    measures = SampleMeasures(sizes, medians, np.zeros((*sizes.shape, 0)))
+    measures = SampleMeasures(None, sizes, medians, np.zeros((*sizes.shape, 0)))
     found = GroupComparison.of(planned, measures, np.ones(sizes.shape[1], bool), [], ["m"] * medians.shape[2])
     return (
         pd.DataFrame(found.findings._asdict()).assign(p_adjusted=found.p_adjusted).set_index(["quantity", "population"])
@@ -153,7 +153,7 @@ def test_files_of_one_sample_count_once(kinds, pair):
     found = clustered(samples={**SHEET, "sample_id": list("aaaabb")})
     table = found.compare("group", pair).to_pandas().query("quantity == 'share'").set_index("label").sort_index()
     assert set(table.n_group) == set(table.n_reference) == {2}
-    sizes = np.array([found.sample_sizes[[1, 3]].sum(axis=0), found.sample_sizes[5]])
+    sizes = np.array([found.measures.sizes[[1, 3]].sum(axis=0), found.sample_sizes[5]])
     assert_allclose(table.group_mean, (sizes / sizes.sum(axis=1, keepdims=True)).mean(axis=0))
 
 

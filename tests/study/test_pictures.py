@@ -61,7 +61,7 @@ def test_each_gate_has_its_count_and_its_outline(found, ax):
 
 def test_the_umap_of_each_group_has_its_cells(found, ax):
     panels = found.with_umap().draw("umap_groups", ax=ax).child_axes
-    sizes = found.sample_sizes.sum(axis=1).reshape(3, 2).sum(axis=0)
+    sizes = found.measures.sizes.sum(axis=1).reshape(3, 2).sum(axis=0)
     assert [panel.get_title() for panel in panels] == [f"control ({sizes[0]:,})", f"treated ({sizes[1]:,})"]
     assert_allclose([panel.images[1].get_array().sum() for panel in panels], 1)
 

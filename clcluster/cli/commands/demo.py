@@ -26,7 +26,7 @@ def demo(device: options.Device = None, json: options.Json = False) -> None:
     from sklearn.mixture import GaussianMixture
 
     from clcluster.cli.summaries import print_populations
-    from clcluster.estimator.populations import Populations
+    from clcluster.summaries import summarise
 
     pixels = load_sample_image("china.jpg").reshape(-1, 3).astype(np.float32)
     say("Data", f"the {len(pixels):,} pixels of china.jpg, a photograph that scikit-learn ships")
@@ -61,7 +61,7 @@ def demo(device: options.Device = None, json: options.Json = False) -> None:
         print(json_text({"device": where, "work": work, "seconds": seconds, "agreement": agreement}))
         return
     print()
-    print_populations(Populations.of(pixels, labels), ["red", "green", "blue"])
+    print_populations(summarise(pixels, labels).populations, ["red", "green", "blue"])
     print()
     print(f"clcluster     {warm:7.3f} s  (first call {first:.3f} s, with building or loading the kernels)")
     print(f"scikit-learn  {peer:7.3f} s  ({peer / warm:.1f} times as long)")

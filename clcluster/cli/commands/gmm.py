@@ -49,7 +49,7 @@ def gmm(
 
     drawn = pictures.OF_CLUSTERS if k else pictures.OF_SEARCH
     job, study = clustering.start(source, labels, output, [], drawn, scheduler=scheduler)
-    n_rows = len(study.values)
+    n_rows = len(study.rows)
     if not k and not max_components:
         most = study.max_components(fewest)
     if n_rows < max(most, 2):

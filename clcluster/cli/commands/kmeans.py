@@ -39,7 +39,7 @@ def kmeans(
     from clcluster.cli import clustering, pictures
 
     job, study = clustering.start(source, labels, output, ["centres.csv"], pictures.OF_CLUSTERS, scheduler=scheduler)
-    if (n_rows := len(study.values)) < clusters:
+    if (n_rows := len(study.rows)) < clusters:
         raise ValueError(f"{study.origin} has {counted(n_rows, 'row')}, too few for {counted(clusters, 'cluster')}")
     model = clcluster.KMeans(
         clusters,

@@ -71,7 +71,8 @@ def som(
         "Model",
         f"a {lattice} map of {sides[0]} x {sides[1]} units{chosen}{clustering.grouping(found.groups, found.curve)}",
     )
-    quantisation, topographic = model.quantization_errors_.min(), model.topographic_error(study.named)
+    with job.timing("summary"):
+        quantisation, topographic = model.quantization_errors_.min(), model.topographic_error(study.named)
     errors = f"quantisation error {quantisation:.4g}, topographic error {topographic:.3f}"
     job.report_fit(
         f"{counted(len(model.history_), 'epoch')}, {errors}",

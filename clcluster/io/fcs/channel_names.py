@@ -1,6 +1,7 @@
 """Takes a cytometer's channel name apart, and says what the channel measures, going by its name and marker name."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from clcluster.io.names import fold, is_time, words
@@ -100,6 +101,7 @@ def bare_name(name: str) -> str:
     return re.sub(r"[\W_]", "", _undecorated(name))
 
 
+@lru_cache(maxsize=4096)
 def pulse(name: str) -> Pulse:
     """The detector that a channel belongs to, and what the name's last words say was recorded of its pulse."""
     parts, measure, scale = words(_undecorated(name)).split(), "", ""
@@ -155,6 +157,7 @@ def _undecorated(name: str) -> str:
     return re.sub(r"^x(?=\d)", "", fold(channel))  # R puts an X before a leading digit
 
 
+@lru_cache(maxsize=4096)  # every file of a study asks about the same channels
 def channel_role(channel: str, marker: str, *, names_markers: bool = False) -> str | None:
     """What a cytometer's channel measures, if that is not a marker.
 

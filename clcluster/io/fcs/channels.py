@@ -93,7 +93,7 @@ def reasons_to_leave_out(table: Table, general: list[str | None]) -> list[str | 
             break
         for position, (channel, why) in enumerate(zip(channels, reasons[:], strict=True)):
             is_dye = why in ("DNA", "viability") or (channel.is_signal and channel.pulse.measure != "width")
-            if why in spared and is_dye and not _is_constant(table.values[:, position]):
+            if why in spared and is_dye and not _is_constant(table, position):
                 reasons[position] = None
     leave_out(unmeasured)
     for rule, reason in ((_duplicate_dyes, "same dye"), (_raw_detectors, "raw detector"), (_unstained, "no marker")):
@@ -190,7 +190,7 @@ def _unstained(table: Table, channels: list[_Channel], positions: list[int]) -> 
 
 def _unmeasured(table: Table, channels: list[_Channel], positions: list[int]) -> dict[int, str]:
     """The channels that hold no signal from the cells, each with the reason."""
-    constant = [position for position in positions if _is_constant(table.values[:, position])]
+    constant = [position for position in positions if _is_constant(table, position)]
     others = [position for position in positions if position not in constant]
     derived = _components(channels, others) + _codes(table, channels, others)
     return (
@@ -242,7 +242,7 @@ def _are_whole(cells: Floats) -> bool:
     return np.array_equal(cells, np.round(cells))
 
 
-def _is_constant(column: Floats) -> bool:
+def _is_constant(table: Table, position: int) -> bool:
     """Only a column whose start is constant is read to its end."""
-    parts = (slice(_SAMPLE_EVENTS), *row_blocks(column))
-    return all((column[rows] == column[:1]).all() for rows in parts)
+    parts, first = (slice(_FEWEST_EVENTS), *row_blocks(table.values)), table.values[:1, position]
+    return all((table.values[rows, position] == first).all() for rows in parts)

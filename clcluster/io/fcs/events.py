@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal, Self, cast, get_args
 
 import numpy as np
@@ -11,14 +13,12 @@ from numpy.typing import NDArray
 
 from clcluster.core.types import Floats
 from clcluster.io.fcs.keywords import numbers, required, whole_number
-from clcluster.io.limits import check_memory
 from clcluster.io.names import is_time
 
 Datatype = Literal["I", "F", "D"]  # unsigned integer, float, double
 
 _FLOAT_BITS = {"F": 32, "D": 64}
 _SMALLEST_RAW_RANGE = 256
-_BLOCK_BYTES = 1 << 20  # channels are interleaved, so a block is visited once for each and should stay cached
 
 
 @dataclass(frozen=True)
@@ -84,19 +84,19 @@ class Channel:
         return self.limit - 1 if self.limit >= _SMALLEST_RAW_RANGE else self.limit
 
 
+def decoded_type(channels: list[Channel]) -> np.dtype[np.floating]:
+    return np.dtype(np.float32 if all(channel.datatype == "F" for channel in channels) else np.float64)
+
+
 def decode_events(stored: NDArray[np.uint8], channels: list[Channel]) -> Floats:
-    """Events x channels as they are stored, from events x bytes."""
-    dtype = np.dtype(np.float32 if all(channel.datatype == "F" for channel in channels) else np.float64)
-    check_memory(len(stored) * len(channels) * dtype.itemsize, f"{len(stored):,} events")
-    values = np.empty((len(stored), len(channels)), dtype)
-    block = max(1, _BLOCK_BYTES // stored.shape[1])
+    """Events x channels as they are stored, from events x bytes. Neighbours that are stored alike go together."""
+    values, position, start = np.empty((len(stored), len(channels)), decoded_type(channels)), 0, 0
     with np.errstate(all="ignore"):  # NaN and infinity are reported where a column is used
-        for first in range(0, len(stored), block):
-            rows, start = slice(first, first + block), 0
-            for position, channel in enumerate(channels):
-                end = start + len(channel.significance)
-                values[rows, position] = _unpack(stored[rows, start:end], channel)
-                start = end
+        for _, run in groupby(channels, attrgetter("datatype", "significance", "bits")):
+            count, width = len(alike := list(run)), len(alike[0].significance)
+            own = stored[:, start : start + count * width].reshape(len(stored), count, width)
+            values[:, position : position + count] = _unpack(own, alike[0])
+            position, start = position + count, start + count * width
     return values
 
 
@@ -115,30 +115,26 @@ def byte_significance(keywords: Mapping[str, str], width: int) -> tuple[int, ...
 
 
 def _unpack(stored: NDArray[np.uint8], channel: Channel) -> NDArray[np.generic]:
-    width = stored.shape[1]
+    """From events x channels x bytes."""
+    width = stored.shape[2]
     kind = "u" if channel.datatype == "I" else "f"
     rising = tuple(range(width))
     if width in (1, 2, 4, 8) and channel.significance in (rising, rising[::-1]):
         words = stored.view(f"{'<' if channel.significance == rising else '>'}{kind}{width}")
     else:
-        padded = np.zeros((len(stored), 4 if width <= 4 else 8), np.uint8)
-        padded[:, channel.significance] = stored
-        words = padded.view(f"<{kind}{padded.shape[1]}")
+        padded = np.zeros((*stored.shape[:2], 4 if width <= 4 else 8), np.uint8)
+        padded[..., channel.significance] = stored
+        words = padded.view(f"<{kind}{padded.shape[2]}")
 
     if channel.bits < 8 * width:
         words = words & ((1 << channel.bits) - 1)
-    return words[:, 0]
+    return words[..., 0]
 
 
-def linearise(column: Floats, channel: Channel) -> float:
-    """Undo the amplifier, in place. Returns the value at which the channel is then saturated."""
-    if channel.was_logarithmic and column.max() > channel.limit:  # the range is that of the integers
-        return math.inf
+def linearise(column: Floats, channel: Channel) -> None:
+    """Undo the amplifier, in place."""
     with np.errstate(all="ignore"):
-        top = np.array([channel.top], column.dtype)  # goes the same way, so as to be rounded alike
-        for stored in (column, top):
-            if channel.decades:
-                stored[:] = channel.lowest * 10 ** (stored.astype(np.float64) * (channel.decades / channel.limit))
-            elif channel.gain != 1:
-                stored /= channel.gain
-    return float(top[0]) * (1 - 1e-12)  # a vectorised power may differ in its last digit
+        if channel.decades:
+            column[:] = channel.lowest * 10 ** (column.astype(np.float64) * (channel.decades / channel.limit))
+        elif channel.gain != 1:
+            column /= channel.gain

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from typing import cast
 
 import numpy as np
 
 from clcluster.core.errors import warn
 from clcluster.core.types import Floats
 from clcluster.io.fcs.channel_names import pulse
-from clcluster.io.fcs.events import Channel, decode_events, linearise
+from clcluster.io.fcs.events import Channel, decode_events
 from clcluster.io.fcs.keywords import whole_number
 from clcluster.io.fcs.segments import HEADER_BYTES, DataSet, Description, describe, find_events, header_offsets
+from clcluster.io.fcs.stored import FileBytes, StoredEvents
 from clcluster.io.hints import NO_HINTS, Hints
 from clcluster.io.names import is_time
 from clcluster.io.source import Source
@@ -35,16 +37,22 @@ def is_fcs(source: Source) -> bool:
 
 def read_fcs(source: Source, hints: Hints = NO_HINTS) -> Table:
     """The events of one data set, with linear values. Of several, `hints.sheet` says which."""
-    keywords, channels, stored = choose_data_set(source, hints.sheet)
-    values = decode_events(stored, channels)
-    ceilings = [linearise(values[:, position], channel) for position, channel in enumerate(channels)]
+    table = map_fcs(source, hints)
+    return replace(table, values=table.values[:])
+
+
+def map_fcs(source: Source, hints: Hints = NO_HINTS) -> Table:
+    """As `read_fcs`, but the values are StoredEvents, which decode only what is asked for."""
+    keywords, channels, stored, start = choose_data_set(source, hints.sheet)
+    path = source.plain_path
+    events = StoredEvents(FileBytes.of(path, start, stored.shape) if path else stored, channels).with_true_ranges()
     return Table(
-        values,
+        cast(Floats, events),
         [channel.name for channel in channels],
         markers=[channel.marker for channel in channels],
         keywords=dict(keywords),
         locate=_event_number,
-        ceilings=ceilings,
+        ceilings=events.ceilings(),
     )
 
 
@@ -167,7 +175,7 @@ def _completed(fine: DataSet, coarse: DataSet) -> DataSet:
             channel = replace(channel, marker=named.marker)
             keywords[f"$P{position + 1}S"] = named.marker
         channels.append(channel)
-    return DataSet(keywords, channels, fine.stored)
+    return fine._replace(keywords=keywords, channels=channels)
 
 
 def _are_named_alike(*channels: Channel) -> bool:

@@ -30,6 +30,7 @@ class DataSet(NamedTuple):
     keywords: Keywords
     channels: list[Channel]
     stored: NDArray[np.uint8]  # events x bytes
+    start: int  # of those, in the file
 
 
 def describe(content: bytes, origin: int) -> Description:
@@ -76,10 +77,10 @@ def find_events(content: bytes, description: Description) -> DataSet:
         raise ValueError("$TOT is 0: the file has no events")
 
     if all(channel.declared_bits % 8 == 0 for channel in channels):
-        return DataSet(keywords, channels, _stored(content, description, channels))
+        return DataSet(keywords, channels, *_stored(content, description, channels))
     for widened in _in_whole_words(keywords, channels):
         with suppress(ValueError):
-            return DataSet(keywords, widened, _stored(content, description, widened, exact=True))
+            return DataSet(keywords, widened, *_stored(content, description, widened, exact=True))
     number, bits = next((n, c.declared_bits) for n, c in enumerate(channels, 1) if c.declared_bits % 8)
     raise ValueError(f"$P{number}B is {bits}, and the data's length does not show that each value has whole bytes")
 
@@ -109,8 +110,8 @@ class _Reading(NamedTuple):
 
 def _stored(
     content: bytes, description: Description, channels: list[Channel], exact: bool = False
-) -> NDArray[np.uint8]:
-    """Events x bytes, from whichever of the header's start and $BEGINDATA agrees with $TOT and the file.
+) -> tuple[NDArray[np.uint8], int]:
+    """Events x bytes and their start, by whichever of the header's start and $BEGINDATA agrees with $TOT and the file.
 
     FCS 2.0 has only the header's offsets, and a file over 100 MB only the keywords'. A program that changes
     the keywords moves the data, and often leaves one of the two pairs as it was.
@@ -129,7 +130,7 @@ def _stored(
         raise faults[0]
     if (reading := _better(content, description, *readings) if len(readings) == 2 else readings[0]) is None:
         raise ValueError(f"the header says the data starts at byte {in_header}, $BEGINDATA at {in_keywords}")
-    return np.frombuffer(content, np.uint8, reading.size, reading.start).reshape(-1, event_bytes)
+    return np.frombuffer(content, np.uint8, reading.size, reading.start).reshape(-1, event_bytes), reading.start
 
 
 def _reading(content: bytes, description: Description, start: int, event_bytes: int, exact: bool) -> _Reading:

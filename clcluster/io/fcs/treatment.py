@@ -9,12 +9,13 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import NDArray
 
+from clcluster.core.types import Floats
 from clcluster.io.curves import inverse
 from clcluster.io.fcs.channel_names import channel_role, is_named_compensated
 from clcluster.io.fcs.channels import is_cytometry
 from clcluster.io.fcs.instruments import instrument
 from clcluster.io.fcs.spillover import Spillover, partial_spillover
-from clcluster.io.table import Table
+from clcluster.io.table import Table, finite_or_zero
 
 TRANSFORMED_LIMIT = 20  # arcsinh, logicle and logarithmic values stay below this
 
@@ -85,25 +86,26 @@ def transform_of(table: Table, positions: Sequence[int] | None = None, from_cyto
         return Transform.DONE if all(taken) or table.chosen or not is_cytometers else Transform.PARTLY
     if not is_cytometers:
         return Transform.NO_EVIDENCE
-    values = np.nan_to_num(table.sample(judged), nan=0, posinf=0, neginf=0)
+    values = finite_or_zero(table.sample(judged, np.result_type(table.values.dtype, np.float32)))
     is_small = _are_small(values)
     if len(values) < _FEWEST_EVENTS:
         return Transform.LIKELY if is_small.all() else Transform.LINEAR
 
     # Whole numbers are counts or codes, whatever their size.
-    has_fractions = (values != np.round(values)).any(axis=0)
-    is_mass = instrument(table) == "mass"
+    small = values[:, is_small]
+    has_fractions = (small != np.round(small)).any(axis=0)
+    is_mass = has_fractions.any() and instrument(table) == "mass"
     if is_small.all() and has_fractions.any():
         may_be_dim = is_mass and len(judged) < _FEWEST_DIM_METALS and 2 * len(judged) < len(markers)
         return transform_of(table, markers, True) if may_be_dim else Transform.DONE
     if is_mass:
-        n_small = np.count_nonzero(is_small & has_fractions)
+        n_small = np.count_nonzero(has_fractions)
         is_partly = bool(n_small >= _FEWEST_DIM_METALS and 2 * n_small > len(judged))
     else:
         # An unused detector's noise may be small too, but that lies on both sides of zero.
-        lowest, highest = np.quantile(values, [0.01, 0.99], axis=0)
+        lowest, highest = np.quantile(small, [0.01, 0.99], axis=0)
         is_signal = has_fractions & (highest > np.maximum(1, -2 * lowest))
-        is_partly = bool((is_small & is_signal).any() and np.abs(values).max() > _NARROW_RANGE)
+        is_partly = bool(is_signal.any() and np.abs(values).max() > _NARROW_RANGE)
     if is_partly:
         return Transform.PARTLY
     return Transform.LIKELY if _is_on_display_scale(table, values) else Transform.LINEAR
@@ -119,24 +121,35 @@ def transformed_columns(table: Table, positions: Sequence[int], transform: Trans
     return [False] * len(positions)
 
 
-def _are_small(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _are_small(values: Floats) -> NDArray[np.bool_]:
     """Whether each column stays below the limit, but for an outlier in a large file."""
-    n_beyond = np.count_nonzero(np.abs(values) >= TRANSFORMED_LIMIT, axis=0)
-    return np.asarray(n_beyond <= len(values) // _EVENTS_PER_OUTLIER)
+
+    def have_few(some: Floats) -> NDArray[np.bool_]:
+        return np.asarray((np.abs(some) >= TRANSFORMED_LIMIT).sum(axis=0) <= len(values) // _EVENTS_PER_OUTLIER)
+
+    are_small = have_few(values[:_EVENTS_PER_OUTLIER])  # which settles it for most raw columns
+    are_small[are_small] = have_few(values[:, are_small])
+    return are_small
 
 
-def _is_on_display_scale(table: Table, values: NDArray[np.float64]) -> bool:
+def _is_on_display_scale(table: Table, values: Floats) -> bool:
     """Linear intensities span decades, so most have a long upper tail. On a plot's axis, only rare markers have."""
     if table.markers is not None and np.less(values.shape, _FEWEST_ON_DISPLAY).any():
         return False
-    lowest, median, highest = np.quantile(values, [0.001, 0.5, 0.999], axis=0)
     top = values.max()
-    fills_an_axis = _DISPLAY_TOPS[0] < top < _DISPLAY_TOPS[1] and np.median(median) > _DISPLAY_FLOOR * top
+    # Half of the values of half of the columns must be above the floor. Counting them is quicker than any quantile.
+    if (
+        not _DISPLAY_TOPS[0] < top < _DISPLAY_TOPS[1]
+        or 4 * np.count_nonzero(values > _DISPLAY_FLOOR * top) < values.size
+    ):
+        return False
+    lowest, median, highest = np.quantile(values, [0.001, 0.5, 0.999], axis=0)
+    fills_an_axis = bool(np.median(median) > _DISPLAY_FLOOR * top)
     have_tails = np.mean(highest - median > _RAW_SKEW * (median - lowest)) >= 0.5
     return fills_an_axis and not have_tails and compensation_of(table) is not Compensation.RAW
 
 
-def _linear_sample(table: Table, positions: list[int]) -> NDArray[np.float64]:
+def _linear_sample(table: Table, positions: list[int]) -> Floats:
     """Some rows of these columns, with a known transform undone. After any other there are none to judge by."""
     values = table.sample(positions)
     for column, position in zip(values.T, positions, strict=True):
@@ -145,7 +158,7 @@ def _linear_sample(table: Table, positions: list[int]) -> NDArray[np.float64]:
     return values[:0] if _are_small(values).all() else values
 
 
-def _judge_spill(values: NDArray[np.float64], matrix: NDArray[np.float64]) -> Compensation:
+def _judge_spill(values: Floats, matrix: NDArray[np.float64]) -> Compensation:
     """Among the events that are brightest in one dye, divide each other detector's signal by that dye's spill into it.
 
     In raw data the ratio is about 1, and in compensated data about 0. A second dye on the same cells only raises

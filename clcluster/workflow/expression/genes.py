@@ -182,7 +182,7 @@ def read_genes(
     if counts is True or (counts == "auto" and not log_cpm and are_raw(study.values)):
         with naming(study.origin):
             values, is_expressed, phrase = normalise(study.values, study.titles)
-        study = replace(study, values=values, choices=[*study.choices, phrase])
+        study = replace(study, rows=values, choices=[*study.choices, phrase])
     elif counts == "auto" and are_unlogged(study.values):
         study = replace(study, choices=[*study.choices, _UNLOGGED])
 

@@ -1,7 +1,7 @@
 """Tells from a table of expression's values whether its genes are the columns, and not the rows."""
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from clcluster.core.types import Floats
 
@@ -30,7 +30,7 @@ def sign_of_transposing(values: Floats) -> str | None:
 def _shares_of_levels(values: Floats) -> tuple[float, float]:
     """Of the variance of the values' ranks: that between the rows' means, and that between the columns'."""
     sample = values[np.ix_(*(np.linspace(0, n - 1, min(n, _JUDGED), dtype=np.intp) for n in values.shape))]
-    ranks = np.ma.masked_invalid(rankdata(sample, nan_policy="omit").reshape(sample.shape))
+    ranks = np.ma.masked_invalid(scipy.stats.rankdata(sample, nan_policy="omit").reshape(sample.shape))
     if not (total := ranks.var() if ranks.count() else 0):
         return 0.0, 0.0
     return ranks.mean(axis=1).var() / total, ranks.mean(axis=0).var() / total

@@ -7,8 +7,8 @@ from clcluster.core.files import Writer
 from clcluster.core.types import Floats, Integers
 from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.network import Network
+from clcluster.workflow.drawing import png_writer
 from clcluster.workflow.expression.tables import module_name
-from clcluster.workflow.pictures import png_writer
 
 if TYPE_CHECKING:
     from clcluster.workflow.expression.networks import GeneNetwork

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.stats import false_discovery_control, pearsonr
+import scipy
 
 from clcluster.core.phrases import listed
 from clcluster.core.types import Doubles, Integers
@@ -84,11 +84,11 @@ class Associations(NamedTuple):
         correlations, p = np.empty((2, len(eigengenes), len(traits.names)))
         is_known = ~np.isnan(traits.values)
         for trait, known in enumerate(is_known if len(eigengenes) else ()):
-            correlations[:, trait], p[:, trait] = pearsonr(
+            correlations[:, trait], p[:, trait] = scipy.stats.pearsonr(
                 eigengenes[:, known], traits.values[[trait]][:, known], axis=1
             )
         adjusted, is_tested = p.copy(), ~np.isnan(p)
-        adjusted[is_tested] = false_discovery_control(p[is_tested]) if is_tested.any() else []
+        adjusted[is_tested] = scipy.stats.false_discovery_control(p[is_tested]) if is_tested.any() else []
         return cls(correlations, p, adjusted, np.broadcast_to(is_known.sum(axis=1), p.shape))
 
 

@@ -1,6 +1,7 @@
 """What gates measure of a file's events."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -18,6 +19,7 @@ from clcluster.io.selection.columns import find_channel
 from clcluster.io.transforms import unmix
 
 Numbers = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 KNOTS = np.sinh(np.linspace(-26, 26, 8193)) / 1000
 """The linear values at which a gate's scale is tabulated: from -1e8 to 1e8, each 0.6% beyond the last."""
@@ -56,17 +58,30 @@ class Events:
     as_read: Table
     named: Table
     """With the panel's markers."""
-    compensated: Table
-    """After any compensation that the study applies."""
+    compensate: Callable[[Table], Table]
+    """Any compensation that the study applies."""
     came_compensated: bool
     came_transformed: bool
+    verdicts: dict[object, Mask] = field(default_factory=dict)
+    """By shape, the events inside it, where a device has found them."""
 
     def __len__(self) -> int:
         return len(self.named.values)
 
     def take_rows(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
-        as_read, named, compensated = (table.take_rows(rows) for table in (self.as_read, self.named, self.compensated))
-        return replace(self, as_read=as_read, named=named, compensated=compensated)
+        as_read = self.as_read.take_rows(rows)
+        named = as_read if self.named is self.as_read else self.named.take_rows(rows)
+        return replace(self, as_read=as_read, named=named, verdicts={})
+
+    def with_values(self, values: Numbers) -> Self:
+        """Other events, of the same channels."""
+        return replace(
+            self, as_read=self.as_read.with_values(values), named=self.named.with_values(values), verdicts={}
+        )
+
+    @cached_property
+    def compensated(self) -> Table:
+        return self.compensate(self.named)
 
     def measure(self, axis: Axis) -> Numbers:
         if isinstance(axis.compensation, str) or self.came_compensated:

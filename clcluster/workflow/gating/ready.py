@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from clcluster.core.types import Floats
 from clcluster.io.curves import forward, inverse
@@ -117,7 +117,7 @@ class _Histogram:
         counts, edges = np.histogram(values, _BINS, tuple(np.quantile(values, [0.001, 0.999])))
         self.places = (edges[1:] + edges[:-1]) / 2
         # After a square root, a count's noise is the same whether it is large or small.
-        self._roots = np.sqrt(gaussian_filter1d(counts.astype(np.float64), _SMOOTHING, mode="nearest"))
+        self._roots = np.sqrt(scipy.ndimage.gaussian_filter1d(counts.astype(np.float64), _SMOOTHING, mode="nearest"))
         self._noise = 0.5 / np.sqrt(2 * np.sqrt(np.pi) * _SMOOTHING)
 
     @property

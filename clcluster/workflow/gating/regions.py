@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clcluster.estimator.fitted import new_labels, with_dropped
 from clcluster.estimator.metaclusters import regroup
 from clcluster.estimator.tables import prepare_table
 from clcluster.io.table import row_blocks
-from clcluster.workflow.gating.events import Axis, Events, Numbers, require_within_reach
-
-Mask = NDArray[np.bool_]
+from clcluster.workflow.gating.events import Axis, Events, Mask, Numbers, require_within_reach
 
 
 class Region(ABC):
@@ -50,6 +47,8 @@ class Shape(Region):
         return [self]
 
     def contains(self, events: Events) -> Mask:
+        if (found := events.verdicts.get(self)) is not None:
+            return found
         points = self.measure(events)
         for axis, values, marks in zip(self.axes, points.T, self._marks(), strict=True):
             if events.came_transformed and events.is_dye(axis.channel):
@@ -138,8 +137,8 @@ class Combination(Region):
         return [shape for part in self.parts for shape in part.shapes]
 
     def contains(self, events: Events) -> Mask:
-        counts = np.sum([part.contains(events) for part in self.parts], axis=0)
-        return np.asarray({"all": counts == len(self.parts), "any": counts > 0, "none": counts == 0}[self.rule])
+        each = np.array([part.contains(events) for part in self.parts])
+        return np.asarray(each.all(axis=0) if self.rule == "all" else each.any(axis=0) ^ (self.rule == "none"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from clcluster.io.fcs.stored import StoredEvents
 from clcluster.io.source import naming
-from clcluster.workflow.gating.events import Events, Numbers
-from clcluster.workflow.gating.regions import Gate, Mask, Shape
+from clcluster.workflow.decoding.gates import inside_each
+from clcluster.workflow.gating.events import Events, Mask, Numbers
+from clcluster.workflow.gating.regions import Gate, Shape
+
+_TRIED_EVENTS = 2000
 
 
 @dataclass(eq=False)
@@ -34,6 +38,7 @@ class GateCounts:
 
 def passing(gates: Sequence[Gate], events: Events) -> Mask:
     """The events that pass all gates."""
+    _evaluate_on_device(gates, events)
     kept = np.ones(len(events), bool)
     for gate in gates:
         with naming_gate(gate.name):
@@ -44,6 +49,7 @@ def passing(gates: Sequence[Gate], events: Events) -> Mask:
 def count_passing(gates: Sequence[Gate], events: Events, counts: list[GateCounts], n_drawn: int) -> Mask:
     """As `passing`. `counts` gains this file's, with up to `n_drawn` events for each gate."""
     counts += map(GateCounts, gates[len(counts) :])
+    _evaluate_on_device(gates, events)
     kept = np.ones(len(events), bool)
     for gate, count in zip(gates, counts, strict=True):
         with naming_gate(gate.name):
@@ -58,6 +64,19 @@ def count_passing(gates: Sequence[Gate], events: Events, counts: list[GateCounts
             count.points.append(shape.measure(events.take_rows(drawn)))
             count.are_kept.append(inside[drawn])
     return kept
+
+
+def _evaluate_on_device(gates: Sequence[Gate], events: Events) -> None:
+    """If the events are still as the file stores them, find those in every shape at once."""
+    shapes = [shape for gate in gates for shape in gate.region.shapes]
+    if not (shapes and isinstance(events.named.values, StoredEvents)):
+        return
+    some = events.take_rows(np.arange(0, len(events), max(1, len(events) // _TRIED_EVENTS)))
+    for gate in gates:
+        with naming_gate(gate.name):
+            for shape in gate.region.shapes:
+                shape.contains(some)  # which refuses a shape that does not suit the file
+    events.verdicts.update(zip(shapes, inside_each(shapes, events), strict=True))
 
 
 def naming_gate(name: str) -> AbstractContextManager[None]:

@@ -10,7 +10,7 @@ import numpy as np
 from clcluster.io.fcs.channels import is_cytometry
 from clcluster.io.fcs.treatment import transform_of, transformed_columns
 from clcluster.io.selection.columns import default_reasons
-from clcluster.io.table import Table
+from clcluster.io.table import Table, sampled_rows
 from clcluster.workflow.preparation import columns, defaults
 from clcluster.workflow.preparation.preparer import Prepared
 from clcluster.workflow.preparation.recipe import Recipe
@@ -28,11 +28,12 @@ def settle(
         markers = [n for n, why in enumerate(default_reasons(table)) if not why] if is_wanted else []
     taken, titles = {truth, *first.recipe.positions, *table.invalid_cells}, table.titles
     positions = [n for n in markers if n not in taken]
+    sample = first.events.take_rows(sampled_rows(table.values)) if positions else None
     return OtherMarkers(
         [table.columns[n] for n in positions],
         table.markers and [table.markers[n] for n in positions],
         [titles[n] for n in positions],
-        defaults.curves_like(steps, first.events.compensated, positions, request) if positions else [],
+        defaults.curves_like(steps, sample.compensated, positions, request) if sample else [],
     )
 
 

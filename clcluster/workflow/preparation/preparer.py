@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,17 @@ from clcluster.core.phrases import counted, listed
 from clcluster.estimator.tables import preparation_of
 from clcluster.io.fcs.channels import is_cytometry
 from clcluster.io.fcs.cofactors import top_of_range
+from clcluster.io.fcs.stored import StoredEvents
 from clcluster.io.fcs.treatment import TRANSFORMED_LIMIT, Compensation, Transform
 from clcluster.io.names import is_read_tally
 from clcluster.io.selection.annotations import genes_only
 from clcluster.io.selection.totals import summary_rows
 from clcluster.io.table import LeftOut, Table, numbered_columns, sampled_rows
-from clcluster.workflow.gating.events import Events
-from clcluster.workflow.gating.regions import Mask
+from clcluster.workflow.decoding.gates import margin_events
+from clcluster.workflow.decoding.rows import StudyRows, as_stored
+from clcluster.workflow.gating.events import Events, Mask
 from clcluster.workflow.gating.report import passing
+from clcluster.workflow.heuristics import WorkflowHeuristics
 from clcluster.workflow.preparation import columns, defaults
 from clcluster.workflow.preparation.misfits import require_gated_alike, require_same_scale
 from clcluster.workflow.preparation.panel import Panel, with_markers
@@ -118,11 +122,15 @@ class Preparer:
             require_gated_alike(steps, events)
             outside = ~(gate(events) if gate else passing(steps.gates or (), events))
             dropped = outside if dropped is None else dropped | outside
-        rows = recipe.transformed(events.compensated, dropped)
+        if isinstance(table.values, StoredEvents):
+            rows = table.with_values(np.empty((0, len(table.columns)))).take(positions)
+            rows = rows.with_values(StudyRows.of(table, recipe, dropped))
+        else:
+            rows = recipe.transformed(events.compensated, dropped)
         if len(rows.values):
-            scale = Scale.of(rows.values)
+            scale = cache(partial(Scale.of, rows.values))  # few files after the first need it
             if steps.scale is None:  # the first rows set it, unless a model has
-                steps = replace(steps, scale=scale) if self._model is None else steps.scaled_like(self._model)
+                steps = replace(steps, scale=scale()) if self._model is None else steps.scaled_like(self._model)
             top, arcsinh_disabled = top_of_range(table, positions), self._request.arcsinh is None
             require_same_scale(steps, scale, top, recipe, prior, self._owner, arcsinh_disabled)
         self.steps, self._is_first = steps, False
@@ -144,9 +152,7 @@ class Preparer:
         is_said_so = self._request.arcsinh is None and any(steps.curves)
         looks_so = prior.transform is Transform.LIKELY and not any(recipe.curves)
         came_transformed = any(prior.transformed) or is_said_so or looks_so
-        return Events(
-            as_read, table, recipe.compensated(table), prior.compensation is Compensation.DONE, came_transformed
-        )
+        return Events(as_read, table, recipe.compensated, prior.compensation is Compensation.DONE, came_transformed)
 
     def _named(self, table: Table) -> tuple[Table, dict[str, tuple[str, str]]]:
         """With the markers of the panel, or else of the model's; and those."""
@@ -228,6 +234,8 @@ class Preparer:
         return fitted.typical < TRANSFORMED_LIMIT and stored.typical > _PLAINLY_LINEAR * fitted.typical
 
     def _margins(self, table: Table, positions: list[int]) -> NDArray[np.bool_]:
+        if isinstance(table.values, StoredEvents) and table.ceilings:
+            return margin_events(table.values, positions, table.ceilings)
         try:
             return io.margin_events(table, positions)
         except ValueError as error:
@@ -242,7 +250,10 @@ def prepare_for_estimator(table: Table, model: Any, genes: bool) -> tuple[Prepar
     """
     preparer = Preparer(GENES if genes else Request(allow_missing=True), model)
     try:
-        prepared = preparer.prepare(table)
+        least_bytes = WorkflowHeuristics.current().device_min_bytes
+        prepared = preparer.prepare(table if genes or preparer.transposes else as_stored(table, least_bytes))
+        if isinstance(rows := prepared.table.values, StudyRows):
+            prepared = replace(prepared, table=prepared.table.with_values(rows.as_array()))
     except ValueError as error:
         if re.search(r"`\w+=", str(error)):  # which the estimator lacks
             error.add_note("These are keywords of clcluster.workflow.read_study and clcluster.workflow.predict.")

@@ -39,7 +39,7 @@ def against_steps(table: Table, positions: list[int], steps: Preparation, prior:
         if any(own and own != wanted for own, wanted in zip(taken, steps.curves, strict=True)):
             raise ValueError(f"it was transformed with other cofactors than those of {owner} ({steps.phrases[-1]})")
         return prior
-    if not _came_transformed(table, positions, steps, owner):
+    if not _came_transformed(table, positions, steps, prior, owner):
         return prior
     # With the transform known, the spill can be judged.
     used = replace(table.take(positions), curves=steps.curves)
@@ -87,10 +87,10 @@ def needs_compensation(table: Table, steps: Preparation, request: Request, prior
     return True
 
 
-def _came_transformed(table: Table, positions: list[int], steps: Preparation, owner: str) -> bool:
+def _came_transformed(table: Table, positions: list[int], steps: Preparation, prior: PriorSteps, owner: str) -> bool:
     """Judge by the table itself, and by whether its values reach those of `owner` as they are or after arcsinh."""
     due = list(compress(positions, steps.curves))
-    transform = transform_of(table, due, from_cytometer=bool(steps.markers))
+    transform = prior.transform if due == positions else transform_of(table, due, from_cytometer=bool(steps.markers))
     if transform is Transform.LINEAR or (transform is Transform.PARTLY and instrument(table) == "mass"):
         return False
     sample = Table(table.sample(positions), steps.columns)

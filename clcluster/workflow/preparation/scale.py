@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from clcluster.core.columns import is_frame, matrix_of
 from clcluster.estimator.fitted import best_of
 from clcluster.io.fcs.treatment import TRANSFORMED_LIMIT
-from clcluster.io.table import sampled_rows
+from clcluster.io.table import finite_or_zero, sampled_rows
 
 _FEWEST_ROWS = 10  # fewer may all be outliers, and have no spread to speak of
 _FAR_OFF = 10
@@ -40,12 +40,19 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, values: Any) -> Self:
         """Judged from a sample of the rows. Values that are missing or infinite count as 0."""
-        sample = np.asarray(values[sampled_rows(values)], np.float64)
-        sample = np.nan_to_num(sample, nan=0, posinf=0, neginf=0)
-        medians, highs = np.quantile(sample, [0.5, 0.99], axis=0, method="nearest")
-        sizes = np.quantile(np.abs(sample).max(axis=1), [0.01, 0.75, 0.999], method="nearest")
+        sample = np.asarray(values[sampled_rows(values)])
+        columns = finite_or_zero(
+            np.array(sample.T, np.float32 if sample.dtype == np.float32 else np.float64, order="C")
+        )
+        # NumPy sorts with vector instructions, several times as fast as it finds two quantiles.
+        places = np.round(np.multiply([0.5, 0.99], len(sample) - 1)).astype(int)
+        medians, highs = np.array([np.sort(column)[places] for column in columns], np.float64).T
+        sizes = np.quantile(
+            np.maximum(columns.max(axis=0), -columns.min(axis=0)), [0.01, 0.75, 0.999], method="nearest"
+        )
         with np.errstate(over="ignore"):
-            spread = np.quantile(np.abs(sample - medians).max(axis=1), 0.75, method="nearest")
+            columns -= medians[:, None]
+            spread = np.quantile(np.abs(columns, out=columns).max(axis=0), 0.75, method="nearest")
         small, typical, large = sizes.tolist()
         return cls(highs, small, typical, large, float(spread), len(values))
 
