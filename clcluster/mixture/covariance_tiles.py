@@ -97,6 +97,12 @@ def tile_layout(profile: Profile, itemsize: int, n_features: int, full: bool, te
     return _lay_out(CovarianceTile("triangle", n_features, height), rectangle)
 
 
+@lru_cache(maxsize=64)
+def one_triangle(n_features: int) -> TileLayout:
+    """For a kernel whose work-group holds all of a component's statistics."""
+    return _lay_out(CovarianceTile("triangle", n_features, n_features))
+
+
 def _lay_out(*tiles: CovarianceTile) -> TileLayout:
     first, n_features = tiles[0], tiles[0].n_features
     padded = first.features.size

@@ -66,7 +66,8 @@ class StatisticsPass:
         self.totals.clear()
         # Each chunk leaves many partial sums on a GPU, so it takes fewer chunks, with twice the scratch memory.
         scale = 2 if self._shard.session.profile.gpu else 1
-        for chunk in _chunks(self._shard, max(e_step.work_per_row, scatter.size), e_step.n_scores, scale):
+        work, scratch = max(e_step.work_per_row, scatter.size), max(e_step.n_scores, scatter.scratch_per_row)
+        for chunk in _chunks(self._shard, work, scratch, scale):
             if isinstance(e_step, EStep):
                 resp, _, _, likelihoods = e_step.run(chunk, keep_scores=True)
                 self.totals.add(likelihoods, chunk.n_segments, 1, first=scatter.size)

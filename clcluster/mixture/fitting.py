@@ -26,6 +26,7 @@ from clcluster.mixture.model import (
     diagonals,
     triangular_roots,
 )
+from clcluster.mixture.selfcheck_m_step import build_iteration_ahead
 from clcluster.runtime import SEGMENT
 from clcluster.shards import CheckedTable, Shards, Survey, centres_of, open_shards, record_features, record_frame
 from clcluster.shards.framing import wants_double
@@ -82,6 +83,8 @@ class MixtureFitter:
         survey = Survey(negligible=mixture.reg_covar**0.5 / 100, inverts=self.form.full)
         with open_shards(table, mixture.device, precision, required=needs, frame=survey) as shards:
             shards.check_resolved(survey.negligible)
+            if shards.only_shard and mixture.max_iter > 0:
+                build_iteration_ahead(shards.only_shard, self.form, self._n_components)
             yield shards
 
     def best_of_starts(self, em: EM, report: Report) -> EMResult:

@@ -10,14 +10,15 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clcluster.mixture.covariance_tiles import CovarianceTile, tile_layout
+from clcluster.mixture.covariance_tiles import CovarianceTile, one_triangle, tile_layout
 from clcluster.mixture.e_step import Responsibilities
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.selfcheck import ScatterCase
+from clcluster.nearest.row_major import copy_row_major
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.kernel import Kernel
-from clcluster.runtime.profile import ceil_div, power_of_two_above
+from clcluster.runtime.profile import ceil_div, power_of_two_above, round_up
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 from clcluster.shards.selfcheck import checked
@@ -33,24 +34,31 @@ class Scatter:
     @checked(_case)
     def __init__(self, shard: Shard, centres: NDArray[np.floating], full: bool) -> None:
         self._session, self._dtype, self.n_components = shard.session, shard.dtype, len(centres)
+        self._shard, self.scratch_per_row = shard, 0
         self._heuristics = limits = MixtureHeuristics.current()
         profile, n, itemsize = shard.session.profile, shard.n_features, shard.dtype.itemsize
         self.centres = shard.session.write("centres", centres)
         large = full and n >= limits.tensor_scatter_min_features[itemsize == 8]
         unit = profile.instruction_for_reals(itemsize)
         unit = unit if large and unit and unit.symmetric else None
-        self.layout = tile_layout(profile, itemsize, n, full, bool(unit))
+        skips_rows = profile.gpu and not unit and len(centres) >= limits.sparse_min_components
+        is_roomy = profile.many_registers and profile.group_size >= 64 and profile.local_memory >= 32 << 10
+        least, most = limits.compact_features
+        compact = skips_rows and is_roomy and full and itemsize == 4 and least <= n <= most
+        self.layout = one_triangle(n) if compact else tile_layout(profile, itemsize, n, full, bool(unit))
         self.size = self.layout.size * len(centres)
         self._launch: Callable[[CovarianceTile, Block, Responsibilities], tuple[cl.Buffer, int]]
         if unit:
             self._launch = partial(self._on_tensor_cores, unit)
-        elif profile.gpu and n >= limits.sparse_min_features and len(centres) >= limits.sparse_min_components:
+        elif compact:
+            self._launch, self.scratch_per_row = self._compact, round_up(n, 4)  # reals, for the copy of the rows
+        elif skips_rows and n >= limits.sparse_min_features:
             self._launch = self._sparse
         else:
             self._launch = self._on_gpu if profile.gpu else self._on_cpu
 
     def add(self, chunk: Block, resp: Responsibilities, totals: Totals) -> None:
-        if self._launch == self._sparse:
+        if self._launch in (self._sparse, self._compact):
             kernel, groups = self._session.kernel("mixture/mask_rows", self._dtype), ceil_div(self.n_components, 16)
             kernel(self._session.queue, (chunk.n_segments, groups), *resp, self.n_components, self._masks(chunk))
         first = 0
@@ -78,6 +86,22 @@ class Scatter:
         kernel = self._session.kernel("mixture/scatter_sparse", self._dtype, cov_tile=tile)
         slab = min(power_of_two_above(self.n_components), kernel.group_size)
         return self._by_slabs(kernel, slab, tile, chunk, resp.scores, resp.n_scores, self._masks(chunk), slab)
+
+    def _compact(self, tile: CovarianceTile, chunk: Block, resp: Responsibilities) -> tuple[cl.Buffer, int]:
+        session, limits = self._session, self._heuristics
+        shape = {"n_features": tile.n_features, "rows_per_lane": limits.compact_rows_per_lane}
+        kernel = session.kernel("mixture/scatter_compact", self._dtype, **shape)
+        # Components differ widely in their rows, so there are many more work-groups than fill the device once.
+        n_spans = ceil_div(chunk.n_segments * SEGMENT, 32 * kernel.group_size)
+        filling = min(n_spans, ceil_div(16 * session.profile.compute_units, self.n_components))
+        n_splits = max(filling, ceil_div(n_spans, limits.compact_spans))
+        partials, rows = (
+            session.buffer("partials", n_splits * self._partial_bytes(tile)),
+            copy_row_major(self._shard, chunk),
+        )
+        arguments = (rows, chunk.n_segments, resp.scores, resp.n_scores, self._masks(chunk), self.centres)
+        kernel(session.queue, (self.n_components, n_splits), *arguments, self.n_components, partials)
+        return partials, n_splits
 
     def _by_slabs(
         self, kernel: Kernel, slab: int, tile: CovarianceTile, chunk: Block, *resp: object

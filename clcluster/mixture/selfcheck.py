@@ -121,7 +121,7 @@ class ScatterCase(MixtureCase):
     responsibilities: type["Responsibilities"] = field(repr=False)
 
     def twin(self) -> AbstractContextManager[None]:
-        return MixtureHeuristics.force(sparse_min_features=math.inf)
+        return MixtureHeuristics.force(sparse_min_components=math.inf)
 
     def _scores(self, n_rows: int) -> Floats:
         """As in a fit, a row has responsibility for only a few components."""

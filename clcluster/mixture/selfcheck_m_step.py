@@ -14,17 +14,25 @@ from clcluster.mixture.m_step import MStep
 from clcluster.mixture.model import FORMS, CovarianceForm, Model
 from clcluster.mixture.selfcheck import ModelCase
 from clcluster.runtime import Session
-from clcluster.runtime.selfcheck import Mismatch, passes
+from clcluster.runtime.selfcheck import Mismatch, build_ahead, passes
 from clcluster.shards import Shard
 
 _MAX_COVARIANCES = 1 << 21  # entries, so that the host factorises them quickly
 
 
 def m_step_is_right(shard: Shard, form: CovarianceForm, model: Model) -> bool:
-    n_components = min(len(model.weights), max(2, _MAX_COVARIANCES // model.factors[0].size))
+    return passes(shard.session, _case(shard, form, len(model.weights), ruled_out(shard, model)))
+
+
+def build_iteration_ahead(shard: Shard, form: CovarianceForm, n_components: int) -> None:
+    """While a first fit's start is built and run. The M-step's case has all the kernels of an iteration."""
+    build_ahead(shard.session, _case(shard, form, n_components, ()))
+
+
+def _case(shard: Shard, form: CovarianceForm, n_components: int, ruled_out: tuple[str, ...]) -> "MStepCase":
+    n_checked = min(n_components, max(2, _MAX_COVARIANCES // shard.n_features ** (1 + form.full)))
     name = next(name for name, known in FORMS.items() if known == form)
-    case = MStepCase(shard.dtype, shard.n_features, n_components, form.full, ruled_out(shard, model), name)
-    return passes(shard.session, case)
+    return MStepCase(shard.dtype, shard.n_features, n_checked, form.full, ruled_out, name)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import pyopencl as cl
 
 from clcluster.core.address_space import GPU_BYTES, cap_note, require_address_space
 from clcluster.core.errors import DeviceError
+from clcluster.runtime.builders import Builders
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY, check_not_forked
 from clcluster.runtime.programs import Programs
 from clcluster.runtime.quirks.probe import check_alive, check_pocl, check_rasteriser
@@ -44,6 +45,8 @@ class DeviceCache:
         self.target = target
         self.profile = tuned_profile(target.device, target.handle)
         self.programs = Programs(self.context, target.handle)
+        self.builders = Builders(target.device.id)
+        self.rehearsed: set[object] = set()
         self.idle: list[Session] = []
         self.verdicts: dict[object, Verdict] = {}
         self.kept_rows: WeakKeyDictionary[object, Any] = WeakKeyDictionary()

@@ -30,6 +30,14 @@ class RuntimeHeuristics(Heuristics):
     """The major versions that get quirks/pocl_header.py."""
     fork_timeout_seconds: float = 5.0
     """In a forked process, a driver whose queue stands still for this long is taken to be dead."""
+    n_builders: int | None = None
+    """The processes that build kernels ahead. By default, as many as the following and the cores allow."""
+    max_builders: int = 8
+    memory_per_builder: int = 3 << 30
+    """A GPU has a builder for each so many of its bytes. A context takes a few hundred megabytes."""
+    builder_idle_seconds: float = 2.0
+    build_wait_seconds: float = 60.0
+    """A builder that takes longer over one kernel is taken to hang."""
     timing_runs: int = 5
     matrix_units_min_gain: float = 1.05
     """A stage uses matrix units if the best of so many runs is this many times faster than the portable kernels'."""

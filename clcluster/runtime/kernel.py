@@ -56,3 +56,16 @@ class Kernel:
             # Some drivers refuse a kernel only at its launch, and do not say which.
             error.add_note(f"at the launch of {self.name!r} in groups of {self.group_size}")
             raise
+
+
+class IdleKernel(Kernel):
+    """Stands in for a kernel that has not been built. Its launches do nothing."""
+
+    def __init__(self, name: str, group_size: int) -> None:
+        self.name, self.group_size = name, group_size
+
+    def __call__(self, queue: cl.CommandQueue, groups: Groups, *arguments: Any) -> cl.Event:
+        return cl.enqueue_marker(queue)
+
+    def repeat(self, queue: cl.CommandQueue, groups: Groups, arguments: tuple[Any, ...], step: int | None) -> cl.Event:
+        return cl.enqueue_marker(queue)

@@ -53,13 +53,28 @@ class Programs:
 
     def kernel(self, source: str, entry: str, options: str = OPTIONS) -> cl.Kernel:
         """A new Kernel object for the function `entry` of `source`."""
-        outlines = is_pocl(self._handle, RuntimeHeuristics.current().outline_pocl_versions)
-        quick = outlined(source, entry) if outlines else source
-        key = self.key(quick, options)
+        key, quick = self._prepared(source, entry, options)
         with self._lock:
             if key not in self._built:
                 self._built[key] = self._load(key, entry, options) or self._build(key, source, quick, entry, options)
             return cl.Kernel(self._built[key], entry)
+
+    def has(self, source: str, entry: str) -> bool:
+        """Whether it needs no building."""
+        key, _ = self._prepared(source, entry, OPTIONS)
+        return key in self._built or binaries.load(key) is not None
+
+    def store(self, source: str, entry: str) -> None:
+        """Build it for another process. NVIDIA's driver compiles a binary further as it loads, and keeps that too."""
+        key, quick = self._prepared(source, entry, OPTIONS)
+        self._build(key, source, quick, entry, OPTIONS)
+        self._load(key, entry, OPTIONS)
+
+    def _prepared(self, source: str, entry: str, options: str) -> tuple[str, str]:
+        """Its key, and the form of it that builds soonest."""
+        outlines = is_pocl(self._handle, RuntimeHeuristics.current().outline_pocl_versions)
+        quick = outlined(source, entry) if outlines else source
+        return self.key(quick, options), quick
 
     def key(self, source: str, options: str) -> str:
         handle = self._handle

@@ -15,7 +15,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from time import perf_counter
@@ -28,6 +28,7 @@ from clcluster import __version__
 from clcluster.core.errors import DeviceError, DeviceMemoryError, warn
 from clcluster.core.heuristics import forced
 from clcluster.runtime import binaries
+from clcluster.runtime.builders import count_builders
 from clcluster.runtime.heuristics import RuntimeHeuristics
 from clcluster.runtime.profile import Profile
 from clcluster.runtime.programs import OPTIONS
@@ -112,6 +113,24 @@ def passes(session: Session, case: StageCase) -> bool:
     return _verdict(session, case).rung is not Rung.NONE
 
 
+def build_ahead(session: Session, case: StageCase) -> None:
+    """Have other processes build the case's kernels, side by side. A rehearsal without any tells which those are."""
+    cache, profile = session.cache, session.profile
+    if (case, profile) in cache.rehearsed or not (n_builders := count_builders(session.device, profile)):
+        return
+    cache.rehearsed.add((case, profile))
+    if binaries.load(key := _key(session, case, "rehearsal")) is not None:
+        return
+    entries: dict[str, str] = {}
+    for rung in (Rung.MATRIX_UNITS, Rung.PORTABLE) if _needs_timing(session) else (Rung.MATRIX_UNITS,):
+        with _trial(session, case, rung) as scratch, suppress(Exception):  # its results are nonsense
+            scratch.rehearsal, scratch.in_check = entries, True
+            case.check(scratch)
+    unbuilt = {source: entry for source, entry in entries.items() if not cache.programs.has(source, entry)}
+    cache.builders.submit(unbuilt if len(unbuilt) > 1 else {}, n_builders)
+    binaries.store(key, b"done")
+
+
 def _profile_for(rung: Rung, profile: Profile) -> Profile:
     if rung is Rung.TWIN:
         return replace(profile, tensor_cores="", many_registers=False)
@@ -128,12 +147,16 @@ def _verdict(session: Session, case: StageCase) -> Verdict:
     return verdict
 
 
-def _load_or_judge(session: Session, case: StageCase) -> Verdict:
+def _key(session: Session, case: StageCase, purpose: str) -> str:
     profile = replace(session.profile, memory=0, max_allocation=0)  # which vary from run to run, and choose no kernel
     timing = _needs_timing(session) and ("timed", memory_limit())  # a limit shrinks the workload
-    facts = ("verdict", __version__, templates_digest(case.folder), case, profile, forced(), timing)
-    key = session.cache.programs.key(repr(facts), OPTIONS)
-    if (stored := binaries.load(key)) is None:
+    facts = (purpose, __version__, templates_digest(case.folder), case, profile, forced(), timing)
+    return session.cache.programs.key(repr(facts), OPTIONS)
+
+
+def _load_or_judge(session: Session, case: StageCase) -> Verdict:
+    if (stored := binaries.load(key := _key(session, case, "verdict"))) is None:
+        build_ahead(session, case)
         verdict = _judge(session, case)
         # Another process may have timed the case meanwhile, and all must use the same kernels.
         if (stored := binaries.load(key)) is None:

@@ -16,7 +16,7 @@ from clcluster.runtime import binaries
 from clcluster.runtime.device_cache import DeviceCache, cache_of
 from clcluster.runtime.discovery import POCL, check_not_forked
 from clcluster.runtime.heuristics import RuntimeHeuristics
-from clcluster.runtime.kernel import Kernel, LaunchLog
+from clcluster.runtime.kernel import IdleKernel, Kernel, LaunchLog
 from clcluster.runtime.profile import Profile
 from clcluster.runtime.programs import launcher_cache_explained
 from clcluster.runtime.quirks.launch_lock import launch_lock
@@ -63,6 +63,8 @@ class Session:
         """Whether `scratch` made this session, and whether its stages are being checked and so need no verdict."""
         self.sources: set[tuple[str, str]] = set()
         """The name of each kernel that has been asked for, and a digest of its source."""
+        self.rehearsal: dict[str, str] | None = None
+        """If not None, no kernel is built or run. It only gains the function of each source that is asked for."""
         self._kernels: dict[object, Kernel] = {}
         self._buffers: dict[str, cl.Buffer] = {}
         self._sizes: dict[str, int] = {}  # asking the driver takes longer
@@ -89,7 +91,11 @@ class Session:
             source = render(name, self.profile, dtype, group_size, **values)
             if "cl_khr_fp64" in source and not self.profile.fp64:
                 raise DeviceError(f"{self.device} has no double precision, so it cannot read float64. Use float32.")
+            if self.rehearsal is not None:
+                self.rehearsal[source] = entry
+                return IdleKernel(entry, group_size)
             self.sources.add((name, binaries.key(source)))
+            self.cache.builders.claim(source)
             lock = launch_lock(handle, source)
             with lock.idle() if lock else nullcontext():
                 kernel = self.cache.programs.kernel(source, entry)
@@ -141,7 +147,9 @@ class Session:
             self._buffers[name] = spare or cl.Buffer(self.cache.context, self._flags, n_bytes)
             self._sizes[name] = n_bytes
             if self.is_scratch:  # or a kernel that writes nothing could pass, on what an earlier check left there
-                cl.enqueue_fill_buffer(self.queue, self._buffers[name], np.zeros(1, np.uint8), 0, n_bytes).wait()
+                # A rehearsal goes further on counts of 1, since a stage may stop where it has nothing to do.
+                pattern = np.zeros(1, np.uint8) if self.rehearsal is None or n_bytes % 4 else np.ones(1, np.uint32)
+                cl.enqueue_fill_buffer(self.queue, self._buffers[name], pattern, 0, n_bytes).wait()
         return self._buffers[name]
 
     def release(self, *names: str) -> None:

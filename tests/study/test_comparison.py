@@ -153,7 +153,7 @@ def test_files_of_one_sample_count_once(kinds, pair):
     found = clustered(samples={**SHEET, "sample_id": list("aaaabb")})
     table = found.compare("group", pair).to_pandas().query("quantity == 'share'").set_index("label").sort_index()
     assert set(table.n_group) == set(table.n_reference) == {2}
-    sizes = np.array([found.measures.sizes[[1, 3]].sum(axis=0), found.sample_sizes[5]])
+    sizes = np.array([found.measures.sizes[[1, 3]].sum(axis=0), found.measures.sizes[5]])
     assert_allclose(table.group_mean, (sizes / sizes.sum(axis=1, keepdims=True)).mean(axis=0))
 
 

@@ -38,7 +38,7 @@ class FileBytes:
                 return self._mapped(events.start, events.stop)
             rows = np.arange(events.start, events.stop, events.step)
         picked = np.empty((len(rows), self.shape[1]), np.uint8)
-        windows = rows // max(1, IOHeuristics.current().mapped_window_bytes // self.shape[1])
+        windows = rows.astype(np.intp) // max(1, IOHeuristics.current().mapped_window_bytes // self.shape[1])
         for window in np.flatnonzero(np.bincount(windows)):
             inside = np.flatnonzero(windows == window)
             first, last = int((own := rows[inside]).min()), int(own.max())

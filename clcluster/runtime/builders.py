@@ -1,0 +1,86 @@
+"""Other processes that build kernels ahead of their use, since a driver builds only one at a time in each.
+
+They leave the binaries in the kernel cache. Whatever they do not get to, or fail at, is built as usual.
+builder.py is their program.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+
+from clcluster.runtime import binaries
+from clcluster.runtime.discovery import Device
+from clcluster.runtime.heuristics import RuntimeHeuristics
+from clcluster.runtime.profile import Profile
+
+
+def count_builders(device: Device, profile: Profile) -> int:
+    """Each needs a core, and GPU memory for its context. A CPU's driver does most of its work at the first launch."""
+    limits = RuntimeHeuristics.current()
+    if limits.n_builders is not None:
+        return limits.n_builders
+    if device.kind != "gpu" or device.id == "unlisted" or getattr(sys, "frozen", False):
+        return 0
+    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(0, min(limits.max_builders, n_cores - 2, profile.memory // limits.memory_per_builder))
+
+
+class Builders:
+    """Those of one device. They end when they have had nothing to do for a few seconds."""
+
+    def __init__(self, device_id: str) -> None:
+        self._device_id, self._changed, self._n_running = device_id, threading.Condition(), 0
+        self._waiting: dict[str, str] = {}
+        self._begun: set[str] = set()
+
+    def submit(self, entries: Mapping[str, str], n_builders: int) -> None:
+        """`entries` has the function of each source."""
+        if not entries or not binaries.is_writable():
+            return
+        with self._changed:
+            self._waiting |= {source: entry for source, entry in entries.items() if source not in self._begun}
+            self._changed.notify_all()
+            for _ in range(min(n_builders, len(self._waiting) + len(self._begun)) - self._n_running):
+                self._n_running += 1
+                patience = RuntimeHeuristics.current().builder_idle_seconds
+                threading.Thread(target=self._run_one, args=(patience,), name="clcluster-builder", daemon=True).start()
+
+    def claim(self, source: str) -> None:
+        """Wait if this source is being built. Otherwise it is the caller's to build."""
+        with self._changed:
+            self._waiting.pop(source, None)
+            self._changed.wait_for(lambda: source not in self._begun, RuntimeHeuristics.current().build_wait_seconds)
+
+    def _run_one(self, patience: float) -> None:
+        # -P and the path: it must find this very package, and none that happens to be in the working folder.
+        command = [sys.executable, "-P", "-m", "clcluster.runtime.builder", self._device_id]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        pipes = subprocess.PIPE, subprocess.PIPE, subprocess.DEVNULL
+        try:
+            with suppress(OSError), subprocess.Popen(command, -1, None, *pipes, env=environment, text=True) as process:
+                assert process.stdin
+                assert process.stdout
+                is_ready = process.stdout.readline()
+                while is_ready and (job := self._next(patience)):
+                    try:
+                        print(json.dumps(job), file=process.stdin, flush=True)
+                        is_ready = process.stdout.readline()
+                    finally:
+                        with self._changed:
+                            self._begun.discard(job[0])
+                            self._changed.notify_all()
+        finally:
+            with self._changed:
+                self._n_running -= 1
+
+    def _next(self, patience: float) -> tuple[str, str] | None:
+        """The longest source, which is likely to take longest."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._waiting, patience):
+                return None
+            self._begun.add(source := max(self._waiting, key=len))
+            return source, self._waiting.pop(source)
