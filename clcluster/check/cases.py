@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, get_args
 
-from clcluster.check import genes, large, nearest, recorded
+from clcluster.check import genes, large, nearest, recorded, study
 from clcluster.check.comparison import Comparison
 from clcluster.core.choices import Correlation, Precision
 
@@ -64,4 +64,6 @@ CASES = [
     Case("network", "modules", "NumPy", genes.modules),
     *_recorded("sssim", recorded.similarity, "sssim_28", "sssim_7", "sssim_degenerate"),
     Case("sssim", "sssim_large", "recording", large.similarity),
+    Case("study", "study_preparation", "NumPy", study.preparation),
+    Case("study", "study_summaries", "NumPy", study.summaries),
 ]

@@ -45,8 +45,8 @@ def kept_shard(session: Session, span: Span, dtype: np.dtype[np.floating]) -> Sh
     kept = session.cache.kept_rows.get(table.values) if _can_be_kept(span) else None
     if kept is None or kept.loaded_for != _purpose(session, span, dtype):
         return None
-    if not table.allow_nan and any(block.has_missing for block in kept.blocks):
-        return None  # loading them again names the row
+    if any((block.has_missing and not table.allow_nan) or block.clipped for block in kept.blocks):
+        return None  # loading them again deals with such rows as this table asks
     rest = rows[sum(block.n_rows for block in kept.blocks) :]
     return Shard(session, dtype, table.n_features, kept.blocks, [Span(table, rest)] if rest else [])
 
@@ -58,4 +58,4 @@ def _can_be_kept(span: Span) -> bool:
 
 
 def _purpose(session: Session, span: Span, dtype: np.dtype[np.floating]) -> object:
-    return span.rows, dtype, session.profile, span.table.clips
+    return span.rows, dtype, session.profile

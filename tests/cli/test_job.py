@@ -46,7 +46,8 @@ def test_json_is_the_record_of_the_run(run, command, pictures):
     assert (record["options"]["--precision"], record["precision"]) == ("auto", "single")
     assert record["devices"][0]["name"] in [device.name for device in clcluster.devices()]
     seconds = record["seconds"]
-    assert 0 < seconds["read"] + seconds["write"] < seconds["total"]
+    assert min(seconds[phase] for phase in ("start", "read", "plot", "write", "other")) >= 0
+    assert sum(seconds.values()) == pytest.approx(2 * seconds["total"], abs=1e-3)
     assert {name: (Path("out") / name).stat().st_size for name in names() - {"run.json"}} == {
         name: about["bytes"] for name, about in record["files"].items()
     }

@@ -59,6 +59,14 @@ def test_sparse_scatter(used):
     assert names(used) >= {"mixture/mask_rows", "mixture/scatter_sparse"}
 
 
+@pytest.mark.parametrize("n_features", [3, 16])
+def test_compact_scatter(n_features, used, force):
+    force(MixtureHeuristics, compact_features=(2, 16), compact_rows_per_lane=3, sparse_min_components=2)
+    with force_profile(many_registers=True, max_group_size=64):
+        check_scatter(n_features, 2, "full", "single")
+    assert names(used) >= {"mixture/mask_rows", "mixture/scatter_compact"}
+
+
 @pytest.mark.parametrize(("kind", "lacking"), [("gpu", {}), ("cpu", {}), ("gpu", {"fp64": False})])
 def test_an_m_step_in_global_memory(kind, lacking, used, force):
     force(MixtureHeuristics, local_m_step_max_features=0, m_step_entries_per_group=100)

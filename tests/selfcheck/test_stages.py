@@ -19,6 +19,7 @@ from clcluster import (
     correlation_neighbors,
     sssim,
 )
+from clcluster.io import Table
 from clcluster.meanshift.heuristics import MeanShiftHeuristics
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.nearest.heuristics import NearestHeuristics
@@ -26,12 +27,17 @@ from clcluster.neighbors.heuristics import NeighborHeuristics
 from clcluster.rbm.heuristics import RBMHeuristics
 from clcluster.runtime import Session, force_profile, open_sessions
 from clcluster.similarity.heuristics import SimilarityHeuristics
+from clcluster.summaries import Level, summarise
+from clcluster.summaries.heuristics import SummaryHeuristics
+from clcluster.workflow import read_study
+from clcluster.workflow.heuristics import WorkflowHeuristics
 from tests.fits import FIXED_ITERATIONS
 
 pytestmark = [pytest.mark.filterwarnings("error"), FIXED_ITERATIONS]
 
 X = np.random.default_rng(0).normal(size=(600, 16)).astype(np.float32)
 NARROW, HOLED = X[:, :3], np.where(X[:40] > 2, np.nan, X[:40])
+EVENTS = Table(100 * NARROW, ["FL1-A", "FL2-A", "FL3-A"], markers=[""] * 3)
 LARGE_SEARCH = {"fused_max_sums": 0, "approximate_min_work": 0, "approximate_min_rows_per_compute_unit": 0}
 HOT = (
     *("nearest/", "mixture/e_step", "mixture/scatter", "mixture/logsumexp", "mixture/mask_rows", "mixture/pack"),
@@ -40,6 +46,7 @@ HOT = (
     *("rbm/activate", "rbm/update_weights", "rbm/fused_steps", "similarity/sssim", "similarity/terms"),
     *("similarity/centre", "similarity/correlate", "similarity/filter", "similarity/pack", "similarity/recheck"),
     *("neighbors/scan", "neighbors/filter", "neighbors/want", "neighbors/pack", "manifold/move_points"),
+    *("decoding/decode", "decoding/unmix", "summaries/s", "summaries/count_from"),
 )
 UNCHECKED = ("nearest/sum_distances", "nearest/hash_labels", "nearest/move_centres", "nearest/residuals")
 
@@ -92,6 +99,12 @@ JOBS = {
     "sssim": lambda: sssim(X[:40]),
     "correlation": lambda: correlate(HOLED),
     "neighbors": neighbors,
+    "medians": forcing(
+        SummaryHeuristics,
+        lambda: summarise(X, np.zeros(len(X), int), levels=[Level(0, 1, True)]).medians,
+        device_min_bytes=0,
+    ),
+    "decoding": forcing(WorkflowHeuristics, lambda: read_study(EVENTS, arcsinh=5).values, device_min_bytes=0),
     "umap": lambda: UMAP(n_epochs=1, random_state=0).fit_transform(X),
 }
 VARIANTS = {
@@ -251,6 +264,8 @@ def test_a_planted_wrong_kernel_without_a_right_twin_is_an_error(plant):
         ("unfused rbm", "update_weights", "RBM's training step"),
         ("neighbors", "scan_leaves", "search for neighbours"),
         ("umap", "move_points", "UMAP step"),
+        ("medians", "scatter_keys", "selection of medians"),
+        ("decoding", "decode", "decoding of FCS events"),
     ],
 )
 def test_no_stage_passes_with_a_kernel_that_does_nothing(job, kernel, stage, disable):

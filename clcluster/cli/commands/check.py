@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 EXAMPLE = "Example: clcluster check --device gpu > report.txt"
 _ROW = "{:<23}{:<11}{:<14}{:<20}{:>8}{:>11}  {}"
 
-Algorithm = StrEnum("Algorithm", ["gmm", "kmeans", "neighbors", "umap", "som", "meanshift", "rbm", "network", "sssim"])
+Algorithm = StrEnum(
+    "Algorithm", ["gmm", "kmeans", "neighbors", "umap", "som", "meanshift", "rbm", "network", "sssim", "study"]
+)
 Algorithms = Annotated[
     list[Algorithm] | None, typer.Argument(metavar="ALGORITHM", help=f"Any of {', '.join(Algorithm)}. By default, all.")
 ]
