@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
@@ -19,6 +20,7 @@ from clcluster.io.text.cells import number_pattern
 Column = tuple[str, NDArray[Any] | Sequence[Any]]
 
 _CELLS_AT_ONCE = 1 << 19
+_ROWS_PER_COMBINATION = 8
 
 
 def table_of(columns: Sequence[Column]) -> pa.Table:
@@ -54,8 +56,15 @@ def csv_writer(table: pa.Table) -> Writer:
             pyarrow.csv.write_csv(batch, text := pa.BufferOutputStream(), options)
             return text.getvalue()
 
+        def lines(batch: pa.RecordBatch) -> pa.Buffer:
+            """Labels have few combinations, and copying a line takes a fraction of the time of formatting it."""
+            if quote or (few := _combinations(batch)) is None:
+                return formatted(batch)
+            each = pa.array(formatted(few[0]).to_pybytes().splitlines(keepends=True), pa.large_binary()).take(few[1])
+            return each.buffers()[2]
+
         batches = pa.table(arrays, names=[str(n) for n in range(len(arrays))]).to_batches(n_rows)
-        for text in map_ahead(formatted, batches, pa.cpu_count() if len(batches) > 1 and can_use_threads() else 0):
+        for text in map_ahead(lines, batches, pa.cpu_count() if len(batches) > 1 and can_use_threads() else 0):
             file.write(text)  # in pieces, between which Ctrl-C is seen
 
     return write
@@ -70,6 +79,25 @@ def parquet_writer(table: pa.Table) -> Writer:
         pyarrow.parquet.write_table(table, file)
 
     return write
+
+
+def _combinations(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, NDArray[np.int32]] | None:
+    """If all columns are whole numbers or categories of short ranges: every combination of those, and each row's."""
+    columns = [cells.indices if isinstance(cells, pa.DictionaryArray) else cells for cells in batch.columns]
+    if any(cells.null_count or not pa.types.is_integer(cells.type) for cells in columns) or not len(batch):
+        return None
+    numbers = [cells.to_numpy() for cells in columns]
+    lows = [cells.min() for cells in numbers]
+    spans = [int(cells.max()) - int(low) + 1 for cells, low in zip(numbers, lows, strict=True)]
+    if math.prod(spans) > len(batch) // _ROWS_PER_COMBINATION:
+        return None
+    codes = np.zeros(len(batch), np.int32)
+    for cells, low, span in zip(numbers, lows, spans, strict=True):
+        codes *= span
+        codes += np.subtract(cells, low, dtype=np.int32, casting="unsafe")
+    examples = np.zeros(math.prod(spans), np.int32)  # a combination that does not occur may have any line
+    examples[codes] = np.arange(len(batch), dtype=np.int32)
+    return batch.take(examples), codes
 
 
 def _as_text(cells: pa.Array) -> pa.Array:

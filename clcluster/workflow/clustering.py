@@ -335,10 +335,10 @@ def _label_columns(model: Any, rows: Named, clusters: Integers, groups: Integers
 
 def _warn_of_unequal_scales(rows: Named) -> None:
     """Distances, and with them clusters, follow the widest columns. Whether those matter most is not in the values."""
-    sample = np.array(rows.values[sampled_rows(rows.values)], np.float64)
+    columns = np.asarray(rows.values[sampled_rows(rows.values)]).T
     with np.errstate(over="ignore", invalid="ignore"):
-        varies = np.fmax.reduce(sample) > np.fmin.reduce(sample)
-        deviations = np.nanstd(sample[:, varies], axis=0)
+        varies = np.fmax.reduce(columns, axis=1) > np.fmin.reduce(columns, axis=1)
+        deviations = np.array([np.nanstd(columns[n].astype(np.float64)) for n in np.flatnonzero(varies)])
     if not varies.any():
         return
     narrow = np.quantile(deviations, 0.25, method="lower")

@@ -1,7 +1,9 @@
 import csv
+import io
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from clcluster.io.folders import Destination
@@ -82,3 +84,19 @@ def test_a_table_in_pieces_with_empty_cells(tmp_path):
     columns = [("a", rows), ("b", np.ma.masked_array(rows + 0.5, rows % 2))]
     Destination(tmp_path).write({"t.csv": csv_writer(table_of(columns))})
     assert (tmp_path / "t.csv").read_text().splitlines() == ["a,b", *(f"{n},{'' if n % 2 else n + 0.5}" for n in rows)]
+
+
+@pytest.mark.parametrize("names", [["a.fcs", "=b", "é\x0b\x85"], ["a,b", "c\nd", ""]], ids=["plain", "quoted"])
+def test_many_rows_of_few_labels_keep_their_order(names, monkeypatch):
+    monkeypatch.setattr("clcluster.io.results._CELLS_AT_ONCE", 40_000)
+    rng = np.random.default_rng(0)
+    files, labels = (
+        np.sort(rng.integers(3, size=25_000, dtype=np.int8)),
+        rng.choice([-100, 100], 25_000).astype(np.int8),
+    )
+    large = 2**62 + rng.integers(2, size=25_000)
+    table = table_of([("file", pa.DictionaryArray.from_arrays(files, names)), ("label", labels), ("large", large)])
+    csv_writer(table)(file := io.BytesIO())
+    _, *rows = csv.reader(io.StringIO(file.getvalue().decode(), newline=""))
+    texts = [name.replace("=", "'=") for name in names]
+    assert rows == [[texts[n], str(label), str(one)] for n, label, one in zip(files, labels, large, strict=True)]

@@ -11,6 +11,7 @@ from clcluster.runtime.quirks.rusticl import local_memory_cost
 
 # The only kernels that hold a double in single precision. Each is left out where a device has none.
 MIXED_PRECISION = {"mixture/factorise", "mixture/tied_covariance", "mixture/m_step", "rows/arrange", "rows/gather"}
+MIXED_PRECISION |= {"decoding/decode", "decoding/unmix"}
 
 
 @dataclass(frozen=True)

@@ -184,12 +184,12 @@ def test_the_rows_spread_over_two_devices(pocl):
 
 
 def test_the_rows_cross_once_and_leave_with_their_study(monkeypatch, session):
-    names, sent, fetch = [save(floats(), f"{name}.fcs") for name in "ab"], [], encoded.EncodedPiece.__array__
+    names, sent, fetch = [save(floats(3000), f"{name}.fcs") for name in "ab"], [], encoded.EncodedPiece.__array__
     monkeypatch.setattr(encoded.EncodedPiece, "__array__", lambda one, *more, **_: sent.append(len(one)) or fetch(one))
     study = read(names, arcsinh=150)
     for model in SOM((2, 2)), GaussianMixture(2), KMeans(2):
         study.cluster(model).write("out", force=True, plot=isinstance(model, KMeans))
-    assert sum(sent) == 2600
+    assert sum(sent) == 6000
     assert "values" not in vars(study)
     assert len(session.cache.kept_rows) == 1
     del study
@@ -238,7 +238,7 @@ def test_a_marker_that_a_file_lacks_has_no_median():
     [
         (np.nan, {"gate": "FL1-A > 5"}, "missing"),
         (np.inf, {"allow_missing": True}, "infinite"),
-        (np.nan, {"allow_missing": True, "spillover": io.Spillover(CHANNELS, np.eye(3) + 0.01)}, "missing"),
+        (np.nan, {"allow_missing": True, "spillover": io.Spillover(CHANNELS, np.eye(3) + 1e-9)}, "missing"),
     ],
 )
 def test_a_bad_value_is_named_by_its_file_and_event(value, options, fault, limit, monkeypatch):

@@ -190,7 +190,8 @@ def _unstained(table: Table, channels: list[_Channel], positions: list[int]) -> 
 
 def _unmeasured(table: Table, channels: list[_Channel], positions: list[int]) -> dict[int, str]:
     """The channels that hold no signal from the cells, each with the reason."""
-    constant = [position for position in positions if _is_constant(table, position)]
+    start = table.values[:_FEWEST_EVENTS]
+    constant = [n for n in positions if (start[:, n] == start[:1, n]).all() and _is_constant(table, n)]
     others = [position for position in positions if position not in constant]
     derived = _components(channels, others) + _codes(table, channels, others)
     return (
@@ -243,6 +244,6 @@ def _are_whole(cells: Floats) -> bool:
 
 
 def _is_constant(table: Table, position: int) -> bool:
-    """Only a column whose start is constant is read to its end."""
-    parts, first = (slice(_FEWEST_EVENTS), *row_blocks(table.values)), table.values[:1, position]
-    return all((table.values[rows, position] == first).all() for rows in parts)
+    """It is read only as far as it is."""
+    first = table.values[:1, position]
+    return all((table.values[rows, position] == first).all() for rows in row_blocks(table.values))
