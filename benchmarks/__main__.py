@@ -37,7 +37,7 @@ def main():
     parser.add_argument("workloads", nargs="+", choices=WORKLOADS, metavar="WORKLOAD")
     parser.add_argument("--device", help="as clcluster's device=")
     parser.add_argument("--rows", type=int, help="instead of the workload's own number")
-    parser.add_argument("--table", type=Path, help="a file of rows for neighbours and UMAP, or a folder for a study")
+    parser.add_argument("--table", type=Path, help="rows for neighbours, UMAP or gmm-default; or a study's folder")
     parser.add_argument("--repeats", type=int, default=5, help="warm runs; the median is shown (default 5)")
     parser.add_argument("--originals", type=Path, help="a folder with the original kernels and their drivers.py")
     parser.add_argument("--profile", action="store_true", help="show clcluster's time in each kernel instead")
@@ -50,7 +50,7 @@ def main():
         print(describe_machine(device))
         for name in options.workloads:
             workload = WORKLOADS[name].resized(options.rows)
-            if options.table and name in neighbors.WORKLOADS | study.WORKLOADS:
+            if options.table and hasattr(workload, "table"):
                 workload = replace(workload, table=options.table)
             print(f"\n{name}: {workload}")
             if hasattr(workload, "compare"):  # it times whole processes

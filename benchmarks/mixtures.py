@@ -4,12 +4,14 @@ import os
 import runpy
 import warnings
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import sklearn.mixture
 from sklearn.exceptions import ConvergenceWarning
 
 import clcluster
+import clcluster.io
 from benchmarks.harness import Contender, installed, label_difference
 from clcluster.runtime import force_profile
 from clcluster.runtime.session import last_peak_bytes
@@ -127,6 +129,40 @@ class MixturePrediction(MixtureWorkload):
             yield torch_predictor(X, self.covariance_type, *model.values())
 
 
+@dataclass(frozen=True)
+class DefaultMixture:
+    """A fit with every setting at its default: the k-means start, and iterations until it converges."""
+
+    n_rows: int
+    n_components: int
+    table: Path | None = None
+    """A file of cells to draw the rows from, with noise. By default, they are 36 markers of made-up populations."""
+
+    n_iter = tolerance = 0
+
+    def __str__(self):
+        return f"{self.n_rows:,} cells, {self.n_components} full components, all other settings at their defaults"
+
+    def resized(self, n_rows):
+        return replace(self, n_rows=n_rows or self.n_rows)
+
+    def difference(self, answer, ours):
+        return None
+
+    def contenders(self, device, originals):
+        rng = np.random.default_rng(0)
+        if self.table:
+            table = clcluster.read_table(self.table)
+            cells = table.take(clcluster.io.default_columns(table)[0]).values
+        else:
+            cells = rng.normal(0, 1, (24, 36))[rng.integers(24, size=2000)] + rng.normal(0, 0.5, (2000, 36))
+        X = cells.astype(np.float32)[rng.choice(len(cells), self.n_rows)]
+        X += 0.25 * rng.standard_normal(X.shape, np.float32)
+        model = clcluster.GaussianMixture(self.n_components, random_state=0)
+        print(f"{X.shape[1]} features; it converges after {model.fit(X).n_iter_} iterations")
+        yield Contender("clcluster", lambda _: model.fit(X), last_peak_bytes)
+
+
 def original_contender(folder, X, n_components):
     """Its driver also reads back every responsibility, so its whole fit is no fair figure; its iteration is."""
     import cupy
@@ -143,6 +179,7 @@ def original_contender(folder, X, n_components):
 
 WORKLOADS = {
     "gmm": MixtureWorkload(1 << 22, 16, 32, 20),
+    "gmm-default": DefaultMixture(4_000_000, 40),
     "gmm-double": MixtureWorkload(1 << 22, 16, 32, 20, dtype="float64"),
     "gmm-wide": MixtureWorkload(1 << 20, 128, 1024, 5, "diag"),
     "gmm-cpu": MixtureWorkload(200_000, 16, 32, 5),

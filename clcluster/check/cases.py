@@ -34,6 +34,7 @@ CASES = [
         for shape in (("full", 32, 9), ("diag", 66, 25), ("tied", 66, 9))
     ),
     Case("gmm", "gmm_large_narrow", "scikit-learn", partial(large.mixture, "full", 11, 9)),
+    Case("gmm", "gmm_large_sparse", "scikit-learn", large.sparse_mixture),
     Case("gmm", "gmm_kmeans_start", "NumPy", large.kmeans),
     *(
         Case("kmeans", f"kmeans_{width}d", "scikit-learn", partial(nearest.kmeans, width, k))

@@ -18,6 +18,7 @@ from clcluster.check.comparison import Comparison, absolute, by_precision, relat
 from clcluster.check.recorded import recording
 from clcluster.core.choices import Precision
 from clcluster.core.types import Floats, Integers
+from clcluster.mixture.heuristics import MixtureHeuristics
 
 N_ROWS = 33_001  # the approximate argmin wants 32 for each compute unit, of which a GPU may have 1,024
 
@@ -61,6 +62,19 @@ def mixture(covariance_type: str, n_features: int, k: int, precision: Precision)
     variances = theirs.covariances_ if covariance_type == "diag" else np.einsum("...ii->...i", theirs.covariances_)
     scaled = (drawn - theirs.means_[component]) ** 2 / np.broadcast_to(variances, theirs.means_.shape)[component]
     yield Comparison("samples' variance", abs(float(scaled.mean()) - 1), 0.01)  # nine standard errors
+
+
+def sparse_mixture(precision: Precision) -> Iterator[Comparison]:
+    """Most rows belong to one component or two, so a GPU sums only those."""
+    X, k = blobs(12_001, 36, 12, spread=1.3)[0], 12
+    start: dict[str, Any] = {"weights_init": np.full(k, 1 / k), "means_init": X[:k]}
+    start["precisions_init"] = np.tile(np.eye(36), (k, 1, 1))
+    with MixtureHeuristics.force(compact_min_work=0, compact_max_density=1):
+        ours = clcluster.GaussianMixture(k, max_iter=3, tol=0, precision=precision, **start).fit(X)
+    theirs = sklearn.mixture.GaussianMixture(k, max_iter=3, tol=0, init_params="random_from_data", **start).fit(X)
+    for name in ("weights_", "means_", "covariances_"):
+        error = relative(getattr(ours, name), getattr(theirs, name))
+        yield Comparison(name[:-1], error, by_precision(precision, 1e-4, 1e-9))
 
 
 def kmeans(precision: Precision) -> Iterator[Comparison]:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import clcluster
+from clcluster.cli import startup
 from clcluster.cli.commands import (
     check,
     demo,
@@ -35,7 +36,8 @@ def _flattened(command: Callable[..., None]) -> Callable[..., None]:
     """Typer knows only flat lists of options, so it gets each dataclass's fields in its place. These may be nested."""
 
     def flat(**values: Any) -> None:
-        _call(command, values)
+        with startup.drivers_loading():
+            _call(command, values)
 
     parameters = list(_leaves(command))
     flat.__name__, flat.__doc__ = command.__name__, command.__doc__

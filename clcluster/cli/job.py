@@ -1,5 +1,6 @@
 """One run of a command: what it says, how long its phases take, and the writing of its results with run.json."""
 
+import os
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -19,13 +20,17 @@ from clcluster.cli.recorded import path_from
 from clcluster.core.choices import Precision
 from clcluster.core.errors import warn
 from clcluster.core.files import Writer
+from clcluster.core.helpers import spare_cores
 from clcluster.core.phrases import listed
+from clcluster.core.threads import background
 from clcluster.estimator.fitted import best_of, precision_used
 from clcluster.io.folders import Destination
 from clcluster.runtime import context, select
 from clcluster.workflow import Clustering, Features
-from clcluster.workflow.drawing import drawing
+from clcluster.workflow.drawing import Painters, drawing
 from clcluster.workflow.results import Seconds
+
+_MOST_PAINTERS = 4  # each takes about 100 MB
 
 
 class Job:
@@ -55,6 +60,8 @@ class Job:
         self.pictures = drawn if output.plot else ()
         earlier_run.require_same_kind(output.folder, names[0])
         self.destination.check([*names, *self.pictures, RECORD])
+        self._painters = Painters(min(len(self.pictures) - 1, spare_cores(), _MOST_PAINTERS))
+        output.context.call_on_close(self._painters.close)
         if self.pictures:
             pictures.require()
         startup.imports_are_done()
@@ -128,7 +135,7 @@ class Job:
     def finish(self, files: Mapping[str, Writer]) -> None:
         """Write these and run.json, in place of an earlier run's results."""
         self.record["files"], folder = dict.fromkeys(files), self.destination.folder
-        with drawing(files) as drawn, ExitStack() as writing:
+        with drawing(files, self._painters) as drawn, ExitStack() as writing:
             writing.enter_context(self.timing("write"))
             stale, kept = earlier_run.leftovers(self.destination, [*files, RECORD])
             if kept:
@@ -148,7 +155,10 @@ class Job:
         def write_and_record(file: BinaryIO) -> None:
             write(file)
             file.flush()
-            self.record["files"][name] = earlier_run.fingerprint(Path(file.name))
+            with background(1) as submit:  # each takes a tenth of a second for a large study's labels
+                on_disk = submit(os.fsync, file.fileno())
+                self.record["files"][name] = earlier_run.fingerprint(Path(file.name))
+                on_disk.result()
 
         return write_and_record
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import clcluster
 from clcluster.core.files import Writer
-from clcluster.workflow.drawing import png_writer
+from clcluster.workflow.drawing import PictureWriter
 
 UMAP = "umap.png"
 OF_CLUSTERS = ("scatter.png", "heatmap.png")
@@ -22,7 +22,7 @@ OF_TRAINING = (*OF_WEIGHTS, "learning.png")
 def require() -> None:
     """Raise ValueError unless pictures can be drawn."""
     try:
-        import_module("clcluster.plot")
+        import_module("clcluster.plot.png")
     except ImportError as error:
         raise ValueError(str(error)) from error
 
@@ -32,4 +32,4 @@ def of_machine(files: Sequence[str], model: Any, titles: Sequence[str]) -> dict[
         "filters.png": lambda ax: clcluster.plot.filters(model, names=titles, ax=ax),
         "learning.png": lambda ax: clcluster.plot.learning_curve(model, ax=ax),
     }
-    return {name: png_writer(drawings[name]) for name in files}
+    return {name: PictureWriter(drawings[name]) for name in files}

@@ -1,13 +1,17 @@
 """A quick start and end for the command's own process. Importing takes longer than many a job."""
 
+import ctypes
 import gc
+import math
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
+
+from clcluster.core.address_space import free_address_space
 
 # scikit-learn and SciPy import these without using them, and that is half of their time.
 _SELDOM_USED = ("numpy.f2py", "numpy.testing", "scipy.sparse.linalg", "scipy.special", "scipy.stats")
@@ -25,9 +29,30 @@ def own_process() -> Iterator[None]:
         gc.freeze()  # or the interpreter looks through every object as it ends
 
 
+@contextmanager
+def drivers_loading() -> Iterator[None]:
+    """Let OpenCL's drivers start while the libraries are imported. pyopencl's own call would hold up every thread."""
+    thread = None
+    if _is_own_process() and free_address_space() == math.inf:
+        from pyopencl import _cl
+
+        with suppress(OSError, AttributeError):  # Windows does not find a function through the library that uses it
+            count_platforms = ctypes.CDLL(_cl.__file__).clGetPlatformIDs
+            (thread := threading.Thread(target=count_platforms, args=(0, None, ctypes.byref(ctypes.c_uint())))).start()
+    try:
+        yield
+    finally:
+        if thread:
+            thread.join()
+
+
+def _is_own_process() -> bool:
+    return any(isinstance(finder, _Postponing) for finder in sys.meta_path)
+
+
 def imports_are_done() -> None:
     """Collect garbage as usual from here on, though not among what the imports have made."""
-    if gc.get_threshold()[0] == _RARE_COLLECTIONS:
+    if _is_own_process():
         gc.freeze()
         gc.set_threshold(_USUAL_COLLECTIONS)
 

@@ -23,7 +23,6 @@ from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
-from clcluster.core.address_space import free_address_space
 from clcluster.core.files import DRAFT_PREFIX, Writer, errors_naming, write_atomically
 from clcluster.core.threads import background
 
@@ -31,7 +30,6 @@ _WORK_FOLDERS = f"{DRAFT_PREFIX}*.part"
 _LOCK_FILE = ".clcluster.lock"
 _RETRY_SECONDS = 0.05
 _N_THREADS = 4
-_ROOM_FOR_THREADS = 1 << 31  # bytes of address space
 
 
 class Destination:
@@ -105,10 +103,9 @@ class Destination:
             with errors_naming(self.folder / name):
                 write_atomically(drafts / name, content)
 
-        has_room = free_address_space() > _ROOM_FOR_THREADS
         with background(_N_THREADS) as submit:
             try:
-                others = {name: submit(write, name) for name in names[1:] if has_room and name not in late}
+                others = {name: submit(write, name) for name in names[1:] if name not in late}
                 for name in names:
                     others[name].result() if name in others else write(name)
             except BaseException:

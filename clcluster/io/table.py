@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -47,7 +47,7 @@ def row_blocks(values: NDArray[Any]) -> Iterator[slice]:
     return (slice(first, min(first + step, values.shape[0])) for first in range(0, values.shape[0], step))
 
 
-def sampled_rows(values: NDArray[Any]) -> NDArray[np.intp]:
+def sampled_rows(values: Any) -> NDArray[np.intp]:
     """All rows of a small table, and always the same random ones of a large one, in order."""
     n_rows, n_columns = values.shape
     most = max(_FEWEST_SAMPLED_ROWS, _SAMPLED_CELLS // max(n_columns, 16))
@@ -182,15 +182,10 @@ class Table(FileTable):
 
     def sample(self, positions: Sequence[int], dtype: DTypeLike = np.float64) -> Floats:
         """A bounded number of rows of these columns, from which to judge them."""
-        rows = self.values[sampled_rows(self.values)] if isinstance(self.values, np.ndarray) else self._decoded_sample
+        rows = self.values[sampled_rows(self.values)] if isinstance(self.values, np.ndarray) else self.values.sample
         if list(positions) == list(range(len(self.columns))):
             return np.array(rows, dtype)
         return np.asarray(rows).take(np.array(positions, np.intp), axis=1).astype(dtype, copy=False)
-
-    @cached_property
-    def _decoded_sample(self) -> Floats:
-        """Of an FCS file's stored events, which no caller can change."""
-        return np.asarray(self.values[sampled_rows(self.values)])
 
     def require_numbers(self) -> None:
         """Raise ValueError at the first cell that is neither a number nor missing."""

@@ -29,7 +29,7 @@ from clcluster.shards import Block, Shard
 from clcluster.shards.selfcheck import checked
 
 # By the bytes of a real: how far below a row's greatest score a responsibility is dropped from sums, and underflows.
-_CUTOFFS = {4: (42, 104), 8: (84, 745)}
+CUTOFFS = {4: (42, 104), 8: (84, 745)}
 
 # Two kernels subtract one origin from the rows, and not each mean. They keep single precision only within these limits.
 _MAX_OFFSET = 64  # from the origin to a mean, in standard deviations; a rougher instruction allows less
@@ -222,7 +222,7 @@ def _choose_kernel(shard: Shard, model: Model, packed: DeviceModel, keep_tiny: b
     if profile.group_size >= 32 and not layout.full and min(model.means.shape) >= heuristics.wide_min_size:
         # The expanded form squares the factors and the differences separately, so neither may overflow or vanish.
         if (unit := _streaming_unit(profile, dtype)) and model.factors.max() <= MAX_DISTANCE[dtype.itemsize] ** 0.5:
-            return _expanded(session, dtype, unit, model, packed, _CUTOFFS[dtype.itemsize][keep_tiny])
+            return _expanded(session, dtype, unit, model, packed, CUTOFFS[dtype.itemsize][keep_tiny])
         roomy = profile.local_memory >= 32 << 10
         group_size = min(256 if roomy else 128, power_of_two_below(profile.max_group_size))
         kernel = session.kernel("mixture/e_step_wide", dtype, layout=layout, first_group_size=group_size)

@@ -5,7 +5,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.mixture.e_step import EStep, EStepOutput, InitialAssignment, InitialEStep
+from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.model import MAX_DISTANCE, Floats, Model
-from clcluster.mixture.scatter import Scatter
+from clcluster.mixture.scatter import Scatter, cutoff, may_compact
 from clcluster.runtime import SEGMENT, Session
 from clcluster.runtime.profile import ceil_div
 from clcluster.runtime.totals import Totals
@@ -58,7 +59,8 @@ class StatisticsPass:
 
     def __init__(self, shard: Shard, e_step: EStep | InitialEStep, centres: NDArray[np.floating], full: bool) -> None:
         self._shard, self._e_step = shard, e_step
-        self.scatter = Scatter(shard, centres, full)
+        compact = may_compact(shard, len(centres), full) and _is_sparse(shard, e_step, len(centres))
+        self.scatter = Scatter(shard, centres, full, compact)
         self.totals = Totals(shard.session, shard.dtype, self.scatter.size + isinstance(e_step, EStep))
 
     def enqueue(self) -> None:
@@ -66,8 +68,7 @@ class StatisticsPass:
         self.totals.clear()
         # Each chunk leaves many partial sums on a GPU, so it takes fewer chunks, with twice the scratch memory.
         scale = 2 if self._shard.session.profile.gpu else 1
-        work, scratch = max(e_step.work_per_row, scatter.size), max(e_step.n_scores, scatter.scratch_per_row)
-        for chunk in _chunks(self._shard, work, scratch, scale):
+        for chunk in _chunks(self._shard, max(e_step.work_per_row, scatter.size), e_step.n_scores, scale):
             if isinstance(e_step, EStep):
                 resp, _, _, likelihoods = e_step.run(chunk, keep_scores=True)
                 self.totals.add(likelihoods, chunk.n_segments, 1, first=scatter.size)
@@ -81,6 +82,17 @@ class StatisticsPass:
         slots = sums[:size].reshape(layout.size, -1).T.copy()
         offsets, scatters = (slots.take(indices, axis=1) for indices in (layout.sums, layout.products))
         return SufficientStatistics(slots[:, 0], offsets, scatters, float(sums[size:].sum()))
+
+
+def _is_sparse(shard: Shard, e_step: EStep | InitialEStep, n_components: int) -> bool:
+    """Whether few responsibilities count, by one segment from the middle of the shard's only block."""
+    (block,), read = shard.held, shard.session.read
+    middle = (block.n_segments - 1) // 2
+    first_row, n_rows = block.first_row + middle * SEGMENT, min(SEGMENT, block.n_rows)
+    chunk = replace(block, first_row=first_row, n_rows=n_rows, first_segment=block.first_segment + middle)
+    resp = e_step.run(chunk, keep_scores=True).responsibilities if isinstance(e_step, EStep) else e_step.run(chunk)
+    gaps = read(resp.scores, (n_components, SEGMENT), shard.dtype) - read(resp.row_max, SEGMENT, shard.dtype)
+    return bool(np.mean(gaps[:, :n_rows] > cutoff(shard)) <= MixtureHeuristics.current().compact_max_density)
 
 
 def accumulate(

@@ -26,9 +26,13 @@ class MixtureHeuristics(Heuristics):
     tensor_scatter_min_features: tuple[int, int] = (56, 14)  # with fewer, the portable kernel is as quick
     sparse_min_features: int = 64  # from these two on, skipping rows gains more than it costs
     sparse_min_components: int = 8
-    compact_features: tuple[int, int] = (24, 63)  # the least and the most at which listing each component's rows pays
+    compact_features: tuple[int, int] = (32, 63)  # the least and the most at which listing each component's rows pays
+    compact_min_work: int = (
+        1 << 33
+    )  # rows x components x features^2; a smaller pass does not repay the copy of the rows
+    compact_max_density: float = 0.3  # the share of the responsibilities that are not negligible
     compact_rows_per_lane: int = 8  # that are staged at a time
-    compact_spans: int = 4  # of 32 rows for each work-item, that a work-group takes
+    compact_spans: int = 2  # of 32 rows for each work-item, that a work-group takes
     slab_sizes: tuple[int, ...] = (32, 21, 16, 10, 4)  # components in a GPU's work-group; each size is a build
     slab_staging_cost: int = 3  # of staging a slab's rows, in components' worth of arithmetic
     partial_min_rows: int = 32  # one work-group adds up the partial sums, so each should cover more than a few rows

@@ -3,6 +3,7 @@
 Each variant of the kernel writes partial sums for one kind of covariance tile, which are then added to the totals.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -11,56 +12,86 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clcluster.mixture.covariance_tiles import CovarianceTile, one_triangle, tile_layout
-from clcluster.mixture.e_step import Responsibilities
+from clcluster.mixture.e_step import CUTOFFS, Responsibilities
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.selfcheck import ScatterCase
-from clcluster.nearest.row_major import copy_row_major
+from clcluster.nearest.row_major import copy_row_major, has_room
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.fragments import Instruction
 from clcluster.runtime.kernel import Kernel
-from clcluster.runtime.profile import ceil_div, power_of_two_above, round_up
+from clcluster.runtime.profile import ceil_div, power_of_two_above
 from clcluster.runtime.totals import Totals
 from clcluster.shards import Block, Shard
 from clcluster.shards.selfcheck import checked
 
 
-def _case(shard: Shard, centres: NDArray[np.floating], full: bool) -> ScatterCase:
-    return ScatterCase(shard.dtype, shard.n_features, len(centres), full, Scatter, Responsibilities)
+def cutoff(shard: Shard) -> float:
+    """The log of the least responsibility that a compact scatter sums.
+
+    All that a component then loses is less than the rounding of one row's weight.
+    """
+    return max(math.log(np.finfo(shard.dtype).eps / shard.n_rows), -CUTOFFS[shard.dtype.itemsize][0])
+
+
+def may_compact(shard: Shard, n_components: int, full: bool) -> bool:
+    """Whether scatter_compact.cl suits the job's shape. It pays if few responsibilities reach the `cutoff`."""
+    profile, limits, n = shard.session.profile, MixtureHeuristics.current(), shard.n_features
+    if not (profile.gpu and full and shard.dtype.itemsize == 4) or _matrix_unit(shard, full):
+        return False
+    is_roomy = profile.many_registers and profile.group_size >= 64 and profile.local_memory >= 32 << 10
+    is_large = shard.n_rows * n_components * n * n >= limits.compact_min_work
+    is_wide = limits.compact_features[0] <= n <= limits.compact_features[1]
+    return is_roomy and is_large and is_wide and n_components >= limits.sparse_min_components and has_room(shard)
+
+
+def _matrix_unit(shard: Shard, full: bool) -> Instruction | None:
+    unit, least = (
+        shard.session.profile.instruction_for_reals(shard.dtype.itemsize),
+        MixtureHeuristics.current().tensor_scatter_min_features,
+    )
+    return unit if full and unit and unit.symmetric and shard.n_features >= least[shard.dtype.itemsize == 8] else None
+
+
+def _case(shard: Shard, centres: NDArray[np.floating], full: bool, compact: bool = False) -> ScatterCase:
+    return ScatterCase(shard.dtype, shard.n_features, len(centres), full, compact, Scatter, Responsibilities)
 
 
 class Scatter:
-    """Adds to the first `size` totals, which are (slots, components)."""
+    """Adds to the first `size` totals, which are (slots, components). It is `compact` only if it `may_compact`."""
 
     @checked(_case)
-    def __init__(self, shard: Shard, centres: NDArray[np.floating], full: bool) -> None:
+    def __init__(self, shard: Shard, centres: NDArray[np.floating], full: bool, compact: bool = False) -> None:
         self._session, self._dtype, self.n_components = shard.session, shard.dtype, len(centres)
-        self._shard, self.scratch_per_row = shard, 0
         self._heuristics = limits = MixtureHeuristics.current()
-        profile, n, itemsize = shard.session.profile, shard.n_features, shard.dtype.itemsize
-        self.centres = shard.session.write("centres", centres)
-        large = full and n >= limits.tensor_scatter_min_features[itemsize == 8]
-        unit = profile.instruction_for_reals(itemsize)
-        unit = unit if large and unit and unit.symmetric else None
-        skips_rows = profile.gpu and not unit and len(centres) >= limits.sparse_min_components
-        is_roomy = profile.many_registers and profile.group_size >= 64 and profile.local_memory >= 32 << 10
-        least, most = limits.compact_features
-        compact = skips_rows and is_roomy and full and itemsize == 4 and least <= n <= most
-        self.layout = one_triangle(n) if compact else tile_layout(profile, itemsize, n, full, bool(unit))
-        self.size = self.layout.size * len(centres)
+        profile, n, unit = shard.session.profile, shard.n_features, _matrix_unit(shard, full)
+        self.centres, self._cutoff = (
+            shard.session.write("centres", centres),
+            cutoff(shard) if compact else -CUTOFFS[shard.dtype.itemsize][0],
+        )
+        skips_rows = profile.gpu and len(centres) >= limits.sparse_min_components
+        self.layout = tile_layout(profile, shard.dtype.itemsize, n, full, bool(unit))
         self._launch: Callable[[CovarianceTile, Block, Responsibilities], tuple[cl.Buffer, int]]
         if unit:
             self._launch = partial(self._on_tensor_cores, unit)
-        elif compact:
-            self._launch, self.scratch_per_row = self._compact, round_up(n, 4)  # reals, for the copy of the rows
+        elif skips_rows and compact:
+            self._launch, self.layout, self._row_major = self._compact, one_triangle(n), copy_row_major(shard)
         elif skips_rows and n >= limits.sparse_min_features:
             self._launch = self._sparse
         else:
             self._launch = self._on_gpu if profile.gpu else self._on_cpu
+        self.size = self.layout.size * len(centres)
 
     def add(self, chunk: Block, resp: Responsibilities, totals: Totals) -> None:
         if self._launch in (self._sparse, self._compact):
             kernel, groups = self._session.kernel("mixture/mask_rows", self._dtype), ceil_div(self.n_components, 16)
-            kernel(self._session.queue, (chunk.n_segments, groups), *resp, self.n_components, self._masks(chunk))
+            kernel(
+                self._session.queue,
+                (chunk.n_segments, groups),
+                *resp,
+                self.n_components,
+                self._cutoff,
+                self._masks(chunk),
+            )
         first = 0
         for tile in self.layout.tiles:
             n_columns = tile.size * self.n_components
@@ -95,11 +126,16 @@ class Scatter:
         n_spans = ceil_div(chunk.n_segments * SEGMENT, 32 * kernel.group_size)
         filling = min(n_spans, ceil_div(16 * session.profile.compute_units, self.n_components))
         n_splits = max(filling, ceil_div(n_spans, limits.compact_spans))
-        partials, rows = (
-            session.buffer("partials", n_splits * self._partial_bytes(tile)),
-            copy_row_major(self._shard, chunk),
+        partials = session.buffer("partials", n_splits * self._partial_bytes(tile))
+        arguments = (
+            self._row_major,
+            chunk.first_segment,
+            chunk.n_segments,
+            resp.scores,
+            resp.n_scores,
+            self._masks(chunk),
+            self.centres,
         )
-        arguments = (rows, chunk.n_segments, resp.scores, resp.n_scores, self._masks(chunk), self.centres)
         kernel(session.queue, (self.n_components, n_splits), *arguments, self.n_components, partials)
         return partials, n_splits
 

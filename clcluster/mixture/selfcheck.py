@@ -117,6 +117,7 @@ class ScatterCase(MixtureCase):
 
     stage = "covariance scatter"
 
+    compact: bool
     scatter: type["Scatter"] = field(repr=False)
     responsibilities: type["Responsibilities"] = field(repr=False)
 
@@ -141,7 +142,7 @@ class ScatterCase(MixtureCase):
     def check(self, session: Session) -> None:
         rows, weights, means = self.job()
         shard, scores = self.shard(session, rows, weights), self._scores(len(rows))
-        scatter = self.scatter(shard, means.astype(self.dtype), self.full)
+        scatter = self.scatter(shard, means.astype(self.dtype), self.full, self.compact)
         totals, layout = Totals(session, self.dtype, scatter.size), scatter.layout
         for chunk in shard.blocks():
             scatter.add(chunk, self._write(session, scores[chunk.rows], weights[chunk.rows]), totals)
@@ -157,7 +158,7 @@ class ScatterCase(MixtureCase):
     def workload(self, session: Session) -> Callable[[], object]:
         rows, _, means = self.job()
         shard = self.full_shard(session, rows, self._work_per_row, self.n_components)
-        scatter, chunk = self.scatter(shard, means.astype(self.dtype), self.full), shard.held[0]
+        scatter, chunk = self.scatter(shard, means.astype(self.dtype), self.full, self.compact), shard.held[0]
         totals = Totals(session, self.dtype, scatter.size)
         resp = self._write(session, self._scores(chunk.n_rows), np.ones(chunk.n_rows))
 

@@ -9,7 +9,7 @@ from clcluster.nearest.centres import Centres
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import SEGMENT
 from clcluster.runtime.profile import round_up
-from clcluster.shards import Block, Shard
+from clcluster.shards import Shard
 
 COPY = "row-major rows"
 """The name of its buffer."""
@@ -17,22 +17,23 @@ COPY = "row-major rows"
 
 def pays(shard: Shard, centres: Centres) -> bool:
     profile, limits = shard.session.profile, NearestHeuristics.current()
-    if not (profile.gpu and shard.is_one_block and centres.n_sets == 1) or centres.ties_last:
+    if not (profile.gpu and centres.n_sets == 1) or centres.ties_last:
         return False
     large = centres.n_centres >= limits.row_major_min_centres and shard.n_features >= limits.row_major_min_features
-    return large and _count_bytes(shard, shard.n_rows) <= min(
-        limits.kept_memory * profile.memory, profile.max_allocation
-    )
+    return large and has_room(shard)
 
 
-def copy_row_major(shard: Shard, chunk: Block | None = None) -> cl.Buffer:
-    """Of `chunk`, or else of the shard's only block."""
-    session, (block,) = shard.session, [chunk] if chunk else shard.held
-    kernel = session.kernel("nearest/copy_row_major", shard.dtype)
-    copy, rows = session.buffer(COPY, _count_bytes(shard, block.n_rows)), (block.values, block.first_segment * SEGMENT)
-    kernel(session.queue, block.n_segments * SEGMENT // kernel.group_size, *rows, shard.n_features, copy)
+def has_room(shard: Shard) -> bool:
+    profile, share = shard.session.profile, NearestHeuristics.current().kept_memory
+    return shard.is_one_block and _count_bytes(shard) <= min(share * profile.memory, profile.max_allocation)
+
+
+def copy_row_major(shard: Shard) -> cl.Buffer:
+    session, (block,) = shard.session, shard.held
+    kernel, copy = session.kernel("nearest/copy_row_major", shard.dtype), session.buffer(COPY, _count_bytes(shard))
+    kernel(session.queue, block.n_segments * SEGMENT // kernel.group_size, block.values, shard.n_features, copy)
     return copy
 
 
-def _count_bytes(shard: Shard, n_rows: int) -> int:
-    return round_up(n_rows, SEGMENT) * round_up(shard.n_features, 4) * shard.dtype.itemsize
+def _count_bytes(shard: Shard) -> int:
+    return round_up(shard.n_rows, SEGMENT) * round_up(shard.n_features, 4) * shard.dtype.itemsize

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import matplotlib
@@ -11,12 +12,13 @@ from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import to_rgba_array
-from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from matplotlib.ticker import FuncFormatter, Locator, ScalarFormatter
+from matplotlib.ticker import FuncFormatter, ScalarFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from clcluster.core.types import Floats, Integers
+from clcluster.plot.artists import SMALL as SMALL
+from clcluster.plot.artists import PictureFigure, SpacedLocator, name_at
 from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.text import Lettering
 
@@ -25,17 +27,7 @@ PALETTE = to_rgba_array(
     ["#332288", "#CC6677", "#44AA99", "#DDCC77", "#882255", "#88CCEE", "#117733", "#AA4499", "#999933"]
 )
 INK, ACCENT, GREY, _NO_VALUE = "#332288", "#D55E00", "#999999", "#DDDDDD"
-SMALL = 8
-"""The size in points of names, tags and notes."""
 MOST_TAGS = 60
-_LINE = 1.15 * SMALL / 72  # inches
-
-
-class PictureFigure(Figure):
-    """A figure for one picture, which sets its size. It needs neither pyplot nor a display."""
-
-    def __init__(self) -> None:
-        super().__init__(layout="compressed")
 
 
 def prepare(ax: Axes | None, width: float, height: float) -> Axes:
@@ -115,26 +107,15 @@ def tree_order(points_or_distances: Floats) -> Integers:
     return np.asarray(leaves_list(linkage(points_or_distances, "average", optimal_ordering=is_small)))
 
 
-class _SpacedLocator(Locator):
-    """Keeps as many of some ascending ticks as have room for a line of text, at the size that the axes are drawn."""
-
-    def __init__(self, ax: Axes, side: int, places: Sequence[float]) -> None:
-        self.ax, self.side, self.places = ax, side, places
-
-    def __call__(self) -> Sequence[float]:
-        low, high = sorted(self.ax.viewLim.get_points()[:, self.side])
-        inches = self.ax.bbox.size[self.side] / self.ax.figure.dpi
-        gap, kept = _LINE * (high - low) / max(inches, _LINE), list[float]()
-        for place in self.places:
-            if low <= place <= high and (not kept or place - kept[-1] >= gap):
-                kept.append(place)
-        return kept
+def right_axes(ax: Axes) -> Any:
+    """For a second column of names. With matplotlib's own identity function, a figure could not be pickled."""
+    return ax.secondary_yaxis("right", functions=(np.positive, np.positive))
 
 
 def name_ticks(ax: Axes, axis: Axis, names: Lettering, places: Sequence[float] | None = None) -> None:
     """Name the rows or columns of a matrix, leaving out what would overlap."""
     by_place = dict(zip(range(len(names.texts)) if places is None else places, names.texts, strict=True))
     across = axis is ax.xaxis
-    axis.set_major_locator(_SpacedLocator(ax, int(not across), list(by_place)))
-    axis.set_major_formatter(FuncFormatter(lambda place, _: by_place.get(place, "")))
+    axis.set_major_locator(SpacedLocator(ax, int(not across), list(by_place)))
+    axis.set_major_formatter(FuncFormatter(partial(name_at, by_place)))
     axis.set_tick_params(labelsize=SMALL, labelfontfamily=names.fonts, labelrotation=90 * across, length=2)

@@ -98,6 +98,6 @@ def _mark_modules(ax: Axes, codes: Integers, clusters: Clusters, named: bool) ->
     ax.barh(starts - 0.5, width, sizes, -0.5 - 1.3 * width, align="edge", color=colours[present], linewidth=0)
     ax.set(xlim=(-0.5 - 1.3 * width, len(codes) - 0.5), ylim=(len(codes) - 0.5, -0.5), frame_on=False)
     names = Lettering.of(clusters.names[code] for code in present)
-    axis = ax.secondary_yaxis("right").yaxis if named else ax.yaxis
+    axis = canvas.right_axes(ax).yaxis if named else ax.yaxis
     canvas.name_ticks(ax, axis, names, (starts + (sizes - 1) / 2).tolist())
     ax.set_ylabel("")

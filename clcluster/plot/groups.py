@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from clcluster.core.types import Floats, Integers
 from clcluster.plot import canvas
+from clcluster.plot.artists import as_percentage
 from clcluster.plot.text import Lettering
 
 _SPREAD = 0.18  # of a group's points, to each side
@@ -58,7 +59,7 @@ def draw_groups(
         panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if is_share:
             panel.set_ylim(0, 1.08 * float(np.nanmax(values)) or 0.01)
-            panel.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+            panel.yaxis.set_major_formatter(FuncFormatter(as_percentage))
     canvas.note(ax, note)
     return ax
 

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import RendererBase
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize
 from matplotlib.patheffects import withStroke
-from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from clcluster.core.types import Floats, Integers
 from clcluster.plot import canvas
+from clcluster.plot.artists import Heading
 from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.plot.inputs import Clusters, Feature, Names, find_features, fitted, model_table
 from clcluster.plot.text import Lettering
@@ -102,7 +101,7 @@ def component_planes(
         colours = ScalarMappable(_scale(plane), "viridis")
         _draw_units(ax, lattice, plane, colours, corner, lattice.n_units * len(positions))
         top = corner + _top_left(lattice) + [width / 2, -0.02 * side]
-        ax.add_artist(_Heading(top, f"{title}\n{ranges[number]}", titles.fonts, largest))
+        ax.add_artist(Heading(top, f"{title}\n{ranges[number]}", titles.fonts, largest))
     _frame(ax, lattice, whole[0], whole[1], heading)
     ax.set(xticks=[], yticks=[])
     left_out = features is None and len(positions) < len(table.columns)
@@ -114,20 +113,6 @@ def component_planes(
     if len(positions) > 1:
         bar.set_ticks([0, 1], labels=["low", "high"])
     return ax
-
-
-class _Heading(Text):
-    """A plane's title, which shrinks with the axes: its type is never higher than `largest` steps of the lattice."""
-
-    def __init__(self, place: Floats, text: str, fonts: list[str], largest: float) -> None:
-        super().__init__(place[0], place[1], text, ha="center", va="bottom", fontfamily=fonts, in_layout=False)
-        self.largest = largest
-
-    def draw(self, renderer: RendererBase) -> None:
-        assert self.axes is not None
-        (left, _), (right, _) = self.axes.transData.transform([(0, 0), (self.largest, 0)])
-        self.set_fontsize(min(canvas.SMALL, abs(right - left) * 72 / self.axes.figure.dpi))
-        super().draw(renderer)
 
 
 def _lattice(som: Any) -> Lattice:

@@ -79,7 +79,7 @@ def _draw(values: Floats, titles: list[str], clusters: Clusters, medians: Floats
     canvas.name_ticks(ax, ax.xaxis, columns)
     canvas.name_ticks(ax, ax.yaxis, rows)
     ax.set_ylabel("cluster")
-    right = ax.secondary_yaxis("right")
+    right = canvas.right_axes(ax)
     canvas.name_ticks(ax, right.yaxis, shares)
     right.set_ylabel("share (rows)", fontsize=canvas.SMALL + 1)
     label = "median, scaled by column" if scale else "median"

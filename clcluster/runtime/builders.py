@@ -1,21 +1,18 @@
 """Other processes that build kernels ahead of their use, since a driver builds only one at a time in each.
 
 They leave the binaries in the kernel cache. Whatever they do not get to, or fail at, is built as usual.
-builder.py is their program.
 """
 
-import json
-import os
-import subprocess
-import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from clcluster.core.helpers import HelperError, helper, spare_cores
 from clcluster.runtime import binaries
 from clcluster.runtime.discovery import Device
 from clcluster.runtime.heuristics import RuntimeHeuristics
 from clcluster.runtime.profile import Profile
+from clcluster.runtime.selection import targets
 
 
 def count_builders(device: Device, profile: Profile) -> int:
@@ -23,10 +20,9 @@ def count_builders(device: Device, profile: Profile) -> int:
     limits = RuntimeHeuristics.current()
     if limits.n_builders is not None:
         return limits.n_builders
-    if device.kind != "gpu" or device.id == "unlisted" or getattr(sys, "frozen", False):
+    if device.kind != "gpu" or device.id == "unlisted":
         return 0
-    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(0, min(limits.max_builders, n_cores - 2, profile.memory // limits.memory_per_builder))
+    return min(limits.max_builders, spare_cores(), profile.memory // limits.memory_per_builder)
 
 
 class Builders:
@@ -56,19 +52,11 @@ class Builders:
             self._changed.wait_for(lambda: source not in self._begun, RuntimeHeuristics.current().build_wait_seconds)
 
     def _run_one(self, patience: float) -> None:
-        # -P and the path: it must find this very package, and none that happens to be in the working folder.
-        command = [sys.executable, "-P", "-m", "clcluster.runtime.builder", self._device_id]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        pipes = subprocess.PIPE, subprocess.PIPE, subprocess.DEVNULL
         try:
-            with suppress(OSError), subprocess.Popen(command, -1, None, *pipes, env=environment, text=True) as process:
-                assert process.stdin
-                assert process.stdout
-                is_ready = process.stdout.readline()
-                while is_ready and (job := self._next(patience)):
+            with suppress(HelperError), helper(f"{__name__}:start_builder", self._device_id) as build:
+                while job := self._next(patience):
                     try:
-                        print(json.dumps(job), file=process.stdin, flush=True)
-                        is_ready = process.stdout.readline()
+                        build(*job)
                     finally:
                         with self._changed:
                             self._begun.discard(job[0])
@@ -84,3 +72,10 @@ class Builders:
                 return None
             self._begun.add(source := max(self._waiting, key=len))
             return source, self._waiting.pop(source)
+
+
+def start_builder(device_id: str) -> Callable[[str, str], None]:
+    """In a helper."""
+    from clcluster.runtime.device_cache import cache_of
+
+    return cache_of(targets(device_id)[0]).programs.store

@@ -30,7 +30,7 @@ from clcluster.workflow import annotated, embedding, fcs_copies, models, naming,
 from clcluster.workflow.agreement import Agreement
 from clcluster.workflow.comparison import GroupComparison
 from clcluster.workflow.design import Design
-from clcluster.workflow.drawing import png_writer
+from clcluster.workflow.drawing import PictureWriter
 from clcluster.workflow.gating.regions import Gate
 from clcluster.workflow.gating.syntax import population_gate
 from clcluster.workflow.grouping import MetaclusterCurve, Metaclusters, metacluster_curve
@@ -222,7 +222,9 @@ class Clustering(ModelResults):
         if write_h5ad:
             files[annotated.FILE] = lambda file: h5ad.write_h5ad(self.to_anndata(), file)
         if plot:
-            files |= {f"{name}.png": png_writer(draw) for name, draw in ClusterPictures(self, axes).drawings().items()}
+            files |= {
+                f"{name}.png": PictureWriter(draw) for name, draw in ClusterPictures(self, axes).drawings().items()
+            }
         return files
 
     def name_of(self, label: int) -> str:

@@ -12,6 +12,8 @@ from typing import Any, cast
 import numpy as np
 
 from clcluster import io
+from clcluster.core.helpers import spare_cores
+from clcluster.core.threads import map_ahead
 from clcluster.io.arrays import read_raw
 from clcluster.io.curves import Curve
 from clcluster.io.fcs.reader import is_fcs, map_fcs
@@ -39,6 +41,7 @@ Input = str | os.PathLike[str] | Table
 
 _PLACING_EVENTS, _DRAWN_EVENTS = 200_000, 100_000  # of all files together, for each gate
 _FEWEST_OF_A_FILE = 200
+_FILES_AHEAD = 3
 
 
 class Reader:
@@ -106,11 +109,12 @@ class Reader:
         if self._gates.needs_samples:
             each = [self._sample(source, name, len(sources)) for source, name in zip(sources, names, strict=True)]
             self._gates.place_ready_gates(each)
-        for source, name in zip(sources, names, strict=True):
-            with naming(_origin(source, name)):
-                self._add(source, name, len(sources), by_sample)
+        origins, n_threads = list(map(_origin, sources, names)), min(spare_cores(), _FILES_AHEAD) * self._on_device
+        tables = map_ahead(self._opened, zip(sources, origins, strict=True), n_threads)
+        for source, name, origin, (table, parts) in zip(sources, names, origins, tables, strict=True):
+            with naming(origin):
+                self._add(source, name, table, parts, len(sources), by_sample)
 
-        origins = list(map(_origin, sources, names))
         values = _pooled(self._values, origins)
         self._require_rows(len(values))
         if isinstance(values, StudyRows) and values.suits_single:
@@ -150,8 +154,16 @@ class Reader:
         n_taken = min(len(events), max(_PLACING_EVENTS // n_files, _FEWEST_OF_A_FILE))
         return origin, events.take_rows(np.arange(n_taken) * len(events) // max(n_taken, 1))
 
-    def _add(self, source: Path | Table, name: str, n_files: int, with_others: bool) -> None:
-        table, parts = self._table(source)
+    def _opened(self, source: tuple[Path | Table, Path | str]) -> tuple[Table, list[ParquetPart]]:
+        with naming(source[1]):
+            table, parts = self._table(source[0])
+            if isinstance(table.values, StoredEvents):
+                _ = table.values.sample  # which it keeps
+        return table, parts
+
+    def _add(
+        self, source: Path | Table, name: str, table: Table, parts: list[ParquetPart], n_files: int, with_others: bool
+    ) -> None:
         table = self._preparer.oriented(table)
         known = self._truth.take_column(table)
         is_clustered = f"the `truth=` column {self._truth.name!r} cannot also be clustered on"

@@ -21,7 +21,7 @@
             FOR_EACH(i, LOADS) {
                 const uint e = i * GROUP + id, place = ${first} + e / (2 * BLOCKS);
                 const uint row = first_row + listed[min(place, n_listed - 1)];
-                next_values[i] = rows[(ulong)row * FOURS + min(e % (2 * BLOCKS), FOURS - 1u)];
+                next_values[i] = rows[(ulong)(first_segment * SEGMENT + row) * FOURS + min(e % (2 * BLOCKS), FOURS - 1u)];
                 next_resps[i] = place < n_listed ? resps[scores_start(row / SEGMENT, k, n_scores) + row % SEGMENT] : 0;
             }
 </%def>\
@@ -29,9 +29,9 @@
 // a component's statistics are the Gram matrix u'u. A work-group takes one component. It lists the rows that are in the
 // component's mask, from mask_rows.cl, and stages their u from a row-major copy. A work-item keeps an 8 x 8 tile of the
 // matrix in registers, for one in N_LANES of those rows. The group writes one triangle to partials[split][slot][component].
-KERNEL void scatter_compact(global const real4 *restrict rows, uint n_segments, global const real *restrict resps, uint n_scores,
-                            global const uint *restrict masks, global const real *restrict centres, uint n_components,
-                            global real *restrict partials) {
+KERNEL void scatter_compact(global const real4 *restrict rows, uint first_segment, uint n_segments,
+                            global const real *restrict resps, uint n_scores, global const uint *restrict masks,
+                            global const real *restrict centres, uint n_components, global real *restrict partials) {
     local real4 staged[STAGED * PITCH > 2 * GROUP ? STAGED * PITCH : 2 * GROUP], centre[2 * BLOCKS], kept[2 * BLOCKS], ones[2 * BLOCKS];
     local ushort listed[SPAN];
     local uint ends[2][GROUP];

@@ -8,7 +8,7 @@ from PIL import Image
 import clcluster
 from clcluster.cli import pictures
 from clcluster.plot import scores as selection
-from clcluster.plot.canvas import PictureFigure
+from clcluster.plot.artists import PictureFigure
 from clcluster.plot.heuristics import PlotHeuristics
 from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.network import Network

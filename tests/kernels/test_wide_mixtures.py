@@ -62,6 +62,7 @@ def test_sparse_scatter(used):
 @pytest.mark.parametrize("n_features", [3, 16])
 def test_compact_scatter(n_features, used, force):
     force(MixtureHeuristics, compact_features=(2, 16), compact_rows_per_lane=3, sparse_min_components=2)
+    force(MixtureHeuristics, compact_min_work=0, compact_max_density=1)
     with force_profile(many_registers=True, max_group_size=64):
         check_scatter(n_features, 2, "full", "single")
     assert names(used) >= {"mixture/mask_rows", "mixture/scatter_compact"}

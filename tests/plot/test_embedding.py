@@ -6,6 +6,7 @@ from scipy.spatial import Delaunay
 from scipy.spatial.distance import cdist
 
 from clcluster import plot
+from clcluster.plot.artists import PictureFigure
 from clcluster.plot.heuristics import PlotHeuristics
 from tests.plot.drawn import colours_at, note, overlaps, render
 
@@ -19,7 +20,7 @@ def tag_colours(ax):
 @pytest.mark.parametrize("n_clusters", [24, 100])
 def test_each_cluster_is_named_and_no_two_that_touch_share_a_colour(n_clusters):
     labels = cdist(POINTS, POINTS[:n_clusters]).argmin(axis=1)
-    ax = plot.canvas.PictureFigure().add_subplot()
+    ax = PictureFigure().add_subplot()
     colours = tag_colours(plot.embedding(POINTS, labels, ax=ax))
     assert sorted(map(int, colours)) == list(range(n_clusters))
     one, other = Delaunay(POINTS).simplices[:, :2].T

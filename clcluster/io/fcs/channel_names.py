@@ -96,6 +96,7 @@ def is_named_compensated(name: str) -> bool:
     return len(name) <= _LONGEST_NAME and _COMPENSATED.fullmatch(split_heading(name)[0]) is not None
 
 
+@lru_cache(maxsize=4096)
 def bare_name(name: str) -> str:
     """A key that is the same for "PE-A" and for what FlowJo or R make of it: "Comp-PE-A :: CD4", "<PE-A>", "PE.A"."""
     return re.sub(r"[\W_]", "", _undecorated(name))

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from clcluster.core.types import Floats
 from clcluster.io.fcs.events import Channel, decode_events, decoded_type, linearise
 from clcluster.io.heuristics import IOHeuristics
 from clcluster.io.limits import check_memory
+from clcluster.io.table import sampled_rows
 
 Rows = slice | NDArray[np.integer]
 
@@ -106,6 +108,11 @@ class StoredEvents:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[:], dtype)
+
+    @cached_property
+    def sample(self) -> Floats:
+        """The events by which the file is judged. Picking them takes longer than that."""
+        return self._decoded(sampled_rows(self))
 
     def with_true_ranges(self) -> Self:
         """A range that floats exceed is that of the integers which they were converted from, as is the gain."""

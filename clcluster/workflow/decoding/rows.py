@@ -119,7 +119,8 @@ class StudyRows(EncodedRows):
         curves = iter(recipe.curves)
         columns = [(place, None if place is None else next(curves)) for place in places or recipe.positions]
         kept = None if dropped is None else np.flatnonzero(~dropped).astype(np.min_scalar_type(-len(dropped)))
-        return cls([FileRows(replace(table), recipe, columns, kept)])  # a copy, without the table's sample
+        bare = replace(table, values=replace(cast(Any, table.values)))  # without the sample that it was judged by
+        return cls([FileRows(bare, recipe, columns, kept)])
 
     @classmethod
     def pooled(cls, parts: Sequence[Self], origins: Sequence[Path | str]) -> Self:

@@ -7,7 +7,7 @@ from clcluster.core.files import Writer
 from clcluster.core.types import Floats, Integers
 from clcluster.similarity.measures import ScoreSettings
 from clcluster.similarity.network import Network
-from clcluster.workflow.drawing import png_writer
+from clcluster.workflow.drawing import PictureWriter
 from clcluster.workflow.expression.tables import module_name
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def of_scores(
         modules = None if labels is None else [None if label < 0 else module_name(label) for label in labels.tolist()]
         draw_scores(OnDemand(values, settings, network), list(names), modules, ax)
 
-    return {SIMILARITY: png_writer(draw)}
+    return {SIMILARITY: PictureWriter(draw)}
 
 
 def of_network(network: "GeneNetwork") -> dict[str, Writer]:
@@ -54,4 +54,4 @@ def of_network(network: "GeneNetwork") -> dict[str, Writer]:
         assert found is not None
         draw_traits(found.correlations, found.p_adjusted, names, traits.names, ax)
 
-    return writers | {PROFILES: png_writer(draw_profiles)} | ({TRAITS: png_writer(draw_traits)} if traits else {})
+    return writers | {PROFILES: PictureWriter(draw_profiles)} | ({TRAITS: PictureWriter(draw_traits)} if traits else {})
