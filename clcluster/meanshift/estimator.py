@@ -26,6 +26,7 @@ from clcluster.meanshift.density import Density, check_weighted, precision_for, 
 from clcluster.meanshift.index import RangeQuery, StopRule
 from clcluster.meanshift.modes import nearest_labels
 from clcluster.meanshift.workspace import Workspace, check_capacity
+from clcluster.nearest.ahead import build_search_ahead
 from clcluster.runtime import DeviceSelector, Session, open_sessions
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import (
@@ -169,6 +170,7 @@ class MeanShift(ClusterMixin, DeviceEstimator):  # type: ignore[misc]
         with open_sessions(self.device, given.queue) as sessions, progress_bar(bool(self.verbose)) as report:
             choose, load = partial(with_frame, given, frame=Survey(), sessions=sessions), partial(self._load, sessions)
             density, seeds = load_framed(choose, self.precision, load)
+            build_search_ahead(sessions[0], density.work.dtype, given.n_features, n_centres=1, with_sums=False)
             bandwidth = self._bandwidth(density, report)
             ends, centres, labels = self._find(density, seeds, bandwidth, report)
             step = _coarse_rounding(centres, labels, bandwidth)

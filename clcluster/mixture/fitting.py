@@ -27,6 +27,7 @@ from clcluster.mixture.model import (
     triangular_roots,
 )
 from clcluster.mixture.selfcheck_m_step import build_iteration_ahead
+from clcluster.nearest.ahead import build_search_ahead
 from clcluster.runtime import SEGMENT
 from clcluster.shards import CheckedTable, Shards, Survey, centres_of, open_shards, record_features, record_frame
 from clcluster.shards.framing import wants_double
@@ -83,8 +84,10 @@ class MixtureFitter:
         survey = Survey(negligible=mixture.reg_covar**0.5 / 100, inverts=self.form.full)
         with open_shards(table, mixture.device, precision, required=needs, frame=survey) as shards:
             shards.check_resolved(survey.negligible)
-            if shards.only_shard and mixture.max_iter > 0:
-                build_iteration_ahead(shards.only_shard, self.form, self._n_components)
+            if (shard := shards.only_shard) and mixture.max_iter > 0:
+                build_iteration_ahead(shard, self.form, self._n_components)
+            if shard and mixture.init_params == "kmeans" and not self._given:
+                build_search_ahead(shard.session, shard.dtype, shard.n_features, self._n_components, with_sums=True)
             yield shards
 
     def best_of_starts(self, em: EM, report: Report) -> EMResult:

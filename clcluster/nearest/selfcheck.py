@@ -24,8 +24,16 @@ if TYPE_CHECKING:
     from clcluster.nearest.search import NearestSearch
     from clcluster.nearest.sums import LabelSums
 
-_MAX_CENTRES, _MAX_FEATURES, _N_SETS = 1024, 2048, 2  # more would choose no other kernel
+_MAX_CENTRES, MAX_FEATURES, _N_SETS = 1024, 2048, 2  # more would choose no other kernel
 _MAX_MANHATTAN_FEATURES = 67  # its reference is slow, and its kernels are the same at any width
+
+
+def checked_centres(n_centres: int) -> int:
+    """Jobs with about as many centres run the same kernels, so they share a case. It leaves tiles part empty."""
+    n_checked, limits = min(_MAX_CENTRES, max(16, power_of_two_above(n_centres))) - 3, NearestHeuristics.current()
+    for least in limits.fp32_min_centres, limits.filter_min_centres:  # it must lie on the job's side of each
+        n_checked = min(n_checked, least - 1) if n_centres < least else max(n_checked, least)
+    return n_checked
 
 
 @dataclass(frozen=True)
@@ -38,13 +46,8 @@ class _CentresCase(RowsCase):
 
     @classmethod
     def like(cls, shard: Shard, centres: Centres, missing: bool, *more: Any) -> Self:
-        """Jobs with about as many centres run the same kernels, so they share a case. It leaves tiles part empty."""
-        n_centres = min(_MAX_CENTRES, max(16, power_of_two_above(centres.n_centres))) - 3
-        limits = NearestHeuristics.current()
-        for least in limits.fp32_min_centres, limits.filter_min_centres:  # it must lie on the job's side of each
-            n_centres = min(n_centres, least - 1) if centres.n_centres < least else max(n_centres, least)
-        n_features = min(shard.n_features, _MAX_MANHATTAN_FEATURES if centres.metric == "manhattan" else _MAX_FEATURES)
-        return cls(shard.dtype, n_features, n_centres, centres.metric, missing, *more)
+        n_features = min(shard.n_features, _MAX_MANHATTAN_FEATURES if centres.metric == "manhattan" else MAX_FEATURES)
+        return cls(shard.dtype, n_features, checked_centres(centres.n_centres), centres.metric, missing, *more)
 
     def _job(self) -> tuple[Doubles, Doubles, Doubles]:
         """Rows, their weights and sets of centres, from one cloud, so that many rows are close to a tie."""

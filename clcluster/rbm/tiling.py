@@ -77,7 +77,7 @@ def _on_matrix_units(
     profile: Profile, unit: Instruction, width: int, n_rows: int, n_columns: int, update: bool
 ) -> Tiling:
     columns = 4 * unit.row_lanes
-    shapes = [(64, 64, 16 * width), (32, columns, 32), (16, columns, 16)][: 2 if update else 3]
+    shapes = [(64, 64, 16 * width if update else 32), (32, columns, 32), (16, columns, 16)][: 2 if update else 3]
     choices = [Tiling("mma", *shape, columns, 16, 256, unit) for shape in shapes]
     chosen = _first_busy(profile, choices, n_rows, n_columns)
     if unit.element == "fp64" and chosen.n_tiles(n_rows, n_columns) > profile.compute_units:

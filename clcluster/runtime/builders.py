@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from clcluster import __version__
 from clcluster.core.helpers import HelperError, helper, spare_cores
 from clcluster.runtime import binaries
 from clcluster.runtime.discovery import Device
@@ -25,6 +26,13 @@ def count_builders(device: Device, profile: Profile) -> int:
     return min(limits.max_builders, spare_cores(), profile.memory // limits.memory_per_builder)
 
 
+def is_first_use(device: Device) -> bool:
+    """Whether the kernel cache has never met this device, with this driver and release."""
+    if is_first := binaries.load(key := binaries.key("used", __version__, device.name, device.driver)) is None:
+        binaries.store(key, b"yes")
+    return is_first
+
+
 class Builders:
     """Those of one device. They end when they have had nothing to do for a few seconds."""
 
@@ -35,12 +43,15 @@ class Builders:
 
     def submit(self, entries: Mapping[str, str], n_builders: int) -> None:
         """`entries` has the function of each source."""
-        if not entries or not binaries.is_writable():
-            return
         with self._changed:
             self._waiting |= {source: entry for source, entry in entries.items() if source not in self._begun}
             self._changed.notify_all()
-            for _ in range(min(n_builders, len(self._waiting) + len(self._begun)) - self._n_running):
+            self.start(min(n_builders, len(self._waiting) + len(self._begun)))
+
+    def start(self, n_builders: int) -> None:
+        """Each takes about a second to get ready."""
+        with self._changed:
+            for _ in range(n_builders - self._n_running if n_builders and binaries.is_writable() else 0):
                 self._n_running += 1
                 patience = RuntimeHeuristics.current().builder_idle_seconds
                 threading.Thread(target=self._run_one, args=(patience,), name="clcluster-builder", daemon=True).start()

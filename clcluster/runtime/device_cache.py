@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from clcluster.core.address_space import GPU_BYTES, cap_note, require_address_space
 from clcluster.core.errors import DeviceError
-from clcluster.runtime.builders import Builders
+from clcluster.runtime.builders import Builders, count_builders, is_first_use
 from clcluster.runtime.discovery import POCL, POCL_CACHE_REMEDY, check_not_forked
 from clcluster.runtime.programs import Programs
 from clcluster.runtime.quirks.probe import check_alive, check_pocl, check_rasteriser
@@ -38,14 +38,15 @@ class DeviceCache:
             check_alive(target.handle)
             check_pocl(target.device)
             check_rasteriser(target.device)
+            self.profile, self.builders = tuned_profile(target.device, target.handle), Builders(target.device.id)
+            if (n_builders := count_builders(target.device, self.profile)) and is_first_use(target.device):
+                self.builders.start(n_builders)  # they make their contexts while this process makes its own
             self.context = target.context or _own_context(target.handle)
         except cl.Error as error:
             remedy = POCL_CACHE_REMEDY if target.device.platform == POCL else "Other programs may hold its memory."
             raise DeviceError(f"{target.device} could not be opened: {error}. {remedy}{cap_note()}") from error
         self.target = target
-        self.profile = tuned_profile(target.device, target.handle)
         self.programs = Programs(self.context, target.handle)
-        self.builders = Builders(target.device.id)
         self.rehearsed: set[object] = set()
         self.idle: list[Session] = []
         self.verdicts: dict[object, Verdict] = {}

@@ -116,10 +116,11 @@ def passes(session: Session, case: StageCase) -> bool:
 def build_ahead(session: Session, case: StageCase) -> None:
     """Have other processes build the case's kernels, side by side. A rehearsal without any tells which those are."""
     cache, profile = session.cache, session.profile
-    if (case, profile) in cache.rehearsed or not (n_builders := count_builders(session.device, profile)):
+    if (case, profile) in cache.rehearsed:
         return
     cache.rehearsed.add((case, profile))
-    if binaries.load(key := _key(session, case, "rehearsal")) is not None:
+    n_builders = count_builders(session.device, profile)
+    if not n_builders or binaries.load(key := _key(session, case, "rehearsal")) is not None:
         return
     entries: dict[str, str] = {}
     for rung in (Rung.MATRIX_UNITS, Rung.PORTABLE) if _needs_timing(session) else (Rung.MATRIX_UNITS,):
