@@ -26,6 +26,8 @@ def spare_cores() -> int:
 
     A frozen application has no Python to start, and whoever caps the memory wants no more processes.
     """
+    if os.environ.get("CLCLUSTER_HELPERS") == "0":
+        return 0
     n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return 0 if getattr(sys, "frozen", False) or free_address_space() < math.inf else max(0, n_cores - 2)
 

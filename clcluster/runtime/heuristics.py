@@ -32,7 +32,7 @@ class RuntimeHeuristics(Heuristics):
     """In a forked process, a driver whose queue stands still for this long is taken to be dead."""
     n_builders: int | None = None
     """The processes that build kernels ahead. By default, as many as the following and the cores allow."""
-    max_builders: int = 4
+    max_builders: int = 6
     memory_per_builder: int = 3 << 30
     """A GPU has a builder for each so many of its bytes. A context takes a few hundred megabytes."""
     builder_idle_seconds: float = 2.0

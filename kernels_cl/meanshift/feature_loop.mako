@@ -30,7 +30,7 @@ for (uint start = ${first}; start < ${last}; start += STAGED) {
 % endif
     barrier(CLK_LOCAL_MEM_FENCE);
     const uint end = ${active} ? count : 0;
-    #pragma unroll 2  // more takes NVIDIA's compiler seconds, and gains nothing
+    #pragma unroll ${real_bytes // 2}  // floats have twice the leaf, and unrolling that further takes a compiler seconds
     for (uint i = 0; i < end; i++) {
         const ulong f = start + i;
         local const real4 *column = stage + i * (LEAF / 4);

@@ -67,5 +67,7 @@ def test_builders_need_a_gpu_with_room_and_spare_cores(monkeypatch):
         monkeypatch.setattr("os.sched_getaffinity", lambda _: range(n_cores), raising=False)
         return builders.count_builders(replace(device, kind=kind), replace(profile, memory=gigabytes << 30))
 
-    assert [count("gpu", 80, 64), count("gpu", 8, 64), count("gpu", 80, 4)] == [4, 2, 2]
+    assert [count("gpu", 80, 64), count("gpu", 8, 64), count("gpu", 80, 4)] == [6, 2, 2]
     assert [count("cpu", 80, 64), count("gpu", 2, 64), count("gpu", 80, 1)] == [0, 0, 0]
+    monkeypatch.setenv("CLCLUSTER_HELPERS", "0")
+    assert count("gpu", 80, 64) == 0
