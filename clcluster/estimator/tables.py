@@ -17,6 +17,7 @@ from clcluster.core.columns import FileTable, Named
 from clcluster.estimator.base import Method
 from clcluster.estimator.fitted import best_of, with_dropped
 from clcluster.estimator.metaclusters import regroup
+from clcluster.runtime import DeviceSelector
 from clcluster.shards.dask.inputs import is_dask
 
 if TYPE_CHECKING:
@@ -37,11 +38,13 @@ def set_preparation(model: Any, steps: "Preparation | None") -> None:
             estimator.preparation_ = steps
 
 
-def prepare_table(table: Any, model: Any = None, *, genes: bool = False) -> "tuple[Prepared, Preparation]":
+def prepare_table(
+    table: Any, model: Any = None, *, genes: bool = False, device: DeviceSelector = None
+) -> "tuple[Prepared, Preparation]":
     """The table by a fitted model's steps, or else by the default ones for cells or for genes; and those steps."""
     from clcluster.workflow.preparation import prepare_for_estimator
 
-    return prepare_for_estimator(table, model, genes)
+    return prepare_for_estimator(table, model, genes, device or getattr(model, "device", None))
 
 
 def fits_table(method: Method) -> Method:
@@ -56,7 +59,7 @@ def fits_table(method: Method) -> Method:
         resumed = model if goes_on and hasattr(model, "n_features_in_") else None
         steps, dropped = preparation_of(resumed), None
         if isinstance(X, FileTable):
-            prepared, settled = prepare_table(X, resumed)
+            prepared, settled = prepare_table(X, resumed, device=model.device)
             X, dropped, steps = prepared.named, prepared.dropped, steps or settled
         elif steps:
             steps.require_scale(X)
@@ -118,9 +121,9 @@ def group_rows(model: Any, labels: Any, groups: NDArray[np.int64]) -> NDArray[np
     return regroup(labels, groups)
 
 
-def prepared_rows(X: Any) -> Any:
+def prepared_rows(X: Any, device: DeviceSelector) -> Any:
     """For a function that treats all rows together: a Table with the default columns and steps, or else X itself."""
-    return prepare_table(X)[0].named if isinstance(X, FileTable) else X
+    return prepare_table(X, device=device)[0].named if isinstance(X, FileTable) else X
 
 
 def prepared_genes(X: Any) -> Any:

@@ -15,13 +15,11 @@ import os
 import secrets
 import shutil
 import sys
-import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import BinaryIO
 
 from clcluster.core.files import DRAFT_PREFIX, Writer, errors_naming, write_atomically
 from clcluster.core.threads import background
@@ -92,28 +90,20 @@ class Destination:
                 self._clean_up(work)
 
     def _write_drafts(self, drafts: Path, files: Mapping[str, Writer], late: Collection[str]) -> None:
-        (*names, last), opened, failed = files, list[BinaryIO](), threading.Event()
+        """After a failure, the files that have been begun are finished: HDF5 crashes if its file is closed under it."""
 
         def write(name: str) -> None:
-            def content(file: BinaryIO) -> None:
-                opened.append(file)
-                if not failed.is_set():
-                    files[name](file)
-
             with errors_naming(self.folder / name):
-                write_atomically(drafts / name, content)
+                write_atomically(drafts / name, files[name])
 
+        *names, last = files
         with background(_N_THREADS) as submit:
-            try:
-                others = {name: submit(write, name) for name in names[1:] if name not in late}
-                for name in names:
-                    others[name].result() if name in others else write(name)
-            except BaseException:
-                failed.set()
-                for file in opened:  # which ends each writer at its next write
-                    with suppress(OSError):
-                        file.close()
-                raise
+            others = {name: submit(write, name) for name in names[1:] if name not in late}
+            for name in names:
+                if name in others:
+                    others[name].result()
+                else:
+                    write(name)
         write(last)
 
     @contextmanager

@@ -75,7 +75,7 @@ def estimate_bandwidth(
         The mean distance from a row to its k-th nearest. A row counts as its own nearest.
     """
     validate_parameter_constraints(_CONSTRAINTS, locals(), "estimate_bandwidth")
-    table = check_weighted(None, prepared_rows(X), sample_weight)
+    table = check_weighted(None, prepared_rows(X, device), sample_weight)
     with open_sessions(device, table.queue) as (session, *_):
         table, dtype = with_frame(table, precision, Survey(), [session])
         work = Workspace(session, dtype, table.n_features)

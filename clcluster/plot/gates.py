@@ -43,7 +43,8 @@ def draw_gates(gates: Sequence[GatePanel], ax: Axes | None) -> Axes:
         if gate.axes:
             _draw_events(panel, gate)
         else:
-            panel.bar(["kept", "removed"], [gate.n_kept, gate.n_reached - gate.n_kept], color=[canvas.INK, canvas.GREY])
+            panel.bar([0, 1], [gate.n_kept, gate.n_reached - gate.n_kept], color=[canvas.INK, canvas.GREY])
+            panel.set_xticks([0, 1], ["kept", "removed"])
     canvas.note(ax, "The events of all files that reach each gate. Those that it removes are grey.")
     return ax
 

@@ -38,7 +38,7 @@ def layer_entropy(
         "auto" computes float64 input in double precision if the device has it, and anything else in single.
     """
     check_choice("formula", formula, get_args(Formula))
-    table = check_table(None, prepared_rows(X), fitted=False)
+    table = check_table(None, prepared_rows(X, device), fitted=False)
     with open_shards(table, device, precision) as shards:
         means, _ = column_moments(shards)
     if outside := outside_unit_interval(means):
@@ -52,7 +52,7 @@ def normalize_columns(X: Any, *, device: DeviceSelector = None, precision: Preci
 
     The arguments are as for `layer_entropy`, but X may hold any finite values.
     """
-    table = check_table(None, prepared_rows(X), fitted=False)
+    table = check_table(None, prepared_rows(X, device), fitted=False)
     with open_shards(table, device, precision) as shards:
         means, variances = column_moments(shards)
         divided = np.abs(means) > 4 * np.finfo(shards.dtype).eps * np.sqrt(variances)

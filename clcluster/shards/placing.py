@@ -30,7 +30,9 @@ def place(session: Session, span: Span, dtype: np.dtype[np.floating], one_pass: 
     if mapped or (one_pass and not keeps):
         return Shard.of(session, [span], dtype, 0)
     capacity = row_capacity(profile, wanted)
-    if keeps or wanted + sum(other.n_bytes for other in list(kept.values())) > capacity:
+    if keeps:
+        kept.pop(table.values, None)
+    if wanted + sum(other.n_bytes for other in list(kept.values())) > capacity:
         kept.clear()
     shard = Shard.of(session, [span], dtype, capacity)
     if keeps:

@@ -9,8 +9,9 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
+from clcluster.core.errors import DeviceError
 from clcluster.core.types import Integers
-from clcluster.runtime import Session, open_sessions
+from clcluster.runtime import Session, open_sessions, select
 from clcluster.shards import CheckedTable, Shard
 from clcluster.shards.blocks import Span
 from clcluster.shards.encoded import EncodedRows
@@ -60,6 +61,7 @@ class Selection:
         """The first of the chosen devices, unless the work is the host's. It needs a buffer of `n_bytes`."""
         values = self.values
         is_large = isinstance(values, np.ndarray) and values.nbytes >= SummaryHeuristics.current().device_min_bytes
+        is_large = is_large and _has_device()
         if not (is_large or isinstance(values, EncodedRows)) or self.dtype.itemsize > 8 or len(self) > _MAX_ROWS:
             yield None
             return
@@ -79,6 +81,14 @@ class Selection:
         if isinstance(self.values, EncodedRows):
             return self.values.take_columns(columns)
         return self.values[:, slice(columns.start, columns.stop) if isinstance(columns, range) else columns]
+
+
+def _has_device() -> bool:
+    """An array can be drawn on a machine without OpenCL, such as the one that drives a Dask cluster."""
+    try:
+        return bool(select())
+    except DeviceError:
+        return False
 
 
 def _table(values: Any) -> CheckedTable:

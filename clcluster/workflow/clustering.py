@@ -281,7 +281,8 @@ class Clustering(ModelResults):
     def _with(self, **changes: Any) -> Self:
         """A copy with the same labels, which keeps what was computed from them."""
         copy = replace(self, **changes)
-        vars(copy).update({name: vars(self)[name] for name in ("measures",) if name in vars(self)})
+        if "measures" in vars(self):
+            vars(copy)["measures"] = self.measures
         return copy
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,7 @@ from clcluster.io.reader import read_unchecked
 from clcluster.io.source import STANDARD_INPUT, Source, naming, open_source
 from clcluster.io.table import LeftOut, Table
 from clcluster.workflow import distributed, samples
-from clcluster.workflow.decoding.columns import can_decode
-from clcluster.workflow.decoding.rows import StudyRows, as_stored
+from clcluster.workflow.decoding.rows import StudyRows, as_stored, can_be_stored
 from clcluster.workflow.gating.events import Events, Mask
 from clcluster.workflow.gating.plan import GatePlan
 from clcluster.workflow.gating.report import GateCounts, count_passing
@@ -117,12 +116,9 @@ class Reader:
 
         values = _pooled(self._values, origins)
         self._require_rows(len(values))
-        if isinstance(values, StudyRows) and values.suits_single:
-            assert self._preparer.steps is not None
-            values.load(self._titles, self._preparer.steps.allow_missing)
-        elif isinstance(values, StudyRows):
-            values = values.as_array()
         other_values = _pooled(self._other_values or [np.empty((len(values), 0), values.dtype)], origins)
+        if isinstance(values, StudyRows):
+            values, other_values = self._loaded(values, other_values, any(isinstance(one, Table) for one in sources))
         steps = self._settled_steps(values)
         others = steps.others if self._other_values else None
         return Study(
@@ -143,6 +139,16 @@ class Reader:
             gate_counts=self._gate_counts,
             descriptions=self._descriptions,
         )
+
+    def _loaded(self, rows: StudyRows, others: Any, has_tables: bool) -> tuple[Any, Any]:
+        """Both stay encoded, or both become arrays. A caller may yet change the values of a Table that was given."""
+        assert self._preparer.steps is not None
+        has_others = isinstance(others, StudyRows)
+        if rows.suits_device:
+            rows.load(self._titles, self._preparer.steps.allow_missing)
+            if not has_tables and (not has_others or others.suits_device):
+                return rows, others
+        return rows.as_array(), others.as_array() if has_others else others
 
     def _sample(self, source: Path | Table, name: str, n_files: int) -> tuple[Path | str, Events]:
         """Some of a file's events. The file is read again later, since the whole study may not fit in memory."""
@@ -259,8 +265,7 @@ class Reader:
         if self._raw_columns:
             return read_raw(source, self._raw_columns), []
         if self._on_device:
-            table = map_fcs(open_source(source), self._hints)
-            return table if can_decode(cast(StoredEvents, table.values)) else replace(table, values=table.values[:]), []
+            return map_fcs(open_source(source), self._hints), []
         return read_unchecked(source, self._request.genes or self._preparer.transposes, self._hints), []
 
 
@@ -272,7 +277,7 @@ def _origin(source: Path | Table, name: str) -> Path | str:
 def _are_large_fcs_files(sources: Sequence[Path | Table]) -> bool:
     """A file that cannot be opened is none, and is refused in its turn. A pipe cannot be looked into beforehand."""
     with suppress(OSError, ValueError):
-        if all(one.markers is not None if isinstance(one, Table) else one.is_file() for one in sources):
+        if all(can_be_stored(one) if isinstance(one, Table) else one.is_file() for one in sources):
             n_bytes = sum(one.values.nbytes if isinstance(one, Table) else one.stat().st_size for one in sources)
             files = (Source("", one) for one in sources if isinstance(one, Path))
             return n_bytes >= WorkflowHeuristics.current().device_min_bytes and all(map(is_fcs, files))
@@ -281,7 +286,7 @@ def _are_large_fcs_files(sources: Sequence[Path | Table]) -> bool:
 
 def _pooled(parts: list[Any], origins: Sequence[Path | str]) -> Any:
     """The parts are let go, so that they do not stay beside the next array that is pooled."""
-    if all(isinstance(part, StudyRows) for part in parts):
+    if isinstance(parts[0], StudyRows):
         return StudyRows.pooled(parts, origins)
     whole, parts[:] = parts[0] if len(parts) == 1 else np.concatenate(parts), [None] * len(parts)
     return whole

@@ -107,12 +107,12 @@ class Study:
     @cached_property
     def values(self) -> Any:
         """The rows as a model sees them, file after file, without the dropped ones. A Dask array if `distributed`."""
-        return self.rows if self.on_dask else np.asanyarray(self.rows)
+        return _as_array(self.rows)
 
     @cached_property
     def other_values(self) -> Any:
         """For the same rows, the prepared markers that are not clustered on. NaN where a file lacks one."""
-        return self.other_rows if self.on_dask else np.asanyarray(self.other_rows)
+        return _as_array(self.other_rows)
 
     def __repr__(self) -> str:
         about = [f"{len(self.rows):,} rows x {len(self.titles):,} columns", *self.preparation.phrases]
@@ -210,7 +210,7 @@ class Study:
 
     @cached_property
     def sample_numbers(self) -> Integers:
-        """For each row of `values`, the position of its sample."""
+        """For each row of `values`, the position of its sample. The type may be as narrow as int8."""
         if (of_rows := self.samples.of_rows) is not None:
             return of_rows if self.dropped is None else of_rows[~self.dropped]
         return np.repeat(self._file_numbers, [file.n_rows - file.n_dropped for file in self.files])
@@ -266,6 +266,13 @@ class Study:
             taken = named[0].index_name in ("", *(name for name, _ in (*first, *columns)))
             first.append(("name" if taken else named[0].index_name, self.row_names))
         return table_of([*first, *columns])
+
+
+def _as_array(rows: Any) -> Any:
+    """A copy of encoded rows is read-only, since a change to it would not reach a fit."""
+    if isinstance(rows, StudyRows):
+        (rows := np.asarray(rows)).flags.writeable = False
+    return rows
 
 
 def dropped_rows(files: Sequence[InputFile]) -> NDArray[np.bool_] | None:

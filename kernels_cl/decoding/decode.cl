@@ -53,6 +53,9 @@ KERNEL void decode(global const uchar *restrict stored, uint n_events, uint even
             }
 % endfor
             if (gains[c] != 1) x /= gains[c];
+% if real == "double" and all(datatype == "F" for datatype, _ in formats):
+            x = convert_double${width}(convert_float${width}(x));  // as the host holds such a file's values
+% endif
             COLUMN_AT(columns, c, first) = transformed(x, curves[c], curve_tables[c], tables);
         }
     }

@@ -8,9 +8,9 @@
 % endif
 // Compensation: columns[c] = the sum of weights[t] channels[sources[t]] over the terms t from starts[c] to starts[c + 1],
 // transformed by curves[c]. A dim dye is the difference of bright detectors, so the sum is in double if there is any.
-// A detector's missing value would spread to every dye of its event. Those become infinite, which loading refuses.
+// A detector's missing value spreads to every dye of its event. Those sums become `gap`.
 KERNEL void unmix(global const real *restrict channels, uint n_events, uint n_columns, global const uint *restrict starts,
-                  global const uint *restrict sources, global const ${sum_type} *restrict weights,
+                  global const uint *restrict sources, global const ${sum_type} *restrict weights, real gap,
                   global const real2 *restrict curves, global const uint *restrict curve_tables,
                   global const real *restrict tables, uint pitch, global real *restrict columns) {
     FOR_OWN_VECTORS(first) {
@@ -19,7 +19,7 @@ KERNEL void unmix(global const real *restrict channels, uint n_events, uint n_co
             for (uint t = starts[c]; t < starts[c + 1]; t++)
                 sum += weights[t] * convert_${sum_type}${width}(COLUMN_AT(channels, sources[t], first));
             vec x = convert_${real}${width}(sum);
-            if (starts[c + 1] - starts[c] > 1) x = x == x ? x : (vec)INFINITY;
+            if (starts[c + 1] - starts[c] > 1) x = x == x ? x : (vec)gap;
             COLUMN_AT(columns, c, first) = transformed(x, curves[c], curve_tables[c], tables);
         }
     }

@@ -7,7 +7,7 @@ from clcluster.runtime import force_profile
 from clcluster.summaries.heuristics import SummaryHeuristics
 from clcluster.workflow.heuristics import WorkflowHeuristics
 from tests.kernels.profiles import names
-from tests.study.test_decoding import check_compensation, check_formats, check_gates
+from tests.study.test_decoding import check_compensation, check_formats, check_gates, floats, read, save
 from tests.summaries.test_summaries import awkward, check_histograms, check_summary, groups
 
 pytestmark = [pytest.mark.kernels, pytest.mark.usefixtures("profile")]
@@ -35,6 +35,8 @@ def test_decoding(lacking, used, has_doubles):
 def test_gates(lacking, used):
     with force_profile(**lacking):
         check_gates(70)
+        values = floats(70)
+        assert read(save(values), gate="FL1-A > 400").dropped.tolist() == (values[:, 0] <= 400).tolist()
     shapes = {values["shape"] for name, values in used if name == "decoding/gate"}
     assert shapes == {"box", "polygon", "ellipsoid", "margins"}
 

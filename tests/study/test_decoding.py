@@ -3,6 +3,7 @@
 import gc
 import gzip
 import os
+import pickle
 import tempfile
 from pathlib import Path
 
@@ -134,6 +135,16 @@ def check_gates(n_events):
         np.testing.assert_allclose(found.values, wanted.values, rtol=6e-7)
 
 
+@pytest.mark.doubles
+@pytest.mark.parametrize("gate", ["FL1-A > 10", "FL1-A >= 10"])
+def test_a_quotient_of_floats_meets_a_gate_as_on_the_host(gate):
+    """In single precision 1 / 0.1 is 10, and in double a little less."""
+    name = save(np.random.default_rng(0).integers(4, size=(70, 3)), keywords={"$P1G": 0.1})
+    with on_host():
+        wanted = workflow.read_study(name, columns=CHANNELS, gate=gate)
+    np.testing.assert_array_equal(read(name, columns=CHANNELS, gate=gate).dropped, wanted.dropped)
+
+
 @ANY_DEVICE
 def test_every_kind_of_gate_keeps_the_hosts_events(lacking):
     with force_profile(**lacking):
@@ -213,7 +224,7 @@ def test_a_table_a_gzipped_file_and_the_command_get_the_same_digits(run):
     assert run("gmm", name, "-k", 3, "-o", "out").status == 0
     wanted, table = clcluster.load("out/model.clcluster"), clcluster.read_table(name)
     np.testing.assert_array_equal(read("b.fcs.gz").values, read(name).values)
-    np.testing.assert_array_equal(read(table).values, read(name).values)
+    np.testing.assert_array_equal(workflow.read_study(table).values, read(name).values)
     np.testing.assert_array_equal(wanted.predict(table), read(name).cluster(model).labels)
 
 
@@ -264,6 +275,56 @@ def test_digits_that_single_precision_lacks_are_kept():
     whole = (1 << 31) + np.random.default_rng(0).integers(100, size=(200, 3))
     name = save(whole, keywords=integer_keywords([4, 4, 4]), body=pack_integers(whole, [4, 4, 4]))
     np.testing.assert_array_equal(workflow.read_study(name, columns=CHANNELS, arcsinh=None).values, whole)
+
+
+def test_what_kernels_cannot_hold_sends_the_whole_study_to_numpy():
+    whole = np.random.default_rng(0).integers(1 << 18, size=(200, 3))
+    wide, body = integer_keywords([4, 4, 4]), pack_integers(whole, [4, 4, 4])
+    names = save(floats()), save(whole, "log.fcs", wide | {"$P1R": 1 << 18, "$P1E": "4,1"}, body=body)
+    with on_host():
+        wanted = workflow.read_study(names, columns=CHANNELS, arcsinh=5, gate="FL2-A > 9")
+    found = workflow.read_study(names, columns=CHANNELS, arcsinh=5, gate="FL2-A > 9")
+    np.testing.assert_array_equal(found.values, wanted.values)
+
+    whole[:, 2] = (1 << 31) + whole[:, 2] % 100
+    name = save(whole, keywords=wide, body=pack_integers(whole, [4, 4, 4]))
+    found = workflow.read_study(name, columns=CHANNELS[:2], arcsinh={"*": 5, "FL3-A": None}, above="FL3-A > 2147483700")
+    assert found.cluster(KMeans(1)).measures.n_above.sum() == np.sum(whole[:, 2] > 2147483700)
+
+
+def test_a_study_outlives_changes_to_what_it_was_read_from():
+    table = clcluster.read_table(name := save(floats()))
+    of_table, of_file = workflow.read_study(table, arcsinh=150), read(name, arcsinh=150)
+    wanted, stored = of_file.values, pickle.dumps(of_file)
+    table.values[:] = 0
+    Path(name).unlink()
+    np.testing.assert_array_equal(of_table.rows, wanted)
+    np.testing.assert_array_equal(pickle.loads(stored).rows, wanted)
+    with pytest.raises(ValueError, match="read-only"):
+        wanted[0] = 0
+
+
+@pytest.mark.parametrize("key", [7, -1, [-2, 3], np.arange(1300) % 3 == 0, (5, 1), (slice(9), [2, 0])])
+def test_a_studys_rows_are_indexed_as_an_array_is(key):
+    study = read(save(floats()), arcsinh=150)
+    np.testing.assert_allclose(study.rows[key], study.values[key], rtol=6e-7, strict=True)
+
+
+def test_a_table_is_prepared_by_the_estimators_own_device(session, monkeypatch):
+    table, device = clcluster.read_table(save(floats())), session.device
+    monkeypatch.setenv("CLCLUSTER_DEVICE", "no such device")
+    assert KMeans(2, device=device).fit(table).predict(table).shape == (1300,)
+
+
+def test_a_missing_value_of_a_marker_that_is_not_clustered_stays_missing():
+    matrix = np.array([[1, 0, 0], [0, 1, 0.1], [0, 0.2, 1]])
+    values = floats() @ matrix
+    values[5, 2] = np.nan
+    options = {"columns": CHANNELS[:1], "arcsinh": 150, "spillover": io.Spillover(CHANNELS[1:], matrix[1:, 1:])}
+    with on_host():
+        wanted = workflow.read_study(save(values), **options).other_values
+    assert np.isnan(wanted[5]).all()
+    np.testing.assert_allclose(read("a.fcs", **options).other_values, wanted, rtol=6e-7)
 
 
 def test_a_small_study_builds_no_kernel(monkeypatch):

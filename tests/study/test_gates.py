@@ -129,6 +129,9 @@ def test_one_population_is_clustered_again(kinds, how):
     gate = {"label": f"first:{label}", "name": "first/model.clcluster:t cells, ALL", "python": found.population(label)}
     again = clustered(metaclusters=2, gate=gate[how])
     assert_array_equal(again.labels >= 0, found.labels == label)
+    if how == "label":
+        again.write("second", plot=True)
+        assert Path("second/gates.png").read_bytes().startswith(b"\x89PNG")
     clcluster.save(again.model, "model")
     Path("first/model.clcluster").unlink()
     assert_array_equal(predict("model", "tubes").labels, again.labels)

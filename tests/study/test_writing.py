@@ -2,6 +2,7 @@
 
 import io
 import threading
+import time
 from pathlib import Path
 
 import pyarrow.csv
@@ -50,22 +51,23 @@ def test_a_picture_that_a_helper_cannot_paint_is_painted_here(painters):
 
 
 @pytest.mark.parametrize("failing", ["first", "second"])
-def test_a_failure_ends_the_other_writers_and_leaves_nothing(failing, tmp_path):
-    begun = threading.Event()
+def test_a_failure_waits_for_the_other_writers_and_leaves_nothing(failing, tmp_path):
+    begun, finished = threading.Event(), []
 
-    def endless(file):
+    def slow(file):
         begun.set()
-        while True:
-            file.write(b"")
+        time.sleep(0.1)
+        finished.append(file.write(b"late"))
 
     def fail(file):
         begun.wait()
         raise ValueError("no room")
 
-    files = {"first": lambda file: None, "second": lambda file: None, failing: fail, "third": endless, "last": print}
+    files = {"first": lambda file: None, "second": lambda file: None, failing: fail, "third": slow, "last": print}
     with pytest.raises(ValueError, match="no room"):
         Destination(tmp_path / "out").write(files)
     assert list(tmp_path.iterdir()) == []
+    assert finished == [4]
 
 
 def test_labels_as_parquet(kinds, run):

@@ -81,6 +81,11 @@ def test_a_memory_limit_is_kept(limit, on_device, monkeypatch):
     assert ("summaries/select_middles" in asked) == on_device
 
 
+def test_an_array_needs_no_device(monkeypatch):
+    monkeypatch.setenv("CLCLUSTER_DEVICE", "no such device")
+    check_summary(awkward(300, np.float32), *groups(300))
+
+
 def test_doubles_are_not_rounded_on_a_device_that_lacks_them():
     with force_profile(fp64=False):
         check_summary(awkward(500, np.float64), *groups(500))

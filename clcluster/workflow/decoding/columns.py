@@ -31,9 +31,11 @@ _MOST_TABULATED_BITS = 16
 _PADDING = 16  # reals after each column, so that the columns of an event do not all fall into one set of a cache
 
 
-def can_decode(events: StoredEvents) -> bool:
-    """A logarithmic amplifier's values are looked up, so that they are the host's to the last digit."""
-    return all(channel.bits <= _MOST_TABULATED_BITS for channel in events.channels if channel.decades)
+def can_decode(events: object) -> bool:
+    """Only stored events can be. A logarithmic amplifier's values are looked up, and so must be few."""
+    return isinstance(events, StoredEvents) and all(
+        channel.bits <= _MOST_TABULATED_BITS for channel in events.channels if channel.decades
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,8 @@ class Columns:
     weights: Doubles
     """Channels x columns. A column without any weight is NaN."""
     curves: Sequence[Curve | None]
+    refuses_gaps: bool = False
+    """Whether a sum with a missing term is infinite, which loading refuses. Otherwise it is missing too."""
 
     def pieces(
         self, session: Session, dtype: np.dtype[np.floating], events: range | NDArray[np.integer]
@@ -85,7 +89,7 @@ class _Launches:
         return UploadedPiece(result, n_events, 1, pitch)
 
     @cached_property
-    def _arguments(self) -> tuple[list[Any], list[cl.Buffer]]:
+    def _arguments(self) -> tuple[list[Any], list[Any]]:
         """Those of decode.cl from `n_columns` to `tables`, and any of unmix.cl from `starts` to `tables`."""
         columns, send, is_mixed = self._columns, self._session.write_for_upload, self._columns.is_mixed
         with trusted(self._session, DecodingCase(self._dtype, columns.formats, is_mixed)):
@@ -107,9 +111,9 @@ class _Launches:
             send("term sources", np.searchsorted(used, sources).astype(np.uint32)),
             send("term weights", to_scalars(self._session.profile, weights[targets, sources])),
         ]
-        return decoding, [*terms, *last_curves, tables]
+        return decoding, [*terms, np.inf if columns.refuses_gaps else np.nan, *last_curves, tables]
 
-    def _field(self, position: int) -> tuple[tuple[int, int, int, int], float]:
+    def _field(self, position: int) -> tuple[tuple[int, int, int, int], Any]:
         """A channel's entries in decode.cl's `fields` and `gains`."""
         channels = self._columns.events.channels
         if position == len(channels):
@@ -120,7 +124,8 @@ class _Launches:
             table = self._add_table(values)
         start = sum(len(earlier.significance) for earlier in channels[:position])
         number = self._columns.formats.index((channel.datatype, channel.significance))
-        return (start, number, channel.bits, table), channel.gain if table == NONE else 1
+        gain = self._columns.events.dtype.type(channel.gain if table == NONE else 1)  # rounded as on the host
+        return (start, number, channel.bits, table), gain
 
     def _curves(self, prefix: str, curves: Sequence[Curve | None]) -> list[cl.Buffer]:
         """As curve.mako takes them."""

@@ -19,7 +19,7 @@ from clcluster.io.source import naming
 from clcluster.runtime import Session, open_sessions
 from clcluster.shards import CheckedTable, Shard, open_shards
 from clcluster.shards.encoded import EncodedPiece, EncodedRows, decoded
-from clcluster.workflow.decoding.columns import Columns, read_columns
+from clcluster.workflow.decoding.columns import Columns, can_decode, read_columns
 
 if TYPE_CHECKING:
     from clcluster.workflow.preparation.recipe import Recipe
@@ -28,13 +28,16 @@ _SINGLE = np.dtype(np.float32)
 _EXACT_BITS = 24  # of an integer in single precision
 
 
-def as_stored(table: Table, least_bytes: int = 0) -> Table:
-    """An FCS file's table with its values as StoredEvents, so that it is prepared just as the file would be."""
+def can_be_stored(table: Table) -> bool:
+    """Whether it is a sound table of an FCS file."""
     values = table.values
-    is_plain = isinstance(values, np.ndarray) and values.dtype in (np.float32, np.float64) and not table.invalid_cells
-    if table.markers is None or not is_plain or values.nbytes < max(1, least_bytes):
-        return table
-    return replace(table, values=cast(Floats, StoredEvents.of_values(values)))
+    is_plain = isinstance(values, np.ndarray) and values.dtype in (np.float32, np.float64) and values.size > 0
+    return is_plain and table.markers is not None and not table.invalid_cells
+
+
+def as_stored(table: Table) -> Table:
+    """With its values as StoredEvents, so that it is prepared just as its file would be."""
+    return replace(table, values=cast(Floats, StoredEvents.of_values(table.values)))
 
 
 def transformed_on_device(curve: Curve | None, value: float) -> float:
@@ -90,13 +93,15 @@ class FileRows:
             self.recipe.compensated(self.table.with_values(np.eye(n_channels))).values, np.zeros(n_channels)
         ]
         positions = [n_channels if position is None else position for position, _ in self.columns]
-        return Columns(self.events, weights[:, positions], [curve for _, curve in self.columns])
+        return Columns(self.events, weights[:, positions], [curve for _, curve in self.columns], self.recipe.is_checked)
 
     @property
-    def suits_single(self) -> bool:
-        """Whether single precision keeps its columns' digits. It does for all that are transformed."""
+    def suits_device(self) -> bool:
+        """Whether kernels can decode it, and single precision keeps its digits, as it does after a transform."""
         plain = [self.events.channels[n] for n, curve in self.columns if n is not None and not curve]
-        return all(channel.datatype == "F" or channel.bits <= _EXACT_BITS for channel in plain)
+        return can_decode(self.events) and all(
+            channel.datatype == "F" or channel.bits <= _EXACT_BITS for channel in plain
+        )
 
 
 class StudyRows(EncodedRows):
@@ -127,10 +132,9 @@ class StudyRows(EncodedRows):
         return cls([replace(part.files[0], origin=origin) for part, origin in zip(parts, origins, strict=True)])
 
     def beside(self, other: Self) -> Self:
-        """With the columns of `other`, which has the same rows, after its own."""
+        """With the columns of `other`, which has the same rows, after its own. The result is checked as `other` is."""
         pairs = zip(self.files, other.files, strict=True)
-        unchecked = [replace(theirs, columns=own.columns + theirs.columns) for own, theirs in pairs]
-        return type(self)(unchecked)
+        return type(self)([replace(theirs, columns=own.columns + theirs.columns) for own, theirs in pairs])
 
     def take_columns(self, positions: Sequence[int]) -> Self:
         return type(self)([replace(file, columns=[file.columns[n] for n in positions]) for file in self.files])
@@ -147,8 +151,11 @@ class StudyRows(EncodedRows):
             positions = np.arange(self.shape[1])[columns]
             some = self.take_columns(np.atleast_1d(positions).tolist())
             values = np.asarray(some) if isinstance(rows, slice) and rows == slice(None) else some[rows]
-            return values if positions.ndim else values[:, 0]
+            return values if positions.ndim else values[..., 0]
         rows = np.arange(*key.indices(len(self))) if isinstance(key, slice) else np.asarray(key)
+        if rows.dtype.kind != "i" or rows.ndim != 1 or not 0 <= rows.min(initial=0) <= rows.max(initial=0) < len(self):
+            rows = np.arange(len(self))[key]  # NumPy's rules for masks and the like, and its errors
+            return self[rows.ravel()].reshape(*rows.shape, self.shape[1])
         # Several steps of a job judge the rows by one and the same sample.
         if (last := self._last_taken) is None or not np.array_equal(last[0], rows):
             with np.errstate(over="ignore", under="ignore"):
@@ -174,13 +181,17 @@ class StudyRows(EncodedRows):
                 first += piece.n_rows
         return np.asarray(values, dtype)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the values, since the files may be gone when it is loaded."""
+        return np.asarray, (np.asarray(self),)
+
     def as_array(self) -> Floats:
-        """All rows, for a caller who wants an array. Those that single precision would round are prepared by NumPy."""
-        return np.asarray(self) if self.suits_single else self.on_host(np.arange(len(self)))
+        """All rows, for a caller who wants an array. NumPy prepares those that do not suit a device."""
+        return np.asarray(self) if self.suits_device else self.on_host(np.arange(len(self)))
 
     @property
-    def suits_single(self) -> bool:
-        return all(file.suits_single for file in self.files)
+    def suits_device(self) -> bool:
+        return all(file.suits_device for file in self.files)
 
     def load(self, titles: Sequence[str], allow_missing: bool) -> None:
         """Send the rows to the chosen devices, which keep what they have room for, and refuse any bad value."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from clcluster.io.fcs.stored import StoredEvents
 from clcluster.io.source import naming
+from clcluster.workflow.decoding.columns import can_decode
 from clcluster.workflow.decoding.gates import inside_each
 from clcluster.workflow.gating.events import Events, Mask, Numbers
 from clcluster.workflow.gating.regions import Gate, Shape
@@ -69,7 +69,7 @@ def count_passing(gates: Sequence[Gate], events: Events, counts: list[GateCounts
 def _evaluate_on_device(gates: Sequence[Gate], events: Events) -> None:
     """If the events are still as the file stores them, find those in every shape at once."""
     shapes = [shape for gate in gates for shape in gate.region.shapes]
-    if not (shapes and isinstance(events.named.values, StoredEvents)):
+    if not (shapes and can_decode(events.named.values)):
         return
     some = events.take_rows(np.arange(0, len(events), max(1, len(events) // _TRIED_EVENTS)))
     for gate in gates:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,9 @@ from clcluster.io.names import is_read_tally
 from clcluster.io.selection.annotations import genes_only
 from clcluster.io.selection.totals import summary_rows
 from clcluster.io.table import LeftOut, Table, numbered_columns, sampled_rows
+from clcluster.runtime import DeviceSelector, context
 from clcluster.workflow.decoding.gates import margin_events
-from clcluster.workflow.decoding.rows import StudyRows, as_stored
+from clcluster.workflow.decoding.rows import StudyRows, as_stored, can_be_stored
 from clcluster.workflow.gating.events import Events, Mask
 from clcluster.workflow.gating.report import passing
 from clcluster.workflow.heuristics import WorkflowHeuristics
@@ -243,17 +244,23 @@ class Preparer:
             raise ValueError(f"{remedy}{error}") from None
 
 
-def prepare_for_estimator(table: Table, model: Any, genes: bool) -> tuple[Prepared, Preparation]:
+def prepare_for_estimator(
+    table: Table, model: Any, genes: bool, device: DeviceSelector
+) -> tuple[Prepared, Preparation]:
     """A table that is given straight to an estimator, by a fitted model's steps or the default ones; and those steps.
 
-    Missing values are let through, since each method has its own rule for them.
+    Missing values are let through, since each method has its own rule for them. `device` prepares a large FCS table.
     """
     preparer = Preparer(GENES if genes else Request(allow_missing=True), model)
+    is_large = can_be_stored(table) and table.values.nbytes >= WorkflowHeuristics.current().device_min_bytes
     try:
-        least_bytes = WorkflowHeuristics.current().device_min_bytes
-        prepared = preparer.prepare(table if genes or preparer.transposes else as_stored(table, least_bytes))
-        if isinstance(rows := prepared.table.values, StudyRows):
-            prepared = replace(prepared, table=prepared.table.with_values(rows.as_array()))
+        if is_large and not (genes or preparer.transposes):
+            with context(device):
+                prepared = preparer.prepare(as_stored(table))
+                values = cast(StudyRows, prepared.table.values).as_array()
+            prepared = replace(prepared, table=prepared.table.with_values(values))
+        else:
+            prepared = preparer.prepare(table)
     except ValueError as error:
         if re.search(r"`\w+=", str(error)):  # which the estimator lacks
             error.add_note("These are keywords of clcluster.workflow.read_study and clcluster.workflow.predict.")
