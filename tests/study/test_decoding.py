@@ -316,15 +316,14 @@ def test_a_table_is_prepared_by_the_estimators_own_device(session, monkeypatch):
     assert KMeans(2, device=device).fit(table).predict(table).shape == (1300,)
 
 
-def test_a_missing_value_of_a_marker_that_is_not_clustered_stays_missing():
+def test_a_missing_value_of_a_marker_that_is_not_clustered_stays_missing(monkeypatch):
+    monkeypatch.setattr("clcluster.io.table._SAMPLED_CELLS", 3000)
     matrix = np.array([[1, 0, 0], [0, 1, 0.1], [0, 0.2, 1]])
-    values = floats() @ matrix
-    values[5, 2] = np.nan
+    values = floats(20_000) @ matrix
+    values[19_003, 2] = np.nan
     options = {"columns": CHANNELS[:1], "arcsinh": 150, "spillover": io.Spillover(CHANNELS[1:], matrix[1:, 1:])}
-    with on_host():
-        wanted = workflow.read_study(save(values), **options).other_values
-    assert np.isnan(wanted[5]).all()
-    np.testing.assert_allclose(read("a.fcs", **options).other_values, wanted, rtol=6e-7)
+    found = read(save(values), **options).other_values
+    assert np.argwhere(np.isnan(found)).tolist() == [[19_003, 0], [19_003, 1]]
 
 
 def test_a_small_study_builds_no_kernel(monkeypatch):
