@@ -133,7 +133,7 @@ def test_an_e_step_at_full_precision(dtype, full, kernel, used):
 @FULL_PRECISION
 def test_a_scatter(dtype, used, force):
     force(MixtureHeuristics, tensor_scatter_min_features=(0, 0))
-    check_stage(ScatterCase(dtype, 15, 5, True, Scatter, Responsibilities))
+    check_stage(ScatterCase(dtype, 15, 5, True, False, Scatter, Responsibilities))
     assert "mixture/scatter_tensor" in names(used)
 
 

@@ -321,8 +321,8 @@ def test_a_missing_value_of_a_marker_that_is_not_clustered_stays_missing(monkeyp
     matrix = np.array([[1, 0, 0], [0, 1, 0.1], [0, 0.2, 1]])
     values = floats(20_000) @ matrix
     values[19_003, 2] = np.nan
-    options = {"columns": CHANNELS[:1], "arcsinh": 150, "spillover": io.Spillover(CHANNELS[1:], matrix[1:, 1:])}
-    found = read(save(values), **options).other_values
+    options = {"columns": CHANNELS[:1], "arcsinh": 150, "spillover": io.Spillover(CHANNELS, matrix)}
+    found = read(save(values), above="FL1-A > 5", **options).other_values
     assert np.argwhere(np.isnan(found)).tolist() == [[19_003, 0], [19_003, 1]]
 
 
