@@ -66,7 +66,7 @@ def test_pictures_that_cannot_be_drawn_or_written_stop_the_run_at_once(run, monk
     Path("out").mkdir()
     Path("out/scatter.png").write_text("mine")
     assert run(*MODES, "--plot") == (1, "", "clcluster: error: out/scatter.png exists; use --force to replace it\n")
-    monkeypatch.setitem(sys.modules, "clcluster.plot", None)
+    monkeypatch.setitem(sys.modules, "clcluster.plot.png", None)
     assert run(*MODES, "--plot", "--force")[:2] == (1, "")
 
 
