@@ -42,7 +42,8 @@ def csv_writer(table: pa.Table) -> Writer:
         csv.writer(header).writerow(_as_text(pa.array(table.column_names)).to_pylist())
         file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
 
-        arrays = [_as_text(cells.combine_chunks()) for cells in table.columns]
+        # combine_chunks would copy even a lone chunk.
+        arrays = [_as_text(each.chunk(0) if each.num_chunks == 1 else each.combine_chunks()) for each in table.columns]
         # Arrow quotes every string or none.
         plain = [array.dictionary if isinstance(array, pa.DictionaryArray) else array for array in arrays]
         texts = [array for array in plain if array.type == pa.string()]
