@@ -27,9 +27,7 @@ class MixtureHeuristics(Heuristics):
     sparse_min_features: int = 64  # from these two on, skipping rows gains more than it costs
     sparse_min_components: int = 8
     compact_features: tuple[int, int] = (32, 63)  # the least and the most at which listing each component's rows pays
-    compact_min_work: int = (
-        1 << 33
-    )  # rows x components x features^2; a smaller pass does not repay the copy of the rows
+    compact_min_work: int = 1 << 33  # rows x components x features^2; less does not repay the copy of the rows
     compact_max_density: float = 0.3  # the share of the responsibilities that are not negligible
     compact_rows_per_lane: int = 8  # that are staged at a time
     compact_spans: int = 2  # of 32 rows for each work-item, that a work-group takes

@@ -45,11 +45,9 @@ def may_compact(shard: Shard, n_components: int, full: bool) -> bool:
 
 
 def _matrix_unit(shard: Shard, full: bool) -> Instruction | None:
-    unit, least = (
-        shard.session.profile.instruction_for_reals(shard.dtype.itemsize),
-        MixtureHeuristics.current().tensor_scatter_min_features,
-    )
-    return unit if full and unit and unit.symmetric and shard.n_features >= least[shard.dtype.itemsize == 8] else None
+    unit = shard.session.profile.instruction_for_reals(shard.dtype.itemsize)
+    least = MixtureHeuristics.current().tensor_scatter_min_features[shard.dtype.itemsize == 8]
+    return unit if full and unit and unit.symmetric and shard.n_features >= least else None
 
 
 def _case(shard: Shard, centres: NDArray[np.floating], full: bool, compact: bool = False) -> ScatterCase:
@@ -64,34 +62,27 @@ class Scatter:
         self._session, self._dtype, self.n_components = shard.session, shard.dtype, len(centres)
         self._heuristics = limits = MixtureHeuristics.current()
         profile, n, unit = shard.session.profile, shard.n_features, _matrix_unit(shard, full)
-        self.centres, self._cutoff = (
-            shard.session.write("centres", centres),
-            cutoff(shard) if compact else -CUTOFFS[shard.dtype.itemsize][0],
-        )
-        skips_rows = profile.gpu and len(centres) >= limits.sparse_min_components
-        self.layout = tile_layout(profile, shard.dtype.itemsize, n, full, bool(unit))
+        self.centres = shard.session.write("centres", centres)
+        skips_rows = profile.gpu and not unit and len(centres) >= limits.sparse_min_components
+        compact = compact and skips_rows  # the self-check's twin skips none
+        self._cutoff = cutoff(shard) if compact else -CUTOFFS[shard.dtype.itemsize][0]
+        self.layout = one_triangle(n) if compact else tile_layout(profile, shard.dtype.itemsize, n, full, bool(unit))
+        self.size = self.layout.size * len(centres)
         self._launch: Callable[[CovarianceTile, Block, Responsibilities], tuple[cl.Buffer, int]]
         if unit:
             self._launch = partial(self._on_tensor_cores, unit)
-        elif skips_rows and compact:
-            self._launch, self.layout, self._row_major = self._compact, one_triangle(n), copy_row_major(shard)
+        elif compact:
+            self._launch, self._row_major = self._compact, copy_row_major(shard)
         elif skips_rows and n >= limits.sparse_min_features:
             self._launch = self._sparse
         else:
             self._launch = self._on_gpu if profile.gpu else self._on_cpu
-        self.size = self.layout.size * len(centres)
 
     def add(self, chunk: Block, resp: Responsibilities, totals: Totals) -> None:
         if self._launch in (self._sparse, self._compact):
             kernel, groups = self._session.kernel("mixture/mask_rows", self._dtype), ceil_div(self.n_components, 16)
-            kernel(
-                self._session.queue,
-                (chunk.n_segments, groups),
-                *resp,
-                self.n_components,
-                self._cutoff,
-                self._masks(chunk),
-            )
+            arguments = (*resp, self.n_components, self._cutoff, self._masks(chunk))
+            kernel(self._session.queue, (chunk.n_segments, groups), *arguments)
         first = 0
         for tile in self.layout.tiles:
             n_columns = tile.size * self.n_components

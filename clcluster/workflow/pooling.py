@@ -109,7 +109,7 @@ class Reader:
             each = [self._sample(source, name, len(sources)) for source, name in zip(sources, names, strict=True)]
             self._gates.place_ready_gates(each)
         origins, n_threads = list(map(_origin, sources, names)), min(spare_cores(), _FILES_AHEAD) * self._on_device
-        tables = map_ahead(self._opened, zip(sources, origins, strict=True), n_threads)
+        tables = map_ahead(lambda each: self._opened(*each), zip(sources, origins, strict=True), n_threads)
         for source, name, origin, (table, parts) in zip(sources, names, origins, tables, strict=True):
             with naming(origin):
                 self._add(source, name, table, parts, len(sources), by_sample)
@@ -160,9 +160,9 @@ class Reader:
         n_taken = min(len(events), max(_PLACING_EVENTS // n_files, _FEWEST_OF_A_FILE))
         return origin, events.take_rows(np.arange(n_taken) * len(events) // max(n_taken, 1))
 
-    def _opened(self, source: tuple[Path | Table, Path | str]) -> tuple[Table, list[ParquetPart]]:
-        with naming(source[1]):
-            table, parts = self._table(source[0])
+    def _opened(self, source: Path | Table, origin: Path | str) -> tuple[Table, list[ParquetPart]]:
+        with naming(origin):
+            table, parts = self._table(source)
             if isinstance(table.values, StoredEvents):
                 _ = table.values.sample  # which it keeps
         return table, parts
