@@ -129,6 +129,37 @@ class MixturePrediction(MixtureWorkload):
             yield torch_predictor(X, self.covariance_type, *model.values())
 
 
+class BayesianWorkload(MixtureWorkload):
+    def __str__(self):
+        return f"{super().__str__()}, Bayesian"
+
+    def contenders(self, device, originals):
+        """A CPU meets scikit-learn, and a GPU our own plain mixture. All go on from the same posterior."""
+        X, settings = self.rows(), {"n_components": self.n_components, "tol": 0, "warm_start": True}
+        start = vars(clcluster.BayesianGaussianMixture(**settings, init_params="spaced", max_iter=0).fit(X))
+        start = {name: value for name, value in start.items() if name.endswith("_")}
+
+        def fit_of(estimator):
+            def fit(n_iter):
+                vars(model := estimator(**settings, max_iter=n_iter)).update(start)
+                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                    model.fit(X)
+                answer = {name: getattr(model, f"{name}_") for name in PARAMETERS}
+                return answer | {"is_bayesian": hasattr(model, "mean_prior")}
+
+            return fit
+
+        yield Contender("clcluster", fit_of(clcluster.BayesianGaussianMixture), last_peak_bytes)
+        if device.kind == "gpu":
+            yield Contender("GaussianMixture", fit_of(clcluster.GaussianMixture), last_peak_bytes)
+        else:
+            yield Contender("scikit-learn", fit_of(sklearn.mixture.BayesianGaussianMixture), max_repeats=1)
+
+    def difference(self, answer, ours):
+        """The plain mixture is another model."""
+        return super().difference(answer, ours) if answer["is_bayesian"] else None
+
+
 @dataclass(frozen=True)
 class DefaultMixture:
     """A fit with every setting at its default: the k-means start, and iterations until it converges."""
@@ -179,6 +210,9 @@ def original_contender(folder, X, n_components):
 
 WORKLOADS = {
     "gmm": MixtureWorkload(1 << 22, 16, 32, 20),
+    "gmm-bayesian": BayesianWorkload(1 << 22, 16, 32, 20),
+    "gmm-bayesian-cpu": BayesianWorkload(200_000, 16, 32, 5),
+    "gmm-bayesian-cpu-double": BayesianWorkload(200_000, 16, 32, 5, dtype="float64"),
     "gmm-default": DefaultMixture(4_000_000, 40),
     "gmm-double": MixtureWorkload(1 << 22, 16, 32, 20, dtype="float64"),
     "gmm-wide": MixtureWorkload(1 << 20, 128, 1024, 5, "diag"),

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from clcluster.kmeans import KMeans
     from clcluster.manifold import UMAP
     from clcluster.meanshift import MeanShift, estimate_bandwidth
-    from clcluster.mixture import GaussianMixture, MixtureSearch
+    from clcluster.mixture import BayesianGaussianMixture, GaussianMixture, MixtureSearch
     from clcluster.neighbors import KNeighborsTransformer, NearestNeighbors
     from clcluster.rbm import RBM, BernoulliRBM
     from clcluster.runtime import Device, context, devices, release_resources
@@ -30,6 +30,7 @@ __all__ = [
     "RBM",
     "SOM",
     "UMAP",
+    "BayesianGaussianMixture",
     "BernoulliRBM",
     "CollapseWarning",
     "Device",
@@ -58,6 +59,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "BayesianGaussianMixture": "mixture",
     "BernoulliRBM": "rbm",
     "Device": "runtime",
     "GaussianMixture": "mixture",
@@ -88,7 +90,7 @@ _loading: list[int] = []  # the process of each thread that holds that lock, or 
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("plot", "units", "workflow"):
+    if name in ("cluster", "mixture", "neighbors", "neural_network", "plot", "units", "workflow"):
         return import_module(f"clcluster.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'clcluster' has no attribute {name!r}")

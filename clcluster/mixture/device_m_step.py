@@ -10,11 +10,13 @@ from functools import cached_property, partial
 import numpy as np
 import pyopencl as cl
 
+from clcluster.mixture.device_prior import DevicePrior
 from clcluster.mixture.e_step import EStep, InitialAssignment
 from clcluster.mixture.engine import StatisticsPass, SufficientStatistics, accumulate
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.m_step import EMPTY_COUNT, MAX_MEAN_SHIFT, MStep
 from clcluster.mixture.model import FORMS, Floats, Model, diagonals
+from clcluster.mixture.prior import VariationalMStep
 from clcluster.runtime import Profile, Session
 from clcluster.runtime.extended import from_extended, to_extended, to_scalars
 from clcluster.runtime.launch_graph import LaunchGraph
@@ -81,25 +83,26 @@ def _state_size(model: Model) -> int:
     return model.weights.size * (1 + 2 * int(model.factors[0].size)) + model.means.size
 
 
+def _read_state(session: Session, states: cl.Buffer, index: int, like: Model, written: cl.Event) -> Floats:
+    """Of tied components, only the first's matrices. It does not wait for the next pass, which may be queued."""
+    size = like.weights.size + like.means.size + 2 * like.factors.size
+    return from_extended(session.profile, session.read(states, size, np.float64, written, index * _state_size(like)))
+
+
 class DeviceIteration:
     """As HostIteration, but the model is read back only if asked for. The batch after the next overwrites it."""
 
     regular = True
 
-    def __init__(self, session: Session, states: cl.Buffer, index: int, like: Model, lower_bound: float) -> None:
-        self._session, self._states, self._index = session, states, index
-        self._like, self.lower_bound = like, lower_bound
+    def __init__(self, read_state: Callable[[], Floats], m_step: MStep, like: Model, lower_bound: float) -> None:
+        self._read_state, self._m_step, self._like, self.lower_bound = read_state, m_step, like, lower_bound
 
     @cached_property
     def _fetched(self) -> tuple[Model, Floats]:
         like = self._like
-        n_components, n_first = like.weights.size, like.weights.size + like.means.size
-        first = self._index * _state_size(like)
-        states = np.empty(first + n_first + 2 * like.factors.size)
-        self._session.download(self._states, np.float64, states)
-        counts, means, pairs = np.split(from_extended(self._session.profile, states[first:]), [n_components, n_first])
+        counts, means, pairs = np.split(self._read_state(), [like.weights.size, like.weights.size + like.means.size])
         covariances, factors = pairs.reshape(len(like.factors), 2, *like.factors.shape[1:]).swapaxes(0, 1)
-        return Model(counts / counts.sum(), means.reshape(like.means.shape), factors), covariances
+        return self._m_step.model(counts, means.reshape(like.means.shape), factors), covariances
 
     @property
     def model(self) -> Model:
@@ -130,14 +133,18 @@ class _DeviceMStep:
             "order": layout.order if layout.full else np.zeros(1),
         }
         *slots, order = (session.write(name, values.astype(np.uint32, copy=False)) for name, values in indices.items())
+        self._prior = DevicePrior(shard, m_step, sweep, slots) if isinstance(m_step, VariationalMStep) else None
+        totals, likelihood_at, log_weights = sweep.totals.buffer, scatter.size, None
+        if prior := self._prior:
+            totals, likelihood_at, slots, log_weights = prior.totals, prior.size, prior.slots, prior.log_weights
         pooled = session.buffer("pooled", 8 * n * n if tied else 8)
         self._scratch = (session.buffer("work", 8 * n_components * _scratch_size(n) if large else 8), _scratch_size(n))
         origin = session.write("total origin", total.origin) if total else None
         overall = session.write("total covariance", to_extended(profile, total.covariance)) if total else None
         difference = (scatter.centres, origin, overall, ratio := _max_variance_ratio(dtype))
-        self._tied_arguments = (sweep.totals.buffer, *slots, n_components, n, ridge, *difference, pooled)
+        self._tied_arguments = (totals, *slots, n_components, n, ridge, *difference, pooled)
         self._arguments = (
-            *(sweep.totals.buffer, scatter.size, *slots, order),
+            *(totals, likelihood_at, *slots, order, log_weights),
             session.write("floors", to_scalars(profile, np.column_stack([floor.negligible, floor.variances]))),
             session.write("rounding", to_scalars(profile, floor.rounding)),
             *(floor.epsilon, floor.eigenvalue * (ratio if total else 1), reg_covar, ridge),
@@ -159,6 +166,8 @@ class _DeviceMStep:
         """The results go to entry `index` of the two buffers."""
         queue, n, n_components = self._session.queue, self._n, self._n_components
         arguments = (*self._arguments, states, status, index)
+        if self._prior:
+            self._prior.enqueue()
         if self._tied:
             self._tied(queue, ceil_div(n * n, self._tied.group_size), *self._tied_arguments)
         if not self._factorise:
@@ -208,5 +217,6 @@ def iterate_on_device(
             if any(flags):
                 overwritten = ahead or index + 1 < n_queued
                 return latest.model if latest else model, None if overwritten or total else sweep.read()
-            yield (latest := DeviceIteration(session, states, index, model, likelihood / m_step.n_rows))
+            read_state = partial(_read_state, session, states, index, model, updated)
+            yield (latest := DeviceIteration(read_state, m_step, model, likelihood / m_step.n_rows))
         states, other = other, states

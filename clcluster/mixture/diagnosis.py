@@ -10,6 +10,7 @@ from clcluster.mixture.em import EM, EMResult
 from clcluster.mixture.heuristics import MixtureHeuristics
 from clcluster.mixture.m_step import EMPTY_COUNT
 from clcluster.mixture.model import Model, diagonals
+from clcluster.mixture.prior import Posterior
 
 DEFAULT_REG_COVAR = 1e-6
 
@@ -38,8 +39,8 @@ def warn_about_fit(em: EM, result: EMResult) -> None:
         return
     if not result.converged:
         warn(
-            f"Best performing initialization did not converge in {len(result.lower_bounds)} iterations. "
-            "Raise max_iter or tol, or try another start.",
+            "Best performing initialization did not converge. "  # programs match on scikit-learn's words
+            "Try different init parameters, or increase max_iter, tol, or check for degenerate data.",
             ConvergenceWarning,
         )
     table, n_components, reg_covar = em.shards.table, len(result.model.weights), em.m_step.reg_covar
@@ -48,6 +49,8 @@ def warn_about_fit(em: EM, result: EMResult) -> None:
     # The default is ample for columns as small as an embedding's, yet nobody chose it.
     chosen, rounded = ample & (reg_covar != DEFAULT_REG_COVAR), em.floor.rounding > 0
     small = _has_too_few_rows(em, result.model) & ((flat | dependent) & ~chosen & ~rounded).any(axis=1)
+    needs_rows = not isinstance(result.model, Posterior)  # a prior is meant to empty the components that are spare
+    small &= needs_rows
     faults = []
     if small.any():
         count = np.broadcast_to(small, n_components).sum()
@@ -67,7 +70,7 @@ def warn_about_fit(em: EM, result: EMResult) -> None:
             faults.append("With covariance_type='diag', or fewer columns, a component needs fewer rows.")
         if dependent[~small].any() and em.shards.dtype == np.float32:
             faults.append("Columns that are only nearly dependent may be resolved by precision='double'.")
-    if n_empty := np.count_nonzero(result.model.weights * table.n_rows < 2 * EMPTY_COUNT):
+    if needs_rows and (n_empty := np.count_nonzero(result.model.weights * table.n_rows < 2 * EMPTY_COUNT)):
         faults.append(f"{n_empty} of {n_components} components are empty: no row belongs to them.")
     if faults:
         warn(" ".join(faults), CollapseWarning)

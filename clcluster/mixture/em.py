@@ -55,6 +55,8 @@ class EMResult:
 class EM:
     """Expectation-maximisation on one set of rows, from any number of starts."""
 
+    objective = "log-likelihood"
+
     def __init__(
         self,
         shards: Shards,
@@ -90,11 +92,18 @@ class EM:
             change, previous = abs(last.lower_bound - previous), last.lower_bound
             converged = bool(change < tol)
             bounds.append(previous)
-            report(f"log-likelihood {previous:.5f}", len(bounds), len(bounds) if converged else max_iter)
+            report(f"{self.objective} {previous:.5f}", len(bounds), len(bounds) if converged else max_iter)
             if converged or len(bounds) == max_iter:
                 break
         added = self.m_step.reg_covar if last.regular else None
         return EMResult(last.model, bounds, converged, last.raw_covariances, added)
+
+    def model_at(self, means: Floats, variance: float) -> Model:
+        """A start with components of equal weight at `means`, and one variance in every direction."""
+        form, (n_components, n_features) = self.form, means.shape
+        factors = form.from_public(np.zeros(form.shape(n_components, n_features)), n_features)
+        diagonals(factors)[:] = variance**-0.5
+        return Model(np.full(n_components, 1 / n_components), means, factors)
 
     def _iterations(
         self, model: Model, iterations_left: Callable[[], int]
@@ -106,7 +115,7 @@ class EM:
         shard, regular = self.shards.only_shard, True
         while True:
             sums = None
-            if regular and shard and m_step_fits_device(shard, model) and m_step_is_right(shard, self.form, model):
+            if regular and shard and m_step_fits_device(shard, model) and m_step_is_right(shard, self.m_step, model):
                 total = self._total_covariance(shard, model)
                 model, sums = yield from iterate_on_device(shard, self.m_step, model, iterations_left, total)
             yield (iteration := self.host_iteration(model, model.means, sums))
@@ -128,6 +137,7 @@ class EM:
         for _ in range(_MAX_PASSES):
             centres = means.astype(self.shards.dtype)
             sums, known = known or self.shards.sum(engine.accumulate, source, centres, self.form.full), None
+            sums = self.m_step.complete(sums, centres)
             means, covariances, accurate = self.m_step.moments(sums, centres)
             if accurate:
                 break

@@ -1,4 +1,4 @@
-"""The stages of fitting a GaussianMixture, by its settings. Its own `fit` and MixtureSearch both go through them.
+"""The stages of fitting a mixture, by its settings. Its own `fit` and MixtureSearch both go through them.
 
 The last stage stores a Model as fitted attributes, and `fitted_model` reads it back. A caller may set them too.
 """
@@ -35,7 +35,7 @@ from clcluster.shards.magnitudes import remedy
 from clcluster.shards.shard import RequiredBuffer
 
 if TYPE_CHECKING:
-    from clcluster.mixture.gaussian import GaussianMixture
+    from clcluster.mixture.base import BaseMixture
 
 T = TypeVar("T")
 
@@ -50,16 +50,17 @@ _TOO_NARROW = (
 class MixtureFitter:
     """Checks the settings against the table before any row is sent. It does not change the estimator."""
 
-    def __init__(self, mixture: "GaussianMixture", table: CheckedTable) -> None:
+    def __init__(self, mixture: "BaseMixture", table: CheckedTable, is_whole: bool = True) -> None:
+        """Unless the table `is_whole`, it is one more piece for a fitted model, and may have any number of rows."""
         self._mixture, self._table, self._n_components = mixture, table, int(mixture.n_components)
         self.form = FORMS[mixture.covariance_type]
-        if (n_usable := table.n_usable) < self._n_components:
+        if is_whole and (n_usable := table.n_usable) < self._n_components:
             raise ValueError(
                 f"Expected n_samples >= n_components but got n_components = {self._n_components}, "
                 f"n_samples = {n_usable}{'' if n_usable == table.n_rows else ' of non-zero weight'}."
             )
-        given = (mixture.weights_init, mixture.means_init, mixture.precisions_init)
-        self._given = check_given(*given, self.form, self._n_components, table.n_features)
+        given = mixture._given_start()
+        self._given = check_given(*given, mixture.covariance_type, self._n_components, table.n_features)
 
     @contextmanager
     def fitted(self, fit: Callable[[Shards], tuple[EMResult, T]]) -> Iterator[tuple[Shards, EMResult, T]]:
@@ -90,27 +91,32 @@ class MixtureFitter:
                 build_search_ahead(shard.session, shard.dtype, shard.n_features, self._n_components, with_sums=True)
             yield shards
 
-    def best_of_starts(self, em: EM, report: Report) -> EMResult:
-        """Run EM from each of `n_init` starts, and keep the likeliest result."""
+    def best_of_starts(self, em: EM, report: Report, fewest: int = 1) -> EMResult:
+        """Run EM from `n_init` starts, and keep the likeliest result. Random starts are at least the `fewest`."""
         mixture, rng = self._mixture, generator(self._mixture.random_state)
+        n_starts = max(mixture.n_init, 1 if "means" in self._given or mixture.init_params == "spaced" else fewest)
 
         def run_start(number: int) -> EMResult:
-            title = f"{self._n_components} components" + (f", start {number + 1}" if mixture.n_init > 1 else "")
+            title = f"{self._n_components} components" + (f", start {number + 1}" if n_starts > 1 else "")
             report(title, 0, mixture.max_iter)
             start = initial_model(em, mixture.init_params, self._n_components, self._given, rng)
             return self.run(em, start, report, title)
 
-        return max(map(run_start, range(mixture.n_init)), key=lambda result: result.lower_bound)
+        return max(map(run_start, range(n_starts)), key=lambda result: result.lower_bound)
 
     def resume(self, em: EM, report: Report) -> EMResult:
         """Run EM from the fitted model, for `warm_start`."""
+        return self.run(em, self.earlier_model(em.shards, "warm_start"), report, previous=self._mixture.lower_bound_)
+
+    def earlier_model(self, shards: Shards, caller: str) -> Model:
+        """The fitted model, if it suits the settings."""
         mixture, expected = self._mixture, self.form.shape(self._n_components, self._table.n_features)
         if len(mixture.weights_) != self._n_components or mixture.covariances_.shape != expected:
             raise ValueError(
-                f"warm_start cannot go on from {len(mixture.weights_)} components with covariances of shape "
+                f"{caller} cannot go on from {len(mixture.weights_)} components with covariances of shape "
                 f"{mixture.covariances_.shape}, because n_components or covariance_type has changed."
             )
-        return self.run(em, fitted_model(mixture, em.shards), report, previous=mixture.lower_bound_)
+        return mixture._model(shards)
 
     def run(self, em: EM, model: Model, report: Report, title: str = "", previous: float = -np.inf) -> EMResult:
         """Run EM from `model`. The title of the progress report gains the log-likelihood every `verbose_interval`."""
@@ -138,7 +144,7 @@ def _fit_needs(form: CovarianceForm, n_components: int, n_features: int) -> list
     return [RequiredBuffer(max(2 * n_sums, SEGMENT * n_components), what, advice)]
 
 
-def store_result(mixture: "GaussianMixture", X: Any, shards: Shards, result: EMResult) -> None:
+def store_result(mixture: "BaseMixture", X: Any, shards: Shards, result: EMResult) -> None:
     model, dtype, form = result.model, shards.result_dtype, FORMS[mixture.covariance_type]
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):
         shaped = (result.covariances(dtype), model.precisions.astype(dtype, copy=False), model.factors.astype(dtype))
@@ -152,9 +158,10 @@ def store_result(mixture: "GaussianMixture", X: Any, shards: Shards, result: EMR
     mixture.covariances_, mixture.precisions_, mixture.precisions_cholesky_ = covariances, precisions, factors
     mixture.converged_, mixture.n_iter_ = result.converged, len(result.lower_bounds)
     mixture.lower_bound_, mixture.lower_bounds_ = result.lower_bound, result.lower_bounds
+    mixture.n_samples_seen_ = shards.table.total_weight
 
 
-def fitted_model(mixture: "GaussianMixture", shards: Shards) -> Model:
+def fitted_model(mixture: "BaseMixture", shards: Shards) -> Model:
     """The model, in the coordinates that the shards' rows have."""
     weights, means, factors = fitted_parameters(mixture, "precisions_cholesky_")
     model = Model(weights, centres_of(mixture, shards.table, means), triangular_roots(factors))
@@ -163,7 +170,7 @@ def fitted_model(mixture: "GaussianMixture", shards: Shards) -> Model:
     return model
 
 
-def fitted_parameters(mixture: "GaussianMixture", name: str) -> tuple[Floats, Floats, Floats]:
+def fitted_parameters(mixture: "BaseMixture", name: str) -> tuple[Floats, Floats, Floats]:
     """The weights, the means, and the attribute `name`, whose shape depends on the covariance type."""
     weights, means = np.asarray(mixture.weights_, np.float64), np.asarray(mixture.means_, np.float64)
     form, values = FORMS[mixture.covariance_type], getattr(mixture, name)

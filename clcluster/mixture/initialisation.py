@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from clcluster.core.choices import CovarianceType
 from clcluster.mixture import engine
 from clcluster.mixture.e_step import InitialAssignment
 from clcluster.mixture.em import EM
-from clcluster.mixture.model import MAX_DISTANCE, CovarianceForm, Floats, Model, check_representable, diagonals
+from clcluster.mixture.model import FORMS, MAX_DISTANCE, Floats, Model, check_representable, diagonals
 from clcluster.nearest import Lloyd, kmeans_plus_plus
 from clcluster.shards.magnitudes import check_magnitude, remedy
 from clcluster.shards.table import check_numbers
@@ -33,21 +34,13 @@ def _start(em: EM, method: InitParams, n_components: int, rng: np.random.Generat
             # In single precision, as in the original kernels: exact arithmetic can pick a neighbouring row.
             spacing = np.float32(table.n_usable - 1) / np.float32(max(1, n_components - 1))
             indices = (np.arange(n_components, dtype=np.float32) * spacing).astype(np.int64)
-            return _isotropic_model(em, shards.take(table.usable_rows(np.minimum(indices, table.n_usable - 1))), 1.0)
+            return em.model_at(shards.take(table.usable_rows(np.minimum(indices, table.n_usable - 1))), 1.0)
         case "k-means++":
             points = kmeans_plus_plus(shards, n_components, rng)
         case "random_from_data":
             points = shards.take(rng.choice(table.n_rows, n_components, replace=False, p=table.probabilities()))
     # So narrow that the first E-step gives each row to its nearest point.
-    return _isotropic_model(em, points, max(em.m_step.reg_covar, _POINT_WIDTH * em.floor.negligible.max()))
-
-
-def _isotropic_model(em: EM, means: Floats, variance: float) -> Model:
-    """Components of equal weight at `means`, with one variance in every direction."""
-    form, (n_components, n_features) = em.form, means.shape
-    factors = form.from_public(np.zeros(form.shape(n_components, n_features)), n_features)
-    diagonals(factors)[:] = variance**-0.5
-    return Model(np.full(n_components, 1 / n_components), means, factors)
+    return em.model_at(points, max(em.m_step.reg_covar, _POINT_WIDTH * em.floor.negligible.max()))
 
 
 def initial_model(
@@ -80,45 +73,55 @@ def _check_distances(em: EM, model: Model) -> None:
 
 
 def check_given(
-    weights: Any, means: Any, precisions: Any, form: CovarianceForm, n_components: int, n_features: int
+    weights: Any, means: Any, precisions: Any, kind: CovarianceType, n_components: int, n_features: int
 ) -> dict[str, Floats]:
-    """The fields of a Model that `weights_init`, `means_init` and `precisions_init` settle."""
-    given = {}
+    """The fields of a Model that `weights_init`, `means_init` and `precisions_init` settle.
+
+    Errors begin in scikit-learn's words, which programs match on.
+    """
+    given, form = {}, FORMS[kind]
     if weights is not None:
-        given["weights"] = values = _check_shape(weights, (n_components,), "weights_init")
+        given["weights"] = values = check_shape(weights, (n_components,), "weights_init", "weights")
         if values.min() < 0 or values.max() > 1:
-            raise ValueError(
-                f"weights_init should be in the range [0, 1], but runs from {values.min():g} to {values.max():g}."
-            )
+            found = f"max value {values.max():.5f}, min value {values.min():.5f}"
+            raise _refusal("weights_init", "weights", f"be in the range [0, 1], but got {found}")
         if abs(values.sum() - 1) > 1e-6:
-            raise ValueError(f"weights_init should be normalized, but its sum is {values.sum():.8g}.")
+            raise _refusal("weights_init", "weights", f"be normalized, but got sum(weights) = {values.sum():.5f}")
     if means is not None:
-        given["means"] = _check_shape(means, (n_components, n_features), "means_init")
+        given["means"] = check_shape(means, (n_components, n_features), "means_init", "means")
     if precisions is not None:
-        public = _check_shape(precisions, form.shape(n_components, n_features), "precisions_init")
-        given["factors"] = _factors_of_precisions(form.from_public(public, n_features))
+        term = f"{kind} precision"
+        public = check_shape(precisions, form.shape(n_components, n_features), "precisions_init", term)
+        given["factors"] = definite_factors(form.from_public(public, n_features), "precisions_init", term)
     return given
 
 
-def _check_shape(values: Any, shape: tuple[int, ...], name: str) -> Floats:
-    array: Floats = check_numbers(values, name, dtype=np.float64, ensure_2d=False, allow_nd=True, copy=True)
+def check_shape(values: Any, shape: tuple[int, ...], name: str, term: str) -> Floats:
+    """`term` is what scikit-learn calls the argument `name`."""
+    options = {"ensure_2d": False, "allow_nd": True, "ensure_min_samples": 0, "copy": True}
+    array: Floats = check_numbers(values, name, dtype=np.float64, **options)
     if array.shape != shape:
-        raise ValueError(f"{name} should have the shape {shape}, not {array.shape}.")
+        raise _refusal(name, term, f"have the shape of {shape}, but got {array.shape}")
     return array
 
 
-def _factors_of_precisions(precisions: Floats) -> Floats:
-    if precisions.ndim == 2:
-        if precisions.min() <= 0:
-            raise ValueError(f"precisions_init should be positive, but holds {precisions.min():g}.")
-        return np.sqrt(precisions)
-    refusal = ValueError("precisions_init should be symmetric, positive-definite.")
+def definite_factors(matrices: Floats, name: str, term: str) -> Floats:
+    """The upper triangular U for which U U' is each matrix, or the roots of diagonals."""
+    if matrices.ndim == 2:
+        if matrices.min() <= 0:
+            raise _refusal(name, term, f"be positive, but holds {matrices.min():g}")
+        return np.sqrt(matrices)
+    refusal = _refusal(name, term, "be symmetric, positive-definite")
     try:
         # Cholesky's L L' of the matrix with its features reversed is the U U' of the matrix itself.
-        factors = np.ascontiguousarray(np.linalg.cholesky(precisions[:, ::-1, ::-1])[:, ::-1, ::-1], np.float64)
+        factors = np.ascontiguousarray(np.linalg.cholesky(matrices[:, ::-1, ::-1])[:, ::-1, ::-1], np.float64)
     except np.linalg.LinAlgError:
         raise refusal from None
-    roots = np.sqrt(diagonals(precisions))
-    if (np.abs(precisions - precisions.transpose(0, 2, 1)) > 1e-4 * roots[:, :, None] * roots[:, None, :]).any():
+    roots = np.sqrt(diagonals(matrices))
+    if (np.abs(matrices - matrices.transpose(0, 2, 1)) > 1e-4 * roots[:, :, None] * roots[:, None, :]).any():
         raise refusal
     return factors
+
+
+def _refusal(name: str, term: str, demand: str) -> ValueError:
+    return ValueError(f"The parameter '{term}' should {demand}. Check {name}.")

@@ -37,6 +37,13 @@ class MStep:
     """Added to the diagonal of each scatter matrix, for `dynamic_range`."""
     n_rows: int
 
+    def complete(self, sums: SufficientStatistics, centres: NDArray[np.floating]) -> SufficientStatistics:
+        """The rows' statistics, with whatever else the next model rests on. In plain EM that is nothing."""
+        return sums
+
+    def model(self, counts: Floats, means: Floats, factors: Floats) -> Model:
+        return Model(counts / counts.sum(), means, factors)
+
     def moments(self, sums: SufficientStatistics, centres: NDArray[np.floating]) -> tuple[Floats, Floats, bool]:
         """Each component's mean and covariance, and whether `centres` were near enough for those to be accurate."""
         counts = np.where(sums.counts < EMPTY_COUNT, np.inf, sums.counts)
@@ -53,5 +60,5 @@ class MStep:
         diagonals(covariances)[empty] = self.floor.scales  # as wide as the data, it can win rows back
         covariances = self.form.pool(covariances, counts)
         factors, regular = self.floor.factors(covariances, means, counts, self.reg_covar)
-        model = Model(counts / counts.sum(), means, factors)
+        model = self.model(counts, means, factors)
         return HostIteration(sums.log_likelihood / self.n_rows, model, covariances, regular and not empty.any())

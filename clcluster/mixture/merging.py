@@ -8,13 +8,14 @@ from clcluster.mixture.m_step import EMPTY_COUNT
 from clcluster.mixture.model import Floats, Model, outer, per_component
 from clcluster.mixture.rounding import RoundingCells
 
-_MIN_ROWS = 0.5
+MIN_ROWS = 0.5
+"""A component that holds less responsibility than this many rows can be dropped."""
 
 
 def reduce_order(em: EM, model: Model, min_components: int, cells: RoundingCells) -> Model:
     """Drop the components that hold under half a row; if there are none, merge the closest pair."""
     sizes = np.maximum(model.weights * em.shards.table.total_weight, EMPTY_COUNT)
-    n_kept = max(int(np.count_nonzero(sizes >= _MIN_ROWS)), min_components)
+    n_kept = max(int(np.count_nonzero(sizes >= MIN_ROWS)), min_components)
     kept = np.sort(np.argsort(-sizes, kind="stable")[:n_kept])
     covariances = np.broadcast_to(model.covariances, (len(sizes), *model.factors.shape[1:]))
     sizes, means, covariances = sizes[kept], model.means[kept], covariances[kept]

@@ -90,10 +90,15 @@ class Model:
         return self.factors @ self.factors.transpose(0, 2, 1) if self.full else self.factors**2
 
     @property
+    def log_weights(self) -> Floats:
+        """What the E-step adds to each component's log-density."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.weights)
+
+    @property
     def log_constants(self) -> Floats:
         """The log of each component's weight times its density at its mean."""
-        with np.errstate(divide="ignore"):
-            logs = np.log(self.weights) + np.log(diagonals(self.factors)).sum(axis=1)
+        logs = self.log_weights + np.log(diagonals(self.factors)).sum(axis=1)
         constants: Floats = logs - self.means.shape[1] / 2 * np.log(2 * np.pi)
         return constants
 

@@ -1,6 +1,6 @@
 """A device's M-step is checked against the host's before its first use. If it is wrong, the host's is used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -12,6 +12,7 @@ from clcluster.mixture.engine import accumulate, log_likelihood
 from clcluster.mixture.floor import CovarianceFloor
 from clcluster.mixture.m_step import MStep
 from clcluster.mixture.model import FORMS, CovarianceForm, Model
+from clcluster.mixture.prior import Prior, VariationalMStep, WeightPrior
 from clcluster.mixture.selfcheck import ModelCase
 from clcluster.runtime import Session
 from clcluster.runtime.selfcheck import Mismatch, build_ahead, passes
@@ -20,8 +21,11 @@ from clcluster.shards import Shard
 _MAX_COVARIANCES = 1 << 21  # entries, so that the host factorises them quickly
 
 
-def m_step_is_right(shard: Shard, form: CovarianceForm, model: Model) -> bool:
-    return passes(shard.session, _case(shard, form, len(model.weights), ruled_out(shard, model)))
+def m_step_is_right(shard: Shard, m_step: MStep, model: Model) -> bool:
+    case = _case(shard, m_step.form, len(model.weights), ruled_out(shard, model))
+    if isinstance(m_step, VariationalMStep):
+        case = replace(case, weight_prior=m_step.prior.kind)
+    return passes(shard.session, case)
 
 
 def build_iteration_ahead(shard: Shard, form: CovarianceForm, n_components: int) -> None:
@@ -40,6 +44,7 @@ class MStepCase(ModelCase):
     stage, essential = "M-step", False
 
     covariance_type: CovarianceType
+    weight_prior: WeightPrior | None = None
 
     def check(self, session: Session) -> None:
         (rows, weights, means), form, k, n = self.job(), FORMS[self.covariance_type], self.n_components, self.n_features
@@ -48,6 +53,9 @@ class MStepCase(ModelCase):
         shard, start = self.shard(session, rows, weights / weights.mean()), Model(np.full(k, 1 / k), means, factors)
         # So much is added to the variances that a component of few rows needs no repair.
         m_step = MStep(form, CovarianceFloor(np.ones(n), None, form, self.dtype), 1.0, 0.01 * len(rows) / k, len(rows))
+        if self.weight_prior:
+            prior = Prior(self.weight_prior, 0.5, 2.0, means.mean(axis=0), n + 1.0, (n + 1) * factors[:1])
+            m_step = VariationalMStep(form, m_step.floor, 0.0, 0.0, len(rows), prior, 1.0, 1.5)
 
         iterations = iterate_on_device(shard, m_step, start, lambda: 1, None)
         done = [(each.model, each.raw_covariances, each.lower_bound) for each in islice(iterations, 2)]
@@ -59,7 +67,7 @@ class MStepCase(ModelCase):
         # A spherical variance is the exception: without doubles, its mean over the features is a float.
         centres, scale = means.astype(self.dtype), 1e-4 if self.dtype.itemsize == 4 else 1
         scale = 1e-2 if self.covariance_type == "spherical" and not session.profile.fp64 else scale
-        sums = accumulate(shard, start, centres, self.full)
+        sums = m_step.complete(accumulate(shard, start, centres, self.full), centres)
         wanted = m_step.regularise(sums, *m_step.moments(sums, centres)[:2])
         self.expect("weights", found.weights, wanted.model.weights, scale)
         self.expect("means", found.means, wanted.model.means, scale)

@@ -49,7 +49,8 @@ def learning_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     model : fitted estimator
-        An RBM or a SOM gives its error after each epoch, and a mixture its log-likelihood in each iteration.
+        An RBM or a SOM gives its error after each epoch, and a mixture its log-likelihood, or a Bayesian one its
+        lower bound, in each iteration.
     ax : Axes, optional
         Where to draw. By default, a new pyplot figure.
     """
@@ -59,7 +60,7 @@ def learning_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     if not len(history):
         canvas.note(ax, "The model was not trained.")
     if not hasattr(model, "history_"):
-        ax.set(xlabel="iteration", ylabel="mean log-likelihood")
+        ax.set(xlabel="iteration", ylabel="lower bound" if hasattr(model, "mean_prior_") else "mean log-likelihood")
     else:
         error = "quantisation error" if hasattr(model, "codebook_") else "mean squared reconstruction error"
         ax.set(xlabel="epoch", ylabel=error)

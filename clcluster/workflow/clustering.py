@@ -295,7 +295,12 @@ def fit(study: "Study", estimator: Any, metaclusters: Metaclusters) -> Clusterin
     with seconds.timing("read"):
         _warn_of_unequal_scales(study.named)
     with seconds.timing("fit"):
-        clusters = np.asarray(model.fit_predict(study.named))
+        if hasattr(model, "pruned"):
+            model = model.fit(study.named).pruned()
+            clusters = np.asarray(model.predict(study.named))
+            metaclusters = min(metaclusters, model.n_components) if isinstance(metaclusters, int) else metaclusters
+        else:
+            clusters = np.asarray(model.fit_predict(study.named))
     if hasattr(model, "labels_"):
         model.labels_ = clusters  # with Dask they are lazy, and would not be saved
     with seconds.timing("label"):

@@ -30,11 +30,13 @@ FILE = "model.clcluster"
 FORMAT, VERSION = "clcluster model", 1
 
 _OF_RBM = ("components_", "intercept_visible_", "intercept_hidden_")
+_OF_MIXTURE = ("weights_", "means_", "precisions_cholesky_")
 _OF_NEIGHBORS = ("_fit_X", "effective_metric_", "n_samples_fit_")
 # The only classes that a file can name, as `clcluster` names them, and the attributes without which each is useless.
 ESTIMATORS = {
+    "BayesianGaussianMixture": (*_OF_MIXTURE, "weight_concentration_", "mean_precision_", "degrees_of_freedom_"),
     "BernoulliRBM": _OF_RBM,
-    "GaussianMixture": ("weights_", "means_", "precisions_cholesky_"),
+    "GaussianMixture": _OF_MIXTURE,
     "KMeans": ("cluster_centers_",),
     "KNeighborsTransformer": _OF_NEIGHBORS,
     "MeanShift": ("cluster_centers_", "bandwidth_"),

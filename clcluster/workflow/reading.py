@@ -78,7 +78,7 @@ def read_study(
     drop_margins : bool, optional
         Leave out events that are saturated in a column used. They get the label -1.
     allow_missing : bool, default=False
-        Let missing values through, for a SOM.
+        Let missing values through, for a SOM or an RBM.
     truth : str, path or array, optional
         Known labels to score a clustering against: a column's name, a file, "FILE:COLUMN", or a label for each row.
     like : fitted estimator, optional

@@ -123,8 +123,8 @@ class Study:
 
         Parameters
         ----------
-        estimator : GaussianMixture, MixtureSearch, KMeans, SOM or MeanShift
-            It stays unfitted. The result's `model` is the fitted copy.
+        estimator : GaussianMixture, BayesianGaussianMixture, MixtureSearch, KMeans, SOM or MeanShift
+            It stays unfitted. The result's `model` is the fitted copy, which for a Bayesian mixture is `pruned`.
         metaclusters : int or "auto", optional
             Group the components, clusters or units into this many populations, which become the labels.
             "auto" adds populations as long as each explains enough of the variance among those centres.

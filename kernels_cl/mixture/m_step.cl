@@ -7,6 +7,7 @@
 // its count, mean, raw covariance and precision factor, and into its centre and pack for the next pass.
 // status[k] is not 0 if the host must redo the iteration: the component is empty, has moved far, is beyond the limits of
 // centring, or needs a floor. status[n_components] is the log-likelihood.
+// `log_weights` is null, unless the totals are a posterior's: see add_prior.cl.
 // A `shared` covariance is `pooled` if it is a matrix (tied), or else the same for all features (spherical).
 // A large matrix is in `work`, where factorise.cl takes it between a stage "before" and a stage "after", and a stage
 // "last" packs it. In the first and the last, get_num_groups(1) work-groups divide a component's entries.
@@ -39,8 +40,9 @@ static inline scalar sum_group(local scalar *terms, scalar term) {
 }
 
 KERNEL void m_step(global const real *totals, ulong likelihood_at, global const uint *sum_slots,
-                   global const uint *product_slots, global const uint *pack_order, global const ${scalar}2 *floors,
-                   global const scalar *rounding, ${scalar} epsilon, ${scalar} min_eigenvalue, ${scalar} reg_covar,
+                   global const uint *product_slots, global const uint *pack_order, global const scalar *log_weights,
+                   global const ${scalar}2 *floors, global const scalar *rounding,
+                   ${scalar} epsilon, ${scalar} min_eigenvalue, ${scalar} reg_covar,
                    ${scalar} ridge, ${scalar} max_shift, ${scalar} empty, ${scalar} n_rows, uint shared,
                    global const ext *pooled, global real *centres, global real *packs, global ext *work, ulong work_size,
                    global const real2 *scaling, ${scalar} max_offset, ${scalar} max_deviation,
@@ -164,7 +166,8 @@ ${lay_out("biases[D]")}\
 % endif
 
     const scalar pi = ${"M_PI" if doubles else "M_PI_F"};
-    const scalar constant_term = log(rough(count) / n_rows) + sum_group(terms, log_determinant) - D * log(2 * pi) / 2;
+    const scalar log_weight = log_weights ? log_weights[k] : log(rough(count) / n_rows);
+    const scalar constant_term = log_weight + sum_group(terms, log_determinant) - D * log(2 * pi) / 2;
     flags = sum_group(terms, flags);
 % if stage == "after":
     (void)mean, (void)factor;

@@ -188,3 +188,14 @@ def test_an_unknown_device_is_named(run):
     status, _, err = run(*FIT, "-k", 3, "--device", "abacus")
     assert status == 1
     assert re.match(r"clcluster: error: .*abacus", err)
+
+
+@pytest.mark.parametrize("options", [("-k", 9), ("-k", "auto", "--metaclusters", 5, "--plot")])
+def test_a_bayesian_mixture_drops_the_components_that_it_switches_off(run, result, options):
+    status, out, err = run(*FIT, "--bayesian", *options)
+    assert (status, err) == (0, "")
+    assert re.search(r"3 components of \d+ left on.*converged after.*lower bound", out, re.DOTALL)
+    assert result("out/summary.csv")["label"] == ["0", "1", "2"]
+    assert adjusted_rand_score(TRUTH, result()["label"]) == 1
+    assert run("predict", "out", "points.csv", "-o", "again").status == 0
+    assert result("again/labels.csv")["label"] == result()["label"]

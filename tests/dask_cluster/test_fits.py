@@ -50,6 +50,13 @@ def test_kmeans_is_that_of_a_single_device(client, init):
     assert not hasattr(pickle.loads(pickle.dumps(there)), "labels_")
 
 
+def test_a_bayesian_mixture_and_a_stepwise_one_are_those_of_a_single_device(client):
+    there, here = (clcluster.BayesianGaussianMixture(n_components=3, init_params="spaced", max_iter=4) for _ in "ab")
+    assert_same_fit(there.fit(chunked(), sample_weight=WEIGHTS), here.fit(X, sample_weight=WEIGHTS), 1e-10)
+    assert_allclose(there.score_samples(chunked()).compute(), here.score_samples(X))
+    assert_same_fit(mixture().fit(X[::9]).partial_fit(chunked()), mixture().fit(X[::9]).partial_fit(X), 1e-10)
+
+
 def test_a_umap_places_each_chunk_as_it_would_the_whole(client):
     model = UMAP(n_epochs=5, random_state=0).fit(X[:300])
     assert_array_equal(model.transform(chunked()).compute(), model.transform(X), strict=True)

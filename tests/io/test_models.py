@@ -27,6 +27,7 @@ ROWS = pd.DataFrame(np.random.default_rng(0).random((80, 3)), columns=["CD4", "C
 def unfitted():
     rules = {"persistent": True, "momentum": 0.5, "sparsity_target": 0.2, "sparsity_cost": 1}
     return {
+        "BayesianGaussianMixture": clcluster.BayesianGaussianMixture(n_components=2, mean_prior=(0, 1, 0), tol=1),
         "BernoulliRBM": BernoulliRBM(4, n_iter=2, random_state=np.random.RandomState(1)),
         "GaussianMixture": GaussianMixture(2, weights_init=(0.4, 0.6), means_init=np.eye(3)[:2], random_state=0),
         "KMeans": clcluster.KMeans(3, init=np.eye(3)),
@@ -129,7 +130,7 @@ def test_what_cannot_be_saved_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(NotFittedError):
         clcluster.save(RBM(), path)
     for foreign in (mixture.GaussianMixture().fit(ROWS), type("RBM", (RBM,), {})(), "model"):
-        with pytest.raises(TypeError, match="cannot be saved: only clcluster's BernoulliRBM"):
+        with pytest.raises(TypeError, match="cannot be saved: only clcluster's .*BernoulliRBM"):
             clcluster.save(foreign, path)
 
     def fail(descriptor):

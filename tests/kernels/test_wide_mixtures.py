@@ -9,6 +9,7 @@ from clcluster.runtime import force_profile
 from tests.fits import FIXED_ITERATIONS
 from tests.kernels.profiles import TOLERANCE, names
 from tests.kernels.test_branches import blobs, check_fit, fitted_pair
+from tests.mixture.test_bayesian import assert_same_posterior, from_one_start, uneven
 
 pytestmark = [
     pytest.mark.kernels,
@@ -74,6 +75,15 @@ def test_an_m_step_in_global_memory(kind, lacking, used, force):
     with force_profile(kind=kind, local_memory=16 << 10, **lacking):
         check_fit(120, 17, 1, "full", "single")
     assert "mixture/factorise" in names(used)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("precision", "lacking"), [("single", {"fp64": False}), ("double", {})])
+def test_a_prior(precision, lacking, used):
+    with force_profile(**lacking):
+        ours, theirs = from_one_start(uneven(100), 2, n_components=2, precision=precision)
+    assert_same_posterior(ours, theirs, 1e-4 if lacking else 1e-9)
+    assert "mixture/add_prior" in names(used)
 
 
 @pytest.mark.parametrize("covariance_type", ["tied", "diag"])

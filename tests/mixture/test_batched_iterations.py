@@ -17,7 +17,8 @@ def both_ways(session, monkeypatch, force):
     batches, read = [], Session.read
 
     def spy(session, buffer, shape, dtype, after=None, first=0):
-        batches.extend([] if after is None else shape[:1])
+        if after is not None and isinstance(shape, tuple) and not session.is_scratch:  # the status of a fit's batch
+            batches.append(shape[0])
         return read(session, buffer, shape, dtype, after, first)
 
     def fit(X, **settings):

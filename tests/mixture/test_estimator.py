@@ -93,7 +93,7 @@ def test_only_a_verbose_fit_prints(capfd):
         ({}, [-1] + [1] * 19, "Negative values in sample_weight: row 0"),
         ({"n_components": 2, "weights_init": [0.5, 0.6]}, None, "should be normalized"),
         ({"n_components": 2, "weights_init": [-0.5, 1.5]}, None, r"range \[0, 1\]"),
-        ({"means_init": [[0, 0]]}, None, r"means_init should have the shape \(1, 3\)"),
+        ({"means_init": [[0, 0]]}, None, r"shape of \(1, 3\), but got \(1, 2\). Check means_init"),
         ({"precisions_init": [-np.eye(3)]}, None, "positive-definite"),
         ({"precisions_init": [np.eye(3) + 0.5 * np.eye(3, k=1)]}, None, "symmetric"),
         ({"covariance_type": "spherical", "precisions_init": [0]}, None, "should be positive"),

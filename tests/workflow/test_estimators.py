@@ -21,6 +21,7 @@ from tests.io.test_models import VERSION_1
 GROUPS, X = cells()
 ESTIMATORS = [
     GaussianMixture(3, random_state=0),
+    clcluster.BayesianGaussianMixture(n_components=3, random_state=0),
     MixtureSearch(4, random_state=0),
     SOM((3, 3)),
     clcluster.KMeans(3, random_state=0),
