@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, get_args
 
-from clcluster.check import genes, large, nearest, recorded, study
+from clcluster.check import genes, large, likelihoods, nearest, recorded, study
 from clcluster.check.comparison import Comparison
 from clcluster.core.choices import Correlation, Precision
 
@@ -35,6 +35,7 @@ CASES = [
     ),
     Case("gmm", "gmm_large_narrow", "scikit-learn", partial(large.mixture, "full", 11, 9)),
     Case("gmm", "gmm_large_sparse", "scikit-learn", large.sparse_mixture),
+    Case("gmm", "gmm_bayesian", "scikit-learn", likelihoods.bayesian_mixture),
     Case("gmm", "gmm_kmeans_start", "NumPy", large.kmeans),
     *(
         Case("kmeans", f"kmeans_{width}d", "scikit-learn", partial(nearest.kmeans, width, k))
@@ -60,6 +61,8 @@ CASES = [
     *_recorded("rbm", recorded.rectified_rbm, "rbm_rectified"),
     Case("rbm", "rbm_large", "NumPy", large.rbm),
     Case("rbm", "rbm_random", "NumPy", large.rbm_randomness),
+    Case("rbm", "rbm_likelihood", "NumPy", likelihoods.rbm),
+    Case("rbm", "rbm_missing", "NumPy", likelihoods.rbm_with_gaps),
     *(Case("network", measure, "NumPy", partial(genes.correlations, measure)) for measure in get_args(Correlation)),
     Case("network", "best_correlations", "NumPy", genes.neighbors),
     Case("network", "modules", "NumPy", genes.modules),

@@ -92,7 +92,7 @@ class Invocation:
 Metaclusters = Annotated[
     str | None, typer.Option(metavar="N|auto", help="Label the rows by N groups of clusters, or let N be chosen.")
 ]
-AllowMissing = Annotated[bool, flag("--allow-missing", "Let a SOM leave out missing values, which are else refused.")]
+AllowMissing = Annotated[bool, flag("--allow-missing", "Let a SOM or RBM leave out missing values.")]
 Truth = Annotated[
     str | None,
     typer.Option(

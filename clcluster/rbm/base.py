@@ -40,6 +40,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     shuffle: bool = False
     verbose: int
     random_state: int | np.random.RandomState | None
+    _learns_gaps: ClassVar[bool] = False
+    """Whether the training rows may have missing entries."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **DeviceEstimator._parameter_constraints,
@@ -69,7 +71,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         """Train a new machine for `n_iter` epochs on X, (n_rows, n_features), which may be sparse."""
         self._validate_params()
         schedule = Schedule(int(self.batch_size), int(self.n_iter), self.shuffle, bool(self.verbose))
-        return self._train(X, check_table(self, X, fitted=False), schedule, resume=False)
+        return self._train(X, check_table(self, X, fitted=False, allow_nan=self._learns_gaps), schedule, resume=False)
 
     fit_transform = all_or_nothing(TransformerMixin.fit_transform)
 
@@ -77,11 +79,11 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
     @lazy_on_dask(width=lambda rbm: rbm._n_features_out)
     def transform(self, X: Any) -> Floats:
         """The features of each row: the hidden units' activations, (n_rows, n_components)."""
-        return self._fill(self._check_rows(X), self._n_features_out, inference.fill_hidden)
+        return self._fill(self._check_rows(X, self._knows_gaps), self._n_features_out, inference.fill_hidden)
 
     def _partial_fit(self, X: Any, uniforms: Floats | None = None) -> Self:
         resume = hasattr(self, "components_")
-        table = check_table(self, X, fitted=resume)
+        table = check_table(self, X, fitted=resume, allow_nan=self._learns_gaps)
         if uniforms is not None and uniforms.shape != (table.n_rows, self.n_components):
             raise ValueError(f"uniforms must have the shape {(table.n_rows, self.n_components)}, not {uniforms.shape}.")
         return self._train(X, table, Schedule(table.n_rows, uniforms=uniforms), resume)
@@ -157,7 +159,13 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
         for name, values in zip(names, arrays, strict=True):
             if not np.isfinite(values).all():
                 raise ValueError(f"{name} contains NaN or infinity.")
-        return Machine(*self._layers(len(visible), len(hidden)), components, visible, hidden)
+        share = getattr(self, "observed_share_", 1.0)
+        return Machine(*self._layers(len(visible), len(hidden)), components, visible, hidden, share)
+
+    @property
+    def _knows_gaps(self) -> bool:
+        """Only a machine that was trained with missing entries has learnt what to make of their absence."""
+        return getattr(self, "observed_share_", 1.0) < 1
 
     def _check_rows(self, X: Any, allow_nan: bool = False) -> CheckedTable:
         check_is_fitted(self, "components_")
@@ -199,12 +207,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DeviceEstimator
 
     def _free_energy(self, table: CheckedTable, flips: NDArray[np.uint32] | None = None) -> Floats:
         with self._open(table) as (shards, machine):
-            for layer in (machine.visible, machine.hidden):
-                if "free_energy" not in layer.code.source:
-                    raise ValueError(
-                        f"{type(layer.unit).__name__} units have no energy, so this machine has no free energy and "
-                        "no likelihood. Judge it by reconstruction_error."
-                    )
+            machine.require_energy()
             return inference.check_finite(row_values(shards, inference.fill_free_energy, machine, flips))
 
     def _pseudo_likelihood(self, table: CheckedTable) -> Floats:

@@ -1,5 +1,8 @@
 """The BernoulliRBM estimator."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +15,11 @@ from clcluster.core.types import Floats
 from clcluster.estimator.base import all_or_nothing
 from clcluster.estimator.tables import fits_table, takes_table
 from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
-from clcluster.rbm.contrastive_divergence import UpdateRule
+from clcluster.rbm.contrastive_divergence import TrainingState, UpdateRule
 from clcluster.rbm.epochs import TrainingLoop, TrainingRun
 from clcluster.rbm.machine import Layer
 from clcluster.runtime import DeviceSelector
+from clcluster.shards import Shards
 
 
 class BernoulliRBM(BaseRBM):
@@ -35,7 +39,7 @@ class BernoulliRBM(BaseRBM):
     n_iter : int, default=10
         The number of epochs. With 0, the machine is only initialised.
     verbose : int, default=0
-        If true, show a progress bar on standard error.
+        If true, `fit` prints the rows' mean pseudo-likelihood after each epoch, and the epoch's time.
     random_state : int, RandomState or None, default=None
         A seed gives scikit-learn's first weights and flipped features, but not its samples.
     device : str, Device, list or None, default=None
@@ -111,9 +115,24 @@ class BernoulliRBM(BaseRBM):
         """scikit-learn returns a machine at any rate, as a search over rates expects, so only an overflow raises."""
         visible, hidden = self._layers(loop.shards.table.n_features, self.n_components)
         machine = self._resumed_machine() if resume else new_machine(visible, hidden, np.zeros(visible.n_units), rng)
+        loop = replace(loop, log=self._logger(loop.shards)) if loop.schedule.verbose else loop
         run = loop.run(self._start_state(machine, loop.rule, resume), self.learning_rate, draw_seed(rng))
         if run.overflowed:
             raise ValueError(run.divergence_message())
         if run.diverged:
             warn(run.divergence_message(), ConvergenceWarning)
         return run
+
+    def _logger(self, shards: Shards) -> Callable[[int, TrainingState], None]:
+        """It prints scikit-learn's lines."""
+        began = perf_counter()
+
+        def log(epoch: int, state: TrainingState) -> None:
+            nonlocal began
+            seconds = perf_counter() - began
+            self._publish(state, shards.dtype)
+            figures = f"pseudo-likelihood = {self._pseudo_likelihood(shards.table).mean():.2f}, time = {seconds:.2f}s"
+            print(f"[{type(self).__name__}] Iteration {epoch}, {figures}")
+            began = perf_counter()
+
+        return log

@@ -71,6 +71,9 @@ class CDTrainer:
 
     Batches are staged in one matrix, and the negative phase of an update overwrites the batch before. So both phases
     are adjacent, the negative first, and one GEMM gives the whole gradient.
+
+    A missing entry is set to 0 in both phases, so each row trains a machine of its observed units alone
+    (Salakhutdinov, Mnih and Hinton 2007).
     """
 
     def __init__(
@@ -91,6 +94,7 @@ class CDTrainer:
         self._staged = visible.matrix("batches", self._first + self._stride.n_slots * slot_rows)
         self._statistics = hidden.matrix("statistics", self._first + slot_rows)
         self._samples = hidden.matrix("samples", self._first)
+        self._gains = visible.matrix("gains", slot_rows) if shards.has_missing else None
         for layer in (visible, hidden):
             layer.state(max(self._first, slot_rows, MONITORED_ROWS))  # at its largest, so that it is never reallocated
 
@@ -119,8 +123,9 @@ class CDTrainer:
         needed = ceil_div(self._shard.n_rows, self._batch_size)
         return max(1, min(min(fitting, quick) // slot_rows, self._heuristics.max_staged_passes // n_passes, needed))
 
-    def run_epoch(self, shuffle: bool) -> None:
-        """Update once for each batch. A batch may span two blocks, and the last may be short."""
+    def run_epoch(self, shuffle: bool, rate: float | None = None) -> None:
+        """Update once for each batch, perhaps at a new rate. A batch may span two blocks, and the last may be short."""
+        self._rate = rate or self._rate
         n_full, n_left = divmod(self._shard.n_rows, self._batch_size)
         full, short = self._updater(self._batch_size), self._updater(n_left) if n_left else None
         for batches in self._stage(shuffle):
@@ -157,6 +162,8 @@ class CDTrainer:
             return lambda batches: kernel(session.queue, 1, *arguments, batches.start, len(batches))
 
         launches = [each.launch() for each in passes]
+        if self._gains is not None:
+            launches = self._leaving_out_missing(launches, self._gains, n_rows)
         if self._activity is not None:
             launches.insert(-1, self._sparsity(n_rows, self._n_chains or n_rows))
 
@@ -167,11 +174,18 @@ class CDTrainer:
 
         return launch_each
 
+    def _leaving_out_missing(self, launches: list[Launch], gains: cl.Buffer, n_rows: int) -> list[Launch]:
+        """The passes go up and down in turn, and the last is the update. Each pass up gets its rows cleared first."""
+        clear = partial(self._model.visible.without_missing, self._staged, gains, n_rows, stride=self._stride)
+        data, chain = clear(marks=True, first=self._first), clear(marks=False, first=self._first - self._padded(n_rows))
+        rounds = zip(launches[1:-1:2], launches[2::2], strict=True)
+        return [data, launches[0], *(launch for down, up in rounds for launch in (down, chain, up)), launches[-1]]
+
     @cached_property
     def fused(self) -> bool:
         """Whether rbm/fused_steps.cl can run the updates on one core, and is the quicker. The results are the same."""
         profile, visible, hidden = self._session.profile, self._model.visible, self._model.hidden
-        if profile.gpu or self._rule.cd_steps > 1 or self._activity is not None:
+        if profile.gpu or self._rule.cd_steps > 1 or self._activity is not None or self._gains is not None:
             return False
         if type(hidden.layer.unit).__module__ != units.__name__:  # a user's names may clash with the kernel's
             return False
@@ -232,12 +246,14 @@ class CDTrainer:
     def error_monitor(self, rows: Floats) -> Monitor:
         """For the mean squared error of these rows' reconstruction, or of the biases alone.
 
-        The rows are as the units see them: less their offset, and in sigmas.
+        The rows are as the units see them: less their offset, and in sigmas. Missing entries do not count.
         """
         model, visible, hidden = self._model, self._model.visible, self._model.hidden
-        monitored = visible.write("monitored", rows)
+        monitored, n_observed = visible.write("monitored", np.nan_to_num(rows)), np.count_nonzero(~np.isnan(rows))
         up, features = model.planned_mean(hidden, monitored, len(rows))
         down, reconstruction = model.planned_mean(visible, features, len(rows))
+        gains = visible.write("monitored gains", ~np.isnan(rows)) if n_observed < rows.size else None
+        n_full_rows = max(int(n_observed), 1) / visible.n_units
 
         def measure(biases_alone: bool = False) -> Callable[[], float]:
             if biases_alone:
@@ -245,8 +261,10 @@ class CDTrainer:
             else:
                 up(0)
             down(0)
+            if gains is not None:
+                visible.without_missing(reconstruction, gains, len(rows), marks=False)(0)
             errors = visible.row_errors(monitored, reconstruction, len(rows), squared=True)
-            return lambda: float((errors() / len(rows)).sum(dtype=np.float64))  # a plain sum can overflow
+            return lambda: float((errors() / n_full_rows).sum(dtype=np.float64))  # a plain sum can overflow
 
         return measure
 

@@ -111,6 +111,23 @@ class DeviceLayer:
         self.stage(block, range(block.n_rows), matrix, block.n_rows, flips=flips)
         return matrix
 
+    def without_missing(
+        self,
+        source: cl.Buffer,
+        gains: cl.Buffer,
+        n_rows: int,
+        *,
+        marks: bool,
+        target: cl.Buffer | None = None,
+        first: int = 0,
+        stride: LaunchStride = _NO_STRIDE,
+        share: float = 0.0,
+    ) -> Launch:
+        """Sets the missing entries to 0, in place or in `target`: see kernels_cl/rbm/weigh_missing.cl."""
+        kernel = self.session.kernel("rbm/weigh_missing", self.dtype)
+        rows = (source, target or source, first, stride.n_slots, stride.slot_rows, self.n_units, self.pitch)
+        return partial(kernel.repeat, self.session.queue, n_rows, (*rows, marks, share, gains))
+
     def download(self, matrix: cl.Buffer, out: Floats, scale: cl.Buffer | None = None) -> None:
         """Fill `out` with the matrix's first rows, times `scale` or else the layer's own, and plus its offset."""
         plain = self.session.buffer("plain rows", out.size * self.dtype.itemsize)
@@ -203,6 +220,13 @@ class DeviceMachine:
         """The launch of `mean`, and the buffer that it fills."""
         target = layer.matrix("means", n_rows)
         return self.activation(layer, source, target, n_rows).launch(), target
+
+    def load_observed(self, block: Block) -> cl.Buffer:
+        """The block's rows as the hidden layer takes them."""
+        visible, rows = self.visible, self.visible.load(block)
+        if block.has_missing:
+            visible.without_missing(rows, visible.matrix("gains", block.n_rows), block.n_rows, marks=True)(0)
+        return rows
 
     def reconstruction(self, rows: cl.Buffer, n_rows: int) -> cl.Buffer:
         return self.mean(self.visible, self.mean(self.hidden, rows, n_rows), n_rows)

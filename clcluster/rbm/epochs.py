@@ -1,7 +1,7 @@
 """The loop over epochs: it monitors the reconstruction error, detects divergence, and backs off the rate."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -81,6 +81,10 @@ class TrainingLoop:
     """The errors of earlier calls."""
     standardised: bool = False
     """Whether the visible units have the columns' own means and deviations."""
+    fades: bool = False
+    """Whether the rate falls towards 0 in the second half of the epochs, which takes the noise out of a high one."""
+    log: Callable[[int, TrainingState], None] | None = None
+    """What a verbose fit calls after each epoch, with its number. It takes the place of the progress bar."""
 
     def run(self, start: TrainingState, rate: float, seed: int) -> TrainingRun:
         """Train from `start`. It stops early at an error that is not finite."""
@@ -91,13 +95,15 @@ class TrainingLoop:
         measure = trainer.error_monitor(rows)
         errors = [measure()()]
         untrained = self._untrained_error(visible, rows, measure) if len(self.history) else errors[0]
-        with progress_bar(schedule.verbose) as report:
+        with progress_bar(schedule.verbose and not self.log) as report:
             report("training", 0, schedule.n_epochs)
-            for epoch, error in enumerate(self._epochs(trainer, measure)):
+            for epoch, error in enumerate(self._epochs(trainer, measure, rate)):
                 errors.append(error)
                 report(f"reconstruction error {error:.4g}", epoch + 1, schedule.n_epochs)
                 if not math.isfinite(error):
                     break
+                if self.log:
+                    self.log(epoch + 1, trainer.state())
         end = trainer.state()
         if self.standardised:  # the error of all rows is then 1, though unmonitored outliers may hold most of it
             untrained = max(untrained, 1)
@@ -107,11 +113,11 @@ class TrainingLoop:
             run = run._replace(saturated=spreads[1] < _SATURATED * spreads[0])
         return run
 
-    def _epochs(self, trainer: CDTrainer, measure: Monitor) -> Iterator[float]:
+    def _epochs(self, trainer: CDTrainer, measure: Monitor, rate: float) -> Iterator[float]:
         """Each epoch's error. Unless someone is watching, it is read an epoch late, so that the device never waits."""
-        unread = None
-        for _ in range(self.schedule.n_epochs):
-            trainer.run_epoch(self.schedule.shuffle)
+        unread, n_epochs = None, self.schedule.n_epochs
+        for epoch in range(n_epochs):
+            trainer.run_epoch(self.schedule.shuffle, rate * min(1, 2 - 2 * epoch / n_epochs) if self.fades else None)
             if unread:
                 yield unread()
             unread = measure()
@@ -151,7 +157,7 @@ class TrainingLoop:
         """The widest range of any feature over these rows."""
         assert self.shards.only_shard is not None
         model = DeviceMachine(self.shards.only_shard.session, self.shards.dtype, machine)
-        features = model.mean(model.hidden, model.visible.write("monitored", rows), len(rows))
+        features = model.mean(model.hidden, model.visible.write("monitored", np.nan_to_num(rows)), len(rows))
         return float(np.ptp(model.hidden.read(features, len(rows)), axis=0).max())
 
     def _untrained_error(self, visible: Layer, rows: Floats, measure: Monitor) -> float:
@@ -161,8 +167,9 @@ class TrainingLoop:
         """
         error = measure(biases_alone=True)()
         if not visible.unit.bounded:
+            observed = ~np.isnan(rows)
             with np.errstate(over="ignore", under="ignore"):
-                error = min(error, 1 + float(np.mean(rows**2)))
+                error = min(error, 1 + float(np.sum(rows**2, where=observed) / max(1, np.sum(observed))))
         return max(float(self.history[0]), error)
 
 

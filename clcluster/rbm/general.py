@@ -1,5 +1,7 @@
 """The RBM estimator."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self, get_args
@@ -23,12 +25,14 @@ from clcluster.rbm.base import BaseRBM, draw_seed, new_machine
 from clcluster.rbm.contrastive_divergence import Penalty, Sparsity, UpdateRule
 from clcluster.rbm.epochs import TrainingLoop, TrainingRun
 from clcluster.rbm.machine import Layer, Machine
+from clcluster.rbm.partition import LogPartition, log_partition
 from clcluster.rbm.visible import FROM_DATA, SURVEY, RunningMoments, first_layer, follow_batch
-from clcluster.runtime import DeviceSelector, open_sessions
+from clcluster.runtime import DeviceSelector, Session, open_sessions
 from clcluster.runtime.arrays import on_host
 from clcluster.shards import CheckedTable, Survey, check_table, choose_frame, plain_frame
 from clcluster.shards.dask.lazy import lazy_on_dask
 from clcluster.shards.magnitudes import check_magnitude
+from clcluster.shards.moments import column_counts
 from clcluster.shards.origin import Frame, is_wider
 from clcluster.shards.table import check_numbers
 from clcluster.units import Unit
@@ -38,6 +42,8 @@ ErrorAxis = Literal["row", "column"]
 
 class RBM(BaseRBM):
     """A restricted Boltzmann machine, trained by contrastive divergence on an OpenCL device.
+
+    The training rows may have missing entries, as NaN. They are left out of the gradient.
 
     Parameters
     ----------
@@ -50,8 +56,9 @@ class RBM(BaseRBM):
         "binary", "linear", "gaussian", "rectified", "softplus", "izhikevich", or an object from `clcluster.units`.
     learning_rate : float or "auto", default="auto"
         "auto" is 0.1 if both layers lie from 0 to 1. Otherwise it is 0.01 or, if less, 1 / the units of the larger
-        layer; and five times that if the visible layer lies from 0 to 1. If training diverges, it begins again at a
-        quarter of the rate. At a rate that is given, it raises ValueError instead.
+        layer; and five times that if the visible layer lies from 0 to 1. With missing entries it is higher, and falls
+        in the later epochs. If training diverges, it begins again at a quarter of the rate. At a rate that is given,
+        it raises ValueError instead.
     batch_size : int, default=32
         The rows of an update, and the number of persistent chains. An epoch's last batch may be short.
     n_iter : int, default=10
@@ -96,6 +103,8 @@ class RBM(BaseRBM):
         The hidden biases.
     visible_ : Unit
         The visible units that were used. Standardized ones are `Gaussian(deviations, offset=means)`.
+    observed_share_ : float
+        The share of the training rows' entries that were not missing.
     learning_rate_ : float
         The rate that was used.
     history_ : ndarray
@@ -115,6 +124,7 @@ class RBM(BaseRBM):
         The names of the columns, if X had any.
     """
 
+    _learns_gaps = True
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseRBM._parameter_constraints,
         "visible": [str, Unit],
@@ -234,7 +244,7 @@ class RBM(BaseRBM):
 
         With other arguments, each of `n_steps` steps moves the rows a share `step_size` of the way to that.
         """
-        table, steps = self._check_rows(X), _damped_steps(n_steps, step_size)
+        table, steps = self._check_rows(X, self._knows_gaps), _damped_steps(n_steps, step_size)
         return self._check_visible(self._fill(table, table.n_features, inference.fill_reconstruction, steps))
 
     @takes_table("rows")
@@ -296,16 +306,10 @@ class RBM(BaseRBM):
 
     def sample(self, n_samples: int = 1, n_steps: int = 1000) -> Floats:
         """Draw `n_samples` rows from the model, each the end of its own Gibbs chain of `n_steps` steps."""
-        self._validate_params()
-        machine, seed = self._machine(), draw_seed(check_random_state(self.random_state))
-        shape = _check_count(n_samples, "n_samples"), machine.visible.n_units
-        n_steps = _check_count(n_steps, "n_steps")
-        with open_sessions(self.device) as sessions:
-            like = CheckedTable(machine.components)
-            frame = machine.visible.frame() or plain_frame(like)
-            _, dtype = choose_frame(like, self.precision, frame, sessions[:1], like.values.__getitem__)
-            out = new_result(shape, np.promote_types(dtype, machine.components.dtype))
-            inference.fill_samples(sessions[0], dtype, machine, n_steps, seed, out)
+        with self._open_alone() as (session, dtype, machine, seed):
+            n_samples, n_steps = _check_count(n_samples, "n_samples"), _check_count(n_steps, "n_steps")
+            out = new_result((n_samples, machine.visible.n_units), np.promote_types(dtype, machine.components.dtype))
+            inference.fill_samples(session, dtype, machine, n_steps, seed, out)
         return self._check_visible(out)
 
     @takes_table("rows")
@@ -320,6 +324,30 @@ class RBM(BaseRBM):
         table = self._check_rows(X)
         binary = Layer(self._visible_unit(), table.n_features).unit.name == "binary"
         return self._pseudo_likelihood(table) if binary else -self._free_energy(table)
+
+    @takes_table("summary")
+    def score(self, X: Any, y: object = None) -> float:
+        """The mean log-likelihood of the rows: -`free_energy`, less `log_partition`, which has the uncertainty."""
+        return -float(self._free_energy(self._check_rows(X)).mean(dtype=np.float64)) - self.log_partition().value
+
+    def log_partition(self, n_steps: int | None = None, n_chains: int = 256) -> LogPartition:
+        """The log of the sum, or integral, of exp(-`free_energy`) over all rows: its `value` and standard `error`.
+
+        It is exact if a layer has at most 20 binary units, or both layers are Gaussian. Otherwise it is estimated by
+        annealed importance sampling, which `random_state` seeds.
+
+        Parameters
+        ----------
+        n_steps : int, default=None
+            Anneal in this many steps, even if the exact value can be had. By default they are raised from 1,000 to
+            at most 16,000, until the error is under 0.015, or under 0.0001 for each unit of the machine.
+        n_chains : int, default=256
+            How many chains anneal side by side.
+        """
+        n_steps = n_steps if n_steps is None else _check_count(n_steps, "n_steps")
+        n_chains = int(check_scalar(n_chains, "n_chains", Integral, min_val=2))
+        with self._open_alone() as (session, dtype, machine, seed):
+            return log_partition(session, dtype, machine, n_steps, n_chains, seed)
 
     @takes_table("rows")
     def reconstruction_error(self, X: Any, by: ErrorAxis = "row", reconstruction: Any = None) -> Floats:
@@ -345,6 +373,22 @@ class RBM(BaseRBM):
         """The Euclidean length of each hidden unit's weights."""
         return np.asarray(np.linalg.norm(self._machine().components, axis=1))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = not self.persistent
+        return tags
+
+    @contextmanager
+    def _open_alone(self) -> Iterator[tuple[Session, np.dtype[np.floating], Machine, int]]:
+        """For work without any rows: a device, the type to compute in, the machine, and a seed."""
+        self._validate_params()
+        machine, seed = self._machine(), draw_seed(check_random_state(self.random_state))
+        with open_sessions(self.device) as sessions:
+            like = CheckedTable(machine.components)
+            frame = machine.visible.frame() or plain_frame(like)
+            _, dtype = choose_frame(like, self.precision, frame, sessions[:1], like.values.__getitem__)
+            yield sessions[0], dtype, machine, seed
+
     def _layers(self, n_visible: int, n_hidden: int) -> tuple[Layer, Layer]:
         return Layer(self._visible_unit(), n_visible), Layer(self.hidden, n_hidden)
 
@@ -366,6 +410,8 @@ class RBM(BaseRBM):
 
     def _fit_machine(self, loop: TrainingLoop, rng: np.random.RandomState, resume: bool) -> TrainingRun:
         shards, moments = loop.shards, None
+        if self.persistent and shards.has_missing:
+            raise ValueError("X contains NaN, and a persistent chain stands for no row's gaps. Use persistent=False.")
         if not resume:
             visible, biases, moments = first_layer(self.visible, shards)
             machine = new_machine(visible, Layer(self.hidden, self.n_components), biases, rng)
@@ -374,10 +420,14 @@ class RBM(BaseRBM):
             machine = replace(machine, visible=machine.visible.about(shards.table.origin))
             if self.visible in FROM_DATA and hasattr(self, "_moments"):
                 machine, moments = follow_batch(machine, self._moments and RunningMoments(*self._moments), shards)
+        share, n_earlier = float(column_counts(shards).mean()) / shards.table.n_rows, len(loop.history)
+        self.observed_share_ = (n_earlier * machine.observed_share + share) / (n_earlier + 1)
+        machine = replace(machine, observed_share=self.observed_share_)
         loop = replace(loop, standardised=moments is not None)
         start, seed, n_lowerings = self._start_state(machine, loop.rule, resume), draw_seed(rng), 0
         if isinstance(self.learning_rate, str):
             earlier = getattr(self, "_n_lowerings", 0) if resume else 0
+            loop = replace(loop, fades=shards.has_missing)
             run, n_lowerings = loop.run_with_backoff(start, _automatic_rate(machine), earlier, seed)
         elif (run := loop.run(start, self.learning_rate, seed)).diverged:
             raise ValueError(run.divergence_message())
@@ -389,7 +439,10 @@ class RBM(BaseRBM):
 def _automatic_rate(machine: Machine) -> float:
     visible, hidden = machine.visible.unit.bounded, machine.hidden.unit.bounded
     cautious = min(0.01, 1 / max(machine.components.shape))
-    return 0.1 if visible and hidden else 5 * cautious if visible else cautious
+    rate = 0.1 if visible and hidden else 5 * cautious if visible else cautious
+    # Only the observed share of a batch adds to a weight's gradient, and the hidden units get less input too.
+    # A lower power leaves a table of 1,000 rows, with 90% missing, near its first weights after ten epochs.
+    return float(rate / max(machine.observed_share, 0.01) ** 1.6)
 
 
 def _check_count(count: int, name: str) -> int:

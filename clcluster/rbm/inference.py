@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from clcluster.shards import Block, CheckedTable, Shard
 from clcluster.shards.blocks import load_block
 
 
-def _segments(model: DeviceMachine) -> int:
+def segments_per_pass(model: DeviceMachine) -> int:
     """How many segments of rows one pass may take."""
     visible, hidden = model.visible.pitch, model.hidden.pitch
     n_matrices = 1 + max(len(model.machine.visible.unit.state), len(model.machine.hidden.unit.state))
@@ -28,13 +29,13 @@ def _segments(model: DeviceMachine) -> int:
 
 def _chunks(shard: Shard, machine: Machine) -> Iterator[tuple[DeviceMachine, Block]]:
     model = DeviceMachine(shard.session, shard.dtype, machine)
-    for chunk in shard.chunks(_segments(model)):
+    for chunk in shard.chunks(segments_per_pass(model)):
         yield model, chunk
 
 
 def fill_hidden(shard: Shard, machine: Machine, out: Floats) -> None:
     for model, chunk in _chunks(shard, machine):
-        model.hidden.download(model.mean(model.hidden, model.visible.load(chunk), chunk.n_rows), out[chunk.rows])
+        model.hidden.download(model.mean(model.hidden, model.load_observed(chunk), chunk.n_rows), out[chunk.rows])
 
 
 def fill_visible(shard: Shard, machine: Machine, out: Floats) -> None:
@@ -57,17 +58,27 @@ def fill_reconstruction(shard: Shard, machine: Machine, steps: DampedSteps, out:
     session, queue = shard.session, shard.session.queue
     for model, chunk in _chunks(shard, machine):
         visible, n_rows, moving = model.visible, chunk.n_rows, None
-        rows = visible.load(chunk)
+        rows = fed = model.load_observed(chunk) if steps.starts is None else visible.load(chunk)
+        feed = None
         if steps.starts is None and steps.n_steps == steps.step_size == 1:
             visible.download(model.reconstruction(rows, n_rows), out[chunk.rows])
             continue
         step = session.kernel("rbm/damped_step", shard.dtype)
+        if machine.observed_share < 1 and chunk.has_missing:
+            # The hidden layer has never had the input of a whole row, so what is filled in reaches it weakened.
+            fed, gains = visible.matrix("fed", n_rows), visible.matrix("gains", n_rows)
+            weighing = partial(visible.without_missing, rows, gains, n_rows, target=fed, share=machine.observed_share)
+            if steps.starts is not None:
+                weighing(marks=True)(0)
+            feed = weighing(marks=False)
         if steps.starts is not None:
             moving = visible.matrix("moving", n_rows)
             starts = visible.write("starts", (steps.starts - visible.layer.offset) / visible.layer.scale)
             step(queue, n_rows, rows, None, moving, visible.pitch, 0, False, starts)
         for _ in range(steps.n_steps):
-            reconstruction = model.reconstruction(rows, n_rows)
+            if feed:
+                feed(0)
+            reconstruction = model.reconstruction(fed, n_rows)
             step(queue, n_rows, rows, reconstruction, moving, visible.pitch, steps.step_size, steps.raise_only, None)
             session.throttle()
         visible.download(rows, out[chunk.rows])
@@ -85,7 +96,7 @@ def fill_samples(
 ) -> None:
     """Each chain starts from a sample of the visible units, given hidden values of 0."""
     model = DeviceMachine(session, dtype, machine)
-    step = min(_segments(model) * SEGMENT, len(out))
+    step = min(segments_per_pass(model) * SEGMENT, len(out))
     resting = model.hidden.write("resting", np.broadcast_to(0.0, (step, machine.hidden.n_units)))
     for first in range(0, len(out), step):
         chains = range(first, min(first + step, len(out)))
@@ -109,24 +120,34 @@ def _run_chains(model: DeviceMachine, rows: cl.Buffer, chains: range, n_steps: i
         model.session.throttle()
 
 
+class DeviceEnergy:
+    """Finds the free energies of visible rows."""
+
+    def __init__(self, session: Session, dtype: np.dtype[np.floating], machine: Machine) -> None:
+        self._machine, self._hidden = machine, DeviceLayer(session, dtype, machine.hidden, "summed")
+        # The hidden layer's term is a function of its inputs, which linear units pass on unchanged.
+        inputs, biases = Layer("linear", machine.hidden.n_units), machine.hidden_biases / machine.hidden.scale
+        self.model = DeviceMachine(session, dtype, replace(machine, hidden=inputs, hidden_biases=biases))
+
+    def fill(self, rows: cl.Buffer, out: Floats) -> None:
+        model, session, n_rows = self.model, self.model.session, len(out)
+        energies = session.buffer("energies", n_rows * model.dtype.itemsize)
+        for layer, matrix, biases in (
+            (model.visible, rows, self._machine.visible_biases),
+            (self._hidden, model.mean(model.hidden, rows, n_rows), self._machine.hidden_biases),
+        ):
+            kernel = session.kernel("rbm/energy_of_rows", model.dtype, unit_type=layer.layer.code)
+            columns = (layer.n_units, layer.pitch, layer.write("biases", biases / layer.layer.scale), layer.parameters)
+            kernel(session.queue, n_rows, matrix, *columns, layer is self._hidden, energies)
+        session.download(energies, model.dtype, out)
+
+
 def fill_free_energy(shard: Shard, machine: Machine, flips: NDArray[np.uint32] | None, out: Floats) -> None:
     """With `flips`, of the rows in which that column's x has become 1 - x."""
-    session, dtype = shard.session, shard.dtype
-    hidden = DeviceLayer(session, dtype, machine.hidden, "summed")
-    # The hidden layer's term is a function of its inputs, which linear units pass on unchanged.
-    inputs = Layer("linear", hidden.n_units)
-    linear = replace(machine, hidden=inputs, hidden_biases=machine.hidden_biases / machine.hidden.scale)
-    for model, chunk in _chunks(shard, linear):
-        rows = model.visible.load(chunk, flips=None if flips is None else session.write("flips", flips[chunk.rows]))
-        energies = session.buffer("energies", chunk.n_rows * dtype.itemsize)
-        for layer, matrix, biases in (
-            (model.visible, rows, machine.visible_biases),
-            (hidden, model.mean(model.hidden, rows, chunk.n_rows), machine.hidden_biases),
-        ):
-            kernel = session.kernel("rbm/energy_of_rows", dtype, unit_type=layer.layer.code)
-            columns = (layer.n_units, layer.pitch, layer.write("biases", biases / layer.layer.scale), layer.parameters)
-            kernel(session.queue, chunk.n_rows, matrix, *columns, layer is hidden, energies)
-        session.download(energies, dtype, out[chunk.rows])
+    energy = DeviceEnergy(shard.session, shard.dtype, machine)
+    for chunk in shard.chunks(segments_per_pass(energy.model)):
+        flipped = None if flips is None else shard.session.write("flips", flips[chunk.rows])
+        energy.fill(energy.model.visible.load(chunk, flips=flipped), out[chunk.rows])
 
 
 def sum_errors(shard: Shard, machine: Machine, given: CheckedTable | None, out: Floats) -> NDArray[np.float64]:

@@ -1,6 +1,6 @@
 """A machine's layers and weights, in the form that kernels take. kernels_cl/rbm/layer.mako has the layout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -93,11 +93,25 @@ class Machine:
     """Hidden x visible."""
     visible_biases: Floats
     hidden_biases: Floats
+    observed_share: float = 1.0
+    """The share of the visible values that were not missing in training."""
+
+    @property
+    def layers(self) -> tuple[Layer, Layer]:
+        return self.visible, self.hidden
 
     def gain(self, source: Layer) -> float:
         """The most that a pass from this layer multiplies its values by."""
         largest = max(float(self.components.max()), -float(self.components.min()))
         return max(1.0, max(1.0, largest * source.n_units) / float(source.scale.min()))
+
+    def require_energy(self) -> None:
+        for layer in self.layers:
+            if "free_energy" not in layer.code.source:
+                raise ValueError(
+                    f"{type(layer.unit).__name__} units have no energy, so this machine has no free energy and "
+                    "no likelihood. Judge it by reconstruction_error."
+                )
 
     def packed(self, dtype: np.dtype[np.floating]) -> Floats:
         least = float(np.finfo(dtype).tiny)
@@ -119,4 +133,5 @@ class Machine:
         n_visible, n_hidden = self.visible.n_units, self.hidden.n_units
         visible_biases = weights[:n_visible, n_hidden] * self.visible.scale
         hidden_biases = weights[n_visible, :n_hidden] * self.hidden.scale
-        return type(self)(self.visible, self.hidden, weights[:n_visible, :n_hidden].T, visible_biases, hidden_biases)
+        components = weights[:n_visible, :n_hidden].T
+        return replace(self, components=components, visible_biases=visible_biases, hidden_biases=hidden_biases)

@@ -22,7 +22,7 @@ def shuffled(shard: Shard, table: CheckedTable, seed: int) -> Iterator[tuple[Blo
         queue, indices = session.staging.queue, np.empty(len(positions), np.uint32)
         cl.enqueue_copy(queue, indices, _order(shard, queue, seed, positions), is_blocking=False).wait()
         values = take_rows(session, table, indices) if table.on_device else PickedRows(table.values, indices)
-        return Span.whole(CheckedTable(values, frame=table.frame, origin=table.origin))
+        return Span.whole(CheckedTable(values, allow_nan=table.allow_nan, frame=table.frame, origin=table.origin))
 
     for block in shard.stream(gathered(span.rows) for span in shard.cut([Span(table, every)])):
         yield block, None

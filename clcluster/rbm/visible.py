@@ -12,7 +12,7 @@ from clcluster.core.errors import warn
 from clcluster.core.types import Floats
 from clcluster.rbm.machine import Layer, Machine
 from clcluster.shards import Shard, Shards, Survey
-from clcluster.shards.moments import column_moments
+from clcluster.shards.moments import column_counts, column_moments
 from clcluster.shards.origin import is_wider
 from clcluster.units import Binary, Gaussian, Unit
 
@@ -30,20 +30,26 @@ _RESIDUE = 4 * float(np.finfo(np.float64).eps)  # a deviation of this share of t
 class RunningMoments(NamedTuple):
     """The mean and variance of each column, over all the rows that a machine has been trained on."""
 
-    n_rows: int
+    counts: NDArray[np.float64]
+    """Of the values that were not missing. One number may stand for all columns."""
     means: NDArray[np.float64]
     variances: NDArray[np.float64]
 
     @classmethod
     def of(cls, shards: Shards) -> Self:
-        means, variances = column_moments(shards)
-        return cls(shards.table.n_rows, shards.table.unshift(means), variances)
+        """A column without any value is taken to be like the others."""
+        (means, variances), counts = column_moments(shards), column_counts(shards)
+        means, is_seen = shards.table.unshift(means), counts > 0
+        if not is_seen.any():
+            raise ValueError("Every value of X is missing.")
+        means, variances = (np.where(is_seen, values, np.median(values[is_seen])) for values in (means, variances))
+        return cls(counts, means, variances)
 
     def pooled(self, other: Self) -> Self:
-        n_rows = self.n_rows + other.n_rows
-        share, gaps = other.n_rows / n_rows, other.means - self.means
+        counts = self.counts + other.counts
+        share, gaps = other.counts / np.maximum(counts, 1), other.means - self.means
         variances = (1 - share) * self.variances + share * other.variances + share * (1 - share) * gaps**2
-        return type(self)(n_rows, self.means + share * gaps, variances)
+        return type(self)(counts, self.means + share * gaps, variances)
 
 
 def first_layer(asked: str | Unit, shards: Shards) -> tuple[Layer, Floats, RunningMoments | None]:

@@ -30,6 +30,13 @@ def column_moments(shards: Shards, weighted: bool = True) -> tuple[NDArray[np.fl
     return mean, variance
 
 
+def column_counts(shards: Shards) -> NDArray[np.float64]:
+    """How many values of each column are not missing."""
+    if not shards.has_missing:
+        return np.full(shards.table.n_features, float(shards.table.n_rows))
+    return np.asarray(shards.sum(_sums_about, np.zeros(shards.table.n_features, shards.dtype), True, False)[2])
+
+
 def _sums_about(shard: Shard, centre: NDArray[np.floating], missing: bool, weighted: bool) -> NDArray[np.float64]:
     session, n_features, n_sums = shard.session, shard.n_features, 2 + missing
     kernel = session.kernel("rows/moments", shard.dtype, missing=missing)

@@ -175,7 +175,8 @@ def test_version_1_files_of_the_commands(run, path):
 
 def test_every_command_and_key_of_the_first_release_has_a_file():
     saved = [json.loads(np.load(path)["model.json"]) for path in (VERSION_1 / "commands").glob("*.clcluster")]
-    assert {document["model"]["class"] for document in saved} == set(PREDICTING) - {"BernoulliRBM", "KMeans"}
+    without = {"BayesianGaussianMixture", "BernoulliRBM", "KMeans"}
+    assert {document["model"]["class"] for document in saved} == set(PREDICTING) - without
     assert {key for document in saved for key in document["preparation"]} == {
         *("columns", "markers", "compensate", "arcsinh", "spillover", "transpose", "drop_margins", "allow_missing"),
         *("metaclusters", "training_rows", "width"),
@@ -195,7 +196,6 @@ def test_every_command_and_key_of_the_first_release_has_a_file():
         ({}, "--arcsinh 5", "leave out --arcsinh"),
         ({}, "--spillover a.fcs --no-compensate", "--spillover and --no-compensate contradict each other"),
         ({}, "--write-fcs", "needs labels, and model gives an RBM's features"),
-        ({}, "--allow-missing", "is for a SOM"),
         ({}, "--device abacus", "abacus"),
     ],
 )

@@ -1,5 +1,7 @@
 """`clcluster rbm`."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -96,3 +98,12 @@ def test_columns_far_from_zero_keep_their_digits(run, result, tmp_path):
     written = features(result("out/features.csv"))
     assert separates(written)
     assert_allclose(clcluster.load("out/model.clcluster").transform(X), written, atol=1e-5)
+
+
+def test_missing_values(run):
+    Path("gaps.csv").write_text("a,b,c\n" + "1.5,,4\n2.5,3.5,\n,1.5,2.5\n" * 20)
+    assert "missing" in run("rbm", "gaps.csv", "--hidden", 2, "-o", "out")[2]
+    assert run("rbm", "gaps.csv", "--hidden", 2, "--allow-missing", "-o", "out").status == 0
+    assert run("predict", "out", "gaps.csv", "-o", "again").status == 0
+    assert Path("again/features.csv").read_text() == Path("out/features.csv").read_text()
+    assert clcluster.load("out/model.clcluster").observed_share_ == pytest.approx(2 / 3)

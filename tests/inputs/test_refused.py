@@ -94,8 +94,12 @@ def with_column(values):
     return pd.DataFrame({0: X[:, 0], 1: X[:, 1], 2: values})
 
 
+OF_GAPPED_RBM = ("fit", "partial_fit", "transform", "reconstruct", "impute")
+
+
 def takes_nan(name):
-    return name.startswith("som") or name.endswith("impute")
+    """The general RBM takes it in training, and so in a machine's later `transform` and `reconstruct`."""
+    return name.startswith("som") or name in (f"rbm general {method}" for method in OF_GAPPED_RBM)
 
 
 NO_TABLES = {

@@ -173,6 +173,25 @@ def test_energies_errors_and_imputation(profile, precision):
     assert_allclose(filled[:, 0], expit(hidden @ model.components_ + model.intercept_visible_)[:, 0] / 2, atol=close)
 
 
+@pytest.mark.usefixtures("unmonitored")
+@BOTH_KINDS
+def test_missing_entries(profile, precision):
+    X = bits(3, 5)
+    X[[0, 2, 2], [1, 0, 4]] = np.nan
+    assert_plain_fit(X, 3, precision, batch_size=2)
+
+
+@BOTH_KINDS
+def test_annealing(profile, precision, monkeypatch):
+    """Without weights, and from the machine's own biases, every chain has the exact weight."""
+    monkeypatch.setattr("clcluster.rbm.partition._PILOT_STEPS", 1)
+    monkeypatch.setattr("clcluster.rbm.partition._PILOT_CHAINS", 2)
+    a, b = np.array([0.3, -1, 2]), np.array([1.5, -0.5])
+    monkeypatch.setattr(units.Binary, "bias_for", lambda *_: a)
+    found = RBM.from_weights(np.zeros((2, 3)), a, b, random_state=0, precision=precision).log_partition(2, 2)
+    assert_allclose(found, [np.logaddexp(0, np.r_[a, b]).sum(), 0], atol=TOLERANCE[precision])
+
+
 def normals(seed, shape):
     return np.sqrt(-2 * np.log(uniforms(seed, shape))) * np.cos(2 * np.pi * uniforms(seed, shape, 2))
 

@@ -56,7 +56,7 @@ def plain_fit(model, X):
     """The parameters that fitting `model` should give, for binary units, an integer seed and no shuffling."""
     p, rng = model.get_params(), np.random.RandomState(model.random_state)
     W, b = rng.normal(0, 0.01, (model.n_components, X.shape[1])), np.zeros(model.n_components)
-    mean = X.mean(0, dtype=np.float64).clip(1e-3, 1 - 1e-3)
+    mean = np.nanmean(X, 0, dtype=np.float64).clip(1e-3, 1 - 1e-3)
     a = np.log(mean / (1 - mean)) * isinstance(model, RBM)
     seed, rate, k, persistent = draw_seed(rng), model.learning_rate, p.get("cd_steps", 1), p.get("persistent", True)
     chains, velocity, activity = np.zeros((model.batch_size, len(b))), 0, 0
@@ -68,6 +68,7 @@ def plain_fit(model, X):
 
     for first in list(range(0, len(X), model.batch_size)) * model.n_iter:
         v = X[first : first + model.batch_size].astype(np.float64)
+        v, observed = np.nan_to_num(v), ~np.isnan(v)
         h = expit(v @ W.T + b)
         from_data = draw(h)
         chains = chains if persistent else from_data
@@ -75,6 +76,7 @@ def plain_fit(model, X):
             v_model = expit(chains @ W + a)
             drawn = draw(v_model)
             v_model = drawn if persistent or gibbs_step < k - 1 else v_model
+            v_model = v_model if persistent else v_model * observed
             h_model = expit(v_model @ W.T + b)
             chains = draw(h_model)
         if p.get("sparsity_target"):

@@ -62,8 +62,8 @@ def predict(
     kind, gives_features = type(model).__name__, hasattr(model, "components_")
     if gives_features and (given := next((flag for flag, value in as_flags(labels).items() if value), None)):
         raise typer.BadParameter(f"{given} needs labels, and {path} gives an RBM's features.")
-    if allow_missing and kind != "SOM":
-        raise typer.BadParameter(f"--allow-missing is for a SOM, and {path} holds a {kind}.")
+    if allow_missing and kind not in ("SOM", "RBM"):
+        raise typer.BadParameter(f"--allow-missing is for a SOM or an RBM, and {path} holds a {kind}.")
 
     names = ["features.csv"] if gives_features else clustering.files(source, labels)
     drawn = pictures.OF_WEIGHTS if gives_features else clustering.drawn_files(labels, pictures.OF_CLUSTERS)

@@ -37,6 +37,7 @@ def rbm(
     momentum: Annotated[float, _fraction("The weights' momentum.")] = 0,
     decay: Annotated[float, _fraction("The L2 penalty on weights.")] = 0,
     sparsity: Annotated[float, _fraction("Push the features' means towards X, if above 0.")] = 0,
+    allow_missing: options.AllowMissing = False,
     output: options.Output,
     source: options.Inputs,
     compute: options.Compute,
@@ -51,7 +52,7 @@ def rbm(
     from clcluster.workflow import models
 
     job = Job(output, source.files, ["features.csv", models.FILE], pictures.OF_TRAINING)
-    study = inputs.load(job, source)
+    study = inputs.load(job, source, allow_missing=allow_missing)
     model = clcluster.RBM(
         hidden,
         "standardized" if visible_units == "gaussian" else visible_units or "auto",
