@@ -44,8 +44,8 @@ class Density:
         self._works = [Workspace(session, dtype, table.n_features) for session in sessions]
         self.work = self._works[0]
 
-    def bin_seeds(self, size: float, min_frequency: int) -> CheckedTable | None:
-        """As scikit-learn's get_bin_seeds: the grid points that enough rows are nearest to, in order of appearance.
+    def bin_seeds(self, size: float, min_frequency: int, allow_empty: bool = False) -> CheckedTable | None:
+        """The grid points that enough rows are nearest to, in order of appearance.
 
         The grid passes through the caller's zero. None means that the rows should be the seeds.
         """
@@ -66,14 +66,14 @@ class Density:
         if min_frequency > 1:
             parent_of = work.read_list(RowList(parents, rows.n_rows))
             frequencies = np.bincount(parent_of, table.weights)[work.read_list(firsts)] * table.mean_weight
-            if frequencies.max() < min_frequency:
+            if frequencies.max() < min_frequency and not allow_empty:
                 raise ValueError(
                     f"No bin of size {size:g} holds min_bin_freq={min_frequency} rows; the fullest has "
                     f"{frequencies.max():g}. Lower min_bin_freq, or increase the bandwidth."
                 )
             found = found[frequencies >= min_frequency]
         total = table.n_rows if table.weights is None else table.weights.sum() * table.mean_weight
-        too_fine = np.spacing(np.abs(found).max()) > 0.25  # for the precision
+        too_fine = np.spacing(np.abs(found).max(initial=0)) > 0.25  # for the precision
         if len(found) == table.n_usable == total or too_fine:
             warn(f"Binning data failed with provided bin_size={size:f}, using data points as seeds.")
             return None
@@ -82,7 +82,7 @@ class Density:
         exact = found.astype(np.float64) * size - phases
         with np.errstate(over="ignore", invalid="ignore"):
             rounded = table.shift((found + np.rint((origin - phases) / size)).astype(np.float32) * size)
-        return CheckedTable(rounded if np.abs(rounded - exact).max() <= size / 100 else exact)
+        return CheckedTable(rounded if np.abs(rounded - exact).max(initial=0) <= size / 100 else exact)
 
     def climbers(self, query: RangeQuery, stop_rule: StopRule) -> list[HillClimber]:
         """One for each device. They are valid until `modes` or `labels` reuses their buffers."""

@@ -14,22 +14,29 @@ def kmeans_plus_plus(
     """Rows to start from. They repeat only if there are fewer distinct rows than seeds."""
     # Every seed takes a pass, and a distance is kept for every row: both call for resident rows.
     resident = shards.in_one_block(rng)
+    return resident.take(seed_rows(resident, n_seeds, rng, report))
+
+
+def seed_rows(
+    resident: Shards, n_seeds: int, rng: np.random.Generator, report: Report = silent, n_trials: int | None = None
+) -> NDArray[np.uint32]:
+    """The seeds' indices among rows that are in one block. Each is the best of `n_trials`."""
+    n_trials = n_trials or 2 + int(np.log(n_seeds))
     first = rng.choice(resident.table.n_rows, p=resident.table.probabilities())
     report("Seeding", 0, n_seeds)
     here = report if resident.only_shard else silent  # a Dask worker cannot reach the progress bar
-    ((indices, advanced),) = resident.each(_choose_rows, int(first), n_seeds, rng, here)
+    ((indices, advanced),) = resident.each(_choose_rows, int(first), n_seeds, n_trials, rng, here)
     rng.bit_generator.state = advanced.bit_generator.state
-    return resident.take(indices)
+    return indices
 
 
 def _choose_rows(
-    shard: Shard, first: int, n_seeds: int, rng: np.random.Generator, report: Report
+    shard: Shard, first: int, n_seeds: int, n_trials: int, rng: np.random.Generator, report: Report
 ) -> tuple[NDArray[np.uint32], np.random.Generator]:
     """Returns the generator too, which may be another process's copy."""
     session, dtype = shard.session, shard.dtype
     (block,) = shard.blocks()
     try_seeds, draw_seeds = (session.kernel(f"nearest/{name}", dtype) for name in ("try_seeds", "draw_seeds"))
-    n_trials = 2 + int(np.log(n_seeds))
     rows = (block.values, block.weights, shard.n_features)
     picks = session.write("picks", np.full((n_seeds, n_trials), first, np.uint32))
     closest = session.buffer("closest", block.n_segments * SEGMENT * dtype.itemsize)

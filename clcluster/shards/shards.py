@@ -106,8 +106,10 @@ def _has_missing(shard: Shard) -> bool:
 class LocalShards(Shards):
     """Shards on this process's devices."""
 
-    def __init__(self, table: CheckedTable, shards: list[Shard]) -> None:
+    def __init__(self, table: CheckedTable, shards: list[Shard], sampled: NDArray[np.integer] | None = None) -> None:
+        """If the rows are a sample, `sampled` has their indices in the whole."""
         super().__init__(table, shards[0].dtype)
+        self.sampled = sampled
         self._shards, self._first = shards, shards[0].session
         self.only_shard = shards[0] if len(shards) == 1 else None
 
@@ -124,7 +126,7 @@ class LocalShards(Shards):
             return self
         indices = self.sample_rows(self._first.profile, rng)
         sample = self.table.sample(self.take_raw(indices), indices)
-        return LocalShards(sample, [Shard.of(self._first, [Span.whole(sample)], self.dtype, name="sample")])
+        return LocalShards(sample, [Shard.of(self._first, [Span.whole(sample)], self.dtype, name="sample")], indices)
 
     def take_raw(self, indices: NDArray[np.integer]) -> NDArray[Any]:
         return take_rows(self._first, self.table, indices)
