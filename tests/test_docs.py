@@ -30,7 +30,7 @@ from tests.study.tubes import save_tubes, save_workspace
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
-PUBLIC_MODULES = ["clcluster", *(f"clcluster.{name}" for name in ("io", "plot", "rbm", "units", "workflow"))]
+PUBLIC_MODULES = ["clcluster", *(f"clcluster.{name}" for name in ("cluster", "io", "plot", "rbm", "units", "workflow"))]
 NOT_CODE = ("text", "csv", "json")  # what a file or the terminal shows
 CANNOT_RUN = {
     r"(pip|sudo apt-get) install ": "installs packages or drivers; tests/install installs this one",
