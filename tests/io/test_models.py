@@ -130,7 +130,7 @@ def test_what_cannot_be_saved_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(NotFittedError):
         clcluster.save(RBM(), path)
     for foreign in (mixture.GaussianMixture().fit(ROWS), type("RBM", (RBM,), {})(), "model"):
-        with pytest.raises(TypeError, match="cannot be saved: only clcluster's .*BernoulliRBM"):
+        with pytest.raises(TypeError, match=r"cannot be saved: only clcluster's .*BernoulliRBM"):
             clcluster.save(foreign, path)
 
     def fail(descriptor):
