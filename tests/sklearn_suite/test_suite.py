@@ -1,6 +1,5 @@
 """The installed scikit-learn's own test files, with clcluster's classes swapped in; and its import paths."""
 
-import os
 import subprocess
 import sys
 from importlib import import_module
@@ -13,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import clcluster
 from clcluster.cluster import get_bin_seeds, kmeans_plusplus
 from tests.fits import blobs
-from tests.processes import ROOT
+from tests.processes import anywhere
 
 FILES = {
     "mixture": ("gaussian_mixture", "bayesian_mixture", "mixture"),
@@ -28,7 +27,7 @@ FILES = {
 def test_its_own_tests(package, tmp_path):
     modules = [f"sklearn.{package}.tests.test_{name}" for name in FILES[package]]
     options = ["-q", "-p", "tests.sklearn_suite.swap", "-p", "no:cacheprovider", "--tb=short", "--pyargs"]
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "SKLEARN_RUN_FLOAT32_TESTS": "1"}
+    environment = anywhere() | {"SKLEARN_RUN_FLOAT32_TESTS": "1"}
     command = [sys.executable, "-m", "pytest", *options, *modules]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
