@@ -45,6 +45,8 @@ class MadeUp(StageCase):
     stage, folder = "made-up stage", "runtime"
 
     def check(self, session):
+        if session.rehearsal is not None:  # a GPU's first use, which only lists the kernels to build
+            return
         self.pretence.checked.append(form := form_of(session))
         session.sources.add((f"{form}_kernel" if self.pretence.has_matrix_kernels else "kernel", ""))
         if isinstance(result := self.pretence.results[form], BaseException):
