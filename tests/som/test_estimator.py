@@ -15,6 +15,7 @@ from tests.reference import blobs
 from tests.som.reference import distances, train, unit_distances
 
 
+@pytest.mark.doubles
 @estimator_checks.parametrize_with_checks([SOM(), SOM((2, 3), n_epochs=3)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
