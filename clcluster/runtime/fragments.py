@@ -44,23 +44,18 @@ class Fragment:
 
     def index(self, bits: list[str]) -> str:
         """A C expression in `lane` and `e` for the number that has these bits, lowest first."""
-        return _gather(bits, {"lane": self.lanes.split(), "e": self.elements.split()})
+        picked = [
+            f"({name} >> {held.index(bit)} & 1) << {i}"
+            for i, bit in enumerate(bits)
+            for name, held in (("lane", self.lanes.split()), ("e", self.elements.split()))
+            if bit in held
+        ]
+        return f"({' | '.join(picked) or 0})"
 
     def indices(self, bits: list[str]) -> list[int]:
         """What `index` comes to for each element of each lane, in the order in which fragments are stored."""
         places = self.elements.split() + self.lanes.split()
         return [sum((n >> places.index(bit) & 1) << i for i, bit in enumerate(bits)) for n in range(1 << len(places))]
-
-
-def _gather(bits: list[str], variables: dict[str, list[str]]) -> str:
-    """A C expression for the number made of `bits`, which it picks from the variables that have them."""
-    picked = [
-        f"({name} >> {held.index(bit)} & 1) << {i}"
-        for i, bit in enumerate(bits)
-        for name, held in variables.items()
-        if bit in held
-    ]
-    return f"({' | '.join(picked) or 0})"
 
 
 @dataclass(frozen=True)
@@ -164,11 +159,3 @@ class Instruction:
     @property
     def simulated(self) -> bool:
         return self.subgroup is None and self.n_lanes > 1
-
-    def source_of(self, operand: Fragment) -> tuple[str, str]:
-        """C expressions for the lane and the element that hold what the element `e` of `lane`'s sums needs at `k`.
-
-        The simulated form finds its operands so, in the vendor's own numbering.
-        """
-        known = {"lane": self.sums.lanes.split(), "e": self.sums.elements.split(), "k": sorted(self.depth_bits)}
-        return _gather(operand.lanes.split(), known), _gather(operand.elements.split(), known)
