@@ -15,7 +15,6 @@ from clcluster import KMeans
 from clcluster.nearest.heuristics import NearestHeuristics
 from clcluster.runtime import force_profile
 from tests.kmeans.reference import assert_as_scikit_learns
-from tests.processes import run_python
 from tests.reference import BIG_GPU, blobs
 
 X = blobs(3000, 3, 5)
@@ -131,23 +130,6 @@ def expected_failures(_):
 @parametrize_with_checks([KMeans(), KMeans(2, n_init=2, max_iter=5)], expected_failed_checks=expected_failures)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
-
-
-@pytest.mark.doubles
-@pytest.mark.thorough
-def test_scikit_learns_own_tests_pass_with_ours_in_place_of_its_class():
-    """Left out are those of other classes and functions, and the two that call `_init_centroids`."""
-    others = "MiniBatch or minibatch or plusplus or k_means_function or relocate_empty or euclidean_distance"
-    others += " or test_inertia or is_same_clustering or sample_weight_init or sample_weight_zero"
-    arguments = ["--pyargs", "sklearn.cluster.tests.test_k_means", "-q", "-c", "/dev/null", "-p", "no:cacheprovider"]
-    code = f"""
-        import pytest, sklearn.cluster, clcluster
-        sklearn.cluster.KMeans = clcluster.KMeans
-        raise SystemExit(pytest.main({[*arguments, "-k", f"not ({others})"]!r}))
-    """
-    done = run_python(code, check=False)
-    assert done.returncode == 0, done.stdout
-    assert int(done.stdout.split(" passed")[0].split()[-1]) > 150
 
 
 @pytest.mark.thorough

@@ -93,9 +93,8 @@ def test_few_null_studies_report_a_share(cohort):
         for _ in range(12):
             odds = rng.lognormal(0, 0.1, kinds.max() + 1)[kinds]
             rows = values[rng.choice(len(values), 1000, p=odds / odds.sum())]
-            tables.append(
-                Table(rows + cohort["NOISE"] * rng.standard_normal(rows.shape, np.float32), names, chosen=True)
-            )
+            rows += cohort["NOISE"] * rng.standard_normal(rows.shape, np.float32)
+            tables.append(Table(rows, names, markers=names, chosen=True))
         sheet = {"file": [f"table {n}" for n in range(1, 13)], "group": list("AB" * 6)}
         tests = read_study(tables, samples=sheet).cluster(SOM(random_state=0), 24).compare("group")
         n_reporting += min(tests["p_adjusted"].to_pylist()) < 0.05
