@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 import threading
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 import pytest
+from threadpoolctl import threadpool_limits
 
 from clcluster.core.errors import DeviceError
 from clcluster.runtime import Profile, Session, devices, open_sessions, select
@@ -77,6 +79,12 @@ def pytest_collection_modifyitems(config, items):
     left_out = {item for item in items if any(mark.name in unwanted for mark in item.iter_markers())}
     config.hook.pytest_deselected(items=[item for item in items if item in left_out])
     items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_collection_finish():
+    """By now the tests have loaded their libraries."""
+    threadpool_limits(1)  # beside other workers, BLAS's and OpenMP's threads make small products far slower
+    gc.freeze()  # or each full garbage collection goes through every module and test again
 
 
 @pytest.fixture(autouse=True)

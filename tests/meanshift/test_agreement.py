@@ -3,15 +3,13 @@
 import numpy as np
 import pytest
 from sklearn import cluster
-from threadpoolctl import threadpool_limits
 
 from clcluster import MeanShift, estimate_bandwidth
 from tests.meanshift.reference import assert_same_clusters, blobs
 
 
 def assert_as_scikit_learn(X, **settings):
-    with threadpool_limits(1):  # threads slow its many small searches
-        ours, theirs = MeanShift(**settings).fit(X), cluster.MeanShift(**settings).fit(X)
+    ours, theirs = MeanShift(**settings).fit(X), cluster.MeanShift(**settings).fit(X)
     assert_same_clusters(ours, theirs)
     assert ours.cluster_centers_.dtype == theirs.cluster_centers_.dtype
     np.testing.assert_array_equal(ours.predict(X[::3] + 0.137), theirs.predict(X[::3] + 0.137))

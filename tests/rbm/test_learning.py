@@ -8,7 +8,6 @@ from sklearn import neural_network
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_limits
 
 from clcluster import RBM, BernoulliRBM, units
 from tests.rbm.reference import all_states, as_mixture, binary_log_probabilities, random_machine
@@ -101,8 +100,7 @@ def test_bernoulli_rbm_scores_as_scikit_learns(digits):
 
     def score(kind, seed):
         machine = kind(100, learning_rate=0.06, n_iter=10, random_state=seed)
-        with threadpool_limits(1):  # on a busy machine, threads make small products a hundred times as slow
-            return make_pipeline(machine, LogisticRegression(C=100, max_iter=2000)).fit(X, y).score(X_test, y_test)
+        return make_pipeline(machine, LogisticRegression(C=100, max_iter=2000)).fit(X, y).score(X_test, y_test)
 
     ours, theirs = (
         np.mean([score(kind, seed) for seed in range(5)]) for kind in (BernoulliRBM, neural_network.BernoulliRBM)

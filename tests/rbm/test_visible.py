@@ -12,7 +12,6 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_limits
 
 import clcluster
 from clcluster import RBM, units
@@ -50,13 +49,12 @@ def separates(features):
 
 def test_raw_digits_serve_as_well_as_scaled_ones(digits):
     X, X_test, y, y_test = train_test_split(*digits, test_size=0.4, random_state=0)
-    with threadpool_limits(1):  # on a busy machine, threads make small products a hundred times as slow
-        scaled, raw = (
-            make_pipeline(RBM(64, random_state=0), LogisticRegression(max_iter=2000))
-            .fit(n * X, y)
-            .score(n * X_test, y_test)
-            for n in (1, 16)
-        )
+    scaled, raw = (
+        make_pipeline(RBM(64, random_state=0), LogisticRegression(max_iter=2000))
+        .fit(n * X, y)
+        .score(n * X_test, y_test)
+        for n in (1, 16)
+    )
     assert raw > max(0.8, scaled - 0.02)
 
 
