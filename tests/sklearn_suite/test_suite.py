@@ -19,6 +19,8 @@ FILES = {
     "cluster": ("k_means", "mean_shift"),
     "neural_network": ("rbm",),
 }
+# A run in which most tests were skipped would end with 0 too.
+FEWEST_PASSED = {"mixture": 75, "cluster": 250, "neural_network": 15}
 
 
 @pytest.mark.thorough
@@ -31,6 +33,7 @@ def test_its_own_tests(package, tmp_path):
     command = [sys.executable, "-m", "pytest", *options, *modules]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert int(done.stdout.split(" passed")[-2].split()[-1]) >= FEWEST_PASSED[package]
 
 
 @pytest.mark.parametrize("path", ["cluster", "mixture", "neighbors", "neural_network"])
