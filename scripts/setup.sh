@@ -5,6 +5,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 python=$venv/bin/python
+in_parallel=(--numprocesses auto --maxprocesses 4 --dist worksteal)  # for pytest
 # Packages are installed without bytecode, and Python keeps that of the few modules in use.
 unset PYTHONDONTWRITEBYTECODE
 
